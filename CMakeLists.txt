@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(waltide VERSION 0.1.0 LANGUAGES CXX)
+
+option(WALTIDE_TESTS "Build the tests and the benchmark driver" ON)
+set(WALTIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+# A source folder is one static library, named after it, made of every source file below it.
+function(waltide_folder name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  if(NOT sources)
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE ${ARGN})
+    return()
+  endif()
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+waltide_folder(base Threads::Threads fmt::fmt spdlog::spdlog OpenSSL::Crypto PkgConfig::libpq PkgConfig::rdkafka
+               PkgConfig::libcurl PkgConfig::rocksdb PkgConfig::libisal)
+waltide_folder(schemas base simdjson::simdjson)
+waltide_folder(controller base)
+waltide_folder(broker controller PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::snappy PkgConfig::zlib)
+waltide_folder(connectors schemas)
+waltide_folder(sinks schemas)
+
+if(WALTIDE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

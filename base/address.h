@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace base {
+
+struct Address {
+  std::string host;  ///< A name, or an IPv4 or IPv6 address without brackets.
+  uint16_t port = 0;
+
+  /// Reads HOST:PORT or [IPV6]:PORT.
+  static Result<Address> parse(std::string_view text);
+
+  [[nodiscard]] std::string text() const;
+  bool operator==(const Address&) const = default;
+};
+
+/// A loopback address that nothing listens on. The port lies below the range that the kernel hands to outgoing
+/// connections, and no other process gets it from this function while this one lives, so a server can be killed and
+/// started on it again.
+Result<Address> reserve_loopback_address();
+
+}  // namespace base

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace base {
+
+using Millis = std::chrono::milliseconds;
+using Seconds = std::chrono::seconds;
+
+/// A moment on the clock that never jumps. State machines are handed one and never read a clock themselves.
+using Instant = std::chrono::steady_clock::time_point;
+
+inline Instant now() { return std::chrono::steady_clock::now(); }
+
+/// Milliseconds since 1970 on the wall clock, for timestamps only.
+inline int64_t unix_ms() {
+  return std::chrono::duration_cast<Millis>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace base

@@ -1,0 +1,45 @@
+#include "base/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+
+#include <array>
+#include <cstdlib>
+#include <optional>
+
+namespace base {
+namespace {
+
+constexpr std::array kLevels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+
+std::optional<spdlog::level::level_enum> level_from_environment() {
+  const char* name = std::getenv("WALTIDE_LOG");
+  const auto level = spdlog::level::from_str(name == nullptr ? "off" : name);
+  return level == spdlog::level::off ? std::nullopt : std::optional(level);
+}
+
+spdlog::logger& logger() {
+  // Never destroyed, since other libraries' threads may log while the process exits.
+  static spdlog::logger* const instance = [] {
+    auto* made = new spdlog::logger("waltide", std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
+    made->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%-7l%$ %v", spdlog::pattern_time_type::utc);
+    made->set_level(level_from_environment().value_or(spdlog::level::info));
+    return made;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+void set_default_log_level(LogLevel level) {
+  logger().set_level(level_from_environment().value_or(kLevels.at(static_cast<size_t>(level))));
+}
+
+void write_log(LogLevel level, fmt::string_view format, fmt::format_args args) {
+  const auto mapped = kLevels.at(static_cast<size_t>(level));
+  if (logger().should_log(mapped)) {
+    logger().log(mapped, spdlog::string_view_t(fmt::vformat(format, args)));
+  }
+}
+
+}  // namespace base

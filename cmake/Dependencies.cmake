@@ -1,0 +1,13 @@
+# Every dependency is a distribution package. scripts/packages.sh lists them.
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+foreach(module libpq rdkafka libcurl rocksdb libisal liblz4 libzstd snappy zlib yaml-cpp cpp-httplib)
+  pkg_check_modules(${module} REQUIRED IMPORTED_TARGET ${module})
+endforeach()
+# RocksDB's pkg-config file asks for an older language standard.
+set_property(TARGET PkgConfig::rocksdb PROPERTY INTERFACE_COMPILE_OPTIONS "")

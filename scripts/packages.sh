@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# The Debian packages that each script needs, and how they get installed. Sourced by the other scripts.
+
+# shellcheck disable=SC2034  # The scripts that source this file use the lists.
+{
+  BUILD_PACKAGES=(g++ cmake ninja-build ccache mold pkg-config libpq-dev libasio-dev libssl-dev librocksdb-dev
+    libsimdjson-dev libspdlog-dev libfmt-dev librdkafka-dev libcurl4-openssl-dev libcpp-httplib-dev libbrotli-dev
+    libyaml-cpp-dev libcli11-dev libisal-dev liblz4-dev libzstd-dev libsnappy-dev zlib1g-dev ca-certificates)
+  DEMO_PACKAGES=(postgresql)
+  TEST_PACKAGES=(postgresql kcat libgtest-dev libgmock-dev)
+  LINT_PACKAGES=(git clang-format-19 clang-tidy-19 shellcheck)
+}
+
+# Installs those of the named packages that are missing.
+install_packages() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not a Debian system, so make sure that the equivalents of these are installed: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing missing packages: ${missing[*]}" >&2
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "That needs root, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+      return 1
+    fi
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# Configures build/release, with the tests if $1 is ON.
+configure() {
+  cmake -S . -B build/release -G Ninja -DCMAKE_BUILD_TYPE=Release -DWALTIDE_TESTS="$1" >/dev/null
+}
+
+# Configures likewise, and builds the targets that follow.
+build_targets() {
+  configure "$1"
+  cmake --build build/release --parallel "$(nproc)" --target "${@:2}" >&2
+}

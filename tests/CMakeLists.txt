@@ -1,0 +1,27 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Test code spends its time waiting on the product, so optimising it would only slow the build.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC base GTest::gtest GTest::gmock)
+
+# One program per test folder.
+function(waltide_tests name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE test_support GTest::gtest_main ${ARGN})
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 300)
+endfunction()
+
+waltide_tests(base)
+waltide_tests(schemas schemas)
+waltide_tests(controller controller)
+waltide_tests(broker broker)
+waltide_tests(connectors connectors)
+waltide_tests(sinks sinks broker)

@@ -1,0 +1,56 @@
+#include "base/text.h"
+
+#include "base/address.h"
+#include "base/process.h"
+#include "tests/support/expect.h"
+
+namespace base {
+namespace {
+
+using support::must;
+
+TEST(Text, NumbersMustFillTheTextAndFitTheType) {
+  EXPECT_EQ(parse_number<int>("-12"), -12);
+  EXPECT_EQ(parse_number<int>("12 "), std::nullopt);
+  EXPECT_EQ(parse_number<int>(""), std::nullopt);
+  EXPECT_EQ(parse_number<uint16_t>("65536"), std::nullopt);
+}
+
+TEST(Text, GlobsMatchRunsOfCharacters) {
+  EXPECT_TRUE(matches_glob("public.*", "public.orders"));
+  EXPECT_TRUE(matches_glob("*.a*b", "x.ab"));
+  EXPECT_FALSE(matches_glob("ab*ba", "aba"));
+  EXPECT_FALSE(matches_glob("public.order", "public.orders"));
+}
+
+TEST(Text, AbbreviationKeepsCharactersWhole) {
+  EXPECT_EQ(abbreviate("aé", 2), "a...");
+  EXPECT_EQ(abbreviate("aé", 3), "aé");
+}
+
+TEST(Text, NearestFindsTheIntendedWord) {
+  const std::vector<std::string> keys = {"tables", "partitions", "postgres"};
+  EXPECT_EQ(nearest("partitons", keys), "partitions");
+  EXPECT_EQ(nearest("POSTGRESQL", keys), "postgres");
+}
+
+TEST(Address, ReadsNamesAndBothIpVersions) {
+  EXPECT_EQ(must(Address::parse("localhost:9092")), (Address{"localhost", 9092}));
+  EXPECT_EQ(must(Address::parse("[::1]:80")).text(), "[::1]:80");
+  for (const char* bad : {"9092", "host:", ":1", "host:70000"}) EXPECT_FALSE(Address::parse(bad)) << bad;
+}
+
+TEST(Process, CollectsOutputAndStatus) {
+  const Finished done = must(run_command({{"sh", "-c", "cat; echo $WORD >&2; exit 3"}, {"WORD=two"}}, "one"));
+  EXPECT_EQ(done.status, 3);
+  EXPECT_EQ(done.output, "one");
+  EXPECT_EQ(done.errors, "two\n");
+}
+
+TEST(Process, NamesAMissingProgram) {
+  EXPECT_EQ(support::error_of(run_command({{"no-such-program"}})),
+            "cannot start no-such-program: No such file or directory");
+}
+
+}  // namespace
+}  // namespace base
