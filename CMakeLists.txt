@@ -22,8 +22,8 @@ function(waltide_folder name)
 endfunction()
 
 waltide_folder(base Threads::Threads fmt::fmt spdlog::spdlog OpenSSL::Crypto PkgConfig::libpq PkgConfig::rdkafka
-               PkgConfig::libcurl PkgConfig::rocksdb PkgConfig::libisal)
-waltide_folder(schemas base simdjson::simdjson)
+               PkgConfig::libcurl PkgConfig::rocksdb PkgConfig::libisal simdjson::simdjson)
+waltide_folder(schemas base)
 waltide_folder(controller base)
 waltide_folder(broker controller PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::snappy PkgConfig::zlib)
 waltide_folder(connectors schemas)

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/result.h"
+
+namespace base {
+
+/// Appends `text`, which must be UTF-8, as a JSON string with its quotes.
+void append_json_string(std::string& out, std::string_view text);
+
+/// A JSON document as a tree, for everything but the path that each event takes. Numbers keep their digits, and
+/// objects keep their order. Asking for what is not there gives null, zero or nothing.
+class Json {
+ public:
+  enum class Type { kNull, kBool, kNumber, kString, kArray, kObject };
+  using Member = std::pair<std::string, Json>;
+
+  Json() = default;
+  Json(bool value) : type_(Type::kBool), text_(value ? "true" : "false") {}
+  Json(std::integral auto value) : type_(Type::kNumber), text_(std::to_string(value)) {}
+  Json(double value);
+  Json(std::string value) : type_(Type::kString), text_(std::move(value)) {}
+  Json(std::string_view value) : Json(std::string(value)) {}
+  Json(const char* value) : Json(std::string(value)) {}
+
+  static Json array(std::vector<Json> items = {});
+  static Json object(std::initializer_list<Member> members = {});
+  /// `digits` must be a JSON number.
+  static Json number(std::string_view digits);
+  static Result<Json> parse(std::string_view text);
+
+  template <typename Range>
+  static Json array_of(const Range& range) {
+    return array(std::vector<Json>(range.begin(), range.end()));
+  }
+
+  void push(Json item) { items_.push_back(std::move(item)); }
+  void set(std::string key, Json value);
+
+  [[nodiscard]] Type type() const { return type_; }
+  [[nodiscard]] bool is_null() const { return type_ == Type::kNull; }
+  [[nodiscard]] bool boolean() const { return type_ == Type::kBool && text_ == "true"; }
+  [[nodiscard]] int64_t integer() const;
+  [[nodiscard]] uint64_t unsigned_integer() const;
+  /// A string's content, or the spelling of a number or boolean.
+  [[nodiscard]] const std::string& text() const { return text_; }
+  /// An array's items, or an object's values in the order of keys().
+  [[nodiscard]] const std::vector<Json>& items() const { return items_; }
+  [[nodiscard]] const std::vector<std::string>& keys() const { return keys_; }
+  /// The text() of each item.
+  [[nodiscard]] std::vector<std::string> texts() const;
+  [[nodiscard]] bool has(std::string_view key) const;
+  const Json& operator[](std::string_view key) const;
+
+  [[nodiscard]] std::string dump() const;
+  bool operator==(const Json&) const = default;
+
+ private:
+  void dump_to(std::string& out) const;
+
+  Type type_ = Type::kNull;
+  std::string text_;
+  std::vector<std::string> keys_;
+  std::vector<Json> items_;
+};
+
+}  // namespace base

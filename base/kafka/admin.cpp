@@ -1,0 +1,134 @@
+#include "base/kafka/admin.h"
+
+#include "base/kafka/client.h"
+
+namespace base::kafka {
+namespace {
+
+using Event = std::unique_ptr<rd_kafka_event_t, void (*)(rd_kafka_event_t*)>;
+using Send = std::function<void(const rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>;
+
+Result<Event> exchange(rd_kafka_t* client, int timeout_ms, std::string_view action, const Send& send) {
+  const Owned<rd_kafka_queue_t> queue(rd_kafka_queue_new(client));
+  rd_kafka_AdminOptions_t* options = rd_kafka_AdminOptions_new(client, RD_KAFKA_ADMIN_OP_ANY);
+  rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, nullptr, 0);
+  rd_kafka_AdminOptions_set_operation_timeout(options, timeout_ms, nullptr, 0);
+  send(options, queue.get());
+  rd_kafka_AdminOptions_destroy(options);
+  Event event(rd_kafka_queue_poll(queue.get(), -1), rd_kafka_event_destroy);
+  if (const auto code = rd_kafka_event_error(event.get())) return failure(code, action);
+  return event;
+}
+
+using TopicRequest = std::unique_ptr<rd_kafka_NewTopic_t, void (*)(rd_kafka_NewTopic_t*)>;
+
+Result<TopicRequest> make_request(const NewTopic& topic) {
+  char reason[256];
+  TopicRequest request(
+      rd_kafka_NewTopic_new(topic.name.c_str(), topic.partitions, topic.replicas, reason, sizeof reason),
+      rd_kafka_NewTopic_destroy);
+  if (!request) return fail("cannot create topic {}: {}", topic.name, reason);
+  for (const auto& [name, value] : topic.config) {
+    rd_kafka_NewTopic_set_config(request.get(), name.c_str(), value.c_str());
+  }
+  return request;
+}
+
+}  // namespace
+
+Result<Admin> Admin::connect(const Cluster& cluster, Millis timeout) {
+  WT_ASSIGN(auto client, make_client(RD_KAFKA_PRODUCER, cluster, {}));
+  return Admin(std::move(client), timeout);
+}
+
+Result<std::string> Admin::cluster_id() const {
+  WT_TRY(topics());
+  char* id = rd_kafka_clusterid(client_.get(), timeout_ms_);
+  if (id == nullptr) return transient("the brokers do not tell their cluster's id");
+  std::string copy = id;
+  rd_kafka_mem_free(client_.get(), id);
+  return copy;
+}
+
+Result<std::map<std::string, TopicInfo>> Admin::topics() const {
+  const rd_kafka_metadata_t* metadata = nullptr;
+  if (const auto code = rd_kafka_metadata(client_.get(), 1, nullptr, &metadata, timeout_ms_)) {
+    return failure(code, "list topics");
+  }
+  std::map<std::string, TopicInfo> found;
+  for (const auto& topic : std::span(metadata->topics, metadata->topic_cnt)) {
+    found[topic.topic] = {topic.partition_cnt, topic.partition_cnt > 0 ? topic.partitions[0].replica_cnt : 0};
+  }
+  rd_kafka_metadata_destroy(metadata);
+  return found;
+}
+
+Result<size_t> Admin::create_topics(std::span<const NewTopic> topics) const {
+  if (topics.empty()) return size_t{0};
+  std::vector<TopicRequest> requests;
+  std::vector<rd_kafka_NewTopic_t*> pointers;
+  for (const NewTopic& topic : topics) {
+    WT_ASSIGN(TopicRequest request, make_request(topic));
+    pointers.push_back(request.get());
+    requests.push_back(std::move(request));
+  }
+  WT_ASSIGN(const Event event, exchange(client_.get(), timeout_ms_, "create topics", [&](auto* options, auto* queue) {
+              rd_kafka_CreateTopics(client_.get(), pointers.data(), pointers.size(), options, queue);
+            }));
+  size_t count = 0;
+  const auto** results = rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event.get()), &count);
+  size_t created = 0;
+  for (const rd_kafka_topic_result_t* result : std::span(results, count)) {
+    const rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      ++created;
+    } else if (code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS) {
+      const char* reason = rd_kafka_topic_result_error_string(result);
+      return fail("cannot create topic {}: {}", rd_kafka_topic_result_name(result),
+                  reason != nullptr ? reason : rd_kafka_err2str(code));
+    }
+  }
+  return created;
+}
+
+Result<Offsets> Admin::offsets_at(const Offsets& times) const {
+  if (times.empty()) return Offsets();
+  const PartitionList list = make_list(times);
+  if (const auto code = rd_kafka_offsets_for_times(client_.get(), list.get(), timeout_ms_)) {
+    return failure(code, "look up offsets");
+  }
+  Offsets found;
+  Offsets past_the_end;
+  for (const auto& entry : entries(*list)) {
+    const TopicPartition place{entry.topic, entry.partition};
+    const auto code = entry.err == RD_KAFKA_RESP_ERR_NO_ERROR && entry.offset < 0 && times.at(place) < 0
+                          ? RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE
+                          : entry.err;
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return failure(code, "look up offsets of topic " + place.topic);
+    (entry.offset < 0 ? past_the_end : found)[place] = std::max(entry.offset, kLatest);
+  }
+  WT_ASSIGN(Offsets ends, offsets_at(past_the_end));
+  found.merge(ends);
+  return found;
+}
+
+Result<int64_t> Admin::offset_at(const TopicPartition& partition, int64_t time) const {
+  WT_ASSIGN(const Offsets found, offsets_at({{partition, time}}));
+  return found.at(partition);
+}
+
+Result<> Admin::delete_records_before(const TopicPartition& partition, int64_t offset) const {
+  const std::string action = "trim topic " + partition.topic;
+  WT_ASSIGN(const Event event, exchange(client_.get(), timeout_ms_, action, [&](auto* options, auto* queue) {
+              rd_kafka_DeleteRecords_t* request = rd_kafka_DeleteRecords_new(make_list({{partition, offset}}).get());
+              rd_kafka_DeleteRecords(client_.get(), &request, 1, options, queue);
+              rd_kafka_DeleteRecords_destroy(request);
+            }));
+  for (const auto& entry :
+       entries(*rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(event.get())))) {
+    if (entry.err != RD_KAFKA_RESP_ERR_NO_ERROR) return failure(entry.err, action);
+  }
+  return {};
+}
+
+}  // namespace base::kafka

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/kafka/types.h"
+#include "base/result.h"
+
+namespace base::kafka {
+
+struct NewTopic {
+  std::string name;
+  int32_t partitions = -1;  ///< -1 for the cluster's default, here and below.
+  int32_t replicas = -1;
+  Settings config;
+};
+
+struct TopicInfo {
+  int32_t partitions = 0;
+  int32_t replicas = 0;
+};
+
+/// Asks a cluster about its topics and changes them. Each call blocks for up to the timeout. Thread-safe.
+class Admin {
+ public:
+  static Result<Admin> connect(const Cluster& cluster, Millis timeout = Seconds(5));
+
+  Result<std::string> cluster_id() const;
+  Result<std::map<std::string, TopicInfo>> topics() const;
+
+  /// Creates those that do not exist yet, and says how many that was.
+  Result<size_t> create_topics(std::span<const NewTopic> topics) const;
+
+  /// For each partition and time, the first offset at or after it, or the end if there is none. A time is in Unix
+  /// milliseconds, or is kEarliest or kLatest.
+  Result<Offsets> offsets_at(const Offsets& times) const;
+  Result<int64_t> offset_at(const TopicPartition& partition, int64_t time) const;
+
+  Result<> delete_records_before(const TopicPartition& partition, int64_t offset) const;
+
+ private:
+  Admin(Owned<rd_kafka_s> client, Millis timeout)
+      : client_(std::move(client)), timeout_ms_(static_cast<int>(timeout.count())) {}
+
+  Owned<rd_kafka_s> client_;
+  int timeout_ms_;
+};
+
+}  // namespace base::kafka

@@ -1,0 +1,126 @@
+#include "base/kafka/client.h"
+
+#include "base/log.h"
+
+namespace base::kafka {
+namespace {
+
+Settings shared_settings(rd_kafka_type_t type, const Cluster& cluster) {
+  Settings settings = {
+      {"bootstrap.servers", cluster.brokers}, {"client.id", "waltide"},
+      {"socket.nagle.disable", "true"},       {"socket.keepalive.enable", "true"},
+      {"enable.sparse.connections", "false"}, {"reconnect.backoff.ms", "50"},
+      {"reconnect.backoff.max.ms", "1000"},   {"topic.metadata.refresh.fast.interval.ms", "50"},
+      {"allow.auto.create.topics", "false"},  {"message.max.bytes", std::to_string(kMaxRecordBytes)},
+  };
+  if (type == RD_KAFKA_CONSUMER) {
+    settings.insert({
+        {"enable.auto.commit", "false"},
+        {"enable.auto.offset.store", "false"},
+        {"auto.offset.reset", "error"},
+        {"isolation.level", "read_uncommitted"},
+        {"check.crcs", "true"},
+        {"fetch.error.backoff.ms", "100"},
+        {"receive.message.max.bytes", std::to_string(kMaxRecordBytes * 2)},
+        // This setting limits a consumer's requests alone, but librdkafka refuses a smaller fetch.max.bytes.
+        {"fetch.max.bytes", "4194304"},
+    });
+    settings["message.max.bytes"] = "1000000";
+  }
+  return settings;
+}
+
+/// Failures reach the user through the calls that they affect, so the library's own account is for debugging.
+void log_from_library(const rd_kafka_t* client, int /*level*/, const char* facility, const char* text) {
+  log_debug("{} {}: {}", rd_kafka_name(client), facility, text);
+}
+
+std::string_view view(const void* data, size_t size) { return {static_cast<const char*>(data), size}; }
+
+}  // namespace
+
+Result<Owned<rd_kafka_t>> make_client(rd_kafka_type_t type, const Cluster& cluster, const Settings& settings,
+                                      const std::function<void(rd_kafka_conf_t*)>& prepare) {
+  std::unique_ptr<rd_kafka_conf_t, void (*)(rd_kafka_conf_t*)> conf(rd_kafka_conf_new(), rd_kafka_conf_destroy);
+  Settings all = settings;
+  all.merge(shared_settings(type, cluster));
+  if (const char* contexts = std::getenv("WALTIDE_KAFKA_DEBUG")) all["debug"] = contexts;
+  char reason[512];
+  for (const auto& [name, value] : all) {
+    if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), reason, sizeof reason) != RD_KAFKA_CONF_OK) {
+      return fail("bad Kafka client setting {}: {}", name, reason);
+    }
+  }
+  rd_kafka_conf_set_log_cb(conf.get(), log_from_library);
+  if (prepare) prepare(conf.get());
+  Owned<rd_kafka_t> client(rd_kafka_new(type, conf.get(), reason, sizeof reason));
+  if (!client) return fail("cannot create a Kafka client: {}", reason);
+  std::ignore = conf.release();  // The client owns it now.
+  return client;
+}
+
+Failure failure(rd_kafka_resp_err_t code, std::string_view action) {
+  switch (code) {
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+    case RD_KAFKA_RESP_ERR__WAIT_COORD:
+      return transient("cannot {}: the brokers do not answer", action)
+          .fix("check that they are running, and that --brokers names them");
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID:
+      return fail("cannot {}: {}", action, rd_kafka_err2str(code));
+    default:
+      return transient("cannot {}: {}", action, rd_kafka_err2str(code));
+  }
+}
+
+Result<Message> checked(rd_kafka_message_t* raw) {
+  Message message(raw);
+  if (raw == nullptr || raw->err == RD_KAFKA_RESP_ERR_NO_ERROR) return message;
+  const std::string place = raw->rkt == nullptr
+                                ? "from the brokers"
+                                : fmt::format("partition {} of topic {}", raw->partition, message.topic());
+  if (raw->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || raw->err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
+    return fail("{} no longer holds the next record to read, so going on would skip events", place);
+  }
+  return failure(raw->err, "read " + place);
+}
+
+PartitionList make_list(const Offsets& offsets) {
+  PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())),
+                     rd_kafka_topic_partition_list_destroy);
+  for (const auto& [place, offset] : offsets) {
+    rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition)->offset = offset;
+  }
+  return list;
+}
+
+void Release::operator()(rd_kafka_t* client) const { rd_kafka_destroy(client); }
+void Release::operator()(rd_kafka_topic_t* topic) const { rd_kafka_topic_destroy(topic); }
+void Release::operator()(rd_kafka_queue_t* queue) const { rd_kafka_queue_destroy(queue); }
+void Release::operator()(rd_kafka_message_t* message) const { rd_kafka_message_destroy(message); }
+
+std::string_view Message::topic() const { return rd_kafka_topic_name(raw_->rkt); }
+int32_t Message::partition() const { return raw_->partition; }
+int64_t Message::offset() const { return raw_->offset; }
+int64_t Message::timestamp_ms() const { return rd_kafka_message_timestamp(raw_.get(), nullptr); }
+std::string_view Message::key() const { return view(raw_->key, raw_->key_len); }
+std::string_view Message::value() const { return view(raw_->payload, raw_->len); }
+
+std::optional<std::string_view> Message::header(const char* name) const {
+  rd_kafka_headers_t* headers = nullptr;
+  const void* value = nullptr;
+  size_t size = 0;
+  if (rd_kafka_message_headers(raw_.get(), &headers) != RD_KAFKA_RESP_ERR_NO_ERROR ||
+      rd_kafka_header_get_last(headers, name, &value, &size) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    return std::nullopt;
+  }
+  return view(value, size);
+}
+
+}  // namespace base::kafka

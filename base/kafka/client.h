@@ -1,0 +1,35 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <functional>
+#include <span>
+
+#include "base/clock.h"
+#include "base/kafka/types.h"
+#include "base/result.h"
+
+/// What the wrapper's own source files share. Nothing else includes this.
+namespace base::kafka {
+
+inline constexpr int kRequestTimeoutMs = 5000;
+
+/// `settings` go on top of those that all our clients share. `prepare` may set callbacks.
+Result<Owned<rd_kafka_t>> make_client(rd_kafka_type_t type, const Cluster& cluster, const Settings& settings,
+                                      const std::function<void(rd_kafka_conf_t*)>& prepare = {});
+
+/// `action` completes "cannot ...". The error is transient unless only a person can mend it.
+Failure failure(rd_kafka_resp_err_t code, std::string_view action);
+
+/// Takes what a consume call returned: a record, nothing, or an error in a record's clothes.
+Result<Message> checked(rd_kafka_message_t* raw);
+
+using PartitionList = std::unique_ptr<rd_kafka_topic_partition_list_t, void (*)(rd_kafka_topic_partition_list_t*)>;
+
+PartitionList make_list(const Offsets& offsets = {});
+
+inline std::span<rd_kafka_topic_partition_t> entries(const rd_kafka_topic_partition_list_t& list) {
+  return {list.elems, static_cast<size_t>(list.cnt)};
+}
+
+}  // namespace base::kafka

@@ -1,0 +1,156 @@
+#include "base/kafka/group.h"
+
+#include <cstring>
+
+#include "base/kafka/client.h"
+
+namespace base::kafka {
+namespace {
+
+/// How long a member that is leaving waits for the coordinator to hear of it.
+constexpr Millis kLeaveTimeout{2000};
+
+Result<> outcome(rd_kafka_error_t* error, std::string_view action) {
+  if (error == nullptr) return {};
+  const rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+  rd_kafka_error_destroy(error);
+  return failure(code, action);
+}
+
+Result<> first_error(rd_kafka_resp_err_t code, const rd_kafka_topic_partition_list_t* list, std::string_view action) {
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return failure(code, action);
+  if (list == nullptr) return {};
+  for (const auto& entry : entries(*list)) {
+    if (entry.err != RD_KAFKA_RESP_ERR_NO_ERROR) return failure(entry.err, action);
+  }
+  return {};
+}
+
+}  // namespace
+
+struct GroupCallbacks {
+  static Result<> assign(rd_kafka_t* client, const Group& group, std::span<const TopicPartition> partitions) {
+    Result<Offsets> starts = partitions.empty() ? Offsets() : group.listener_.assigned(partitions);
+    // librdkafka waits for this call even when there is nothing to assign.
+    WT_TRY(outcome(rd_kafka_incremental_assign(client, make_list(starts.value_or(Offsets())).get()),
+                   "take partitions in group " + group.name_));
+    if (!starts) return Failure(starts.error());
+    return {};
+  }
+
+  static void rebalance(rd_kafka_t* client, rd_kafka_resp_err_t code, rd_kafka_topic_partition_list_t* list,
+                        void* opaque) {
+    Group& group = *static_cast<Group*>(opaque);
+    std::vector<TopicPartition> partitions;
+    for (const auto& entry : entries(*list)) partitions.push_back({entry.topic, entry.partition});
+    Result<> result;
+    if (code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
+      result = assign(client, group, partitions);
+    } else {
+      group.listener_.revoked(partitions, rd_kafka_assignment_lost(client) != 0);
+      result = outcome(rd_kafka_incremental_unassign(client, list), "give up partitions in group " + group.name_);
+    }
+    if (!result && !group.error_) group.error_ = result.error();
+  }
+};
+
+Result<std::unique_ptr<Group>> Group::connect(const Cluster& cluster, const std::string& name,
+                                              const Settings& settings) {
+  Settings all = settings;
+  all.insert({
+      {"group.id", name},
+      {"partition.assignment.strategy", "cooperative-sticky"},
+      // The least that Kafka allows by default.
+      {"session.timeout.ms", "6000"},
+      {"heartbeat.interval.ms", "1000"},
+      {"fetch.wait.max.ms", "100"},
+      {"queued.max.messages.kbytes", "8192"},
+  });
+  if (!cluster.instance.empty()) all.insert({"group.instance.id", cluster.instance});
+  std::unique_ptr<Group> group(new Group());
+  group->name_ = name;
+  WT_ASSIGN(group->client_, make_client(RD_KAFKA_CONSUMER, cluster, all, [&](rd_kafka_conf_t* conf) {
+              rd_kafka_conf_set_opaque(conf, group.get());
+              rd_kafka_conf_set_rebalance_cb(conf, GroupCallbacks::rebalance);
+            }));
+  rd_kafka_poll_set_consumer(group->client_.get());
+  return group;
+}
+
+Group::~Group() {
+  if (!client_) return;
+  // The blocking close waits a whole session for a coordinator that is away.
+  {
+    const Owned<rd_kafka_queue_t> closing(rd_kafka_queue_new(client_.get()));
+    const bool started = outcome(rd_kafka_consumer_close_queue(client_.get(), closing.get()), "leave").has_value();
+    const Instant deadline = now() + kLeaveTimeout;
+    while (started && rd_kafka_consumer_closed(client_.get()) == 0 && now() < deadline) {
+      const Message dropped(rd_kafka_consume_queue(closing.get(), 2));
+    }
+  }
+  rd_kafka_destroy_flags(client_.release(), RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+Result<> Group::subscribe(std::span<const std::string> topics, Listener listener) {
+  listener_ = std::move(listener);
+  const PartitionList list = make_list();
+  for (const std::string& topic : topics) {
+    rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), RD_KAFKA_PARTITION_UA);
+  }
+  return first_error(rd_kafka_subscribe(client_.get(), list.get()), nullptr, "join group " + name_);
+}
+
+Result<Message> Group::poll(Millis timeout) {
+  Result<Message> message = checked(rd_kafka_consumer_poll(client_.get(), static_cast<int>(timeout.count())));
+  if (error_) return Failure(*error_);
+  return message;
+}
+
+Result<> Group::pause(const TopicPartition& partition) {
+  const PartitionList list = make_list({{partition, 0}});
+  return first_error(rd_kafka_pause_partitions(client_.get(), list.get()), list.get(), "pause " + partition.topic);
+}
+
+Result<> Group::resume(const TopicPartition& partition) {
+  const PartitionList list = make_list({{partition, 0}});
+  return first_error(rd_kafka_resume_partitions(client_.get(), list.get()), list.get(), "resume " + partition.topic);
+}
+
+Result<> Group::commit(const Commits& commits) {
+  if (commits.empty()) return {};
+  const PartitionList list = make_list();
+  for (const auto& [place, committed] : commits) {
+    auto* entry = rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition);
+    entry->offset = committed.offset;
+    entry->metadata = ::strdup(committed.metadata.c_str());  // The list frees it.
+    entry->metadata_size = std::strlen(static_cast<char*>(entry->metadata));
+  }
+  const std::string action = "commit offsets of group " + name_;
+  const Owned<rd_kafka_queue_t> queue(rd_kafka_queue_new(client_.get()));
+  // Without a queue of its own, the call would block for as long as the coordinator is away.
+  const auto ignore = [](rd_kafka_t*, rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*, void*) {};
+  WT_TRY(first_error(rd_kafka_commit_queue(client_.get(), list.get(), queue.get(), ignore, nullptr), nullptr, action));
+  const std::unique_ptr<rd_kafka_event_t, void (*)(rd_kafka_event_t*)> reply(
+      rd_kafka_queue_poll(queue.get(), kRequestTimeoutMs), rd_kafka_event_destroy);
+  if (!reply) return failure(RD_KAFKA_RESP_ERR__TIMED_OUT, action);
+  return first_error(rd_kafka_event_error(reply.get()), rd_kafka_event_topic_partition_list(reply.get()), action);
+}
+
+Result<Commits> Group::committed(std::span<const TopicPartition> partitions, Millis timeout) {
+  if (partitions.empty()) return Commits();
+  const PartitionList list = make_list();
+  for (const TopicPartition& place : partitions) {
+    rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition);
+  }
+  WT_TRY(first_error(rd_kafka_committed(client_.get(), list.get(), static_cast<int>(timeout.count())), list.get(),
+                     "read offsets of group " + name_));
+  Commits found;
+  for (const auto& entry : entries(*list)) {
+    if (entry.offset < 0) continue;
+    const std::string_view metadata(static_cast<const char*>(entry.metadata), entry.metadata_size);
+    found[{entry.topic, entry.partition}] = {entry.offset, std::string(metadata)};
+  }
+  return found;
+}
+
+}  // namespace base::kafka

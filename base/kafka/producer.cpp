@@ -1,0 +1,150 @@
+#include "base/kafka/producer.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/kafka/client.h"
+#include "base/text.h"
+
+namespace base::kafka {
+namespace {
+
+constexpr uintptr_t kAwaitedTag = UINTPTR_MAX;
+constexpr size_t kQueueBytes = 32 << 20;
+constexpr size_t kReportsPerRead = 256;
+
+Settings producer_settings(Settings settings) {
+  settings.insert({
+      {"enable.idempotence", "true"},
+      {"enable.gapless.guarantee", "true"},
+      // With any timeout, librdkafka can give up on one record and still append the next.
+      {"message.timeout.ms", "0"},
+      {"retry.backoff.ms", "50"},
+      {"linger.ms", "1"},
+      {"batch.size", "262144"},
+      {"compression.type", "lz4"},
+      {"queue.buffering.max.messages", "30000"},
+      // Must hold the largest record. send() applies a tighter limit to the others.
+      {"queue.buffering.max.kbytes", std::to_string((kMaxRecordBytes + kQueueBytes) / 1024)},
+  });
+  return settings;
+}
+
+}  // namespace
+
+int32_t partition_for(std::string_view key, int32_t partitions) {
+  return rd_kafka_msg_partitioner_murmur2(nullptr, key.data(), key.size(), partitions, nullptr, nullptr);
+}
+
+Result<std::unique_ptr<Producer>> Producer::connect(const Cluster& cluster, OnDelivery on_delivery,
+                                                    const Settings& settings) {
+  std::unique_ptr<Producer> producer(new Producer());
+  producer->on_delivery_ = std::move(on_delivery);
+  if (::pipe2(producer->wake_, O_CLOEXEC | O_NONBLOCK) != 0) {
+    return transient("cannot create a producer: {}", errno_text(errno));
+  }
+  WT_ASSIGN(producer->client_, make_client(RD_KAFKA_PRODUCER, cluster, producer_settings(settings),
+                                           [](auto* conf) { rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR); }));
+  producer->reports_.reset(rd_kafka_queue_get_main(producer->client_.get()));
+  rd_kafka_queue_io_event_enable(producer->reports_.get(), producer->wake_[1], "!", 1);
+  return producer;
+}
+
+Producer::~Producer() {
+  if (client_) {
+    rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_queue_io_event_enable(reports_.get(), -1, nullptr, 0);
+  }
+  topics_.clear();
+  reports_.reset();
+  client_.reset();
+  for (const int descriptor : wake_) ::close(descriptor);
+}
+
+Result<Producer::Topic> Producer::topic(const std::string& name) {
+  Owned<rd_kafka_topic_t>& topic = topics_[name];
+  if (!topic) topic.reset(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
+  if (!topic) return failure(rd_kafka_last_error(), "open topic " + name);
+  return topic.get();
+}
+
+Result<bool> Producer::send(Topic topic, const Record& record, uintptr_t tag) {
+  if (error_) return Failure(*error_);
+  if (queued_bytes_ > kQueueBytes) return false;
+  rd_kafka_headers_t* headers = record.headers.empty() ? nullptr : rd_kafka_headers_new(record.headers.size());
+  for (const auto& [name, value] : record.headers) {
+    rd_kafka_header_add(headers, name.data(), std::ssize(name), value.data(), std::ssize(value));
+  }
+  const auto bytes = [](std::string_view text) { return text.empty() ? nullptr : const_cast<char*>(text.begin()); };
+  const rd_kafka_vu_t fields[] = {
+      {RD_KAFKA_VTYPE_RKT, {.rkt = topic}},
+      {RD_KAFKA_VTYPE_PARTITION, {.i32 = record.partition}},
+      {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
+      {RD_KAFKA_VTYPE_KEY, {.mem = {bytes(record.key), record.key.size()}}},
+      {RD_KAFKA_VTYPE_VALUE, {.mem = {bytes(record.value), record.value.size()}}},
+      {RD_KAFKA_VTYPE_OPAQUE, {.ptr = std::bit_cast<void*>(tag)}},
+      {RD_KAFKA_VTYPE_HEADERS, {.headers = headers}},
+  };
+  rd_kafka_error_t* error = rd_kafka_produceva(client_.get(), fields, std::size(fields));
+  if (error == nullptr) {
+    queued_bytes_ += record.key.size() + record.value.size();
+    return true;
+  }
+  const rd_kafka_resp_err_t code = rd_kafka_error_code(error);
+  rd_kafka_error_destroy(error);
+  if (headers != nullptr) rd_kafka_headers_destroy(headers);
+  if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) return false;
+  return failure(code, fmt::format("write to topic {}", rd_kafka_topic_name(topic)));
+}
+
+Result<int64_t> Producer::send_and_wait(Topic topic, const Record& record, Millis timeout) {
+  awaited_offset_.reset();
+  const Instant deadline = now() + timeout;
+  for (bool queued = false; !awaited_offset_;) {
+    if (!queued) {
+      WT_ASSIGN(queued, send(topic, record, kAwaitedTag));
+    }
+    WT_TRY(poll(Millis(50)));
+    if (!awaited_offset_ && now() > deadline) {
+      error_ =
+          failure(RD_KAFKA_RESP_ERR__TIMED_OUT, fmt::format("write to topic {}", rd_kafka_topic_name(topic))).error();
+      return Failure(*error_);
+    }
+  }
+  return *awaited_offset_;
+}
+
+Result<> Producer::poll(Millis timeout) {
+  while (rd_kafka_event_t* event = rd_kafka_queue_poll(reports_.get(), static_cast<int>(timeout.count()))) {
+    const rd_kafka_message_t* messages[kReportsPerRead];
+    while (const size_t count = rd_kafka_event_message_array(event, messages, kReportsPerRead)) {
+      for (const rd_kafka_message_t* message : std::span(messages, count)) delivered(*message);
+    }
+    rd_kafka_event_destroy(event);
+    timeout = {};
+  }
+  char reason[256];
+  if (!error_ && rd_kafka_fatal_error(client_.get(), reason, sizeof reason) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    error_ = transient("the producer failed: {}", reason).error();
+  }
+  if (error_) return Failure(*error_);
+  return {};
+}
+
+void Producer::delivered(const rd_kafka_message_t& message) {
+  queued_bytes_ -= message.key_len + message.len;
+  if (error_) return;
+  const auto tag = reinterpret_cast<uintptr_t>(message._private);
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    error_ = failure(message.err, fmt::format("write to topic {}", rd_kafka_topic_name(message.rkt))).error();
+  } else if (message.offset < 0) {
+    // A broker can accept a retry without remembering where the first try went.
+    error_ = transient("the broker gave no offset for a record of topic {}", rd_kafka_topic_name(message.rkt)).error();
+  } else if (tag == kAwaitedTag) {
+    awaited_offset_ = message.offset;
+  } else if (on_delivery_) {
+    on_delivery_(tag, message.offset);
+  }
+}
+
+}  // namespace base::kafka

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/kafka/types.h"
+#include "base/result.h"
+
+namespace base::kafka {
+
+/// Reads partitions from given offsets, outside any group. An offset that is out of range is a permanent error.
+class Reader {
+ public:
+  /// Delivers the records of the partitions that it was opened on, each in order, and prefetches a bounded amount.
+  /// It must not outlive its Reader, and a partition can be in only one open stream. For one thread.
+  class Stream {
+   public:
+    ~Stream();
+
+    Result<> add(const TopicPartition& partition, int64_t offset);
+
+    /// The next record, or none if there is none within `timeout`.
+    Result<Message> next(Millis timeout);
+
+   private:
+    friend Reader;
+    explicit Stream(rd_kafka_s* client);
+
+    rd_kafka_s* client_;
+    Owned<rd_kafka_queue_s> queue_;
+    std::vector<std::pair<Owned<rd_kafka_topic_s>, int32_t>> partitions_;
+  };
+
+  static Result<Reader> connect(const Cluster& cluster, const Settings& settings = {});
+
+  Result<std::unique_ptr<Stream>> open(const Offsets& starts) const;
+
+  /// Visits the records from `starts` up to, and not including, `ends`. The record just below each end must exist.
+  Result<> scan(const Offsets& starts, const Offsets& ends, const std::function<Result<>(const Message&)>& visit) const;
+
+ private:
+  explicit Reader(Owned<rd_kafka_s> client) : client_(std::move(client)) {}
+
+  Owned<rd_kafka_s> client_;
+};
+
+}  // namespace base::kafka

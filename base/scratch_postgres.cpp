@@ -1,0 +1,112 @@
+#include "base/scratch_postgres.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/encoding.h"
+#include "base/postgres.h"
+#include "base/text.h"
+#include "base/whole_file.h"
+
+namespace base {
+namespace {
+
+constexpr Seconds kPatience{60};
+
+/// PostgreSQL refuses to run as root.
+std::string server_user() { return ::geteuid() == 0 ? "postgres" : ""; }
+
+}  // namespace
+
+ScratchPostgres::ScratchPostgres(TempDir folder, Address address, std::vector<std::string> settings)
+    : folder_(std::move(folder)),
+      address_(std::move(address)),
+      settings_(std::move(settings)),
+      password_(random_hex(12)) {}
+
+ScratchPostgres::~ScratchPostgres() { std::ignore = stop(Shutdown::kCrash); }
+
+Result<std::string> ScratchPostgres::find_program(std::string_view name) {
+  if (const char* folder = std::getenv("PG_BIN")) return fmt::format("{}/{}", folder, name);
+  int newest = 0;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/usr/lib/postgresql", ignored)) {
+    if (!std::filesystem::exists(entry.path() / "bin/initdb", ignored)) continue;
+    newest = std::max(newest, parse_number<int>(entry.path().filename().string()).value_or(0));
+  }
+  if (newest == 0) {
+    return fail("found no PostgreSQL server on this machine")
+        .fix("install the package postgresql, or set PG_BIN to the folder that holds initdb");
+  }
+  return fmt::format("/usr/lib/postgresql/{}/bin/{}", newest, name);
+}
+
+Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::start(std::vector<std::string> settings) {
+  WT_ASSIGN(TempDir folder, TempDir::create("waltide-postgres"));
+  WT_ASSIGN(Address address, reserve_loopback_address());
+  std::unique_ptr<ScratchPostgres> server(
+      new ScratchPostgres(std::move(folder), std::move(address), std::move(settings)));
+  WT_TRY(server->initialise());
+  WT_TRY(server->resume());
+  return server;
+}
+
+Result<> ScratchPostgres::initialise() {
+  const std::string password_file = folder_.path() / "password";
+  WT_TRY(write_file(password_file, password_));
+  if (!server_user().empty()) {
+    const passwd* user = ::getpwnam(server_user().c_str());
+    if (user == nullptr || ::chown(folder_.path().c_str(), user->pw_uid, user->pw_gid) != 0 ||
+        ::chown(password_file.c_str(), user->pw_uid, user->pw_gid) != 0) {
+      return fail("PostgreSQL cannot run as root, and there is no user postgres").fix("run this as another user");
+    }
+  }
+  WT_ASSIGN(const std::string initdb, find_program("initdb"));
+  WT_ASSIGN(const Finished done,
+            run_command({.arguments = {initdb, "-D", folder_.path() / "data", "-U", "postgres", "-A", "md5", "--pwfile",
+                                       password_file, "-E", "UTF8", "--locale=C", "--no-sync"},
+                         .user = server_user()}));
+  if (done.status != 0) return fail("initdb failed: {}", trim(done.errors));
+  return {};
+}
+
+Result<> ScratchPostgres::resume() {
+  WT_ASSIGN(const std::string postgres, find_program("postgres"));
+  const std::filesystem::path log = folder_.path() / "log";
+  Command command{.arguments = {postgres, "-D", folder_.path() / "data", "-h", address_.host, "-p",
+                                std::to_string(address_.port), "-k", "", "--wal_level=logical"},
+                  .output = log,
+                  .errors = log,
+                  .user = server_user()};
+  for (const std::string& setting : settings_) command.arguments.push_back("--" + setting);
+  WT_ASSIGN(Process process, Process::start(command));
+  server_.emplace(std::move(process));
+  for (const Instant deadline = now() + kPatience; !pg::Connection::open(url());) {
+    if (server_->wait(Millis(10)) || now() > deadline) {
+      return fail("PostgreSQL did not start: {}", trim(read_file(log).value_or("")));
+    }
+  }
+  return {};
+}
+
+Result<> ScratchPostgres::stop(Shutdown how) {
+  if (!server_) return {};
+  server_->signal(how == Shutdown::kFast ? SIGINT : SIGQUIT);
+  if (!server_->wait(kPatience)) return fail("PostgreSQL at {} did not stop", address_.text());
+  server_.reset();
+  return {};
+}
+
+std::string ScratchPostgres::url(std::string_view database) const {
+  return fmt::format("postgresql://postgres:{}@{}/{}", password_, address_.text(), database);
+}
+
+Result<> ScratchPostgres::create_database(std::string_view name, std::string_view options) const {
+  WT_ASSIGN(pg::Connection connection, pg::Connection::open(url()));
+  WT_TRY(connection.run(fmt::format("create database {} template template0 {}", pg::quote_name(name), options)));
+  return {};
+}
+
+}  // namespace base

@@ -1,0 +1,85 @@
+#include "base/worker.h"
+
+#include <array>
+#include <condition_variable>
+
+#include "base/log.h"
+
+namespace base {
+namespace {
+
+constexpr Millis kFirstBackoff{100};
+constexpr Millis kLongestBackoff{2000};
+constexpr Millis kFailedPause{5000};
+/// An attempt that lasted this long was working, so the backoff starts over.
+constexpr Seconds kHealthyAttempt{5};
+
+}  // namespace
+
+std::string_view state_name(WorkerState state) {
+  constexpr std::array kNames = {"streaming", "copying", "starting", "retrying", "failed"};
+  return kNames.at(static_cast<size_t>(state));
+}
+
+void StatusBoard::set_state(WorkerState state, bool standby) {
+  const std::scoped_lock lock(mutex_);
+  if (state != status_.state || standby != status_.standby) {
+    log_info("{}: {}", label_, standby ? "standing by" : state_name(state));
+  }
+  status_.state = state;
+  status_.standby = standby;
+  status_.error.reset();
+}
+
+void StatusBoard::set_error(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  const bool passing = error.kind == ErrorKind::kTransient;
+  if (!status_.error || status_.error->message != error.message) {
+    passing ? log_warn("{}: {}", label_, error.text()) : log_error("{}: {}", label_, error.text());
+  }
+  status_.state = passing ? WorkerState::kRetrying : WorkerState::kFailed;
+  status_.error = error;
+}
+
+void StatusBoard::add_events(uint64_t count) {
+  const std::scoped_lock lock(mutex_);
+  status_.events += count;
+}
+
+void StatusBoard::set_tables(std::vector<TableStatus> tables) {
+  const std::scoped_lock lock(mutex_);
+  status_.tables = std::move(tables);
+}
+
+void StatusBoard::set_wal_held(uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  status_.wal_held_bytes = bytes;
+}
+
+WorkerStatus StatusBoard::snapshot() const {
+  const std::scoped_lock lock(mutex_);
+  return status_;
+}
+
+bool sleep_for(const std::stop_token& stop, Millis duration) {
+  std::mutex mutex;
+  std::condition_variable_any never_notified;
+  std::unique_lock lock(mutex);
+  never_notified.wait_for(lock, stop, duration, [] { return false; });
+  return !stop.stop_requested();
+}
+
+void supervise(const std::stop_token& stop, StatusBoard& board, const std::function<Result<>()>& attempt) {
+  Millis backoff = kFirstBackoff;
+  while (!stop.stop_requested()) {
+    const Instant started = now();
+    const Result<> outcome = attempt();
+    if (outcome || stop.stop_requested()) continue;
+    board.set_error(outcome.error());
+    if (now() - started > kHealthyAttempt) backoff = kFirstBackoff;
+    sleep_for(stop, outcome.error().kind == ErrorKind::kTransient ? backoff : kFailedPause);
+    backoff = std::min(backoff * 2, kLongestBackoff);
+  }
+}
+
+}  // namespace base

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+
+namespace base {
+
+/// In rising order of need for attention, so the worst of several states is their maximum.
+enum class WorkerState { kStreaming, kCopying, kStarting, kRetrying, kFailed };
+
+std::string_view state_name(WorkerState state);
+
+struct TableStatus {
+  std::string name;
+  WorkerState state = WorkerState::kStarting;
+  std::optional<Error> error;
+  uint64_t rows_copied = 0;
+};
+
+struct WorkerStatus {
+  WorkerState state = WorkerState::kStarting;
+  std::optional<Error> error;
+  bool standby = false;  ///< Another process does the work, and this one waits to take over.
+  uint64_t events = 0;   ///< Written or delivered since this process started.
+  std::vector<TableStatus> tables;
+  std::optional<uint64_t> wal_held_bytes;
+};
+
+/// A source or a sink.
+class Worker {
+ public:
+  virtual ~Worker() = default;
+
+  /// Works, and recovers from its own failures, until `stop` is requested. Called once, on a thread of its own.
+  virtual void run(std::stop_token stop) = 0;
+
+  /// Called from any thread.
+  [[nodiscard]] virtual WorkerStatus status() const = 0;
+};
+
+/// A worker's status, shared between threads. It logs each error once, however often it recurs, and each recovery.
+class StatusBoard {
+ public:
+  /// `label` starts each log line, as in "sink payment".
+  explicit StatusBoard(std::string label) : label_(std::move(label)) {}
+
+  /// Enters a healthy state, and clears the error.
+  void set_state(WorkerState state, bool standby = false);
+  /// Enters `retrying` for a transient error and `failed` for any other.
+  void set_error(const Error& error);
+  void add_events(uint64_t count);
+  void set_tables(std::vector<TableStatus> tables);
+  void set_wal_held(uint64_t bytes);
+
+  [[nodiscard]] WorkerStatus snapshot() const;
+  [[nodiscard]] const std::string& label() const { return label_; }
+
+ private:
+  const std::string label_;
+  mutable std::mutex mutex_;
+  WorkerStatus status_;
+};
+
+/// Sleeps, and returns false early if `stop` is requested.
+bool sleep_for(const std::stop_token& stop, Millis duration);
+
+/// Calls `attempt` again and again until `stop` is requested, posting its errors. A transient error is retried with a
+/// short backoff, and any other every few seconds, so that work goes on by itself once someone has fixed the cause.
+void supervise(const std::stop_token& stop, StatusBoard& board, const std::function<Result<>()>& attempt);
+
+}  // namespace base

@@ -1,0 +1,97 @@
+#include "schemas/schema_store.h"
+
+#include <algorithm>
+
+#include "schemas/topics.h"
+
+namespace schemas {
+namespace {
+
+constexpr base::Seconds kPatience{5};
+
+}  // namespace
+
+base::Result<SchemaStore> SchemaStore::open(const base::kafka::Admin& admin, const base::kafka::Reader& reader,
+                                            std::string_view source) {
+  SchemaStore store;
+  store.topic_ = schemas_topic(source);
+  WT_ASSIGN(store.stream_, reader.open({{{store.topic_, 0}, 0}}));
+  WT_ASSIGN(const int64_t end, admin.offset_at({store.topic_, 0}, base::kafka::kLatest));
+  WT_TRY(store.read_to(end));
+  return store;
+}
+
+base::Result<> SchemaStore::read_to(int64_t end) {
+  while (next_offset_ < end) {
+    WT_ASSIGN(const bool arrived, take(kPatience));
+    if (!arrived) return base::transient("cannot read topic {}: the brokers do not answer", topic_);
+  }
+  return {};
+}
+
+base::Result<bool> SchemaStore::take(base::Millis timeout) {
+  WT_ASSIGN(const base::kafka::Message message, stream_->next(timeout));
+  if (!message) return false;
+  WT_ASSIGN(TableSchema schema, decode_schema(message.value()));
+  auto& versions = by_topic_[schema.topic];
+  // The first record of a version counts. A later one can only come from a deposed source.
+  versions.try_emplace(schema.version, std::move(schema));
+  next_offset_ = message.offset() + 1;
+  return true;
+}
+
+base::Result<bool> SchemaStore::refresh() {
+  for (bool any = false;; any = true) {
+    WT_ASSIGN(const bool arrived, take({}));
+    if (!arrived) return any;
+  }
+}
+
+base::Result<const TableSchema*> SchemaStore::get(std::string_view topic, int32_t version) {
+  for (;;) {
+    if (const auto table = by_topic_.find(topic); table != by_topic_.end()) {
+      if (const auto found = table->second.find(version); found != table->second.end()) return &found->second;
+    }
+    WT_ASSIGN(const bool arrived, take(kPatience));
+    if (!arrived) return base::transient("topic {} does not hold version {} of {}", topic_, version, topic);
+  }
+}
+
+const TableSchema* SchemaStore::latest(std::string_view topic) const {
+  const auto table = by_topic_.find(topic);
+  return table == by_topic_.end() ? nullptr : &table->second.rbegin()->second;
+}
+
+std::vector<const TableSchema*> SchemaStore::tables() const {
+  std::vector<const TableSchema*> all;
+  all.reserve(by_topic_.size());
+  for (const auto& [topic, versions] : by_topic_) all.push_back(&versions.rbegin()->second);
+  return all;
+}
+
+std::vector<const TableSchema*> SchemaStore::versions(std::string_view topic) const {
+  std::vector<const TableSchema*> all;
+  if (const auto table = by_topic_.find(topic); table != by_topic_.end()) {
+    for (const auto& [version, schema] : table->second) all.push_back(&schema);
+  }
+  std::ranges::reverse(all);
+  return all;
+}
+
+base::Result<const TableSchema*> SchemaStore::publish(base::kafka::Producer& producer, TableSchema schema) {
+  for (;;) {
+    // Only the newest is reused, so that it stays the one that describes the table as it now is.
+    const TableSchema* newest = latest(schema.topic);
+    schema.version = newest == nullptr ? 0 : newest->version;
+    if (newest != nullptr && *newest == schema) return newest;
+    ++schema.version;
+    WT_ASSIGN(const auto topic, producer.topic(topic_));
+    // The key is unique to the content, so that compaction never lets a deposed source's record replace ours.
+    const std::string value = encode_schema(schema);
+    const std::string key = fmt::format("{} {} {:x}", schema.topic, schema.version, std::hash<std::string>()(value));
+    WT_ASSIGN(const int64_t offset, producer.send_and_wait(topic, {.key = key, .value = value}));
+    WT_TRY(read_to(offset + 1));
+  }
+}
+
+}  // namespace schemas

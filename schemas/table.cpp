@@ -1,0 +1,113 @@
+#include "schemas/table.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "schemas/versioned.h"
+
+namespace schemas {
+namespace {
+
+using base::Json;
+
+constexpr int64_t kFormat = 1;
+constexpr std::array<std::string_view, 10> kValueKinds = {"text",  "bool", "integer",   "float",       "numeric",
+                                                          "bytes", "date", "timestamp", "timestamptz", "json"};
+constexpr std::array<std::string_view, 5> kTypeKinds = {"enum", "domain", "composite", "range", "extension"};
+
+template <typename Enum>
+base::Result<Enum> from_name(const auto& names, const Json& name) {
+  const auto found = std::ranges::find(names, name.text());
+  if (found == names.end()) return base::fail("a table schema has the unknown kind '{}'", name.text());
+  return static_cast<Enum>(found - names.begin());
+}
+
+std::vector<std::string> key_names(const TableSchema& schema) {
+  std::vector<std::string> names(schema.key.size());
+  std::ranges::transform(schema.key, names.begin(), [&](size_t index) { return schema.columns[index].name; });
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace
+
+std::vector<size_t> TableSchema::identity() const {
+  if (!keyless()) return key;
+  std::vector<size_t> all(columns.size());
+  std::iota(all.begin(), all.end(), size_t{0});
+  return all;
+}
+
+std::optional<size_t> TableSchema::find_column(std::string_view column_name) const {
+  const auto found = std::ranges::find(columns, column_name, &Column::name);
+  return found == columns.end() ? std::nullopt : std::optional<size_t>(found - columns.begin());
+}
+
+bool keeps_rows(const TableSchema& from, const TableSchema& to) {
+  return key_names(from) == key_names(to) && std::ranges::all_of(to.columns, [&](const Column& column) {
+           const std::optional<size_t> old = from.find_column(column.name);
+           return !old || from.columns[*old].type == column.type;
+         });
+}
+
+std::string encode_schema(const TableSchema& schema) {
+  Json columns = Json::array();
+  for (const Column& column : schema.columns) {
+    Json json = Json::object(
+        {{"name", column.name}, {"type", column.type}, {"kind", kValueKinds.at(static_cast<size_t>(column.kind))}});
+    if (column.array_delimiter != 0) json.set("array_delimiter", std::string(1, column.array_delimiter));
+    columns.push(std::move(json));
+  }
+  Json generated = Json::array();
+  for (const auto& [name, type, expression, place] : schema.generated) {
+    generated.push(Json::object({{"name", name}, {"type", type}, {"expression", expression}, {"place", place}}));
+  }
+  Json types = Json::array();
+  for (const UserType& type : schema.types) {
+    types.push(Json::object({{"kind", kTypeKinds.at(static_cast<size_t>(type.kind))},
+                             {"schema", type.schema},
+                             {"name", type.name},
+                             {"parts", Json::array_of(type.parts)}}));
+  }
+  return Json::object({{"format", kFormat},
+                       {"schema", schema.name.schema},
+                       {"table", schema.name.table},
+                       {"version", schema.version},
+                       {"topic", schema.topic},
+                       {"partitions", schema.partitions},
+                       {"columns", columns},
+                       {"key", Json::array_of(schema.key)},
+                       {"has_old_rows", schema.has_old_rows},
+                       {"generated", generated},
+                       {"types", types}})
+      .dump();
+}
+
+base::Result<TableSchema> decode_schema(std::string_view text) {
+  WT_ASSIGN(const Json json, parse_versioned(text, "a table schema in the log", kFormat));
+  TableSchema schema{.name = {json["schema"].text(), json["table"].text()},
+                     .version = static_cast<int32_t>(json["version"].integer()),
+                     .topic = json["topic"].text(),
+                     .partitions = static_cast<int32_t>(json["partitions"].integer()),
+                     .has_old_rows = json["has_old_rows"].boolean()};
+  for (const Json& column : json["columns"].items()) {
+    WT_ASSIGN(const auto kind, from_name<ValueKind>(kValueKinds, column["kind"]));
+    schema.columns.push_back({column["name"].text(), column["type"].text(), kind, column["array_delimiter"].text()[0]});
+  }
+  for (const Json& index : json["key"].items()) schema.key.push_back(index.unsigned_integer());
+  for (const Json& column : json["generated"].items()) {
+    schema.generated.push_back({column["name"].text(), column["type"].text(), column["expression"].text(),
+                                column["place"].unsigned_integer()});
+  }
+  for (const Json& type : json["types"].items()) {
+    WT_ASSIGN(const auto kind, from_name<UserType::Kind>(kTypeKinds, type["kind"]));
+    schema.types.push_back({kind, type["schema"].text(), type["name"].text(), type["parts"].texts()});
+  }
+  if (schema.partitions < 1 || std::ranges::any_of(schema.key, [&](size_t i) { return i >= schema.columns.size(); })) {
+    return base::fail("the schema of table {} in the log is damaged", schema.name.text());
+  }
+  return schema;
+}
+
+}  // namespace schemas

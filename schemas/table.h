@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+namespace schemas {
+
+struct TableName {
+  std::string schema;
+  std::string table;
+
+  /// schema.table, unquoted, as users write it in a pipeline file.
+  [[nodiscard]] std::string text() const { return schema + "." + table; }
+  auto operator<=>(const TableName&) const = default;
+};
+
+/// How a value is written in events and compared in rules. A domain has the kind of its base type.
+enum class ValueKind { kText, kBool, kInteger, kFloat, kNumeric, kBytes, kDate, kTimestamp, kTimestampTz, kJson };
+
+struct Column {
+  std::string name;
+  std::string type;                   ///< As PostgreSQL spells it in SQL, such as numeric(12,2).
+  ValueKind kind = ValueKind::kText;  ///< Of the elements, if this is an array.
+  char array_delimiter = 0;           ///< What separates elements in PostgreSQL's text. Zero if not an array.
+
+  bool operator==(const Column&) const = default;
+};
+
+/// A stored generated column. PostgreSQL does not publish it, so it is in no event.
+struct GeneratedColumn {
+  std::string name;
+  std::string type;
+  std::string expression;
+  size_t place = 0;  ///< How many published columns come before it.
+
+  bool operator==(const GeneratedColumn&) const = default;
+};
+
+/// A type that is not built into PostgreSQL.
+struct UserType {
+  enum class Kind { kEnum, kDomain, kComposite, kRange, kExtension };
+
+  Kind kind = Kind::kEnum;
+  std::string schema;
+  std::string name;
+  /// An enum's labels; a domain's base type; a composite's field names and types in turn; a range's subtype; or the
+  /// name of the extension that brings the type.
+  std::vector<std::string> parts;
+
+  bool operator==(const UserType&) const = default;
+};
+
+/// One version of a table's shape. Every event names the version that it was written under.
+struct TableSchema {
+  TableName name;
+  int32_t version = 0;  ///< Counts from 1 for each table.
+  std::string topic;
+  int32_t partitions = 0;
+  std::vector<Column> columns;
+  /// Indexes of the key's columns, in the key's order. Empty for a keyless table, whose rows are told apart by all
+  /// their columns and may repeat.
+  std::vector<size_t> key;
+  bool has_old_rows = false;  ///< Updates and deletes carry the whole old row.
+  std::vector<GeneratedColumn> generated;
+  std::vector<UserType> types;  ///< Those that the columns use, each after the ones it needs.
+
+  [[nodiscard]] bool keyless() const { return key.empty(); }
+  /// The columns that make up an event's key: `key`, or all of them for a keyless table.
+  [[nodiscard]] std::vector<size_t> identity() const;
+  [[nodiscard]] std::optional<size_t> find_column(std::string_view column_name) const;
+
+  bool operator==(const TableSchema&) const = default;
+};
+
+/// Whether rows stored under `from` stay valid under `to`, apart from columns that come or go. If not, the source
+/// copies the table again, and a database sink starts it afresh.
+bool keeps_rows(const TableSchema& from, const TableSchema& to);
+
+/// The value of a record in the schemas topic.
+std::string encode_schema(const TableSchema& schema);
+base::Result<TableSchema> decode_schema(std::string_view text);
+
+}  // namespace schemas

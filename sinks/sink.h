@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/kafka/types.h"
+#include "base/worker.h"
+#include "schemas/table.h"
+
+/// A sink is a base::Worker that delivers the events of some tables to one target, as one consumer group.
+///
+/// - It reads only the log, and never the source's database.
+/// - It delivers the events of one key in order, and drops those that a deposed source repeated.
+/// - It commits to its group only offsets below which everything is delivered. Lag is measured against those.
+/// - It never skips a gap in the log, or an event that it cannot deliver: it stops and says why in its status.
+namespace sinks {
+
+/// One entry of a sink's `from`.
+struct Selection {
+  std::string source;
+  std::string tables = "*";  ///< schema.table, where * stands for any run of characters.
+};
+
+struct SinkSpec {
+  std::string pipeline;
+  std::string name;
+  std::vector<Selection> from;
+
+  [[nodiscard]] std::string group() const { return "waltide." + pipeline + "." + name; }
+  /// Each source once, in order of appearance.
+  [[nodiscard]] std::vector<std::string> sources() const;
+  [[nodiscard]] bool selects(std::string_view source, const schemas::TableName& table) const;
+};
+
+}  // namespace sinks
