@@ -1,0 +1,96 @@
+#include "base/socket.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+
+#include "base/text.h"
+
+namespace base {
+namespace {
+
+std::optional<size_t> transferred(ssize_t count) {
+  if (count > 0) return count;
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
+  return std::nullopt;
+}
+
+void enable(const Descriptor& socket, int level, int option) {
+  const int on = 1;
+  ::setsockopt(socket.get(), level, option, &on, sizeof on);
+}
+
+Failure cannot_listen(const Address& address, int code) {
+  if (code == EADDRINUSE) {
+    return fail("cannot listen on {}: the port is in use", address.text())
+        .fix("stop the program that holds it, or choose another port with --listen");
+  }
+  return fail("cannot listen on {}: {}", address.text(), errno_text(code))
+      .fix("give --listen an address of this machine and a port above 1023");
+}
+
+}  // namespace
+
+std::optional<size_t> Socket::read(std::span<char> into) {
+  return transferred(::recv(watch_->descriptor(), into.data(), into.size(), 0));
+}
+
+std::optional<size_t> Socket::write(std::string_view bytes, bool more_follows) {
+  const int flags = MSG_NOSIGNAL | (more_follows ? MSG_MORE : 0);
+  return transferred(::send(watch_->descriptor(), bytes.data(), bytes.size(), flags));
+}
+
+std::optional<size_t> Socket::write(const FileRange& range) {
+  auto position = static_cast<off_t>(range.position);
+  return transferred(::sendfile(watch_->descriptor(), range.file->descriptor(), &position, range.size));
+}
+
+bool Socket::peer_closed() const {
+  pollfd question{.fd = watch_->descriptor(), .events = POLLRDHUP};
+  return ::poll(&question, 1, 0) > 0;
+}
+
+Result<Listener> Listener::open(EventLoop& loop, const Address& address) {
+  const addrinfo hints{.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int code = ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found)) {
+    return fail("cannot listen on {}: {}", address.text(), ::gai_strerror(code))
+        .fix("give --listen an address of this machine, such as 127.0.0.1:9092");
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
+  // For a name with both kinds of address, IPv4 is the one that every client tries.
+  const addrinfo* chosen = found;
+  while (chosen != nullptr && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
+  if (chosen == nullptr) chosen = found;
+
+  Descriptor socket(::socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) return cannot_listen(address, errno);
+  enable(socket, SOL_SOCKET, SO_REUSEADDR);
+  if (::bind(socket.get(), chosen->ai_addr, chosen->ai_addrlen) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+    return cannot_listen(address, errno);
+  }
+  WT_ASSIGN(auto watch, loop.watch(std::move(socket)));
+  return Listener(loop, std::move(watch));
+}
+
+Result<std::optional<Socket>> Listener::accept() {
+  sockaddr_storage storage{};
+  auto* peer = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  Descriptor socket(::accept4(watch_->descriptor(), peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket) {
+    if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return std::nullopt;
+    return transient("cannot accept a connection: {}", errno_text(errno));
+  }
+  enable(socket, IPPROTO_TCP, TCP_NODELAY);
+  enable(socket, SOL_SOCKET, SO_KEEPALIVE);
+  char host[NI_MAXHOST] = "";
+  ::getnameinfo(peer, size, host, sizeof host, nullptr, 0, NI_NUMERICHOST);
+  WT_ASSIGN(auto watch, loop_->watch(std::move(socket)));
+  return Socket(std::move(watch), host);
+}
+
+}  // namespace base

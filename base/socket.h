@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/address.h"
+#include "base/descriptor.h"
+#include "base/disk.h"
+#include "base/event_loop.h"
+
+namespace base {
+
+/// An accepted TCP connection that never blocks. Transfers return the bytes moved, which is zero if they have to wait,
+/// and nothing once the connection has ended. Destroying it closes the connection and drops the waiting tasks.
+class Socket {
+ public:
+  Socket(std::unique_ptr<EventLoop::Watch> watch, std::string peer_host)
+      : watch_(std::move(watch)), peer_host_(std::move(peer_host)) {}
+
+  std::optional<size_t> read(std::span<char> into);
+  /// With `more_follows`, a partial packet waits for the next write.
+  std::optional<size_t> write(std::string_view bytes, bool more_follows);
+  /// Sends straight from the page cache.
+  std::optional<size_t> write(const FileRange& range);
+
+  void when_readable(Scheduler::Task task) { watch_->when_readable(std::move(task)); }
+  void when_writable(Scheduler::Task task) { watch_->when_writable(std::move(task)); }
+
+  /// Whether the peer has closed its end, even if bytes from it are still unread.
+  [[nodiscard]] bool peer_closed() const;
+  [[nodiscard]] const std::string& peer_host() const { return peer_host_; }
+
+ private:
+  std::unique_ptr<EventLoop::Watch> watch_;
+  std::string peer_host_;
+};
+
+/// A listening TCP port. Clients queue from open() on.
+class Listener {
+ public:
+  static Result<Listener> open(EventLoop& loop, const Address& address);
+
+  /// The next client, or nothing if none waits.
+  Result<std::optional<Socket>> accept();
+  void when_readable(Scheduler::Task task) { watch_->when_readable(std::move(task)); }
+
+ private:
+  Listener(EventLoop& loop, std::unique_ptr<EventLoop::Watch> watch) : loop_(&loop), watch_(std::move(watch)) {}
+
+  EventLoop* loop_;
+  std::unique_ptr<EventLoop::Watch> watch_;
+};
+
+}  // namespace base

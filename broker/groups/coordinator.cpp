@@ -1,0 +1,183 @@
+#include "broker/groups/coordinator.h"
+
+#include "base/text.h"
+
+namespace broker {
+namespace {
+
+using enum ErrorCode;
+
+constexpr base::Millis kBareGroupRetention = std::chrono::minutes(10);
+constexpr size_t kMaxMemberIdPrefixBytes = 200;
+
+}  // namespace
+
+base::Result<> GroupCoordinator::load() {
+  WT_TRY(read_group_records(replicas_, [this](GroupRecord record, int64_t written_at_ms) {
+    if (record.partition) return apply_offset(record, written_at_ms);
+    Entry& entry = groups_[record.group];
+    entry.active_at_ms = written_at_ms;
+    entry.group =
+        record.membership ? Group(*record.membership, scheduler_.now(), options_.restored_member_grace) : Group();
+    if (!record.membership && entry.offsets.empty()) groups_.erase(record.group);
+  }));
+  for (const auto& [id, entry] : groups_) drive(id, [](Group&, base::Instant) {});
+  return {};
+}
+
+void GroupCoordinator::join(const JoinGroupRequest& request, Joiner joiner, Group::JoinReply reply) {
+  const auto refuse = [&](ErrorCode error) { reply({.error = error, .member_id = request.member_id}); };
+  if (request.group_id.empty()) return refuse(kInvalidGroupId);
+  if (request.session_timeout_ms < kMinSessionTimeoutMs || request.session_timeout_ms > kMaxSessionTimeoutMs) {
+    return refuse(kInvalidSessionTimeout);
+  }
+  if (request.member_id.empty()) {
+    groups_[request.group_id].active_at_ms = scheduler_.unix_ms();
+    joiner.fresh_member_id =
+        fmt::format("{}-{}", base::abbreviate(request.instance_id.value_or(joiner.client_id), kMaxMemberIdPrefixBytes),
+                    Uuid::random(random_).text());
+  }
+  const auto join = [&](Group& group, base::Instant now) { group.join(request, joiner, std::move(reply), now); };
+  if (!drive(request.group_id, join)) refuse(kUnknownMemberId);
+}
+
+void GroupCoordinator::sync(const SyncGroupRequest& request, Group::SyncReply reply) {
+  const auto sync = [&](Group& group, base::Instant now) { group.sync(request, std::move(reply), now); };
+  if (!drive(request.group_id, sync)) reply({.error = kUnknownMemberId});
+}
+
+ErrorCode GroupCoordinator::heartbeat(const HeartbeatRequest& request) {
+  // A heartbeat only puts a deadline off, so it has no effects to carry out.
+  const auto found = groups_.find(request.group_id);
+  return found == groups_.end() ? kUnknownMemberId : found->second.group.heartbeat(request.claim, scheduler_.now());
+}
+
+ErrorCode GroupCoordinator::leave(const std::string& group_id, const LeaveGroupRequest::Member& member) {
+  ErrorCode outcome = kUnknownMemberId;
+  drive(group_id, [&](Group& group, base::Instant now) { outcome = group.leave(member.id, member.instance_id, now); });
+  return outcome;
+}
+
+void GroupCoordinator::commit(const std::string& group_id, const MemberClaim& claim, const Offsets& offsets,
+                              const Done& done) {
+  ErrorCode allowed = claim.generation < 0 ? kNone : kIllegalGeneration;
+  drive(group_id, [&](Group& group, base::Instant now) { allowed = group.check_commit(claim, now); });
+  if (allowed != kNone || offsets.empty()) return done(allowed);
+  std::vector<GroupRecord> records;
+  for (const auto& [partition, offset] : offsets) records.push_back({group_id, partition, {}, offset});
+  write(std::move(records), done);
+}
+
+GroupCoordinator::Offsets GroupCoordinator::offsets_of(const std::string& group) const {
+  const auto found = groups_.find(group);
+  if (found == groups_.end()) return {};
+  Offsets offsets = found->second.offsets;
+  std::erase_if(offsets, [this](const auto& entry) { return !is_current(entry.first, entry.second); });
+  return offsets;
+}
+
+DescribeGroupsResponse::Group GroupCoordinator::describe(const std::string& group) const {
+  const auto found = groups_.find(group);
+  auto description =
+      found == groups_.end() ? DescribeGroupsResponse::Group{.state = "Dead"} : found->second.group.describe();
+  description.id = group;
+  return description;
+}
+
+std::vector<ListGroupsResponse::Group> GroupCoordinator::list() const {
+  std::vector<ListGroupsResponse::Group> listed;
+  listed.reserve(groups_.size());
+  for (const auto& [id, entry] : groups_) {
+    listed.push_back({id, entry.group.protocol_type(), std::string(name_of(entry.group.state()))});
+  }
+  return listed;
+}
+
+void GroupCoordinator::remove(const std::string& group_id, const Done& done) {
+  if (!drive(group_id, [](Group& group, base::Instant now) { group.drop_unheard(now); })) return done(kGroupIdNotFound);
+  const Entry& entry = groups_.at(group_id);
+  if (entry.group.state() != GroupState::kEmpty) return done(kNonEmptyGroup);
+  std::vector<GroupRecord> tombstones;
+  for (const auto& [partition, offset] : entry.offsets) tombstones.push_back({group_id, partition});
+  tombstones.push_back({group_id});
+  write(std::move(tombstones), [this, group_id, done](ErrorCode outcome) {
+    // A member or a commit that came meanwhile follows the tombstones in the log, and so outlives them.
+    const auto found = groups_.find(group_id);
+    if (outcome == kNone && found != groups_.end() && found->second.offsets.empty() &&
+        found->second.group.state() == GroupState::kEmpty) {
+      groups_.erase(found);
+    }
+    done(outcome);
+  });
+}
+
+void GroupCoordinator::maintain() {
+  const auto ignore = [](ErrorCode) {};  // The next round tries again.
+  std::vector<std::string> expired;
+  for (const auto& [id, entry] : groups_) {
+    const base::Millis idle(scheduler_.unix_ms() - entry.active_at_ms);
+    if (entry.group.state() == GroupState::kEmpty &&
+        idle >= (entry.offsets.empty() ? kBareGroupRetention : options_.offsets_retention)) {
+      expired.push_back(id);
+    }
+    // A tombstone under a name that is in use again could land behind a commit that is in flight.
+    std::vector<GroupRecord> tombstones;
+    for (const auto& [partition, offset] : entry.offsets) {
+      if (metadata_.find_topic(partition.topic) == nullptr) tombstones.push_back({id, partition});
+    }
+    if (!tombstones.empty()) write(std::move(tombstones), ignore);
+  }
+  for (const std::string& id : expired) remove(id, ignore);
+}
+
+bool GroupCoordinator::drive(const std::string& id, const std::function<void(Group&, base::Instant)>& input) {
+  const auto found = groups_.find(id);
+  if (found == groups_.end()) return false;
+  Entry& entry = found->second;
+  input(entry.group, scheduler_.now());
+
+  if (std::optional<StoredGroup> stored = entry.group.take_unsaved()) {
+    entry.active_at_ms = scheduler_.unix_ms();
+    const int32_t generation = stored->generation;
+    write({{id, {}, std::move(stored)}}, [this, id, generation](ErrorCode outcome) {
+      drive(id, [&](Group& group, base::Instant now) { group.saved(generation, outcome, now); });
+    });
+  }
+  const std::optional<base::Instant> deadline = entry.group.next_deadline();
+  if (deadline && (!entry.timer || *deadline < entry.timer_deadline)) {
+    entry.timer_deadline = *deadline;
+    entry.timer = scheduler_.at(*deadline, [this, id] {
+      const auto fired = std::move(groups_.at(id).timer);
+      drive(id, [](Group& group, base::Instant now) { group.tick(now); });
+    });
+  }
+  return true;
+}
+
+void GroupCoordinator::write(std::vector<GroupRecord> records, const Done& done) {
+  const int64_t now_ms = scheduler_.unix_ms();
+  const auto written = std::make_shared<const std::vector<GroupRecord>>(std::move(records));
+  write_group_records(replicas_, *written, now_ms, [this, written, now_ms, done](ErrorCode outcome) {
+    for (const GroupRecord& record : *written) {
+      if (outcome == kNone && record.partition) apply_offset(record, now_ms);
+    }
+    done(outcome);
+  });
+}
+
+void GroupCoordinator::apply_offset(const GroupRecord& record, int64_t written_at_ms) {
+  if (record.offset) {
+    Entry& entry = groups_[record.group];
+    entry.offsets[*record.partition] = *record.offset;
+    entry.active_at_ms = written_at_ms;
+  } else if (const auto found = groups_.find(record.group); found != groups_.end()) {
+    found->second.offsets.erase(*record.partition);
+  }
+}
+
+bool GroupCoordinator::is_current(const TopicPartition& partition, const CommittedOffset& offset) const {
+  const controller::TopicInfo* topic = metadata_.find_topic(partition.topic);
+  return topic != nullptr && topic->id == offset.topic_id;
+}
+
+}  // namespace broker

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "base/scheduler.h"
+#include "broker/groups/group.h"
+#include "broker/groups/offsets_topic.h"
+
+namespace broker {
+
+struct GroupOptions {
+  base::Millis restored_member_grace{500};
+  base::Millis offsets_retention = std::chrono::days(7);
+  uint64_t seed = 0;
+};
+
+/// Gives the groups their timers and their place in the offsets topic, and keeps their committed offsets.
+class GroupCoordinator {
+ public:
+  using Offsets = std::map<TopicPartition, CommittedOffset>;
+  using Done = std::function<void(ErrorCode)>;
+
+  static constexpr int32_t kMinSessionTimeoutMs = 100;
+  static constexpr int32_t kMaxSessionTimeoutMs = 30 * 60 * 1000;
+
+  GroupCoordinator(const GroupOptions& options, base::Scheduler& scheduler, Replicas& replicas,
+                   const controller::Metadata& metadata)
+      : options_(options), scheduler_(scheduler), replicas_(replicas), metadata_(metadata), random_(options.seed) {}
+
+  /// Reads the offsets topic. Blocks.
+  base::Result<> load();
+
+  /// The joiner's fresh member id is chosen here.
+  void join(const JoinGroupRequest& request, Joiner joiner, Group::JoinReply reply);
+  void sync(const SyncGroupRequest& request, Group::SyncReply reply);
+  ErrorCode heartbeat(const HeartbeatRequest& request);
+  ErrorCode leave(const std::string& group, const LeaveGroupRequest::Member& member);
+
+  /// The offsets show in offsets_of() once they are durable, just before `done` is called.
+  void commit(const std::string& group, const MemberClaim& claim, const Offsets& offsets, const Done& done);
+  [[nodiscard]] Offsets offsets_of(const std::string& group) const;
+
+  [[nodiscard]] DescribeGroupsResponse::Group describe(const std::string& group) const;
+  [[nodiscard]] std::vector<ListGroupsResponse::Group> list() const;
+  /// Removes an empty group and its offsets.
+  void remove(const std::string& group, const Done& done);
+
+  /// Removes groups that have long been empty and idle, and the offsets of deleted topics.
+  void maintain();
+
+ private:
+  struct Entry {
+    Group group;
+    Offsets offsets;
+    int64_t active_at_ms = 0;
+    std::unique_ptr<base::Scheduler::Timer> timer;
+    base::Instant timer_deadline;
+  };
+
+  /// Runs `input` on the group, if there is one, and carries out its effects.
+  bool drive(const std::string& id, const std::function<void(Group&, base::Instant)>& input);
+  void write(std::vector<GroupRecord> records, const Done& done);
+  void apply_offset(const GroupRecord& record, int64_t written_at_ms);
+  [[nodiscard]] bool is_current(const TopicPartition& partition, const CommittedOffset& offset) const;
+
+  GroupOptions options_;
+  base::Scheduler& scheduler_;
+  Replicas& replicas_;
+  const controller::Metadata& metadata_;
+  std::mt19937_64 random_;
+  std::map<std::string, Entry> groups_;
+};
+
+}  // namespace broker

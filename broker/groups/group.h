@@ -1,0 +1,115 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "broker/groups/stored_group.h"
+#include "broker/protocol/group_messages.h"
+
+namespace broker {
+
+/// | State               | Becomes             | When                                                   |
+/// |---------------------|---------------------|--------------------------------------------------------|
+/// | any other           | PreparingRebalance  | a member comes, goes, or changes what it asks for      |
+/// | PreparingRebalance  | CompletingRebalance | every member has joined again, or the time is up       |
+/// | PreparingRebalance  | Empty               | no member is left                                      |
+/// | CompletingRebalance | Stable              | the leader's assignment has been saved                 |
+enum class GroupState { kEmpty, kPreparingRebalance, kCompletingRebalance, kStable };
+
+/// The name by which clients know it.
+std::string_view name_of(GroupState state);
+
+/// What the broker knows of a joining client, besides its request.
+struct Joiner {
+  std::string client_id;
+  std::string client_host;
+  std::string fresh_member_id;   ///< For use if it has none.
+  bool learns_id_first = false;  ///< It can be told its id and asked to join again, so a lost reply leaves no ghost.
+};
+
+/// The membership of one group under Kafka's classic protocol, with no I/O or clock. Each reply is called exactly
+/// once, at once or from a later input, and must not call back into the group.
+class Group {
+ public:
+  using JoinReply = std::function<void(const JoinGroupResponse&)>;
+  using SyncReply = std::function<void(const SyncGroupResponse&)>;
+
+  static constexpr size_t kMaxMembers = 10'000;
+
+  Group() = default;
+  /// Its members may have died with the broker. Those still unheard after `grace` hold nobody up.
+  Group(const StoredGroup& stored, base::Instant now, base::Millis grace);
+
+  void join(const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply, base::Instant now);
+  void sync(const SyncGroupRequest& request, SyncReply reply, base::Instant now);
+  ErrorCode heartbeat(const MemberClaim& claim, base::Instant now);
+  ErrorCode leave(const std::string& member_id, const std::optional<std::string>& instance_id, base::Instant now);
+  /// Whether the claimant may commit offsets. Anyone may while the group is empty.
+  ErrorCode check_commit(const MemberClaim& claim, base::Instant now);
+  /// Lets go of the restored members whose grace is over.
+  void drop_unheard(base::Instant now);
+
+  /// Due at next_deadline().
+  void tick(base::Instant now);
+  [[nodiscard]] std::optional<base::Instant> next_deadline() const;
+
+  /// The state to save, if it has changed in a way that must outlast a restart. The driver answers with saved().
+  std::optional<StoredGroup> take_unsaved();
+  void saved(int32_t generation, ErrorCode outcome, base::Instant now);
+
+  [[nodiscard]] GroupState state() const { return state_; }
+  [[nodiscard]] const std::string& protocol_type() const { return protocol_type_; }
+  [[nodiscard]] DescribeGroupsResponse::Group describe() const;
+
+ private:
+  struct Member : StoredMember {
+    base::Instant session_deadline;
+    bool unheard = false;  ///< Restored, and silent since.
+    JoinReply awaiting_join;
+    SyncReply awaiting_sync;
+
+    [[nodiscard]] const GroupProtocol* find_protocol(std::string_view name) const;
+    [[nodiscard]] bool waits() const { return awaiting_join || awaiting_sync; }
+    void hear(base::Instant now);
+    /// Answers whatever it waits for with `error`.
+    void turn_away(ErrorCode error);
+  };
+
+  std::expected<Member*, ErrorCode> find_member(const std::string& id, const std::optional<std::string>& instance_id);
+  std::expected<Member*, ErrorCode> find_current(const MemberClaim& claim, base::Instant now);
+  Member* find_instance(const std::optional<std::string>& instance_id);
+  void remove_if(const std::function<bool(const Member&)>& doomed, base::Instant now);
+  [[nodiscard]] SyncGroupResponse assignment_of(const Member& member) const;
+
+  // joining.cpp
+  [[nodiscard]] bool accepts_protocols(const JoinGroupRequest& request) const;
+  void join_as_new(const std::string& id, const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply,
+                   base::Instant now);
+  void take_over(Member& old, const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply,
+                 base::Instant now);
+  void rejoin(Member& member, const JoinGroupRequest& request, JoinReply reply, base::Instant now);
+  void await_rebalance(Member& member, const JoinGroupRequest& request, JoinReply reply, base::Instant now);
+  void rebalance(base::Instant now);
+  void begin_generation(base::Instant now);
+  [[nodiscard]] std::string choose_protocol() const;
+  [[nodiscard]] base::Instant rebalance_deadline_from(base::Instant now) const;
+  [[nodiscard]] JoinGroupResponse generation_for(const std::string& member_id) const;
+
+  GroupState state_ = GroupState::kEmpty;
+  int32_t generation_ = 0;
+  std::string protocol_type_;
+  std::string protocol_;
+  std::string leader_;
+  std::map<std::string, Member> members_;
+  std::map<std::string, base::Instant> promised_ids_;  ///< Handed out, and good until then.
+  base::Instant phase_deadline_;                       ///< Of either half of a rebalance.
+  base::Instant grace_deadline_;
+  bool assigned_ = false;  ///< The leader has sent this generation's assignment.
+  bool unsaved_ = false;
+};
+
+}  // namespace broker

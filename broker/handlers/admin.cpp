@@ -1,0 +1,97 @@
+#include "broker/handlers/admin.h"
+
+#include "base/text.h"
+#include "broker/groups/offsets_topic.h"
+
+namespace broker {
+namespace {
+
+ErrorCode code_for(controller::Refusal::Kind kind) {
+  using Kind = controller::Refusal::Kind;
+  switch (kind) {
+    case Kind::kInvalidName:
+      return ErrorCode::kInvalidTopic;
+    case Kind::kInvalidPartitions:
+      return ErrorCode::kInvalidPartitions;
+    case Kind::kInvalidReplicationFactor:
+      return ErrorCode::kInvalidReplicationFactor;
+    case Kind::kInvalidAssignment:
+      return ErrorCode::kInvalidReplicaAssignment;
+    case Kind::kInvalidConfig:
+      return ErrorCode::kInvalidConfig;
+    case Kind::kTopicExists:
+      return ErrorCode::kTopicAlreadyExists;
+    case Kind::kUnknownTopic:
+      return ErrorCode::kUnknownTopicOrPartition;
+    case Kind::kRepeated:
+      return ErrorCode::kInvalidRequest;
+    case Kind::kNotLeader:
+      return ErrorCode::kNotController;
+    case Kind::kStorageFailed:
+      return ErrorCode::kStorageError;
+  }
+  return ErrorCode::kUnknownServerError;
+}
+
+ConfigType wire_type(controller::TopicSetting::Type type) {
+  using Type = controller::TopicSetting::Type;
+  switch (type) {
+    case Type::kBoolean:
+      return ConfigType::kBoolean;
+    case Type::kInt:
+      return ConfigType::kInt;
+    case Type::kLong:
+      return ConfigType::kLong;
+    case Type::kRatio:
+      return ConfigType::kDouble;
+    case Type::kWordList:
+      return ConfigType::kList;
+    case Type::kWord:
+      break;
+  }
+  return ConfigType::kString;
+}
+
+}  // namespace
+
+ApiError to_api_error(const controller::Refusal& refusal) { return {code_for(refusal.kind), refusal.message}; }
+
+Answer<> check_not_internal(const std::string& topic) {
+  if (topic == kOffsetsTopic) return reject(ErrorCode::kInvalidRequest, "Only the broker manages {}.", topic);
+  return {};
+}
+
+Answer<const controller::TopicInfo*> find_configurable(const controller::Metadata& metadata, ResourceType type,
+                                                       const std::string& name) {
+  if (type != ResourceType::kTopic)
+    return reject(ErrorCode::kInvalidRequest, "Only a topic's settings can be altered.");
+  if (Answer<> allowed = check_not_internal(name); !allowed) return std::unexpected(allowed.error());
+  if (const controller::TopicInfo* topic = metadata.find_topic(name)) return topic;
+  return reject(ErrorCode::kUnknownTopicOrPartition, "There is no topic '{}'.", name);
+}
+
+Answer<controller::ConfigOverrides> to_overrides(const std::vector<ConfigValue>& values) {
+  controller::ConfigOverrides overrides;
+  for (const auto& [name, value] : values) {
+    if (!value) return reject(ErrorCode::kInvalidConfig, "Setting '{}' has no value. Give one, or leave it out.", name);
+    overrides[name] = *value;
+  }
+  return overrides;
+}
+
+std::vector<DescribeConfigsResponse::Config> describe_settings(const controller::ConfigOverrides& overrides) {
+  std::vector<DescribeConfigsResponse::Config> settings;
+  for (const controller::TopicSetting& setting : controller::topic_settings()) {
+    const bool overridden = overrides.contains(setting.name);
+    DescribeConfigsResponse::Config config{.name = std::string(setting.name),
+                                           .value = std::string(controller::value_of(setting, overrides)),
+                                           .source = overridden ? ConfigSource::kTopic : ConfigSource::kDefault,
+                                           .type = wire_type(setting.type)};
+    if (overridden) config.synonyms.push_back({config.name, config.value, ConfigSource::kTopic});
+    config.synonyms.push_back({config.name, std::string(setting.default_value), ConfigSource::kDefault});
+    settings.push_back(std::move(config));
+  }
+  return settings;
+}
+
+}  // namespace broker

@@ -1,0 +1,28 @@
+#include "broker/handlers/admin.h"
+
+namespace broker {
+namespace {
+
+Answer<> replace(controller::Proposal& proposal, const AlterConfigsRequest::Resource& asked,
+                 AlterConfigsResponse::Resource& /*answer*/) {
+  if (const auto topic = find_configurable(proposal.metadata(), asked.type, asked.name); !topic) {
+    return std::unexpected(topic.error());
+  }
+  const Answer<controller::ConfigOverrides> config = to_overrides(asked.configs);
+  if (!config) return std::unexpected(config.error());
+  return to_answer(proposal.configure_topic(asked.name, *config));
+}
+
+void handle(Services& services, const Call& call, AlterConfigsRequest& request) {
+  std::vector<AlterConfigsResponse::Resource> answers;
+  answers.reserve(request.resources.size());
+  for (const auto& resource : request.resources) answers.push_back({.type = resource.type, .name = resource.name});
+  change_metadata<AlterConfigsResponse>(services, call, std::move(request.resources), std::move(answers),
+                                        request.validate_only, replace);
+}
+
+}  // namespace
+
+const Api kAlterConfigsApi = api_of<AlterConfigsRequest, handle>();
+
+}  // namespace broker

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "broker/protocol/codec.h"
+
+namespace broker {
+
+/// The way back to a client for one request, which takes exactly one of these calls. They never run other requests.
+class ReplySlot {
+ public:
+  virtual ~ReplySlot() = default;
+  /// An empty frame stands for no response.
+  virtual void send(Frame frame) = 0;
+  virtual void disconnect(std::string_view reason) = 0;
+};
+
+/// A request in progress. Copies share its one reply, and may outlive the connection.
+struct Call {
+  int16_t version = 0;
+  bool flexible = false;
+  bool flexible_header = false;  ///< Of the response.
+  int32_t correlation_id = 0;
+  std::string client_id;
+  std::string client_host;
+  std::shared_ptr<ReplySlot> slot;
+
+  void reply(const auto& response) const {
+    Encoder encoder(version, flexible);
+    encoder(correlation_id);
+    if (flexible_header) encoder.end_tagged_fields();
+    encoder(response);
+    slot->send(std::move(encoder).finish());
+  }
+};
+
+/// A response whose parts finish at different times. Its handler counts as one part.
+template <typename Response>
+class Gathering {
+ public:
+  explicit Gathering(Call call) : call_(std::move(call)) {}
+
+  void expect_part() { ++unfinished_; }
+  void finish_part() {
+    if (--unfinished_ == 0) call_.reply(response);
+  }
+
+  Response response;
+
+ private:
+  Call call_;
+  size_t unfinished_ = 1;
+};
+
+/// Lays out a response with the topics and partition indexes of `asked`, and then visits each pair. The references
+/// stay valid for as long as `answered` does.
+template <typename Question, typename Reply>
+void for_each_partition(const std::vector<PerTopic<Question>>& asked, std::vector<PerTopic<Reply>>& answered,
+                        const auto& visit) {
+  answered.assign(asked.size(), {});
+  for (size_t t = 0; t < asked.size(); ++t) {
+    answered[t].name = asked[t].name;
+    answered[t].partitions.resize(asked[t].partitions.size());
+    for (size_t p = 0; p < asked[t].partitions.size(); ++p) {
+      answered[t].partitions[p].index = asked[t].partitions[p].index;
+      visit(asked[t].name, asked[t].partitions[p], answered[t].partitions[p]);
+    }
+  }
+}
+
+}  // namespace broker

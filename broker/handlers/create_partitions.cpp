@@ -1,0 +1,28 @@
+#include "broker/handlers/admin.h"
+
+namespace broker {
+namespace {
+
+Answer<> grow(controller::Proposal& proposal, const CreatePartitionsRequest::Topic& asked,
+              CreatePartitionsResponse::Topic& /*answer*/) {
+  if (Answer<> allowed = check_not_internal(asked.name); !allowed) return allowed;
+  controller::Assignment assignment;
+  if (asked.assignments) {
+    for (const auto& [replicas] : *asked.assignments) assignment.push_back(replicas);
+  }
+  return to_answer(proposal.grow_topic(asked.name, asked.count, assignment));
+}
+
+void handle(Services& services, const Call& call, CreatePartitionsRequest& request) {
+  std::vector<CreatePartitionsResponse::Topic> answers;
+  answers.reserve(request.topics.size());
+  for (const auto& topic : request.topics) answers.push_back({topic.name});
+  change_metadata<CreatePartitionsResponse>(services, call, std::move(request.topics), std::move(answers),
+                                            request.validate_only, grow);
+}
+
+}  // namespace
+
+const Api kCreatePartitionsApi = api_of<CreatePartitionsRequest, handle>();
+
+}  // namespace broker

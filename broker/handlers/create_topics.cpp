@@ -1,0 +1,55 @@
+#include "broker/handlers/admin.h"
+
+namespace broker {
+namespace {
+
+Answer<controller::NewTopic> to_new_topic(const CreateTopicsRequest::Topic& asked) {
+  Answer<controller::ConfigOverrides> config = to_overrides(asked.configs);
+  if (!config) return std::unexpected(config.error());
+  controller::NewTopic topic{.name = asked.name, .config = *std::move(config)};
+  if (asked.partitions != -1) topic.partitions = asked.partitions;
+  if (asked.replication_factor != -1) topic.replication_factor = asked.replication_factor;
+  if (!asked.assignments.empty() && (topic.partitions || topic.replication_factor)) {
+    return reject(ErrorCode::kInvalidRequest,
+                  "With an assignment, the partition count and replication factor must be -1.");
+  }
+  // A partition that is named twice leaves another without replicas, which the controller refuses.
+  topic.assignment.resize(asked.assignments.size());
+  for (const auto& [partition, replicas] : asked.assignments) {
+    if (partition < 0 || partition >= std::ssize(topic.assignment)) {
+      return reject(ErrorCode::kInvalidReplicaAssignment, "Number the partitions from 0, with no gaps.");
+    }
+    topic.assignment[partition] = replicas;
+  }
+  return topic;
+}
+
+Answer<> create(controller::Proposal& proposal, const CreateTopicsRequest::Topic& asked,
+                CreateTopicsResponse::Topic& answer) {
+  const Answer<controller::NewTopic> topic = to_new_topic(asked);
+  if (!topic) return std::unexpected(topic.error());
+  const Answer<controller::TopicInfo> created = to_answer(proposal.create_topic(*topic));
+  if (!created) return std::unexpected(created.error());
+  answer.id = created->id;
+  answer.partitions = static_cast<int32_t>(created->partitions.size());
+  answer.replication_factor = static_cast<int16_t>(created->partitions.front().replicas.size());
+  answer.configs.emplace();
+  for (const auto& setting : describe_settings(created->config)) {
+    answer.configs->push_back({.name = setting.name, .value = setting.value, .source = setting.source});
+  }
+  return {};
+}
+
+void handle(Services& services, const Call& call, CreateTopicsRequest& request) {
+  std::vector<CreateTopicsResponse::Topic> answers;
+  answers.reserve(request.topics.size());
+  for (const auto& topic : request.topics) answers.push_back({topic.name});
+  change_metadata<CreateTopicsResponse>(services, call, std::move(request.topics), std::move(answers),
+                                        request.validate_only, create);
+}
+
+}  // namespace
+
+const Api kCreateTopicsApi = api_of<CreateTopicsRequest, handle>();
+
+}  // namespace broker

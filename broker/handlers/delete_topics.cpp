@@ -1,0 +1,29 @@
+#include "broker/handlers/admin.h"
+
+namespace broker {
+namespace {
+
+Answer<> remove(controller::Proposal& proposal, const DeleteTopicsRequest::Topic& asked,
+                DeleteTopicsResponse::Topic& answer) {
+  if (!asked.name) {
+    const controller::TopicInfo* topic = proposal.metadata().find_topic(asked.id);
+    if (topic == nullptr) return reject(ErrorCode::kUnknownTopicId, "There is no topic with id {}.", asked.id.text());
+    answer.name = topic->name;
+  }
+  if (Answer<> allowed = check_not_internal(*answer.name); !allowed) return allowed;
+  return to_answer(proposal.delete_topic(*answer.name));
+}
+
+void handle(Services& services, const Call& call, DeleteTopicsRequest& request) {
+  for (std::string& name : request.names) request.topics.push_back({std::move(name)});
+  std::vector<DeleteTopicsResponse::Topic> answers;
+  answers.reserve(request.topics.size());
+  for (const auto& [name, id] : request.topics) answers.push_back({name, id});
+  change_metadata<DeleteTopicsResponse>(services, call, std::move(request.topics), std::move(answers), false, remove);
+}
+
+}  // namespace
+
+const Api kDeleteTopicsApi = api_of<DeleteTopicsRequest, handle>();
+
+}  // namespace broker

@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "base/log.h"
+#include "broker/handlers/api.h"
+#include "broker/protocol/record_messages.h"
+#include "broker/replication/replicas.h"
+
+namespace broker {
+namespace {
+
+using enum ErrorCode;
+
+constexpr int64_t kMaxResponseBytes = 55 << 20;
+/// Bounds how long the fetch of a client that has gone stays in memory.
+constexpr int32_t kMaxWaitMs = 60'000;
+
+ErrorCode read_partition(Partition& partition, const FetchRequest::Partition& asked, int64_t budget, bool at_least_one,
+                         FetchResponse::Partition& answer) {
+  Log& log = partition.log();
+  answer.high_watermark = partition.high_watermark();
+  answer.last_stable_offset = partition.high_watermark();
+  answer.log_start_offset = log.start_offset();
+  if (asked.fetch_offset < log.start_offset() || asked.fetch_offset > log.end_offset()) return kOffsetOutOfRange;
+  const int64_t max_bytes = std::max<int64_t>(0, std::min<int64_t>(budget, asked.max_bytes));
+  if (max_bytes == 0 && !at_least_one) return kNone;
+  auto range = log.read(asked.fetch_offset, partition.high_watermark(), max_bytes, at_least_one);
+  if (!range) {
+    base::log_error("Cannot serve a fetch: {}", range.error().text());
+    return kStorageError;
+  }
+  answer.records.range = *std::move(range);
+  return kNone;
+}
+
+/// A fetch, which waits for as long as it has too little to tell.
+class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
+ public:
+  PendingFetch(Services& services, Call call, FetchRequest request)
+      : services_(services), call_(std::move(call)), request_(std::move(request)) {}
+
+  void start() {
+    if (try_reply(request_.max_wait_ms <= 0)) return;
+    // Waking in a later task lets partitions that are flushed together share one response.
+    wake_ = std::make_shared<base::Scheduler::Task>([this] {
+      if (std::exchange(woken_, true)) return;
+      services_.scheduler.post([self = shared_from_this()] {
+        self->woken_ = false;
+        if (self->timer_) self->try_reply(false);
+      });
+    });
+    for (const auto& [topic, partitions] : request_.topics) {
+      for (const auto& asked : partitions) services_.replicas.leader_of(topic, asked.index).value()->watch(wake_);
+    }
+    const base::Millis wait(std::min(request_.max_wait_ms, kMaxWaitMs));
+    timer_ = services_.scheduler.at(services_.scheduler.now() + wait,
+                                    [self = shared_from_this()] { self->try_reply(true); });
+  }
+
+ private:
+  bool try_reply(bool time_is_up) {
+    const int64_t limit = std::min<int64_t>(request_.max_bytes, kMaxResponseBytes);
+    FetchResponse response;
+    int64_t bytes = 0;
+    bool failed = false;
+    for_each_partition(request_.topics, response.topics, [&](const auto& topic, const auto& asked, auto& answer) {
+      const Answer<Partition*> partition = services_.replicas.leader_of(topic, asked.index, asked.current_leader_epoch);
+      answer.error =
+          partition ? read_partition(**partition, asked, limit - bytes, bytes == 0, answer) : code_of(partition);
+      bytes += static_cast<int64_t>(answer.records.range.size);
+      failed |= answer.error != kNone;
+    });
+    if (bytes < request_.min_bytes && !time_is_up && !failed && !request_.topics.empty()) return false;
+    call_.reply(response);
+    wake_.reset();
+    timer_.reset();
+    return true;
+  }
+
+  Services& services_;
+  Call call_;
+  FetchRequest request_;
+  std::shared_ptr<base::Scheduler::Task> wake_;
+  std::unique_ptr<base::Scheduler::Timer> timer_;  ///< Its task keeps this alive.
+  bool woken_ = false;
+};
+
+void handle(Services& services, const Call& call, FetchRequest& request) {
+  // Every response has session id 0, which tells the client to go on sending whole requests.
+  if (request.session_epoch > 0) return call.reply(FetchResponse{.error = kFetchSessionIdNotFound});
+  std::make_shared<PendingFetch>(services, call, std::move(request))->start();
+}
+
+}  // namespace
+
+const Api kFetchApi = api_of<FetchRequest, handle>();
+
+}  // namespace broker

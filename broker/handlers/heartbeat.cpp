@@ -1,0 +1,15 @@
+#include "broker/groups/coordinator.h"
+#include "broker/handlers/api.h"
+
+namespace broker {
+namespace {
+
+void handle(Services& services, const Call& call, HeartbeatRequest& request) {
+  call.reply(HeartbeatResponse{.error = services.groups.heartbeat(request)});
+}
+
+}  // namespace
+
+const Api kHeartbeatApi = api_of<HeartbeatRequest, handle>();
+
+}  // namespace broker

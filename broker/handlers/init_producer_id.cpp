@@ -1,0 +1,22 @@
+#include "broker/handlers/api.h"
+#include "broker/producer_ids.h"
+#include "broker/protocol/record_messages.h"
+
+namespace broker {
+namespace {
+
+void handle(Services& services, const Call& call, InitProducerIdRequest& request) {
+  if (request.transactional_id) {
+    return call.reply(InitProducerIdResponse{.error = ErrorCode::kTransactionalIdAuthorizationFailed});
+  }
+  services.producer_ids.next([call](std::optional<int64_t> id) {
+    call.reply(id ? InitProducerIdResponse{.producer_id = *id, .producer_epoch = 0}
+                  : InitProducerIdResponse{.error = ErrorCode::kCoordinatorLoadInProgress});
+  });
+}
+
+}  // namespace
+
+const Api kInitProducerIdApi = api_of<InitProducerIdRequest, handle>();
+
+}  // namespace broker

@@ -1,0 +1,17 @@
+#include "broker/groups/coordinator.h"
+#include "broker/handlers/api.h"
+
+namespace broker {
+namespace {
+
+void handle(Services& services, const Call& call, JoinGroupRequest& request) {
+  Joiner joiner{
+      .client_id = call.client_id, .client_host = "/" + call.client_host, .learns_id_first = call.version >= 4};
+  services.groups.join(request, std::move(joiner), [call](const JoinGroupResponse& response) { call.reply(response); });
+}
+
+}  // namespace
+
+const Api kJoinGroupApi = api_of<JoinGroupRequest, handle>();
+
+}  // namespace broker

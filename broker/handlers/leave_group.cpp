@@ -1,0 +1,20 @@
+#include "broker/groups/coordinator.h"
+#include "broker/handlers/api.h"
+
+namespace broker {
+namespace {
+
+void handle(Services& services, const Call& call, LeaveGroupRequest& request) {
+  LeaveGroupResponse response;
+  if (call.version <= 2) response.error = services.groups.leave(request.group_id, {request.member_id});
+  for (const LeaveGroupRequest::Member& member : request.members) {
+    response.members.push_back({member.id, member.instance_id, services.groups.leave(request.group_id, member)});
+  }
+  call.reply(response);
+}
+
+}  // namespace
+
+const Api kLeaveGroupApi = api_of<LeaveGroupRequest, handle>();
+
+}  // namespace broker

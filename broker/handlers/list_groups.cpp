@@ -1,0 +1,23 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "broker/groups/coordinator.h"
+#include "broker/handlers/api.h"
+
+namespace broker {
+namespace {
+
+void handle(Services& services, const Call& call, ListGroupsRequest& request) {
+  ListGroupsResponse response{.groups = services.groups.list()};
+  std::erase_if(response.groups, [&](const ListGroupsResponse::Group& group) {
+    return !request.states.empty() &&
+           std::ranges::count(request.states, base::to_lower(group.state), base::to_lower) == 0;
+  });
+  call.reply(response);
+}
+
+}  // namespace
+
+const Api kListGroupsApi = api_of<ListGroupsRequest, handle>();
+
+}  // namespace broker

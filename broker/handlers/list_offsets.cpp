@@ -1,0 +1,60 @@
+#include "base/log.h"
+#include "broker/handlers/api.h"
+#include "broker/protocol/record_messages.h"
+#include "broker/replication/replicas.h"
+
+namespace broker {
+namespace {
+
+base::Result<std::optional<TimedOffset>> look_up(Partition& partition, int64_t timestamp) {
+  switch (timestamp) {
+    case ListOffsetsRequest::kEarliest:
+      return TimedOffset{partition.log().start_offset()};
+    case ListOffsetsRequest::kLatest:
+      return TimedOffset{partition.high_watermark()};
+    case ListOffsetsRequest::kMaxTimestamp:
+      return partition.log().find_max_timestamp(partition.high_watermark());
+    default:
+      return partition.log().find_time(timestamp, partition.high_watermark());
+  }
+}
+
+void fill(Partition& partition, int64_t timestamp, ListOffsetsResponse::Partition& answer) {
+  const auto found = look_up(partition, timestamp);
+  if (!found) {
+    base::log_error("Cannot look up an offset: {}", found.error().text());
+    answer.error = ErrorCode::kStorageError;
+  } else if (*found) {
+    answer.offset = (*found)->offset;
+    answer.old_style_offsets = {answer.offset};
+    answer.timestamp = (*found)->timestamp;
+    answer.leader_epoch = partition.log().epochs().epoch_at(answer.offset);
+  }
+}
+
+void handle(Services& services, const Call& call, ListOffsetsRequest& request) {
+  const auto gathering = std::make_shared<Gathering<ListOffsetsResponse>>(call);
+  for_each_partition(
+      request.topics, gathering->response.topics, [&](const auto& topic, const auto& asked, auto& answer) {
+        const Answer<Partition*> found = services.replicas.leader_of(topic, asked.index, asked.current_leader_epoch);
+        answer.error = code_of(found);
+        if (!found) return;
+        Partition& partition = **found;
+        if (asked.timestamp != ListOffsetsRequest::kLatest) return fill(partition, asked.timestamp, answer);
+        // A writer that asks where its dead predecessor stopped must be told of the records still on their way to disk.
+        gathering->expect_part();
+        partition.when_committed(partition.log().end_offset(),
+                                 [gathering, &partition, &answer](const Answer<>& committed) {
+                                   answer.error = code_of(committed);
+                                   if (committed) fill(partition, ListOffsetsRequest::kLatest, answer);
+                                   gathering->finish_part();
+                                 });
+      });
+  gathering->finish_part();
+}
+
+}  // namespace
+
+const Api kListOffsetsApi = api_of<ListOffsetsRequest, handle>();
+
+}  // namespace broker

@@ -1,0 +1,65 @@
+#include <set>
+
+#include "broker/groups/offsets_topic.h"
+#include "broker/handlers/api.h"
+#include "broker/protocol/cluster_messages.h"
+#include "controller/controller.h"
+
+namespace broker {
+namespace {
+
+/// Nothing stands for every topic.
+using Names = std::optional<std::set<std::string>>;
+
+MetadataResponse::Topic describe(const controller::TopicInfo& topic) {
+  MetadataResponse::Topic described{.name = topic.name, .id = topic.id, .internal = topic.name == kOffsetsTopic};
+  for (int32_t index = 0; const controller::PartitionInfo& partition : topic.partitions) {
+    described.partitions.push_back(
+        {ErrorCode::kNone, index++, partition.leader, partition.leader_epoch, partition.replicas, partition.in_sync});
+  }
+  return described;
+}
+
+void reply(Services& services, const Call& call, const Names& names) {
+  const controller::Metadata& metadata = services.controller.metadata();
+  MetadataResponse response{.cluster_id = metadata.cluster_id().value_or(Uuid()).text(),
+                            .controller_id = services.controller.leader().value_or(NodeId(-1))};
+  for (const auto& [id, broker] : metadata.brokers())
+    response.brokers.push_back({id, broker.host, broker.port, broker.rack});
+  if (!names) {
+    for (const auto& [name, topic] : metadata.topics()) response.topics.push_back(describe(topic));
+    return call.reply(response);
+  }
+  for (const std::string& name : *names) {
+    if (const controller::TopicInfo* topic = metadata.find_topic(name)) {
+      response.topics.push_back(describe(*topic));
+    } else {
+      const bool valid = controller::validate_topic_name(name).has_value();
+      response.topics.push_back({valid ? ErrorCode::kUnknownTopicOrPartition : ErrorCode::kInvalidTopic, name});
+    }
+  }
+  call.reply(response);
+}
+
+void handle(Services& services, const Call& call, MetadataRequest& request) {
+  if (!request.topics || (call.version == 0 && request.topics->empty())) return reply(services, call, std::nullopt);
+  std::set<std::string> names;
+  bool all_exist = true;
+  for (MetadataRequest::Topic& topic : *request.topics) {
+    all_exist &= services.controller.metadata().find_topic(topic.name) != nullptr;
+    names.insert(std::move(topic.name));
+  }
+  if (all_exist || !services.auto_create_topics || !request.allow_auto_creation) return reply(services, call, names);
+  // A topic that cannot be created shows as unknown.
+  services.controller.change(
+      [names](controller::Proposal& proposal) {
+        for (const std::string& name : names) std::ignore = proposal.create_topic({name});
+      },
+      [&services, call, names](const controller::Decided<>&) { reply(services, call, names); });
+}
+
+}  // namespace
+
+const Api kMetadataApi = api_of<MetadataRequest, handle>();
+
+}  // namespace broker

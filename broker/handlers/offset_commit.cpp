@@ -1,0 +1,37 @@
+#include "broker/groups/coordinator.h"
+#include "broker/handlers/api.h"
+#include "controller/controller.h"
+
+namespace broker {
+namespace {
+
+constexpr size_t kMaxMetadataBytes = 4096;
+
+void handle(Services& services, const Call& call, OffsetCommitRequest& request) {
+  OffsetCommitResponse response;
+  GroupCoordinator::Offsets offsets;
+  for_each_partition(request.topics, response.topics, [&](const auto& name, const auto& sent, auto& answer) {
+    const controller::TopicInfo* topic = services.controller.metadata().find_topic(name);
+    if (topic == nullptr || sent.index < 0 || sent.index >= std::ssize(topic->partitions)) {
+      answer.error = ErrorCode::kUnknownTopicOrPartition;
+    } else if (sent.metadata.size() > kMaxMetadataBytes) {
+      answer.error = ErrorCode::kOffsetMetadataTooLarge;
+    } else {
+      offsets[{name, sent.index}] = {sent.offset, sent.leader_epoch, sent.metadata, topic->id};
+    }
+  });
+  services.groups.commit(request.group_id, request.claim, offsets, [call, response](ErrorCode outcome) mutable {
+    for (auto& topic : response.topics) {
+      for (auto& answer : topic.partitions) {
+        if (answer.error == ErrorCode::kNone) answer.error = outcome;
+      }
+    }
+    call.reply(response);
+  });
+}
+
+}  // namespace
+
+const Api kOffsetCommitApi = api_of<OffsetCommitRequest, handle>();
+
+}  // namespace broker

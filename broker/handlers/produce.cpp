@@ -1,0 +1,65 @@
+#include "broker/groups/offsets_topic.h"
+#include "broker/handlers/api.h"
+#include "broker/protocol/record_messages.h"
+#include "broker/replication/replicas.h"
+
+namespace broker {
+namespace {
+
+using enum ErrorCode;
+
+constexpr int16_t kAllReplicas = -1;
+
+Answer<Partition*> find_writable(Services& services, const ProduceRequest& request, const std::string& topic,
+                                 int32_t index) {
+  if (request.acks < kAllReplicas || request.acks > 1) return reject(kInvalidRequiredAcks, "acks must be 0, 1 or all.");
+  if (request.transactional_id) {
+    return reject(kTransactionalIdAuthorizationFailed, "This broker has no transactions. Remove transactional.id.");
+  }
+  if (topic == kOffsetsTopic) return reject(kInvalidTopic, "Only the broker writes to {}.", topic);
+  Answer<Partition*> partition = services.replicas.leader_of(topic, index);
+  if (partition && request.acks == kAllReplicas) {
+    if (Answer<> enough = (*partition)->check_enough_replicas(); !enough) return std::unexpected(enough.error());
+  }
+  return partition;
+}
+
+void set_error(ProduceResponse::Partition& answer, const ApiError& error) {
+  answer = {.index = answer.index,
+            .error = error.code,
+            .log_start_offset = answer.log_start_offset,
+            .message = error.message};
+}
+
+void handle(Services& services, const Call& call, ProduceRequest& request) {
+  const auto gathering = std::make_shared<Gathering<ProduceResponse>>(call);
+  std::optional<std::string> refusal;
+  for_each_partition(
+      request.topics, gathering->response.topics, [&](const auto& topic, const auto& sent, auto& answer) {
+        const Answer<Partition*> partition = find_writable(services, request, topic, sent.index);
+        if (partition) answer.log_start_offset = (*partition)->log().start_offset();
+        const Answer<Placement> placement =
+            partition ? (*partition)->append(sent.records.bytes) : std::unexpected(partition.error());
+        if (!placement) {
+          refusal = placement.error().message;
+          return set_error(answer, placement.error());
+        }
+        if (request.acks == 0) return;
+        answer.base_offset = placement->base_offset;
+        if ((*partition)->log().config().stamps_append_time) answer.log_append_time_ms = placement->max_timestamp;
+        gathering->expect_part();
+        (*partition)->when_committed(placement->next_offset, [gathering, &answer](const Answer<>& committed) {
+          if (!committed) set_error(answer, committed.error());
+          gathering->finish_part();
+        });
+      });
+  if (request.acks != 0) return gathering->finish_part();
+  // Losing the connection is the only way for a client that wants no response to learn of an error.
+  refusal ? call.slot->disconnect("records sent with acks=0 were refused: " + *refusal) : call.slot->send({});
+}
+
+}  // namespace
+
+const Api kProduceApi = api_of<ProduceRequest, handle>();
+
+}  // namespace broker

@@ -1,0 +1,15 @@
+#include "broker/groups/coordinator.h"
+#include "broker/handlers/api.h"
+
+namespace broker {
+namespace {
+
+void handle(Services& services, const Call& call, SyncGroupRequest& request) {
+  services.groups.sync(request, [call](const SyncGroupResponse& response) { call.reply(response); });
+}
+
+}  // namespace
+
+const Api kSyncGroupApi = api_of<SyncGroupRequest, handle>();
+
+}  // namespace broker

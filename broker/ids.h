@@ -1,0 +1,31 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+
+#include "base/ids.h"
+#include "controller/ids.h"
+
+namespace broker {
+
+using controller::LeaderEpoch;
+using controller::NodeId;
+using controller::Uuid;
+
+/// A record's place in its partition.
+using Offset = base::Id<struct OffsetTag, int64_t>;
+
+inline constexpr Offset kNoOffset{-1};
+inline constexpr LeaderEpoch kNoLeaderEpoch{-1};
+inline constexpr int64_t kNoTimestamp = -1;
+
+struct TopicPartition {
+  std::string topic;
+  int32_t partition = 0;
+
+  auto operator<=>(const TopicPartition&) const = default;
+  void fields(auto& io) { io(topic, partition); }
+};
+
+}  // namespace broker

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "broker/log/batch.h"
+#include "controller/metadata/topic_config.h"
+
+namespace broker {
+
+/// Checks what a producer sent for one partition against the format and the topic's settings. The batch that comes
+/// back views `bytes`, under a header whose timestamps are right. Its offset and leader epoch are yet to be set.
+Answer<Batch> admit_batch(std::string_view bytes, const controller::TopicConfig& config, int64_t now_ms);
+
+}  // namespace broker

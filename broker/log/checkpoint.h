@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/log/epoch_history.h"
+#include "broker/log/producers.h"
+#include "broker/log/segment.h"
+
+namespace broker {
+
+/// How far compaction has come in one log.
+struct CompactionProgress {
+  /// The tombstones below `offset` have been all that is left of their keys since `since_ms`.
+  struct TombstoneMark {
+    Offset offset;
+    int64_t since_ms = 0;
+    void fields(auto& io) { io(offset, since_ms); }
+  };
+
+  Offset clean_until;
+  std::vector<TombstoneMark> tombstones;
+
+  void fields(auto& io) { io(clean_until, tombstones); }
+};
+
+/// What a log knows besides its segments.
+struct LogState {
+  Offset start_offset;
+  Producers producers;
+  EpochHistory epochs;
+  CompactionProgress compaction;
+
+  void fields(auto& io) { io(start_offset, producers, epochs, compaction); }
+};
+
+/// A log as of a moment up to which it is durable. Recovery reads only what was appended since.
+struct Checkpoint {
+  static constexpr std::string_view kFileName = "checkpoint";
+
+  std::vector<SegmentSummary> segments;
+  LogState state;
+
+  static base::Result<Checkpoint> decode(std::string_view bytes, const std::string& path);
+  [[nodiscard]] std::string encode() const;
+  void fields(auto& io) { io(segments, state); }
+};
+
+}  // namespace broker

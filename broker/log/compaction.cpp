@@ -1,0 +1,164 @@
+#include "broker/log/compaction.h"
+
+#include <algorithm>
+
+namespace broker {
+namespace {
+
+constexpr size_t kKeyOverheadBytes = 80;
+constexpr size_t kMaxTombstoneMarks = 32;
+
+}  // namespace
+
+std::optional<Compaction> Compaction::plan(base::Disk& disk, std::string folder, std::vector<SegmentSummary> sealed,
+                                           CompactionProgress progress, const controller::TopicConfig& config,
+                                           int64_t now_ms) {
+  const auto is_dirty = [&](const SegmentSummary& segment) { return segment.next_offset > progress.clean_until; };
+  const auto too_young = [&](const SegmentSummary& segment) {
+    return is_dirty(segment) && config.min_compaction_lag_ms > 0 &&
+           now_ms - segment.newest_ms() < config.min_compaction_lag_ms;
+  };
+  sealed.erase(std::ranges::find_if(sealed, too_young), sealed.end());
+
+  double dirty_bytes = 0;
+  double all_bytes = 0;
+  bool overdue = false;
+  for (const SegmentSummary& segment : sealed) {
+    all_bytes += static_cast<double>(segment.bytes);
+    if (!is_dirty(segment)) continue;
+    dirty_bytes += static_cast<double>(segment.bytes);
+    overdue |= now_ms - segment.first_append_ms >= config.max_compaction_lag_ms;
+  }
+  Compaction pass;
+  for (const auto& [offset, since_ms] : progress.tombstones) {
+    if (now_ms - since_ms >= config.delete_retention_ms) pass.tombstones_expired_until_ = offset;
+  }
+  const bool dirty_enough = dirty_bytes > 0 && dirty_bytes >= all_bytes * config.min_cleanable_dirty_ratio;
+  if (sealed.empty() || !(dirty_enough || overdue || pass.tombstones_expired_until_ > Offset(0))) return std::nullopt;
+
+  pass.disk_ = &disk;
+  pass.folder_ = std::move(folder);
+  pass.segment_bytes_ = config.segment_bytes;
+  pass.now_ms_ = now_ms;
+  pass.inputs_ = std::move(sealed);
+  pass.progress_ = std::move(progress);
+  return pass;
+}
+
+void Compaction::run(const std::stop_token& stop, size_t key_table_bytes) {
+  stop_ = stop;
+  outcome_ = index_keys(key_table_bytes);
+  if (outcome_) outcome_ = rewrite();
+  last_offsets_ = {};
+  if (outcome_) return record_progress();
+  // Recovery removes any file that cannot be removed now.
+  for (const Segment& output : outputs_) std::ignore = disk_->remove(output.path());
+}
+
+base::Result<> Compaction::scan(const SegmentSummary& input, const BatchVisitor& visit) const {
+  Segment segment(*disk_, folder_, input);
+  WT_ASSIGN(const auto file, segment.file());
+  for (BatchCursor cursor(*file, kSegmentHeaderBytes, input.bytes, BatchCursor::kScanBytes); !cursor.at_end();) {
+    if (stop_.stop_requested()) return base::transient("compaction was stopped");
+    WT_ASSIGN(const std::optional<Batch> batch, cursor.batch());
+    if (!batch) return damaged_batch(segment.path(), cursor.position());
+    WT_ASSIGN(const bool go_on, visit(*batch));
+    if (!go_on) break;
+    cursor.skip(batch->header);
+  }
+  return {};
+}
+
+base::Result<> Compaction::index_keys(size_t key_table_bytes) {
+  size_t used_bytes = 0;
+  indexed_until_ = progress_.clean_until;
+  const auto note = [&](const Record& record) {
+    if (!record.key) return;
+    const bool added = last_offsets_.insert_or_assign(std::string(*record.key), record.offset).second;
+    if (added) used_bytes += record.key->size() + kKeyOverheadBytes;
+  };
+  for (const SegmentSummary& input : inputs_) {
+    if (input.next_offset <= indexed_until_ || used_bytes >= key_table_bytes) continue;
+    WT_TRY(scan(input, [&](const Batch& batch) -> base::Result<bool> {
+      if (batch.header.next_offset() <= indexed_until_) return true;
+      if (auto read = for_each_record(batch, note); !read) return base::fail("{}", read.error().message);
+      indexed_until_ = batch.header.next_offset();
+      return used_bytes < key_table_bytes;
+    }));
+  }
+  while (inputs_.size() > 1 && inputs_.back().name.base_offset >= indexed_until_) inputs_.pop_back();
+  return {};
+}
+
+base::Result<> Compaction::rewrite() {
+  for (const SegmentSummary& input : inputs_) {
+    if (outputs_.empty() || outputs_.back().summary().bytes + input.bytes > segment_bytes_ + segment_bytes_ / 2) {
+      if (!outputs_.empty()) WT_TRY(seal_output());
+      WT_ASSIGN(Segment output, Segment::create(*disk_, folder_, {input.name.base_offset, input.name.generation + 1}));
+      outputs_.push_back(std::move(output));
+    }
+    WT_TRY(scan(input, [&](const Batch& batch) -> base::Result<bool> {
+      if (auto copied = copy_survivors(batch, input); !copied) return base::Failure(copied.error());
+      return true;
+    }));
+  }
+  WT_TRY(seal_output());
+  return disk_->sync_folder(folder_);
+}
+
+base::Result<> Compaction::copy_survivors(const Batch& batch, const SegmentSummary& input) {
+  BatchHeader header = batch.header;
+  header.record_count = 0;
+  std::string records;
+  const Answer<> read = for_each_record(batch, [&](const Record& record) {
+    if (!survives(record)) return;
+    records += record.encoded;
+    ++header.record_count;
+  });
+  if (!read) return base::fail("{}", read.error().message);
+
+  // The last batch stays even if it is empty, so that a reader always gets past the end of what was rewritten.
+  if (header.record_count == 0 && header.next_offset() != inputs_.back().next_offset) return {};
+  if (header.record_count == batch.header.record_count) return outputs_.back().append(batch, input.last_append_ms);
+  if (header.record_count == 0) header.attributes &= ~BatchHeader::kCompressionBits;
+  const std::string body = compress(header.compression(), records);
+  header.seal(body);
+  return outputs_.back().append({header, body}, input.last_append_ms);
+}
+
+bool Compaction::survives(const Record& record) {
+  // Records without a key date from before the topic was compacted, and nothing can supersede them.
+  if (!record.key || record.offset >= indexed_until_) return true;
+  const auto last = last_offsets_.find(*record.key);
+  if (last != last_offsets_.end() && last->second > record.offset) return false;
+  if (record.value) return true;
+  kept_new_tombstone_ |= record.offset >= progress_.clean_until;
+  return record.offset >= tombstones_expired_until_;
+}
+
+base::Result<> Compaction::seal_output() {
+  Segment& output = outputs_.back();
+  if (output.summary().empty()) {
+    WT_TRY(disk_->remove(output.path()));
+    outputs_.pop_back();
+    return {};
+  }
+  WT_ASSIGN(const auto file, output.file());
+  WT_TRY(file->sync());
+  WT_TRY(write_segment_header(*file, output.summary().bytes));
+  output.close();
+  return {};
+}
+
+void Compaction::record_progress() {
+  auto& marks = progress_.tombstones;
+  std::erase_if(marks, [&](const auto& mark) { return mark.offset <= tombstones_expired_until_; });
+  if (kept_new_tombstone_) {
+    // The new mark covers the one that it displaces, whose tombstones merely stay longer.
+    if (marks.size() == kMaxTombstoneMarks) marks.pop_back();
+    marks.push_back({indexed_until_, now_ms_});
+  }
+  progress_.clean_until = indexed_until_;
+}
+
+}  // namespace broker

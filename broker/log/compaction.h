@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "broker/log/checkpoint.h"
+#include "broker/log/segment.h"
+#include "controller/metadata/topic_config.h"
+
+namespace broker {
+
+/// One pass that rewrites a log's oldest segments with only the last record of each key. It writes new files and
+/// shares nothing with its log, so it runs on any thread. Records keep their offsets.
+class Compaction {
+ public:
+  /// A pass ends where its table of keys reaches this size, and the next one goes on from there.
+  static constexpr size_t kKeyTableBytes = 16 << 20;
+
+  /// Nothing unless a pass is due. `sealed` are the log's first segments, which no longer change.
+  static std::optional<Compaction> plan(base::Disk& disk, std::string folder, std::vector<SegmentSummary> sealed,
+                                        CompactionProgress progress, const controller::TopicConfig& config,
+                                        int64_t now_ms);
+
+  /// Leaves no new file behind if it fails or is stopped.
+  void run(const std::stop_token& stop, size_t key_table_bytes = kKeyTableBytes);
+
+  [[nodiscard]] const base::Result<>& outcome() const { return outcome_; }
+  /// The outputs take the place of the inputs, which are the log's first segments.
+  [[nodiscard]] const std::vector<SegmentSummary>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<Segment>& outputs() const { return outputs_; }
+  [[nodiscard]] const CompactionProgress& progress() const { return progress_; }
+
+ private:
+  struct KeyHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+  /// Returns whether to go on.
+  using BatchVisitor = std::function<base::Result<bool>(const Batch&)>;
+
+  Compaction() = default;
+
+  base::Result<> scan(const SegmentSummary& input, const BatchVisitor& visit) const;
+  base::Result<> index_keys(size_t key_table_bytes);
+  base::Result<> rewrite();
+  base::Result<> copy_survivors(const Batch& batch, const SegmentSummary& input);
+  base::Result<> seal_output();
+  bool survives(const Record& record);
+  void record_progress();
+
+  base::Disk* disk_ = nullptr;
+  std::string folder_;
+  uint64_t segment_bytes_ = 0;
+  int64_t now_ms_ = 0;
+  std::stop_token stop_;
+  std::vector<SegmentSummary> inputs_;
+  CompactionProgress progress_;
+  Offset tombstones_expired_until_;
+
+  std::unordered_map<std::string, Offset, KeyHash, std::equal_to<>> last_offsets_;
+  Offset indexed_until_;
+  bool kept_new_tombstone_ = false;
+  std::vector<Segment> outputs_;
+  base::Result<> outcome_;
+};
+
+}  // namespace broker

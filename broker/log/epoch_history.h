@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "broker/ids.h"
+
+namespace broker {
+
+/// Where each leader's records begin in one log, by which a reader or follower finds where it has diverged.
+class EpochHistory {
+ public:
+  struct Boundary {
+    LeaderEpoch epoch;
+    Offset offset;
+
+    bool operator==(const Boundary&) const = default;
+    void fields(auto& io) { io(epoch, offset); }
+  };
+
+  /// Does nothing unless the epoch is new.
+  void begin(LeaderEpoch epoch, Offset start) {
+    if (starts_.empty() || epoch > starts_.back().epoch) starts_.push_back({epoch, start});
+  }
+
+  /// The latest epoch up to `epoch`, and the offset at which the next begins. Nothing for an epoch yet to come.
+  [[nodiscard]] std::optional<Boundary> end_of(LeaderEpoch epoch, Offset log_end) const {
+    if (starts_.empty() || epoch < LeaderEpoch(0) || epoch > starts_.back().epoch) return std::nullopt;
+    const auto next = std::ranges::upper_bound(starts_, epoch, {}, &Boundary::epoch);
+    return Boundary{next == starts_.begin() ? epoch : std::prev(next)->epoch,
+                    next == starts_.end() ? log_end : next->offset};
+  }
+
+  [[nodiscard]] LeaderEpoch epoch_at(Offset offset) const {
+    const auto next = std::ranges::upper_bound(starts_, offset, {}, &Boundary::offset);
+    return next == starts_.begin() ? kNoLeaderEpoch : std::prev(next)->epoch;
+  }
+
+  void fields(auto& io) { io(starts_); }
+
+ private:
+  std::vector<Boundary> starts_;
+};
+
+}  // namespace broker

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/disk.h"
+#include "broker/log/checkpoint.h"
+#include "broker/log/compaction.h"
+#include "broker/log/flush.h"
+#include "broker/log/segment.h"
+#include "controller/metadata/topic_config.h"
+
+namespace broker {
+
+/// One replica of a partition on disk. It belongs to one thread and never waits for a sync: it hands that work out as
+/// a Flush or a Compaction, one of each at a time. Its folder appears with the first record.
+class Log {
+ public:
+  /// Bounds what recovery has to read.
+  static constexpr uint64_t kCheckpointIntervalBytes = 64 << 20;
+
+  /// An empty log, or with `segments` and `state`, a recovered one that is durable to its end.
+  Log(base::Disk& disk, std::string folder, const controller::TopicConfig& config, std::deque<Segment> segments = {},
+      LogState state = {}, uint64_t uncheckpointed_bytes = 0);
+
+  void configure(const controller::TopicConfig& config) { config_ = config; }
+  void begin_epoch(LeaderEpoch epoch) { state_.epochs.begin(epoch, end_offset()); }
+
+  /// Checks a producer's batch and writes it at the end. A retry is not written again, and gets its first placement.
+  Answer<Placement> append(std::string_view bytes, LeaderEpoch epoch, int64_t now_ms);
+  /// Whole batches of one segment, below `limit`, from the first that reaches `from`.
+  base::Result<base::FileRange> read(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one);
+  /// The first record below `limit` whose timestamp is at least `timestamp`.
+  base::Result<std::optional<TimedOffset>> find_time(int64_t timestamp, Offset limit);
+  /// The first of the records below `limit` that have the highest timestamp.
+  base::Result<std::optional<TimedOffset>> find_max_timestamp(Offset limit);
+
+  /// Drops the records below `offset`, which is at most the durable offset.
+  void advance_start(Offset offset);
+  /// Due every few seconds: applies retention below `committed`, and tidies up after what has gone quiet.
+  void maintain(Offset committed, int64_t now_ms);
+  /// Has the next flush save a checkpoint, if anything has changed since the last.
+  void request_checkpoint() { checkpoint_due_ |= uncheckpointed_bytes_ > 0 || state_changed_; }
+  void force_checkpoint() { checkpoint_due_ = !segments_.empty(); }
+
+  [[nodiscard]] bool needs_flush() const { return !failure_ && (!unsynced_.empty() || checkpoint_due_); }
+  Flush begin_flush();
+  void finish_flush(const Flush& flush);
+
+  /// Nothing unless a pass is worth its while.
+  std::optional<Compaction> begin_compaction(Offset committed, int64_t now_ms);
+  void finish_compaction(const Compaction& compaction);
+
+  [[nodiscard]] Offset start_offset() const { return state_.start_offset; }
+  [[nodiscard]] Offset durable_offset() const { return durable_offset_; }
+  [[nodiscard]] Offset end_offset() const;
+  [[nodiscard]] const EpochHistory& epochs() const { return state_.epochs; }
+  [[nodiscard]] const controller::TopicConfig& config() const { return config_; }
+  [[nodiscard]] const std::string& folder() const { return folder_; }
+  /// Set for good once the disk may have dropped a write.
+  [[nodiscard]] const std::optional<base::Error>& failure() const { return failure_; }
+
+ private:
+  Answer<Placement> append_new(std::string_view bytes, LeaderEpoch epoch, int64_t now_ms);
+  base::Result<> write(const Batch& batch, int64_t now_ms);
+  base::Result<> roll();
+  base::Result<> mark_unsynced(Segment& segment);
+  [[nodiscard]] Offset retained_from(Offset committed, int64_t now_ms) const;
+  void drop_expired_segments();
+  [[nodiscard]] std::vector<SegmentSummary> summaries() const;
+
+  base::Disk* disk_;
+  std::string folder_;
+  controller::TopicConfig config_;
+  std::deque<Segment> segments_;  ///< Only the last is written to.
+  LogState state_;
+  Offset durable_offset_;
+  std::optional<base::Error> failure_;
+
+  std::vector<Flush::Tail> unsynced_;
+  bool has_new_files_ = false;
+  uint64_t uncheckpointed_bytes_;
+  bool state_changed_ = false;
+  bool checkpoint_due_ = false;
+  bool appended_lately_ = false;
+  bool compacting_ = false;
+  std::vector<std::string> expired_;
+  std::vector<std::string> superseded_;
+};
+
+}  // namespace broker

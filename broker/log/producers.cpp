@@ -1,0 +1,50 @@
+#include "broker/log/producers.h"
+
+namespace broker {
+
+Answer<std::optional<Placement>> Producers::check(const BatchHeader& header) const {
+  const auto found = producers_.find(header.producer_id);
+  if (found == producers_.end()) return std::nullopt;
+  const Producer& producer = found->second;
+  if (header.producer_epoch < producer.epoch) {
+    return reject(ErrorCode::kInvalidProducerEpoch, "Producer {} has moved on from epoch {} to {}.", header.producer_id,
+                  header.producer_epoch, producer.epoch);
+  }
+  const bool same_epoch = header.producer_epoch == producer.epoch;
+  for (const auto& [base_sequence, placement] : producer.batches) {
+    if (same_epoch && base_sequence == header.base_sequence &&
+        placement.next_offset - placement.base_offset == header.record_count) {
+      return placement;
+    }
+  }
+  const int32_t expected = same_epoch ? producer.next_sequence : 0;
+  if (header.base_sequence != expected) {
+    return reject(ErrorCode::kOutOfOrderSequenceNumber, "Producer {} sent sequence number {} where {} is next.",
+                  header.producer_id, header.base_sequence, expected);
+  }
+  return std::nullopt;
+}
+
+void Producers::appended(const BatchHeader& header, int64_t now_ms) {
+  if (header.producer_id < 0) return;
+  Producer& producer = producers_[header.producer_id];
+  if (producer.epoch != header.producer_epoch) producer.batches.clear();
+  if (producer.batches.size() == kRememberedBatches) producer.batches.erase(producer.batches.begin());
+  producer.batches.push_back({header.base_sequence, {header.base_offset, header.next_offset(), header.max_timestamp}});
+  producer.epoch = header.producer_epoch;
+  // Sequence numbers wrap from the highest int32 to zero.
+  producer.next_sequence =
+      static_cast<int32_t>((int64_t{header.base_sequence} + header.last_offset_delta + 1) & INT32_MAX);
+  producer.active_at_ms = now_ms;
+}
+
+void Producers::refused(const BatchHeader& header, int64_t now_ms) {
+  if (header.producer_id < 0 || header.producer_epoch < 0 || header.base_sequence < 0) return;
+  producers_.try_emplace(header.producer_id, Producer{header.producer_epoch, header.base_sequence, now_ms});
+}
+
+void Producers::forget_idle_since(int64_t cutoff_ms) {
+  std::erase_if(producers_, [&](const auto& entry) { return entry.second.active_at_ms < cutoff_ms; });
+}
+
+}  // namespace broker

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "broker/log/batch.h"
+
+namespace broker {
+
+/// Where a batch lies in its log.
+struct Placement {
+  Offset base_offset;
+  Offset next_offset;
+  int64_t max_timestamp = kNoTimestamp;
+
+  void fields(auto& io) { io(base_offset, next_offset, max_timestamp); }
+};
+
+/// The last batches of each idempotent producer of one partition, by which retries and gaps are told from news.
+class Producers {
+ public:
+  /// As many as a client may have in flight.
+  static constexpr size_t kRememberedBatches = 5;
+
+  /// Nothing if the batch is next in line, and its first placement if it is a retry.
+  [[nodiscard]] Answer<std::optional<Placement>> check(const BatchHeader& header) const;
+  void appended(const BatchHeader& header, int64_t now_ms);
+  /// A stranger may begin at any sequence number, since its state may have expired. So when its first batch is turned
+  /// away, this keeps the batches in flight behind that one from overtaking it.
+  void refused(const BatchHeader& header, int64_t now_ms);
+  void forget_idle_since(int64_t cutoff_ms);
+
+  void fields(auto& io) { io(producers_); }
+
+ private:
+  struct Remembered {
+    int32_t base_sequence = 0;
+    Placement placement;
+    void fields(auto& io) { io(base_sequence, placement); }
+  };
+
+  struct Producer {
+    int16_t epoch = 0;
+    int32_t next_sequence = 0;
+    int64_t active_at_ms = 0;
+    std::vector<Remembered> batches;
+    void fields(auto& io) { io(epoch, next_sequence, active_at_ms, batches); }
+  };
+
+  std::map<int64_t, Producer> producers_;
+};
+
+}  // namespace broker

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "base/disk.h"
+#include "broker/log/log.h"
+
+namespace broker {
+
+/// Opens the log in `folder` after a stop of any kind. It checks what was appended since the checkpoint, cuts a torn
+/// tail, and makes all that remains durable. Damage to anything that had been synced is an error, and is left as it is.
+base::Result<Log> recover_log(base::Disk& disk, const std::string& folder, const controller::TopicConfig& config,
+                              int64_t now_ms);
+
+}  // namespace broker

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/disk.h"
+#include "broker/log/batch.h"
+
+/// A segment on disk: a header, and then batches exactly as they are fetched.
+namespace broker {
+
+inline constexpr uint64_t kSegmentHeaderBytes = 16;
+
+struct SegmentName {
+  Offset base_offset;
+  uint32_t generation = 0;  ///< Rises each time that compaction rewrites the segment.
+
+  /// Nothing unless `file_name` is that of a segment.
+  static std::optional<SegmentName> parse(std::string_view file_name);
+  [[nodiscard]] std::string log_file() const;
+  [[nodiscard]] std::string index_file() const;
+
+  auto operator<=>(const SegmentName&) const = default;
+  void fields(auto& io) { io(base_offset, generation); }
+};
+
+/// Writes the header, which vouches that the first `synced_bytes` of the file have been durable. Recovery tells a torn
+/// tail from damage by it. It need not be synced itself, since an older claim is still true.
+base::Result<> write_segment_header(base::File& file, uint64_t synced_bytes);
+
+/// The header's `synced_bytes`. Nothing if there is no whole header, and an error if it has a newer format.
+base::Result<std::optional<uint64_t>> read_segment_header(base::File& file, const std::string& path);
+
+/// Steps through the batches in a stretch of a segment, reading ahead.
+class BatchCursor {
+ public:
+  /// Read-ahead for a cursor that skips from header to header, and for one that reads every byte.
+  static constexpr size_t kSkimBytes = 8 << 10;
+  static constexpr size_t kScanBytes = 256 << 10;
+
+  BatchCursor(base::File& file, uint64_t position, uint64_t end, size_t read_ahead_bytes)
+      : file_(file), position_(position), end_(end), read_ahead_bytes_(read_ahead_bytes) {}
+
+  /// The header here. Nothing if it makes no sense or its batch would pass the end.
+  base::Result<std::optional<BatchHeader>> header();
+  /// The batch here, valid until the next call. Nothing likewise, or if it fails its CRC.
+  base::Result<std::optional<Batch>> batch();
+  void skip(const BatchHeader& header) { position_ += header.total_bytes(); }
+
+  [[nodiscard]] uint64_t position() const { return position_; }
+  [[nodiscard]] bool at_end() const { return position_ >= end_; }
+
+ private:
+  base::Result<std::string_view> view(uint64_t size);
+
+  base::File& file_;
+  uint64_t position_;
+  uint64_t end_;
+  size_t read_ahead_bytes_;
+  std::string buffer_;
+  uint64_t buffer_position_ = 0;
+};
+
+/// A file of this name in a log's folder lets the next recovery cut the log at its first damage.
+inline constexpr std::string_view kAcceptLossFile = "accept-loss";
+
+/// The error for damage to the file at `path`, with the ways out.
+base::Failure damaged_log(const std::string& path, std::string_view how);
+base::Failure damaged_batch(const std::string& path, uint64_t position);
+
+}  // namespace broker

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <expected>
+#include <string>
+
+namespace broker {
+
+/// Kafka's error codes, as far as this broker sends them.
+enum class ErrorCode : int16_t {
+  kUnknownServerError = -1,
+  kNone = 0,
+  kOffsetOutOfRange = 1,
+  kCorruptMessage = 2,
+  kUnknownTopicOrPartition = 3,
+  kNotLeaderOrFollower = 6,
+  kMessageTooLarge = 10,
+  kOffsetMetadataTooLarge = 12,
+  kCoordinatorLoadInProgress = 14,
+  kCoordinatorNotAvailable = 15,
+  kInvalidTopic = 17,
+  kNotEnoughReplicas = 19,
+  kInvalidRequiredAcks = 21,
+  kIllegalGeneration = 22,
+  kInconsistentGroupProtocol = 23,
+  kInvalidGroupId = 24,
+  kUnknownMemberId = 25,
+  kInvalidSessionTimeout = 26,
+  kRebalanceInProgress = 27,
+  kInvalidCommitOffsetSize = 28,
+  kUnsupportedVersion = 35,
+  kTopicAlreadyExists = 36,
+  kInvalidPartitions = 37,
+  kInvalidReplicationFactor = 38,
+  kInvalidReplicaAssignment = 39,
+  kInvalidConfig = 40,
+  kNotController = 41,
+  kInvalidRequest = 42,
+  kPolicyViolation = 44,
+  kOutOfOrderSequenceNumber = 45,
+  kInvalidProducerEpoch = 47,
+  kTransactionalIdAuthorizationFailed = 53,
+  kStorageError = 56,
+  kNonEmptyGroup = 68,
+  kGroupIdNotFound = 69,
+  kFetchSessionIdNotFound = 70,
+  kFencedLeaderEpoch = 74,
+  kUnknownLeaderEpoch = 75,
+  kUnsupportedCompressionType = 76,
+  kMemberIdRequired = 79,
+  kGroupMaxSizeReached = 81,
+  kFencedInstanceId = 82,
+  kInvalidRecord = 87,
+  kUnknownTopicId = 100,
+};
+
+/// An error as a client is told of it.
+struct ApiError {
+  ErrorCode code;
+  std::string message;
+};
+
+template <typename T = void>
+using Answer = std::expected<T, ApiError>;
+
+template <typename... Args>
+std::unexpected<ApiError> reject(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
+  return std::unexpected(ApiError{code, fmt::format(format, std::forward<Args>(args)...)});
+}
+
+template <typename T>
+ErrorCode code_of(const Answer<T>& answer) {
+  return answer ? ErrorCode::kNone : answer.error().code;
+}
+
+}  // namespace broker

@@ -1,0 +1,151 @@
+#include "broker/server/connection.h"
+
+#include "base/log.h"
+
+namespace broker {
+namespace {
+
+/// What one connection may do before the others get a turn.
+constexpr size_t kBytesPerTurn = 2 << 20;
+constexpr size_t kStepsPerTurn = 64;
+
+}  // namespace
+
+class Connection::Slot final : public ReplySlot {
+ public:
+  explicit Slot(std::weak_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  void send(Frame frame) override {
+    response = std::move(frame);
+    if (const auto connection = connection_.lock()) connection->pump_later();
+  }
+
+  void disconnect(std::string_view reason) override {
+    complaint = reason;
+    send({});
+  }
+
+  std::optional<Frame> response;
+  std::string complaint;
+
+ private:
+  std::weak_ptr<Connection> connection_;
+};
+
+void Connection::pump() {
+  const auto keep_alive = shared_from_this();
+  pumping_ = true;
+  size_t bytes = 0;
+  size_t progress = 1;
+  for (size_t steps = 0; progress > 0 && steps < kStepsPerTurn && bytes < kBytesPerTurn; ++steps) {
+    send_ready();
+    progress = socket_ ? step() : 0;
+    bytes += progress;
+  }
+  pumping_ = false;
+  requests_.release_if_empty();
+  if (progress > 0) pump_later();
+}
+
+void Connection::pump_later() {
+  if (!pumping_ && !std::exchange(pump_posted_, true)) services_.scheduler.post(resume(&Connection::pump_posted_));
+}
+
+base::Scheduler::Task Connection::resume(bool Connection::* flag) {
+  return [weak = weak_from_this(), flag] {
+    if (const auto self = weak.lock()) {
+      (*self).*flag = false;
+      self->pump();
+    }
+  };
+}
+
+size_t Connection::step() {
+  const auto request = requests_.first();
+  if (!request) {
+    close(request.error().text());
+    return 0;
+  }
+  if (!*request) return receive();
+
+  const bool produce = is_produce(**request);
+  if (!unanswered_.empty() && !(produce && producing_ && unanswered_.size() < kMaxOverlappingProduces)) {
+    held_ = true;
+    return 0;
+  }
+  // A client that has gone while its request waited may have a successor, which would not expect these records.
+  if (std::exchange(held_, false) && socket_->peer_closed()) {
+    close();
+    return 0;
+  }
+  producing_ = produce;
+  unanswered_.push_back(std::make_shared<Slot>(weak_from_this()));
+  dispatch(services_, **request, socket_->peer_host(), unanswered_.back());
+  requests_.drop_first();
+  return (*request)->size();
+}
+
+size_t Connection::receive() {
+  if (awaiting_input_) return 0;
+  const std::span<char> room = requests_.room();
+  const std::optional<size_t> count = room.empty() ? std::nullopt : socket_->read(room);
+  if (!count) {
+    close(room.empty() ? "there is no memory for its request" : "");
+    return 0;
+  }
+  requests_.filled(*count);
+  if (*count == 0) {
+    awaiting_input_ = true;
+    socket_->when_readable(resume(&Connection::awaiting_input_));
+  }
+  return *count;
+}
+
+void Connection::send_ready() {
+  while (socket_ && !awaiting_room_ && !unanswered_.empty() && unanswered_.front()->response) {
+    const std::shared_ptr<Slot> slot = unanswered_.front();
+    if (!slot->complaint.empty()) return close(slot->complaint);
+    Frame& frame = *slot->response;
+    for (; sent_chunks_ < frame.size(); ++sent_chunks_) {
+      if (!send(frame[sent_chunks_], sent_chunks_ + 1 == frame.size())) return;
+      sent_bytes_ = 0;
+    }
+    sent_chunks_ = 0;
+    frame.clear();
+    unanswered_.pop_front();
+  }
+}
+
+/// Whether all of the chunk has gone out.
+bool Connection::send(Chunk& chunk, bool last) {
+  while (sent_bytes_ < chunk.bytes.size() || chunk.range.size > 0) {
+    const std::string_view bytes = std::string_view(chunk.bytes).substr(sent_bytes_);
+    const std::optional<size_t> count =
+        bytes.empty() ? socket_->write(chunk.range) : socket_->write(bytes, !last || chunk.range.size > 0);
+    if (!count) {
+      close();
+      return false;
+    }
+    if (*count == 0) {
+      awaiting_room_ = true;
+      socket_->when_writable(resume(&Connection::awaiting_room_));
+      return false;
+    }
+    if (bytes.empty()) {
+      chunk.range.position += *count;
+      chunk.range.size -= *count;
+    } else {
+      sent_bytes_ += *count;
+    }
+  }
+  return true;
+}
+
+void Connection::close(std::string_view complaint) {
+  if (!complaint.empty()) base::log_warn("Closing the connection from {}: {}", socket_->peer_host(), complaint);
+  socket_.reset();
+  unanswered_.clear();
+  on_close_(this);
+}
+
+}  // namespace broker

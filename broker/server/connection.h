@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "base/socket.h"
+#include "broker/handlers/api.h"
+#include "broker/server/request_buffer.h"
+
+namespace broker {
+
+/// One client. Its requests begin in order, each once all before it are answered, except that a run of Produce
+/// requests overlaps so that they share flushes. While a request must wait, nothing more is read.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  static constexpr size_t kMaxOverlappingProduces = 128;
+
+  /// `on_close` is called when the connection ends by itself, and should let go of it.
+  Connection(Services& services, base::Socket socket, SpareBlocks& spares, std::function<void(Connection*)> on_close)
+      : services_(services), socket_(std::move(socket)), requests_(spares), on_close_(std::move(on_close)) {}
+
+  /// Sends what is ready and serves what has arrived, and arranges to be called again.
+  void pump();
+
+ private:
+  class Slot;
+
+  void pump_later();
+  /// A task that clears `flag` and pumps, if the connection is still there.
+  base::Scheduler::Task resume(bool Connection::* flag);
+  /// Returns the bytes read or served, which is zero when there is nothing to do for now.
+  size_t step();
+  size_t receive();
+  void send_ready();
+  bool send(Chunk& chunk, bool last);
+  void close(std::string_view complaint = {});
+
+  Services& services_;
+  std::optional<base::Socket> socket_;
+  RequestBuffer requests_;
+  std::function<void(Connection*)> on_close_;
+
+  std::deque<std::shared_ptr<Slot>> unanswered_;
+  size_t sent_chunks_ = 0;  ///< Of the first unanswered request's response.
+  size_t sent_bytes_ = 0;   ///< Of that response's next chunk.
+  bool producing_ = false;  ///< The unanswered requests are all Produce.
+  bool held_ = false;       ///< The next request has had to wait.
+  bool pumping_ = false;
+  bool pump_posted_ = false;
+  bool awaiting_input_ = false;
+  bool awaiting_room_ = false;
+};
+
+}  // namespace broker

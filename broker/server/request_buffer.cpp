@@ -1,0 +1,74 @@
+#include "broker/server/request_buffer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/bytes.h"
+
+namespace broker {
+namespace {
+
+constexpr size_t kSizeBytes = sizeof(int32_t);
+constexpr size_t kMinRequestBytes = 10;
+/// How far a read goes past the first request, which bounds what has to be moved to the front afterwards.
+constexpr size_t kLookAheadBytes = 32 << 10;
+constexpr size_t kMaxSpareBlocks = 4;
+constexpr size_t kMaxSpareBlockBytes = 4 << 20;
+
+}  // namespace
+
+bool is_produce(std::string_view request) { return base::load_be<int16_t>(request.data()) == 0; }
+
+size_t RequestBuffer::first_bytes() const {
+  return unread().size() < kSizeBytes ? 0 : kSizeBytes + base::load_be<uint32_t>(unread().data());
+}
+
+base::Result<std::optional<std::string_view>> RequestBuffer::first() const {
+  if (first_bytes() == 0) return std::nullopt;
+  const size_t size = first_bytes() - kSizeBytes;
+  const std::string_view request = unread().substr(kSizeBytes, size);
+  const size_t limit = request.size() < sizeof(int16_t) || is_produce(request) ? kMaxProduceBytes : kMaxOtherBytes;
+  if (size < kMinRequestBytes || size > limit) {
+    return base::fail("a request claims {} bytes, and must have {} to {}", size, kMinRequestBytes, limit)
+        .fix("check that the client speaks Kafka's protocol, without TLS");
+  }
+  if (request.size() < size) return std::nullopt;
+  return request;
+}
+
+void RequestBuffer::drop_first() {
+  begin_ += first_bytes();
+  if (block_.capacity > kMaxSpareBlockBytes) release_if_empty();
+}
+
+std::span<char> RequestBuffer::room() {
+  if (!block_.bytes && !spares_.empty()) {
+    block_ = std::move(spares_.back());
+    spares_.pop_back();
+  }
+  if (begin_ > 0) {
+    std::memmove(block_.bytes.get(), unread().data(), unread().size());
+    end_ -= std::exchange(begin_, 0);
+  }
+  // Nothing is read past a large request, so that its block is empty afterwards and can be freed.
+  const size_t wanted = first_bytes() + (first_bytes() + kLookAheadBytes > kMaxSpareBlockBytes ? 0 : kLookAheadBytes);
+  if (end_ == block_.capacity) {
+    const size_t capacity = std::min(wanted, std::max(2 * end_, kLookAheadBytes));
+    char* const old = block_.bytes.release();
+    char* const grown = static_cast<char*>(std::realloc(old, capacity));
+    block_.bytes.reset(grown != nullptr ? grown : old);
+    if (grown == nullptr) return {};
+    block_.capacity = capacity;
+  }
+  return {block_.bytes.get() + end_, std::min(wanted, block_.capacity) - end_};
+}
+
+void RequestBuffer::release_if_empty() {
+  if (begin_ < end_ || !block_.bytes) return;
+  Block block = std::exchange(block_, {});
+  if (block.capacity <= kMaxSpareBlockBytes && spares_.size() < kMaxSpareBlocks) spares_.push_back(std::move(block));
+  begin_ = 0;
+  end_ = 0;
+}
+
+}  // namespace broker

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+
+namespace broker {
+
+/// Memory that is not zeroed, and that can grow without a copy once it is large.
+struct Block {
+  std::unique_ptr<char, void (*)(void*)> bytes{nullptr, std::free};
+  size_t capacity = 0;
+};
+
+/// A few blocks that connections take turns with, so that an idle one holds none and a busy one allocates none.
+using SpareBlocks = std::vector<Block>;
+
+/// Cuts a connection's bytes into requests. It grows with the bytes that arrive, never with a size that is claimed.
+class RequestBuffer {
+ public:
+  static constexpr size_t kMaxProduceBytes = (size_t{1} << 30) + (1 << 20);
+  static constexpr size_t kMaxOtherBytes = 16 << 20;
+
+  explicit RequestBuffer(SpareBlocks& spares) : spares_(spares) {}
+
+  /// The first request without its size, once it is whole. An error if that size is out of bounds.
+  [[nodiscard]] base::Result<std::optional<std::string_view>> first() const;
+  void drop_first();
+
+  /// Room to read into while first() has nothing. Empty if there is no memory.
+  std::span<char> room();
+  void filled(size_t bytes) { end_ += bytes; }
+  void release_if_empty();
+
+ private:
+  [[nodiscard]] std::string_view unread() const { return {block_.bytes.get() + begin_, end_ - begin_}; }
+  /// With its size field. Zero until that has arrived.
+  [[nodiscard]] size_t first_bytes() const;
+
+  SpareBlocks& spares_;
+  Block block_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+};
+
+/// Whether a request, which has at least its API key, is a Produce.
+bool is_produce(std::string_view request);
+
+}  // namespace broker

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "controller/metadata/refusal.h"
+
+namespace controller {
+
+/// The settings in which a topic differs from the defaults, under Kafka's names.
+using ConfigOverrides = std::map<std::string, std::string, std::less<>>;
+
+/// The highest value of max.message.bytes.
+inline constexpr int64_t kMaxBatchBytes = int64_t{1} << 30;
+
+struct TopicSetting {
+  enum class Type { kBoolean, kWord, kInt, kLong, kRatio, kWordList };
+
+  std::string_view name;
+  Type type;
+  std::string_view default_value;
+  int64_t min = 0;
+  int64_t max = INT64_MAX;
+  std::string_view words;  ///< Those allowed, separated by commas.
+};
+
+std::span<const TopicSetting> topic_settings();
+/// Refuses an unknown name, with the nearest known one.
+Decided<const TopicSetting*> find_topic_setting(std::string_view name);
+/// The override, or else the default.
+std::string_view value_of(const TopicSetting& setting, const ConfigOverrides& overrides);
+
+Decided<> validate(const ConfigOverrides& overrides);
+
+/// A topic's settings in the form that brokers act on. A negative retention means no limit.
+struct TopicConfig {
+  /// `overrides` must have passed validate().
+  static TopicConfig from(const ConfigOverrides& overrides);
+
+  bool deletes;
+  bool compacts;
+  bool stamps_append_time;
+  int64_t retention_ms;
+  int64_t retention_bytes;
+  int64_t segment_bytes;
+  int64_t segment_ms;
+  int64_t max_message_bytes;
+  int64_t delete_retention_ms;
+  int64_t min_compaction_lag_ms;
+  int64_t max_compaction_lag_ms;
+  double min_cleanable_dirty_ratio;
+  int64_t min_insync_replicas;
+};
+
+}  // namespace controller

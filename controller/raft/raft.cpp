@@ -1,0 +1,113 @@
+#include "controller/raft/raft.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/assert.h"
+
+namespace controller::raft {
+
+Raft::Raft(Options options, DurableState state, base::Instant now)
+    : options_(options),
+      random_(options.seed),
+      now_(now),
+      ballot_(state.ballot),
+      written_ballot_(state.ballot),
+      log_(std::move(state.snapshot), std::move(state.entries)),
+      being_written_(log_.last()),
+      durable_(log_.last()),
+      commit_(log_.snapshot().last.index),
+      delivered_(commit_) {
+  restart_election_timer();
+  if (voters() == std::vector{options_.self}) campaign(Role::kPreCandidate);
+}
+
+void Raft::tick(base::Instant now) {
+  now_ = now;
+  if (now >= election_deadline_) {
+    if (role_ == Role::kLeader) {
+      check_quorum();
+    } else if (is_voter(options_.self)) {
+      campaign(Role::kPreCandidate);
+    } else {
+      restart_election_timer();
+    }
+  }
+  if (role_ == Role::kLeader && now >= heartbeat_deadline_) {
+    heartbeat_deadline_ = now + options_.heartbeat_interval;
+    for (const auto& [follower, progress] : followers_) replicate(follower);
+  }
+}
+
+std::optional<base::Instant> Raft::next_deadline() const {
+  if (role_ != Role::kLeader) return election_deadline_;
+  if (followers_.empty()) return std::nullopt;
+  return std::min(election_deadline_, heartbeat_deadline_);
+}
+
+void Raft::receive(Message message, base::Instant now) {
+  now_ = now;
+  if (admit(message)) std::visit([&](auto& body) { handle(message, body); }, message.body);
+}
+
+/// Applies the rules on terms that hold for every message. False if the message goes no further.
+bool Raft::admit(const Message& message) {
+  const auto* request = std::get_if<RequestVote>(&message.body);
+  const auto* reply = std::get_if<VoteReply>(&message.body);
+  if (message.term < term()) {
+    // The reply tells a deposed leader, or a candidate that lags, of the later term.
+    if (request != nullptr) {
+      send(message.from, term(), VoteReply{request->pre_vote, false});
+    } else if (reply == nullptr && !std::holds_alternative<AppendReply>(message.body)) {
+      send(message.from, term(), AppendReply{});
+    }
+    return false;
+  }
+  if (request != nullptr && leader_is_alive()) return false;
+  const bool term_is_imagined =
+      (request != nullptr && request->pre_vote) || (reply != nullptr && reply->pre_vote && reply->granted);
+  if (message.term > term() && !term_is_imagined) become_follower(message.term, std::nullopt);
+  return true;
+}
+
+std::optional<EntryId> Raft::propose(std::string command) {
+  if (role_ != Role::kLeader) return std::nullopt;
+  const EntryId id{term(), log_.last().index + 1};
+  log_.put({id, std::move(command)});
+  for (const auto& [follower, progress] : followers_) {
+    if (!progress.awaiting_reply) replicate(follower);
+  }
+  return id;
+}
+
+void Raft::compact(Index applied, std::string state) {
+  WT_ASSERT(applied <= delivered_);
+  if (applied <= log_.snapshot().last.index) return;
+  log_.adopt({{*log_.term_at(applied), applied}, voters(), std::move(state)});
+}
+
+Effects Raft::take_effects() {
+  Effects effects{.write = log_.take_write(), .messages = std::exchange(outbox_, {})};
+  if (std::exchange(written_ballot_, ballot_) != ballot_) effects.write.ballot = ballot_;
+  being_written_ = log_.last();
+  if (std::exchange(restore_due_, false)) {
+    delivered_ = log_.snapshot().last.index;
+    if (delivered_ > Index(0)) effects.restore = log_.snapshot();
+  }
+  effects.committed = log_.slice(delivered_ + 1, commit_);
+  delivered_ = commit_;
+  return effects;
+}
+
+void Raft::persisted() {
+  durable_ = being_written_;
+  if (role_ == Role::kLeader) advance_commit();
+}
+
+bool Raft::is_voter(NodeId node) const { return std::ranges::find(voters(), node) != voters().end(); }
+
+void Raft::send(NodeId to, Term term, Message::Body body) {
+  outbox_.push_back({options_.self, to, term, std::move(body)});
+}
+
+}  // namespace controller::raft
