@@ -92,7 +92,11 @@ base::Result<> Compaction::index_keys(size_t key_table_bytes) {
 
 base::Result<> Compaction::rewrite() {
   for (const SegmentSummary& input : inputs_) {
-    if (outputs_.empty() || outputs_.back().summary().bytes + input.bytes > segment_bytes_ + segment_bytes_ / 2) {
+    // An input tends to shrink, so its size may take the output somewhat past the limit.
+    const auto lacks_room = [&](const SegmentSummary& output) {
+      return !output.empty() && output.bytes + input.bytes > segment_bytes_ + segment_bytes_ / 2;
+    };
+    if (outputs_.empty() || lacks_room(outputs_.back().summary())) {
       if (!outputs_.empty()) WT_TRY(seal_output());
       WT_ASSIGN(Segment output, Segment::create(*disk_, folder_, {input.name.base_offset, input.name.generation + 1}));
       outputs_.push_back(std::move(output));
@@ -138,14 +142,9 @@ bool Compaction::survives(const Record& record) {
 
 base::Result<> Compaction::seal_output() {
   Segment& output = outputs_.back();
-  if (output.summary().empty()) {
-    WT_TRY(disk_->remove(output.path()));
-    outputs_.pop_back();
-    return {};
-  }
   WT_ASSIGN(const auto file, output.file());
-  WT_TRY(file->sync());
   WT_TRY(write_segment_header(*file, output.summary().bytes));
+  WT_TRY(file->sync());
   output.close();
   return {};
 }

@@ -9,6 +9,8 @@ namespace broker {
 namespace {
 
 constexpr int64_t kProducerExpiryMs = int64_t{24} * 60 * 60 * 1000;
+/// Recovery reads less than this faster than a checkpoint is written.
+constexpr uint64_t kQuietCheckpointBytes = 256 << 10;
 
 }  // namespace
 
@@ -133,8 +135,8 @@ void Log::advance_start(Offset offset) {
 }
 
 void Log::maintain(Offset committed, int64_t now_ms) {
-  if (segments_.empty() || failure_) return;
   state_.producers.forget_idle_since(now_ms - kProducerExpiryMs);
+  if (segments_.empty() || failure_) return;
   advance_start(retained_from(committed, now_ms));
 
   const SegmentSummary& active = segments_.back().summary();
@@ -144,7 +146,8 @@ void Log::maintain(Offset committed, int64_t now_ms) {
     std::ignore = roll();  // The next round tries again, and a producer is told if it fails for an append.
   }
   drop_expired_segments();
-  if (!std::exchange(appended_lately_, false) || state_changed_) request_checkpoint();
+  const bool quiet = !std::exchange(appended_lately_, false);
+  checkpoint_due_ |= state_changed_ || (quiet && uncheckpointed_bytes_ >= kQuietCheckpointBytes);
   for (Segment& segment : segments_) {
     if (&segment != &segments_.back() || unsynced_.empty()) segment.release_if_idle();
   }

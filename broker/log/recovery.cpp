@@ -83,15 +83,14 @@ class Recovery {
     WT_ASSIGN(const auto file, disk_.open(path));
     WT_ASSIGN(const std::optional<uint64_t> synced_bytes, read_segment_header(*file, path));
     const bool was_synced = synced_bytes.value_or(0) > 0;
-    const bool follows = segments_.empty() || name.base_offset == end_offset();
+    // Only compaction leaves gaps.
+    const bool follows = segments_.empty() || name.base_offset == end_offset() || name.generation > 0;
     if (!synced_bytes) {
       WT_ASSIGN(const bool blank, header_is_blank(*file));
       if (!blank && !accept_loss_) return damaged_log(path, "its header is not sound");
       cut_ = true;
     }
-    // Only compaction leaves gaps, and a checkpoint would have listed its segments.
-    const bool gap_explained = was_synced && !listed_until_;
-    if (cut_ || !(follows || gap_explained)) {
+    if (cut_ || !follows) {
       if (was_synced && !accept_loss_) return damaged_log(path, "records before it are missing");
       cut_ = true;
       return {};

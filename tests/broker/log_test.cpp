@@ -1,0 +1,253 @@
+#include "tests/broker/log_fixture.h"
+
+namespace broker {
+namespace {
+
+using enum ErrorCode;
+
+class Logs : public LogFixture {
+ protected:
+  Lines read(int64_t from, int64_t limit, uint64_t max_bytes, bool at_least_one = true) {
+    return lines_of(must(must(log->read(Offset(from), Offset(limit), max_bytes, at_least_one)).read()));
+  }
+
+  int64_t offset_at(int64_t timestamp) {
+    return must(log->find_time(timestamp, log->end_offset())).value_or(TimedOffset{kNoOffset}).offset.value;
+  }
+
+  /// Adds batches of one record that each fill a segment of the smallest size, a second apart.
+  void add_segments(int count) {
+    for (int i = 0; i < count; ++i, now_ms += 1000) add({std::string(900, 'x')});
+    flush();
+  }
+};
+
+TEST_F(Logs, ReadWholeBatchesWithinTheLimits) {
+  add({"a", "b"});
+  add({"c"});
+  add({"d"});
+  const size_t one = batch_of({"c"}).size();
+  EXPECT_THAT(read(1, 4, 10'000), ElementsAre("0:a", "1:b", "2:c", "3:d"));
+  EXPECT_THAT(read(0, 3, 10'000), ElementsAre("0:a", "1:b", "2:c"));
+  EXPECT_THAT(read(2, 4, 2 * one - 1), ElementsAre("2:c"));
+  EXPECT_THAT(read(2, 4, 1), ElementsAre("2:c"));
+  EXPECT_THAT(read(2, 4, 1, false), ElementsAre());
+  EXPECT_THAT(read(3, 3, 10'000), ElementsAre());
+}
+
+TEST_F(Logs, FindAnyOffsetAndTimeThroughTheirIndexes) {
+  configure({{"segment.bytes", "400000"}});
+  constexpr int64_t kRecords = 1000;
+  for (int64_t i = 0; i < kRecords; ++i) ASSERT_TRUE(append(batch_of({std::string(1000, 'x')}, 10 * i)));
+  checkpoint();
+  ASSERT_EQ(disk.files(".index").size(), 3);
+  must(recover());
+  for (int64_t i = 0; i < kRecords; i += 37) {
+    disk.bytes_read = 0;
+    const Lines lines = read(i, kRecords, 3500);
+    EXPECT_TRUE(lines.at(0).starts_with(fmt::format("{}:", i)));
+    EXPECT_LE(lines.size(), 3);
+    EXPECT_EQ(offset_at(10 * i), i);
+    EXPECT_EQ(offset_at(10 * i + 1), i + 1 < kRecords ? i + 1 : -1);
+    EXPECT_LT(disk.bytes_read, 6 * Segment::kIndexIntervalBytes);
+  }
+}
+
+TEST_F(Logs, SearchTimestampsThatAreOutOfOrder) {
+  for (const int64_t timestamp : {100, 900, 300, 700, 700}) ASSERT_TRUE(append(batch_of({"a", "b"}, timestamp)));
+  flush();
+  const auto newest = [&](int64_t limit) { return must(log->find_max_timestamp(Offset(limit))).value().offset.value; };
+  EXPECT_EQ(offset_at(300), 2);
+  EXPECT_EQ(offset_at(901), 3);
+  EXPECT_EQ(newest(10), 3);
+  EXPECT_EQ(newest(2), 1);
+  log->advance_start(Offset(4));
+  EXPECT_EQ(offset_at(0), 4);
+  EXPECT_EQ(newest(10), 7);
+}
+
+TEST_F(Logs, DropSegmentsByTimeDownToTheLast) {
+  configure({{"segment.bytes", "1024"}, {"retention.ms", "2500"}});
+  add_segments(4);
+  maintain();
+  EXPECT_EQ(log->start_offset(), Offset(2));
+  EXPECT_EQ(disk.files(".log").size(), 2);
+
+  now_ms += 10'000;
+  maintain();
+  disk.lose_power();
+  must(recover());
+  EXPECT_EQ(log->start_offset(), Offset(4));
+  EXPECT_THAT(disk.files(".log"), ElementsAre(HasSubstr("04-0.log")));
+  add({"next"});
+  flush();
+  EXPECT_THAT(contents(), ElementsAre("4:next"));
+}
+
+TEST_F(Logs, DropSegmentsBySizeButKeepAtLeastThatMuch) {
+  configure({{"segment.bytes", "1024"}, {"retention.bytes", "2500"}});
+  add_segments(6);
+  maintain();
+  EXPECT_EQ(log->start_offset(), Offset(3));
+  EXPECT_EQ(contents().size(), 3);
+}
+
+TEST_F(Logs, KeepEverythingWithoutRetentionOrAboveTheWatermark) {
+  configure({{"segment.bytes", "1024"}, {"retention.ms", "-1"}});
+  add_segments(3);
+  now_ms += 1'000'000'000;
+  maintain();
+  configure({{"retention.ms", "1"}, {"cleanup.policy", "compact"}});
+  maintain();
+  EXPECT_EQ(log->start_offset(), Offset(0));
+  configure({{"retention.ms", "1"}});
+  log->maintain(Offset(1), now_ms);
+  EXPECT_EQ(log->start_offset(), Offset(1));
+}
+
+TEST_F(Logs, DrainAFullDiskThroughRetention) {
+  configure({{"segment.bytes", "1024"}});
+  add_segments(4);
+  checkpoint();
+  disk.full = true;
+  configure({{"retention.bytes", "900"}});
+  maintain();
+  EXPECT_FALSE(log->failure());
+  EXPECT_EQ(disk.files(".log").size(), 1);
+  must(recover());
+  EXPECT_EQ(log->start_offset(), Offset(3));
+  EXPECT_EQ(contents().size(), 1);
+}
+
+TEST_F(Logs, RefuseRecordsWhileTheDiskIsFullAndKeepAProducersOrder) {
+  add({"a"});
+  disk.full = true;
+  EXPECT_EQ(code_of(append(idempotent_batch({"first", "of two"}, 7, 0))), kStorageError);
+  disk.full = false;
+  EXPECT_EQ(code_of(append(idempotent_batch({"second"}, 7, 2))), kOutOfOrderSequenceNumber);
+  EXPECT_TRUE(append(idempotent_batch({"first", "of two"}, 7, 0)));
+  EXPECT_TRUE(append(idempotent_batch({"second"}, 7, 2)));
+  flush();
+  disk.lose_power();
+  must(recover());
+  EXPECT_THAT(contents(), ElementsAre("0:a", "1:first", "2:of two", "3:second"));
+}
+
+TEST_F(Logs, HoldNoFileWhileIdleOrEmpty) {
+  maintain();
+  EXPECT_THAT(disk.files(""), ElementsAre());
+  add({"a"});
+  flush();
+  maintain();
+  maintain();
+  EXPECT_EQ(disk.open_files, 0);
+  EXPECT_THAT(contents(), ElementsAre("0:a"));
+}
+
+class Compactions : public LogFixture {
+ protected:
+  Compactions() { set({}); }
+
+  void set(controller::ConfigOverrides overrides) {
+    overrides.insert({{"cleanup.policy", "compact"},
+                      {"segment.ms", "1000"},
+                      {"delete.retention.ms", "60000"},
+                      {"min.cleanable.dirty.ratio", "0"}});
+    configure(overrides);
+  }
+
+  void seal() {
+    now_ms += 1000;
+    maintain();
+  }
+};
+
+TEST_F(Compactions, KeepTheLastRecordOfEachKeyAtItsOffsetInEveryCodec) {
+  for (uint16_t codec = 0; codec < 5; ++codec) {
+    ASSERT_TRUE(append(batch_of({"shared=old", fmt::format("k{0}={0}", codec)}, now_ms, {.attributes = codec})));
+    seal();
+  }
+  add({"k0=in the active segment"});
+  flush();
+  ASSERT_TRUE(compact());
+  EXPECT_FALSE(compact());
+  disk.lose_power();
+  must(recover());
+  EXPECT_THAT(contents(), ElementsAre("1:k0=0", "3:k1=1", "5:k2=2", "7:k3=3", "8:shared=old", "9:k4=4",
+                                      "10:k0=in the active segment"));
+  EXPECT_EQ(log->start_offset(), Offset(0));
+  EXPECT_EQ(disk.files(".log").size(), 2);
+}
+
+TEST_F(Compactions, KeepATombstoneForItsRetentionAndLetReadersPassItsPlace) {
+  add({"a=1", "b=1"});
+  add({"a="});
+  seal();
+  ASSERT_TRUE(compact());
+  EXPECT_THAT(contents(), ElementsAre("1:b=1", "2:a="));
+  must(recover());
+  now_ms += 59'999;
+  EXPECT_FALSE(compact());
+  now_ms += 1;
+  EXPECT_TRUE(compact());
+  EXPECT_THAT(contents(), ElementsAre("1:b=1"));
+  EXPECT_FALSE(compact());
+}
+
+TEST_F(Compactions, WaitForTheLagAndTheDirtyRatio) {
+  set({{"min.compaction.lag.ms", "5000"}});
+  add({"a=1", "a=2", "b=" + std::string(1000, 'x')});
+  seal();
+  EXPECT_FALSE(compact());
+  now_ms += 5000;
+  EXPECT_TRUE(compact());
+
+  set({{"min.cleanable.dirty.ratio", "0.5"}, {"max.compaction.lag.ms", "9000"}});
+  add({"b=short"});
+  seal();
+  EXPECT_FALSE(compact());
+  now_ms += 8000;
+  EXPECT_TRUE(compact());
+  EXPECT_THAT(contents(), ElementsAre("1:a=2", "3:b=short"));
+}
+
+TEST_F(Compactions, GetThereInSeveralPassesWhenTheKeysDoNotFit) {
+  set({{"segment.bytes", "1024"}});
+  for (int round = 0; round < 3; ++round) {
+    for (int key = 0; key < 20; ++key) add({fmt::format("{}={}", key, round)});
+  }
+  seal();
+  int passes = 0;
+  while (compact(500)) ASSERT_LT(++passes, 30);
+  EXPECT_GT(passes, 3);
+  EXPECT_THAT(contents(), testing::AllOf(testing::SizeIs(20), testing::Each(testing::EndsWith("=2"))));
+}
+
+TEST_F(Compactions, LeaveProducersTheirSequences) {
+  const std::string first = idempotent_batch({"a=1"}, 7, 0);
+  ASSERT_TRUE(append(first));
+  add({"a=2"});
+  seal();
+  ASSERT_TRUE(compact());
+  must(recover());
+  EXPECT_EQ(append(first).value().base_offset, Offset(0));
+  EXPECT_THAT(contents(), ElementsAre("1:a=2"));
+}
+
+TEST_F(Compactions, ChangeNothingWhenTheyMeetDamage) {
+  add({"a=1"});
+  add({"a=2"});
+  seal();
+  const std::vector<std::string> before = disk.files(".log");
+  disk.flip_byte(before.at(0), kSegmentHeaderBytes + BatchHeader::kBytes + 2);
+  std::optional<Compaction> pass = log->begin_compaction(log->durable_offset(), now_ms);
+  ASSERT_TRUE(pass);
+  pass->run({});
+  EXPECT_THAT(error_of(pass->outcome()), HasSubstr("no sound batch at byte 16"));
+  log->finish_compaction(*pass);
+  checkpoint();
+  EXPECT_EQ(disk.files(".log"), before);
+}
+
+}  // namespace
+}  // namespace broker
