@@ -122,16 +122,12 @@ Result<Connection> Connection::open(const std::string& url, std::stop_token stop
   opened.stop_ = std::move(stop);
   WT_ASSIGN(opened.label_, describe_url(url));
   // The connection string overrides what stands before it, and is overridden by what follows.
-  const char* const names[] = {"fallback_application_name",
-                               "keepalives_idle",
-                               "keepalives_interval",
-                               "keepalives_count",
-                               "dbname",
-                               "client_encoding",
-                               "replication",
-                               nullptr};
-  const char* const values[] = {
-      "waltide", "20", "5", "4", url.c_str(), "UTF8", mode == Mode::kReplication ? "database" : "false", nullptr};
+  const char* const names[] = {"fallback_application_name", "keepalives_idle",  "keepalives_interval",
+                               "keepalives_count",          "tcp_user_timeout", "dbname",
+                               "client_encoding",           "replication",      nullptr};
+  const char* const values[] = {"waltide", "20",        "5",    "4",
+                                "60000",   url.c_str(), "UTF8", mode == Mode::kReplication ? "database" : "false",
+                                nullptr};
   opened.connection_.reset(PQconnectStartParams(names, values, 1));
   WT_TRY(opened.finish_connecting());
   PQsetNoticeReceiver(opened.connection_.get(), keep_warning, opened.warning_.get());

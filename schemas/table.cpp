@@ -32,8 +32,7 @@ std::vector<std::string> key_names(const TableSchema& schema) {
 
 }  // namespace
 
-std::vector<size_t> TableSchema::identity() const {
-  if (!keyless()) return key;
+std::vector<size_t> TableSchema::all_columns() const {
   std::vector<size_t> all(columns.size());
   std::iota(all.begin(), all.end(), size_t{0});
   return all;

@@ -70,7 +70,8 @@ struct TableSchema {
 
   [[nodiscard]] bool keyless() const { return key.empty(); }
   /// The columns that make up an event's key: `key`, or all of them for a keyless table.
-  [[nodiscard]] std::vector<size_t> identity() const;
+  [[nodiscard]] std::vector<size_t> identity() const { return keyless() ? all_columns() : key; }
+  [[nodiscard]] std::vector<size_t> all_columns() const;
   [[nodiscard]] std::optional<size_t> find_column(std::string_view column_name) const;
 
   bool operator==(const TableSchema&) const = default;

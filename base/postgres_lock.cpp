@@ -1,0 +1,41 @@
+#include "base/postgres_lock.h"
+
+#include "base/bytes.h"
+#include "base/encoding.h"
+
+namespace base::pg {
+namespace {
+
+constexpr int kAttempts = 3;
+
+constexpr std::string_view kHolders = R"(
+  from pg_locks where locktype = 'advisory' and granted and classid = $1::int::oid and objid = $2::int::oid
+    and objsubid = 2 and database = (select oid from pg_database where datname = current_database()))";
+
+std::vector<Parameter> key_of(std::string_view name) {
+  const std::string hash = sha256(fmt::format("waltide {}", name));
+  return {std::to_string(load_be<uint32_t>(hash.data()) >> 1), std::to_string(load_be<uint32_t>(hash.data() + 4) >> 1)};
+}
+
+}  // namespace
+
+Result<> seize_lock(Connection& connection, std::string_view name) {
+  const std::vector<Parameter> key = key_of(name);
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    WT_ASSIGN(const Rows locked, connection.run("select pg_try_advisory_lock($1::int, $2::int)", key));
+    if (locked.flag(0, 0)) return {};
+    const Result<Rows> ended = connection.run(fmt::format("select pg_terminate_backend(pid, 2000) {}", kHolders), key);
+    if (!ended) return within(ended.error(), "cannot end the connection that works as {}", name);
+  }
+  return transient("another connection to {} still works as {}", connection.label(), name);
+}
+
+Result<bool> is_same_database(Connection& one, Connection& other) {
+  const std::vector<Parameter> key = key_of(random_hex(16));
+  WT_TRY(one.run("select pg_advisory_lock($1::int, $2::int)", key));
+  WT_ASSIGN(const Rows seen, other.run(fmt::format("select {}", kHolders), key));
+  WT_TRY(one.run("select pg_advisory_unlock($1::int, $2::int)", key));
+  return !seen.empty();
+}
+
+}  // namespace base::pg

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "schemas/marks.h"
+
+namespace connectors {
+
+/// Works out commit marks from the deliveries of a source's records. It does no I/O.
+///
+/// Records are counted into the open span. seal() closes it between two transactions, and its mark is ready once all
+/// its records, and those of earlier spans, have been delivered.
+class Ledger {
+ public:
+  /// Marks go on from `start`, a checkpoint that lists where each known partition ends.
+  explicit Ledger(schemas::Mark start);
+
+  /// The number of the table's first partition. Its others follow.
+  uint32_t add_table(const std::string& topic, int32_t partitions);
+
+  /// Counts a record that is about to be sent, and gives the tag to send it under.
+  uintptr_t count_record(uint32_t partition_number);
+  void delivered(uintptr_t tag, int64_t offset);
+
+  /// Puts a table's state into the open span. Its `ends` are ignored.
+  void note(const std::string& topic, schemas::TableMark state);
+
+  void seal(schemas::Lsn lsn, uint64_t copied);
+
+  /// The next mark to write. It covers every sealed span that is ready, and `spans` says how many were sealed up to it.
+  struct Ready {
+    schemas::Mark mark;
+    uint64_t spans = 0;
+  };
+  std::optional<Ready> take_ready();
+
+  [[nodiscard]] bool open_span_is_empty() const { return spans_.back().records == 0 && spans_.back().notes.empty(); }
+  [[nodiscard]] uint64_t sealed_spans() const { return first_span_ + spans_.size() - 1; }
+
+ private:
+  struct Span {
+    uint64_t records = 0;
+    uint64_t undelivered = 0;
+    std::unordered_map<uint32_t, int64_t> ends;  ///< By partition number.
+    std::map<std::string, schemas::TableMark> notes;
+    schemas::Lsn lsn;
+    uint64_t copied = 0;
+  };
+
+  void absorb(Span& span, schemas::Mark& delta);
+
+  schemas::Mark total_;
+  std::vector<std::pair<std::string, int32_t>> partitions_;
+  std::deque<Span> spans_;  ///< The last is open.
+  uint64_t first_span_ = 0;
+  int64_t marks_taken_ = 0;
+};
+
+}  // namespace connectors

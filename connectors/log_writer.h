@@ -1,0 +1,115 @@
+#pragma once
+
+#include "connectors/ledger.h"
+#include "connectors/source.h"
+#include "connectors/tails.h"
+#include "schemas/schema_store.h"
+
+namespace connectors {
+
+/// One table's topic, as a LogWriter knows it.
+struct TableLog {
+  std::string topic;
+  base::kafka::Producer::Topic handle = nullptr;
+  uint32_t first_partition_number = 0;
+  Tail tail;                 ///< As found at the start.
+  bool has_records = false;  ///< Now.
+
+  [[nodiscard]] int32_t partitions() const { return static_cast<int32_t>(tail.ends.size()); }
+};
+
+/// A source's side of the log for one epoch: it writes each event once, and the marks. After any error it must be
+/// destroyed, and the next one recovers from the last durable mark. For one thread.
+class LogWriter {
+ public:
+  /// Reads the marks and schemas, and writes nothing yet.
+  static base::Result<std::unique_ptr<LogWriter>> open(const base::kafka::Cluster& cluster, const SourceSpec& spec,
+                                                       std::stop_token stop);
+
+  /// Opens a new epoch, which voids all later marks of earlier ones. recovered() is final after this.
+  base::Result<> claim();
+  /// Finds what the partitions already hold, and fences them. A new log begins at `lsn`, with `origin`.
+  base::Result<> begin(const schemas::Origin& origin, schemas::Lsn lsn);
+
+  [[nodiscard]] const schemas::MarkState& recovered() const { return recovered_; }
+  [[nodiscard]] schemas::SchemaStore& schemas() { return *schemas_; }
+
+  /// Creates the topics that are missing.
+  base::Result<> add_tables(std::span<const schemas::TableName> names);
+  /// Of a table that was added, now or in an earlier epoch.
+  [[nodiscard]] TableLog& table(const schemas::TableName& name);
+  /// Fills in the topic, partitions and version, and logs the schema if it is new.
+  base::Result<const schemas::TableSchema*> publish(schemas::TableSchema schema);
+
+  /// Writes an event, unless its partition had it at the start. Waits while the producer's queue is full.
+  base::Result<> write(TableLog& table, int32_t partition, schemas::EventEncoder& encoder, schemas::Event event,
+                       std::string_view key, std::span<const base::kafka::Header> links = {});
+  void note(const TableLog& table, schemas::TableMark state) { ledger_->note(table.topic, std::move(state)); }
+
+  /// The position of a change.
+  [[nodiscard]] schemas::Position position(schemas::Lsn commit_lsn, uint64_t ordinal) const;
+  /// The next position for what a copy writes once every transaction before `lsn` has been written.
+  schemas::Position next_copy_position(schemas::Lsn lsn);
+
+  /// Whether a stream that has reached `lsn` is past all that the partitions had at the start. Until then they hold
+  /// later transactions in part, so there can be neither a mark nor a copy.
+  [[nodiscard]] bool has_replayed(schemas::Lsn lsn) const { return lsn > replay_end_; }
+
+  /// Asks for a mark. Every transaction before `lsn` has been written, and no part of another.
+  void seal(schemas::Lsn lsn);
+  /// Takes in deliveries, waiting up to `timeout` for one, and writes the marks that are ready.
+  base::Result<> pump(base::Millis timeout = {});
+  /// Readable when pump() has something to do.
+  [[nodiscard]] int wake_descriptor() const { return producer_->wake_descriptor(); }
+
+  [[nodiscard]] bool has_unsealed() const { return !ledger_->open_span_is_empty(); }
+  [[nodiscard]] uint64_t sealed_spans() const { return ledger_->sealed_spans(); }
+  [[nodiscard]] uint64_t durable_spans() const { return durable_spans_; }
+  /// The database may forget everything before this.
+  [[nodiscard]] schemas::Lsn durable_lsn() const { return durable_lsn_; }
+  /// How many events were written since the last call.
+  uint64_t take_event_count() { return std::exchange(events_, 0); }
+
+  /// Deletes the marks that only cover events past their retention time.
+  base::Result<> trim_marks();
+
+ private:
+  LogWriter(SourceSpec spec, std::stop_token stop) : spec_(std::move(spec)), stop_(std::move(stop)) {}
+
+  base::Result<> register_table(const std::string& topic, Tail tail);
+  base::Result<> send(base::kafka::Producer::Topic topic, const base::kafka::Record& record, uintptr_t tag);
+  base::Result<> poll(base::Millis timeout);
+  void delivered(uintptr_t tag, int64_t offset);
+
+  const SourceSpec spec_;
+  const std::stop_token stop_;
+  std::optional<base::kafka::Admin> admin_;
+  std::optional<base::kafka::Reader> reader_;
+  std::optional<schemas::SchemaStore> schemas_;
+  std::unique_ptr<base::kafka::Producer> producer_;
+  base::kafka::Producer::Topic marks_topic_ = nullptr;
+
+  schemas::MarkState recovered_;
+  schemas::Epoch epoch_;
+  uint32_t generation_ = 0;
+  schemas::Lsn replay_end_;
+  uint64_t copied_ = 0;
+  std::map<std::string, TableLog> tables_;
+  std::optional<Ledger> ledger_;
+
+  int64_t marks_end_ = 0;  ///< Where our next mark must land.
+  bool deposed_ = false;
+  std::optional<Ledger::Ready> mark_in_flight_;
+  uint64_t durable_spans_ = 0;
+  schemas::Lsn durable_lsn_;
+
+  uint64_t undelivered_ = 0;
+  base::Instant last_progress_;
+  uint64_t events_ = 0;
+  std::string value_;
+  std::string position_text_;
+  std::string meta_text_;
+  std::vector<base::kafka::Header> headers_;
+};
+
+}  // namespace connectors

@@ -1,0 +1,236 @@
+#include "connectors/postgres/catalog.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "connectors/postgres/types.h"
+
+namespace connectors::postgres {
+namespace {
+
+using base::Result;
+using base::pg::Connection;
+using base::pg::Rows;
+
+// Nothing here takes a lock on a user's table, as pg_partition_tree() would, so a survey never waits behind DDL.
+// `members` pairs each table with itself and its partitions. An index is the identity if PostgreSQL would use it.
+constexpr const char* kTablesQuery = R"(
+  with recursive tables as (
+    select c.oid, n.nspname, c.relname, c.relkind, c.relowner, c.relnamespace, c.relpersistence
+    from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where c.oid >= 16384 and ($2::oid = 0 or c.oid = $2::oid) and c.relkind in ('r', 'p') and not c.relispartition
+      and c.relpersistence <> 't' and n.nspname <> 'information_schema'
+      and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+  ), members(root, oid) as (
+    select oid, oid from tables
+    union all
+    select m.root, i.inhrelid from members m join pg_inherits i on i.inhparent = m.oid
+    join pg_class c on c.oid = i.inhrelid and c.relispartition
+  )
+  select t.oid, t.nspname, t.relname, t.relkind = 'p', pg_has_role(t.relowner, 'usage'),
+    has_table_privilege(t.oid, 'select') and has_schema_privilege(t.relnamespace, 'usage'),
+    row_security_active(t.oid), quote_ident(current_user),
+    (select coalesce((select oid::text from pg_publication_rel where prpubid = p.oid and prrelid = t.oid),
+                     case when p.puballtables then 'all' end)
+     from pg_publication p where p.pubname = $1),
+    json_agg(json_build_object(
+      'oid', c.oid, 'name', c.oid::regclass::text, 'kind', c.relkind, 'file', c.relfilenode,
+      'logged', c.relpersistence = 'p', 'full', c.relreplident = 'f',
+      'key', (select json_agg(a.attname order by k.place)
+              from pg_index i, unnest(i.indkey) with ordinality k(attnum, place), pg_attribute a
+              where i.indrelid = c.oid and i.indimmediate and i.indisvalid and k.place <= i.indnkeyatts
+                and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end
+                and a.attrelid = c.oid and a.attnum = k.attnum)) order by c.oid <> t.oid, c.oid)
+  from tables t join members m on m.root = t.oid join pg_class c on c.oid = m.oid
+  group by t.oid, t.nspname, t.relname, t.relkind, t.relowner, t.relnamespace
+  order by t.nspname, t.relname)";
+
+constexpr const char* kColumnsQuery = R"(
+  select a.attrelid, a.attnum, a.attname, a.atttypid, a.atttypmod, format_type(a.atttypid, a.atttypmod),
+    a.atthasmissing, a.xmin,
+    (select pg_get_expr(d.adbin, d.adrelid) from pg_attrdef d
+     where a.attgenerated <> '' and d.adrelid = a.attrelid and d.adnum = a.attnum)
+  from pg_attribute a where a.attrelid = any($1::oid[]) and a.attnum > 0 and not a.attisdropped
+  order by a.attrelid, a.attnum)";
+
+constexpr const char* kDigestQuery = R"(
+  select count(*) || ' ' || coalesce(sum(hashtext(xmin::text)), 0) from (
+    select xmin from pg_class where oid >= 16384 and relpersistence <> 't'
+    union all select xmin from pg_attribute where attrelid >= 16384 and attnum > 0
+    union all select xmin from pg_index where indrelid >= 16384
+    union all select xmin from pg_type where oid >= 16384
+    union all select xmin from pg_enum
+    union all select xmin from pg_inherits
+    union all select xmin from pg_namespace
+    union all select xmin from pg_auth_members
+    union all select xmin from pg_publication
+    union all select xmin from pg_publication_rel) rows)";
+
+TableProblem mendable(std::string message, const std::string& sql, std::string_view alternative = "") {
+  return {{base::ErrorKind::kPermanent, std::move(message), fmt::format("{}run {}", alternative, sql)}, sql};
+}
+
+std::optional<TableProblem> access_problem(const Rows& rows, int row, const base::Json& members) {
+  const std::string& name = members.items()[0]["name"].text();
+  const std::string role = rows.text(row, 7);
+  for (const base::Json& member : members.items()) {
+    if (member["kind"].text() == "f")
+      return TableProblem{base::fail("{} is a foreign table, whose changes are in no WAL", member["name"].text())
+                              .fix("add {} to exclude_tables", name)
+                              .error()};
+    if (!member["logged"].boolean()) {
+      return TableProblem{base::fail("{} is unlogged, so its changes are in no WAL", member["name"].text())
+                              .fix("run ALTER TABLE {} SET LOGGED; or add it to exclude_tables", member["name"].text())
+                              .error()};
+    }
+  }
+  if (!rows.flag(row, 5)) {
+    return mendable(fmt::format("role {} may not read table {}", role, name),
+                    fmt::format("GRANT USAGE ON SCHEMA {} TO {}; GRANT SELECT ON {} TO {};",
+                                base::pg::quote_name(rows.view(row, 1)), role, name, role));
+  }
+  if (rows.flag(row, 6)) {
+    return mendable(fmt::format("row-level security hides rows of table {} from role {}", name, role),
+                    fmt::format("ALTER ROLE {} BYPASSRLS;", role));
+  }
+  return std::nullopt;
+}
+
+/// Sets the key and what depends on it. `members` is the table and then its partitions.
+void settle_identity(TableFacts& table, const base::Json& members) {
+  const base::Json& root = members.items()[0];
+  schemas::TableSchema& schema = table.schema;
+  std::vector<std::string> key = root["key"].texts();
+  // A generated column is not published, so it cannot be part of an event's key.
+  if (!std::ranges::all_of(key, [&](const std::string& name) { return schema.find_column(name).has_value(); }))
+    key.clear();
+  for (const std::string& name : key) schema.key.push_back(*schema.find_column(name));
+  table.relation.full_identity = root["full"].boolean();
+  for (RelationColumn& column : table.relation.columns) {
+    column.in_identity = table.relation.full_identity || std::ranges::count(key, column.name) > 0;
+  }
+  table.fingerprint.identity += " " + base::Json::array_of(key).dump();
+
+  std::string lacking;
+  for (const base::Json& member : members.items()) {
+    const bool is_root = &member == &root;
+    if (!is_root && member["kind"].text() == "p") continue;
+    if (!is_root) table.fingerprint.leaves.push_back(member["oid"].text() + " " + member["file"].text());
+    if (member["full"].boolean()) continue;
+    table.full_identity_sql += fmt::format("{}ALTER TABLE {} REPLICA IDENTITY FULL;",
+                                           table.full_identity_sql.empty() ? "" : " ", member["name"].text());
+    if (lacking.empty() && (key.empty() || member["key"].texts() != key)) lacking = member["name"].text();
+  }
+  schema.has_old_rows = table.full_identity_sql.empty();
+  if (!lacking.empty() && !table.problem) {
+    table.problem = mendable(
+        fmt::format("table {} has no usable replica identity, so publishing it would make its updates and deletes fail",
+                    lacking),
+        table.full_identity_sql, "give it a primary key that is not deferrable, or ");
+  }
+}
+
+void add_column(TableFacts& table, const Rows& rows, int row, const TypeCatalog& types) {
+  const auto type = static_cast<Oid>(rows.number(row, 3));
+  schemas::TableSchema& schema = table.schema;
+  Fingerprint& fingerprint = table.fingerprint;
+  types.collect(type, schema.types, fingerprint.labels);
+  fingerprint.definition += rows.text(row, 7) + " ";
+  if (!rows.is_null(row, 8)) {
+    schema.generated.push_back({rows.text(row, 2), rows.text(row, 5), rows.text(row, 8), schema.columns.size()});
+    return;
+  }
+  types.classify(type, schema.columns.emplace_back(schemas::Column{rows.text(row, 2), rows.text(row, 5)}));
+  table.relation.columns.push_back({rows.text(row, 2), type, static_cast<int32_t>(rows.number(row, 4))});
+  fingerprint.columns.push_back(fmt::format("{} {} {}", rows.view(row, 1), rows.view(row, 2), rows.view(row, 5)));
+  // On a partitioned table only the partitions record this, so there any new column counts.
+  if (rows.flag(row, 6) || table.partitioned) fingerprint.filled.push_back(rows.text(row, 1));
+}
+
+Result<> add_columns(Connection& connection, std::vector<TableFacts>& tables) {
+  std::vector<Oid> oids;
+  std::map<Oid, TableFacts*> by_oid;
+  for (TableFacts& table : tables) {
+    oids.push_back(table.relation.oid);
+    by_oid[table.relation.oid] = &table;
+  }
+  WT_ASSIGN(const Rows rows, connection.run(kColumnsQuery, {oid_array(oids)}));
+  std::vector<Oid> type_oids(rows.size());
+  for (int row = 0; row < rows.size(); ++row) type_oids[row] = static_cast<Oid>(rows.number(row, 3));
+  WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, type_oids));
+  for (int row = 0; row < rows.size(); ++row) {
+    add_column(*by_oid.at(static_cast<Oid>(rows.number(row, 0))), rows, row, types);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<TableFacts>> describe_tables(Connection& connection, const Options& options, Oid only) {
+  WT_ASSIGN(const Rows rows, connection.run(kTablesQuery, {options.publication, std::to_string(only)}));
+  std::vector<TableFacts> tables;
+  std::vector<base::Json> members;
+  for (int row = 0; row < rows.size(); ++row) {
+    const schemas::TableName name{rows.text(row, 1), rows.text(row, 2)};
+    if (!options.spec.selects(name)) continue;
+    WT_ASSIGN(base::Json family, base::Json::parse(rows.view(row, 9)));
+    tables.push_back({.schema = {.name = name},
+                      .relation = {.oid = static_cast<Oid>(rows.number(row, 0)), .name = name},
+                      .fingerprint = {.identity = rows.text(row, 0) + " " + rows.text(row, 8),
+                                      .storage = family.items()[0]["file"].text()},
+                      .partitioned = rows.flag(row, 3),
+                      .published = !rows.is_null(row, 8),
+                      .owned = rows.flag(row, 4),
+                      .problem = access_problem(rows, row, family)});
+    members.push_back(std::move(family));
+  }
+  WT_TRY(add_columns(connection, tables));
+  for (size_t i = 0; i < tables.size(); ++i) settle_identity(tables[i], members[i]);
+  return tables;
+}
+
+Result<std::vector<TableFacts>> survey_tables(Connection& connection, const Options& options, Oid only) {
+  // The expression of a generated column is printed under a lock on its table.
+  WT_TRY(connection.run("begin isolation level repeatable read read only; set local lock_timeout = '200ms'"));
+  Result<std::vector<TableFacts>> tables = describe_tables(connection, options, only);
+  const Result<Rows> ended = connection.run("rollback");
+  if (tables && !ended) return base::Failure(ended.error());
+  return tables;
+}
+
+Result<std::string> catalog_digest(Connection& connection) {
+  WT_ASSIGN(const Rows rows, connection.run(kDigestQuery));
+  return rows.text(0, 0);
+}
+
+Result<schemas::TableSchema> describe_relation(Connection& connection, const Relation& relation,
+                                               const schemas::TableSchema* known) {
+  std::vector<Oid> oids;
+  for (const RelationColumn& column : relation.columns) oids.push_back(column.type);
+  WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, oids));
+  schemas::TableSchema schema{.name = relation.name, .has_old_rows = relation.full_identity};
+  std::vector<std::string> labels;
+  for (const RelationColumn& sent : relation.columns) {
+    WT_ASSIGN(const Rows type,
+              connection.run("select coalesce((select format_type(oid, $2) from pg_type where oid = $1), 'text')",
+                             {std::to_string(sent.type), std::to_string(sent.modifier)}));
+    if (sent.in_identity && !relation.full_identity) schema.key.push_back(schema.columns.size());
+    types.classify(sent.type, schema.columns.emplace_back(schemas::Column{sent.name, type.text(0, 0)}));
+    types.collect(sent.type, schema.types, labels);
+  }
+  if (known == nullptr) return schema;
+
+  // The stream tells neither the order of a key's columns nor, under FULL, the key at all.
+  std::vector<size_t> known_key;
+  for (const size_t column : known->key) {
+    if (const auto index = schema.find_column(known->columns[column].name)) known_key.push_back(*index);
+  }
+  if (known_key.size() == known->key.size() &&
+      (relation.full_identity || std::ranges::is_permutation(known_key, schema.key))) {
+    schema.key = known_key;
+  }
+  if (schema.columns == known->columns) schema.generated = known->generated;
+  return schema;
+}
+
+}  // namespace connectors::postgres

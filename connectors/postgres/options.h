@@ -1,0 +1,23 @@
+#pragma once
+
+#include "connectors/source.h"
+
+namespace connectors::postgres {
+
+/// Whose a publication and its slot are. It is kept in the publication's comment.
+struct Owner {
+  std::string cluster_id;
+  std::string host;      ///< Where that cluster's data folder is, for the people who find the publication.
+  std::string data_dir;  ///< Empty if the cluster runs elsewhere.
+};
+
+struct Options {
+  SourceSpec spec;
+  std::string url;
+  std::string slot;
+  std::string publication;
+  Owner owner;
+  bool take_over = false;  ///< Claim a publication that another cluster owns.
+};
+
+}  // namespace connectors::postgres

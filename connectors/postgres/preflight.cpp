@@ -1,0 +1,111 @@
+#include "connectors/postgres/preflight.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "connectors/postgres/publication.h"
+
+namespace connectors::postgres {
+namespace {
+
+using base::Error;
+using base::fail;
+using base::Result;
+using base::pg::Connection;
+using base::pg::Rows;
+
+constexpr int kOldestVersion = 140000;
+
+// Managed services grant replication through a role of their own.
+constexpr const char* kServerQuery = R"(
+  select current_setting('wal_level'), pg_is_in_recovery(),
+    (select rolsuper or rolreplication from pg_roles where rolname = current_user)
+      or exists (select from pg_roles where rolname = 'rds_replication' and pg_has_role(oid, 'member')),
+    exists (select from pg_replication_slots where slot_name = $1)
+      or (select count(*) from pg_replication_slots) < current_setting('max_replication_slots')::int,
+    exists (select from pg_replication_slots where slot_name = $1 and active)
+      or (select count(*) from pg_stat_replication) < current_setting('max_wal_senders')::int,
+    exists (select from pg_publication where pubname = $2) or has_database_privilege(current_database(), 'create'),
+    quote_ident(current_user), quote_ident(current_database()),
+    current_setting('max_replication_slots')::int + 4, current_setting('max_wal_senders')::int + 4)";
+
+Result<> find_unmatched(Connection& connection, const Options& options, Inspection& inspection) {
+  Options everything = options;
+  everything.spec = {};
+  WT_ASSIGN(const std::vector<TableFacts> all, survey_tables(connection, everything));
+  std::vector<std::string> names(all.size());
+  std::ranges::transform(all, names.begin(), [](const TableFacts& table) { return table.schema.name.text(); });
+  for (const std::string& pattern : options.spec.tables) {
+    if (std::ranges::any_of(names, [&](const std::string& name) { return base::matches_glob(pattern, name); }))
+      continue;
+    Error error = fail("no table matches '{}'", pattern).error();
+    if (!names.empty()) error.fix = fmt::format("check the spelling; the nearest is {}", base::nearest(pattern, names));
+    (pattern.contains('*') ? inspection.warnings : inspection.unmatched).push_back(std::move(error));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<Error>> check_server(Connection& connection, const Options& options) {
+  std::vector<Error> found;
+  const auto add = [&](base::Failure failure) { found.push_back(std::move(failure).error()); };
+  if (connection.server_version() < kOldestVersion) {
+    add(fail("the server runs PostgreSQL {}", connection.server_version() / 10000).fix("upgrade it to 14 or later"));
+    return found;
+  }
+  WT_ASSIGN(const Rows rows, connection.run(kServerQuery, {options.slot, options.publication}));
+  const auto setting = [](std::string_view name, std::string_view value) {
+    return fmt::format("run ALTER SYSTEM SET {} = {}; and restart PostgreSQL", name, value);
+  };
+  if (rows.view(0, 0) != "logical") {
+    add(fail("wal_level is '{}', and capture needs 'logical'", rows.view(0, 0))
+            .fix("{}", setting("wal_level", "logical")));
+  }
+  if (rows.flag(0, 1)) add(fail("the server is a standby").fix("point the source at the primary"));
+  if (!rows.flag(0, 2)) {
+    add(fail("role {} may not use replication", rows.view(0, 6))
+            .fix("run ALTER ROLE {} REPLICATION;", rows.view(0, 6)));
+  }
+  if (!rows.flag(0, 3)) {
+    add(fail("the server has no free replication slot")
+            .fix("drop one that is unused, or {}", setting("max_replication_slots", rows.view(0, 8))));
+  }
+  if (!rows.flag(0, 4)) {
+    add(fail("the server has no free WAL sender").fix("{}", setting("max_wal_senders", rows.view(0, 9))));
+  }
+  if (!rows.flag(0, 5)) {
+    add(fail("role {} may not create a publication", rows.view(0, 6))
+            .fix("run GRANT CREATE ON DATABASE {} TO {};", rows.view(0, 7), rows.view(0, 6)));
+  }
+  return found;
+}
+
+Result<Inspection> inspect(Connection& connection, const Options& options) {
+  Inspection inspection;
+  WT_ASSIGN(inspection.blockers, check_server(connection, options));
+  if (connection.server_version() < kOldestVersion) return inspection;
+
+  WT_ASSIGN(PublicationState publication, read_publication(connection, options.publication));
+  const bool managed = !publication.exists || publication.owner.has_value();
+  if (options.owner.cluster_id.empty()) publication.owner.reset();
+  if (const Result<> usable = check_publication(publication, options); !usable) {
+    inspection.blockers.push_back(usable.error());
+  }
+  WT_ASSIGN(inspection.tables, survey_tables(connection, options));
+  for (TableFacts& table : inspection.tables) {
+    if (!table.problem) table.problem = publishing_problem(table, options, managed);
+  }
+  WT_TRY(find_unmatched(connection, options, inspection));
+
+  WT_ASSIGN(const Rows limit, connection.run("show max_slot_wal_keep_size"));
+  if (limit.view(0, 0) == "-1") {
+    inspection.warnings.push_back(
+        fail("max_slot_wal_keep_size is unlimited, so while Waltide is stopped its slot can fill the server's disk")
+            .fix("set a limit that the disk can hold, such as ALTER SYSTEM SET max_slot_wal_keep_size = '50GB';")
+            .error());
+  }
+  return inspection;
+}
+
+}  // namespace connectors::postgres

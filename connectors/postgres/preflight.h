@@ -1,0 +1,22 @@
+#pragma once
+
+#include "connectors/postgres/catalog.h"
+
+/// Checks, without changing anything, that a database can be captured.
+namespace connectors::postgres {
+
+/// What stands in the way of any capture: the server's version and settings, and the role's rights.
+base::Result<std::vector<base::Error>> check_server(base::pg::Connection& connection, const Options& options);
+
+struct Inspection {
+  std::vector<base::Error> blockers;
+  std::vector<base::Error> warnings;
+  std::vector<TableFacts> tables;  ///< Each with its problem, if it has one.
+  /// Entries of `tables` in the pipeline file that match nothing.
+  std::vector<base::Error> unmatched;
+};
+
+/// Everything that `check` reports. The publication's owner is checked only if we know our own cluster.
+base::Result<Inspection> inspect(base::pg::Connection& connection, const Options& options);
+
+}  // namespace connectors::postgres

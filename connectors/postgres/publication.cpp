@@ -1,0 +1,132 @@
+#include "connectors/postgres/publication.h"
+
+#include <set>
+
+#include "base/log.h"
+#include "schemas/versioned.h"
+
+namespace connectors::postgres {
+namespace {
+
+using base::Result;
+using base::pg::Connection;
+using base::pg::quote_name;
+using base::pg::Rows;
+
+constexpr int64_t kCommentFormat = 1;
+constexpr std::string_view kCommentStart = "Made by Waltide: ";
+
+// Row filters and column lists came with version 15, so their columns are looked up by name.
+constexpr const char* kPublicationQuery = R"(
+  select obj_description(p.oid, 'pg_publication'),
+    pubinsert and pubupdate and pubdelete and pubtruncate
+      and (pubviaroot or not exists (select from pg_class where relkind = 'p')),
+    exists (select from pg_publication_rel r where prpubid = p.oid
+            and coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null)
+  from pg_publication p where pubname = $1)";
+
+constexpr std::string_view kSettings =
+    "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
+
+/// Runs ALTER PUBLICATION, which needs a lock on the table that DDL and VACUUM also take.
+Result<> alter_unless_locked(Connection& connection, const Options& options, const std::string& action) {
+  const Result<Rows> done = connection.run(fmt::format("set local lock_timeout = '100ms'; alter publication {} {}",
+                                                       quote_name(options.publication), action));
+  const std::set<std::string_view> in_flux = {"55P03", "42P01", "3F000"};
+  if (done || in_flux.contains(connection.sqlstate())) return {};
+  return base::within(done.error(), "cannot change publication {}", options.publication);
+}
+
+}  // namespace
+
+std::string owner_text(const Owner& owner) {
+  return fmt::format("cluster {} ({}on host {})", owner.cluster_id,
+                     owner.data_dir.empty() ? "" : fmt::format("data folder {} ", owner.data_dir), owner.host);
+}
+
+Result<PublicationState> read_publication(Connection& connection, const std::string& name) {
+  WT_ASSIGN(const Rows rows, connection.run(kPublicationQuery, {name}));
+  PublicationState state{.exists = !rows.empty()};
+  if (!state.exists) return state;
+  if (const std::string_view comment = rows.view(0, 0); comment.starts_with(kCommentStart)) {
+    WT_ASSIGN(const base::Json json, schemas::parse_versioned(comment.substr(kCommentStart.size()),
+                                                              "the comment on publication " + name, kCommentFormat));
+    state.owner = {json["cluster"].text(), json["host"].text(), json["data_dir"].text()};
+  }
+  if (!rows.flag(0, 1)) {
+    state.flaw = base::fail("publication {} does not publish every change under its table's own name", name)
+                     .fix("run ALTER PUBLICATION {} SET ({});", quote_name(name), kSettings)
+                     .error();
+  } else if (rows.flag(0, 2)) {
+    state.flaw = base::fail("publication {} has a row filter or a column list, which the copy would not follow", name)
+                     .fix("publish whole tables")
+                     .error();
+  }
+  return state;
+}
+
+Result<> check_publication(const PublicationState& state, const Options& options) {
+  if (state.owner && state.owner->cluster_id != options.owner.cluster_id && !options.take_over) {
+    return base::fail("publication {} and its slot belong to another Waltide {}", options.publication,
+                      owner_text(*state.owner))
+        .fix(
+            "use that data folder, give this pipeline another name, or pass --take-over if the other is gone for good");
+  }
+  if (state.flaw) return base::Failure(*state.flaw);
+  return {};
+}
+
+Result<> own_publication(Connection& connection, const PublicationState& state, const Options& options) {
+  if (state.exists && (!state.owner || state.owner->cluster_id == options.owner.cluster_id)) return {};
+  const base::Json owner = base::Json::object({{"format", kCommentFormat},
+                                               {"cluster", options.owner.cluster_id},
+                                               {"host", options.owner.host},
+                                               {"data_dir", options.owner.data_dir},
+                                               {"slot", options.slot}});
+  const std::string name = quote_name(options.publication);
+  const Result<Rows> done =
+      connection.run(fmt::format("{}comment on publication {} is {}",
+                                 state.exists ? "" : fmt::format("create publication {} with ({}); ", name, kSettings),
+                                 name, base::pg::quote_text(std::string(kCommentStart) + owner.dump())));
+  if (!done) return base::within(done.error(), "cannot create publication {}", options.publication);
+  return {};
+}
+
+std::optional<TableProblem> publishing_problem(const TableFacts& table, const Options& options, bool managed) {
+  if (table.published || (managed && table.owned)) return std::nullopt;
+  const std::string name = quote_name(table.schema.name.schema, table.schema.name.table);
+  if (managed) {
+    return TableProblem{base::fail("only the owner of table {} can publish it", table.schema.name.text())
+                            .fix("grant the owner's role to the role that Waltide connects as")
+                            .error()};
+  }
+  return TableProblem{
+      base::fail("table {} is not listed in publication {}", table.schema.name.text(), options.publication)
+          .fix("run ALTER PUBLICATION {} ADD TABLE {};", quote_name(options.publication), name)
+          .error()};
+}
+
+Result<bool> sync_publication(Connection& connection, const Options& options, const std::vector<TableFacts>& tables) {
+  bool changed = false;
+  std::set<Oid> wanted;
+  for (const TableFacts& table : tables) {
+    if (table.problem || publishing_problem(table, options, true)) continue;
+    wanted.insert(table.relation.oid);
+    if (table.published) continue;
+    changed = true;
+    WT_TRY(alter_unless_locked(connection, options,
+                               "add table only " + quote_name(table.schema.name.schema, table.schema.name.table)));
+  }
+  WT_ASSIGN(const Rows members, connection.run("select prrelid, prrelid::regclass from pg_publication_rel r "
+                                               "join pg_publication p on p.oid = r.prpubid where pubname = $1",
+                                               {options.publication}));
+  for (int row = 0; row < members.size(); ++row) {
+    if (wanted.contains(static_cast<Oid>(members.number(row, 0)))) continue;
+    changed = true;
+    base::log_info("source {}: taking table {} out of the publication", options.spec.name, members.view(row, 1));
+    WT_TRY(alter_unless_locked(connection, options, "drop table only " + members.text(row, 1)));
+  }
+  return changed;
+}
+
+}  // namespace connectors::postgres

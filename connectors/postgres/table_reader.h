@@ -1,0 +1,40 @@
+#pragma once
+
+#include "connectors/postgres/catalog.h"
+#include "connectors/postgres/snapshot.h"
+#include "connectors/postgres/table_progress.h"
+#include "schemas/copy_text.h"
+
+namespace connectors::postgres {
+
+/// The COPY statement for up to `limit` rows after `cursor`, in key order.
+std::string range_query(const TableFacts& table, const KeyValues& cursor, size_t limit);
+/// The same for the rows with these keys.
+std::string keys_query(const TableFacts& table, const std::set<KeyValues>& keys);
+/// The same for the whole table.
+std::string whole_query(const TableFacts& table);
+
+/// A connection that reads tables, each time in a short transaction under one snapshot.
+class TableReader {
+ public:
+  explicit TableReader(base::pg::Connection connection) : connection_(std::move(connection)) {}
+
+  enum class Obstacle { kLocked, kChanged };
+
+  /// Starts a transaction that holds the table in the shape that it was surveyed in, or says why it cannot.
+  base::Result<std::variant<Snapshot, Obstacle>> begin(const TableFacts& table, const Options& options);
+  base::Result<> end();
+
+  /// Starts one of the queries above.
+  base::Result<> query(const std::string& sql) { return connection_.begin_copy(sql); }
+  /// Waits for the next row, which lasts until the next call. Nothing after the last.
+  base::Result<std::optional<schemas::Row>> next_row(size_t columns);
+
+  [[nodiscard]] int backend_pid() const { return connection_.backend_pid(); }
+
+ private:
+  base::pg::Connection connection_;
+  schemas::CopyLineParser parser_;
+};
+
+}  // namespace connectors::postgres

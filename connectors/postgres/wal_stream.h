@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/postgres.h"
+#include "connectors/postgres/options.h"
+#include "schemas/position.h"
+
+namespace connectors::postgres {
+
+/// A replication connection that streams a slot.
+class WalStream {
+ public:
+  struct Frame {
+    enum class Kind { kNone, kMessage, kKeepalive };
+
+    Kind kind = Kind::kNone;
+    std::string_view message;  ///< Of pgoutput. Valid until the next read.
+    schemas::Lsn sent_lsn;     ///< Of a keepalive: every transaction that committed before it has been sent.
+    bool wants_reply = false;
+  };
+
+  /// Streams the transactions that commit at or after `from`.
+  static base::Result<WalStream> start(const Options& options, schemas::Lsn from, std::stop_token stop);
+
+  /// The next frame that has arrived, or none if the socket is empty.
+  base::Result<Frame> read();
+
+  /// Waits until the server has sent more, `also` is readable, or `timeout` has passed.
+  base::Result<> wait(base::Millis timeout, int also) { return connection_.wait_readable(timeout, also); }
+
+  /// Lets the server forget everything before `durable`.
+  base::Result<> confirm(schemas::Lsn received, schemas::Lsn durable);
+
+ private:
+  explicit WalStream(base::pg::Connection connection) : connection_(std::move(connection)) {}
+
+  base::pg::Connection connection_;
+};
+
+}  // namespace connectors::postgres

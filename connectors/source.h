@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/worker.h"
+#include "schemas/table.h"
+
+/// A source is a base::Worker that writes a database's changes to one topic per table.
+///
+/// - Each change is written once, in commit order within its partition, stamped with its position.
+/// - A table's topic exists, and its schema is logged, before any record names it.
+/// - Commit marks say which offsets hold whole transactions. The database keeps its changes until a mark is durable.
+/// - All that a source must remember is in its marks, so any process can take over.
+namespace connectors {
+
+struct SourceSpec {
+  std::string pipeline;
+  std::string name;
+  /// Patterns for schema.table, in which * stands for any run of characters.
+  std::vector<std::string> tables = {"*"};
+  std::vector<std::string> exclude_tables;
+  int32_t partitions = 3;
+  int64_t retention_ms = int64_t{7} * 24 * 3600 * 1000;  ///< -1 for no limit, here and below.
+  int64_t retention_bytes = -1;                          ///< For each partition.
+  bool copy_at_first_start = true;
+
+  [[nodiscard]] std::string group() const { return "waltide." + pipeline + "." + name; }
+  [[nodiscard]] bool selects(const schemas::TableName& table) const;
+};
+
+}  // namespace connectors

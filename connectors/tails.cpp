@@ -1,0 +1,65 @@
+#include "connectors/tails.h"
+
+namespace connectors {
+namespace {
+
+using base::kafka::Offsets;
+
+/// A tail can be a whole huge transaction. Its last records tell its highest position, and hold any rows that a copy
+/// wrote after the mark, since a mark follows each chunk.
+constexpr int64_t kRecordsToRead = 50000;
+
+}  // namespace
+
+base::Result<std::map<std::string, Tail>> read_tails(const base::kafka::Admin& admin, const base::kafka::Reader& reader,
+                                                     const schemas::MarkState& marks,
+                                                     std::span<const schemas::TableSchema* const> tables) {
+  std::map<std::string, Tail> tails;
+  Offsets latest;
+  Offsets earliest;
+  for (const schemas::TableSchema* table : tables) {
+    tails[table->topic] = {std::vector<int64_t>(table->partitions), std::vector<schemas::Position>(table->partitions)};
+    for (int32_t partition = 0; partition < table->partitions; ++partition) {
+      latest[{table->topic, partition}] = base::kafka::kLatest;
+      earliest[{table->topic, partition}] = base::kafka::kEarliest;
+    }
+  }
+  WT_ASSIGN(Offsets ends, admin.offsets_at(latest));
+  WT_ASSIGN(Offsets floors, admin.offsets_at(earliest));
+  for (const auto& [place, end] : ends) {
+    tails[place.topic].ends[place.partition] = end;
+    const auto marked = marks.total().tables.find(place.topic);
+    if (marked == marks.total().tables.end()) continue;
+    const int64_t marked_end = marked->second.ends.at(place.partition);
+    if (end < marked_end) {
+      return base::fail("partition {} of topic {} ends at offset {}, but {} records were committed to it",
+                        place.partition, place.topic, end, marked_end)
+          .fix("restore the topic, or start the pipeline over as docs/troubleshooting.md describes");
+    }
+    floors[place] = std::max(floors[place], marked_end);
+  }
+
+  const auto visit = [&](const base::kafka::Message& message) -> base::Result<> {
+    WT_ASSIGN(const schemas::Stamp stamp, schemas::Stamp::of(message));
+    const std::string topic(message.topic());
+    if (marks.is_void(topic, message.partition(), message.offset(), stamp.epoch)) return {};
+    Tail& tail = tails[topic];
+    tail.highest[message.partition()] = std::max(tail.highest[message.partition()], stamp.position);
+    if (stamp.op == schemas::Op::kRead) tail.copied_keys.emplace(message.key());
+    return {};
+  };
+  // Goes further back only in a partition where all that was read is void.
+  while (!ends.empty()) {
+    Offsets starts;
+    for (const auto& [place, end] : ends) starts[place] = std::max(floors[place], end - kRecordsToRead);
+    WT_TRY(reader.scan(starts, ends, visit));
+    ends = std::move(starts);
+    std::erase_if(ends, [&](const auto& rest) {
+      const auto& [place, end] = rest;
+      return end == floors[place] || tails[place.topic].highest[place.partition] != schemas::Position();
+    });
+  }
+  return tails;
+}
+
+}  // namespace connectors

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "base/kafka/admin.h"
+#include "base/kafka/reader.h"
+#include "schemas/marks.h"
+
+namespace connectors {
+
+/// What a table's topic holds beyond the last commit mark.
+struct Tail {
+  std::vector<int64_t> ends;
+  std::vector<schemas::Position> highest;  ///< Of each partition. Lowest of all if it has nothing beyond the mark.
+  std::unordered_set<std::string> copied_keys;
+};
+
+/// The tails of `tables`, by topic.
+base::Result<std::map<std::string, Tail>> read_tails(const base::kafka::Admin& admin, const base::kafka::Reader& reader,
+                                                     const schemas::MarkState& marks,
+                                                     std::span<const schemas::TableSchema* const> tables);
+
+}  // namespace connectors

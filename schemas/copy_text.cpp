@@ -1,0 +1,60 @@
+#include "schemas/copy_text.h"
+
+namespace schemas {
+namespace {
+
+constexpr std::string_view kNull = "\\N";
+constexpr std::string_view kLetters = "bfnrtv";
+constexpr std::string_view kControls = "\b\f\n\r\t\v";
+
+}  // namespace
+
+void append_copy_cell(std::string& out, const Cell& cell) {
+  std::string_view text = cell.is_null() ? std::string_view() : cell.text;
+  if (cell.is_null()) out += kNull;
+  while (!text.empty()) {
+    size_t plain = 0;
+    while (plain < text.size() && text[plain] != '\\' && (text[plain] < '\b' || text[plain] > '\r')) ++plain;
+    out.append(text.data(), plain);
+    if (plain == text.size()) break;
+    out += '\\';
+    out += text[plain] == '\\' ? '\\' : kLetters[kControls.find(text[plain])];
+    text.remove_prefix(plain + 1);
+  }
+  out += '\t';
+}
+
+void end_copy_line(std::string& out, size_t cells) { cells == 0 ? void(out += '\n') : void(out.back() = '\n'); }
+
+std::string_view CopyLineParser::unescape(std::string_view field) {
+  const size_t start = unescaped_.size();
+  for (size_t at = 0; at < field.size(); ++at) {
+    const bool escaped = field[at] == '\\' && at + 1 < field.size();
+    const size_t control = escaped ? kLetters.find(field[++at]) : std::string_view::npos;
+    unescaped_ += control == std::string_view::npos ? field[at] : kControls[control];
+  }
+  return std::string_view(unescaped_).substr(start);
+}
+
+base::Result<Row> CopyLineParser::parse(std::string_view line, size_t columns) {
+  if (!line.ends_with('\n')) return base::fail("COPY sent a line without an end");
+  line.remove_suffix(1);
+  cells_.clear();
+  unescaped_.clear();
+  const bool has_escapes = line.contains('\\');
+  if (has_escapes) unescaped_.reserve(line.size());  // So that earlier cells stay where they are.
+  for (bool more = columns > 0 || !line.empty(); more;) {
+    const std::string_view field = line.substr(0, line.find('\t'));
+    more = field.size() < line.size();
+    line.remove_prefix(field.size() + (more ? 1 : 0));
+    if (!has_escapes || !field.contains('\\')) {
+      cells_.push_back(Cell::of(field));
+    } else {
+      cells_.push_back(field == kNull ? Cell::null() : Cell::of(unescape(field)));
+    }
+  }
+  if (cells_.size() != columns) return base::fail("COPY sent {} columns in place of {}", cells_.size(), columns);
+  return Row(cells_);
+}
+
+}  // namespace schemas

@@ -1,0 +1,87 @@
+#include "sinks/database/merged_reader.h"
+
+#include <algorithm>
+
+namespace sinks::database {
+namespace {
+
+using base::Result;
+
+constexpr size_t kPrefetchBytes = 24 << 20;
+constexpr size_t kMinPartitionBytes = 64 << 10;
+constexpr size_t kMaxPartitionBytes = 6 << 20;
+/// Fetch sizes count compressed bytes, and events shrink about this much.
+constexpr size_t kCompression = 8;
+constexpr base::Seconds kPatience{5};
+
+constexpr auto kComesLater = [](const auto* left, const auto* right) {
+  return left->head.stamp.position > right->head.stamp.position;
+};
+
+}  // namespace
+
+Result<> MergedReader::connect(size_t partitions) {
+  cursors_.clear();
+  quiet_stream_.reset();
+  sized_for_ = partitions;
+  const size_t share = std::clamp(kPrefetchBytes / partitions, kMinPartitionBytes, kMaxPartitionBytes);
+  WT_ASSIGN(reader_, base::kafka::Reader::connect(
+                         cluster_, {{"queued.max.messages.kbytes", std::to_string(share >> 10)},
+                                    {"max.partition.fetch.bytes", std::to_string(share / kCompression)}}));
+  // librdkafka looks at a partition whose queue was full only when a fetch ends, or else after a second. This stream's
+  // queue is never full, so there is always a fetch about to end.
+  WT_ASSIGN(quiet_stream_, reader_->open({{{quiet_topic_, 0}, base::kafka::kLatest}}));
+  return {};
+}
+
+Result<> MergedReader::start(std::span<const Range> ranges, size_t partitions) {
+  if (ranges.empty()) return {};
+  if (partitions > 2 * sized_for_) WT_TRY(connect(partitions));
+  std::vector<Cursor*> started;
+  for (const Range& range : ranges) {
+    auto& [place, cursor] = *cursors_.try_emplace(range.partition).first;
+    if (!cursor.stream) {
+      WT_ASSIGN(cursor.stream, reader_->open({{place, range.start}}));
+      cursor.partition = place.partition;
+      cursor.head.topic = &place.topic;
+    }
+    cursor.next = range.start;
+    cursor.end = range.end;
+    started.push_back(&cursor);
+  }
+  for (Cursor* cursor : started) WT_TRY(advance(*cursor));
+  return {};
+}
+
+Result<> MergedReader::advance(Cursor& cursor) {
+  Record& head = cursor.head;
+  while (cursor.next < cursor.end) {
+    WT_ASSIGN(head.message, cursor.stream->next(kPatience));
+    if (!head.message) return base::transient("cannot read topic {}: the brokers do not answer", *head.topic);
+    if (head.message.offset() < cursor.next) continue;
+    if (head.message.offset() > cursor.next) {
+      return base::fail("partition {} of topic {} lacks the record at offset {}", cursor.partition, *head.topic,
+                        cursor.next);
+    }
+    WT_ASSIGN(const schemas::Stamp stamp, schemas::Stamp::of(head.message));
+    const bool is_void = marks_.is_void(*head.topic, cursor.partition, cursor.next++, stamp.epoch);
+    if (is_void || stamp.position <= head.stamp.position) continue;
+    head.stamp = stamp;
+    heap_.push_back(&cursor);
+    std::ranges::push_heap(heap_, kComesLater);
+    return {};
+  }
+  head.message = {};
+  return {};
+}
+
+Result<const MergedReader::Record*> MergedReader::next() {
+  if (Cursor* taken = std::exchange(taken_, nullptr)) WT_TRY(advance(*taken));
+  if (heap_.empty()) return nullptr;
+  std::ranges::pop_heap(heap_, kComesLater);
+  taken_ = heap_.back();
+  heap_.pop_back();
+  return &taken_->head;
+}
+
+}  // namespace sinks::database

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "base/kafka/reader.h"
+#include "schemas/marks.h"
+
+namespace sinks::database {
+
+/// Reads ranges of many partitions as one sequence in order of position, holding a bounded amount of each.
+class MergedReader {
+ public:
+  struct Range {
+    base::kafka::TopicPartition partition;
+    int64_t start = 0;
+    int64_t end = 0;
+  };
+
+  struct Record {
+    const std::string* topic = nullptr;
+    base::kafka::Message message;
+    schemas::Stamp stamp;
+  };
+
+  /// `marks` tells which records are void, and must outlive the reader. `quiet_topic` is one that hardly ever grows.
+  MergedReader(base::kafka::Cluster cluster, const schemas::MarkState& marks, std::string quiet_topic)
+      : cluster_(std::move(cluster)), marks_(marks), quiet_topic_(std::move(quiet_topic)) {}
+
+  /// Starts on these ranges. Each follows the last one that was read of its partition. `partitions` is how many there
+  /// may be in all, which share the memory for prefetching.
+  base::Result<> start(std::span<const Range> ranges, size_t partitions);
+
+  /// The next record, valid until the next call. Null after the last.
+  base::Result<const Record*> next();
+
+ private:
+  struct Cursor {
+    std::unique_ptr<base::kafka::Reader::Stream> stream;
+    int32_t partition = 0;
+    int64_t next = 0;
+    int64_t end = 0;
+    Record head;
+  };
+
+  base::Result<> connect(size_t partitions);
+  /// Moves to the range's next record that counts, and puts the cursor among the candidates if there is one.
+  base::Result<> advance(Cursor& cursor);
+
+  const base::kafka::Cluster cluster_;
+  const schemas::MarkState& marks_;
+  const std::string quiet_topic_;
+  size_t sized_for_ = 0;
+  std::optional<base::kafka::Reader> reader_;
+  std::unique_ptr<base::kafka::Reader::Stream> quiet_stream_;
+  std::map<base::kafka::TopicPartition, Cursor> cursors_;
+  std::vector<Cursor*> heap_;
+  Cursor* taken_ = nullptr;
+};
+
+}  // namespace sinks::database
