@@ -151,7 +151,7 @@ class AsioLoop final : public EventLoop {
   }
 
   void start() override {
-    thread_ = start_thread("broker-loop", [this] {
+    thread_ = start_thread("event-loop", [this] {
       const auto keep_running = asio::make_work_guard(context_);
       context_.run();
     });
@@ -175,8 +175,8 @@ class AsioLoop final : public EventLoop {
  private:
   asio::io_context context_{1};
   asio::steady_timer opens_the_reactor_{context_};  // So that a lack of descriptors shows in create().
-  Workers syncers_{*this, "broker-sync", kSyncThreads};
-  Workers chores_{*this, "broker-chore", 1};
+  Workers syncers_{*this, "loop-sync", kSyncThreads};
+  Workers chores_{*this, "loop-chore", 1};
   std::thread thread_;
 };
 

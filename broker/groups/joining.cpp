@@ -9,6 +9,8 @@ namespace {
 using enum ErrorCode;
 using enum GroupState;
 
+constexpr size_t kMaxProtocols = 64;
+
 /// The topics that a consumer's metadata begins with. The rest, such as what it owns now, differs after any restart.
 std::set<std::string_view> subscription_of(const GroupProtocol& protocol) {
   base::ByteReader in(protocol.metadata.bytes);
@@ -50,7 +52,7 @@ void Group::join(const JoinGroupRequest& request, const Joiner& joiner, JoinRepl
 /// Whether the joiner shares a protocol with all the others. Unheard members have no say, since a restarted program
 /// may well have changed its assignor. await_rebalance() drops those that it contradicts.
 bool Group::accepts_protocols(const JoinGroupRequest& request) const {
-  if (request.protocol_type.empty()) return false;
+  if (request.protocol_type.empty() || request.protocols.size() > kMaxProtocols) return false;
   return std::ranges::any_of(request.protocols, [&](const GroupProtocol& protocol) {
     return std::ranges::all_of(members_, [&](const auto& entry) {
       const Member& member = entry.second;
@@ -109,8 +111,10 @@ void Group::await_rebalance(Member& member, const JoinGroupRequest& request, Joi
   member.hear(now);
   member.turn_away(kRebalanceInProgress);
   member.awaiting_join = std::move(reply);
-  if (std::exchange(protocol_type_, request.protocol_type) != request.protocol_type || choose_protocol().empty()) {
-    std::erase_if(members_, [](const auto& entry) { return entry.second.unheard; });
+  const bool type_changed = std::exchange(protocol_type_, request.protocol_type) != request.protocol_type;
+  const auto is_unheard = [](const auto& entry) { return entry.second.unheard; };
+  if (std::ranges::any_of(members_, is_unheard) && (type_changed || choose_protocol().empty())) {
+    std::erase_if(members_, is_unheard);
   }
   rebalance(now);
 }

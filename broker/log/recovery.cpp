@@ -149,8 +149,9 @@ class Recovery {
     for (const std::string& file : files_) {
       const bool ours = file.ends_with(".log") || file.ends_with(".index") || file.starts_with(Checkpoint::kFileName);
       if (!ours || kept.contains(file)) continue;
+      // The checkpoint that disowns a file must be durable before the file goes.
+      if (!std::exchange(removed, true)) WT_TRY(disk_.sync_folder(folder_));
       WT_TRY(disk_.remove(path_of(file)));
-      removed = true;
     }
     // A header may vouch for its file only once the file's name is durable too.
     if (removed || !repairs_.empty()) {

@@ -103,7 +103,10 @@ void Partition::close(base::Scheduler::Task done) {
 
 void Partition::destroy() {
   state_ = State::kDestroyed;
-  when_idle_ = [this] { remove_later({log_.folder()}); };
+  when_idle_ = [this, closed = std::move(when_idle_)] {
+    remove_later({log_.folder()});
+    if (closed) closed();
+  };
   stop_compaction_.request_stop();
   release_waiters();
   finish_if_idle();

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/assert.h"
+#include "base/log.h"
 #include "broker/log/recovery.h"
 
 namespace broker {
@@ -35,7 +36,10 @@ base::Result<> Replicas::recover() {
       return recover_log(host_.disk, folder, config, host_.scheduler.unix_ms());
     }));
   }
-  for (const std::string& folder : unclaimed) WT_TRY(host_.disk.remove(folder));
+  for (const std::string& folder : unclaimed) {
+    base::log_warn("Removing {}, which belongs to no topic", folder);
+    WT_TRY(host_.disk.remove(folder));
+  }
   return {};
 }
 

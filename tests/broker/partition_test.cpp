@@ -152,6 +152,17 @@ TEST_F(Partitions, OfADeletedTopicFailTheirWaitersAndLeaveItsSuccessorAlone) {
   EXPECT_EQ(disk.files(".log").size(), 1);
 }
 
+TEST_F(Partitions, FinishClosingEvenIfTheirTopicIsDeletedMeanwhile) {
+  produce();
+  bool closed = false;
+  replicas->close([&] { closed = true; });
+  change([](auto& proposal) { std::ignore = proposal.delete_topic("t"); });
+  EXPECT_FALSE(closed);
+  scheduler.run_all();
+  EXPECT_TRUE(closed);
+  EXPECT_THAT(disk.files(".log"), ElementsAre());
+}
+
 TEST_F(Partitions, CheckTheClientsLeaderEpoch) {
   partition().update({{NodeId(1)}, {NodeId(1)}, NodeId(1), LeaderEpoch(3)}, partition().log().config());
   EXPECT_EQ(code_of(replicas->leader_of("t", 0, LeaderEpoch(2))), kFencedLeaderEpoch);
