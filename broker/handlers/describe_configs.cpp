@@ -10,8 +10,8 @@ namespace {
 using Configs = std::vector<DescribeConfigsResponse::Config>;
 
 Configs describe_broker(const Services& services) {
-  const auto fixed = [](std::string name, ConfigType type, const auto& value) {
-    return DescribeConfigsResponse::Config{.name = std::move(name),
+  const auto fixed = [](const char* name, ConfigType type, const auto& value) {
+    return DescribeConfigsResponse::Config{.name = name,
                                            .value = fmt::format("{}", value),
                                            .read_only = true,
                                            .source = ConfigSource::kStaticBroker,

@@ -26,7 +26,7 @@ base::Result<Segment> Segment::create(base::Disk& disk, const std::string& folde
     std::ignore = disk.remove(segment.path());  // Recovery removes it otherwise.
     return base::Failure(written.error());
   }
-  segment.index_.emplace();
+  segment.index_ = Index();
   return segment;
 }
 

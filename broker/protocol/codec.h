@@ -61,8 +61,6 @@ using Frame = std::vector<Chunk>;
 template <typename Codec>
 class FieldSelector {
  public:
-  FieldSelector(int16_t version, bool flexible) : version_(version), flexible_(flexible) {}
-
   void operator()(auto&... values) { (static_cast<Codec*>(this)->field(values), ...); }
   void since(int first, auto&... values) { between(first, INT16_MAX, values...); }
   void until(int last, auto&... values) { between(0, last, values...); }
@@ -70,7 +68,10 @@ class FieldSelector {
     if (version_ >= first && version_ <= last) (*this)(values...);
   }
 
- protected:
+ private:
+  friend Codec;
+  FieldSelector(int16_t version, bool flexible) : version_(version), flexible_(flexible) {}
+
   int16_t version_;
   bool flexible_;
 };

@@ -17,10 +17,10 @@ constexpr size_t kMaxSpareBlockBytes = 4 << 20;
 
 }  // namespace
 
-bool is_produce(std::string_view request) { return base::load_be<int16_t>(request.data()) == 0; }
+bool is_produce(std::string_view request) { return base::ByteReader(request).read<int16_t>() == 0; }
 
 size_t RequestBuffer::first_bytes() const {
-  return unread().size() < kSizeBytes ? 0 : kSizeBytes + base::load_be<uint32_t>(unread().data());
+  return unread().size() < kSizeBytes ? 0 : kSizeBytes + base::ByteReader(unread()).read<uint32_t>();
 }
 
 base::Result<std::optional<std::string_view>> RequestBuffer::first() const {

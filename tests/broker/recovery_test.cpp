@@ -207,12 +207,12 @@ class Crashes : public Recovery {
     history.resize(promised.value);
     Lines found = contents();
     std::set<char> later_keys;
-    for (auto line = history.rbegin(); line != history.rend(); ++line) {
-      const bool superseded = !later_keys.insert(line->at(line->find(':') + 1)).second && config.compacts;
-      if (!found.empty() && found.back() == *line) {
+    for (const std::string& line : Lines(history.rbegin(), history.rend())) {
+      const bool superseded = !later_keys.insert(line.at(line.find(':') + 1)).second && config.compacts;
+      if (!found.empty() && found.back() == line) {
         found.pop_back();
       } else {
-        ASSERT_TRUE(superseded) << "lost " << line->substr(0, 20);
+        ASSERT_TRUE(superseded) << "lost " << line.substr(0, 20);
       }
     }
     ASSERT_THAT(found, ElementsAre());

@@ -125,10 +125,9 @@ void Cluster::step_at_random(std::mt19937_64& random) {
     if (is_up(id)) (*this)[id].tick(now_);
   } else {
     const auto chosen = network_.begin() + static_cast<long>(random() % network_.size());
-    const Message message = *chosen;
+    id = chosen->to.value;
+    if (random() % 10 != 0) deliver(*chosen);
     if (random() % 10 != 0) network_.erase(chosen);
-    if (random() % 10 != 0) deliver(message);
-    id = message.to.value;
   }
   // Inputs pile up between writes, and a crash then loses them.
   if (random() % 4 != 0) flush(id);
