@@ -1,8 +1,13 @@
 #include "base/kafka/group.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstring>
 
+#include "base/assert.h"
 #include "base/kafka/client.h"
+#include "base/text.h"
 
 namespace base::kafka {
 namespace {
@@ -26,11 +31,30 @@ Result<> first_error(rd_kafka_resp_err_t code, const rd_kafka_topic_partition_li
   return {};
 }
 
+PartitionList commit_list(const Commits& commits) {
+  PartitionList list = make_list();
+  for (const auto& [place, committed] : commits) {
+    auto* entry = rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition);
+    entry->offset = committed.offset;
+    entry->metadata = ::strdup(committed.metadata.c_str());  // The list frees it.
+    entry->metadata_size = std::strlen(static_cast<char*>(entry->metadata));
+  }
+  return list;
+}
+
+/// True if there was anything to read.
+bool drain(int descriptor) {
+  char bytes[256];
+  bool any = false;
+  while (::read(descriptor, bytes, sizeof bytes) > 0) any = true;
+  return any;
+}
+
 }  // namespace
 
 struct GroupCallbacks {
   static Result<> assign(rd_kafka_t* client, const Group& group, std::span<const TopicPartition> partitions) {
-    Result<Offsets> starts = partitions.empty() ? Offsets() : group.listener_.assigned(partitions);
+    Result<Offsets> starts = partitions.empty() || group.leaving_ ? Offsets() : group.listener_.assigned(partitions);
     // librdkafka waits for this call even when there is nothing to assign.
     WT_TRY(outcome(rd_kafka_incremental_assign(client, make_list(starts.value_or(Offsets())).get()),
                    "take partitions in group " + group.name_));
@@ -46,11 +70,21 @@ struct GroupCallbacks {
     Result<> result;
     if (code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
       result = assign(client, group, partitions);
+      group.joined_ = true;
     } else {
-      group.listener_.revoked(partitions, rd_kafka_assignment_lost(client) != 0);
+      const bool lost = rd_kafka_assignment_lost(client) != 0;
+      if (lost) group.joined_ = false;
+      group.listener_.revoked(partitions, lost);
       result = outcome(rd_kafka_incremental_unassign(client, list), "give up partitions in group " + group.name_);
     }
     if (!result && !group.error_) group.error_ = result.error();
+  }
+
+  static void committed(rd_kafka_t* /*client*/, rd_kafka_resp_err_t code, rd_kafka_topic_partition_list_t* list,
+                        void* opaque) {
+    Group& group = *static_cast<Group*>(opaque);
+    group.commit_running_ = false;
+    group.commit_outcome_ = first_error(code, list, "commit offsets of group " + group.name_);
   }
 };
 
@@ -69,16 +103,28 @@ Result<std::unique_ptr<Group>> Group::connect(const Cluster& cluster, const std:
   if (!cluster.instance.empty()) all.insert({"group.instance.id", cluster.instance});
   std::unique_ptr<Group> group(new Group());
   group->name_ = name;
+  if (::pipe2(group->wake_, O_CLOEXEC | O_NONBLOCK) != 0) {
+    return transient("cannot create a client of group {}: {}", name, errno_text(errno));
+  }
   WT_ASSIGN(group->client_, make_client(RD_KAFKA_CONSUMER, cluster, all, [&](rd_kafka_conf_t* conf) {
               rd_kafka_conf_set_opaque(conf, group.get());
               rd_kafka_conf_set_rebalance_cb(conf, GroupCallbacks::rebalance);
             }));
   rd_kafka_poll_set_consumer(group->client_.get());
+  group->queue_.reset(rd_kafka_queue_get_consumer(group->client_.get()));
+  rd_kafka_queue_io_event_enable(group->queue_.get(), group->wake_[1], "!", 1);
   return group;
 }
 
 Group::~Group() {
-  if (!client_) return;
+  if (client_) leave();
+  for (const int descriptor : wake_) ::close(descriptor);
+}
+
+void Group::leave() {
+  leaving_ = true;
+  rd_kafka_queue_io_event_enable(queue_.get(), -1, nullptr, 0);
+  queue_.reset();
   // The blocking close waits a whole session for a coordinator that is away.
   {
     const Owned<rd_kafka_queue_t> closing(rd_kafka_queue_new(client_.get()));
@@ -101,7 +147,10 @@ Result<> Group::subscribe(std::span<const std::string> topics, Listener listener
 }
 
 Result<Message> Group::poll(Millis timeout) {
-  Result<Message> message = checked(rd_kafka_consumer_poll(client_.get(), static_cast<int>(timeout.count())));
+  rd_kafka_message_t* raw = rd_kafka_consumer_poll(client_.get(), static_cast<int>(timeout.count()));
+  // What arrived just before the descriptor was drained would otherwise wake nobody.
+  if (raw == nullptr && drain(wake_[0])) raw = rd_kafka_consumer_poll(client_.get(), 0);
+  Result<Message> message = checked(raw);
   if (error_) return Failure(*error_);
   return message;
 }
@@ -116,22 +165,25 @@ Result<> Group::resume(const TopicPartition& partition) {
   return first_error(rd_kafka_resume_partitions(client_.get(), list.get()), list.get(), "resume " + partition.topic);
 }
 
-Result<> Group::commit(const Commits& commits) {
+Result<> Group::start_commit(const Commits& commits) {
+  WT_ASSERT(!commit_running_);
+  WT_TRY(first_error(
+      rd_kafka_commit_queue(client_.get(), commit_list(commits).get(), queue_.get(), GroupCallbacks::committed, this),
+      nullptr, "commit offsets of group " + name_));
+  commit_running_ = true;
+  return {};
+}
+
+Result<> Group::commit(const Commits& commits, Millis timeout) {
   if (commits.empty()) return {};
-  const PartitionList list = make_list();
-  for (const auto& [place, committed] : commits) {
-    auto* entry = rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.partition);
-    entry->offset = committed.offset;
-    entry->metadata = ::strdup(committed.metadata.c_str());  // The list frees it.
-    entry->metadata_size = std::strlen(static_cast<char*>(entry->metadata));
-  }
+  const PartitionList list = commit_list(commits);
   const std::string action = "commit offsets of group " + name_;
   const Owned<rd_kafka_queue_t> queue(rd_kafka_queue_new(client_.get()));
   // Without a queue of its own, the call would block for as long as the coordinator is away.
   const auto ignore = [](rd_kafka_t*, rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*, void*) {};
   WT_TRY(first_error(rd_kafka_commit_queue(client_.get(), list.get(), queue.get(), ignore, nullptr), nullptr, action));
   const std::unique_ptr<rd_kafka_event_t, void (*)(rd_kafka_event_t*)> reply(
-      rd_kafka_queue_poll(queue.get(), kRequestTimeoutMs), rd_kafka_event_destroy);
+      rd_kafka_queue_poll(queue.get(), static_cast<int>(timeout.count())), rd_kafka_event_destroy);
   if (!reply) return failure(RD_KAFKA_RESP_ERR__TIMED_OUT, action);
   return first_error(rd_kafka_event_error(reply.get()), rd_kafka_event_topic_partition_list(reply.get()), action);
 }

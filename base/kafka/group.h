@@ -40,12 +40,23 @@ class Group {
   /// Takes part in rebalances, and gives the next record, or none if there is none within `timeout`.
   Result<Message> poll(Millis timeout);
 
+  /// Becomes readable when there is something to poll(), after a poll() that gave no record.
+  [[nodiscard]] int wake_descriptor() const { return wake_[0]; }
+
+  /// Whether it has been given its share of the partitions, even an empty one, and has not lost it since.
+  [[nodiscard]] bool joined() const { return joined_; }
+
   /// Stops fetching a partition and drops what was prefetched. Resuming goes on after the last record polled.
   Result<> pause(const TopicPartition& partition);
   Result<> resume(const TopicPartition& partition);
 
   /// Waits until the offsets are durable.
-  Result<> commit(const Commits& commits);
+  Result<> commit(const Commits& commits, Millis timeout = Seconds(5));
+
+  /// Commits without waiting. It is running until a poll() has taken in its outcome. One may run at a time.
+  Result<> start_commit(const Commits& commits);
+  [[nodiscard]] bool commit_running() const { return commit_running_; }
+  std::optional<Result<>> take_commit_outcome() { return std::exchange(commit_outcome_, std::nullopt); }
 
   /// Leaves out the partitions that have no committed offset.
   Result<Commits> committed(std::span<const TopicPartition> partitions, Millis timeout = Seconds(5));
@@ -53,11 +64,18 @@ class Group {
  private:
   friend struct GroupCallbacks;
   Group() = default;
+  void leave();
 
   std::string name_;
   Listener listener_;
   std::optional<Error> error_;
+  bool joined_ = false;
+  bool leaving_ = false;
+  bool commit_running_ = false;
+  std::optional<Result<>> commit_outcome_;
+  int wake_[2] = {-1, -1};
   Owned<rd_kafka_s> client_;
+  Owned<rd_kafka_queue_s> queue_;
 };
 
 }  // namespace base::kafka
