@@ -1,0 +1,32 @@
+#pragma once
+
+#include "schemas/event.h"
+
+namespace sinks::rules {
+
+/// What rules and templates see of one event. It borrows everything.
+struct Change {
+  schemas::Op op = schemas::Op::kInsert;
+  std::optional<schemas::Row> before;
+  std::optional<schemas::Row> after;
+  std::string_view id;
+  bool old_unknown = false;
+
+  /// A column of the old row. NULL for an insert, a copied row and a truncate.
+  [[nodiscard]] schemas::Cell old_cell(size_t column) const {
+    if (before) return (*before)[column];
+    return op == schemas::Op::kUpdate || op == schemas::Op::kDelete ? schemas::Cell() : schemas::Cell::null();
+  }
+
+  /// A column of the new row, or of the old one if there is no new one. A value that an update left out did not
+  /// change, so the old row supplies it if it can.
+  [[nodiscard]] schemas::Cell cell(size_t column) const {
+    if (after && ((*after)[column].known() || op != schemas::Op::kUpdate)) return (*after)[column];
+    return old_cell(column);
+  }
+};
+
+/// How insert, update, delete, truncate and read are written in a pipeline file.
+std::string_view op_name(schemas::Op op);
+
+}  // namespace sinks::rules

@@ -1,0 +1,43 @@
+#include "sinks/rules/rule.h"
+
+#include "sinks/rules/binder.h"
+#include "sinks/rules/evaluate.h"
+#include "sinks/rules/parser.h"
+
+namespace sinks {
+namespace rules {
+
+Verdict BoundRule::test(const Change& change) const {
+  const Value value = evaluate(*root_, change);
+  if (const auto* truth = std::get_if<bool>(&value)) return {*truth};
+  const auto* open = std::get_if<Undecided>(&value);
+  return open != nullptr && open->may_be_true ? Verdict{false, open->reason, open->missing} : Verdict();
+}
+
+std::optional<std::string> BoundRule::non_key_column(const schemas::TableSchema& table) const {
+  const Node* column = first_non_key_column(*root_, table);
+  return column == nullptr ? std::nullopt : std::optional(column->text);
+}
+
+}  // namespace rules
+
+base::Result<Rule> Rule::parse(std::string_view text) {
+  WT_ASSIGN(const auto tokens, rules::tokenize(text, 0));
+  if (!tokens.back().text.empty()) return rules::mistake(text, tokens.back().at, "unexpected character");
+  WT_ASSIGN(rules::Node root, rules::parse_expression(text, tokens));
+  return Rule(text, std::make_shared<const rules::Node>(std::move(root)));
+}
+
+base::Result<> Rule::check(const schemas::TableSchema& table) const {
+  WT_TRY(bind(table));
+  return {};
+}
+
+base::Result<rules::BoundRule> Rule::bind(const schemas::TableSchema& table) const {
+  WT_ASSIGN(rules::Node root, rules::bind_condition(*root_, text_, table));
+  return rules::BoundRule(std::make_shared<const rules::Node>(std::move(root)));
+}
+
+bool Rule::needs_old_row() const { return rules::mentions_old_row(*root_); }
+
+}  // namespace sinks

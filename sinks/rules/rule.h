@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "sinks/rules/change.h"
+
+namespace sinks {
+namespace rules {
+
+struct Node;
+
+/// What a rule makes of a change. NULL is no match.
+struct Verdict {
+  bool matches = false;
+  std::optional<base::Error> undecided;  ///< Why there is no answer, if there is none.
+  bool lacks_value = false;              ///< It is undecided because the event does not hold a column.
+};
+
+/// A rule that fits one version of one table. Cheap to copy, and thread-safe.
+class BoundRule {
+ public:
+  explicit BoundRule(std::shared_ptr<const Node> root) : root_(std::move(root)) {}
+
+  [[nodiscard]] Verdict test(const Change& change) const;
+
+  /// A column that it reads and that is not in the key of `table`, the table that it was bound to.
+  [[nodiscard]] std::optional<std::string> non_key_column(const schemas::TableSchema& table) const;
+
+ private:
+  std::shared_ptr<const Node> root_;
+};
+
+}  // namespace rules
+
+/// A condition on a change, in the subset of SQL that docs/hooks.md describes. Cheap to copy, and thread-safe. Its
+/// errors are kUsage, and point at the mistake.
+class Rule {
+ public:
+  static base::Result<Rule> parse(std::string_view text);
+
+  /// Checks its names and types against a table.
+  base::Result<> check(const schemas::TableSchema& table) const;
+  base::Result<rules::BoundRule> bind(const schemas::TableSchema& table) const;
+
+  /// Whether it uses old.x or changed().
+  [[nodiscard]] bool needs_old_row() const;
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  Rule(std::string_view text, std::shared_ptr<const rules::Node> root) : text_(text), root_(std::move(root)) {}
+
+  std::string text_;
+  std::shared_ptr<const rules::Node> root_;
+};
+
+}  // namespace sinks
