@@ -6,7 +6,7 @@ add_compile_options(-O0)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC base GTest::gtest GTest::gmock)
+target_link_libraries(test_support PUBLIC base GTest::gtest GTest::gmock PRIVATE PkgConfig::cpp-httplib)
 
 # One program per test folder.
 function(waltide_tests name)

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+
+/// The wrapper around libcurl. No error repeats any part of a URL, since a URL can be a secret.
+namespace base {
+
+struct HttpRequest {
+  std::string method;
+  std::string url;
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string body;
+};
+
+struct HttpReply {
+  int status = 0;       ///< Zero if no whole reply came.
+  std::string failure;  ///< Why none came.
+  std::string body;     ///< Its start, if it is long.
+  std::optional<Seconds> retry_after;
+};
+
+/// Checks that `url` is a whole http or https URL.
+Result<> check_http_url(const std::string& url);
+
+/// Whether `text` can be a header's name, or its value.
+bool is_header_name(std::string_view text);
+bool is_header_value(std::string_view text);
+
+/// Runs many requests at once over kept-alive connections. It follows no redirect, and stops reading a reply that is
+/// too long. Requests to this machine use no proxy. For one thread, but for wake().
+class HttpClient {
+ public:
+  using Tag = uint64_t;
+
+  /// `timeout` covers a whole request, from connecting to the reply's end.
+  static Result<std::unique_ptr<HttpClient>> create(int max_connections, Millis timeout);
+  ~HttpClient();
+
+  /// `tag` must not be that of a running request.
+  Result<> start(Tag tag, HttpRequest request);
+  void cancel(Tag tag);
+
+  /// Does what can be done without waiting, and gives the requests that have ended.
+  Result<std::vector<std::pair<Tag, HttpReply>>> advance();
+
+  /// Waits until advance() has work, `also` is readable, wake() is called, or `timeout` has passed.
+  Result<> wait(Millis timeout, int also = -1);
+  void wake();
+
+ private:
+  struct Transfer;
+  HttpClient(void* multi, Millis timeout);
+
+  void* multi_;
+  Millis timeout_;
+  std::map<Tag, std::unique_ptr<Transfer>> transfers_;
+};
+
+}  // namespace base

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "schemas/event_decoder.h"
+#include "sinks/hook/options.h"
+
+namespace sinks {
+
+/// Whether one event of `table` passes `where`. A truncate has no row, so it does not. It is an error if the rule does
+/// not fit the table, or cannot be decided for this event.
+base::Result<bool> event_passes(const Rule& where, const schemas::TableSchema& table, schemas::Op op,
+                                const schemas::DecodedEvent& event);
+
+namespace hook {
+
+/// Whether some events of this kind can pass.
+bool takes(const HookFilter& filter, schemas::Op op);
+
+enum class Decision { kSkip, kSend, kSendOldUnknown };
+
+/// A filter's rules, bound to one version of one table.
+struct BoundFilter {
+  std::optional<rules::BoundRule> where;
+  std::optional<rules::BoundRule> becomes;
+
+  /// For a change of a kind that the filter takes(). It is an error if the outcome hangs on an undecided rule.
+  base::Result<Decision> decide(const rules::Change& change) const;
+};
+
+}  // namespace hook
+}  // namespace sinks

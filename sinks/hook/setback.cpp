@@ -1,0 +1,51 @@
+#include "sinks/hook/setback.h"
+
+#include <algorithm>
+
+namespace sinks::hook {
+namespace {
+
+constexpr base::Millis kFirstBackoff{200};
+constexpr int64_t kMaxDoublings = 20;
+/// A mistaken header must not silence a sink for days.
+constexpr base::Seconds kLongestRetryAfter = std::chrono::hours(1);
+
+constexpr int kGone = 410;
+constexpr int kTooManyRequests = 429;
+constexpr int kUnavailable = 503;
+
+base::Error error_of(const base::HttpReply& reply, std::string_view reason) {
+  if (reply.status == 0) {
+    return base::transient("no reply from the endpoint: {}", reply.failure)
+        .fix("check that the service is running, and that the URL is right")
+        .error();
+  }
+  base::Error error = base::transient("the endpoint answered {}", reply.status).error();
+  if (!reason.empty()) error.message += fmt::format(" ({})", reason);
+  if (reply.status / 100 == 3) error.fix = "redirects are not followed, so give the final URL";
+  if (reply.status == kGone) {
+    error.kind = base::ErrorKind::kPermanent;
+    error.fix = "it wants no more requests, so give the sink another URL or remove it";
+  }
+  return error;
+}
+
+}  // namespace
+
+std::optional<Setback> setback_of(base::HttpReply reply, std::string_view reason) {
+  if (reply.status / 100 == 2) return std::nullopt;
+  Setback setback{error_of(reply, reason)};
+  setback.wait = std::min(reply.retry_after.value_or(base::Seconds(0)), kLongestRetryAfter);
+  if (reply.status == kGone) setback.wait = std::max<base::Millis>(setback.wait, kLongestBackoff);
+  setback.whole_endpoint = reply.status == kGone || reply.status == kTooManyRequests || reply.status == kUnavailable;
+  setback.reply = std::move(reply);
+  return setback;
+}
+
+base::Millis backoff(int64_t failures, base::Millis longest, double chance) {
+  const base::Millis full =
+      std::min(kFirstBackoff * (1 << std::clamp<int64_t>(failures - 1, 0, kMaxDoublings)), longest);
+  return std::chrono::duration_cast<base::Millis>(full * (1 - chance / 2));
+}
+
+}  // namespace sinks::hook

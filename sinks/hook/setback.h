@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/http_client.h"
+
+namespace sinks::hook {
+
+inline constexpr base::Seconds kLongestBackoff{30};
+
+/// A failed attempt.
+struct Setback {
+  base::Error error;  ///< Safe to show.
+  base::HttpReply reply;
+  base::Millis wait{};          ///< The least time before the next attempt.
+  bool whole_endpoint = false;  ///< The wait holds for every key.
+};
+
+/// What a reply means for the delivery: nothing if it was accepted. `reason` is the target's reading of its body.
+std::optional<Setback> setback_of(base::HttpReply reply, std::string_view reason);
+
+/// The pause after `failures` failures in a row. It doubles each time up to `longest`, and `chance`, from 0 to 1, takes
+/// up to half of it off, so that keys that failed together do not come back together.
+base::Millis backoff(int64_t failures, base::Millis longest, double chance);
+
+}  // namespace sinks::hook

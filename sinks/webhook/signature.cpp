@@ -1,0 +1,49 @@
+#include "sinks/webhook/signature.h"
+
+#include <openssl/hmac.h>
+
+#include "base/assert.h"
+#include "base/encoding.h"
+
+namespace sinks::webhook {
+namespace {
+
+constexpr std::string_view kSecretPrefix = "whsec_";
+constexpr size_t kMinKeyBytes = 24;
+constexpr size_t kMaxKeyBytes = 64;
+
+std::string hmac_sha256(const std::string& key, const std::string& content) {
+  unsigned char digest[EVP_MAX_MD_SIZE];
+  unsigned int size = 0;
+  WT_ASSERT(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+                 reinterpret_cast<const unsigned char*>(content.data()), content.size(), digest, &size) != nullptr);
+  return {digest, digest + size};
+}
+
+}  // namespace
+
+base::Result<Signer> Signer::make(std::span<const std::string> secrets) {
+  Signer signer;
+  for (const std::string_view secret : secrets) {
+    std::string key;
+    if (!secret.starts_with(kSecretPrefix) || !base::append_from_base64(key, secret.substr(kSecretPrefix.size())) ||
+        key.size() < kMinKeyBytes || key.size() > kMaxKeyBytes) {
+      return base::bad_usage("a secret must be {} and then the base64 of {} to {} bytes", kSecretPrefix, kMinKeyBytes,
+                             kMaxKeyBytes)
+          .fix("make one with: echo whsec_$(openssl rand -base64 32)");
+    }
+    signer.keys_.push_back(std::move(key));
+  }
+  return signer;
+}
+
+std::string Signer::sign(std::string_view id, int64_t unix_seconds, std::string_view body) const {
+  std::string header;
+  for (const std::string& key : keys_) {
+    header += header.empty() ? "v1," : " v1,";
+    base::append_base64(header, hmac_sha256(key, fmt::format("{}.{}.{}", id, unix_seconds, body)));
+  }
+  return header;
+}
+
+}  // namespace sinks::webhook

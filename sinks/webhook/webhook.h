@@ -1,0 +1,10 @@
+#pragma once
+
+#include "sinks/hook/target.h"
+
+namespace sinks::webhook {
+
+/// Sends each event, or a JSON body made from it, with the headers of Standard Webhooks.
+base::Result<std::unique_ptr<hook::Target>> make_target(const WebhookTarget& settings);
+
+}  // namespace sinks::webhook

@@ -1,0 +1,97 @@
+#include "tests/sinks/hook_fixture.h"
+
+#include "base/kafka/group.h"
+#include "schemas/topics.h"
+
+namespace sinks {
+
+using support::must;
+
+HookTest::HookTest()
+    : folder_(must(base::TempDir::create("waltide-hook"))),
+      address_(must(base::reserve_loopback_address())),
+      node_(must(broker::Node::start({folder_.path(), address_}))),
+      cluster{address_.text()},
+      admin(must(base::kafka::Admin::connect(cluster))),
+      options{.target = WebhookTarget{endpoint.url("/private-path")}},
+      producer_(must(base::kafka::Producer::connect(cluster, [this](uintptr_t, int64_t) { --unacknowledged_; }))) {
+  must(schemas::create_source_topics(admin, "shop"));
+}
+
+void HookTest::start_broker() { node_ = must(broker::Node::start({folder_.path(), address_})); }
+
+void HookTest::publish(schemas::TableSchema table) {
+  table_ = std::move(table);
+  table_.version = ++versions_[table_.topic];
+  const base::kafka::NewTopic topic{table_.topic, table_.partitions};
+  must(admin.create_topics({&topic, 1}));
+  const std::string value = schemas::encode_schema(table_);
+  must(
+      producer_->send_and_wait(must(producer_->topic(schemas::schemas_topic("shop"))), {.key = value, .value = value}));
+  for (int32_t index = 0; index < table_.partitions && spec.selects("shop", table_.name); ++index) {
+    partitions_[{table_.topic, index}] = base::kafka::kLatest;
+  }
+}
+
+schemas::Stamp HookTest::stamp(schemas::Op op) {
+  lsn_ += 2;
+  const schemas::Lsn lsn(lsn_ + (op == schemas::Op::kRead ? 1 : 0));
+  return {.position = {1, lsn, 1}, .schema_version = table_.version, .op = op};
+}
+
+void HookTest::write(const schemas::Stamp& stamp, const Values& before, const Values& after, const Values& old_row) {
+  schemas::EventEncoder encoder(table_, "shop", "shop");
+  const auto before_cells = shop::cells(before);
+  const auto after_cells = shop::cells(after);
+  const bool truncate = stamp.op == schemas::Op::kTruncate;
+  std::string key;
+  std::string value;
+  std::string meta;
+  std::string old_json;
+  if (!truncate) encoder.append_key(key, after.empty() ? before_cells : after_cells);
+  encoder.append_event(value, {stamp, shop::row_of(before_cells), shop::row_of(after_cells)}, 0);
+  stamp.append_meta(meta);
+  encoder.append_row(old_json, shop::cells(old_row));
+  const std::string position = stamp.position.text();
+  std::vector<base::kafka::Header> headers = {{schemas::kPositionHeader, position}, {schemas::kMetaHeader, meta}};
+  if (!old_row.empty()) headers.push_back({schemas::kOldRowHeader, old_json});
+  const int32_t partition =
+      truncate ? static_cast<int32_t>(stamp.position.sub) : base::kafka::partition_for(key, table_.partitions);
+  while (!must(producer_->send(must(producer_->topic(table_.topic)), {partition, key, value, headers}, 0))) flush();
+  ++unacknowledged_;
+}
+
+void HookTest::flush() {
+  ASSERT_TRUE(support::eventually([&] {
+    must(producer_->poll({}));
+    return unacknowledged_ == 0;
+  }));
+}
+
+std::unique_ptr<RunningHook> HookTest::start(const std::string& instance) {
+  flush();
+  must(establish_start(cluster, spec, options.start_earliest));
+  return std::make_unique<RunningHook>(make_hook_sink({cluster.brokers, instance}, spec, options));
+}
+
+int64_t HookTest::lag() {
+  std::vector<base::kafka::TopicPartition> places;
+  for (const auto& [place, time] : partitions_) places.push_back(place);
+  auto committed = must(must(base::kafka::Group::connect(cluster, spec.group()))->committed(places));
+  int64_t events = 0;
+  for (const auto& [place, end] : must(admin.offsets_at(partitions_))) events += end - committed[place].offset;
+  return events;
+}
+
+bool HookTest::caught_up() {
+  flush();
+  return support::eventually([&] { return lag() == 0; });
+}
+
+HookTest::Texts HookTest::accepted(std::string_view column) const {
+  Texts values;
+  for (const std::string& body : endpoint.accepted()) values.push_back(json(body)["after"][column].text());
+  return values;
+}
+
+}  // namespace sinks

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <thread>
+
+#include "base/json.h"
+#include "base/temp_dir.h"
+#include "broker/node.h"
+#include "schemas/schema_store.h"
+#include "sinks/hook/hook_sink.h"
+#include "tests/sinks/shop.h"
+#include "tests/support/endpoint.h"
+#include "tests/support/expect.h"
+
+namespace sinks {
+
+/// A worker on its own thread. Destruction stops it cleanly.
+class RunningHook {
+ public:
+  explicit RunningHook(std::unique_ptr<base::Worker> worker)
+      : worker_(std::move(worker)), thread_([this](const std::stop_token& stop) { worker_->run(stop); }) {}
+
+  [[nodiscard]] base::WorkerStatus status() const { return worker_->status(); }
+  [[nodiscard]] std::string error() const { return status().error.value_or(base::Error()).text(); }
+  [[nodiscard]] bool reaches(base::WorkerState state) const {
+    return support::eventually([&] { return status().state == state; });
+  }
+  void request_stop() { thread_.request_stop(); }
+
+ private:
+  std::unique_ptr<base::Worker> worker_;
+  std::jthread thread_;
+};
+
+/// A real broker and a real endpoint, with the test in the place of source `shop`.
+class HookTest : public testing::Test {
+ protected:
+  using Values = shop::Values;
+  using Texts = std::vector<std::string>;
+
+  HookTest();
+
+  void stop_broker() { node_.reset(); }
+  void start_broker();
+
+  /// Logs a table's schema, and makes it the table that the next events are of.
+  void publish(schemas::TableSchema table);
+
+  /// The stamp of a new transaction's only change.
+  schemas::Stamp stamp(schemas::Op op);
+  /// Queues an event. `old_row` is for the second half of a key change.
+  void write(const schemas::Stamp& stamp, const Values& before, const Values& after, const Values& old_row = {});
+  void insert(const Values& row) { write(stamp(schemas::Op::kInsert), {}, row); }
+  void update(const Values& before, const Values& after) { write(stamp(schemas::Op::kUpdate), before, after); }
+  /// Waits until the queued events are in the log.
+  void flush();
+
+  /// Establishes the start, as the app does, and runs a worker with `options`.
+  std::unique_ptr<RunningHook> start(const std::string& instance = "");
+
+  /// How many events are past the group's offsets.
+  int64_t lag();
+  /// Flushes, and waits until there is no lag.
+  [[nodiscard]] bool caught_up();
+
+  WebhookTarget& webhook() { return std::get<WebhookTarget>(options.target); }
+  /// A column of the new row in each accepted request.
+  [[nodiscard]] Texts accepted(std::string_view column) const;
+  static base::Json json(std::string_view text) { return support::must(base::Json::parse(text)); }
+
+ private:
+  base::TempDir folder_;
+  base::Address address_;
+  std::unique_ptr<broker::Node> node_;
+
+ protected:
+  base::kafka::Cluster cluster;
+  base::kafka::Admin admin;
+  support::Endpoint endpoint;
+  SinkSpec spec{"store", "hook", {{"shop"}}};
+  HookOptions options;
+
+ private:
+  std::unique_ptr<base::kafka::Producer> producer_;
+  size_t unacknowledged_ = 0;
+  uint64_t lsn_ = 0;
+  schemas::TableSchema table_;
+  std::map<std::string, int32_t> versions_;
+  base::kafka::Offsets partitions_;
+};
+
+}  // namespace sinks
