@@ -42,6 +42,8 @@ PartitionList commit_list(const Commits& commits) {
   return list;
 }
 
+bool is_eager(rd_kafka_t* client) { return std::string_view(rd_kafka_rebalance_protocol(client)) == "EAGER"; }
+
 /// True if there was anything to read.
 bool drain(int descriptor) {
   char bytes[256];
@@ -56,8 +58,10 @@ struct GroupCallbacks {
   static Result<> assign(rd_kafka_t* client, const Group& group, std::span<const TopicPartition> partitions) {
     Result<Offsets> starts = partitions.empty() || group.leaving_ ? Offsets() : group.listener_.assigned(partitions);
     // librdkafka waits for this call even when there is nothing to assign.
-    WT_TRY(outcome(rd_kafka_incremental_assign(client, make_list(starts.value_or(Offsets())).get()),
-                   "take partitions in group " + group.name_));
+    const PartitionList list = make_list(starts.value_or(Offsets()));
+    const std::string action = "take partitions in group " + group.name_;
+    WT_TRY(is_eager(client) ? first_error(rd_kafka_assign(client, list.get()), nullptr, action)
+                            : outcome(rd_kafka_incremental_assign(client, list.get()), action));
     if (!starts) return Failure(starts.error());
     return {};
   }
@@ -73,9 +77,11 @@ struct GroupCallbacks {
       group.joined_ = true;
     } else {
       const bool lost = rd_kafka_assignment_lost(client) != 0;
-      if (lost) group.joined_ = false;
+      if (lost || is_eager(client)) group.joined_ = false;
       group.listener_.revoked(partitions, lost);
-      result = outcome(rd_kafka_incremental_unassign(client, list), "give up partitions in group " + group.name_);
+      const std::string action = "give up partitions in group " + group.name_;
+      result = is_eager(client) ? first_error(rd_kafka_assign(client, nullptr), nullptr, action)
+                                : outcome(rd_kafka_incremental_unassign(client, list), action);
     }
     if (!result && !group.error_) group.error_ = result.error();
   }

@@ -17,9 +17,14 @@ struct Committed {
 
 using Commits = std::map<TopicPartition, Committed>;
 
+/// Has every member give up all its partitions at each rebalance. Members that commit often need it: a cooperative
+/// member's commit can queue behind its own request to rejoin, arrive a generation late, and make librdkafka count the
+/// whole assignment as lost.
+inline const Settings kEagerRebalancing = {{"partition.assignment.strategy", "roundrobin"}};
+
 /// A client of one consumer group. It is a member from subscribe() until it is destroyed; before that it can read the
-/// group's offsets, and write them while the group is empty. Rebalancing is cooperative. commit() and committed() may
-/// be called from any thread, and the rest from one.
+/// group's offsets, and write them while the group is empty. Rebalancing is cooperative by default. commit() and
+/// committed() may be called from any thread, and the rest from one.
 class Group {
  public:
   /// Called from poll(), and `revoked` also from the destructor.
@@ -43,7 +48,7 @@ class Group {
   /// Becomes readable when there is something to poll(), after a poll() that gave no record.
   [[nodiscard]] int wake_descriptor() const { return wake_[0]; }
 
-  /// Whether it has been given its share of the partitions, even an empty one, and has not lost it since.
+  /// Whether it has been given its share of the partitions, even an empty one, and still has it.
   [[nodiscard]] bool joined() const { return joined_; }
 
   /// Stops fetching a partition and drops what was prefetched. Resuming goes on after the last record polled.

@@ -26,10 +26,10 @@ constexpr base::Seconds kOutOfTouchPatience{8};
 
 TopicPartition partition_of(const Message& record) { return {std::string(record.topic()), record.partition()}; }
 
+/// Of the read errors that last, the usual one is that retention has overtaken the sink.
 base::Error with_advice(base::Error error) {
-  if (error.kind == base::ErrorKind::kPermanent && error.message.contains("would skip events")) {
-    error.fix =
-        "to accept the loss, give the sink a new name; with start: earliest it gets all that the log still holds";
+  if (error.kind == base::ErrorKind::kPermanent && error.fix.empty()) {
+    error.fix = "if events are gone, accept that by renaming the sink; with start: earliest it gets all that are left";
   }
   return error;
 }
@@ -79,6 +79,7 @@ void Feed::give_up(std::span<const TopicPartition> partitions, bool lost) {
     uncommitted_[partition] = {share.last_committed, commits[partition]};
   }
   if (lost) return;
+  last_in_touch_ = base::now();
   if (const base::Result<> committed = group_->commit(commits, kLastCommitPatience); !committed) {
     base::log_warn("{}, so the latest events may be sent again", committed.error().message);
     return;

@@ -33,7 +33,7 @@ class HookSink final : public base::Worker {
       WT_ASSIGN(dead_letters, DeadLetters::open(cluster_, admin, spec_, target->secrets()));
     }
     WT_ASSIGN(auto http, base::HttpClient::create(options_.concurrency, options_.timeout));
-    WT_ASSIGN(auto group, base::kafka::Group::connect(cluster_, spec_.group()));
+    WT_ASSIGN(auto group, base::kafka::Group::connect(cluster_, spec_.group(), base::kafka::kEagerRebalancing));
     Session session({options_, *target, *catalog, board_, uncommitted_}, std::move(group), std::move(http),
                     std::move(dead_letters), stop);
     return session.run();
