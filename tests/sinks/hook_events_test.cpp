@@ -127,14 +127,19 @@ TEST_F(HookEvents, EarliestStartsAtWhatTheLogStillHolds) {
 
 TEST_F(HookEvents, FollowsTheSelectedTablesAsTheyAppear) {
   spec.from = {{"shop", "public.p*"}};
-  const auto hook = start("one");
+  auto hook = start("one");
   ASSERT_TRUE(hook->reaches(WorkerState::kStreaming));
   for (const char* name : {"products", "orders", "parts"}) {
     publish(shop::products(name));
     insert({"1", name, "0"});
     ASSERT_TRUE(caught_up());
   }
-  EXPECT_THAT(accepted("name"), ElementsAre("products", "parts"));
+  hook.reset();
+  publish(shop::products("prices"));
+  insert({"1", "prices", "0"});
+  hook = start("one");
+  ASSERT_TRUE(caught_up());
+  EXPECT_THAT(accepted("name"), ElementsAre("products", "parts", "prices"));
 }
 
 TEST_F(HookEvents, ADroppedColumnStopsTheSinkAfterTheEventsBeforeIt) {
