@@ -28,6 +28,16 @@ waltide_folder(controller base)
 waltide_folder(broker controller PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::snappy PkgConfig::zlib)
 waltide_folder(connectors schemas)
 waltide_folder(sinks schemas)
+waltide_folder(app broker connectors sinks PkgConfig::yaml-cpp PkgConfig::cpp-httplib)
+
+include(cmake/EmbedExamples.cmake)
+target_include_directories(app PRIVATE ${PROJECT_BINARY_DIR}/generated)
+set_property(SOURCE app/commands/cli.cpp PROPERTY COMPILE_DEFINITIONS WALTIDE_VERSION="${PROJECT_VERSION}")
+# Parsing a command line takes no time worth the minute that optimising CLI11 would add to a build.
+set_property(SOURCE app/commands/cli.cpp PROPERTY COMPILE_OPTIONS -O0)
+
+add_executable(waltide app/main.cpp)
+target_link_libraries(waltide PRIVATE app)
 
 if(WALTIDE_TESTS)
   enable_testing()

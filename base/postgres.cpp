@@ -103,6 +103,21 @@ Result<std::string> describe_url(const std::string& url) {
   return label;
 }
 
+std::string public_url(const std::string& url) {
+  PQconninfoOption* options = PQconninfoParse(url.c_str(), nullptr);
+  std::vector<std::string> pairs;
+  for (const PQconninfoOption* option = options; option != nullptr && option->keyword != nullptr; ++option) {
+    if (option->val == nullptr || std::string_view(option->dispchar) == "*") continue;
+    std::string& pair = pairs.emplace_back(std::string(option->keyword) + "=");
+    for (const char letter : std::string_view(option->val)) {
+      if (std::string_view(" '\\").contains(letter)) pair += '\\';
+      pair += letter;
+    }
+  }
+  PQconninfoFree(options);
+  return join(pairs, " ");
+}
+
 Rows::Rows(PGresult* result) : result_(result, PQclear) {}
 int Rows::size() const { return PQntuples(result_.get()); }
 int Rows::width() const { return PQnfields(result_.get()); }

@@ -25,6 +25,9 @@ std::string quote_text(std::string_view text);
 /// Checks a connection string in either of libpq's forms, and gives host:port/database, with no secret in it.
 Result<std::string> describe_url(const std::string& url);
 
+/// The same connection string without its passwords, in a form that is safe to print.
+std::string public_url(const std::string& url);
+
 /// A statement's result, as text.
 class Rows {
  public:

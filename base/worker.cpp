@@ -69,6 +69,11 @@ bool sleep_for(const std::stop_token& stop, Millis duration) {
   return !stop.stop_requested();
 }
 
+void sleep_until_stopped(const std::stop_token& stop) {
+  while (sleep_for(stop, std::chrono::hours(1))) {
+  }
+}
+
 void supervise(const std::stop_token& stop, StatusBoard& board, const std::function<Result<>()>& attempt) {
   Millis backoff = kFirstBackoff;
   while (!stop.stop_requested()) {

@@ -72,6 +72,8 @@ class StatusBoard {
 /// Sleeps, and returns false early if `stop` is requested.
 bool sleep_for(const std::stop_token& stop, Millis duration);
 
+void sleep_until_stopped(const std::stop_token& stop);
+
 /// Calls `attempt` again and again until `stop` is requested, posting its errors. A transient error is retried with a
 /// short backoff, and any other every few seconds, so that work goes on by itself once someone has fixed the cause.
 void supervise(const std::stop_token& stop, StatusBoard& board, const std::function<Result<>()>& attempt);

@@ -46,7 +46,10 @@ base::Result<> create_source_topics(const base::kafka::Admin& admin, std::string
        1,
        -1,
        {{"retention.ms", "-1"}, {"segment.bytes", "67108864"}, {"max.message.bytes", largest}}},
-      {schemas_topic(source), 1, -1, {{"cleanup.policy", "compact"}, {"max.message.bytes", largest}}},
+      {schemas_topic(source),
+       1,
+       -1,
+       {{"cleanup.policy", "compact"}, {"segment.bytes", "16777216"}, {"max.message.bytes", largest}}},
   };
   WT_TRY(admin.create_topics(topics));
   return {};

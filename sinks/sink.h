@@ -26,7 +26,8 @@ struct SinkSpec {
   std::string name;
   std::vector<Selection> from;
 
-  [[nodiscard]] std::string group() const { return "waltide." + pipeline + "." + name; }
+  [[nodiscard]] std::string full_name() const { return pipeline + "." + name; }
+  [[nodiscard]] std::string group() const { return "waltide." + full_name(); }
   /// Each source once, in order of appearance.
   [[nodiscard]] std::vector<std::string> sources() const;
   [[nodiscard]] bool selects(std::string_view source, const schemas::TableName& table) const;

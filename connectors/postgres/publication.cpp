@@ -52,6 +52,7 @@ Result<PublicationState> read_publication(Connection& connection, const std::str
     WT_ASSIGN(const base::Json json, schemas::parse_versioned(comment.substr(kCommentStart.size()),
                                                               "the comment on publication " + name, kCommentFormat));
     state.owner = {json["cluster"].text(), json["host"].text(), json["data_dir"].text()};
+    state.slot = json["slot"].text();
   }
   if (!rows.flag(0, 1)) {
     state.flaw = base::fail("publication {} does not publish every change under its table's own name", name)

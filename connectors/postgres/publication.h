@@ -8,6 +8,7 @@ struct PublicationState {
   bool exists = false;
   /// Nothing for one that an administrator made. Waltide reads through that, and never changes or drops it.
   std::optional<Owner> owner;
+  std::string slot;  ///< The one that its owner reads it through.
   /// Why it would leave changes out of the stream, if it would.
   std::optional<base::Error> flaw;
 };

@@ -57,7 +57,7 @@ Result<> CommitReader::include(const std::string& topic) {
   if (!spec_.selects(source_, schema->name)) return {};
   if (!tables_.contains(topic)) partitions_ += mark.ends.size();
   tables_[topic] = {schema->name, mark.schema_version == 0 ? nullptr : schema, mark.copying};
-  // Without a version, no mark has covered any of the records yet.
+  // Its records wait until a mark gives the table a shape.
   if (mark.schema_version == 0) return {};
 
   std::vector<int64_t>& offsets = position_.offsets[topic];

@@ -114,8 +114,8 @@ class DatabaseSink : public base::Worker {
  public:
   DatabaseSink(const base::kafka::Cluster& cluster, const SinkSpec& spec, Existing existing, const OpenTarget& open) {
     for (const std::string& source : spec.sources()) {
-      lanes_.emplace_back(
-          cluster, spec, Writer{.sink = spec.pipeline + "." + spec.name, .source = source, .existing = existing}, open);
+      lanes_.emplace_back(cluster, spec, Writer{.sink = spec.full_name(), .source = source, .existing = existing},
+                          open);
     }
   }
 

@@ -1,0 +1,196 @@
+#include "app/commands/cli.h"
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+
+#include "app/commands/commands.h"
+
+namespace app {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+/// The command line's grammar, with the storage that it parses into.
+class CommandLine {
+ public:
+  CommandLine() {
+    root_.set_version_flag("--version", "waltide " WALTIDE_VERSION);
+    root_.require_subcommand(0, 1);
+    add_pipeline_commands();
+    add_check_and_drop();
+    add_observers();
+    add_topic_commands();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      root_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) return root_.exit(error);
+      fmt::print(stderr, "waltide: {}\n  Fix: see --help\n", error.what());
+      return kBadUsage;
+    }
+    if (!action_) {
+      fmt::print(stderr, "{}", root_.help());
+      return kBadUsage;
+    }
+    const base::Result<> outcome = action_();
+    if (outcome) return 0;
+    const base::Error& error = outcome.error();
+    std::fflush(stdout);
+    fmt::print(stderr, "waltide: {}\n", error.message);
+    if (!error.fix.empty()) fmt::print(stderr, "  Fix: {}\n", error.fix);
+    return error.kind == base::ErrorKind::kUsage ? kBadUsage : kFailed;
+  }
+
+ private:
+  using Action = std::function<base::Result<>()>;
+
+  CLI::App& command(CLI::App& parent, const char* name, const char* summary, const char* example, Action action) {
+    CLI::App& added = *parent.add_subcommand(name, summary);
+    added.footer(std::string("Example: waltide ") + example);
+    added.callback([this, action = std::move(action)] { action_ = action; });
+    return added;
+  }
+
+  static void add_host_flags(CLI::App& to, HostOptions& host) {
+    to.add_option("--data-dir", host.data_dir, "Where the log is kept")
+        ->envname("WALTIDE_DATA_DIR")
+        ->capture_default_str();
+    to.add_option("--listen", host.listen, "HOST:PORT for Kafka clients")
+        ->envname("WALTIDE_LISTEN")
+        ->capture_default_str();
+    to.add_option("--advertise", host.advertise, "HOST:PORT that clients are told to use")
+        ->envname("WALTIDE_ADVERTISE");
+    to.add_option("--http", host.http, "HOST:PORT for the HTTP API")->envname("WALTIDE_HTTP")->capture_default_str();
+  }
+
+  static void add_run_flags(CLI::App& to, RunArguments& run) {
+    add_host_flags(to, run.host);
+    to.add_option("--brokers", run.host.brokers, "Use this cluster, and start no broker")->envname("WALTIDE_BROKERS");
+    to.add_option("--only", run.only, "Run only these sources and sinks")->delimiter(',')->allow_extra_args(false);
+    to.add_flag("--take-over", run.take_over, "Claim a publication and slot that another cluster owns");
+  }
+
+  static void add_brokers_flag(CLI::App& to, std::string& brokers) {
+    to.add_option("--brokers", brokers, "The cluster, as HOST:PORT,...")
+        ->envname("WALTIDE_BROKERS")
+        ->capture_default_str();
+  }
+
+  void add_pipeline_commands() {
+    command(root_, "demo", "Run a throwaway shop with the three example pipelines", "demo --seconds 30",
+            [this] { return demo_command(seconds_); })
+        .add_option("--seconds", seconds_, "How long the shop takes orders")
+        ->check(CLI::Range(1, 86400))
+        ->capture_default_str();
+
+    CLI::App& replicate = command(root_, "replicate", "Copy one PostgreSQL database into another, then follow it",
+                                  "replicate postgresql://db1/shop postgresql://db2/shop",
+                                  [this] { return replicate_command(replicate_); });
+    replicate.add_option("SOURCE", replicate_.source, "The source's connection string")->required();
+    replicate.add_option("TARGET", replicate_.target, "The target's connection string")->required();
+    replicate.add_option("--tables", replicate_.tables, "Only these, such as public.orders,sales.*")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    replicate.add_option("--existing", replicate_.existing, "What to do about target tables that have rows")
+        ->check(CLI::IsMember({"refuse", "replace"}))
+        ->capture_default_str();
+    add_run_flags(replicate, replicate_.run);
+
+    CLI::App& run = command(root_, "run", "Run a pipeline file, with a broker of its own", "run examples/replica.yaml",
+                            [this] { return run_command(run_); });
+    run.add_option("FILE", run_.file, "The pipeline file")->required();
+    add_run_flags(run, run_);
+
+    CLI::App& serve = command(root_, "serve", "Run a broker", "serve --data-dir /var/lib/waltide",
+                              [this] { return serve_command(serve_); });
+    add_host_flags(serve, serve_);
+    serve.add_option("--node-id", serve_.node_id, "This node's number")
+        ->envname("WALTIDE_NODE_ID")
+        ->check(CLI::NonNegativeNumber)
+        ->capture_default_str();
+  }
+
+  void add_check_and_drop() {
+    CLI::App& check = command(root_, "check", "Check a pipeline file and its databases, and print each fix",
+                              "check shop.yaml", [this] { return check_command(check_); });
+    check.add_option("FILE", check_.file, "The pipeline file")->required();
+    CLI::Option* offline = check.add_flag("--offline", check_.offline, "Check only the file");
+    check.add_flag("--fix", check_.fix, "Run the SQL that mends a source's tables")->excludes(offline);
+    check.add_flag("--json", check_.json, "Print JSON");
+
+    CLI::App& drop = command(root_, "drop", "Remove the slots and publications that Waltide made",
+                             "drop shop.yaml --yes", [this] { return drop_command(drop_); });
+    drop.add_option("FILE_OR_SOURCE", drop_.file_or_url, "A pipeline file, or a source's connection string")
+        ->required();
+    drop.add_option("--data-dir", drop_.data_dir, "Only those of the node with this data folder")
+        ->envname("WALTIDE_DATA_DIR");
+    drop.add_option("--brokers", drop_.brokers, "Only those of this cluster")->envname("WALTIDE_BROKERS");
+    drop.add_flag("-y,--yes", drop_.yes, "Do not ask");
+    drop.add_flag("--take-over", drop_.take_over, "Also those that are in use or belong to another cluster");
+  }
+
+  void add_observers() {
+    CLI::App& status = command(root_, "status", "Show the state, lag and last error of each source and sink",
+                               "status --watch", [this] { return status_command(status_); });
+    status.add_option("--server", status_.server, "A running node's HTTP address")
+        ->envname("WALTIDE_SERVER")
+        ->capture_default_str();
+    status.add_flag("--watch", status_.watch, "Show it again every second");
+    status.add_flag("--json", status_.json, "Print /v1/status");
+
+    CLI::App& tail = command(root_, "tail", "Print events as JSON lines",
+                             "tail shop.public.products --where 'stock < 10'", [this] { return tail_command(tail_); });
+    tail.add_option("NAME", tail_.name, "A source, one of its tables, or any topic")->required();
+    add_brokers_flag(tail, tail_.brokers);
+    CLI::Option* from_start = tail.add_flag("--from-start", tail_.from_start, "Begin with the oldest event");
+    tail.add_option("--since", tail_.since, "Begin this long ago, or at this time")->excludes(from_start);
+    tail.add_option("--where", tail_.where, "Only events that pass this rule");
+    tail.add_option("--count", tail_.count, "Stop after this many")->check(CLI::NonNegativeNumber);
+    tail.add_flag("--json")->description("Print JSON, as it does anyway");
+  }
+
+  void add_topic_commands() {
+    CLI::App& topic = *root_.add_subcommand("topic", "Create and list topics")->require_subcommand(1);
+    CLI::App& create =
+        command(topic, "create", "Create a topic", "topic create carts --partitions 6 --config retention.ms=86400000",
+                [this] { return topic_create_command(topic_); });
+    create.add_option("NAME", topic_.name, "The topic's name")->required();
+    create.add_option("--partitions", topic_.partitions, "How many partitions")->check(CLI::PositiveNumber);
+    create.add_option("--replicas", topic_.replicas, "How many copies of each")->check(CLI::PositiveNumber);
+    create.add_option("--config", topic_.config, "A setting as KEY=VALUE; may be repeated")->allow_extra_args(false);
+    CLI::App& list =
+        command(topic, "list", "List topics", "topic list --json", [this] { return topic_list_command(topic_); });
+    list.add_flag("--all", topic_.all, "Include internal topics, whose names start with an underscore");
+    for (CLI::App* each : {&create, &list}) {
+      add_brokers_flag(*each, topic_.brokers);
+      each->add_flag("--json", topic_.json, "Print JSON");
+    }
+  }
+
+  CLI::App root_{"Waltide captures PostgreSQL's changes and delivers them to databases, webhooks and Slack.",
+                 "waltide"};
+  Action action_;
+  int seconds_ = 15;
+  ReplicateArguments replicate_;
+  RunArguments run_;
+  HostOptions serve_;
+  CheckArguments check_;
+  DropArguments drop_;
+  StatusArguments status_;
+  TailArguments tail_;
+  TopicArguments topic_;
+};
+
+}  // namespace
+
+int run_cli(int argc, char** argv) {
+  // A peer that hangs up shows as a failed write.
+  std::signal(SIGPIPE, SIG_IGN);
+  return CommandLine().run(argc, argv);
+}
+
+}  // namespace app

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/node/host_options.h"
+#include "base/result.h"
+
+/// One function for each command. Each prints its data to standard output, and leaves its error to the caller.
+namespace app {
+
+inline constexpr const char* kDefaultBrokers = "127.0.0.1:9092";
+
+struct RunArguments {
+  HostOptions host;
+  std::string file;
+  std::vector<std::string> only;
+  bool take_over = false;
+};
+base::Result<> run_command(const RunArguments& arguments);
+
+struct ReplicateArguments {
+  RunArguments run;  ///< Without a file.
+  std::string source;
+  std::string target;
+  std::vector<std::string> tables;
+  std::string existing = "refuse";
+};
+base::Result<> replicate_command(const ReplicateArguments& arguments);
+
+base::Result<> serve_command(const HostOptions& options);
+
+struct CheckArguments {
+  std::string file;
+  bool offline = false;
+  bool fix = false;
+  bool json = false;
+};
+base::Result<> check_command(const CheckArguments& arguments);
+
+struct StatusArguments {
+  std::string server = "http://127.0.0.1:8470";
+  bool watch = false;
+  bool json = false;
+};
+base::Result<> status_command(const StatusArguments& arguments);
+
+struct TailArguments {
+  std::string name;
+  std::string brokers = kDefaultBrokers;
+  bool from_start = false;
+  std::string since;
+  std::string where;
+  std::optional<uint64_t> count;
+};
+base::Result<> tail_command(const TailArguments& arguments);
+
+struct DropArguments {
+  std::string file_or_url;
+  std::string data_dir;
+  std::string brokers;
+  bool yes = false;
+  bool take_over = false;
+};
+base::Result<> drop_command(const DropArguments& arguments);
+
+struct TopicArguments {
+  std::string brokers = kDefaultBrokers;
+  std::string name;
+  int32_t partitions = -1;
+  int32_t replicas = -1;
+  std::vector<std::string> config;
+  bool all = false;
+  bool json = false;
+};
+base::Result<> topic_create_command(const TopicArguments& arguments);
+base::Result<> topic_list_command(const TopicArguments& arguments);
+
+base::Result<> demo_command(int seconds);
+
+}  // namespace app

@@ -1,0 +1,78 @@
+#include <unistd.h>
+
+#include "app/commands/commands.h"
+#include "app/commands/output.h"
+#include "app/node/http_server.h"
+#include "app/node/signals.h"
+#include "app/pipeline/units.h"
+#include "base/json.h"
+#include "base/worker.h"
+
+namespace app {
+namespace {
+
+using base::Json;
+using Rows = std::vector<std::vector<std::string>>;
+
+constexpr std::string_view kClearScreen = "\033[H\033[2J";
+
+std::string backlog_text(const Json& worker) {
+  if (worker.has("wal_held_bytes")) {
+    return worker["wal_held_bytes"].is_null() ? ""
+                                              : size_text(worker["wal_held_bytes"].unsigned_integer()) + " of WAL held";
+  }
+  if (worker["lag_events"].is_null()) return "unknown";
+  if (worker["lag_events"].integer() == 0) return "caught up";
+  return fmt::format("{} events, {} s", worker["lag_events"].text(), worker["lag_seconds"].text());
+}
+
+std::string render(const Json& status) {
+  Rows rows = {{"NAME", "STATE", "EVENTS", "LAG"}};
+  std::string errors;
+  const auto note_error = [&](const std::string& subject, const Json& entry) {
+    if (!entry["error"].is_null()) errors += fmt::format("\n\n{}: {}", subject, entry["error"].text());
+  };
+  for (const std::string kind : {"source", "sink"}) {
+    for (const Json& worker : status[kind + "s"].items()) {
+      const std::string subject = kind + " " + worker["name"].text();
+      rows.push_back({subject, worker["standby"].boolean() ? "standing by" : worker["state"].text(),
+                      worker["events"].text(), backlog_text(worker)});
+      note_error(subject, worker);
+      for (const Json& table : worker["tables"].items()) {
+        if (kind == "sink" && table["error"].is_null()) continue;
+        rows.push_back({"  " + table["name"].text(), table["state"].text(), table["rows_copied"].text(), ""});
+        note_error(subject, table);
+      }
+    }
+  }
+  return rows.size() == 1 ? "This node runs no sources or sinks." : format_table(rows) + errors;
+}
+
+base::Result<std::string> fetch(const StatusArguments& arguments) {
+  WT_ASSIGN(const std::string body, http_get(arguments.server, "/v1/status"));
+  const base::Result<Json> status = Json::parse(body);
+  if (!status || !status->has("sources"))
+    return base::fail("{} is not a Waltide node", arguments.server).fix("check --server");
+  return arguments.json ? status->dump() : render(*status);
+}
+
+}  // namespace
+
+base::Result<> status_command(const StatusArguments& arguments) {
+  WT_ASSIGN(std::string text, fetch(arguments));
+  if (!arguments.watch) {
+    print_line(text);
+    return {};
+  }
+  const std::stop_token stop = stop_on_signal();
+  const bool redraws = !arguments.json && ::isatty(STDOUT_FILENO) != 0;
+  while (print_line(fmt::format("{}{}", redraws ? kClearScreen : "", text)) &&
+         base::sleep_for(stop, base::Seconds(1))) {
+    // A node that restarts is worth waiting for.
+    const base::Result<std::string> next = fetch(arguments);
+    text = next ? *next : arguments.json ? Json::object({{"error", next.error().text()}}).dump() : next.error().text();
+  }
+  return {};
+}
+
+}  // namespace app

@@ -1,0 +1,132 @@
+#include <set>
+
+#include "app/commands/commands.h"
+#include "app/commands/output.h"
+#include "app/node/signals.h"
+#include "app/pipeline/pipeline.h"
+#include "app/pipeline/units.h"
+#include "base/text.h"
+#include "schemas/schema_store.h"
+#include "schemas/topics.h"
+#include "sinks/hook/filter.h"
+
+namespace app {
+namespace {
+
+using base::Result;
+using base::kafka::Message;
+
+constexpr base::Millis kWait{100};
+
+/// Follows the tables of a source that a name selects, or else the topic of that name.
+class Tail {
+ public:
+  Tail(const TailArguments& arguments, std::optional<sinks::Rule> where)
+      : arguments_(arguments), where_(std::move(where)) {}
+
+  /// `start` is a time in Unix milliseconds, kEarliest or kLatest.
+  Result<> open(int64_t start) {
+    WT_ASSIGN(admin_, base::kafka::Admin::connect({arguments_.brokers}));
+    WT_ASSIGN(reader_, base::kafka::Reader::connect({arguments_.brokers}));
+    WT_ASSIGN(stream_, reader_->open({}));
+    const auto topics = admin_->topics();
+    if (!topics) return base::within(topics.error(), "{}", arguments_.brokers);
+    const std::string& name = arguments_.name;
+    const size_t dot = name.find('.');
+    if (topics->contains(schemas::schemas_topic(name.substr(0, dot)))) {
+      WT_ASSIGN(store_, schemas::SchemaStore::open(*admin_, *reader_, name.substr(0, dot)));
+      pattern_ = dot == std::string::npos ? "*" : table_pattern(name.substr(dot + 1));
+      WT_TRY(add_tables(start));
+      if (!followed_.empty() || pattern_.contains('*')) return {};
+      store_.reset();
+    }
+    if (const auto topic = topics->find(name); topic != topics->end()) {
+      if (where_) return base::bad_usage("--where needs a source's events, and {} is a plain topic", name);
+      return add_topic(name, topic->second.partitions, start);
+    }
+    std::vector<std::string> names;
+    for (const auto& [other, topic] : *topics) names.push_back(other);
+    base::Failure unknown = base::fail("there is no source, table or topic '{}'", name);
+    return names.empty() ? std::move(unknown)
+                         : std::move(unknown).fix("did you mean '{}'?", base::nearest(name, names));
+  }
+
+  Result<> print(const std::stop_token& stop) {
+    for (uint64_t left = arguments_.count.value_or(UINT64_MAX); left > 0 && !stop.stop_requested();) {
+      Result<Message> message = stream_->next({});
+      if (message && !*message) {
+        if (std::fflush(stdout) != 0) break;
+        if (store_) WT_TRY(add_tables(base::kafka::kEarliest));
+        message = stream_->next(kWait);
+      }
+      if (!message && message.error().kind == base::ErrorKind::kPermanent) return base::Failure(message.error());
+      if (!message || !*message) continue;
+      WT_ASSIGN(const bool shown, passes(*message));
+      if (!shown) continue;
+      if (!print_line(message->value(), false)) break;
+      --left;
+    }
+    return {};
+  }
+
+ private:
+  Result<> add_tables(int64_t start) {
+    WT_TRY(store_->refresh());
+    for (const schemas::TableSchema* table : store_->tables()) {
+      const bool selected = table->topic == arguments_.name || base::matches_glob(pattern_, table->name.text());
+      if (!selected || followed_.contains(table->topic)) continue;
+      if (where_) WT_TRY(where_->check(*table));
+      WT_TRY(add_topic(table->topic, table->partitions, start));
+    }
+    return {};
+  }
+
+  Result<> add_topic(const std::string& topic, int32_t partitions, int64_t start) {
+    followed_.insert(topic);
+    base::kafka::Offsets times;
+    for (int32_t partition = 0; partition < partitions; ++partition) times[{topic, partition}] = start;
+    WT_ASSIGN(const base::kafka::Offsets offsets, admin_->offsets_at(times));
+    for (const auto& [place, offset] : offsets) WT_TRY(stream_->add(place, offset));
+    return {};
+  }
+
+  Result<bool> passes(const Message& message) {
+    if (!store_) return true;
+    WT_ASSIGN(const schemas::Stamp stamp, schemas::Stamp::of(message));
+    if (stamp.repeats_truncate() || !where_) return !stamp.repeats_truncate();
+    WT_ASSIGN(const schemas::TableSchema* table, store_->get(message.topic(), stamp.schema_version));
+    arena_.clear();
+    WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(message.value(), *table, arena_));
+    return sinks::event_passes(*where_, *table, stamp.op, event);
+  }
+
+  const TailArguments& arguments_;
+  const std::optional<sinks::Rule> where_;
+  std::optional<base::kafka::Admin> admin_;
+  std::optional<base::kafka::Reader> reader_;
+  std::unique_ptr<base::kafka::Reader::Stream> stream_;
+  std::optional<schemas::SchemaStore> store_;
+  std::string pattern_;
+  std::set<std::string> followed_;
+  schemas::EventDecoder decoder_;
+  base::Arena arena_;
+};
+
+}  // namespace
+
+Result<> tail_command(const TailArguments& arguments) {
+  int64_t start = arguments.from_start ? base::kafka::kEarliest : base::kafka::kLatest;
+  if (!arguments.since.empty()) {
+    WT_ASSIGN(start, parse_moment(arguments.since, base::unix_ms()));
+  }
+  std::optional<sinks::Rule> where;
+  if (!arguments.where.empty()) {
+    WT_ASSIGN(where, sinks::Rule::parse(arguments.where));
+  }
+  const std::stop_token stop = stop_on_signal();
+  Tail tail(arguments, std::move(where));
+  WT_TRY(tail.open(start));
+  return tail.print(stop);
+}
+
+}  // namespace app

@@ -1,0 +1,118 @@
+#include <algorithm>
+
+#include "app/commands/commands.h"
+#include "app/commands/output.h"
+#include "app/demo/examples.h"
+#include "app/demo/services.h"
+#include "app/demo/shop.h"
+#include "app/node/host.h"
+#include "app/node/signals.h"
+#include "app/pipeline/pipeline_file.h"
+#include "base/encoding.h"
+#include "base/log.h"
+#include "base/scratch_postgres.h"
+
+namespace app {
+namespace {
+
+using base::Result;
+using base::pg::Connection;
+
+constexpr base::Millis kTradeInterval{1000};
+constexpr base::Seconds kPatience{60};
+
+Result<std::vector<Pipeline>> load_examples(const base::ScratchPostgres& postgres, const Services& services) {
+  std::map<std::string, std::string> variables = {{"SHOP_URL", postgres.url("shop")},
+                                                  {"REPLICA_URL", postgres.url("replica")},
+                                                  {"PAYMENT_URL", services.url("payment")},
+                                                  {"PAYMENT_SECRET", "whsec_"},
+                                                  {"SHIPPING_URL", services.url("shipping")},
+                                                  {"NOTIFY_URL", services.url("notify")},
+                                                  {"SLACK_WEBHOOK_URL", services.url("low_stock")}};
+  base::append_base64(variables["PAYMENT_SECRET"], base::random_hex(16));
+  const Environment environment = [&](const std::string& name) {
+    return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
+  };
+  std::vector<Pipeline> pipelines;
+  for (const std::string name : {"replica.yaml", "services.yaml", "alerts.yaml"}) {
+    WT_ASSIGN(pipelines.emplace_back(), parse_pipeline(example_file(name), "examples/" + name, environment));
+  }
+  return pipelines;
+}
+
+/// Polls until `done`, and fails if the pipelines do.
+Result<> await(Crew& crew, const std::stop_token& stop, std::string_view what, const std::function<bool()>& done) {
+  for (const base::Instant deadline = base::now() + kPatience; !done();) {
+    const std::optional<base::Error> trouble = crew.trouble();
+    const bool late = base::now() > deadline;
+    if (trouble && (late || trouble->kind != base::ErrorKind::kTransient)) return base::Failure(*trouble);
+    if (late || !base::sleep_for(stop, base::Millis(50))) return base::fail("the demo stopped waiting for {}", what);
+  }
+  return {};
+}
+
+Result<> trade(Shop& shop, int seconds, const std::stop_token& stop) {
+  print_line(fmt::format("\nThe shop takes orders for {} s. What each service receives:", seconds));
+  const base::Instant closing = base::now() + base::Seconds(seconds);
+  do {
+    WT_TRY(shop.trade());
+  } while (base::sleep_for(stop, kTradeInterval) && base::now() < closing);
+  return {};
+}
+
+/// Waits for the last deliveries, and compares each destination with what the shop did.
+Result<> settle(Crew& crew, const base::ScratchPostgres& postgres, const Shop& shop, const Services& services) {
+  WT_ASSIGN(Connection source, Connection::open(postgres.url("shop")));
+  WT_ASSIGN(Connection replica, Connection::open(postgres.url("replica")));
+  WT_ASSIGN(const std::string summary, shop_summary(source));
+  WT_TRY(await(crew, {}, "the replica to match", [&] { return shop_summary(replica).value_or("") == summary; }));
+  WT_TRY(await(crew, {}, "each service to get exactly its events",
+               [&] { return services.received() == shop.expected(); }));
+  const std::map<std::string, size_t> got = services.received();
+  print_line("\n" + format_table({{"payment", fmt::format("got all {} new orders", got.at("payment"))},
+                                  {"shipping", fmt::format("got all {} paid orders", got.at("shipping"))},
+                                  {"notify", fmt::format("got all {} changes of status", got.at("notify"))},
+                                  {"Slack", fmt::format("got all {} low-stock alerts", got.at("low_stock"))},
+                                  {"replica", "matches the shop: " + summary}}));
+  return {};
+}
+
+Result<> run_demo(int seconds, const std::stop_token& stop) {
+  print_line("Starting a throwaway PostgreSQL with a small shop...");
+  WT_ASSIGN(const auto postgres, base::ScratchPostgres::start());
+  for (const char* database : {"shop", "replica"}) WT_TRY(postgres->create_database(database));
+  WT_ASSIGN(Connection connection, Connection::open(postgres->url("shop")));
+  WT_TRY(connection.run("set search_path = public;" + example_file("shop.sql")));
+  Shop shop(std::move(connection));
+
+  WT_ASSIGN(const auto services, Services::start());
+  WT_ASSIGN(const base::TempDir folder, base::TempDir::create("waltide-demo"));
+  WT_ASSIGN(const base::Address listen, base::reserve_loopback_address());
+  WT_ASSIGN(const base::Address http, base::reserve_loopback_address());
+  WT_ASSIGN(std::vector<Pipeline> pipelines, load_examples(*postgres, *services));
+  WT_ASSIGN(const auto host, Host::open({.data_dir = folder.path(), .listen = listen.text(), .http = http.text()},
+                                        std::move(pipelines)));
+  WT_TRY(host->crew().start());
+  WT_TRY(await(host->crew(), stop, "the first copy", [&] {
+    const base::Json status = host->crew().status();
+    return std::ranges::all_of(status["sources"].items(),
+                               [](const base::Json& source) { return source["state"].text() == "streaming"; });
+  }));
+  print_line(
+      fmt::format("Running examples/replica.yaml, services.yaml and alerts.yaml. In another terminal, try:\n"
+                  "  waltide status --server http://{}\n  waltide tail shop --brokers {}",
+                  http.text(), listen.text()));
+  WT_TRY(trade(shop, seconds, stop));
+  return settle(host->crew(), *postgres, shop, *services);
+}
+
+}  // namespace
+
+Result<> demo_command(int seconds) {
+  base::set_default_log_level(base::LogLevel::kWarn);
+  WT_TRY(run_demo(seconds, stop_on_signal()));
+  print_line("\nEverything that the demo started is stopped and removed.");
+  return {};
+}
+
+}  // namespace app

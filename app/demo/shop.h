@@ -1,0 +1,34 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "base/postgres.h"
+
+namespace app {
+
+/// The demo's application. It writes to the database of examples/shop.sql, and knows nothing of Waltide.
+class Shop {
+ public:
+  explicit Shop(base::pg::Connection connection) : connection_(std::move(connection)) {}
+
+  /// Takes an order, has an earlier one paid and a still earlier one shipped, and restocks what has run out.
+  base::Result<> trade();
+
+  /// How many messages each sink of the examples should have sent so far, by its name.
+  [[nodiscard]] const std::map<std::string, size_t>& expected() const { return expected_; }
+
+ private:
+  base::Result<> place_order();
+
+  base::pg::Connection connection_;
+  std::deque<std::string> unpaid_;
+  std::deque<std::string> unshipped_;
+  size_t orders_ = 0;
+  std::map<std::string, size_t> expected_ = {{"payment", 0}, {"shipping", 0}, {"notify", 0}, {"low_stock", 0}};
+};
+
+/// A text that is equal for two databases of the shop if their rows are.
+base::Result<std::string> shop_summary(base::pg::Connection& connection);
+
+}  // namespace app

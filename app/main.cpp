@@ -1,0 +1,3 @@
+#include "app/commands/cli.h"
+
+int main(int argc, char** argv) { return app::run_cli(argc, argv); }

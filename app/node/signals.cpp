@@ -1,0 +1,31 @@
+#include "app/node/signals.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+namespace app {
+
+std::stop_token stop_on_signal() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) {
+    // Under nohup, a hang-up is meant to do nothing.
+    struct sigaction current{};
+    ::sigaction(number, nullptr, &current);
+    if (number != SIGHUP || current.sa_handler != SIG_IGN) sigaddset(&signals, number);
+  }
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::stop_source source;
+  std::thread([signals, source] {
+    int number = 0;
+    ::sigwait(&signals, &number);
+    source.request_stop();
+    ::sigwait(&signals, &number);
+    ::_exit(128 + number);
+  }).detach();
+  return source.get_token();
+}
+
+}  // namespace app

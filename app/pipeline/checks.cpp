@@ -1,0 +1,138 @@
+#include "app/pipeline/checks.h"
+
+#include <algorithm>
+
+#include "base/postgres_lock.h"
+#include "base/text.h"
+#include "connectors/postgres/preflight.h"
+#include "sinks/postgres/postgres_target.h"
+
+namespace app {
+namespace {
+
+using base::Error;
+using base::Result;
+using base::pg::Connection;
+using connectors::postgres::TableFacts;
+using Severity = Finding::Severity;
+
+class Checker {
+ public:
+  Checker(const Source& source, std::stop_token stop) : source_(source), stop_(std::move(stop)) {}
+
+  std::vector<Finding> run(const Pipeline& pipeline, bool with_targets) && {
+    subject_ = "source " + source_.spec.name;
+    if (const Result<> inspected = inspect_source(); !inspected) {
+      add(Severity::kBlocker, inspected.error());
+      return std::move(findings_);
+    }
+    for (const Sink& sink : pipeline.sinks) {
+      if (std::ranges::count(sink.spec.from, source_.spec.name, &sinks::Selection::source) == 0) continue;
+      subject_ = "sink " + sink.spec.name;
+      const size_t before = findings_.size();
+      const std::vector<const TableFacts*> tables = selected_by(sink);
+      if (const auto* hook = std::get_if<sinks::HookOptions>(&sink.target)) {
+        for (const TableFacts* table : tables) check_hook(*hook, *table);
+      } else if (const Result<> checked = with_targets ? check_database(sink, tables) : Result<>(); !checked) {
+        add(Severity::kProblem, checked.error());
+      }
+      if (findings_.size() == before)
+        add(Severity::kFine, base::fail("{} from {}", count_of(tables.size()), source_.spec.name).error());
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  static std::string count_of(size_t tables) { return fmt::format("{} table{}", tables, tables == 1 ? "" : "s"); }
+
+  void add(Severity severity, Error error, std::string sql = {}) {
+    findings_.push_back({severity, subject_, std::move(error), source_.url, std::move(sql)});
+  }
+
+  Result<> inspect_source() {
+    WT_ASSIGN(connection_, Connection::open(source_.url, stop_));
+    WT_ASSIGN(auto inspection, connectors::postgres::inspect(*connection_, source_));
+    tables_ = std::move(inspection.tables);
+    for (const Error& error : inspection.blockers) add(Severity::kBlocker, error);
+    for (const Error& error : inspection.unmatched) add(Severity::kProblem, error);
+    for (const TableFacts& table : tables_) {
+      if (!table.problem) continue;
+      add(Severity::kProblem, table.problem->error, table.problem->sql);
+      findings_.back().about_table = true;
+    }
+    if (findings_.empty()) {
+      add(Severity::kFine, base::fail("{} in PostgreSQL {} at {}", count_of(tables_.size()),
+                                      connection_->server_version() / 10000, connection_->label())
+                               .error());
+    }
+    for (const Error& error : inspection.warnings) add(Severity::kWarning, error);
+    return {};
+  }
+
+  std::vector<const TableFacts*> selected_by(const Sink& sink) {
+    std::vector<const TableFacts*> selected;
+    std::vector<std::string> names;
+    for (const TableFacts& table : tables_) {
+      names.push_back(table.schema.name.text());
+      if (sink.spec.selects(source_.spec.name, table.schema.name)) selected.push_back(&table);
+    }
+    for (const auto& [source, pattern] : sink.spec.from) {
+      if (source != source_.spec.name || pattern.contains('*') || std::ranges::count(names, pattern) > 0) continue;
+      Error error = base::fail("source {} captures no table {}", source, pattern).error();
+      if (!names.empty())
+        error.fix =
+            fmt::format("check `from` and the source's `tables`; the nearest is {}", base::nearest(pattern, names));
+      add(Severity::kProblem, std::move(error));
+    }
+    return selected;
+  }
+
+  void check_hook(const sinks::HookOptions& hook, const TableFacts& table) {
+    if (const Result<> fits = sinks::check_hook(hook, table.schema); !fits) {
+      schemas::TableSchema with_old_rows = table.schema;
+      with_old_rows.has_old_rows = true;
+      Error error = fits.error();
+      const bool mendable = sinks::check_hook(hook, with_old_rows).has_value();
+      if (mendable && table.partitioned) error.fix = "run " + table.full_identity_sql;
+      add(Severity::kBlocker, std::move(error), mendable ? table.full_identity_sql : "");
+    }
+    for (const schemas::GeneratedColumn& column : table.schema.generated) {
+      add(Severity::kWarning,
+          base::fail("PostgreSQL does not publish generated column {} of table {}, so it is in no event", column.name,
+                     table.schema.name.text())
+              .error());
+    }
+  }
+
+  Result<> check_database(const Sink& sink, const std::vector<const TableFacts*>& tables) {
+    const auto& options = std::get<DatabaseOptions>(sink.target);
+    WT_ASSIGN(Connection target, Connection::open(options.url, stop_));
+    WT_ASSIGN(const bool same, base::pg::is_same_database(*connection_, target));
+    if (same) return sinks::postgres::target_is_source(source_.spec.name);
+    std::vector<schemas::TableSchema> shapes;
+    for (const TableFacts* table : tables) {
+      if (!table->problem) shapes.push_back(table->schema);
+    }
+    const sinks::database::Writer writer{
+        .sink = sink.spec.full_name(), .source = source_.spec.name, .existing = options.existing};
+    WT_ASSIGN(const std::vector<Error> problems, sinks::postgres::check_target(target, writer, shapes));
+    for (const Error& error : problems) add(Severity::kProblem, error);
+    return {};
+  }
+
+  const Source& source_;
+  const std::stop_token stop_;
+  std::optional<Connection> connection_;
+  std::vector<TableFacts> tables_;
+  std::string subject_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> check_source(const Pipeline& pipeline, const Source& source, bool with_targets,
+                                  const std::stop_token& stop) {
+  return Checker(source, stop).run(pipeline, with_targets);
+}
+
+}  // namespace app

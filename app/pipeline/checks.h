@@ -1,0 +1,30 @@
+#pragma once
+
+#include <stop_token>
+
+#include "app/pipeline/pipeline.h"
+
+namespace app {
+
+struct Finding {
+  enum class Severity {
+    kFine,
+    kWarning,
+    kProblem,  ///< One table or sink cannot work. The rest of the pipeline can run.
+    kBlocker,  ///< The pipeline should not be started.
+  };
+
+  Severity severity = Severity::kFine;
+  std::string subject;  ///< Such as "source shop".
+  base::Error error;
+  std::string source_url;  ///< With `sql`, a statement that mends it and where to run that.
+  std::string sql;
+  bool about_table = false;  ///< It says why the source cannot capture one.
+};
+
+/// Checks one source, and the sinks that read it, against the databases. It changes nothing. The databases of sinks
+/// are left alone unless `with_targets`.
+std::vector<Finding> check_source(const Pipeline& pipeline, const Source& source, bool with_targets,
+                                  const std::stop_token& stop = {});
+
+}  // namespace app

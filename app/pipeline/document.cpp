@@ -1,0 +1,231 @@
+#include "app/pipeline/document.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace app {
+namespace {
+
+using base::bad_usage;
+using base::Result;
+
+constexpr size_t kMaxFileBytes = 4 << 20;
+/// Aliases can make a short file stand for a huge or endless one.
+constexpr size_t kMaxValues = 200000;
+constexpr int kMaxDepth = 32;
+
+bool is_variable_name(std::string_view name) {
+  return !name.empty() &&
+         std::ranges::all_of(name, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+}
+
+/// The number of the first line that is indented with a tab, or zero.
+int line_with_tab_indent(std::string_view text) {
+  int number = 0;
+  for (const std::string_view line : base::split(text, '\n')) {
+    ++number;
+    const size_t content = line.find_first_not_of(" \t\r");
+    if (content != std::string_view::npos && line[content] != '#' && line.substr(0, content).contains('\t'))
+      return number;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::optional<std::string> process_environment(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+Result<std::string> expand(std::string_view text, const Environment& environment) {
+  std::string out;
+  for (size_t start = text.find("${"); start != std::string_view::npos; start = text.find("${")) {
+    out += text.substr(0, start);
+    const bool escaped = start > 0 && text[start - 1] == '$';
+    text.remove_prefix(start + 2);
+    if (escaped) {
+      out += '{';
+      continue;
+    }
+    const std::string_view inside = text.substr(0, text.find('}'));
+    const std::string name(inside.substr(0, inside.find(":-")));
+    if (inside.size() == text.size() || !is_variable_name(name)) {
+      return bad_usage("a variable is not written as ${{NAME}} or ${{NAME:-default}}")
+          .fix("for a plain ${{, write $${{");
+    }
+    const bool has_default = name.size() < inside.size();
+    const std::optional<std::string> value = environment(name);
+    if (!value && !has_default) {
+      return bad_usage("variable {} is not set", name)
+          .fix("export {}, or give a default with ${{{}:-VALUE}}", name, name);
+    }
+    out += has_default && value.value_or("").empty() ? inside.substr(name.size() + 2) : std::string_view(*value);
+    text.remove_prefix(inside.size() + 1);
+  }
+  return out.append(text);
+}
+
+class SettingBuilder {
+ public:
+  explicit SettingBuilder(const Environment& environment) : environment_(environment) {}
+
+  Result<> fill(Setting& setting, const YAML::Node& node, int depth) {
+    if (++values_ > kMaxValues || depth > kMaxDepth)
+      return setting.refuse(bad_usage("the file is too large or too deeply nested"));
+    if (node.IsScalar()) {
+      setting.kind_ = Setting::Kind::kScalar;
+      const Result<std::string> expanded = expand(node.Scalar(), environment_);
+      if (!expanded) return setting.refuse(expanded.error());
+      setting.text_ = base::trim(*expanded);
+    } else if (node.IsSequence()) {
+      setting.kind_ = Setting::Kind::kList;
+      for (const YAML::Node& item : node) {
+        Setting& child = setting.children_.emplace_back(setting.child(""));
+        child.line_ = item.Mark().line + 1;
+        WT_TRY(fill(child, item, depth + 1));
+      }
+    } else if (node.IsMap()) {
+      setting.kind_ = Setting::Kind::kMapping;
+      return fill_mapping(setting, node, depth);
+    }
+    return {};
+  }
+
+ private:
+  Result<> fill_mapping(Setting& setting, const YAML::Node& node, int depth) {
+    const auto earlier = [&](const std::string& key) {
+      return std::ranges::find(setting.children_, key, &Setting::key_);
+    };
+    std::vector<Setting> merged;
+    for (const auto& entry : node) {
+      if (!entry.first.IsScalar()) {
+        return setting.refuse(bad_usage("a key is not plain text").fix("put a value that starts with {{ in quotes"));
+      }
+      const std::string& key = entry.first.Scalar();
+      Setting child = setting.child(key == "<<" ? "" : key);
+      child.line_ = entry.first.Mark().line + 1;
+      if (const auto first = earlier(key); first != setting.children_.end()) {
+        return child.refuse(bad_usage("this key is already on line {}", first->line_).fix("remove one of the two"));
+      }
+      WT_TRY(fill(child, entry.second, depth + 1));
+      if (key != "<<") {
+        setting.children_.push_back(std::move(child));
+        continue;
+      }
+      for (const Setting& part : child.is_mapping() ? std::vector{child} : child.children_) {
+        merged.insert(merged.end(), part.children_.begin(), part.children_.end());
+      }
+    }
+    for (Setting& child : merged) {
+      if (earlier(child.key_) == setting.children_.end()) setting.children_.push_back(std::move(child));
+    }
+    return {};
+  }
+
+  const Environment& environment_;
+  size_t values_ = 0;
+};
+
+Result<Setting> Setting::parse(const std::string& text, const std::string& file, const Environment& environment) {
+  Setting root;
+  root.file_ = file;
+  if (text.size() > kMaxFileBytes) return root.refuse(bad_usage("the file is larger than {} MB", kMaxFileBytes >> 20));
+  if (const int line = line_with_tab_indent(text); line > 0) {
+    root.line_ = line;
+    return root.refuse(bad_usage("this line is indented with a tab, which YAML does not allow").fix("use spaces"));
+  }
+  try {
+    std::vector<YAML::Node> documents = YAML::LoadAll(text);
+    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+    if (documents.size() > 1) {
+      root.line_ = documents[1].Mark().line + 1;
+      return root.refuse(bad_usage("a second YAML document starts here").fix("give each pipeline a file of its own"));
+    }
+    if (!documents.empty()) WT_TRY(SettingBuilder(environment).fill(root, documents[0], 0));
+  } catch (const YAML::Exception& error) {
+    root.line_ = std::max(error.mark.line, 0) + 1;
+    return root.refuse(bad_usage("not valid YAML: {}", error.msg)
+                           .fix("check the indentation, and quote values that hold ': ' or start with {{, [, * or &"));
+  }
+  return root;
+}
+
+Setting Setting::child(const std::string& key) const {
+  Setting made;
+  made.file_ = file_;
+  made.line_ = line_;
+  made.key_ = key;
+  made.path_ = path_ + (path_.empty() || key.empty() ? "" : ".") + key;
+  return made;
+}
+
+Setting Setting::operator[](const std::string& key) const {
+  const auto found = std::ranges::find(children_, key, &Setting::key_);
+  return is_mapping() && found != children_.end() ? *found : child(key);
+}
+
+base::Failure Setting::refuse(base::Error error) const {
+  error.kind = base::ErrorKind::kUsage;
+  return base::within(std::move(error), "{}:{}{}{}", file_, line_, path_.empty() ? "" : ": ", path_);
+}
+
+Result<std::vector<Setting>> Setting::entries() const {
+  if (present() && !is_mapping()) return refuse(bad_usage("expected keys and values, each as `key: value`"));
+  return children_;
+}
+
+Result<> Setting::expect_keys(const Keys& known, const Keys& planned) const {
+  WT_TRY(entries());
+  for (const Setting& entry : children_) {
+    if (std::ranges::count(planned, entry.key_) > 0) {
+      return entry.refuse(bad_usage("this version of Waltide does not support '{}'", entry.key_).fix("remove it"));
+    }
+    if (std::ranges::count(known, entry.key_) == 0) {
+      return entry.refuse(
+          bad_usage("unknown key '{}'", entry.key_).fix("did you mean '{}'?", base::nearest(entry.key_, known)));
+    }
+    if (!entry.present()) return entry.refuse(bad_usage("this key has no value").fix("give it one, or remove it"));
+  }
+  return {};
+}
+
+Result<std::vector<Setting>> Setting::items() const {
+  if (kind_ == Kind::kScalar) return std::vector{*this};
+  if (kind_ == Kind::kAbsent) return refuse(bad_usage("this key is required"));
+  if (kind_ != Kind::kList) return refuse(bad_usage("expected a value or a list of values"));
+  return children_;
+}
+
+Result<std::string> Setting::text() const {
+  if (kind_ == Kind::kAbsent) return refuse(bad_usage("this key is required"));
+  if (kind_ != Kind::kScalar)
+    return refuse(bad_usage("expected a single value").fix("if it starts with {{ or [, put it in quotes"));
+  if (text_.empty()) return refuse(bad_usage("the value is empty"));
+  return text_;
+}
+
+Result<int64_t> Setting::integer(int64_t least, int64_t most) const {
+  WT_ASSIGN(const std::string value, text());
+  if (const auto number = base::parse_number<int64_t>(value); number && *number >= least && *number <= most)
+    return *number;
+  return refuse(bad_usage("'{}' is not a whole number from {} to {}", value, least, most));
+}
+
+Result<bool> Setting::boolean() const {
+  WT_ASSIGN(const size_t word, choice({"true", "false", "yes", "no", "on", "off"}));
+  return word % 2 == 0;
+}
+
+Result<size_t> Setting::choice(const Keys& words) const {
+  WT_ASSIGN(const std::string value, text());
+  const auto found = std::ranges::find(words, base::to_lower(value));
+  if (found != words.end()) return static_cast<size_t>(found - words.begin());
+  return refuse(bad_usage("'{}' is not supported here", value)
+                    .fix("use {}{}", words.size() > 1 ? "one of " : "", base::join(words, ", ")));
+}
+
+}  // namespace app

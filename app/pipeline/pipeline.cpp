@@ -1,0 +1,69 @@
+#include "app/pipeline/pipeline.h"
+
+#include <algorithm>
+
+#include "base/encoding.h"
+#include "base/postgres.h"
+#include "base/text.h"
+
+namespace app {
+namespace {
+
+constexpr size_t kMaxName = 63;
+constexpr size_t kHashDigits = 8;
+
+bool is_alphanumeric(char letter) { return letter > 0 && std::isalnum(letter) != 0; }
+
+std::string short_hash(std::string_view text) {
+  std::string hash;
+  base::append_hex(hash, base::sha256(text).substr(0, kHashDigits / 2));
+  return hash;
+}
+
+}  // namespace
+
+std::string to_valid_name(std::string_view text) {
+  std::string name(std::ranges::find_if(text, is_alphanumeric), text.end());
+  std::ranges::replace_if(name, [](char letter) { return !is_alphanumeric(letter) && letter != '-'; }, '_');
+  return name.empty() ? "main" : name.substr(0, kMaxName);
+}
+
+bool is_valid_name(std::string_view name) { return name == to_valid_name(name); }
+
+std::string default_slot_name(std::string_view pipeline, std::string_view source) {
+  std::string name = base::to_lower(fmt::format("waltide_{}_{}", pipeline, source));
+  std::ranges::replace(name, '-', '_');
+  return name.size() <= kMaxName ? name : name.substr(0, kMaxName - kHashDigits - 1) + "_" + short_hash(name);
+}
+
+bool is_valid_slot_name(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxName &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+}
+
+std::string table_pattern(std::string_view text) {
+  return fmt::format("{}{}", text == "*" || text.contains('.') ? "" : "public.", text);
+}
+
+base::Result<Pipeline> replication_pipeline(const std::string& source_url, const std::string& target_url,
+                                            const std::vector<std::string>& tables) {
+  const base::Result<std::string> source_label = base::pg::describe_url(source_url);
+  const base::Result<std::string> target_label = base::pg::describe_url(target_url);
+  if (!source_label) return base::within(source_label.error(), "SOURCE");
+  if (!target_label) return base::within(target_label.error(), "TARGET");
+
+  // Each target gets a slot of its own, so one database can be replicated to several.
+  Pipeline pipeline{.name = "replicate-" + short_hash(*target_label)};
+  Source source{
+      .spec = {.pipeline = pipeline.name, .name = to_valid_name(source_label->substr(source_label->rfind('/')))},
+      .url = source_url};
+  source.slot = source.publication = default_slot_name(pipeline.name, source.spec.name);
+  if (!tables.empty()) source.spec.tables.resize(tables.size());
+  std::ranges::transform(tables, source.spec.tables.begin(), table_pattern);
+  const std::string sink = source.spec.name == "replica" ? "target" : "replica";
+  pipeline.sinks.push_back({{pipeline.name, sink, {{source.spec.name}}}, DatabaseOptions{target_url}});
+  pipeline.sources.push_back(std::move(source));
+  return pipeline;
+}
+
+}  // namespace app

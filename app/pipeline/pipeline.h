@@ -1,0 +1,46 @@
+#pragma once
+
+#include <variant>
+
+#include "connectors/postgres/options.h"
+#include "sinks/database/target.h"
+#include "sinks/hook/options.h"
+#include "sinks/sink.h"
+
+namespace app {
+
+using Source = connectors::postgres::Options;
+
+struct DatabaseOptions {
+  std::string url;
+  sinks::database::Existing existing = sinks::database::Existing::kRefuse;
+};
+
+struct Sink {
+  sinks::SinkSpec spec;
+  std::variant<DatabaseOptions, sinks::HookOptions> target;
+};
+
+struct Pipeline {
+  std::string name;
+  std::vector<Source> sources;
+  std::vector<Sink> sinks;
+};
+
+/// Whether a pipeline, source or sink can have this name, which becomes part of the names of topics and groups.
+bool is_valid_name(std::string_view name);
+/// The nearest thing to `text` that is one.
+std::string to_valid_name(std::string_view text);
+
+/// waltide_<pipeline>_<source>, within the letters and the length that PostgreSQL allows a slot.
+std::string default_slot_name(std::string_view pipeline, std::string_view source);
+bool is_valid_slot_name(std::string_view name);
+
+/// A pattern for schema.table. One without a schema is for schema public.
+std::string table_pattern(std::string_view text);
+
+/// The pipeline behind `waltide replicate`.
+base::Result<Pipeline> replication_pipeline(const std::string& source_url, const std::string& target_url,
+                                            const std::vector<std::string>& tables);
+
+}  // namespace app

@@ -1,0 +1,188 @@
+#include "app/pipeline/pipeline_file.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "app/pipeline/hook_keys.h"
+#include "app/pipeline/units.h"
+#include "base/postgres.h"
+#include "base/text.h"
+#include "base/whole_file.h"
+
+namespace app {
+namespace {
+
+using base::bad_usage;
+using base::Result;
+
+constexpr int64_t kMaxPartitions = 1024;
+
+Result<> check_name(const Setting& place, const std::string& name) {
+  if (is_valid_name(name)) return {};
+  return place.refuse(bad_usage("'{}' cannot be a name", name)
+                          .fix("use up to 63 letters, digits, hyphens and underscores, as in {}", to_valid_name(name)));
+}
+
+Result<std::string> read_url(const Setting& setting) {
+  WT_TRY(setting.parsed(base::pg::describe_url));
+  return setting.text();
+}
+
+Result<std::vector<std::string>> read_patterns(const Setting& setting) {
+  WT_ASSIGN(const std::vector<Setting> items, setting.items());
+  std::vector<std::string> patterns;
+  for (const Setting& item : items) {
+    WT_ASSIGN(const std::string text, item.text());
+    patterns.push_back(table_pattern(text));
+  }
+  return patterns;
+}
+
+Result<> read_retention(const Setting& retention, connectors::SourceSpec& spec) {
+  WT_TRY(retention.expect_keys({"time", "size"}));
+  if (const Setting time = retention["time"]; time.present()) {
+    WT_ASSIGN(const base::Millis duration, time.text() == "forever" ? base::Millis(-1) : time.parsed(parse_duration));
+    if (duration.count() == 0) return time.refuse(bad_usage("events would be deleted before they are delivered"));
+    spec.retention_ms = duration.count();
+  }
+  if (retention["size"].present()) {
+    WT_ASSIGN(spec.retention_bytes, retention["size"].parsed(parse_size));
+  }
+  return {};
+}
+
+Result<std::string> read_slot_name(const Setting& setting, std::string fallback) {
+  if (!setting.present()) return fallback;
+  WT_ASSIGN(std::string name, setting.text());
+  if (is_valid_slot_name(name)) return name;
+  return setting.refuse(
+      bad_usage("'{}' cannot be a slot's name", name).fix("use up to 63 lower-case letters, digits and underscores"));
+}
+
+Result<Source> read_source(const Setting& setting, const std::string& pipeline) {
+  WT_TRY(check_name(setting, setting.key()));
+  WT_TRY(setting.expect_keys({"postgres", "tables", "exclude_tables", "partitions", "retention", "snapshot", "before",
+                              "format", "slot", "publication"},
+                             {"exclude_columns", "mask_columns", "copy"}));
+  Source source{.spec = {.pipeline = pipeline, .name = setting.key()}};
+  connectors::SourceSpec& spec = source.spec;
+  WT_ASSIGN(source.url, read_url(setting["postgres"]));
+  if (setting["tables"].present()) {
+    WT_ASSIGN(spec.tables, read_patterns(setting["tables"]));
+    if (spec.tables.empty())
+      return setting["tables"].refuse(bad_usage("the list is empty").fix("remove it to capture every table"));
+  }
+  if (setting["exclude_tables"].present()) {
+    WT_ASSIGN(spec.exclude_tables, read_patterns(setting["exclude_tables"]));
+  }
+  if (setting["partitions"].present()) {
+    WT_ASSIGN(spec.partitions, setting["partitions"].integer(1, kMaxPartitions));
+  }
+  WT_TRY(read_retention(setting["retention"], spec));
+  if (setting["snapshot"].present()) {
+    WT_ASSIGN(const size_t snapshot, setting["snapshot"].choice({"initial", "never"}));
+    spec.copy_at_first_start = snapshot == 0;
+  }
+  // Old rows come from the WAL alone, so the two values of `before` give the same events.
+  if (setting["before"].present()) WT_TRY(setting["before"].choice({"complete", "keys"}));
+  if (setting["format"].present()) WT_TRY(setting["format"].choice({"waltide"}));
+  const std::string fallback = default_slot_name(pipeline, spec.name);
+  WT_ASSIGN(source.slot, read_slot_name(setting["slot"], fallback));
+  WT_ASSIGN(source.publication, setting["publication"].present() ? setting["publication"].text() : fallback);
+  return source;
+}
+
+Result<std::vector<sinks::Selection>> read_from(const Setting& from, const std::vector<std::string>& sources) {
+  WT_ASSIGN(const std::vector<Setting> items, from.items());
+  if (items.empty()) return from.refuse(bad_usage("the list is empty").fix("name a source, or one of its tables"));
+  std::vector<sinks::Selection> selections;
+  for (const Setting& item : items) {
+    WT_ASSIGN(const std::string text, item.text());
+    const size_t dot = text.find('.');
+    const std::string source = text.substr(0, dot);
+    if (std::ranges::count(sources, source) == 0) {
+      return item.refuse(
+          bad_usage("there is no source '{}'", source).fix("did you mean '{}'?", base::nearest(source, sources)));
+    }
+    selections.push_back({source, dot == std::string::npos ? "*" : table_pattern(text.substr(dot + 1))});
+  }
+  return selections;
+}
+
+Result<DatabaseOptions> read_database(const Setting& sink) {
+  WT_TRY(sink.expect_keys({"from", "postgres", "existing", "schema_changes", "mode"},
+                          {"where", "rename", "soft_delete", "history", "workers"}));
+  DatabaseOptions options;
+  WT_ASSIGN(options.url, read_url(sink["postgres"]));
+  if (sink["existing"].present()) {
+    WT_ASSIGN(const size_t existing, sink["existing"].choice({"refuse", "replace"}));
+    options.existing = static_cast<sinks::database::Existing>(existing);
+  }
+  if (sink["schema_changes"].present()) WT_TRY(sink["schema_changes"].choice({"follow"}));
+  if (sink["mode"].present()) WT_TRY(sink["mode"].choice({"transactional"}));
+  return options;
+}
+
+Result<Sink> read_sink(const Setting& setting, const std::string& pipeline, const std::vector<std::string>& sources) {
+  WT_TRY(check_name(setting, setting.key()));
+  if (std::ranges::count(sources, setting.key()) > 0) {
+    return setting.refuse(bad_usage("a source has this name too").fix("rename one of them"));
+  }
+  const Setting::Keys kinds = {"postgres", "webhook", "slack"};
+  if (const auto count = std::ranges::count_if(kinds, [&](const std::string& kind) { return setting[kind].present(); });
+      count != 1) {
+    if (count == 0) {
+      WT_TRY(setting.expect_keys({"from", "postgres", "webhook", "slack", "existing", "schema_changes", "mode", "ops",
+                                  "where", "becomes", "initial", "start", "concurrency", "timeout", "dead_letter"},
+                                 {"sqlite", "mysql"}));
+    }
+    return setting.refuse(
+        bad_usage("a sink needs exactly one target").fix("give it one of {}", base::join(kinds, ", ")));
+  }
+  Sink sink{.spec = {pipeline, setting.key()}};
+  if (setting["postgres"].present()) {
+    WT_ASSIGN(sink.target, read_database(setting));
+  } else {
+    WT_ASSIGN(sink.target, read_hook(setting));
+  }
+  WT_ASSIGN(sink.spec.from, read_from(setting["from"], sources));
+  return sink;
+}
+
+}  // namespace
+
+Result<Pipeline> parse_pipeline(const std::string& text, const std::string& file, const Environment& environment) {
+  WT_ASSIGN(const Setting root, Setting::parse(text, file, environment));
+  WT_TRY(root.expect_keys({"name", "sources", "sinks"}, {"kafka"}));
+  Pipeline pipeline{.name = to_valid_name(std::filesystem::path(file).stem().string())};
+  if (root["name"].present()) {
+    WT_ASSIGN(pipeline.name, root["name"].text());
+    WT_TRY(check_name(root["name"], pipeline.name));
+  }
+  WT_ASSIGN(const std::vector<Setting> sources, root["sources"].entries());
+  if (sources.empty()) return root.refuse(bad_usage("the file has no sources").fix("add one under `sources:`"));
+  std::vector<std::string> names;
+  for (const Setting& setting : sources) {
+    WT_ASSIGN(Source source, read_source(setting, pipeline.name));
+    for (const Source& other : pipeline.sources) {
+      if (other.url != source.url || (other.slot != source.slot && other.publication != source.publication)) continue;
+      return setting.refuse(
+          bad_usage("source {} has the same slot or publication", other.spec.name).fix("give each its own"));
+    }
+    pipeline.sources.push_back(std::move(source));
+    names.push_back(setting.key());
+  }
+  WT_ASSIGN(const std::vector<Setting> sinks, root["sinks"].entries());
+  for (const Setting& setting : sinks) {
+    WT_ASSIGN(pipeline.sinks.emplace_back(), read_sink(setting, pipeline.name, names));
+  }
+  return pipeline;
+}
+
+Result<Pipeline> load_pipeline(const std::string& file) {
+  const Result<std::string> text = base::read_file(file);
+  if (!text) return bad_usage("{}", text.error().message).fix("give the path of a pipeline file");
+  return parse_pipeline(*text, file, process_environment);
+}
+
+}  // namespace app

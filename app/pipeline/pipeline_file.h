@@ -1,0 +1,14 @@
+#pragma once
+
+#include "app/pipeline/document.h"
+#include "app/pipeline/pipeline.h"
+
+namespace app {
+
+/// Reads a pipeline from the text of `file`, and checks all that needs no database. Its errors are kUsage.
+base::Result<Pipeline> parse_pipeline(const std::string& text, const std::string& file, const Environment& environment);
+
+/// The same from disk, with this process's environment.
+base::Result<Pipeline> load_pipeline(const std::string& file);
+
+}  // namespace app

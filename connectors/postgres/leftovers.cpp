@@ -1,0 +1,50 @@
+#include "connectors/postgres/leftovers.h"
+
+#include <algorithm>
+
+#include "connectors/postgres/publication.h"
+#include "connectors/postgres/slot.h"
+
+namespace connectors::postgres {
+
+using base::Result;
+using base::pg::Rows;
+
+Result<std::vector<Leftover>> find_leftovers(base::pg::Connection& connection) {
+  std::vector<Leftover> found;
+  WT_ASSIGN(const Rows publications, connection.run("select pubname from pg_publication order by 1"));
+  for (int row = 0; row < publications.size(); ++row) {
+    WT_ASSIGN(const PublicationState state, read_publication(connection, publications.text(row, 0)));
+    if (state.owner) found.push_back({publications.text(row, 0), state.slot, state.owner});
+  }
+  WT_ASSIGN(const Rows slots,
+            connection.run("select slot_name from pg_replication_slots where starts_with(slot_name, 'waltide_') "
+                           "and database = current_database() order by 1"));
+  for (int row = 0; row < slots.size(); ++row) {
+    if (std::ranges::count(found, slots.view(row, 0), &Leftover::slot) == 0)
+      found.push_back({.slot = slots.text(row, 0)});
+  }
+  for (Leftover& leftover : found) {
+    WT_ASSIGN(const SlotState slot, read_slot(connection, leftover.slot));
+    if (!slot.usable_here) leftover.slot.clear();
+    leftover.in_use = slot.usable_here && slot.active_pid != 0;
+    leftover.held_bytes = slot.held_bytes;
+  }
+  return found;
+}
+
+Result<> drop_leftover(base::pg::Connection& connection, const Leftover& leftover) {
+  // The publication says whose the slot is, so it goes last.
+  if (!leftover.slot.empty()) {
+    WT_TRY(evict_predecessor(connection, {.slot = leftover.slot}));
+    const Result<Rows> dropped = connection.run("select pg_drop_replication_slot($1)", {leftover.slot});
+    if (!dropped) return base::within(dropped.error(), "cannot drop slot {}", leftover.slot);
+  }
+  if (!leftover.publication.empty()) {
+    const Result<Rows> dropped = connection.run("drop publication " + base::pg::quote_name(leftover.publication));
+    if (!dropped) return base::within(dropped.error(), "cannot drop publication {}", leftover.publication);
+  }
+  return {};
+}
+
+}  // namespace connectors::postgres

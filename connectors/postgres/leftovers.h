@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/postgres.h"
+#include "connectors/postgres/options.h"
+
+/// What Waltide leaves in a source's database, for `waltide drop`.
+namespace connectors::postgres {
+
+struct Leftover {
+  std::string publication;  ///< Empty if only the slot is left.
+  std::string slot;         ///< Empty if only the publication is.
+  std::optional<Owner> owner;
+  bool in_use = false;
+  uint64_t held_bytes = 0;
+};
+
+/// The publications that Waltide made in this database, each with its slot, and slots of ours that have lost theirs.
+/// A slot counts as ours if its name starts with waltide_.
+base::Result<std::vector<Leftover>> find_leftovers(base::pg::Connection& connection);
+
+/// Ends whoever is using the slot.
+base::Result<> drop_leftover(base::pg::Connection& connection, const Leftover& leftover);
+
+}  // namespace connectors::postgres

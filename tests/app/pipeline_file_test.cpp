@@ -1,0 +1,150 @@
+#include "app/pipeline/pipeline_file.h"
+
+#include <gmock/gmock.h>
+
+#include "app/pipeline/units.h"
+#include "tests/support/expect.h"
+
+namespace app {
+namespace {
+
+using support::must;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+base::Result<Pipeline> parse(const std::string& text) {
+  return parse_pipeline(text, "dir/My Store.yaml", [](const std::string& name) -> std::optional<std::string> {
+    if (name == "URL") return "postgresql://app:a%3A%20${b}#@db/shop";
+    return name == "EMPTY" ? std::optional<std::string>("") : std::nullopt;
+  });
+}
+
+const std::string kSource = "sources:\n  shop:\n    postgres: dbname=shop\n";
+const std::string kHook = kSource + "sinks:\n  hook:\n    from: shop\n    webhook: http://127.0.0.1:1/\n";
+
+TEST(PipelineFile, HasTheDocumentedDefaults) {
+  const Pipeline pipeline = must(parse(kSource));
+  const Source& source = pipeline.sources.at(0);
+  EXPECT_EQ(pipeline.name, "My_Store");
+  EXPECT_EQ(source.slot, "waltide_my_store_shop");
+  EXPECT_EQ(source.publication, source.slot);
+  EXPECT_EQ(source.spec.partitions, 3);
+  EXPECT_EQ(source.spec.retention_ms, 7 * 86'400'000);
+  EXPECT_TRUE(source.spec.selects({"any", "table"}));
+  EXPECT_FALSE(source.spec.selects({"waltide", "positions"}));
+}
+
+TEST(PipelineFile, ReadsEveryKey) {
+  const Pipeline pipeline = must(parse(R"(
+name: store
+sources:
+  shop:
+    postgres: ${URL}
+    tables: [orders, sales.*]
+    exclude_tables: sales.tmp_*
+    partitions: "${EMPTY:-6}"
+    retention: {time: 1h30m, size: 2GB}
+    snapshot: never
+    slot: own_slot
+sinks:
+  replica: {from: [shop.orders, shop.sales.*], postgres: dbname=copy, existing: replace}
+  first: &hook
+    from: shop
+    ops: [insert, read]
+    becomes: stock < 10
+    initial: yes
+    start: earliest
+    dead_letter: {after: 1h}
+    webhook: {url: "http://127.0.0.1:1/", headers: {X-Price: "$${5}"}, timeout: 2s, concurrency: 4}
+  second:
+    <<: *hook
+    ops: update
+    initial: no
+)"));
+  const Source& source = pipeline.sources.at(0);
+  EXPECT_EQ(source.url, "postgresql://app:a%3A%20${b}#@db/shop");
+  EXPECT_THAT(source.spec.tables, ElementsAre("public.orders", "sales.*"));
+  EXPECT_FALSE(source.spec.selects({"sales", "tmp_1"}));
+  EXPECT_EQ(source.spec.partitions, 6);
+  EXPECT_EQ(source.spec.retention_ms, 5'400'000);
+  EXPECT_EQ(source.spec.retention_bytes, int64_t{2} << 30);
+  EXPECT_FALSE(source.spec.copy_at_first_start);
+  EXPECT_EQ(source.slot + " " + source.publication, "own_slot waltide_store_shop");
+
+  EXPECT_EQ(pipeline.sinks.at(0).spec.group(), "waltide.store.replica");
+  EXPECT_TRUE(pipeline.sinks[0].spec.selects("shop", {"public", "orders"}));
+  EXPECT_EQ(std::get<DatabaseOptions>(pipeline.sinks[0].target).existing, sinks::database::Existing::kReplace);
+  const auto& first = std::get<sinks::HookOptions>(pipeline.sinks.at(1).target);
+  EXPECT_THAT(first.filter.ops, ElementsAre(schemas::Op::kInsert, schemas::Op::kRead));
+  EXPECT_TRUE(first.filter.initial && first.start_earliest);
+  EXPECT_EQ(first.dead_letter_after, std::chrono::hours(1));
+  EXPECT_EQ(first.timeout, base::Seconds(2));
+  EXPECT_EQ(first.concurrency, 4);
+  EXPECT_EQ(std::get<sinks::WebhookTarget>(first.target).headers.at("X-Price"), "${5}");
+  const auto& second = std::get<sinks::HookOptions>(pipeline.sinks.at(2).target);
+  EXPECT_THAT(second.filter.ops, ElementsAre(schemas::Op::kUpdate));
+  EXPECT_EQ(second.filter.becomes->text(), "stock < 10");
+}
+
+TEST(PipelineFile, MeansTheSameHoweverItWasSaved) {
+  std::string wide = "\xff\xfe";
+  for (const char letter : kSource) wide += {letter, '\0'};
+  for (const std::string& text : {"\xef\xbb\xbf" + kSource, "---\n" + kSource + "...\n", wide,
+                                  std::string("sources:  \r\n  shop:\r\n    postgres: dbname=shop \r\n")}) {
+    EXPECT_EQ(must(parse(text)).sources.at(0).url, "dbname=shop");
+  }
+}
+
+TEST(PipelineFile, EachMistakeNamesItsLineAndCause) {
+  const std::pair<std::string, std::string> mistakes[] = {
+      {"", ":1: the file has no sources"},
+      {"- a", ":1: expected keys and values"},
+      {kSource + "    tabels: [a]\n", ":4: sources.shop.tabels: unknown key 'tabels'. Fix: did you mean 'tables'?"},
+      {kSource + "    postgres: dbname=other\n", ":4: sources.shop.postgres: this key is already on line 3"},
+      {kSource + "\ttables: a\n", ":4: this line is indented with a tab"},
+      {kSource + "    tables: [a\n", "not valid YAML"},
+      {kSource + "    tables:\n", ":4: sources.shop.tables: this key has no value"},
+      {kSource + "    slot: ${NOPE}\n", ":4: sources.shop.slot: variable NOPE is not set"},
+      {kSource + "    slot: Upper\n", "'Upper' cannot be a slot's name"},
+      {kSource + "    partitions: 0\n", "'0' is not a whole number from 1"},
+      {kSource + "    retention: {time: 7}\n", "'7' is not a duration"},
+      {kSource + "    mask_columns: [a]\n", "does not support 'mask_columns'"},
+      {kSource + "    format: debezium\n", "'debezium' is not supported"},
+      {kSource + "---\nname: x\n", "a second YAML document"},
+      {"sources: &all\n  shop: *all\n", "too large or too deeply nested"},
+      {"sources:\n  my.shop: {postgres: dbname=a}\n", "'my.shop' cannot be a name"},
+      {"sources:\n  shop: {postgres: 'mysql://db'}\n", "not a PostgreSQL connection string"},
+      {kSource + "sinks:\n  copy: {from: shp, postgres: dbname=a}\n",
+       "there is no source 'shp'. Fix: did you mean 'shop'?"},
+      {kSource + "sinks:\n  copy: {postgres: dbname=a}\n", ":5: sinks.copy.from: this key is required"},
+      {kSource + "sinks:\n  copy: {from: shop, webhok: x}\n", "did you mean 'webhook'?"},
+      {kSource + "sinks:\n  shop: {from: shop, postgres: dbname=a}\n", "a source has this name too"},
+      {kHook + "    slack: http://127.0.0.1:1/\n", "exactly one target"},
+      {kHook + "    ops: [upsert]\n", ":8: sinks.hook.ops: 'upsert' is not supported"},
+      {kHook + "    where: stock <\n", ":8: sinks.hook.where: "},
+      {kHook + "    where: {{ stock }}\n", "in quotes"},
+  };
+  for (const auto& [text, message] : mistakes) {
+    const base::Result<Pipeline> parsed = parse(text);
+    ASSERT_FALSE(parsed) << text;
+    EXPECT_THAT(parsed.error().text(), testing::AllOf(testing::StartsWith("dir/My Store.yaml:"), HasSubstr(message)));
+    EXPECT_EQ(parsed.error().kind, base::ErrorKind::kUsage);
+  }
+}
+
+TEST(Names, LongSlotNamesStayDistinct) {
+  const std::string stem(60, 'p');
+  EXPECT_TRUE(is_valid_slot_name(default_slot_name(stem, "a")));
+  EXPECT_NE(default_slot_name(stem, "a"), default_slot_name(stem, "b"));
+}
+
+TEST(Units, AreReadExactlyOrRefused) {
+  EXPECT_EQ(must(parse_duration("1 m")), base::Seconds(60));
+  EXPECT_EQ(must(parse_moment("1s", 5000)), 4000);
+  EXPECT_EQ(must(parse_moment("1970-01-01T01:00:01+01:00", 0)), 1000);
+  for (const char* bad : {"", "1.5h", "-1s", "99999999999999999d", "h"}) EXPECT_FALSE(parse_duration(bad)) << bad;
+  for (const char* bad : {"1.5GB", "1 000", "GB"}) EXPECT_FALSE(parse_size(bad)) << bad;
+}
+
+}  // namespace
+}  // namespace app

@@ -1,0 +1,84 @@
+#include "tests/e2e/rig.h"
+
+#include <algorithm>
+
+#include "base/kafka/admin.h"
+#include "base/kafka/reader.h"
+
+namespace e2e {
+namespace {
+
+/// Killing PostgreSQL leaves the page cache, so it loses the same with or without fsync.
+std::unique_ptr<base::ScratchPostgres> start_server() { return must(base::ScratchPostgres::start({"fsync=off"})); }
+
+}  // namespace
+
+std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::string& topic) {
+  const auto admin = must(base::kafka::Admin::connect({brokers}));
+  base::kafka::Offsets starts;
+  base::kafka::Offsets latest;
+  const int32_t partitions = must(admin.topics()).at(topic).partitions;
+  for (int32_t partition = 0; partition < partitions; ++partition) {
+    starts[{topic, partition}] = 0;
+    latest[{topic, partition}] = base::kafka::kLatest;
+  }
+  std::vector<LoggedEvent> events;
+  const auto reader = must(base::kafka::Reader::connect(
+      {brokers}, {{"queued.max.messages.kbytes", "1000000"}, {"queued.min.messages", "10000000"}}));
+  must(reader.scan(starts, must(admin.offsets_at(latest)), [&](const base::kafka::Message& message) -> base::Result<> {
+    events.push_back({message.partition(), std::string(message.key()), must(base::Json::parse(message.value())),
+                      std::string(message.header(schemas::kPositionHeader).value()),
+                      must(schemas::Stamp::of(message))});
+    return {};
+  }));
+  std::ranges::stable_sort(events, {}, &LoggedEvent::partition);
+  return events;
+}
+
+Rig::Rig()
+    : server(start_server()), source(server->url("shop")), target(server->url("replica")), source_url(source.url()) {
+  must(server->create_database("shop"));
+  must(server->create_database("replica"));
+  source("create table heartbeat (id bigserial primary key)");
+}
+
+void Rig::TearDown() {
+  if (HasFailure()) fmt::print("Waltide's log:\n{}\n", node.log());
+}
+
+void Rig::separate_target() {
+  target_server = start_server();
+  must(target_server->create_database("replica"));
+  target = Database(target_server->url("replica"));
+}
+
+std::string Rig::pipeline_file() {
+  return node.write_pipeline(
+      fmt::format("sources:\n  shop: {{postgres: '{}'{}}}\nsinks:\n  replica: {{from: shop, postgres: '{}'{}}}\n{}",
+                  source_url, source_keys, target.url(), replica_keys, more_sinks));
+}
+
+void Rig::start() {
+  launch();
+  node.await_state("shop", "streaming");
+}
+
+void Rig::sync() {
+  Database watcher(source.url());
+  const std::string beat = watcher.value("insert into heartbeat default values returning id");
+  std::string difference = "the heartbeat did not arrive";
+  const auto equal = [&] {
+    return target.value_or_error("select max(id) from heartbeat") == beat &&
+           (difference = support::difference(watcher, target)).empty();
+  };
+  if (!eventually(equal, base::Seconds(90)))
+    throw std::runtime_error(difference + "\n" + node.get("/v1/status").second);
+}
+
+void Rig::drain(const std::string& sink) {
+  if (!eventually([&] { return node.status_of(sink)["lag_events"] == base::Json(0); })) {
+    throw std::runtime_error("the sink does not catch up: " + node.status_of(sink).dump());
+  }
+}
+
+}  // namespace e2e

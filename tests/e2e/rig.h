@@ -1,0 +1,65 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "schemas/event.h"
+#include "tests/support/database.h"
+#include "tests/support/expect.h"
+#include "tests/support/waltide.h"
+
+namespace e2e {
+
+using support::Database;
+using support::eventually;
+using support::must;
+using testing::HasSubstr;
+using testing::Not;
+
+struct LoggedEvent {
+  int32_t partition = 0;
+  std::string key;
+  base::Json value;
+  std::string position;
+  schemas::Stamp stamp;
+
+  [[nodiscard]] const std::string& op() const { return value["op"].text(); }
+};
+
+/// All that a table's topic holds, a partition at a time.
+std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::string& topic);
+
+/// A server with the databases `shop` and `replica`, and a node for the pipeline "store" between them.
+class Rig : public testing::Test {
+ protected:
+  Rig();
+  void TearDown() override;
+
+  /// Moves the target to a server of its own.
+  void separate_target();
+
+  /// The pipeline file: source `shop` with `source_keys`, sink `replica` with `replica_keys`, and `more_sinks`.
+  std::string pipeline_file();
+  void launch() { node.launch({"run", pipeline_file()}); }
+  /// Launches, and waits until the source streams.
+  void start();
+  void kill() { node.end(SIGKILL); }
+  void stop() { EXPECT_EQ(node.end(), 0); }
+
+  /// Waits until the target has come as far as the source is now, and equals it. Throws if it does not.
+  void sync();
+  /// Waits until the sink has handled every event that is in the log.
+  void drain(const std::string& sink);
+
+  std::unique_ptr<base::ScratchPostgres> server;
+  std::unique_ptr<base::ScratchPostgres> target_server;
+  Database source;
+  Database target;
+  support::Waltide node;
+  std::string source_url;
+  /// Entries of a YAML flow mapping, each after a comma.
+  std::string source_keys;
+  std::string replica_keys;
+  std::string more_sinks;
+};
+
+}  // namespace e2e

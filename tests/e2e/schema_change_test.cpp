@@ -1,0 +1,120 @@
+#include "tests/e2e/rig.h"
+
+namespace e2e {
+namespace {
+
+class SchemaChange : public Rig {
+ protected:
+  void SetUp() override {
+    source(
+        "create table items (id int primary key, name text, price numeric); insert into items values (1, 'cup', 1.25), "
+        "(2, 'pot', 3)");
+  }
+
+  /// Runs each statement in turn while the pipeline streams, and checks the target after each.
+  void follow(std::initializer_list<const char*> statements) {
+    if (!node.launched()) start();
+    sync();
+    for (const char* statement : statements) {
+      SCOPED_TRACE(statement);
+      source(statement);
+      sync();
+    }
+  }
+
+  size_t count_of(const std::string& op) {
+    const std::vector<LoggedEvent> events = read_topic(node.brokers(), "shop.public.items");
+    return std::ranges::count(events, op, &LoggedEvent::op);
+  }
+
+  std::string table_entry(const std::string& name) {
+    const base::Json status = node.status_of("shop");
+    for (const base::Json& table : status["tables"].items()) {
+      if (table["name"].text() == name) return table["state"].text() + " " + table["error"].text();
+    }
+    return "";
+  }
+};
+
+TEST_F(SchemaChange, ATruncateEmptiesEveryPartitionInItsPlace) {
+  follow({"insert into items select generate_series(3, 200); truncate items; insert into items values (5, 'new')",
+          "truncate items"});
+  EXPECT_EQ(count_of("t"), 2 * 3);
+}
+
+TEST_F(SchemaChange, WhatChangesNoRowCausesNoCopy) {
+  follow({"vacuum full items", "create index on items (name)", "alter table items replica identity full",
+          "alter table items add colour text"});
+  EXPECT_EQ(count_of("r"), 2);
+}
+
+TEST_F(SchemaChange, ColumnsThatComeWithValuesAreFilledIn) {
+  follow({"alter table items add stock int not null default 7; insert into items values (3, 'lid', 1, 8)",
+          "alter table items add token float8 default random()", "alter table items rename name to title",
+          "alter table items drop title; alter table items add title text"});
+}
+
+TEST_F(SchemaChange, RewritesAndNewKeysAreCopiedAgain) {
+  follow({"alter table items alter price type numeric using price * 2",
+          "alter table items alter price type int using price * 100; insert into items values (3, 'lid', 5)",
+          "alter table items drop constraint items_pkey, add primary key (name), alter id drop not null; update items "
+          "set id = null"});
+}
+
+TEST_F(SchemaChange, ChangesThatAreReadLateKeepTheShapeOfTheirTime) {
+  follow({});
+  stop();
+  source("insert into items values (3, 'lid', 1)");
+  source("alter table items rename name to title; alter table items drop price");
+  source("insert into items values (4, 'mat')");
+  source("alter table items add weight int");
+  launch();
+  sync();
+  std::map<std::string, std::string> inserted;
+  for (const LoggedEvent& event : read_topic(node.brokers(), "shop.public.items")) {
+    if (event.op() == "c") inserted[event.key] = event.value["after"].dump();
+  }
+  EXPECT_EQ(inserted[R"({"id":3})"], R"({"id":3,"name":"lid","price":"1"})");
+  EXPECT_EQ(inserted[R"({"id":4})"], R"({"id":4,"title":"mat"})");
+}
+
+TEST_F(SchemaChange, TablesMayComeGoAndSwap) {
+  follow({"create schema extra; create table extra.later (id int primary key); insert into extra.later values (1)",
+          "create table spare (like items including all); insert into spare values (9, 'new', 9)",
+          "alter table items rename to x; alter table spare rename to items; alter table x rename to spare",
+          "drop table items; create table items (code text primary key); insert into items values ('a')"});
+}
+
+TEST_F(SchemaChange, EnumLabelsAreFollowed) {
+  source("create type mood as enum ('calm'); alter table items add mood mood default 'calm'");
+  follow({"alter type mood add value 'eager' before 'calm'", "update items set mood = 'eager' where id = 1",
+          "alter type mood rename value 'calm' to 'still'"});
+}
+
+TEST_F(SchemaChange, APartitionedTableIsOneTable) {
+  source(R"(create table sales (id int primary key, n int) partition by range (id);
+    create table sales_low partition of sales for values from (0) to (10); create table sales_mid partition of sales for values from (10) to (20);
+    insert into sales values (1, 1), (2, 2), (11, 3))");
+  follow({"update sales set id = 12 where id = 1",
+          "create table sales_high (n int, id int primary key); insert into sales_high values (5, 25); alter table "
+          "sales attach partition sales_high for values from (20) to (30)",
+          "update sales set n = 6 where id = 25", "truncate sales_mid",
+          "alter table sales detach partition sales_low"});
+}
+
+TEST_F(SchemaChange, ATableWithoutAnIdentityIsNeverLeftPublished) {
+  source("create table loose (n int); insert into loose values (1)");
+  start();
+  EXPECT_THAT(table_entry("public.loose"), testing::AllOf(testing::StartsWith("failed"),
+                                                          HasSubstr("ALTER TABLE public.loose REPLICA IDENTITY FULL")));
+  source("update loose set n = 2");
+
+  source("alter table items drop constraint items_pkey");
+  ASSERT_TRUE(eventually([&] { return table_entry("public.items").starts_with("failed"); }));
+  source("delete from items where id = 1");
+  source("alter table items add primary key (id); alter table loose replica identity full");
+  sync();
+}
+
+}  // namespace
+}  // namespace e2e

@@ -1,0 +1,77 @@
+#include "tests/support/waltide.h"
+
+#include <httplib.h>
+
+#include "base/whole_file.h"
+#include "tests/support/expect.h"
+
+namespace support {
+namespace {
+
+/// Test programs are built one folder below the product.
+std::string program() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "waltide";
+}
+
+}  // namespace
+
+base::Finished run_waltide(std::vector<std::string> arguments, std::vector<std::string> environment) {
+  arguments.insert(arguments.begin(), program());
+  return must(base::run_command({std::move(arguments), std::move(environment)}));
+}
+
+Waltide::Waltide()
+    : folder_(must(base::TempDir::create("waltide-test"))),
+      listen_(must(base::reserve_loopback_address())),
+      http_(must(base::reserve_loopback_address())) {}
+
+std::string Waltide::write_pipeline(const std::string& text, const std::string& name) {
+  must(base::write_file(folder_.path() / name, text));
+  return folder_.path() / name;
+}
+
+std::vector<std::string> Waltide::with_flags(std::vector<std::string> arguments) const {
+  arguments.insert(arguments.end(), {"--data-dir", data_dir(), "--listen", brokers(), "--http", http_.text()});
+  return arguments;
+}
+
+void Waltide::launch(std::vector<std::string> arguments, std::vector<std::string> environment) {
+  arguments.insert(arguments.begin(), program());
+  const std::filesystem::path log = folder_.path() / "log";
+  process_.emplace(
+      must(base::Process::start({with_flags(std::move(arguments)), std::move(environment), {}, log, log})));
+}
+
+int Waltide::end(int signal) {
+  process_->signal(signal);
+  const std::optional<int> status = process_->wait(base::Seconds(30));
+  if (!status) throw std::runtime_error("waltide did not exit:\n" + log());
+  process_.reset();
+  return *status;
+}
+
+std::pair<int, std::string> Waltide::get(const std::string& path) const {
+  const httplib::Result reply = httplib::Client(server()).Get(path);
+  return reply ? std::pair(reply->status, reply->body) : std::pair(0, std::string());
+}
+
+base::Json Waltide::status_of(const std::string& name) const {
+  const base::Json status = base::Json::parse(get("/v1/status").second).value_or(base::Json());
+  for (const base::Json& list : status.items()) {
+    for (const base::Json& entry : list.items()) {
+      if (entry["name"].text() == name) return entry;
+    }
+  }
+  return {};
+}
+
+base::Json Waltide::await_state(const std::string& name, const std::string& state, base::Millis patience) {
+  base::Json entry;
+  const auto settled = [&] { return (entry = status_of(name))["state"].text() == state || process_->wait({}); };
+  if (eventually(settled, patience) && entry["state"].text() == state) return entry;
+  throw std::runtime_error(fmt::format("{} is not {}: {}\n{}", name, state, entry.dump(), log()));
+}
+
+std::string Waltide::log() const { return base::read_file(folder_.path() / "log").value_or(""); }
+
+}  // namespace support

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <csignal>
+
+#include "base/address.h"
+#include "base/json.h"
+#include "base/process.h"
+#include "base/temp_dir.h"
+
+namespace support {
+
+/// Runs the built program to its end.
+base::Finished run_waltide(std::vector<std::string> arguments, std::vector<std::string> environment = {});
+
+/// One long-running `waltide run`, `replicate` or `serve`, which keeps its folder and its ports across restarts.
+class Waltide {
+ public:
+  Waltide();
+
+  /// Writes a pipeline file into its folder, and gives the path.
+  std::string write_pipeline(const std::string& text, const std::string& name = "store.yaml");
+  /// `arguments`, and then the flags that name its folder and ports.
+  [[nodiscard]] std::vector<std::string> with_flags(std::vector<std::string> arguments) const;
+
+  void launch(std::vector<std::string> arguments, std::vector<std::string> environment = {});
+  /// Gives its exit status.
+  int end(int signal = SIGTERM);
+  void signal(int number) { process_->signal(number); }
+  [[nodiscard]] bool launched() const { return process_.has_value(); }
+  [[nodiscard]] pid_t pid() const { return process_->pid(); }
+
+  /// The HTTP status of GET `path`, or zero, and the body.
+  [[nodiscard]] std::pair<int, std::string> get(const std::string& path) const;
+  /// The entry of a source or sink in /v1/status. Null if it does not answer.
+  [[nodiscard]] base::Json status_of(const std::string& name) const;
+  /// Throws, with the log, if the source or sink does not get to that state. Gives its entry.
+  base::Json await_state(const std::string& name, const std::string& state, base::Millis patience = base::Seconds(60));
+
+  [[nodiscard]] std::string log() const;
+  [[nodiscard]] std::string data_dir() const { return folder_.path() / "data"; }
+  [[nodiscard]] std::string brokers() const { return listen_.text(); }
+  [[nodiscard]] std::string server() const { return "http://" + http_.text(); }
+
+ private:
+  base::TempDir folder_;
+  base::Address listen_;
+  base::Address http_;
+  std::optional<base::Process> process_;
+};
+
+}  // namespace support
