@@ -87,8 +87,9 @@ struct HttpClient::Transfer {
     // Otherwise libcurl spends a round trip on asking leave to send a large body.
     add_header("Expect:");
     // libcurl drops a header with nothing after its colon, and has this spelling for an empty one.
-    for (const auto& [name, value] : request.headers)
-      add_header(trim(value).empty() ? name + ";" : name + ": " + value);
+    for (const auto& [name, value] : request.headers) {
+      add_header(trim(value).empty() ? name + ";" : fmt::format("{}: {}", name, value));
+    }
     CURL* easy = handle.get();
     curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");

@@ -31,7 +31,10 @@ base::Result<Token> take_quoted(std::string_view source, size_t& at) {
   const char quote = source[at];
   Token token{quote == '"' ? Token::Kind::kQuotedName : Token::Kind::kString, at};
   for (++at; at < source.size(); ++at) {
-    if (source[at] == quote && !source.substr(++at).starts_with(quote)) return token;
+    if (source[at] == quote) {
+      ++at;
+      if (!source.substr(at).starts_with(quote)) return token;
+    }
     token.text += source[at];
   }
   return mistake(source, token.at, "this quote is never closed").fix("add the closing {}", quote);
