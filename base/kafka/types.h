@@ -10,7 +10,7 @@
 struct rd_kafka_s;
 struct rd_kafka_topic_s;
 struct rd_kafka_queue_s;
-struct rd_kafka_message_s;
+struct rd_kafka_message_s;  // NOLINT(readability-identifier-naming): librdkafka's name.
 
 /// The wrapper around librdkafka. It works against any cluster that speaks Kafka's protocol.
 namespace base::kafka {
