@@ -16,9 +16,13 @@ base::Result<SchemaStore> SchemaStore::open(const base::kafka::Admin& admin, con
   SchemaStore store;
   store.topic_ = schemas_topic(source);
   WT_ASSIGN(store.stream_, reader.open({{{store.topic_, 0}, 0}}));
-  WT_ASSIGN(const int64_t end, admin.offset_at({store.topic_, 0}, base::kafka::kLatest));
-  WT_TRY(store.read_to(end));
+  WT_TRY(store.catch_up(admin));
   return store;
+}
+
+base::Result<> SchemaStore::catch_up(const base::kafka::Admin& admin) {
+  WT_ASSIGN(const int64_t end, admin.offset_at({topic_, 0}, base::kafka::kLatest));
+  return read_to(end);
 }
 
 base::Result<> SchemaStore::read_to(int64_t end) {

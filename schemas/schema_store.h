@@ -12,12 +12,15 @@ namespace schemas {
 /// Follows one source's schemas topic. The schemas that it hands out live as long as it does. For one thread.
 class SchemaStore {
  public:
-  /// Reads all that the topic holds so far. `admin` and `reader` must outlive the store.
+  /// Reads all that the topic holds so far. `reader` must outlive the store.
   static base::Result<SchemaStore> open(const base::kafka::Admin& admin, const base::kafka::Reader& reader,
                                         std::string_view source);
 
   /// Takes in what has arrived, without waiting. True if anything had.
   base::Result<bool> refresh();
+
+  /// Takes in all that the topic holds now.
+  base::Result<> catch_up(const base::kafka::Admin& admin);
 
   /// A version that a record or a mark names. It was logged first, so this waits a little for it if need be.
   base::Result<const TableSchema*> get(std::string_view topic, int32_t version);

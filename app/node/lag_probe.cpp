@@ -26,7 +26,7 @@ Result<std::vector<TopicPartition>> LagProbe::partitions_of(const sinks::SinkSpe
       WT_ASSIGN(auto opened, schemas::SchemaStore::open(*admin_, *reader_, source));
       stores_.emplace(source, std::move(opened));
     }
-    WT_TRY(stores_.at(source).refresh());
+    WT_TRY(stores_.at(source).catch_up(*admin_));
     for (const schemas::TableSchema* table : stores_.at(source).tables()) {
       if (!sink.selects(source, table->name)) continue;
       for (int32_t partition = 0; partition < table->partitions; ++partition)
@@ -65,7 +65,7 @@ Result<Lag> LagProbe::measure(const sinks::SinkSpec& sink) {
   if (!reader_) {
     WT_ASSIGN(admin_, base::kafka::Admin::connect(cluster_, kTimeout));
     WT_ASSIGN(reader_, base::kafka::Reader::connect(cluster_, {{"max.partition.fetch.bytes", "1024"},
-                                                               {"queued.min.messages", "1"},
+                                                               {"queued.max.messages.kbytes", "256"},
                                                                {"fetch.wait.max.ms", "100"}}));
   }
   std::unique_ptr<base::kafka::Group>& group = groups_[sink.group()];

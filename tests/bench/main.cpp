@@ -40,14 +40,14 @@ const Workload kBulk = {
     },
     [](Database& source) {
       source(R"(do $$ begin
-        for first in 0..999900 by 100 loop
+        for done in 0..999900 by 100 loop
           insert into orders select n, n % 50000, 'new', n % 100000 / 100.0, md5(n::text) || md5((-n)::text), clock_timestamp()
-          from generate_series(first + 1, first + 100) n;
+          from generate_series(done + 1, done + 100) n;
           commit;
         end loop;
         analyze orders;
-        for first in 0..499900 by 100 loop
-          update orders set status = 'paid', total = total + 1 where id between first + 1 and first + 100;
+        for done in 0..499900 by 100 loop
+          update orders set status = 'paid', total = total + 1 where id between done + 1 and done + 100;
           commit;
         end loop; end $$)");
     }};

@@ -43,7 +43,7 @@ Rig::Rig()
 }
 
 void Rig::TearDown() {
-  if (HasFailure()) fmt::print("Waltide's log:\n{}\n", node.log());
+  if (HasFailure() || std::getenv("WALTIDE_LOG") != nullptr) fmt::print("Waltide's log:\n{}\n", node.log());
 }
 
 void Rig::separate_target() {

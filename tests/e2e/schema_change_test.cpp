@@ -43,8 +43,9 @@ TEST_F(SchemaChange, ATruncateEmptiesEveryPartitionInItsPlace) {
 }
 
 TEST_F(SchemaChange, WhatChangesNoRowCausesNoCopy) {
-  follow({"vacuum full items", "create index on items (name)", "alter table items replica identity full",
-          "alter table items add colour text"});
+  // The target gets the new table only after the source has looked at the catalog again.
+  follow({"alter table items add colour text", "vacuum full items", "create index on items (name)",
+          "alter table items replica identity full", "create table later (id int primary key)"});
   EXPECT_EQ(count_of("r"), 2);
 }
 

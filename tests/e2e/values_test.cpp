@@ -13,8 +13,8 @@ class Values : public Rig {
     source(fmt::format("insert into {0} (id, {1}) select -id, {1} from {0}", table, columns));
     sync();
     source(fmt::format(
-        "insert into {0} (id, {1}) select n * 100 + id, {1} from {0}, generate_series(1, 70) n where id > 0", table,
-        columns));
+        "insert into {0} (id, {1}) select copy * 100 + id, {1} from {0}, generate_series(1, 70) copy where id > 0",
+        table, columns));
     sync();
     source(fmt::format("update {0} set ({1}) = row({1})", table, columns));
     sync();
