@@ -206,7 +206,8 @@ Result<> LogWriter::pump(base::Millis timeout) {
   mark_in_flight_ = ledger_->take_ready();
   if (!mark_in_flight_) return {};
   const std::string text = schemas::encode_mark(mark_in_flight_->mark);
-  return send(marks_topic_, {.value = text}, kMarkTag);
+  WT_TRY(send(marks_topic_, {.value = text}, kMarkTag));
+  return producer_->poll({});
 }
 
 Result<> LogWriter::trim_marks() {

@@ -10,7 +10,10 @@ namespace base::kafka {
 namespace {
 
 constexpr uintptr_t kAwaitedTag = UINTPTR_MAX;
-constexpr size_t kQueueBytes = 32 << 20;
+constexpr size_t kQueueBytes = 16 << 20;
+constexpr size_t kBatchBytes = 512 << 10;
+constexpr size_t kBatchHeaderBytes = 256;
+constexpr size_t kSpareWaves = 8;
 constexpr size_t kReportsPerRead = 256;
 
 Settings producer_settings(Settings settings) {
@@ -21,11 +24,11 @@ Settings producer_settings(Settings settings) {
       {"message.timeout.ms", "0"},
       {"retry.backoff.ms", "50"},
       {"linger.ms", "1"},
-      {"batch.size", "262144"},
+      {"batch.size", std::to_string(kBatchBytes)},
+      {"batch.num.messages", "1000000"},
       {"compression.type", "lz4"},
-      {"queue.buffering.max.messages", "30000"},
-      // Must hold the largest record. send() applies a tighter limit to the others.
-      {"queue.buffering.max.kbytes", std::to_string((kMaxRecordBytes + kQueueBytes) / 1024)},
+      // send() limits the queue, well below this and the default limit on its bytes.
+      {"queue.buffering.max.messages", "10000000"},
   });
   return settings;
 }
@@ -70,31 +73,70 @@ Result<Producer::Topic> Producer::topic(const std::string& name) {
 
 Result<bool> Producer::send(Topic topic, const Record& record, uintptr_t tag) {
   if (error_) return Failure(*error_);
+  const size_t size = Wave::size_of(record);
+  if (size > kMaxRecordBytes - kBatchHeaderBytes) {
+    return fail("it is larger than the limit of {} MB for a record", kMaxRecordBytes >> 20);
+  }
   if (queued_bytes_ > kQueueBytes) return false;
+  std::deque<Lane>& lanes = lanes_[topic];
+  while (std::ssize(lanes) <= record.partition) lanes.push_back({topic, static_cast<int32_t>(lanes.size())});
+  Lane& lane = lanes[record.partition];
+  if (lane.waves.empty()) ready_.push_back(&lane);
+  const bool has_open_wave = lane.waves.size() > (lane.in_flight > 0 ? 1 : 0);
+  if (!has_open_wave || lane.waves.back().bytes().size() + size > kBatchBytes - kBatchHeaderBytes) {
+    if (spare_waves_.empty()) spare_waves_.emplace_back();
+    lane.waves.push_back(std::move(spare_waves_.back()));
+    spare_waves_.pop_back();
+  }
+  lane.waves.back().add(record, tag);
+  queued_bytes_ += size;
+  return true;
+}
+
+void Producer::dispatch() {
+  std::vector<Header> headers;
+  for (Lane* lane : ready_) {
+    for (std::string_view rest = lane->waves.front().bytes(); !rest.empty() && !error_;) {
+      if (const Result<> taken = hand_over(*lane, Wave::take(rest, headers)); !taken) error_ = taken.error();
+    }
+  }
+  ready_.clear();
+}
+
+Result<> Producer::hand_over(Lane& lane, const Record& record) {
   rd_kafka_headers_t* headers = record.headers.empty() ? nullptr : rd_kafka_headers_new(record.headers.size());
   for (const auto& [name, value] : record.headers) {
     rd_kafka_header_add(headers, name.data(), std::ssize(name), value.data(), std::ssize(value));
   }
+  // The value is not copied. Its wave stays until it is delivered.
   const auto bytes = [](std::string_view text) { return text.empty() ? nullptr : const_cast<char*>(text.begin()); };
   const rd_kafka_vu_t fields[] = {
-      {RD_KAFKA_VTYPE_RKT, {.rkt = topic}},
-      {RD_KAFKA_VTYPE_PARTITION, {.i32 = record.partition}},
-      {RD_KAFKA_VTYPE_MSGFLAGS, {.i = RD_KAFKA_MSG_F_COPY}},
+      {RD_KAFKA_VTYPE_RKT, {.rkt = lane.topic}},
+      {RD_KAFKA_VTYPE_PARTITION, {.i32 = lane.partition}},
       {RD_KAFKA_VTYPE_KEY, {.mem = {bytes(record.key), record.key.size()}}},
       {RD_KAFKA_VTYPE_VALUE, {.mem = {bytes(record.value), record.value.size()}}},
-      {RD_KAFKA_VTYPE_OPAQUE, {.ptr = std::bit_cast<void*>(tag)}},
+      {RD_KAFKA_VTYPE_OPAQUE, {.ptr = &lane}},
       {RD_KAFKA_VTYPE_HEADERS, {.headers = headers}},
   };
   rd_kafka_error_t* error = rd_kafka_produceva(client_.get(), fields, std::size(fields));
   if (error == nullptr) {
-    queued_bytes_ += record.key.size() + record.value.size();
-    return true;
+    ++lane.in_flight;
+    return {};
   }
   const rd_kafka_resp_err_t code = rd_kafka_error_code(error);
   rd_kafka_error_destroy(error);
   if (headers != nullptr) rd_kafka_headers_destroy(headers);
-  if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) return false;
-  return failure(code, fmt::format("write to topic {}", rd_kafka_topic_name(topic)));
+  return failure(code, fmt::format("write to topic {}", rd_kafka_topic_name(lane.topic)));
+}
+
+void Producer::retire_wave(Lane& lane) {
+  Wave wave = std::move(lane.waves.front());
+  lane.waves.pop_front();
+  if (!lane.waves.empty()) ready_.push_back(&lane);
+  queued_bytes_ -= wave.bytes().size();
+  if (spare_waves_.size() == kSpareWaves || wave.bytes().size() > kBatchBytes) return;
+  wave.clear();
+  spare_waves_.push_back(std::move(wave));
 }
 
 Result<int64_t> Producer::send_and_wait(Topic topic, const Record& record, Millis timeout) {
@@ -115,6 +157,7 @@ Result<int64_t> Producer::send_and_wait(Topic topic, const Record& record, Milli
 }
 
 Result<> Producer::poll(Millis timeout) {
+  dispatch();
   while (rd_kafka_event_t* event = rd_kafka_queue_poll(reports_.get(), static_cast<int>(timeout.count()))) {
     const rd_kafka_message_t* messages[kReportsPerRead];
     while (const size_t count = rd_kafka_event_message_array(event, messages, kReportsPerRead)) {
@@ -123,6 +166,7 @@ Result<> Producer::poll(Millis timeout) {
     rd_kafka_event_destroy(event);
     timeout = {};
   }
+  dispatch();
   char reason[256];
   if (!error_ && rd_kafka_fatal_error(client_.get(), reason, sizeof reason) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     error_ = transient("the producer failed: {}", reason).error();
@@ -132,9 +176,11 @@ Result<> Producer::poll(Millis timeout) {
 }
 
 void Producer::delivered(const rd_kafka_message_t& message) {
-  queued_bytes_ -= message.key_len + message.len;
   if (error_) return;
-  const auto tag = reinterpret_cast<uintptr_t>(message._private);
+  // An idempotent producer reports a partition's successes in order.
+  Lane& lane = *static_cast<Lane*>(message._private);
+  const std::span<const uintptr_t> tags = lane.waves.front().tags();
+  const uintptr_t tag = tags[tags.size() - lane.in_flight];
   if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
     error_ = failure(message.err, fmt::format("write to topic {}", rd_kafka_topic_name(message.rkt))).error();
   } else if (message.offset < 0) {
@@ -145,6 +191,7 @@ void Producer::delivered(const rd_kafka_message_t& message) {
   } else if (on_delivery_) {
     on_delivery_(tag, message.offset);
   }
+  if (!error_ && --lane.in_flight == 0) retire_wave(lane);
 }
 
 }  // namespace base::kafka

@@ -1,26 +1,24 @@
 #pragma once
 
+#include <deque>
 #include <functional>
-#include <span>
+#include <unordered_map>
 
 #include "base/clock.h"
-#include "base/kafka/types.h"
+#include "base/kafka/wave.h"
 #include "base/result.h"
 
 namespace base::kafka {
-
-struct Record {
-  int32_t partition = 0;
-  std::string_view key;  ///< An empty key is sent as null.
-  std::string_view value;
-  std::span<const Header> headers;
-};
 
 /// The partition that Kafka's Java client picks for a key.
 int32_t partition_for(std::string_view key, int32_t partitions);
 
 /// An idempotent producer whose records never time out, so a partition gets them in order and without gaps. After any
 /// failed delivery it must be destroyed. Destruction drops what is unsent. For one thread.
+///
+/// librdkafka sends nothing more for a partition that has five records in flight, and until they are acknowledged its
+/// thread spins on any that wait. So records wait here, and it is handed a partition's next batch only when it can
+/// send it.
 class Producer {
  public:
   /// A topic that this producer writes. Valid as long as the producer.
@@ -34,25 +32,39 @@ class Producer {
 
   Result<Topic> topic(const std::string& name);
 
-  /// Copies and queues the record. False if the queue is full: poll(), then try again.
+  /// Copies and queues the record, for the next poll() to send. False if the queue is full: poll(), then try again.
   Result<bool> send(Topic topic, const Record& record, uintptr_t tag);
 
   /// Sends one record and waits until it is durable. Gives its offset. It does not reach `on_delivery`.
   Result<int64_t> send_and_wait(Topic topic, const Record& record, Millis timeout = Seconds(10));
 
-  /// Reports deliveries, waiting up to `timeout` for the first. Fails once any delivery has.
+  /// Sends what it can and reports deliveries, waiting up to `timeout` for the first. Fails once any delivery has.
   Result<> poll(Millis timeout);
 
   /// Becomes readable when poll() has something to report. Whoever waits on it reads it empty before poll().
   [[nodiscard]] int wake_descriptor() const { return wake_[0]; }
 
  private:
+  struct Lane {
+    Topic topic = nullptr;
+    int32_t partition = 0;
+    std::deque<Wave> waves;
+    size_t in_flight = 0;  ///< How many of the first wave's records are sent and not yet delivered.
+  };
+
   Producer() = default;
+  /// Hands over the first wave of each lane that is ready.
+  void dispatch();
+  Result<> hand_over(Lane& lane, const Record& record);
+  void retire_wave(Lane& lane);
   void delivered(const rd_kafka_message_s& message);
 
   OnDelivery on_delivery_;
   std::optional<Error> error_;
   std::optional<int64_t> awaited_offset_;
+  std::unordered_map<Topic, std::deque<Lane>> lanes_;
+  std::vector<Lane*> ready_;  ///< Those with a wave waiting and none in flight.
+  std::vector<Wave> spare_waves_;
   size_t queued_bytes_ = 0;
   int wake_[2] = {-1, -1};
   Owned<rd_kafka_s> client_;

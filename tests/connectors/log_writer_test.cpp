@@ -62,8 +62,10 @@ class Epochs : public testing::Test {
       must(writer.write(writer.table(table.name), 0, encoder, {.stamp = {writer.position(Lsn(lsn), 1)}, .after = row},
                         "k"));
     }
-    ASSERT_TRUE(
-        support::eventually([&] { return must(admin.offset_at({table.topic, 0}, base::kafka::kLatest)) == total; }));
+    ASSERT_TRUE(support::eventually([&] {
+      must(writer.pump());
+      return must(admin.offset_at({table.topic, 0}, base::kafka::kLatest)) == total;
+    }));
   }
 
   static base::Result<> mark(LogWriter& writer, uint64_t lsn) {
