@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "connectors/table_topics.h"
 #include "schemas/mark_history.h"
 #include "schemas/topics.h"
 
@@ -56,6 +57,7 @@ Result<> LogWriter::begin(const schemas::Origin& origin, schemas::Lsn lsn) {
   durable_lsn_ = start.lsn;
   copied_ = start.copied;
 
+  WT_TRY(update_table_topics(*admin_, spec_, schemas_->tables()));
   WT_ASSIGN(auto tails, read_tails(*admin_, *reader_, recovered_, schemas_->tables()));
   Mark fence{.kind = Mark::Kind::kFence, .epoch = epoch_};
   for (const auto& [topic, tail] : tails) {
@@ -84,35 +86,15 @@ Result<> LogWriter::register_table(const std::string& topic, Tail tail) {
 }
 
 Result<> LogWriter::add_tables(std::span<const schemas::TableName> names) {
-  std::vector<base::kafka::NewTopic> wanted;
+  // A source's records come only after their schema, so a topic that begin() did not find has none of them.
+  std::vector<std::string> topics;
   for (const schemas::TableName& name : names) {
-    std::string topic = schemas::table_topic(spec_.name, name);
-    if (tables_.contains(topic)) continue;
-    wanted.push_back({.name = std::move(topic),
-                      .partitions = spec_.partitions,
-                      .config = {{"retention.ms", std::to_string(spec_.retention_ms)},
-                                 {"retention.bytes", std::to_string(spec_.retention_bytes)},
-                                 {"max.message.bytes", std::to_string(base::kafka::kMaxRecordBytes)}}});
+    if (std::string topic = schemas::table_topic(spec_.name, name); !tables_.contains(topic))
+      topics.push_back(std::move(topic));
   }
-  if (wanted.empty()) return {};
-  WT_TRY(admin_->create_topics(wanted));
-  WT_ASSIGN(const auto existing, admin_->topics());
-  base::kafka::Offsets latest;
-  for (const base::kafka::NewTopic& topic : wanted) {
-    const auto found = existing.find(topic.name);
-    if (found == existing.end()) return base::transient("topic {} is not ready yet", topic.name);
-    const int32_t count = found->second.partitions;
-    for (int32_t partition = 0; partition < count; ++partition) {
-      latest[{topic.name, partition}] = base::kafka::kLatest;
-    }
-    WT_TRY(register_table(topic.name, {std::vector<int64_t>(count), std::vector<schemas::Position>(count)}));
-  }
-  // Our own records come only after their schema, so any that a topic without one holds are someone else's.
-  WT_ASSIGN(const base::kafka::Offsets ends, admin_->offsets_at(latest));
-  for (const auto& [place, end] : ends) {
-    if (end == 0) continue;
-    return base::fail("topic {} holds records that this source did not write", place.topic)
-        .fix("delete the topic, or give the source another name");
+  WT_ASSIGN(const auto created, create_table_topics(*admin_, spec_, topics));
+  for (const auto& [topic, count] : created) {
+    WT_TRY(register_table(topic, {std::vector<int64_t>(count), std::vector<schemas::Position>(count)}));
   }
   return {};
 }
@@ -152,7 +134,7 @@ Result<> LogWriter::write(TableLog& table, int32_t partition, schemas::EventEnco
   headers_.insert(headers_.end(), links.begin(), links.end());
 
   const uintptr_t tag = ledger_->count_record(table.first_partition_number + partition);
-  if (const Result<> sent = send(table.handle, {partition, key, value_, headers_}, tag); !sent) {
+  if (Result<> sent = send(table.handle, {partition, key, value_, headers_}, tag); !sent) {
     if (sent.error().kind == base::ErrorKind::kTransient) return sent;
     return base::within(sent.error(), "the event of {} bytes for key {} of table {}", value_.size(),
                         base::abbreviate(key, 200), encoder.schema().name.text());

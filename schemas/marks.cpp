@@ -87,7 +87,8 @@ bool MarkState::apply(int64_t offset, const Mark& mark) {
   total_.copied = mark.copied;
   for (const auto& [topic, changed] : mark.tables) {
     TableMark& table = total_.tables[topic];
-    Json progress = changed.progress.is_null() ? std::move(table.progress) : changed.progress;
+    Json progress = std::move(table.progress);
+    if (!changed.progress.is_null()) progress = changed.progress;
     table = {changed.ends, changed.schema_version, changed.copying, std::move(progress)};
   }
   return true;

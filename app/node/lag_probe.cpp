@@ -12,9 +12,8 @@ using base::kafka::Offsets;
 using base::kafka::TopicPartition;
 
 constexpr base::Millis kTimeout{1000};
-/// A record's time is fetched at most this often for a partition that keeps moving.
-constexpr base::Millis kSightingLife{1000};
-constexpr size_t kMaxFetches = 32;
+constexpr int64_t kPrecision = 20;
+constexpr int64_t kFinestMs = 20;
 
 }  // namespace
 
@@ -36,37 +35,29 @@ Result<std::vector<TopicPartition>> LagProbe::partitions_of(const sinks::SinkSpe
   return partitions;
 }
 
-Result<int64_t> LagProbe::oldest_timestamp(const std::string& group, const Offsets& pending) {
-  auto& sightings = sightings_[group];
-  std::erase_if(sightings, [&](const auto& entry) {
-    const auto& [place, sighting] = entry;
-    return !pending.contains(place) ||
-           (pending.at(place) != sighting.offset && base::now() - sighting.seen > kSightingLife);
-  });
-  Offsets starts;
-  Offsets ends;
-  for (const auto& [place, offset] : pending) {
-    if (sightings.contains(place) || starts.size() == kMaxFetches) continue;
-    starts[place] = offset;
-    ends[place] = offset + 1;
+Result<base::Millis> LagProbe::age_of(const Offsets& pending) {
+  // Searching the time index is far cheaper than fetching a batch from each partition.
+  const int64_t now = base::unix_ms();
+  int64_t at_least = 0;
+  std::optional<int64_t> at_most;
+  while (!at_most || *at_most - at_least > std::max(at_least / kPrecision, kFinestMs)) {
+    const int64_t age = at_most ? (at_least + *at_most) / 2 : std::min(std::max(at_least * 8, kFinestMs), now);
+    Offsets times = pending;
+    for (auto& [place, time] : times) time = now - age;
+    WT_ASSIGN(const Offsets firsts, admin_->offsets_at(times));
+    const bool older =
+        age < now &&
+        std::ranges::any_of(firsts, [&](const auto& first) { return first.second > pending.at(first.first); });
+    older ? void(at_least = age) : void(at_most = age);
   }
-  WT_TRY(reader_->scan(starts, ends, [&](const base::kafka::Message& message) -> Result<> {
-    sightings[{std::string(message.topic()), message.partition()}] = {message.offset(), message.timestamp_ms(),
-                                                                      base::now()};
-    return {};
-  }));
-  int64_t oldest = base::unix_ms();
-  for (const auto& [place, sighting] : sightings) oldest = std::min(oldest, sighting.timestamp_ms);
-  return oldest;
+  return base::Millis(*at_most);
 }
 
 Result<Lag> LagProbe::measure(const sinks::SinkSpec& sink) {
   const std::scoped_lock lock(mutex_);
   if (!reader_) {
     WT_ASSIGN(admin_, base::kafka::Admin::connect(cluster_, kTimeout));
-    WT_ASSIGN(reader_, base::kafka::Reader::connect(cluster_, {{"max.partition.fetch.bytes", "1024"},
-                                                               {"queued.max.messages.kbytes", "256"},
-                                                               {"fetch.wait.max.ms", "100"}}));
+    WT_ASSIGN(reader_, base::kafka::Reader::connect(cluster_, {{"fetch.wait.max.ms", "250"}}));
   }
   std::unique_ptr<base::kafka::Group>& group = groups_[sink.group()];
   if (!group) {
@@ -92,8 +83,9 @@ Result<Lag> LagProbe::measure(const sinks::SinkSpec& sink) {
   WT_ASSIGN(const Offsets starts, admin_->offsets_at(query));
   for (auto& [place, offset] : pending) offset = std::max(offset, starts.at(place));
   std::erase_if(pending, [&](const auto& entry) { return entry.second >= ends.at(entry.first); });
-  WT_ASSIGN(const int64_t oldest, oldest_timestamp(sink.group(), pending));
-  if (!pending.empty()) lag.seconds = static_cast<double>(base::unix_ms() - oldest) / 1000;
+  if (pending.empty()) return lag;
+  WT_ASSIGN(const base::Millis age, age_of(pending));
+  lag.seconds = std::chrono::duration<double>(age).count();
   return lag;
 }
 

@@ -10,7 +10,7 @@ namespace app {
 
 struct Lag {
   int64_t events = 0;
-  double seconds = 0;  ///< Since the oldest of those events reached the log.
+  double seconds = 0;  ///< Since the oldest of those events reached the log, to within a twentieth.
 };
 
 /// Measures a sink's lag from its group's offsets, so the figure is right however the sink is doing and wherever it
@@ -22,15 +22,9 @@ class LagProbe {
   base::Result<Lag> measure(const sinks::SinkSpec& sink);
 
  private:
-  /// When the record at an offset was written.
-  struct Sighting {
-    int64_t offset = 0;
-    int64_t timestamp_ms = 0;
-    base::Instant seen;
-  };
-
   base::Result<std::vector<base::kafka::TopicPartition>> partitions_of(const sinks::SinkSpec& sink);
-  base::Result<int64_t> oldest_timestamp(const std::string& group, const base::kafka::Offsets& pending);
+  /// How long ago the oldest of the records at these offsets was written.
+  base::Result<base::Millis> age_of(const base::kafka::Offsets& pending);
 
   const base::kafka::Cluster cluster_;
   std::mutex mutex_;
@@ -38,7 +32,6 @@ class LagProbe {
   std::optional<base::kafka::Reader> reader_;
   std::map<std::string, schemas::SchemaStore> stores_;
   std::map<std::string, std::unique_ptr<base::kafka::Group>> groups_;
-  std::map<std::string, std::map<base::kafka::TopicPartition, Sighting>> sightings_;
 };
 
 }  // namespace app

@@ -41,7 +41,8 @@ Result<std::vector<std::string>> read_patterns(const Setting& setting) {
 Result<> read_retention(const Setting& retention, connectors::SourceSpec& spec) {
   WT_TRY(retention.expect_keys({"time", "size"}));
   if (const Setting time = retention["time"]; time.present()) {
-    WT_ASSIGN(const base::Millis duration, time.text() == "forever" ? base::Millis(-1) : time.parsed(parse_duration));
+    WT_ASSIGN(const base::Millis duration,
+              time.text().value_or("") == "forever" ? base::Millis(-1) : time.parsed(parse_duration));
     if (duration.count() == 0) return time.refuse(bad_usage("events would be deleted before they are delivered"));
     spec.retention_ms = duration.count();
   }

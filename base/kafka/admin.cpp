@@ -34,6 +34,25 @@ Result<TopicRequest> make_request(const NewTopic& topic) {
   return request;
 }
 
+using Resource = std::unique_ptr<rd_kafka_ConfigResource_t, void (*)(rd_kafka_ConfigResource_t*)>;
+
+Resource topic_resource(const std::string& topic) {
+  return {rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()), rd_kafka_ConfigResource_destroy};
+}
+
+Settings own_settings(const rd_kafka_ConfigResource_t* resource) {
+  Settings settings;
+  size_t count = 0;
+  const auto** entries = rd_kafka_ConfigResource_configs(resource, &count);
+  for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
+    const char* value = rd_kafka_ConfigEntry_value(entry);
+    if (value != nullptr && rd_kafka_ConfigEntry_source(entry) == RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG) {
+      settings[rd_kafka_ConfigEntry_name(entry)] = value;
+    }
+  }
+  return settings;
+}
+
 }  // namespace
 
 Result<Admin> Admin::connect(const Cluster& cluster, Millis timeout) {
@@ -89,6 +108,46 @@ Result<size_t> Admin::create_topics(std::span<const NewTopic> topics) const {
     }
   }
   return created;
+}
+
+Result<std::map<std::string, Settings>> Admin::topic_settings(std::span<const std::string> topics) const {
+  std::map<std::string, Settings> found;
+  if (topics.empty()) return found;
+  std::vector<Resource> resources;
+  std::vector<rd_kafka_ConfigResource_t*> pointers;
+  for (const std::string& topic : topics) pointers.push_back(resources.emplace_back(topic_resource(topic)).get());
+  WT_ASSIGN(const Event event,
+            exchange(client_.get(), timeout_ms_, "read topic settings", [&](auto* options, auto* queue) {
+              rd_kafka_DescribeConfigs(client_.get(), pointers.data(), pointers.size(), options, queue);
+            }));
+  size_t count = 0;
+  const auto** results =
+      rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(event.get()), &count);
+  for (const rd_kafka_ConfigResource_t* result : std::span(results, count)) {
+    const std::string topic = rd_kafka_ConfigResource_name(result);
+    if (const auto code = rd_kafka_ConfigResource_error(result))
+      return failure(code, "read the settings of topic " + topic);
+    found[topic] = own_settings(result);
+  }
+  return found;
+}
+
+Result<> Admin::set_topic_settings(const std::string& topic, const Settings& settings) const {
+  const Resource resource = topic_resource(topic);
+  for (const auto& [name, value] : settings)
+    rd_kafka_ConfigResource_set_config(resource.get(), name.c_str(), value.c_str());
+  const std::string action = "change the settings of topic " + topic;
+  WT_ASSIGN(const Event event, exchange(client_.get(), timeout_ms_, action, [&](auto* options, auto* queue) {
+              rd_kafka_ConfigResource_t* pointer = resource.get();
+              rd_kafka_AlterConfigs(client_.get(), &pointer, 1, options, queue);
+            }));
+  size_t count = 0;
+  const auto** results =
+      rd_kafka_AlterConfigs_result_resources(rd_kafka_event_AlterConfigs_result(event.get()), &count);
+  for (const rd_kafka_ConfigResource_t* result : std::span(results, count)) {
+    if (const auto code = rd_kafka_ConfigResource_error(result)) return failure(code, action);
+  }
+  return {};
 }
 
 Result<Offsets> Admin::offsets_at(const Offsets& times) const {

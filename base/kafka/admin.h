@@ -32,6 +32,11 @@ class Admin {
   /// Creates those that do not exist yet, and says how many that was.
   Result<size_t> create_topics(std::span<const NewTopic> topics) const;
 
+  /// The settings that each of these topics has of its own.
+  Result<std::map<std::string, Settings>> topic_settings(std::span<const std::string> topics) const;
+  /// Replaces all of a topic's own settings.
+  Result<> set_topic_settings(const std::string& topic, const Settings& settings) const;
+
   /// For each partition and time, the first offset at or after it, or the end if there is none. A time is in Unix
   /// milliseconds, or is kEarliest or kLatest.
   Result<Offsets> offsets_at(const Offsets& times) const;

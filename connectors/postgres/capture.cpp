@@ -152,13 +152,15 @@ void Capture::report() {
   std::vector<base::TableStatus> tables = tables_.status();
   if (std::ranges::count(tables, base::WorkerState::kCopying, &base::TableStatus::state) > 0) {
     streaming_at_span_.reset();
+    has_copied_ = true;
   } else if (!streaming_at_span_) {
     const bool needs_a_mark = tables_.any_changed() || (writer_.sealed_spans() == 0 && !writer_.recovered().origin());
     streaming_at_span_ = writer_.sealed_spans() + (needs_a_mark ? 1 : 0);
   }
   const bool streaming = streaming_at_span_ && writer_.durable_spans() >= *streaming_at_span_;
   board_.set_tables(std::move(tables));
-  board_.set_state(streaming ? base::WorkerState::kStreaming : base::WorkerState::kCopying);
+  using enum base::WorkerState;
+  board_.set_state(streaming ? kStreaming : has_copied_ ? kCopying : kStarting);
 }
 
 void Capture::wind_down() {

@@ -50,6 +50,7 @@ class Capture {
   schemas::Lsn confirmed_lsn_;
   bool server_waits_ = false;  ///< It has asked how far we are, as it does when it wants to shut down.
   size_t burst_messages_ = 0;
+  bool has_copied_ = false;
   /// The source is streaming once this many spans are durable. Nothing while a copy is unfinished.
   std::optional<uint64_t> streaming_at_span_;
 };

@@ -206,7 +206,7 @@ Result<std::string> catalog_digest(Connection& connection) {
 Result<schemas::TableSchema> describe_relation(Connection& connection, const Relation& relation,
                                                const schemas::TableSchema* known) {
   std::vector<Oid> oids;
-  for (const RelationColumn& column : relation.columns) oids.push_back(column.type);
+  std::ranges::transform(relation.columns, std::back_inserter(oids), &RelationColumn::type);
   WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, oids));
   schemas::TableSchema schema{.name = relation.name, .has_old_rows = relation.full_identity};
   std::vector<std::string> labels;

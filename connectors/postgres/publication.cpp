@@ -28,10 +28,17 @@ constexpr const char* kPublicationQuery = R"(
 constexpr std::string_view kSettings =
     "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
 
-/// Runs ALTER PUBLICATION, which needs a lock on the table that DDL and VACUUM also take.
-Result<> alter_unless_locked(Connection& connection, const Options& options, const std::string& action) {
-  const Result<Rows> done = connection.run(fmt::format("set local lock_timeout = '100ms'; alter publication {} {}",
-                                                       quote_name(options.publication), action));
+// Autovacuum, which runs as no user, gives up its lock only to someone who has waited for deadlock_timeout.
+constexpr const char* kPatienceQuery = R"(
+  select 100 + case when exists (
+      select from pg_locks join pg_stat_activity using (pid) where relation = $1 and granted and usesysid is null)
+    then least((select setting::int from pg_settings where name = 'deadlock_timeout'), 5000) + 400 else 0 end)";
+
+/// Runs ALTER PUBLICATION, which needs a lock on the table that DDL and VACUUM also take. Writers do not.
+Result<> alter_unless_locked(Connection& connection, const Options& options, Oid table, const std::string& action) {
+  WT_ASSIGN(const Rows patience, connection.run(kPatienceQuery, {std::to_string(table)}));
+  const Result<Rows> done = connection.run(fmt::format("set local lock_timeout = {}; alter publication {} {}",
+                                                       patience.number(0, 0), quote_name(options.publication), action));
   const std::set<std::string_view> in_flux = {"55P03", "42P01", "3F000"};
   if (done || in_flux.contains(connection.sqlstate())) return {};
   return base::within(done.error(), "cannot change publication {}", options.publication);
@@ -115,17 +122,18 @@ Result<bool> sync_publication(Connection& connection, const Options& options, co
     wanted.insert(table.relation.oid);
     if (table.published) continue;
     changed = true;
-    WT_TRY(alter_unless_locked(connection, options,
+    WT_TRY(alter_unless_locked(connection, options, table.relation.oid,
                                "add table only " + quote_name(table.schema.name.schema, table.schema.name.table)));
   }
   WT_ASSIGN(const Rows members, connection.run("select prrelid, prrelid::regclass from pg_publication_rel r "
                                                "join pg_publication p on p.oid = r.prpubid where pubname = $1",
                                                {options.publication}));
   for (int row = 0; row < members.size(); ++row) {
-    if (wanted.contains(static_cast<Oid>(members.number(row, 0)))) continue;
+    const auto oid = static_cast<Oid>(members.number(row, 0));
+    if (wanted.contains(oid)) continue;
     changed = true;
     base::log_info("source {}: taking table {} out of the publication", options.spec.name, members.view(row, 1));
-    WT_TRY(alter_unless_locked(connection, options, "drop table only " + members.text(row, 1)));
+    WT_TRY(alter_unless_locked(connection, options, oid, "drop table only " + members.text(row, 1)));
   }
   return changed;
 }

@@ -9,7 +9,7 @@ using base::Result;
 using schemas::Op;
 using schemas::TableSchema;
 
-constexpr size_t kBatchBytes = 16 << 20;
+constexpr size_t kBatchBytes = 6 << 20;
 /// A step without changes is stored only this often. Otherwise a target on the source's own server would keep the
 /// source writing marks, and the marks would keep the sink writing.
 constexpr std::chrono::minutes kIdleStoreInterval{10};
@@ -44,7 +44,7 @@ Result<> Applier::apply_step() {
     WT_ASSIGN(const MergedReader::Record* record, reader_.next());
     if (record == nullptr) break;
     WT_TRY(take(*record));
-    if (batch_.bytes() >= kBatchBytes) WT_TRY(flush());
+    if (batch_.bytes() >= kBatchBytes) WT_TRY(hand_off());
   }
   WT_TRY(flush());
   for (const auto& entry : reader_.tables()) {
@@ -60,6 +60,7 @@ Result<const TableSchema*> Applier::shape_for(const MergedReader::Record& record
     return known->second;
   }
   WT_ASSIGN(const TableSchema* schema, reader_.schemas().get(*record.topic, record.stamp.schema_version));
+  WT_TRY(await_target());
   if (!target_.has_shape(*schema)) {
     WT_TRY(flush());
     WT_TRY(target_.reshape(*schema));
@@ -94,7 +95,18 @@ Result<> Applier::take(const MergedReader::Record& record) {
   return {};
 }
 
+Result<> Applier::await_target() { return applying_.valid() ? applying_.get() : Result<>(); }
+
+Result<> Applier::hand_off() {
+  WT_TRY(await_target());
+  std::swap(batch_, handed_off_);
+  batch_.clear();
+  applying_ = std::async(std::launch::async, [this] { return target_.apply(handed_off_); });
+  return {};
+}
+
 Result<> Applier::flush() {
+  WT_TRY(await_target());
   if (!batch_.changes().empty()) WT_TRY(target_.apply(batch_));
   batch_.clear();
   return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <unordered_map>
 
 #include "schemas/event_decoder.h"
@@ -8,7 +9,7 @@
 namespace sinks::database {
 
 /// Applies each step of a CommitReader to a target in one transaction. A step that is larger than a batch streams
-/// through as several.
+/// through as several, and each is decoded while the target works on the last.
 class Applier {
  public:
   /// Both must outlive it.
@@ -20,7 +21,12 @@ class Applier {
  private:
   base::Result<> take(const MergedReader::Record& record);
   base::Result<const schemas::TableSchema*> shape_for(const MergedReader::Record& record);
+  /// Starts on the batch in the background.
+  base::Result<> hand_off();
+  /// Applies the batch, and waits until the target has all.
   base::Result<> flush();
+  /// Waits for the batch in the background. Nothing else may use the target until then.
+  base::Result<> await_target();
 
   CommitReader& reader_;
   Target& target_;
@@ -29,6 +35,8 @@ class Applier {
   /// The shapes that this step's records have had, by the address of their topic's name.
   std::unordered_map<const std::string*, const schemas::TableSchema*> shapes_;
   base::Instant committed_at_;
+  Batch handed_off_;
+  std::future<base::Result<>> applying_;
 };
 
 }  // namespace sinks::database

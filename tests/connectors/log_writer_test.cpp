@@ -139,6 +139,15 @@ TEST_F(Epochs, ADeposedWritersRecordsAndMarksDoNotCount) {
   EXPECT_THAT(committed(), ElementsAre(10, 20, 30));
 }
 
+TEST_F(Epochs, ANewRetentionReachesExistingTopicsAndLeavesTheirOtherSettings) {
+  start();
+  spec.retention_ms = 1234567;
+  start();
+  const base::kafka::Settings settings = must(admin.topic_settings({&table.topic, 1})).at(table.topic);
+  EXPECT_EQ(settings.at("retention.ms"), "1234567");
+  EXPECT_EQ(settings.at("max.message.bytes"), std::to_string(base::kafka::kMaxRecordBytes));
+}
+
 TEST_F(Epochs, TrimmingKeepsACheckpointToRecoverFrom) {
   spec.retention_ms = 1;
   auto writer = start();

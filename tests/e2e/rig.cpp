@@ -26,12 +26,12 @@ std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::strin
   const auto reader = must(base::kafka::Reader::connect(
       {brokers}, {{"queued.max.messages.kbytes", "1000000"}, {"queued.min.messages", "10000000"}}));
   must(reader.scan(starts, must(admin.offsets_at(latest)), [&](const base::kafka::Message& message) -> base::Result<> {
-    events.push_back({message.partition(), std::string(message.key()), must(base::Json::parse(message.value())),
-                      std::string(message.header(schemas::kPositionHeader).value()),
-                      must(schemas::Stamp::of(message))});
+    events.push_back(
+        {message.partition(), message.offset(), std::string(message.key()), must(base::Json::parse(message.value())),
+         std::string(message.header(schemas::kPositionHeader).value()), must(schemas::Stamp::of(message))});
     return {};
   }));
-  std::ranges::stable_sort(events, {}, &LoggedEvent::partition);
+  std::ranges::sort(events, {}, [](const LoggedEvent& event) { return std::pair(event.partition, event.offset); });
   return events;
 }
 
@@ -40,10 +40,6 @@ Rig::Rig()
   must(server->create_database("shop"));
   must(server->create_database("replica"));
   source("create table heartbeat (id bigserial primary key)");
-}
-
-void Rig::TearDown() {
-  if (HasFailure() || std::getenv("WALTIDE_LOG") != nullptr) fmt::print("Waltide's log:\n{}\n", node.log());
 }
 
 void Rig::separate_target() {

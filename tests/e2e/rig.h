@@ -17,6 +17,7 @@ using testing::Not;
 
 struct LoggedEvent {
   int32_t partition = 0;
+  int64_t offset = 0;
   std::string key;
   base::Json value;
   std::string position;
@@ -32,7 +33,6 @@ std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::strin
 class Rig : public testing::Test {
  protected:
   Rig();
-  void TearDown() override;
 
   /// Moves the target to a server of its own.
   void separate_target();

@@ -97,8 +97,8 @@ TEST_F(SchemaChange, APartitionedTableIsOneTable) {
     create table sales_low partition of sales for values from (0) to (10); create table sales_mid partition of sales for values from (10) to (20);
     insert into sales values (1, 1), (2, 2), (11, 3))");
   follow({"update sales set id = 12 where id = 1",
-          "create table sales_high (n int, id int primary key); insert into sales_high values (5, 25); alter table "
-          "sales attach partition sales_high for values from (20) to (30)",
+          "create table sales_high (n int, id int primary key); insert into sales_high values (5, 25)",
+          "alter table sales attach partition sales_high for values from (20) to (30)",
           "update sales set n = 6 where id = 25", "truncate sales_mid",
           "alter table sales detach partition sales_low"});
 }

@@ -25,6 +25,12 @@ Waltide::Waltide()
       listen_(must(base::reserve_loopback_address())),
       http_(must(base::reserve_loopback_address())) {}
 
+Waltide::~Waltide() {
+  if (testing::Test::HasFailure() || std::uncaught_exceptions() > 0 || std::getenv("WALTIDE_LOG") != nullptr) {
+    std::fputs(log().c_str(), stdout);
+  }
+}
+
 std::string Waltide::write_pipeline(const std::string& text, const std::string& name) {
   must(base::write_file(folder_.path() / name, text));
   return folder_.path() / name;

@@ -16,6 +16,8 @@ base::Finished run_waltide(std::vector<std::string> arguments, std::vector<std::
 class Waltide {
  public:
   Waltide();
+  /// Prints the log if the test has failed, or WALTIDE_LOG is set.
+  ~Waltide();
 
   /// Writes a pipeline file into its folder, and gives the path.
   std::string write_pipeline(const std::string& text, const std::string& name = "store.yaml");
