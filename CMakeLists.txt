@@ -33,11 +33,13 @@ waltide_folder(app broker connectors sinks PkgConfig::yaml-cpp PkgConfig::cpp-ht
 include(cmake/EmbedExamples.cmake)
 target_include_directories(app PRIVATE ${PROJECT_BINARY_DIR}/generated)
 set_property(SOURCE app/commands/cli.cpp PROPERTY COMPILE_DEFINITIONS WALTIDE_VERSION="${PROJECT_VERSION}")
-# Parsing a command line takes no time worth the minute that optimising CLI11 would add to a build.
-set_property(SOURCE app/commands/cli.cpp PROPERTY COMPILE_OPTIONS -O0)
 
 add_executable(waltide app/main.cpp)
 target_link_libraries(waltide PRIVATE app)
+if(NOT WALTIDE_SANITIZE)
+  # librdkafka allocates each record on one thread and frees it on another, which glibc's allocator is slow at.
+  target_link_libraries(waltide PRIVATE -Wl,--push-state,--no-as-needed PkgConfig::jemalloc -Wl,--pop-state)
+endif()
 
 if(WALTIDE_TESTS)
   enable_testing()

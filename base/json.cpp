@@ -2,23 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
+#include "base/scan.h"
 #include "base/text.h"
 
 namespace base {
 namespace {
-
-bool needs_escape(char letter) { return static_cast<unsigned char>(letter) < 0x20 || letter == '"' || letter == '\\'; }
-
-/// The same test on eight bytes at once.
-bool any_needs_escape(const char* bytes) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  const auto below = [](uint64_t value, uint64_t limit) { return (value - kOnes * limit) & ~value & (kOnes << 7); };
-  return (below(word, 0x20) | below(word ^ (kOnes * '"'), 1) | below(word ^ (kOnes * '\\'), 1)) != 0;
-}
 
 void append_escape(std::string& out, char letter) {
   constexpr std::string_view kShort = "\"\\\n\r\t";
@@ -36,9 +25,7 @@ void append_escape(std::string& out, char letter) {
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   while (!text.empty()) {
-    size_t plain = 0;
-    while (plain + 8 <= text.size() && !any_needs_escape(text.data() + plain)) plain += 8;
-    while (plain < text.size() && !needs_escape(text[plain])) ++plain;
+    const size_t plain = plain_prefix(text, 0x20, '"');
     out.append(text.data(), plain);
     if (plain == text.size()) break;
     append_escape(out, text[plain]);

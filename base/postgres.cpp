@@ -67,6 +67,15 @@ void disconnect(PGconn* connection) {
   PQfinish(connection);
 }
 
+/// A password with a bare / or @ ends up in what libpq takes for the host, port or database, which errors print.
+bool has_stray_at(std::string_view url) {
+  if (!url.starts_with("postgresql://") && !url.starts_with("postgres://")) return false;
+  url.remove_prefix(url.find("://") + 3);
+  if (const size_t end = url.find_first_of("@/"); end != std::string_view::npos && url[end] == '@')
+    url.remove_prefix(end + 1);
+  return url.substr(0, url.find('=')).contains('@');
+}
+
 void keep_warning(void* warning, const PGresult* notice) {
   *static_cast<std::string*>(warning) = field(notice, PG_DIAG_MESSAGE_PRIMARY);
 }
@@ -83,7 +92,7 @@ std::string quote_text(std::string_view text) { return quote(text, '\''); }
 
 Result<std::string> describe_url(const std::string& url) {
   // libpq's own message can quote the password.
-  PQconninfoOption* options = PQconninfoParse(url.c_str(), nullptr);
+  PQconninfoOption* options = has_stray_at(url) ? nullptr : PQconninfoParse(url.c_str(), nullptr);
   if (options == nullptr) {
     return bad_usage("not a PostgreSQL connection string")
         .fix(

@@ -45,7 +45,9 @@ base::Result<std::map<std::string, Tail>> read_tails(const base::kafka::Admin& a
     if (marks.is_void(topic, message.partition(), message.offset(), stamp.epoch)) return {};
     Tail& tail = tails[topic];
     tail.highest[message.partition()] = std::max(tail.highest[message.partition()], stamp.position);
-    if (stamp.op == schemas::Op::kRead) tail.copied_keys.emplace(message.key());
+    if (stamp.op != schemas::Op::kRead || stamp.schema_version < tail.copied_version) return {};
+    if (std::exchange(tail.copied_version, stamp.schema_version) != stamp.schema_version) tail.copied_keys.clear();
+    tail.copied_keys.emplace(message.key());
     return {};
   };
   // Goes further back only in a partition where all that was read is void.

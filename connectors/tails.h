@@ -12,7 +12,9 @@ namespace connectors {
 struct Tail {
   std::vector<int64_t> ends;
   std::vector<schemas::Position> highest;  ///< Of each partition. Lowest of all if it has nothing beyond the mark.
+  /// The rows that a copy wrote there, under the newest schema version that it used.
   std::unordered_set<std::string> copied_keys;
+  int32_t copied_version = 0;
 };
 
 /// The tails of `tables`, by topic.

@@ -1,5 +1,7 @@
 #include "schemas/copy_text.h"
 
+#include "base/scan.h"
+
 namespace schemas {
 namespace {
 
@@ -13,12 +15,12 @@ void append_copy_cell(std::string& out, const Cell& cell) {
   std::string_view text = cell.is_null() ? std::string_view() : cell.text;
   if (cell.is_null()) out += kNull;
   while (!text.empty()) {
-    size_t plain = 0;
-    while (plain < text.size() && text[plain] != '\\' && (text[plain] < '\b' || text[plain] > '\r')) ++plain;
+    const size_t plain = base::plain_prefix(text, '\r' + 1, '\\');
     out.append(text.data(), plain);
     if (plain == text.size()) break;
-    out += '\\';
-    out += text[plain] == '\\' ? '\\' : kLetters[kControls.find(text[plain])];
+    const size_t control = kControls.find(text[plain]);
+    if (control != std::string_view::npos || text[plain] == '\\') out += '\\';
+    out += control == std::string_view::npos ? text[plain] : kLetters[control];
     text.remove_prefix(plain + 1);
   }
   out += '\t';

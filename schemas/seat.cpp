@@ -11,6 +11,7 @@ using base::Result;
 using base::kafka::TopicPartition;
 
 constexpr Millis kPollStep{100};
+constexpr Millis kLongWait{2000};
 
 }  // namespace
 
@@ -82,10 +83,11 @@ Result<bool> Seat::is_held() const {
 
 Result<bool> Seat::take(const std::stop_token& stop, base::StatusBoard& board) {
   if (!thread_.joinable() || !is_held().has_value()) WT_TRY(join());
+  const base::Instant asked = base::now();
   for (Millis step{2};; step = std::min(step + Millis(1), kPollStep)) {
     WT_ASSIGN(const bool held, is_held());
     if (held) return true;
-    if (step == kPollStep) board.set_state(base::WorkerState::kStarting, true);
+    if (base::now() - asked > kLongWait) board.set_state(base::WorkerState::kStarting, true);
     if (!base::sleep_for(stop, step)) return false;
   }
 }

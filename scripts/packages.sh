@@ -5,7 +5,8 @@
 {
   BUILD_PACKAGES=(g++ cmake ninja-build ccache mold pkg-config libpq-dev libasio-dev libssl-dev librocksdb-dev
     libsimdjson-dev libspdlog-dev libfmt-dev librdkafka-dev libcurl4-openssl-dev libcpp-httplib-dev libbrotli-dev
-    libyaml-cpp-dev libcli11-dev libisal-dev liblz4-dev libzstd-dev libsnappy-dev zlib1g-dev ca-certificates)
+    libyaml-cpp-dev libcli11-dev libisal-dev liblz4-dev libzstd-dev libsnappy-dev zlib1g-dev libjemalloc-dev
+    ca-certificates)
   DEMO_PACKAGES=(postgresql)
   TEST_PACKAGES=(postgresql kcat libgtest-dev libgmock-dev)
   LINT_PACKAGES=(git clang-format-19 clang-tidy-19 shellcheck)

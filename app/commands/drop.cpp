@@ -89,7 +89,7 @@ Result<> drop_command(const DropArguments& arguments) {
   size_t kept = 0;
   for (const Source& source : sources) {
     WT_ASSIGN(auto connection, base::pg::Connection::open(source.url));
-    WT_ASSIGN(std::vector<Leftover> leftovers, connectors::postgres::find_leftovers(connection));
+    WT_ASSIGN(std::vector<Leftover> leftovers, connectors::postgres::find_leftovers(connection, source.slot));
     Database& database = databases.emplace_back(std::move(connection));
     for (Leftover& leftover : leftovers) {
       if (!source.slot.empty() && leftover.slot != source.slot && leftover.publication != source.publication) continue;

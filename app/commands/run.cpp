@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/postgres.h"
 #include "base/text.h"
+#include "connectors/postgres/slot.h"
 #include "schemas/mark_history.h"
 #include "schemas/topics.h"
 
@@ -31,13 +32,14 @@ Result<> check_only(const Pipeline& pipeline, const std::vector<std::string>& on
   return {};
 }
 
-Result<bool> has_run_before(const base::kafka::Cluster& cluster, const std::string& source) {
+/// Nothing if the source has never run.
+Result<std::optional<schemas::Origin>> logged_origin(const base::kafka::Cluster& cluster, const std::string& source) {
   WT_ASSIGN(const auto admin, base::kafka::Admin::connect(cluster));
   WT_TRY(schemas::create_source_topics(admin, source));
   WT_ASSIGN(const int64_t end, admin.offset_at({schemas::marks_topic(source), 0}, base::kafka::kLatest));
   WT_ASSIGN(const auto reader, base::kafka::Reader::connect(cluster));
   WT_ASSIGN(const schemas::MarkState marks, schemas::read_marks(admin, reader, source, end));
-  return marks.origin().has_value();
+  return marks.origin();
 }
 
 /// A pipeline that has never run is refused if it cannot work. One that has run starts in any case, and waits for its
@@ -46,9 +48,10 @@ Result<> check_first_start(const Host& host, const RunArguments& arguments, bool
                            const std::stop_token& stop) {
   const Pipeline& pipeline = host.pipelines().front();
   for (const Source& source : pipeline.sources) {
-    if (!arguments.only.empty() && std::ranges::count(arguments.only, source.spec.name) == 0) continue;
-    WT_ASSIGN(const bool known, has_run_before(host.cluster(), source.spec.name));
-    if (known) continue;
+    WT_ASSIGN(const std::optional<schemas::Origin> origin, logged_origin(host.cluster(), source.spec.name));
+    // Otherwise our sinks would deliver another pipeline's events.
+    if (origin) WT_TRY(connectors::postgres::check_slot_name(*origin, source));
+    if (origin || (!arguments.only.empty() && std::ranges::count(arguments.only, source.spec.name) == 0)) continue;
     const std::vector<Finding> findings = check_source(pipeline, source, with_targets, stop);
     for (const Finding& finding : findings) {
       const bool fatal =

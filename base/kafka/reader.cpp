@@ -1,12 +1,23 @@
 #include "base/kafka/reader.h"
 
+#include <algorithm>
+
 #include "base/kafka/client.h"
 
 namespace base::kafka {
+namespace {
+
+constexpr size_t kTakenAtOnce = 128;
+constexpr size_t kLookAhead = 4;
+constexpr size_t kCacheLine = 64;
+constexpr size_t kPrefetchBytes = 1024;
+
+}  // namespace
 
 Reader::Stream::Stream(rd_kafka_t* client) : client_(client), queue_(rd_kafka_queue_new(client)) {}
 
 Reader::Stream::~Stream() {
+  for (rd_kafka_message_t* message : taken_) rd_kafka_message_destroy(message);
   for (const auto& [topic, partition] : partitions_) rd_kafka_consume_stop(topic.get(), partition);
 }
 
@@ -20,7 +31,24 @@ Result<> Reader::Stream::add(const TopicPartition& partition, int64_t offset) {
 }
 
 Result<Message> Reader::Stream::next(Millis timeout) {
-  return checked(rd_kafka_consume_queue(queue_.get(), static_cast<int>(timeout.count())));
+  if (taken_.empty()) {
+    // Each call takes locks and reads the clock. With a timeout, this one would wait until it had filled the array.
+    taken_.resize(kTakenAtOnce);
+    taken_.resize(std::max<ssize_t>(rd_kafka_consume_batch_queue(queue_.get(), 0, taken_.data(), taken_.size()), 0));
+    std::ranges::reverse(taken_);
+  }
+  if (taken_.empty()) return checked(rd_kafka_consume_queue(queue_.get(), static_cast<int>(timeout.count())));
+  rd_kafka_message_t* message = taken_.back();
+  taken_.pop_back();
+  // Another thread fetched these long enough ago for them to have left the cache.
+  if (taken_.size() >= kLookAhead) {
+    __builtin_prefetch(taken_[taken_.size() - kLookAhead]);
+    const rd_kafka_message_t& soon = *taken_[taken_.size() - kLookAhead / 2];
+    for (size_t at = 0; at < std::min(soon.len + kCacheLine, kPrefetchBytes); at += kCacheLine) {
+      __builtin_prefetch(static_cast<const char*>(soon.payload) + at);
+    }
+  }
+  return checked(message);
 }
 
 Result<Reader> Reader::connect(const Cluster& cluster, const Settings& settings) {

@@ -30,6 +30,7 @@ class Reader {
     rd_kafka_s* client_;
     Owned<rd_kafka_queue_s> queue_;
     std::vector<std::pair<Owned<rd_kafka_topic_s>, int32_t>> partitions_;
+    std::vector<rd_kafka_message_s*> taken_;  ///< Ours to release. The next is the last.
   };
 
   static Result<Reader> connect(const Cluster& cluster, const Settings& settings = {});

@@ -65,6 +65,7 @@ Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
     if (now_ - reported_at_ >= kReportInterval) {
       WT_ASSIGN(const bool elected, may_go_on());
       if (!elected) return {};
+      WT_TRY(copier_.give_way());
       report();
     }
     if (idle && !stop_.stop_requested()) WT_TRY(wait_for_work());

@@ -21,10 +21,10 @@ constexpr const char* kTablesQuery = R"(
     where c.oid >= 16384 and ($2::oid = 0 or c.oid = $2::oid) and c.relkind in ('r', 'p') and not c.relispartition
       and c.relpersistence <> 't' and n.nspname <> 'information_schema'
       and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
-  ), members(root, oid) as (
-    select oid, oid from tables
+  ), members(root, oid, attached) as (
+    select oid, oid, '' from tables
     union all
-    select m.root, i.inhrelid from members m join pg_inherits i on i.inhparent = m.oid
+    select m.root, i.inhrelid, i.xmin::text from members m join pg_inherits i on i.inhparent = m.oid
     join pg_class c on c.oid = i.inhrelid and c.relispartition
   )
   select t.oid, t.nspname, t.relname, t.relkind = 'p', pg_has_role(t.relowner, 'usage'),
@@ -35,6 +35,7 @@ constexpr const char* kTablesQuery = R"(
      from pg_publication p where p.pubname = $1),
     json_agg(json_build_object(
       'oid', c.oid, 'name', c.oid::regclass::text, 'kind', c.relkind, 'file', c.relfilenode,
+      'attached', m.attached,
       'logged', c.relpersistence = 'p', 'full', c.relreplident = 'f',
       'key', (select json_agg(a.attname order by k.place)
               from pg_index i, unnest(i.indkey) with ordinality k(attnum, place), pg_attribute a
@@ -54,11 +55,12 @@ constexpr const char* kColumnsQuery = R"(
   order by a.attrelid, a.attnum)";
 
 constexpr const char* kDigestQuery = R"(
+  with lasting as (select oid, xmin from pg_class where oid >= 16384 and relpersistence <> 't')
   select count(*) || ' ' || coalesce(sum(hashtext(xmin::text)), 0) from (
-    select xmin from pg_class where oid >= 16384 and relpersistence <> 't'
-    union all select xmin from pg_attribute where attrelid >= 16384 and attnum > 0
-    union all select xmin from pg_index where indrelid >= 16384
-    union all select xmin from pg_type where oid >= 16384
+    select xmin from lasting
+    union all select xmin from pg_attribute where attrelid >= 16384 and attnum > 0 and attrelid in (select oid from lasting)
+    union all select xmin from pg_index where indrelid in (select oid from lasting)
+    union all select xmin from pg_type where oid >= 16384 and not pg_is_other_temp_schema(typnamespace)
     union all select xmin from pg_enum
     union all select xmin from pg_inherits
     union all select xmin from pg_namespace
@@ -114,8 +116,11 @@ void settle_identity(TableFacts& table, const base::Json& members) {
   std::string lacking;
   for (const base::Json& member : members.items()) {
     const bool is_root = &member == &root;
+    if (!is_root) {
+      table.fingerprint.leaves.push_back(
+          fmt::format("{} {} {}", member["oid"].text(), member["file"].text(), member["attached"].text()));
+    }
     if (!is_root && member["kind"].text() == "p") continue;
-    if (!is_root) table.fingerprint.leaves.push_back(member["oid"].text() + " " + member["file"].text());
     if (member["full"].boolean()) continue;
     table.full_identity_sql += fmt::format("{}ALTER TABLE {} REPLICA IDENTITY FULL;",
                                            table.full_identity_sql.empty() ? "" : " ", member["name"].text());
@@ -137,6 +142,8 @@ void add_column(TableFacts& table, const Rows& rows, int row, const TypeCatalog&
   types.collect(type, schema.types, fingerprint.labels);
   fingerprint.definition += rows.text(row, 7) + " ";
   if (!rows.is_null(row, 8)) {
+    // If it stops being generated it keeps its values, which no event has carried.
+    fingerprint.columns.push_back(rows.text(row, 1) + " generated");
     schema.generated.push_back({rows.text(row, 2), rows.text(row, 5), rows.text(row, 8), schema.columns.size()});
     return;
   }

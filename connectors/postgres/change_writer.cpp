@@ -66,6 +66,7 @@ Result<> ChangeWriter::take(std::string_view message) {
     reached_ = std::max(reached_, commit->end_lsn);
   } else if (auto* relation = std::get_if<Relation>(&parsed)) {
     // It is bound when a row comes, since a partition is described although its rows come under its root.
+    described_ = relation->oid;
     Binding& binding = bindings_[relation->oid];
     if (binding.relation != *relation) binding = {std::move(*relation)};
   }
@@ -103,7 +104,9 @@ Result<> ChangeWriter::write(Table& table, const Event& event, std::string_view 
 Result<> ChangeWriter::write_row(RowChange& change) {
   ++ordinal_;
   WT_ASSIGN(Table* const table, table_of(change.relation));
+  const Oid partition = std::exchange(described_, 0);
   if (table == nullptr) return {};
+  if (partition != 0 && partition != change.relation) WT_TRY(tables_.check_partition(*table, partition));
   if (const Result<> completed = complete_rows(change, *table->encoder, before_); !completed) {
     return base::within(completed.error(), "table {}", table->name.text());
   }
@@ -143,6 +146,7 @@ Result<> ChangeWriter::write_key_change(Table& table, Event event) {
 }
 
 Result<> ChangeWriter::write_truncate(const Truncate& truncate) {
+  described_ = 0;
   old_key_.clear();
   new_key_.clear();
   for (const Oid relation : truncate.relations) {

@@ -40,6 +40,8 @@ class ChangeWriter {
   LogWriter& writer_;
   PgOutputParser parser_;
   std::unordered_map<Oid, Binding> bindings_;
+  /// The last relation described since the last change. Before a partition's first row, that is the partition.
+  Oid described_ = 0;
   std::optional<Begin> transaction_;
   uint64_t ordinal_ = 0;
   schemas::Lsn reached_;

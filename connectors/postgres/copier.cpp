@@ -44,9 +44,8 @@ Result<> Copier::step(Lsn lsn) {
   next_step_ = base::now() + kIdlePause;
   if (!job_) return start_next();
   const Table& table = *job_->table;
-  WT_ASSIGN(const bool in_the_way, is_in_the_way());
-  if (in_the_way || job_->chunk->spoiled() || table.repairs != job_->repairs || !table.needs_copy()) {
-    abandon(in_the_way ? kGiveWayPause : kRetryPause);
+  if (job_->chunk->spoiled() || table.repairs != job_->repairs || !table.needs_copy()) {
+    abandon(kRetryPause);
     return {};
   }
   if (lsn <= job_->barrier) return {};
@@ -255,15 +254,15 @@ Result<> Copier::write_row(Table& table, Row row, Lsn lsn) {
                        key_);
 }
 
-Result<bool> Copier::is_in_the_way() {
-  if (job_->task != Task::kWhole) return false;
+Result<> Copier::give_way() {
+  if (!job_ || job_->task != Task::kWhole) return {};
   WT_ASSIGN(const Rows rows, control_.run("select from pg_locks where not granted and $1 = any(pg_blocking_pids(pid))",
                                           {std::to_string(reader_->backend_pid())}));
-  if (!rows.empty()) {
-    base::log_info("source {}: the copy of table {} gives way to a statement that waits for it, and will start over",
-                   options_.spec.name, job_->table->name.text());
-  }
-  return !rows.empty();
+  if (rows.empty()) return {};
+  base::log_info("source {}: the copy of table {} gives way to a statement that waits for it, and will start over",
+                 options_.spec.name, job_->table->name.text());
+  abandon(kGiveWayPause);
+  return {};
 }
 
 void Copier::finish() {

@@ -24,6 +24,9 @@ class Copier {
   [[nodiscard]] bool is_due(schemas::Lsn lsn, base::Instant now) const;
   base::Result<> step(schemas::Lsn lsn);
 
+  /// Gives up a keyless table's snapshot if a statement waits for it. Call this often, inside transactions too.
+  base::Result<> give_way();
+
   /// The stream must not move on until this is false again.
   [[nodiscard]] bool holds_stream() const { return job_ && job_->writing; }
   /// When to ask is_due() again, if the stream brings nothing.
@@ -59,7 +62,6 @@ class Copier {
   base::Result<> write_whole(schemas::Lsn lsn);
   base::Result<> announce(Table& table, schemas::Lsn lsn);
   base::Result<> write_row(Table& table, schemas::Row row, schemas::Lsn lsn);
-  base::Result<bool> is_in_the_way();
   void finish();
   void abandon(base::Millis pause);
 

@@ -22,7 +22,7 @@ struct Fingerprint {
   std::vector<std::string> filled;   ///< The columns that gave existing rows a value when they were added.
   std::string storage;               ///< The table's file, which a rewrite replaces. So do TRUNCATE and VACUUM FULL.
   std::string definition;            ///< The transactions that last altered each column.
-  std::vector<std::string> leaves;   ///< The partitions, with their files.
+  std::vector<std::string> leaves;   ///< The partitions, with their files and who attached them.
   std::vector<std::string> labels;   ///< Of the enums that the columns use, by OID; and the shapes of composite types.
 
   [[nodiscard]] base::Json to_json() const;

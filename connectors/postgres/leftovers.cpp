@@ -7,19 +7,25 @@
 
 namespace connectors::postgres {
 
+namespace {
+
 using base::Result;
 using base::pg::Rows;
 
-Result<std::vector<Leftover>> find_leftovers(base::pg::Connection& connection) {
+constexpr const char* kSlotsQuery = R"(
+  select slot_name from pg_replication_slots where database = current_database() and plugin = 'pgoutput'
+    and (slot_name = $1 or starts_with(slot_name, 'waltide_')) order by 1)";
+
+}  // namespace
+
+Result<std::vector<Leftover>> find_leftovers(base::pg::Connection& connection, const std::string& named_slot) {
   std::vector<Leftover> found;
   WT_ASSIGN(const Rows publications, connection.run("select pubname from pg_publication order by 1"));
   for (int row = 0; row < publications.size(); ++row) {
     WT_ASSIGN(const PublicationState state, read_publication(connection, publications.text(row, 0)));
     if (state.owner) found.push_back({publications.text(row, 0), state.slot, state.owner});
   }
-  WT_ASSIGN(const Rows slots,
-            connection.run("select slot_name from pg_replication_slots where starts_with(slot_name, 'waltide_') "
-                           "and database = current_database() order by 1"));
+  WT_ASSIGN(const Rows slots, connection.run(kSlotsQuery, {named_slot}));
   for (int row = 0; row < slots.size(); ++row) {
     if (std::ranges::count(found, slots.view(row, 0), &Leftover::slot) == 0)
       found.push_back({.slot = slots.text(row, 0)});

@@ -15,8 +15,8 @@ struct Leftover {
 };
 
 /// The publications that Waltide made in this database, each with its slot, and slots of ours that have lost theirs.
-/// A slot counts as ours if its name starts with waltide_.
-base::Result<std::vector<Leftover>> find_leftovers(base::pg::Connection& connection);
+/// A slot counts as ours if it is `named_slot`, or its name starts with waltide_.
+base::Result<std::vector<Leftover>> find_leftovers(base::pg::Connection& connection, const std::string& named_slot);
 
 /// Ends whoever is using the slot.
 base::Result<> drop_leftover(base::pg::Connection& connection, const Leftover& leftover);

@@ -46,14 +46,15 @@ Result<schemas::Origin> read_origin(Connection& connection, const Options& optio
   return schemas::Origin{base::random_hex(8), rows.text(0, 0), rows.text(0, 1), options.slot};
 }
 
+Result<> check_slot_name(const schemas::Origin& logged, const Options& options) {
+  if (logged.slot == options.slot) return {};
+  return base::fail("the topics of source {} belong to the pipeline that reads slot {}, not {}", options.spec.name,
+                    logged.slot, options.slot)
+      .fix("use another --data-dir or source name; if you renamed this pipeline, give it back its `name`");
+}
+
 Result<> check_origin(const schemas::Origin& logged, const schemas::Origin& found, const Options& options) {
-  if (logged.slot != found.slot) {
-    return base::fail("the topics of source {} were filled through slot {}, not {}", options.spec.name, logged.slot,
-                      found.slot)
-        .fix(
-            "give another pipeline's source another name; after renaming this pipeline, set `slot` and "
-            "`publication` to their old names");
-  }
+  WT_TRY(check_slot_name(logged, options));
   if (logged.system_id != found.system_id || logged.database != found.database) {
     return base::fail("the topics of source {} were filled from database {} of server {}, and this is {} of server {}",
                       options.spec.name, logged.database, logged.system_id, found.database, found.system_id)

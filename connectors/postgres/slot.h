@@ -20,6 +20,9 @@ base::Result<SlotState> read_slot(base::pg::Connection& connection, const std::s
 /// The origin that a log begun now would have.
 base::Result<schemas::Origin> read_origin(base::pg::Connection& connection, const Options& options);
 
+/// Fails if the log was begun by another pipeline whose source has the same name.
+base::Result<> check_slot_name(const schemas::Origin& logged, const Options& options);
+
 /// Fails if a log that came from `logged` cannot go on from the database that is `found`.
 base::Result<> check_origin(const schemas::Origin& logged, const schemas::Origin& found, const Options& options);
 

@@ -32,14 +32,21 @@ Result<> TableSet::restore() {
     table.log = &writer_.table(table.name);
     const auto mark = marked.find(latest->topic);
     if (mark != marked.end()) table.progress = TableProgress::from_json(mark->second.progress);
-    if (mark != marked.end() && mark->second.schema_version > 0) {
-      WT_ASSIGN(const TableSchema* schema, writer_.schemas().get(latest->topic, mark->second.schema_version));
-      table.encoder = std::make_unique<schemas::EventEncoder>(*schema, options_.spec.name, database_);
-    }
     // No mark says under which fingerprint these rows were copied.
     if (!table.progress.fingerprint && !table.log->tail.copied_keys.empty()) repair(table, Repair::kReplace, "");
+    if (mark != marked.end() && mark->second.schema_version > 0) {
+      WT_ASSIGN(const TableSchema* schema, writer_.schemas().get(latest->topic, mark->second.schema_version));
+      set_shape(table, *schema);
+    }
   }
   return {};
+}
+
+void TableSet::set_shape(Table& table, const TableSchema& logged) {
+  table.encoder = std::make_unique<schemas::EventEncoder>(logged, options_.spec.name, database_);
+  // A mark under this version takes a sink back to it, and that can drop columns of rows that were copied under
+  // another.
+  if (logged.version != table.log->tail.copied_version) table.log->tail.copied_keys.clear();
 }
 
 void TableSet::repair(Table& table, Repair needed, std::string_view reason) {
@@ -120,14 +127,22 @@ Result<> TableSet::follow(Table& table) {
     return {};
   }
   const TableFacts& facts = *table.facts;
-  WT_TRY(writer_.publish(facts.schema));
+  WT_ASSIGN(const TableSchema* logged, writer_.publish(facts.schema));
+  const bool is_news = std::exchange(table.surveyed_version, logged->version) != logged->version;
   if (!known) {
     const bool skip = first_start_ && !options_.spec.copy_at_first_start;
     repair(table, skip ? Repair::kReshape : Repair::kRefill, "");
     table.progress.skipped_copy = skip;
   } else {
     repair(table, repair_needed(*known, facts.fingerprint), "it changed in a way that sends no rows");
-    if (table.schema() == nullptr || !same_shape(*table.schema(), facts.schema)) repair(table, Repair::kReshape, "");
+    const bool is_behind = table.schema() == nullptr || !same_shape(*table.schema(), facts.schema);
+    if (is_behind && (is_news || !table.progress.copy)) repair(table, Repair::kReshape, "");
+    if (known->identity != facts.fingerprint.identity) {
+      base::log_warn(
+          "source {}: table {} was replaced, rekeyed or unpublished; hooks do not get the changes made while it was "
+          "out of the publication",
+          options_.spec.name, table.name.text());
+    }
   }
   if (known != facts.fingerprint) mark_changed(table);
   known = facts.fingerprint;
@@ -135,6 +150,10 @@ Result<> TableSet::follow(Table& table) {
 }
 
 Result<Table*> TableSet::bind(const Relation& relation) {
+  for (auto& [name, other] : tables_) {
+    if (!other.capturable() || other.facts->relation.oid != relation.oid || name == relation.name) continue;
+    repair(other, Repair::kReplace, "some of its changes were made under another name");
+  }
   if (!options_.spec.selects(relation.name)) return nullptr;
   Table& table = tables_[relation.name];
   table.name = relation.name;
@@ -158,6 +177,17 @@ Result<Table*> TableSet::bind(const Relation& relation) {
   return &table;
 }
 
+Result<> TableSet::check_partition(Table& table, Oid partition) {
+  const auto is_known = [&, prefix = fmt::format("{} ", partition)] {
+    return !table.capturable() || !table.facts->partitioned ||
+           std::ranges::any_of(table.facts->fingerprint.leaves,
+                               [&](const std::string& leaf) { return leaf.starts_with(prefix); });
+  };
+  if (!is_known()) WT_TRY(survey());
+  if (!is_known()) repair(table, Repair::kReplace, "rows went into a partition that it no longer has");
+  return {};
+}
+
 Result<> TableSet::reshape(Table& table, TableSchema schema) {
   const TableSchema* old = table.schema();
   if (old != nullptr && same_shape(*old, schema)) return {};
@@ -168,7 +198,7 @@ Result<> TableSet::reshape(Table& table, TableSchema schema) {
              std::ranges::any_of(old->columns, [&](auto& column) { return !logged->find_column(column.name); })) {
     repair(table, Repair::kRefill, "a column was renamed or dropped");
   }
-  table.encoder = std::make_unique<schemas::EventEncoder>(*logged, options_.spec.name, database_);
+  set_shape(table, *logged);
   mark_changed(table);
   return {};
 }

@@ -20,6 +20,7 @@ struct Table {
 
   /// From the last survey. Nothing if the table is gone or no longer selected.
   std::optional<TableFacts> facts;
+  int32_t surveyed_version = 0;
 
   /// While the table is being copied: the transactions that have changed it since the last snapshot, and the chunk that
   /// waits for the stream.
@@ -50,6 +51,9 @@ class TableSet {
   /// selected.
   base::Result<Table*> bind(const Relation& relation);
 
+  /// Takes note that the stream has rows of the table in this partition, which may have come and gone between surveys.
+  base::Result<> check_partition(Table& table, Oid partition);
+
   /// Moves the table to a shape, at this point of the stream.
   base::Result<> reshape(Table& table, schemas::TableSchema schema);
 
@@ -67,6 +71,7 @@ class TableSet {
  private:
   base::Result<std::vector<TableFacts>> read_catalog();
   base::Result<> follow(Table& table);
+  void set_shape(Table& table, const schemas::TableSchema& logged);
   base::Result<> open_logs(const std::vector<schemas::TableName>& names);
 
   const Options& options_;

@@ -9,7 +9,7 @@ using base::Result;
 using schemas::Op;
 using schemas::TableSchema;
 
-constexpr size_t kBatchBytes = 6 << 20;
+constexpr size_t kBatchBytes = 12 << 20;
 /// A step without changes is stored only this often. Otherwise a target on the source's own server would keep the
 /// source writing marks, and the marks would keep the sink writing.
 constexpr std::chrono::minutes kIdleStoreInterval{10};

@@ -56,7 +56,12 @@ Result<> MergedReader::start(std::span<const Range> ranges, size_t partitions) {
 Result<> MergedReader::advance(Cursor& cursor) {
   Record& head = cursor.head;
   while (cursor.next < cursor.end) {
-    WT_ASSIGN(head.message, cursor.stream->next(kPatience));
+    Result<base::kafka::Message> message = cursor.stream->next(kPatience);
+    if (!message && message.error().kind == base::ErrorKind::kPermanent) {
+      return base::Failure(message.error())
+          .fix("if retention removed it, start the pipeline over as docs/source.md describes");
+    }
+    WT_ASSIGN(head.message, std::move(message));
     if (!head.message) return base::transient("cannot read topic {}: the brokers do not answer", *head.topic);
     if (head.message.offset() < cursor.next) continue;
     if (head.message.offset() > cursor.next) {

@@ -77,6 +77,8 @@ Result<> BatchWriter::write_in_order(std::span<const Change> changes) {
       if (change.kind != Change::Kind::kUpdate) WT_TRY(queue(table, upsert_row(table, change.row)));
     } else {
       const bool whole = is_whole(change.row);
+      // Until a repair that is on its way arrives, the target can have rows that the source does not.
+      if (moves) WT_TRY(queue(table, make_room(table, change.old_row, change.row)));
       if (moves || !whole) {
         WT_TRY(queue(table, update_row(table, moves ? change.old_row : change.row, change.row),
                      !whole && !change.copying));
@@ -121,8 +123,11 @@ Result<> BatchWriter::update_rows(const FoldedTable& folded, std::span<const Row
   }
   const Stage stage(table, database::known_columns(rows.front()));
   WT_TRY(copy(stage.fill_sql(), stage.columns(), rows));
-  WT_ASSIGN(const base::pg::Rows updated, connection_.run(stage.update_sql()));
-  const int64_t absent = std::ssize(rows) - updated.affected();
+  int64_t absent = std::ssize(rows);
+  if (table.columns.size() > table.key.size()) {
+    WT_ASSIGN(const base::pg::Rows updated, connection_.run(stage.update_sql()));
+    absent -= updated.affected();
+  }
   if (absent > 0 && whole) WT_TRY(connection_.run(stage.insert_missing_sql()));
   if (absent > 0 && !whole && !folded.copying) missing_[table.name] += absent;
   return {};

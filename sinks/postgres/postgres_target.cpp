@@ -33,12 +33,7 @@ class PostgresTarget : public database::Target {
     WT_ASSIGN(const Rows same, connection_.run(kIsSourceQuery, {origin.system_id, origin.database, origin.slot}));
     if (!same.empty()) return target_is_source(writer_.source);
     WT_TRY(connection_.run(kSessionSettings));
-    // As in PostgreSQL's own replication, triggers and foreign keys have had their say at the source. A role that may
-    // not turn them off leaves them on.
-    if (const Result<Rows> quiet = connection_.run("set session_replication_role = replica");
-        !quiet && connection_.sqlstate() != "42501") {
-      return base::Failure(quiet.error());
-    }
+    WT_TRY(silence_triggers(connection_));
     WT_ASSIGN(database::LogPosition position, books_.open());
     WT_ASSIGN(owned_, read_owned_tables(connection_));
     std::erase_if(owned_, [&](const auto& entry) { return !check_owner(entry.second, writer_); });
@@ -164,6 +159,7 @@ Result<std::vector<base::Error>> check_target(Connection& target, const database
                            .fix("run GRANT CREATE ON DATABASE {} TO {};", rights.view(0, 2), rights.view(0, 3))
                            .error());
   }
+  WT_TRY(silence_triggers(target));
   WT_ASSIGN(const auto owned, read_owned_tables(target));
   for (const TableSchema& table : tables) {
     WT_ASSIGN(const FoundTable found, find_table(target, table.name));

@@ -92,6 +92,13 @@ Statement update_row(const TableSchema& table, Row old_row, Row row) {
   return statement;
 }
 
+Statement make_room(const TableSchema& table, Row old_row, Row row) {
+  Statement statement = delete_row(table, row);
+  // Two spellings of a key can be equal, as 1.0 and 1.00 are.
+  statement.sql += fmt::format(" and not ({})", has_key(statement, table, old_row));
+  return statement;
+}
+
 Statement delete_row(const TableSchema& table, Row old_row) {
   Statement statement;
   const std::string name = quoted_table(table.name);

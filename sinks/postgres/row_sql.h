@@ -12,6 +12,8 @@ using Columns = std::span<const size_t>;
 base::pg::Statement upsert_row(const schemas::TableSchema& table, schemas::Row row);
 /// Sets the known cells of `row` on the row that has the key of `old_row`.
 base::pg::Statement update_row(const schemas::TableSchema& table, schemas::Row old_row, schemas::Row row);
+/// Deletes any other row that has the key which a row is moving to.
+base::pg::Statement make_room(const schemas::TableSchema& table, schemas::Row old_row, schemas::Row row);
 /// In a keyless table, deletes one of the equal rows.
 base::pg::Statement delete_row(const schemas::TableSchema& table, schemas::Row old_row);
 

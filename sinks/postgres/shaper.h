@@ -10,8 +10,14 @@ struct FoundTable {
   bool exists = false;
   bool has_rows = false;
   std::map<std::string, std::string> column_types;
-  std::string primary_key;  ///< The constraint's name.
+  bool has_children = false;                 ///< Other tables inherit from it, and would share its updates and deletes.
+  bool has_live_triggers = false;            ///< Triggers or foreign keys that fire for this connection.
+  std::vector<std::string> always_identity;  ///< The columns that refuse to be updated.
+  std::string primary_key;                   ///< The constraint's name.
 };
+
+/// Turns off triggers and foreign keys for this connection, if the role may. They have had their say at the source.
+base::Result<> silence_triggers(base::pg::Connection& connection);
 
 base::Result<FoundTable> find_table(base::pg::Connection& connection, const schemas::TableName& name);
 

@@ -31,6 +31,20 @@ bool has_generated(const TableSchema& table, const GeneratedColumn& column) {
                              [&](const GeneratedColumn& own) { return definition(own) == definition(column); });
 }
 
+std::vector<std::string> add_labels_sql(const UserType& type, const std::vector<std::string>& present) {
+  std::vector<std::string> statements;
+  const std::vector<std::string>& labels = type.parts;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (std::ranges::count(present, labels[i]) > 0) continue;
+    const std::string place = i > 0             ? "after " + quote_text(labels[i - 1])
+                              : present.empty() ? ""
+                                                : "before " + quote_text(present[0]);
+    statements.push_back(fmt::format("alter type {} add value if not exists {} {}", quote_name(type.schema, type.name),
+                                     quote_text(labels[i]), place));
+  }
+  return statements;
+}
+
 }  // namespace
 
 std::string create_table_sql(const TableSchema& table) {
@@ -109,18 +123,24 @@ std::string create_type_sql(const UserType& type) {
   return fmt::format("create extension {} schema {} cascade", quote_name(first), quote_name(type.schema));
 }
 
-std::vector<std::string> add_labels_sql(const UserType& type, const std::vector<std::string>& present) {
+base::Result<std::vector<std::string>> extend_type_sql(const UserType& type, const std::vector<std::string>& present) {
   std::vector<std::string> statements;
-  const std::vector<std::string>& labels = type.parts;
-  for (size_t i = 0; i < labels.size(); ++i) {
-    if (std::ranges::count(present, labels[i]) > 0) continue;
-    const std::string place = i > 0             ? "after " + quote_text(labels[i - 1])
-                              : present.empty() ? ""
-                                                : "before " + quote_text(present[0]);
-    statements.push_back(fmt::format("alter type {} add value if not exists {} {}", quote_name(type.schema, type.name),
-                                     quote_text(labels[i]), place));
+  if (type.kind == UserType::Kind::kExtension) return statements;
+  if (type.kind == UserType::Kind::kEnum) return add_labels_sql(type, present);
+  const bool composite = type.kind == UserType::Kind::kComposite;
+  bool fits = composite || present.size() == 1;
+  // A composite's values go by position, so only the types of its fields matter.
+  for (size_t i = composite ? 1 : 0; i < type.parts.size(); i += 2) {
+    if (i < present.size()) {
+      fits = fits && can_hold(present[i], type.parts[i]);
+    } else if (composite) {
+      statements.push_back(fmt::format("alter type {} add attribute {} {}", quote_name(type.schema, type.name),
+                                       quote_name(type.parts[i - 1]), type.parts[i]));
+    }
   }
-  return statements;
+  if (fits) return statements;
+  return base::fail("it is ({}), and the source's is ({})", base::join(present, " "), base::join(type.parts, " "))
+      .fix("change it in the target as it was changed at the source");
 }
 
 bool can_hold(std::string_view target, std::string_view source) {

@@ -17,8 +17,10 @@ std::string add_column_sql(const schemas::TableSchema& table, const schemas::Col
 /// A domain is made without its constraints, which the source has enforced.
 std::string create_type_sql(const schemas::UserType& type);
 
-/// Adds the enum's labels that `present` lacks, each in its place.
-std::vector<std::string> add_labels_sql(const schemas::UserType& type, const std::vector<std::string>& present);
+/// Adds the labels or the last fields that a type with the parts `present` lacks. Fails if it differs in any other way
+/// that could change a value.
+base::Result<std::vector<std::string>> extend_type_sql(const schemas::UserType& type,
+                                                       const std::vector<std::string>& present);
 
 /// Whether a column of type `target` holds every value of type `source` unchanged.
 bool can_hold(std::string_view target, std::string_view source);

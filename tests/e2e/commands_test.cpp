@@ -134,6 +134,10 @@ TEST_F(Commands, ReplicateCopiesFollowsAndSaysHowToCleanUp) {
   EXPECT_THAT(node.log(),
               AllOf(HasSubstr("waltide drop 'user=postgres dbname=shop"), Not(HasSubstr(source.url().substr(22, 24)))));
 
+  must(server->create_database("second"));
+  expect_one_message(run_waltide(node.with_flags({"replicate", source.url(), server->url("second")})), 1,
+                     HasSubstr("belong to the pipeline that reads slot"));
+
   await_idle_slots();
   expect_one_message(run_waltide({"drop", source.url()}), 1, HasSubstr("--yes"));
   EXPECT_EQ(leftovers(), "1 1");
@@ -190,7 +194,7 @@ TEST(Program, AServerWithoutLogicalDecodingIsRefusedWithItsFix) {
 
 TEST_F(Commands, AnAdministratorsPublicationIsUsedAndLeftAsItIs) {
   source("create publication everything for all tables");
-  source_keys = ", publication: everything";
+  source_keys = ", publication: everything, slot: own_name";
   start();
   source("update products set stock = 1; create table later (id int primary key); insert into later values (1)");
   sync();

@@ -1,3 +1,4 @@
+#include "base/kafka/admin.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {
@@ -101,6 +102,52 @@ TEST_F(SchemaChange, APartitionedTableIsOneTable) {
           "alter table sales attach partition sales_high for values from (20) to (30)",
           "update sales set n = 6 where id = 25", "truncate sales_mid",
           "alter table sales detach partition sales_low"});
+}
+
+TEST_F(SchemaChange, ChangesThatLeaveTheCatalogAlmostAsItWasAreNoticed) {
+  source(R"(create table sales (id int primary key, n int) partition by range (id);
+    create table sales_low partition of sales for values from (0) to (10); insert into sales values (1, 1), (2, 2);
+    alter table items add twice numeric generated always as (price * 2) stored)");
+  follow({R"(alter table sales detach partition sales_low; update sales_low set n = 7;
+             alter table sales attach partition sales_low for values from (0) to (10))",
+          R"(create table brief partition of sales for values from (10) to (20); insert into sales values (15, 0);
+             commit; drop table brief)",
+          "truncate sales_low; insert into sales values (5, 5); update sales set id = 1",
+          "alter table items rename to away; update away set name = 'x'; alter table away rename to items",
+          "alter table items alter twice drop expression"});
+}
+
+TEST_F(SchemaChange, ATypeGainsFieldsButIsNeverLeftNarrowerThanTheSources) {
+  source(
+      "create type place as (street text); create domain cents as numeric(6, 2); alter table items add at place, add "
+      "cost cents");
+  follow({"update items set at = row('High St')", "alter type place add attribute zip text"});
+  source(
+      "alter table items alter cost type numeric; drop domain cents; create domain cents as numeric(8, 4); alter table "
+      "items alter cost type cents");
+  EXPECT_THAT(node.await_state("replica", "failed")["error"].text(),
+              HasSubstr("it is (numeric(6,2)), and the source's is (numeric(8,4))"));
+}
+
+TEST_F(SchemaChange, AKillBetweenTheRowsOfANewShapeAndTheirMarkLosesNoValue) {
+  source("insert into items select n, repeat(md5(n::text), 200) from generate_series(3, 1000) n");
+  follow({});
+  const auto admin = must(base::kafka::Admin::connect({node.brokers()}));
+  const auto end = [&] { return must(admin.offset_at({"shop.public.items", 0}, base::kafka::kLatest)); };
+  const int64_t before = end();
+  source("alter table items add stock int default 7");
+  // The mark follows within milliseconds, so this does not pause between looks.
+  for (const base::Instant deadline = base::now() + base::Seconds(30); end() == before;)
+    ASSERT_LT(base::now(), deadline);
+  kill();
+  // The copy cannot go on until the next epoch has written marks under the old shape.
+  Database writer(source.url());
+  writer("begin; lock items in row exclusive mode");
+  launch();
+  const std::string beat = source.value("insert into heartbeat default values returning id");
+  ASSERT_TRUE(eventually([&] { return target.value("select max(id) from heartbeat") == beat; }));
+  writer("commit");
+  sync();
 }
 
 TEST_F(SchemaChange, ATableWithoutAnIdentityIsNeverLeftPublished) {

@@ -151,6 +151,7 @@ TEST_F(HookEvents, ADroppedColumnStopsTheSinkAfterTheEventsBeforeIt) {
   table.columns.pop_back();
   publish(table);
   insert({"1", "after"});
+  flush();
   ASSERT_TRUE(hook->reaches(WorkerState::kFailed));
   EXPECT_THAT(hook->error(), HasSubstr("where: table public.products has no column stock"));
   ASSERT_TRUE(support::eventually([&] { return lag() == 1; }));
@@ -164,6 +165,7 @@ TEST_F(HookEvents, AnUndecidedRuleStopsTheSinkUntilItsSettingsChange) {
   options.filter = {.ops = {Op::kUpdate}, .where = must(Rule::parse("name LIKE 'M%'"))};
   auto hook = start();
   update({"1", shop::kUnknown, shop::kUnknown}, {"1", shop::kUnknown, "4"});
+  flush();
   ASSERT_TRUE(hook->reaches(WorkerState::kFailed));
   EXPECT_THAT(hook->error(), HasSubstr("does not hold column name"));
   EXPECT_THAT(hook->error(), HasSubstr("REPLICA IDENTITY FULL"));
