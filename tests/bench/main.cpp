@@ -201,7 +201,7 @@ std::string measure(const Workload& workload, int rounds) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  int rounds = 3;
+  int rounds = 4;
   std::vector<const Workload*> workloads;
   for (int i = 1; i < argc; ++i) {
     const std::string_view argument = argv[i];
