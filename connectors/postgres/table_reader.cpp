@@ -88,7 +88,8 @@ Result<std::variant<Snapshot, TableReader::Obstacle>> TableReader::begin(const T
 Result<TableReader::Plan> TableReader::plan(const TableFacts& table, const KeyValues& after, size_t most_parts) {
   Plan plan;
   WT_ASSIGN(const Rows bytes, connection_.run(kBytesQuery, {std::to_string(table.relation.oid)}));
-  if (bytes.number(0, 1) < 2 * kLeastPartBytes) return plan;
+  if (bytes.number(0, 0) == 0) return plan;
+  // The server's own count of rows can be missing or far behind.
   const double share = std::min(kSampleBytes / static_cast<double>(bytes.number(0, 0) + 1), 1.0);
   const std::string sample = fmt::format("{} tablesample system ({}) repeatable (1)", own_rows(table), share * 100);
   WT_ASSIGN(const Rows count, connection_.run("select count(*) from " + sample));

@@ -26,7 +26,7 @@ class TableReader {
   base::Result<> end();
 
   struct Plan {
-    std::optional<uint64_t> rows;   ///< About how many the table has. Nothing for a small one.
+    std::optional<uint64_t> rows;   ///< About how many the table has. Nothing for an empty one.
     std::vector<KeyValues> splits;  ///< Keys in rising order that divide it about evenly.
   };
   /// Samples the table, in the open transaction, for up to `most_parts` parts of the keys that follow `after`.

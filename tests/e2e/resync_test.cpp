@@ -114,6 +114,8 @@ TEST_F(Resync, TheStreamGoesOnWhileAKeylessTableIsCopiedAndChanged) {
 }
 
 TEST_F(Resync, ATerminalShowsABarAndThenTheLag) {
+  // The server is left without statistics of it.
+  source("set track_counts = off");
   source("create table notes (id int primary key); insert into notes select generate_series(1, 1500)");
   source_keys = ", copy: {rate_limit: 500}";
   const std::string screen = node.write_pipeline("", "screen");
@@ -126,7 +128,7 @@ TEST_F(Resync, ATerminalShowsABarAndThenTheLag) {
            node.status_of("shop")["state"].text() == "streaming";
   }));
   EXPECT_THAT(must(base::read_file(screen)),
-              testing::ContainsRegex(R"(copying shop \[#+-+\] +[0-9]+% [0-9]+ of about [0-9]+ rows, [0-9]+ s left)"));
+              testing::ContainsRegex(R"(copying shop \[#+-+\] +[0-9]+% [0-9]+ of about 1500 rows, [0-9]+ s left)"));
   // A hang-up would only make the node reload its file.
   terminal.signal(SIGTERM);
   EXPECT_TRUE(eventually([&] { return node.get("/healthz").first == 0; }));
