@@ -17,9 +17,9 @@ constexpr int64_t kDebeziumFormat = 2;
 constexpr std::array<std::string_view, 10> kValueKinds = {"text",  "bool", "integer",   "float",       "numeric",
                                                           "bytes", "date", "timestamp", "timestamptz", "json"};
 constexpr std::array<std::string_view, 5> kTypeKinds = {"enum", "domain", "composite", "range", "extension"};
-constexpr std::array<std::string_view, 11> kExtraKinds = {"collation", "not null", "sequence",     "default",
+constexpr std::array<std::string_view, 12> kExtraKinds = {"collation", "not null", "sequence",     "default",
                                                           "identity",  "index",    "unique index", "unique",
-                                                          "exclusion", "check",    "foreign key"};
+                                                          "exclusion", "check",    "foreign key",  "parent"};
 
 template <typename Enum>
 base::Result<Enum> from_name(const auto& names, const Json& name) {
@@ -99,6 +99,7 @@ std::string encode_schema(const TableSchema& schema) {
                             {"generated", generated},
                             {"types", types},
                             {"extras", schema.extras ? encode_extras(*schema.extras) : Json()}});
+  if (schema.has_heirs) json.set("has_heirs", true);
   if (!schema.debezium.empty()) {
     json.set("debezium", schema.debezium);
     json.set("starts", Json::array_of(schema.starts));
@@ -113,7 +114,8 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
                      .topic = json["topic"].text(),
                      .partitions = static_cast<int32_t>(json["partitions"].integer()),
                      .debezium = json["debezium"].text(),
-                     .has_old_rows = json["has_old_rows"].boolean()};
+                     .has_old_rows = json["has_old_rows"].boolean(),
+                     .has_heirs = json["has_heirs"].boolean()};
   for (const Json& start : json["starts"].items()) schema.starts.push_back(start.integer());
   for (const Json& column : json["columns"].items()) {
     WT_ASSIGN(const auto kind, from_name<ValueKind>(kValueKinds, column["kind"]));

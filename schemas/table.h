@@ -60,7 +60,8 @@ struct TableExtra {
   enum class Kind {
     kCollation,
     kNotNull,
-    kSequence,  ///< `other`, which the column's default calls, with the options of CREATE SEQUENCE.
+    kSequence,  ///< `other`, which the column's default calls, with the options of CREATE SEQUENCE. They end
+                ///< in OWNED BY NONE unless the column owns it.
     kDefault,
     kIdentity,  ///< With the options of its sequence, `other`.
     kIndex,     ///< The definition starts at USING, here and for the next.
@@ -69,6 +70,7 @@ struct TableExtra {
     kExclusion,
     kCheck,
     kForeignKey,  ///< The definition is what follows the name of the table `other`.
+    kParent,      ///< The table inherits from `other`.
   };
 
   Kind kind = Kind::kNotNull;
@@ -94,6 +96,7 @@ struct TableSchema {
   /// their columns and may repeat.
   std::vector<size_t> key;
   bool has_old_rows = false;  ///< Updates and deletes carry the whole old row.
+  bool has_heirs = false;     ///< Other tables inherit from it, and their rows are not among its own.
   std::vector<GeneratedColumn> generated;
   std::vector<UserType> types;                    ///< Those that the columns use, each after the ones it needs.
   std::optional<std::vector<TableExtra>> extras;  ///< In the order of their kinds. Nothing if they are not known.

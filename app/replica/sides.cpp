@@ -201,7 +201,7 @@ Result<std::optional<int64_t>> Sides::checksum(const std::string& condition) {
   sinks::database::Target& target = replica_.target();
   Grid theirs;
   const std::function<Result<>()> ask_target = [&]() -> Result<> {
-    WT_ASSIGN(theirs, target.query({fmt::format("{} {} where {} and {}", start, schemas::quoted_table(table_.name),
+    WT_ASSIGN(theirs, target.query({fmt::format("{} {} where {} and {}", start, target.dialect().rows_of(table_),
                                                 RowSql(target.dialect(), table_).current(), condition)}));
     return {};
   };

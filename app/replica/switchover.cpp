@@ -262,7 +262,7 @@ class Switch {
         WT_TRY(set_sequence(table, extra));
         continue;
       }
-      if (extra.kind == TableExtra::Kind::kForeignKey)
+      if (extra.kind == TableExtra::Kind::kForeignKey || extra.kind == TableExtra::Kind::kParent)
         extra.other = replica_.writer().options.renamed(replica_.writer().source, extra.other);
       const std::string what = sinks::postgres::extra_text(extra);
       // A masked column's sequence is not set, and so is listed even if the target has one.

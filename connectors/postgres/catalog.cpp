@@ -56,6 +56,7 @@ constexpr const char* kTablesQuery = R"(
       'constraint', (select oid from pg_constraint where conrelid = c.oid and contype = 'p'),
       'order', (select json_agg(attcollation order by attnum) from pg_index join pg_attribute on attrelid = indrelid and attnum = any(indkey)
                 where indrelid = c.oid and case c.relreplident when 'i' then indisreplident else indisprimary end),
+      'heirs', c.relkind = 'r' and c.relhassubclass and exists (select from pg_inherits where inhparent = c.oid),
       'logged', c.relpersistence = 'p', 'full', c.relreplident = 'f',
       'key', (select json_agg(a.attname order by k.place)
               from pg_index i, unnest(i.indkey) with ordinality k(attnum, place), pg_attribute a
@@ -130,8 +131,10 @@ void settle_identity(TableFacts& table, const base::Json& members) {
   schemas::TableSchema& schema = table.schema;
   std::vector<std::string> key = root["key"].texts();
   // A generated column is not published, so it cannot be part of an event's key.
-  if (!std::ranges::all_of(key, [&](const std::string& name) { return schema.find_column(name).has_value(); }))
-    key.clear();
+  const auto unpublished =
+      std::ranges::find_if(key, [&](const std::string& name) { return !schema.find_column(name); });
+  const std::string generated = unpublished == key.end() ? "" : *unpublished;
+  if (!generated.empty()) key.clear();
   for (const std::string& name : key) schema.key.push_back(*schema.find_column(name));
   table.relation.full_identity = root["full"].boolean();
   for (RelationColumn& column : table.relation.columns) {
@@ -152,7 +155,13 @@ void settle_identity(TableFacts& table, const base::Json& members) {
     if (lacking.empty() && (key.empty() || member["key"].texts() != key)) lacking = member["name"].text();
   }
   schema.has_old_rows = table.full_identity_sql.empty();
-  if (!lacking.empty() && !table.problem) {
+  if (lacking.empty() || table.problem) return;
+  if (!generated.empty()) {
+    table.problem =
+        mendable(fmt::format("the key of table {} has generated column {}, which PostgreSQL does not publish", lacking,
+                             generated),
+                 table.full_identity_sql, "give it a primary key of ordinary columns, or ");
+  } else {
     table.problem = mendable(
         fmt::format("table {} has no usable replica identity, so publishing it would make its updates and deletes fail",
                     lacking),
@@ -255,7 +264,7 @@ Result<std::vector<TableFacts>> read_tables(Connection& connection, const Option
     WT_ASSIGN(base::Json family, base::Json::parse(rows.view(row, 9)));
     const auto oid = static_cast<Oid>(rows.number(row, 0));
     const base::Json& root = family.items()[0];
-    tables.push_back({.schema = {.name = name},
+    tables.push_back({.schema = {.name = name, .has_heirs = root["heirs"].boolean()},
                       .relation = {.oid = oid, .name = name},
                       .fingerprint = {.oid = oid,
                                       .membership = rows.text(row, 8),
@@ -345,6 +354,7 @@ Result<schemas::TableSchema> describe_relation(Connection& connection, const Rel
     types.collect(sent.type, schema.types, labels);
   }
   if (known == nullptr) return schema;
+  schema.has_heirs = known->has_heirs;
 
   // The stream tells neither the order of a key's columns nor, under FULL, the key at all.
   std::vector<size_t> known_key;

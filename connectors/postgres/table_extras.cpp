@@ -17,7 +17,7 @@ constexpr const char* kReadableQuery = R"(
   where t not in (select relation from locks where not ours and mode = 'AccessExclusiveLock')
      or t in (select relation from locks where ours))";
 
-// The second column is a TableExtra::Kind. A sequence belongs to the column whose default calls it.
+// The second column is a TableExtra::Kind. A sequence is listed with each column whose default calls it.
 constexpr const char* kExtrasQuery = R"(
   with columns as materialized (
     select * from pg_attribute where attrelid = any($1::oid[]) and attnum > 0 and not attisdropped
@@ -33,7 +33,9 @@ constexpr const char* kExtrasQuery = R"(
     union all
     select attrelid, 1, attname, '', array[attnum], '', '' from columns where attnotnull
     union all
-    select attrelid, 2, attname, format('as %s %s', s.type, options), array[attnum], nspname, relname
+    select attrelid, 2, attname, format('as %s %s%s', s.type, options, case when not exists (
+        select from pg_depend o where (o.classid, o.objid, o.deptype) = ('pg_class'::regclass, seqrelid, 'a')
+          and (o.refobjid, o.refobjsubid) = (attrelid, attnum)) then ' owned by none' end), array[attnum], nspname, relname
     from columns join pg_attrdef f on (adrelid, adnum) = (attrelid, attnum)
     join pg_depend d on classid = 'pg_attrdef'::regclass and objid = f.oid and refclassid = 'pg_class'::regclass
     join sequences s on seqrelid = refobjid
@@ -64,11 +66,15 @@ constexpr const char* kExtrasQuery = R"(
     select conrelid, 10, conname, substr(whole, strpos(whole, head) + length(head)), conkey, nspname, relname
     from pg_constraint k join pg_class c on c.oid = confrelid join pg_namespace n on n.oid = relnamespace,
       pg_get_constraintdef(k.oid) whole, format(') REFERENCES %s', confrelid::regclass) head
-    where conrelid = any($1::oid[]) and contype = 'f' and conparentid = 0)
+    where conrelid = any($1::oid[]) and contype = 'f' and conparentid = 0
+    union all
+    select inhrelid, 11, relname, '', '{}', nspname, relname
+    from pg_inherits join pg_class c on c.oid = inhparent join pg_namespace n on n.oid = relnamespace
+    where inhrelid = any($1::oid[]) and relkind = 'r')
   select owner, kind, name, definition, other_schema, other_name,
     (select json_agg(attname order by place) from unnest(numbers) with ordinality n(number, place)
      join pg_attribute on (attrelid, attnum) = (owner, number))
-  from extras where definition is not null order by owner, kind, name collate "C", other_name)";
+  from extras where definition is not null order by owner, kind, name collate "C", other_name, other_schema)";
 
 }  // namespace
 

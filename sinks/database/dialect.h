@@ -34,6 +34,7 @@ struct FoundTable {
   bool has_other_uniques = false;
   bool has_foreign_keys = false;  ///< To or from it, which the target enforces on the sink.
   bool has_triggers = false;      ///< That the sink must turn off in each transaction.
+  bool partitioned = false;
 
   bool operator==(const FoundTable&) const = default;
 };
@@ -57,6 +58,8 @@ class Dialect {
 
   /// Stands for a statement's `number`-th parameter, counting from 1. `fit` is that of its column, or null.
   [[nodiscard]] virtual std::string placeholder(size_t number, const Fit* fit) const = 0;
+  /// Names the table where its rows are read, updated or deleted, so that those of no other table are.
+  [[nodiscard]] virtual std::string rows_of(const Table& table) const { return quote_table(table.name); }
   /// An INSERT of all columns, up to where its VALUES or its SELECT go.
   [[nodiscard]] virtual std::string insert_into(const Table& table) const;
   /// Ends an INSERT so that it sets `columns` of a row that has its key. Nothing if no clause does just that.

@@ -83,10 +83,16 @@ Result<> Keeper::look_around() {
 Result<> Keeper::build_extras() {
   if (shard_ != 0) return {};
   std::vector<const Table*> ready;
+  std::vector<schemas::TableName> live;
+  std::vector<schemas::TableName> parents;
   for (const auto& [topic, logged] : reader_.tables()) {
     const KeptTable* kept = holdings_.find(topic);
-    if (kept != nullptr && kept->table && kept->state.settled() && !logged.dormant) ready.push_back(&*kept->table);
+    if (kept == nullptr || logged.dormant) continue;
+    live.push_back(kept->state.place);
+    if (kept->state.shape.has_heirs) parents.push_back(kept->state.place);
+    if (kept->table && kept->state.settled()) ready.push_back(&*kept->table);
   }
+  if (!parents.empty()) WT_TRY(target_.disinherit(parents, live));
   if (ready.empty()) return {};
   WT_ASSIGN(const bool changed, target_.build_extras(ready, !any_copying()));
   if (changed) WT_TRY(holdings_.inspect_all());

@@ -47,7 +47,7 @@ std::string RowSql::values(Statement& statement, Row row) const {
 
 Statement RowSql::insert(Row row) const {
   Statement statement;
-  statement.sql = row.empty() ? fmt::format("insert into {} default values", name_)
+  statement.sql = row.empty() ? fmt::format("insert into {} default values", dialect_.quote_table(table_.name))
                               : fmt::format("{} values ({})", dialect_.insert_into(table_), values(statement, row));
   return statement;
 }
@@ -65,7 +65,7 @@ Statement RowSql::insert_if_absent(Row row) const {
   Statement statement;
   const std::string cells = values(statement, row);
   statement.sql = fmt::format("{} select {} from (select 1) one where not exists (select 1 from {} where {} and {})",
-                              dialect_.insert_into(table_), cells, name_, has_key(statement, row), own());
+                              dialect_.insert_into(table_), cells, rows_, has_key(statement, row), own());
   return statement;
 }
 
@@ -78,7 +78,7 @@ Statement RowSql::update(Row old_row, Row row) const {
   // A deleted row, or one without an owner, cannot supply the values that are left out.
   const bool whole = known.size() == row.size();
   statement.sql =
-      fmt::format("update {} set {} where {} and {} and {}", name_, assignments, has_key(statement, old_row),
+      fmt::format("update {} set {} where {} and {} and {}", rows_, assignments, has_key(statement, old_row),
                   whole && !moves ? claimable() : own(), whole ? kAlways : live());
   return statement;
 }
@@ -87,14 +87,14 @@ Statement RowSql::make_room(Row old_row, Row row) const {
   Statement statement;
   const std::string new_key = has_key(statement, row);
   // Two spellings of a key can be equal, as 1.0 and 1.00 are.
-  statement.sql = fmt::format("delete from {} where {} and not ({}) and {}", name_, new_key,
+  statement.sql = fmt::format("delete from {} where {} and not ({}) and {}", rows_, new_key,
                               has_key(statement, old_row), claimable());
   return statement;
 }
 
 std::string RowSql::removal(Statement& statement, Row row) const {
-  if (!table_.keeps_deleted()) return fmt::format("delete from {} where", name_);
-  return fmt::format("update {} set {} where", name_, pairs(statement, {&*table_.deleted_column, 1}, row, ""));
+  if (!table_.keeps_deleted()) return fmt::format("delete from {} where", rows_);
+  return fmt::format("update {} set {} where", rows_, pairs(statement, {&*table_.deleted_column, 1}, row, ""));
 }
 
 Statement RowSql::remove(Row row) const {
@@ -117,7 +117,7 @@ std::string RowSql::absent_from(const Table& ledger) const {
   std::vector<std::string> equal;
   equal.reserve(table_.key.size());
   for (const size_t index : table_.key)
-    equal.push_back(fmt::format("waltide_seen.{0} = {1}.{0}", column(index), name_));
+    equal.push_back(fmt::format("waltide_seen.{0} = {1}.{0}", column(index), dialect_.quote_table(table_.name)));
   return fmt::format("not exists (select 1 from {} waltide_seen where {})", dialect_.quote_table(ledger.name),
                      base::join(equal, " and "));
 }
@@ -130,15 +130,15 @@ Statement RowSql::sweep(const Table& ledger, Row row) const {
 
 Statement RowSql::evict(const Table& ledger, std::span<const size_t> unique, Row row) const {
   Statement statement;
-  statement.sql = fmt::format("delete from {} where {} and {} and {}", name_, pairs(statement, unique, row, " and "),
+  statement.sql = fmt::format("delete from {} where {} and {} and {}", rows_, pairs(statement, unique, row, " and "),
                               current(), absent_from(ledger));
   return statement;
 }
 
-Statement RowSql::discard_all() const { return {fmt::format("delete from {} where {}", name_, current())}; }
+Statement RowSql::discard_all() const { return {fmt::format("delete from {} where {}", rows_, current())}; }
 
 Statement RowSql::any(const std::string& condition) const {
-  return {fmt::format("select 1 from {} where {} limit 1", name_, condition)};
+  return {fmt::format("select 1 from {} where {} limit 1", rows_, condition)};
 }
 
 Statement RowSql::find(Row row) const {
@@ -151,11 +151,11 @@ Statement RowSql::find(Row row) const {
 std::string RowSql::select_all() const {
   std::vector<size_t> columns = table_.all_columns();
   columns.resize(table_.source_columns);
-  return fmt::format("select {} from {} where {}", dialect_.column_list(table_, columns), name_, current());
+  return fmt::format("select {} from {} where {}", dialect_.column_list(table_, columns), rows_, current());
 }
 
 Statement RowSql::sample(size_t count) const {
-  return {fmt::format("select {} from {} where {} limit {}", dialect_.column_list(table_, table_.matched()), name_,
+  return {fmt::format("select {} from {} where {} limit {}", dialect_.column_list(table_, table_.matched()), rows_,
                       current(), count)};
 }
 

@@ -12,7 +12,7 @@ class RowSql {
  public:
   /// Both must outlive it.
   RowSql(const Dialect& dialect, const Table& table)
-      : dialect_(dialect), table_(table), name_(dialect.quote_table(table.name)) {}
+      : dialect_(dialect), table_(table), rows_(dialect.rows_of(table)) {}
 
   [[nodiscard]] Statement insert(schemas::Row row) const;
   /// Nothing if that takes two statements: update(), and then insert_if_absent().
@@ -64,7 +64,7 @@ class RowSql {
 
   const Dialect& dialect_;
   const Table& table_;
-  std::string name_;
+  std::string rows_;
 };
 
 }  // namespace sinks::database

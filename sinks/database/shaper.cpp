@@ -30,15 +30,16 @@ Result<> Shaper::check_adoptable(const Table& table, const TableState& state, co
 }
 
 Result<> Shaper::check_new(const TableState& state) {
-  WT_ASSIGN(const Table table, lay_out(state, writer_, target_.dialect()));
+  WT_ASSIGN(Table table, lay_out(state, writer_, target_.dialect()));
   WT_ASSIGN(const FoundTable found, target_.find(table.name));
+  table.partitioned = found.partitioned;
   return found.exists ? check_adoptable(table, state, found) : Result<>();
 }
 
 Result<> Shaper::settle_rows(const Table* before, const Table& table) {
   const Dialect& dialect = target_.dialect();
   const RowSql sql(dialect, table);
-  const std::string name = dialect.quote_table(table.name);
+  const std::string name = dialect.rows_of(table);
   std::vector<Statement> statements;
   if (before == nullptr && writer_.options.existing != Existing::kRefuse) {
     // What bears this source's name came from an earlier log, and comes again from this one.
@@ -85,7 +86,7 @@ Result<> Shaper::alter(const Table* before, const Table& table, const FoundTable
 Result<> Shaper::shape(const TableState* previous, TableState& state, const KnownTypes& known_types,
                        const OnLoss& on_loss) {
   const Dialect& dialect = target_.dialect();
-  WT_ASSIGN(const Table table, lay_out(state, writer_, dialect));
+  WT_ASSIGN(Table table, lay_out(state, writer_, dialect));
   std::optional<Table> before;
   if (previous != nullptr) {
     WT_ASSIGN(before, lay_out(*previous, writer_, dialect));
@@ -101,6 +102,7 @@ Result<> Shaper::shape(const TableState* previous, TableState& state, const Know
   WT_TRY(target_.prepare_types(table, follows ? known_types : KnownTypes()));
 
   WT_ASSIGN(FoundTable found, target_.find(table.name));
+  table.partitioned = found.partitioned;
   if (!found.exists) {
     if (previous != nullptr) WT_TRY(on_loss("it is gone from the target"));
     state.made = true;

@@ -22,6 +22,7 @@ struct Table : schemas::TableSchema {
   std::vector<std::vector<size_t>> uniques;  ///< Unique indexes on plain columns, other than the key.
   bool has_uniques = false;                  ///< Those, or others that its rows could collide on.
   bool has_foreign_keys = false;             ///< To or from it, which the target enforces on the sink.
+  bool partitioned = false;
 
   /// A table with just the columns of `schema`.
   static Table of(schemas::TableSchema schema);

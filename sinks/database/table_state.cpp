@@ -33,6 +33,10 @@ void adapt_extras(Table& table, const Writer& writer) {
       }
       extra.other = options.renamed(writer.source, extra.other);
     }
+    if (extra.kind == TableExtra::Kind::kParent) {
+      if (table.shared() || !writer.spec.selects(writer.source, extra.other)) continue;
+      extra.other = options.renamed(writer.source, extra.other);
+    }
     if (repeats && extra.kind == TableExtra::Kind::kUniqueIndex) extra.kind = TableExtra::Kind::kIndex;
     if (repeats && (extra.kind == TableExtra::Kind::kUnique || extra.kind == TableExtra::Kind::kExclusion)) continue;
     // A deleted row has nothing in the columns that came after it.
@@ -200,6 +204,7 @@ const FoundTable::Unique* find_key(const Table& table, const FoundTable& found, 
 }
 
 Result<> resolve(Table& table, const FoundTable& found, const Dialect& dialect) {
+  table.partitioned = found.partitioned;
   table.fits.clear();
   for (size_t column = 0; column < table.columns.size(); ++column) {
     const FoundTable::Column* there = dialect.find_column(found, table.columns[column].name);

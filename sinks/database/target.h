@@ -115,6 +115,12 @@ class Target {
   /// Builds, outside any transaction, some of the extras that these tables lack. `all` says that they are all of the
   /// sink's. True if the catalog changed.
   virtual base::Result<bool> build_extras(std::span<const Table* const> /*tables*/, bool /*all*/) { return false; }
+  /// Outside any transaction, stops all tables but the `live` ones from inheriting from `parents`. A table that the
+  /// source no longer has stays in the target, where its rows must not show in its parent's.
+  virtual base::Result<> disinherit(std::span<const schemas::TableName> /*parents*/,
+                                    std::span<const schemas::TableName> /*live*/) {
+    return {};
+  }
   /// With `at_cutover`, those that were held back until then become pending.
   virtual base::Result<std::vector<Unbuilt>> unbuilt(std::span<const Table* const> /*tables*/, bool /*at_cutover*/) {
     return {};

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "schemas/sql.h"
+#include "sinks/postgres/inheritance.h"
 
 namespace sinks::postgres {
 namespace {
@@ -17,10 +18,12 @@ using base::pg::Rows;
 // `members` is the table and its partitions. `live` says whether triggers fire for this connection.
 constexpr std::string_view kMembers = R"(
   with recursive root as (
-    select c.oid, relkind, relowner, current_setting('session_replication_role') <> 'replica' live
+    select c.oid, relkind, relowner, relhassubclass, current_setting('session_replication_role') <> 'replica' live
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
     where nspname = $1 and relname = $2 and relkind in ('r', 'p')
-  ), members(oid) as (select oid from root union all select inhrelid from pg_inherits join members on inhparent = members.oid))";
+  ), members(oid) as (
+    select oid from root union all select inhrelid from pg_inherits join members on inhparent = members.oid
+    join pg_class c on c.oid = inhrelid and relispartition))";
 
 constexpr std::string_view kFindQuery = R"(
   select
@@ -36,13 +39,14 @@ constexpr std::string_view kFindQuery = R"(
      from pg_trigger t join pg_class c on c.oid = tgrelid join pg_namespace n on n.oid = relnamespace
      where live and tgenabled = 'O' and not tgisinternal and tgrelid in (select oid from members)),
     live and exists (select from pg_trigger t join pg_constraint k on k.oid = tgconstraint
-                     where contype = 'f' and tgenabled = 'O' and tgrelid in (select oid from members))
+                     where contype = 'f' and tgenabled = 'O' and tgrelid in (select oid from members)),
+    relkind = 'p'
   from root)";
 
 // The last column lists the live foreign keys that change rows: whether this table is the one changed, the columns, and
 // the definition.
 constexpr std::string_view kVetQuery = R"(
-  select relkind = 'r' and (select count(*) from members) > 1,
+  select relkind = 'r' and relhassubclass,
     live and not pg_has_role(relowner, 'usage') and exists (
       select from pg_trigger where tgenabled = 'O' and tgrelid in (select oid from members)),
     live and exists (select from pg_rewrite where ev_class = root.oid and ev_enabled = 'O'),
@@ -95,7 +99,7 @@ Result<bool> silence_triggers(Connection& connection) {
 Result<Findings> find_table(Connection& connection, const schemas::TableName& name) {
   WT_ASSIGN(const Rows rows, describe(connection, kFindQuery, name));
   if (rows.empty()) return Findings();
-  Findings findings{{.exists = true, .has_foreign_keys = rows.flag(0, 3)}};
+  Findings findings{{.exists = true, .has_foreign_keys = rows.flag(0, 3), .partitioned = rows.flag(0, 4)}};
   database::FoundTable& table = findings.table;
   for (const Json columns = json_at(rows, 0); const Json& column : columns.items()) {
     const std::vector<Json>& parts = column.items();
@@ -117,10 +121,7 @@ Result<> vet_table(Connection& connection, const database::Table& table, const s
   WT_ASSIGN(const Rows rows, describe(connection, kVetQuery, table.name));
   if (rows.empty()) return {};
   const std::string name = table.name.text();
-  if (rows.flag(0, 0)) {
-    return base::fail("other tables inherit from table {} in the target, and would share its changes", name)
-        .fix("detach them with ALTER TABLE ... NO INHERIT");
-  }
+  if (rows.flag(0, 0)) WT_TRY(vet_heirs(connection, table));
   if (rows.flag(0, 1)) {
     return base::fail("table {} in the target has triggers or foreign keys, which would change what the sink writes",
                       name)
@@ -150,6 +151,12 @@ Result<> vet_table(Connection& connection, const database::Table& table, const s
         .fix("make it NO ACTION, or {}", kGrantAdvice);
   }
   return {};
+}
+
+Result<bool> has_extras_list(Connection& connection) {
+  WT_ASSIGN(const Rows found, connection.run("select from pg_class c join pg_namespace n on n.oid = relnamespace "
+                                             "where nspname = 'waltide' and relname = 'extras'"));
+  return !found.empty();
 }
 
 Result<> create_schema(Connection& connection, const std::string& name) {

@@ -21,6 +21,9 @@ base::Result<Findings> find_table(base::pg::Connection& connection, const schema
 base::Result<> vet_table(base::pg::Connection& connection, const database::Table& table,
                          const schemas::TableSchema& source, bool filtered);
 
+/// Whether waltide.extras exists.
+base::Result<bool> has_extras_list(base::pg::Connection& connection);
+
 /// CREATE SCHEMA IF NOT EXISTS needs the right to create one even if it exists.
 base::Result<> create_schema(base::pg::Connection& connection, const std::string& name);
 

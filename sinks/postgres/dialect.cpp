@@ -60,6 +60,11 @@ std::string row_text(const Table& table, std::string_view prefix) {
   return fmt::format("row({})::text", column_list(table, table.matched(), prefix));
 }
 
+/// For a partitioned table, ONLY would leave no rows at all.
+std::string own_rows(const Table& table) {
+  return (table.has_heirs && !table.partitioned ? "only " : "") + quoted_table(table.name);
+}
+
 }  // namespace
 
 std::optional<Fit> Dialect::fit(const Table& table, size_t column, const database::FoundTable::Column& there) const {
@@ -77,6 +82,8 @@ std::string Dialect::placeholder(size_t number, const Fit* fit) const {
   // Without the cast a composite parameter has no type. The value is known to fit, so it cuts nothing.
   return fit == nullptr ? fmt::format("${}", number) : fmt::format("${}::{}", number, fit->type);
 }
+
+std::string Dialect::rows_of(const Table& table) const { return own_rows(table); }
 
 std::string Dialect::insert_into(const Table& table) const {
   return database::Dialect::insert_into(table) + " overriding system value";
@@ -97,8 +104,7 @@ std::string Dialect::equal_rows(database::Statement& statement, const Table& tab
 }
 
 std::string Dialect::one_row(const Table& table, const std::string& condition) const {
-  return fmt::format("(tableoid, ctid) = (select tableoid, ctid from {} where {} limit 1)", quoted_table(table.name),
-                     condition);
+  return fmt::format("(tableoid, ctid) = (select tableoid, ctid from {} where {} limit 1)", own_rows(table), condition);
 }
 
 std::string copy_in_sql(const Table& table) {
@@ -116,7 +122,7 @@ Stage::Stage(const Table& table, std::vector<size_t> columns)
 std::string Stage::fill_sql() const {
   return fmt::format(
       "create table if not exists {0} as select {1} from {2} with no data; truncate {0}; copy {0} from stdin", name_,
-      column_list(table_, columns_), quoted_table(table_.name));
+      column_list(table_, columns_), own_rows(table_));
 }
 
 std::string Stage::same_key() const { return pairs(table_, table_.key, "t.", " and "); }
@@ -124,8 +130,8 @@ std::string Stage::same_key() const { return pairs(table_, table_.key, "t.", " a
 std::string Stage::update_sql() const {
   const std::vector<size_t> others = table_.overwritten(columns_);
   if (others.empty()) return "";
-  return fmt::format("update {} t set {} from {} s where {}", quoted_table(table_.name),
-                     pairs(table_, others, "", ", "), name_, same_key());
+  return fmt::format("update {} t set {} from {} s where {}", own_rows(table_), pairs(table_, others, "", ", "), name_,
+                     same_key());
 }
 
 std::string Stage::insert_missing_sql() const {
@@ -134,7 +140,7 @@ std::string Stage::insert_missing_sql() const {
 }
 
 std::string Stage::delete_sql() const {
-  const std::string name = quoted_table(table_.name);
+  const std::string name = own_rows(table_);
   if (!table_.keyless()) return fmt::format("delete from {} t using {} s where {}", name, name_, same_key());
   return fmt::format(R"(
     set local enable_hashjoin = on;

@@ -14,6 +14,7 @@ class Dialect : public database::Dialect {
   [[nodiscard]] std::optional<database::Fit> fit(const database::Table& table, size_t column,
                                                  const database::FoundTable::Column& there) const override;
   [[nodiscard]] std::string placeholder(size_t number, const database::Fit* fit) const override;
+  [[nodiscard]] std::string rows_of(const database::Table& table) const override;
   [[nodiscard]] std::string insert_into(const database::Table& table) const override;
   [[nodiscard]] std::string equal_rows(database::Statement& statement, const database::Table& table,
                                        schemas::Row row) const override;

@@ -44,10 +44,10 @@ ExtraSql extra_sql(const database::Table& table, const schemas::TableExtra& extr
       const std::string sequence = schemas::quoted_table(place);
       const std::string create = fmt::format("create sequence if not exists {} {}", sequence, definition);
       const std::string own = fmt::format("alter sequence {} owned by", sequence);
-      return {place.schema == table.name.schema
-                  ? fmt::format("{}; {} {}.{}", create, own, relation, quote_name(name))
-                  : fmt::format("create schema if not exists {}; {}", quote_name(place.schema), create),
-              own + " none"};
+      const bool near = place.schema == table.name.schema;
+      if (near && !definition.ends_with(" owned by none"))
+        return {fmt::format("{}; {} {}.{}", create, own, relation, quote_name(name)), own + " none"};
+      return {near ? create : fmt::format("create schema if not exists {}; {}", quote_name(place.schema), create), ""};
     }
     case Kind::kDefault:
       return {column + " set default " + definition, column + " drop default"};
@@ -68,6 +68,11 @@ ExtraSql extra_sql(const database::Table& table, const schemas::TableExtra& extr
                           schemas::quoted_table(extra.other), definition),
               drop};
     }
+    case Kind::kParent: {
+      const std::string parent = schemas::quoted_table(extra.other);
+      return {fmt::format("alter table {} inherit {}", relation, parent),
+              fmt::format("alter table {} no inherit {}", relation, parent)};
+    }
     default:
       return {add + " " + definition, drop};
   }
@@ -82,7 +87,7 @@ std::string extra_identity(const database::Table& table, const schemas::TableExt
 std::string extra_text(const schemas::TableExtra& extra) {
   constexpr std::array kWords = {
       "the collation of", "NOT NULL on",       "the sequence of",      "the default of",   "the identity of", "index",
-      "unique index",     "unique constraint", "exclusion constraint", "check constraint", "foreign key"};
+      "unique index",     "unique constraint", "exclusion constraint", "check constraint", "foreign key",     "parent"};
   return fmt::format("{} {}", kWords.at(static_cast<size_t>(extra.kind)), extra.name);
 }
 

@@ -7,6 +7,7 @@
 #include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/extra_sql.h"
+#include "sinks/postgres/inheritance.h"
 
 namespace sinks::postgres {
 namespace {
@@ -90,16 +91,18 @@ std::string places_of(std::span<const Table* const> tables) {
   return text_array(places);
 }
 
-}  // namespace
-
-Result<bool> Extras::has_list() {
-  WT_ASSIGN(const Rows found, connection_.run("select from pg_class c join pg_namespace n on n.oid = relnamespace "
-                                              "where nspname = 'waltide' and relname = 'extras'"));
-  return !found.empty();
+/// The places of those that other tables may inherit from.
+std::string parents_of(std::span<const Table* const> tables) {
+  std::vector<const Table*> parents;
+  std::ranges::copy_if(tables, std::back_inserter(parents),
+                       [](const Table* table) { return table->has_heirs && !table->partitioned; });
+  return places_of(parents);
 }
 
+}  // namespace
+
 Result<> Extras::create_list() {
-  WT_ASSIGN(const bool present, has_list());
+  WT_ASSIGN(const bool present, has_extras_list(connection_));
   if (!present) WT_TRY(connection_.run(kCreateList));
   return {};
 }
@@ -158,6 +161,7 @@ Result<> Extras::add(const Table& table, const TableExtra& extra, bool is_new) {
 Result<> Extras::drop(const schemas::TableName& table, const Rows& rows, bool for_good) {
   for (int row = 0; row < rows.size(); ++row) {
     if (!rows.is_null(row, 2)) {
+      if (concerns_family(static_cast<Kind>(rows.number(row, 1)))) WT_TRY(cut_links(connection_, quoted_table(table)));
       WT_ASSIGN(const auto refusal, try_run(connection_, rows.text(row, 2)));
       if (refusal && has_index(static_cast<Kind>(rows.number(row, 1)))) {
         WT_TRY(set_aside_foreign_keys(table, std::nullopt));
@@ -174,7 +178,10 @@ Result<> Extras::drop(const schemas::TableName& table, const Rows& rows, bool fo
 Result<> Extras::plan(const Table* before, const Table& table) {
   WT_TRY(create_list());
   const std::string place = quoted_table(table.name);
-  if (before == nullptr) WT_TRY(connection_.run("delete from waltide.extras where place = $1", {place}));
+  if (before == nullptr) {
+    WT_TRY(cut_links(connection_, place));
+    WT_TRY(connection_.run("delete from waltide.extras where place = $1", {place}));
+  }
   std::vector<std::string> wanted;
   std::vector<std::string> gone;
   for (const TableExtra& extra : table.extras.value_or(std::vector<TableExtra>())) {
@@ -208,7 +215,7 @@ Result<> Extras::plan(const Table* before, const Table& table) {
 
 Result<> Extras::release(const Table& table, const std::string& column) {
   WT_TRY(set_aside_foreign_keys(table.name, std::vector{column}));
-  WT_ASSIGN(const bool present, has_list());
+  WT_ASSIGN(const bool present, has_extras_list(connection_));
   if (!present) return {};
   WT_ASSIGN(const Rows made, connection_.run("select item, kind, drop_sql from waltide.extras where place = $1 and "
                                              "state = 'made' and $2 = any(columns) order by kind desc",
@@ -275,7 +282,7 @@ Result<> Extras::restore_foreign_keys(const schemas::TableName& table) {
 }
 
 Result<bool> Extras::has_foreign_keys_aside(const schemas::TableName& table) {
-  WT_ASSIGN(const bool present, has_list());
+  WT_ASSIGN(const bool present, has_extras_list(connection_));
   if (!present) return false;
   WT_ASSIGN(const Rows keys,
             connection_.run("select from waltide.extras where $1 in (place, other) and kind = $2 and state = 'pending'",
@@ -320,13 +327,16 @@ Result<bool> Extras::relieve(const Table& table, database::Fault fault, const ba
   return true;
 }
 
-Result<bool> Extras::build_one(const std::string& place, const std::string& item, const std::string& what) {
+Result<bool> Extras::build_one(const std::string& place, const std::string& item, Kind kind, const std::string& what) {
   // Giving up before PostgreSQL looks for deadlocks means that a reader is never the one to lose.
   WT_TRY(connection_.run("begin; set local lock_timeout = '500ms'; set local enable_hashjoin = on"));
   Result<Rows> done = connection_.run(
       "select make_sql from waltide.extras where place = $1 and item = $2 and state = 'pending' for update",
       {place, item});
-  if (done && !done->empty()) done = connection_.run(done->text(0, 0));
+  if (done && !done->empty()) {
+    const Result<> cut = concerns_family(kind) && kind != Kind::kParent ? cut_links(connection_, place) : Result<>();
+    done = cut ? connection_.run(done->text(0, 0)) : base::Failure(cut.error());
+  }
   if (done) {
     WT_TRY(finish(place, item));
     WT_TRY(connection_.run("commit"));
@@ -337,9 +347,10 @@ Result<bool> Extras::build_one(const std::string& place, const std::string& item
   if (done.error().kind == base::ErrorKind::kTransient && !locked && !sqlstate.starts_with("53"))
     return base::Failure(done.error());
   WT_TRY(connection_.run("rollback"));
-  // The rows, or the key that a foreign key refers to, may be yet to come.
-  const bool may_pass =
-      locked || sqlstate.starts_with("23") || sqlstate.starts_with("53") || sqlstate == "42830" || sqlstate == "42P01";
+  // The rows, or the key that a foreign key refers to, may be yet to come. So may what a table must share with its
+  // parent.
+  const bool may_pass = locked || kind == Kind::kParent || sqlstate.starts_with("23") || sqlstate.starts_with("53") ||
+                        sqlstate == "42830" || sqlstate == "42P01";
   const auto [retry, is_first] = retries_.try_emplace(place + item);
   retry->second = {base::now() + retry->second.pause,
                    std::min(retry->second.pause * 2, locked ? kBuildBudget * 8 : kLongestPause)};
@@ -351,14 +362,15 @@ Result<bool> Extras::build_one(const std::string& place, const std::string& item
 }
 
 Result<bool> Extras::build(std::span<const Table* const> tables, bool all) {
-  WT_ASSIGN(const bool present, has_list());
+  WT_ASSIGN(const bool present, has_extras_list(connection_));
   if (!present) return false;
   WT_ASSIGN(
       const Rows pending,
-      connection_.run("select place, item, what, reason is null from waltide.extras where state = 'pending' and "
-                      "case when kind = $2 then $3 and (place = any($1::text[]) or users and other = any($1::text[])) "
-                      "else place = any($1::text[]) end order by kind, place, name",
-                      {places_of(tables), number(Kind::kForeignKey), all ? "t" : "f"}));
+      connection_.run(
+          "select place, item, what, reason is null, kind from waltide.extras where state = 'pending' and "
+          "case when kind = $2 then $3 and (place = any($1::text[]) or users and other = any($1::text[])) "
+          "else place = any($1::text[]) and (kind <> $4 or other = any($5::text[])) end order by kind, place, name",
+          {places_of(tables), number(Kind::kForeignKey), all ? "t" : "f", number(Kind::kParent), parents_of(tables)}));
   bool changed = false;
   const base::Instant deadline = base::now() + kBuildBudget;
   for (int row = 0; row < pending.size() && base::now() < deadline; ++row) {
@@ -369,7 +381,8 @@ Result<bool> Extras::build(std::span<const Table* const> tables, bool all) {
     const std::string key = pending.text(row, 0) + pending.text(row, 1);
     if (pending.flag(row, 3)) retries_.erase(key);
     if (const auto retry = retries_.find(key); retry != retries_.end() && base::now() < retry->second.at) continue;
-    WT_ASSIGN(const bool built, build_one(pending.text(row, 0), pending.text(row, 1), pending.text(row, 2)));
+    WT_ASSIGN(const bool built, build_one(pending.text(row, 0), pending.text(row, 1),
+                                          static_cast<Kind>(pending.number(row, 4)), pending.text(row, 2)));
     changed = changed || built;
   }
   return changed;
@@ -377,7 +390,7 @@ Result<bool> Extras::build(std::span<const Table* const> tables, bool all) {
 
 Result<std::vector<database::Unbuilt>> Extras::unbuilt(std::span<const Table* const> tables, bool at_cutover) {
   std::vector<database::Unbuilt> all;
-  WT_ASSIGN(const bool present, has_list());
+  WT_ASSIGN(const bool present, has_extras_list(connection_));
   if (!present) return all;
   constexpr std::string_view kTheirs =
       "state <> 'made' and (place = any($1::text[]) or users and other = any($1::text[]))";

@@ -4,8 +4,9 @@
 
 namespace sinks::postgres {
 
-/// The defaults, constraints and indexes that a PostgreSQL target's tables are to have: those of the source, and any of
-/// the user's that had to make way for a copy. waltide.extras lists them with the statements that make and drop them.
+/// The defaults, constraints, indexes and parents that a PostgreSQL target's tables are to have: those of the source,
+/// and any of the user's that had to make way for a copy. waltide.extras lists them with the statements that make and
+/// drop them.
 ///
 /// The source's catalog runs ahead of its events or behind them, so one of the source's may reject a row that is right.
 /// It is then dropped, and made again once the rows allow. Unless it says otherwise, a function needs an open
@@ -39,7 +40,6 @@ class Extras {
     base::Millis pause{500};
   };
 
-  base::Result<bool> has_list();
   base::Result<> create_list();
   base::Result<> add(const database::Table& table, const schemas::TableExtra& extra, bool is_new);
   base::Result<std::string> free_name(const database::Table& table, const schemas::TableExtra& extra);
@@ -49,7 +49,8 @@ class Extras {
   base::Result<> note_users(const std::string& place, const std::string& other, schemas::TableExtra extra,
                             const std::string& make);
   base::Result<> finish(const std::string& place, const std::string& item);
-  base::Result<bool> build_one(const std::string& place, const std::string& item, const std::string& what);
+  base::Result<bool> build_one(const std::string& place, const std::string& item, schemas::TableExtra::Kind kind,
+                               const std::string& what);
 
   base::pg::Connection& connection_;
   const bool silenced_;

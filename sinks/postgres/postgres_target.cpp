@@ -8,6 +8,7 @@
 #include "sinks/database/batch.h"
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/dialect.h"
+#include "sinks/postgres/inheritance.h"
 #include "sinks/postgres/tables.h"
 #include "sinks/postgres/types.h"
 
@@ -212,6 +213,15 @@ class PostgresTarget : public database::Target {
 
   Result<bool> build_extras(std::span<const Table* const> tables, bool all) override {
     return extras_.build(tables, all);
+  }
+
+  Result<> disinherit(std::span<const schemas::TableName> parents, std::span<const schemas::TableName> live) override {
+    // Giving up before PostgreSQL looks for deadlocks means that a reader is never the one to lose.
+    WT_TRY(execute("begin; set local lock_timeout = '500ms'"));
+    Result<> cut = cut_heirs(connection_, parents, live);
+    const bool locked = !cut && connection_.sqlstate() == "55P03";
+    WT_TRY(execute(cut ? "commit" : "rollback"));
+    return locked ? Result<>() : cut;
   }
 
   Result<std::vector<database::Unbuilt>> unbuilt(std::span<const Table* const> tables, bool at_cutover) override {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
+#include "sinks/postgres/inheritance.h"
 #include "sinks/postgres/types.h"
 
 namespace sinks::postgres {
@@ -28,6 +29,18 @@ bool has_generated(const Table& table, const GeneratedColumn& column) {
                              [&](const GeneratedColumn& own) { return definition(own) == definition(column); });
 }
 
+/// The source's functions are never made in the target, where they would run with the rights of the sink's role.
+base::Failure with_generation_fix(const Connection& connection, const Table& table, const base::Error& error) {
+  const std::string& sqlstate = connection.sqlstate();
+  const bool is_undefined = sqlstate == "42883" || sqlstate == "42704" || sqlstate == "3F000";
+  if (!is_undefined || table.generated.empty()) return base::Failure(error);
+  std::vector<std::string> names(table.generated.size());
+  std::ranges::transform(table.generated, names.begin(), &GeneratedColumn::name);
+  return base::Failure(error).fix(
+      "the target computes the generated columns ({}), so create there what they use, or put them in exclude_columns",
+      base::join(names, ", "));
+}
+
 class Alterer {
  public:
   Alterer(Connection& connection, Extras& extras, const Table* before, const Table& table, const Alteration& alteration)
@@ -39,6 +52,11 @@ class Alterer {
         name_(schemas::quoted_table(table.name)) {}
 
   Result<bool> run() && {
+    if (!alteration_.empty() || before_ == nullptr || before_->generated != table_.generated) {
+      WT_TRY(cut_links(connection_, name_));
+    } else if (!table_.has_heirs) {
+      WT_TRY(cut_heirs(connection_, {&table_.name, 1}, {}));
+    }
     if (alteration_.old_key) WT_TRY(drop_key(*alteration_.old_key));
     // No column can be retyped while one is generated from it.
     const auto remakes = [&](const Table& other, const GeneratedColumn& column) {
@@ -53,8 +71,9 @@ class Alterer {
     for (const size_t column : alteration_.retyped) WT_TRY(retype(column));
     for (const size_t column : alteration_.added) WT_TRY(alter("add column " + definition(table_.columns[column])));
     for (const GeneratedColumn& column : table_.generated) {
-      if (before_ == nullptr || remakes(*before_, column))
-        WT_TRY(alter("add column if not exists " + definition(column)));
+      if (before_ != nullptr && !remakes(*before_, column)) continue;
+      const Result<> added = alter("add column if not exists " + definition(column));
+      if (!added) return with_generation_fix(connection_, table_, added.error());
     }
     if (alteration_.add_key) WT_TRY(add_key());
     if (!alteration_.retyped.empty() || !alteration_.dropped.empty()) WT_TRY(drop_retired_types(connection_));
@@ -148,7 +167,7 @@ Result<> create_table(Connection& connection, const Table& table) {
   const Result<base::pg::Rows> made =
       connection.run(fmt::format("create table {} ({})", schemas::quoted_table(table.name), base::join(parts, ", ")));
   if (made) return {};
-  if (connection.sqlstate() != "42501") return base::Failure(made.error());
+  if (connection.sqlstate() != "42501") return with_generation_fix(connection, table, made.error());
   return base::Failure(made.error()).fix("grant the sink's role CREATE on schema {} in the target", table.name.schema);
 }
 

@@ -72,7 +72,7 @@ class Historian {
     if (complete && (table == "steady" || table == "pairs") && event.op() != "t") {
       for (const Json* row : {&before, &after}) EXPECT_TRUE(row->is_null() || (row->has("n") && row->has("body")));
     }
-    if (table == "bag" || table.starts_with("spare") || event.op() == "t") return;
+    if (table == "bag" || table == "heir" || table.starts_with("spare") || event.op() == "t") return;
     if (const auto last = partition.rows.find(event.key); last != partition.rows.end() && !before.is_null()) {
       ++links;
       // A schema change can give a column new values without an event.
@@ -146,6 +146,8 @@ TEST_F(Random, ChangesSchemaChangesCopiesAndKillsLeaveATrueLogAndAnEqualReplica)
     node.await_state("shop", "streaming");
     sync();
     node.await_state("shop", "streaming");
+    const std::string family = "select count(*) || ' ' || coalesce(sum(n), 0) from shifting";
+    EXPECT_TRUE(eventually([&] { return target.value(family) == source.value(family); }));
     historian.review(node.brokers(), source, round > 0 && !loses_state);
     ASSERT_FALSE(HasFailure()) << "in round " << round;
   }

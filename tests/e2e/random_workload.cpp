@@ -26,14 +26,15 @@ constexpr const char* kSchema = R"(
   create table whole (id int primary key, n int, body text); alter table whole replica identity full;
   create table bag (id int, n int, body text); alter table bag replica identity full;
   create table shifting (id int primary key, n int, body text, xmood mood);
+  create table heir (primary key (id)) inherits (shifting);
   create table spare_0 (id int primary key, n int, body text);
   create table parts (id int primary key, n int, body text, xpart int) partition by range (id);
   do $$ declare name text; begin
-    foreach name in array '{steady,pairs,whole,bag,shifting,spare_0,parts}'::text[] loop call audit.watch(name); end loop;
+    foreach name in array '{steady,pairs,whole,bag,shifting,heir,spare_0,parts}'::text[] loop call audit.watch(name); end loop;
     for i in 0..3 loop
       execute format('create table parts_%s partition of parts for values from (%s) to (%s)', i, i * 100, i * 100 + 100);
     end loop;
-    foreach name in array '{steady,pairs,whole,bag,shifting,spare_0,parts}'::text[] loop
+    foreach name in array '{steady,pairs,whole,bag,shifting,heir,spare_0,parts}'::text[] loop
       execute format('insert into %I (id, n, body) select n, 0, repeat(md5(n::text), n %% 2 * 80) from generate_series(0, 399) n
                       where n %% 3 > 0', name);
     end loop;
@@ -95,8 +96,8 @@ class Session {
 
   std::string row_statement(std::string table = "") {
     if (table.empty())
-      table =
-          pick({"steady", "steady", "pairs", "whole", "bag", "shifting", "shifting", "parts", "spare_0", "spare_1"});
+      table = pick(
+          {"steady", "steady", "pairs", "whole", "bag", "shifting", "shifting", "heir", "parts", "spare_0", "spare_1"});
     const int id = below(kKeys);
     const std::string where = table == "bag" && below(2) == 0
                                   ? fmt::format("ctid = (select min(ctid) from bag where id = {})", id)
@@ -137,7 +138,7 @@ class Session {
     const int part = below(4);
     const std::string bounds = fmt::format("for values from ({}) to ({})", part * 100, part * 100 + 100);
     const int spare = below(2);
-    switch (below(20)) {
+    switch (below(21)) {
       case 0:
       case 1:
       case 2:
@@ -187,6 +188,10 @@ class Session {
                "to spare_1";
       case 18:
         return fmt::format("alter table spare_{} rename to spare_{}", spare, 1 - spare);
+      case 19:
+        return pick({"drop table heir",
+                     "create table heir (primary key (id)) inherits (shifting); call audit.watch('heir'); "
+                     "insert into heir select * from only shifting where id % 2 = 0"});
       default:
         return pick({"create index shifting_n on shifting (n)", "drop index if exists shifting_n"});
     }

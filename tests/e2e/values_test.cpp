@@ -111,6 +111,23 @@ TEST_F(Values, GeneratedColumnsAreComputedByTheTarget) {
   round_trip("t", "n");
 }
 
+TEST_F(Values, AGeneratedColumnWaitsForItsFunctionInTheTarget) {
+  const std::string function = "create function twice(n int) returns int language sql immutable return n * 2";
+  source(function + "; create table t (id int primary key, doubled int generated always as (twice(id)) stored)");
+  source("insert into t values (4)");
+  start();
+  EXPECT_THAT(node.await_state("replica", "failed")["error"].text(),
+              testing::AllOf(HasSubstr("public.twice"), HasSubstr("generated columns (doubled), so create there")));
+  target(function);
+  sync();
+}
+
+TEST_F(Values, AGeneratedKeyIsNamedAsTheReasonForARefusal) {
+  source("create table t (n int, id int generated always as (n * 2) stored primary key)");
+  EXPECT_THAT(support::run_waltide({"check", pipeline_file()}).output,
+              testing::AllOf(HasSubstr("generated column id"), HasSubstr("primary key of ordinary columns")));
+}
+
 TEST_F(Values, ALatin1DatabaseGivesUtf8) {
   must(server->create_database("old", "encoding 'LATIN1'"));
   source = Database(source_url = server->url("old"));

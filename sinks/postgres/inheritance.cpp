@@ -1,0 +1,82 @@
+#include "sinks/postgres/inheritance.h"
+
+#include <algorithm>
+
+#include "schemas/sql.h"
+#include "sinks/postgres/catalog.h"
+
+namespace sinks::postgres {
+namespace {
+
+using base::Result;
+using base::pg::Connection;
+using base::pg::Parameter;
+using base::pg::Rows;
+using Kind = schemas::TableExtra::Kind;
+
+// Gives the statements that cut the links for which the condition holds. Without a reason, a pending one is tried at
+// once.
+constexpr std::string_view kCutQuery = R"(
+  with cut as (
+    update waltide.extras set state = 'pending', reason = null where kind = $1 and ({}) returning place, other, drop_sql)
+  select drop_sql from cut
+  where exists (select from pg_inherits where (inhrelid, inhparent) = (to_regclass(place), to_regclass(other)))
+  order by place, other)";
+
+constexpr std::string_view kHeirsQuery = R"(
+  select from pg_inherits join pg_class c on c.oid = inhrelid
+  where inhparent = (select oid from pg_class where relname = $2 and relnamespace = (select oid from pg_namespace where nspname = $1))
+    and not relispartition)";
+
+std::string link_kind() { return std::to_string(static_cast<int>(Kind::kParent)); }
+
+std::string places(std::span<const schemas::TableName> tables) {
+  std::vector<std::string> quoted(tables.size());
+  std::ranges::transform(tables, quoted.begin(), schemas::quoted_table);
+  return text_array(quoted);
+}
+
+Result<Rows> find_links(Connection& connection, std::string_view condition, std::vector<Parameter> parameters) {
+  WT_ASSIGN(const bool present, has_extras_list(connection));
+  parameters.insert(parameters.begin(), link_kind());
+  return present ? connection.run(fmt::format(kCutQuery, condition), parameters) : Rows();
+}
+
+}  // namespace
+
+bool concerns_family(Kind kind) { return kind <= Kind::kIdentity || kind == Kind::kCheck || kind == Kind::kParent; }
+
+Result<> cut_links(Connection& connection, const std::string& place) {
+  WT_ASSIGN(const Rows links, find_links(connection, "$2 in (place, other)", {place}));
+  // A reader locks a table before its heirs, so the other order could deadlock with one.
+  if (!links.empty()) WT_TRY(connection.run("lock table only " + place));
+  for (int row = 0; row < links.size(); ++row) WT_TRY(connection.run(links.text(row, 0)));
+  return {};
+}
+
+Result<> cut_heirs(Connection& connection, std::span<const schemas::TableName> parents,
+                   std::span<const schemas::TableName> staying) {
+  WT_ASSIGN(const Rows links,
+            find_links(connection, "state = 'made' and other = any($2::text[]) and place <> all($3::text[])",
+                       {places(parents), places(staying)}));
+  for (int row = 0; row < links.size(); ++row) WT_TRY(connection.run(links.text(row, 0)));
+  return {};
+}
+
+Result<> vet_heirs(Connection& connection, const database::Table& table) {
+  const schemas::TableName& name = table.name;
+  WT_ASSIGN(Rows strangers, connection.run(std::string(kHeirsQuery), {name.schema, name.table}));
+  WT_ASSIGN(const bool listed, strangers.empty() || !table.has_heirs ? false : has_extras_list(connection));
+  if (listed) {
+    WT_ASSIGN(strangers,
+              connection.run(fmt::format("{} and not exists (select from waltide.extras where kind = $3 and other = $4 "
+                                         "and to_regclass(place) = inhrelid and state = 'made')",
+                                         kHeirsQuery),
+                             {name.schema, name.table, link_kind(), schemas::quoted_table(name)}));
+  }
+  if (strangers.empty()) return {};
+  return base::fail("other tables inherit from table {} in the target, and would share its changes", name.text())
+      .fix("detach them with ALTER TABLE ... NO INHERIT, or drop them and let the sink make them");
+}
+
+}  // namespace sinks::postgres

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "sinks/database/target.h"
+
+/// The links between a PostgreSQL target's tables and those that they inherit from, which waltide.extras lists.
+///
+/// The sink gives each table its shape by itself, while PostgreSQL would pass a change on to the tables that inherit,
+/// and refuse it to those. So links are cut before such a change, and are pending until the tables agree again. A table
+/// has links from others only while its shape says `has_heirs`, which is when its statements say ONLY.
+namespace sinks::postgres {
+
+/// Whether making or dropping an extra of that kind concerns a table's parents or heirs.
+bool concerns_family(schemas::TableExtra::Kind kind);
+
+/// Cuts the links to and from a table, in the open transaction.
+base::Result<> cut_links(base::pg::Connection& connection, const std::string& place);
+
+/// Cuts the links to `parents` from all tables but those in `staying`, in the open transaction.
+base::Result<> cut_heirs(base::pg::Connection& connection, std::span<const schemas::TableName> parents,
+                         std::span<const schemas::TableName> staying);
+
+/// Fails if a table inherits from this one through a link that the sink did not make, or must cut.
+base::Result<> vet_heirs(base::pg::Connection& connection, const database::Table& table);
+
+}  // namespace sinks::postgres
