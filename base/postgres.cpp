@@ -20,7 +20,9 @@ constexpr const char* kSessionSettings = R"(
   set bytea_output = hex; set lc_monetary = 'C'; set standard_conforming_strings = on; set xmloption = content;
   set array_nulls = on; set quote_all_identifiers = off; set search_path = ''; set row_security = off; set jit = off;
   set statement_timeout = 0; set lock_timeout = 0; set idle_in_transaction_session_timeout = 0;
-  set default_transaction_isolation = 'read committed'; set client_min_messages = warning)";
+  set default_transaction_isolation = 'read committed'; set client_min_messages = warning;
+  select set_config(name, '0', false) from unnest(array['idle_session_timeout', 'transaction_timeout']) name
+  where current_setting(name, true) is not null)";
 
 std::string quote(std::string_view text, char mark) {
   std::string quoted(1, mark);

@@ -121,6 +121,14 @@ TEST_F(SourceHealth, ATableThatRowSecurityHidesIsCapturedOnceTheRoleMaySeeIt) {
   sync();
 }
 
+TEST_F(SourceHealth, TimeoutsThatAreSetForTheApplicationDoNotApply) {
+  const std::string timeouts = "from pg_settings where name ~ '^(statement|lock|transaction|idle_.*session)_timeout$'";
+  const base::pg::Rows settings = source("select format('alter database shop set %s = 60000', name) " + timeouts);
+  for (int row = 0; row < settings.size(); ++row) source(settings.text(row, 0));
+  auto connection = must(base::pg::Connection::open(source_url));
+  EXPECT_EQ(must(connection.run("select min(reset_val) || ' ' || max(setting) " + timeouts)).text(0, 0), "60000 0");
+}
+
 TEST_F(SourceHealth, CheckFindsWhatWouldBreakAndFixMendsIt) {
   source(
       R"(create table loose (n int); create table guarded (id int primary key); alter table guarded enable row level security;
