@@ -35,6 +35,10 @@ std::vector<std::string> key_names(const TableSchema& schema) {
   return names;
 }
 
+Json encode_name(const TableName& name) { return Json::object({{"schema", name.schema}, {"name", name.table}}); }
+
+TableName decode_name(const Json& json) { return {json["schema"].text(), json["name"].text()}; }
+
 Json encode_extras(const std::vector<TableExtra>& extras) {
   Json all = Json::array();
   for (const auto& [kind, name, definition, columns, other] : extras) {
@@ -42,7 +46,7 @@ Json encode_extras(const std::vector<TableExtra>& extras) {
                               {"name", name},
                               {"definition", definition},
                               {"columns", Json::array_of(columns)}});
-    if (!other.table.empty()) json.set("other", Json::object({{"schema", other.schema}, {"name", other.table}}));
+    if (!other.table.empty()) json.set("other", encode_name(other));
     all.push(std::move(json));
   }
   return all;
@@ -82,10 +86,13 @@ std::string encode_schema(const TableSchema& schema) {
   }
   Json types = Json::array();
   for (const UserType& type : schema.types) {
-    types.push(Json::object({{"kind", kTypeKinds.at(static_cast<size_t>(type.kind))},
-                             {"schema", type.schema},
-                             {"name", type.name},
-                             {"parts", Json::array_of(type.parts)}}));
+    Json json = Json::object({{"kind", kTypeKinds.at(static_cast<size_t>(type.kind))},
+                              {"schema", type.schema},
+                              {"name", type.name},
+                              {"parts", Json::array_of(type.parts)}});
+    if (!type.order.empty()) json.set("order", type.order);
+    if (!type.multirange.table.empty()) json.set("multirange", encode_name(type.multirange));
+    types.push(std::move(json));
   }
   Json json = Json::object({{"format", schema.debezium.empty() ? kFormat : kDebeziumFormat},
                             {"schema", schema.name.schema},
@@ -128,16 +135,14 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
   }
   for (const Json& type : json["types"].items()) {
     WT_ASSIGN(const auto kind, from_name<UserType::Kind>(kTypeKinds, type["kind"]));
-    schema.types.push_back({kind, type["schema"].text(), type["name"].text(), type["parts"].texts()});
+    schema.types.push_back({kind, type["schema"].text(), type["name"].text(), type["parts"].texts(),
+                            type["order"].text(), decode_name(type["multirange"])});
   }
   if (!json["extras"].is_null()) schema.extras.emplace();
   for (const Json& extra : json["extras"].items()) {
     WT_ASSIGN(const auto kind, from_name<TableExtra::Kind>(kExtraKinds, extra["kind"]));
-    schema.extras->push_back({kind,
-                              extra["name"].text(),
-                              extra["definition"].text(),
-                              extra["columns"].texts(),
-                              {extra["other"]["schema"].text(), extra["other"]["name"].text()}});
+    schema.extras->push_back({kind, extra["name"].text(), extra["definition"].text(), extra["columns"].texts(),
+                              decode_name(extra["other"])});
   }
   if (schema.partitions < 1 || std::ranges::any_of(schema.key, [&](size_t i) { return i >= schema.columns.size(); })) {
     return base::fail("the schema of table {} in the log is damaged", schema.name.text());

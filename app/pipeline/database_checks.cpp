@@ -18,6 +18,12 @@ using sinks::database::TableState;
 using sinks::database::Writer;
 using Severity = Finding::Severity;
 
+// The columns that only some versions have are looked up by name.
+constexpr const char* kLocaleQuery = R"(
+  select coalesce(to_jsonb(d) ->> 'datlocale', to_jsonb(d) ->> 'daticulocale',
+                  case when datcollate = datctype then datcollate else datcollate || ' and ' || datctype end)
+  from pg_database d where datname = current_database())";
+
 class DatabaseChecker {
  public:
   DatabaseChecker(const Sink& sink, const Source& source,
@@ -79,13 +85,28 @@ class DatabaseChecker {
     }
   }
 
+  Result<> check_locale(base::pg::Connection& source, base::pg::Connection& target) {
+    const auto computed =
+        std::ranges::find_if(shapes_, [](const TableSchema& shape) { return !shape.generated.empty(); });
+    if (computed == shapes_.end()) return {};
+    WT_ASSIGN(const base::pg::Rows ours, source.run(kLocaleQuery));
+    WT_ASSIGN(const base::pg::Rows theirs, target.run(kLocaleQuery));
+    if (ours.view(0, 0) == theirs.view(0, 0)) return {};
+    note(Severity::kWarning,
+         base::fail(
+             "the target computes generated columns, such as {} of table {}, under locale {}, and the source under {}",
+             computed->generated[0].name, computed->name.text(), theirs.view(0, 0), ours.view(0, 0))
+             .fix("if any of them compares text or changes its case, create the target with the source's locale"));
+    return {};
+  }
+
   Result<> check_postgres(base::pg::Connection& source, const std::stop_token& stop) {
     WT_ASSIGN(auto target, base::pg::Connection::open(writer_.options.url, stop));
     WT_ASSIGN(const bool same, base::pg::is_same_database(source, target));
     if (same) return sinks::postgres::target_is_source(source_.spec.name);
     WT_ASSIGN(const std::vector<base::Error> problems, sinks::postgres::check_rights(target));
     for (const base::Error& error : problems) note(Severity::kProblem, base::Failure(error));
-    return {};
+    return check_locale(source, target);
   }
 
   Result<> check_target(base::pg::Connection& source, const std::stop_token& stop) {

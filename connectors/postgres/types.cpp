@@ -28,9 +28,19 @@ constexpr const char* kTypesQuery = R"(
       when 'd' then json_build_array(format_type(t.typbasetype, t.typtypmod))
       when 'r' then (select json_agg(format_type(rngsubtype, null)) from pg_range where rngtypid = t.oid)
       when 'c' then f.fields end,
-    case t.typtype when 'e' then l.identities when 'c' then json_build_array(concat(t.oid, ' ', f.shape, ' ', (select relnatts from pg_class where oid = t.typrelid))) end
+    case t.typtype when 'e' then l.identities when 'c' then json_build_array(concat(t.oid, ' ', f.shape, ' ', (select relnatts from pg_class where oid = t.typrelid))) end,
+    case t.typtype
+      when 'd' then (select 'collate ' || c.oid::regcollation from pg_collation c, pg_type b
+                     where c.oid = t.typcollation and collisdeterministic and b.oid = t.typbasetype and b.typcollation <> c.oid)
+      when 'r' then concat_ws(', ',
+        (select 'collation = ' || r.rngcollation::regcollation from pg_type where oid = r.rngsubtype and typcollation <> r.rngcollation),
+        (select format('subtype_opclass = %s.%I', opcnamespace::regnamespace, opcname) from pg_opclass
+         where oid = r.rngsubopc and not opcdefault)) end,
+    (select nspname from pg_namespace where oid = m.typnamespace), m.typname
   from pg_type t
   join pg_namespace n on n.oid = t.typnamespace
+  left join pg_range r on r.rngtypid = t.oid
+  left join pg_type m on m.oid = r.rngmultitypid
   cross join lateral (
     select json_agg(enumlabel order by enumsortorder) labels, json_agg(oid || ' ' || xmin order by oid) identities
     from pg_enum where enumtypid = t.oid) l
@@ -98,7 +108,9 @@ base::Result<TypeCatalog> TypeCatalog::load(base::pg::Connection& connection, co
                 .element = static_cast<Oid>(rows.number(row, 5)),
                 .extension = rows.text(row, 7),
                 .parts = json_texts(rows, row, 8),
-                .labels = json_texts(rows, row, 9)};
+                .labels = json_texts(rows, row, 9),
+                .order = rows.text(row, 10),
+                .multirange = {rows.text(row, 11), rows.text(row, 12)}};
       for (const std::string& oid : json_texts(rows, row, 6)) {
         add_once(type.built_from, base::parse_number<Oid>(oid).value_or(0));
       }
@@ -138,7 +150,7 @@ void TypeCatalog::collect(Oid type, std::vector<UserType>& types, std::vector<st
   if (!facts.extension.empty() && facts.element == 0) {
     add_once(types, {UserType::Kind::kExtension, facts.schema, facts.name, {facts.extension}});
   } else if (const auto kind = user_kind(facts.kind)) {
-    add_once(types, {*kind, facts.schema, facts.name, facts.parts});
+    add_once(types, {*kind, facts.schema, facts.name, facts.parts, facts.order, facts.multirange});
   }
 }
 

@@ -30,6 +30,8 @@ class TypeCatalog {
     std::string extension;
     std::vector<std::string> parts;
     std::vector<std::string> labels;
+    std::string order;
+    schemas::TableName multirange;
   };
 
   /// Looks through domains. Null if the type is gone.

@@ -144,8 +144,10 @@ Result<> Extras::add(const Table& table, const TableExtra& extra, bool is_new) {
   const ExtraSql sql = extra_sql(table, extra, name, definition);
   // A foreign key that fires would have the sink apply every change by itself.
   std::string state = extra.kind == Kind::kForeignKey && !silenced_ ? "held" : "pending";
-  // These cost a copy nothing, and a full table a scan each.
-  if (is_new && extra.kind <= Kind::kIdentity) {
+  if (is_new && extra.kind == Kind::kCollation && generating_collations(table).contains(extra.name)) {
+    state = "made";
+  } else if (is_new && extra.kind <= Kind::kIdentity) {
+    // These cost a copy nothing, and a full table a scan each.
     WT_ASSIGN(const auto refusal, try_run(connection_, sql.make));
     if (!refusal) state = "made";
   }
@@ -221,6 +223,17 @@ Result<> Extras::release(const Table& table, const std::string& column) {
                                              "state = 'made' and $2 = any(columns) order by kind desc",
                                              {quoted_table(table.name), column}));
   return drop(table.name, made, false);
+}
+
+Result<> Extras::collate_now(const Table& table, const std::string& column) {
+  WT_ASSIGN(const bool present, has_extras_list(connection_));
+  if (!present) return {};
+  WT_ASSIGN(const Rows due,
+            connection_.run("update waltide.extras set state = 'made', reason = null where place = $1 and "
+                            "kind = $2 and name = $3 and state <> 'made' returning make_sql",
+                            {quoted_table(table.name), number(Kind::kCollation), column}));
+  if (!due.empty()) WT_TRY(connection_.run(due.text(0, 0)));
+  return {};
 }
 
 Result<> Extras::note_users(const std::string& place, const std::string& other, TableExtra extra,

@@ -25,6 +25,8 @@ class Extras {
 
   /// Drops for now what would keep a column from being dropped or retyped.
   base::Result<> release(const database::Table& table, const std::string& column);
+  /// Gives a column the collation that was planned for it, if any, without waiting for build().
+  base::Result<> collate_now(const database::Table& table, const std::string& column);
   /// Drops for now the foreign keys from or to the table, or those that involve `columns` of it. True if there were
   /// any.
   base::Result<bool> set_aside_foreign_keys(const schemas::TableName& table,

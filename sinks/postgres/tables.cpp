@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
+#include "sinks/postgres/extra_sql.h"
 #include "sinks/postgres/inheritance.h"
 #include "sinks/postgres/types.h"
 
@@ -52,7 +53,7 @@ class Alterer {
         name_(schemas::quoted_table(table.name)) {}
 
   Result<bool> run() && {
-    if (!alteration_.empty() || before_ == nullptr || before_->generated != table_.generated) {
+    if (!alteration_.empty() || before_ == nullptr || before_->generated != table_.generated || recollates()) {
       WT_TRY(cut_links(connection_, name_));
     } else if (!table_.has_heirs) {
       WT_TRY(cut_heirs(connection_, {&table_.name, 1}, {}));
@@ -60,7 +61,7 @@ class Alterer {
     if (alteration_.old_key) WT_TRY(drop_key(*alteration_.old_key));
     // No column can be retyped while one is generated from it.
     const auto remakes = [&](const Table& other, const GeneratedColumn& column) {
-      return !alteration_.retyped.empty() || !has_generated(other, column);
+      return !alteration_.retyped.empty() || recollates() || !has_generated(other, column);
     };
     for (const GeneratedColumn& column : before_ != nullptr ? before_->generated : std::vector<GeneratedColumn>()) {
       if (remakes(table_, column)) WT_TRY(drop_column(column.name));
@@ -69,10 +70,11 @@ class Alterer {
     for (const auto& [from, to] : alteration_.renamed)
       WT_TRY(alter(fmt::format("rename column {} to {}", quote_name(from), quote_name(to))));
     for (const size_t column : alteration_.retyped) WT_TRY(retype(column));
+    if (recollates()) WT_TRY(drop_collations());
     for (const size_t column : alteration_.added) WT_TRY(alter("add column " + definition(table_.columns[column])));
     for (const GeneratedColumn& column : table_.generated) {
       if (before_ != nullptr && !remakes(*before_, column)) continue;
-      const Result<> added = alter("add column if not exists " + definition(column));
+      const Result<> added = add_generated(column);
       if (!added) return with_generation_fix(connection_, table_, added.error());
     }
     if (alteration_.add_key) WT_TRY(add_key());
@@ -81,6 +83,10 @@ class Alterer {
   }
 
  private:
+  [[nodiscard]] bool recollates() const {
+    return before_ != nullptr && table_.extras && generating_collations(*before_) != generating_collations(table_);
+  }
+
   Result<> alter(const std::string& action) {
     WT_TRY(connection_.run(fmt::format("alter table {} {}", name_, action)));
     return {};
@@ -96,6 +102,24 @@ class Alterer {
     WT_TRY(extras_.set_aside_foreign_keys(table_.name, std::nullopt));
     WT_TRY(connection_.run("delete from " + name_));
     return {};
+  }
+
+  /// Those that the source has dropped, and that generated columns held in place until now.
+  Result<> drop_collations() {
+    for (const auto& old : generating_collations(*before_)) {
+      const std::optional<size_t> column = table_.find_column(old.first);
+      const auto is_its = [&](const schemas::TableExtra& extra) {
+        return extra.kind == schemas::TableExtra::Kind::kCollation && extra.name == old.first;
+      };
+      if (!column || std::ranges::any_of(*table_.extras, is_its)) continue;
+      WT_TRY(alter(fmt::format("alter column {} type {}", quote_name(old.first), table_.columns[*column].type)));
+    }
+    return {};
+  }
+
+  Result<> add_generated(const GeneratedColumn& column) {
+    for (const auto& [name, collation] : generating_collations(table_)) WT_TRY(extras_.collate_now(table_, name));
+    return alter("add column if not exists " + definition(column));
   }
 
   Result<> drop_column(const std::string& column) {
@@ -152,12 +176,16 @@ class Alterer {
 }  // namespace
 
 Result<> create_table(Connection& connection, const Table& table) {
+  const auto collations = generating_collations(table);
   std::vector<std::string> parts;
   for (size_t place = 0; place <= table.columns.size(); ++place) {
     for (const GeneratedColumn& column : table.generated) {
       if (column.place == place) parts.push_back(definition(column));
     }
-    if (place < table.columns.size()) parts.push_back(definition(table.columns[place]));
+    if (place == table.columns.size()) break;
+    parts.push_back(definition(table.columns[place]));
+    if (const auto own = collations.find(table.columns[place].name); own != collations.end())
+      parts.back() += " collate " + own->second;
   }
   if (!table.keyless())
     parts.push_back(fmt::format("primary key ({})", schemas::column_list(table, table.primary_key())));

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/text.h"
+#include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
 
 namespace sinks::postgres {
@@ -52,9 +54,13 @@ std::string create_sql(const UserType& type) {
         items.push_back(quote_name(type.parts[i]) + " " + type.parts[i + 1]);
       return fmt::format("create type {} as ({})", name, base::join(items, ", "));
     case UserType::Kind::kDomain:
-      return fmt::format("create domain {} as {}", name, first);
+      return fmt::format("create domain {} as {} {}", name, first, type.order);
     case UserType::Kind::kRange:
-      return fmt::format("create type {} as range (subtype = {})", name, first);
+      items.push_back("subtype = " + first);
+      if (!type.order.empty()) items.push_back(type.order);
+      if (!type.multirange.table.empty())
+        items.push_back("multirange_type_name = " + schemas::quoted_table(type.multirange));
+      return fmt::format("create type {} as range ({})", name, base::join(items, ", "));
     case UserType::Kind::kExtension:
       break;
   }
@@ -117,7 +123,29 @@ Result<> retire(Connection& connection, const schemas::TableName& name) {
   return {};
 }
 
-Result<> prepare_type(Connection& connection, const UserType& type, const database::KnownTypes& known) {
+/// `computes` says that the target computes values from those of the type, which may depend on its collation.
+Result<> create_type(Connection& connection, UserType type, bool computes) {
+  WT_TRY(create_schema(connection, type.schema));
+  if (!type.multirange.table.empty()) {
+    // A range that was renamed at the source has left its multirange here, under the name that it still uses.
+    WT_ASSIGN(const Rows taken, connection.run(kTypeQuery, {type.multirange.schema, type.multirange.table}));
+    if (taken.empty()) WT_TRY(create_schema(connection, type.multirange.schema));
+    if (!taken.empty()) type.multirange = {};
+  }
+  if (type.kind == UserType::Kind::kDomain && !type.order.empty() && !computes) {
+    WT_ASSIGN(const auto refusal, try_run(connection, create_sql(type)));
+    if (!refusal) return {};
+    base::log_warn("making domain {}.{} in the target without its collation: {}", type.schema, type.name,
+                   refusal->message);
+    type.order.clear();
+  }
+  const Result<Rows> made = connection.run(create_sql(type));
+  if (made) return {};
+  if (type.order.empty() || connection.sqlstate() != "42704") return base::Failure(made.error());
+  return base::Failure(made.error()).fix("create that in the target, since the source's type has `{}`", type.order);
+}
+
+Result<> prepare_type(Connection& connection, const UserType& type, const database::KnownTypes& known, bool computes) {
   WT_ASSIGN(const Rows found, connection.run(kTypeQuery, {type.schema, type.name}));
   if (!found.empty()) {
     const char kind = found.text(0, 1)[0];
@@ -141,16 +169,14 @@ Result<> prepare_type(Connection& connection, const UserType& type, const databa
     }
     WT_TRY(retire(connection, {type.schema, type.name}));
   }
-  WT_TRY(create_schema(connection, type.schema));
-  WT_TRY(connection.run(create_sql(type)));
-  return {};
+  return create_type(connection, type, computes);
 }
 
 }  // namespace
 
 Result<> prepare_types(Connection& connection, const schemas::TableSchema& table, const database::KnownTypes& known) {
   for (const UserType& type : table.types) {
-    const Result<> made = prepare_type(connection, type, known);
+    const Result<> made = prepare_type(connection, type, known, !table.generated.empty());
     if (!made) return base::within(made.error(), "type {}.{} in the target", type.schema, type.name);
   }
   return {};

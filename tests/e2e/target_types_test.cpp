@@ -53,6 +53,51 @@ TEST_F(TargetTypes, ATypeMayBeDroppedAndMadeAgainAsAnother) {
                  "insert into boxes values (3, 4, 'empty')"});
 }
 
+TEST_F(TargetTypes, GeneratedColumnsAreComputedUnderTheSourcesCollations) {
+  // The databases' own locale leaves all but ASCII as it is.
+  source(R"(create domain word as text collate "C.utf8";
+    create table t (id int primary key, own text collate "C.utf8", typed word,
+      loud text generated always as (upper(own) || upper(typed)) stored);
+    insert into t values (1, 'é', 'é'))");
+  while_stopped(
+      {R"(alter table t add later text collate "C.utf8" default 'ö', add "Later" text generated always as (upper(later)) stored)"});
+  EXPECT_EQ(target.value(R"(select loud || "Later" from t)"), "ÉÉÖ");
+  while_stopped({"alter table t rename own to renamed"});
+  while_stopped({R"(alter table t drop "Later"; alter table t alter later type text;
+                    alter table t add "Later" text generated always as (upper(later)) stored)"});
+  EXPECT_EQ(target.value(R"(select loud || "Later" from t)"), "ÉÉö");
+  const base::Finished done = support::run_waltide({"cutover", pipeline_file(), "replica"});
+  EXPECT_EQ(done.status, 0) << done.errors;
+  EXPECT_THAT(done.output, Not(HasSubstr("Not copied")));
+}
+
+TEST_F(TargetTypes, CheckWarnsOfGeneratedColumnsUnderAnotherLocale) {
+  const auto check = [&] { return support::run_waltide({"check", pipeline_file()}).output; };
+  const std::string same = target.url();
+  must(server->create_database("other", "locale 'C.utf8'"));
+  target = Database(server->url("other"));
+  EXPECT_THAT(check(), Not(HasSubstr("locale")));
+  source("create table t (id text primary key, loud text generated always as (upper(id)) stored)");
+  EXPECT_THAT(check(), HasSubstr("loud of table public.t, under locale C.utf8, and the source under C"));
+  target = Database(same);
+  EXPECT_THAT(check(), Not(HasSubstr("locale")));
+}
+
+TEST_F(TargetTypes, ARangeKeepsItsOrderAndItsMultirange) {
+  source(R"(create schema sets; create collation mine from "C.utf8"; create domain word as text collate mine;
+    create type span as range (subtype = text, collation = "C.utf8", subtype_opclass = text_pattern_ops,
+      multirange_type_name = sets.spans);
+    create table t (id word primary key, one span, many sets.spans); insert into t values ('a', '[a,b)', '{[a,b),[c,d)}'))");
+  start();
+  sync();
+  expect_same(
+      "select concat(rngcollation::regcollation, rngmultitypid::regtype, opcname) from pg_range, pg_opclass "
+      "where rngtypid = 'span'::regtype and oid = rngsubopc");
+  // No value depends on the domain's collation, which the target lacks.
+  EXPECT_THAT(node.log(), HasSubstr("domain public.word in the target without its collation"));
+  while_stopped({"alter type span rename to reach", "insert into t values ('b', '[b,c)', '{}')"});
+}
+
 TEST_F(TargetTypes, AColumnMayHaveAnotherTablesRowType) {
   source(R"(create table zones (id int primary key, name text); insert into zones values (1, 'north');
     create table alerts (id int primary key, zone zones); insert into alerts select 1, zones from zones)");
