@@ -17,7 +17,8 @@ constexpr const char* kReadableQuery = R"(
   where t not in (select relation from locks where not ours and mode = 'AccessExclusiveLock')
      or t in (select relation from locks where ours))";
 
-// The second column is a TableExtra::Kind. A sequence is listed with each column whose default calls it.
+// A collation that calls different texts equal is listed only where a generated column may need it, and never for a
+// key. The second column is a TableExtra::Kind. A sequence is listed with each column whose default calls it.
 constexpr const char* kExtrasQuery = R"(
   with columns as materialized (
     select * from pg_attribute where attrelid = any($1::oid[]) and attnum > 0 and not attisdropped
@@ -29,7 +30,9 @@ constexpr const char* kExtrasQuery = R"(
   ), extras(owner, kind, name, definition, numbers, other_schema, other_name) as (
     select attrelid, 0, attname::text, attcollation::regcollation::text, array[attnum], ''::name, ''::name
     from columns join pg_type t on t.oid = atttypid join pg_collation c on c.oid = attcollation
-    where attcollation <> typcollation and collisdeterministic
+    where attcollation <> typcollation and (collisdeterministic or
+      exists (select from pg_attribute g where g.attrelid = columns.attrelid and g.attgenerated <> '' and not g.attisdropped)
+      and not exists (select from pg_index where indrelid = attrelid and (indisprimary or indisreplident) and attnum = any(indkey)))
     union all
     select attrelid, 1, attname, '', array[attnum], '', '' from columns where attnotnull
     union all

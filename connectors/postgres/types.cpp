@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "schemas/type_order.h"
 
 namespace connectors::postgres {
 namespace {
@@ -13,7 +14,7 @@ using schemas::ValueKind;
 
 constexpr Oid kFirstUserOid = 16384;
 
-constexpr const char* kTypesQuery = R"(
+constexpr std::string_view kTypesQuery = R"(
   select t.oid, n.nspname, t.typname, t.typtype, t.typdelim,
     case when t.typoutput = 'array_out'::regproc then t.typelem else 0 end,
     case t.typtype
@@ -29,13 +30,7 @@ constexpr const char* kTypesQuery = R"(
       when 'r' then (select json_agg(format_type(rngsubtype, null)) from pg_range where rngtypid = t.oid)
       when 'c' then f.fields end,
     case t.typtype when 'e' then l.identities when 'c' then json_build_array(concat(t.oid, ' ', f.shape, ' ', (select relnatts from pg_class where oid = t.typrelid))) end,
-    case t.typtype
-      when 'd' then (select 'collate ' || c.oid::regcollation from pg_collation c, pg_type b
-                     where c.oid = t.typcollation and collisdeterministic and b.oid = t.typbasetype and b.typcollation <> c.oid)
-      when 'r' then concat_ws(', ',
-        (select 'collation = ' || r.rngcollation::regcollation from pg_type where oid = r.rngsubtype and typcollation <> r.rngcollation),
-        (select format('subtype_opclass = %s.%I', opcnamespace::regnamespace, opcname) from pg_opclass
-         where oid = r.rngsubopc and not opcdefault)) end,
+    {},
     (select nspname from pg_namespace where oid = m.typnamespace), m.typname
   from pg_type t
   join pg_namespace n on n.oid = t.typnamespace
@@ -98,7 +93,8 @@ std::vector<std::string> json_texts(const base::pg::Rows& rows, int row, int col
 base::Result<TypeCatalog> TypeCatalog::load(base::pg::Connection& connection, const std::vector<Oid>& types) {
   TypeCatalog catalog;
   for (std::vector<Oid> wanted = types; !wanted.empty();) {
-    WT_ASSIGN(const base::pg::Rows rows, connection.run(kTypesQuery, {oid_array(wanted)}));
+    WT_ASSIGN(const base::pg::Rows rows,
+              connection.run(fmt::format(kTypesQuery, schemas::kTypeOrderSql), {oid_array(wanted)}));
     wanted.clear();
     for (int row = 0; row < rows.size(); ++row) {
       Type type{.schema = rows.text(row, 1),

@@ -23,6 +23,7 @@ constexpr const char* kDefaultOwnerColumn = "_source";
 /// Leaves the extras that hold of the rows which the target has, under the target's names.
 void adapt_extras(Table& table, const Writer& writer) {
   const Options& options = writer.options;
+  const bool inherits = std::ranges::count(*table.extras, TableExtra::Kind::kParent, &TableExtra::kind) > 0;
   std::vector<TableExtra> kept;
   for (TableExtra extra : *table.extras) {
     const bool repeats = table.shared() || table.keeps_deleted();
@@ -39,8 +40,10 @@ void adapt_extras(Table& table, const Writer& writer) {
     }
     if (repeats && extra.kind == TableExtra::Kind::kUniqueIndex) extra.kind = TableExtra::Kind::kIndex;
     if (repeats && (extra.kind == TableExtra::Kind::kUnique || extra.kind == TableExtra::Kind::kExclusion)) continue;
-    // A deleted row has nothing in the columns that came after it.
-    if (table.keeps_deleted() && (extra.kind == TableExtra::Kind::kNotNull || extra.kind == TableExtra::Kind::kCheck))
+    // A deleted row has nothing in the columns that came after it. But only with NOT NULL can a table inherit a key
+    // column.
+    if (table.keeps_deleted() &&
+        ((extra.kind == TableExtra::Kind::kNotNull && !inherits) || extra.kind == TableExtra::Kind::kCheck))
       continue;
     if (extra.kind == TableExtra::Kind::kUnique && extra.definition.starts_with("PRIMARY KEY") && !table.keyless()) {
       if (std::ranges::is_permutation(extra.columns, table.names_of(table.key))) continue;

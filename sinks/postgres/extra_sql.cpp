@@ -78,20 +78,6 @@ ExtraSql extra_sql(const database::Table& table, const schemas::TableExtra& extr
   }
 }
 
-std::map<std::string, std::string> generating_collations(const database::Table& table) {
-  std::map<std::string, std::string> collations;
-  if (!table.extras) return collations;
-  for (const schemas::TableExtra& extra : *table.extras) {
-    const auto may_use = [&](const schemas::GeneratedColumn& column) {
-      return column.expression.contains(extra.name) || column.expression.contains(quote_name(extra.name));
-    };
-    if (extra.kind == Kind::kCollation && table.find_column(extra.name) &&
-        std::ranges::any_of(table.generated, may_use))
-      collations[extra.name] = extra.definition;
-  }
-  return collations;
-}
-
 std::string extra_identity(const database::Table& table, const schemas::TableExtra& extra) {
   std::string identity;
   base::append_hex(identity, base::sha256(extra_sql(table, extra, extra.name, extra.definition).make).substr(0, 16));

@@ -23,8 +23,4 @@ std::string extra_identity(const database::Table& table, const schemas::TableExt
 /// Such as "index orders_status".
 std::string extra_text(const schemas::TableExtra& extra);
 
-/// By column, the collations that a generated column's values may depend on. A column must have its collation before
-/// another is generated from it, and cannot change it afterwards.
-std::map<std::string, std::string> generating_collations(const database::Table& table);
-
 }  // namespace sinks::postgres

@@ -7,6 +7,7 @@
 #include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/extra_sql.h"
+#include "sinks/postgres/generated.h"
 #include "sinks/postgres/inheritance.h"
 
 namespace sinks::postgres {
@@ -23,7 +24,8 @@ using Kind = TableExtra::Kind;
 constexpr base::Millis kBuildBudget{1000};
 constexpr base::Millis kLongestPause{300000};
 
-// `state` is pending, made, failed, or held until the cutover. `users` marks what the sink has only set aside.
+// `state` is pending, made, failed, or held until the cutover or a parent comes. `users` marks what the sink has only
+// set aside.
 constexpr const char* kCreateList = R"(
   create table waltide.extras (
     format int not null default 1, place text, item text, kind int not null, name text not null, what text not null,
@@ -91,6 +93,10 @@ std::string places_of(std::span<const Table* const> tables) {
   return text_array(places);
 }
 
+bool inherits(const Table* table) {
+  return table->extras && std::ranges::count(*table->extras, Kind::kParent, &TableExtra::kind) > 0;
+}
+
 /// The places of those that other tables may inherit from.
 std::string parents_of(std::span<const Table* const> tables) {
   std::vector<const Table*> parents;
@@ -144,7 +150,7 @@ Result<> Extras::add(const Table& table, const TableExtra& extra, bool is_new) {
   const ExtraSql sql = extra_sql(table, extra, name, definition);
   // A foreign key that fires would have the sink apply every change by itself.
   std::string state = extra.kind == Kind::kForeignKey && !silenced_ ? "held" : "pending";
-  if (is_new && extra.kind == Kind::kCollation && generating_collations(table).contains(extra.name)) {
+  if (is_new && extra.kind == Kind::kCollation && generates_from(table, extra.name)) {
     state = "made";
   } else if (is_new && extra.kind <= Kind::kIdentity) {
     // These cost a copy nothing, and a full table a scan each.
@@ -377,6 +383,7 @@ Result<bool> Extras::build_one(const std::string& place, const std::string& item
 Result<bool> Extras::build(std::span<const Table* const> tables, bool all) {
   WT_ASSIGN(const bool present, has_extras_list(connection_));
   if (!present) return false;
+  if (std::ranges::any_of(tables, inherits)) WT_TRY(hold_orphans(connection_, places_of(tables), parents_of(tables)));
   WT_ASSIGN(
       const Rows pending,
       connection_.run(

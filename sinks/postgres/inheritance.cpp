@@ -23,6 +23,11 @@ constexpr std::string_view kCutQuery = R"(
   where exists (select from pg_inherits where (inhrelid, inhparent) = (to_regclass(place), to_regclass(other)))
   order by place, other)";
 
+constexpr const char* kHoldQuery = R"(
+  update waltide.extras set state = case state when 'held' then 'pending' else 'held' end,
+    reason = case state when 'pending' then 'the sink does not keep the parent, or keeps it in a partitioned table' end
+  where kind = $1 and place = any($2::text[]) and state = case when other = any($3::text[]) then 'held' else 'pending' end)";
+
 constexpr std::string_view kHeirsQuery = R"(
   select from pg_inherits join pg_class c on c.oid = inhrelid
   where inhparent = (select oid from pg_class where relname = $2 and relnamespace = (select oid from pg_namespace where nspname = $1))
@@ -63,10 +68,17 @@ Result<> cut_heirs(Connection& connection, std::span<const schemas::TableName> p
   return {};
 }
 
+Result<> hold_orphans(Connection& connection, const std::string& tables, const std::string& parents) {
+  WT_TRY(connection.run(kHoldQuery, {link_kind(), tables, parents}));
+  return {};
+}
+
 Result<> vet_heirs(Connection& connection, const database::Table& table) {
   const schemas::TableName& name = table.name;
   WT_ASSIGN(Rows strangers, connection.run(std::string(kHeirsQuery), {name.schema, name.table}));
-  WT_ASSIGN(const bool listed, strangers.empty() || !table.has_heirs ? false : has_extras_list(connection));
+  // A table without fits is yet to be given its shape, which cuts the links that it must not have.
+  const bool may_have_links = table.has_heirs || table.fits.empty();
+  WT_ASSIGN(const bool listed, strangers.empty() || !may_have_links ? false : has_extras_list(connection));
   if (listed) {
     WT_ASSIGN(strangers,
               connection.run(fmt::format("{} and not exists (select from waltide.extras where kind = $3 and other = $4 "

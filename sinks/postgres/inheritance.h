@@ -19,6 +19,10 @@ base::Result<> cut_links(base::pg::Connection& connection, const std::string& pl
 base::Result<> cut_heirs(base::pg::Connection& connection, std::span<const schemas::TableName> parents,
                          std::span<const schemas::TableName> staying);
 
+/// Holds back the links from `tables` that do not lead to one of `parents`, and releases the others. Both are arrays of
+/// places.
+base::Result<> hold_orphans(base::pg::Connection& connection, const std::string& tables, const std::string& parents);
+
 /// Fails if a table inherits from this one through a link that the sink did not make, or must cut.
 base::Result<> vet_heirs(base::pg::Connection& connection, const database::Table& table);
 

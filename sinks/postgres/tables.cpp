@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
-#include "sinks/postgres/extra_sql.h"
+#include "sinks/postgres/generated.h"
 #include "sinks/postgres/inheritance.h"
 #include "sinks/postgres/types.h"
 
@@ -50,10 +50,11 @@ class Alterer {
         before_(before),
         table_(table),
         alteration_(alteration),
-        name_(schemas::quoted_table(table.name)) {}
+        name_(schemas::quoted_table(table.name)),
+        recollated_(before != nullptr ? recollated(*before, table) : std::vector<std::string>()) {}
 
   Result<bool> run() && {
-    if (!alteration_.empty() || before_ == nullptr || before_->generated != table_.generated || recollates()) {
+    if (!alteration_.empty() || before_ == nullptr || before_->generated != table_.generated || !recollated_.empty()) {
       WT_TRY(cut_links(connection_, name_));
     } else if (!table_.has_heirs) {
       WT_TRY(cut_heirs(connection_, {&table_.name, 1}, {}));
@@ -61,7 +62,8 @@ class Alterer {
     if (alteration_.old_key) WT_TRY(drop_key(*alteration_.old_key));
     // No column can be retyped while one is generated from it.
     const auto remakes = [&](const Table& other, const GeneratedColumn& column) {
-      return !alteration_.retyped.empty() || recollates() || !has_generated(other, column);
+      return !alteration_.retyped.empty() || !has_generated(other, column) ||
+             std::ranges::any_of(recollated_, [&](const std::string& name) { return uses(column, name); });
     };
     for (const GeneratedColumn& column : before_ != nullptr ? before_->generated : std::vector<GeneratedColumn>()) {
       if (remakes(table_, column)) WT_TRY(drop_column(column.name));
@@ -70,7 +72,7 @@ class Alterer {
     for (const auto& [from, to] : alteration_.renamed)
       WT_TRY(alter(fmt::format("rename column {} to {}", quote_name(from), quote_name(to))));
     for (const size_t column : alteration_.retyped) WT_TRY(retype(column));
-    if (recollates()) WT_TRY(drop_collations());
+    WT_TRY(drop_collations());
     for (const size_t column : alteration_.added) WT_TRY(alter("add column " + definition(table_.columns[column])));
     for (const GeneratedColumn& column : table_.generated) {
       if (before_ != nullptr && !remakes(*before_, column)) continue;
@@ -83,10 +85,6 @@ class Alterer {
   }
 
  private:
-  [[nodiscard]] bool recollates() const {
-    return before_ != nullptr && table_.extras && generating_collations(*before_) != generating_collations(table_);
-  }
-
   Result<> alter(const std::string& action) {
     WT_TRY(connection_.run(fmt::format("alter table {} {}", name_, action)));
     return {};
@@ -106,13 +104,10 @@ class Alterer {
 
   /// Those that the source has dropped, and that generated columns held in place until now.
   Result<> drop_collations() {
-    for (const auto& old : generating_collations(*before_)) {
-      const std::optional<size_t> column = table_.find_column(old.first);
-      const auto is_its = [&](const schemas::TableExtra& extra) {
-        return extra.kind == schemas::TableExtra::Kind::kCollation && extra.name == old.first;
-      };
-      if (!column || std::ranges::any_of(*table_.extras, is_its)) continue;
-      WT_TRY(alter(fmt::format("alter column {} type {}", quote_name(old.first), table_.columns[*column].type)));
+    for (const std::string& name : recollated_) {
+      if (generating_collations(table_).contains(name)) continue;
+      WT_TRY(alter(
+          fmt::format("alter column {} type {}", quote_name(name), table_.columns[*table_.find_column(name)].type)));
     }
     return {};
   }
@@ -170,6 +165,7 @@ class Alterer {
   const Table& table_;
   const Alteration& alteration_;
   const std::string name_;
+  const std::vector<std::string> recollated_;
   bool kept_ = true;
 };
 

@@ -5,7 +5,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "schemas/sql.h"
+#include "schemas/type_order.h"
 #include "sinks/postgres/catalog.h"
+#include "sinks/postgres/generated.h"
 
 namespace sinks::postgres {
 namespace {
@@ -20,8 +22,8 @@ using Parts = std::vector<std::string>;
 using Statements = std::vector<std::string>;
 
 // Gives the parts of a type as UserType has them, or one NULL. A table's row type is of kind t.
-constexpr const char* kTypeQuery = R"(
-  select part, case when (select relkind from pg_class where oid = t.typrelid) <> 'c' then 't' else t.typtype end
+constexpr std::string_view kTypeQuery = R"(
+  select part, case when (select relkind from pg_class where oid = t.typrelid) <> 'c' then 't' else t.typtype end, {}
   from pg_type t join pg_namespace n on n.oid = t.typnamespace left join lateral (
     select enumlabel::text part, enumsortorder place from pg_enum where enumtypid = t.oid
     union all select format_type(t.typbasetype, t.typtypmod), 0 where t.typtype = 'd'
@@ -117,6 +119,10 @@ std::optional<Statements> extend(const UserType& type, char kind, const Parts& p
   return fits ? std::optional(Statements()) : std::nullopt;
 }
 
+Result<Rows> find_type(Connection& connection, const schemas::TableName& name) {
+  return connection.run(fmt::format(kTypeQuery, schemas::kTypeOrderSql), {name.schema, name.table});
+}
+
 Result<> retire(Connection& connection, const schemas::TableName& name) {
   WT_ASSIGN(const Rows statements, connection.run(kRetireQuery, {quote_name(name.schema, name.table)}));
   for (int row = 0; row < statements.size(); ++row) WT_TRY(connection.run(statements.text(row, 0)));
@@ -128,7 +134,7 @@ Result<> create_type(Connection& connection, UserType type, bool computes) {
   WT_TRY(create_schema(connection, type.schema));
   if (!type.multirange.table.empty()) {
     // A range that was renamed at the source has left its multirange here, under the name that it still uses.
-    WT_ASSIGN(const Rows taken, connection.run(kTypeQuery, {type.multirange.schema, type.multirange.table}));
+    WT_ASSIGN(const Rows taken, find_type(connection, type.multirange));
     if (taken.empty()) WT_TRY(create_schema(connection, type.multirange.schema));
     if (!taken.empty()) type.multirange = {};
   }
@@ -146,7 +152,7 @@ Result<> create_type(Connection& connection, UserType type, bool computes) {
 }
 
 Result<> prepare_type(Connection& connection, const UserType& type, const database::KnownTypes& known, bool computes) {
-  WT_ASSIGN(const Rows found, connection.run(kTypeQuery, {type.schema, type.name}));
+  WT_ASSIGN(const Rows found, find_type(connection, {type.schema, type.name}));
   if (!found.empty()) {
     const char kind = found.text(0, 1)[0];
     // A row type follows its table.
@@ -156,15 +162,24 @@ Result<> prepare_type(Connection& connection, const UserType& type, const databa
     const auto followed = known.find({type.schema, type.name});
     const bool on_retired =
         std::ranges::any_of(present, [](const std::string& part) { return part.contains(".waltide_retired_"); });
-    const bool replace = followed != known.end() && (followed->second || on_retired);
-    if (const std::optional<Statements> statements = extend(type, kind, present, replace)) {
+    const std::string order = found.text(0, 2);
+    const bool out_of_order = order != type.order && (computes || type.kind == UserType::Kind::kRange);
+    // It was made without its collation, while no value depended on that.
+    const bool lacks_order = out_of_order && order.empty() && type.kind == UserType::Kind::kDomain;
+    const bool replace = followed != known.end() && (followed->second || on_retired || lacks_order);
+    const bool keeps_order = !out_of_order && (!replace || order == type.order || order.empty());
+    if (const std::optional<Statements> statements =
+            keeps_order ? extend(type, kind, present, replace) : std::nullopt) {
       for (const std::string& statement : *statements) WT_TRY(connection.run(statement));
       return {};
     }
     // Another table is ahead of this one, or behind it.
     if (followed != known.end() && !replace) return {};
     if (!replace) {
-      return base::fail("it is ({}), and the source's is ({})", base::join(present, " "), base::join(type.parts, " "))
+      const auto spell = [](const Parts& parts, const std::string& end) {
+        return base::join(parts, " ") + (end.empty() ? "" : " " + end);
+      };
+      return base::fail("it is ({}), and the source's is ({})", spell(present, order), spell(type.parts, type.order))
           .fix("change it in the target as it was changed at the source");
     }
     WT_TRY(retire(connection, {type.schema, type.name}));
@@ -175,15 +190,19 @@ Result<> prepare_type(Connection& connection, const UserType& type, const databa
 }  // namespace
 
 Result<> prepare_types(Connection& connection, const schemas::TableSchema& table, const database::KnownTypes& known) {
+  // Only a type that is not built in has its schema in its name.
+  const bool computes = std::ranges::any_of(table.columns, [&](const schemas::Column& column) {
+    return column.type.contains('.') && generates_from(table, column.name);
+  });
   for (const UserType& type : table.types) {
-    const Result<> made = prepare_type(connection, type, known, !table.generated.empty());
+    const Result<> made = prepare_type(connection, type, known, computes);
     if (!made) return base::within(made.error(), "type {}.{} in the target", type.schema, type.name);
   }
   return {};
 }
 
 Result<> retire_composite(Connection& connection, const schemas::TableName& name) {
-  WT_ASSIGN(const Rows found, connection.run(kTypeQuery, {name.schema, name.table}));
+  WT_ASSIGN(const Rows found, find_type(connection, name));
   return !found.empty() && found.view(0, 1) == "c" ? retire(connection, name) : Result<>();
 }
 

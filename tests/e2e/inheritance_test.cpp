@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "tests/e2e/rig.h"
 
 namespace e2e {
@@ -101,6 +103,35 @@ TEST_F(Inheritance, AParentMayBePartitionedInTheTarget) {
   start();
   source("delete from only logs where id > 10; update only logs set level = 5");
   EXPECT_TRUE(eventually([&] { return target.value("select sum(level) from logs") == "50"; }));
+  const base::Finished done = command("cutover");
+  EXPECT_EQ(done.status, 0) << done.errors;
+  EXPECT_THAT(done.output,
+              HasSubstr("parent logs of table public.early: the sink does not keep the parent, or keeps it in a part"));
+}
+
+TEST_F(Inheritance, AnHeirWaitsForAParentThatIsCapturedLater) {
+  source_keys = ", exclude_tables: [logs]";
+  start();
+  expect_links("late<early");
+  EXPECT_EQ(command("cutover").status, 0);
+  stop();
+  source_keys.clear();
+  start();
+  expect_same_family();
+}
+
+TEST_F(Inheritance, HoldsWithSoftDeletesAndYieldsToAFreshStart) {
+  replica_keys = ", soft_delete: true";
+  start();
+  expect_links("early<logs late<early");
+  stop();
+  source("drop table early cascade");
+  replica_keys = ", existing: replace";
+  std::filesystem::remove_all(node.data_dir());
+  node.launch({"run", pipeline_file(), "--take-over"});
+  sync();
+  expect_links("late<early");
+  EXPECT_EQ(target.value("select count(*) from early"), "600");
 }
 
 }  // namespace

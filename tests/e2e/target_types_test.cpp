@@ -71,6 +71,29 @@ TEST_F(TargetTypes, GeneratedColumnsAreComputedUnderTheSourcesCollations) {
   EXPECT_THAT(done.output, Not(HasSubstr("Not copied")));
 }
 
+TEST_F(TargetTypes, OnlyTheCollationsThatAValueDependsOnAreNeeded) {
+  const std::string collation = R"(create collation mine from "C.utf8")";
+  source(collation + R"(; create domain word as text collate mine;
+    create table t (id int primary key, unit text collate mine, name word, unit_price int,
+      total int generated always as (unit_price * 2) stored);
+    insert into t values (1, 'é', 'é', 1))");
+  start();
+  sync();
+  target("create index own on t (total)");
+  while_stopped({R"(alter table t add price text collate "C.utf8")"});
+  EXPECT_EQ(target.value("select to_regclass('own')"), "own");
+
+  source(
+      "create table u (id word primary key, loud text generated always as (upper(id)) stored); insert into u values "
+      "('é')");
+  EXPECT_THAT(node.await_state("replica", "failed")["error"].text(), HasSubstr("collate public.mine"));
+  target(collation);
+  sync();
+  while_stopped({R"(drop table t, u; drop domain word; create domain word as text collate "POSIX";
+    create table u (id word primary key, loud text generated always as (upper(id)) stored); insert into u values ('é'))"});
+  EXPECT_EQ(target.value("select loud from u"), "é");
+}
+
 TEST_F(TargetTypes, CheckWarnsOfGeneratedColumnsUnderAnotherLocale) {
   const auto check = [&] { return support::run_waltide({"check", pipeline_file()}).output; };
   const std::string same = target.url();
