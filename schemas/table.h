@@ -50,7 +50,7 @@ struct UserType {
   /// An enum's labels; a domain's base type; a composite's field names and types in turn; a range's subtype; or the
   /// name of the extension that brings the type.
   std::vector<std::string> parts;
-  /// How a domain or a range orders its values, as CREATE takes that. Empty if it does as its base type does.
+  /// Its own collations, as CREATE takes them for a domain or a range, and ALTER TYPE for a composite. Else empty.
   std::string order;
   TableName multirange;  ///< Of a range.
 

@@ -54,7 +54,8 @@ std::string create_sql(const UserType& type) {
     case UserType::Kind::kComposite:
       for (size_t i = 0; i + 1 < type.parts.size(); i += 2)
         items.push_back(quote_name(type.parts[i]) + " " + type.parts[i + 1]);
-      return fmt::format("create type {} as ({})", name, base::join(items, ", "));
+      return fmt::format("create type {} as ({})", name, base::join(items, ", ")) +
+             (type.order.empty() ? "" : fmt::format("; alter type {} {}", name, type.order));
     case UserType::Kind::kDomain:
       return fmt::format("create domain {} as {} {}", name, first, type.order);
     case UserType::Kind::kRange:
@@ -138,10 +139,10 @@ Result<> create_type(Connection& connection, UserType type, bool computes) {
     if (taken.empty()) WT_TRY(create_schema(connection, type.multirange.schema));
     if (!taken.empty()) type.multirange = {};
   }
-  if (type.kind == UserType::Kind::kDomain && !type.order.empty() && !computes) {
+  if (type.kind != UserType::Kind::kRange && !type.order.empty() && !computes) {
     WT_ASSIGN(const auto refusal, try_run(connection, create_sql(type)));
     if (!refusal) return {};
-    base::log_warn("making domain {}.{} in the target without its collation: {}", type.schema, type.name,
+    base::log_warn("making type {}.{} in the target without its collation: {}", type.schema, type.name,
                    refusal->message);
     type.order.clear();
   }
@@ -165,7 +166,7 @@ Result<> prepare_type(Connection& connection, const UserType& type, const databa
     const std::string order = found.text(0, 2);
     const bool out_of_order = order != type.order && (computes || type.kind == UserType::Kind::kRange);
     // It was made without its collation, while no value depended on that.
-    const bool lacks_order = out_of_order && order.empty() && type.kind == UserType::Kind::kDomain;
+    const bool lacks_order = out_of_order && order.empty() && type.kind != UserType::Kind::kRange;
     const bool replace = followed != known.end() && (followed->second || on_retired || lacks_order);
     const bool keeps_order = !out_of_order && (!replace || order == type.order || order.empty());
     if (const std::optional<Statements> statements =

@@ -58,8 +58,8 @@ TEST_F(Inheritance, SchemaChangesReachEachTableOnce) {
   expect_same_family();
   for (const char* statement : {"alter table logs add tag text default 'new'", "alter table logs rename body to words",
                                 "alter table logs alter level type bigint using level * 2", "alter table logs drop tag",
-                                "alter table logs drop constraint logs_level_check, alter level drop not null; insert "
-                                "into late (id, level) values (0, 0), (0, null)",
+                                R"(alter table logs drop constraint logs_level_check, alter level drop not null;
+           insert into late (id, level) values (0, 0), (0, null))",
                                 "alter table logs add check (id >= 0)"}) {
     SCOPED_TRACE(statement);
     source(statement);

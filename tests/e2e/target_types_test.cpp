@@ -55,17 +55,17 @@ TEST_F(TargetTypes, ATypeMayBeDroppedAndMadeAgainAsAnother) {
 
 TEST_F(TargetTypes, GeneratedColumnsAreComputedUnderTheSourcesCollations) {
   // The databases' own locale leaves all but ASCII as it is.
-  source(R"(create domain word as text collate "C.utf8";
-    create table t (id int primary key, own text collate "C.utf8", typed word,
-      loud text generated always as (upper(own) || upper(typed)) stored);
-    insert into t values (1, 'é', 'é'))");
+  source(R"(create domain word as text collate "C.utf8"; create type pair as (n int, field text collate "C.utf8");
+    create table t (id int primary key, own text collate "C.utf8", typed word, nested pair,
+      loud text generated always as (upper(own) || upper(typed) || upper((nested).field)) stored);
+    insert into t values (1, 'é', 'é', (1, 'é')))");
   while_stopped(
       {R"(alter table t add later text collate "C.utf8" default 'ö', add "Later" text generated always as (upper(later)) stored)"});
-  EXPECT_EQ(target.value(R"(select loud || "Later" from t)"), "ÉÉÖ");
+  EXPECT_EQ(target.value(R"(select loud || "Later" from t)"), "ÉÉÉÖ");
   while_stopped({"alter table t rename own to renamed"});
   while_stopped({R"(alter table t drop "Later"; alter table t alter later type text;
                     alter table t add "Later" text generated always as (upper(later)) stored)"});
-  EXPECT_EQ(target.value(R"(select loud || "Later" from t)"), "ÉÉö");
+  EXPECT_EQ(target.value(R"(select loud || "Later" from t)"), "ÉÉÉö");
   const base::Finished done = support::run_waltide({"cutover", pipeline_file(), "replica"});
   EXPECT_EQ(done.status, 0) << done.errors;
   EXPECT_THAT(done.output, Not(HasSubstr("Not copied")));
@@ -117,7 +117,7 @@ TEST_F(TargetTypes, ARangeKeepsItsOrderAndItsMultirange) {
       "select concat(rngcollation::regcollation, rngmultitypid::regtype, opcname) from pg_range, pg_opclass "
       "where rngtypid = 'span'::regtype and oid = rngsubopc");
   // No value depends on the domain's collation, which the target lacks.
-  EXPECT_THAT(node.log(), HasSubstr("domain public.word in the target without its collation"));
+  EXPECT_THAT(node.log(), HasSubstr("type public.word in the target without its collation"));
   while_stopped({"alter type span rename to reach", "insert into t values ('b', '[b,c)', '{}')"});
 }
 
