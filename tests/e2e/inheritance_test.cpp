@@ -52,6 +52,34 @@ TEST_F(Inheritance, AParentShowsItsHeirsRowsAndItsChangesSpareThem) {
   EXPECT_THAT(node.log(), Not(HasSubstr("error   sink")));
 }
 
+TEST_F(Inheritance, ARepairMendsOnlyTheTableThatDiffers) {
+  start();
+  expect_same_family();
+  target(R"(update only logs set body = 'wrong' where id = 1; delete from only early where id = 2;
+    insert into logs (id) values (400); insert into late (id) values (3))");
+  source("insert into early (id) values (400)");
+  const base::Finished mended = support::run_waltide({"verify", pipeline_file(), "replica", "--repair"});
+  EXPECT_EQ(mended.status, 0) << mended.output << mended.errors;
+  EXPECT_THAT(
+      mended.output,
+      testing::AllOf(HasSubstr("different public.logs (id=1) in body"), HasSubstr("missing   public.early (id=2)"),
+                     HasSubstr("extra     public.logs (id=400)"), HasSubstr("extra     public.late (id=3,")));
+  expect_same_family();
+}
+
+TEST_F(Inheritance, SharedTablesKeepTheirOwnRowsOnly) {
+  replica_keys = ", source_column: true";
+  start();
+  source("delete from logs where id > 100; delete from only logs where id > 10");
+  const std::string counts =
+      "select concat_ws(' ', (select count(*) from logs), (select count(*) from early), count(*)) from late";
+  EXPECT_TRUE(eventually([&] { return target.value_or_error(counts) == "10 100 100"; }))
+      << target.value_or_error(counts);
+  const base::Finished verified = command("verify");
+  EXPECT_EQ(verified.status, 0) << verified.output << verified.errors;
+  EXPECT_EQ(target.value(kLinks), "");
+}
+
 TEST_F(Inheritance, SchemaChangesReachEachTableOnce) {
   replica_keys = ", mode: parallel";
   start();
