@@ -20,7 +20,8 @@ constexpr int kStrictIdentityVersion = 180000;
 // Nothing here takes a lock on a user's table, as pg_partition_tree() would, so a survey never waits behind DDL.
 // `members` pairs each table with itself and its partitions. An index is the identity if PostgreSQL would use it.
 // Attaching a table updates all its columns but the system's, so one with a column that was written by the same command
-// as those was created as a partition.
+// as those was created as a partition. A transaction that updates a row and rolls back overwrites its cmin, and leaves
+// an xmax.
 constexpr const char* kTablesQuery = R"(
   with recursive tables as (
     select c.oid, n.nspname, c.relname, c.relkind, c.relowner, c.relnamespace, c.relpersistence
@@ -51,7 +52,8 @@ constexpr const char* kTablesQuery = R"(
       'attached', m.attached, 'numbered', c.relnatts,
       'untouched', c.relfilenode in (0, c.oid) and c.relispartition and exists (
         select from pg_attribute own, pg_attribute system where own.attrelid = c.oid and own.attnum > 0
-          and system.attrelid = c.oid and system.attnum = -1 and own.xmin = system.xmin and own.cmin = system.cmin),
+          and system.attrelid = c.oid and system.attnum = -1 and own.xmin = system.xmin and own.cmin = system.cmin
+          and own.xmax = '0' and system.xmax = '0'),
       'filled', (select json_agg(attname) from pg_attribute where attrelid = c.oid and atthasmissing),
       'constraint', (select oid from pg_constraint where conrelid = c.oid and contype = 'p'),
       'order', (select json_agg(attcollation order by attnum) from pg_index join pg_attribute on attrelid = indrelid and attnum = any(indkey)
@@ -72,10 +74,17 @@ constexpr const char* kColumnsQuery = R"(
     case when a.atthasmissing then array_to_string(a.attmissingval, '') end, a.xmin,
     (select case when $2 and d.adrelid not in (select relation from pg_locks where mode = 'AccessExclusiveLock' and relation is not null)
             then coalesce(pg_get_expr(d.adbin, d.adrelid), '') else '' end
-     from pg_attrdef d where a.attgenerated <> '' and d.adrelid = a.attrelid and d.adnum = a.attnum)
+     from pg_attrdef d where a.attgenerated <> '' and d.adrelid = a.attrelid and d.adnum = a.attnum),
+    to_json(array(
+      select distinct d.classid || ':' || d.objid from pg_depend d
+      where d.refclassid = 'pg_class'::regclass and d.refobjid = a.attrelid and d.refobjsubid = a.attnum
+        and (d.classid in ('pg_attrdef'::regclass, 'pg_constraint'::regclass)
+             or d.classid = 'pg_class'::regclass and exists (select from pg_index where indexrelid = d.objid))
+      order by 1))
   from pg_attribute a where a.attrelid = any($1::oid[]) and a.attnum > 0 and not a.attisdropped
   order by a.attrelid, a.attnum)";
 
+// Any change to a row gives it a new xmin. A new xmin without a change only costs a look at the tables.
 constexpr const char* kDigestQuery = R"(
   with lasting as (select oid, xmin from pg_class where oid >= 16384 and relpersistence <> 't')
   select count(*) || ' ' || coalesce(sum(hashtext(xmin::text)), 0), pg_current_snapshot() from (
@@ -214,7 +223,8 @@ std::string rule_print(const ColumnRule* rule) {
   return print;
 }
 
-void add_column(TableFacts& table, const Rows& rows, int row, const TypeCatalog& types, const SourceSpec& spec) {
+Result<> add_column(TableFacts& table, const Rows& rows, int row, const TypeCatalog& types, const SourceSpec& spec) {
+  WT_ASSIGN(const base::Json dependents, base::Json::parse(rows.view(row, 9)));
   const auto type = static_cast<Oid>(rows.number(row, 3));
   schemas::TableSchema& schema = table.schema;
   ColumnPrint& print = table.fingerprint.columns.emplace_back(
@@ -224,15 +234,17 @@ void add_column(TableFacts& table, const Rows& rows, int row, const TypeCatalog&
                   .definition = rows.text(row, 7),
                   .rule = rule_print(rule_for(spec.column_rules, schema.name, rows.view(row, 2))),
                   .generated = !rows.is_null(row, 8),
-                  .filled = !rows.is_null(row, 6)});
+                  .filled = !rows.is_null(row, 6),
+                  .dependents = dependents.texts()});
   types.collect(type, schema.types, print.labels);
   if (print.generated) {
     schema.generated.push_back({print.name, print.type, rows.text(row, 8), schema.columns.size()});
-    return;
+    return {};
   }
   types.classify(type, schema.columns.emplace_back(schemas::Column{print.name, print.type}));
   table.relation.columns.push_back({print.name, type, static_cast<int32_t>(rows.number(row, 4))});
   table.fills.push_back({print.filled ? schemas::Cell::State::kText : schemas::Cell::State::kNull, rows.text(row, 6)});
+  return {};
 }
 
 Result<> add_columns(Connection& connection, std::vector<TableFacts>& tables, const SourceSpec& spec,
@@ -248,7 +260,7 @@ Result<> add_columns(Connection& connection, std::vector<TableFacts>& tables, co
   for (int row = 0; row < rows.size(); ++row) type_oids[row] = static_cast<Oid>(rows.number(row, 3));
   WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, type_oids));
   for (int row = 0; row < rows.size(); ++row) {
-    add_column(*by_oid.at(static_cast<Oid>(rows.number(row, 0))), rows, row, types, spec);
+    WT_TRY(add_column(*by_oid.at(static_cast<Oid>(rows.number(row, 0))), rows, row, types, spec));
   }
   return {};
 }

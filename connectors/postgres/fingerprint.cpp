@@ -43,6 +43,12 @@ void distrust(const ColumnPrint& column, Repair repair, std::string_view event, 
   drift.stale_columns.push_back(column.name);
 }
 
+/// Whether ALTER COLUMN TYPE may have named it. With USING, that changes values even if the type stays as it was.
+bool may_be_converted(const ColumnPrint& from, const ColumnPrint& to) {
+  return from.definition != to.definition &&
+         std::ranges::find_first_of(from.dependents, to.dependents) == from.dependents.end();
+}
+
 void compare_column(const ColumnPrint& from, const ColumnPrint& to, bool rewritten, Drift& drift) {
   if (from.rule != to.rule) {
     distrust(to, Repair::kReplace, "is masked in another way", drift);
@@ -54,20 +60,20 @@ void compare_column(const ColumnPrint& from, const ColumnPrint& to, bool rewritt
     distrust(to, Repair::kRefill, "was renamed", drift);
   } else if (from.generated) {
     distrust(to, Repair::kRefill, "is no longer generated", drift);
-  } else if (rewritten && from.definition != to.definition) {
-    distrust(to, Repair::kRefill, "was rewritten", drift);
+  } else if (rewritten && may_be_converted(from, to)) {
+    distrust(to, Repair::kRefill, "may have been rewritten", drift);
   }
 }
 
 Json encode_column(const ColumnPrint& column) {
   const std::string flags =
       fmt::format("{}{}{}", column.in_key ? "K" : "", column.generated ? "G" : "", column.filled ? "F" : "");
-  return Json::array(
-      {column.number, column.name, column.type, column.definition, column.rule, flags, Json::array_of(column.labels)});
+  return Json::array({column.number, column.name, column.type, column.definition, column.rule, flags,
+                      Json::array_of(column.labels), Json::array_of(column.dependents)});
 }
 
 ColumnPrint decode_column(std::vector<Json> parts) {
-  parts.resize(7);
+  parts.resize(8);
   const std::string& flags = parts[5].text();
   return {static_cast<int32_t>(parts[0].integer()),
           parts[1].text(),
@@ -77,7 +83,8 @@ ColumnPrint decode_column(std::vector<Json> parts) {
           parts[6].texts(),
           flags.contains('K'),
           flags.contains('G'),
-          flags.contains('F')};
+          flags.contains('F'),
+          parts[7].texts()};
 }
 
 }  // namespace

@@ -21,12 +21,16 @@ struct ColumnPrint {
   int32_t number = 0;
   std::string name;
   std::string type;
-  std::string definition;           ///< The transaction that last altered it.
+  /// The transaction that last wrote its row in pg_attribute. That need not have altered this column: PostgreSQL 15.20
+  /// writes the rows of all the columns after one whose type is set.
+  std::string definition;
   std::string rule;                 ///< Stands for how it is masked or excluded. Empty if it is not.
   std::vector<std::string> labels;  ///< Of the enums that it uses, and the shapes of composite types.
   bool in_key = false;              ///< Every column of a keyless table is.
   bool generated = false;
   bool filled = false;  ///< It gave the existing rows a value when it was added.
+  /// Identifies its default, and the indexes and constraints on it. ALTER COLUMN TYPE makes each of them anew.
+  std::vector<std::string> dependents;
 
   bool operator==(const ColumnPrint&) const = default;
 };

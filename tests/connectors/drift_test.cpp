@@ -56,6 +56,22 @@ TEST(Fingerprint, AsksForWhatEachChangeOfAColumnNeeds) {
   EXPECT_EQ(after([](Fingerprint& f) { f.membership = "table 8"; }), "replace gap *");
 }
 
+TEST(Fingerprint, AColumnThatKeptADefaultAnIndexOrAConstraintWasNotConverted) {
+  Fingerprint before = two_columns();
+  before.columns[0].dependents = {"key"};
+  before.columns[1].dependents = {"default", "index"};
+  const auto after_rewrite = [&](std::vector<std::string> dependents) {
+    Fingerprint changed = before;
+    changed.storage = changed.columns[0].definition = changed.columns[1].definition = "rewritten";
+    changed.columns[1].dependents = std::move(dependents);
+    EXPECT_EQ(Fingerprint::from_json(changed.to_json()), changed);
+    return text_of(compare(before, changed));
+  };
+  EXPECT_EQ(after_rewrite({"new default", "index"}), "none");
+  EXPECT_EQ(after_rewrite({"new default", "new index"}), "refill n");
+  EXPECT_EQ(after_rewrite({}), "refill n");
+}
+
 TEST(Fingerprint, OnlyAPartitionThatWasCreatedInPlaceNeedsNoCopy) {
   Fingerprint before = two_columns();
   before.partitions = {{"10", "10", "5", true}};
