@@ -10,50 +10,38 @@ namespace {
 using Kind = base::KeyValueStore::Change::Kind;
 
 constexpr uint8_t kVersion = 1;
-/// That of entries and snapshots that list members. A node on its own writes none.
+/// That of entries and snapshots. Release 0.1.0 also wrote them in version 1, without members.
 constexpr uint8_t kMembersVersion = 2;
 constexpr const char* kDiskKey = "disk";
 constexpr const char* kBallotKey = "ballot";
 constexpr const char* kSnapshotKey = "snapshot";
 
-struct PlainEntry {
+struct EntryV1 {
   raft::EntryId id;
   std::string command;
   void fields(auto& io) { io(id, command); }
 };
 
-struct PlainSnapshot {
+struct SnapshotV1 {
   raft::EntryId last;
   std::vector<NodeId> voters;
   std::string state;
   void fields(auto& io) { io(last, voters, state); }
 };
 
-std::string encode(const raft::Entry& entry) {
-  return entry.members.empty() ? base::encode_stored(kVersion, PlainEntry{entry.id, entry.command})
-                               : base::encode_stored(kMembersVersion, entry);
-}
-
-std::string encode(const raft::Snapshot& snapshot) {
-  const raft::Members& members = snapshot.members;
-  const bool alone = members.size() == 1 && members.front() == raft::Member{members.front().id};
-  return alone ? base::encode_stored(kVersion, PlainSnapshot{snapshot.last, {members.front().id}, snapshot.state})
-               : base::encode_stored(kMembersVersion, snapshot);
-}
-
 base::Result<raft::Entry> decode_entry(std::string_view bytes) {
   constexpr std::string_view kWhat = "an entry of the metadata log";
   if (!bytes.starts_with(kVersion)) return base::decode_stored<raft::Entry>(kMembersVersion, bytes, kWhat);
-  WT_ASSIGN(auto plain, base::decode_stored<PlainEntry>(kVersion, bytes, kWhat));
-  return raft::Entry{plain.id, std::move(plain.command)};
+  WT_ASSIGN(auto stored, base::decode_stored<EntryV1>(kVersion, bytes, kWhat));
+  return raft::Entry{stored.id, std::move(stored.command)};
 }
 
 base::Result<raft::Snapshot> decode_snapshot(std::string_view bytes) {
   constexpr std::string_view kWhat = "the metadata snapshot";
   if (!bytes.starts_with(kVersion)) return base::decode_stored<raft::Snapshot>(kMembersVersion, bytes, kWhat);
-  WT_ASSIGN(auto plain, base::decode_stored<PlainSnapshot>(kVersion, bytes, kWhat));
-  raft::Snapshot snapshot{plain.last, {}, std::move(plain.state)};
-  for (const NodeId voter : plain.voters) snapshot.members.push_back({voter});
+  WT_ASSIGN(auto stored, base::decode_stored<SnapshotV1>(kVersion, bytes, kWhat));
+  raft::Snapshot snapshot{stored.last, {}, std::move(stored.state)};
+  for (const NodeId voter : stored.voters) snapshot.members.push_back({voter});
   return snapshot;
 }
 
@@ -108,13 +96,14 @@ base::Result<> save_disk_id(base::KeyValueStore& store, Uuid id) {
 base::Result<> save_raft_write(base::KeyValueStore& store, const raft::Write& write) {
   std::vector<base::KeyValueStore::Change> changes;
   if (write.ballot) changes.push_back({Kind::kPut, kBallotKey, base::encode_stored(kVersion, *write.ballot)});
-  if (write.snapshot) changes.push_back({Kind::kPut, kSnapshotKey, encode(*write.snapshot)});
+  if (write.snapshot)
+    changes.push_back({Kind::kPut, kSnapshotKey, base::encode_stored(kMembersVersion, *write.snapshot)});
   if (write.snapshot || !write.entries.empty()) {
     const raft::Index first_replaced = write.snapshot ? raft::Index(0) : write.entries.front().id.index;
     changes.push_back({Kind::kEraseRange, entry_key(first_replaced), entry_key(raft::Index(INT64_MAX))});
   }
   for (const raft::Entry& entry : write.entries) {
-    changes.push_back({Kind::kPut, entry_key(entry.id.index), encode(entry)});
+    changes.push_back({Kind::kPut, entry_key(entry.id.index), base::encode_stored(kMembersVersion, entry)});
   }
   return store.write(changes);
 }

@@ -11,9 +11,7 @@ namespace {
 
 using base::Json;
 
-constexpr int64_t kFormat = 1;
-/// Only the schema of a table in Debezium's format has this one, since earlier programs cannot read its events.
-constexpr int64_t kDebeziumFormat = 2;
+constexpr int64_t kSchemaFormat = 2;
 constexpr std::array<std::string_view, 10> kValueKinds = {"text",  "bool", "integer",   "float",       "numeric",
                                                           "bytes", "date", "timestamp", "timestamptz", "json"};
 constexpr std::array<std::string_view, 5> kTypeKinds = {"enum", "domain", "composite", "range", "extension"};
@@ -94,7 +92,7 @@ std::string encode_schema(const TableSchema& schema) {
     if (!type.multirange.table.empty()) json.set("multirange", encode_name(type.multirange));
     types.push(std::move(json));
   }
-  Json json = Json::object({{"format", schema.debezium.empty() ? kFormat : kDebeziumFormat},
+  Json json = Json::object({{"format", kSchemaFormat},
                             {"schema", schema.name.schema},
                             {"table", schema.name.table},
                             {"version", schema.version},
@@ -115,7 +113,7 @@ std::string encode_schema(const TableSchema& schema) {
 }
 
 base::Result<TableSchema> decode_schema(std::string_view text) {
-  WT_ASSIGN(const Json json, parse_versioned(text, "a table schema in the log", kDebeziumFormat));
+  WT_ASSIGN(const Json json, parse_versioned(text, "a table schema in the log", kSchemaFormat));
   TableSchema schema{.name = {json["schema"].text(), json["table"].text()},
                      .version = static_cast<int32_t>(json["version"].integer()),
                      .topic = json["topic"].text(),

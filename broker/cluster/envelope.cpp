@@ -5,7 +5,7 @@
 namespace broker {
 namespace {
 
-constexpr uint8_t kVersion = 1;
+constexpr uint8_t kEnvelopeVersion = 1;
 
 }  // namespace
 
@@ -15,7 +15,7 @@ std::string Envelope::encode() const {
   if (const auto* supply = std::get_if<Supply>(&message)) {
     for (const Delivery& delivery : supply->deliveries) expected += delivery.batches.size() + kTypicalBytes;
   }
-  std::string bytes(1, kVersion);
+  std::string bytes(1, kEnvelopeVersion);
   bytes.reserve(expected);
   base::StoredWriter{bytes}(protocol, cluster, sender, newest, message);
   base::append_be(bytes, base::crc32c(bytes));
@@ -23,7 +23,7 @@ std::string Envelope::encode() const {
 }
 
 base::Result<Envelope> Envelope::decode(std::string_view bytes) {
-  WT_ASSIGN(const std::string_view fields, base::stored_fields(bytes, kVersion, "a message"));
+  WT_ASSIGN(const std::string_view fields, base::stored_fields(bytes, kEnvelopeVersion, "a message"));
   Envelope envelope;
   base::StoredReader reader(fields);
   reader(envelope.protocol, envelope.cluster, envelope.sender, envelope.newest);

@@ -10,10 +10,9 @@
 /// What nodes send each other.
 namespace broker {
 
-/// The versions of the protocol that this release speaks. The newest rises with any change to a message, and a release
-/// keeps the newest of the one before it. The envelope's header and the Rejection never change.
-inline constexpr uint16_t kOldestProtocol = 1;
-inline constexpr uint16_t kNewestProtocol = 1;
+/// The version of the protocol. It rises with any change to a message, and that release must go on speaking the version
+/// before to nodes whose `newest` it is. The envelope's header and the Rejection never change.
+inline constexpr uint16_t kProtocol = 1;
 
 /// The answer to a node of another cluster or protocol version.
 struct Rejection {
@@ -32,13 +31,13 @@ using Message =
                  controller::Heartbeat, controller::Update, controller::Request, controller::Reply, Pull, Supply>;
 
 struct Envelope {
-  uint16_t protocol = kOldestProtocol;  ///< That which the message is written in.
-  Uuid cluster;                         ///< Zero while the sender does not know it.
+  uint16_t protocol = kProtocol;  ///< That which the message is written in.
+  Uuid cluster;                   ///< Zero while the sender does not know it.
   controller::Peer sender;
   Message message;  ///< In a version that is not spoken here, a Greeting stands for anything but a Rejection.
-  uint16_t newest = kNewestProtocol;  ///< Of those that the sender speaks.
+  uint16_t newest = kProtocol;  ///< Of those that the sender speaks.
 
-  [[nodiscard]] bool is_understood() const { return protocol >= kOldestProtocol && protocol <= kNewestProtocol; }
+  [[nodiscard]] bool is_understood() const { return protocol == kProtocol; }
   [[nodiscard]] std::string encode() const;
   static base::Result<Envelope> decode(std::string_view bytes);
 };

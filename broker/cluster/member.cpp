@@ -11,7 +11,7 @@ namespace {
 constexpr base::Millis kGreetingInterval{200};
 /// How long a starting node waits to be turned away before it serves, and for a second opinion once it has been.
 constexpr base::Seconds kTimeToObject{1};
-constexpr base::Seconds kComplaintInterval{10};
+constexpr base::Seconds kRejectionLogInterval{10};
 
 template <typename... Kinds>
 bool is_any(const Message& message) {
@@ -24,10 +24,9 @@ Member::Member(MemberOptions options, Surroundings surroundings)
     : options_(std::move(options)),
       around_(std::move(surroundings)),
       cluster_(around_.disk, options_.data_folder),
-      control_post_(options_.self, cluster_, dialects_, around_.control.network,
+      control_post_(options_.self, cluster_, around_.control.network,
                     [this](Envelope sent) { route(std::move(sent)); }),
-      broker_post_(options_.self, cluster_, dialects_, around_.broker.network,
-                   [this](Envelope sent) { route(std::move(sent)); }),
+      broker_post_(options_.self, cluster_, around_.broker.network, [this](Envelope sent) { route(std::move(sent)); }),
       admitted_(options_.seeds.empty()) {}
 
 base::Result<std::unique_ptr<Member>> Member::open(MemberOptions options, Surroundings surroundings) {
@@ -108,11 +107,10 @@ void Member::learn_cluster_id() {
 base::Result<std::optional<NodeId>> Member::receive(std::string_view bytes) {
   WT_ASSIGN(Envelope envelope, Envelope::decode(bytes));
   const controller::Peer sender = envelope.sender;
-  dialects_.hear(sender.address, envelope.newest);
   const base::Instant now = around_.control.scheduler.now();
   const auto complain = [&](std::string_view what) {
     if (now < next_complaint_) return;
-    next_complaint_ = now + kComplaintInterval;
+    next_complaint_ = now + kRejectionLogInterval;
     base::log_error("{}", what);
   };
   if (const auto* rejection = std::get_if<Rejection>(&envelope.message)) {
@@ -136,8 +134,8 @@ base::Result<std::optional<NodeId>> Member::receive(std::string_view bytes) {
 
 std::optional<std::string> Member::objection_to(const Envelope& envelope) const {
   if (!envelope.is_understood()) {
-    return fmt::format("node {} speaks version {} of the cluster protocol, and node {} versions {} to {}",
-                       envelope.sender.id, envelope.protocol, options_.self.id, kOldestProtocol, kNewestProtocol);
+    return fmt::format("node {} speaks version {} of the cluster protocol, and node {} version {}", envelope.sender.id,
+                       envelope.protocol, options_.self.id, kProtocol);
   }
   const Uuid own = cluster_.get();
   if (own == Uuid() || envelope.cluster == Uuid() || envelope.cluster == own) return std::nullopt;

@@ -63,7 +63,6 @@ class Member {
   MemberOptions options_;
   Surroundings around_;
   ClusterId cluster_;
-  Dialects dialects_{kOldestProtocol, kNewestProtocol};
   Post control_post_;
   Post broker_post_;
   std::optional<ControllerHost> controller_;

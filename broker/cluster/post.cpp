@@ -5,7 +5,7 @@
 namespace broker {
 namespace {
 
-constexpr uint8_t kVersion = 1;
+constexpr uint8_t kClusterIdVersion = 1;
 
 }  // namespace
 
@@ -13,7 +13,7 @@ base::Result<> ClusterId::load() {
   WT_ASSIGN(const std::vector<std::string> names, disk_.list(base::parent_of(path_)));
   if (std::ranges::count(names, "cluster") == 0) return {};
   WT_ASSIGN(const std::string bytes, disk_.read_whole(path_));
-  base::Result<Uuid> id = base::decode_stored<Uuid>(kVersion, bytes, path_);
+  base::Result<Uuid> id = base::decode_stored<Uuid>(kClusterIdVersion, bytes, path_);
   if (!id && id.error().fix.empty()) id.error().fix = "empty the data folder, and the node refills it from the others";
   WT_ASSIGN(id_, std::move(id));
   return {};
@@ -31,14 +31,13 @@ base::Result<> ClusterId::adopt(Uuid id) {
     return base::fail("the data folder belongs to cluster {}, and its metadata to cluster {}", id_.text(), id.text())
         .fix("empty the data folder, or restore all of it from one backup");
   }
-  WT_TRY(disk_.replace(path_, base::encode_stored(kVersion, id)));
+  WT_TRY(disk_.replace(path_, base::encode_stored(kClusterIdVersion, id)));
   id_ = id;
   return {};
 }
 
 void Post::send(const std::string& address, Message message) {
-  Envelope envelope{
-      .protocol = dialects_.of(address), .cluster = cluster_.get(), .sender = self_, .message = std::move(message)};
+  Envelope envelope{.cluster = cluster_.get(), .sender = self_, .message = std::move(message)};
   if (address == self_.address) return deliver_here_(std::move(envelope));
   if (network_ == nullptr || address.empty()) return;
   const bool has_records = std::holds_alternative<Supply>(envelope.message);

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "base/disk.h"
-#include "broker/cluster/dialects.h"
 #include "broker/cluster/envelope.h"
 
 namespace broker {
@@ -44,13 +43,8 @@ class Post {
   using Deliver = std::function<void(Envelope)>;
 
   /// A node on its own has no network, and an empty address.
-  Post(controller::Peer self, const ClusterId& cluster, const Dialects& dialects, Network* network,
-       Deliver deliver_here)
-      : self_(std::move(self)),
-        cluster_(cluster),
-        dialects_(dialects),
-        network_(network),
-        deliver_here_(std::move(deliver_here)) {}
+  Post(controller::Peer self, const ClusterId& cluster, Network* network, Deliver deliver_here)
+      : self_(std::move(self)), cluster_(cluster), network_(network), deliver_here_(std::move(deliver_here)) {}
 
   void send(const std::string& address, Message message);
 
@@ -60,7 +54,6 @@ class Post {
  private:
   controller::Peer self_;
   const ClusterId& cluster_;
-  const Dialects& dialects_;
   Network* network_;
   Deliver deliver_here_;
 };

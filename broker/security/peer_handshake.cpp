@@ -8,12 +8,12 @@ namespace {
 
 /// A size as on any message between nodes, and a first byte that no envelope has.
 constexpr std::string_view kStart{"\0\0\0\x21\x80", 5};
-constexpr size_t kNonceBytes = 16;
+constexpr size_t kPeerNonceBytes = 16;
 
 }  // namespace
 
 PeerHandshake::PeerHandshake(const std::string& secret, bool is_dialler)
-    : secret_(&secret), is_dialler_(is_dialler), own_nonce_(std::string(kStart) + base::random_hex(kNonceBytes)) {
+    : secret_(&secret), is_dialler_(is_dialler), own_nonce_(std::string(kStart) + base::random_hex(kPeerNonceBytes)) {
   if (is_dialler) outgoing = own_nonce_;
 }
 

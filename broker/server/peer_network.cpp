@@ -9,7 +9,7 @@
 namespace broker {
 namespace {
 
-constexpr size_t kSizeBytes = sizeof(uint32_t);
+constexpr size_t kMessageSizeBytes = sizeof(uint32_t);
 /// The largest batch, and the rest of its Supply.
 constexpr size_t kMaxMessageBytes = (size_t{1} << 30) + (16 << 20);
 /// Every message begins with this, so a stranger on this port is found out at once.
@@ -185,15 +185,15 @@ void PeerServer::read(Inbound& inbound) {
 
 base::Result<> PeerServer::take_messages(Inbound& inbound) {
   std::string_view rest(inbound.buffer.data(), inbound.filled);
-  while (rest.size() > kSizeBytes) {
+  while (rest.size() > kMessageSizeBytes) {
     const size_t size = base::load_be<uint32_t>(rest.data());
-    if (size > kMaxMessageBytes || rest[kSizeBytes] != kEnvelopeVersion) {
+    if (size > kMaxMessageBytes || rest[kMessageSizeBytes] != kEnvelopeVersion) {
       return base::fail("it does not speak the cluster protocol")
           .fix("point Kafka clients at the --listen address, and give TLS and --secret-file to all nodes or none");
     }
-    if (rest.size() < kSizeBytes + size) break;
-    WT_ASSIGN(inbound.sender, receive_(rest.substr(kSizeBytes, size)));
-    rest.remove_prefix(kSizeBytes + size);
+    if (rest.size() < kMessageSizeBytes + size) break;
+    WT_ASSIGN(inbound.sender, receive_(rest.substr(kMessageSizeBytes, size)));
+    rest.remove_prefix(kMessageSizeBytes + size);
   }
   if (rest.size() < inbound.filled) std::memmove(inbound.buffer.data(), rest.data(), rest.size());
   inbound.filled = rest.size();

@@ -2,7 +2,6 @@
 #include <sys/socket.h>
 
 #include "base/stored.h"
-#include "broker/cluster/dialects.h"
 #include "broker/cluster/envelope.h"
 #include "tests/broker/node_fixture.h"
 
@@ -43,22 +42,12 @@ class Peers : public NodeFixture {
 };
 
 TEST_F(Peers, OfAnotherProtocolVersionAreToldSo) {
-  EXPECT_THAT(std::get<Rejection>(answer_to({.protocol = kNewestProtocol + 1, .message = Pull{}})).reason,
-              HasSubstr("node 2 speaks version 2 of the cluster protocol, and node 1 versions 1 to 1"));
+  EXPECT_THAT(std::get<Rejection>(answer_to({.protocol = kProtocol + 1, .message = Pull{}})).reason,
+              HasSubstr("node 2 speaks version 2 of the cluster protocol, and node 1 version 1"));
 }
 
 TEST_F(Peers, OfTheNextReleaseAreAnsweredInTheVersionThatBothSpeak) {
-  EXPECT_TRUE(std::get<Greeting>(answer_to({.message = Greeting{}, .newest = kNewestProtocol + 1})).is_answer);
-}
-
-TEST(Dialects, FollowANodeThroughAnUpgradeAndBack) {
-  Dialects dialects(4, 5);
-  EXPECT_EQ(dialects.of("a"), 4);
-  dialects.hear("a", 6);
-  EXPECT_EQ(dialects.of("a"), 5);
-  EXPECT_EQ(dialects.of("b"), 4);
-  dialects.hear("a", 4);
-  EXPECT_EQ(dialects.of("a"), 4);
+  EXPECT_TRUE(std::get<Greeting>(answer_to({.message = Greeting{}, .newest = kProtocol + 1})).is_answer);
 }
 
 TEST_F(Peers, OfAnotherClusterAreToldSo) {
