@@ -7,7 +7,7 @@ find_package(simdjson REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 foreach(module libpq rdkafka libcurl rocksdb libisal liblz4 libzstd snappy zlib yaml-cpp cpp-httplib jemalloc
-               sqlite3 libmariadb)
+               sqlite3 libmariadb RapidJSON)
   pkg_check_modules(${module} REQUIRED IMPORTED_TARGET ${module})
 endforeach()
 # RocksDB's pkg-config file asks for an older language standard.

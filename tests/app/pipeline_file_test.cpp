@@ -23,11 +23,11 @@ base::Result<Pipeline> parse(const std::string& text) {
   });
 }
 
-const std::string kSource = "sources:\n  shop:\n    postgres: dbname=shop\n";
-const std::string kHook = kSource + "sinks:\n  hook:\n    from: shop\n    webhook: http://127.0.0.1:1/\n";
+const std::string kSourceText = "sources:\n  shop:\n    postgres: dbname=shop\n";
+const std::string kHookText = kSourceText + "sinks:\n  hook:\n    from: shop\n    webhook: http://127.0.0.1:1/\n";
 
 TEST(PipelineFile, HasTheDocumentedDefaults) {
-  const Pipeline pipeline = must(parse(kSource));
+  const Pipeline pipeline = must(parse(kSourceText));
   const Source& source = pipeline.sources.at(0);
   EXPECT_EQ(pipeline.name, "My_Store");
   EXPECT_EQ(source.slot, "waltide_my_store_shop");
@@ -42,7 +42,7 @@ TEST(PipelineFile, ReadsColumnRulesAndCopyLimits) {
   using enum connectors::ColumnRule::Action;
   using Rule = connectors::ColumnRule;
   const auto spec_with = [](const std::string& keys) {
-    return must(parse(kSource + "    " + keys)).sources.at(0).spec;
+    return must(parse(kSourceText + "    " + keys)).sources.at(0).spec;
   };
   EXPECT_THAT(spec_with("mask_columns: {a.b.c: , '*.d': {text: x}, e.f: {hash: long enough}}\n    exclude_columns: g.h")
                   .column_rules,
@@ -108,8 +108,8 @@ sinks:
 
 TEST(PipelineFile, MeansTheSameHoweverItWasSaved) {
   std::string wide = "\xff\xfe";
-  for (const char letter : kSource) wide += {letter, '\0'};
-  for (const std::string& text : {"\xef\xbb\xbf" + kSource, "---\n" + kSource + "...\n", wide,
+  for (const char letter : kSourceText) wide += {letter, '\0'};
+  for (const std::string& text : {"\xef\xbb\xbf" + kSourceText, "---\n" + kSourceText + "...\n", wide,
                                   std::string("sources:\r  shop:\r    postgres: dbname=shop\r"),
                                   std::string("sources:  \r\n  shop:\r\n    postgres: dbname=shop \r\n")}) {
     EXPECT_EQ(must(parse(text)).sources.at(0).url, "dbname=shop");
@@ -132,6 +132,9 @@ TEST(PipelineFile, IsReadFromDiskInEachEncodingThatEditorsUse) {
   for (const std::string& bytes : {little, big, "\xff\xfe" + little, "\xfe\xff" + big})
     EXPECT_EQ(must(load(bytes)).sources.at(0).url, "dbname=café");
   EXPECT_THAT(support::error_of(load("\n" + latin)), HasSubstr("a.yaml:2: this line is not valid UTF-8"));
+  const std::string cut_short = kSourceText + '\0' + "sinks: {}\n";
+  EXPECT_THAT(support::error_of(load(cut_short)), HasSubstr("this line is not valid UTF-8"));
+  EXPECT_THAT(support::error_of(load(kSourceText + "# caf\xc3")), HasSubstr("this line is not valid UTF-8"));
   EXPECT_THAT(support::error_of(load_pipeline("/dev/zero")), HasSubstr("/dev/zero is larger than 16 MiB"));
 }
 
@@ -139,45 +142,45 @@ TEST(PipelineFile, EachMistakeNamesItsLineAndCause) {
   const std::pair<std::string, std::string> mistakes[] = {
       {"", ":1: the file has no sources"},
       {"- a", ":1: expected keys and values"},
-      {kSource + "    tabels: [a]\n", ":4: sources.shop.tabels: unknown key 'tabels'. Fix: did you mean 'tables'?"},
-      {kSource + "    postgres: dbname=other\n", ":4: sources.shop.postgres: this key is already on line 3"},
-      {kSource + "    <<: private\n", ":4: sources.shop: << takes keys and values"},
-      {kSource + "    <<: [{slot: a}, private]\n", ":4: sources.shop: << takes keys and values"},
-      {kSource + "    <<: {slot: a}\n    <<: {slot: b}\n", ":5: sources.shop: this key is already on line 4"},
-      {kSource + "\ttables: a\n", ":4: this line is indented with a tab"},
-      {"```yaml\n" + kSource + "```\n", ":1: this line is a Markdown fence"},
-      {kSource + "    slot:\u00a0own\n", ":4: this line has a no-break space"},
-      {kSource + "  \u00a0 slot: own\n", ":4: this line has a no-break space"},
-      {kSource + "    tables: [a\n", "not valid YAML"},
-      {kSource + "    tables:\n", ":4: sources.shop.tables: this key has no value"},
-      {kSource + "    slot: ${NOPE}\n", ":4: sources.shop.slot: variable NOPE is not set"},
-      {kSource + "    slot: Upper\n", "'Upper' cannot be a slot's name"},
-      {kSource + "    partitions: 0\n", "'0' is not a whole number from 1"},
-      {kSource + "    retention: {time: 7}\n", "'7' is not a duration"},
-      {kSource + "    mask_columns: {users.email: hash}\n", "this is not a mask"},
-      {kSource + "    mask_columns: {users.email: {hash: abc}}\n", "the key is so short"},
-      {kSource + "    exclude_columns: password\n", "'password' names no table"},
-      {kSource + "    copy: {rate_limit: fast}\n", "this is not a rate"},
-      {kSource + "    format: avro\n", "'avro' is not supported"},
-      {kSource + "---\nname: x\n", "a second YAML document"},
+      {kSourceText + "    tabels: [a]\n", ":4: sources.shop.tabels: unknown key 'tabels'. Fix: did you mean 'tables'?"},
+      {kSourceText + "    postgres: dbname=other\n", ":4: sources.shop.postgres: this key is already on line 3"},
+      {kSourceText + "    <<: private\n", ":4: sources.shop: << takes keys and values"},
+      {kSourceText + "    <<: [{slot: a}, private]\n", ":4: sources.shop: << takes keys and values"},
+      {kSourceText + "    <<: {slot: a}\n    <<: {slot: b}\n", ":5: sources.shop: this key is already on line 4"},
+      {kSourceText + "\ttables: a\n", ":4: this line is indented with a tab"},
+      {"```yaml\n" + kSourceText + "```\n", ":1: this line is a Markdown fence"},
+      {kSourceText + "    slot:\u00a0own\n", ":4: this line has a no-break space"},
+      {kSourceText + "  \u00a0 slot: own\n", ":4: this line has a no-break space"},
+      {kSourceText + "    tables: [a\n", "not valid YAML"},
+      {kSourceText + "    tables:\n", ":4: sources.shop.tables: this key has no value"},
+      {kSourceText + "    slot: ${NOPE}\n", ":4: sources.shop.slot: variable NOPE is not set"},
+      {kSourceText + "    slot: Upper\n", "'Upper' cannot be a slot's name"},
+      {kSourceText + "    partitions: 0\n", "'0' is not a whole number from 1"},
+      {kSourceText + "    retention: {time: 7}\n", "'7' is not a duration"},
+      {kSourceText + "    mask_columns: {users.email: hash}\n", "this is not a mask"},
+      {kSourceText + "    mask_columns: {users.email: {hash: abc}}\n", "the key is so short"},
+      {kSourceText + "    exclude_columns: password\n", "'password' names no table"},
+      {kSourceText + "    copy: {rate_limit: fast}\n", "this is not a rate"},
+      {kSourceText + "    format: avro\n", "'avro' is not supported"},
+      {kSourceText + "---\nname: x\n", "a second YAML document"},
       {"sources: &all\n  shop: *all\n", "too large or too deeply nested"},
       {fmt::format("a: &a {}\nb: [{}]", std::string(100'000, 'x'),
                    base::join(std::vector<std::string>(200, "*a"), ",")),
        "too large or too deeply nested"},
       {"sources:\n  my.shop: {postgres: dbname=a}\n", "'my.shop' cannot be a name"},
       {"sources:\n  shop: {postgres: 'mysql://db'}\n", "not a PostgreSQL connection string"},
-      {kSource + "sinks:\n  copy: {from: shp, postgres: dbname=a}\n",
+      {kSourceText + "sinks:\n  copy: {from: shp, postgres: dbname=a}\n",
        "there is no source 'shp'. Fix: did you mean 'shop'?"},
-      {kSource + "sinks:\n  copy: {postgres: dbname=a}\n", ":5: sinks.copy.from: this key is required"},
-      {kSource + "sinks:\n  copy: {from: shop, webhok: x}\n", "did you mean 'webhook'?"},
-      {kSource + "sinks:\n  shop: {from: shop, postgres: dbname=a}\n", "a source has this name too"},
-      {kHook + "    slack: http://127.0.0.1:1/\n", "exactly one target"},
-      {kHook + "    ops: [upsert]\n", ":8: sinks.hook.ops: 'upsert' is not supported"},
-      {kHook + "    where: stock <\n", ":8: sinks.hook.where: "},
-      {kHook + "    where: {{ stock }}\n", "in quotes"},
-      {kHook + "    rate_limit: 5/fortnight\n", "is not a rate"},
-      {kHook + "    tls: {ca: /dev/null}\n", "sinks.hook.tls.ca: that file is not in PEM form"},
-      {kSource + "sinks:\n  copy: {from: 'topic:carts', postgres: dbname=a}\n", "only a webhook or Slack sink"},
+      {kSourceText + "sinks:\n  copy: {postgres: dbname=a}\n", ":5: sinks.copy.from: this key is required"},
+      {kSourceText + "sinks:\n  copy: {from: shop, webhok: x}\n", "did you mean 'webhook'?"},
+      {kSourceText + "sinks:\n  shop: {from: shop, postgres: dbname=a}\n", "a source has this name too"},
+      {kHookText + "    slack: http://127.0.0.1:1/\n", "exactly one target"},
+      {kHookText + "    ops: [upsert]\n", ":8: sinks.hook.ops: 'upsert' is not supported"},
+      {kHookText + "    where: stock <\n", ":8: sinks.hook.where: "},
+      {kHookText + "    where: {{ stock }}\n", "in quotes"},
+      {kHookText + "    rate_limit: 5/fortnight\n", "is not a rate"},
+      {kHookText + "    tls: {ca: /dev/null}\n", "sinks.hook.tls.ca: that file is not in PEM form"},
+      {kSourceText + "sinks:\n  copy: {from: 'topic:carts', postgres: dbname=a}\n", "only a webhook or Slack sink"},
       {"sinks:\n  a: {from: 'topic:carts', webhook: 'http://127.0.0.1:1/', becomes: n > 1}\n", "no old row"},
       {"sinks:\n  a: {from: 'topic:carts', webhook: 'http://127.0.0.1:1/', where: event.x}\n", "no such field"},
   };
