@@ -34,6 +34,12 @@ void append_json_string(std::string& out, std::string_view text) {
   out += '"';
 }
 
+Json::Json(const Json& other) = default;
+Json::Json(Json&& other) noexcept = default;
+Json& Json::operator=(const Json& other) = default;
+Json& Json::operator=(Json&& other) noexcept = default;
+Json::~Json() = default;
+
 Json::Json(double value) {
   if (std::isfinite(value)) *this = number(fmt::format("{}", value));
 }

@@ -30,6 +30,13 @@ class Json {
   Json(std::string_view value) : Json(std::string(value)) {}
   Json(const char* value) : Json(std::string(value)) {}
 
+  // Inlined, these would be much of the code of every file that builds JSON.
+  Json(const Json& other);
+  Json(Json&& other) noexcept;
+  Json& operator=(const Json& other);
+  Json& operator=(Json&& other) noexcept;
+  ~Json();
+
   static Json array(std::vector<Json> items = {});
   static Json object(std::initializer_list<Member> members = {});
   /// `digits` must be a JSON number.

@@ -34,7 +34,12 @@ class [[nodiscard]] Result : public std::expected<T, Error> {
 /// An error on its way into a Result of any type: `return fail("no table {}", name).fix("create it");`
 class [[nodiscard]] Failure {
  public:
-  explicit Failure(Error error) : error_(std::move(error)) {}
+  // Every WT_TRY uses these. Kept out of line, they save much code and build time.
+  [[gnu::cold]] explicit Failure(Error&& error);
+  [[gnu::cold]] explicit Failure(const Error& error);
+  Failure(const Failure& other);
+  Failure(Failure&& other) noexcept;
+  ~Failure();
 
   template <typename... Args>
   Failure fix(fmt::format_string<Args...> format, Args&&... args) && {
@@ -43,7 +48,7 @@ class [[nodiscard]] Failure {
   }
 
   template <typename T>
-  operator Result<T>() && {
+  [[gnu::noinline]] operator Result<T>() && {
     return Result<T>(std::unexpect, std::move(error_));
   }
 

@@ -19,7 +19,7 @@ using base::Json;
 using base::Result;
 using schemas::Position;
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kReceiptFormat = 1;
 /// Shorter than any row's key.
 constexpr std::string_view kReceiptKey = "receipt";
 constexpr size_t kPendingBytes = 2 << 20;
@@ -96,7 +96,7 @@ Result<bool> RowStore::honours(const Json& receipt) {
   std::string text;
   WT_ASSIGN(const bool found, store_->get(kReceiptKey, text));
   if (!found) return false;
-  WT_ASSIGN(const Json last, schemas::parse_versioned(text, "the row store in " + folder_.string(), kFormat));
+  WT_ASSIGN(const Json last, schemas::parse_versioned(text, "the row store in " + folder_.string(), kReceiptFormat));
   id_ = last["id"].text();
   seals_ = last["seals"].unsigned_integer();
   return id_ == receipt["id"].text() && seals_ >= receipt["seals"].unsigned_integer();
@@ -190,7 +190,7 @@ Result<Json> RowStore::seal(Position position) {
   horizon_.sealed = position;
   ++sealed_spans_;
   if (std::exchange(changed_, false)) {
-    const Json receipt = Json::object({{"format", kFormat}, {"id", id_}, {"seals", ++seals_}});
+    const Json receipt = Json::object({{"format", kReceiptFormat}, {"id", id_}, {"seals", ++seals_}});
     pending_->put(kReceiptKey, [&](std::string& out) { out += receipt.dump(); });
     WT_TRY(flush());
     unsynced_ = true;

@@ -8,7 +8,7 @@ namespace {
 using schemas::Cell;
 using schemas::Position;
 
-constexpr char kFormat = 1;
+constexpr char kRowFormat = 1;
 constexpr int kBitsPerByte = 7;
 constexpr uint8_t kMore = 0x80;
 /// A cell starts with one of the first two, or with its size plus the third.
@@ -40,7 +40,7 @@ uint64_t head_of(const Cell& cell) {
 /// Calls `visit` with each version and its bytes, until it returns false.
 void for_each_version(std::string_view value, auto visit) {
   base::ByteReader reader(value);
-  if (reader.read<char>() != kFormat) return;
+  if (reader.read<char>() != kRowFormat) return;
   while (!reader.rest().empty()) {
     const std::string_view start = reader.rest();
     RowVersion version;
@@ -83,7 +83,7 @@ void add_version(std::string& out, std::string_view value, Position position, in
   uint64_t size = 0;
   for (const Cell& cell : row) size += varint_size(head_of(cell)) + cell.text.size();
   out.reserve(out.size() + kHeadBytes + size + value.size());
-  out += kFormat;
+  out += kRowFormat;
   for (const uint64_t field : {uint64_t{position.generation}, position.lsn.value, position.ordinal,
                                uint64_t{position.sub}, static_cast<uint64_t>(row.empty() ? 0 : schema_version), size}) {
     append_varint(out, field);

@@ -9,7 +9,7 @@ namespace {
 using base::Json;
 using base::Result;
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kControlFormat = 1;
 constexpr base::Seconds kPatience{5};
 
 Result<> create_control_topic(const base::kafka::Admin& admin) {
@@ -33,7 +33,7 @@ Result<ControlLog> ControlLog::open(const base::kafka::Admin& admin, const base:
 Result<bool> ControlLog::take(base::Millis timeout) {
   WT_ASSIGN(const base::kafka::Message message, stream_->next(timeout));
   if (!message) return false;
-  WT_ASSIGN(const Json record, parse_versioned(message.value(), "a record in the control topic", kFormat));
+  WT_ASSIGN(const Json record, parse_versioned(message.value(), "a record in the control topic", kControlFormat));
   notes_[std::string(message.key())] = {message.offset(), record["note"]};
   end_ = message.offset() + 1;
   return true;
@@ -75,7 +75,7 @@ Result<int64_t> post_notes(const base::kafka::Cluster& cluster, std::span<const 
   WT_ASSIGN(const auto topic, producer->topic(kControlTopic));
   int64_t offset = -1;
   for (const auto& [key, body] : notes) {
-    const std::string value = Json::object({{"format", kFormat}, {"note", body}}).dump();
+    const std::string value = Json::object({{"format", kControlFormat}, {"note", body}}).dump();
     WT_ASSIGN(offset, producer->send_and_wait(topic, {.key = key, .value = value}));
   }
   return offset;

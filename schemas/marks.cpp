@@ -10,7 +10,7 @@ namespace {
 
 using base::Json;
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kMarkFormat = 1;
 constexpr std::array<std::string_view, 3> kKinds = {"claim", "fence", "commit"};
 
 Json encode_table(const std::string& topic, const TableMark& table) {
@@ -33,7 +33,7 @@ TableMark decode_table(const Json& json) {
 }  // namespace
 
 std::string encode_mark(const Mark& mark) {
-  Json json = Json::object({{"format", kFormat}, {"kind", kKinds.at(static_cast<size_t>(mark.kind))}});
+  Json json = Json::object({{"format", kMarkFormat}, {"kind", kKinds.at(static_cast<size_t>(mark.kind))}});
   if (mark.kind == Mark::Kind::kClaim) return json.dump();
   json.set("epoch", mark.epoch.value);
   if (mark.kind == Mark::Kind::kCommit) {
@@ -56,7 +56,7 @@ std::string encode_mark(const Mark& mark) {
 }
 
 base::Result<Mark> decode_mark(std::string_view text) {
-  WT_ASSIGN(const Json json, parse_versioned(text, "a record in a marks topic", kFormat));
+  WT_ASSIGN(const Json json, parse_versioned(text, "a record in a marks topic", kMarkFormat));
   const auto* kind = std::ranges::find(kKinds, json["kind"].text());
   const std::optional<Lsn> lsn = parse_lsn(json["lsn"].text());
   if (kind == kKinds.end() || (*kind == "commit" && !lsn)) return base::fail("a record in a marks topic is damaged");

@@ -7,7 +7,7 @@
 namespace schemas {
 namespace {
 
-constexpr base::Seconds kPatience{5};
+constexpr base::Seconds kSchemaPatience{5};
 
 }  // namespace
 
@@ -27,7 +27,7 @@ base::Result<> SchemaStore::catch_up(const base::kafka::Admin& admin) {
 
 base::Result<> SchemaStore::read_to(int64_t end) {
   while (next_offset_ < end) {
-    WT_ASSIGN(const bool arrived, take(kPatience));
+    WT_ASSIGN(const bool arrived, take(kSchemaPatience));
     if (!arrived) return base::transient("cannot read topic {}: the brokers do not answer", topic_);
   }
   return {};
@@ -56,7 +56,7 @@ base::Result<const TableSchema*> SchemaStore::get(std::string_view topic, int32_
     if (const auto table = by_topic_.find(topic); table != by_topic_.end()) {
       if (const auto found = table->second.find(version); found != table->second.end()) return &found->second;
     }
-    WT_ASSIGN(const bool arrived, take(kPatience));
+    WT_ASSIGN(const bool arrived, take(kSchemaPatience));
     if (!arrived) return base::transient("topic {} does not hold version {} of {}", topic_, version, topic);
   }
 }

@@ -13,7 +13,7 @@ using base::kafka::GroupDescription;
 
 /// Groups are described one by one. Those that are left after this long are listed without their members and lag.
 constexpr base::Seconds kMaxListTime{3};
-constexpr size_t kMaxQuotedBytes = 255;
+constexpr size_t kMaxQuotedNameBytes = 255;
 
 Json or_null(const std::optional<int64_t>& number) { return number ? Json(*number) : Json(); }
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
@@ -49,7 +49,7 @@ Result<Json> describe_group(Lookout& lookout, const Json& request) {
   if (name.empty()) return base::bad_usage("the request has no group's 'name'");
   WT_ASSIGN(const base::kafka::GroupAdmin* admin, lookout.groups());
   WT_ASSIGN(const std::optional<GroupDescription> group, admin->describe(name));
-  if (!group) return base::bad_usage("there is no group '{}'", base::abbreviate(name, kMaxQuotedBytes));
+  if (!group) return base::bad_usage("there is no group '{}'", base::abbreviate(name, kMaxQuotedNameBytes));
   Json members = Json::array();
   for (const base::kafka::GroupMember& member : group->members) {
     members.push(Json::object({{"id", member.id},

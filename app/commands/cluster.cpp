@@ -33,7 +33,7 @@ std::string moves_text(const Json& status) {
                      size_text(status["throttle"].unsigned_integer()));
 }
 
-std::string render(const Json& status) {
+std::string render_cluster(const Json& status) {
   std::string text =
       fmt::format("Cluster {}: {}; voters {}\n\n", or_dash(status["cluster_id"].text()),
                   status["leader"].is_null()
@@ -124,7 +124,7 @@ Result<> follow(const ClusterArguments& arguments, Json status, const std::funct
           .fix("the cluster goes on by itself; watch it with `waltide cluster status` at another node");
     }
   }
-  print_line(arguments.json ? status.dump() : fmt::format("{}\n\n{}", outcome, render(status)));
+  print_line(arguments.json ? status.dump() : fmt::format("{}\n\n{}", outcome, render_cluster(status)));
   return {};
 }
 
@@ -132,7 +132,7 @@ Result<> follow(const ClusterArguments& arguments, Json status, const std::funct
 
 Result<> cluster_status_command(const ClusterArguments& arguments) {
   WT_ASSIGN(const Json status, fetch(arguments));
-  print_line(arguments.json ? status.dump() : render(status));
+  print_line(arguments.json ? status.dump() : render_cluster(status));
   return {};
 }
 

@@ -69,4 +69,8 @@ std::string shell_word(std::string_view word) {
   return quoted + "'";
 }
 
+std::string count_of(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 }  // namespace app

@@ -22,4 +22,7 @@ std::string printable(std::string_view text);
 /// `word` as a shell would have to be given it.
 std::string shell_word(std::string_view word);
 
+/// As in "1 row" and "2 rows".
+std::string count_of(int64_t count, std::string_view noun);
+
 }  // namespace app

@@ -68,7 +68,7 @@ std::vector<std::string> remarks_on(const Json& entry) {
   return remarks;
 }
 
-std::string render(const Json& status) {
+std::string render_status(const Json& status) {
   std::set<std::string> pipelines;
   for (const char* kind : {"sources", "sinks"}) {
     for (const Json& worker : status[kind].items()) pipelines.insert(worker["pipeline"].text());
@@ -108,7 +108,7 @@ base::Result<std::string> fetch(const StatusArguments& arguments) {
   const base::Result<Json> status = Json::parse(body);
   if (!status || !status->has("sources"))
     return base::fail("{} is not a Waltide node", arguments.server).fix("check --server");
-  return arguments.json ? status->dump() : render(*status);
+  return arguments.json ? status->dump() : render_status(*status);
 }
 
 }  // namespace

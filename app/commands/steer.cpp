@@ -21,10 +21,6 @@ Result<> say(const SteerArguments& arguments, const Json& answer, const std::str
   return {};
 }
 
-std::string count_of(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 Result<> settle_dead(const SteerArguments& arguments, const std::string& path, std::string_view done) {
   WT_ASSIGN(const Json answer, ask(arguments, path, Json::object({{"ids", Json::array_of(arguments.ids)}})));
   return say(

@@ -14,7 +14,7 @@ using base::Result;
 using base::kafka::Browser;
 using base::kafka::WholeRecord;
 
-constexpr base::Millis kWait{100};
+constexpr base::Millis kConsumeWait{100};
 
 /// Null, a string, or for bytes that are no UTF-8, {"base64": ...}.
 Json bytes_json(const WholeRecord::Bytes& bytes) {
@@ -85,7 +85,7 @@ Result<> topic_consume_command(const TopicOptions& arguments, const ConsumeArgum
     // As when `head` has had enough.
     if (std::ferror(stdout) != 0 && errno == EPIPE) break;
     if (!printed) return base::Failure(printed.error());
-    wait = *printed ? base::Millis() : kWait;
+    wait = *printed ? base::Millis() : kConsumeWait;
     if (*printed) {
       --left;
     } else if (std::fflush(stdout) != 0 || (consume.to_end && browser.has_seen_all())) {

@@ -14,7 +14,7 @@ using base::Json;
 using base::Result;
 using base::kafka::Producer;
 
-constexpr base::Millis kWait{50};
+constexpr base::Millis kProduceWait{50};
 constexpr size_t kReadBytes = 64 << 10;
 
 /// Makes a record of each line, and counts those that the cluster has acknowledged.
@@ -49,7 +49,7 @@ class LineWriter {
     for (;;) {
       WT_ASSIGN(const bool queued, producer_->send(topic_, record, 0));
       if (queued) break;
-      WT_TRY(poll(kWait));
+      WT_TRY(poll(kProduceWait));
     }
     ++sent_;
     return {};
@@ -64,7 +64,7 @@ class LineWriter {
   }
 
   Result<> flush() {
-    while (written_ < sent_) WT_TRY(poll(kWait));
+    while (written_ < sent_) WT_TRY(poll(kProduceWait));
     return {};
   }
 
@@ -88,7 +88,7 @@ Result<> copy_input(LineWriter& writer) {
   for (std::string buffer(kReadBytes, '\0');;) {
     WT_TRY(writer.poll({}));
     pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
-    if (::poll(&input, 1, static_cast<int>(kWait.count())) <= 0) continue;
+    if (::poll(&input, 1, static_cast<int>(kProduceWait.count())) <= 0) continue;
     const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
     if (count < 0) return base::fail("cannot read standard input: {}", base::errno_text(errno));
     if (count == 0) return writer.write(unfinished);

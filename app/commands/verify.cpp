@@ -24,10 +24,6 @@ constexpr int kAttempts = 5;
 constexpr size_t kMostInJson = 10000;
 constexpr std::array kFlaws = {"missing", "extra", "different"};
 
-std::string count_of(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 class Verification {
  public:
   Verification(const VerifyArguments& arguments, const Pipeline& pipeline, base::Millis patience)

@@ -12,7 +12,7 @@ namespace {
 using base::Json;
 using base::Result;
 
-constexpr base::Millis kSampleInterval{2000};
+constexpr base::Millis kOverviewInterval{2000};
 constexpr size_t kPoints = 450;
 constexpr const char* kTableRates = "topic_rates";
 
@@ -55,7 +55,7 @@ void add_table_figures(Json& source, const Outline& readers, const std::map<std:
 
 void Overview::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) {
-    while (base::sleep_for(stop, kSampleInterval)) sample();
+    while (base::sleep_for(stop, kOverviewInterval)) sample();
   });
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 using base::Result;
 
-constexpr base::Seconds kFreshFor{10};
+constexpr base::Seconds kRetentionFreshFor{10};
 /// Kafka's default, for a topic with no setting of its own.
 constexpr base::Millis kUsualRetention = std::chrono::days(7);
 constexpr int64_t kSampledRecords = 50;
@@ -23,7 +23,7 @@ Result<> RetentionWatch::refresh(const Backlogs& backlogs) {
   std::set<std::string> stale;
   for (const auto& [place, backlog] : backlogs) {
     const auto known = limits_.find(place.topic);
-    if (known == limits_.end() || base::now() - known->second.read_at > kFreshFor) stale.insert(place.topic);
+    if (known == limits_.end() || base::now() - known->second.read_at > kRetentionFreshFor) stale.insert(place.topic);
   }
   WT_ASSIGN(auto found, admin_.topic_settings(std::vector(stale.begin(), stale.end())));
   for (auto& [topic, settings] : found) {

@@ -22,9 +22,9 @@ using Topic = Roster::View::Topic;
 
 constexpr int64_t kFormat = 1;
 constexpr Millis kInterval{1000};
-constexpr Millis kStep{100};
+constexpr Millis kRosterStep{100};
 /// After this long new clients are made, which learn at once who has taken over from a frozen broker.
-constexpr Millis kTimeout{2500};
+constexpr Millis kRosterTimeout{2500};
 constexpr Millis kFreshFor{6000};
 constexpr std::string_view kReportKey = "report/";
 constexpr std::string_view kTablesKey = "tables/";
@@ -52,7 +52,7 @@ Roster::Plan decode_plan(const Json& json) {
   return plan;
 }
 
-Result<int64_t> write(Producer& producer, std::string_view key, const Json& note, Millis timeout = kTimeout) {
+Result<int64_t> write(Producer& producer, std::string_view key, const Json& note, Millis timeout = kRosterTimeout) {
   WT_ASSIGN(const auto topic, producer.topic(kWorkersTopic));
   const std::string value = Json::object({{"format", kFormat}, {"note", note}}).dump();
   return producer.send_and_wait(topic, {.key = key, .value = value}, timeout);
@@ -61,7 +61,7 @@ Result<int64_t> write(Producer& producer, std::string_view key, const Json& note
 Result<bool> has_applied_pipelines(const base::kafka::Cluster& cluster, const base::kafka::TopicProbe& probe) {
   WT_ASSIGN(const bool has_notes, probe.exists(schemas::kControlTopic, kInterval));
   if (!has_notes) return false;
-  WT_ASSIGN(const auto admin, base::kafka::Admin::connect(cluster, kTimeout));
+  WT_ASSIGN(const auto admin, base::kafka::Admin::connect(cluster, kRosterTimeout));
   WT_ASSIGN(const auto reader, base::kafka::Reader::connect(cluster));
   WT_ASSIGN(const auto control, schemas::ControlLog::open(admin, reader));
   return !applied_before(read_shelf(control), INT64_MAX).empty();
@@ -106,7 +106,7 @@ void Roster::look() {
   poked_ = true;
   changed_.notify_all();
   const uint64_t before = looks_begun_;
-  changed_.wait_for(lock, kTimeout, [&] { return view_.topic == Topic::kFollowed || looks_ended_ > before; });
+  changed_.wait_for(lock, kRosterTimeout, [&] { return view_.topic == Topic::kFollowed || looks_ended_ > before; });
 }
 
 void Roster::set_topic(Topic topic) {
@@ -119,7 +119,7 @@ void Roster::set_topic(Topic topic) {
 void Roster::run(const std::stop_token& stop) {
   do {
     if (const Result<> done = attempt(stop); !done) base::log_debug("topic {}: {}", kWorkersTopic, done.error().text());
-  } while (base::sleep_for(stop, kStep));
+  } while (base::sleep_for(stop, kRosterStep));
 }
 
 Result<bool> Roster::await_topic(const base::kafka::Cluster& cluster, const std::stop_token& stop) {
@@ -157,9 +157,9 @@ Result<> Roster::attempt(const std::stop_token& stop) {
   if (cluster.brokers.empty()) return base::transient("no broker is known yet");
   WT_ASSIGN(const bool exists, await_topic(cluster, stop));
   if (!exists) return {};
-  WT_ASSIGN(const auto admin, base::kafka::Admin::connect(cluster, kTimeout));
+  WT_ASSIGN(const auto admin, base::kafka::Admin::connect(cluster, kRosterTimeout));
   if (!caught_up_) set_topic(Topic::kUnknown);
-  const base::kafka::Settings quick = {{"socket.timeout.ms", std::to_string(kTimeout.count())},
+  const base::kafka::Settings quick = {{"socket.timeout.ms", std::to_string(kRosterTimeout.count())},
                                        {"fetch.wait.max.ms", "500"}};
   WT_ASSIGN(const auto reader, base::kafka::Reader::connect(cluster, quick));
   std::unique_ptr<Producer> producer;
@@ -183,7 +183,7 @@ Result<> Roster::attempt(const std::stop_token& stop) {
       due = base::now() + kInterval;
       WT_TRY(report(*producer, *stream));
     }
-    WT_TRY(read(*stream, 0, kStep));
+    WT_TRY(read(*stream, 0, kRosterStep));
   }
   if (!producer) return {};
   const Json farewell = Json::object({{"incarnation", incarnation_}, {"left", true}});
@@ -196,7 +196,7 @@ Result<> Roster::read(Stream& stream, int64_t end, Millis patience) {
   std::map<std::string, base::kafka::Message> newest;
   int64_t next = next_;
   for (;; patience = {}) {
-    WT_ASSIGN(base::kafka::Message record, stream.next(next < end ? kTimeout : patience));
+    WT_ASSIGN(base::kafka::Message record, stream.next(next < end ? kRosterTimeout : patience));
     if (!record && next < end) return base::transient("the brokers do not answer");
     if (!record) break;
     next = record.offset() + 1;

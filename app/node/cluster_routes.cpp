@@ -1,6 +1,7 @@
 #include "app/node/cluster_routes.h"
 
 #include "app/api/request_keys.h"
+#include "base/http_status.h"
 #include "base/text.h"
 
 namespace app {
@@ -8,8 +9,6 @@ namespace {
 
 using base::Json;
 using base::Result;
-
-constexpr int kNotFound = 404;
 
 template <typename Number>
 Result<std::optional<Number>> optional_number(const Json& request, const char* key, Number least) {
@@ -56,7 +55,7 @@ Result<> accept_loss(broker::Node& node, const Json& request) {
 
 void add_cluster_routes(HttpServer::Routes& routes, broker::Node* node) {
   routes.get["/v1/cluster"] = [node](const std::string&) {
-    if (node == nullptr) return HttpServer::Reply{kNotFound, "this process is no node of a cluster\n"};
+    if (node == nullptr) return HttpServer::Reply{base::http::kNotFound, "this process is no node of a cluster\n"};
     return HttpServer::Reply{.body = node->describe_cluster().dump() + "\n", .type = "application/json"};
   };
   const auto add = [&](const std::string& name, Result<> (*act)(broker::Node&, const Json&)) {

@@ -11,6 +11,7 @@
 #include "app/node/node_flags.h"
 #include "app/node/security_flags.h"
 #include "app/pipeline/cluster_check.h"
+#include "base/http_status.h"
 #include "base/text.h"
 #include "broker/server/traffic.h"
 
@@ -162,16 +163,15 @@ std::string Host::metrics() {
 
 HttpServer::Routes Host::routes() {
   using Reply = HttpServer::Reply;
-  constexpr int kUnavailable = 503;
   HttpServer::Routes routes;
   routes.get["/healthz"] = [](const std::string&) { return Reply{.body = "ok\n"}; };
   routes.get["/readyz"] = [this](const std::string&) {
     const std::optional<std::string_view> why = broker_ ? broker_->why_not_ready() : std::nullopt;
-    return why ? Reply{kUnavailable, fmt::format("{}\n", *why)} : Reply{.body = "ok\n"};
+    return why ? Reply{base::http::kUnavailable, fmt::format("{}\n", *why)} : Reply{.body = "ok\n"};
   };
   routes.get["/v1/health"] = [this](const std::string&) {
     const std::optional<base::Error> trouble = overview_->trouble();
-    return trouble ? Reply{kUnavailable, trouble->text() + "\n"} : Reply{.body = "ok\n"};
+    return trouble ? Reply{base::http::kUnavailable, trouble->text() + "\n"} : Reply{.body = "ok\n"};
   };
   routes.get["/v1/status"] = [this](const std::string&) {
     return Reply{.body = overview_->status().dump() + "\n", .type = "application/json"};

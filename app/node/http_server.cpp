@@ -10,6 +10,7 @@
 #include "app/node/http_stream.h"
 #include "base/descriptor.h"
 #include "base/encoding.h"
+#include "base/http_status.h"
 #include "base/text.h"
 
 namespace app {
@@ -19,16 +20,6 @@ constexpr size_t kMaxConnections = 256;
 constexpr int kBacklog = 128;
 constexpr size_t kMaxRequestBytes = 4 << 20;
 constexpr const char* kJson = "application/json";
-constexpr int kOk = 200;
-constexpr int kBadRequest = 400;
-constexpr int kUnauthorised = 401;
-constexpr int kForbidden = 403;
-constexpr int kNotFound = 404;
-constexpr int kConflict = 409;
-constexpr int kLengthRequired = 411;
-constexpr int kTooLarge = 413;
-constexpr int kUnsupportedType = 415;
-constexpr int kUnavailable = 503;
 
 const httplib::Headers& safety_headers() {
   static const httplib::Headers kHeaders = {
@@ -51,7 +42,7 @@ HttpServer::Reply error_reply(int status, base::Failure failure) {
 void respond(httplib::Response& response, const HttpServer::Reply& reply) {
   response.status = reply.status;
   response.set_content(reply.body, reply.type);
-  if (reply.status == kUnauthorised)
+  if (reply.status == base::http::kUnauthorised)
     response.set_header("WWW-Authenticate", R"(Basic realm="Waltide", charset="UTF-8")");
 }
 
@@ -120,10 +111,12 @@ void rule_out_brotli(const httplib::Request& request) {
 
 void explain_refusal(const httplib::Request& /*request*/, httplib::Response& response) {
   if (!response.body.empty()) return;
-  if (response.status == kNotFound)
-    respond(response, error_reply(kNotFound, base::fail("there is no such route").fix("GET /v1 lists them")));
-  if (response.status == kTooLarge)
-    respond(response, error_reply(kTooLarge, base::fail("the request is larger than {} MB", kMaxRequestBytes >> 20)));
+  if (response.status == base::http::kNotFound)
+    respond(response,
+            error_reply(base::http::kNotFound, base::fail("there is no such route").fix("GET /v1 lists them")));
+  if (response.status == base::http::kTooLarge)
+    respond(response,
+            error_reply(base::http::kTooLarge, base::fail("the request is larger than {} MB", kMaxRequestBytes >> 20)));
 }
 
 std::string query_of(const httplib::Request& request) {
@@ -152,12 +145,13 @@ std::optional<HttpServer::Reply> check_right(const HttpServer::Routes& routes, c
   if (!routes.identify || needed == kNone) return std::nullopt;
   const std::optional<HttpServer::Right> held = routes.identify(claim_of(request));
   if (!held) {
-    return error_reply(kUnauthorised,
+    return error_reply(base::http::kUnauthorised,
                        base::fail("this node needs a valid user and password").fix("give --user and --password-file"));
   }
   if (*held >= needed) return std::nullopt;
-  return error_reply(kForbidden, base::fail("this needs the role {}", needed == kRead ? "reader or admin" : "admin")
-                                     .fix("an admin can give it with `waltide user alter`"));
+  return error_reply(base::http::kForbidden,
+                     base::fail("this needs the role {}", needed == kRead ? "reader or admin" : "admin")
+                         .fix("an admin can give it with `waltide user alter`"));
 }
 
 HttpServer::Reply serve(const HttpServer::Handler& handler, const httplib::Request& request) {
@@ -165,7 +159,7 @@ HttpServer::Reply serve(const HttpServer::Handler& handler, const httplib::Reque
   // A browser lets another site's page post a form or plain text here, but not JSON.
   const std::string type = base::to_lower(request.get_header_value("Content-Type"));
   if (base::trim(std::string_view(type).substr(0, type.find(';'))) == kJson) return handler(request.body);
-  return error_reply(kUnsupportedType,
+  return error_reply(base::http::kUnsupportedType,
                      base::fail("the request is not marked as JSON").fix("send Content-Type: {}", kJson));
 }
 
@@ -257,12 +251,12 @@ class RunningServer : public HttpServer {
   [[nodiscard]] std::optional<Reply> screen(const httplib::Request& request) const {
     rule_out_brotli(request);
     if (is_unbounded(request)) {
-      return error_reply(kLengthRequired,
+      return error_reply(base::http::kLengthRequired,
                          base::fail("the request's size is not stated").fix("send Content-Length, and no encoding"));
     }
     const auto header = [&](const char* name) { return request.get_header_value(name); };
     const std::optional<base::Error> foreign = guard_.refusal({request.method, request.path, header});
-    return foreign ? error_reply(kForbidden, base::Failure(*foreign)) : check_right(routes_, request);
+    return foreign ? error_reply(base::http::kForbidden, base::Failure(*foreign)) : check_right(routes_, request);
   }
 
   static httplib::Server::Handler adapt(Handler handler) {
@@ -289,11 +283,11 @@ base::Result<std::unique_ptr<HttpServer>> HttpServer::start(const base::Address&
 }
 
 HttpServer::Reply json_reply(const base::Result<base::Json>& answer) {
-  if (answer) return {kOk, answer->dump() + "\n", kJson};
+  if (answer) return {base::http::kOk, answer->dump() + "\n", kJson};
   const base::ErrorKind kind = answer.error().kind;
-  const int status = kind == base::ErrorKind::kUsage       ? kBadRequest
-                     : kind == base::ErrorKind::kTransient ? kUnavailable
-                                                           : kConflict;
+  const int status = kind == base::ErrorKind::kUsage       ? base::http::kBadRequest
+                     : kind == base::ErrorKind::kTransient ? base::http::kUnavailable
+                                                           : base::http::kConflict;
   return error_reply(status, base::Failure(answer.error()));
 }
 

@@ -5,15 +5,13 @@
 #include "app/api/guard.h"
 #include "app/node/login.h"
 #include "base/address.h"
+#include "base/http_status.h"
 
 namespace app {
 namespace {
 
 constexpr time_t kConnectSeconds = 2;
 constexpr time_t kAnswerSeconds = 60;
-constexpr int kOk = 200;
-constexpr int kBadRequest = 400;
-constexpr int kNotFound = 404;
 
 base::Failure unanswered(const std::string& url, httplib::Error error) {
   using enum httplib::Error;
@@ -57,14 +55,15 @@ base::Result<std::string> ask(const std::string& url, const std::string& path,
   client.set_read_timeout(kAnswerSeconds);
   const httplib::Result reply = send(client);
   if (!reply) return unanswered(url, reply.error());
-  if (reply->status == kOk) return reply->body;
+  if (reply->status == base::http::kOk) return reply->body;
   const base::Json answer = base::Json::parse(reply->body).value_or(base::Json());
-  if (!answer.has("error") || reply->status == kNotFound) {
+  if (!answer.has("error") || reply->status == base::http::kNotFound) {
     return base::fail("{} answered {} with status {}", url, path, reply->status)
         .fix("check that --server names a Waltide node");
   }
-  return base::Failure({reply->status == kBadRequest ? base::ErrorKind::kUsage : base::ErrorKind::kPermanent,
-                        answer["error"].text(), answer["fix"].text()});
+  return base::Failure(
+      {reply->status == base::http::kBadRequest ? base::ErrorKind::kUsage : base::ErrorKind::kPermanent,
+       answer["error"].text(), answer["fix"].text()});
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ using schemas::Op;
 
 constexpr int64_t kMaxConcurrency = 1024;
 constexpr int64_t kMaxBatch = 5000;
-constexpr int64_t kMaxWorkers = 64;
+constexpr int64_t kMaxHookWorkers = 64;
 constexpr size_t kMaxTopicName = 249;
 
 /// These may stand on the sink or inside its `webhook` or `slack`.
@@ -187,7 +187,7 @@ Result<sinks::HookOptions> read_hook(const Setting& sink) {
     options.stop_on_gap = on_gap == 1;
   }
   if (sink["workers"].present()) {
-    WT_ASSIGN(options.workers, sink["workers"].integer(1, kMaxWorkers));
+    WT_ASSIGN(options.workers, sink["workers"].integer(1, kMaxHookWorkers));
   }
   if (const Setting dead_letter = sink["dead_letter"]; dead_letter.present()) {
     WT_TRY(dead_letter.expect_keys({"after"}));

@@ -10,7 +10,6 @@
 namespace app {
 
 using base::Result;
-using Severity = Finding::Severity;
 
 Result<bool> check_topics_are_own(const base::kafka::Cluster& cluster, const Source& source) {
   const std::string topic = schemas::marks_topic(source.spec.name);
@@ -28,8 +27,9 @@ Result<bool> check_topics_are_own(const base::kafka::Cluster& cluster, const Sou
 
 Result<> first_objection(const std::vector<Finding>& findings, bool strict) {
   for (const Finding& finding : findings) {
-    const bool fatal = finding.severity == Severity::kBlocker ||
-                       (strict && finding.severity == Severity::kProblem && finding.subject.starts_with("sink"));
+    const bool fatal =
+        finding.severity == Finding::Severity::kBlocker ||
+        (strict && finding.severity == Finding::Severity::kProblem && finding.subject.starts_with("sink"));
     if (!fatal) continue;
     base::Error error = base::within(finding.error, "{}", finding.subject).error();
     error.kind = base::ErrorKind::kPermanent;
@@ -55,11 +55,12 @@ Result<std::vector<Finding>> vet_changes(const Pipeline& pipeline, const std::ve
     std::vector<Finding> findings = check_source(touched, source, strict, stop);
     for (Finding& finding : findings) {
       if (is_touched(source.spec.name) || !finding.subject.starts_with("source")) continue;
-      finding.severity = finding.severity == Severity::kBlocker ? Severity::kWarning : Severity::kFine;
+      finding.severity =
+          finding.severity == Finding::Severity::kBlocker ? Finding::Severity::kWarning : Finding::Severity::kFine;
     }
     WT_TRY(first_objection(findings, strict));
     std::ranges::copy_if(findings, std::back_inserter(warnings),
-                         [](const Finding& finding) { return finding.severity != Severity::kFine; });
+                         [](const Finding& finding) { return finding.severity != Finding::Severity::kFine; });
   }
   return warnings;
 }

@@ -20,7 +20,7 @@ using sinks::database::Grid;
 using sinks::database::Table;
 using sinks::database::Unbuilt;
 
-constexpr base::Millis kPoll{100};
+constexpr base::Millis kSwitchoverPoll{100};
 /// The source takes up to this long to notice a change that sends no rows.
 constexpr base::Millis kSurveyLag{1200};
 /// For what the sink has failed to build, and is going to try again.
@@ -135,7 +135,7 @@ class Switch {
     if (!base::sleep_for(replica_.stop(), kSurveyLag)) return base::fail("stopped");
     base::Instant progress_at = base::now();
     std::string last;
-    for (int64_t last_applied = 0;; base::sleep_for(replica_.stop(), kPoll)) {
+    for (int64_t last_applied = 0;; base::sleep_for(replica_.stop(), kSwitchoverPoll)) {
       WT_TRY(await_rows_once());
       WT_ASSIGN(pairs_, replica_.survey());
       for (const Pair& pair : pairs_) WT_TRY(pair.facts.problem ? Result<>() : replica_.check_masks(pair));
@@ -172,7 +172,7 @@ class Switch {
           base::now() - progress_at > (now.empty() ? base::Millis(kRetryPatience) : replica_.patience())) {
         break;
       }
-      if (!base::sleep_for(replica_.stop(), kPoll)) return base::fail("stopped");
+      if (!base::sleep_for(replica_.stop(), kSwitchoverPoll)) return base::fail("stopped");
       WT_ASSIGN(unbuilt, replica_.target().unbuilt(pointers, false));
     }
     for (const Unbuilt& each : unbuilt) {

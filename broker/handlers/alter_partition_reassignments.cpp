@@ -4,10 +4,10 @@
 namespace broker {
 namespace {
 
-using Request = AlterPartitionReassignmentsRequest;
+using ReassignRequest = AlterPartitionReassignmentsRequest;
 
-void handle(const ControllerServices& controller, const Call& call, Request& request) {
-  const auto response = std::make_shared<Request::Response>();
+void handle(const ControllerServices& controller, const Call& call, ReassignRequest& request) {
+  const auto response = std::make_shared<ReassignRequest::Response>();
   set_error(*response, call.check_cluster(Operation::kAlter));
   if (response->error != ErrorCode::kNone) return call.reply(*response);
   controller.change(
@@ -25,6 +25,6 @@ void handle(const ControllerServices& controller, const Call& call, Request& req
 
 }  // namespace
 
-const Api kAlterPartitionReassignmentsApi = controller_api_of<Request, handle>();
+const Api kAlterPartitionReassignmentsApi = controller_api_of<ReassignRequest, handle>();
 
 }  // namespace broker

@@ -6,7 +6,7 @@
 namespace broker {
 namespace {
 
-using Request = AlterUserScramCredentialsRequest;
+using ScramRequest = AlterUserScramCredentialsRequest;
 using base::ScramCredential;
 using enum ErrorCode;
 
@@ -14,12 +14,12 @@ constexpr size_t kMaxSaltBytes = 1024;
 
 /// A deletion has no iterations, salt or password.
 struct Change {
-  Request::Upsertion asked;
+  ScramRequest::Upsertion asked;
   bool deletes = false;
 };
 
-Answer<> alter(controller::Proposal& proposal, const Change& change, Request::Response::User& /*answer*/) {
-  const Request::Upsertion& asked = change.asked;
+Answer<> alter(controller::Proposal& proposal, const Change& change, ScramRequest::Response::User& /*answer*/) {
+  const ScramRequest::Upsertion& asked = change.asked;
   if (std::ranges::count(base::kScramHashes, asked.hash) == 0)
     return reject(kUnsupportedSaslMechanism, "The mechanism is unknown.");
   if (const auto valid = controller::validate_user_name(asked.name); !valid) {
@@ -42,19 +42,19 @@ Answer<> alter(controller::Proposal& proposal, const Change& change, Request::Re
   return to_answer(proposal.put_user(asked.name, std::move(user)));
 }
 
-void handle(const ControllerServices& controller, const Call& call, Request& request) {
+void handle(const ControllerServices& controller, const Call& call, ScramRequest& request) {
   std::map<std::string, std::vector<Change>> by_user;
   for (const auto& [name, hash] : request.deletions) by_user[name].push_back({{name, hash}, true});
-  for (const Request::Upsertion& upsertion : request.upsertions) by_user[upsertion.name].push_back({upsertion});
+  for (const ScramRequest::Upsertion& upsertion : request.upsertions) by_user[upsertion.name].push_back({upsertion});
   std::vector<Change> changes;
-  std::vector<Request::Response::User> answers;
+  std::vector<ScramRequest::Response::User> answers;
   for (auto& [name, own] : by_user) {
-    Request::Response::User& answer = answers.emplace_back(name);
+    ScramRequest::Response::User& answer = answers.emplace_back(name);
     if (own.size() > 1) set_error(answer, reject(kDuplicateResource, "A request can change a user only once."));
     set_error(answer, call.check_cluster(Operation::kAlter));
     changes.push_back(std::move(own.front()));
   }
-  decide_each<Request::Response>(controller.change, call, std::move(changes), std::move(answers), false, alter);
+  decide_each<ScramRequest::Response>(controller.change, call, std::move(changes), std::move(answers), false, alter);
 }
 
 }  // namespace

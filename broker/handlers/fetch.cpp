@@ -15,7 +15,7 @@ using enum ErrorCode;
 constexpr int64_t kMaxResponseBytes = 55 << 20;
 /// Bounds how long the fetch of a client that has gone stays in memory.
 constexpr int32_t kMaxWaitMs = 60'000;
-constexpr base::Millis kPatience{500};
+constexpr base::Millis kFetchConfirmTimeout{500};
 
 ErrorCode read_partition(Partition& partition, const FetchRequest::Partition& asked, int64_t budget, bool at_least_one,
                          FetchResponse::Partition& answer, std::deque<std::string>& buffers) {
@@ -58,7 +58,7 @@ class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
             asked.fetch_offset <= partition->log().end_offset())
           continue;
         ++unconfirmed_;
-        services_.replicator.confirm(*partition, kPatience,
+        services_.replicator.confirm(*partition, kFetchConfirmTimeout,
                                      [self = shared_from_this(), key = partition->key()](bool confirmed) {
                                        if (confirmed) self->confirmed_.insert(key);
                                        if (--self->unconfirmed_ == 0) self->try_reply(true);

@@ -9,7 +9,7 @@ namespace {
 using enum ErrorCode;
 
 constexpr int16_t kAllReplicas = -1;
-constexpr base::Millis kPatience{500};
+constexpr base::Millis kProduceConfirmTimeout{500};
 /// Other clients wait while a request is unpacked, so one that has had this much must send the rest again.
 constexpr int64_t kMaxUnpackedPerRequest = 256 << 20;
 
@@ -62,7 +62,7 @@ void handle(Services& services, const Call& call, ProduceRequest& request) {
           if (answer.error != kOutOfOrderSequenceNumber || request.acks == 0 || !(*partition)->replicated()) return;
           // This error can be the end of a producer, and a leader that has been deposed lacks its later batches.
           gathering->expect_part();
-          return services.replicator.confirm(**partition, kPatience, [gathering, &answer](bool confirmed) {
+          return services.replicator.confirm(**partition, kProduceConfirmTimeout, [gathering, &answer](bool confirmed) {
             if (!confirmed) set_error(answer, {kNotLeaderOrFollower, "This broker may no longer lead the partition."});
             gathering->finish_part();
           });

@@ -5,18 +5,18 @@
 namespace broker {
 namespace {
 
-constexpr uint8_t kVersion = 1;
+constexpr uint8_t kCheckpointVersion = 1;
 
 }  // namespace
 
 base::Result<Checkpoint> Checkpoint::decode(std::string_view bytes, const std::string& path) {
-  auto checkpoint = base::decode_stored<Checkpoint>(kVersion, bytes, path);
+  auto checkpoint = base::decode_stored<Checkpoint>(kCheckpointVersion, bytes, path);
   if (!checkpoint && checkpoint.error().fix.empty()) {
     checkpoint.error().fix = "remove that file, and the node will read the partition's whole log instead";
   }
   return checkpoint;
 }
 
-std::string Checkpoint::encode() const { return base::encode_stored(kVersion, *this); }
+std::string Checkpoint::encode() const { return base::encode_stored(kCheckpointVersion, *this); }
 
 }  // namespace broker

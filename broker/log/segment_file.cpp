@@ -7,7 +7,7 @@
 namespace broker {
 namespace {
 
-constexpr uint8_t kVersion = 1;
+constexpr uint8_t kSegmentVersion = 1;
 constexpr std::string_view kMagic = "WTS";
 constexpr size_t kOffsetDigits = 20;
 
@@ -28,7 +28,7 @@ std::string SegmentName::log_file() const { return fmt::format("{:020}-{}.log", 
 std::string SegmentName::index_file() const { return fmt::format("{:020}-{}.index", base_offset.value, generation); }
 
 base::Result<> write_segment_header(base::File& file, uint64_t synced_bytes) {
-  std::string header(1, kVersion);
+  std::string header(1, kSegmentVersion);
   header += kMagic;
   base::append_be(header, synced_bytes);
   base::append_be(header, base::crc32c(header));
@@ -43,9 +43,9 @@ base::Result<std::optional<uint64_t>> read_segment_header(base::File& file, cons
   base::ByteReader in(header);
   const auto version = in.read<uint8_t>();
   if (in.take(kMagic.size()) != kMagic) return std::nullopt;
-  if (version > kVersion) return base::newer_format(path, version, kVersion);
+  if (version > kSegmentVersion) return base::newer_format(path, version, kSegmentVersion);
   const auto synced_bytes = in.read<uint64_t>();
-  if (!base::stored_fields(header, kVersion, path)) return std::nullopt;
+  if (!base::stored_fields(header, kSegmentVersion, path)) return std::nullopt;
   return synced_bytes;
 }
 

@@ -16,7 +16,7 @@ using base::Result;
 constexpr size_t kMaxPostgresNameBytes = 63;
 using schemas::TableExtra;
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kTableStateFormat = 1;
 constexpr std::array<std::string_view, 3> kNeeds = {"nothing", "rows", "all"};
 constexpr const char* kDefaultOwnerColumn = "_source";
 
@@ -86,7 +86,7 @@ bool TableState::require(Need needed, std::string why, bool at_once) {
 std::string TableState::encode() const {
   Json rules = Json::object();
   for (const auto& [column, rule] : masks) rules.set(column, rule);
-  return Json::object({{"format", kFormat},
+  return Json::object({{"format", kTableStateFormat},
                        {"schema", place.schema},
                        {"table", place.table},
                        {"made", made},
@@ -110,7 +110,7 @@ std::string TableState::encode() const {
 }
 
 Result<TableState> TableState::decode(std::string_view text) {
-  WT_ASSIGN(const Json json, schemas::parse_versioned(text, "the sink's record of a table", kFormat));
+  WT_ASSIGN(const Json json, schemas::parse_versioned(text, "the sink's record of a table", kTableStateFormat));
   const auto* need = std::ranges::find(kNeeds, json["need"].text());
   if (need == kNeeds.end()) return base::fail("the sink's record of table {} is damaged", json["table"].text());
   WT_ASSIGN(schemas::TableSchema shape, schemas::decode_schema(json["shape"].dump()));

@@ -10,8 +10,8 @@ using base::Json;
 using base::Result;
 using base::kafka::TopicPartition;
 
-constexpr int64_t kFormat = 1;
-constexpr size_t kHashBytes = 16;
+constexpr int64_t kCooldownFormat = 1;
+constexpr size_t kKeyHashBytes = 16;
 constexpr size_t kRowsBeforeFirstSweep = 1024;
 /// For a sink that was stopped while records within a cooldown were waiting.
 constexpr std::chrono::days kExtraRetention{1};
@@ -30,7 +30,7 @@ Result<> Cooldown::load(std::span<const TopicPartition> partitions) {
   partitions_.clear();
   for (const TopicPartition& partition : partitions) partitions_[partition] = {};
   return Journal::scan(*admin_, *reader_, journal_.topic(), [&](const base::kafka::Message& message) -> Result<> {
-    WT_ASSIGN(const Json note, schemas::parse_versioned(message.value(), "a record of a cooldown", kFormat));
+    WT_ASSIGN(const Json note, schemas::parse_versioned(message.value(), "a record of a cooldown", kCooldownFormat));
     const auto rows = partitions_.find({note["topic"].text(), static_cast<int32_t>(note["partition"].integer())});
     if (rows == partitions_.end()) return {};
     sweep(rows->second, note["ms"].integer());
@@ -48,7 +48,7 @@ void Cooldown::sweep(Rows& rows, int64_t ms) const {
 
 Result<bool> Cooldown::admit(const Delivery& delivery, int64_t ms) {
   std::string key;
-  base::append_hex(key, base::sha256(delivery.key).substr(0, kHashBytes));
+  base::append_hex(key, base::sha256(delivery.key).substr(0, kKeyHashBytes));
   Rows& rows = partitions_[delivery.partition];
   sweep(rows, ms);
   const auto last = rows.by_key.find(key);
@@ -69,7 +69,7 @@ Result<bool> Cooldown::admit(const Delivery& delivery, int64_t ms) {
 }
 
 Result<> Cooldown::record(const TopicPartition& partition, const std::string& key, const Firing& firing) {
-  return journal_.append(key, Json::object({{"format", kFormat},
+  return journal_.append(key, Json::object({{"format", kCooldownFormat},
                                             {"topic", partition.topic},
                                             {"partition", partition.partition},
                                             {"ms", firing.ms},

@@ -12,7 +12,7 @@ namespace {
 
 using base::Json;
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kDeadLetterFormat = 1;
 constexpr size_t kSecretRunBytes = 8;
 constexpr std::chrono::days kRetryRetention{30};
 
@@ -58,7 +58,7 @@ std::string encode_dead_letter(const Casualty& casualty, std::span<const std::st
   const base::HttpReply& reply = casualty.last.reply;
   const Json response =
       reply.status == 0 ? Json() : Json::object({{"status", reply.status}, {"body", sanitized(reply.body, secrets)}});
-  Json letter = Json::object({{"format", kFormat},
+  Json letter = Json::object({{"format", kDeadLetterFormat},
                               {"id", casualty.delivery.id},
                               {"topic", event.partition.topic},
                               {"partition", event.partition.partition},
@@ -75,7 +75,7 @@ std::string encode_dead_letter(const Casualty& casualty, std::span<const std::st
 
 base::Result<Json> parse_dead_letter(const base::kafka::Message& record) {
   return schemas::parse_versioned(record.value(), fmt::format("record {} of topic {}", record.offset(), record.topic()),
-                                  kFormat);
+                                  kDeadLetterFormat);
 }
 
 Event event_in(const Json& letter, std::string_view key) {

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "base/http_status.h"
+
 namespace sinks::hook {
 namespace {
 
 using base::Instant;
 
-constexpr int kTooManyRequests = 429;
 /// An endpoint that answers one of these is working.
 constexpr std::array kRefusalsOfContent = {400, 409, 413, 422};
 
@@ -138,7 +139,7 @@ void Outbox::failed(Ticket ticket, Setback setback, Instant now) {
   // A batch that fails again although others have succeeded meanwhile may hold an event that hangs the service.
   const uint64_t failed_before = lanes_.at(flight.parts.front().first).trouble.turn;
   const bool stands_out =
-      failed_before > 0 && success_turn_ > failed_before && shared->reply.status != kTooManyRequests;
+      failed_before > 0 && success_turn_ > failed_before && shared->reply.status != base::http::kTooManyRequests;
   const bool splits = policy_.batching.splits && flight.size > 1 && (shared->about_content || stands_out);
   const double chance = std::uniform_real_distribution<>()(random_);
   for (const auto& [id, count] : flight.parts) {

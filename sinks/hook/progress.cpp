@@ -9,7 +9,7 @@
 namespace sinks::hook {
 namespace {
 
-constexpr int64_t kFormat = 1;
+constexpr int64_t kProgressFormat = 1;
 constexpr size_t kLeadingFields = 5;
 /// Kafka takes 4096 by default.
 constexpr size_t kMaxMetadataBytes = 4000;
@@ -22,7 +22,7 @@ base::Result<Progress> Progress::resume(const base::kafka::Committed& committed)
   const std::vector<std::string_view> halves = base::split(committed.metadata, '|');
   const std::vector<std::string_view> fields = base::split(halves[0], ' ');
   const int64_t format = base::parse_number<int64_t>(fields[0]).value_or(0);
-  if (format > kFormat) return base::newer_format("a hook's committed offset", format, kFormat);
+  if (format > kProgressFormat) return base::newer_format("a hook's committed offset", format, kProgressFormat);
   if (format < 1 || fields.size() < kLeadingFields) return progress;
   progress.bookmark_ = base::parse_number<int64_t>(fields[2]);
   if (base::parse_number<int64_t>(fields[1]) != committed.offset) return progress;
@@ -107,7 +107,7 @@ std::vector<Progress::Range> Progress::finished_ranges() const {
 base::kafka::Committed Progress::commit(const Clearance* clearance) const {
   const int64_t offset = held_.empty() ? next_ : held_.begin()->first;
   const auto& highest = held_.empty() ? highest_ : held_.begin()->second.highest_below;
-  std::string metadata = fmt::format("{} {} {} {} {}", kFormat, offset, bookmark_.value_or(-1), time_ms(),
+  std::string metadata = fmt::format("{} {} {} {} {}", kProgressFormat, offset, bookmark_.value_or(-1), time_ms(),
                                      highest ? highest->text() : "-");
   const std::string ending = clearance == nullptr ? "" : "|" + clearance->text();
   int64_t covered = offset;

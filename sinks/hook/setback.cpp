@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/http_status.h"
+
 namespace sinks::hook {
 namespace {
 
@@ -13,12 +15,8 @@ constexpr base::Seconds kLongestRetryAfter = std::chrono::hours(1);
 
 constexpr base::Seconds kPauseWhenGone{30};
 
-constexpr int kGone = 410;
-constexpr int kTooManyRequests = 429;
-constexpr int kBadGateway = 502;
-constexpr int kUnavailable = 503;
-constexpr int kGatewayTimeout = 504;
-constexpr std::array kOfWholeEndpoint = {kTooManyRequests, kBadGateway, kUnavailable, kGatewayTimeout};
+constexpr std::array kOfWholeEndpoint = {base::http::kTooManyRequests, base::http::kBadGateway,
+                                         base::http::kUnavailable, base::http::kGatewayTimeout};
 
 base::Error error_of(const base::HttpReply& reply, std::string_view reason, bool endpoint_is_gone) {
   if (reply.status == 0) {
@@ -40,7 +38,7 @@ base::Error error_of(const base::HttpReply& reply, std::string_view reason, bool
 
 std::optional<Setback> setback_of(base::HttpReply reply, std::string_view reason, bool url_varies) {
   if (reply.status / 100 == 2) return std::nullopt;
-  const bool endpoint_is_gone = reply.status == kGone && !url_varies;
+  const bool endpoint_is_gone = reply.status == base::http::kGone && !url_varies;
   Setback setback{error_of(reply, reason, endpoint_is_gone)};
   setback.wait = std::min(reply.retry_after.value_or(base::Seconds(0)), kLongestRetryAfter);
   if (endpoint_is_gone) setback.wait = std::max<base::Millis>(setback.wait, kPauseWhenGone);

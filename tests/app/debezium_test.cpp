@@ -17,14 +17,14 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
 
-base::Result<Pipeline> parse(const std::string& text) {
+base::Result<Pipeline> pipeline_of(const std::string& text) {
   return parse_pipeline(text, "store.yaml", [](const std::string& name) {
     return name == "DB_USER" ? std::optional<std::string>("cdc") : std::nullopt;
   });
 }
 
 base::Result<Pipeline> parse_with(const std::string& keys, const std::string& rest = "") {
-  return parse(fmt::format("sources:\n  shop: {{postgres: dbname=shop, {}}}\n{}", keys, rest));
+  return pipeline_of(fmt::format("sources:\n  shop: {{postgres: dbname=shop, {}}}\n{}", keys, rest));
 }
 
 Translation translate(const std::string& more) {
@@ -80,9 +80,9 @@ TEST(FromDebezium, GivesAFileThatTakesOver) {
   EXPECT_THAT(translation.remarks, ElementsAre(StartsWith("database.dbname.comment: not translated"),
                                                StartsWith("database.dbname: not translated")));
   std::string file = translation.pipeline_file;
-  EXPECT_THAT(error_of(parse(file)), HasSubstr("DATABASE_DBNAME"));
+  EXPECT_THAT(error_of(pipeline_of(file)), HasSubstr("DATABASE_DBNAME"));
   const std::string_view variable = "${DATABASE_DBNAME}";
-  const Pipeline pipeline = must(parse(file.replace(file.find(variable), variable.size(), "shop")));
+  const Pipeline pipeline = must(pipeline_of(file.replace(file.find(variable), variable.size(), "shop")));
   const Source& source = pipeline.sources.at(0);
   EXPECT_EQ(pipeline.name, "orders-cdc");
   EXPECT_EQ(source.url, "host=db port=5433 user=cdc dbname=shop");
@@ -113,7 +113,7 @@ TEST(FromDebezium, NamesWhatItLeavesOutAndShowsNoSecret) {
                           StartsWith("database.sslpassword: "), StartsWith("plugin.name: not translated"),
                           StartsWith("producer.override.sasl.jaas.config: "), StartsWith("tasks.max: not needed"),
                           StartsWith("time.precision.mode: not translated"), StartsWith("transforms: not translated")));
-  const Source source = must(parse(translation.pipeline_file)).sources.at(0);
+  const Source source = must(pipeline_of(translation.pipeline_file)).sources.at(0);
   EXPECT_EQ(source.url, R"(dbname='a b\'c')");
   EXPECT_THAT(source.spec.tables, ElementsAre("sales.*"));
   EXPECT_THAT(source.spec.column_rules, ElementsAre(connectors::ColumnRule{"public.users.email"}));
@@ -125,7 +125,7 @@ TEST(FromDebezium, AFilterThatIsLostKeepsTheFileFromRunning) {
        {R"("column.include.list": "public.a.b")", R"("column.exclude.list": "a.b.c\\d+")",
         R"("table.exclude.list": "public.t[0-9]")", R"("table.include.list": ".*orders")"}) {
     const Translation translation = translate(R"("database.dbname": "shop", )" + setting);
-    EXPECT_THAT(error_of(parse(translation.pipeline_file)), HasSubstr("_LIST")) << translation.pipeline_file;
+    EXPECT_THAT(error_of(pipeline_of(translation.pipeline_file)), HasSubstr("_LIST")) << translation.pipeline_file;
   }
 }
 

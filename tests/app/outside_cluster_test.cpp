@@ -15,7 +15,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-base::Result<Pipeline> parse(const std::string& block) {
+base::Result<Pipeline> parse_kafka_block(const std::string& block) {
   return parse_pipeline("sources:\n  shop: {postgres: dbname=shop}\nkafka: {" + block + "}\n", "store.yaml",
                         [](const std::string&) { return std::optional<std::string>("hunter2"); });
 }
@@ -29,22 +29,24 @@ std::vector<std::string> judge(const Settings& config, const std::map<std::strin
 }
 
 TEST(KafkaBlock, PassesClientSettingsOn) {
-  EXPECT_EQ(support::must(parse("security.protocol: SASL_SSL, sasl.password: '${SECRET}', acks: all")).kafka,
-            (Settings{{"security.protocol", "SASL_SSL"}, {"sasl.password", "hunter2"}, {"acks", "all"}}));
+  EXPECT_EQ(
+      support::must(parse_kafka_block("security.protocol: SASL_SSL, sasl.password: '${SECRET}', acks: all")).kafka,
+      (Settings{{"security.protocol", "SASL_SSL"}, {"sasl.password", "hunter2"}, {"acks", "all"}}));
 }
 
 TEST(KafkaBlock, RefusesWhatWouldBreakAGuaranteeUnderAnyOfItsNames) {
   for (const char* entry : {"acks: 1", "request.required.acks: 0", "topic.acks: 1", "enable.idempotence: false",
                             "delivery.timeout.ms: 100", "retries: 0", "auto.offset.reset: latest", "group.id: mine",
                             "enable.auto.commit: true", "transactional.id: t", "bootstrap.servers: elsewhere"}) {
-    EXPECT_THAT(error_of(parse(entry)), AllOf(HasSubstr("store.yaml:3"), HasSubstr("cannot be changed"))) << entry;
+    EXPECT_THAT(error_of(parse_kafka_block(entry)), AllOf(HasSubstr("store.yaml:3"), HasSubstr("cannot be changed")))
+        << entry;
   }
 }
 
 TEST(KafkaBlock, ExplainsAMistakeWithoutItsValue) {
-  EXPECT_THAT(error_of(parse("security.protocol: '${SECRET}'")),
+  EXPECT_THAT(error_of(parse_kafka_block("security.protocol: '${SECRET}'")),
               AllOf(HasSubstr("does not take"), Not(HasSubstr("hunter2"))));
-  EXPECT_THAT(error_of(parse("sasl.jaas.config: '${SECRET}'")),
+  EXPECT_THAT(error_of(parse_kafka_block("sasl.jaas.config: '${SECRET}'")),
               AllOf(HasSubstr("sasl.username"), Not(HasSubstr("hunter2"))));
   EXPECT_THAT(error_of(base::kafka::parse_user_settings("# Ours\nclient.id=a\nhunter2=\n")),
               AllOf(HasSubstr("line 3"), Not(HasSubstr("hunter2"))));

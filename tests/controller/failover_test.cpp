@@ -9,8 +9,6 @@
 namespace controller {
 namespace {
 
-using enum BrokerState;
-
 class Cluster : public testing::Test {
  protected:
   /// Gives the number of records.
@@ -69,7 +67,7 @@ class Elections : public Cluster {
                        fmt::join(partition().eligible, ""));
   }
   void fence_all() {
-    for (int id = 1; id <= 3; ++id) turn(id, kFenced);
+    for (int id = 1; id <= 3; ++id) turn(id, BrokerState::kFenced);
   }
   void start_torn(int id, int64_t end) { start(id, {{key, LogEnd{LeaderEpoch(0), end}}}); }
 
@@ -79,7 +77,7 @@ class Elections : public Cluster {
 TEST_F(Elections, WaitForAReplicaThatLeftBelowTheMinimum) {
   fence_all();
   EXPECT_EQ(state(), "leader -1, in sync , eligible 23");
-  turn(1, kLive);
+  turn(1, BrokerState::kLive);
   EXPECT_EQ(state(), "leader -1, in sync , eligible 23");
   start(2);
   EXPECT_EQ(state(), "leader 2, in sync 2, eligible 3");
@@ -108,8 +106,8 @@ TEST_F(Elections, TakeTheLongestOfTornLogsButNotOneAloneWhileAWholeOneMayReturn)
 }
 
 TEST_F(Elections, ForgetEligibilityWhenTheMinimumIsLowered) {
-  turn(3, kFenced);
-  turn(2, kFenced);
+  turn(3, BrokerState::kFenced);
+  turn(2, BrokerState::kFenced);
   EXPECT_EQ(state(), "leader 1, in sync 1, eligible 2");
   change([](Proposal& proposal) { proposal.configure_topic("t", {{"min.insync.replicas", "1"}}).value(); });
   EXPECT_EQ(state(), "leader 1, in sync 1, eligible ");
@@ -141,13 +139,13 @@ TEST_F(Elections, KeepTheLastReplicaThatHasTheRecordsEvenIfItIsDamaged) {
 }
 
 TEST_F(Elections, OutlastASnapshot) {
-  turn(1, kFenced);
-  turn(2, kStopped);
+  turn(1, BrokerState::kFenced);
+  turn(2, BrokerState::kStopped);
   Metadata restored;
   for (const Record& record : support::must(decode_records(encode_records(metadata.snapshot()))))
     restored.replay(record);
   EXPECT_TRUE(*restored.find_partition(key) == partition());
-  EXPECT_EQ(restored.find_broker(NodeId(2))->status.state, kStopped);
+  EXPECT_EQ(restored.find_broker(NodeId(2))->status.state, BrokerState::kStopped);
   EXPECT_EQ(restored.displaced().size(), 1);
 }
 
@@ -190,8 +188,8 @@ class Placement : public Cluster {
 
 TEST_F(Placement, UsesEveryRackEvenOneThatIsDown) {
   for (int id = 1; id <= 6; ++id) start(id, {}, 1, std::to_string((id + 1) / 2));
-  turn(5, kFenced);
-  turn(6, kFenced);
+  turn(5, BrokerState::kFenced);
+  turn(6, BrokerState::kFenced);
   create({"t", 60});
   EXPECT_EQ(fewest_racks(), 3);
   for (const PartitionInfo& partition : partitions()) EXPECT_EQ(partition.in_sync.size(), 2);
@@ -204,7 +202,7 @@ TEST_F(Placement, IsEvenAndAFailoverTouchesOnlyTheLostBrokersPartitions) {
   EXPECT_EQ(spread().second, 0);
   EXPECT_EQ(fewest_racks(), 3);
   const size_t hosted = metadata.partitions_on(NodeId(7)).size();
-  EXPECT_EQ(turn(7, kFenced), 1 + hosted);
+  EXPECT_EQ(turn(7, BrokerState::kFenced), 1 + hosted);
   std::map<NodeId, int> led;
   for (const PartitionInfo& partition : partitions()) EXPECT_LT(++led[partition.leader], 115);
 }
