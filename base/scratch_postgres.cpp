@@ -20,10 +20,20 @@ std::string server_user() { return ::geteuid() == 0 ? "postgres" : ""; }
 
 Result<> give_to_server(const std::filesystem::path& path) {
   if (server_user().empty()) return {};
-  const passwd* user = ::getpwnam(server_user().c_str());
-  if (user == nullptr || ::chown(path.c_str(), user->pw_uid, user->pw_gid) != 0) {
+  static const std::optional<passwd> user = [] {
+    const passwd* found = ::getpwnam(server_user().c_str());
+    return found == nullptr ? std::nullopt : std::optional(*found);
+  }();
+  if (!user || ::chown(path.c_str(), user->pw_uid, user->pw_gid) != 0) {
     return fail("PostgreSQL cannot run as root, and there is no user postgres").fix("run this as another user");
   }
+  return {};
+}
+
+Result<> copy_contents(const std::filesystem::path& from, const std::filesystem::path& to) {
+  std::error_code error;
+  std::filesystem::copy(from, to, std::filesystem::copy_options::recursive, error);
+  if (error) return fail("cannot copy {} to {}: {}", from.string(), to.string(), error.message());
   return {};
 }
 
@@ -75,6 +85,22 @@ Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::start(std::vector<std:
   WT_TRY(give_to_server(password_file));
   WT_TRY(run_program("initdb", {"-D", server->data_folder(), "-U", "postgres", "-A", "md5", "--pwfile", password_file,
                                 "-E", "UTF8", "--locale=C", "--no-sync"}));
+  WT_TRY(server->resume());
+  return server;
+}
+
+Result<> ScratchPostgres::save(const std::filesystem::path& saved) {
+  WT_TRY(stop(Shutdown::kFast));
+  return copy_contents(folder_.path(), saved);
+}
+
+Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::start_copy(const std::filesystem::path& saved,
+                                                                     std::vector<std::string> settings) {
+  WT_ASSIGN(auto server, prepare(std::move(settings)));
+  const std::filesystem::path& folder = server->folder_.path();
+  WT_TRY(copy_contents(saved, folder));
+  WT_ASSIGN(server->password_, read_file(folder / "password"));
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) WT_TRY(give_to_server(entry.path()));
   WT_TRY(server->resume());
   return server;
 }

@@ -12,6 +12,9 @@ class ScratchPostgres {
  public:
   /// `settings` are NAME=VALUE.
   static Result<std::unique_ptr<ScratchPostgres>> start(std::vector<std::string> settings = {});
+  /// Starts on a copy of what save() wrote, which is quicker than initdb. All copies have one system identifier.
+  static Result<std::unique_ptr<ScratchPostgres>> start_copy(const std::filesystem::path& saved,
+                                                             std::vector<std::string> settings = {});
   ~ScratchPostgres();
 
   /// Where one of PostgreSQL's programs is: in PG_BIN if that is set, or else in the newest packaged version.
@@ -24,6 +27,8 @@ class ScratchPostgres {
   Result<> stop(Shutdown how);
   /// Starts it again on the same port, and waits until it takes connections.
   Result<> resume();
+  /// Stops it, and copies its files and its password into the empty folder `saved`.
+  Result<> save(const std::filesystem::path& saved);
 
   /// For the superuser. It carries a random password, since anyone on this machine can reach the port.
   [[nodiscard]] std::string url(std::string_view database = "postgres") const;

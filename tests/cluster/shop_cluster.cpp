@@ -29,10 +29,7 @@ sinks:
 )";
 
 ShopCluster::ShopCluster()
-    : server(must(base::ScratchPostgres::start({"fsync=off"}))),
-      shop(server->url("shop")),
-      replica(server->url("replica")) {
-  for (const char* name : {"shop", "replica"}) must(server->create_database(name));
+    : server(support::start_shop_server()), shop(server->url("shop")), replica(server->url("replica")) {
   shop("set search_path = public;" + must(base::read_file(support::source_path("examples/shop.sql"))));
   variables = {"SHOP_URL=" + shop.url(), "REPLICA_URL=" + replica.url(), "PAYMENT_URL=" + payment.url(),
                "SHIPPING_URL=" + shipping.url()};

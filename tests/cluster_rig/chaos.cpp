@@ -16,7 +16,6 @@ using support::Database;
 class Bank {
  public:
   explicit Bank(const base::kafka::Cluster& cluster) {
-    for (const char* name : {"shop", "replica"}) must(server_->create_database(name));
     if (must(base::run_command(support::pgbench(source_.url(), {"--initialize", "--quiet"}))).status != 0) {
       throw std::runtime_error("pgbench cannot make its tables");
     }
@@ -69,7 +68,7 @@ class Bank {
     }
   }
 
-  std::unique_ptr<base::ScratchPostgres> server_ = must(base::ScratchPostgres::start({"fsync=off"}));
+  std::unique_ptr<base::ScratchPostgres> server_ = support::start_shop_server();
   Database source_{server_->url("shop")};
   Database target_{server_->url("replica")};
   support::Waltide pipeline_;

@@ -99,6 +99,7 @@ TEST_F(Inheritance, SchemaChangesReachEachTableOnce) {
 }
 
 TEST_F(Inheritance, AnHeirThatLeavesTakesItsRowsOutOfTheParent) {
+  target_extras = {"early", "late", "later"};
   start();
   expect_same_family();
   for (const char* statement : {"alter table late rename to later", "alter table later no inherit early",
@@ -149,6 +150,7 @@ TEST_F(Inheritance, AnHeirWaitsForAParentThatIsCapturedLater) {
 }
 
 TEST_F(Inheritance, HoldsWithSoftDeletesAndYieldsToAFreshStart) {
+  target_extras = {"early", "late", "*._deleted_at"};
   replica_keys = ", soft_delete: true";
   start();
   expect_links("early<logs late<early");

@@ -167,6 +167,7 @@ TEST_F(LostHistory, AServerThatWasRestoredAndHasOvertakenTheLogIsNoticed) {
 }
 
 TEST_F(LostHistory, AnotherServerIsRefusedUntilItIsTakenOver) {
+  target_extras = {"bag"};
   start();
   sync();
   stop();

@@ -40,9 +40,10 @@ constexpr const char* kSchema = R"(
     end loop;
   end $$)";
 
-class Session {
+class RandomSession {
  public:
-  Session(const std::string& url, uint64_t seed) : connection_(support::must(Connection::open(url))), random_(seed) {
+  RandomSession(const std::string& url, uint64_t seed)
+      : connection_(support::must(Connection::open(url))), random_(seed) {
     support::must(connection_.run("set search_path = public; set deadlock_timeout = '50ms'"));
   }
 
@@ -222,7 +223,7 @@ void RandomWorkload::stop() {
 
 void RandomWorkload::run_session(const std::stop_token& stop, uint64_t seed, bool alters) {
   try {
-    Session session(url_, seed);
+    RandomSession session(url_, seed);
     // Schema changes come in bursts, with time in between for repairs to finish.
     while (base::sleep_for(stop,
                            base::Millis(alters ? session.below(3) / 2 * session.below(1200) + 5 : session.below(40)))) {

@@ -6,12 +6,6 @@
 #include "base/kafka/reader.h"
 
 namespace e2e {
-namespace {
-
-/// Killing PostgreSQL leaves the page cache, so it loses the same with or without fsync.
-std::unique_ptr<base::ScratchPostgres> start_server() { return must(base::ScratchPostgres::start({"fsync=off"})); }
-
-}  // namespace
 
 std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::string& topic, base::kafka::Offsets* read) {
   const auto admin = must(base::kafka::Admin::connect({brokers}));
@@ -37,14 +31,15 @@ std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::strin
 }
 
 Rig::Rig()
-    : server(start_server()), source(server->url("shop")), target(server->url("replica")), source_url(source.url()) {
-  must(server->create_database("shop"));
-  must(server->create_database("replica"));
+    : server(support::start_shop_server()),
+      source(server->url("shop")),
+      target(server->url("replica")),
+      source_url(source.url()) {
   source("create table heartbeat (id bigserial primary key)");
 }
 
 void Rig::separate_target() {
-  target_server = start_server();
+  target_server = must(base::ScratchPostgres::start({"fsync=off"}));
   must(target_server->create_database("replica"));
   target = Database(target_server->url("replica"));
 }
@@ -66,7 +61,7 @@ void Rig::sync() {
   std::string difference = "the heartbeat did not arrive";
   const auto equal = [&] {
     return target.value_or_error("select max(id) from heartbeat") == beat &&
-           (difference = support::difference(watcher, target)).empty();
+           (difference = support::difference(watcher, target, target_extras)).empty();
   };
   if (!eventually(equal, base::Seconds(90)))
     throw std::runtime_error(difference + "\n" + node.get("/v1/status").second);

@@ -62,6 +62,8 @@ class Rig : public testing::Test {
   std::string source_keys;
   std::string replica_keys;
   std::string more_sinks;
+  /// The tables and columns that sync() accepts in the target, though the source lacks them.
+  support::Extras target_extras;
 };
 
 }  // namespace e2e

@@ -66,6 +66,30 @@ TEST_F(SchemaChange, ANewPartitionOrAPlainColumnDoesNotCopyThePartitionsThatWere
        "alter table sales add m int default 5"});
 }
 
+TEST_F(SchemaChange, AnAttachedPartitionIsCopiedThoughAnAlterOfItWasRolledBack) {
+  source("create table sales (id int primary key, n int) partition by list (id)");
+  follow({});
+  stop();
+  source(R"(create table sales_1 (id int not null, n int); insert into sales_1 values (1, 1);
+    alter table sales attach partition sales_1 for values in (1))");
+  source("begin; alter table sales_1 alter n set statistics 5; rollback");
+  follow({});
+}
+
+TEST_F(SchemaChange, WritingCatalogRowsAnewCausesNoCopy) {
+  source(R"(create type mood as enum ('calm'); alter table items add mood mood;
+    create table sales (id int primary key) partition by list (id); create table sales_1 partition of sales default;
+    insert into sales values (1))");
+  follow(
+      {"vacuum (full, freeze) pg_attribute, pg_class, pg_depend, pg_enum, pg_inherits, pg_publication, "
+       "pg_publication_rel",
+       "alter table items alter id set statistics 5; grant select (id) on items to public; cluster items using "
+       "items_pkey",
+       "create table later (id int primary key)"});
+  EXPECT_EQ(count_of("r"), 2);
+  EXPECT_EQ(read_topic(node.brokers(), "shop.public.sales").size(), 1);
+}
+
 TEST_F(SchemaChange, ColumnsThatComeWithValuesAreFilledIn) {
   follow({"alter table items add stock int not null default 7; insert into items values (3, 'lid', 1, 8)",
           "alter table items add token float8 default random()", "alter table items rename name to title",
@@ -126,6 +150,7 @@ TEST_F(SchemaChange, EnumLabelsAreFollowed) {
 }
 
 TEST_F(SchemaChange, APartitionedTableIsOneTable) {
+  target_extras = {"sales_high"};
   source(R"(create table sales (id int primary key, n int) partition by range (id);
     create table sales_low partition of sales for values from (0) to (10); create table sales_mid partition of sales for values from (10) to (20);
     insert into sales values (1, 1), (2, 2), (11, 3))");
@@ -137,6 +162,7 @@ TEST_F(SchemaChange, APartitionedTableIsOneTable) {
 }
 
 TEST_F(SchemaChange, ChangesThatLeaveTheCatalogAlmostAsItWasAreNoticed) {
+  target_extras = {"away"};
   source(R"(create table sales (id int primary key, n int) partition by range (id);
     create table sales_low partition of sales for values from (0) to (10); insert into sales values (1, 1), (2, 2);
     alter table items add twice numeric generated always as (price * 2) stored)");

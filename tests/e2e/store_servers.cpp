@@ -5,6 +5,7 @@
 #include "base/encoding.h"
 #include "base/whole_file.h"
 #include "tests/e2e/stores.h"
+#include "tests/support/made_once.h"
 
 namespace e2e {
 namespace {
@@ -111,11 +112,15 @@ class MysqlStore : public Store {
  public:
   MysqlStore() {
     mysql_library_init(0, nullptr, nullptr);
-    const base::Finished made = must(base::run_command(
-        {mysqld_ != nullptr ? with_settings({mysqld_, "--no-defaults", "--initialize-insecure"})
-                            : with_settings({"mariadb-install-db", "--no-defaults", "--skip-test-db"})},
-        {}, base::Seconds(240)));
-    if (made.status != 0) throw std::runtime_error("cannot make a data folder: " + made.output + made.errors);
+    const auto make = [this](const std::filesystem::path& data) {
+      const base::Finished made = must(base::run_command(
+          {mysqld_ != nullptr ? with_settings({mysqld_, "--no-defaults", "--initialize-insecure"}, data)
+                              : with_settings({"mariadb-install-db", "--no-defaults", "--skip-test-db"}, data)},
+          {}, base::Seconds(240)));
+      if (made.status != 0) throw std::runtime_error("cannot make a data folder: " + made.output + made.errors);
+    };
+    std::filesystem::copy(support::made_once(program(), make), folder_.path() / "data",
+                          std::filesystem::copy_options::recursive);
     must(base::write_file(folder_.path() / "init.sql",
                           fmt::format("create database if not exists replica character set latin1;\n"
                                       "create user if not exists app@'%' identified by '{0}';\n"
@@ -143,9 +148,12 @@ class MysqlStore : public Store {
   }
 
  private:
-  [[nodiscard]] std::vector<std::string> with_settings(std::vector<std::string> arguments) const {
+  [[nodiscard]] const char* program() const { return mysqld_ != nullptr ? mysqld_ : "/usr/sbin/mariadbd"; }
+
+  [[nodiscard]] std::vector<std::string> with_settings(std::vector<std::string> arguments,
+                                                       const std::filesystem::path& data) const {
     arguments.insert(arguments.end(),
-                     {"--datadir=" + (folder_.path() / "data").string(), "--skip-name-resolve",
+                     {"--datadir=" + data.string(), "--skip-name-resolve",
                       mysqld_ != nullptr ? "--innodb-redo-log-capacity=32M" : "--innodb-log-file-size=32M"});
     if (::geteuid() == 0) arguments.emplace_back("--user=root");
     return arguments;
@@ -154,10 +162,11 @@ class MysqlStore : public Store {
   void resume() {
     const std::filesystem::path log = folder_.path() / "log";
     // Killing the server leaves the page cache, so it loses the same with or without fsync.
-    std::vector<std::string> arguments = with_settings(
-        {mysqld_ != nullptr ? mysqld_ : "/usr/sbin/mariadbd", "--no-defaults", "--bind-address=" + address_.host,
-         fmt::format("--port={}", address_.port), "--socket=" + (folder_.path() / "socket").string(),
-         "--init-file=" + (folder_.path() / "init.sql").string(), "--innodb-flush-log-at-trx-commit=2"});
+    std::vector<std::string> arguments =
+        with_settings({program(), "--no-defaults", "--bind-address=" + address_.host,
+                       fmt::format("--port={}", address_.port), "--socket=" + (folder_.path() / "socket").string(),
+                       "--init-file=" + (folder_.path() / "init.sql").string(), "--innodb-flush-log-at-trx-commit=2"},
+                      folder_.path() / "data");
     if (mysqld_ == nullptr) arguments.emplace_back("--debug-no-sync");
     if (mysqld_ != nullptr)
       arguments.insert(arguments.end(), {"--mysqlx=off", "--sync-binlog=0", "--log-bin-trust-function-creators"});

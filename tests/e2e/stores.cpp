@@ -15,6 +15,13 @@ constexpr const char* kTablesQuery = R"(
   join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = '' join pg_type t on t.oid = atttypid
   where c.oid >= 16384 and relkind in ('r', 'p') and not relispartition and relpersistence = 'p' group by 1, 2)";
 
+constexpr const char* kMysqlColumns = R"(
+  select table_name, column_name from information_schema.columns join information_schema.tables using (table_schema, table_name)
+  where table_schema = 'replica' and table_type = 'BASE TABLE')";
+constexpr const char* kSqliteColumns = R"(
+  select t.name, c.name from sqlite_schema t, pragma_table_info(t.name) c where t.type = 'table' and t.name not like 'sqlite%')";
+constexpr std::array<std::string_view, 3> kSinksOwnTables = {"waltide_positions", "waltide_tables", "waltide_wishes"};
+
 /// One spelling for a value of that PostgreSQL type, whichever database printed it.
 std::string normalised(std::string text, const std::string& type) {
   if (text == "<null>" || type.ends_with("]")) return text;
@@ -83,14 +90,17 @@ std::string StoreRig::difference() {
   Database watcher(source.url());
   if (flavour.engine == Engine::kPostgres) {
     Database replica(store->url());
-    return support::difference(watcher, replica);
+    return support::difference(watcher, replica, target_extras);
   }
   const base::pg::Rows tables = watcher(kTablesQuery);
+  std::vector<std::string> source_names;
   for (int table = 0; table < tables.size(); ++table) {
     std::vector<std::string> theirs = must(base::Json::parse(tables.view(table, 2))).texts();
     const std::vector<std::string> types = must(base::Json::parse(tables.view(table, 3))).texts();
     std::vector<std::string> ours;
+    source_names.push_back(tables.text(table, 1));
     for (size_t i = 0; i < theirs.size(); ++i) {
+      source_names.push_back(tables.text(table, 1) + "." + theirs[i]);
       theirs[i] = base::pg::quote_name(theirs[i]);
       ours.push_back(types[i].ends_with("]") ? "to_json(" + theirs[i] + ")" : theirs[i]);
     }
@@ -111,7 +121,14 @@ std::string StoreRig::difference() {
                          other == got.end() ? "no more" : base::abbreviate(*other, 500));
     }
   }
-  return "";
+  const base::Result<Cells> columns = session->run(flavour.engine == Engine::kMysql ? kMysqlColumns : kSqliteColumns);
+  if (!columns) return columns.error().text();
+  std::vector<std::string> target_names;
+  for (const std::vector<std::string>& column : *columns) {
+    if (std::ranges::count(kSinksOwnTables, column[0]) == 0)
+      target_names.insert(target_names.end(), {column[0], column[0] + "." + column[1]});
+  }
+  return support::leftover(source_names, target_names, target_extras);
 }
 
 void StoreRig::sync() {

@@ -53,7 +53,7 @@ class StoreRig : public Rig {
   void sync();
   /// Waits only until the sink has applied all that the source has committed, and copies nothing.
   void settle();
-  /// Names the first of the source's tables whose rows the target does not have exactly. Empty if there is none.
+  /// As support::difference(), for any kind of target.
   std::string difference();
 
   /// Runs SQL on the target. A statement that fails throws.

@@ -78,6 +78,7 @@ TEST_F(Target, TablesThatWouldActOnWhatTheSinkWritesAreRefused) {
 }
 
 TEST_F(Target, RowsThatSwapUniqueValuesGoInSourceOrder) {
+  target_extras = {"users.extra"};
   target("create table users (extra text default 'kept', email text unique, id bigint primary key)");
   start();
   sync();
@@ -129,6 +130,7 @@ TEST_F(Target, ATableThatIsSelectedLaterComesFromTheLog) {
 }
 
 TEST_F(Target, TwoSourcesCanFeedOneSink) {
+  target_extras = {"leads"};
   must(server->create_database("crm"));
   Database crm(server->url("crm"));
   crm("create table leads (id int primary key); insert into leads values (1)");
@@ -137,7 +139,7 @@ TEST_F(Target, TwoSourcesCanFeedOneSink) {
                                               "{{replica: {{from: [shop, crm], postgres: '{}'}}}}",
                                               source.url(), crm.url(), target.url()))});
   sync();
-  EXPECT_TRUE(eventually([&] { return support::difference(crm, target).empty(); }));
+  EXPECT_TRUE(eventually([&] { return support::difference(crm, target, {"heartbeat", "users"}).empty(); }));
   drain("replica");
 }
 

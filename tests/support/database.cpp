@@ -1,8 +1,41 @@
 #include "tests/support/database.h"
 
+#include <fnmatch.h>
+
+#include <algorithm>
+
 #include "tests/support/expect.h"
+#include "tests/support/made_once.h"
 
 namespace support {
+namespace {
+
+/// Each table, and each column as TABLE.COLUMN. Of a sink's own tables, only those that serve one copy are listed.
+std::vector<std::string> tables_and_columns(Database& database) {
+  const base::pg::Rows rows = database(R"(
+    select concat_ws('.', nullif(nspname, 'public'), relname, attname)
+    from pg_class c join pg_namespace n on n.oid = relnamespace, lateral (
+      select null::name union all select attname from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped
+    ) a(attname)
+    where c.oid >= 16384 and relkind in ('r', 'p') and not relispartition and relpersistence <> 't'
+      and (nspname <> 'waltide' or relname like 'seen%'))");
+  std::vector<std::string> names(rows.size());
+  for (int row = 0; row < rows.size(); ++row) names[row] = rows.text(row, 0);
+  return names;
+}
+
+}  // namespace
+
+std::unique_ptr<base::ScratchPostgres> start_shop_server() {
+  const auto make = [](const std::filesystem::path& folder) {
+    const auto server = must(base::ScratchPostgres::start({"fsync=off"}));
+    for (const char* name : {"shop", "replica"}) must(server->create_database(name));
+    must(server->save(folder));
+  };
+  // Killing PostgreSQL leaves the page cache, so it loses the same with or without fsync.
+  return must(base::ScratchPostgres::start_copy(made_once(must(base::ScratchPostgres::find_program("postgres")), make),
+                                                {"fsync=off"}));
+}
 
 base::Result<base::pg::Rows> Database::run(const std::string& sql) {
   // A server that has gone away has left its farewell on the socket.
@@ -25,7 +58,20 @@ std::string Database::value_or_error(const std::string& sql) {
   return !rows ? rows.error().text() : rows->empty() ? "no rows" : rows->text(0, 0);
 }
 
-std::string difference(Database& source, Database& target) {
+std::string leftover(const std::vector<std::string>& source, const std::vector<std::string>& target,
+                     const Extras& extras) {
+  const std::set<std::string> wanted(source.begin(), source.end());
+  for (const std::string& name : std::set(target.begin(), target.end())) {
+    const std::string table = name.substr(0, name.rfind('.'));
+    const auto covers = [&](const std::string& extra) {
+      return ::fnmatch(extra.c_str(), name.c_str(), 0) == 0 || (extra == table && !wanted.contains(table));
+    };
+    if (!wanted.contains(name) && std::ranges::none_of(extras, covers)) return name + " is left over in the target";
+  }
+  return "";
+}
+
+std::string difference(Database& source, Database& target, const Extras& extras) {
   const base::pg::Rows tables = source(R"(
     select c.oid::regclass, format('select count(*) || '' rows, hash '' || coalesce(sum(hashtextextended(md5(convert_to(row(%s)::text, ''UTF8'')), 1)), 0) from %s %I.%I',
       (select string_agg(quote_ident(attname), ',' order by attnum) from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped),
@@ -37,7 +83,7 @@ std::string difference(Database& source, Database& target) {
     const std::string wanted = source.value(tables.text(row, 1));
     if (found != wanted) return fmt::format("{}: the source has {}, the target {}", tables.view(row, 0), wanted, found);
   }
-  return "";
+  return leftover(tables_and_columns(source), tables_and_columns(target), extras);
 }
 
 base::Command pgbench(const std::string& url, std::vector<std::string> arguments) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "base/postgres.h"
 #include "base/scratch_postgres.h"
 
@@ -26,8 +28,21 @@ class Database {
   std::optional<base::pg::Connection> connection_;
 };
 
-/// Names the first of the source's tables whose rows the target does not have exactly. Empty if there is none.
-std::string difference(Database& source, Database& target);
+/// A server with the empty databases `shop` and `replica`. All such servers have one system identifier, so a test that
+/// needs two starts the other with ScratchPostgres::start().
+std::unique_ptr<base::ScratchPostgres> start_shop_server();
+
+/// What a target may have that the source has not: a table by its name, and a column as TABLE.COLUMN. Names are the
+/// target's, without the schema `public`, and may have the wildcard `*`.
+using Extras = std::set<std::string>;
+
+/// Names the first table or column of `target` that neither `source` nor `extras` has. Empty if there is none.
+std::string leftover(const std::vector<std::string>& source, const std::vector<std::string>& target,
+                     const Extras& extras);
+
+/// Names the first of the source's tables whose rows the target does not have exactly, or else the first table or
+/// column that is left over in the target. Empty if there is none.
+std::string difference(Database& source, Database& target, const Extras& extras = {});
 
 /// The command that runs pgbench on a database.
 base::Command pgbench(const std::string& url, std::vector<std::string> arguments);
