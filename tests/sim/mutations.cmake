@@ -1,6 +1,6 @@
-# Shows that the simulator can fail. Each mutation builds it with one rule broken in a copy of one source file, and its
-# test passes only if some seed is then caught with the given words. docs/testing.md lists them.
-function(mutation name file rule broken caught)
+# Shows that the simulator and its scripted scenarios can fail. A mutant is a program that is built from `main`, with one
+# rule broken in a copy of one source file. docs/testing.md lists them.
+function(mutant name main file rule broken)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
   file(READ ${PROJECT_SOURCE_DIR}/${file} source)
   string(FIND "${source}" "${rule}" at)
@@ -8,12 +8,32 @@ function(mutation name file rule broken caught)
     message(FATAL_ERROR "The mutation ${name} looks for `${rule}`, which ${file} no longer has.")
   endif()
   string(REPLACE "${rule}" "${broken}" source "${source}")
-  file(CONFIGURE OUTPUT mutants/${name}.cpp CONTENT "@source@" @ONLY)
-  # The linker takes from a library only the files that it still needs, so the copy stands in for the original.
-  add_executable(mutant_${name} ${CMAKE_CURRENT_BINARY_DIR}/mutants/${name}.cpp)
-  target_link_libraries(mutant_${name} PRIVATE simulate_main)
+  set(copies ${CMAKE_CURRENT_BINARY_DIR}/mutants/${name})
+  file(CONFIGURE OUTPUT ${copies}/${file} CONTENT "@source@" @ONLY)
+  get_property(unit GLOBAL PROPERTY unit_of_${file})
+  if(NOT unit)
+    set(unit ${copies}/${file})
+  endif()
+  # The linker takes from a library only the units that it still needs, so this one stands in for the original.
+  add_executable(mutant_${name} ${unit})
+  target_include_directories(mutant_${name} BEFORE PRIVATE ${copies})
+  target_link_libraries(mutant_${name} PRIVATE ${main})
   waltide_precompile(mutant_${name} base)
-  simulator_test(Mutation.${name} mutant_${name} --expect "${caught}" 1-3000)
+  set_target_properties(mutant_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+# Passes only if some seed is caught with the given words.
+function(mutation name file rule broken caught)
+  mutant(${name} simulate_main ${file} "${rule}" "${broken}")
+  add_test(NAME Mutation.${name} COMMAND mutant_${name} --expect "${caught}" 1-3000)
+  set_tests_properties(Mutation.${name} PROPERTIES LABELS mutation TIMEOUT 300)
+endfunction()
+
+# Passes only if the scenario fails or crashes.
+function(scripted_mutation name file rule broken scenario)
+  mutant(${name} scripted ${file} "${rule}" "${broken}")
+  add_test(NAME Mutation.${name} COMMAND sh -c "! $<TARGET_FILE:mutant_${name}> --gtest_filter=Scripted.${scenario}")
+  set_tests_properties(Mutation.${name} PROPERTIES LABELS mutation TIMEOUT 300)
 endfunction()
 
 mutation(SkipTheSync broker/log/flush.cpp
@@ -40,3 +60,15 @@ mutation(ForgetProducersOnFollowers broker/log/copying.cpp
          "state_.producers.appended(batch.header, now_ms);" "" "a record is repeated")
 mutation(LoadGroupsTooSoon broker/groups/coordinator.cpp
          "!partition->settled()" "!partition->leads()" "a committed offset is not kept")
+
+scripted_mutation(CountAVoterThatWasNeverHeard controller/raft/membership.cpp
+                  "followers_.at(member).has_answered && " "" AFounderThatWasNeverHeardIsNoPartOfAMajority)
+scripted_mutation(RefuseASequenceUnconfirmed broker/handlers/produce.cpp
+                  "answer.error != kOutOfOrderSequenceNumber" "true" ADeposedLeaderDoesNotCallASequenceNumberWrong)
+scripted_mutation(RefuseAnOffsetUnconfirmed broker/handlers/fetch.cpp
+                  "!confirmed_.contains((*partition)->key())" "false" ADeposedLeaderDoesNotCallAnOffsetOutOfRange)
+scripted_mutation(TrustALogWithoutItsFirstSegment broker/replication/replicas.cpp
+                  "return !checkpoint || checkpoint->state.start_offset < log.first_offset();" "return false;"
+                  AReplicaThatLostItsFirstSegmentIsRefilled)
+scripted_mutation(RebalanceWithoutBrokers controller/metadata/moves.cpp
+                  "if (metadata_.topics().empty()) return {};" "" RebalancingWithoutBrokersDoesNothing)
