@@ -177,8 +177,8 @@ void run(int argc, char** argv) {
       measure_backlog(warm_up, contenders, nullptr);
     if (!arguments.has("tuned")) contenders.emplace_back("Debezium, defaults", stack->make_connector(false));
   }
-  contenders.emplace(contenders.begin(), "Waltide, `before: complete`", make_waltide("complete"));
-  contenders.emplace(contenders.begin(), "Waltide", make_waltide("keys"));
+  contenders.emplace(contenders.begin(), "Waltide, `before: keys`", make_waltide("keys"));
+  contenders.emplace(contenders.begin(), "Waltide", make_waltide("complete"));
   Table rates("Backlog", {{"Changes/s"},
                           {"Times `pg_recvlogical`", 2},
                           {"Times Waltide", 2},

@@ -16,7 +16,9 @@ using support::must;
 /// A source, and a target for each contender.
 class Round {
  public:
-  explicit Round(const std::function<void(Database&)>& create_tables) {
+  /// `source_keys` are entries of a YAML flow mapping, each after a comma.
+  Round(const std::function<void(Database&)>& create_tables, std::string source_keys)
+      : source_keys_(std::move(source_keys)) {
     must(source_server_->create_database("shop"));
     for (const char* name : {"native", "waltide"}) must(target_server_->create_database(name));
     create_tables(source_);
@@ -74,9 +76,9 @@ class Round {
   }
 
   void launch() {
-    node_.launch({"run", node_.write_pipeline(fmt::format("sources:\n  shop: {{postgres: '{}', before: keys}}\n"
+    node_.launch({"run", node_.write_pipeline(fmt::format("sources:\n  shop: {{postgres: '{}'{}}}\n"
                                                           "sinks:\n  replica: {{from: shop, postgres: '{}'}}\n",
-                                                          source_.url(), ours_.url()))});
+                                                          source_.url(), source_keys_, ours_.url()))});
   }
 
   void race(const std::string& name, int64_t changes, bool native_first, Table& table,
@@ -106,6 +108,7 @@ class Round {
     table.add(name, {rates[true], rates[false], rates[false] / rates[true], cpu, memory});
   }
 
+  std::string source_keys_;
   std::unique_ptr<base::ScratchPostgres> source_server_ = start_server();
   std::unique_ptr<base::ScratchPostgres> target_server_ = start_server();
   Database source_{source_server_->url("shop")};
@@ -116,18 +119,20 @@ class Round {
 
 void run(int argc, char** argv) {
   const std::set<std::string> parts = {"bulk", "oltp", "copy"};
-  const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--rows", 5'000'000}}, parts);
+  const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--rows", 5'000'000}}, {"bulk", "oltp", "copy", "keys"});
+  const std::string source_keys = arguments.has("keys") ? ", before: keys" : "";
   Table table(
       "Workload",
       {{"Native, rows/s"}, {"Waltide, rows/s"}, {"Ratio", 2}, {"Waltide's CPU, s", 1}, {"Its peak memory, MB"}});
   for (int round = 0; round < arguments["--rounds"]; ++round) {
     for (const Workload& workload : {bulk_workload(), oltp_workload()}) {
       if (arguments.picks(workload.name, parts))
-        Round(workload.create_tables).measure_backlog(workload, round % 2 == 0, table);
+        Round(workload.create_tables, source_keys).measure_backlog(workload, round % 2 == 0, table);
     }
     if (!arguments.picks("copy", parts)) continue;
     const int64_t rows = arguments["--rows"];
-    Round([&](Database& source) { create_orders(source, rows); }).measure_copy(rows, round % 2 == 0, table);
+    Round([&](Database& source) { create_orders(source, rows); }, source_keys)
+        .measure_copy(rows, round % 2 == 0, table);
   }
   table.print();
 }
