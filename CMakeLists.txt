@@ -1,17 +1,19 @@
 cmake_minimum_required(VERSION 3.25)
 project(waltide VERSION 0.1.0 LANGUAGES CXX)
 
-option(WALTIDE_TESTS "Build the tests and the benchmark driver" ON)
+set(WALTIDE_TESTS ON CACHE STRING "OFF, ON, or ALL to add the benchmarks, the mutants and the test of the package")
 set(WALTIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Precompile.cmake)
+include(cmake/Unity.cmake)
 
 # A source folder is one static library, named after it, made of every source file below it.
 function(waltide_folder name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/(main|steady_waits)\\.cpp$")
+  waltide_unite(sources)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
@@ -30,7 +32,7 @@ waltide_folder(app broker connectors sinks PkgConfig::yaml-cpp PkgConfig::cpp-ht
 include(cmake/EmbedExamples.cmake)
 include(cmake/EmbedConsole.cmake)
 target_include_directories(app PRIVATE ${PROJECT_BINARY_DIR}/generated)
-set_property(SOURCE app/version.cpp PROPERTY COMPILE_DEFINITIONS WALTIDE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(app PRIVATE WALTIDE_VERSION="${PROJECT_VERSION}")
 
 add_executable(waltide app/main.cpp app/steady_waits.cpp)
 target_link_libraries(waltide PRIVATE app)

@@ -6,7 +6,7 @@
   BUILD_PACKAGES=(g++ cmake ninja-build ccache mold pkg-config libpq-dev libasio-dev libssl-dev librocksdb-dev
     libsimdjson-dev libspdlog-dev libfmt-dev librdkafka-dev libcurl4-openssl-dev libcpp-httplib-dev libbrotli-dev
     libyaml-cpp-dev libcli11-dev libisal-dev liblz4-dev libzstd-dev libsnappy-dev zlib1g-dev libjemalloc-dev
-    libsqlite3-dev libmariadb-dev ca-certificates)
+    libsqlite3-dev libmariadb-dev rapidjson-dev ca-certificates)
   PACKAGING_PACKAGES=(dpkg-dev file)
   DEMO_PACKAGES=(postgresql)
   TEST_PACKAGES=(postgresql mariadb-server kcat libgtest-dev libgmock-dev libbenchmark-dev openssl python3-venv python3-jsonschema
@@ -73,20 +73,4 @@ install_node_packages() {
   cmp -s "$folder/package-lock.json" "$folder/node_modules/.installed" && return
   npm ci --prefix "$folder" --no-audit --no-fund --loglevel error >&2
   cp "$folder/package-lock.json" "$folder/node_modules/.installed"
-}
-
-# Configures build/release, with the tests if $1 is ON, and builds the targets that follow.
-build_targets() {
-  cmake -S . -B build/release -G Ninja -DCMAKE_BUILD_TYPE=Release -DWALTIDE_TESTS="$1" >/dev/null
-  cmake --build build/release --parallel "$(nproc)" --target "${@:2}" >&2
-}
-
-# Configures build/$1 for the sanitizer `address`, which includes UBSan and libFuzzer's counters, or `thread`, and
-# builds the targets that follow.
-build_sanitized() {
-  local sanitizers=$1
-  [[ $1 != address ]] || sanitizers=address,undefined,fuzzer-no-link
-  install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}"
-  cmake -S . -B "build/$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DWALTIDE_SANITIZE="$sanitizers" >/dev/null
-  cmake --build "build/$1" --parallel "$(nproc)" --target "${@:2}" >&2
 }

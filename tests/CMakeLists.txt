@@ -15,23 +15,29 @@ add_subdirectory(fuzz)
 add_compile_options(-O0)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+waltide_unite(support_sources)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC base GTest::gtest GTest::gmock PkgConfig::cpp-httplib)
 waltide_precompile(test_support test_support <gmock/gmock.h> <gtest/gtest.h>)
 
-# One program per test folder.
+set(test_properties TIMEOUT 300 ENVIRONMENT WALTIDE_SOURCE=${PROJECT_SOURCE_DIR})
+
+# One program per test folder. ctest starts the tests of the highest cost first, so that no long one is left for last.
 function(waltide_tests name)
+  set(cost 1)
+  if(name STREQUAL cluster)
+    set(cost 3)
+  elseif(name STREQUAL e2e)
+    set(cost 2)
+  endif()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/fuzz/(main\\.cpp|targets/)")
+  waltide_unite(sources)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE test_support GTest::gtest_main ${ARGN})
   waltide_precompile(${name}_tests test_support)
-  set(properties LABELS ${name} TIMEOUT 300 ENVIRONMENT WALTIDE_SOURCE=${PROJECT_SOURCE_DIR})
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -LargeRows.*
-                       PROPERTIES ${properties})
-  # These move gigabytes through memory, which takes two cores.
-  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER LargeRows.*
-                       PROPERTIES ${properties} PROCESSORS 2)
+                       PROPERTIES LABELS ${name} COST ${cost} ${test_properties})
 endfunction()
 
 waltide_tests(base)
@@ -48,8 +54,12 @@ target_include_directories(preload PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(preload PRIVATE -fno-sanitize=all)
 target_link_options(preload PRIVATE -fno-sanitize=all)
 add_dependencies(e2e_tests waltide preload)
+# These move gigabytes through memory, which takes two cores for minutes.
+gtest_discover_tests(e2e_tests DISCOVERY_MODE PRE_TEST TEST_FILTER LargeRows.*
+                     PROPERTIES LABELS large-rows PROCESSORS 2 ${test_properties})
 
 file(GLOB cluster_rig_sources CONFIGURE_DEPENDS cluster_rig/*.cpp)
+waltide_unite(cluster_rig_sources)
 add_library(cluster_rig STATIC ${cluster_rig_sources})
 target_link_libraries(cluster_rig PUBLIC test_support simulator)
 waltide_precompile(cluster_rig test_support)
@@ -59,18 +69,24 @@ target_sources(cluster_tests PRIVATE broker/wire_client.cpp)
 
 # Suites whose names start with Quick need only apt and PyPI. The others need what scripts/peers installs.
 file(GLOB_RECURSE interop_sources CONFIGURE_DEPENDS interop/*.cpp)
+waltide_unite(interop_sources)
 add_executable(interop_tests ${interop_sources} broker/wire_client.cpp e2e/rig.cpp)
 target_link_libraries(interop_tests PRIVATE cluster_rig schemas GTest::gtest_main)
 waltide_precompile(interop_tests test_support)
 add_dependencies(interop_tests e2e_tests)
 gtest_discover_tests(interop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER Quick*
-                     PROPERTIES LABELS interop TIMEOUT 300 ENVIRONMENT WALTIDE_SOURCE=${PROJECT_SOURCE_DIR})
+                     PROPERTIES LABELS interop COST 2 ${test_properties})
 gtest_discover_tests(interop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -Quick*
                      PROPERTIES LABELS interop-peers TIMEOUT 900 ENVIRONMENT WALTIDE_SOURCE=${PROJECT_SOURCE_DIR})
 
 # The console in headless Chromium. scripts/test installs Playwright.
 add_test(NAME Console COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/console/node_modules/.bin/playwright test
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/console)
-set_tests_properties(Console PROPERTIES LABELS console TIMEOUT 900 PROCESSORS 2 ENVIRONMENT WALTIDE=$<TARGET_FILE:waltide>)
+set_tests_properties(Console PROPERTIES LABELS console COST 4 TIMEOUT 900 PROCESSORS 3
+                     ENVIRONMENT WALTIDE=$<TARGET_FILE:waltide>)
 
-add_subdirectory(bench)
+if(WALTIDE_TESTS STREQUAL ALL)
+  waltide_tests(package)
+  add_dependencies(package_tests waltide)
+  add_subdirectory(bench)
+endif()

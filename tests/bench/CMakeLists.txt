@@ -1,4 +1,5 @@
 file(GLOB bench_support_sources CONFIGURE_DEPENDS support/*.cpp)
+waltide_unite(bench_support_sources)
 add_library(bench_support STATIC ${bench_support_sources})
 target_link_libraries(bench_support PUBLIC test_support)
 waltide_precompile(bench_support test_support)

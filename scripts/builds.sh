@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# The builds that the scripts make. Sourced by them.
+source scripts/packages.sh
+
+# The folders of tests/ that run under a sanitizer unless others are named.
+# shellcheck disable=SC2034  # The scripts that source this file use the list.
+SANITIZED_FOLDERS=(base schemas controller broker connectors sinks fuzz sim)
+
+# Configures build/release with WALTIDE_TESTS set to $1, and builds the targets that follow.
+build_targets() {
+  cmake -S . -B build/release -G Ninja -DCMAKE_BUILD_TYPE=Release -DWALTIDE_TESTS="$1" >/dev/null
+  cmake --build build/release --parallel "$(nproc)" --target "${@:2}" >&2
+}
+
+# Configures build/$1 for the sanitizer `address`, which includes UBSan and libFuzzer's counters, or `thread`, and
+# builds the targets that follow.
+build_sanitized() {
+  local sanitizers=$1
+  [[ $1 != address ]] || sanitizers=address,undefined,fuzzer-no-link
+  install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}"
+  cmake -S . -B "build/$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DWALTIDE_SANITIZE="$sanitizers" >/dev/null
+  cmake --build "build/$1" --parallel "$(nproc)" --target "${@:2}" >&2
+}
