@@ -15,12 +15,15 @@ constexpr size_t kMaxTextFileBytes = 16 << 20;
 }  // namespace
 
 Result<std::string> read_text_file(const std::filesystem::path& path) {
-  const Result<std::string> bytes = read_file(path, kMaxTextFileBytes);
+  Result<std::string> bytes = read_file(path, kMaxTextFileBytes);
   if (!bytes) return bad_usage("{}", bytes.error().message).fix("give the path of a file that this user can read");
   if (bytes->size() > kMaxTextFileBytes) {
     return bad_usage("{} is larger than {} MiB", path.string(), kMaxTextFileBytes >> 20)
         .fix("check that it is the right file");
   }
+  // The stream ends at a NUL, which has up to four bytes.
+  const size_t size = bytes->size();
+  bytes->append(4, '\0');
   rapidjson::MemoryStream memory(bytes->data(), bytes->size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> characters(memory);
   rapidjson::StringBuffer utf8;
@@ -28,8 +31,7 @@ Result<std::string> read_text_file(const std::filesystem::path& path) {
   while (valid && characters.Peek() != 0)
     valid = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(characters, utf8);
   std::string text(utf8.GetString(), utf8.GetSize());
-  // The stream takes a NUL for its end.
-  if (!valid || memory.Tell() < bytes->size()) {
+  if (!valid || memory.Tell() <= size) {
     return bad_usage("{}:{}: this line is not valid UTF-8 or UTF-16 text", path.string(),
                      std::ranges::count(text, '\n') + 1)
         .fix("save the file as UTF-8");

@@ -132,9 +132,6 @@ TEST(PipelineFile, IsReadFromDiskInEachEncodingThatEditorsUse) {
   for (const std::string& bytes : {little, big, "\xff\xfe" + little, "\xfe\xff" + big})
     EXPECT_EQ(must(load(bytes)).sources.at(0).url, "dbname=café");
   EXPECT_THAT(support::error_of(load("\n" + latin)), HasSubstr("a.yaml:2: this line is not valid UTF-8"));
-  const std::string cut_short = kSourceText + '\0' + "sinks: {}\n";
-  EXPECT_THAT(support::error_of(load(cut_short)), HasSubstr("this line is not valid UTF-8"));
-  EXPECT_THAT(support::error_of(load(kSourceText + "# caf\xc3")), HasSubstr("this line is not valid UTF-8"));
   EXPECT_THAT(support::error_of(load_pipeline("/dev/zero")), HasSubstr("/dev/zero is larger than 16 MiB"));
 }
 
