@@ -21,7 +21,7 @@ constexpr int kStrictIdentityVersion = 180000;
 // `members` pairs each table with itself and its partitions. An index is the identity if PostgreSQL would use it.
 // Attaching a table updates all its columns but the system's, so one with a column that was written by the same command
 // as those was created as a partition. A transaction that updates a row and rolls back overwrites its cmin, and leaves
-// an xmax.
+// an xmax, which the slot's catalog_xmin keeps from being frozen away.
 constexpr const char* kTablesQuery = R"(
   with recursive tables as (
     select c.oid, n.nspname, c.relname, c.relkind, c.relowner, c.relnamespace, c.relpersistence

@@ -2,6 +2,7 @@
 
 #include "connectors/postgres/shape_drift.h"
 #include "connectors/postgres/table_progress.h"
+#include "tests/support/expect.h"
 #include "tests/support/tables.h"
 
 namespace connectors::postgres {
@@ -70,6 +71,16 @@ TEST(Fingerprint, AColumnThatKeptADefaultAnIndexOrAConstraintWasNotConverted) {
   EXPECT_EQ(after_rewrite({"new default", "index"}), "none");
   EXPECT_EQ(after_rewrite({"new default", "new index"}), "refill n");
   EXPECT_EQ(after_rewrite({}), "refill n");
+}
+
+TEST(Fingerprint, OneThatWasStoredWithoutDependentsCausesNoCopyAndVouchesForNoColumn) {
+  const Fingerprint stored = Fingerprint::from_json(support::must(base::Json::parse(
+      R"({"oid":1,"storage":"1","numbered":1,"columns":[[1,"n","integer","700","","",[]]],"partitions":[]})")));
+  Fingerprint now = stored;
+  now.columns.at(0).dependents = {"default"};
+  EXPECT_EQ(text_of(compare(stored, now)), "none");
+  now.storage = now.columns[0].definition = "rewritten";
+  EXPECT_EQ(text_of(compare(stored, now)), "refill n");
 }
 
 TEST(Fingerprint, OnlyAPartitionThatWasCreatedInPlaceNeedsNoCopy) {

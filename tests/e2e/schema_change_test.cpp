@@ -73,6 +73,7 @@ TEST_F(SchemaChange, AnAttachedPartitionIsCopiedThoughAnAlterOfItWasRolledBack) 
   source(R"(create table sales_1 (id int not null, n int); insert into sales_1 values (1, 1);
     alter table sales attach partition sales_1 for values in (1))");
   source("begin; alter table sales_1 alter n set statistics 5; rollback");
+  source("vacuum (full, freeze) pg_attribute");
   follow({});
 }
 
