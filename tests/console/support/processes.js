@@ -51,7 +51,7 @@ export const run = (program, args, input, options = {}) =>
     const child = execFile(program, args, options, (error, output) =>
       error ? reject(error) : resolve(String(output).trim()),
     );
-    child.stdin?.end(input);
+    child.stdin?.on('error', reject).end(input);
   });
 
 /** @param {net.Server} server @param {net.ListenOptions} where */
