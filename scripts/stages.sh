@@ -13,7 +13,23 @@ stage() {
   # shellcheck disable=SC2181
   (($? == 0)) || result=FAILED
   set -e
-  echo "$result $times $1" >>"$STAGE_RESULTS"
+  echo "$result $(tail -n 1 <<<"$times") $1" >>"$STAGE_RESULTS"
+}
+
+# side_by_side FIRST SECOND: runs two functions made of stages. The second gets only the CPU time that the first leaves,
+# and its output comes afterwards.
+side_by_side() {
+  local output second
+  output=$(mktemp)
+  (
+    trap - INT
+    renice -n 19 -p "$BASHPID" >/dev/null
+    "$2"
+  ) >"$output" 2>&1 &
+  second=$!
+  "$1"
+  wait "$second"
+  cat "$output" && rm "$output"
 }
 
 stop_if_a_stage_failed() { ! grep -q ^FAILED "$STAGE_RESULTS" || exit 1; }

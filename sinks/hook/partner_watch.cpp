@@ -12,8 +12,8 @@ namespace {
 using base::Result;
 using base::kafka::TopicPartition;
 
-constexpr base::Millis kShortestPause{25};
-constexpr base::Millis kLongestPause{1000};
+constexpr base::Millis kShortestLookPause{25};
+constexpr base::Millis kLongestLookPause{1000};
 constexpr base::Seconds kTimeout{1};
 /// A partner nearly always shows up by itself within the first.
 constexpr base::Seconds kBeforeFirstMarks{1};
@@ -28,7 +28,7 @@ base::Instant PartnerWatch::maintain(base::Instant now) {
   if (!news) base::log_debug("cannot hear from the other workers: {}", news.error().text());
   if (awaited.empty() || news.value_or(false)) last_news_ = now;
   const auto quiet = std::chrono::duration_cast<base::Millis>(now - last_news_);
-  next_look_ = now + std::clamp(quiet / 4, kShortestPause, kLongestPause);
+  next_look_ = now + std::clamp(quiet / 4, kShortestLookPause, kLongestLookPause);
 
   const std::vector<TopicPartition> lacking = barriers_.lacking();
   if (lacking.empty()) {
