@@ -12,12 +12,17 @@ build_targets() {
   cmake --build build/release --parallel "$(nproc)" --target "${@:2}" >&2
 }
 
-# Configures build/$1 for the sanitizer `address`, which includes UBSan and libFuzzer's counters, or `thread`, and
-# builds the targets that follow.
+# Configures build/$1 and builds the targets that follow. `address` has ASan and UBSan, `fuzz` libFuzzer's counters as
+# well, and `thread` TSan.
 build_sanitized() {
   local sanitizers=$1
-  [[ $1 != address ]] || sanitizers=address,undefined,fuzzer-no-link
+  case $1 in
+  address) sanitizers=address,undefined ;;
+  fuzz) sanitizers=address,undefined,fuzzer-no-link ;;
+  esac
   install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}"
-  cmake -S . -B "build/$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DWALTIDE_SANITIZE="$sanitizers" >/dev/null
+  # Clang's precompiled headers hold the checkout's path, so with them no two checkouts would share a ccache.
+  cmake -S . -B "build/$1" -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DWALTIDE_SANITIZE="$sanitizers" \
+    -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
   cmake --build "build/$1" --parallel "$(nproc)" --target "${@:2}" >&2
 }

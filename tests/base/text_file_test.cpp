@@ -1,5 +1,7 @@
 #include "base/text_file.h"
 
+#include <gmock/gmock.h>
+
 #include "base/temp_dir.h"
 #include "base/whole_file.h"
 #include "tests/support/expect.h"
