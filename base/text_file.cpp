@@ -1,9 +1,10 @@
 #include "base/text_file.h"
 
 #include <rapidjson/encodedstream.h>
-#include <rapidjson/stringbuffer.h>
+#include <rapidjson/ostreamwrapper.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "base/whole_file.h"
 
@@ -26,11 +27,12 @@ Result<std::string> read_text_file(const std::filesystem::path& path) {
   bytes->append(4, '\0');
   rapidjson::MemoryStream memory(bytes->data(), bytes->size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> characters(memory);
-  rapidjson::StringBuffer utf8;
+  std::ostringstream output;
+  rapidjson::OStreamWrapper utf8(output);
   bool valid = true;
   while (valid && characters.Peek() != 0)
     valid = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>::Transcode(characters, utf8);
-  std::string text(utf8.GetString(), utf8.GetSize());
+  std::string text = std::move(output).str();
   if (!valid || memory.Tell() <= size) {
     return bad_usage("{}:{}: this line is not valid UTF-8 or UTF-16 text", path.string(),
                      std::ranges::count(text, '\n') + 1)
