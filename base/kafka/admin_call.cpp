@@ -1,5 +1,7 @@
 #include "base/kafka/admin_call.h"
 
+#include <thread>
+
 namespace base::kafka {
 
 Result<AdminEvent> exchange(rd_kafka_t* client, int timeout_ms, std::string_view action, const AdminSend& send) {
@@ -30,9 +32,15 @@ Result<ClusterMetadata> fetch_metadata(rd_kafka_t* client, int timeout_ms) {
 
 Result<Offsets> look_up_offsets(rd_kafka_t* client, int timeout_ms, const Offsets& times) {
   if (times.empty()) return Offsets();
+  const Instant deadline = now() + Millis(timeout_ms);
   const PartitionList list = make_list(times);
   if (const auto code = rd_kafka_offsets_for_times(client, list.get(), timeout_ms)) {
-    return failure(code, "look up offsets");
+    // Apache Kafka names a new partition's leader before that broker has opened its log.
+    constexpr Millis kPause{50};
+    const auto left = std::chrono::duration_cast<Millis>(deadline - now()) - kPause;
+    if (code != RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION || left < kPause) return failure(code, "look up offsets");
+    std::this_thread::sleep_for(kPause);
+    return look_up_offsets(client, static_cast<int>(left.count()), times);
   }
   Offsets found;
   Offsets past_the_end;
