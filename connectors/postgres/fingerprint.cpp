@@ -60,6 +60,9 @@ void compare_column(const ColumnPrint& from, const ColumnPrint& to, bool rewritt
     distrust(to, Repair::kRefill, "was renamed", drift);
   } else if (from.generated) {
     distrust(to, Repair::kRefill, "is no longer generated", drift);
+  } else if (rewritten && from.filled && from.definition != to.definition) {
+    // A rewrite takes from the catalog the value that older rows got, which the row store's rows still need.
+    distrust(to, Repair::kRefill, "was rewritten", drift);
   } else if (rewritten && may_be_converted(from, to)) {
     distrust(to, Repair::kRefill, "may have been rewritten", drift);
   }

@@ -71,6 +71,8 @@ TEST(Fingerprint, AColumnThatKeptADefaultAnIndexOrAConstraintWasNotConverted) {
   EXPECT_EQ(after_rewrite({"new default", "index"}), "none");
   EXPECT_EQ(after_rewrite({"new default", "new index"}), "refill n");
   EXPECT_EQ(after_rewrite({}), "refill n");
+  before.columns[1].filled = true;
+  EXPECT_EQ(after_rewrite({"default", "index"}), "refill n");
 }
 
 TEST(Fingerprint, OneThatWasStoredWithoutDependentsCausesNoCopyAndVouchesForNoColumn) {

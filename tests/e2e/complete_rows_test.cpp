@@ -146,6 +146,19 @@ TEST_F(CompleteRows, ANewColumnHasItsDefaultInOldRowsAtOnce) {
   EXPECT_EQ(std::ranges::find(events, "u", &LoggedEvent::op)->value["before"]["c"].dump(), "[1,2]");
 }
 
+TEST_F(CompleteRows, ItIsLeftOutIfARewriteTakesTheDefaultFromTheCatalogBeforeTheCopyHasReadTheRow) {
+  source("insert into t select n, 0 from generate_series(3, 5000) n");
+  start();
+  stop();
+  source_keys = ", copy: {rate_limit: 10}";
+  start();
+  source("alter table t add a int default 7");
+  ASSERT_TRUE(eventually([&] { return node.log().contains("column a was added with a default"); }));
+  source("vacuum full t");
+  source("update t set n = 1 where id = 5000");
+  EXPECT_THAT(story(), ElementsAre("u id=5000,n=0,body=null > id=5000,n=1,body=null,a=7"));
+}
+
 TEST_F(CompleteRows, ValuesThatAChangeOfSchemaReplacedAreLeftOutAndTheOthersKept) {
   source("alter table t alter body set default ''");
   start();
