@@ -1,5 +1,6 @@
 #include "tests/e2e/random_workload.h"
 
+#include "base/encoding.h"
 #include "base/worker.h"
 #include "tests/support/expect.h"
 
@@ -207,6 +208,16 @@ class RandomSession {
 RandomWorkload::RandomWorkload(std::string url, uint64_t seed) : url_(std::move(url)), seeds_(seed) {
   support::Database database(url_);
   database(kSchema);
+}
+
+support::Extras RandomWorkload::tables_that_go() {
+  support::Extras extras;
+  for (const std::string table : {"heir", "spare_0", "spare_1"}) {
+    std::string keys = "*seen_";
+    base::append_hex(keys, base::sha256("store.replica shop.public." + table).substr(0, 8));
+    extras.insert({table, keys + "*"});
+  }
+  return extras;
 }
 
 void RandomWorkload::start() {

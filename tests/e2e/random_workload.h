@@ -18,8 +18,9 @@ class RandomWorkload {
   /// Creates the tables, with rows. They have only integers, text and an enum.
   RandomWorkload(std::string url, uint64_t seed);
 
-  /// A replica keeps these when the source has dropped or renamed them.
-  static support::Extras tables_that_go() { return {"heir", "spare_0", "spare_1"}; }
+  /// The sink `replica` keeps these when the source has dropped or renamed them, with the keys of a re-copy that was
+  /// under way then.
+  static support::Extras tables_that_go();
 
   void start();
   /// Waits for the sessions to end. Throws if one met an error that its rivals cannot have caused.
