@@ -21,14 +21,14 @@ class Measure:
 
 
 def read_measures(page: str) -> list[Measure]:
-    """The table's columns are the measure, the peer, the ratio as `median (low to high)`, and the goal."""
+    """The table's columns are the measure, the peer, the ratio as `median (low to high)` or alone, and the goal."""
     table = next(block for block in page.split("\n\n") if block.startswith("|"))
     measures = []
     for line in table.splitlines()[2:]:
         cells = [cell.strip() for cell in line.strip("|").split("|")]
-        median, low, high = map(float, re.findall(r"[\d.]+", cells[-2]))
+        ratios = [float(number) for number in re.findall(r"[\d.]+", cells[-2])]
         name = f"{cells[0]} ({cells[1]})".replace("`", "")
-        measures.append(Measure(name, median, low, high, float(cells[-1])))
+        measures.append(Measure(name, ratios[0], min(ratios), max(ratios), float(cells[-1])))
     return measures
 
 
