@@ -130,6 +130,12 @@ class MysqlStore : public Store {
     resume();
   }
 
+  ~MysqlStore() override {
+    if (server_ && server_->wait({}))
+      std::fputs(("the target ended by itself:\n" + base::read_file(folder_.path() / "log").value_or("")).c_str(),
+                 stdout);
+  }
+
   [[nodiscard]] std::string url() const override {
     return fmt::format("mysql://app:{}@{}/replica", password_, address_.text());
   }
@@ -152,8 +158,9 @@ class MysqlStore : public Store {
 
   [[nodiscard]] std::vector<std::string> with_settings(std::vector<std::string> arguments,
                                                        const std::filesystem::path& data) const {
+    // A server that starts deletes the temporary tables that it finds, and one whose tables they were then crashes.
     arguments.insert(arguments.end(),
-                     {"--datadir=" + data.string(), "--skip-name-resolve",
+                     {"--datadir=" + data.string(), "--tmpdir=" + data.string(), "--skip-name-resolve",
                       mysqld_ != nullptr ? "--innodb-redo-log-capacity=32M" : "--innodb-log-file-size=32M"});
     if (::geteuid() == 0) arguments.emplace_back("--user=root");
     return arguments;
