@@ -40,7 +40,10 @@ std::optional<Right> identify(const broker::Node* node, const broker::Keyring& k
   if (name.empty()) return std::nullopt;
   const std::optional<controller::User> user = find_user(node, name);
   if (!claim.user.empty()) {
-    if (!keyring.any_credential_of(name, user ? &*user : nullptr).accepts_password(claim.password)) return std::nullopt;
+    if (!keyring.any_credential_of(name, user ? &*user : nullptr).accepts_password(claim.password)) {
+      keyring.throttle().note_failure(claim.host, name, base::now());
+      return std::nullopt;
+    }
     if (name == controller::kBuiltInUser) return Right::kAdminister;
   }
   if (!user) return std::nullopt;
@@ -163,8 +166,12 @@ Result<Json> edit_acls(broker::Node& node, const Json& request) {
 
 void add_access_routes(HttpServer::Routes& routes, broker::Node* node,
                        const std::shared_ptr<const broker::Keyring>& keyring) {
-  if (keyring)
+  if (keyring) {
     routes.identify = [node, keyring](const HttpServer::Claim& claim) { return identify(node, *keyring, claim); };
+    routes.is_throttled = [keyring](const HttpServer::Claim& claim) {
+      return keyring->throttle().failures(claim.host, claim.user, base::now()) >= broker::LoginThrottle::kSpareFailures;
+    };
+  }
   const auto add = [&](std::map<std::string, HttpServer::Handler>& method, const char* path,
                        Result<Json> (*act)(broker::Node&, const Json&)) {
     routes.needs[path] = Right::kAdminister;

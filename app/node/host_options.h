@@ -33,6 +33,7 @@ struct HostOptions {
   std::string tls_client_auth = "none";
   std::string secret_file;
   std::string max_connections = "10000";
+  std::string max_request_memory = "256MB";
   bool insecure = false;
 
   std::string config;           ///< A file that gives the flags that are not in `given`.

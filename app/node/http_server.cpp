@@ -44,6 +44,7 @@ void respond(httplib::Response& response, const HttpServer::Reply& reply) {
   response.set_content(reply.body, reply.type);
   if (reply.status == base::http::kUnauthorised)
     response.set_header("WWW-Authenticate", R"(Basic realm="Waltide", charset="UTF-8")");
+  if (reply.status == base::http::kTooManyRequests) response.set_header("Retry-After", "1");
 }
 
 /// Gives each connection a thread, so that slow callers and long actions hold up nobody else.
@@ -126,7 +127,8 @@ std::string query_of(const httplib::Request& request) {
 }
 
 HttpServer::Claim claim_of(const httplib::Request& request) {
-  HttpServer::Claim claim{.certified = request.ssl == nullptr ? "" : base::certified_name(*request.ssl)};
+  HttpServer::Claim claim{.certified = request.ssl == nullptr ? "" : base::certified_name(*request.ssl),
+                          .host = request.remote_addr};
   const std::string header = request.get_header_value("Authorization");
   const size_t space = header.find(' ');
   std::string pair;
@@ -143,7 +145,13 @@ std::optional<HttpServer::Reply> check_right(const HttpServer::Routes& routes, c
   const auto listed = routes.needs.find(request.path);
   const auto needed = listed != routes.needs.end() ? listed->second : request.method == "POST" ? kAdminister : kRead;
   if (!routes.identify || needed == kNone) return std::nullopt;
-  const std::optional<HttpServer::Right> held = routes.identify(claim_of(request));
+  const HttpServer::Claim claim = claim_of(request);
+  if (routes.is_throttled && routes.is_throttled(claim)) {
+    return error_reply(
+        base::http::kTooManyRequests,
+        base::fail("too many logins as this user have failed").fix("check the password, and try again shortly"));
+  }
+  const std::optional<HttpServer::Right> held = routes.identify(claim);
   if (!held) {
     return error_reply(base::http::kUnauthorised,
                        base::fail("this node needs a valid user and password").fix("give --user and --password-file"));
@@ -163,6 +171,35 @@ HttpServer::Reply serve(const HttpServer::Handler& handler, const httplib::Reque
                      base::fail("the request is not marked as JSON").fix("send Content-Type: {}", kJson));
 }
 
+/// Bounds the memory of the large bodies that the process is reading. Each connection's thread has one.
+class BodyLease {
+ public:
+  ~BodyLease() { release(); }
+
+  static BodyLease& of_this_thread() {
+    thread_local BodyLease lease;
+    return lease;
+  }
+
+  bool take(size_t bytes) {
+    bytes_ = bytes > kSmallBodyBytes && bytes <= kMaxRequestBytes ? bytes : 0;
+    return bytes_ == 0 || (all_bytes() += bytes_) <= kAllBodiesBytes;
+  }
+
+  void release() { all_bytes() -= std::exchange(bytes_, 0); }
+
+ private:
+  static constexpr size_t kSmallBodyBytes = 64 << 10;
+  static constexpr size_t kAllBodiesBytes = 32 << 20;
+
+  static std::atomic<size_t>& all_bytes() {
+    static std::atomic<size_t> bytes = 0;
+    return bytes;
+  }
+
+  size_t bytes_ = 0;
+};
+
 /// Serves one request on each connection, since an idle one would hold a thread.
 class OneShotServer final : public httplib::Server {
  public:
@@ -181,6 +218,7 @@ class OneShotServer final : public httplib::Server {
       // The library would build each of any number of ranges in memory.
       request.ranges.clear();
     });
+    BodyLease::of_this_thread().release();
     if (stream.has_overflowed()) {
       const std::string body = error_reply(0, base::fail("the request's headers are larger than 64 KiB")).body;
       const std::string answer = fmt::format(
@@ -256,7 +294,12 @@ class RunningServer : public HttpServer {
     }
     const auto header = [&](const char* name) { return request.get_header_value(name); };
     const std::optional<base::Error> foreign = guard_.refusal({request.method, request.path, header});
-    return foreign ? error_reply(base::http::kForbidden, base::Failure(*foreign)) : check_right(routes_, request);
+    if (foreign) return error_reply(base::http::kForbidden, base::Failure(*foreign));
+    if (std::optional<Reply> refusal = check_right(routes_, request)) return refusal;
+    if (BodyLease::of_this_thread().take(base::parse_number<size_t>(header("Content-Length")).value_or(0)))
+      return std::nullopt;
+    return error_reply(base::http::kUnavailable,
+                       base::fail("too many large requests are arriving").fix("try again shortly"));
   }
 
   static httplib::Server::Handler adapt(Handler handler) {

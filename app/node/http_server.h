@@ -32,6 +32,7 @@ class HttpServer {
     std::string user;
     std::string password;
     std::string certified;  ///< The name in a certificate that has been verified.
+    std::string host;       ///< The address that it came from.
   };
 
   /// Handlers by path.
@@ -42,6 +43,8 @@ class HttpServer {
     std::vector<std::string> names;
     /// Nothing for a caller who is not known. While this is empty, everyone may do anything.
     std::function<std::optional<Right>(const Claim&)> identify;
+    /// Whether so many logins like this have failed that it is not to be checked. It is set if `identify` is.
+    std::function<bool(const Claim&)> is_throttled;
     /// Of the paths that need something other than kRead to get, or kAdminister to post.
     std::map<std::string, Right> needs;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/pipeline/document.h"
+#include "app/pipeline/units.h"
 #include "base/text.h"
 #include "base/text_file.h"
 
@@ -34,6 +35,7 @@ constexpr NodeFlag kFlags[] = {
      "Whether clients show certificates: none, optional or required"},
     {"secret-file", &HostOptions::secret_file, kBoth, "Holds the cluster's secret, and turns authentication on"},
     {"max-connections", &HostOptions::max_connections, kBoth, "How many Kafka clients may be connected"},
+    {"max-request-memory", &HostOptions::max_request_memory, kBoth, "How much all arriving Kafka requests may take"},
     {"log-format", &HostOptions::log_format, kBoth, "text, or json for one object a line"},
 };
 
@@ -172,6 +174,11 @@ Result<broker::NodeOptions> node_options_of(const HostOptions& options) {
   if (node.limits.connections == 0) {
     return base::bad_usage("--max-connections: '{}' is no number from 1 up", options.max_connections);
   }
+  constexpr int64_t kLeastRequestMemory = 16 << 20;
+  const int64_t request_bytes = parse_size(options.max_request_memory).value_or(0);
+  if (request_bytes < kLeastRequestMemory)
+    return base::bad_usage("--max-request-memory: '{}' is no size from 16MB up", options.max_request_memory);
+  node.limits.request_bytes = request_bytes;
   if (!options.rack.empty()) node.rack = options.rack;
   return node;
 }

@@ -184,7 +184,9 @@ Offset Log::retained_from(Offset committed, int64_t now_ms) const {
   for (const Segment& segment : segments_) {
     const SegmentSummary& summary = segment.summary();
     bytes_after -= summary.bytes;
-    const bool too_old = config_.retention_ms >= 0 && now_ms - summary.newest_ms() > config_.retention_ms;
+    // Records with old timestamps, as from a backfill, get their time from when they arrived.
+    const int64_t age_ms = now_ms - std::max(summary.max_timestamp, summary.last_append_ms);
+    const bool too_old = config_.retention_ms >= 0 && age_ms > config_.retention_ms;
     const bool too_much = config_.retention_bytes >= 0 && std::cmp_greater_equal(bytes_after, config_.retention_bytes);
     if (summary.next_offset > committed || !(too_old || too_much)) break;
     start = std::max(start, summary.next_offset);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/security/login_throttle.h"
 #include "controller/metadata/access.h"
 
 namespace broker {
@@ -18,10 +19,14 @@ class Keyring {
   /// The same for a password that is sent as it is.
   [[nodiscard]] base::ScramCredential any_credential_of(std::string_view name, const controller::User* user) const;
 
+  /// Shared by all the ports that check passwords.
+  [[nodiscard]] LoginThrottle& throttle() const { return throttle_; }
+
  private:
   std::string secret_;
   controller::User built_in_;
   std::string decoy_key_;  ///< The same on every node, and as slow to guess the secret by as a credential.
+  mutable LoginThrottle throttle_;
 };
 
 }  // namespace broker

@@ -10,6 +10,7 @@ namespace broker {
 namespace {
 
 constexpr std::string_view kPlain = "PLAIN";
+constexpr int64_t kQuickFailures = 3;
 constexpr size_t kNonceBytes = 18;
 constexpr size_t kMaxQuotedBytes = 100;
 
@@ -85,6 +86,11 @@ Answer<std::string> Login::take(std::string_view token, const controller::Access
                                             : stage_ == Stage::kBegun          ? take_greeting(token, access)
                                                                                : take_proof(token);
   if (answer) return *answer;
+  LoginThrottle& throttle = keyring_->throttle();
+  is_slowed_ = throttle.failures(caller_.host, claimed_, base::now()) >= kQuickFailures;
+  if (was_throttled_)
+    return fail(ErrorCode::kSaslAuthenticationFailed, "Too many logins have failed. Try again shortly.");
+  throttle.note_failure(caller_.host, claimed_, base::now());
   // A name that is nobody's may be a password in the wrong place.
   const bool is_known = claimed_ == controller::kBuiltInUser || access.find_user(claimed_) != nullptr;
   std::unexpected<ApiError> failed = fail(ErrorCode::kSaslAuthenticationFailed, "The user or the password is wrong.");
@@ -98,7 +104,7 @@ std::optional<std::string> Login::take_password(std::string_view token, const co
   if (parts.size() != 3 || (!parts[0].empty() && parts[0] != parts[1])) return std::nullopt;
   claimed_ = parts[1];
   credential_ = keyring_->any_credential_of(claimed_, access.find_user(claimed_));
-  if (!credential_.accepts_password(parts[2])) return std::nullopt;
+  if (is_throttled() || !credential_.accepts_password(parts[2])) return std::nullopt;
   admit();
   return "";
 }
@@ -130,9 +136,16 @@ std::optional<std::string> Login::take_proof(std::string_view token) {
     return std::nullopt;
   }
   transcript_ += token.substr(0, token.rfind(','));
-  if (!credential_.accepts_proof(transcript_, proof)) return std::nullopt;
+  if (is_throttled() || !credential_.accepts_proof(transcript_, proof)) return std::nullopt;
   admit();
   return "v=" + base64_of(credential_.sign(std::exchange(transcript_, {})));
+}
+
+bool Login::is_throttled() {
+  // The node's own pipelines log in as the built-in user, whose secret is too long to guess, and must not be shut out.
+  was_throttled_ = claimed_ != controller::kBuiltInUser &&
+                   keyring_->throttle().failures(caller_.host, claimed_, base::now()) >= LoginThrottle::kSpareFailures;
+  return was_throttled_;
 }
 
 void Login::admit() {

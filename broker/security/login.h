@@ -38,6 +38,8 @@ class Login {
   }
   /// Why the connection must be closed once it has had its answer. Empty if it need not.
   [[nodiscard]] const std::string& failure() const { return failure_; }
+  /// Whether it has failed after several others, so that its answer is to wait.
+  [[nodiscard]] bool is_slowed() const { return is_slowed_; }
   /// Whether the password that it logged in with has since been changed or removed.
   [[nodiscard]] bool is_revoked(const controller::Access& access) const;
   /// Its user is empty until it is admitted, and while authentication is off.
@@ -49,6 +51,8 @@ class Login {
   std::optional<std::string> take_password(std::string_view token, const controller::Access& access);
   std::optional<std::string> take_greeting(std::string_view token, const controller::Access& access);
   std::optional<std::string> take_proof(std::string_view token);
+  /// Whether the claimed user has had too many wrong passwords from this address for another to be checked.
+  bool is_throttled();
   void admit();
   std::unexpected<ApiError> fail(ErrorCode code, const std::string& why);
 
@@ -57,6 +61,8 @@ class Login {
   controller::Caller caller_;
   Stage stage_ = Stage::kAnonymous;
   bool bare_tokens_ = false;
+  bool is_slowed_ = false;
+  bool was_throttled_ = false;
   std::string failure_;
 
   base::ScramHash hash_ = base::ScramHash::kUnknown;  ///< Unknown for PLAIN.

@@ -34,10 +34,11 @@ class Connection::Slot final : public ReplySlot {
 };
 
 Connection::Connection(Services& services, base::Socket socket, const Keyring* keyring, SpareBlocks& spares,
-                       std::function<void(Connection*)> on_close)
+                       RequestMemory& memory, std::function<void(Connection*)> on_close)
     : services_(services),
       socket_(std::move(socket)),
       requests_(spares),
+      memory_(memory),
       on_close_(std::move(on_close)),
       login_(std::make_shared<Login>(socket_->peer_host(), keyring, socket_->tls() != nullptr)),
       opened_at_(services.scheduler.now()),
@@ -53,8 +54,19 @@ void Connection::close_if_overdue(const ClientLimits& limits) {
   if (!is_in && now - opened_at_ > limits.login) return close("it has not logged in");
   if (awaiting_input_ && !requests_.empty() && now - read_at_ > limits.half_sent)
     return close("it has sent only part of a request");
+  if (lease_ && !has_lease() && now - read_at_ > limits.half_sent)
+    return close("its request has found no memory. Fix: raise --max-request-memory");
+  if (is_stalling(limits, now)) return close("its request has stalled, and others wait for its memory");
+  requests_.shrink(has_lease());
   // A client that waits for its answer is not idle, unless it has stopped reading.
   if ((unanswered_.empty() || awaiting_room_) && now - served_at_ > limits.idle) close();
+}
+
+bool Connection::is_stalling(const ClientLimits& limits, base::Instant now) {
+  if (!has_lease() || now - paced_from_ < limits.stalled) return false;
+  paced_from_ = now;
+  const bool waits_for_disk = held_ && producing_ && !awaiting_room_;
+  return std::exchange(paced_bytes_, 0) < limits.least_bytes && !waits_for_disk && lease_->is_in_demand();
 }
 
 void Connection::pump() {
@@ -115,18 +127,35 @@ size_t Connection::step() {
     login_->certify(base::certified_name(*socket_->tls()));
   dispatch(services_, **request, login_, unanswered_.back());
   requests_.drop_first();
+  lease_.reset();
   return (*request)->size();
 }
 
+bool Connection::may_read_on() {
+  if (lease_ || !requests_.needs_lease()) return !lease_ || has_lease();
+  const auto start_pacing = [this] {
+    paced_from_ = services_.scheduler.now();
+    paced_bytes_ = 0;
+  };
+  start_pacing();
+  lease_.emplace(memory_, requests_.lease_bytes(), requests_.is_own(), [this, start_pacing] {
+    start_pacing();
+    pump_later();
+  });
+  if (!has_lease()) requests_.shrink(false);
+  return has_lease();
+}
+
 size_t Connection::receive() {
-  if (awaiting_input_) return 0;
-  const std::span<char> room = requests_.room();
+  if (awaiting_input_ || !may_read_on()) return 0;
+  const std::span<char> room = requests_.room(has_lease());
   const std::optional<size_t> count = room.empty() ? std::nullopt : socket_->read(room);
   if (!count) {
     close(room.empty() ? "there is no memory for its request" : socket_->failure());
     return 0;
   }
   requests_.filled(*count);
+  paced_bytes_ += *count;
   if (*count > 0) read_at_ = services_.scheduler.now();
   traffic().received_bytes += *count;
   if (*count == 0) {
@@ -137,7 +166,12 @@ size_t Connection::receive() {
 }
 
 void Connection::send_ready() {
-  while (socket_ && !awaiting_room_ && !unanswered_.empty() && unanswered_.front()->response) {
+  if (login_->is_slowed() && !penalty_) {
+    in_penalty_ = true;
+    penalty_ = services_.scheduler.at(services_.scheduler.now() + LoginThrottle::kPerFailure,
+                                      resume(&Connection::in_penalty_));
+  }
+  while (socket_ && !in_penalty_ && !awaiting_room_ && !unanswered_.empty() && unanswered_.front()->response) {
     const std::shared_ptr<Slot> slot = unanswered_.front();
     if (!slot->complaint.empty()) return close(slot->complaint);
     Frame& frame = *slot->response;
@@ -181,6 +215,7 @@ bool Connection::send(Chunk& chunk, bool last) {
 void Connection::close(std::string_view complaint) {
   if (!complaint.empty()) log_hang_up("from", socket_->peer_host(), complaint);
   socket_.reset();
+  lease_.reset();
   unanswered_.clear();
   on_close_(this);
 }

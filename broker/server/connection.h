@@ -8,6 +8,7 @@
 #include "base/socket.h"
 #include "broker/handlers/api.h"
 #include "broker/server/request_buffer.h"
+#include "broker/server/request_memory.h"
 #include "broker/server/security.h"
 #include "broker/server/traffic.h"
 
@@ -21,7 +22,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   /// `on_close` is called when the connection ends by itself, and should let go of it.
   Connection(Services& services, base::Socket socket, const Keyring* keyring, SpareBlocks& spares,
-             std::function<void(Connection*)> on_close);
+             RequestMemory& memory, std::function<void(Connection*)> on_close);
   ~Connection() { --traffic().connections; }
 
   /// Sends what is ready and serves what has arrived, and arranges to be called again.
@@ -37,6 +38,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Returns the bytes read or served, which is zero when there is nothing to do for now.
   size_t step();
   size_t receive();
+  /// False while the first request waits for memory.
+  bool may_read_on();
+  [[nodiscard]] bool has_lease() const { return lease_ && lease_->is_granted(); }
+  bool is_stalling(const ClientLimits& limits, base::Instant now);
   void send_ready();
   bool send(Chunk& chunk, bool last);
   void close(std::string_view complaint = {});
@@ -44,6 +49,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Services& services_;
   std::optional<base::Socket> socket_;
   RequestBuffer requests_;
+  RequestMemory& memory_;
+  std::optional<RequestMemory::Lease> lease_;  ///< For the first request.
+  base::Instant paced_from_;
+  size_t paced_bytes_ = 0;  ///< What has arrived since then.
+  std::unique_ptr<base::Scheduler::Timer> penalty_;
   std::function<void(Connection*)> on_close_;
   std::shared_ptr<Login> login_;
   base::Instant opened_at_;
@@ -60,6 +70,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool pump_posted_ = false;
   bool awaiting_input_ = false;
   bool awaiting_room_ = false;
+  bool in_penalty_ = false;  ///< The answer to a failed login waits.
 };
 
 }  // namespace broker

@@ -197,7 +197,10 @@ base::Result<> PeerServer::take_messages(Inbound& inbound) {
   }
   if (rest.size() < inbound.filled) std::memmove(inbound.buffer.data(), rest.data(), rest.size());
   inbound.filled = rest.size();
-  if (rest.empty() && inbound.buffer.size() > kMaxKeptBufferBytes) std::string().swap(inbound.buffer);
+  if (rest.empty() && inbound.buffer.size() > kMaxKeptBufferBytes) {
+    inbound.buffer.clear();
+    inbound.buffer.shrink_to_fit();
+  }
   return {};
 }
 

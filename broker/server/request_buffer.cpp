@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kSizeBytes = sizeof(int32_t);
 constexpr size_t kMinRequestBytes = 10;
 /// How far a read goes past the first request, which bounds what has to be moved to the front afterwards.
-constexpr size_t kLookAheadBytes = 32 << 10;
+constexpr size_t kLookAheadBytes = RequestBuffer::kUnleasedBytes;
 constexpr size_t kMaxSpareBlocks = 4;
 constexpr size_t kMaxSpareBlockBytes = 4 << 20;
 
@@ -42,26 +42,47 @@ void RequestBuffer::drop_first() {
   if (block_.capacity > kMaxSpareBlockBytes) release_if_empty();
 }
 
-std::span<char> RequestBuffer::room() {
+size_t RequestBuffer::lease_bytes() const {
+  // Nothing is read past a large request, so that its block is empty afterwards and can be freed.
+  return first_bytes() + (first_bytes() + kLookAheadBytes > kMaxSpareBlockBytes ? 0 : kLookAheadBytes);
+}
+
+bool RequestBuffer::is_own() const {
+  using namespace std::string_view_literals;
+  constexpr size_t kClientIdAt = kSizeBytes + 8;
+  return unread().substr(kClientIdAt).starts_with("\0\7waltide"sv);
+}
+
+void RequestBuffer::move_to_front() {
+  if (begin_ == 0) return;
+  std::memmove(block_.bytes.get(), unread().data(), unread().size());
+  end_ -= std::exchange(begin_, 0);
+}
+
+bool RequestBuffer::resize(size_t capacity) {
+  char* const old = block_.bytes.release();
+  char* const resized = static_cast<char*>(std::realloc(old, capacity));
+  block_.bytes.reset(resized != nullptr ? resized : old);
+  if (resized != nullptr) block_.capacity = capacity;
+  return resized != nullptr;
+}
+
+std::span<char> RequestBuffer::room(bool has_lease) {
   if (!block_.bytes && !spares_.empty()) {
     block_ = std::move(spares_.back());
     spares_.pop_back();
   }
-  if (begin_ > 0) {
-    std::memmove(block_.bytes.get(), unread().data(), unread().size());
-    end_ -= std::exchange(begin_, 0);
-  }
-  // Nothing is read past a large request, so that its block is empty afterwards and can be freed.
-  const size_t wanted = first_bytes() + (first_bytes() + kLookAheadBytes > kMaxSpareBlockBytes ? 0 : kLookAheadBytes);
-  if (end_ == block_.capacity) {
-    const size_t capacity = std::min(wanted, std::max(2 * end_, kLookAheadBytes));
-    char* const old = block_.bytes.release();
-    char* const grown = static_cast<char*>(std::realloc(old, capacity));
-    block_.bytes.reset(grown != nullptr ? grown : old);
-    if (grown == nullptr) return {};
-    block_.capacity = capacity;
-  }
+  move_to_front();
+  const size_t wanted = has_lease ? lease_bytes() : kUnleasedBytes;
+  if (end_ == block_.capacity && !resize(std::min(wanted, std::max(2 * end_, kLookAheadBytes)))) return {};
   return {block_.bytes.get() + end_, std::min(wanted, block_.capacity) - end_};
+}
+
+void RequestBuffer::shrink(bool has_lease) {
+  const size_t wanted = std::max(has_lease ? lease_bytes() : kUnleasedBytes, end_ - begin_);
+  if (block_.capacity <= wanted) return;
+  move_to_front();
+  resize(wanted);
 }
 
 void RequestBuffer::release_if_empty() {

@@ -27,6 +27,8 @@ class RequestBuffer {
   static constexpr size_t kMaxProduceBytes = (size_t{1} << 30) + (1 << 20);
   static constexpr size_t kMaxOtherBytes = 16 << 20;
   static constexpr size_t kMaxBytesBeforeLogin = 16 << 10;
+  /// What a connection may hold without a lease on RequestMemory.
+  static constexpr size_t kUnleasedBytes = 32 << 10;
 
   explicit RequestBuffer(SpareBlocks& spares) : spares_(spares) {}
 
@@ -35,8 +37,16 @@ class RequestBuffer {
   void drop_first();
   [[nodiscard]] bool empty() const { return begin_ == end_; }
 
+  /// Whether the first request can go no further without a lease, and the size of that lease.
+  [[nodiscard]] bool needs_lease() const { return end_ - begin_ >= kUnleasedBytes; }
+  [[nodiscard]] size_t lease_bytes() const;
+  /// Whether the first request, which needs a lease, says that it is from Waltide.
+  [[nodiscard]] bool is_own() const;
+
   /// Room to read into while first() has nothing. Empty if there is no memory.
-  std::span<char> room();
+  std::span<char> room(bool has_lease);
+  /// Gives back what a spare block has beyond that room.
+  void shrink(bool has_lease);
   void filled(size_t bytes) { end_ += bytes; }
   void release_if_empty();
 
@@ -44,6 +54,8 @@ class RequestBuffer {
   [[nodiscard]] std::string_view unread() const { return {block_.bytes.get() + begin_, end_ - begin_}; }
   /// With its size field. Zero until that has arrived.
   [[nodiscard]] size_t first_bytes() const;
+  void move_to_front();
+  bool resize(size_t capacity);
 
   SpareBlocks& spares_;
   Block block_;

@@ -29,8 +29,9 @@ void Server::welcome(base::Socket socket) {
   if (const base::Result<> begun = security_.tls ? socket.begin_tls(*security_.tls) : base::Result<>(); !begun) {
     return base::log_warn("{}", begun.error().text());
   }
-  const auto connection = std::make_shared<Connection>(*services, std::move(socket), security_.keyring.get(), spares_,
-                                                       [this](Connection* closed) { connections_.erase(closed); });
+  const auto connection =
+      std::make_shared<Connection>(*services, std::move(socket), security_.keyring.get(), spares_, memory_,
+                                   [this](Connection* closed) { connections_.erase(closed); });
   connections_[connection.get()] = connection;
   connection->pump();
 }
@@ -38,8 +39,9 @@ void Server::welcome(base::Socket socket) {
 void Server::sweep() {
   const auto open = std::views::values(connections_);
   for (const auto& connection : std::vector(open.begin(), open.end())) connection->close_if_overdue(limits_);
-  sweeper_ = scheduler_.at(scheduler_.now() + std::min({limits_.login, limits_.half_sent, limits_.idle}) / 4,
-                           [this] { sweep(); });
+  sweeper_ = scheduler_.at(
+      scheduler_.now() + std::min({limits_.login, limits_.half_sent, limits_.idle, 2 * limits_.stalled}) / 4,
+      [this] { sweep(); });
 }
 
 }  // namespace broker

@@ -25,6 +25,7 @@ class Server {
   std::function<Services*()> services_;
   std::unique_ptr<base::Scheduler::Timer> sweeper_;
   SpareBlocks spares_;
+  RequestMemory memory_{limits_.request_bytes};
   std::unordered_map<Connection*, std::shared_ptr<Connection>> connections_;
   base::Acceptor acceptor_;
 };

@@ -84,6 +84,19 @@ TEST_F(Logs, DropSegmentsByTimeDownToTheLast) {
   EXPECT_THAT(contents(), ElementsAre("4:next"));
 }
 
+TEST_F(Logs, KeepRecordsWithOldTimestampsForTheirRetentionAfterTheyArrive) {
+  configure({{"retention.ms", "2500"}});
+  now_ms += 1'000'000;
+  ASSERT_TRUE(append(batch_of({"from a backfill"}, 1)));
+  flush();
+  now_ms += 2500;
+  maintain();
+  EXPECT_EQ(log->start_offset(), Offset(0));
+  now_ms += 1;
+  maintain();
+  EXPECT_EQ(log->start_offset(), Offset(1));
+}
+
 TEST_F(Logs, DropSegmentsBySizeButKeepAtLeastThatMuch) {
   configure({{"segment.bytes", "1024"}, {"retention.bytes", "2500"}});
   add_segments(6);

@@ -144,7 +144,7 @@ TEST(RequestBuffer, GrowsWithWhatArrivesAndHoldsNothingWhenEmpty) {
   RequestBuffer buffer(spares);
   constexpr size_t kClaimed = 6 << 20;
   for (size_t arrived = 0; !must(buffer.first(true));) {
-    const std::span<char> room = buffer.room();
+    const std::span<char> room = buffer.room(true);
     ASSERT_LE(room.size(), std::max<size_t>(arrived, 32 << 10));
     std::ranges::fill(room, '\0');
     if (arrived == 0) base::store_be<int32_t>(room.data(), kClaimed);
@@ -154,7 +154,7 @@ TEST(RequestBuffer, GrowsWithWhatArrivesAndHoldsNothingWhenEmpty) {
   EXPECT_EQ(must(buffer.first(true))->size(), kClaimed);
   buffer.drop_first();
   EXPECT_TRUE(spares.empty());
-  EXPECT_LE(buffer.room().size(), 32 << 10);
+  EXPECT_LE(buffer.room(true).size(), 32 << 10);
   buffer.release_if_empty();
   EXPECT_EQ(spares.size(), 1);
 }

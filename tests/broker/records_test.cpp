@@ -202,11 +202,11 @@ TEST_F(RecordApis, DeletingATopicEndsItsLongPolls) {
 TEST_F(RecordApis, RetentionRunsByItself) {
   options.maintenance_interval = base::Millis(10);
   restart();
-  create_topic("by-time", 1, {{"retention.ms", "3600000"}, {"segment.bytes", "1024"}});
+  create_topic("by-time", 1, {{"retention.ms", "1"}, {"segment.bytes", "1024"}});
   create_topic("by-size", 1, {{"retention.bytes", "1500"}, {"segment.bytes", "1024"}});
   const Lines record{std::string(900, 'x')};
   for (int i = 0; i < 5; ++i) {
-    produce("by-time", batch_of(record, i < 2 ? 1000 : base::unix_ms()));
+    produce("by-time", batch_of(record, base::unix_ms() + (i < 2 ? 0 : 600'000)));
     produce("by-size", batch_of(record, base::unix_ms()));
   }
   EXPECT_TRUE(eventually([&] { return offset_at("by-time", ListOffsetsRequest::kEarliest) == 2; }));

@@ -103,6 +103,27 @@ class Secured : public NodeFixture {
   }
 };
 
+TEST(LoginThrottle, CountsEachUsersFailuresAtEachAddressAndForgetsOneASecond) {
+  LoginThrottle throttle;
+  const base::Instant now = base::now();
+  for (int count = 0; count < 12; ++count) throttle.note_failure("10.0.0.1", "app", now);
+  EXPECT_EQ(throttle.failures("10.0.0.1", "app", now + base::Seconds(2)), LoginThrottle::kSpareFailures);
+  EXPECT_EQ(throttle.failures("10.0.0.1", "app", now + base::Seconds(12)), 0);
+  EXPECT_EQ(throttle.failures("10.0.0.2", "app", now) + throttle.failures("10.0.0.1", "other", now), 0);
+}
+
+TEST_F(Secured, AfterManyWrongPasswordsNoneIsCheckedButTheNodesOwn) {
+  LoginThrottle& throttle = options.security.keyring->throttle();
+  const base::Instant before = base::now();
+  EXPECT_FALSE(log_in("app", "a guess"));
+  EXPECT_GE(throttle.failures("127.0.0.1", "app", before), 1);
+  for (int count = 0; count < 100; ++count) {
+    for (const char* user : {"app", "waltide"}) throttle.note_failure("127.0.0.1", user, before);
+  }
+  EXPECT_FALSE(log_in("app", kPassword));
+  EXPECT_TRUE(log_in("waltide", kSecret));
+}
+
 TEST_F(Secured, EveryApiHangsUpOnAnAnonymousCaller) {
   size_t count = 0;
   for_each_request([&]<typename Request>(const Request& request) {

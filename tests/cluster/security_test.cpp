@@ -98,6 +98,7 @@ TEST_F(SecuredNode, EveryRouteRefusesAnAnonymousAndAnUnauthorisedCaller) {
   for (const std::string role : {"client", "reader", "admin"}) {
     logins[role] = {"-u", role + ":" + secured.run(node, {"user", "create", role, "--role", role})};
   }
+  secured.run(node, {"user", "create", "guessed", "--role", "admin"});
   const Json routes = must(Json::parse(secured.curl(node, "/v1", logins["reader"]).second));
   const std::set<std::string> for_readers = {"post /v1/topics/read", "post /v1/dead/list", "post /v1/replay/count"};
   const std::set<std::string> for_admins = {"get /v1/users", "get /v1/acls"};
@@ -113,7 +114,8 @@ TEST_F(SecuredNode, EveryRouteRefusesAnAnonymousAndAnUnauthorisedCaller) {
         continue;
       }
       EXPECT_EQ(status({}), 401);
-      EXPECT_EQ(status({"-u", "admin:a wrong password"}), 401);
+      // After a few of those, the password is no longer checked.
+      EXPECT_THAT(status({"-u", "guessed:a wrong password"}), testing::AnyOf(401, 429));
       EXPECT_EQ(status(logins["client"]), 403);
       EXPECT_EQ(status(logins["reader"]) == 403,
                 method == "get" ? for_admins.contains(route) : !for_readers.contains(route));
@@ -127,6 +129,16 @@ TEST_F(SecuredNode, EveryRouteRefusesAnAnonymousAndAnUnauthorisedCaller) {
   EXPECT_EQ(secured.curl(node, "/v1", logins["admin"]).first, 401);
   secured.run(node, {"user", "delete", "reader"});
   EXPECT_EQ(secured.curl(node, "/v1", logins["reader"]).first, 401);
+}
+
+TEST_F(SecuredNode, GuessingAPasswordOverHttpIsSlowedAndShutsOutNobodyElse) {
+  start();
+  const std::string password = secured.run(node, {"user", "create", "reader", "--role", "reader"});
+  const auto status = [&](const std::string& login) { return secured.curl(node, "/v1", {"-u", login}).first; };
+  EXPECT_EQ(status("reader:a guess"), 401);
+  ASSERT_TRUE(eventually([&] { return status("reader:a guess") == 429; }));
+  secured.run(node, {"user", "list"});
+  EXPECT_TRUE(eventually([&] { return status("reader:" + password) == 200; }));
 }
 
 TEST_F(SecuredNode, AClientCertificateNamesAUser) {

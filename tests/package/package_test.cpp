@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/whole_file.h"
+#include "tests/support/checkout.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"
 
@@ -34,6 +35,31 @@ TEST(Package, NamesItsLibrariesAndRunsTheDemoWhereverItIsUnpacked) {
   EXPECT_THAT(text_of("lib/systemd/system/waltide.service"), HasSubstr("waltide serve"));
   EXPECT_THAT(text_of("share/doc/waltide/LICENSE"), HasSubstr("Apache License"));
   run({"env", "--chdir=/", root / "usr/bin/waltide", "demo", "--seconds", "1"});
+}
+
+/// Does what systemd would with the unit's variables and commands, in a folder that stands for its state directory.
+TEST(Package, ItsServiceTakesCommandsOnlyFromThoseWhoCanReadItsSecret) {
+  support::Waltide node;
+  const std::filesystem::path folder = node.data_dir();
+  std::filesystem::create_directories(folder);
+  const std::string unit = must(base::read_file(support::source_path("packaging/waltide.service")));
+  const auto after = [&](std::string_view start) {
+    const size_t at = unit.find(start) + start.size();
+    return unit.substr(at, unit.find('\n', at) - at);
+  };
+  run({"env", "--chdir", folder, "sh", "-c", after("\nExecStartPre=")});
+  const std::string secret = folder / after("\nEnvironment=WALTIDE_SECRET_FILE=/var/lib/waltide/");
+  using std::filesystem::perms;
+  EXPECT_EQ(std::filesystem::status(secret).permissions(), perms::owner_read | perms::owner_write);
+
+  node.launch({"serve"}, {"WALTIDE_SECRET_FILE=" + secret});
+  ASSERT_TRUE(support::eventually([&] { return node.get("/readyz").first == 200; }));
+  EXPECT_EQ(node.get("/v1/status").first, 401);
+  run({support::waltide_program(), "status", "--server", node.server(), "--password-file", secret});
+
+  node.end();
+  node.launch({"serve"}, {"WALTIDE_SECRET_FILE="});
+  EXPECT_TRUE(support::eventually([&] { return node.get("/v1/status").first == 200; }));
 }
 
 }  // namespace
