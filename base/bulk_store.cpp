@@ -11,6 +11,7 @@
 
 #include "base/disk.h"
 #include "base/rocksdb_log.h"
+#include "base/text.h"
 
 namespace base {
 namespace {
@@ -82,6 +83,13 @@ rocksdb::Options bulk_options() {
   return options;
 }
 
+/// RocksDB also speaks of corruption when it could not get at a file, for whatever reason.
+bool means_damage(const rocksdb::Status& status) {
+  const std::string text = status.ToString();
+  if (status.IsPathNotFound() || text.contains(errno_text(ENOENT))) return true;
+  return (status.IsCorruption() || status.IsInvalidArgument() || status.IsNotSupported()) && !text.contains("IO error");
+}
+
 class RocksBulkStore final : public BulkStore {
  public:
   RocksBulkStore(std::string folder, Sieve sieve) : folder_(std::move(folder)), filter_(std::move(sieve)) {}
@@ -90,9 +98,10 @@ class RocksBulkStore final : public BulkStore {
     rocksdb::Options options = bulk_options();
     options.compaction_filter = &filter_;
     rocksdb::DB* opened = nullptr;
-    WT_TRY(check("open", rocksdb::DB::Open(options, folder_, &opened)));
+    Result<> outcome = check("open", rocksdb::DB::Open(options, folder_, &opened));
+    if (!outcome && damaged_) outcome.error().kind = ErrorKind::kPermanent;
     db_.reset(opened);
-    return {};
+    return outcome;
   }
 
   Result<bool> get(std::string_view key, std::string& value) override {
@@ -119,7 +128,15 @@ class RocksBulkStore final : public BulkStore {
     return synced ? synced : check("sync", rocksdb::Status::IOError(synced.error().message));
   }
 
-  Result<> compact() override { return check("compact", db_->CompactRange({}, nullptr, nullptr)); }
+  Result<> compact(std::string_view prefix) override {
+    // The rest of a key is text, in which no byte is this high.
+    const std::string end = std::string(prefix) + '\xFF';
+    const rocksdb::Slice first(prefix);
+    const rocksdb::Slice last(end);
+    return check("compact", db_->CompactRange({}, &first, prefix.empty() ? nullptr : &last));
+  }
+
+  void stop_compacting() override { db_->DisableManualCompaction(); }
   [[nodiscard]] bool damaged() const override { return damaged_; }
 
  private:
@@ -142,7 +159,7 @@ class RocksBulkStore final : public BulkStore {
 
   Result<> check(std::string_view action, const rocksdb::Status& status) {
     if (status.ok()) return {};
-    if (status.IsCorruption()) damaged_ = true;
+    if (means_damage(status)) damaged_ = true;
     return transient("cannot {} {}: {}", action, folder_, status.ToString())
         .fix("check the disk's health and free space");
   }

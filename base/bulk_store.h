@@ -18,6 +18,7 @@ class BulkStore {
   /// in place of the value.
   using Sieve = std::function<bool(std::string_view key, std::string_view value, std::string& replacement)>;
 
+  /// The error is permanent if the files are damaged, and transient if a later attempt may open them.
   static Result<std::unique_ptr<BulkStore>> open(const std::filesystem::path& folder, Sieve sieve);
   virtual ~BulkStore() = default;
 
@@ -29,8 +30,11 @@ class BulkStore {
   /// Makes earlier writes durable.
   virtual Result<> sync() = 0;
 
-  /// Merges all files now.
-  virtual Result<> compact() = 0;
+  /// Writes the keys that start with `prefix` anew, so that no file holds what the sieve drops of them. It may run
+  /// beside the other calls.
+  virtual Result<> compact(std::string_view prefix) = 0;
+  /// Makes every compact() fail soon, now and from now on.
+  virtual void stop_compacting() = 0;
   /// Whether a call has failed because stored data is damaged.
   [[nodiscard]] virtual bool damaged() const = 0;
 };

@@ -206,6 +206,8 @@ Result<std::unique_ptr<HttpClient>> HttpClient::create(int max_connections, Mill
   CURLM* multi = kInitialised == CURLE_OK ? curl_multi_init() : nullptr;
   if (multi == nullptr) return transient("cannot create an HTTP client");
   curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, static_cast<long>(max_connections));
+  // A connection that several requests share stays in use when one of them times out, however silent it is.
+  curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
   std::unique_ptr<HttpClient> client(new HttpClient(multi, timeout, std::move(tls)));
   if (client->sockets_.get() < 0 || client->wake_.get() < 0)
     return transient("cannot create an HTTP client: {}", errno_text(errno));
@@ -228,6 +230,11 @@ Result<> HttpClient::start(Tag tag, HttpRequest request) {
   transfer->sent_body = std::move(request.body);
   transfer->configure(request, timeout_);
   transfer->secure(tls_);
+  // What silenced one connection has often silenced all that were open then, and each would cost a timeout.
+  if (timed_out_at_) {
+    const long seconds_since = std::chrono::floor<Seconds>(now() - *timed_out_at_).count();
+    curl_easy_setopt(transfer->handle.get(), CURLOPT_MAXLIFETIME_CONN, std::max(seconds_since, 1L));
+  }
   WT_TRY(checked(curl_multi_add_handle(multi_, transfer->handle.get())));
   transfers_[tag] = std::move(transfer);
   return {};
@@ -256,6 +263,7 @@ Result<std::vector<std::pair<HttpClient::Tag, HttpReply>>> HttpClient::advance()
   while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
     Transfer* transfer = nullptr;
     curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+    if (message->data.result == CURLE_OPERATION_TIMEDOUT) timed_out_at_ = now();
     ended.emplace_back(transfer->tag, transfer->finish(message->data.result, timeout_));
     cancel(transfer->tag);
   }

@@ -79,6 +79,7 @@ class HttpClient {
   TlsFiles tls_;
   Descriptor sockets_;  ///< An epoll set of those that libcurl waits on.
   Descriptor wake_;
+  std::optional<Instant> timed_out_at_;  ///< Of the last request that did.
   std::optional<Instant> timer_;
   std::map<Tag, std::unique_ptr<Transfer>> transfers_;
 };

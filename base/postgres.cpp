@@ -13,16 +13,6 @@ namespace base::pg {
 namespace {
 
 constexpr Millis kStopCheck{50};
-constexpr Seconds kConnectTimeout{10};
-
-constexpr const char* kSessionSettings = R"(
-  set datestyle = 'ISO, YMD'; set intervalstyle = postgres; set extra_float_digits = 3; set timezone = 'UTC';
-  set bytea_output = hex; set lc_monetary = 'C'; set standard_conforming_strings = on; set xmloption = content;
-  set array_nulls = on; set quote_all_identifiers = off; set search_path = ''; set row_security = off; set jit = off;
-  set statement_timeout = 0; set lock_timeout = 0; set idle_in_transaction_session_timeout = 0;
-  set default_transaction_isolation = 'read committed'; set client_min_messages = warning;
-  select set_config(name, '0', false) from unnest(array['idle_session_timeout', 'transaction_timeout']) name
-  where current_setting(name, true) is not null)";
 
 std::string quote(std::string_view text, char mark) {
   std::string quoted(1, mark);
@@ -70,10 +60,6 @@ void disconnect(PGconn* connection) {
   PQfinish(connection);
 }
 
-void keep_warning(void* warning, const PGresult* notice) {
-  *static_cast<std::string*>(warning) = field(notice, PG_DIAG_SQLSTATE);
-}
-
 }  // namespace
 
 std::string quote_name(std::string_view name) { return quote(name, '"'); }
@@ -97,67 +83,6 @@ std::string_view Rows::view(int row, int column) const {
 
 Connection::Connection()
     : warning_(std::make_unique<std::string>()), connection_(nullptr, disconnect), copy_data_(nullptr, PQfreemem) {}
-
-Result<Connection> Connection::open(const std::string& url, std::stop_token stop, Mode mode) {
-  const std::stop_token token = std::move(stop);
-  WT_ASSIGN(const std::string label, describe_url(url));
-  // Without blocking, libpq would wait for ever on a host that is silent, so each is tried on its own.
-  const std::vector<std::string> servers = split_hosts(url);
-  if (servers.size() < 2) return open_one(url, label, token, mode, "any");
-  std::vector<std::string> reasons;
-  for (const std::string& server : servers) {
-    WT_ASSIGN(std::string own_label, describe_url(server));
-    Result<Connection> opened = open_one(server, std::move(own_label), token, mode, "primary");
-    if (opened) return opened;
-    reasons.push_back(opened.error().message);
-  }
-  return transient("{}", join(reasons, "; ")).fix("check that one of the servers in the URL is a running primary");
-}
-
-Result<Connection> Connection::open_one(const std::string& url, std::string label, const std::stop_token& stop,
-                                        Mode mode, const char* kind) {
-  Connection opened;
-  opened.stop_ = stop;
-  opened.url_ = url;
-  opened.label_ = std::move(label);
-  // The connection string overrides what stands before it, and is overridden by what follows.
-  const char* const names[] = {
-      "fallback_application_name", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout",
-      "target_session_attrs",      "dbname",          "client_encoding",     "replication",      nullptr};
-  const char* const values[] = {
-      "waltide", "20", "5", "4", "60000", kind, url.c_str(), "UTF8", mode == Mode::kReplication ? "database" : "false",
-      nullptr};
-  opened.connection_.reset(PQconnectStartParams(names, values, 1));
-  WT_TRY(opened.finish_connecting());
-  PQsetNoticeReceiver(opened.connection_.get(), keep_warning, opened.warning_.get());
-  PQsetnonblocking(opened.connection_.get(), 1);
-  WT_TRY(opened.run(kSessionSettings));
-  return opened;
-}
-
-bool Connection::server_is_leaving() const {
-  const char* const names[] = {"fallback_application_name", "dbname", "connect_timeout", nullptr};
-  const char* const values[] = {"waltide", url_.c_str(), "2", nullptr};
-  return PQpingParams(names, values, 1) == PQPING_REJECT;
-}
-
-Result<> Connection::finish_connecting() {
-  const Instant deadline = now() + kConnectTimeout;
-  PGconn* connection = connection_.get();
-  auto step = PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
-  while (step != PGRES_POLLING_OK && step != PGRES_POLLING_FAILED && now() < deadline && !stop_.stop_requested()) {
-    pollfd socket{PQsocket(connection), static_cast<short>(step == PGRES_POLLING_READING ? POLLIN : POLLOUT), 0};
-    if (::poll(&socket, 1, static_cast<int>(kStopCheck.count())) > 0) step = PQconnectPoll(connection);
-  }
-  if (step == PGRES_POLLING_OK) return {};
-  std::string_view reason = step == PGRES_POLLING_FAILED ? first_line(PQerrorMessage(connection)) : "no answer";
-  if (const size_t cause = reason.find(" failed: "); cause != std::string_view::npos) {
-    reason.remove_prefix(cause + std::string_view(" failed: ").size());
-  }
-  if (reason.starts_with("FATAL:")) reason = trim(reason.substr(reason.find(':') + 1));
-  return transient("cannot connect to PostgreSQL at {}: {}", label_, reason)
-      .fix("check that the server is running, and the host, port, database, user and password in its URL");
-}
 
 Failure Connection::lost() {
   sqlstate_.clear();
@@ -186,7 +111,20 @@ Result<> Connection::wait(short events, Millis timeout, int also) {
   ::poll(watched, std::size(watched), static_cast<int>(timeout.count()));
   const bool has_input = (watched[0].revents & ~POLLOUT) != 0 || watched[0].fd < 0;
   if (has_input && PQconsumeInput(connection_.get()) == 0) return lost();
-  return {};
+  if (watched[0].revents != 0) silence_.heard(now());
+  if (backend_pid_ == 0 || !silence_.should_ask(now())) return {};
+  const bool at_work = backend_is_at_work();
+  if (!silence_.gives_up(at_work, now())) return {};
+  abandon();
+  return transient("the connection to PostgreSQL at {} has gone silent", label_)
+      .fix("a new one is tried by itself; if this recurs, check the proxies and firewalls in between");
+}
+
+void Connection::abandon() {
+  sqlstate_.clear();
+  ::shutdown(PQsocket(connection_.get()), SHUT_RDWR);
+  while (PQconsumeInput(connection_.get()) != 0) {
+  }
 }
 
 Result<> Connection::wait_readable(Millis timeout, int also) { return wait(POLLIN, timeout, also); }
@@ -200,14 +138,11 @@ Result<> Connection::flush() {
 }
 
 Result<PGresult*> Connection::next_result() {
+  silence_.heard(now());
   WT_TRY(flush());
   for (Millis waited{0}; PQisBusy(connection_.get()) != 0;) {
     if (patience_ && waited > *patience_) {
-      sqlstate_.clear();
-      // A request to cancel would go unanswered too.
-      ::shutdown(PQsocket(connection_.get()), SHUT_RDWR);
-      while (PQconsumeInput(connection_.get()) != 0) {
-      }
+      abandon();
       return transient("PostgreSQL at {} has not answered for {} s", label_, waited.count() / 1000);
     }
     // Time in which this process stood still does not count.
@@ -281,6 +216,15 @@ Result<> Connection::forget_prepared() {
   return {};
 }
 
+Result<std::string> Connection::print_binary(uint32_t type, std::string_view bytes) {
+  const char* const value = bytes.data();
+  const int size = static_cast<int>(bytes.size());
+  const int is_binary = 1;
+  if (PQsendQueryParams(connection_.get(), "select $1", 1, &type, &value, &size, &is_binary, 0) == 0) return lost();
+  WT_ASSIGN(const Rows rows, last_result());
+  return rows.text(0, 0);
+}
+
 Result<> Connection::begin_copy(const std::string& sql) {
   WT_TRY(run(sql));
   return {};
@@ -310,6 +254,5 @@ Result<Connection::CopyData> Connection::get_copy() {
 
 std::string Connection::take_warning() { return std::exchange(*warning_, {}); }
 int Connection::server_version() const { return PQserverVersion(connection_.get()); }
-int Connection::backend_pid() const { return PQbackendPID(connection_.get()); }
 
 }  // namespace base::pg

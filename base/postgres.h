@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/result.h"
+#include "base/silence_watch.h"
 
 struct pg_conn;
 struct pg_result;
@@ -30,6 +31,12 @@ std::string public_url(const std::string& url);
 
 /// A connection string for each host that `url` lists.
 std::vector<std::string> split_hosts(const std::string& url);
+
+/// A connection string for each address of the one host in `url`. It asks the resolver.
+std::vector<std::string> split_addresses(const std::string& url);
+
+/// The value that a connection string gives one of libpq's keywords. Empty if it gives none.
+std::string setting_in(const std::string& url, std::string_view keyword);
 
 /// A statement's result, as text.
 class Rows {
@@ -61,13 +68,14 @@ struct Statement {
 };
 
 /// One connection, with every setting that shapes a value's text pinned, an empty search path, and no timeouts but
-/// those that the caller sets. Every wait ends with an error soon after `stop` is requested. An error is transient if
-/// the connection was lost or the server asks for a retry. For one thread.
+/// those that the caller sets. Every wait ends with an error soon after `stop` is requested, or once the connection has
+/// gone silent. An error is transient if the connection was lost or the server asks for a retry. For one thread.
 class Connection {
  public:
   enum class Mode { kSql, kReplication };
 
-  /// Of several hosts, it takes the first that is a primary, unless the URL asks for another kind.
+  /// Of several hosts, it takes the primary with the latest timeline, unless the URL asks for another kind. It refuses
+  /// a pooler that would hand our settings on to other clients, and sets nothing before it knows.
   static Result<Connection> open(const std::string& url, std::stop_token stop = {}, Mode mode = Mode::kSql);
 
   /// Without parameters, `sql` may hold several statements, and the result is that of the last.
@@ -78,6 +86,9 @@ class Connection {
   Result<std::vector<int64_t>> run_prepared(std::span<const Statement> statements);
   /// Call after changing a table that prepared statements use.
   Result<> forget_prepared();
+
+  /// Has the server print a value that it has sent in the binary form of the type with that OID.
+  Result<std::string> print_binary(uint32_t type, std::string_view bytes);
 
   /// Starts COPY in either direction, or replication.
   Result<> begin_copy(const std::string& sql);
@@ -99,7 +110,11 @@ class Connection {
   /// The SQLSTATE of the last warning from the server, which this call clears.
   std::string take_warning();
   [[nodiscard]] int server_version() const;
-  [[nodiscard]] int backend_pid() const;
+  [[nodiscard]] int backend_pid() const { return backend_pid_; }
+  /// Whether it goes through a pooler, so that the server's session may outlast it.
+  [[nodiscard]] bool is_pooled() const;
+  /// The fix for an error that a pooler is the cause of.
+  std::string direct_address_fix();
   /// host:port/database.
   [[nodiscard]] const std::string& label() const { return label_; }
   /// Leads to this very server, where the URL had several.
@@ -113,9 +128,16 @@ class Connection {
  private:
   Connection();
 
-  static Result<Connection> open_one(const std::string& url, std::string label, const std::stop_token& stop, Mode mode,
-                                     const char* kind);
-  Result<> finish_connecting();
+  static Result<Connection> open_host(const std::string& url, const std::stop_token& stop, Mode mode, const char* kind);
+  /// Logs in to the one server in `url`, and runs no statement.
+  Result<> dial(const std::string& url, const std::stop_token& stop, Mode mode, const char* kind, Millis timeout);
+  Result<> set_up_session(Mode mode);
+  Result<int> ask_backend_pid();
+  Result<bool> shares_its_session();
+  /// Asks over another connection. In doubt it says yes.
+  [[nodiscard]] bool backend_is_at_work() const;
+  /// Ends the connection without a word to the server, which would go unanswered.
+  void abandon();
   Result<> wait(short events, Millis timeout, int also = -1);
   Result<> flush();
   /// Null at the end of a statement's results.
@@ -129,6 +151,8 @@ class Connection {
   std::unique_ptr<char, void (*)(void*)> copy_data_;
   std::stop_token stop_;
   std::optional<Millis> patience_;
+  SilenceWatch silence_;
+  int backend_pid_ = 0;  ///< The server's own. Zero until it has been asked.
   std::string url_;
   std::string label_;
   std::string sqlstate_;

@@ -7,6 +7,8 @@ namespace base::pg {
 namespace {
 
 constexpr int kAttempts = 3;
+/// Whoever holds a lock of ours sends a statement every second.
+constexpr Seconds kQuietHolder{5};
 
 constexpr std::string_view kHolders = R"(
   from pg_locks where locktype = 'advisory' and granted and classid = $1::int::oid and objid = $2::int::oid
@@ -19,13 +21,25 @@ std::vector<Parameter> key_of(std::string_view name) {
 
 }  // namespace
 
-Result<> seize_lock(Connection& connection, std::string_view name) {
+Result<bool> seize_lock(Connection& connection, std::string_view name, bool by_force) {
   const std::vector<Parameter> key = key_of(name);
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+  const std::string busy_holders = fmt::format(
+      "select from pg_stat_activity where state_change > clock_timestamp() - interval '{} s' and pid in (select pid "
+      "{})",
+      kQuietHolder.count(), kHolders);
+  const Instant deadline = now() + kQuietHolder + Seconds(2);
+  for (int attempt = 0; attempt < kAttempts;) {
     WT_ASSIGN(const Rows locked, connection.run("select pg_try_advisory_lock($1::int, $2::int)", key));
-    if (locked.flag(0, 0)) return {};
+    if (locked.flag(0, 0)) return true;
+    WT_ASSIGN(const Rows busy, by_force ? Result<Rows>() : connection.run(busy_holders, key));
+    if (!busy.empty()) {
+      if (now() > deadline) return false;
+      WT_TRY(connection.run("select pg_sleep(0.05)"));
+      continue;
+    }
     const Result<Rows> ended = connection.run(fmt::format("select pg_terminate_backend(pid, 2000) {}", kHolders), key);
     if (!ended) return within(ended.error(), "cannot end the connection that works as {}", name);
+    ++attempt;
   }
   return transient("another connection to {} still works as {}", connection.label(), name);
 }

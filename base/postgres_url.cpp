@@ -1,4 +1,5 @@
 #include <libpq-fe.h>
+#include <netdb.h>
 
 #include <algorithm>
 
@@ -84,6 +85,32 @@ std::vector<std::string> split_hosts(const std::string& url) {
     servers[index] = spell(own);
   }
   return servers;
+}
+
+std::vector<std::string> split_addresses(const std::string& url) {
+  const std::string host = setting_in(url, "host");
+  const bool is_socket = host.empty() || host.starts_with('/') || host.starts_with('@');
+  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (is_socket || !setting_in(url, "hostaddr").empty() || ::getaddrinfo(host.c_str(), nullptr, &wanted, &found) != 0)
+    return {url};
+  std::vector<std::string> urls;
+  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+    char address[NI_MAXHOST] = "";
+    ::getnameinfo(entry->ai_addr, entry->ai_addrlen, address, sizeof address, nullptr, 0, NI_NUMERICHOST);
+    Settings settings = settings_of(url, true);
+    settings.emplace_back("hostaddr", address);
+    if (std::ranges::count(urls, spell(settings)) == 0) urls.push_back(spell(settings));
+  }
+  ::freeaddrinfo(found);
+  return urls.size() < 2 ? std::vector{url} : urls;
+}
+
+std::string setting_in(const std::string& url, std::string_view keyword) {
+  for (auto& [name, value] : settings_of(url, true)) {
+    if (name == keyword) return std::move(value);
+  }
+  return "";
 }
 
 }  // namespace base::pg

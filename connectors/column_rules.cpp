@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/encoding.h"
-#include "base/text.h"
+#include "schemas/money.h"
 
 namespace connectors {
 namespace {
@@ -27,18 +27,20 @@ void drop_extras_on(schemas::TableSchema& schema, const std::string& column) {
   std::erase_if(*schema.extras, [&](const auto& extra) { return std::ranges::count(extra.columns, column) > 0; });
 }
 
-}  // namespace
-
-const ColumnRule* rule_for(std::span<const ColumnRule> rules, const schemas::TableName& table,
-                           std::string_view column) {
-  if (rules.empty()) return nullptr;
-  const std::string name = fmt::format("{}.{}", table.text(), column);
-  const auto found =
-      std::ranges::find_if(rules, [&](const ColumnRule& rule) { return base::matches_glob(rule.pattern, name); });
-  return found == rules.end() ? nullptr : &*found;
+schemas::Mask mask_of(Action action) {
+  return action == Action::kNull   ? schemas::Mask::kNull
+         : action == Action::kText ? schemas::Mask::kText
+                                   : schemas::Mask::kHash;
 }
 
-base::Result<Projection> Projection::plan(const schemas::TableSchema& table, std::span<const ColumnRule> rules) {
+}  // namespace
+
+bool needs_values(const ColumnRules& rules, const std::string& column) {
+  const auto rule = rules.find(column);
+  return rule == rules.end() || rule->second.action == Action::kText || rule->second.action == Action::kHash;
+}
+
+base::Result<Projection> Projection::plan(const schemas::TableSchema& table, const ColumnRules& rules) {
   Projection projection;
   schemas::TableSchema& schema = projection.schema_ = table;
   schema.columns.clear();
@@ -46,28 +48,31 @@ base::Result<Projection> Projection::plan(const schemas::TableSchema& table, std
   for (size_t index = 0; index < table.columns.size(); ++index) {
     kept_before.push_back(schema.columns.size());
     schemas::Column column = table.columns[index];
-    const ColumnRule* rule = rule_for(rules, table.name, column.name);
-    if (rule != nullptr) {
+    Step step{.from = index, .money_digits = column.money_digits};
+    if (const auto rule = rules.find(column.name); rule != rules.end()) step.rule = rule->second;
+    if (step.rule || step.money_digits) projection.changes_nothing_ = false;
+    if (const std::optional<ColumnRule>& rule = step.rule) {
       if (rule->action != Action::kHash && std::ranges::count(table.key, index) > 0) {
         return base::fail("column {} is part of the key of table {}, so rows cannot be told apart without it",
                           column.name, table.name.text())
             .fix("mask it with a keyed hash, or leave it as it is");
       }
-      projection.changes_nothing_ = false;
-      // A target would compute another value than the source has.
-      std::erase_if(schema.generated,
-                    [&](const auto& generated) { return may_mention(generated.expression, column.name); });
-      drop_extras_on(schema, column.name);
       if (rule->action == Action::kExclude) continue;
       if (rule->action != Action::kNull) column = {column.name, "text"};
+      schema.masks[column.name] = mask_of(rule->action);
     }
-    projection.steps_.push_back({index, rule});
+    projection.steps_.push_back(std::move(step));
     schema.columns.push_back(std::move(column));
   }
   kept_before.push_back(schema.columns.size());
   for (size_t& column : schema.key) column = kept_before[column];
-  std::erase_if(schema.generated,
-                [&](const auto& generated) { return rule_for(rules, table.name, generated.name) != nullptr; });
+  for (const auto& entry : rules) {
+    // A target would compute another value than the source has.
+    std::erase_if(schema.generated, [&](const auto& generated) {
+      return generated.name == entry.first || may_mention(generated.expression, entry.first);
+    });
+    drop_extras_on(schema, entry.first);
+  }
   for (const schemas::GeneratedColumn& generated : table.generated) {
     if (std::ranges::count(schema.generated, generated) == 0) drop_extras_on(schema, generated.name);
   }
@@ -80,16 +85,17 @@ std::span<Cell> Projection::apply(schemas::Row row) {
   for (size_t index = 0; index < steps_.size(); ++index) {
     Step& step = steps_[index];
     Cell& cell = cells_[index] = row[step.from];
-    if (step.rule == nullptr || cell.is_null()) continue;
-    if (step.rule->action == Action::kNull) {
-      cell = Cell::null();
-    } else if (cell.known() && step.rule->action == Action::kText) {
-      cell.text = step.rule->argument;
-    } else if (cell.known()) {
-      step.hash.clear();
-      base::append_hex(step.hash, base::hmac_sha256(step.rule->argument, cell.text));
-      cell.text = step.hash;
+    if (step.rule && step.rule->action == Action::kNull) cell = Cell::null();
+    if (cell.state != Cell::State::kText || (!step.rule && !step.money_digits)) continue;
+    step.text.clear();
+    if (!step.rule) {
+      schemas::append_rescaled_money(step.text, cell.text, *step.money_digits);
+    } else if (step.rule->action == Action::kText) {
+      step.text = step.rule->argument;
+    } else {
+      base::append_hex(step.text, base::hmac_sha256(step.rule->argument, cell.text));
     }
+    cell.text = step.text;
   }
   return cells_;
 }

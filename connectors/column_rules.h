@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,17 +20,20 @@ struct ColumnRule {
   bool operator==(const ColumnRule&) const = default;
 };
 
-/// The first rule that matches the column, or null.
-const ColumnRule* rule_for(std::span<const ColumnRule> rules, const schemas::TableName& table, std::string_view column);
+/// The rules that cover the columns of one table, by column.
+using ColumnRules = std::map<std::string, ColumnRule>;
+
+/// Whether events need anything of the column's values. If not, they are not read.
+bool needs_values(const ColumnRules& rules, const std::string& column);
 
 /// Turns a table's rows as the database has them into rows as events have them. It does no I/O. For one thread.
 ///
 /// A null stays null under every mask. Fixed text and a hash make the column's type text. The hash is HMAC-SHA256 of
-/// PostgreSQL's text for the value, in hexadecimal.
+/// PostgreSQL's text for the value, in hexadecimal. Money in another currency than the dollar becomes a plain amount.
 class Projection {
  public:
-  /// Fails if the rules would leave the table's rows without an identity. `rules` must outlive it.
-  static base::Result<Projection> plan(const schemas::TableSchema& table, std::span<const ColumnRule> rules);
+  /// Fails if the rules would leave the table's rows without an identity.
+  static base::Result<Projection> plan(const schemas::TableSchema& table, const ColumnRules& rules);
 
   /// The shape of the rows that apply() gives.
   [[nodiscard]] const schemas::TableSchema& schema() const { return schema_; }
@@ -42,8 +46,9 @@ class Projection {
  private:
   struct Step {
     size_t from = 0;
-    const ColumnRule* rule = nullptr;
-    std::string hash;
+    std::optional<ColumnRule> rule;
+    std::optional<int32_t> money_digits;
+    std::string text;  ///< Of the last cell, if the step made it.
   };
 
   Projection() = default;

@@ -119,6 +119,7 @@ Result<> LogWriter::add_tables(std::span<const schemas::TableName> names) {
   WT_ASSIGN(const auto created, create_table_topics(*admin_, spec_, std::vector(topics.begin(), topics.end())));
   for (const auto& [topic, ends] : created) {
     const bool is_new = std::ranges::count(ends, 0) == std::ssize(ends);
+    if (!is_new) WT_TRY(check_topic_holds_json(*admin_, *reader_, topic, ends));
     WT_TRY(register_table(added.at(topic), {ends, std::vector<schemas::Position>(ends.size())},
                           is_new ? std::vector<int64_t>() : ends));
   }

@@ -54,13 +54,11 @@ Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const J
   }
   store->horizon_ = {start, start};
 
-  Result<bool> usable = false;
-  if (const Result<> opened = store->open_files(); opened) {
-    usable = store->honours(receipt);
-  } else {
-    base::log_warn("{}", opened.error().message);
-  }
-  if (!usable && usable.error().kind != base::ErrorKind::kTransient) return base::Failure(usable.error());
+  const Result<> opened = store->open_files();
+  const Result<bool> usable = opened ? store->honours(receipt) : base::Failure(opened.error());
+  const bool damaged = opened ? store->store_->damaged() : opened.error().kind == base::ErrorKind::kPermanent;
+  if (!usable && !damaged) return base::Failure(usable.error());
+  if (!usable) base::log_warn("{}", usable.error().message);
   if (usable && *usable) return store;
   store->store_.reset();
   erase(store->folder_);
@@ -79,6 +77,10 @@ void RowStore::remove(const fs::path& folder) {
 RowStore::TableId RowStore::id_of(std::string_view topic) { return base::load_be<TableId>(base::sha256(topic).data()); }
 
 RowStore::~RowStore() {
+  if (purging_.valid()) {
+    store_->stop_compacting();
+    purging_.wait();
+  }
   if (is_syncing()) syncing_.wait();
   std::ignore = await_writing();
   const bool damaged = store_ && store_->damaged();
@@ -181,9 +183,23 @@ Result<> RowStore::write_out(const PendingRows& rows) {
   return store_->write();
 }
 
-Result<> RowStore::compact() {
-  WT_TRY(await_writing());
-  return store_->compact();
+void RowStore::start_purge(std::vector<TableId> tables) {
+  purging_ = std::async(std::launch::async, [this, tables = std::move(tables), writing = writing_]() -> Result<> {
+    if (writing.valid()) writing.wait();
+    for (const TableId table : tables) {
+      std::string prefix;
+      base::append_be(prefix, table);
+      WT_TRY(store_->compact(prefix));
+    }
+    return {};
+  });
+}
+
+Result<bool> RowStore::has_purged() {
+  if (!purging_.valid()) return true;
+  if (purging_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+  WT_TRY(purging_.get());
+  return true;
 }
 
 Result<Json> RowStore::seal(Position position) {

@@ -16,6 +16,7 @@ namespace connectors {
 ///
 /// It commits apart from the marks, and always before them. Each mark carries the store's receipt. A store that cannot
 /// honour the last mark's receipt, being another node's, an old backup or damaged, is emptied and takes a new id.
+/// One that only cannot be opened now, as on a full disk, is left as it is.
 /// For one thread.
 class RowStore {
  public:
@@ -57,7 +58,11 @@ class RowStore {
 
   /// The size of its files.
   [[nodiscard]] uint64_t bytes() const;
-  base::Result<> compact();
+  /// Rids the files of all that release() has made void of these tables, in the background. No other purge may be
+  /// running.
+  void start_purge(std::vector<TableId> tables);
+  /// Whether the last purge has ended.
+  base::Result<bool> has_purged();
 
  private:
   RowStore() = default;
@@ -81,6 +86,7 @@ class RowStore {
   uint64_t syncing_spans_ = 0;
   uint64_t synced_spans_ = 0;
   std::future<base::Result<>> syncing_;
+  std::future<base::Result<>> purging_;
   Horizon horizon_;
   std::map<TableId, schemas::Position> last_deletions_;
 

@@ -38,6 +38,8 @@ struct SourceSpec {
   bool copy_at_first_start = true;
   CopySettings copy;
   std::vector<ColumnRule> column_rules;
+  /// The patterns among those rules and `exclude_tables` that need not match anything.
+  std::vector<std::string> allow_unmatched;
   /// Keep a row store, to supply the old rows and unchanged values that the database's log leaves out.
   bool complete_rows = true;
   /// A backlog of this much of the database's log is read in bulk. Zero for never.
@@ -45,7 +47,9 @@ struct SourceSpec {
   std::shared_ptr<const schemas::debezium::Format> debezium;  ///< Null for Waltide's own format.
 
   [[nodiscard]] std::string group() const { return "waltide." + pipeline + "." + name; }
-  [[nodiscard]] bool selects(const schemas::TableName& table) const;
+  /// By names alone. `tables` also takes in a table that inherits from one that it names.
+  [[nodiscard]] bool selects(const schemas::TableName& table, std::span<const schemas::TableName> ancestors = {}) const;
+  [[nodiscard]] bool excludes(const schemas::TableName& table) const;
   [[nodiscard]] std::string topic_of(const schemas::TableName& table) const;
 };
 

@@ -93,4 +93,24 @@ Result<> update_table_topics(const base::kafka::Admin& admin, const SourceSpec& 
   return {};
 }
 
+base::Result<> check_topic_holds_json(const base::kafka::Admin& admin, const base::kafka::Reader& reader,
+                                      const std::string& topic, std::span<const int64_t> ends) {
+  // Some of them may be tombstones, or the markers of transactions.
+  constexpr int64_t kLastRecords = 5;
+  base::kafka::Offsets earliest;
+  base::kafka::Offsets last;
+  for (int32_t partition = 0; partition < std::ssize(ends); ++partition) {
+    earliest[{topic, partition}] = base::kafka::kEarliest;
+    last[{topic, partition}] = ends[partition];
+  }
+  WT_ASSIGN(base::kafka::Offsets first, admin.offsets_at(earliest));
+  for (auto& [partition, offset] : first) offset = std::max(offset, last.at(partition) - kLastRecords);
+  return reader.scan(first, last, [&](const base::kafka::Message& record) -> base::Result<> {
+    const auto is_json = [](std::string_view text) { return text.empty() || text.starts_with('{'); };
+    if (is_json(record.key()) && is_json(record.value())) return {};
+    return base::fail("topic {} holds records that are not JSON, so its consumers could not read Waltide's", topic)
+        .fix("give the source another topic.prefix, and move the consumers to those topics");
+  });
+}
+
 }  // namespace connectors

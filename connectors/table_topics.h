@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/kafka/admin.h"
+#include "base/kafka/reader.h"
 #include "connectors/source.h"
 
 /// Creates the topics of a source's tables, and keeps their settings as the source asks.
@@ -18,5 +19,10 @@ base::Result<> check_table_formats(const SourceSpec& spec, std::span<const schem
 /// Applies the source's retention to topics that exist. Their partitions stay as they are, since keys would move.
 base::Result<> update_table_topics(const base::kafka::Admin& admin, const SourceSpec& spec,
                                    std::span<const schemas::TableSchema* const> tables);
+
+/// Fails if the last records of a topic that the source is to continue are not JSON, as with an Avro converter. `ends`
+/// are those of its partitions.
+base::Result<> check_topic_holds_json(const base::kafka::Admin& admin, const base::kafka::Reader& reader,
+                                      const std::string& topic, std::span<const int64_t> ends);
 
 }  // namespace connectors

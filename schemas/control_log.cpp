@@ -71,11 +71,16 @@ ControlLog::Notes ControlLog::with_prefix(std::string_view prefix) const {
 Result<int64_t> post_notes(const base::kafka::Cluster& cluster, std::span<const Json::Member> notes) {
   WT_ASSIGN(const auto admin, base::kafka::Admin::connect(cluster));
   WT_TRY(create_control_topic(admin));
-  WT_ASSIGN(const auto producer, base::kafka::Producer::connect(cluster));
+  WT_ASSIGN(const auto producer, base::kafka::Producer::connect(cluster, [](uintptr_t, int64_t) {}));
   WT_ASSIGN(const auto topic, producer->topic(kControlTopic));
   int64_t offset = -1;
   for (const auto& [key, body] : notes) {
     const std::string value = Json::object({{"format", kControlFormat}, {"note", body}}).dump();
+    // They arrive in order, so the last is durable only after the others.
+    const bool is_last = &key == &notes.back().first;
+    WT_ASSIGN(const bool queued,
+              is_last ? Result<bool>(false) : producer->send(topic, {.key = key, .value = value}, 0));
+    if (queued) continue;
     WT_ASSIGN(offset, producer->send_and_wait(topic, {.key = key, .value = value}));
   }
   return offset;

@@ -90,7 +90,8 @@ void EventEncoder::append_row(std::string& out, Row row) {
   close_object(out);
 }
 
-void EventEncoder::append_id(std::string& out, const Stamp& stamp) const {
+void EventEncoder::append_id(std::string& out, const Event& event) const {
+  const Stamp& stamp = event.stamp;
   const auto append_part = [&](std::string_view separator, uint64_t value) {
     out += separator;
     base::append_number(out, value);
@@ -102,6 +103,8 @@ void EventEncoder::append_id(std::string& out, const Stamp& stamp) const {
   if (stamp.position.generation > 1) append_part("-g", stamp.position.generation);
   // A deposed source and its successor can copy different rows to one position.
   if (stamp.position.from_copy()) append_part("-e", stamp.epoch.value);
+  // A database that is restored, or made anew, uses its LSNs again. The time of a commit is in the WAL, for a replay.
+  append_part("-t", event.commit_ms);
 }
 
 void EventEncoder::append_unchanged(std::string& out, Row row) const {
@@ -115,7 +118,7 @@ void EventEncoder::append_unchanged(std::string& out, Row row) const {
 }
 
 void EventEncoder::append_event(std::string& out, const Event& event, int64_t now_ms) {
-  append_id(out, event.stamp);
+  append_id(out, event);
   out += R"(","op":")";
   out += static_cast<char>(event.stamp.op);
   out += R"(","before":)";

@@ -65,7 +65,7 @@ class EventEncoder {
   void append_row(std::string& out, Row row);
   void append_event(std::string& out, const Event& event, int64_t now_ms);
   /// The start of an event, up to the quote that ends its id.
-  void append_id(std::string& out, const Stamp& stamp) const;
+  void append_id(std::string& out, const Event& event) const;
 
   [[nodiscard]] const TableSchema& schema() const { return schema_; }
   [[nodiscard]] std::span<const size_t> identity() const { return identity_; }

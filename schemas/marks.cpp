@@ -32,6 +32,30 @@ TableMark decode_table(const Json& json) {
 
 }  // namespace
 
+Json Origin::to_json() const {
+  return Json::object({{"log_id", log_id},
+                       {"system_id", system_id},
+                       {"database", database},
+                       {"slot", slot},
+                       {"generation", generation},
+                       {"timeline", timeline},
+                       {"started", started},
+                       {"address", address},
+                       {"addresses", Json::array_of(addresses)}});
+}
+
+Origin Origin::from_json(const Json& json) {
+  return {json["log_id"].text(),
+          json["system_id"].text(),
+          json["database"].text(),
+          json["slot"].text(),
+          static_cast<uint32_t>(json["generation"].integer()),
+          static_cast<uint32_t>(json["timeline"].integer()),
+          json["started"].text(),
+          json["address"].text(),
+          json["addresses"].texts()};
+}
+
 std::string encode_mark(const Mark& mark) {
   Json json = Json::object({{"format", kMarkFormat}, {"kind", kKinds.at(static_cast<size_t>(mark.kind))}});
   if (mark.kind == Mark::Kind::kClaim) return json.dump();
@@ -41,14 +65,7 @@ std::string encode_mark(const Mark& mark) {
     json.set("copied", mark.copied);
     if (!mark.notes.is_null()) json.set("notes", mark.notes);
   }
-  if (const auto& origin = mark.origin) {
-    json.set("origin", Json::object({{"log_id", origin->log_id},
-                                     {"system_id", origin->system_id},
-                                     {"database", origin->database},
-                                     {"slot", origin->slot},
-                                     {"generation", origin->generation},
-                                     {"timeline", origin->timeline}}));
-  }
+  if (mark.origin) json.set("origin", mark.origin->to_json());
   Json tables = Json::array();
   for (const auto& [topic, table] : mark.tables) tables.push(encode_table(topic, table));
   json.set("tables", std::move(tables));
@@ -65,14 +82,7 @@ base::Result<Mark> decode_mark(std::string_view text) {
             .lsn = lsn.value_or(Lsn()),
             .copied = json["copied"].unsigned_integer(),
             .notes = json["notes"]};
-  if (const Json& origin = json["origin"]; !origin.is_null()) {
-    mark.origin = {origin["log_id"].text(),
-                   origin["system_id"].text(),
-                   origin["database"].text(),
-                   origin["slot"].text(),
-                   static_cast<uint32_t>(origin["generation"].integer()),
-                   static_cast<uint32_t>(origin["timeline"].integer())};
-  }
+  if (!json["origin"].is_null()) mark.origin = Origin::from_json(json["origin"]);
   for (const Json& table : json["tables"].items()) mark.tables[table["topic"].text()] = decode_table(table);
   return mark;
 }

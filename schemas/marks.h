@@ -16,7 +16,13 @@ struct Origin {
   std::string slot;
   uint32_t generation = 1;  ///< Rises when the log goes on after changes were lost.
   uint32_t timeline = 1;
+  /// A physical copy of a server has all of the above, and is told from it by these. Logs of release 0.1.0 lack them.
+  std::string started;                 ///< When the server's process began.
+  std::string address;                 ///< Where it was reached, as host:port/database.
+  std::vector<std::string> addresses;  ///< All that the source's URL listed.
 
+  [[nodiscard]] base::Json to_json() const;
+  static Origin from_json(const base::Json& json);
   bool operator==(const Origin&) const = default;
 };
 

@@ -19,7 +19,8 @@ std::string census_key(std::string_view source) { return fmt::format("census/{}"
 
 Gap decode_gap(const ControlLog::Note& note) {
   const Json& body = note.body;
-  Gap gap{{}, body["from_ms"].integer(), body["to_ms"].integer(), body["reason"].text(), note.offset};
+  Gap gap{{},          body["from_ms"].integer(), body["to_ms"].integer(), body["reason"].text(),
+          note.offset, body["ops"].text()};
   for (const Json& table : body["tables"].items()) {
     if (const std::vector<std::string> parts = table.texts(); parts.size() == 2)
       gap.tables.push_back({parts[0], parts[1]});
@@ -28,6 +29,12 @@ Gap decode_gap(const ControlLog::Note& note) {
 }
 
 }  // namespace
+
+void Gap::add(const TableName& table, std::span<const TableName> ancestors) {
+  if (std::ranges::count(tables, table) == 0) tables.push_back(table);
+  std::ranges::copy_if(ancestors, std::back_inserter(tables),
+                       [&](const TableName& name) { return std::ranges::count(tables, name) == 0; });
+}
 
 base::Result<int64_t> request_resync(const base::kafka::Cluster& cluster, std::string_view source,
                                      std::span<const TableName> tables, std::string_view reason) {
@@ -45,9 +52,11 @@ base::Result<> post_gap(const base::kafka::Cluster& cluster, std::string_view so
                         const Gap& gap) {
   Json tables = Json::array();
   for (const TableName& table : gap.tables) tables.push(Json::array({table.schema, table.table}));
-  const Json::Member note[] = {
-      {gap_prefix(source).append(id),
-       Json::object({{"tables", tables}, {"from_ms", gap.from_ms}, {"to_ms", gap.to_ms}, {"reason", gap.reason}})}};
+  const Json::Member note[] = {{gap_prefix(source).append(id), Json::object({{"tables", tables},
+                                                                             {"from_ms", gap.from_ms},
+                                                                             {"to_ms", gap.to_ms},
+                                                                             {"reason", gap.reason},
+                                                                             {"ops", gap.ops}})}};
   WT_TRY(post_notes(cluster, note));
   return {};
 }

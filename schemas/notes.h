@@ -24,6 +24,10 @@ struct Gap {
   int64_t to_ms = 0;
   std::string reason;
   int64_t offset = 0;  ///< Of its note, once it has been read back.
+  std::string ops;     ///< The kinds of event that are missing, as the letters of Op. Empty if any may be.
+
+  /// Lists a table, and those that it inherits from, whose hooks get its events too.
+  void add(const TableName& table, std::span<const TableName> ancestors);
 };
 
 /// A gap replaces an earlier one with the same `id`, which a source that crashed may have posted.

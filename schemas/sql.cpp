@@ -16,6 +16,13 @@ std::string column_list(const TableSchema& schema, std::span<const size_t> colum
   return list;
 }
 
+std::string select_list(const TableSchema& schema, const std::function<bool(const std::string&)>& reads) {
+  std::string list;
+  for (const Column& column : schema.columns)
+    list += fmt::format("{}{}", list.empty() ? "" : ", ", reads(column.name) ? quote_name(column.name) : "null");
+  return list;
+}
+
 std::string operator_path_sql(const TableSchema& schema) {
   std::string path;
   for (const UserType& type : schema.types) {

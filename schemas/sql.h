@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "schemas/table.h"
@@ -15,5 +16,8 @@ std::string column_list(const TableSchema& schema, std::span<const size_t> colum
 /// A statement that lets the rest of the transaction find the operators of the table's extension types. Empty if it
 /// has none.
 std::string operator_path_sql(const TableSchema& schema);
+
+/// All the columns, for a query's select list, with NULL in the place of each one that `reads` turns down.
+std::string select_list(const TableSchema& schema, const std::function<bool(const std::string&)>& reads);
 
 }  // namespace schemas

@@ -11,13 +11,14 @@ namespace {
 
 using base::Json;
 
-constexpr int64_t kSchemaFormat = 2;
+constexpr int64_t kSchemaFormat = 3;
 constexpr std::array<std::string_view, 10> kValueKinds = {"text",  "bool", "integer",   "float",       "numeric",
                                                           "bytes", "date", "timestamp", "timestamptz", "json"};
 constexpr std::array<std::string_view, 5> kTypeKinds = {"enum", "domain", "composite", "range", "extension"};
 constexpr std::array<std::string_view, 12> kExtraKinds = {"collation", "not null", "sequence",     "default",
                                                           "identity",  "index",    "unique index", "unique",
                                                           "exclusion", "check",    "foreign key",  "parent"};
+constexpr std::array<std::string_view, 3> kMasks = {"null", "text", "hash"};
 
 template <typename Enum>
 base::Result<Enum> from_name(const auto& names, const Json& name) {
@@ -37,6 +38,37 @@ Json encode_name(const TableName& name) { return Json::object({{"schema", name.s
 
 TableName decode_name(const Json& json) { return {json["schema"].text(), json["name"].text()}; }
 
+Json encode_names(const std::vector<TableName>& names) {
+  Json all = Json::array();
+  for (const TableName& name : names) all.push(encode_name(name));
+  return all;
+}
+
+/// What rules that hide data go by. Most tables have none of it.
+void encode_protection(const TableSchema& schema, Json& json) {
+  if (schema.row_security) json.set("row_security", true);
+  if (!schema.ancestors.empty()) json.set("ancestors", encode_names(schema.ancestors));
+  if (!schema.aliases.empty()) json.set("aliases", encode_names(schema.aliases));
+  Json renamed = Json::object();
+  for (const auto& [earlier, present] : schema.renamed_columns) renamed.set(earlier, present);
+  if (!schema.renamed_columns.empty()) json.set("renamed_columns", std::move(renamed));
+  Json masks = Json::object();
+  for (const auto& [column, mask] : schema.masks) masks.set(column, kMasks.at(static_cast<size_t>(mask)));
+  if (!schema.masks.empty()) json.set("masks", std::move(masks));
+}
+
+base::Result<> decode_protection(const Json& json, TableSchema& schema) {
+  schema.row_security = json["row_security"].boolean();
+  std::ranges::transform(json["ancestors"].items(), std::back_inserter(schema.ancestors), decode_name);
+  std::ranges::transform(json["aliases"].items(), std::back_inserter(schema.aliases), decode_name);
+  for (const std::string& earlier : json["renamed_columns"].keys())
+    schema.renamed_columns[earlier] = json["renamed_columns"][earlier].text();
+  for (const std::string& column : json["masks"].keys()) {
+    WT_ASSIGN(schema.masks[column], from_name<Mask>(kMasks, json["masks"][column]));
+  }
+  return {};
+}
+
 Json encode_extras(const std::vector<TableExtra>& extras) {
   Json all = Json::array();
   for (const auto& [kind, name, definition, columns, other] : extras) {
@@ -52,6 +84,12 @@ Json encode_extras(const std::vector<TableExtra>& extras) {
 
 }  // namespace
 
+std::vector<TableName> TableSchema::all_names() const {
+  std::vector<TableName> all = {name};
+  all.insert(all.end(), aliases.begin(), aliases.end());
+  return all;
+}
+
 std::vector<size_t> TableSchema::all_columns() const {
   std::vector<size_t> all(columns.size());
   std::iota(all.begin(), all.end(), size_t{0});
@@ -66,7 +104,8 @@ std::optional<size_t> TableSchema::find_column(std::string_view column_name) con
 bool keeps_rows(const TableSchema& from, const TableSchema& to) {
   return key_names(from) == key_names(to) && std::ranges::all_of(to.columns, [&](const Column& column) {
            const std::optional<size_t> old = from.find_column(column.name);
-           return !old || from.columns[*old].type == column.type;
+           return !old ||
+                  (from.columns[*old].type == column.type && from.columns[*old].money_digits == column.money_digits);
          });
 }
 
@@ -76,6 +115,7 @@ std::string encode_schema(const TableSchema& schema) {
     Json json = Json::object(
         {{"name", column.name}, {"type", column.type}, {"kind", kValueKinds.at(static_cast<size_t>(column.kind))}});
     if (column.array_delimiter != 0) json.set("array_delimiter", std::string(1, column.array_delimiter));
+    if (column.money_digits) json.set("money_digits", *column.money_digits);
     columns.push(std::move(json));
   }
   Json generated = Json::array();
@@ -105,6 +145,7 @@ std::string encode_schema(const TableSchema& schema) {
                             {"types", types},
                             {"extras", schema.extras ? encode_extras(*schema.extras) : Json()}});
   if (schema.has_heirs) json.set("has_heirs", true);
+  encode_protection(schema, json);
   if (!schema.debezium.empty()) {
     json.set("debezium", schema.debezium);
     json.set("starts", Json::array_of(schema.starts));
@@ -125,7 +166,10 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
   for (const Json& column : json["columns"].items()) {
     WT_ASSIGN(const auto kind, from_name<ValueKind>(kValueKinds, column["kind"]));
     schema.columns.push_back({column["name"].text(), column["type"].text(), kind, column["array_delimiter"].text()[0]});
+    if (column.has("money_digits"))
+      schema.columns.back().money_digits = static_cast<int32_t>(column["money_digits"].integer());
   }
+  WT_TRY(decode_protection(json, schema));
   for (const Json& index : json["key"].items()) schema.key.push_back(index.unsigned_integer());
   for (const Json& column : json["generated"].items()) {
     schema.generated.push_back({column["name"].text(), column["type"].text(), column["expression"].text(),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,9 @@ struct Column {
   std::string type;                   ///< As PostgreSQL spells it in SQL, such as numeric(12,2).
   ValueKind kind = ValueKind::kText;  ///< Of the elements, if this is an array.
   char array_delimiter = 0;           ///< What separates elements in PostgreSQL's text. Zero if not an array.
+  /// Set for `money` that the source does not count in dollars and cents. Its values are then plain amounts, with this
+  /// many digits after the point.
+  std::optional<int32_t> money_digits;
 
   bool operator==(const Column&) const = default;
 };
@@ -85,6 +89,9 @@ struct TableExtra {
   bool operator==(const TableExtra&) const = default;
 };
 
+/// What a source puts in the place of a column's values.
+enum class Mask { kNull, kText, kHash };
+
 /// One version of a table's shape. Every event names the version that it was written under.
 struct TableSchema {
   TableName name;
@@ -103,7 +110,15 @@ struct TableSchema {
   std::vector<GeneratedColumn> generated;
   std::vector<UserType> types;                    ///< Those that the columns use, each after the ones it needs.
   std::optional<std::vector<TableExtra>> extras;  ///< In the order of their kinds. Nothing if they are not known.
+  bool row_security = false;
+  std::vector<TableName> ancestors;  ///< The tables that it inherits from, directly or not.
+  /// The names that it has had before, and those of all the tables that it has ever been a partition or an heir of.
+  std::vector<TableName> aliases;
+  std::map<std::string, std::string> renamed_columns;  ///< The present name, by each earlier one.
+  std::map<std::string, Mask> masks;                   ///< By column.
 
+  /// Its name, and then its aliases.
+  [[nodiscard]] std::vector<TableName> all_names() const;
   [[nodiscard]] bool keyless() const { return key.empty(); }
   /// The columns that make up an event's key: `key`, or all of them for a keyless table.
   [[nodiscard]] std::vector<size_t> identity() const { return keyless() ? all_columns() : key; }

@@ -9,7 +9,7 @@
     libsqlite3-dev libmariadb-dev rapidjson-dev ca-certificates)
   PACKAGING_PACKAGES=(dpkg-dev file)
   DEMO_PACKAGES=(postgresql)
-  TEST_PACKAGES=(postgresql mariadb-server kcat libgtest-dev libgmock-dev libbenchmark-dev openssl python3-venv python3-jsonschema
+  TEST_PACKAGES=(postgresql pgbouncer locales mariadb-server kcat libgtest-dev libgmock-dev libbenchmark-dev openssl python3-venv python3-jsonschema
     prometheus chromium curl zsh fish fonts-dejavu-core "${PACKAGING_PACKAGES[@]}")
   SANITIZER_PACKAGES=(clang-22 libclang-rt-22-dev llvm-22)
   LINT_PACKAGES=(git clang-format-19 clang-tidy-22 shellcheck mypy)

@@ -14,9 +14,13 @@ std::vector<std::string> SinkSpec::sources() const {
   return names;
 }
 
-bool SinkSpec::selects(std::string_view source, const schemas::TableName& table) const {
+bool SinkSpec::selects(std::string_view source, const schemas::TableName& table,
+                       std::span<const schemas::TableName> ancestors) const {
   return std::ranges::any_of(from, [&](const Selection& selection) {
-    return selection.source == source && base::matches_glob(selection.tables, table.text());
+    const auto matches = [&](const schemas::TableName& each) {
+      return base::matches_glob(selection.tables, each.text());
+    };
+    return selection.source == source && (matches(table) || std::ranges::any_of(ancestors, matches));
   });
 }
 

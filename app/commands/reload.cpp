@@ -18,7 +18,8 @@ Result<> check_reloadable(const Revision& running, const Revision& next) {
   if (next.pipeline.name != running.pipeline.name) {
     return base::fail("the pipeline's name has changed").fix("give it back the name {}", running.pipeline.name);
   }
-  if (next.written["kafka"] != running.written["kafka"]) {
+  if (next.written["kafka"] != running.written["kafka"] ||
+      next.values_in(next.written["kafka"]) != running.values_in(next.written["kafka"])) {
     return base::fail("`kafka` has changed, which is read only at the start").fix("restart the process");
   }
   return {};
@@ -32,12 +33,12 @@ Result<> reload(Host& host, const RunArguments& arguments, Revision& running, co
   WT_TRY(check_reloadable(running, next));
   WT_TRY(check_only(next.pipeline, arguments.only));
   host.settle(next.pipeline);
-  const std::vector<Change> changes = changes_between(outline_of(running.pipeline), running.written, next);
+  const std::vector<Change> changes = changes_between(outline_of(running.pipeline), running.written, next, &running);
   Outline known;
   const Crew::Snapshot snapshot = host.crew().snapshot();
   for (const Member& member : *snapshot.members) known.push_back(member.part);
   WT_TRY(check_source_names(outline_of(next.pipeline), known));
-  for (const Source& source : next.pipeline.sources) WT_TRY(check_topics_are_own(host.cluster(), source));
+  for (Source& source : next.pipeline.sources) WT_TRY(recall_source(host.cluster(), source));
   WT_ASSIGN(const std::vector<Finding> warnings, vet_changes(next.pipeline, changes, true, stop));
   for (const Finding& finding : warnings) base::log_warn("{}: {}", finding.subject, finding.error.text());
 

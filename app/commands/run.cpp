@@ -17,14 +17,17 @@ namespace {
 using base::Result;
 using Severity = Finding::Severity;
 
-/// A pipeline that has never run is refused if it cannot work. One that has run starts in any case, and waits for its
-/// databases to come back.
-Result<> check_first_start(const Host& host, const RunArguments& arguments, bool with_targets,
-                           const std::stop_token& stop) {
+/// A pipeline that has never run is refused if it cannot work. One that has run waits for its
+/// databases to come back, and is refused only for a rule that would let data out.
+Result<> check_start(const Host& host, const RunArguments& arguments, bool with_targets, const std::stop_token& stop) {
   const Pipeline& pipeline = host.files().front().pipeline;
-  for (const Source& source : pipeline.sources) {
-    WT_ASSIGN(const bool has_run, check_topics_are_own(host.cluster(), source));
-    if (has_run || (!arguments.only.empty() && std::ranges::count(arguments.only, source.spec.name) == 0)) continue;
+  for (Source source : pipeline.sources) {
+    WT_ASSIGN(const bool has_run, recall_source(host.cluster(), source));
+    if (!arguments.only.empty() && std::ranges::count(arguments.only, source.spec.name) == 0) continue;
+    if (has_run) {
+      WT_TRY(check_hiding_rules(pipeline, source, stop));
+      continue;
+    }
     const std::vector<Finding> findings = check_source(pipeline, source, with_targets, stop, true);
     WT_TRY(first_objection(findings, with_targets));
     for (const Finding& finding : findings) {
@@ -63,8 +66,7 @@ Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targe
   bool is_applied = false;
   {
     WT_ASSIGN(const auto host, Host::open(arguments.host, {revision}, arguments.only, stop));
-    const Result<> checked =
-        stop.stop_requested() ? Result<>() : check_first_start(*host, arguments, with_targets, stop);
+    const Result<> checked = stop.stop_requested() ? Result<>() : check_start(*host, arguments, with_targets, stop);
     if (stop.stop_requested()) return ending.conclude();
     WT_TRY(checked);
     WT_TRY(host->start());

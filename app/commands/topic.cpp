@@ -119,6 +119,7 @@ Result<> topic_delete_command(const TopicOptions& arguments) {
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
   WT_TRY(catalog.partitions_of(arguments.name));
   if (!arguments.force) WT_TRY(catalog.check_not_a_pipelines(arguments.name, "its sinks would lose what it holds"));
+  if (!arguments.yes) WT_TRY(confirm(fmt::format("Delete topic {} and all its records?", arguments.name), "deleted"));
   WT_TRY(base::kafka::delete_topic({arguments.brokers}, kChangeTimeout, arguments.name));
   print_line(arguments.json ? Json::object({{"deleted", arguments.name}}).dump() : "Deleted topic " + arguments.name);
   return {};

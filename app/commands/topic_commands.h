@@ -14,6 +14,7 @@ struct TopicOptions {
   std::vector<std::string> unset;
   bool all = false;
   bool force = false;
+  bool yes = false;
   bool json = false;
 };
 base::Result<> topic_list_command(const TopicOptions& arguments);

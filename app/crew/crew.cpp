@@ -19,6 +19,7 @@ constexpr base::Millis kStep{100};
 constexpr base::Millis kNoteWait{200};
 constexpr base::Millis kRetryPause{500};
 constexpr base::Millis kMusterPatience{2500};
+constexpr base::Seconds kRereadInterval{2};
 
 /// The hooks that read a source which is not left out.
 Outline hooks_to_start(const Members& members) {
@@ -48,6 +49,7 @@ struct Crew::Notes {
   int64_t mustered_to = -1;
   std::string other_files;
   std::map<std::string, std::pair<int64_t, Members>> applied;  ///< By name, with the offset of its note.
+  base::Instant reread_at;
 };
 
 std::string pause_key(const Part& part) { return "pause/" + part.spec.group(); }
@@ -90,13 +92,58 @@ Crew::~Crew() {
 }
 
 void Crew::set_files(const std::vector<Revision>& revisions, const std::vector<std::string>& only) {
-  Members files;
-  for (const Revision& revision : revisions)
-    std::ranges::move(members_of_file(revision, only), std::back_inserter(files));
   const std::scoped_lock lock(mutex_);
-  if (!revision_) members_ = std::make_shared<Members>(files);
-  files_ = std::move(files);
+  revisions_ = revisions;
+  only_ = only;
+  take_files();
+}
+
+void Crew::take_files() {
+  files_.clear();
+  for (const Revision& revision : revisions_)
+    std::ranges::move(members_of_file(revision, only_), std::back_inserter(files_));
+  if (!revision_) members_ = std::make_shared<Members>(files_);
   files_changed_ = true;
+}
+
+void Crew::settle(Source& source) const {
+  options_.settle(source);
+  source.owner.cluster_id = notes_->cluster_id;
+}
+
+void Crew::reread_variables() {
+  if (base::now() < notes_->reread_at) return;
+  notes_->reread_at = base::now() + kRereadInterval;
+  const std::scoped_lock lock(mutex_);
+  std::set<std::string> troubled;
+  for (const auto& [id, post] : posts_) {
+    if (!post.entry()["error"].is_null()) troubled.insert(post.part().spec.pipeline);
+  }
+  for (Revision& revision : revisions_) {
+    if (!troubled.contains(revision.pipeline.name) || revision.variables.empty()) continue;
+    Result<Revision> next = Revision::parse(revision.text, revision.file, process_environment);
+    if (!next || next->variables == revision.variables || next->pipeline.name != revision.pipeline.name) continue;
+    base::log_info("pipeline {}: a variable's file has changed", revision.pipeline.name);
+    for (Source& source : next->pipeline.sources) settle(source);
+    revision = *std::move(next);
+    take_files();
+  }
+  if (troubled.empty() || notes_->applied.empty()) return;
+  for (const auto& [name, applied] : read_shelf(*notes_->control)) {
+    const auto known = notes_->applied.find(name);
+    if (!troubled.contains(name) || known == notes_->applied.end() || known->second.first != applied.offset) continue;
+    Members next = members_of_applied(applied, [this](Source& source) { settle(source); });
+    const auto unfit = [](const Members& members) {
+      return std::ranges::count_if(members, [](const Member& member) { return member.why_unfit.has_value(); });
+    };
+    Members& present = known->second.second;
+    // A file that cannot be read just now changes nothing.
+    if (std::ranges::equal(next, present, {}, &Member::digest, &Member::digest) || unfit(next) > unfit(present))
+      continue;
+    base::log_info("pipeline {}: a variable's file has changed", name);
+    present = std::move(next);
+    files_changed_ = true;
+  }
 }
 
 Result<> Crew::reload(const Revision& revision, const std::vector<std::string>& only) {
@@ -167,6 +214,7 @@ void Crew::run(const std::stop_token& stop) {
       if (const Result<bool> arrived = notes_->control->refresh(kNoteWait); !arrived)
         followed = base::Failure(arrived.error());
       const Roster::View view = roster_ ? roster_->view() : Roster::View();
+      reread_variables();
       muster(view);
       steer(view);
     }
@@ -193,10 +241,6 @@ void Crew::muster(const Roster::View& view) {
   notes_->other_files = std::move(other_files);
 
   const Shelf shelf = options_.node ? read_shelf(control) : Shelf();
-  const auto settle = [&](Source& source) {
-    options_.settle(source);
-    source.owner.cluster_id = notes_->cluster_id;
-  };
   Members members;
   int64_t revision = -1;
   for (const auto& [name, applied] : shelf) {
@@ -207,7 +251,7 @@ void Crew::muster(const Roster::View& view) {
     auto& [offset, parsed] = notes_->applied[name];
     if (parsed.empty() || offset != applied.offset) {
       offset = applied.offset;
-      parsed = members_of_applied(applied, settle);
+      parsed = members_of_applied(applied, [this](Source& source) { settle(source); });
       for (const Member& member : parsed) {
         if (!member.why_unfit || !options_.is_worker) continue;
         base::log_error("this node cannot run {} {}: {}", member.part.kind(), member.part.id(),

@@ -60,6 +60,10 @@ class Crew {
   void run(const std::stop_token& stop);
   /// Brings the members up to date with the files, the notes and the other nodes' reports.
   void muster(const Roster::View& view);
+  /// Reads the variables of each pipeline again that has a part in trouble, since a secret in a file may have changed.
+  void reread_variables();
+  void take_files();  ///< Under the lock.
+  void settle(Source& source) const;
   void steer(const Roster::View& view);
   int32_t share_of(const Member& member, const Roster::Plan& plan) const;
   Roster::Report report() const;
@@ -70,6 +74,8 @@ class Crew {
 
   mutable std::mutex mutex_;
   std::condition_variable mustered_;
+  std::vector<Revision> revisions_;  ///< What `files_` were made of, with the next.
+  std::vector<std::string> only_;
   Members files_;
   bool files_changed_ = false;
   std::shared_ptr<const Members> members_ = std::make_shared<Members>();

@@ -122,7 +122,7 @@ class Application {
 
   Result<> check(const Outline& known) {
     WT_TRY(check_source_names(next_.outline, known));
-    for (const Source& source : revision_.pipeline.sources) WT_TRY(check_topics_are_own(cluster_, source));
+    for (Source& source : revision_.pipeline.sources) WT_TRY(recall_source(cluster_, source));
     if (!request_["offline"].boolean()) {
       WT_ASSIGN(const std::vector<Finding> findings, vet_changes(revision_.pipeline, changes_, true));
       for (const Finding& finding : findings) warnings_.push_back(finding.subject + ": " + finding.error.text());

@@ -37,7 +37,7 @@ class Checker {
         for (const TableFacts* table : tables) check_hook(*hook, *table);
       } else {
         for (const Finding& finding : check_database_sink(sink, source_, *connection_, tables, with_targets, stop_))
-          add(finding.severity, finding.error);
+          add(finding);
       }
       if (findings_.size() == before)
         add(Severity::kFine, base::fail("{} from {}", count_of(tables.size()), source_.spec.name).error());
@@ -52,11 +52,18 @@ class Checker {
     findings_.push_back({severity, subject_, std::move(error), source_.url, std::move(sql)});
   }
 
+  void add(const Finding& finding) {
+    add(finding.severity, finding.error, finding.sql);
+    findings_.back().about_hiding = finding.about_hiding;
+  }
+
   Result<> inspect_source() {
     WT_ASSIGN(connection_, Connection::open(source_.url, stop_));
     WT_ASSIGN(auto inspection, connectors::postgres::inspect(*connection_, source_));
     tables_ = std::move(inspection.tables);
     for (const Error& error : inspection.blockers) add(Severity::kBlocker, error);
+    for (const Error& error : inspection.unmatched_rules)
+      add({.severity = Severity::kBlocker, .error = error, .about_hiding = true});
     for (const Error& error : inspection.unmatched) add(Severity::kProblem, error);
     for (const TableFacts& table : tables_) {
       if (!table.problem) continue;
@@ -79,7 +86,7 @@ class Checker {
     std::vector<std::string> names;
     for (const TableFacts& table : tables_) {
       names.push_back(table.schema.name.text());
-      if (sink.spec.selects(source_.spec.name, table.schema.name)) selected.push_back(&table);
+      if (sink.spec.selects(source_.spec.name, table.schema.name, table.schema.ancestors)) selected.push_back(&table);
     }
     for (const auto& [source, pattern] : sink.spec.from) {
       if (source != source_.spec.name || pattern.contains('*') || std::ranges::count(names, pattern) > 0) continue;
@@ -93,8 +100,7 @@ class Checker {
   }
 
   void check_hook(const sinks::HookOptions& hook, const TableFacts& table) {
-    for (const Finding& finding : check_hook_table(hook, table, source_.spec))
-      add(finding.severity, finding.error, finding.sql);
+    for (const Finding& finding : check_hook_table(hook, table)) add(finding);
   }
 
   const Source& source_;

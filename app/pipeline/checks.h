@@ -20,6 +20,8 @@ struct Finding {
   std::string source_url;  ///< With `sql`, a statement that mends it and where to run that.
   std::string sql;
   bool about_table = false;  ///< It says why the source cannot capture one.
+  /// It is about a rule that would not hide or pick what it is meant to. That blocks every start, not only the first.
+  bool about_hiding = false;
 };
 
 /// Checks one source, and the sinks that read it, against the databases. It changes nothing. The databases of sinks

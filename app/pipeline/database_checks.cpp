@@ -29,9 +29,12 @@ class DatabaseChecker {
   DatabaseChecker(const Sink& sink, const Source& source,
                   std::span<const connectors::postgres::TableFacts* const> tables)
       : writer_{sink.spec, std::get<DatabaseOptions>(sink.target), source.spec.name}, source_(source) {
+    std::ranges::copy_if(source.logged_tables, std::back_inserter(names_),
+                         [&](const schemas::TableName& name) { return sink.spec.selects(source.spec.name, name); });
     for (const connectors::postgres::TableFacts* table : tables) {
+      std::ranges::copy(table->schema.all_names(), std::back_inserter(names_));
       // The source reports why it cannot capture a table.
-      const auto projection = connectors::Projection::plan(table->schema, source.spec.column_rules);
+      const auto projection = connectors::Projection::plan(table->schema, table->rules);
       if (table->problem || !projection) continue;
       shapes_.push_back(projection->schema());
       shapes_.back().topic = schemas::table_topic(source.spec.name, table->schema.name);
@@ -50,33 +53,41 @@ class DatabaseChecker {
     if (!outcome) findings_.push_back({.severity = severity, .error = std::move(outcome).error()});
   }
 
+  [[nodiscard]] bool matches_nothing(const sinks::Selection& tables) const {
+    // With several sources, an entry that names none may be meant for another.
+    const bool is_ours = tables.source.empty() ? writer_.spec.sources().size() == 1 : tables.source == writer_.source;
+    const auto is_covered = [&](const auto& name) { return sinks::database::covers(tables, writer_.source, name); };
+    return is_ours && tables.tables != "*" && std::ranges::none_of(names_, is_covered);
+  }
+
   void check_settings() {
-    const auto check = [&](const char* key, const sinks::Selection& tables) {
-      // With several sources, an entry that names none may be meant for another.
-      const bool is_ours = tables.source.empty() ? writer_.spec.sources().size() == 1 : tables.source == writer_.source;
-      const auto is_covered = [&](const TableSchema& shape) {
-        return sinks::database::covers(tables, writer_.source, shape.name);
-      };
-      if (!is_ours || tables.tables == "*" || std::ranges::any_of(shapes_, is_covered)) return;
+    for (const auto& rename : writer_.options.renames) {
+      if (!matches_nothing(rename.tables)) continue;
       note(Severity::kWarning,
-           base::fail("`{}` has an entry for {}, which matches none of the sink's tables", key, tables.tables)
+           base::fail("`rename` has an entry for {}, which matches none of the sink's tables", rename.tables.tables)
                .fix("name a table as SCHEMA.TABLE or SOURCE.SCHEMA.TABLE"));
-    };
-    for (const auto& rename : writer_.options.renames) check("rename", rename.tables);
-    for (const auto& filter : writer_.options.filters) check("where", filter.tables);
+    }
+    for (const auto& filter : writer_.options.filters) {
+      if (filter.may_match_nothing || !matches_nothing(filter.tables)) continue;
+      note(Severity::kBlocker, sinks::database::unmatched_filter(filter));
+      findings_.back().about_hiding = true;
+    }
+  }
+
+  void check_filter(const TableSchema& shape) {
+    const Result<std::optional<sinks::Rule>> filter = writer_.options.filter_for(writer_.source, shape);
+    const Result<> fits = !filter ? base::Failure(filter.error()) : *filter ? (*filter)->check(shape) : Result<>();
+    if (fits) return;
+    base::Error error = base::within(fits.error(), "`where` does not fit table {}", shape.name.text()).error();
+    if (shapes_.size() > 1)
+      error.fix += fmt::format("{}`where` can also map each table to a rule of its own", error.fix.empty() ? "" : "; ");
+    note(Severity::kBlocker, base::Failure(error));
+    findings_.back().about_hiding = filter && (*filter)->tests_a_mask(shape);
   }
 
   void check_shape(const TableSchema& shape) {
     const std::string name = shape.name.text();
-    if (const sinks::Rule* filter = writer_.options.filter_for(writer_.source, shape.name)) {
-      if (const Result<> fits = filter->check(shape); !fits) {
-        base::Error error = base::within(fits.error(), "`where` does not fit table {}", name).error();
-        if (shapes_.size() > 1)
-          error.fix +=
-              fmt::format("{}`where` can also map each table to a rule of its own", error.fix.empty() ? "" : "; ");
-        note(Severity::kBlocker, base::Failure(error));
-      }
-    }
+    check_filter(shape);
     if (writer_.options.engine == Engine::kPostgres) return;
     for (const schemas::GeneratedColumn& column : shape.generated) {
       note(Severity::kWarning, base::fail("PostgreSQL does not publish generated column {} of table {}, so the target "
@@ -139,6 +150,7 @@ class DatabaseChecker {
   const Writer writer_;
   const Source& source_;
   std::vector<TableSchema> shapes_;
+  std::vector<schemas::TableName> names_;  ///< All that the sink's tables have or have had.
   std::vector<Finding> findings_;
 };
 

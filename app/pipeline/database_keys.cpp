@@ -84,6 +84,20 @@ Result<> read_filters(const Setting& where, std::span<const Source> sources, Dat
   return {};
 }
 
+Result<> read_unmatched_filters(const Setting& setting, std::span<const Source> sources, DatabaseOptions& options) {
+  if (!setting.present()) return {};
+  WT_ASSIGN(const std::vector<Setting> items, setting.items());
+  for (const Setting& item : items) {
+    WT_ASSIGN(const std::string text, item.text());
+    const auto filter =
+        std::ranges::find(options.filters, read_tables(text, sources), &sinks::database::RowFilter::tables);
+    if (filter == options.filters.end())
+      return item.refuse(bad_usage("`where` has no entry for '{}'", text).fix("spell it as it stands there"));
+    filter->may_match_nothing = true;
+  }
+  return {};
+}
+
 Result<> read_mode(const Setting& sink, std::span<const Source> sources, DatabaseOptions& options) {
   WT_ASSIGN(const size_t mode, sink["mode"].present() ? sink["mode"].choice({"transactional", "parallel"}) : 0);
   const Setting workers = sink["workers"];
@@ -115,7 +129,7 @@ Result<> read_history(const Setting& setting, DatabaseOptions& options) {
 
 Setting::Keys database_keys() {
   return {"from",    "postgres", "mysql",  "sqlite",      "existing", "schema_changes", "mode",
-          "workers", "where",    "rename", "soft_delete", "history",  "source_column"};
+          "workers", "where",    "rename", "soft_delete", "history",  "source_column",  "allow_unmatched"};
 }
 
 Result<DatabaseOptions> read_database(const Setting& sink, std::span<const Source> sources) {
@@ -141,6 +155,7 @@ Result<DatabaseOptions> read_database(const Setting& sink, std::span<const Sourc
     WT_ASSIGN(options.renames.emplace_back(), read_rename(entry, sources));
   }
   WT_TRY(read_filters(sink["where"], sources, options));
+  WT_TRY(read_unmatched_filters(sink["allow_unmatched"], sources, options));
   WT_ASSIGN(options.deleted_column, read_column(sink["soft_delete"], "_deleted_at"));
   WT_ASSIGN(options.source_column, read_column(sink["source_column"], "_source"));
   WT_TRY(read_history(sink["history"], options));

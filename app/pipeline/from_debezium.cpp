@@ -26,6 +26,7 @@ constexpr std::pair<std::string_view, std::string_view> kAlreadySo[] = {
     {"field.name.adjustment.mode", "none"},
     {"money.fraction.digits", "2"},
     {"topic.delimiter", "."},
+    {"topic.naming.strategy", "io.debezium.schema.schematopicnamingstrategy"},
     {"heartbeat.interval.ms", "0"},
     {"publish.via.partition.root", "true"},
     {"skip.messages.without.change", "false"},
@@ -34,6 +35,18 @@ constexpr std::pair<std::string_view, std::string_view> kAlreadySo[] = {
     {"extended.headers.enabled", "true"},
     {"unavailable.value.placeholder", "__debezium_unavailable_value"},
 };
+
+/// Unless they are as above, the connector's records or topics are not those that Waltide would write.
+constexpr std::string_view kChangeRecords[] = {"transforms",
+                                               "converters",
+                                               "post.processors",
+                                               "message.key.columns",
+                                               "topic.naming.strategy",
+                                               "topic.delimiter",
+                                               "field.name.adjustment.mode",
+                                               "money.fraction.digits",
+                                               "*.converter.decimal.format",
+                                               "unavailable.value.placeholder"};
 
 constexpr std::string_view kTuning = "not needed: it tunes Kafka Connect or Debezium, and changes no event";
 
@@ -52,10 +65,9 @@ constexpr std::pair<std::string_view, std::string_view> kReasons[] = {
     {"heartbeat.*", "not translated: Waltide moves an idle slot on by itself, and writes no heartbeat topic"},
     {"signal.*", "not translated: `waltide resync` copies a table again"},
     {"incremental.snapshot.*", "not translated: `waltide resync` copies a table again"},
-    {"transforms*", "not translated: Waltide has no transforms, so events keep their envelope and their table's topic"},
-    {"predicates*", "not translated: Waltide has no transforms"},
+    {"transforms*", "not needed: the connector runs no transform"},
+    {"predicates*", "not needed: the connector runs no transform"},
     {"provide.transaction.metadata", "not translated: there is no transaction topic, and `transaction` is null"},
-    {"message.key.columns", "not translated: a key is the table's primary key or replica identity index"},
     {"message.prefix.*", "not translated: logical messages are not captured"},
     {"replica.identity.autoset.values", "not translated: `before: complete` gives whole rows and alters no table"},
     {"publish.via.partition.root", "not translated: a partition's changes go to the topic of its root table"},
@@ -112,6 +124,11 @@ class Translator {
     add_sizes();
     add_format(prefix);
     add_the_rest();
+    if (!incompatible_.empty()) {
+      return base::fail("the connector has {}, so Waltide's records would not be those that its consumers read",
+                        base::join(incompatible_, ", "))
+          .fix("to write Debezium's plain JSON to new topics, remove that from the file and change its topic.prefix");
+    }
     std::ranges::sort(remarks_);
     if (!remarks_.empty()) text_ += "\n# Of the connector's settings:\n";
     for (const std::string& remark : remarks_) text_ += fmt::format("#   {}\n", remark);
@@ -277,7 +294,7 @@ class Translator {
     line("  continue_topics: true", takes_over_ ? "stop the connector first" : "");
     for (const std::string converter : {"key.converter", "value.converter"}) {
       const std::optional<std::string> name = take(converter);
-      if (name && name != kJsonConverter) remark(converter, "not translated: Waltide writes JSON");
+      if (name && name != kJsonConverter) incompatible_.push_back(converter + " other than JSON");
       if (!name) remark(converter, "not set, so the worker's applies: check schemas.enable against that");
       // Connect ignores the settings of a converter that the connector does not name.
       if (!name) left_.erase(converter + ".schemas.enable");
@@ -290,7 +307,7 @@ class Translator {
       if (std::ranges::count(words, word) > 0) {
         line(fmt::format("  {}: {}", key, word));
       } else {
-        remark(key, fmt::format("not translated: Waltide has only {}", base::join(words, ", ")));
+        incompatible_.push_back(fmt::format("{} other than ({})", key, base::join(words, ", ")));
       }
     }
   }
@@ -301,6 +318,8 @@ class Translator {
         return base::matches_glob(entry.first, key) && base::to_lower(value) == entry.second;
       };
       if (std::ranges::any_of(kAlreadySo, holds)) continue;
+      const auto names_it = [&](std::string_view pattern) { return base::matches_glob(pattern, key); };
+      if (!value.empty() && std::ranges::any_of(kChangeRecords, names_it)) incompatible_.push_back(key);
       const auto fits = [&](const auto& entry) { return base::matches_glob(entry.first, key); };
       remark(key, std::ranges::find_if(kReasons, fits)->second);
     }
@@ -309,6 +328,7 @@ class Translator {
   std::map<std::string, std::string> left_;  ///< The settings that have not been dealt with.
   std::string text_;
   Texts remarks_;
+  Texts incompatible_;
   bool takes_over_ = false;
 };
 

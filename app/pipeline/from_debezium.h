@@ -14,7 +14,8 @@ struct Translation {
 };
 
 /// Translates the JSON that Kafka Connect takes or gives for a Debezium connector, with or without the "config" around
-/// its settings. The file takes over the connector's slot and topics, and holds no password.
+/// its settings. The file takes over the connector's slot and topics, and holds no password. It fails if the
+/// connector writes other records than Waltide would.
 base::Result<Translation> translate_connector(std::string_view json);
 
 }  // namespace app

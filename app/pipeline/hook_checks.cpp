@@ -1,6 +1,5 @@
 #include "app/pipeline/hook_checks.h"
 
-#include "base/text.h"
 #include "sinks/hook/filter.h"
 
 namespace app {
@@ -14,6 +13,8 @@ std::optional<Finding> misfit(const sinks::HookOptions& hook, const TableFacts& 
   const base::Result<> fits = sinks::check_hook(hook, table.logged);
   if (fits) return std::nullopt;
   Finding finding{.severity = Severity::kBlocker, .error = fits.error()};
+  for (const std::optional<sinks::Rule>& rule : {hook.filter.where, hook.filter.becomes})
+    finding.about_hiding = finding.about_hiding || (rule && rule->tests_a_mask(table.logged));
   schemas::TableSchema with_old_rows = table.logged;
   with_old_rows.has_old_rows = true;
   if (!sinks::check_hook(hook, with_old_rows)) return finding;
@@ -23,26 +24,9 @@ std::optional<Finding> misfit(const sinks::HookOptions& hook, const TableFacts& 
   return finding;
 }
 
-/// The columns that the rules read and that have the same mask in every row.
-std::vector<std::string> blanked_columns(const sinks::HookFilter& filter, const TableFacts& table,
-                                         const connectors::SourceSpec& spec) {
-  std::set<sinks::rules::ColumnName> read;
-  if (filter.where) filter.where->collect_columns(read);
-  if (filter.becomes) filter.becomes->collect_columns(read);
-  std::vector<std::string> blanked;
-  for (const schemas::Column& column : table.logged.columns) {
-    const connectors::ColumnRule* rule = connectors::rule_for(spec.column_rules, table.schema.name, column.name);
-    const bool is_read = read.contains({column.name, true}) || read.contains({base::to_lower(column.name), false});
-    if (is_read && rule != nullptr && rule->action != connectors::ColumnRule::Action::kHash)
-      blanked.push_back(column.name);
-  }
-  return blanked;
-}
-
 }  // namespace
 
-std::vector<Finding> check_hook_table(const sinks::HookOptions& hook, const TableFacts& table,
-                                      const connectors::SourceSpec& spec) {
+std::vector<Finding> check_hook_table(const sinks::HookOptions& hook, const TableFacts& table) {
   std::vector<Finding> findings;
   const auto warn = [&](base::Failure warning) {
     findings.push_back({.severity = Severity::kWarning, .error = std::move(warning).error()});
@@ -52,9 +36,6 @@ std::vector<Finding> check_hook_table(const sinks::HookOptions& hook, const Tabl
   for (const schemas::GeneratedColumn& column : table.schema.generated) {
     warn(base::fail("PostgreSQL does not publish generated column {} of table {}, so it is in no event", column.name,
                     name));
-  }
-  for (const std::string& column : blanked_columns(hook.filter, table, spec)) {
-    warn(base::fail("a rule reads column {} of table {}, which is masked, so it sees only the mask", column, name));
   }
   if (hook.cooldown && table.schema.keyless()) {
     warn(base::fail("table {} has no key that events can go by, so `cooldown` takes a row that changed for another",

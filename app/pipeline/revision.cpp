@@ -57,8 +57,13 @@ Result<Json> written_form(const std::string& text, const std::string& file) {
 
 Result<Revision> Revision::parse(const std::string& text, const std::string& file, const Environment& environment,
                                  LeftOut* left_out) {
-  Revision revision;
-  WT_ASSIGN(revision.pipeline, parse_pipeline(text, file, environment, left_out));
+  Revision revision{.text = text, .file = file};
+  const auto noting = [&](const std::string& name) {
+    std::optional<std::string> value = environment(name);
+    revision.variables[name] = base::sha256(value.value_or(""));
+    return value;
+  };
+  WT_ASSIGN(revision.pipeline, parse_pipeline(text, file, noting, left_out));
   WT_ASSIGN(revision.written, written_form(text, file));
   return revision;
 }
@@ -78,7 +83,16 @@ std::string Revision::digest(const Part& part) const {
     if (source.spec.debezium && source.spec.name == part.spec.name)
       all += fmt::format(" {}", source.spec.complete_rows);
   }
-  return base::sha256(all);
+  return base::sha256(all + values_in(settings));
+}
+
+std::string Revision::values_in(const Json& settings) const {
+  const std::string dumped = settings.dump();
+  std::string values;
+  for (const auto& [name, hash] : variables) {
+    if (dumped.contains("${" + name + "}") || dumped.contains("${" + name + ":-")) values += hash;
+  }
+  return values;
 }
 
 std::string Change::text() const {
@@ -93,7 +107,8 @@ Json Change::json() const {
       {{"action", all.substr(0, all.find(' '))}, {"kind", kind}, {"name", name}, {"keys", Json::array_of(keys)}});
 }
 
-std::vector<Change> changes_between(const Outline& before, const Json& written, const Revision& after) {
+std::vector<Change> changes_between(const Outline& before, const Json& written, const Revision& after,
+                                    const Revision* running) {
   const auto counterpart = [](const Outline& outline, const Part& part) {
     return std::ranges::find_if(outline, [&](const Part& other) {
       return other.spec.name == part.spec.name && other.is_source() == part.is_source();
@@ -111,7 +126,11 @@ std::vector<Change> changes_between(const Outline& before, const Json& written, 
     }
     std::set<std::string> keys = keys_of(old_settings);
     keys.merge(keys_of(new_settings));
-    std::erase_if(keys, [&](const std::string& key) { return old_settings[key] == new_settings[key]; });
+    std::erase_if(keys, [&](const std::string& key) {
+      const Json& setting = new_settings[key];
+      return old_settings[key] == setting &&
+             (running == nullptr || running->values_in(setting) == after.values_in(setting));
+    });
     if (old->workers != part.workers) keys.insert("workers");
     // In Debezium's format, `before` follows from the sinks unless it is given.
     if (part.is_source() && new_settings["format"].text() == "debezium" && !new_settings.has("before") &&

@@ -10,6 +10,10 @@ struct Revision {
   Pipeline pipeline;
   /// Its file as a tree of texts, with each variable left as it is written. Null if it has no file.
   base::Json written;
+  /// What it was parsed from. Empty if it has no file.
+  std::string text;
+  std::string file;
+  std::map<std::string, std::string> variables;  ///< A hash of the value of each that it uses.
 
   static base::Result<Revision> parse(const std::string& text, const std::string& file, const Environment& environment,
                                       LeftOut* left_out = nullptr);
@@ -18,6 +22,8 @@ struct Revision {
 
   /// Differs between two revisions if the part's settings do.
   [[nodiscard]] std::string digest(const Part& part) const;
+  /// Differs between two revisions if a variable in that part of `written` does, as one from a file can.
+  [[nodiscard]] std::string values_in(const base::Json& settings) const;
 };
 
 /// Revision::written of a file's text.
@@ -35,7 +41,9 @@ struct Change {
   [[nodiscard]] base::Json json() const;
 };
 
-/// What it takes to get from a pipeline with the parts `before`, whose file was `written`, to `after`.
-std::vector<Change> changes_between(const Outline& before, const base::Json& written, const Revision& after);
+/// What it takes to get from a pipeline with the parts `before`, whose file was `written`, to `after`. With
+/// `running`, a variable that had another value there is a change too.
+std::vector<Change> changes_between(const Outline& before, const base::Json& written, const Revision& after,
+                                    const Revision* running = nullptr);
 
 }  // namespace app

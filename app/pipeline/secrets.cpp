@@ -30,12 +30,58 @@ std::string as_stored(std::string_view text) {
 }
 
 bool sounds_secret(std::string_view name) {
-  constexpr std::array kWords = {"password", "secret", "token", "authorization", "cookie", "signature", "apikey"};
-  return name == "key" || name.ends_with("-key") || name.ends_with("_key") ||
-         std::ranges::any_of(kWords, [&](const char* word) { return name.contains(word); });
+  constexpr std::array kParts = {"password", "passwd",    "secret", "token",     "authorization",
+                                 "cookie",   "signature", "apikey", "credential"};
+  constexpr std::array<std::string_view, 7> kLastWords = {"key", "sig", "code", "auth", "pass", "pwd", "jwt"};
+  return std::ranges::count(kLastWords, name.substr(name.find_last_of("-_") + 1)) > 0 ||
+         std::ranges::any_of(kParts, [&](const char* part) { return name.contains(part); });
 }
 
 bool is_spelt_out(std::string_view value) { return !value.empty() && !value.contains(kUnknown); }
+
+/// Whether the text has a run of characters that was made up by a machine and not by a person.
+bool has_a_token(std::string_view text) {
+  constexpr size_t kLeastTokenBytes = 16;
+  constexpr int kLeastKindChanges = 5;
+  const auto kind_of = [](unsigned char letter) {
+    return std::isdigit(letter) != 0 ? 1 : std::isupper(letter) != 0 ? 2 : 3;
+  };
+  size_t size = 0;
+  int changes = 0;
+  int last_kind = 0;
+  for (const char letter : text) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) != 0) {
+      const int kind = kind_of(letter);
+      // A capital and the small letters after it are one word.
+      if (last_kind != 0 && kind != last_kind && (last_kind != 2 || kind != 3)) ++changes;
+      last_kind = kind;
+    } else if (!std::string_view("-_+%").contains(letter)) {
+      size = changes = last_kind = 0;
+      continue;
+    }
+    if (++size >= kLeastTokenBytes && changes >= kLeastKindChanges) return true;
+  }
+  return false;
+}
+
+/// In the path or the query. Some services have short ones, and the URL is all that they ask for.
+bool has_a_token_in_url(std::string_view url) {
+  constexpr std::array kServices = {"://hooks.slack.com/", "://hooks.zapier.com/", "://discord.com/api/webhooks/"};
+  const size_t host = url.find("://");
+  const size_t path = url.find_first_of("/?", host == std::string_view::npos ? 0 : host + 3);
+  return (path != std::string_view::npos && has_a_token(url.substr(path))) ||
+         (is_spelt_out(url) && std::ranges::any_of(kServices, [&](const char* start) { return url.contains(start); }));
+}
+
+/// The text with each placeholder of a template as unknown as a variable.
+std::string without_placeholders(std::string text) {
+  for (size_t start = text.find("{{"); start != std::string::npos; start = text.find("{{", start)) {
+    const size_t end = text.find("}}", start);
+    if (end == std::string::npos) break;
+    text.replace(start, end + 2 - start, 1, kUnknown);
+  }
+  return text;
+}
 
 /// In a URL's login or query, or among libpq's settings.
 bool holds_a_secret(std::string_view text) {
@@ -59,12 +105,18 @@ void find_secrets(const Json& value, const std::string& path, std::vector<std::s
   if (value.type() != Json::Type::kString) return;
   const std::string lower = base::to_lower(path);
   const std::string_view key = std::string_view(lower).substr(lower.rfind('.') + 1);
-  const std::string stored = as_stored(value.text());
+  const bool is_header = lower.contains(".headers.");
+  const bool is_endpoint = key == "url" || key == "webhook";
+  const std::string stored =
+      is_header || is_endpoint ? without_placeholders(as_stored(value.text())) : as_stored(value.text());
   const bool is_secret = key == "secret" || key == "hash" || key == "slack" || lower.ends_with(".slack.url") ||
                          lower == "kafka.ssl.key.pem" ||
-                         ((lower.contains(".headers.") || lower.starts_with("kafka.")) && sounds_secret(key));
-  const bool is_address = key == "url" || key == "webhook" || key == "postgres" || key == "mysql" || key == "proxy";
-  if (is_secret ? is_spelt_out(stored) : is_address && holds_a_secret(stored)) found.push_back(path);
+                         ((is_header || lower.starts_with("kafka.")) && sounds_secret(key));
+  const bool is_address = is_endpoint || key == "postgres" || key == "mysql" || key == "proxy";
+  if ((is_secret && is_spelt_out(stored)) || (is_address && holds_a_secret(stored)) ||
+      (is_header && has_a_token(stored)) || (is_endpoint && has_a_token_in_url(stored))) {
+    found.push_back(path);
+  }
 }
 
 }  // namespace

@@ -90,6 +90,22 @@ Result<> read_column_rules(const Setting& source, std::vector<ColumnRule>& rules
   return {};
 }
 
+Result<> read_allowed_unmatched(const Setting& setting, connectors::SourceSpec& spec) {
+  if (!setting.present()) return {};
+  WT_ASSIGN(const std::vector<Setting> items, setting.items());
+  for (const Setting& item : items) {
+    WT_ASSIGN(const std::string text, item.text());
+    const std::string as_column = column_pattern(text).value_or("");
+    const bool is_for_tables = std::ranges::count(spec.exclude_tables, table_pattern(text)) > 0;
+    if (!is_for_tables && std::ranges::count(spec.column_rules, as_column, &ColumnRule::pattern) == 0) {
+      return item.refuse(bad_usage("'{}' is in none of exclude_tables, exclude_columns and mask_columns", text)
+                             .fix("spell it as it stands there"));
+    }
+    spec.allow_unmatched.push_back(is_for_tables ? table_pattern(text) : as_column);
+  }
+  return {};
+}
+
 Result<> read_copy(const Setting& copy, connectors::CopySettings& settings) {
   WT_TRY(copy.expect_keys({"workers", "rate_limit"}));
   if (copy["workers"].present()) {
@@ -113,7 +129,7 @@ Result<> read_copy(const Setting& copy, connectors::CopySettings& settings) {
 Result<Source> read_source(const Setting& setting, const std::string& pipeline) {
   WT_TRY(setting.expect_keys({"postgres", "tables", "exclude_tables", "partitions", "retention", "snapshot", "before",
                               "format", "debezium", "slot", "publication", "exclude_columns", "mask_columns", "copy",
-                              "catch_up"}));
+                              "catch_up", "allow_unmatched"}));
   Source source{.spec = {.pipeline = pipeline, .name = setting.key()}};
   connectors::SourceSpec& spec = source.spec;
   WT_TRY(setting["postgres"].parsed(base::pg::describe_url));
@@ -135,6 +151,7 @@ Result<Source> read_source(const Setting& setting, const std::string& pipeline) 
     spec.copy_at_first_start = snapshot == 0;
   }
   WT_TRY(read_column_rules(setting, spec.column_rules));
+  WT_TRY(read_allowed_unmatched(setting["allow_unmatched"], spec));
   WT_TRY(read_copy(setting["copy"], spec.copy));
   if (const Setting catch_up = setting["catch_up"]; catch_up.present()) {
     WT_ASSIGN(spec.catch_up_bytes, catch_up.text().value_or("") == "never" ? 0 : catch_up.parsed(parse_size));

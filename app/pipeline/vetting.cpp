@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/kafka/topic_probe.h"
+#include "connectors/postgres/name_store.h"
 #include "connectors/postgres/slot.h"
 #include "schemas/mark_history.h"
 #include "schemas/topics.h"
@@ -11,7 +12,7 @@ namespace app {
 
 using base::Result;
 
-Result<bool> check_topics_are_own(const base::kafka::Cluster& cluster, const Source& source) {
+Result<bool> recall_source(const base::kafka::Cluster& cluster, Source& source) {
   const std::string topic = schemas::marks_topic(source.spec.name);
   WT_ASSIGN(const auto probe, base::kafka::TopicProbe::connect(cluster));
   WT_ASSIGN(const bool exists, probe.exists(topic));
@@ -22,7 +23,24 @@ Result<bool> check_topics_are_own(const base::kafka::Cluster& cluster, const Sou
   WT_ASSIGN(const schemas::MarkState marks, schemas::read_marks(admin, reader, source.spec.name, end));
   if (!marks.origin()) return false;
   WT_TRY(connectors::postgres::check_slot_name(*marks.origin(), source));
+  WT_ASSIGN(const auto control, schemas::ControlLog::open(admin, reader));
+  source.names = connectors::postgres::stored_names(control, source.spec.name);
+  WT_ASSIGN(const auto store, schemas::SchemaStore::open(admin, reader, source.spec.name));
+  for (const schemas::TableSchema* table : store.tables())
+    std::ranges::copy(table->all_names(), std::back_inserter(source.logged_tables));
   return true;
+}
+
+Result<> check_hiding_rules(const Pipeline& pipeline, const Source& source, const std::stop_token& stop) {
+  const auto filters = [](const Sink& sink) {
+    const auto* database = std::get_if<DatabaseOptions>(&sink.target);
+    return database != nullptr && !database->filters.empty();
+  };
+  const bool has_rules = !source.spec.exclude_tables.empty() || !source.spec.column_rules.empty() ||
+                         std::ranges::any_of(pipeline.sinks, filters);
+  std::vector<Finding> findings = has_rules ? check_source(pipeline, source, false, stop) : std::vector<Finding>();
+  std::erase_if(findings, [](const Finding& finding) { return !finding.about_hiding; });
+  return first_objection(findings, false);
 }
 
 Result<> first_objection(const std::vector<Finding>& findings, bool strict) {
@@ -52,6 +70,8 @@ Result<std::vector<Finding>> vet_changes(const Pipeline& pipeline, const std::ve
       return std::ranges::count(sink.spec.from, source.spec.name, &sinks::Selection::source) > 0;
     });
     if (!is_read && !is_touched(source.spec.name)) continue;
+    // A new mask can take the sense out of the rule of a sink that stays as it is.
+    if (is_touched(source.spec.name)) WT_TRY(check_hiding_rules(pipeline, source, stop));
     std::vector<Finding> findings = check_source(touched, source, strict, stop);
     for (Finding& finding : findings) {
       if (is_touched(source.spec.name) || !finding.subject.starts_with("source")) continue;

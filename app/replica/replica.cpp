@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "connectors/postgres/publication.h"
+#include "connectors/postgres/slot.h"
 #include "connectors/postgres/survey_request.h"
 #include "schemas/topics.h"
 
@@ -35,24 +36,67 @@ Result<Pipeline> running_replication(const std::string& source_url, const std::s
 
 }  // namespace
 
-Replica::Replica(const Sink& sink, const Source& source, base::pg::Connection connection,
-                 std::unique_ptr<sinks::database::Target> target, base::Millis patience, std::stop_token stop)
+Replica::Replica(const Sink& sink, const Source& source, std::unique_ptr<sinks::database::Target> target,
+                 base::Millis patience, std::stop_token stop)
     : source_(source),
       writer_{sink.spec, std::get<DatabaseOptions>(sink.target), source.spec.name},
-      connection_(std::move(connection)),
       target_(std::move(target)),
       patience_(patience),
       stop_(std::move(stop)) {}
 
 Result<std::unique_ptr<Replica>> Replica::open(const Sink& sink, const Source& source, base::Millis patience,
                                                const std::stop_token& stop) {
-  WT_ASSIGN(auto connection, base::pg::Connection::open(source.url, stop));
-  WT_TRY(connection.run("set synchronous_commit = local"));
   WT_ASSIGN(auto target, open_target(std::get<DatabaseOptions>(sink.target), stop, false));
-  std::unique_ptr<Replica> self(new Replica(sink, source, std::move(connection), std::move(target), patience, stop));
+  std::unique_ptr<Replica> self(new Replica(sink, source, std::move(target), patience, stop));
   WT_TRY(self->await_books());
+  WT_TRY(self->connect_to_source());
+  WT_TRY(self->connection_->run("set synchronous_commit = local"));
+  WT_ASSIGN(const bool is_read, self->slot_is_read());
+  if (!is_read) WT_TRY(self->check_server());
   WT_TRY(self->holdings_.load());
   return self;
+}
+
+Result<> Replica::connect_to_source() {
+  WT_ASSIGN(const std::optional<schemas::Origin> server, books_.server());
+  const std::vector<std::string> hosts = base::pg::split_hosts(source_.url);
+  for (const std::string& host : server&& hosts.size() > 1 ? hosts : std::vector<std::string>()) {
+    if (base::pg::describe_url(host).value_or("") != server->address) continue;
+    Result<base::pg::Connection> opened = base::pg::Connection::open(host, stop_);
+    if (!opened) break;
+    connection_ = *std::move(opened);
+    WT_ASSIGN(const bool is_read, slot_is_read());
+    if (is_read) return {};
+  }
+  WT_ASSIGN(connection_, base::pg::Connection::open(source_.url, stop_));
+  return {};
+}
+
+Result<> Replica::check_server() {
+  WT_ASSIGN(const std::optional<schemas::Origin> server, books_.server());
+  if (!server || server->address.empty()) return {};
+  WT_ASSIGN(const schemas::Origin found, connectors::postgres::read_origin(*connection_, source_));
+  const bool has_its_past =
+      found.system_id == server->system_id && found.database == server->database && found.timeline == server->timeline;
+  if (has_its_past && found.started == server->started) return {};
+  return base::fail(
+             "the target was last filled from {} on timeline {}, and {} on timeline {} is another server, or has "
+             "been started anew since",
+             server->address, server->timeline, found.address, found.timeline)
+      .fix("use the URL that source {} runs with, and see that the pipeline is running", writer_.source);
+}
+
+void Replica::adopt_rules(connectors::postgres::TableFacts& facts, const std::string& topic) {
+  const sinks::database::KeptTable* kept = holdings_.find(topic);
+  for (connectors::postgres::ColumnPrint& column : facts.fingerprint.columns) {
+    if (kept == nullptr || !column.rule.empty() || !kept->state.masks.contains(column.name)) continue;
+    const std::vector<connectors::ColumnRule>& rules = source_.spec.column_rules;
+    const std::string& print = kept->state.masks.at(column.name);
+    const auto rule = std::ranges::find(rules, print, connectors::postgres::rule_print);
+    if (rule == rules.end()) continue;
+    facts.rules[column.name] = *rule;
+    column.rule = print;
+  }
 }
 
 Result<> Replica::await_books() {
@@ -66,32 +110,38 @@ Result<> Replica::await_books() {
 }
 
 Result<std::vector<Pair>> Replica::survey() {
-  WT_ASSIGN(auto tables, connectors::postgres::survey_tables(connection_, source_));
+  WT_ASSIGN(auto survey, connectors::postgres::survey_catalog(*connection_, source_));
+  for (const auto& [name, excluded_as] : survey.withheld) {
+    if (holdings_.find(schemas::table_topic(writer_.source, name)) == nullptr) continue;
+    survey.tables.push_back(
+        {.schema = {.name = name}, .problem = {{connectors::postgres::withheld_error(name, excluded_as)}}});
+  }
   std::vector<Pair> pairs;
-  for (connectors::postgres::TableFacts& facts : tables) {
-    if (!writer_.spec.selects(writer_.source, facts.schema.name)) continue;
-    const auto projection = connectors::Projection::plan(facts.schema, source_.spec.column_rules);
+  for (connectors::postgres::TableFacts& facts : survey.tables) {
+    if (!writer_.spec.selects(writer_.source, facts.schema.name, facts.schema.ancestors)) continue;
+    std::string topic = schemas::table_topic(writer_.source, facts.schema.name);
+    adopt_rules(facts, topic);
+    const auto projection = connectors::Projection::plan(facts.schema, facts.rules);
     if (!projection && !facts.problem) facts.problem = {projection.error()};
     schemas::TableSchema shape = projection ? projection->schema() : facts.schema;
-    std::string topic = schemas::table_topic(writer_.source, facts.schema.name);
     pairs.push_back({std::move(facts), std::move(shape), std::move(topic)});
   }
   return pairs;
 }
 
 Result<schemas::Lsn> Replica::source_lsn() {
-  WT_ASSIGN(const Rows rows, connection_.run("select pg_current_wal_insert_lsn()"));
+  WT_ASSIGN(const Rows rows, connection_->run("select pg_current_wal_insert_lsn()"));
   return schemas::parse_lsn(rows.view(0, 0)).value_or(schemas::Lsn());
 }
 
 Result<bool> Replica::slot_is_read() {
   WT_ASSIGN(const Rows rows,
-            connection_.run("select from pg_replication_slots where slot_name = $1 and active", {source_.slot}));
+            connection_->run("select from pg_replication_slots where slot_name = $1 and active", {source_.slot}));
   return !rows.empty();
 }
 
 Result<bool> Replica::catch_up() {
-  WT_ASSIGN(const Rows request, connection_.run(connectors::postgres::kRequestSurveySql));
+  WT_ASSIGN(const Rows request, connection_->run(connectors::postgres::kRequestSurveySql));
   const schemas::Lsn goal = schemas::parse_lsn(request.view(0, 0)).value_or(schemas::Lsn());
   base::Instant moved_at = base::now();
   base::Instant read_at = moved_at;
@@ -99,7 +149,7 @@ Result<bool> Replica::catch_up() {
   if (!stalled_) {
     WT_TRY(books_.wish(goal));
     // This gives the source something to get past.
-    WT_TRY(connection_.run("select pg_logical_emit_message(true, 'waltide', '')"));
+    WT_TRY(connection_->run("select pg_logical_emit_message(true, 'waltide', '')"));
   }
   for (int64_t revisions = -1; !stalled_;) {
     if (base::now() - asked_at > kRecheck) {
@@ -123,6 +173,7 @@ Result<bool> Replica::catch_up() {
     stalled_ = base::now() - moved_at > patience_ || base::now() - std::max(moved_at, read_at) > kIdleSlotPatience;
     if (!base::sleep_for(stop_, kPoll)) return base::fail("stopped");
   }
+  if (stalled_) WT_TRY(check_server());
   WT_TRY(holdings_.load());
   return !stalled_;
 }
@@ -183,7 +234,7 @@ Result<std::string> Replica::await_ready(const Pair& pair) {
 
 Result<int64_t> Replica::estimate_rows(const Pair& pair) {
   WT_ASSIGN(const Rows rows,
-            connection_.run(
+            connection_->run(
                 "select sum(greatest(reltuples, pg_stat_get_live_tuples(oid)))::bigint from pg_class "
                 "where relkind = 'r' and (oid = $1::oid or oid in (select relid from pg_partition_tree($1::oid)))",
                 {std::to_string(pair.facts.relation.oid)}));

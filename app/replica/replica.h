@@ -51,7 +51,7 @@ class Replica {
 
   [[nodiscard]] const Source& source() const { return source_; }
   [[nodiscard]] const sinks::database::Writer& writer() const { return writer_; }
-  [[nodiscard]] base::pg::Connection& connection() { return connection_; }
+  [[nodiscard]] base::pg::Connection& connection() { return *connection_; }
   [[nodiscard]] sinks::database::Target& target() { return *target_; }
   [[nodiscard]] sinks::database::Books& books() { return books_; }
   [[nodiscard]] sinks::database::Holdings& holdings() { return holdings_; }
@@ -59,16 +59,24 @@ class Replica {
   [[nodiscard]] const std::stop_token& stop() const { return stop_; }
 
  private:
-  Replica(const Sink& sink, const Source& source, base::pg::Connection connection,
-          std::unique_ptr<sinks::database::Target> target, base::Millis patience, std::stop_token stop);
+  Replica(const Sink& sink, const Source& source, std::unique_ptr<sinks::database::Target> target,
+          base::Millis patience, std::stop_token stop);
 
   /// Waits a little for a sink that has only just been started.
   base::Result<> await_books();
   base::Result<bool> slot_is_read();
+  /// Of the URL's hosts, takes the one that the target was last filled from.
+  base::Result<> connect_to_source();
+  /// Fails unless that is the server at the other end. The sink's progress proves as much, so it is for when it has
+  /// none.
+  base::Result<> check_server();
+  /// Gives a column the rule that the target has it under, if the file has such a rule for any. The source may have
+  /// followed a rename that only its log knows of.
+  void adopt_rules(connectors::postgres::TableFacts& facts, const std::string& topic);
 
   const Source& source_;
   sinks::database::Writer writer_;
-  base::pg::Connection connection_;
+  std::optional<base::pg::Connection> connection_;
   const std::unique_ptr<sinks::database::Target> target_;
   const base::Millis patience_;
   const std::stop_token stop_;

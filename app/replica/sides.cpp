@@ -66,6 +66,22 @@ std::optional<std::vector<Cell>> cells_of(std::string_view key, size_t count) {
   return cells.size() == count ? std::optional(cells) : std::nullopt;
 }
 
+/// Only PostgreSQL computes them.
+sinks::database::Table with_generated(sinks::database::Table table, const Pair& pair, sinks::database::Engine engine) {
+  for (const schemas::GeneratedColumn& column : pair.shape.generated) {
+    if (engine != sinks::database::Engine::kPostgres ||
+        std::ranges::count(table.generated, column.name, &schemas::GeneratedColumn::name) == 0) {
+      continue;
+    }
+    const auto place = static_cast<ptrdiff_t>(table.source_columns++);
+    table.columns.insert(table.columns.begin() + place, {column.name, column.type});
+    table.fits.insert(table.fits.begin() + place, {.type = column.type});
+    if (table.owner_column) ++*table.owner_column;
+    if (table.deleted_column) ++*table.deleted_column;
+  }
+  return table;
+}
+
 Sides::Sightings blank_sightings(std::span<const std::string> keys) {
   Sides::Sightings sightings;
   for (const std::string& key : keys) sightings[key];
@@ -78,31 +94,44 @@ Sides::Sides(Replica& replica, const Pair& pair, base::pg::Connection connection
     : replica_(replica),
       pair_(pair),
       table_(*replica.holdings().find(pair.topic)->table),
+      compared_(with_generated(table_, pair, replica.writer().options.engine)),
       matched_(table_.matched()),
       connection_(std::move(connection)),
       projection_(std::move(projection)) {
   looks_up_ = !table_.keyless() && std::ranges::all_of(table_.key, [&](size_t column) {
-    return table_.fits[column].form != Fit::Form::kArray &&
-           connectors::rule_for(replica.source().spec.column_rules, pair.shape.name, table_.columns[column].name) ==
-               nullptr;
+    return table_.fits[column].form != Fit::Form::kArray && !table_.columns[column].money_digits &&
+           !pair.facts.rules.contains(table_.columns[column].name);
   });
 }
 
 Result<std::unique_ptr<Sides>> Sides::open(Replica& replica, const Pair& pair) {
-  WT_ASSIGN(auto connection, base::pg::Connection::open(replica.source().url, replica.stop()));
+  WT_ASSIGN(auto connection, base::pg::Connection::open(replica.connection().url(), replica.stop()));
   if (const std::string path = schemas::operator_path_sql(pair.facts.schema); !path.empty())
     WT_TRY(connection.run("set" + path.substr(path.find(" search_path"))));
-  WT_TRY(connection.run("set max_parallel_workers_per_gather = 0"));
-  WT_ASSIGN(auto projection, connectors::Projection::plan(pair.facts.schema, replica.source().spec.column_rules));
+  WT_TRY(connection.run("set max_parallel_workers_per_gather = 0; set enable_sort = off"));
+  WT_ASSIGN(auto projection, connectors::Projection::plan(pair.facts.schema, pair.facts.rules));
   std::unique_ptr<Sides> self(new Sides(replica, pair, std::move(connection), std::move(projection)));
   const sinks::database::Writer& writer = replica.writer();
-  WT_ASSIGN(self->mapper_,
-            Mapper::make(pair.shape, self->table_, writer.options.filter_for(writer.source, pair.shape.name)));
+  // The target knows the names that the table and its columns have had.
+  const schemas::TableSchema& shape = self->table_shape_ = replica.holdings().find(pair.topic)->state.shape;
+  WT_ASSIGN(const std::optional<sinks::Rule> filter, writer.options.filter_for(writer.source, shape));
+  WT_ASSIGN(self->mapper_, Mapper::make(shape, self->table_, filter ? &*filter : nullptr));
   return self;
 }
 
 std::string Sides::source_relation() const {
   return (pair_.facts.partitioned ? "" : "only ") + schemas::quoted_table(pair_.shape.name);
+}
+
+std::string Sides::generated_list() const {
+  std::string list;
+  for (size_t column = table_.source_columns; column < compared_.source_columns; ++column)
+    list += ", " + base::pg::quote_name(compared_.columns[column].name);
+  return list;
+}
+
+std::vector<std::string> Sides::names_of(std::span<const size_t> cells) const {
+  return compared_.names_of(std::vector(cells.begin(), cells.end()));
 }
 
 std::string Sides::key_literal(Row cells) const {
@@ -143,11 +172,14 @@ Result<> Sides::for_each_range(const OnRange& visit) {
 
 Result<> Sides::scan_source(const std::string& condition, bool with_versions, const Visitor& visit) {
   const schemas::TableSchema& schema = pair_.facts.schema;
-  const std::string columns = schemas::column_list(schema, schema.all_columns());
+  const auto is_read = [&](const std::string& column) { return connectors::needs_values(pair_.facts.rules, column); };
+  const std::string columns = schemas::select_list(schema, is_read) + generated_list();
+  const size_t generated = compared_.source_columns - table_.source_columns;
   WT_TRY(connection_.begin_copy(fmt::format("copy (select {}{}{} from {} where {}) to stdout", columns,
                                             with_versions && !columns.empty() ? ", " : "", with_versions ? "xmin" : "",
                                             source_relation(), condition)));
   schemas::CopyLineParser parser;
+  std::vector<Cell> cells;
   for (base::Arena arena;; arena.clear()) {
     WT_ASSIGN(const auto line, connection_.get_copy());
     if (line.ended) return {};
@@ -155,25 +187,32 @@ Result<> Sides::scan_source(const std::string& condition, bool with_versions, co
       WT_TRY(connection_.wait_readable(kWait));
       continue;
     }
-    WT_ASSIGN(const Row read, parser.parse(line.data, schema.columns.size() + (with_versions ? 1 : 0)));
+    WT_ASSIGN(const Row read, parser.parse(line.data, schema.columns.size() + generated + (with_versions ? 1 : 0)));
     const Row stored = read.first(schema.columns.size());
     const Row row = projection_.changes_nothing() ? stored : projection_.apply(stored);
     WT_ASSIGN(const Mapper::Match match, mapper_->test(row));
-    if (match == Mapper::Match::kYes)
-      WT_TRY(visit(mapper_->map_loosely(row, arena), row, with_versions ? read.back().text : ""));
+    if (match != Mapper::Match::kYes) continue;
+    Row mapped = mapper_->map_loosely(row, arena);
+    if (generated > 0) {
+      cells.assign(mapped.begin(), mapped.end());
+      std::ranges::copy(read.subspan(stored.size(), generated), std::back_inserter(cells));
+      mapped = cells;
+    }
+    WT_TRY(visit(mapped, row, with_versions ? read.back().text : ""));
   }
 }
 
 Row Sides::respell(Row row, base::Arena& arena) const {
   const std::span<Cell> cells = arena.copy(row);
-  for (size_t i = 0; i < cells.size(); ++i) cells[i] = read_back(table_.fits[i], table_.columns[i], cells[i], arena);
+  for (size_t i = 0; i < cells.size(); ++i)
+    cells[i] = read_back(compared_.fits[i], compared_.columns[i], cells[i], arena);
   return cells;
 }
 
 Result<> Sides::scan_target(const std::string& condition, const sinks::database::Target::Visitor& visit) {
   sinks::database::Target& target = replica_.target();
   base::Arena arena;
-  return target.scan(RowSql(target.dialect(), table_).select_all() + " and " + condition, table_.source_columns,
+  return target.scan(RowSql(target.dialect(), compared_).select_all() + " and " + condition, compared_.source_columns,
                      [&](Row row) {
                        arena.clear();
                        return visit(respell(row, arena));
@@ -196,8 +235,8 @@ Result<bool> Sides::can_checksum() {
 }
 
 Result<std::optional<int64_t>> Sides::checksum(const std::string& condition) {
-  const std::string start = fmt::format("select count(*), sum(hashtextextended(row({})::text collate \"C\", 0)) from",
-                                        schemas::column_list(pair_.shape, pair_.shape.all_columns()));
+  const std::string start = fmt::format("select count(*), sum(hashtextextended(row({}{})::text collate \"C\", 0)) from",
+                                        schemas::column_list(pair_.shape, pair_.shape.all_columns()), generated_list());
   sinks::database::Target& target = replica_.target();
   Grid theirs;
   const std::function<Result<>()> ask_target = [&]() -> Result<> {
@@ -286,16 +325,16 @@ Result<Sides::Sightings> Sides::read_source(std::span<const std::string> keys, b
 Result<Sides::Sightings> Sides::read_target(std::span<const std::string> keys, bool with_rows) {
   Sightings sightings = blank_sightings(keys);
   const auto take = [&](Row row) -> Result<> {
-    note(sightings, row, with_rows ? row : Row(), "");
+    note(sightings, row, with_rows ? row.first(table_.source_columns) : Row(), "");
     return {};
   };
   if (!looks_up_) WT_TRY(scan_target("1 = 1", take));
-  const RowSql sql(replica_.target().dialect(), table_);
+  const RowSql sql(replica_.target().dialect(), compared_);
   for (size_t first = 0; looks_up_ && first < keys.size(); first += kKeysPerLookup) {
     base::Arena arena;
     std::vector<Row> wanted;
     for (const std::string& key : keys.subspan(first, std::min(kKeysPerLookup, keys.size() - first))) {
-      std::vector<Cell> row(table_.columns.size());
+      std::vector<Cell> row(compared_.columns.size());
       const std::vector<Cell> cells = cells_of(key, table_.key.size()).value();
       bool fits = true;
       for (size_t i = 0; i < cells.size(); ++i) {

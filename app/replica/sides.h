@@ -36,6 +36,9 @@ class Sides {
   base::Result<bool> await_commits();
 
   [[nodiscard]] const sinks::database::Table& table() const { return table_; }
+  /// The names of a sighting's cells: the source's columns, and then those that both sides generate.
+  [[nodiscard]] std::vector<std::string> names_of(std::span<const size_t> cells) const;
+  [[nodiscard]] bool has_generated() const { return compared_.source_columns > table_.source_columns; }
   [[nodiscard]] const sinks::database::Mapper& mapper() const { return *mapper_; }
 
  private:
@@ -46,6 +49,8 @@ class Sides {
   Sides(Replica& replica, const Pair& pair, base::pg::Connection connection, connectors::Projection projection);
 
   [[nodiscard]] std::string source_relation() const;
+  /// The generated columns that are compared, each after a comma.
+  [[nodiscard]] std::string generated_list() const;
   [[nodiscard]] std::string key_literal(schemas::Row cells) const;
   base::Result<> for_each_range(const OnRange& visit);
   base::Result<> for_each_page_range(const OnRange& visit);
@@ -60,9 +65,12 @@ class Sides {
   Replica& replica_;
   const Pair& pair_;
   const sinks::database::Table table_;
+  /// The same, with the generated columns as if the sink wrote them. It is only read through.
+  const sinks::database::Table compared_;
   const std::vector<size_t> matched_;
   base::pg::Connection connection_;
   connectors::Projection projection_;
+  schemas::TableSchema table_shape_;
   std::optional<sinks::database::Mapper> mapper_;
   bool looks_up_ = false;
 };

@@ -248,6 +248,21 @@ class Switch {
     return facts[0].schema.extras.value_or(std::vector<TableExtra>());
   }
 
+  Result<> list_row_security(const Pair& pair, const Table& table) {
+    constexpr const char* kQuery = "select relrowsecurity, relforcerowsecurity from pg_class where oid = $1::regclass";
+    WT_ASSIGN(const Rows ours, replica_.connection().run(kQuery, {schemas::quoted_table(pair.facts.schema.name)}));
+    WT_ASSIGN(const Grid theirs, is_postgres() ? replica_.target().query({kQuery, {schemas::quoted_table(table.name)}})
+                                               : Result<Grid>(Grid{{"f", "f"}}));
+    const bool is_on = theirs.at(0).at(0) == "t";
+    if (ours.flag(0, 0) != is_on) {
+      done_.not_copied.push_back(
+          fmt::format("{} ROW LEVEL SECURITY on table {}", is_on ? "DISABLE" : "ENABLE", pair.name()));
+    }
+    if (ours.flag(0, 1) && theirs[0].at(1) != "t")
+      done_.not_copied.push_back("FORCE ROW LEVEL SECURITY on table " + pair.name());
+    return {};
+  }
+
   Result<> finish_table(const Pair& pair) {
     const sinks::database::KeptTable& kept = *replica_.holdings().find(pair.topic);
     const Table& table = *kept.table;
@@ -273,6 +288,7 @@ class Switch {
       done_.not_copied.push_back(fmt::format("{} of table {}{}", what, pair.name(),
                                              is_postgres() || kept.state.made ? "" : ", unless you made it"));
     }
+    WT_TRY(list_row_security(pair, table));
     for (const schemas::GeneratedColumn& column : pair.facts.schema.generated) {
       if (!is_postgres() || std::ranges::count(table.generated, column.name, &schemas::GeneratedColumn::name) == 0)
         done_.not_copied.push_back(fmt::format("generated column {} of table {}", column.name, pair.name()));

@@ -1,6 +1,7 @@
 #include "app/replica/verifier.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/log.h"
 #include "sinks/database/batch_writer.h"
@@ -44,6 +45,7 @@ Result<TableOutcome> Verifier::run() && {
   }));
   WT_TRY(examine(std::move(suspects)));
   if (needs_recopy_) WT_TRY(recopy());
+  outcome_.repaired = std::min(outcome_.repaired, outcome_.differences - unmendable_);
   return outcome_;
 }
 
@@ -80,12 +82,32 @@ Result<std::vector<std::string>> Verifier::round(std::span<const std::string> ke
   return open;
 }
 
-Result<> Verifier::examine(std::vector<std::string> keys) {
+Result<std::vector<Verifier::Case>> Verifier::prove(std::vector<std::string> keys) {
   std::map<std::string, Evidence> evidence;
   std::vector<Case> proven;
   while (!keys.empty()) {
     WT_ASSIGN(keys, round(keys, evidence, proven));
   }
+  return proven;
+}
+
+Result<> Verifier::check_mends(std::span<Case> cases) {
+  const auto is_generated = [&](size_t cell) { return cell >= sides_->table().source_columns; };
+  if (needs_recopy_) {
+    unmendable_ += std::ranges::count_if(cases, [&](const Case& each) {
+      return !each.evidence.columns().empty() && std::ranges::all_of(each.evidence.columns(), is_generated);
+    });
+    return {};
+  }
+  WT_ASSIGN(const std::vector<Case> remaining, prove(keys_of(cases)));
+  const std::vector<std::string> keys = keys_of(remaining);
+  const std::set<std::string_view> unmended(keys.begin(), keys.end());
+  for (Case& each : cases) each.repaired = each.repaired && !unmended.contains(each.key);
+  return {};
+}
+
+Result<> Verifier::examine(std::vector<std::string> keys) {
+  WT_ASSIGN(std::vector<Case> proven, prove(std::move(keys)));
   // Shorter keys first puts numbers in order.
   std::ranges::sort(proven, {},
                     [](const Case& each) { return std::pair(each.key.size(), std::string_view(each.key)); });
@@ -95,6 +117,7 @@ Result<> Verifier::examine(std::vector<std::string> keys) {
                   (repair_ && outcome_.differences > (sides_->looks_up() ? kMostMended : kMostMendedByScans));
   for (size_t first = 0; repair_ && !needs_recopy_ && first < proven.size(); first += kKeysPerMend)
     WT_TRY(mend(std::span(proven).subspan(first, std::min(kKeysPerMend, proven.size() - first))));
+  if (repair_ && sides_->has_generated()) WT_TRY(check_mends(proven));
   for (const Case& each : proven) report(each);
   return {};
 }
@@ -103,7 +126,7 @@ void Verifier::report(const Case& proven) {
   const Flaw flaw = proven.evidence.flaw();
   outcome_.repaired += proven.repaired ? 1 : 0;
   listener_.on_difference({flaw, flaw == Flaw::kExtra ? proven.target.label : proven.source.label,
-                           sides_->table().names_of(proven.evidence.columns()),
+                           sides_->names_of(proven.evidence.columns()),
                            std::max<int64_t>(std::abs(proven.source.copies - proven.target.copies), 1),
                            proven.repaired});
 }

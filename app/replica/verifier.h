@@ -45,6 +45,10 @@ class Verifier {
   };
 
   base::Result<> examine(std::vector<std::string> keys);
+  /// Those of the keys that differ.
+  base::Result<std::vector<Case>> prove(std::vector<std::string> keys);
+  /// Writing a row again does not mend a generated column that the target computes in another way.
+  base::Result<> check_mends(std::span<Case> cases);
   /// Gives the keys that need another round.
   base::Result<std::vector<std::string>> round(std::span<const std::string> keys,
                                                std::map<std::string, Evidence>& evidence, std::vector<Case>& proven);
@@ -64,6 +68,7 @@ class Verifier {
   std::unique_ptr<Sides> sides_;
   TableOutcome outcome_;
   bool needs_recopy_ = false;
+  int64_t unmendable_ = 0;  ///< Rows that differ only in generated columns, so that a copy may leave them so.
 };
 
 }  // namespace app::replica

@@ -77,6 +77,13 @@ void log_from_library(const rd_kafka_t* client, int /*level*/, const char* facil
   last_rebuff().note(said.starts_with("[thrd:") ? trim(said.substr(said.find("]: ") + 2)) : said);
 }
 
+/// Before 2.6.1 the library sends its nonce twice. Waltide's brokers take that, and Kafka's newer ones answer as they
+/// do to a wrong password.
+bool may_be_scram_bug(std::string_view rebuff) {
+  constexpr int kMended = 0x02060100;
+  return rd_kafka_version() < kMended && rebuff.contains("invalid credentials with SASL mechanism SCRAM");
+}
+
 std::string_view view(const void* data, size_t size) { return {static_cast<const char*>(data), size}; }
 
 }  // namespace
@@ -126,6 +133,15 @@ Failure failure(rd_kafka_resp_err_t code, std::string_view action) {
     case RD_KAFKA_RESP_ERR__AUTHENTICATION:
     case RD_KAFKA_RESP_ERR__SSL:
       if (const std::string rebuff = last_rebuff().recent(); !rebuff.empty()) {
+        if (may_be_scram_bug(rebuff)) {
+          return transient("cannot {}: {}", action, rebuff)
+              .fix(
+                  "check the user and the password. If they are right, the cause is a bug in librdkafka {}, whose "
+                  "SCRAM logins newer Kafka brokers refuse (issue 4895, mended in 2.6.1): install a newer librdkafka, "
+                  "or use "
+                  "sasl.mechanisms: PLAIN over TLS",
+                  rd_kafka_version_str());
+        }
         return transient("cannot {}: {}", action, rebuff)
             .fix(
                 "check --user, --password-file and --tls-ca, or security.protocol and the ssl and sasl settings under "

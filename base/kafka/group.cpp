@@ -179,6 +179,11 @@ Result<Message> Group::poll(Millis timeout) {
     listener_.out_of_range({std::string(error.topic()), error.partition()});
     return poll({});
   }
+  if (raw != nullptr && raw->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+    const Message end(raw);
+    if (listener_.at_end) listener_.at_end({std::string(end.topic()), end.partition()}, end.offset());
+    return poll({});
+  }
   if (raw != nullptr && raw->err == RD_KAFKA_RESP_ERR__FATAL) {
     // The client never joins again, as after another process has taken a static member's place.
     const Message fatal(raw);

@@ -36,6 +36,8 @@ class Group {
     /// If set, it is told of a partition that no longer holds the next record to read, and poll() does not fail.
     /// Nothing more comes from that partition until it is assigned again.
     std::function<void(const TopicPartition&)> out_of_range;
+    /// With enable.partition.eof, it is told that poll() has given all that a partition has before `end`.
+    std::function<void(const TopicPartition&, int64_t end)> at_end;
   };
 
   static Result<std::unique_ptr<Group>> connect(const Cluster& cluster, const std::string& name,

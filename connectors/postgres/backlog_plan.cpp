@@ -20,6 +20,11 @@ bool is_worth_leaving_stream(const BacklogPlace& place, uint64_t threshold) {
   return backlog >= threshold && reread <= kMostRereadBytes && reread <= backlog + kFreeRereadBytes;
 }
 
+uint64_t most_temporary_bytes(const BacklogPlace& place, Lsn end) {
+  const uint64_t bytes = 2 * std::min(distance(place.restart, end), kMostSpanBytes);
+  return bytes > kResultMemoryBytes ? bytes : 0;
+}
+
 std::optional<Lsn> next_span_end(const BacklogPlace& place, Lsn began, uint64_t threshold) {
   const uint64_t backlog = distance(place.reached, place.end);
   const uint64_t reread = distance(place.restart, place.reached);

@@ -27,6 +27,13 @@ struct BacklogPlace {
 /// Whether leaving the stream pays for the WAL that must then be read again.
 bool is_worth_leaving_stream(const BacklogPlace& place, uint64_t threshold);
 
+/// What the server holds of a call's result in memory, before it moves all of it to a temporary file.
+inline constexpr uint64_t kResultMemoryBytes = 64 << 20;
+
+/// How large that file may grow for a span that ends at `end`. Compressed values come out of the WAL many times as
+/// large as they are in it, and such a backlog is streamed.
+uint64_t most_temporary_bytes(const BacklogPlace& place, schemas::Lsn end);
+
 /// Where the next span ends, in a round that began at `began`. Nothing if it is time to stream again.
 std::optional<schemas::Lsn> next_span_end(const BacklogPlace& place, schemas::Lsn began, uint64_t threshold);
 

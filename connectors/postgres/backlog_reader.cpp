@@ -32,6 +32,18 @@ Result<BacklogPlace> read_place(Connection& connection, const std::string& slot)
   return BacklogPlace{lsn(0), lsn(1), lsn(2)};
 }
 
+/// It never raises the server's own limit.
+Result<> limit_temporary_files(Connection& connection, uint64_t bytes) {
+  const Result<base::pg::Rows> set = connection.run(
+      "select set_config(name, least(nullif(reset_val::int, -1), $1::int)::text, false) from pg_settings "
+      "where name = 'temp_file_limit'",
+      {std::to_string(bytes >> 10)});
+  if (set) return {};
+  if (connection.sqlstate() != "42501") return base::Failure(set.error());
+  return base::fail(
+      "the role may not limit its temporary files. Allow that with GRANT SET ON PARAMETER temp_file_limit");
+}
+
 }  // namespace
 
 BacklogReader::BacklogReader(const Options& options, std::string url, Lsn from)
@@ -47,12 +59,14 @@ BacklogReader::BacklogReader(const Options& options, std::string url, Lsn from)
 Result<> BacklogReader::read_spans(const std::string& url, Lsn from, const std::stop_token& stop) {
   const std::string copy = backlog_slot_name(options_.slot);
   WT_ASSIGN(Connection connection, Connection::open(url, stop));
-  WT_TRY(connection.run("set work_mem = '64MB'"));
+  WT_TRY(connection.run(fmt::format("set work_mem = {}", kResultMemoryBytes >> 10)));
+  WT_TRY(limit_temporary_files(connection, 0));
   WT_TRY(connection.run("select pg_copy_logical_replication_slot($1, $2, true)", {options_.slot, copy}));
   WT_ASSIGN(BacklogPlace place, read_place(connection, copy));
   if (place.reached != from) return base::transient("the copy of slot {} is not where the stream is", options_.slot);
   Block block;
   while (const std::optional<Lsn> end = next_span_end(place, from, options_.spec.catch_up_bytes)) {
+    WT_TRY(limit_temporary_files(connection, most_temporary_bytes(place, *end)));
     WT_TRY(connection.begin_copy(fmt::format(
         "copy (select lsn, data from pg_logical_slot_get_binary_changes({}, '{}', null, 'proto_version', '1', "
         "'messages', 'true', 'publication_names', {})) to stdout (format binary)",

@@ -67,6 +67,7 @@ Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
     WT_ASSIGN(bool idle, held ? Result<bool>(true) : read_stream());
     now_ = base::now();
     if (place_.is_at_rest()) {
+      WT_TRY(tables_.settle_rewrites(place_.reached()));
       const uint64_t copied = copier_.rows_written();
       if (copier_.is_due(place_.reached(), now_)) WT_TRY(copier_.step(place_.reached()));
       const bool copies = copier_.rows_written() != copied;
@@ -154,7 +155,7 @@ Result<> Capture::seal_if_due(bool idle) {
 Result<> Capture::seal() {
   sealed_at_ = now_;
   sealed_lsn_ = place_.reached();
-  base::Json notes = base::Json::object({{"witness", place_.witness().to_json()}});
+  base::Json notes = base::Json::object({{"witness", place_.witness().to_json()}, {"horizon", tables_.horizon()}});
   if (store_ != nullptr) {
     WT_ASSIGN(base::Json receipt, store_->seal(writer_.position(sealed_lsn_, 0)));
     notes.set("store", std::move(receipt));
@@ -194,7 +195,7 @@ Result<> Capture::look_around() {
   const base::Instant surveyed = base::now();
   looked_at_ = surveyed + (surveyed - now_);
   WT_TRY(reporter_.measure(control_));
-  release_rows();
+  WT_TRY(release_rows());
   if (now_ - probed_at_ >= kProbeInterval) {
     probed_at_ = now_;
     // A smart shutdown waits for our connections to end.
@@ -207,11 +208,28 @@ Result<> Capture::look_around() {
   return {};
 }
 
-void Capture::release_rows() {
-  if (store_ == nullptr || (sealed_floors_ && writer_.durable_spans() < sealed_floors_->first)) return;
-  if (sealed_floors_) store_->release(std::move(sealed_floors_->second));
+Result<> Capture::release_rows() {
+  if (store_ == nullptr || (sealed_floors_ && writer_.durable_spans() < sealed_floors_->first)) return {};
+  WT_ASSIGN(const bool has_purged, store_->has_purged());
+  if (!has_purged) return {};
+  const RowStore::Floors purged = std::exchange(purging_, {});
+  RowStore::Floors durable = sealed_floors_ ? std::move(sealed_floors_->second) : RowStore::Floors();
+  std::vector<RowStore::TableId> due;
+  for (auto& [name, table] : tables_.all()) {
+    Trust& trust = table.progress.trust;
+    if (!trust.purge || !durable.contains(table.store_id) || durable.at(table.store_id) != trust.floor) continue;
+    if (const auto done = purged.find(table.store_id); done != purged.end() && done->second == trust.floor) {
+      trust.purge = false;
+      tables_.mark_changed(table);
+    } else {
+      purging_[due.emplace_back(table.store_id)] = trust.floor;
+    }
+  }
+  if (sealed_floors_) store_->release(std::move(durable));
+  if (!due.empty()) store_->start_purge(std::move(due));
   // Whatever is not sealed yet will be in the next span.
   sealed_floors_.emplace(writer_.sealed_spans() + (tables_.any_changed() ? 1 : 0), tables_.floors());
+  return {};
 }
 
 void Capture::wind_down() {

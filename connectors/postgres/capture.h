@@ -20,6 +20,9 @@ class Capture {
   /// Runs until it fails, `stop` is requested, or `may_go_on` says no.
   base::Result<> run(const std::function<base::Result<bool>()>& may_go_on);
 
+  [[nodiscard]] const StreamPlace& place() const { return place_; }
+  [[nodiscard]] const schemas::TableName& last_described() const { return changes_.last_described(); }
+
  private:
   /// Reads for a moment. True if the socket is empty.
   base::Result<bool> read_stream();
@@ -31,7 +34,7 @@ class Capture {
   base::Result<> pump(base::Millis timeout = {});
   base::Result<> confirm_if_due();
   base::Result<> look_around();
-  void release_rows();
+  base::Result<> release_rows();
   /// Makes what has been written durable and confirms it, as far as that goes in a moment.
   void wind_down();
 
@@ -65,6 +68,7 @@ class Capture {
   size_t burst_messages_ = 0;
   /// The tables' floors as of a span, which the row store may act on once that is durable.
   std::optional<std::pair<uint64_t, RowStore::Floors>> sealed_floors_;
+  RowStore::Floors purging_;  ///< The tables that the row store is purging, and below what.
 };
 
 }  // namespace connectors::postgres

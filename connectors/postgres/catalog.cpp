@@ -5,7 +5,9 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "connectors/postgres/publication.h"
 #include "connectors/postgres/table_extras.h"
+#include "connectors/postgres/table_problems.h"
 #include "connectors/postgres/types.h"
 
 namespace connectors::postgres {
@@ -14,8 +16,6 @@ namespace {
 using base::Result;
 using base::pg::Connection;
 using base::pg::Rows;
-
-constexpr int kStrictIdentityVersion = 180000;
 
 // Nothing here takes a lock on a user's table, as pg_partition_tree() would, so a survey never waits behind DDL.
 // `members` pairs each table with itself and its partitions. An index is the identity if PostgreSQL would use it.
@@ -36,7 +36,7 @@ constexpr const char* kTablesQuery = R"(
     join pg_class c on c.oid = i.inhrelid and c.relispartition
   )
   select t.oid, t.nspname, t.relname, t.relkind = 'p', pg_has_role(t.relowner, 'usage'),
-    has_table_privilege(t.oid, 'select') and has_schema_privilege(t.relnamespace, 'usage'),
+    (has_table_privilege(t.oid, 'select') and has_schema_privilege(t.relnamespace, 'usage')) is not false,
     row_security_active(t.oid), quote_ident(current_user),
     (select coalesce(
         case when p.puballtables then 'all' end,
@@ -59,12 +59,17 @@ constexpr const char* kTablesQuery = R"(
       'order', (select json_agg(attcollation order by attnum) from pg_index join pg_attribute on attrelid = indrelid and attnum = any(indkey)
                 where indrelid = c.oid and case c.relreplident when 'i' then indisreplident else indisprimary end),
       'heirs', c.relkind = 'r' and c.relhassubclass and exists (select from pg_inherits where inhparent = c.oid),
-      'logged', c.relpersistence = 'p', 'full', c.relreplident = 'f',
+      'row_security', c.relrowsecurity, 'logged', c.relpersistence = 'p', 'full', c.relreplident = 'f',
       'key', (select json_agg(a.attname order by k.place)
               from pg_index i, unnest(i.indkey) with ordinality k(attnum, place), pg_attribute a
               where i.indrelid = c.oid and i.indimmediate and i.indisvalid and k.place <= i.indnkeyatts
                 and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end
-                and a.attrelid = c.oid and a.attnum = k.attnum)) order by c.oid <> t.oid, c.oid)
+                and a.attrelid = c.oid and a.attnum = k.attnum)) order by c.oid <> t.oid, c.oid),
+    (select json_build_object(
+        'name', quote_ident(pubname), 'via_root', pubviaroot, 'filtered', to_jsonb(r) ->> 'prqual' is not null,
+        'columns', regexp_split_to_array(trim(to_jsonb(r) ->> 'prattrs', '[]'), '[, ]+'),
+        'settings', concat_ws(' ', pubowner, pubviaroot, to_jsonb(p) ->> 'pubgencols'))
+     from pg_publication p left join pg_publication_rel r on prpubid = p.oid and prrelid = t.oid where pubname = $1)
   from tables t join members m on m.root = t.oid join pg_class c on c.oid = m.oid
   group by t.oid, t.nspname, t.relname, t.relkind, t.relowner, t.relnamespace
   order by t.nspname, t.relname)";
@@ -83,6 +88,20 @@ constexpr const char* kColumnsQuery = R"(
       order by 1))
   from pg_attribute a where a.attrelid = any($1::oid[]) and a.attnum > 0 and not a.attisdropped
   order by a.attrelid, a.attnum)";
+
+constexpr const char* kNamesQuery = R"(
+  select c.oid, nspname, relname, relispartition, (select json_agg(inhparent) from pg_inherits where inhrelid = c.oid),
+    (select json_object_agg(attnum, attname) from pg_attribute
+     where $1 and attrelid = c.oid and attnum > 0 and not attisdropped)
+  from pg_class c join pg_namespace n on n.oid = relnamespace
+  where c.oid >= 16384 and relkind in ('r', 'p', 'f') and relpersistence <> 't')";
+
+constexpr const char* kDatabaseQuery = R"(
+  select system_identifier || ' ' || (select oid from pg_database where datname = current_database()),
+    case when not pg_is_in_recovery() then pg_current_wal_insert_lsn() end,
+    (select json_agg(nspname) from pg_namespace n join pg_depend on classid = 'pg_namespace'::regclass and objid = n.oid
+     where deptype = 'e' and nspname <> 'public')
+  from pg_control_system())";
 
 // Any change to a row gives it a new xmin. A new xmin without a change only costs a look at the tables.
 constexpr const char* kDigestQuery = R"(
@@ -104,103 +123,6 @@ constexpr const char* kDigestQuery = R"(
     union all select xmin from pg_publication
     union all select xmin from pg_publication_rel) rows)";
 
-TableProblem mendable(std::string message, const std::string& sql, std::string_view alternative = "") {
-  return {{base::ErrorKind::kPermanent, std::move(message), fmt::format("{}run {}", alternative, sql)}, sql};
-}
-
-std::optional<TableProblem> access_problem(const Rows& rows, int row, const base::Json& members) {
-  const std::string& name = members.items()[0]["name"].text();
-  const std::string role = rows.text(row, 7);
-  for (const base::Json& member : members.items()) {
-    if (member["kind"].text() == "f")
-      return TableProblem{base::fail("{} is a foreign table, whose changes are in no WAL", member["name"].text())
-                              .fix("add {} to exclude_tables", name)
-                              .error()};
-    if (!member["logged"].boolean()) {
-      return TableProblem{base::fail("{} is unlogged, so its changes are in no WAL", member["name"].text())
-                              .fix("run ALTER TABLE {} SET LOGGED; or add it to exclude_tables", member["name"].text())
-                              .error()};
-    }
-  }
-  if (!rows.flag(row, 5)) {
-    return mendable(fmt::format("role {} may not read table {}", role, name),
-                    fmt::format("GRANT USAGE ON SCHEMA {} TO {}; GRANT SELECT ON {} TO {};",
-                                base::pg::quote_name(rows.view(row, 1)), role, name, role));
-  }
-  if (rows.flag(row, 6)) {
-    return mendable(fmt::format("row-level security hides rows of table {} from role {}", name, role),
-                    fmt::format("ALTER ROLE {} BYPASSRLS;", role));
-  }
-  return std::nullopt;
-}
-
-/// Sets the key and what depends on it. `members` is the table and then its partitions.
-void settle_identity(TableFacts& table, const base::Json& members) {
-  const base::Json& root = members.items()[0];
-  schemas::TableSchema& schema = table.schema;
-  std::vector<std::string> key = root["key"].texts();
-  // A generated column is not published, so it cannot be part of an event's key.
-  const auto unpublished =
-      std::ranges::find_if(key, [&](const std::string& name) { return !schema.find_column(name); });
-  const std::string generated = unpublished == key.end() ? "" : *unpublished;
-  if (!generated.empty()) key.clear();
-  for (const std::string& name : key) schema.key.push_back(*schema.find_column(name));
-  table.relation.full_identity = root["full"].boolean();
-  for (RelationColumn& column : table.relation.columns) {
-    column.in_identity = table.relation.full_identity || std::ranges::count(key, column.name) > 0;
-  }
-  // While a key was dropped, rows could share it. And under another collation, a copy's ranges hold other rows.
-  table.fingerprint.key = base::Json::array({base::Json::array_of(key), root["constraint"], root["order"]}).dump();
-  for (ColumnPrint& column : table.fingerprint.columns)
-    column.in_key = key.empty() || std::ranges::count(key, column.name) > 0;
-
-  std::string lacking;
-  for (const base::Json& member : members.items()) {
-    const bool is_root = &member == &root;
-    if (!is_root && member["kind"].text() == "p") continue;
-    if (member["full"].boolean()) continue;
-    table.full_identity_sql += fmt::format("{}ALTER TABLE {} REPLICA IDENTITY FULL;",
-                                           table.full_identity_sql.empty() ? "" : " ", member["name"].text());
-    if (lacking.empty() && (key.empty() || member["key"].texts() != key)) lacking = member["name"].text();
-  }
-  schema.has_old_rows = table.full_identity_sql.empty();
-  if (lacking.empty() || table.problem) return;
-  if (!generated.empty()) {
-    table.problem =
-        mendable(fmt::format("the key of table {} has generated column {}, which PostgreSQL does not publish", lacking,
-                             generated),
-                 table.full_identity_sql, "give it a primary key of ordinary columns, or ");
-  } else {
-    table.problem = mendable(
-        fmt::format("table {} has no usable replica identity, so publishing it would make its updates and deletes fail",
-                    lacking),
-        table.full_identity_sql, "give it a primary key that is not deferrable, or ");
-  }
-}
-
-/// On version 18 the identity of a published table must not take in a column that is not published.
-void check_generated_identity(TableFacts& table, const base::Json& members) {
-  for (const base::Json& member : members.items()) {
-    const std::vector<std::string> key = member["key"].texts();
-    for (const schemas::GeneratedColumn& column : table.schema.generated) {
-      if (table.problem || (!member["full"].boolean() && std::ranges::count(key, column.name) == 0)) continue;
-      table.problem = {base::fail("the replica identity of table {} takes in generated column {}, so publishing it "
-                                  "would make its updates and deletes fail",
-                                  member["name"].text(), column.name)
-                           .fix("give it REPLICA IDENTITY DEFAULT and a primary key of ordinary columns")
-                           .error()};
-    }
-  }
-}
-
-/// For a table whose updates and deletes would fail if it were published at identity FULL.
-void forgo_full_identity(TableFacts& table) {
-  const std::string sql = std::exchange(table.full_identity_sql, {});
-  if (sql.empty() || !table.problem || table.problem->sql != sql) return;
-  table.problem->sql.clear();
-  table.problem->error.fix = "give it a primary key of ordinary columns that is not deferrable";
-}
-
 /// Notes the partitions, and what they say of the columns. `members` is the table and then its partitions.
 void add_partitions(TableFacts& table, const base::Json& members) {
   for (const base::Json& member : members.items() | std::views::drop(1)) {
@@ -215,115 +137,183 @@ void add_partitions(TableFacts& table, const base::Json& members) {
   }
 }
 
-std::string rule_print(const ColumnRule* rule) {
-  if (rule == nullptr) return "";
-  if (rule->action == ColumnRule::Action::kExclude) return std::string(kExcludedRule);
-  std::string print = fmt::format("mask {} ", static_cast<int>(rule->action));
-  base::append_hex(print, base::hmac_sha256(rule->argument, "waltide").substr(0, sizeof(uint64_t)));
-  return print;
+/// A table as the first query gives it.
+struct Listing {
+  TableFacts facts;
+  TableStanding standing;
+};
+
+Result<CatalogNames> read_names(Connection& connection, const SourceSpec& spec) {
+  WT_ASSIGN(const Rows database, connection.run(kDatabaseQuery));
+  const std::vector<std::string> extension_schemas = json_texts(database, 0, 2);
+  CatalogNames names{.database = database.text(0, 0),
+                     .lsn = schemas::parse_lsn(database.view(0, 1)).value_or(schemas::Lsn()),
+                     .extension_schemas = {extension_schemas.begin(), extension_schemas.end()}};
+  WT_ASSIGN(const Rows rows, connection.run(kNamesQuery, {spec.column_rules.empty() ? "f" : "t"}));
+  for (int row = 0; row < rows.size(); ++row) {
+    CatalogNames::Table table{
+        static_cast<Oid>(rows.number(row, 0)), {rows.text(row, 1), rows.text(row, 2)}, rows.flag(row, 3)};
+    for (const std::string& oid : json_texts(rows, row, 4))
+      table.parents.push_back(base::parse_number<Oid>(oid).value_or(0));
+    const base::Json columns = base::Json::parse(rows.view(row, 5)).value_or(base::Json());
+    for (size_t at = 0; at < columns.keys().size(); ++at)
+      table.columns[base::parse_number<int32_t>(columns.keys()[at]).value_or(0)] = columns.items()[at].text();
+    names.tables.push_back(std::move(table));
+  }
+  return names;
 }
 
-Result<> add_column(TableFacts& table, const Rows& rows, int row, const TypeCatalog& types, const SourceSpec& spec) {
+Result<std::vector<Listing>> list_tables(Connection& connection, const Options& options, Oid only) {
+  WT_ASSIGN(const Rows rows, connection.run(kTablesQuery, {options.publication, std::to_string(only)}));
+  std::vector<Listing> listings;
+  for (int row = 0; row < rows.size(); ++row) {
+    const schemas::TableName name{rows.text(row, 1), rows.text(row, 2)};
+    const auto oid = static_cast<Oid>(rows.number(row, 0));
+    TableStanding standing{.role = rows.text(row, 7),
+                           .may_read = rows.flag(row, 5),
+                           .rows_are_hidden = rows.flag(row, 6),
+                           .publication = base::Json::parse(rows.view(row, 10)).value_or(base::Json())};
+    WT_ASSIGN(standing.members, base::Json::parse(rows.view(row, 9)));
+    const base::Json& root = standing.members.items()[0];
+    TableFacts facts{
+        .schema = {.name = name, .has_heirs = root["heirs"].boolean(), .row_security = root["row_security"].boolean()},
+        .relation = {.oid = oid, .name = name},
+        .fingerprint = {.oid = oid,
+                        .membership = rows.text(row, 8),
+                        .always_member = !rows.is_null(row, 8) && !rows.view(row, 8).starts_with("table"),
+                        .storage = root["file"].text(),
+                        .numbered = static_cast<int32_t>(root["numbered"].integer()),
+                        .publication_settings = standing.publication["settings"].text()},
+        .partitioned = rows.flag(row, 3),
+        .published = !rows.is_null(row, 8),
+        .owned = rows.flag(row, 4)};
+    listings.push_back({std::move(facts), std::move(standing)});
+  }
+  return listings;
+}
+
+Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatalog& types, const NameHistory& names) {
   WT_ASSIGN(const base::Json dependents, base::Json::parse(rows.view(row, 9)));
   const auto type = static_cast<Oid>(rows.number(row, 3));
+  TableFacts& table = listing.facts;
   schemas::TableSchema& schema = table.schema;
+  const auto rule = table.rules.find(rows.text(row, 2));
   ColumnPrint& print = table.fingerprint.columns.emplace_back(
       ColumnPrint{.number = static_cast<int32_t>(rows.number(row, 1)),
                   .name = rows.text(row, 2),
                   .type = rows.text(row, 5),
                   .definition = rows.text(row, 7),
-                  .rule = rule_print(rule_for(spec.column_rules, schema.name, rows.view(row, 2))),
+                  .rule = rule == table.rules.end() ? "" : rule_print(rule->second),
                   .generated = !rows.is_null(row, 8),
                   .filled = !rows.is_null(row, 6),
                   .dependents = dependents.texts()});
+  std::vector<schemas::UserType> own_types;
+  types.collect(type, own_types, print.labels);
   types.collect(type, schema.types, print.labels);
   if (print.generated) {
     schema.generated.push_back({print.name, print.type, rows.text(row, 8), schema.columns.size()});
     return {};
   }
-  types.classify(type, schema.columns.emplace_back(schemas::Column{print.name, print.type}));
+  check_row_types(table, print, own_types, names);
+  schemas::Column column{print.name, print.type};
+  types.classify(type, column);
+  if (column.money_digits) print.type += fmt::format(" with {} digits", *column.money_digits);
+  if (print.rule == kExcludedRule && !listing.standing.lists(print.number)) return {};
+  schema.columns.push_back(std::move(column));
   table.relation.columns.push_back({print.name, type, static_cast<int32_t>(rows.number(row, 4))});
   table.fills.push_back({print.filled ? schemas::Cell::State::kText : schemas::Cell::State::kNull, rows.text(row, 6)});
   return {};
 }
 
-Result<> add_columns(Connection& connection, std::vector<TableFacts>& tables, const SourceSpec& spec,
-                     bool with_expressions) {
+/// Adds all that the columns and partitions say, and any problem.
+Result<> complete(Connection& connection, std::vector<Listing>& listings, const SourceSpec& spec,
+                  const NameHistory& names, bool with_expressions) {
   std::vector<Oid> oids;
-  std::map<Oid, TableFacts*> by_oid;
-  for (TableFacts& table : tables) {
-    oids.push_back(table.relation.oid);
-    by_oid[table.relation.oid] = &table;
+  std::map<Oid, Listing*> by_oid;
+  for (Listing& listing : listings) {
+    oids.push_back(listing.facts.relation.oid);
+    by_oid[oids.back()] = &listing;
   }
   WT_ASSIGN(const Rows rows, connection.run(kColumnsQuery, {oid_array(oids), with_expressions ? "t" : "f"}));
   std::vector<Oid> type_oids(rows.size());
   for (int row = 0; row < rows.size(); ++row) type_oids[row] = static_cast<Oid>(rows.number(row, 3));
   WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, type_oids));
   for (int row = 0; row < rows.size(); ++row) {
-    WT_TRY(add_column(*by_oid.at(static_cast<Oid>(rows.number(row, 0))), rows, row, types, spec));
+    Listing& listing = *by_oid.at(static_cast<Oid>(rows.number(row, 0)));
+    const std::string column[] = {rows.text(row, 2)};
+    listing.facts.rules.merge(names.rules_for(listing.facts.relation.oid, listing.facts.schema.name, column, spec));
+    WT_TRY(add_column(listing, rows, row, types, names));
+  }
+  for (auto& [facts, standing] : listings) {
+    names.describe(facts.relation.oid, facts.schema);
+    add_partitions(facts, standing.members);
+    check_partition_rules(facts, standing, names, spec);
+    settle_table(facts, standing, connection.server_version());
   }
   return {};
 }
 
-Result<std::vector<TableFacts>> read_tables(Connection& connection, const Options& options, Oid only,
-                                            bool with_expressions) {
-  WT_ASSIGN(const Rows rows, connection.run(kTablesQuery, {options.publication, std::to_string(only)}));
-  std::vector<TableFacts> tables;
-  std::vector<base::Json> members;
-  for (int row = 0; row < rows.size(); ++row) {
-    const schemas::TableName name{rows.text(row, 1), rows.text(row, 2)};
-    if (!options.spec.selects(name)) continue;
-    WT_ASSIGN(base::Json family, base::Json::parse(rows.view(row, 9)));
-    const auto oid = static_cast<Oid>(rows.number(row, 0));
-    const base::Json& root = family.items()[0];
-    tables.push_back({.schema = {.name = name, .has_heirs = root["heirs"].boolean()},
-                      .relation = {.oid = oid, .name = name},
-                      .fingerprint = {.oid = oid,
-                                      .membership = rows.text(row, 8),
-                                      .always_member = !rows.is_null(row, 8) && !rows.view(row, 8).starts_with("table"),
-                                      .storage = root["file"].text(),
-                                      .numbered = static_cast<int32_t>(root["numbered"].integer())},
-                      .partitioned = rows.flag(row, 3),
-                      .published = !rows.is_null(row, 8),
-                      .owned = rows.flag(row, 4),
-                      .problem = access_problem(rows, row, family)});
-    members.push_back(std::move(family));
-  }
-  WT_TRY(add_columns(connection, tables, options.spec, with_expressions));
-  for (size_t i = 0; i < tables.size(); ++i) {
-    add_partitions(tables[i], members[i]);
-    const bool strict = connection.server_version() >= kStrictIdentityVersion;
-    if (strict) check_generated_identity(tables[i], members[i]);
-    settle_identity(tables[i], members[i]);
-    if (strict && !tables[i].schema.generated.empty()) forgo_full_identity(tables[i]);
-  }
-  return tables;
-}
-
-Result<std::vector<TableFacts>> read_in_full(Connection& connection, const Options& options, Oid only) {
-  WT_ASSIGN(std::vector<TableFacts> tables, read_tables(connection, options, only, true));
-  WT_TRY(add_extras(connection, tables));
-  for (TableFacts& table : tables) {
-    const Result<Projection> projection = Projection::plan(table.schema, options.spec.column_rules);
-    table.logged = projection ? logged_schema(*projection, options.spec) : table.schema;
+Result<Survey> read_survey(Connection& connection, const Options& options, NameHistory names) {
+  const SourceSpec& spec = options.spec;
+  WT_ASSIGN(const CatalogNames present, read_names(connection, spec));
+  Survey survey{.names = std::move(names)};
+  survey.names.observe(present, spec);
+  WT_ASSIGN(std::vector<Listing> listings, list_tables(connection, options, 0));
+  std::erase_if(listings, [&](const Listing& listing) {
+    const Relation& relation = listing.facts.relation;
+    if (!survey.names.selects(relation.oid, relation.name, spec)) return true;
+    const std::optional<schemas::TableName> other = survey.names.excluded_as(relation.oid, relation.name, spec);
+    if (other) survey.withheld[relation.name] = *other;
+    return other.has_value();
+  });
+  WT_TRY(complete(connection, listings, spec, survey.names, true));
+  for (Listing& listing : listings) survey.tables.push_back(std::move(listing.facts));
+  WT_TRY(add_extras(connection, survey.tables));
+  for (TableFacts& table : survey.tables) {
+    const Result<Projection> projection = Projection::plan(table.schema, table.rules);
+    table.logged = projection ? logged_schema(*projection, spec) : table.schema;
     if (!projection) table.problem = {projection.error()};
   }
-  return tables;
+  return survey;
 }
 
 }  // namespace
 
-Result<std::vector<TableFacts>> describe_tables(Connection& connection, const Options& options, Oid only) {
-  return read_tables(connection, options, only, false);
-}
-
-Result<std::vector<TableFacts>> survey_tables(Connection& connection, const Options& options, Oid only) {
+Result<Survey> survey_catalog(Connection& connection, const Options& options, NameHistory names) {
   // An expression is printed under a lock on its table.
   WT_TRY(connection.run("begin isolation level repeatable read read only; set local lock_timeout = '200ms'"));
-  Result<std::vector<TableFacts>> tables = read_in_full(connection, options, only);
+  Result<Survey> survey = read_survey(connection, options, std::move(names));
   const Result<Rows> ended = connection.run("rollback");
-  if (tables && !ended) return base::Failure(ended.error());
-  return tables;
+  if (survey && !ended) return base::Failure(ended.error());
+  return survey;
+}
+
+Result<Survey> survey_catalog(Connection& connection, const Options& options) {
+  WT_ASSIGN(const PublicationState publication, read_publication(connection, options.publication));
+  return survey_catalog(connection, options,
+                        NameHistory::from_json(options.names.is_null() ? publication.names : options.names));
+}
+
+Result<bool> is_as_surveyed(Connection& connection, const Options& options, const TableFacts& table) {
+  WT_ASSIGN(std::vector<Listing> found, list_tables(connection, options, table.relation.oid));
+  if (found.empty()) return false;
+  found[0].facts.rules = table.rules;
+  WT_TRY(complete(connection, found, {}, {}, false));
+  return found[0].facts.schema.name == table.schema.name && found[0].facts.fingerprint == table.fingerprint;
+}
+
+base::Error withheld_error(const schemas::TableName& table, const schemas::TableName& excluded_as) {
+  return base::fail("table {} is left out, because exclude_tables covers {}, which it was called or has been a part of",
+                    table.text(), excluded_as.text())
+      .fix("add {} to exclude_tables, or spell it out in `tables` to capture it", table.text())
+      .error();
+}
+
+std::string rule_print(const ColumnRule& rule) {
+  if (rule.action == ColumnRule::Action::kExclude) return std::string(kExcludedRule);
+  std::string print = fmt::format("mask {} ", static_cast<int>(rule.action));
+  base::append_hex(print, base::hmac_sha256(rule.argument, "waltide").substr(0, sizeof(uint64_t)));
+  return print;
 }
 
 schemas::TableSchema logged_schema(const Projection& projection, const SourceSpec& spec) {
@@ -332,22 +322,11 @@ schemas::TableSchema logged_schema(const Projection& projection, const SourceSpe
   return schema;
 }
 
-std::optional<TableProblem> exposure(const TableFacts& table, const std::set<int32_t>& hidden) {
-  for (const ColumnPrint& column : table.fingerprint.columns) {
-    if (!column.rule.empty() || !hidden.contains(column.number)) continue;
-    return TableProblem{
-        base::fail("a column that was masked or excluded is now called {}.{}, and no rule covers that",
-                   table.schema.name.text(), column.name)
-            .fix("put its new name in mask_columns or exclude_columns, or remove its old name to let it through")
-            .error()};
-  }
-  return std::nullopt;
-}
-
 Result<CatalogDigest> catalog_digest(Connection& connection) {
   WT_ASSIGN(const Rows rows, connection.run(kDigestQuery));
   WT_ASSIGN(Snapshot snapshot, Snapshot::parse(rows.view(0, 1)));
-  return CatalogDigest{rows.text(0, 0), std::move(snapshot)};
+  const uint64_t horizon = base::parse_number<uint64_t>(base::split(rows.view(0, 1), ':')[0]).value_or(0);
+  return CatalogDigest{rows.text(0, 0), std::move(snapshot), static_cast<Xid>(horizon)};
 }
 
 Result<schemas::TableSchema> describe_relation(Connection& connection, const Relation& relation,
@@ -367,6 +346,8 @@ Result<schemas::TableSchema> describe_relation(Connection& connection, const Rel
   }
   if (known == nullptr) return schema;
   schema.has_heirs = known->has_heirs;
+  schema.row_security = known->row_security;
+  schema.renamed_columns = known->renamed_columns;
 
   // The stream tells neither the order of a key's columns nor, under FULL, the key at all.
   std::vector<size_t> known_key;

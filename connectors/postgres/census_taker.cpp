@@ -28,14 +28,15 @@ Result<> CensusTaker::take(base::pg::Connection& control, const std::map<schemas
     const std::string text = name.text();
     census.tables.insert(text);
     const auto awaited = last.awaited.find(text);
-    const bool is_new = awaited != last.awaited.end() || (!last.tables.contains(text) && before.selects(name));
+    const bool is_new = awaited != last.awaited.end() ||
+                        (!last.tables.contains(text) && before.selects(name, table.facts->schema.ancestors));
     if (!is_new || table.progress.fingerprint || former_self(table, tables) != nullptr) continue;
     const int64_t since_ms = awaited != last.awaited.end() ? awaited->second : whole_ms;
     if (!table.capturable()) census.awaited[text] = since_ms;
     if (!table.capturable() || (!publish && awaited == last.awaited.end())) continue;
     WT_ASSIGN(const bool blank, is_blank(control, table.facts->relation.oid));
     if (blank) continue;
-    gap.tables.push_back(name);
+    gap.add(name, table.facts->schema.ancestors);
     gap.from_ms = std::min(gap.from_ms, since_ms);
   }
   if (census == last_) return {};

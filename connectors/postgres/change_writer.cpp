@@ -56,6 +56,7 @@ Result<> ChangeWriter::take(std::string_view message, schemas::Lsn lsn) {
   }
   if (const auto* commit = std::get_if<Commit>(&parsed)) {
     wal_.previous_commit_end = commit->end_lsn;
+    if (place_.transaction()) WT_TRY(router_.end_transaction(*place_.transaction()));
     return place_.commit(commit->end_lsn);
   }
   if (auto* origin = std::get_if<ReplicationOrigin>(&parsed)) {
@@ -65,6 +66,7 @@ Result<> ChangeWriter::take(std::string_view message, schemas::Lsn lsn) {
   if (auto* relation = std::get_if<Relation>(&parsed)) {
     // It is routed when a row comes, since a partition is described although its rows come under its root.
     described_ = relation->oid;
+    last_described_ = relation->name;
     Binding& binding = bindings_[relation->oid];
     binding.relation = std::move(*relation);
     binding.routed = false;
@@ -86,14 +88,18 @@ Result<ChangeWriter::Binding*> ChangeWriter::binding_of(Oid relation) {
                                                    : void(binding.plain_partitions.insert(partition));
   }
   if (place_.is_retracing()) return nullptr;
-  const Xid xid = place_.transaction()->xid;
-  if (!binding.routed || (binding.route && binding.route->table->schema() != binding.route->shape)) {
-    WT_ASSIGN(binding.route, router_.route(binding.relation, *place_.transaction()));
+  const Begin& transaction = *place_.transaction();
+  const bool is_stale =
+      binding.route ? binding.route->table->schema() != binding.route->shape : binding.routed_at != tables_.revision();
+  if (!binding.routed || is_stale) {
+    WT_ASSIGN(binding.route, router_.route(binding.relation, transaction));
     binding.routed = true;
+    binding.routed_at = tables_.revision();
   }
   if (!binding.route) return nullptr;
-  if (in_partition) WT_TRY(router_.check_partition(*binding.route->table, partition, xid));
-  return &binding;
+  Table& table = *binding.route->table;
+  if (in_partition) WT_TRY(router_.check_partition(table, partition, transaction));
+  return table.is_blocked() || transaction.commit_lsn < table.blocked_until ? nullptr : &binding;
 }
 
 Event ChangeWriter::start_event(const Table& table, Op op) const {
@@ -121,8 +127,10 @@ Result<> ChangeWriter::write_row(RowChange& change) {
       return base::fail("PostgreSQL sent a row that does not have the columns of table {}", route.table->name.text());
     }
   }
+  if (!change.binary.empty()) WT_TRY(router_.print_binary(binding->relation, route, change));
   before_.clear();
   Table& table = *route.table;
+  if (change.op == Op::kInsert) router_.count_insert(table);
   const bool all_full_by_now = !binding->plain_partitions.empty() && table.facts && table.facts->schema.has_old_rows &&
                                !tables_.has_surveyed(place_.transaction()->xid);
   if (all_full_by_now) binding->plain_partitions.clear();
@@ -211,10 +219,8 @@ Result<> ChangeWriter::write_truncate(const Truncate& truncate) {
     Table& table = *binding->route->table;
     const Event event = start_event(table, Op::kTruncate);
     copier_.observe(table, {event.xid, table.schema()}, {});
-    if (table.stored()) {
-      table.progress.trust.floor = std::max(table.progress.trust.floor, event.stamp.position);
-      tables_.mark_changed(table);
-    }
+    if (table.stored()) table.progress.trust.floor = std::max(table.progress.trust.floor, event.stamp.position);
+    tables_.note_truncate(table, event.xid);
     WT_TRY(writer_.write_to_all(*table.log, *table.encoder, event));
   }
   return {};

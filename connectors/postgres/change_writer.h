@@ -18,10 +18,14 @@ class ChangeWriter {
   /// `lsn` is where the message stands in the WAL. Only Debezium's format needs it.
   base::Result<> take(std::string_view message, schemas::Lsn lsn);
 
+  /// Of the last relation that the stream has described.
+  [[nodiscard]] const schemas::TableName& last_described() const { return last_described_; }
+
  private:
   struct Binding {
     Relation relation;
     bool routed = false;
+    int64_t routed_at = 0;  ///< The tables' revision. A later one may want rows that this did not.
     std::optional<Route> route;
     /// Its partitions that send only the key of an old row, whatever the description of the whole table says.
     std::set<Oid> plain_partitions;
@@ -49,6 +53,7 @@ class ChangeWriter {
   std::unordered_map<Oid, Binding> bindings_;
   /// The last relation described since the last change. Before a partition's first row, that is the partition.
   Oid described_ = 0;
+  schemas::TableName last_described_;
 
   schemas::debezium::WalDetail wal_;
   std::vector<schemas::Cell> before_;

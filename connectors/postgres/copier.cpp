@@ -224,7 +224,7 @@ Result<> Copier::dispatch(Lsn lsn) {
   // Each table gets one worker before any gets a second.
   for (int32_t share = 0; share < options_.spec.copy.workers; ++share) {
     for (auto& [name, table] : tables_.all()) {
-      if (!table.needs_copy()) continue;
+      if (!table.can_copy()) continue;
       if (std::ssize(jobs_) >= options_.spec.copy.workers || !may_start()) return {};
       if (std::ranges::count(jobs_, &table, [](const CopyJob& job) { return &job.table; }) != share) continue;
       WT_ASSIGN(const bool clear, writers_are_gone(table));

@@ -56,7 +56,7 @@ Result<> CopyWorker::take_snapshot(const CopyOrder& order, CopyYield& yield) {
 
 Result<> CopyWorker::read_rows(const CopyOrder& order, CopyYield& yield) {
   const schemas::TableSchema& schema = order.facts.schema;
-  WT_ASSIGN(Projection projection, Projection::plan(schema, options_.spec.column_rules));
+  WT_ASSIGN(Projection projection, Projection::plan(schema, order.facts.rules));
   const uint64_t most_bytes = order.task == Task::kWanted ? UINT64_MAX / 2 : order.limit.bytes;
   yield.cursor.resize(schema.key.size());
   for (uint64_t kept_bytes = 0;;) {

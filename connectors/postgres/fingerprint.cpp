@@ -52,6 +52,7 @@ bool may_be_converted(const ColumnPrint& from, const ColumnPrint& to) {
 void compare_column(const ColumnPrint& from, const ColumnPrint& to, bool rewritten, Drift& drift) {
   if (from.rule != to.rule) {
     distrust(to, Repair::kReplace, "is masked in another way", drift);
+    drift.newly_hidden = drift.newly_hidden || !to.rule.empty();
   } else if (from.type != to.type) {
     distrust(to, Repair::kReplace, "has a new type", drift);
   } else if (!has_all(to.labels, from.labels)) {
@@ -66,6 +67,16 @@ void compare_column(const ColumnPrint& from, const ColumnPrint& to, bool rewritt
   } else if (rewritten && may_be_converted(from, to)) {
     distrust(to, Repair::kRefill, "may have been rewritten", drift);
   }
+}
+
+/// A membership ends in the transaction that last altered the publication, which may have turned an operation off and
+/// on again, unless something else accounts for it.
+bool stayed_published(const Fingerprint& from, const Fingerprint& to) {
+  const auto entry_of = [](const Fingerprint& print) {
+    return print.membership.substr(0, print.membership.rfind(' '));
+  };
+  const bool accounted = !from.publication_settings.empty() && from.publication_settings != to.publication_settings;
+  return from.membership == to.membership || (accounted && entry_of(from) == entry_of(to));
 }
 
 Json encode_column(const ColumnPrint& column) {
@@ -115,7 +126,8 @@ Json Fingerprint::to_json() const {
                        {"storage", storage},
                        {"numbered", numbered},
                        {"columns", column_list},
-                       {"partitions", partition_list}});
+                       {"partitions", partition_list},
+                       {"publication_settings", publication_settings}});
 }
 
 Fingerprint Fingerprint::from_json(const Json& json) {
@@ -125,6 +137,7 @@ Fingerprint Fingerprint::from_json(const Json& json) {
                     json["key"].text(),
                     json["storage"].text(),
                     static_cast<int32_t>(json["numbered"].integer())};
+  print.publication_settings = json["publication_settings"].text();
   for (const Json& each : json["columns"].items()) print.columns.push_back(decode_column(each.items()));
   for (const Json& each : json["partitions"].items()) {
     std::vector<Json> parts = each.items();
@@ -140,6 +153,19 @@ void Drift::need(Repair needed, std::string why) {
   reason = std::move(why);
 }
 
+std::map<std::string, std::string> follow_renames(const std::map<std::string, std::string>& renamed,
+                                                  const Fingerprint& from, const Fingerprint& to) {
+  std::map<std::string, std::string> next = renamed;
+  for (const ColumnPrint& column : from.columns) next[column.name] = column.name;
+  for (auto& [earlier, present] : next) {
+    const ColumnPrint* before = from.column(present);
+    const ColumnPrint* after = before == nullptr ? to.column(present) : to.column(before->number);
+    present = after == nullptr ? "" : after->name;
+  }
+  std::erase_if(next, [&](const auto& name) { return name.second.empty() || to.column(name.first) != nullptr; });
+  return next;
+}
+
 bool has_unseen_columns(const Fingerprint& from, const Fingerprint& to) {
   const auto is_new = [&](const ColumnPrint& column) { return column.number > from.numbered; };
   return from.oid == to.oid && std::ranges::count_if(to.columns, is_new) != to.numbered - from.numbered;
@@ -149,11 +175,12 @@ Drift compare(const Fingerprint& from, const Fingerprint& to, const std::set<std
   if (from.oid != to.oid) {
     return {Repair::kReplace, "another table has taken its name", true, {}, !from.always_member || !to.always_member};
   }
-  if (from.membership != to.membership)
-    return {Repair::kReplace, "it was out of the publication for a while", true, {}, true};
-  if (from.key != to.key) return {Repair::kReplace, "its key changed", true};
-
   Drift drift;
+  if (!stayed_published(from, to)) {
+    drift = {Repair::kReplace, "it was out of the publication for a while", true, {}, true};
+  } else if (from.key != to.key) {
+    drift = {Repair::kReplace, "its key changed", true};
+  }
   const bool rewritten = compare_partitions(from, to, drift) || from.storage != to.storage;
   const bool any_name_is_used = dropped.contains(kAnyName) || has_unseen_columns(from, to);
   for (const ColumnPrint& column : to.columns) {

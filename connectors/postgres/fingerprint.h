@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -57,6 +58,8 @@ struct Fingerprint {
   int32_t numbered = 0;  ///< How many columns it has ever had.
   std::vector<ColumnPrint> columns;
   std::vector<PartitionPrint> partitions;
+  /// Those that can change, and `membership` with them, without any change being left out of the stream.
+  std::string publication_settings;
 
   [[nodiscard]] const ColumnPrint* column(int32_t number) const;
   [[nodiscard]] const ColumnPrint* column(std::string_view name) const;
@@ -73,6 +76,7 @@ struct Drift {
   bool stale_rows = false;  ///< No stored row can be trusted.
   std::vector<std::string> stale_columns;
   bool missed_changes = false;  ///< Rows may have changed while the stream left the table out.
+  bool newly_hidden = false;    ///< The row store may hold values that a rule now hides.
 
   /// Keeps the greater repair, and its reason.
   void need(Repair needed, std::string why);
@@ -83,6 +87,10 @@ inline constexpr const char* kAnyName = "";
 
 /// When in doubt, this asks for more. `dropped` names the columns that the table lost before `from`.
 Drift compare(const Fingerprint& from, const Fingerprint& to, const std::set<std::string>& dropped = {});
+
+/// Brings a TableSchema's `renamed_columns` from one fingerprint of its table to the next.
+std::map<std::string, std::string> follow_renames(const std::map<std::string, std::string>& renamed,
+                                                  const Fingerprint& from, const Fingerprint& to);
 
 /// Whether columns were added and dropped again in between.
 bool has_unseen_columns(const Fingerprint& from, const Fingerprint& to);

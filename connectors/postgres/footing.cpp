@@ -38,7 +38,7 @@ Result<> note_loss(const base::kafka::Cluster& cluster, const Options& options, 
                    const schemas::Origin& origin, const Witness& last, const std::string& reason) {
   schemas::Gap gap{.from_ms = last.unix_ms, .to_ms = base::unix_ms(), .reason = reason};
   for (const schemas::TableSchema* table : writer.schemas().tables()) {
-    if (options.spec.selects(table->name)) gap.tables.push_back(table->name);
+    if (options.spec.selects(table->name, table->ancestors)) gap.add(table->name, table->ancestors);
   }
   return schemas::post_gap(cluster, options.spec.name, gap_id(origin), gap);
 }
@@ -46,7 +46,6 @@ Result<> note_loss(const base::kafka::Cluster& cluster, const Options& options, 
 Result<Footing> find_footing(const FootingTools& tools, schemas::Origin found, bool publication_existed) {
   const Options& options = tools.options;
   const schemas::Mark& last = tools.writer.recovered().total();
-  WT_ASSIGN(found.timeline, tools.stream.timeline());
   WT_ASSIGN(SlotState slot, read_slot(tools.control, options.slot));
   if (slot.exists && !slot.usable_here) {
     return base::fail("replication slot {} exists, but is not a pgoutput slot of this database", options.slot)

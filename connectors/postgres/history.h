@@ -41,6 +41,8 @@ std::optional<schemas::Lsn> fork_from(uint32_t timeline, std::string_view histor
 
 /// The error that ends an epoch in which changes turn out to be lost. The next one repairs that.
 base::Failure history_lost(std::string_view reason);
+/// Its reason if the server turns out to have another past than the log.
+inline constexpr std::string_view kOtherWal = "the server's WAL is not the WAL that the log was made from";
 bool is_history_lost(const base::Error& error);
 
 }  // namespace connectors::postgres

@@ -40,9 +40,11 @@ Result<std::vector<Leftover>> find_leftovers(base::pg::Connection& connection, c
 }
 
 Result<> drop_leftover(base::pg::Connection& connection, const Leftover& leftover) {
+  // A source is often made read-only for its application when that moves away.
+  WT_TRY(connection.run("set default_transaction_read_only = off"));
   // The publication says whose the slot is, so it goes last.
   if (!leftover.slot.empty()) {
-    WT_TRY(evict_predecessor(connection, {.slot = leftover.slot}));
+    WT_TRY(evict_predecessor(connection, {.slot = leftover.slot, .take_over = true}));
     const Result<Rows> dropped = connection.run("select pg_drop_replication_slot($1)", {leftover.slot});
     if (!dropped) return base::within(dropped.error(), "cannot drop slot {}", leftover.slot);
   }

@@ -9,6 +9,8 @@ struct Owner {
   std::string cluster_id;
   std::string host;      ///< Where that cluster's data folder is, for the people who find the publication.
   std::string data_dir;  ///< Empty if the cluster runs elsewhere.
+
+  bool operator==(const Owner&) const = default;
 };
 
 struct Options {
@@ -19,6 +21,10 @@ struct Options {
   std::string store_folder;  ///< For the row store.
   Owner owner;
   bool take_over = false;  ///< Claim a publication that another cluster owns, or follow another server than before.
+  /// For a check before the source starts: the NameHistory that its log has. If null, the publication's is used.
+  base::Json names;
+  /// Likewise: every name of every table that the log has had.
+  std::vector<schemas::TableName> logged_tables;
 };
 
 }  // namespace connectors::postgres

@@ -45,12 +45,13 @@ Relation parse_relation(ByteReader& reader) {
   return relation;
 }
 
-std::span<Cell> parse_tuple(ByteReader& reader, std::vector<Cell>& cells) {
+std::span<Cell> parse_tuple(ByteReader& reader, std::vector<Cell>& cells, RowChange& change) {
   cells.resize(reader.read<uint16_t>());
   for (Cell& cell : cells) {
     const char kind = reader.read<char>();
-    if (kind == 't') {
+    if (kind == 't' || kind == 'b') {
       cell = Cell::of(reader.take(reader.read<uint32_t>()));
+      if (kind == 'b') change.binary.emplace_back(&cell, &cell - cells.data());
     } else if (kind == 'n' || kind == 'u') {
       cell = kind == 'n' ? Cell::null() : Cell();
     } else {
@@ -64,12 +65,12 @@ RowChange parse_row_change(ByteReader& reader, Op op, std::vector<Cell>& old_cel
   RowChange change{.op = op, .relation = reader.read<Oid>()};
   char tuple = reader.read<char>();
   if (op != Op::kInsert && (tuple == 'K' || tuple == 'O')) {
-    change.old_row = parse_tuple(reader, old_cells);
+    change.old_row = parse_tuple(reader, old_cells, change);
     if (op == Op::kDelete) return change;
     tuple = reader.read<char>();
   }
   if (op == Op::kDelete || tuple != 'N') reader.invalidate();
-  change.new_row = parse_tuple(reader, new_cells);
+  change.new_row = parse_tuple(reader, new_cells, change);
   return change;
 }
 

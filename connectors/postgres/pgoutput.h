@@ -56,6 +56,8 @@ struct RowChange {
   std::optional<std::span<schemas::Cell>> old_row;
   /// An unknown cell is a large value that did not change.
   std::optional<std::span<schemas::Cell>> new_row;
+  /// The cells of those rows that hold a value's binary form and not its text, each with its column.
+  std::vector<std::pair<schemas::Cell*, size_t>> binary;
 };
 
 struct Truncate {

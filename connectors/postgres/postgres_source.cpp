@@ -6,7 +6,7 @@
 #include "connectors/postgres/capture.h"
 #include "connectors/postgres/footing.h"
 #include "connectors/postgres/preflight.h"
-#include "connectors/postgres/publication.h"
+#include "connectors/postgres/server_identity.h"
 #include "schemas/mark_history.h"
 #include "schemas/seat.h"
 #include "schemas/topics.h"
@@ -19,6 +19,26 @@ using base::pg::Connection;
 
 /// No statement of the main loop takes nearly this long on a server that works.
 constexpr base::Seconds kControlPatience{45};
+
+Result<FoundServer> look_at_server(Connection& control, const Options& options) {
+  FoundServer server;
+  WT_ASSIGN(server.origin, read_origin(control, options));
+  WT_ASSIGN(server.slot, read_slot(control, options.slot));
+  return server;
+}
+
+/// Adds what takes the log's last mark to `server`, and checks it.
+Result<> recognise_server(Connection& control, const Options& options, const schemas::Mark& last, FoundServer& server,
+                          const std::stop_token& stop) {
+  WT_ASSIGN(const base::pg::Rows end, control.run("select pg_current_wal_lsn()"));
+  server.wal_end = schemas::parse_lsn(end.view(0, 0)).value_or(schemas::Lsn());
+  if (server.origin.timeline > last.origin->timeline) {
+    WT_ASSIGN(WalStream stream, WalStream::connect(control.url(), options, stop));
+    WT_ASSIGN(const std::string history, stream.history_of(server.origin.timeline));
+    server.descends = fork_from(last.origin->timeline, history).has_value();
+  }
+  return check_server_identity(last, server, options.spec.name);
+}
 
 class PostgresSource : public base::Worker {
  public:
@@ -36,31 +56,40 @@ class PostgresSource : public base::Worker {
   [[nodiscard]] base::WorkerStatus status() const override { return board_.snapshot(); }
 
  private:
-  /// Everything that must hold before we disturb whoever has the slot now.
-  Result<PublicationState> check_right_to_run(Connection& control, const schemas::MarkState& marks,
-                                              const schemas::Origin& origin) {
-    WT_ASSIGN(const std::vector<base::Error> blockers, check_server(control, options_));
-    if (!blockers.empty()) return base::Failure(blockers.front());
-    WT_TRY(marks.origin() ? check_origin(*marks.origin(), origin, options_) : check_hand_over(control, options_));
+  /// Everything that must hold before we change anything in the database, or disturb whoever has the slot now.
+  Result<PublicationState> check_right_to_run(Connection& control, const schemas::Mark& last, FoundServer& server,
+                                              const std::stop_token& stop) {
+    WT_TRY(last.origin ? check_slot_name(*last.origin, options_) : check_hand_over(control, options_));
+    const bool checks_identities = last.origin && !options_.take_over;
+    if (checks_identities) WT_TRY(recognise_server(control, options_, last, server, stop));
     WT_ASSIGN(PublicationState publication, read_publication(control, options_.publication));
     WT_TRY(check_publication(publication, options_));
-    WT_TRY(check_slot_owner(control, options_, marks.origin() || publication.owner));
-    return publication;
+    WT_TRY(check_slot_owner(control, options_, last.origin || publication.owner));
+    if (checks_identities) WT_TRY(check_node_identity(last, server.slot, publication, options_));
+    WT_ASSIGN(const bool evicted, evict_predecessor(control, options_));
+    if (evicted) return publication;
+    const base::Error refusal = slot_is_in_use(publication, options_).error();
+    // Only in a cluster can the other be a node that has yet to hear that it was replaced.
+    if (!cluster_.instance.empty() || (last.origin && server.slot.confirmed > last.lsn)) second_copy_ = refusal;
+    return base::Failure(refusal);
   }
 
   Result<> attempt(const std::stop_token& stop) {
+    if (second_copy_) return base::Failure(*second_copy_);
     WT_ASSIGN(const bool elected, seat_.take(stop, board_));
     if (!elected) return {};
     WT_ASSIGN(Connection control, Connection::open(options_.url, stop));
     // A copy's barrier must be flushed, and need not wait for a standby.
-    WT_TRY(control.run("set synchronous_commit = local"));
-    WT_ASSIGN(const schemas::Origin found, read_origin(control, options_));
+    WT_TRY(control.run("set synchronous_commit = local; set default_transaction_read_only = off"));
+    WT_ASSIGN(const std::vector<base::Error> blockers, check_server(control, options_));
+    if (!blockers.empty()) return base::Failure(blockers.front());
+    WT_ASSIGN(FoundServer server, look_at_server(control, options_));
     WT_ASSIGN(const auto writer, LogWriter::open(cluster_, options_.spec, stop));
-    WT_ASSIGN(const PublicationState publication, check_right_to_run(control, writer->recovered(), found));
+    const schemas::Mark last = writer->recovered().total();
+    WT_ASSIGN(const PublicationState publication, check_right_to_run(control, last, server, stop));
 
     // The publication must be older than the slot, or the slot's first changes cannot be decoded.
     WT_TRY(own_publication(control, publication, options_));
-    WT_TRY(evict_predecessor(control, options_));
     WT_TRY(writer->claim());
     WT_ASSIGN(WalStream stream, WalStream::connect(control.url(), options_, stop));
     std::jthread lookout([this](const std::stop_token& done) {
@@ -73,15 +102,15 @@ class PostgresSource : public base::Worker {
               .error());
     });
     WT_ASSIGN(const Footing footing,
-              find_footing({cluster_, options_, control, stream, *writer}, found, publication.exists));
+              find_footing({cluster_, options_, control, stream, *writer}, server.origin, publication.exists));
     lookout = {};
     control.set_patience(kControlPatience);
 
-    Result<> outcome =
-        capture(control, std::move(stream), *writer, footing, !publication.exists || publication.owner, stop);
-    if (!outcome && is_history_lost(outcome.error())) {
-      WT_TRY(note_loss(cluster_, options_, *writer, footing.origin, footing.witness, outcome.error().message));
-    }
+    Result<> outcome = capture(control, std::move(stream), *writer, footing, stop);
+    if (outcome || !is_history_lost(outcome.error())) return outcome;
+    if (outcome.error().message == kOtherWal && !options_.take_over && may_be_restored(*last.origin, server.origin))
+      return restored_server(options_.spec.name, server.origin, "has other WAL than the log was made from");
+    WT_TRY(note_loss(cluster_, options_, *writer, footing.origin, footing.witness, outcome.error().message));
     return outcome;
   }
 
@@ -93,14 +122,14 @@ class PostgresSource : public base::Worker {
     return nullptr;
   }
 
-  Result<> capture(Connection& control, WalStream stream, LogWriter& writer, const Footing& footing, bool managed,
+  Result<> capture(Connection& control, WalStream stream, LogWriter& writer, const Footing& footing,
                    const std::stop_token& stop) {
     const StreamPlace place(footing.start, footing.confirmed, footing.witness);
-    WT_TRY(stream.start(options_, place.origin()));
+    WT_TRY(stream.start(options_, place.origin(), binary_until_.has_value()));
     WT_TRY(writer.begin(footing.origin, footing.start));
     WT_ASSIGN(const std::unique_ptr<RowStore> store, open_store(writer, footing.start));
     TableSet tables(options_, control, writer,
-                    {cluster_, footing.origin.database, managed, store ? store->id() : "", footing.witness.unix_ms});
+                    {cluster_, footing.origin.database, store ? store->id() : "", footing.witness.unix_ms});
     WT_TRY(tables.restore(!footing.loss.empty()));
     WalFeed feed(options_, control, std::move(stream), stop);
     Capture capture(options_, control, feed, writer, tables, store.get(), board_, place, stop);
@@ -109,17 +138,41 @@ class PostgresSource : public base::Worker {
       const schemas::Mark& last = writer.recovered().total();
       WT_TRY(
           note_loss(cluster_, options_, writer, *last.origin, Witness::from_json(last.notes["witness"]), footing.loss));
-      // So no partition ever holds events of a generation that the marks do not know.
-      WT_TRY(capture.mark_now());
     }
-    options_.take_over = false;
-    return capture.run([&] { return seat_.is_held(); });
+    // So no partition ever holds events of a generation that the marks do not know, and a loss that the first changes
+    // show is repaired like any other.
+    if (!footing.loss.empty() || (!writer.recovered().origin() && writer.has_replayed(footing.start)))
+      WT_TRY(capture.mark_now());
+    Result<> outcome = capture.run([&]() -> Result<bool> {
+      // The log knows this server once it has a mark.
+      if (writer.durable_spans() > 0) options_.take_over = false;
+      if (!binary_until_ || writer.durable_lsn() <= *binary_until_) return seat_.is_held();
+      binary_until_.reset();
+      return false;
+    });
+    return outcome || !is_oversized_row(outcome.error()) ? outcome : turn_to_binary(capture, outcome.error());
+  }
+
+  /// A value's text can be twice as long as its binary form, and may well be one that a rule leaves out.
+  base::Failure turn_to_binary(const Capture& capture, const base::Error& error) {
+    const std::optional<Begin>& open = capture.place().transaction();
+    if (!std::exchange(binary_until_, open ? open->commit_lsn : capture.place().reached())) return base::Failure(error);
+    return base::fail("PostgreSQL cannot send a row of more than 1 GB, which is most likely in table {}",
+                      capture.last_described().text())
+        .fix(
+            "put the large columns in exclude_columns or the table in exclude_tables, and then drop slot {}; the "
+            "tables are then copied again",
+            options_.slot);
   }
 
   const base::kafka::Cluster cluster_;
   Options options_;
   schemas::Seat seat_;
   base::StatusBoard board_;
+  /// Once this is known, it stays refused, or it would take the slot while the original restarts.
+  std::optional<base::Error> second_copy_;
+  /// The stream is read in binary form, which is far slower, until the log has passed this.
+  std::optional<schemas::Lsn> binary_until_;
 };
 
 Result<schemas::Position> read_present(const base::kafka::Cluster& cluster, const Options& options) {
@@ -130,13 +183,12 @@ Result<schemas::Position> read_present(const base::kafka::Cluster& cluster, cons
   if (!marks.origin()) return base::fail("the source has never run");
   WT_ASSIGN(Connection connection, Connection::open(options.url));
   connection.set_patience(kControlPatience);
-  WT_ASSIGN(const schemas::Origin found, read_origin(connection, options));
-  WT_TRY(check_origin(*marks.origin(), found, {.spec = options.spec, .slot = options.slot}));
-  WT_ASSIGN(const base::pg::Rows rows,
-            connection.run("select pg_current_wal_flush_lsn() - 1, pg_walfile_name(pg_current_wal_flush_lsn())"));
-  // The LSNs of another timeline, such as a test server's that was restored from a backup, say nothing of ours.
-  if (!rows.view(0, 1).starts_with(fmt::format("{:08X}", marks.origin()->timeline)))
-    return base::fail("the timeline has changed");
+  WT_TRY(check_slot_name(*marks.origin(), options));
+  WT_ASSIGN(FoundServer server, look_at_server(connection, options));
+  // The LSNs of another timeline, or of a copy of the server, say nothing of ours.
+  if (server.origin.timeline != marks.origin()->timeline) return base::fail("the timeline has changed");
+  WT_TRY(recognise_server(connection, options, marks.total(), server, {}));
+  WT_ASSIGN(const base::pg::Rows rows, connection.run("select pg_current_wal_flush_lsn() - 1"));
   return schemas::Position{marks.origin()->generation, schemas::parse_lsn(rows.view(0, 0)).value_or(schemas::Lsn())};
 }
 

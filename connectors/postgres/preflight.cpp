@@ -33,12 +33,8 @@ constexpr const char* kServerQuery = R"(
     quote_ident(current_user), quote_ident(current_database()),
     current_setting('max_replication_slots')::int + 4, current_setting('max_wal_senders')::int + 4)";
 
-Result<> find_unmatched(Connection& connection, const Options& options, Inspection& inspection) {
-  Options everything = options;
-  everything.spec = {};
-  WT_ASSIGN(const std::vector<TableFacts> all, survey_tables(connection, everything));
-  std::vector<std::string> names(all.size());
-  std::ranges::transform(all, names.begin(), [](const TableFacts& table) { return table.schema.name.text(); });
+void find_unmatched(const Options& options, const NameHistory& history, Inspection& inspection) {
+  const std::vector<std::string>& names = history.present_names();
   for (const std::string& pattern : options.spec.tables) {
     if (std::ranges::any_of(names, [&](const std::string& name) { return base::matches_glob(pattern, name); }))
       continue;
@@ -46,7 +42,16 @@ Result<> find_unmatched(Connection& connection, const Options& options, Inspecti
     if (!names.empty()) error.fix = fmt::format("check the spelling; the nearest is {}", base::nearest(pattern, names));
     (pattern.contains('*') ? inspection.warnings : inspection.unmatched).push_back(std::move(error));
   }
-  return {};
+}
+
+/// A pooler in session mode may still not know the replication protocol.
+Result<> check_replication_passes(Connection& connection) {
+  if (!connection.is_pooled()) return {};
+  const Result<Connection> stream = Connection::open(connection.url(), {}, Connection::Mode::kReplication);
+  if (stream) return {};
+  return fail("{} is a pooler, and no replication connection gets through it ({})", connection.label(),
+              stream.error().message)
+      .fix("{}", connection.direct_address_fix());
 }
 
 }  // namespace
@@ -82,26 +87,8 @@ Result<std::vector<Error>> check_server(Connection& connection, const Options& o
     add(fail("role {} may not create a publication", rows.view(0, 6))
             .fix("run GRANT CREATE ON DATABASE {} TO {};", rows.view(0, 7), rows.view(0, 6)));
   }
-  return found;
-}
-
-std::vector<Error> idle_column_rules(const SourceSpec& spec, std::span<const TableFacts* const> tables) {
-  std::vector<Error> found;
-  if (spec.column_rules.empty()) return found;
-  std::vector<std::string> names;
-  for (const TableFacts* table : tables) {
-    for (const ColumnPrint& column : table->fingerprint.columns)
-      names.push_back(table->schema.name.text() + "." + column.name);
-  }
-  for (const ColumnRule& rule : spec.column_rules) {
-    if (std::ranges::any_of(names, [&](const std::string& name) { return base::matches_glob(rule.pattern, name); }))
-      continue;
-    found.push_back(
-        fail("{} has '{}', which matches no captured column",
-             rule.action == ColumnRule::Action::kExclude ? "exclude_columns" : "mask_columns", rule.pattern)
-            .fix("check the spelling{}", names.empty() ? "" : "; the nearest is " + base::nearest(rule.pattern, names))
-            .error());
-  }
+  if (const Result<> passes = found.empty() ? check_replication_passes(connection) : Result<>(); !passes)
+    found.push_back(passes.error());
   return found;
 }
 
@@ -124,7 +111,7 @@ Result<Inspection> inspect(Connection& connection, const Options& options) {
   if (connection.server_version() < kOldestVersion) return inspection;
 
   WT_ASSIGN(PublicationState publication, read_publication(connection, options.publication));
-  const bool managed = !publication.exists || publication.owner.has_value();
+  const bool managed = publication.is_managed();
   if (options.owner.cluster_id.empty()) publication.owner.reset();
   if (const Result<> usable = check_publication(publication, options); !usable) {
     inspection.blockers.push_back(usable.error());
@@ -132,20 +119,22 @@ Result<Inspection> inspect(Connection& connection, const Options& options) {
   if (const Result<> possible = check_hand_over(connection, options); !possible) {
     inspection.blockers.push_back(possible.error());
   }
-  WT_ASSIGN(inspection.tables, survey_tables(connection, options));
-  std::vector<const TableFacts*> all;
+  WT_ASSIGN(Survey survey, survey_catalog(connection, options));
+  inspection.tables = std::move(survey.tables);
+  inspection.unmatched_rules = survey.names.unmatched_rules(options.spec);
+  inspection.warnings = survey.names.lapsed_rules(options.spec);
+  for (const auto& [name, excluded_as] : survey.withheld)
+    inspection.warnings.push_back(withheld_error(name, excluded_as));
   std::vector<Oid> oids;
   for (TableFacts& table : inspection.tables) {
     if (!table.problem) table.problem = publishing_problem(table, options, managed);
-    all.push_back(&table);
     oids.push_back(table.relation.oid);
   }
-  std::ranges::move(idle_column_rules(options.spec, all), std::back_inserter(inspection.blockers));
   WT_ASSIGN(const auto sizes, read_sizes(connection, oids));
   inspection.disk = disk_needed(inspection.tables, sizes, options.spec);
   WT_ASSIGN(const SlotState slot, read_slot(connection, options.slot));
   inspection.has_slot = slot.exists;
-  WT_TRY(find_unmatched(connection, options, inspection));
+  find_unmatched(options, survey.names, inspection);
 
   if (const int version = connection.server_version(); std::ranges::any_of(
           kFixedVersions, [&](int fixed) { return version / 10000 == fixed / 10000 && version < fixed; })) {

@@ -8,11 +8,9 @@ namespace connectors::postgres {
 /// What stands in the way of any capture: the server's version and settings, and the role's rights.
 base::Result<std::vector<base::Error>> check_server(base::pg::Connection& connection, const Options& options);
 
-/// An error for each rule that covers no column of these tables. A misspelt one would let its column through.
-std::vector<base::Error> idle_column_rules(const SourceSpec& spec, std::span<const TableFacts* const> tables);
-
 struct Inspection {
   std::vector<base::Error> blockers;
+  std::vector<base::Error> unmatched_rules;  ///< Of those that hide data. Each is a blocker.
   std::vector<base::Error> warnings;
   std::vector<TableFacts> tables;  ///< Each with its problem, if it has one.
   /// Entries of `tables` in the pipeline file that match nothing.

@@ -20,15 +20,11 @@ constexpr std::string_view kCommentStart = "Made by Waltide: ";
 // The columns that only later versions have are looked up by name.
 constexpr const char* kPublicationQuery = R"(
   select obj_description(p.oid, 'pg_publication'),
-    pubinsert and pubupdate and pubdelete and pubtruncate
-      and (pubviaroot or not exists (select from pg_class where relkind = 'p')),
-    exists (select from pg_publication_rel r where prpubid = p.oid
-            and coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null),
+    pubinsert and pubupdate and pubdelete and pubtruncate, pg_has_role(pubowner, 'usage'),
     to_jsonb(p) ->> 'pubgencols' <> 'n'
   from pg_publication p where pubname = $1)";
 
-constexpr std::string_view kSettings =
-    "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
+constexpr std::string_view kAllOperations = "publish = 'insert, update, delete, truncate'";
 
 // Autovacuum, which runs as no user, gives up its lock only to someone who has waited for deadlock_timeout.
 constexpr const char* kPatienceQuery = R"(
@@ -41,9 +37,23 @@ Result<> alter_unless_locked(Connection& connection, const Options& options, Oid
   WT_ASSIGN(const Rows patience, connection.run(kPatienceQuery, {std::to_string(table)}));
   const Result<Rows> done = connection.run(fmt::format("set local lock_timeout = {}; alter publication {} {}",
                                                        patience.number(0, 0), quote_name(options.publication), action));
-  const std::set<std::string_view> in_flux = {"55P03", "42P01", "3F000"};
+  // The table is locked, or its name has gone or is now another's.
+  const std::set<std::string_view> in_flux = {"55P03", "42P01", "3F000", "42710", "42704"};
   if (done || in_flux.contains(connection.sqlstate())) return {};
   return base::within(done.error(), "cannot change publication {}", options.publication);
+}
+
+std::string comment_sql(const Options& options, const base::Json& names) {
+  const base::Json comment = base::Json::object({{"format", kCommentFormat},
+                                                 {"cluster", options.owner.cluster_id},
+                                                 {"host", options.owner.host},
+                                                 {"data_dir", options.owner.data_dir},
+                                                 {"slot", options.slot},
+                                                 {"source", options.spec.name},
+                                                 {"tables", base::Json::array_of(options.spec.tables)},
+                                                 {"names", names}});
+  return fmt::format("comment on publication {} is {}", quote_name(options.publication),
+                     base::pg::quote_text(std::string(kCommentStart) + comment.dump()));
 }
 
 }  // namespace
@@ -64,14 +74,12 @@ Result<PublicationState> read_publication(Connection& connection, const std::str
     state.slot = json["slot"].text();
     state.source = json["source"].text();
     if (json.has("tables")) state.tables = json["tables"].texts();
+    state.names = json["names"];
   }
+  state.may_alter = rows.flag(0, 2);
   if (!rows.flag(0, 1)) {
-    state.flaw = base::fail("publication {} does not publish every change under its table's own name", name)
-                     .fix("run ALTER PUBLICATION {} SET ({});", quote_name(name), kSettings)
-                     .error();
-  } else if (rows.flag(0, 2)) {
-    state.flaw = base::fail("publication {} has a row filter or a column list, which the copy would not follow", name)
-                     .fix("publish whole tables")
+    state.flaw = base::fail("publication {} does not publish every kind of change", name)
+                     .fix("run ALTER PUBLICATION {} SET ({});", quote_name(name), kAllOperations)
                      .error();
   } else if (rows.flag(0, 3)) {
     state.flaw = base::fail("publication {} publishes generated columns, which the copy leaves out", name)
@@ -122,23 +130,23 @@ Result<> check_slot_owner(Connection& connection, const Options& options, bool h
 Result<> own_publication(Connection& connection, const PublicationState& state, const Options& options) {
   const bool recorded =
       state.owner && state.owner->cluster_id == options.owner.cluster_id && state.source == options.spec.name;
-  if (state.exists && (!state.owner || (recorded && state.tables == options.spec.tables))) return {};
-  const base::Json owner = base::Json::object({{"format", kCommentFormat},
-                                               {"cluster", options.owner.cluster_id},
-                                               {"host", options.owner.host},
-                                               {"data_dir", options.owner.data_dir},
-                                               {"slot", options.slot},
-                                               {"source", options.spec.name},
-                                               {"tables", base::Json::array_of(options.spec.tables)}});
-  const std::string name = quote_name(options.publication);
-  const Result<Rows> done =
-      connection.run(fmt::format("{}comment on publication {} is {}",
-                                 state.exists ? "" : fmt::format("create publication {} with ({}); ", name, kSettings),
-                                 name, base::pg::quote_text(std::string(kCommentStart) + owner.dump())));
+  const bool is_current = recorded && *state.owner == options.owner && state.tables == options.spec.tables;
+  if (state.exists && (!state.owner || is_current)) return {};
+  const std::string create = fmt::format("create publication {} with ({}, publish_via_partition_root = true); ",
+                                         quote_name(options.publication), kAllOperations);
+  const Result<Rows> done = connection.run((state.exists ? "" : create) + comment_sql(options, state.names));
   // A source can run on a publication that has been given to another role.
   if (!done && recorded && connection.sqlstate() == "42501") return {};
   if (!done) return base::within(done.error(), "cannot create publication {}", options.publication);
   return {};
+}
+
+Result<> record_names(Connection& connection, const PublicationState& state, const Options& options,
+                      const base::Json& names) {
+  if (state.names == names) return {};
+  const Result<Rows> done = connection.run("set local lock_timeout = '200ms'; " + comment_sql(options, names));
+  // The log has them too, and the next survey tries again.
+  return done || !connection.sqlstate().empty() ? Result<>() : base::Failure(done.error());
 }
 
 std::optional<TableProblem> publishing_problem(const TableFacts& table, const Options& options, bool managed) {
@@ -155,11 +163,13 @@ std::optional<TableProblem> publishing_problem(const TableFacts& table, const Op
           .error()};
 }
 
-Result<bool> sync_publication(Connection& connection, const Options& options, const std::vector<TableFacts>& tables) {
+Result<bool> sync_publication(Connection& connection, const Options& options,
+                              std::span<const TableFacts* const> tables) {
   bool changed = false;
   std::set<Oid> wanted;
-  for (const TableFacts& table : tables) {
-    if (table.problem || publishing_problem(table, options, true)) continue;
+  for (const TableFacts* facts : tables) {
+    const TableFacts& table = *facts;
+    if (publishing_problem(table, options, true)) continue;
     wanted.insert(table.relation.oid);
     if (table.published) continue;
     changed = true;

@@ -14,6 +14,11 @@ struct PublicationState {
   std::vector<std::string> tables = {"*"};
   /// Why it would leave changes out of the stream, if it would.
   std::optional<base::Error> flaw;
+  bool may_alter = false;  ///< Our role owns it.
+  base::Json names;        ///< The part of its source's NameHistory that rules need.
+
+  /// Whether Waltide keeps its list of tables, or will once it has made it.
+  [[nodiscard]] bool is_managed() const { return !exists || (owner && may_alter); }
 };
 
 base::Result<PublicationState> read_publication(base::pg::Connection& connection, const std::string& name);
@@ -27,13 +32,17 @@ base::Result<> check_slot_owner(base::pg::Connection& connection, const Options&
 /// Creates the publication, with no tables, if it is missing, and records us as the owner of one that Waltide made.
 base::Result<> own_publication(base::pg::Connection& connection, const PublicationState& state, const Options& options);
 
+/// Puts `names` into the comment of a publication that Waltide manages, unless it has them.
+base::Result<> record_names(base::pg::Connection& connection, const PublicationState& state, const Options& options,
+                            const base::Json& names);
+
 /// Why a table that is not in the publication cannot be added, if it cannot.
 std::optional<TableProblem> publishing_problem(const TableFacts& table, const Options& options, bool managed);
 
-/// Makes our own publication hold the tables that can be captured, and no others. A table that is locked is left for
-/// the next call. Says whether anything had to change.
+/// Makes our own publication hold those of `tables` that we may publish, and no others. A table that is locked is left
+/// for the next call. Says whether anything had to change.
 base::Result<bool> sync_publication(base::pg::Connection& connection, const Options& options,
-                                    const std::vector<TableFacts>& tables);
+                                    std::span<const TableFacts* const> tables);
 
 /// Describes an owner for a person.
 std::string owner_text(const Owner& owner);

@@ -37,11 +37,14 @@ base::Result<> Reporter::measure(base::pg::Connection& control) {
 std::vector<base::TableStatus> Reporter::table_states() const {
   std::vector<base::TableStatus> all;
   for (const auto& [name, table] : tables_.all()) {
+    if (table.withheld) all.emplace_back(name.text(), WorkerState::kFailed, table.withheld);
     if (!table.facts) continue;
     base::TableStatus& status = all.emplace_back(name.text(), WorkerState::kStreaming);
-    if (table.facts->problem) {
+    const bool is_hindered = table.hindrance && (table.needs_copy() != table.can_copy() ||
+                                                 table.hindrance->kind == TableProblem::Kind::kPartsUnlogged);
+    if (table.facts->problem || is_hindered) {
       status.state = WorkerState::kFailed;
-      status.error = table.facts->problem->error;
+      status.error = (is_hindered ? table.hindrance : table.facts->problem)->error;
     } else if (!table.capturable() || table.progress.copy) {
       status.state = WorkerState::kCopying;
       status.rows_copied = table.progress.copy ? table.progress.copy->rows : 0;
@@ -112,6 +115,8 @@ void Reporter::report(base::Millis silence, const StreamPlace& place) {
             .fix("unless it is decoding a very large transaction, end the slot's active_pid with pg_terminate_backend")
             .error());
   }
+  // What ended the last attempt, such as a full disk, is over only once a mark has been written.
+  if (writer_.durable_spans() == 0 && board_.snapshot().error) return;
   board_.set_state(streaming ? WorkerState::kStreaming : has_copied_ ? WorkerState::kCopying : WorkerState::kStarting);
 }
 

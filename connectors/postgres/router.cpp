@@ -2,11 +2,17 @@
 
 #include <algorithm>
 
+#include "base/encoding.h"
+#include "connectors/postgres/table_problems.h"
+
 namespace connectors::postgres {
 namespace {
 
 using base::Result;
 using schemas::TableSchema;
+
+constexpr Oid kByteaOid = 17;
+constexpr Oid kTextOid = 25;
 
 constexpr const char* kAlteringQuery = R"(
   select from pg_locks where relation = $1 and granted and mode = 'AccessExclusiveLock'
@@ -39,23 +45,18 @@ Result<bool> Router::survey_past(Oid relation, Xid xid) {
   return tables_.has_surveyed(xid) || (altering.empty() && tables_.surveys() > surveys);
 }
 
-bool Router::may_expose(const Relation& relation, const Table& table) const {
+bool Router::may_expose(const Relation& relation, const Table& table, const ColumnRules& rules) const {
+  const SourceSpec& spec = options_.spec;
+  // A table that came and went between two surveys may have been an heir or a partition of one that a rule covers.
+  if (!tables_.names().knows(relation.oid)) return !spec.column_rules.empty() || !spec.exclude_tables.empty();
+  // A hidden column may have had a name that no survey saw.
   const TableFacts* facts = facts_of(relation, table);
-  const std::set<int32_t> hidden =
-      tables_.hidden_columns(facts != nullptr ? facts->fingerprint : Fingerprint{.oid = relation.oid});
-  size_t ruled = 0;
-  bool has_stranger = false;
-  for (const RelationColumn& column : relation.columns) {
-    if (rule_for(options_.spec.column_rules, relation.name, column.name) != nullptr) {
-      ++ruled;
-      continue;
-    }
-    const ColumnPrint* now = facts == nullptr ? nullptr : facts->fingerprint.column(column.name);
-    if (now != nullptr && hidden.contains(now->number)) return true;
-    has_stranger =
-        has_stranger || (now == nullptr && (table.schema() == nullptr || !table.schema()->find_column(column.name)));
-  }
-  return has_stranger && ruled < hidden.size();
+  const auto is_unknown = [&](const RelationColumn& column) {
+    return !rules.contains(column.name) && (facts == nullptr || facts->fingerprint.column(column.name) == nullptr) &&
+           (table.schema() == nullptr || !table.schema()->find_column(column.name));
+  };
+  return rules.size() < tables_.names().hidden_columns(relation.oid).size() &&
+         std::ranges::any_of(relation.columns, is_unknown);
 }
 
 Result<TableSchema> Router::describe(const Relation& relation, Table& table) {
@@ -67,6 +68,11 @@ Result<TableSchema> Router::describe(const Relation& relation, Table& table) {
   }
   WT_ASSIGN(TableSchema sent,
             describe_relation(control_, relation, table.schema() != nullptr ? table.schema() : table.surveyed));
+  tables_.names().describe(relation.oid, sent);
+  if (facts != nullptr) {
+    sent.row_security = facts->schema.row_security;
+    sent.renamed_columns = facts->logged.renamed_columns;
+  }
   // Even if no later row shows it, the table has another shape by now.
   Drift drift{Repair::kReshape};
   // No survey can tell what was done to a column before it went, or under a name that it has lost.
@@ -88,15 +94,22 @@ Result<std::optional<Route>> Router::route(const Relation& relation, const Begin
         {Repair::kReplace, "some of its changes were made under another name", true, {}, other.progress.copied_before},
         transaction.commit_ms));
   }
-  if (!options_.spec.selects(relation.name)) return std::nullopt;
+  const NameHistory& names = tables_.names();
+  const SourceSpec& spec = options_.spec;
+  if (!names.selects(relation.oid, relation.name, spec) || names.excluded_as(relation.oid, relation.name, spec))
+    return std::nullopt;
   WT_ASSIGN(Table* const table, tables_.open(relation.name));
+  if (table->is_blocked()) return std::nullopt;
   if (!surveyed)
     WT_TRY(
         tables_.mend(*table, {Repair::kRefill, "it may have been altered by a commit that is not visible yet", true}));
 
   WT_ASSIGN(TableSchema sent, describe(relation, *table));
-  Result<Projection> projection = Projection::plan(sent, options_.spec.column_rules);
-  if (!projection || may_expose(relation, *table)) {
+  std::vector<std::string> columns(relation.columns.size());
+  std::ranges::transform(relation.columns, columns.begin(), &RelationColumn::name);
+  ColumnRules rules = names.rules_for(relation.oid, relation.name, columns, spec);
+  Result<Projection> projection = Projection::plan(sent, rules);
+  if (!projection || may_expose(relation, *table, rules)) {
     WT_TRY(tables_.mend(
         *table, {Repair::kReplace, "some of its changes could not be masked, and were left out", true, {}, true},
         transaction.commit_ms));
@@ -106,15 +119,56 @@ Result<std::optional<Route>> Router::route(const Relation& relation, const Begin
   const bool is_current = facts != nullptr && facts->relation == relation;
   WT_TRY(tables_.reshape(*table, is_current ? facts->logged : logged_schema(*projection, options_.spec)));
   std::vector<Fill> fills = fills_of(relation, facts, *projection);
-  return Route{table, table->schema(), std::move(sent), *projection, *projection, std::move(fills)};
+  return Route{table, table->schema(), std::move(sent), *projection, *projection, std::move(fills), std::move(rules)};
 }
 
-Result<> Router::check_partition(Table& table, Oid partition, Xid xid) {
-  WT_TRY(survey_past(partition, xid));
+Result<> Router::check_partition(Table& table, Oid partition, const Begin& transaction) {
+  WT_TRY(survey_past(partition, transaction.xid));
   if (!table.capturable() || !table.facts->partitioned) return {};
   const std::vector<PartitionPrint>& partitions = table.facts->fingerprint.partitions;
-  if (std::ranges::count(partitions, std::to_string(partition), &PartitionPrint::oid) > 0) return {};
-  return tables_.mend(table, {Repair::kReplace, "rows went into a partition that it no longer has", true});
+  const auto found = std::ranges::find(partitions, std::to_string(partition), &PartitionPrint::oid);
+  if (found != partitions.end()) {
+    if (!may_have_created(transaction.xid, *found)) return {};
+    std::vector<PartitionPrint>& created = created_.try_emplace(&table, Created{&table}).first->second.partitions;
+    if (std::ranges::count(created, *found) == 0) created.push_back(*found);
+    return {};
+  }
+  const Drift gone{Repair::kReplace, "rows went into a partition that it no longer has", true};
+  if (!hides_more_than(*table.facts, partition, tables_.names(), options_.spec)) return tables_.mend(table, gone);
+  // The stream names a partition only before its first row.
+  WT_ASSIGN(const base::pg::Rows now, control_.run("select pg_current_wal_insert_lsn()"));
+  table.blocked_until = schemas::parse_lsn(now.view(0, 0)).value_or(schemas::Lsn());
+  return tables_.mend(table, {Repair::kReplace, "it had a partition that a rule hides", true, {}, true},
+                      transaction.commit_ms);
+}
+
+Result<> Router::end_transaction(const Begin& transaction) {
+  for (const auto& [key, created] : std::exchange(created_, {})) {
+    WT_ASSIGN(const bool whole, keep_all_rows(control_, created.partitions, transaction.xid, created.inserts));
+    if (whole) continue;
+    WT_TRY(tables_.mend(*created.table,
+                        {Repair::kReplace, "a partition may have been truncated by the transaction that made it", true},
+                        transaction.commit_ms, kRemovalOps));
+  }
+  return {};
+}
+
+Result<> Router::print_binary(const Relation& relation, const Route& route, RowChange& change) {
+  printed_.clear();
+  for (const auto& [cell, place] : change.binary) {
+    const RelationColumn& column = relation.columns.at(place);
+    if (!needs_values(route.rules, column.name)) {
+      *cell = schemas::Cell::null();
+    } else if (column.type == kByteaOid) {
+      base::append_hex(printed_.emplace_back("\\x"), cell->text);
+      cell->text = printed_.back();
+    } else if (column.type != kTextOid) {
+      Result<std::string> text = control_.print_binary(column.type, cell->text);
+      if (!text) return base::within(text.error(), "column {} of table {}", column.name, relation.name.text());
+      cell->text = printed_.emplace_back(*std::move(text));
+    }
+  }
+  return {};
 }
 
 }  // namespace connectors::postgres

@@ -20,6 +20,11 @@ constexpr const char* kSlotQuery = R"(
     (select application_name from pg_stat_activity where pid = active_pid)
   from pg_replication_slots where slot_name = $1)";
 
+constexpr const char* kOriginQuery = R"(
+  select system_identifier, current_database(), pg_postmaster_start_time(),
+    case when not pg_is_in_recovery() then ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint end
+  from pg_control_system())";
+
 constexpr const char* kEvictQuery = R"(
   select pg_terminate_backend(active_pid, 5000) from pg_replication_slots
   where slot_name in ($1, $2) and active and database = current_database())";
@@ -45,8 +50,18 @@ Result<SlotState> read_slot(Connection& connection, const std::string& name) {
 }
 
 Result<schemas::Origin> read_origin(Connection& connection, const Options& options) {
-  WT_ASSIGN(const Rows rows, connection.run("select system_identifier, current_database() from pg_control_system()"));
-  return schemas::Origin{base::random_hex(8), rows.text(0, 0), rows.text(0, 1), options.slot};
+  WT_ASSIGN(const Rows rows, connection.run(kOriginQuery));
+  schemas::Origin origin{.log_id = base::random_hex(8),
+                         .system_id = rows.text(0, 0),
+                         .database = rows.text(0, 1),
+                         .slot = options.slot,
+                         .timeline = static_cast<uint32_t>(rows.number(0, 3)),
+                         .started = rows.text(0, 2),
+                         .address = connection.label()};
+  for (const std::string& server : base::pg::split_hosts(options.url)) {
+    WT_ASSIGN(origin.addresses.emplace_back(), base::pg::describe_url(server));
+  }
+  return origin;
 }
 
 Result<> check_slot_name(const schemas::Origin& logged, const Options& options) {
@@ -56,21 +71,13 @@ Result<> check_slot_name(const schemas::Origin& logged, const Options& options) 
       .fix("use another --data-dir or source name; if you renamed this pipeline, give it back its `name`");
 }
 
-Result<> check_origin(const schemas::Origin& logged, const schemas::Origin& found, const Options& options) {
-  WT_TRY(check_slot_name(logged, options));
-  if ((logged.system_id != found.system_id || logged.database != found.database) && !options.take_over) {
-    return base::fail("the topics of source {} were filled from database {} of server {}, and this is {} of server {}",
-                      options.spec.name, logged.database, logged.system_id, found.database, found.system_id)
-        .fix("correct the source's URL; if the database has moved, run once with --take-over to copy it again");
-  }
-  return {};
-}
-
-Result<> evict_predecessor(Connection& connection, const Options& options) {
-  WT_TRY(base::pg::seize_lock(connection, "the reader of slot " + options.slot));
+Result<bool> evict_predecessor(Connection& connection, const Options& options) {
+  WT_ASSIGN(const bool seized,
+            base::pg::seize_lock(connection, "the reader of slot " + options.slot, options.take_over));
+  if (!seized) return false;
   const Result<Rows> ended = connection.run(kEvictQuery, {options.slot, backlog_slot_name(options.slot)});
   if (!ended) return base::within(ended.error(), "cannot end the process that streams slot {}", options.slot);
-  return {};
+  return true;
 }
 
 Result<SlotState> renew_slot(Connection& connection, const Options& options, const SlotState& old) {

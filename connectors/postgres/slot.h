@@ -24,11 +24,9 @@ base::Result<schemas::Origin> read_origin(base::pg::Connection& connection, cons
 /// Fails if the log was begun by another pipeline whose source has the same name.
 base::Result<> check_slot_name(const schemas::Origin& logged, const Options& options);
 
-/// Fails if the database that is `found` is not the one that the log came from, unless `take_over` is on.
-base::Result<> check_origin(const schemas::Origin& logged, const schemas::Origin& found, const Options& options);
-
-/// Takes the source's advisory lock for as long as `connection` lives, ending the backends of any earlier holder.
-base::Result<> evict_predecessor(base::pg::Connection& connection, const Options& options);
+/// Takes the source's advisory lock for as long as `connection` lives, ending the backends of any earlier holder. False
+/// if that holder is still at work, unless `take_over` is on.
+base::Result<bool> evict_predecessor(base::pg::Connection& connection, const Options& options);
 
 /// Drops the slot if it exists, and creates it, which waits for the transactions that are writing.
 base::Result<SlotState> renew_slot(base::pg::Connection& connection, const Options& options, const SlotState& old);

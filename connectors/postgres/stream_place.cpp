@@ -28,8 +28,7 @@ base::Result<> StreamPlace::reach(schemas::Lsn lsn) {
   if (lsn < reached_) return {};
   const bool expects_witness = witness_.is_commit && witness_.lsn >= origin_;
   if (std::exchange(retracing_, false) && retraced_ != (expects_witness ? std::optional(witness_) : std::nullopt)) {
-    return history_lost(fmt::format("the server's WAL before {} is not the WAL that the log was made from",
-                                    schemas::lsn_text(reached_)));
+    return history_lost(kOtherWal);
   }
   reached_ = lsn;
   return {};

@@ -22,11 +22,25 @@ struct Table {
   /// From the last survey. Nothing if the table is gone or no longer selected.
   std::optional<TableFacts> facts;
   const schemas::TableSchema* surveyed = nullptr;  ///< The logged version of `facts->logged`.
-  bool exposed = false;                            ///< A column that was masked has a name that no rule covers.
+  /// A problem that has come up since it was first captured, and that does not stop its changes.
+  std::optional<TableProblem> hindrance;
+  /// Why the table that has its name is left out, if a rule for another name is the cause.
+  std::optional<base::Error> withheld;
+  /// Its changes that were committed before this are left out, since some are of a partition that a rule hides.
+  schemas::Lsn blocked_until;
 
   [[nodiscard]] const schemas::TableSchema* schema() const { return encoder ? &encoder->schema() : nullptr; }
   [[nodiscard]] bool capturable() const { return facts && facts->published && !facts->problem; }
   [[nodiscard]] bool needs_copy() const { return progress.copy && capturable(); }
+  /// Whether the copy that it needs can be made now.
+  [[nodiscard]] bool can_copy() const {
+    if (!needs_copy() || !hindrance) return needs_copy();
+    const CopyProgress& copy = *progress.copy;
+    return hindrance->kind != TableProblem::Kind::kNoAccess && copy.ranges.empty() && copy.wanted.empty();
+  }
+  [[nodiscard]] bool is_blocked() const {
+    return facts && facts->problem && facts->problem->kind == TableProblem::Kind::kBlocked;
+  }
   [[nodiscard]] bool stored() const { return !progress.trust.store.empty(); }
 };
 

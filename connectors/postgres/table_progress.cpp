@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/cipher.h"
-#include "base/text.h"
 
 namespace connectors::postgres {
 namespace {
@@ -50,6 +49,24 @@ CopyProgress decode_copy(const Json& json, std::span<const std::string> secrets)
   return copy;
 }
 
+Json encode_rewrite(const Rewrite& rewrite) {
+  return Json::object({{"known_at", rewrite.known_at.value},
+                       {"horizon", rewrite.horizon},
+                       {"writer", rewrite.writer},
+                       {"wrote_rows", rewrite.wrote_rows},
+                       {"truncated", rewrite.truncated},
+                       {"since_ms", rewrite.since_ms}});
+}
+
+Rewrite decode_rewrite(const Json& json) {
+  return {schemas::Lsn(json["known_at"].unsigned_integer()),
+          static_cast<uint32_t>(json["horizon"].integer()),
+          static_cast<uint32_t>(json["writer"].integer()),
+          json["wrote_rows"].boolean(),
+          json["truncated"].boolean(),
+          json["since_ms"].integer()};
+}
+
 }  // namespace
 
 void TableProgress::require(Repair repair) {
@@ -76,13 +93,7 @@ void TableProgress::take_fingerprint(const Fingerprint& found) {
     if (gains) dropped.erase(kAnyName);
     if (has_unseen_columns(*fingerprint, found)) dropped.insert(kAnyName);
   }
-  for (const ColumnPrint& column : found.columns) {
-    dropped.erase(column.name);
-    if (column.rule.empty()) continue;
-    hidden.insert({found.oid, column.number, column.name});
-    for (const PartitionPrint& partition : found.partitions)
-      hidden.insert({base::parse_number<uint32_t>(partition.oid).value_or(0), 0, column.name});
-  }
+  for (const ColumnPrint& column : found.columns) dropped.erase(column.name);
   fingerprint = found;
   out_since_ms = 0;
 }
@@ -113,12 +124,13 @@ Json TableProgress::to_json(std::string_view secret) const {
                             {"out_since_ms", out_since_ms},
                             {"trust", Json::object({{"store", trust.store},
                                                     {"owed", trust.owed},
+                                                    {"purge", trust.purge},
                                                     {"floor", trust.floor.text()},
                                                     {"columns", column_floors}})}});
-  Json hidden_list = Json::array();
-  for (const auto& [relation, number, name] : hidden)
-    hidden_list.push(Json::object({{"relation", relation}, {"number", number}, {"name", name}}));
-  json.set("hidden", std::move(hidden_list));
+  Json rewrite_list = Json::array();
+  for (const Rewrite& rewrite : rewrites) rewrite_list.push(encode_rewrite(rewrite));
+  json.set("rewrites", std::move(rewrite_list));
+  json.set("truncated_by", truncated_by);
   json.set("dropped", Json::array_of(dropped));
   if (fingerprint) json.set("fingerprint", fingerprint->to_json());
   if (copy) json.set("copy", encode_copy(*copy, secret));
@@ -134,10 +146,9 @@ TableProgress TableProgress::from_json(const Json& json, std::span<const std::st
                          .out_since_ms = json["out_since_ms"].integer()};
   for (const std::string& name : trust["columns"].keys())
     progress.trust.column_floors[name] = position_of(trust["columns"][name]);
-  for (const Json& each : json["hidden"].items()) {
-    progress.hidden.insert({static_cast<uint32_t>(each["relation"].integer()),
-                            static_cast<int32_t>(each["number"].integer()), each["name"].text()});
-  }
+  progress.trust.purge = trust["purge"].boolean();
+  std::ranges::transform(json["rewrites"].items(), std::back_inserter(progress.rewrites), decode_rewrite);
+  progress.truncated_by = static_cast<uint32_t>(json["truncated_by"].integer());
   for (const std::string& name : json["dropped"].texts()) progress.dropped.insert(name);
   if (json.has("fingerprint")) progress.fingerprint = Fingerprint::from_json(json["fingerprint"]);
   if (json.has("copy")) progress.copy = decode_copy(json["copy"], secrets);

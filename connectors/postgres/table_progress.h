@@ -42,18 +42,22 @@ struct Trust {
   bool owed = false;        ///< It lacks rows, and gets them after the copy that is under way.
   schemas::Position floor;  ///< What it holds from before this is void.
   std::map<std::string, schemas::Position> column_floors;
+  bool purge = false;  ///< What is void must also go from its files, since a rule hides some of it now.
 
   bool operator==(const Trust&) const = default;
 };
 
-/// A column that was masked or excluded. It must not come to light by being renamed, or by its table being renamed,
-/// attached or detached.
-struct HiddenColumn {
-  uint32_t relation = 0;
-  int32_t number = 0;  ///< Zero in a partition.
-  std::string name;
+/// A table has a new file, with none of the rows that it had. A TRUNCATE does that, and is in the stream. So does a
+/// spell as an unlogged table, and is not. Which it was is known once the stream has come that far.
+struct Rewrite {
+  schemas::Lsn known_at;
+  uint32_t horizon = 0;     ///< It was made by this transaction or a later one.
+  uint32_t writer = 0;      ///< The transaction that had last altered the table.
+  bool wrote_rows = false;  ///< That one wrote rows of it too.
+  bool truncated = false;   ///< The stream has had a TRUNCATE by that one.
+  int64_t since_ms = 0;
 
-  auto operator<=>(const HiddenColumn&) const = default;
+  bool operator==(const Rewrite&) const = default;
 };
 
 /// What the source remembers of a table. It travels in the commit marks.
@@ -62,7 +66,8 @@ struct TableProgress {
   std::optional<Fingerprint> fingerprint;
   std::optional<CopyProgress> copy;
   Trust trust;
-  std::set<HiddenColumn> hidden;
+  std::vector<Rewrite> rewrites;
+  uint32_t truncated_by = 0;  ///< The transaction of the last TRUNCATE in the stream.
   /// The names of columns that it has lost. Readers and the row store may still hold values under them.
   std::set<std::string> dropped;
   bool copied_before = false;  ///< So a further copy is a repeat, which hooks skip.

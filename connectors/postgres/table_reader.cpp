@@ -13,6 +13,10 @@ constexpr base::Millis kRowWait{50};
 constexpr int64_t kLeastPartBytes = 4 << 20;
 constexpr double kSampleBytes = 2 << 20;
 
+// Without statistics the planner would sort all the rows that are left, in temporary files, for each range. Only the
+// sample of keys is sorted, and that fits in memory.
+constexpr const char* kReadInKeyOrder = "set local enable_sort = off; set local work_mem = '16MB'";
+
 constexpr const char* kBytesQuery = R"(
   select sum(pg_relation_size(relid)), sum(pg_table_size(relid))
   from (select relid from pg_partition_tree($1::oid) union select $1::oid) members)";
@@ -23,8 +27,9 @@ std::string own_rows(const TableFacts& table) {
 }
 
 std::string copy_query(const TableFacts& table, std::string_view rest) {
-  return fmt::format("copy (select {} from {} {}) to stdout",
-                     schemas::column_list(table.schema, table.schema.all_columns()), own_rows(table), rest);
+  const auto is_read = [&](const std::string& column) { return needs_values(table.rules, column); };
+  return fmt::format("copy (select {} from {} {}) to stdout", schemas::select_list(table.schema, is_read),
+                     own_rows(table), rest);
 }
 
 std::string key_literal(const schemas::TableSchema& schema, const KeyValues& key) {
@@ -75,12 +80,12 @@ Result<std::variant<Snapshot, TableReader::Obstacle>> TableReader::begin(const T
     WT_TRY(end());
     return gone ? Obstacle::kChanged : Obstacle::kLocked;
   }
-  WT_ASSIGN(const std::vector<TableFacts> found, describe_tables(connection_, options, table.relation.oid));
-  if (found.empty() || found[0].fingerprint != table.fingerprint) {
+  WT_ASSIGN(const bool unchanged, is_as_surveyed(connection_, options, table));
+  if (!unchanged) {
     WT_TRY(end());
     return Obstacle::kChanged;
   }
-  if (const std::string path = schemas::operator_path_sql(table.schema); !path.empty()) WT_TRY(connection_.run(path));
+  WT_TRY(connection_.run(fmt::format("{}; {}", kReadInKeyOrder, schemas::operator_path_sql(table.schema))));
   WT_ASSIGN(Snapshot snapshot, Snapshot::parse(locked->view(0, 0)));
   return snapshot;
 }

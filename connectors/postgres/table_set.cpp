@@ -4,9 +4,7 @@
 
 #include "base/encoding.h"
 #include "base/log.h"
-#include "connectors/postgres/history.h"
-#include "connectors/postgres/preflight.h"
-#include "connectors/postgres/publication.h"
+#include "connectors/postgres/name_store.h"
 #include "connectors/postgres/shape_drift.h"
 
 namespace connectors::postgres {
@@ -17,14 +15,6 @@ using schemas::Position;
 using schemas::TableName;
 using schemas::TableSchema;
 
-/// What could not be read of a table that DDL has locked is taken to be as it was.
-void carry_over(TableSchema& schema, const TableSchema* earlier) {
-  if (!schema.extras && earlier != nullptr) schema.extras = earlier->extras;
-  if (std::ranges::count(schema.generated, "", &schemas::GeneratedColumn::expression) == 0) return;
-  const bool same_columns = earlier != nullptr && earlier->columns == schema.columns;
-  schema.generated = same_columns ? earlier->generated : std::vector<schemas::GeneratedColumn>();
-}
-
 }  // namespace
 
 Result<> TableSet::restore(bool history_lost) {
@@ -33,6 +23,9 @@ Result<> TableSet::restore(bool history_lost) {
   }
   first_start_ = !writer_.recovered().origin();
   history_lost_ = history_lost;
+  horizon_ = static_cast<Xid>(writer_.recovered().total().notes["horizon"].integer());
+  WT_ASSIGN(const PublicationState publication, read_publication(control_, options_.publication));
+  names_ = recover_names(writer_, options_.spec.name, publication.names);
   const auto& marked = writer_.recovered().total().tables;
   for (const TableSchema* latest : writer_.schemas().tables()) {
     WT_ASSIGN(Table* const table, open(latest->name));
@@ -50,12 +43,8 @@ Result<> TableSet::restore(bool history_lost) {
   }
   WT_TRY(survey());
   first_start_ = history_lost_ = false;
-  std::vector<const TableFacts*> found;
-  for (const auto& [name, table] : tables_) {
-    if (table.facts) found.push_back(&*table.facts);
-  }
-  for (const base::Error& error : idle_column_rules(options_.spec, found))
-    base::log_warn("source {}: {}", options_.spec.name, error.text());
+  for (const base::Error& warning : names_.lapsed_rules(options_.spec))
+    base::log_warn("source {}: {}", options_.spec.name, warning.text());
   return take_requests();
 }
 
@@ -78,16 +67,13 @@ Result<> TableSet::apply(Table& table, const Drift& drift) {
     base::log_info("source {}: copying table {} again, because {}", options_.spec.name, table.name.text(),
                    drift.reason);
   }
-  if (drift.missed_changes && !history_lost_) {
-    const int64_t since = progress.out_since_ms > 0 ? progress.out_since_ms : setting_.whole_ms;
-    missed_.from_ms = missed_.tables.empty() ? since : std::min(missed_.from_ms, since);
-    missed_.tables.push_back(table.name);
-    missed_.reason = drift.reason;
-  }
-  if (table.stored() && (drift.stale_rows || !drift.stale_columns.empty())) {
+  if (drift.missed_changes)
+    note_missed(table, {"", drift.reason}, progress.out_since_ms > 0 ? progress.out_since_ms : setting_.whole_ms);
+  if (table.stored() && (drift.stale_rows || drift.newly_hidden || !drift.stale_columns.empty())) {
     // The stream may not have reached the change yet, so what it brings until then is stale too.
     WT_ASSIGN(const Position floor, beyond_survey());
-    if (drift.stale_rows) progress.trust.floor = floor;
+    if (drift.stale_rows || drift.newly_hidden) progress.trust.floor = floor;
+    progress.trust.purge = progress.trust.purge || drift.newly_hidden;
     for (const std::string& column : drift.stale_columns) progress.trust.column_floors[column] = floor;
   }
   progress.require(drift.repair);
@@ -97,16 +83,49 @@ Result<> TableSet::apply(Table& table, const Drift& drift) {
   return {};
 }
 
-Result<> TableSet::post_missed() {
-  if (missed_.tables.empty()) return {};
-  missed_.to_ms = base::unix_ms();
-  return schemas::post_gap(setting_.cluster, options_.spec.name, base::random_hex(8), std::exchange(missed_, {}));
+void TableSet::note_missed(const Table& table, const MissedEvents& events, int64_t since_ms) {
+  if (history_lost_) return;
+  schemas::Gap& gap =
+      missed_.try_emplace(events.ops, schemas::Gap{.from_ms = since_ms, .ops = events.ops}).first->second;
+  gap.from_ms = std::min(gap.from_ms, since_ms);
+  gap.reason = events.reason;
+  gap.add(table.name, table.facts ? table.facts->schema.ancestors : std::vector<TableName>());
 }
 
-Result<> TableSet::mend(Table& table, const Drift& drift, int64_t since_ms) {
+Result<> TableSet::post_missed() {
+  for (auto& [ops, gap] : std::exchange(missed_, {})) {
+    gap.to_ms = base::unix_ms();
+    WT_TRY(schemas::post_gap(setting_.cluster, options_.spec.name, base::random_hex(8), gap));
+  }
+  return {};
+}
+
+Result<> TableSet::mend(Table& table, const Drift& drift, int64_t since_ms, const std::string& missed_ops) {
   WT_TRY(apply(table, drift));
-  missed_.from_ms = std::min(missed_.from_ms, since_ms);
+  if (drift.missed_changes || !missed_ops.empty()) note_missed(table, {missed_ops, drift.reason}, since_ms);
   return post_missed();
+}
+
+void TableSet::note_truncate(Table& table, Xid transaction) {
+  table.progress.truncated_by = transaction;
+  for (Rewrite& rewrite : table.progress.rewrites)
+    rewrite.truncated = rewrite.truncated || rewrite.writer == transaction;
+  mark_changed(table);
+}
+
+Result<> TableSet::settle_rewrites(schemas::Lsn reached) {
+  if (!std::exchange(any_rewrites_, false)) return {};
+  for (auto& [name, table] : tables_) {
+    std::vector<Rewrite>& rewrites = table.progress.rewrites;
+    while (!rewrites.empty() && rewrites.front().known_at < reached) {
+      const Rewrite rewrite = rewrites.front();
+      rewrites.erase(rewrites.begin());
+      mark_changed(table);
+      WT_TRY(mend(table, judge_rewrite(rewrite, table.progress.truncated_by), rewrite.since_ms));
+    }
+    any_rewrites_ = any_rewrites_ || !rewrites.empty();
+  }
+  return {};
 }
 
 Result<> TableSet::take_requests() {
@@ -119,99 +138,6 @@ Result<> TableSet::take_requests() {
     table.progress.requests_seen = request->offset + 1;
     WT_TRY(apply(table, {Repair::kReplace, request->body["reason"].text()}));
   }
-  return {};
-}
-
-Result<std::vector<TableFacts>> TableSet::read_catalog() {
-  WT_ASSIGN(const PublicationState publication, read_publication(control_, options_.publication));
-  if (!publication.exists) return history_lost(fmt::format("publication {} was dropped", options_.publication));
-  WT_TRY(check_publication(publication, options_));
-  const auto read = [&]() -> Result<std::vector<TableFacts>> {
-    WT_ASSIGN(std::vector<TableFacts> found, survey_tables(control_, options_));
-    for (TableFacts& facts : found) {
-      Table& table = tables_[facts.schema.name];
-      const std::optional<TableProblem> problem = exposure(facts, hidden_columns(facts.fingerprint));
-      table.exposed = problem.has_value();
-      if (problem) facts.problem = problem;
-    }
-    return found;
-  };
-  WT_ASSIGN(std::vector<TableFacts> found, read());
-  if (!setting_.managed) return found;
-  WT_ASSIGN(const bool changed, sync_publication(control_, options_, found));
-  if (!changed) return found;
-  distrust_survey();
-  return read();
-}
-
-std::set<int32_t> TableSet::hidden_columns(const Fingerprint& print) const {
-  std::set<int32_t> numbers;
-  if (options_.spec.column_rules.empty()) return numbers;
-  std::set<std::string> relations = {std::to_string(print.oid)};
-  for (const PartitionPrint& partition : print.partitions) relations.insert(partition.oid);
-  for (const auto& [name, table] : tables_) {
-    for (const HiddenColumn& hidden : table.progress.hidden) {
-      if (!relations.contains(std::to_string(hidden.relation)) ||
-          rule_for(options_.spec.column_rules, name, hidden.name) == nullptr)
-        continue;
-      // A partition shares only the names of its columns with its table.
-      const ColumnPrint* namesake = print.column(hidden.name);
-      numbers.insert(hidden.relation == print.oid && hidden.number != 0 ? hidden.number
-                     : namesake != nullptr                              ? namesake->number
-                                                                        : 0);
-    }
-  }
-  return numbers;
-}
-
-void TableSet::adopt(TableFacts facts, const std::string& known_problem) {
-  Table& table = tables_[facts.schema.name];
-  table.name = facts.schema.name;
-  if (!facts.problem) facts.problem = publishing_problem(facts, options_, setting_.managed);
-  if (facts.problem && known_problem != facts.problem->error.message) {
-    base::log_error("source {}: not capturing {}: {}", options_.spec.name, table.name.text(),
-                    facts.problem->error.text());
-  }
-  const bool locked =
-      !facts.schema.extras || std::ranges::count(facts.schema.generated, "", &schemas::GeneratedColumn::expression) > 0;
-  if (locked) distrust_survey();
-  carry_over(facts.logged, table.surveyed != nullptr ? table.surveyed : table.schema());
-  table.facts = std::move(facts);
-}
-
-Result<> TableSet::survey() {
-  const int64_t began_ms = base::unix_ms();
-  WT_ASSIGN(CatalogDigest digest, catalog_digest(control_));
-  if (digest.text != digest_) {
-    digest_ = std::move(digest.text);
-    Result<std::vector<TableFacts>> found = read_catalog();
-    if (!found) {
-      distrust_survey();
-      // DDL locked a table just now, and the stream need not wait for that.
-      const bool locked = control_.sqlstate() == "55P03" && found.error().kind == base::ErrorKind::kTransient;
-      return surveyed_ && locked && !is_history_lost(found.error()) ? Result<>() : base::Failure(found.error());
-    }
-    std::map<TableName, std::string> known_problems;
-    for (auto& [name, table] : tables_) {
-      if (table.facts && table.facts->problem) known_problems[name] = table.facts->problem->error.message;
-      table.facts.reset();
-    }
-    for (TableFacts& facts : *found) {
-      const std::string known_problem = known_problems[facts.schema.name];
-      adopt(std::move(facts), known_problem);
-    }
-    std::vector<TableName> capturable;
-    for (const auto& [name, table] : tables_) {
-      if (table.capturable() && table.log == nullptr) capturable.push_back(name);
-    }
-    WT_TRY(open_logs(capturable));
-    WT_TRY(census_.take(control_, tables_, setting_.managed, setting_.whole_ms));
-    for (auto& [name, table] : tables_) WT_TRY(table.capturable() ? follow(table) : let_go(table));
-    WT_TRY(post_missed());
-  }
-  surveyed_ = std::move(digest.snapshot);
-  ++surveys_;
-  setting_.whole_ms = began_ms;
   return {};
 }
 
@@ -229,58 +155,6 @@ Result<> TableSet::open_logs(const std::vector<TableName>& names) {
 Result<Table*> TableSet::open(const TableName& name) {
   if (tables_[name].log == nullptr) WT_TRY(open_logs({name}));
   return &tables_.at(name);
-}
-
-Result<> TableSet::let_go(Table& table) {
-  std::optional<Fingerprint>& known = table.progress.fingerprint;
-  if (!known || known->membership.empty()) return {};
-  // Its changes are not reaching the log, so whatever turns up under this name later must replace what is there.
-  known->membership.clear();
-  table.progress.out_since_ms = setting_.whole_ms;
-  mark_changed(table);
-  return follow_store(table);
-}
-
-Result<> TableSet::follow(Table& table) {
-  const TableFacts& facts = *table.facts;
-  TableProgress& progress = table.progress;
-  WT_ASSIGN(const TableSchema* logged, writer_.publish(facts.logged));
-  const bool is_news = std::exchange(table.surveyed, logged) != logged;
-  if (!progress.fingerprint) {
-    const bool skip = first_start_ && !options_.spec.copy_at_first_start;
-    if (skip) progress.copy.reset();
-    if (const Table* former = former_self(table, tables_)) progress.copied_before = former->progress.copied_before;
-    WT_TRY(apply(table, {skip ? Repair::kReshape : Repair::kRefill}));
-    progress.skipped_copy = skip;
-  } else {
-    WT_TRY(apply(table, compare(*progress.fingerprint, facts.fingerprint, progress.dropped)));
-    const bool is_behind = table.schema() == nullptr || !same_shape(*table.schema(), facts.logged);
-    if (is_behind && (is_news || !progress.copy)) WT_TRY(apply(table, {Repair::kReshape}));
-  }
-  if (progress.fingerprint != facts.fingerprint) {
-    progress.take_fingerprint(facts.fingerprint);
-    mark_changed(table);
-  }
-  return follow_store(table);
-}
-
-Result<> TableSet::follow_store(Table& table) {
-  // At replica identity FULL, which every keyless table has, the stream itself brings the old rows.
-  const std::string wanted = table.capturable() && !table.facts->schema.has_old_rows ? setting_.store : "";
-  Trust& trust = table.progress.trust;
-  if (trust.store == wanted) return {};
-  if (trust.store.empty() || wanted.empty()) {
-    // Nobody has watched for what makes rows stale, or will.
-    WT_ASSIGN(trust.floor, beyond_survey());
-  } else {
-    base::log_info("source {}: reading table {} into the row store, which is missing or out of date here",
-                   options_.spec.name, table.name.text());
-  }
-  trust.store = wanted;
-  table.progress.set_rows_in_store(!wanted.empty());
-  ++table.repairs;
-  mark_changed(table);
-  return {};
 }
 
 Result<> TableSet::reshape(Table& table, TableSchema schema) {

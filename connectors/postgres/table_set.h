@@ -1,6 +1,8 @@
 #pragma once
 
 #include "connectors/postgres/census_taker.h"
+#include "connectors/postgres/missed_rows.h"
+#include "connectors/postgres/publication.h"
 #include "connectors/postgres/snapshot.h"
 
 namespace connectors::postgres {
@@ -11,7 +13,6 @@ class TableSet {
   struct Setting {
     base::kafka::Cluster cluster;
     std::string database;
-    bool managed = false;  ///< The publication is ours to change.
     std::string store;     ///< The row store's id. Empty if there is none.
     int64_t whole_ms = 0;  ///< The log is known to have every change up to this time.
   };
@@ -25,6 +26,7 @@ class TableSet {
         census_(setting_.cluster, options.spec, schemas::find_census(writer.control(), options.spec.name)) {}
 
   /// Takes up the tables in the recovered marks, and surveys them. If changes were lost, each is copied again.
+  /// It fails if a rule that hides data has never matched anything.
   base::Result<> restore(bool history_lost);
 
   /// Looks at the catalog, unless it is as it was, and starts the repairs that its changes call for.
@@ -45,12 +47,21 @@ class TableSet {
   /// Moves the table to a shape, at this point of the stream.
   base::Result<> reshape(Table& table, schemas::TableSchema schema);
   /// Starts the repair, stops trusting what is stale, and tells hooks of what they have missed, which may go back to
-  /// `since_ms`.
-  base::Result<> mend(Table& table, const Drift& drift, int64_t since_ms = INT64_MAX);
+  /// `since_ms`. With `missed_ops`, they have missed events of those kinds, whatever the drift says.
+  base::Result<> mend(Table& table, const Drift& drift, int64_t since_ms = INT64_MAX,
+                      const std::string& missed_ops = {});
 
-  /// The numbers of a table's columns that were masked or excluded when it, or a partition, was captured before under
-  /// whatever name, and that the rules still name. A column that it does not have counts as zero.
-  [[nodiscard]] std::set<int32_t> hidden_columns(const Fingerprint& print) const;
+  /// Takes note of a TRUNCATE in the stream.
+  void note_truncate(Table& table, Xid transaction);
+  /// Judges the rewrites that the stream has passed. Call it between transactions.
+  base::Result<> settle_rewrites(schemas::Lsn reached);
+
+  /// As of the last survey.
+  [[nodiscard]] const NameHistory& names() const { return names_; }
+  /// Rises when a survey has found the catalog changed.
+  [[nodiscard]] int64_t revision() const { return revision_; }
+  /// Every transaction before this had ended at the last survey. It goes into each mark.
+  [[nodiscard]] Xid horizon() const { return horizon_; }
 
   /// Hands what has changed to the log writer, for the next mark.
   void note_changes();
@@ -61,8 +72,15 @@ class TableSet {
   [[nodiscard]] RowStore::Floors floors() const;
 
  private:
-  base::Result<std::vector<TableFacts>> read_catalog();
+  base::Result<Survey> read_catalog();
+  base::Result<Survey> read_tables(const PublicationState& publication);
+  base::Result<> take_survey(Survey found);
   void adopt(TableFacts facts, const std::string& known_problem);
+  [[nodiscard]] bool goes_on_despite_problem(const TableFacts& facts) const;
+  [[nodiscard]] std::map<std::string, std::string> renames_in(const Table& table) const;
+  void carry_renames(Table& table);
+  base::Result<> follow_storage(Table& table);
+  void note_missed(const Table& table, const MissedEvents& events, int64_t since_ms);
   base::Result<> follow(Table& table);
   base::Result<> follow_store(Table& table);
   base::Result<> let_go(Table& table);
@@ -83,7 +101,13 @@ class TableSet {
   std::string digest_;
   std::optional<Snapshot> surveyed_;
   int64_t surveys_ = 0;
-  schemas::Gap missed_;
+  int64_t revision_ = 0;
+  Xid horizon_ = 0;
+  NameHistory names_;
+  bool managed_ = false;  ///< The publication is ours to change.
+  std::set<schemas::TableName> withheld_;
+  std::map<std::string, schemas::Gap> missed_;  ///< By their ops.
+  bool any_rewrites_ = true;
   int64_t requests_seen_ = -1;
   bool first_start_ = false;
   bool history_lost_ = false;

@@ -13,6 +13,7 @@ using schemas::UserType;
 using schemas::ValueKind;
 
 constexpr Oid kFirstUserOid = 16384;
+constexpr Oid kMoneyOid = 790;
 
 constexpr std::string_view kTypesQuery = R"(
   select t.oid, n.nspname, t.typname, t.typtype, t.typdelim,
@@ -73,6 +74,15 @@ std::optional<UserType::Kind> user_kind(char kind) {
   }
 }
 
+/// Nothing if the database counts in dollars and cents, as our own sessions do.
+base::Result<std::optional<int32_t>> read_money_digits(base::pg::Connection& connection) {
+  WT_ASSIGN(const base::pg::Rows rows,
+            connection.run("set lc_monetary to default; "
+                           "select scale(0::money::numeric), 1234.5::money::text = '$1,234.50'"));
+  WT_TRY(connection.run("set lc_monetary = 'C'"));
+  return rows.flag(0, 1) ? std::nullopt : std::optional(static_cast<int32_t>(rows.number(0, 0)));
+}
+
 template <typename T>
 void add_once(std::vector<T>& items, const T& item) {
   if (std::ranges::find(items, item) == items.end()) items.push_back(item);
@@ -116,6 +126,9 @@ base::Result<TypeCatalog> TypeCatalog::load(base::pg::Connection& connection, co
     }
     std::erase_if(wanted, [&](Oid oid) { return catalog.types_.contains(oid); });
   }
+  if (catalog.types_.contains(kMoneyOid)) {
+    WT_ASSIGN(catalog.money_digits_, read_money_digits(connection));
+  }
   return catalog;
 }
 
@@ -135,6 +148,7 @@ void TypeCatalog::classify(Oid type, schemas::Column& column) const {
     std::ignore = base_type(type);
   }
   column.kind = kind_of(type);
+  if (type == kMoneyOid) column.money_digits = money_digits_;
 }
 
 void TypeCatalog::collect(Oid type, std::vector<UserType>& types, std::vector<std::string>& labels) const {

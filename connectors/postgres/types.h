@@ -12,7 +12,7 @@ class TypeCatalog {
  public:
   static base::Result<TypeCatalog> load(base::pg::Connection& connection, const std::vector<Oid>& types);
 
-  /// Sets the column's kind and array delimiter. A type that no longer exists is text.
+  /// Sets the column's kind, array delimiter and money digits. A type that no longer exists is text.
   void classify(Oid type, schemas::Column& column) const;
 
   /// Adds the user-defined types that `type` needs to `types`, and to `labels` whatever about them shapes a value's
@@ -38,6 +38,7 @@ class TypeCatalog {
   [[nodiscard]] const Type* base_type(Oid& type) const;
 
   std::map<Oid, Type> types_;
+  std::optional<int32_t> money_digits_;
 };
 
 /// A PostgreSQL array of OIDs, as text.

@@ -56,6 +56,8 @@ Result<bool> WalFeed::is_far_behind(Lsn reached, base::Instant now) {
   // WAL that yields few messages is no faster through SQL, since the stream must pass over it afterwards.
   const uint64_t threshold = options_.spec.catch_up_bytes;
   if (backlog_ || threshold == 0 || streamed_bytes_ <= threshold / 64 || now < ask_after_) return false;
+  // Behind a pooler, a temporary slot would outlast our connection.
+  if (control_.is_pooled() || stream_->is_binary()) return false;
   streamed_bytes_ = 0;
   ask_after_ = now + kAskInterval;
   WT_ASSIGN(const base::pg::Rows rows, control_.run(kBacklogQuery, {options_.slot}));

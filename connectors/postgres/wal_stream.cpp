@@ -10,6 +10,9 @@ using base::Result;
 using base::pg::Connection;
 
 constexpr std::string_view kPublicationIsNewer = "the publication did not exist when some of the changes were made";
+constexpr std::string_view kOversizedRow = "PostgreSQL cannot send a row that it prints as more than 1 GB";
+
+bool is_oversized_row(const base::Error& error) { return error.message == kOversizedRow; }
 
 Result<WalStream> WalStream::connect(const std::string& url, const Options& options, std::stop_token stop) {
   WT_ASSIGN(Connection connection, Connection::open(url, std::move(stop), Connection::Mode::kReplication));
@@ -19,11 +22,6 @@ Result<WalStream> WalStream::connect(const std::string& url, const Options& opti
   return WalStream(std::move(connection));
 }
 
-Result<uint32_t> WalStream::timeline() {
-  WT_ASSIGN(const base::pg::Rows rows, connection_.run("IDENTIFY_SYSTEM"));
-  return static_cast<uint32_t>(rows.number(0, 1));
-}
-
 Result<std::string> WalStream::history_of(uint32_t timeline) {
   const Result<base::pg::Rows> rows = connection_.run(fmt::format("TIMELINE_HISTORY {}", timeline));
   // A server that was restored without its history file has an unknown past.
@@ -31,12 +29,17 @@ Result<std::string> WalStream::history_of(uint32_t timeline) {
   return rows ? rows->text(0, 1) : "";
 }
 
-Result<> WalStream::start(const Options& options, schemas::Lsn from) {
+Result<> WalStream::start(const Options& options, schemas::Lsn from, bool binary) {
+  binary_ = binary;
   // With messages on, the transaction that ends a copy's chunk arrives at once, although it changes no row.
   const Result<> started = connection_.begin_copy(
-      fmt::format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', messages 'true', publication_names {})",
+      fmt::format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', messages 'true', publication_names {}{})",
                   base::pg::quote_name(options.slot), schemas::lsn_text(from),
-                  base::pg::quote_text(base::pg::quote_name(options.publication))));
+                  base::pg::quote_text(base::pg::quote_name(options.publication)), binary ? ", binary 'true'" : ""));
+  if (!started && connection_.sqlstate() == "55006") {
+    return base::transient("cannot stream slot {}: {}", options.slot, started.error().message)
+        .fix("that process was told to end, and has not; see whether it is frozen, or comes back as another reader");
+  }
   if (!started) return base::within(started.error(), "cannot stream slot {}", options.slot);
   return {};
 }
@@ -44,6 +47,8 @@ Result<> WalStream::start(const Options& options, schemas::Lsn from) {
 base::Failure WalStream::broken(base::Error error) const {
   const std::string& sqlstate = connection_.sqlstate();
   if (sqlstate == "42704") return history_lost(kPublicationIsNewer);
+  if (sqlstate == "54000" || error.message.starts_with("invalid memory alloc request size"))
+    return base::transient("{}", kOversizedRow).fix("it is asked for again in binary form");
   if (sqlstate == "22021" || sqlstate == "22P05") {
     error.fix =
         "correct the value that cannot be put in UTF-8, and drop the replication slot; the tables are then copied "

@@ -21,12 +21,12 @@ class WalStream {
 
   static base::Result<WalStream> connect(const std::string& url, const Options& options, std::stop_token stop);
 
-  /// These two work only before start().
-  base::Result<uint32_t> timeline();
+  /// It works only before start().
   base::Result<std::string> history_of(uint32_t timeline);
 
-  /// Streams the transactions that commit at or after `from`.
-  base::Result<> start(const Options& options, schemas::Lsn from);
+  /// Streams the transactions that commit at or after `from`. With `binary`, values come in their binary forms.
+  base::Result<> start(const Options& options, schemas::Lsn from, bool binary = false);
+  [[nodiscard]] bool is_binary() const { return binary_; }
 
   /// The next frame that has arrived, or none if the socket is empty.
   base::Result<Frame> read();
@@ -49,6 +49,10 @@ class WalStream {
   explicit WalStream(base::pg::Connection connection) : connection_(std::move(connection)) {}
 
   base::pg::Connection connection_;
+  bool binary_ = false;
 };
+
+/// Whether a stream broke because the server could not print a row, which it cannot beyond 1 GB.
+bool is_oversized_row(const base::Error& error);
 
 }  // namespace connectors::postgres

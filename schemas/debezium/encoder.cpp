@@ -162,7 +162,7 @@ Result<> Encoder::emit_change(const Event& event, const Image& before, const Ima
                               std::span<const Header> links, const Emit& emit) {
   Stamp stamp = event.stamp;
   supplement_.clear();
-  native_.append_id(supplement_, stamp);
+  native_.append_id(supplement_, event);
   value_ = value_start_;
   value_ += R"({"before":)";
   supplement_ += R"(","before":)";

@@ -69,8 +69,8 @@ Result<> Applier::follow_version(Feed& feed, int32_t version) {
   WT_ASSIGN(feed.version, reader_.schemas().get(kept.table->topic, version));
   feed.mapper.reset();
   if (!schemas::keeps_rows(*feed.version, kept.state.shape)) return {};
-  const Rule* filter = writer_.options.filter_for(writer_.source, feed.version->name);
-  Result<Mapper> mapper = Mapper::make(*feed.version, *kept.table, filter);
+  WT_ASSIGN(const std::optional<Rule> filter, writer_.options.filter_for(writer_.source, *feed.version));
+  Result<Mapper> mapper = Mapper::make(*feed.version, *kept.table, filter ? &*filter : nullptr);
   // The filter may be about a column that the table did not have yet.
   if (!mapper && !filter->check(*reader_.schemas().latest(kept.table->topic))) return base::Failure(mapper.error());
   if (mapper) feed.mapper = *std::move(mapper);

@@ -40,6 +40,9 @@ std::string encode_offsets(const TopicOffsets& offsets) {
 
 std::string origin_text(const schemas::Origin& origin) { return origin.system_id + "/" + origin.database; }
 
+/// In the column `origin`, this stands between origin_text() and the whole Origin as JSON.
+constexpr std::string_view kServerSeparator = "\n\n";
+
 }  // namespace
 
 TopicOffsets furthest(std::span<const Position> positions) {
@@ -101,6 +104,28 @@ Result<std::string> Books::log_id() {
   return rows.empty() ? "" : rows[0][0].value_or("");
 }
 
+Result<std::optional<schemas::Origin>> Books::server() {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement("select origin from {} where sink = ? and source = ? order by mark_offset desc",
+                                    "positions", {})));
+  for (const auto& row : rows) {
+    const std::string text = row[0].value_or("");
+    const size_t at = text.rfind(kServerSeparator);
+    if (at == std::string::npos) continue;
+    WT_ASSIGN(const Json json, Json::parse(std::string_view(text).substr(at)));
+    return schemas::Origin::from_json(json);
+  }
+  return std::nullopt;
+}
+
+Result<> Books::record_server(int32_t shard, const schemas::Origin& origin) {
+  const std::string text = fmt::format("{}{}{}", origin_text(origin), kServerSeparator, origin.to_json().dump());
+  WT_TRY(
+      target_.run_one(statement("update {} set origin = ? where shard = ? and log_id = ? and sink = ? and source = ?",
+                                "positions", {text, std::to_string(shard), writer_.origin.log_id})));
+  return {};
+}
+
 Result<bool> Books::has_our_log(const IsInLog& is_in_log) {
   WT_ASSIGN(const Grid rows,
             target_.query(statement("select log_id, origin from {} where sink = ? and source = ?", "positions", {})));
@@ -112,9 +137,11 @@ Result<bool> Books::has_our_log(const IsInLog& is_in_log) {
     WT_ASSIGN(is_ours, is_in_log(*position));
   }
   if (is_ours) return true;
+  const std::string recorded = rows[0][1].value_or("");
+  const std::string database = recorded.substr(0, recorded.rfind(kServerSeparator));
   const Existing existing = writer_.options.existing;
   // Merging deletes the rows that bear this source's name, which another database of that name may have written.
-  if (existing == Existing::kRefuse || (existing == Existing::kMerge && rows[0][1] != origin_text(writer_.origin))) {
+  if (existing == Existing::kRefuse || (existing == Existing::kMerge && database != origin_text(writer_.origin))) {
     return base::fail("the target was filled from {} log of source {}, so its rows may not be the source's",
                       has_its_id ? "a later state of the" : "another", writer_.source)
         .fix(
@@ -155,7 +182,11 @@ Result<> Books::open(int32_t shard, const IsInLog& is_in_log) {
   WT_TRY(create());
   // A sink that would refuse this target must not disturb the one that has it.
   WT_ASSIGN(const bool known, has_our_log(is_in_log));
-  WT_TRY(target_.seize(fmt::format("{} as shard {}", writer_.label(), shard)));
+  WT_ASSIGN(const bool seized, target_.seize(fmt::format("{} as shard {}", writer_.label(), shard)));
+  if (!seized) {
+    return base::transient("another process is at work in the target as {}", writer_.label())
+        .fix("if one of the two runs on a copy of the other's data folder, stop that one");
+  }
   WT_ASSIGN(const std::vector<Position> found, positions());
   if (known && std::ssize(found) == writer_.options.shards) return {};
   WT_TRY(begin_alone());

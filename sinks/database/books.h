@@ -46,6 +46,10 @@ class Books {
 
   /// That of the log which the positions are in. Empty if there are none.
   base::Result<std::string> log_id();
+  /// The source's server, as of the furthest position. Nothing unless a release after 0.1.0 has recorded it.
+  base::Result<std::optional<schemas::Origin>> server();
+  /// Outside a transaction.
+  base::Result<> record_server(int32_t shard, const schemas::Origin& origin);
   /// In order of shard. Empty if the writer has never run.
   base::Result<std::vector<Position>> positions();
   /// The writer's tables.

@@ -71,7 +71,7 @@ Result<int64_t> CommitReader::include(const std::string& topic) {
   if (mark.schema_version == 0 && !mark.copying && known == tables_.end()) return 0;
   // A table's first version is logged before any mark says that it is being copied.
   WT_ASSIGN(const schemas::TableSchema* schema, schemas_->get(topic, std::max(mark.schema_version, 1)));
-  if (known == tables_.end() && !spec_.selects(source_, schema->name)) return 0;
+  if (known == tables_.end() && !spec_.selects(source_, schema->name, schema->ancestors)) return 0;
   if (known == tables_.end()) partitions_ += mark.ends.size();
   LoggedTable& table = tables_[topic];
   table.schema = schema;

@@ -46,6 +46,7 @@ class CommitReader {
   [[nodiscard]] int64_t mark_offset() const { return marks_.commit_offset(); }
   [[nodiscard]] schemas::Lsn lsn() const { return marks_.total().lsn; }
   [[nodiscard]] uint32_t generation() const { return marks_.origin() ? marks_.origin()->generation : 0; }
+  [[nodiscard]] const std::optional<schemas::Origin>& origin() const { return marks_.origin(); }
   /// By topic.
   [[nodiscard]] const std::map<std::string, LoggedTable>& tables() const { return tables_; }
 

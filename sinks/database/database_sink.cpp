@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/recent_errors.h"
+#include "sinks/database/filter_check.h"
 #include "sinks/database/keeper.h"
 #include "sinks/database/shares.h"
 #include "sinks/delays.h"
@@ -82,6 +83,7 @@ class Lane {
       }
       if (!base::sleep_for(stop, wait)) return {};
     }
+    WT_TRY(check_filters_match(cluster_, reader->admin(), writer_));
     moved_at_ = base::now();
     WT_ASSIGN(const std::unique_ptr<Target> target, open_(stop));
     // Seizing the shard would end the connection of a member that has been given it meanwhile.

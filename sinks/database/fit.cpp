@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "schemas/money.h"
 
 namespace sinks::database {
 namespace {
@@ -72,6 +73,11 @@ std::optional<std::string_view> spell(const Fit& fit, const schemas::Column& col
   switch (fit.form) {
     case Form::kPadded:
       return text.substr(0, text.find_last_not_of(' ') + 1);
+    case Form::kMoney: {
+      std::string amounts;
+      schemas::append_rescaled_money(amounts, text, schemas::kMoneyDigitsInC);
+      return arena.copy(amounts);
+    }
     case Form::kBoolean:
       return text == "t" ? "1" : text == "f" ? "0" : text;
     case Form::kInteger:

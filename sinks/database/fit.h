@@ -23,6 +23,7 @@ struct Fit {
     kTime,
     kIsoTime,  ///< A timestamp as events have it.
     kArray,    ///< JSON, as events have it.
+    kMoney,    ///< PostgreSQL's own type, for amounts that are not in cents.
   };
 
   Form form = Form::kSame;

@@ -116,6 +116,10 @@ bool Keeper::any_copying() const {
 Result<int64_t> Keeper::step() {
   applied_ = 0;
   type_attempts_.clear();
+  if (reader_.origin() && reader_.origin() != recorded_server_) {
+    WT_TRY(books_.record_server(shard_, *reader_.origin()));
+    recorded_server_ = reader_.origin();
+  }
   int failures = 0;
   for (bool alone = solitary(); !stop_.stop_requested();) {
     const int64_t revision = own().revision;

@@ -68,6 +68,7 @@ class Keeper {
   Target& target_;
   Stuck& stuck_;
   const std::stop_token stop_;
+  std::optional<schemas::Origin> recorded_server_;  ///< For `verify`, which must not use another.
   Books books_;
   Holdings holdings_;
   Reshaper reshaper_;

@@ -26,10 +26,33 @@ schemas::TableName Options::renamed(std::string_view source, const schemas::Tabl
   return {schema.empty() ? table.schema : schema, name};
 }
 
-const Rule* Options::filter_for(std::string_view source, const schemas::TableName& table) const {
+const Rule* Options::filter_for_name(std::string_view source, const schemas::TableName& table) const {
   const auto found =
       std::ranges::find_if(filters, [&](const RowFilter& filter) { return covers(filter.tables, source, table); });
   return found == filters.end() ? nullptr : &found->rule;
+}
+
+base::Result<std::optional<Rule>> Options::filter_for(std::string_view source,
+                                                      const schemas::TableSchema& table) const {
+  std::optional<Rule> all;
+  for (const RowFilter& filter : filters) {
+    const auto is_its_filter = [&](const auto& name) { return filter_for_name(source, name) == &filter.rule; };
+    if (std::ranges::none_of(table.all_names(), is_its_filter) || (all && all->text() == filter.rule.text())) continue;
+    WT_ASSIGN(all, all ? Rule::both(*all, filter.rule) : base::Result<Rule>(filter.rule));
+  }
+  return all;
+}
+
+bool Options::is_filtered(std::string_view source, const schemas::TableSchema& table) const {
+  return std::ranges::any_of(table.all_names(),
+                             [&](const auto& name) { return filter_for_name(source, name) != nullptr; });
+}
+
+base::Failure unmatched_filter(const RowFilter& filter) {
+  return base::fail("`where` has an entry for {}, which matches none of the sink's tables", filter.tables.tables)
+      .fix(
+          "check the spelling, which is SCHEMA.TABLE or SOURCE.SCHEMA.TABLE. If it is for a table that does not exist "
+          "yet, list it in allow_unmatched too");
 }
 
 }  // namespace sinks::database

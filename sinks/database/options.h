@@ -23,6 +23,7 @@ struct Rename {
 struct RowFilter {
   Selection tables;  ///< With an empty source for any.
   Rule rule;
+  bool may_match_nothing = false;  ///< `allow_unmatched` lists it.
 };
 
 /// Whether a rename's or a filter's selection takes in the table.
@@ -43,8 +44,15 @@ struct Options {
 
   [[nodiscard]] schemas::TableName renamed(std::string_view source, const schemas::TableName& table) const;
   /// The first that covers the table, or null.
-  [[nodiscard]] const Rule* filter_for(std::string_view source, const schemas::TableName& table) const;
+  [[nodiscard]] const Rule* filter_for_name(std::string_view source, const schemas::TableName& table) const;
+  /// A table's rows must pass the filter of each of its names, so that no rename lets more of them through.
+  [[nodiscard]] base::Result<std::optional<Rule>> filter_for(std::string_view source,
+                                                             const schemas::TableSchema& table) const;
+  [[nodiscard]] bool is_filtered(std::string_view source, const schemas::TableSchema& table) const;
 };
+
+/// The refusal of an entry of `where` that matches no table. A misspelt one would let all rows through.
+base::Failure unmatched_filter(const RowFilter& filter);
 
 /// Who writes to a target: one sink, for one of its sources.
 struct Writer {

@@ -101,12 +101,17 @@ Result<> Shaper::shape(const TableState* previous, TableState& state, const Know
   const bool follows = writer_.options.schema_changes == SchemaChanges::kFollow;
   WT_TRY(target_.prepare_types(table, follows ? known_types : KnownTypes()));
 
+  // The target may grant new tables to everyone, and count on row security, as Supabase does. It is never turned off.
+  const bool secures = state.shape.row_security;
+  if (secures && writer_.options.history) WT_TRY(target_.secure_rows(dialect.place(*writer_.options.history)));
+
   WT_ASSIGN(FoundTable found, target_.find(table.name));
   table.partitioned = found.partitioned;
   if (!found.exists) {
     if (previous != nullptr) WT_TRY(on_loss("it is gone from the target"));
     state.made = true;
     WT_TRY(target_.create(table));
+    if (secures) WT_TRY(target_.secure_rows(table.name));
     return target_.plan_extras(nullptr, table);
   }
   if (previous == nullptr) {
@@ -114,6 +119,7 @@ Result<> Shaper::shape(const TableState* previous, TableState& state, const Know
     WT_ASSIGN(state.made, books_.made_earlier(state.place));
   }
   if (state.made) {
+    if (secures && (previous == nullptr || !previous->shape.row_security)) WT_TRY(target_.secure_rows(table.name));
     WT_TRY(target_.plan_extras(before ? &*before : &table, table));
     WT_ASSIGN(found, target_.find(table.name));
   }

@@ -29,7 +29,7 @@ void adapt_extras(Table& table, const Writer& writer) {
     const bool repeats = table.shared() || table.keeps_deleted();
     if (extra.kind == TableExtra::Kind::kForeignKey) {
       if (repeats || !writer.spec.selects(writer.source, extra.other) ||
-          options.filter_for(writer.source, extra.other) != nullptr) {
+          options.filter_for_name(writer.source, extra.other) != nullptr) {
         continue;
       }
       extra.other = options.renamed(writer.source, extra.other);
@@ -139,10 +139,10 @@ Result<TableState> TableState::decode(std::string_view text) {
 TableState with_settings(TableState state, const schemas::TableSchema& shape, const Writer& writer,
                          const Dialect& dialect) {
   const Options& options = writer.options;
-  const Rule* filter = options.filter_for(writer.source, shape.name);
+  const std::optional<Rule> filter = options.filter_for(writer.source, shape).value_or(std::nullopt);
   state.shape = shape;
   state.place = dialect.place(options.renamed(writer.source, shape.name));
-  state.filter = filter == nullptr ? "" : filter->text();
+  state.filter = filter ? filter->text() : "";
   state.deleted_column = options.deleted_column;
   // A table stays shared whatever the settings become, since the others' rows stay in it.
   if (state.owner_column.empty()) {

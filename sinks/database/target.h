@@ -66,7 +66,8 @@ class Target {
   /// Fails if the database is the writer's source.
   virtual base::Result<> check_origin(const Writer& /*writer*/) { return {}; }
   /// Makes this the only connection that works under that name, ending any other, if the database has a way to.
-  virtual base::Result<> seize(const std::string& name) = 0;
+  /// False if the other keeps sending statements, and so is no predecessor.
+  virtual base::Result<bool> seize(const std::string& name) = 0;
   /// Waits until no other transaction holds the lock of that name, and holds it until this one ends.
   virtual base::Result<> exclude(const std::string& name) = 0;
   /// Call in a transaction, before any savepoint and before it uses the table's rows.
@@ -110,6 +111,8 @@ class Target {
   virtual base::Result<> prepare_types(const schemas::TableSchema& /*table*/, const KnownTypes& /*known*/) {
     return {};
   }
+  /// Turns row security on for a table of the sink's role, which hides its rows from others until it has policies.
+  virtual base::Result<> secure_rows(const schemas::TableName& /*table*/) { return {}; }
   /// For a table that the sink made: drops the extras that it no longer has, and notes the new ones for later.
   virtual base::Result<> plan_extras(const Table* /*before*/, const Table& /*table*/) { return {}; }
   /// Builds, outside any transaction, some of the extras that these tables lack. `all` says that they are all of the

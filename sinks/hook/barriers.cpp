@@ -30,14 +30,17 @@ void Barriers::take(const TopicPartition& partition, const Place& place, std::op
   part.cleared.horizon = std::max(horizon, place.change);
   part.cleared.read_to = place.offset + 1;
   wake(part, horizon);
-  if (delivery) {
-    const bool fences = delivery->barrier && delivery->barrier->whole_partition;
-    if (fences && part.fenced.empty()) to_advance_.emplace_back(partition, std::nullopt);
-    if (fences || part.fence_running || !part.fenced.empty()) {
-      part.fenced.push_back(*std::move(delivery));
-    } else {
-      route(part, *std::move(delivery));
-    }
+  delivery ? insert(*std::move(delivery)) : settle();
+}
+
+void Barriers::insert(Delivery delivery) {
+  Part& part = parts_.at(delivery.partition);
+  const bool fences = delivery.barrier && delivery.barrier->whole_partition;
+  if (fences && part.fenced.empty()) to_advance_.emplace_back(delivery.partition, std::nullopt);
+  if (fences || part.fence_running || !part.fenced.empty()) {
+    part.fenced.push_back(std::move(delivery));
+  } else {
+    route(part, std::move(delivery));
   }
   settle();
 }

@@ -24,6 +24,8 @@ class Barriers {
 
   /// Takes each record of an owned partition, in order, with its delivery if it has one.
   void take(const TopicPartition& partition, const Place& place, std::optional<Delivery> delivery);
+  /// Takes a delivery of an earlier record of an owned partition, behind those that it has.
+  void insert(Delivery delivery);
   /// The outbox is done with a delivery.
   void finished(const Delivery& delivery);
   /// The silent deliveries that are over.

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/encoding.h"
+#include "sinks/hook/offset_backup.h"
 
 namespace sinks::hook {
 namespace {
@@ -84,7 +85,7 @@ Result<> post(Catalog& catalog, Json body) {
 
 }  // namespace
 
-Bookmarks::Bookmarks(const schemas::ControlLog& control, const SinkSpec& spec) {
+Bookmarks::Bookmarks(const schemas::ControlLog& control, const SinkSpec& spec) : control_(control), spec_(spec) {
   std::map<int64_t, Json> notes;
   for (auto& [key, note] : control.with_prefix(key_prefix(spec))) notes[note.offset] = std::move(note.body);
   int64_t previous = -1;
@@ -95,6 +96,8 @@ Bookmarks::Bookmarks(const schemas::ControlLog& control, const SinkSpec& spec) {
     marks_.push_back({offset, body["ms"].integer(), decode_offsets(body["topics"])});
     if (!is_start) continue;
     marks_.back().selection = decode_selection(body["from"]);
+    if (body.has("short_ids"))
+      marks_.back().short_ids = {decode_offsets(body["short_ids"]["below"]), body["short_ids"]["until_ms"].integer()};
     for (const std::string& topic : body["after"].keys()) {
       if (const auto position = schemas::Position::parse(body["after"][topic].text()))
         marks_.back().presents[topic] = *position;
@@ -112,13 +115,14 @@ const Bookmarks::Mark* Bookmarks::last_start() const {
 
 Result<Progress> Bookmarks::progress(const base::kafka::TopicPartition& partition, const base::kafka::Commits& commits,
                                      const SelectedTopics& topics) const {
-  const auto committed = commits.find(partition);
+  const auto committed =
+      commits.contains(partition) ? commits.at(partition) : OffsetBackup::find(control_, spec_, partition);
   Progress progress;
-  if (committed == commits.end()) {
+  if (!committed) {
     progress.move_to(0, marks_.empty() ? 0 : marks_.front().ms);
     progress.set_bookmark(-1);
   } else {
-    WT_ASSIGN(progress, Progress::resume(committed->second));
+    WT_ASSIGN(progress, Progress::resume(*committed));
   }
   // An offset that an operator set stands as it is.
   const int64_t obeyed = progress.bookmark().value_or(latest());
@@ -135,6 +139,11 @@ Result<Progress> Bookmarks::progress(const base::kafka::TopicPartition& partitio
   }
   progress.set_bookmark(std::max(obeyed, latest()));
   return progress;
+}
+
+Bookmarks::ShortIds Bookmarks::short_ids() const {
+  const Mark* last = last_start();
+  return last == nullptr ? ShortIds() : last->short_ids.value_or(ShortIds());
 }
 
 bool Bookmarks::selected_before(std::string_view source, const schemas::TableName& table, int64_t offset) const {
@@ -154,13 +163,21 @@ Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, con
     const SinkSpec before = last == nullptr ? SinkSpec() : *last->selection;
     const SinkSpec kept = narrow ? SinkSpec() : before;
     const SinkSpec wanted{.from = united(spec.from, kept.from), .topics = united(spec.topics, kept.topics)};
-    if (wanted.from == before.from && wanted.topics == before.topics) return {};
+    const bool is_upgrade = last != nullptr && !last->short_ids && !before.topics.empty();
+    if (wanted.from == before.from && wanted.topics == before.topics && !is_upgrade) return {};
 
     const int64_t now_ms = base::unix_ms();
+    ShortIds short_ids = bookmarks.short_ids();
+    if (is_upgrade) {
+      SelectedTopics plain = catalog.topics();
+      std::erase_if(plain, [&](const auto& entry) { return std::ranges::count(before.topics, entry.first) == 0; });
+      WT_ASSIGN(short_ids.below, catalog.admin().offsets_at(partitions_of(plain, base::kafka::kLatest)));
+      short_ids.until_ms = now_ms;
+    }
     SelectedTopics gained = catalog.topics();
     std::erase_if(gained, [&](const auto& entry) {
       const auto& [topic, selected] = entry;
-      if (!selected.source.empty()) return before.selects(selected.source, selected.table);
+      if (!selected.source.empty()) return before.selects(selected.source, selected.table, selected.ancestors);
       return std::ranges::count(spec.topics, topic) == 0 || std::ranges::count(before.topics, topic) > 0;
     });
     WT_ASSIGN(const Offsets offsets, catalog.admin().offsets_at(partitions_of(
@@ -169,6 +186,8 @@ Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, con
                                        {"previous", last == nullptr ? -1 : last->note_offset},
                                        {"ms", earliest ? 0 : now_ms},
                                        {"topics", encode_offsets(offsets)},
+                                       {"short_ids", Json::object({{"below", encode_offsets(short_ids.below)},
+                                                                   {"until_ms", short_ids.until_ms}})},
                                        {"after", earliest ? Json::object() : presents_of(gained, present)}})));
   }
 }

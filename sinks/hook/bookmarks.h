@@ -11,17 +11,26 @@ namespace sinks::hook {
 /// has obeyed, so each counts once.
 class Bookmarks {
  public:
+  /// Both must outlive it.
   Bookmarks(const schemas::ControlLog& control, const SinkSpec& spec);
 
   /// The offset of the newest one's note, or -1.
   [[nodiscard]] int64_t latest() const { return marks_.empty() ? -1 : marks_.back().note_offset; }
 
-  /// Where a partition stands, given the group's offsets. That is never before the records of its source begin.
+  /// Where a partition stands, given the group's offsets or else their backup. That is never before the records of its
+  /// source begin.
   base::Result<Progress> progress(const base::kafka::TopicPartition& partition, const base::kafka::Commits& commits,
                                   const SelectedTopics& topics) const;
 
   /// Whether the sink has selected the table ever since before the control topic's note at `offset`.
   [[nodiscard]] bool selected_before(std::string_view source, const schemas::TableName& table, int64_t offset) const;
+
+  /// The records of plain topics that the sink may have sent under release 0.1.0, whose ids had no timestamp.
+  struct ShortIds {
+    base::kafka::Offsets below;
+    int64_t until_ms = 0;
+  };
+  [[nodiscard]] ShortIds short_ids() const;
 
   /// Makes durable where the sink starts on the topics that its `from` has gained: after what they hold now, or before
   /// it if `earliest`. With `narrow`, those that `from` has lost will count as new if they come back.
@@ -37,11 +46,14 @@ class Bookmarks {
     base::kafka::Offsets offsets;
     std::optional<SinkSpec> selection;                  ///< What the sink reads from a start on. Nothing for a replay.
     std::map<std::string, schemas::Position> presents;  ///< Of a start: by topic, the changes that count as handled.
+    std::optional<ShortIds> short_ids;                  ///< Of a start, unless release 0.1.0 wrote it.
   };
 
   /// Null if the sink has never started.
   [[nodiscard]] const Mark* last_start() const;
 
+  const schemas::ControlLog& control_;
+  const SinkSpec& spec_;
   std::vector<Mark> marks_;
 };
 

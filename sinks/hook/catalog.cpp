@@ -19,8 +19,8 @@ SelectedTopics select_topics(const SinkSpec& spec, const std::map<std::string, s
   SelectedTopics topics;
   for (const auto& [source, store] : stores) {
     for (const schemas::TableSchema* table : store.tables()) {
-      if (spec.selects(source, table->name))
-        topics[table->topic] = {table->partitions, source, table->name, table->starts};
+      if (spec.selects(source, table->name, table->ancestors))
+        topics[table->topic] = {table->partitions, source, table->name, table->starts, table->ancestors};
     }
   }
   for (const std::string& topic : plain) {

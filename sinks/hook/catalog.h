@@ -12,6 +12,7 @@ struct Selected {
   std::string source;  ///< Empty unless it is a table's.
   schemas::TableName table;
   std::vector<int64_t> starts;  ///< As in the table's schemas.
+  std::vector<schemas::TableName> ancestors;
 
   [[nodiscard]] int64_t start_of(int32_t partition) const { return starts.empty() ? 0 : starts.at(partition); }
 };

@@ -89,7 +89,8 @@ Composer::Composer(const HookOptions& options, const Target& target, Catalog& ca
       target_(target),
       catalog_(catalog),
       retry_topic_(retry_topic(catalog.spec())),
-      fields_(fields_of(options).value_or(Fields())) {}
+      fields_(fields_of(options).value_or(Fields())),
+      short_ids_(Bookmarks(catalog.control(), catalog.spec()).short_ids()) {}
 
 Result<Label> Composer::label(const Message& record) const {
   Label label{{.offset = record.offset(), .ms = record.timestamp_ms()}};
@@ -111,6 +112,7 @@ Result<std::optional<Delivery>> Composer::compose(const Message& record, const L
     WT_ASSIGN(delivery, compose_retry(record));
   } else {
     delivery = delivery_of(record);
+    delivery->id = plain_id(record);
     delivery->event.value = record.value();
     // Records without a key are in no order.
     if (delivery->key.empty()) delivery->key = fmt::format("#{}", record.offset());
@@ -132,6 +134,9 @@ Result<std::optional<Delivery>> Composer::compose_change(const Message& record, 
   if (stamp.resync || stamp.tombstone || (!takes(filter, op) && !orders)) return std::nullopt;
 
   WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(record.topic(), stamp.schema_version));
+  // It may have come to inherit from one of the sink's tables only later.
+  if (!catalog_.spec().selects(catalog_.topics().find(record.topic())->second.source, table->name, table->ancestors))
+    return std::nullopt;
   Delivery delivery = delivery_of(record);
   if ((stamp.key_change || op == Op::kTruncate) && !stamp.position.from_copy()) {
     delivery.barrier = barrier_of(record, stamp, *table);
@@ -204,11 +209,19 @@ Result<> Composer::fill_from_table(Delivery& delivery) {
   return {};
 }
 
+std::string Composer::plain_id(const Message& record) const {
+  std::string id = fmt::format("{}-{}-{}", record.topic(), record.partition(), record.offset());
+  // A signature's parts are joined by dots.
+  std::ranges::replace(id, '.', '_');
+  const auto end = short_ids_.below.find({std::string(record.topic()), record.partition()});
+  const bool is_short =
+      end != short_ids_.below.end() && record.offset() < end->second && record.timestamp_ms() <= short_ids_.until_ms;
+  // A topic that is made anew, or restored from a backup, uses its offsets again.
+  return is_short ? id : fmt::format("{}-{}", id, record.timestamp_ms());
+}
+
 void Composer::fill_from_topic(Delivery& delivery) {
   const Event& event = delivery.event;
-  delivery.id = fmt::format("{}-{}-{}", event.partition.topic, event.partition.partition, event.offset);
-  // A signature's parts are joined by dots.
-  std::ranges::replace(delivery.id, '.', '_');
   const auto attempt = [&]() -> Result<> {
     WT_ASSIGN(const base::Json value, base::Json::parse(event.value));
     const PlainRecord record(event.partition.topic, value, fields_);

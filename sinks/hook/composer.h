@@ -1,7 +1,7 @@
 #pragma once
 
 #include "schemas/event_decoder.h"
-#include "sinks/hook/catalog.h"
+#include "sinks/hook/bookmarks.h"
 #include "sinks/hook/plain_record.h"
 #include "sinks/hook/progress.h"
 #include "sinks/hook/target.h"
@@ -40,7 +40,8 @@ class Composer {
 
   base::Result<std::optional<Delivery>> compose_change(const base::kafka::Message& record, const schemas::Stamp& stamp);
   base::Result<std::optional<Delivery>> compose_retry(const base::kafka::Message& record);
-  /// Each gives a delivery that has an event its id, and its content, its flaw or its silence.
+  [[nodiscard]] std::string plain_id(const base::kafka::Message& record) const;
+  /// Each gives a delivery that has an event its content, its flaw or its silence. The first also gives it its id.
   base::Result<> fill_from_table(Delivery& delivery);
   void fill_from_topic(Delivery& delivery);
   base::Result<> fill(Delivery& delivery, const Plan& plan, const schemas::TableSchema& table,
@@ -52,6 +53,7 @@ class Composer {
   Catalog& catalog_;
   const std::string retry_topic_;
   const Fields fields_;
+  const Bookmarks::ShortIds short_ids_;
   std::map<const schemas::TableSchema*, Plan> plans_;
   std::map<std::string, PlainPlan> plain_plans_;
   std::set<std::string> lacking_old_rows_;  ///< Topics.

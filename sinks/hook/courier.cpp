@@ -30,7 +30,8 @@ base::Result<> Courier::take_replies() {
   WT_ASSIGN(auto replies, http_->advance());
   for (auto& [ticket, reply] : replies) {
     const std::string reason = target_.reason(reply);
-    if (std::optional<Setback> setback = setback_of(std::move(reply), reason, target_.url_varies())) {
+    const bool denied = target_.denies_success(reply);
+    if (std::optional<Setback> setback = setback_of(std::move(reply), reason, target_.url_varies(), denied)) {
       outbox_.failed(ticket, *std::move(setback), base::now());
       continue;
     }

@@ -47,6 +47,7 @@ struct Delivery {
   std::optional<Barrier> barrier;
   bool silent = false;  ///< It is only a barrier.
   bool resolves = false;
+  bool deferred = false;  ///< A cooldown has held it back, so its record counts as finished already.
   base::Instant read_at;
   std::optional<int64_t> commit_ms;  ///< Of a change, unless it was copied or is a dead letter.
 

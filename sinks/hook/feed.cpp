@@ -31,8 +31,14 @@ base::Result<> Feed::subscribe(std::span<const std::string> topics) {
   const auto out_of_range = [this](const TopicPartition& partition) {
     if (shares_.contains(partition)) overtaken_.try_emplace(partition, base::now());
   };
+  const auto at_end = [this](const TopicPartition& partition, int64_t end) {
+    const auto share = shares_.find(partition);
+    if (share == shares_.end() || halted_.contains(partition) || end <= share->second.progress.next()) return;
+    share->second.progress.skip_to(end, share->second.progress.time_ms());
+    touch(partition);
+  };
   return group_->subscribe(topics, {[this](auto partitions) { return acquire(partitions); },
-                                    [this](auto /*partitions*/, bool lost) { give_up(lost); }, out_of_range});
+                                    [this](auto /*partitions*/, bool lost) { give_up(lost); }, out_of_range, at_end});
 }
 
 base::Result<base::kafka::Offsets> Feed::acquire(std::span<const TopicPartition> partitions) {
@@ -82,6 +88,7 @@ void Feed::give_up(bool lost) {
     return;
   }
   uncommitted_.clear();
+  owner_.committed(commits, true);
 }
 
 base::Result<Message> Feed::next() {
@@ -161,6 +168,7 @@ base::Result<> Feed::resume_drained() {
 }
 
 void Feed::end_commit(const base::Result<>& outcome, base::Instant now) {
+  if (outcome) owner_.committed(committing_, false);
   for (const auto& [partition, committed] : std::exchange(committing_, {})) {
     Share& share = shares_.at(partition);
     outcome ? void(share.last_committed = committed.offset) : void(dirty_ = share.dirty = true);

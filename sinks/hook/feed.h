@@ -27,6 +27,8 @@ class Feed {
     virtual base::Result<> release() = 0;
     /// Makes durable whatever a commit implies.
     virtual base::Result<> prepare_commit() = 0;
+    /// The group has taken these. They are the `last` of a share that has been given up.
+    virtual void committed(const base::kafka::Commits& commits, bool last) = 0;
     [[nodiscard]] virtual const Clearance& clearance(const TopicPartition& partition) const = 0;
 
    protected:
@@ -68,6 +70,7 @@ class Feed {
 
   /// Whether the group has told this worker its share, or there is nothing to share.
   [[nodiscard]] bool ready() const { return !subscribed_ || group_->joined(); }
+  [[nodiscard]] bool has_share() const { return !shares_.empty(); }
   /// Why a partition is halted, or else why the group has been out of reach for a while.
   [[nodiscard]] std::optional<base::Error> trouble(base::Instant now) const;
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "schemas/notes.h"
+#include "sinks/hook/filter.h"
 
 namespace sinks::hook {
 namespace {
@@ -90,12 +91,14 @@ Json Gap::json() const {
                        {"text", text()}});
 }
 
-std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec) {
+std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, const HookFilter* filter) {
   const int64_t accepted_below = acceptance(control, spec)["below"].integer();
   const Bookmarks bookmarks(control, spec);
   std::vector<Gap> gaps;
   for (const std::string& source : spec.sources()) {
     for (const schemas::Gap& found : schemas::find_gaps(control, source)) {
+      const auto is_taken = [&](char op) { return takes(*filter, static_cast<schemas::Op>(op)); };
+      if (filter != nullptr && !found.ops.empty() && std::ranges::none_of(found.ops, is_taken)) continue;
       Gap gap{{}, found.from_ms, found.to_ms, found.reason};
       for (const schemas::TableName& table : found.tables) {
         if (spec.selects(source, table) && bookmarks.selected_before(source, table, found.offset)) {

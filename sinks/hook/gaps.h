@@ -16,7 +16,9 @@ struct Gap {
 };
 
 /// Those that no operator has accepted.
-std::vector<Gap> open_gaps(const schemas::ControlLog& control, const SinkSpec& spec);
+/// With a `filter`, not those that lack only kinds of event which it does not take.
+std::vector<Gap> open_gaps(const schemas::ControlLog& control, const SinkSpec& spec,
+                           const HookFilter* filter = nullptr);
 
 /// Names them, with the command that accepts them.
 base::Error gap_error(std::span<const Gap> gaps, const SinkSpec& spec);

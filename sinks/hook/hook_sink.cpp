@@ -16,8 +16,11 @@ constexpr base::Millis kGapWaitStep{250};
 base::kafka::Settings group_settings(const SinkSpec& spec) {
   base::kafka::Settings settings = base::kafka::kEagerRebalancing;
   if (spec.topics.empty()) return settings;
-  // An application may abort its transactions, and add partitions.
-  settings.insert({{"isolation.level", "read_committed"}, {"topic.metadata.refresh.interval.ms", "5000"}});
+  // An application may abort its transactions, and add partitions. A transaction's marker is no record, so only the
+  // end of a partition shows that it has been passed.
+  settings.insert({{"isolation.level", "read_committed"},
+                   {"enable.partition.eof", "true"},
+                   {"topic.metadata.refresh.interval.ms", "5000"}});
   return settings;
 }
 
@@ -67,7 +70,8 @@ class HookWorker {
 
     std::optional<Cooldown> cooldown;
     if (options_.cooldown.value_or(base::Millis()) > base::Millis()) {
-      WT_ASSIGN(cooldown, Cooldown::open(cluster_, admin, catalog->reader(), spec_, *options_.cooldown));
+      WT_ASSIGN(cooldown, Cooldown::open(cluster_, admin, catalog->reader(), spec_, *options_.cooldown,
+                                         !options_.filter.becomes || options_.filter.resolves));
     }
     WT_ASSIGN(auto http, base::HttpClient::create(options_.concurrency, options_.timeout, options_.tls));
     WT_ASSIGN(auto group, base::kafka::Group::connect(cluster_, spec_.group(), group_settings(spec_)));
@@ -78,7 +82,7 @@ class HookWorker {
   }
 
   bool review_gaps(Catalog& catalog) {
-    const std::vector<Gap> gaps = open_gaps(catalog.control(), spec_);
+    const std::vector<Gap> gaps = open_gaps(catalog.control(), spec_, &options_.filter);
     base::Json list = base::Json::array();
     for (const Gap& gap : gaps) list.push(gap.json());
     const std::scoped_lock lock(mutex_);

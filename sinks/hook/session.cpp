@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/log.h"
 #include "base/time_text.h"
 #include "sinks/delays.h"
 
@@ -14,6 +15,8 @@ using base::kafka::TopicPartition;
 
 /// Between two turns of reading, replies are taken in and requests started.
 constexpr int kRecordsPerTurn = 256;
+/// Each takes a fetch of its own.
+constexpr int kDeferredPerTurn = 8;
 /// How often an idle worker looks for new tables and notes.
 constexpr base::Millis kIdleTurn{250};
 /// The cause of a failure shows again soon after reading starts. Until then the sink does not claim to be well.
@@ -30,6 +33,7 @@ Session::Session(Context context, std::unique_ptr<base::kafka::Group> group, std
       stop_(std::move(stop)),
       composer_(context_.options, context_.target, context_.catalog),
       cooldown_(std::move(cooldown)),
+      backup_(context_.catalog),
       barriers_(context_.outbox),
       courier_(context_.outbox, context_.target, std::move(http),
                DeadLetters(context_.catalog.cluster(), context_.catalog.spec(), context_.target.secrets()),
@@ -56,11 +60,13 @@ Result<> Session::work() {
     WT_ASSIGN(const bool goes_on, follow_catalog());
     const Instant now = base::now();
     if (!goes_on || feed_.stranded(now) || (now - std::exchange(last_turn, now) > kAbsence && !feed_.confirm())) break;
+    WT_TRY(send_deferred(records == 0));
     const Instant look_due = partners_.maintain(now);
     WT_TRY(courier_.advance());
     collect_barriers();
     WT_ASSIGN(const auto commit_due, feed_.maintain(base::now()));
     report(base::now());
+    if (feed_.ready()) backup_.save(base::now(), false);
     if (records < turn_records && !stop_.stop_requested()) {
       WT_TRY(courier_.wait(std::min(look_due, commit_due.value_or(now + kIdleTurn)), feed_.group().wake_descriptor()));
     }
@@ -90,9 +96,11 @@ Result<Standing> Session::acquire(std::span<const TopicPartition> partitions, co
   Catalog& catalog = context_.catalog;
   WT_TRY(catalog.catch_up());
   const Bookmarks bookmarks(catalog.control(), catalog.spec());
+  base::kafka::Commits known = commits;
+  WT_TRY(backup_.void_outdated(partitions, known));
   Standing standing;
   for (const TopicPartition& partition : partitions) {
-    WT_ASSIGN(standing[partition], bookmarks.progress(partition, commits, catalog.topics()));
+    WT_ASSIGN(standing[partition], bookmarks.progress(partition, known, catalog.topics()));
   }
   WT_TRY(cross_gaps(catalog, standing));
   if (cooldown_) WT_TRY(cooldown_->load(partitions));
@@ -142,14 +150,51 @@ Result<> Session::cool(std::optional<Delivery>& delivery, const Place& place) {
   if (!cooldown_ || !delivery || delivery->silent || delivery->flaw) return {};
   // Only a row cools down, and a dead letter that is tried again has been admitted before.
   if (delivery->event.key.empty() || delivery->event.partition != delivery->partition) return {};
-  WT_ASSIGN(const bool admitted, cooldown_->admit(*delivery, place.ms));
+  WT_ASSIGN(const bool admitted, cooldown_->admit(*delivery, delivery->commit_ms.value_or(place.ms)));
   delivery->silent = !admitted;
   if (!admitted && !delivery->barrier) delivery.reset();
   return {};
 }
 
+Result<> Session::send_deferred(bool idle) {
+  for (int count = 0; cooldown_ && feed_.has_share() && count < kDeferredPerTurn; ++count) {
+    WT_ASSIGN(const auto debt, cooldown_->take_due(idle ? std::optional(base::unix_ms()) : std::nullopt));
+    if (!debt) break;
+    WT_ASSIGN(std::optional<Delivery> delivery, compose_again(*debt));
+    if (delivery) barriers_.insert(*std::move(delivery));
+    if (!delivery) WT_TRY(cooldown_->settle(*debt));
+  }
+  return {};
+}
+
+Result<std::optional<Delivery>> Session::compose_again(const Cooldown::Debt& debt) {
+  std::optional<Delivery> delivery;
+  const auto compose = [&](const base::kafka::Message& record) -> Result<> {
+    WT_ASSIGN(const Label label, composer_.label(record));
+    WT_ASSIGN(delivery, composer_.compose(record, label));
+    return {};
+  };
+  const Result<> read =
+      context_.catalog.reader().scan({{debt.partition, debt.offset}}, {{debt.partition, debt.offset + 1}}, compose);
+  if (!read && read.error().kind == base::ErrorKind::kTransient) return base::Failure(read.error());
+  if (!read)
+    base::log_warn("{}: cannot send what its cooldown held back: {}", context_.board.label(), read.error().message);
+  if (!delivery || delivery->silent) return std::nullopt;
+  delivery->deferred = true;
+  delivery->barrier.reset();
+  delivery->commit_ms.reset();
+  return delivery;
+}
+
+void Session::committed(const base::kafka::Commits& commits, bool last) {
+  backup_.take(commits);
+  if (last) backup_.save(base::now(), true);
+}
+
 void Session::finished(const Delivery& delivery, bool accepted) {
-  feed_.finish(delivery.partition, delivery.offset);
+  // If that is not noted, it is only sent once more.
+  if (delivery.deferred) std::ignore = cooldown_->settle(Cooldown::debt_of(delivery));
+  if (!delivery.deferred) feed_.finish(delivery.partition, delivery.offset);
   barriers_.finished(delivery);
   if (accepted) context_.board.add_events(1);
   if (accepted && delivery.commit_ms) note_delivery(context_.catalog.spec().full_name(), *delivery.commit_ms, 1);

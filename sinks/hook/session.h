@@ -4,6 +4,7 @@
 #include "sinks/hook/cooldown.h"
 #include "sinks/hook/courier.h"
 #include "sinks/hook/feed.h"
+#include "sinks/hook/offset_backup.h"
 #include "sinks/hook/partner_watch.h"
 
 namespace sinks::hook {
@@ -47,7 +48,11 @@ class Session final : Feed::Owner {
   base::Result<int> read(int most);
   base::Result<> take(const base::kafka::Message& record);
   base::Result<> cool(std::optional<Delivery>& delivery, const Place& place);
+  /// Sends what cooldowns have held back until now. It is `idle` if there was nothing to read.
+  base::Result<> send_deferred(bool idle);
+  base::Result<std::optional<Delivery>> compose_again(const Cooldown::Debt& debt);
   void finished(const Delivery& delivery, bool accepted);
+  void committed(const base::kafka::Commits& commits, bool last) override;
   void collect_barriers();
   void report(base::Instant now);
   [[nodiscard]] std::optional<base::Error> delivery_trouble(base::Instant now) const;
@@ -56,6 +61,7 @@ class Session final : Feed::Owner {
   std::stop_token stop_;
   Composer composer_;
   std::optional<Cooldown> cooldown_;
+  OffsetBackup backup_;
   Barriers barriers_;
   Courier courier_;
   Feed feed_;

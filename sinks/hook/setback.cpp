@@ -36,8 +36,9 @@ base::Error error_of(const base::HttpReply& reply, std::string_view reason, bool
 
 }  // namespace
 
-std::optional<Setback> setback_of(base::HttpReply reply, std::string_view reason, bool url_varies) {
-  if (reply.status / 100 == 2) return std::nullopt;
+std::optional<Setback> setback_of(base::HttpReply reply, std::string_view reason, bool url_varies,
+                                  bool denies_success) {
+  if (reply.status / 100 == 2 && !denies_success) return std::nullopt;
   const bool endpoint_is_gone = reply.status == base::http::kGone && !url_varies;
   Setback setback{error_of(reply, reason, endpoint_is_gone)};
   setback.wait = std::min(reply.retry_after.value_or(base::Seconds(0)), kLongestRetryAfter);

@@ -33,6 +33,9 @@ class Target {
   /// Whether rows go to URLs of their own.
   [[nodiscard]] virtual bool url_varies() const { return false; }
 
+  /// Whether a reply with a status of success says in its body that nothing was delivered.
+  [[nodiscard]] virtual bool denies_success(const base::HttpReply& /*reply*/) const { return false; }
+
   /// What a refusal's body says, if that is safe to show. Otherwise empty.
   [[nodiscard]] virtual std::string reason(const base::HttpReply& reply) const = 0;
 

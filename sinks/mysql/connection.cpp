@@ -2,16 +2,17 @@
 
 #include <errmsg.h>
 #include <fcntl.h>
+#include <linux/tcp.h>
 #include <mysql.h>
 #include <mysqld_error.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/encoding.h"
+#include "base/silence_watch.h"
 #include "base/text.h"
 
 namespace sinks::mysql {
@@ -31,6 +32,17 @@ constexpr const char* kSessionSettings =
     "foreign_key_checks = 0, unique_checks = 1, autocommit = 1, sql_safe_updates = 0, sql_big_selects = 1, "
     "sql_select_limit = 18446744073709551615, wait_timeout = 86400, net_write_timeout = 600, completion_type = 0, "
     "@waltide = 1";
+
+// A server's limits on time are meant for its applications, and would stop the same long statement again and again.
+constexpr const char* kNoMariadbLimits =
+    "set session max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, "
+    "idle_write_transaction_timeout = 0";
+constexpr const char* kNoMysqlLimits = "set session max_execution_time = 0";
+
+constexpr std::string_view kAtWorkQuery =
+    "select 1 from information_schema.processlist where id = {} and command <> 'Sleep' "
+    "and coalesce(state, '') not in ('Writing to net', 'Sending to client', 'Reading from net', 'Receiving from "
+    "client')";
 
 bool may_pass(unsigned number) {
   constexpr std::array kPassing = {
@@ -83,16 +95,17 @@ void append_literal(std::string& sql, std::string_view value, Literal literal) {
 Connection::Connection(std::string label) : label_(std::move(label)), handle_(nullptr, mysql_close) {}
 
 Result<std::unique_ptr<Connection>> Connection::open(const Url& url, const std::stop_token& stop) {
-  static const int kInitialised = mysql_library_init(0, nullptr, nullptr);
   std::unique_ptr<Connection> self(new Connection(url.label()));
-  if (kInitialised == 0) self->handle_.reset(mysql_init(nullptr));
-  if (!self->handle_) return base::fail("cannot start MariaDB's client library");
   WT_TRY(self->connect(url));
   self->socket_ = base::Descriptor(::fcntl(mysql_get_socket(self->handle_.get()), F_DUPFD_CLOEXEC, 0));
   const int socket = self->socket_.get();
   keep_alive(socket);
   self->on_stop_.emplace(stop, [socket] { ::shutdown(socket, SHUT_RDWR); });
-  const Statement settings[] = {{kSessionSettings}, {"set session transaction isolation level read committed"}};
+  self->watchdog_.emplace(socket,
+                          [url, session = mysql_thread_id(self->handle_.get())] { return is_at_work(url, session); });
+  const Statement settings[] = {{self->is_mariadb() ? kNoMariadbLimits : kNoMysqlLimits},
+                                {kSessionSettings},
+                                {"set session transaction isolation level read committed"}};
   WT_TRY(self->run(settings));
   WT_ASSIGN(const database::Grid limit, self->query({"select @@max_allowed_packet"}));
   self->max_packet_bytes_ =
@@ -100,18 +113,35 @@ Result<std::unique_ptr<Connection>> Connection::open(const Url& url, const std::
   return self;
 }
 
-Result<> Connection::connect(const Url& url) {
+bool Connection::is_at_work(const Url& url, uint64_t session) {
+  Connection other(url.label());
+  const Result<> connected = other.connect(url, base::SilenceWatch::kQuestionPatience.count());
+  const Result<database::Grid> found =
+      connected ? other.query({fmt::format(kAtWorkQuery, session)}) : base::Failure(connected.error());
+  if (found) return !found->empty();
+  // A server that turns a connection away, as when it has too many, is there.
+  const unsigned number = other.handle_ ? mysql_errno(other.handle_.get()) : 0;
+  return number < CR_MIN_ERROR || number > CR_MAX_ERROR;
+}
+
+Result<> Connection::connect(const Url& url, unsigned patience_seconds) {
+  static const int kInitialised = mysql_library_init(0, nullptr, nullptr);
+  if (kInitialised == 0) handle_.reset(mysql_init(nullptr));
+  if (!handle_) return base::fail("cannot start MariaDB's client library");
   MYSQL* handle = handle_.get();
   const unsigned off = 0;
   const unsigned protocol = url.socket.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
-  const my_bool tls = url.tls ? 1 : 0;
+  // Unless it is to verify the server, the library goes on without TLS where that offers none.
+  const my_bool tls = url.tls == Url::Tls::kVerified || (url.tls == Url::Tls::kIfOffered && url.socket.empty()) ? 1 : 0;
+  const my_bool verifies = url.tls == Url::Tls::kVerified ? 1 : 0;
   const auto or_null = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
   mysql_options(handle, MYSQL_OPT_CONNECT_TIMEOUT, &kConnectSeconds);
+  if (patience_seconds > 0) mysql_options(handle, MYSQL_OPT_READ_TIMEOUT, &patience_seconds);
   mysql_options(handle, MYSQL_OPT_LOCAL_INFILE, &off);
   mysql_options(handle, MYSQL_OPT_PROTOCOL, &protocol);
   mysql_options(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &tls);
-  mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &tls);
+  mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
   mysql_options(handle, MYSQL_OPT_SSL_CA, or_null(url.tls_ca));
   mysql_options(handle, MYSQL_OPT_SSL_CERT, or_null(url.tls_certificate));
   mysql_options(handle, MYSQL_OPT_SSL_KEY, or_null(url.tls_key));
@@ -134,6 +164,10 @@ base::Failure Connection::failure() {
   blames_rows_ = state.starts_with("22") || state.starts_with("23") || state.starts_with("01") ||
                  error_number_ == ER_TRUNCATED_WRONG_VALUE_FOR_FIELD;
   std::string message = base::abbreviate(mysql_error(handle_.get()), kMaxBytes);
+  if (watchdog_ && watchdog_->has_ended_it()) {
+    return base::transient("the connection to MySQL at {} has gone silent", label_)
+        .fix("a new one is tried by itself; if this recurs, check the proxies and firewalls in between");
+  }
   if (!may_pass(error_number_)) return base::fail("{}", message);
   return base::transient("MySQL at {}: {}", label_, message);
 }
@@ -161,13 +195,13 @@ Result<> Connection::scan(const Statement& statement, const database::Target::Vi
   MYSQL* handle = handle_.get();
   buffer_.clear();
   WT_TRY(append(statement));
-  if (mysql_real_query(handle, buffer_.data(), buffer_.size()) != 0) return failure();
+  if (waiting([&] { return mysql_real_query(handle, buffer_.data(), buffer_.size()); }) != 0) return failure();
   const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(mysql_use_result(handle), mysql_free_result);
   if (!result) return mysql_field_count(handle) == 0 ? Result<>() : failure();
   const std::span fields(mysql_fetch_fields(result.get()), mysql_num_fields(result.get()));
   std::vector<schemas::Cell> cells(fields.size());
   std::vector<std::string> hex(fields.size());
-  while (MYSQL_ROW row = mysql_fetch_row(result.get())) {
+  while (MYSQL_ROW row = waiting([&] { return mysql_fetch_row(result.get()); })) {
     const unsigned long* lengths = mysql_fetch_lengths(result.get());
     for (size_t i = 0; i < cells.size(); ++i) {
       cells[i] = row[i] == nullptr ? schemas::Cell::null() : schemas::Cell::of({row[i], lengths[i]});
@@ -188,9 +222,9 @@ Result<database::Grid> Connection::query(const Statement& statement) {
 
 Result<> Connection::send(size_t size, std::vector<int64_t>& counts) {
   MYSQL* handle = handle_.get();
-  int status = mysql_real_query(handle, buffer_.data(), size);
-  for (; status == 0; status = mysql_next_result(handle)) {
-    mysql_free_result(mysql_store_result(handle));
+  int status = waiting([&] { return mysql_real_query(handle, buffer_.data(), size); });
+  for (; status == 0; status = waiting([&] { return mysql_next_result(handle); })) {
+    mysql_free_result(waiting([&] { return mysql_store_result(handle); }));
     counts.push_back(static_cast<int64_t>(mysql_affected_rows(handle)));
   }
   return status > 0 || mysql_errno(handle) != 0 ? failure() : Result<>();

@@ -5,6 +5,7 @@
 #include "base/descriptor.h"
 #include "sinks/database/target.h"
 #include "sinks/mysql/url.h"
+#include "sinks/mysql/watchdog.h"
 
 struct st_mysql;  // NOLINT(readability-identifier-naming): the connector's name.
 
@@ -21,8 +22,8 @@ std::string placeholder(size_t number, Literal literal);
 void append_literal(std::string& sql, std::string_view value, Literal literal);
 
 /// One connection to MySQL or MariaDB, in strict mode and UTC, with foreign keys off. Every wait ends with an error
-/// once `stop` is requested. An error is transient if the connection was lost or the server asks for a retry. For one
-/// thread.
+/// once `stop` is requested, or the connection has gone silent. An error is transient if the connection was lost or the
+/// server asks for a retry. For one thread.
 class Connection {
  public:
   static base::Result<std::unique_ptr<Connection>> open(const Url& url, const std::stop_token& stop);
@@ -43,7 +44,12 @@ class Connection {
  private:
   explicit Connection(std::string label);
 
-  base::Result<> connect(const Url& url);
+  /// With `patience`, each answer must come within that time.
+  base::Result<> connect(const Url& url, unsigned patience_seconds = 0);
+  /// Asks the server, over a new connection, about the session with that id. In doubt it says yes.
+  static bool is_at_work(const Url& url, uint64_t session);
+  /// Makes a call into the library that may wait for the server.
+  auto waiting(const auto& call) { return watchdog_ ? watchdog_->watch(call) : call(); }
   base::Result<> append(const database::Statement& statement);
   /// Sends the first `size` bytes of the buffer.
   base::Result<> send(size_t size, std::vector<int64_t>& counts);
@@ -53,6 +59,7 @@ class Connection {
   std::unique_ptr<st_mysql, void (*)(st_mysql*)> handle_;
   base::Descriptor socket_;  ///< A duplicate, which stays ours when the library closes its own.
   std::optional<std::stop_callback<std::function<void()>>> on_stop_;
+  std::optional<Watchdog> watchdog_;
   std::string buffer_;
   size_t max_packet_bytes_ = 1 << 20;
   unsigned error_number_ = 0;

@@ -23,6 +23,8 @@ using schemas::Row;
 
 constexpr size_t kInsertBytes = 256 << 10;
 constexpr int kSeizeAttempts = 3;
+/// A sink that is at work sends a statement every second.
+constexpr base::Seconds kQuietHolder{5};
 constexpr const char* kTableOptions = "engine = InnoDB row_format = dynamic";
 /// The primary key of a table that has none, on a server that wants one. find() leaves it out.
 constexpr const char* kRowId = "waltide_row";
@@ -82,13 +84,20 @@ class MysqlTarget : public database::Target {
     return number == ER_DUP_ENTRY || number == ER_DUP_ENTRY_WITH_KEY_NAME ? Fault::kUnique : Fault::kOther;
   }
 
-  Result<> seize(const std::string& name) override {
+  Result<bool> seize(const std::string& name) override {
     const std::string lock = lock_name(name);
-    for (int attempt = 0; attempt < kSeizeAttempts; ++attempt) {
+    const base::Instant deadline = base::now() + kQuietHolder + base::Seconds(2);
+    for (int attempt = 0; attempt < kSeizeAttempts;) {
       WT_ASSIGN(const Grid state,
                 query(with(fmt::format("select get_lock(?, {}), is_used_lock(?)", attempt), {lock, lock})));
-      if (state.at(0).at(0) == "1") return {};
+      if (state.at(0).at(0) == "1") return true;
       const std::optional<uint64_t> holder = base::parse_number<uint64_t>(state[0][1].value_or(""));
+      WT_ASSIGN(const bool is_busy,
+                has_rows({fmt::format("select 1 from information_schema.processlist where id = {} and time < {}",
+                                      holder.value_or(0), kQuietHolder.count())}));
+      if (is_busy && (base::now() > deadline || !base::sleep_for(stop_, base::Millis(50)))) return false;
+      if (is_busy) continue;
+      ++attempt;
       const Result<> ended = holder ? execute(fmt::format("kill connection {}", *holder)) : Result<>();
       if (!ended && connection_->error_number() != ER_NO_SUCH_THREAD)
         return base::within(ended.error(), "cannot end the connection that works as {}", name);

@@ -38,7 +38,7 @@ std::string_view cut_after(std::string_view& text, char separator) {
 Result<> read_option(Url& url, std::string_view option) {
   WT_ASSIGN(std::string value, decode(cut_after(option, '=')));
   if (option == "tls" && (value == "true" || value == "false")) {
-    url.tls = value == "true";
+    url.tls = value == "true" ? Url::Tls::kVerified : Url::Tls::kOff;
     return {};
   }
   std::string* place = option == "socket"     ? &url.socket
@@ -83,7 +83,7 @@ Result<Url> Url::parse(std::string_view text) {
   for (const std::string_view option : base::split(options, '&')) {
     if (!option.empty()) WT_TRY(read_option(url, option));
   }
-  url.tls = url.tls || !url.tls_ca.empty() || !url.tls_certificate.empty();
+  if (!url.tls_ca.empty() || !url.tls_certificate.empty()) url.tls = Url::Tls::kVerified;
   if (url.database.empty() || (url.host.empty() && url.socket.empty())) return malformed();
   return url;
 }

@@ -15,7 +15,8 @@ struct Url {
   uint16_t port = 3306;
   std::string database;
   std::string socket;
-  bool tls = false;  ///< With the server's certificate and name verified.
+  enum class Tls { kOff, kIfOffered, kVerified };
+  Tls tls = Tls::kIfOffered;
   std::string tls_ca;
   std::string tls_certificate;
   std::string tls_key;

@@ -70,7 +70,7 @@ std::string own_rows(const Table& table) {
 std::optional<Fit> Dialect::fit(const Table& table, size_t column, const database::FoundTable::Column& there) const {
   // Such a collation calls different keys equal.
   if (!there.collation.empty() && std::ranges::count(table.key, column) > 0) return std::nullopt;
-  Fit fit{.type = there.type};
+  Fit fit{.form = table.columns[column].money_digits ? Fit::Form::kMoney : Fit::Form::kSame, .type = there.type};
   const std::string& type = table.columns[column].type;
   if (database::can_hold(there.type, type) ||
       narrow(fit, TypeName::parse(there.type), TypeName::of(table, table.columns[column])))

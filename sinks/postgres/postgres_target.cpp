@@ -89,7 +89,7 @@ class PostgresTarget : public database::Target {
     return same.empty() ? Result<>() : target_is_source(writer.source);
   }
 
-  Result<> seize(const std::string& name) override { return base::pg::seize_lock(connection_, name); }
+  Result<bool> seize(const std::string& name) override { return base::pg::seize_lock(connection_, name); }
 
   Result<> exclude(const std::string& name) override {
     WT_TRY(connection_.run("select pg_advisory_xact_lock(hashtextextended($1, 0))", {"waltide " + name}));
@@ -177,7 +177,7 @@ class PostgresTarget : public database::Target {
   }
 
   Result<> vet(const Table& table, const schemas::TableSchema& source, const database::Writer& writer) override {
-    return vet_table(connection_, table, source, writer.options.filter_for(writer.source, source.name) != nullptr);
+    return vet_table(connection_, table, source, writer.options.is_filtered(writer.source, source));
   }
 
   Result<> create(const Table& table) override {
@@ -207,6 +207,15 @@ class PostgresTarget : public database::Target {
   Result<> prepare_types(const schemas::TableSchema& table, const database::KnownTypes& known) override {
     if (!std::exchange(open_.path, {}).empty()) WT_TRY(execute("set local search_path = ''"));
     return postgres::prepare_types(connection_, table, known);
+  }
+
+  Result<> secure_rows(const schemas::TableName& table) override {
+    const std::string name = quoted_table(table);
+    WT_ASSIGN(const Rows open,
+              connection_.run("select from pg_class where oid = to_regclass($1) and not relrowsecurity "
+                              "and pg_has_role(relowner, 'usage')",
+                              {name}));
+    return open.empty() ? Result<>() : execute(fmt::format("alter table {} enable row level security", name));
   }
 
   Result<> plan_extras(const Table* before, const Table& table) override { return extras_.plan(before, table); }

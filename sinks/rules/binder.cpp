@@ -88,6 +88,8 @@ class Binder {
 
   [[nodiscard]] std::optional<size_t> find(const Node& node) const {
     std::optional<size_t> found = table_.find_column(node.text);
+    const auto renamed = table_.renamed_columns.find(node.text);
+    if (!found && renamed != table_.renamed_columns.end()) found = table_.find_column(renamed->second);
     if (found || node.quoted) return found;
     for (size_t index = 0; index < table_.columns.size(); ++index) {
       if (base::to_lower(table_.columns[index].name) != node.text) continue;

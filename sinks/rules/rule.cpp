@@ -2,6 +2,7 @@
 
 #include "sinks/rules/binder.h"
 #include "sinks/rules/evaluate.h"
+#include "sinks/rules/masked_columns.h"
 #include "sinks/rules/parser.h"
 
 namespace sinks {
@@ -31,6 +32,14 @@ base::Result<Rule> Rule::parse(std::string_view text) {
   return Rule(text, std::make_shared<const rules::Node>(std::move(root)));
 }
 
+base::Result<Rule> Rule::both(const Rule& one, const Rule& other) {
+  return parse(fmt::format("({}\n) and ({}\n)", one.text_, other.text_));
+}
+
+bool Rule::tests_a_mask(const schemas::TableSchema& table) const {
+  return rules::bind_condition(*root_, text_, table) && !bind(table);
+}
+
 base::Result<> Rule::check(const schemas::TableSchema& table) const {
   WT_TRY(bind(table));
   return {};
@@ -38,6 +47,7 @@ base::Result<> Rule::check(const schemas::TableSchema& table) const {
 
 base::Result<rules::BoundRule> Rule::bind(const schemas::TableSchema& table) const {
   WT_ASSIGN(rules::Node root, rules::bind_condition(*root_, text_, table));
+  WT_TRY(rules::check_masked_columns(root, text_, table));
   return rules::BoundRule(std::make_shared<const rules::Node>(std::move(root)));
 }
 

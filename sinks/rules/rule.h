@@ -42,10 +42,15 @@ class Rule {
  public:
   static base::Result<Rule> parse(std::string_view text);
 
-  /// Checks its names and types against a table.
+  /// The rule that holds where both do.
+  static base::Result<Rule> both(const Rule& one, const Rule& other);
+
+  /// Checks its names and types against a table, and that it tests no mask in the place of a value.
   base::Result<> check(const schemas::TableSchema& table) const;
   base::Result<rules::BoundRule> bind(const schemas::TableSchema& table) const;
 
+  /// Whether it would fit the table, but for a mask that it tests.
+  [[nodiscard]] bool tests_a_mask(const schemas::TableSchema& table) const;
   /// Whether it uses old.x or changed().
   [[nodiscard]] bool needs_old_row() const;
   void collect_columns(std::set<rules::ColumnName>& names) const;

@@ -147,10 +147,17 @@ class Slack final : public hook::Target {
                        .splits = false};
   }
 
+  /// An incoming webhook refuses with a status, but Slack's other URLs with {"ok": false, "error": REASON}.
+  [[nodiscard]] bool denies_success(const base::HttpReply& reply) const override {
+    return base::Json::parse(reply.body).value_or(base::Json())["ok"] == base::Json(false);
+  }
+
   /// Slack's reasons are words such as channel_not_found.
   [[nodiscard]] std::string reason(const base::HttpReply& reply) const override {
-    const bool is_word = reply.body.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
-    return is_word && reply.body.size() <= kMaxReasonBytes && !url_.contains(reply.body) ? reply.body : "";
+    const base::Result<base::Json> json = base::Json::parse(reply.body);
+    const std::string text = json ? (*json)["error"].text() : reply.body;
+    const bool is_word = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
+    return is_word && text.size() <= kMaxReasonBytes && !url_.contains(text) ? text : "";
   }
 
   [[nodiscard]] std::vector<std::string> secrets() const override { return {url_}; }

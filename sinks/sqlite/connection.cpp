@@ -1,10 +1,12 @@
 #include "sinks/sqlite/connection.h"
 
+#include <fcntl.h>
 #include <sqlite3.h>
 #include <unistd.h>
 
 #include <filesystem>
 
+#include "base/descriptor.h"
 #include "base/encoding.h"
 #include "base/text.h"
 #include "base/worker.h"
@@ -78,6 +80,10 @@ Result<std::unique_ptr<Connection>> Connection::open(const std::string& path, co
   if (::access(file.parent_path().c_str(), W_OK) != 0 || (exists && ::access(file.c_str(), W_OK) != 0)) {
     return base::fail("cannot write SQLite file {}: {}", path, base::errno_text(errno))
         .fix("choose a path in a folder that exists, and that this user may write to");
+  }
+  // SQLite would make it readable by everyone. Its other files take their permissions from this one.
+  if (!exists && may_create) {
+    const base::Descriptor made(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
   }
   sqlite3* handle = nullptr;
   const int opened = sqlite3_open_v2(exists || may_create ? file.c_str() : ":memory:", &handle,

@@ -57,7 +57,7 @@ class SqliteTarget : public database::Target {
   }
 
   // A file has one writer at a time, and no way to end another's transaction.
-  Result<> seize(const std::string& /*name*/) override { return {}; }
+  Result<bool> seize(const std::string& /*name*/) override { return true; }
   Result<> exclude(const std::string& /*name*/) override { return {}; }
 
   Result<> commit() override { return execute("commit"); }

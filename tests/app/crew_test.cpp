@@ -151,6 +151,25 @@ TEST(Revisions, DifferByWhatIsWrittenAndNotByItsLayout) {
               ElementsAre("change source shop (before)", "add sink hook"));
 }
 
+TEST(Revisions, TellAWebhooksTokensFromItsOrdinaryParts) {
+  const auto is_secret = [](std::string_view settings) {
+    return !spelt_out_secrets(must(written_form(fmt::format("sinks: {{a: {{webhook: {}}}}}", settings), "a.yaml")))
+                .empty();
+  };
+  for (const char* each :
+       {"'https://host/run?sv=1&sig=abc'", "'https://host/api?code=abc'", "'https://host/in/x8Kq2LmP9vT4wZ7bN1cR'",
+        "'https://host/3f2b8c1e-9a4d-4e6f-b7c2-5d8e1a0f9b3c'", "'https://hooks.zapier.com/hooks/catch/1/ab/'",
+        "{url: 'https://host/', headers: {X-Tenant: 9f86d081884c7d659a2feaa0c55ad015}}"}) {
+    EXPECT_TRUE(is_secret(each)) << each;
+  }
+  for (const char* each :
+       {"'https://a1b2c3d4e5f6g7h8.example/v2/order-created-notifications?page=1'",
+        "'https://host/api/CreateShippingLabelV2/{{ id }}?code={{ code }}'", "'https://host/in/${TOKEN}'",
+        "{url: 'https://host/', headers: {Idempotency-Key: '{{ id }}'}}"}) {
+    EXPECT_FALSE(is_secret(each)) << each;
+  }
+}
+
 TEST(Revisions, FindSecretsThatAreNotVariables) {
   EXPECT_THAT(spelt_out_secrets(must(written_form("kafka: {ssl.key.pem: a, ssl.ca.pem: b}", "a.yaml"))),
               ElementsAre("kafka.ssl.key.pem"));

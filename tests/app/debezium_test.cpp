@@ -105,14 +105,12 @@ TEST(FromDebezium, GivesAFileThatTakesOver) {
 TEST(FromDebezium, NamesWhatItLeavesOutAndShowsNoSecret) {
   const Translation translation = translate(R"("database.dbname": "a b'c", "database.password": "hunter2",
     "database.sslpassword": "hunter2", "producer.override.sasl.jaas.config": "password=hunter2",
-    "column.mask.hash.SHA-256.with.salt.hunter2": "public.users.email", "transforms": "unwrap", "tasks.max": 1,
-    "time.precision.mode": "hunter2", "schema.include.list": "sales")");
+    "column.mask.hash.SHA-256.with.salt.hunter2": "public.users.email", "tasks.max": 1, "schema.include.list": "sales")");
   EXPECT_THAT(translation.pipeline_file, Not(HasSubstr("hunter2")));
   EXPECT_THAT(translation.remarks,
               ElementsAre(StartsWith("column.mask.hash.SHA-256: not translated"), StartsWith("database.password: "),
                           StartsWith("database.sslpassword: "), StartsWith("plugin.name: not translated"),
-                          StartsWith("producer.override.sasl.jaas.config: "), StartsWith("tasks.max: not needed"),
-                          StartsWith("time.precision.mode: not translated"), StartsWith("transforms: not translated")));
+                          StartsWith("producer.override.sasl.jaas.config: "), StartsWith("tasks.max: not needed")));
   const Source source = must(pipeline_of(translation.pipeline_file)).sources.at(0);
   EXPECT_EQ(source.url, R"(dbname='a b\'c')");
   EXPECT_THAT(source.spec.tables, ElementsAre("sales.*"));
@@ -126,6 +124,21 @@ TEST(FromDebezium, AFilterThatIsLostKeepsTheFileFromRunning) {
         R"("table.exclude.list": "public.t[0-9]")", R"("table.include.list": ".*orders")"}) {
     const Translation translation = translate(R"("database.dbname": "shop", )" + setting);
     EXPECT_THAT(error_of(pipeline_of(translation.pipeline_file)), HasSubstr("_LIST")) << translation.pipeline_file;
+  }
+}
+
+TEST(FromDebezium, RefusesAConnectorWhoseRecordsWaltideWouldWriteOtherwise) {
+  const std::map<std::string, std::string> settings = {{"value.converter", "io.confluent.connect.avro.AvroConverter"},
+                                                       {"key.converter", "hunter2"},
+                                                       {"transforms", "unwrap"},
+                                                       {"message.key.columns", "public.orders:code"},
+                                                       {"time.precision.mode", "hunter2"}};
+  for (const auto& [key, value] : settings) {
+    EXPECT_THAT(error_of(translate_connector(fmt::format(
+                    R"({{"connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+                         "topic.prefix": "shop", "database.dbname": "shop", "{}": "{}"}})",
+                    key, value))),
+                testing::AllOf(HasSubstr("the connector has " + key), Not(HasSubstr("hunter2"))));
   }
 }
 

@@ -132,10 +132,8 @@ TEST(Shapes, ThatOnlyTheStreamShowsAreRepairedToo) {
 }
 
 TEST(TableProgress, ALesserRepairDoesNotCancelAGreaterOne) {
-  TableProgress progress{.fingerprint = two_columns(),
-                         .trust = {.store = "s", .column_floors = {{"n", {1}}}},
-                         .hidden = {{1, 2, "n"}},
-                         .dropped = {"m"}};
+  TableProgress progress{
+      .fingerprint = two_columns(), .trust = {.store = "s", .column_floors = {{"n", {1}}}}, .dropped = {"m"}};
   progress.require(Repair::kReplace);
   progress.copy->ranges[0].after = {"7"};
   progress.want({"3"});

@@ -112,7 +112,8 @@ TEST_F(Store, CompactionDropsOnlyWhatNoRestartCanAskFor) {
   must(store->seal(at(32)));
   EXPECT_EQ(get("deleted", at(20)), "111");
   store->release({{kTable, at(8)}});
-  must(store->compact());
+  store->start_purge({kTable});
+  ASSERT_TRUE(support::eventually([&] { return must(store->has_purged()); }));
   EXPECT_EQ(get("void", at(40)), "nothing");
   EXPECT_EQ(get("deleted", at(20)), "nothing");
   EXPECT_EQ(get("changed", at(30)), "222");

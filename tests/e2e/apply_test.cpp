@@ -138,7 +138,9 @@ TEST_F(Changing, AMissingVariableStopsOnlyItsSinkAndADeletedRosterComesBack) {
   sync();
 
   ASSERT_EQ(
-      support::run_waltide({"topic", "delete", "_waltide.workers", "--force", "--brokers", node.brokers()}).status, 0);
+      support::run_waltide({"topic", "delete", "_waltide.workers", "--force", "--yes", "--brokers", node.brokers()})
+          .status,
+      0);
   kill();
   serve();
   sync();

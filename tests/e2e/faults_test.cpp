@@ -177,5 +177,23 @@ TEST_F(MachineFaults, AClockThatJumpsEitherWayStopsNothing) {
   stop();
 }
 
+TEST_F(MachineFaults, ARowStoreThatCannotBeOpenedForAWhileIsKept) {
+  (node.data_dir() + "/rows/").copy(levers->folder, sizeof levers->folder - 1);
+  levers->disk_is_full = true;
+  source("select pg_terminate_backend(active_pid) from pg_replication_slots");
+  ASSERT_TRUE(eventually([&] { return node.get("/v1/health").second.contains("No space left on device"); }));
+  source("update orders set total = 50");
+  const int64_t refusals = levers->refusals;
+  ASSERT_TRUE(eventually([&] {
+    EXPECT_EQ(node.get("/v1/health").first, 503);
+    return levers->refusals > refusals + 2;
+  }));
+  levers->disk_is_full = false;
+  sync();
+  for (const LoggedEvent& event : read_topic(node.brokers(), "shop.public.orders"))
+    EXPECT_TRUE(event.op() != "u" || event.value["before"].has("total")) << event.value.dump();
+  EXPECT_THAT(node.log(), Not(HasSubstr("into the row store")));
+}
+
 }  // namespace
 }  // namespace e2e

@@ -180,8 +180,8 @@ TEST_F(Hooks, CheckWarnsOfRulesThatCannotWorkAsMeant) {
       "  moves: {{from: shop.public.parts, ops: [update], webhook: '{0}'}}\n",
       notify.url());
   EXPECT_THAT(support::run_waltide({"check", pipeline_file()}).output,
-              testing::AllOf(HasSubstr("column status of table public.orders, which is masked"),
-                             HasSubstr("`cooldown` takes"), HasSubstr("not like an update")));
+              testing::AllOf(HasSubstr("column status of table public.orders is masked"), HasSubstr("`cooldown` takes"),
+                             HasSubstr("not like an update")));
 }
 
 TEST_F(Hooks, FixNeverGivesATableAnIdentityThatWouldBreakItsUpdates) {

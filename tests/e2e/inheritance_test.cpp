@@ -139,7 +139,7 @@ TEST_F(Inheritance, AParentMayBePartitionedInTheTarget) {
 }
 
 TEST_F(Inheritance, AnHeirWaitsForAParentThatIsCapturedLater) {
-  source_keys = ", exclude_tables: [logs]";
+  source_keys = ", exclude_tables: [logs], tables: ['*', early, late]";
   start();
   expect_links("late<early");
   EXPECT_EQ(command("cutover").status, 0);

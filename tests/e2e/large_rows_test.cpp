@@ -29,5 +29,25 @@ TEST_F(LargeRows, OneThatCannotPassStopsTheSourceWithItsTableAndKey) {
   EXPECT_TRUE(eventually([&] { return target.value_or_error("select id from t") == "41"; }));
 }
 
+TEST_F(LargeRows, AnExcludedValueThatPostgresqlCannotPrintStopsNothing) {
+  source("create table t (id int primary key, at date, tags text[], small bytea, blob bytea)");
+  const auto insert = [&](int id) {
+    source(fmt::format("insert into t values ({}, '2030-01-02', '{{a,b}}', 'ab', repeat('x', 540 << 20)::bytea)", id));
+  };
+  insert(1);
+  source_keys = ", exclude_columns: [t.blob]";
+  start();
+  insert(2);
+  source("insert into t values (3, '2030-01-02', '{a,b}', 'ab')");
+  EXPECT_TRUE(eventually(
+      [&] {
+        return target.value_or_error(
+                   "select count(*) from t where (at, tags, small) = ('2030-01-02', '{a,b}', 'ab')") == "3";
+      },
+      base::Seconds(200)));
+  EXPECT_TRUE(eventually([&] { return node.get("/v1/health").first == 200; }));
+  EXPECT_EQ(support::run_waltide({"verify", pipeline_file(), "replica"}).status, 0);
+}
+
 }  // namespace
 }  // namespace e2e

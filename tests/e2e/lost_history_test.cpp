@@ -142,7 +142,7 @@ TEST_F(LostHistory, ATableThatWasOutOfThePublicationIsCopiedAndOnlyItHasAGap) {
   EXPECT_THAT(gaps().front().tables, testing::ElementsAre(schemas::TableName{"public", "notes"}));
 }
 
-TEST_F(LostHistory, AServerThatWasRestoredAndHasOvertakenTheLogIsNoticed) {
+TEST_F(LostHistory, AServerThatWasRestoredAndHasOvertakenTheLogIsRefusedUntilItIsTakenOver) {
   separate_target();
   start();
   sync();
@@ -163,7 +163,11 @@ TEST_F(LostHistory, AServerThatWasRestoredAndHasOvertakenTheLogIsNoticed) {
       "update notes set body = 'c'; insert into bag select generate_series(1, 5000); select setval('heartbeat_id_seq', "
       "100)");
   launch();
-  expect_repair("the server's WAL before");
+  EXPECT_THAT(node.await_state("shop", "failed")["error"].text(), HasSubstr("--take-over"));
+  EXPECT_EQ(target.value("select body from notes where id = 9"), "never happened");
+  stop();
+  node.launch({"run", pipeline_file(), "--take-over"});
+  expect_repair("the server's WAL is not");
 }
 
 TEST_F(LostHistory, AnotherServerIsRefusedUntilItIsTakenOver) {

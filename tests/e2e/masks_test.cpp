@@ -71,9 +71,8 @@ TEST_F(Masks, ActOnTheCopyAndTheStreamBeforeAnythingIsStored) {
 TEST_F(Masks, AColumnDoesNotComeToLightByBeingRenamed) {
   start();
   source("alter table users rename password to pass; update users set city = 'Rome' where email = 'SECRET1'");
-  ASSERT_TRUE(eventually([&] { return node.get("/v1/health").second.contains("now called public.users.pass"); }));
-  source("alter table users rename pass to password");
   await_target("select count(*) from users where city = 'Rome'", "1");
+  source("alter table users rename pass to password");
 
   stop();
   source(R"(alter table users rename to people; update people set city = 'Bern' where email = 'SECRET2'; commit;
@@ -91,7 +90,7 @@ TEST_F(Masks, NorByItsPartitionBeingDetached) {
   source_keys = ", exclude_tables: users, exclude_columns: cards.number";
   start();
   source("alter table cards detach partition cards_1");
-  EXPECT_TRUE(eventually([&] { return node.get("/v1/health").second.contains("now called public.cards_1.number"); }));
+  await_target("select cards_1::text from cards_1", "(1)");
   expect_no_secret();
 }
 

@@ -102,7 +102,7 @@ TEST_F(SourceHealth, EachWayOfWaitingForTheDatabaseFailsHealthUntilItEnds) {
   };
   EXPECT_TRUE(says(node, "open transactions that wrote to it"));
   EXPECT_TRUE(says(others[1], "has not made slot"));
-  EXPECT_TRUE(says(others[0], "has sent nothing"));
+  EXPECT_TRUE(says(others[0], "was told to end, and has not"));
   ::kill(sender, SIGCONT);
   writer("commit");
   for (support::Waltide* each : {&node, &others[0], &others[1]})

@@ -5,6 +5,7 @@
 #include "base/encoding.h"
 #include "base/whole_file.h"
 #include "tests/e2e/stores.h"
+#include "tests/support/certificates.h"
 #include "tests/support/made_once.h"
 
 namespace e2e {
@@ -152,6 +153,14 @@ class MysqlStore : public Store {
                       ? "set global sql_require_primary_key = on, global sql_generate_invisible_primary_key = on"
                       : "set global innodb_force_primary_key = on"));
   }
+  void secure() override {
+    must(admin_session()->run("alter user app@'%' require ssl"));
+    certificates_.emplace();
+    crash();
+  }
+  [[nodiscard]] std::unique_ptr<Session> admin_session() const override {
+    return std::make_unique<MysqlSession>(address_, "dba", password_);
+  }
 
  private:
   [[nodiscard]] const char* program() const { return mysqld_ != nullptr ? mysqld_ : "/usr/sbin/mariadbd"; }
@@ -177,8 +186,12 @@ class MysqlStore : public Store {
     if (mysqld_ == nullptr) arguments.emplace_back("--debug-no-sync");
     if (mysqld_ != nullptr)
       arguments.insert(arguments.end(), {"--mysqlx=off", "--sync-binlog=0", "--log-bin-trust-function-creators"});
+    if (certificates_) {
+      arguments.insert(arguments.end(), {"--ssl-cert=" + certificates_->cert(), "--ssl-key=" + certificates_->key(),
+                                         mysqld_ != nullptr ? "--max-execution-time=1000" : "--max-statement-time=1"});
+    }
     server_.emplace(must(base::Process::start({.arguments = std::move(arguments), .output = log, .errors = log})));
-    if (!eventually([&] { return session()->run("select 1").has_value(); }, base::Seconds(90)))
+    if (!eventually([&] { return admin_session()->run("select 1").has_value(); }, base::Seconds(90)))
       throw std::runtime_error("the target did not start: " + base::read_file(log).value_or(""));
   }
 
@@ -186,6 +199,7 @@ class MysqlStore : public Store {
   const base::TempDir folder_ = must(base::TempDir::create("waltide-mysql"));
   const base::Address address_ = must(base::reserve_loopback_address());
   const std::string password_ = base::random_hex(12);
+  std::optional<support::Certificates> certificates_;
   std::optional<base::Process> server_;
 };
 

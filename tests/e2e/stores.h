@@ -30,6 +30,10 @@ class Store {
   virtual void crash() {}
   /// Has the server refuse tables without a primary key, if it can, until it is started again.
   virtual void require_keys() {}
+  /// Starts a MySQL server again so that it takes the sink's account only over TLS, and ends statements after a second.
+  virtual void secure() {}
+  /// One that has all rights on the server.
+  [[nodiscard]] virtual std::unique_ptr<Session> admin_session() const { return session(); }
 };
 
 /// What a test of a database sink runs against.

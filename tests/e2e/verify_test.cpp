@@ -214,5 +214,30 @@ TEST_F(Verify, ARepairOrACopyCorrectsTheSpellingOfKeys) {
   sync();
 }
 
+using VerifyGenerated = Rig;
+
+TEST_F(VerifyGenerated, AColumnThatTheTargetComputesOtherwiseIsADifference) {
+  const auto define = [](Database& database, int factor) {
+    database(fmt::format("create or replace function public.f(int) returns int immutable return $1 * {}", factor));
+  };
+  define(source, 2);
+  define(target, 3);
+  source(
+      "create table t (id int primary key, n int, twice int generated always as (public.f(n)) stored); insert into t "
+      "values (1, 0), (2, 5)");
+  start();
+  const auto verify = [&](std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"verify", pipeline_file(), "replica"});
+    return support::run_waltide(std::move(flags));
+  };
+  node.await_state("replica", "streaming");
+  EXPECT_THAT(verify({}).output,
+              testing::AllOf(HasSubstr("different public.t (id=2) in twice"), HasSubstr("1 difference")));
+  EXPECT_EQ(verify({"--repair"}).status, 1);
+  define(target, 2);
+  EXPECT_EQ(verify({"--repair"}).status, 0);
+  sync();
+}
+
 }  // namespace
 }  // namespace e2e

@@ -84,8 +84,8 @@ TEST_P(Commands, ManageATopicFromCreationToDeletion) {
                            "topic alter shop.public.orders --partitions 2", "topic delete _waltide.shop.marks"}) {
     expect_refusal(line, "belongs to a pipeline");
   }
-  run("topic delete shop.public.orders --force");
-  EXPECT_EQ(json("topic delete carts").dump(), R"({"deleted":"carts"})");
+  run("topic delete shop.public.orders --force --yes");
+  EXPECT_EQ(json("topic delete carts --yes").dump(), R"({"deleted":"carts"})");
   await("topic list --json", "[]");
 }
 

@@ -2,6 +2,7 @@
 #include "base/whole_file.h"
 #include "tests/e2e/rig.h"
 #include "tests/interop/apache_kafka.h"
+#include "tests/interop/peers.h"
 #include "tests/support/endpoint.h"
 
 namespace interop {
@@ -78,6 +79,44 @@ TEST_F(TheirBroker, HasItsLimitsReportedByCheckAndKeptByRun) {
   source("insert into notes values (2, repeat('x', 5 << 20))");
   EXPECT_THAT(node.await_state("shop", "failed")["error"].text(),
               AllOf(HasSubstr(R"({"id":2})"), HasSubstr("limit of 4 MB")));
+}
+
+TEST_F(TheirBroker, LeavesAHookNoLagForTheMarkersOfTransactions) {
+  const ApacheKafka kafka;
+  ASSERT_EQ(run_waltide({"topic", "create", "carts", "--partitions", "1", "--brokers", kafka.brokers()}).status, 0);
+  const Finished produced = must(base::run_command(
+      {{"kcat", "-b", kafka.brokers(), "-P", "-t", "carts", "-X", "transactional.id=shop"}}, "{}\n{}\n"));
+  ASSERT_EQ(produced.status, 0) << produced.errors;
+  const support::Endpoint hook;
+  node.launch({"run",
+               node.write_pipeline(fmt::format(
+                   "sinks:\n  hook: {{from: 'topic:carts', start: earliest, webhook: '{}'}}\n", hook.url())),
+               "--brokers", kafka.brokers()});
+  ASSERT_TRUE(eventually([&] { return hook.accepted().size() == 2; }, kKafkaPatience));
+  EXPECT_TRUE(eventually([&] { return node.status_of("hook")["lag_events"].dump() == "0"; }))
+      << node.status_of("hook").dump();
+}
+
+TEST_F(TheirBroker, LetsAScramUserInOrTheErrorNamesTheLibrarysBug) {
+  const std::string secure = must(base::reserve_loopback_address()).text();
+  const ApacheKafka kafka({
+      {"listeners", "PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller},SASL_PLAINTEXT://" + secure},
+      {"advertised.listeners", "PLAINTEXT://127.0.0.1:{port},SASL_PLAINTEXT://" + secure},
+      {"listener.security.protocol.map", "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT"},
+      {"sasl.enabled.mechanisms", "SCRAM-SHA-256"},
+      {"listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config",
+       "org.apache.kafka.common.security.scram.ScramLoginModule required;"},
+  });
+  const Finished added =
+      run_kafka_tool("ConfigCommand", {"--bootstrap-server", kafka.brokers(), "--alter", "--user", "cdc",
+                                       "--add-config", "SCRAM-SHA-256=[password=right-secret]"});
+  ASSERT_EQ(added.status, 0) << added.errors;
+  more_sinks =
+      "kafka: {security.protocol: SASL_PLAINTEXT, sasl.mechanism: SCRAM-SHA-256, sasl.username: cdc, "
+      "sasl.password: right-secret}\n";
+  const Finished check = run_waltide({"check", pipeline_file(), "--brokers", secure});
+  EXPECT_TRUE(check.status == 0 || (check.output + check.errors).contains("bug in librdkafka"))
+      << check.output << check.errors;
 }
 
 TEST_F(TheirBroker, IsReachedThroughSaslAndTls) {

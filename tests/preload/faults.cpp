@@ -1,5 +1,7 @@
 // Stands between a process and the C library, through LD_PRELOAD, to cause the faults that otherwise need root.
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <netdb.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -111,6 +113,14 @@ int cnd_timedwait(cnd_t* condition, mtx_t* mutex, const timespec* deadline) {
   const int outcome =
       wait_until(reinterpret_cast<pthread_cond_t*>(condition), reinterpret_cast<pthread_mutex_t*>(mutex), *deadline);
   return outcome == 0 ? thrd_success : thrd_timedout;
+}
+
+int getaddrinfo(const char* name, const char* service, const addrinfo* hints, addrinfo** found) {
+  static const auto kResolve = reinterpret_cast<decltype(&getaddrinfo)>(::dlsym(RTLD_NEXT, "getaddrinfo"));
+  if (name == nullptr || std::strcmp(name, preload::kNameWithTwoAddresses) != 0)
+    return kResolve(name, service, hints, found);
+  const int status = kResolve(preload::kFirstOfTwoAddresses, service, hints, found);
+  return status != 0 ? status : kResolve("127.0.0.1", service, hints, &(*found)->ai_next);
 }
 
 }  // extern "C"

@@ -67,7 +67,7 @@ TEST(Event, LeavesOutWhatIsNotKnown) {
       .append_event(json, {{.position = {1, Lsn(0x16B3748), 2}, .op = Op::kUpdate}, before, after, 900, 123}, 125);
   EXPECT_EQ(
       json,
-      R"({"id":"shop-00000000016B3748-2","op":"u","before":{"id":7},"after":{"id":7,"a":null},"unchanged":["b"],)"
+      R"({"id":"shop-00000000016B3748-2-t123","op":"u","before":{"id":7},"after":{"id":7,"a":null},"unchanged":["b"],)"
       R"("source":{"name":"shop","db":"db","schema":"public","table":"t","txId":900,"lsn":23803720,"ts_ms":123},"ts_ms":125})");
   base::Arena arena;
   const DecodedEvent decoded = must(EventDecoder().decode(json, table, arena));
@@ -98,7 +98,7 @@ TEST(TableSchema, SurvivesEncodingAndRefusesANewerFormat) {
   table.generated = {{"g", "integer", "(a * 2)", 1}};
   table.types = {{UserType::Kind::kComposite, "public", "pair", {"x", "integer"}}};
   EXPECT_EQ(must(decode_schema(encode_schema(table))), table);
-  EXPECT_THAT(support::error_of(decode_schema(R"({"format":3})")), HasSubstr("newer Waltide"));
+  EXPECT_THAT(support::error_of(decode_schema(R"({"format":4})")), HasSubstr("newer Waltide"));
 }
 
 TEST(Topics, NeverCollideAndAlwaysFit) {

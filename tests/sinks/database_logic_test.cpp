@@ -121,7 +121,8 @@ TEST(MysqlLiterals, HaveNoQuoteOrBackslashOfTheValues) {
 TEST(MysqlUrls, AreReadOrRefusedWithoutTheirPasswords) {
   const mysql::Url url = must(mysql::Url::parse("mariadb://a%40b:p%2Fw@[::1]:7/my%20db?ssl-ca=/ca.pem"));
   EXPECT_EQ(url.user + " " + url.password + " " + url.label(), "a@b p/w ::1:7/my db");
-  EXPECT_TRUE(url.tls);
+  EXPECT_EQ(url.tls, mysql::Url::Tls::kVerified);
+  EXPECT_EQ(must(mysql::Url::parse("mysql://u@h/d")).tls, mysql::Url::Tls::kIfOffered);
   for (const char* bad : {"mysql://u:se/cret@h/d", "mysql://u:secret@h", "mysql://u:secret%2@h/d",
                           "mysql://u:secret@h:0/d", "mysql://u:secret@h/d?secret=1"}) {
     EXPECT_THAT(support::error_of(mysql::Url::parse(bad)),

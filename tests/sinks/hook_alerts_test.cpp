@@ -89,6 +89,50 @@ TEST_F(Alerts, ARowFiresAgainOnceItsCooldownIsOver) {
   EXPECT_GE(base::unix_ms() - began_ms, 300);
 }
 
+TEST_F(Alerts, ACooldownGoesByWhenTheChangesWereMadeAndNotWhenTheyWereLogged) {
+  options.cooldown = std::chrono::hours(1);
+  const auto hook = start();
+  for (const int minutes_ago : {200, 130, 120}) {
+    commit_ms = base::unix_ms() - int64_t{minutes_ago} * 60'000;
+    move_stock({minutes_ago / 100 + minutes_ago % 100 / 10, 15});
+  }
+  ASSERT_TRUE(caught_up());
+  EXPECT_THAT(accepted("stock"), ElementsAre("2", "4"));
+}
+
+TEST_F(Alerts, WhenACooldownEndsTheLastMessageAgreesWithTheRowEvenAfterARestart) {
+  options.cooldown = base::Seconds(3);
+  options.filter.resolves = true;
+  auto hook = start("one");
+  commit_ms = base::unix_ms();
+  move_stock({5, 20, 6, 21, 4});
+  for (const auto& [from, to] : {std::pair("12", "1"), {"1", "30"}, {"30", "2"}, {"2", "31"}})
+    update({"2", "Cup", from}, {"2", "Cup", to});
+  ASSERT_TRUE(caught_up());
+  hook.reset();
+  hook = start("one");
+  ASSERT_TRUE(accepts(5));
+  EXPECT_GE(base::unix_ms(), *commit_ms + 3000);
+  commit_ms.reset();
+  move_stock({22});
+  ASSERT_TRUE(caught_up());
+  EXPECT_THAT(accepted("stock"), testing::UnorderedElementsAre("5", "20", "1", "30", "4", "22"));
+  EXPECT_EQ(accepted("stock").back(), "22");
+}
+
+TEST_F(Alerts, SlacksRefusalInTheBodyOfA200IsNoDelivery) {
+  use_slack("{{ name }}");
+  endpoint.script(
+      [](const auto&) { return support::Endpoint::Reply{.body = R"({"ok":false,"error":"channel_not_found"})"}; });
+  const auto hook = start();
+  move_stock({9});
+  flush();
+  ASSERT_TRUE(hook->reaches(base::WorkerState::kRetrying));
+  EXPECT_THAT(hook->error(), HasSubstr("channel_not_found"));
+  endpoint.script([](const auto&) { return support::Endpoint::Reply{.body = R"({"ok":true})"}; });
+  EXPECT_TRUE(caught_up());
+}
+
 TEST_F(Alerts, ATruncateIsNotPutThroughATemplateOfARow) {
   options.filter = {};
   use_slack("{{ name }} changed");

@@ -57,7 +57,7 @@ TEST_F(HookDelivery, SendsASignedRequestWithItsOwnMethodHeadersAndBody) {
   EXPECT_EQ(request.body, R"({"note": "a\"\r\nb!", "left": 7})");
   EXPECT_EQ(request.header("authorization"), "Bearer token");
   EXPECT_EQ(request.header("content-type"), "application/vnd.shop+json");
-  EXPECT_EQ(request.header("webhook-id"), "shop-0000000000000002-1");
+  EXPECT_THAT(request.header("webhook-id"), testing::MatchesRegex("shop-0000000000000002-1-t[0-9]{13}"));
   const int64_t timestamp = base::parse_number<int64_t>(request.header("webhook-timestamp")).value_or(0);
   EXPECT_EQ(request.header("webhook-signature"),
             must(webhook::Signer::make(webhook().secrets)).sign(request.header("webhook-id"), timestamp, request.body));

@@ -265,7 +265,7 @@ TEST_F(PlainTopic, RulesAndTemplatesReadTheRecordsFields) {
   ASSERT_TRUE(caught_up());
   EXPECT_THAT(endpoint.accepted(), ElementsAre(R"({"user": "a\"b", "total": 100.100000000000000001, "cart": null})",
                                                R"({"user": 7, "total": null, "cart": [{"sku":"gift"}]})"));
-  EXPECT_EQ(endpoint.requests()[0].header("webhook-id"), "shop_carts-0-1");
+  EXPECT_THAT(endpoint.requests()[0].header("webhook-id"), testing::MatchesRegex("shop_carts-0-1-[0-9]{13}"));
 }
 
 TEST_F(PlainTopic, ARecordThatIsNotJsonIsAFailedDelivery) {

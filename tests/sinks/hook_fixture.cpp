@@ -50,7 +50,8 @@ void HookTest::write(const schemas::Stamp& stamp, const Values& before, const Va
   std::string other_json;
   std::string other_key;
   if (!truncate) encoder.append_key(key, after.empty() ? before_cells : after_cells);
-  encoder.append_event(value, {stamp, shop::row_of(before_cells), shop::row_of(after_cells)}, 0);
+  encoder.append_event(
+      value, {stamp, shop::row_of(before_cells), shop::row_of(after_cells), 0, commit_ms.value_or(base::unix_ms())}, 0);
   stamp.append_meta(meta);
 
   const std::string position = stamp.position.text();

@@ -96,6 +96,7 @@ class HookTest : public testing::Test {
   support::Endpoint endpoint;
   SinkSpec spec{"store", "hook", {{"shop"}}};
   HookOptions options;
+  std::optional<int64_t> commit_ms;  ///< Of the next events, in place of the present.
 
  private:
   std::unique_ptr<base::kafka::Producer> producer_;

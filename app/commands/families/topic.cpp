@@ -88,6 +88,7 @@ void add_topic_commands(Command& root) {
   alter.option("--unset", &arguments.unset, "A setting that goes back to its default; may be repeated");
   Command& remove = add("delete", "Delete a topic and its records", "topic delete carts",
                         [&] { return topic_delete_command(arguments); });
+  remove.option("--yes", &arguments.yes, "Do not ask");
   Command& write = add("produce", "Write each line of standard input as a record",
                        "topic produce carts --key-separator : < carts.txt",
                        [&] { return topic_produce_command(arguments, produce); });

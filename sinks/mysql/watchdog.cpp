@@ -1,0 +1,43 @@
+#include "sinks/mysql/watchdog.h"
+
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "base/silence_watch.h"
+#include "base/worker.h"
+
+namespace sinks::mysql {
+namespace {
+
+/// In either direction. Zero for a Unix socket.
+uint64_t bytes_moved(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info.tcpi_bytes_acked + info.tcpi_bytes_received;
+}
+
+}  // namespace
+
+Watchdog::Watchdog(int socket, std::function<bool()> is_at_work)
+    : socket_(socket),
+      is_at_work_(std::move(is_at_work)),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+void Watchdog::run(const std::stop_token& stop) {
+  const auto progress = [this] { return std::pair(turn_.load(), bytes_moved(socket_)); };
+  base::SilenceWatch silence;
+  for (std::pair<uint64_t, uint64_t> last; base::sleep_for(stop, base::Seconds(1));) {
+    const auto latest = progress();
+    if (std::exchange(last, latest) != latest || latest.first % 2 == 0) silence.heard(base::now());
+    if (!silence.should_ask(base::now())) continue;
+    const bool at_work = is_at_work_() || progress() != last;
+    if (!silence.gives_up(at_work, base::now())) continue;
+    has_ended_it_ = true;
+    ::shutdown(socket_, SHUT_RDWR);
+    return;
+  }
+}
+
+}  // namespace sinks::mysql

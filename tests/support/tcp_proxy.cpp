@@ -1,0 +1,70 @@
+#include "tests/support/tcp_proxy.h"
+
+#include <arpa/inet.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/worker.h"
+#include "tests/support/expect.h"
+
+namespace support {
+namespace {
+
+constexpr int kPollMs = 50;
+
+sockaddr_in socket_address(const base::Address& address) {
+  return {.sin_family = AF_INET, .sin_port = htons(address.port), .sin_addr = {::inet_addr(address.host.c_str())}};
+}
+
+}  // namespace
+
+base::Descriptor listen_on(const base::Address& address) {
+  base::Descriptor listener(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in own = socket_address(address);
+  if (::bind(listener.get(), reinterpret_cast<const sockaddr*>(&own), sizeof own) != 0 ||
+      ::listen(listener.get(), 64) != 0)
+    throw std::runtime_error("cannot listen on " + address.text());
+  return listener;
+}
+
+TcpProxy::TcpProxy(base::Address server)
+    : server_(std::move(server)),
+      address_(must(base::reserve_loopback_address())),
+      listener_(listen_on(address_)),
+      acceptor_([this](const std::stop_token& stop) { accept(stop); }) {}
+
+std::string TcpProxy::in(std::string url) const {
+  return url.replace(url.find(server_.text()), server_.text().size(), address_.text());
+}
+
+void TcpProxy::accept(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    pollfd waiting{listener_.get(), POLLIN, 0};
+    if (::poll(&waiting, 1, kPollMs) <= 0) continue;
+    relays_.push_back(std::async(
+        std::launch::async, [this, stop, silences = silences_.load(),
+                             client = base::Descriptor(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC))] {
+          relay(stop, client, silences);
+          ::shutdown(client.get(), SHUT_RDWR);
+        }));
+  }
+}
+
+void TcpProxy::relay(const std::stop_token& stop, const base::Descriptor& client, int silences) const {
+  const base::Descriptor server(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in address = socket_address(server_);
+  if (::connect(server.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return;
+  while (!stop.stop_requested()) {
+    pollfd ends[] = {{client.get(), POLLIN, 0}, {server.get(), POLLIN, 0}};
+    ::poll(ends, 2, kPollMs);
+    if (silences_ != silences) return base::sleep_until_stopped(stop);
+    for (const int from : {0, 1}) {
+      if (ends[from].revents == 0) continue;
+      char bytes[16384];
+      const ssize_t count = ::recv(ends[from].fd, bytes, sizeof bytes, 0);
+      if (count <= 0 || ::send(ends[1 - from].fd, bytes, count, MSG_NOSIGNAL) != count) return;
+    }
+  }
+}
+
+}  // namespace support
