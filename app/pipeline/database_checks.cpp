@@ -42,9 +42,9 @@ class DatabaseChecker {
   }
 
   std::vector<Finding> run(base::pg::Connection& connection, bool with_target, const std::stop_token& stop) && {
-    check_settings();
     for (const TableSchema& shape : shapes_) check_shape(shape);
     if (with_target) note(Severity::kProblem, check_target(connection, stop));
+    check_settings();
     return std::move(findings_);
   }
 
@@ -128,6 +128,11 @@ class DatabaseChecker {
     sinks::database::Shaper shaper(*target, books, writer_);
     WT_ASSIGN(const bool has_books, books.exist());
     WT_ASSIGN(const auto entries, has_books ? books.entries() : std::vector<sinks::database::Books::Entry>());
+    // The target remembers the tables that the source has dropped.
+    for (const sinks::database::Books::Entry& entry : entries) {
+      if (const auto state = TableState::decode(entry.state))
+        std::ranges::copy(state->shape.all_names(), std::back_inserter(names_));
+    }
     std::map<std::string, std::string> places;
     for (const TableSchema& shape : shapes_) {
       const TableState state = with_settings({}, shape, writer_, dialect);

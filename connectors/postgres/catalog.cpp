@@ -92,7 +92,8 @@ constexpr const char* kColumnsQuery = R"(
 constexpr const char* kNamesQuery = R"(
   select c.oid, nspname, relname, relispartition, (select json_agg(inhparent) from pg_inherits where inhrelid = c.oid),
     (select json_object_agg(attnum, attname) from pg_attribute
-     where $1 and attrelid = c.oid and attnum > 0 and not attisdropped)
+     where $1 and attrelid = c.oid and attnum > 0 and not attisdropped),
+    relkind = 'p' or relhassubclass
   from pg_class c join pg_namespace n on n.oid = relnamespace
   where c.oid >= 16384 and relkind in ('r', 'p', 'f') and relpersistence <> 't')";
 
@@ -149,10 +150,12 @@ Result<CatalogNames> read_names(Connection& connection, const SourceSpec& spec) 
   CatalogNames names{.database = database.text(0, 0),
                      .lsn = schemas::parse_lsn(database.view(0, 1)).value_or(schemas::Lsn()),
                      .extension_schemas = {extension_schemas.begin(), extension_schemas.end()}};
-  WT_ASSIGN(const Rows rows, connection.run(kNamesQuery, {spec.column_rules.empty() ? "f" : "t"}));
+  WT_ASSIGN(const Rows rows,
+            connection.run(kNamesQuery, {spec.column_rules.empty() && spec.exclude_tables.empty() ? "f" : "t"}));
   for (int row = 0; row < rows.size(); ++row) {
     CatalogNames::Table table{
         static_cast<Oid>(rows.number(row, 0)), {rows.text(row, 1), rows.text(row, 2)}, rows.flag(row, 3)};
+    table.is_parent = rows.flag(row, 6);
     for (const std::string& oid : json_texts(rows, row, 4))
       table.parents.push_back(base::parse_number<Oid>(oid).value_or(0));
     const base::Json columns = base::Json::parse(rows.view(row, 5)).value_or(base::Json());
@@ -215,6 +218,7 @@ Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatal
     return {};
   }
   check_row_types(table, print, own_types, names);
+  if (print.rule.empty() && types.misprints_money(type)) block_for_nested_money(table, print);
   schemas::Column column{print.name, print.type};
   types.classify(type, column);
   if (column.money_digits) print.type += fmt::format(" with {} digits", *column.money_digits);
@@ -303,8 +307,10 @@ Result<bool> is_as_surveyed(Connection& connection, const Options& options, cons
 }
 
 base::Error withheld_error(const schemas::TableName& table, const schemas::TableName& excluded_as) {
-  return base::fail("table {} is left out, because exclude_tables covers {}, which it was called or has been a part of",
-                    table.text(), excluded_as.text())
+  return base::fail(
+             "table {} is left out, because exclude_tables covers {}, which it was called, was a part of or looks like "
+             "a copy of",
+             table.text(), excluded_as.text())
       .fix("add {} to exclude_tables, or spell it out in `tables` to capture it", table.text())
       .error();
 }

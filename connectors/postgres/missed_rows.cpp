@@ -17,9 +17,12 @@ constexpr std::string_view kSampleRows = "20000";
 constexpr Xid kMostLaterXids = 1 << 20;
 constexpr std::string_view kNoFile = "0";
 
+// Whatever gives a table a new file gives its indexes new ones too, and later commands seldom alter all of them.
 // VACUUM FULL counts the rows that it keeps, where TRUNCATE and ALTER TABLE leave them uncounted.
 constexpr const char* kFileQuery = R"(
-  select xmin, reltuples = 0 and pg_stat_get_tuples_inserted(oid) <= pg_stat_get_tuples_deleted(oid)
+  select (select xmin from pg_class where oid = $1 or oid in (select indexrelid from pg_index where indrelid = $1)
+          order by age(xmin) desc limit 1),
+    reltuples = 0 and pg_stat_get_tuples_inserted(oid) <= pg_stat_get_tuples_deleted(oid)
   from pg_class where oid = $1)";
 
 /// How many of the first `limit` rows meet the condition. Nothing if the table is gone, locked or closed to us.
@@ -41,7 +44,7 @@ std::string written_before(const std::string& xid) { return fmt::format("age(wri
 struct NewFile {
   enum class Kind {
     kSameRows,  ///< A row from before has kept its transaction's id, as only VACUUM FULL and CLUSTER allow.
-    kWasEmpty,
+    kKeptRows,  ///< The last rewrite kept the rows that it found, if any. Another may have come before it.
     kEmptied,
     kOtherRows,
   };
@@ -49,6 +52,7 @@ struct NewFile {
   Kind kind = Kind::kOtherRows;
   Xid writer = 0;
   bool wrote_rows = false;
+  bool is_empty = false;
 };
 
 Result<NewFile> examine_file(Connection& control, const std::string& oid, Xid horizon) {
@@ -58,10 +62,27 @@ Result<NewFile> examine_file(Connection& control, const std::string& oid, Xid ho
   if (file.empty()) return NewFile();
   NewFile found{.writer = static_cast<Xid>(file.number(0, 0))};
   WT_ASSIGN(const auto rows, count_rows(control, oid, "true", "1"));
-  if (rows == 0) found.kind = file.flag(0, 1) ? NewFile::Kind::kWasEmpty : NewFile::Kind::kEmptied;
+  WT_ASSIGN(const auto kept, count_rows(control, oid, written_before(std::to_string(found.writer))));
+  found.is_empty = rows == 0;
+  if (found.is_empty) found.kind = NewFile::Kind::kEmptied;
+  if (found.is_empty ? file.flag(0, 1) : kept.value_or(0) > 0) found.kind = NewFile::Kind::kKeptRows;
   WT_ASSIGN(const auto own, count_rows(control, oid, fmt::format("writer = '{}'", found.writer)));
   found.wrote_rows = own.value_or(0) > 0;
   return found;
+}
+
+/// Whether the change of a column accounts for the new files.
+bool is_column_rewrite(const Fingerprint& from, const Fingerprint& to, std::span<const NewFile> files) {
+  return std::ranges::any_of(to.columns, [&](const ColumnPrint& column) {
+    const ColumnPrint* earlier = from.column(column.number);
+    const auto wrote_it = [&](const NewFile& file) {
+      return file.wrote_rows && std::to_string(file.writer) == column.definition;
+    };
+    if (earlier != nullptr && earlier->definition == column.definition) return false;
+    return std::ranges::any_of(files, wrote_it) ||
+           (earlier != nullptr ? earlier->type != column.type
+                               : column.generated || (!column.filled && !column.dependents.empty()));
+  });
 }
 
 Result<bool> came_with_rows(Connection& control, const PartitionPrint& partition, bool with_its_parent) {
@@ -106,9 +127,9 @@ Result<StorageChange> examine_storage(Connection& control, const Table& table, X
   const Fingerprint& to = table.facts->fingerprint;
   StorageChange change;
   if (from.partitions != to.partitions) WT_TRY(examine_membership(control, table, change));
-  // A change of a column accounts for new files. And a table that a publication lists cannot be made unlogged.
-  if (from.columns != to.columns || (from.partitions == to.partitions && from.storage == to.storage)) return change;
+  if (from.partitions == to.partitions && from.storage == to.storage) return change;
   std::vector<std::string> rewritten;
+  // A table that a publication lists cannot be made unlogged.
   if (to.always_member && from.storage != to.storage) rewritten.push_back(std::to_string(to.oid));
   bool some_remain = false;
   for (const PartitionPrint& partition : to.partitions) {
@@ -121,15 +142,19 @@ Result<StorageChange> examine_storage(Connection& control, const Table& table, X
   std::vector<NewFile> doubtful;
   for (const std::string& oid : rewritten) {
     WT_ASSIGN(const NewFile file, examine_file(control, oid, horizon));
-    const bool is_empty = file.kind == NewFile::Kind::kWasEmpty || file.kind == NewFile::Kind::kEmptied;
     some_remain = some_remain || file.kind == NewFile::Kind::kSameRows;
-    if (file.kind == NewFile::Kind::kSameRows || (is_empty && !table.log->has_records)) continue;
-    file.kind == NewFile::Kind::kWasEmpty ? void(change.needs_copy = true) : doubtful.push_back(file);
+    if (file.kind == NewFile::Kind::kSameRows || (file.is_empty && !table.log->has_records)) continue;
+    file.kind == NewFile::Kind::kKeptRows ? void(change.needs_copy = true) : doubtful.push_back(file);
   }
   if (doubtful.empty()) return change;
   if (some_remain) {
     const bool emptied = std::ranges::count(doubtful, NewFile::Kind::kOtherRows, &NewFile::kind) == 0;
     change.missed.push_back({emptied ? kRemovalOps : "", "a partition was truncated, or was unlogged for a while"});
+    return change;
+  }
+  if (is_column_rewrite(from, to, doubtful)) {
+    // It may still have been unlogged before that.
+    change.needs_copy = true;
     return change;
   }
   // Its commit takes the stream past all that the survey saw.
@@ -158,15 +183,18 @@ bool may_have_created(Xid transaction, const PartitionPrint& partition) {
   return partition.untouched && attached && *attached - transaction < kMostLaterXids;
 }
 
-Result<bool> keep_all_rows(Connection& control, std::span<const PartitionPrint> partitions, Xid transaction,
-                           int64_t rows) {
+Result<NewRows> count_new_rows(Connection& control, std::span<const PartitionPrint> partitions, Xid transaction) {
+  NewRows rows;
   for (const PartitionPrint& partition : partitions) {
-    WT_ASSIGN(const auto kept,
+    WT_ASSIGN(const auto own,
               count_rows(control, partition.oid,
                          fmt::format("writer = '{}' or writer = '{}'", transaction, partition.attached), "all"));
-    rows -= kept.value_or(0);
+    WT_ASSIGN(const auto all, count_rows(control, partition.oid, "true", "all"));
+    WT_ASSIGN(const Rows deleted, control.run("select pg_stat_get_tuples_deleted($1)", {partition.oid}));
+    rows.own += own.value_or(0);
+    rows.ever += all.value_or(0) + deleted.number(0, 0);
   }
-  return rows == 0;
+  return rows;
 }
 
 }  // namespace connectors::postgres

@@ -31,8 +31,12 @@ Drift judge_rewrite(const Rewrite& rewrite, Xid truncated_by);
 /// Whether the transaction may have created the partition. If it also truncated it, the catalog has no trace of that.
 bool may_have_created(Xid transaction, const PartitionPrint& partition);
 
-/// Whether the partitions still have that many rows of the transaction.
-base::Result<bool> keep_all_rows(base::pg::Connection& control, std::span<const PartitionPrint> partitions,
-                                 Xid transaction, int64_t rows);
+/// The rows of the partitions that a transaction may have created.
+struct NewRows {
+  int64_t own = 0;   ///< Those that are still as it wrote them.
+  int64_t ever = 0;  ///< All that are there or were deleted, but not those that were truncated.
+};
+base::Result<NewRows> count_new_rows(base::pg::Connection& control, std::span<const PartitionPrint> partitions,
+                                     Xid transaction);
 
 }  // namespace connectors::postgres

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "connectors/postgres/table_copies.h"
 
 namespace connectors::postgres {
 namespace {
@@ -63,7 +64,12 @@ const NameHistory::Entry& NameHistory::entry_of(Oid table) const {
 }
 
 void NameHistory::observe(const CatalogNames& catalog, const SourceSpec& spec) {
-  if (!database_.empty() && database_ != catalog.database) move_to(catalog);
+  if (database_ == catalog.database) {
+    observe_copies(catalog, spec);
+  } else if (!database_.empty()) {
+    move_to(catalog);
+  }
+  newest_omitted_ = 0;
   database_ = catalog.database;
   extension_schemas_ = catalog.extension_schemas;
   std::map<Oid, const CatalogNames::Table*> present;
@@ -95,17 +101,40 @@ void NameHistory::observe(const CatalogNames& catalog, const SourceSpec& spec) {
   observe_matches(catalog, spec);
 }
 
+void NameHistory::observe_copies(const CatalogNames& catalog, const SourceSpec& spec) {
+  if (spec.exclude_tables.empty() && spec.column_rules.empty()) return;
+  std::vector<const CatalogNames::Table*> earlier;
+  std::vector<const CatalogNames::Table*> added;
+  for (const CatalogNames::Table& table : catalog.tables) {
+    if (!table.is_partition) (knows(table.oid) || table.oid <= newest_omitted_ ? earlier : added).push_back(&table);
+  }
+  const auto is_covered = [&](const CatalogNames::Table* table) {
+    return !entry_of(table->oid).hidden_columns.empty() || excludes_any(spec, entry_of(table->oid).names);
+  };
+  for (const CatalogNames::Table* table : added) {
+    const std::vector<const CatalogNames::Table*> originals = likely_originals(*table, earlier);
+    if (!table->parents.empty() || !std::ranges::all_of(originals, is_covered)) continue;
+    for (const CatalogNames::Table* original : originals) {
+      const std::set<TableName>& names = entry_of(original->oid).names;
+      entries_[table->oid].names.insert(names.begin(), names.end());
+      inherit_columns(*table, original->oid);
+    }
+  }
+}
+
+void NameHistory::inherit_columns(const CatalogNames::Table& table, Oid from) {
+  // The table has the other's column under the name that this has now.
+  for (const std::set<std::string>& names : hidden_columns(from)) {
+    for (const auto& [number, name] : table.columns) {
+      if (names.contains(name)) entries_.at(table.oid).hidden_columns[number].insert(names.begin(), names.end());
+    }
+  }
+}
+
 void NameHistory::observe_columns(const CatalogNames::Table& table, const SourceSpec& spec) {
   Entry& entry = entries_.at(table.oid);
-  for (const auto& [number, name] : table.columns) {
-    // A new heir or partition has its parent's column under the name that this has now.
-    for (const Oid parent : table.parents) {
-      for (const std::set<std::string>& names : hidden_columns(parent)) {
-        if (names.contains(name)) entry.hidden_columns[number].insert(names.begin(), names.end());
-      }
-    }
-    entry.hidden_columns[number].insert(name);
-  }
+  for (const Oid parent : table.parents) inherit_columns(table, parent);
+  for (const auto& [number, name] : table.columns) entry.hidden_columns[number].insert(name);
   std::erase_if(entry.hidden_columns,
                 [&](const auto& column) { return first_rule(spec, entry.names, column.second) == nullptr; });
 }
@@ -248,8 +277,12 @@ std::vector<base::Error> NameHistory::lapsed_rules(const SourceSpec& spec) const
 Json NameHistory::to_json(const SourceSpec* hidden_by) const {
   // The partitions of a table mostly have equal entries, which are written once.
   std::map<std::string, Json> groups;
+  Oid newest_omitted = newest_omitted_;
   for (const auto& [oid, entry] : entries_) {
-    if (hidden_by != nullptr && entry.hidden_columns.empty() && !excludes_any(*hidden_by, entry.names)) continue;
+    if (hidden_by != nullptr && entry.hidden_columns.empty() && !excludes_any(*hidden_by, entry.names)) {
+      newest_omitted = oid;
+      continue;
+    }
     Json json = Json::object();
     if (entry.present_name != TableName()) json.set("name", name_json(entry.present_name));
     Json others = Json::array();
@@ -265,12 +298,16 @@ Json NameHistory::to_json(const SourceSpec* hidden_by) const {
   }
   Json tables = Json::array();
   for (auto& [text, group] : groups) tables.push(std::move(group));
-  return Json::object({{"database", database_}, {"matched", Json::array_of(matched_)}, {"tables", tables}});
+  return Json::object({{"database", database_},
+                       {"matched", Json::array_of(matched_)},
+                       {"tables", tables},
+                       {"newest_omitted", groups.empty() ? 0 : newest_omitted}});
 }
 
 NameHistory NameHistory::from_json(const Json& json) {
   NameHistory history;
   history.database_ = json["database"].text();
+  history.newest_omitted_ = static_cast<Oid>(json["newest_omitted"].integer());
   for (const Json& key : json["matched"].items()) history.matched_.insert(key.text());
   for (const Json& group : json["tables"].items()) {
     if (group.items().empty()) continue;

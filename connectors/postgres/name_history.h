@@ -15,7 +15,8 @@ struct CatalogNames {
     schemas::TableName name;
     bool is_partition = false;
     std::vector<Oid> parents;
-    std::map<int32_t, std::string> columns;  ///< By number. Read only for a source that has column rules.
+    std::map<int32_t, std::string> columns;  ///< By number. Read only for a source that has rules.
+    bool is_parent = false;                  ///< It is partitioned, or has had heirs.
   };
 
   std::string database;  ///< Identifies the one in which these OIDs hold.
@@ -26,7 +27,8 @@ struct CatalogNames {
 
 /// The names that each table and column has had, so that the rules which hide data follow objects and not names. A rule
 /// covers a table if it matches any name that the table has had, or that a table has had which it has ever been a
-/// partition or an heir of. A column is covered under any of its own names in the same way. No I/O.
+/// partition or an heir of. A column is covered under any of its own names in the same way. A new table
+/// that looks like a copy of a covered one counts as that one's heir. No I/O.
 ///
 /// A table is given by its OID and by the name that it has, or had at some point of the stream.
 class NameHistory {
@@ -79,11 +81,15 @@ class NameHistory {
   [[nodiscard]] const Entry& entry_of(Oid table) const;
   /// Finds the entries again by their names, in a database that has other OIDs.
   void move_to(const CatalogNames& catalog);
+  /// Gives each new table that looks like a copy of a covered one the names of that.
+  void observe_copies(const CatalogNames& catalog, const SourceSpec& spec);
+  void inherit_columns(const CatalogNames::Table& table, Oid from);
   void observe_columns(const CatalogNames::Table& table, const SourceSpec& spec);
   void observe_matches(const CatalogNames& catalog, const SourceSpec& spec);
 
   std::string database_;
   std::map<Oid, Entry> entries_;
+  Oid newest_omitted_ = 0;         ///< Of the tables that to_json() left out.
   std::set<std::string> matched_;  ///< The rules that have ever matched.
 
   /// As last observed.

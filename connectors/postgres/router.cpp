@@ -129,8 +129,12 @@ Result<> Router::check_partition(Table& table, Oid partition, const Begin& trans
   const auto found = std::ranges::find(partitions, std::to_string(partition), &PartitionPrint::oid);
   if (found != partitions.end()) {
     if (!may_have_created(transaction.xid, *found)) return {};
-    std::vector<PartitionPrint>& created = created_.try_emplace(&table, Created{&table}).first->second.partitions;
-    if (std::ranges::count(created, *found) == 0) created.push_back(*found);
+    Created& created = created_.try_emplace(&table, Created{&table}).first->second;
+    if (std::ranges::count(created.partitions, *found) == 0) {
+      created.partitions.push_back(*found);
+    } else {
+      created.described_again = true;
+    }
     return {};
   }
   const Drift gone{Repair::kReplace, "rows went into a partition that it no longer has", true};
@@ -144,11 +148,13 @@ Result<> Router::check_partition(Table& table, Oid partition, const Begin& trans
 
 Result<> Router::end_transaction(const Begin& transaction) {
   for (const auto& [key, created] : std::exchange(created_, {})) {
-    WT_ASSIGN(const bool whole, keep_all_rows(control_, created.partitions, transaction.xid, created.inserts));
-    if (whole) continue;
+    WT_ASSIGN(const NewRows rows, count_new_rows(control_, created.partitions, transaction.xid));
+    if (rows.own == created.inserts) continue;
+    // Its other rows may have gone to older partitions. But after a TRUNCATE it has none, or is described again.
+    const bool was_truncated = rows.ever < created.inserts && (rows.ever == 0 || created.described_again);
     WT_TRY(tables_.mend(*created.table,
                         {Repair::kReplace, "a partition may have been truncated by the transaction that made it", true},
-                        transaction.commit_ms, kRemovalOps));
+                        transaction.commit_ms, was_truncated ? kRemovalOps : ""));
   }
   return {};
 }

@@ -47,6 +47,7 @@ class Router {
     Table* table = nullptr;
     std::vector<PartitionPrint> partitions;
     int64_t inserts = 0;
+    bool described_again = false;
   };
 
   /// False if the transaction may have altered the relation in ways that cannot be seen yet.

@@ -159,6 +159,12 @@ void check_row_types(TableFacts& table, const ColumnPrint& column, std::span<con
   }
 }
 
+void block_for_nested_money(TableFacts& table, const ColumnPrint& column) {
+  block(table, base::fail("column {}.{} has money inside its type, whose amount would be wrong in this lc_monetary",
+                          table.schema.name.text(), column.name)
+                   .fix("use numeric in that type, or put the column in exclude_columns"));
+}
+
 bool hides_more_than(const TableFacts& table, Oid partition, const NameHistory& names, const SourceSpec& spec) {
   const auto is_plain = [&](const std::string& column) {
     return table.schema.find_column(column) && !table.rules.contains(column);

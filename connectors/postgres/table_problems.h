@@ -21,6 +21,8 @@ struct TableStanding {
 void check_row_types(TableFacts& table, const ColumnPrint& column, std::span<const schemas::UserType> types,
                      const NameHistory& names);
 
+void block_for_nested_money(TableFacts& table, const ColumnPrint& column);
+
 /// For a partition that a rule covered before it was attached, and whose rows would now come as its table's.
 void check_partition_rules(TableFacts& table, const TableStanding& standing, const NameHistory& names,
                            const SourceSpec& spec);

@@ -98,7 +98,7 @@ Result<> TableSet::take_survey(Survey found) {
   std::erase_if(withheld_, [&](const TableName& name) { return !found.withheld.contains(name); });
   for (const auto& [name, excluded_as] : found.withheld) {
     const base::Error why = withheld_error(name, excluded_as);
-    if (withheld_.insert(name).second) base::log_info("source {}: {}", options_.spec.name, why.message);
+    if (withheld_.insert(name).second) base::log_warn("source {}: {}", options_.spec.name, why.text());
     // Sinks have had a table of this name, and must not take silence for a lack of changes.
     if (const auto table = tables_.find(name); table != tables_.end() && table->second.progress.fingerprint)
       table->second.withheld = why;

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "schemas/money.h"
 #include "schemas/type_order.h"
 
 namespace connectors::postgres {
@@ -149,6 +150,16 @@ void TypeCatalog::classify(Oid type, schemas::Column& column) const {
   }
   column.kind = kind_of(type);
   if (type == kMoneyOid) column.money_digits = money_digits_;
+}
+
+bool TypeCatalog::misprints_money(Oid type, bool is_nested) const {
+  if (money_digits_.value_or(schemas::kMoneyDigitsInC) == schemas::kMoneyDigitsInC) return false;
+  if (type == kMoneyOid) return is_nested;
+  const auto found = types_.find(type);
+  if (found == types_.end()) return false;
+  const bool has_parts = found->second.kind == 'c' || found->second.kind == 'r';
+  return std::ranges::any_of(found->second.built_from,
+                             [&](Oid part) { return misprints_money(part, is_nested || has_parts); });
 }
 
 void TypeCatalog::collect(Oid type, std::vector<UserType>& types, std::vector<std::string>& labels) const {

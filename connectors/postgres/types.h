@@ -15,6 +15,9 @@ class TypeCatalog {
   /// Sets the column's kind, array delimiter and money digits. A type that no longer exists is text.
   void classify(Oid type, schemas::Column& column) const;
 
+  /// Whether it has `money` in a field or a bound, where our sessions print another amount than the database means.
+  [[nodiscard]] bool misprints_money(Oid type, bool is_nested = false) const;
+
   /// Adds the user-defined types that `type` needs to `types`, and to `labels` whatever about them shapes a value's
   /// text.
   void collect(Oid type, std::vector<schemas::UserType>& types, std::vector<std::string>& labels) const;

@@ -161,8 +161,11 @@ Result<> Session::send_deferred(bool idle) {
     WT_ASSIGN(const auto debt, cooldown_->take_due(idle ? std::optional(base::unix_ms()) : std::nullopt));
     if (!debt) break;
     WT_ASSIGN(std::optional<Delivery> delivery, compose_again(*debt));
-    if (delivery) barriers_.insert(*std::move(delivery));
-    if (!delivery) WT_TRY(cooldown_->settle(*debt));
+    if (delivery) {
+      barriers_.insert(*std::move(delivery));
+    } else {
+      WT_TRY(cooldown_->settle(*debt));
+    }
   }
   return {};
 }

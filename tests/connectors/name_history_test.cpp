@@ -44,6 +44,22 @@ TEST_F(Names, ANewHeirHasTheRulesOfAParentThatWasRenamedLongAgo) {
   EXPECT_TRUE(is_hidden(2, "grandchild", "word"));
 }
 
+TEST_F(Names, ANewTableHasTheRulesOfTheOneThatItLooksMostLikeACopyOf) {
+  const std::map<int32_t, std::string> columns = {{1, "id"}, {2, "password"}};
+  std::vector<CatalogNames::Table> tables = {{1, {"s", "users"}, false, {}, columns},
+                                             {2, {"s", "users_eu"}, false, {}, columns}};
+  observe(tables);
+  history = NameHistory::from_json(history.to_json(&spec));
+  tables.insert(tables.end(), {{3, {"s", "_users_new"}, false, {}, columns},
+                               {4, {"s", "users_eu_new"}, false, {}, columns},
+                               {5, {"s", "superusers"}, false, {}, columns},
+                               {6, {"s", "users_keys"}, false, {}, {{1, "password"}}}});
+  observe(tables);
+  for (const CatalogNames::Table& table : tables)
+    EXPECT_EQ(is_hidden(table.oid, table.name.table.c_str(), "password"), table.oid == 1 || table.oid == 3)
+        << table.oid;
+}
+
 TEST_F(Names, TheyAreCarriedToADatabaseWithOtherOids) {
   observe({{1, {"s", "vault"}}, {2, {"s", "users"}, false, {}, {{3, "password"}}}});
   observe({{1, {"s", "attic"}}, {2, {"s", "users"}, false, {}, {{3, "word"}}}});

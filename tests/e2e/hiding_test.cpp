@@ -127,6 +127,24 @@ TEST_P(Hiding, AnExcludedTableThatTakesACapturedNameOrBecomesAPartitionStopsThat
   expect_no_leak();
 }
 
+TEST_P(Hiding, CopiesAndPartitionsThatWereNeverSeenAttachedAreCoveredToo) {
+  source("create table tokens (id int primary key, token text) partition by range (id)");
+  source_keys = ", exclude_tables: [vault, tokens], exclude_columns: [users.password]";
+  start();
+  source(R"(create table users_new (like users including all, born date); insert into users_new select * from users;
+            create table vault_2 (like vault including all); insert into vault_2 select * from vault;
+            create table notes (id int primary key, body text); insert into notes values (1, 'plain'))");
+  settle();
+  stop();
+  source(R"(create table march partition of tokens default; insert into tokens values (1, 'secret 4'); commit;
+            alter table tokens detach partition march)");
+  start();
+  settle();
+  EXPECT_TRUE(target_has("select users_new::text from users_new where id = 1", "(1,eu,)"));
+  EXPECT_TRUE(target_has("select body from notes", "plain"));
+  expect_no_leak();
+}
+
 TEST_P(Hiding, AnExtensionsWorkTablesAreLeftOutUnlessNamed) {
   source(R"(create schema repack; alter extension plpgsql add schema repack;
             create table repack.settings (id int primary key); insert into repack.settings values (1))");
@@ -202,6 +220,8 @@ TEST_P(HidingUnderOwnPublication, OneWhoseTableWasDroppedOrIsYetToComeStopsNothi
   start();
   settle();
   EXPECT_EQ(node.get("/v1/health").first, 200);
+  const base::Finished check = support::run_waltide({"check", pipeline_file()});
+  EXPECT_EQ(check.status, 0) << check.output;
   expect_no_leak();
 }
 

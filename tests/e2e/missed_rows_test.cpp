@@ -21,12 +21,14 @@ class MissedRows : public Rig {
   }
 
   /// The hooks that have a gap once the replica is right again. It accepts their gaps.
-  std::string gaps_after(const std::string& sql, bool while_stopped = false) {
+  std::string gaps_after(const char* sql, bool while_stopped = false) { return gaps_after_each({sql}, while_stopped); }
+
+  std::string gaps_after_each(const std::vector<std::string>& commands, bool while_stopped) {
     // The survey that finds this table has seen all earlier rows.
     source(fmt::format("create table marker_{} (id int primary key)", ++markers_));
     sync();
     if (while_stopped) stop();
-    source(sql);
+    for (const std::string& sql : commands) source(sql);
     if (while_stopped) start();
     source(fmt::format("create table marker_{} (id int primary key)", ++markers_));
     sync();
@@ -80,6 +82,29 @@ TEST_F(MissedRows, OrdinaryUpkeepOfPartitionsIsNone) {
       gaps_after("create table ev5 partition of ev for values from (400) to (500); insert into ev values (401), (402)"),
       "");
   EXPECT_THAT(node.log().substr(before.size()), Not(HasSubstr("copying table")));
+}
+
+TEST_F(MissedRows, NorIsItWithRowsThatAreNewOrChangeAtOnce) {
+  start();
+  EXPECT_EQ(gaps_after_each({"insert into ev values (201)", "vacuum full ev"}, true), "");
+  EXPECT_EQ(gaps_after("create table ev4 partition of ev for values from (300) to (400);"
+                       "insert into ev values (301), (302), (3); commit; update ev set id = 303 where id = 301",
+                       true),
+            "");
+  EXPECT_EQ(gaps_after("alter table ev add price int default 5; commit; alter table ev alter price type bigint", true),
+            "");
+  EXPECT_EQ(gaps_after("alter table ev add luck float default random()"), "");
+}
+
+TEST_F(MissedRows, OtherDdlHidesNone) {
+  source("create publication waltide_store_shop for all tables with (publish_via_partition_root)");
+  start();
+  EXPECT_EQ(gaps_after("truncate ev1; create index on ev (id); alter table ev add note text"), "all");
+  EXPECT_EQ(
+      gaps_after("alter table plain set unlogged; commit; delete from plain where id = 1; commit;"
+                 "alter table plain set logged; commit; create index on plain (id); alter table plain add note text",
+                 true),
+      "all inserts");
 }
 
 TEST_F(MissedRows, APartitionThatIsMadeFilledAndTruncatedAtOnceIsCopied) {

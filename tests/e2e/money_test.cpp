@@ -48,5 +48,13 @@ TEST_F(Money, InAnotherCurrencyIsItsTrueAmountInEventsAndInEachTarget) {
   }
 }
 
+TEST_F(Money, InsideAnotherTypeIsRefusedWhereItsAmountWouldBeWrong) {
+  source("create type priced as (name text, price money); create table offers (id int primary key, items priced[])");
+  EXPECT_EQ(support::run_waltide({"check", pipeline_file()}).status, 0);
+  source("alter database shop set lc_monetary = 'yen'");
+  EXPECT_THAT(support::run_waltide({"check", pipeline_file()}).output,
+              HasSubstr("public.offers.items has money inside"));
+}
+
 }  // namespace
 }  // namespace e2e
