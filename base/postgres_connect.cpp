@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "base/postgres.h"
 #include "base/text.h"
@@ -13,9 +14,9 @@ namespace {
 
 constexpr Millis kDialStopCheck{50};
 constexpr Seconds kDefaultConnectTimeout{10};
-constexpr int kPoolerRounds = 3;
+constexpr int kPoolerRounds = 6;
 /// A session pool that has no second session to give keeps its client waiting.
-constexpr Seconds kSecondClientPatience{2};
+constexpr Seconds kSecondClientPatience{1};
 
 constexpr const char* kSessionSettings = R"(
   set datestyle = 'ISO, YMD'; set intervalstyle = postgres; set extra_float_digits = 3; set timezone = 'UTC';
@@ -27,9 +28,11 @@ constexpr const char* kSessionSettings = R"(
   where current_setting(name, true) is not null)";
 
 // A session that waits for a lock is at work. One that waits for its client, or for WAL to send, is not.
-constexpr const char* kAtWorkQuery = R"(
+// Only the role that it logged in as may see which, and that may be set to take on another.
+constexpr std::string_view kAtWorkQuery = R"(
+  set local role none;
   select from pg_catalog.pg_stat_activity
-  where pid = $1 and usename = session_user and coalesce(wait_event_type, '') not in ('Client', 'Activity'))";
+  where pid = {} and usename = session_user and coalesce(wait_event_type, '') not in ('Client', 'Activity'))";
 
 void keep_warning(void* warning, const PGresult* notice) {
   const char* sqlstate = PQresultErrorField(notice, PG_DIAG_SQLSTATE);
@@ -163,19 +166,33 @@ bool Connection::is_pooled() const { return PQbackendPID(connection_.get()) != b
 Result<bool> Connection::shares_its_session() {
   // A pool that hands out the session which was last used gives ours to a second client. Any other gives us a new one.
   Connection other;
-  bool has_other = other.dial(url_, stop_, Mode::kSql, "any", kSecondClientPatience).has_value();
-  std::vector<int> theirs;
-  for (int turn = 0; turn < 4 * kPoolerRounds; ++turn) {
-    if (turn % 4 < 2) {
-      WT_ASSIGN(const int ours, ask_backend_pid());
-      if (ours != backend_pid_) return true;
-    } else if (has_other) {
-      const Result<int> pid = other.ask_backend_pid();
-      has_other = pid.has_value();
-      if (pid) theirs.push_back(*pid);
-    }
+  std::stop_source enough;
+  if (const Result<> dialled = other.dial(url_, enough.get_token(), Mode::kSql, "any", connect_timeout(url_));
+      !dialled) {
+    return transient("{} is a pooler, and turns away the second connection that would tell its mode: {}", label_,
+                     dialled.error().message)
+        .fix("let it take more clients, or {}", direct_address_fix());
   }
-  return std::ranges::any_of(theirs, [&](int pid) { return pid == backend_pid_ || pid != theirs.front(); });
+  other.patience_.reset();
+  std::set<int> theirs;
+  for (int round = 0; round < kPoolerRounds; ++round) {
+    std::future<Result<int>> answer = std::async(std::launch::async, &Connection::ask_backend_pid, &other);
+    // A shared pool serves its clients in turn. So if we get past one that waits, our session is ours alone.
+    Result<int> ours = backend_pid_;
+    for (int turn = 0; turn < 2 && ours == backend_pid_; ++turn) {
+      answer.wait_for(kSecondClientPatience);
+      ours = ask_backend_pid();
+    }
+    if (ours != backend_pid_ || answer.wait_for(kSecondClientPatience) != std::future_status::ready) {
+      enough.request_stop();
+      if (!ours) return Failure(ours.error());
+      return *ours != backend_pid_;
+    }
+    WT_ASSIGN(const int pid, answer.get());
+    theirs.insert(pid);
+    if (theirs.size() > 1 || pid == backend_pid_) return true;
+  }
+  return false;
 }
 
 std::string Connection::direct_address_fix() {
@@ -192,7 +209,7 @@ bool Connection::backend_is_at_work() const {
     // A server that turns a connection away, as when it has too many, is there.
     return std::string_view(PQerrorMessage(other.connection_.get())).contains("FATAL:");
   }
-  const Result<Rows> rows = other.run(kAtWorkQuery, {std::to_string(backend_pid_)});
+  const Result<Rows> rows = other.run(fmt::format(kAtWorkQuery, backend_pid_));
   return rows ? !rows->empty() : is_pooled() || !other.sqlstate().empty();
 }
 

@@ -10,13 +10,19 @@ constexpr int kAttempts = 3;
 /// Whoever holds a lock of ours sends a statement every second.
 constexpr Seconds kQuietHolder{5};
 
-constexpr std::string_view kHolders = R"(
-  from pg_locks where locktype = 'advisory' and granted and classid = $1::int::oid and objid = $2::int::oid
-    and objsubid = 2 and database = (select oid from pg_database where datname = current_database()))";
+/// It may see and end the other sessions of its login only as that role, and may be set to take on another.
+constexpr std::string_view kAsLogin = "set local role none;";
 
 std::vector<Parameter> key_of(std::string_view name) {
   const std::string hash = sha256(fmt::format("waltide {}", name));
   return {std::to_string(load_be<uint32_t>(hash.data()) >> 1), std::to_string(load_be<uint32_t>(hash.data() + 4) >> 1)};
+}
+
+std::string holders_of(const std::vector<Parameter>& key) {
+  return fmt::format(R"(
+    from pg_locks where locktype = 'advisory' and granted and classid = {} and objid = {} and objsubid = 2
+      and database = (select oid from pg_database where datname = current_database()))",
+                     key[0].value_or(""), key[1].value_or(""));
 }
 
 }  // namespace
@@ -24,20 +30,21 @@ std::vector<Parameter> key_of(std::string_view name) {
 Result<bool> seize_lock(Connection& connection, std::string_view name, bool by_force) {
   const std::vector<Parameter> key = key_of(name);
   const std::string busy_holders = fmt::format(
-      "select from pg_stat_activity where state_change > clock_timestamp() - interval '{} s' and pid in (select pid "
+      "{} select from pg_stat_activity where state_change > clock_timestamp() - interval '{} s' and pid in (select pid "
       "{})",
-      kQuietHolder.count(), kHolders);
+      kAsLogin, kQuietHolder.count(), holders_of(key));
   const Instant deadline = now() + kQuietHolder + Seconds(2);
   for (int attempt = 0; attempt < kAttempts;) {
     WT_ASSIGN(const Rows locked, connection.run("select pg_try_advisory_lock($1::int, $2::int)", key));
     if (locked.flag(0, 0)) return true;
-    WT_ASSIGN(const Rows busy, by_force ? Result<Rows>() : connection.run(busy_holders, key));
+    WT_ASSIGN(const Rows busy, by_force ? Result<Rows>() : connection.run(busy_holders));
     if (!busy.empty()) {
       if (now() > deadline) return false;
       WT_TRY(connection.run("select pg_sleep(0.05)"));
       continue;
     }
-    const Result<Rows> ended = connection.run(fmt::format("select pg_terminate_backend(pid, 2000) {}", kHolders), key);
+    const Result<Rows> ended =
+        connection.run(fmt::format("{} select pg_terminate_backend(pid, 2000) {}", kAsLogin, holders_of(key)));
     if (!ended) return within(ended.error(), "cannot end the connection that works as {}", name);
     ++attempt;
   }
@@ -47,7 +54,7 @@ Result<bool> seize_lock(Connection& connection, std::string_view name, bool by_f
 Result<bool> is_same_database(Connection& one, Connection& other) {
   const std::vector<Parameter> key = key_of(random_hex(16));
   WT_TRY(one.run("select pg_advisory_lock($1::int, $2::int)", key));
-  WT_ASSIGN(const Rows seen, other.run(fmt::format("select {}", kHolders), key));
+  WT_ASSIGN(const Rows seen, other.run("select " + holders_of(key)));
   WT_TRY(one.run("select pg_advisory_unlock($1::int, $2::int)", key));
   return !seen.empty();
 }

@@ -63,10 +63,13 @@ void Connection::close_if_overdue(const ClientLimits& limits) {
 }
 
 bool Connection::is_stalling(const ClientLimits& limits, base::Instant now) {
+  // A large request must arrive before those that wait for its memory give up.
+  constexpr size_t kMostPacedPeriods = 10;
   if (!has_lease() || now - paced_from_ < limits.stalled) return false;
   paced_from_ = now;
   const bool waits_for_disk = held_ && producing_ && !awaiting_room_;
-  return std::exchange(paced_bytes_, 0) < limits.least_bytes && !waits_for_disk && lease_->is_in_demand();
+  const size_t least = std::max(limits.least_bytes, lease_->is_own() ? 0 : lease_->bytes() / kMostPacedPeriods);
+  return std::exchange(paced_bytes_, 0) < least && !waits_for_disk && lease_->is_in_demand();
 }
 
 void Connection::pump() {

@@ -41,6 +41,8 @@ class RequestMemory::Lease {
   Lease& operator=(const Lease&) = delete;
   ~Lease();
 
+  [[nodiscard]] size_t bytes() const { return bytes_; }
+  [[nodiscard]] bool is_own() const { return is_own_; }
   [[nodiscard]] bool is_granted() const { return pool_.has_value(); }
   /// Whether another request waits for the memory that this one has.
   [[nodiscard]] bool is_in_demand() const { return pool_ && memory_.waiting_[*pool_] > 0; }

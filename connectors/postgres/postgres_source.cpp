@@ -20,6 +20,10 @@ using base::pg::Connection;
 /// No statement of the main loop takes nearly this long on a server that works.
 constexpr base::Seconds kControlPatience{45};
 
+constexpr const char* kProgressQuery = R"(
+  select pg_current_wal_lsn(), (extract(epoch from pg_postmaster_start_time()) * 1000)::bigint,
+    coalesce((extract(epoch from pg_last_xact_replay_timestamp()) * 1000)::bigint, 0))";
+
 Result<FoundServer> look_at_server(Connection& control, const Options& options) {
   FoundServer server;
   WT_ASSIGN(server.origin, read_origin(control, options));
@@ -30,12 +34,14 @@ Result<FoundServer> look_at_server(Connection& control, const Options& options) 
 /// Adds what takes the log's last mark to `server`, and checks it.
 Result<> recognise_server(Connection& control, const Options& options, const schemas::Mark& last, FoundServer& server,
                           const std::stop_token& stop) {
-  WT_ASSIGN(const base::pg::Rows end, control.run("select pg_current_wal_lsn()"));
+  WT_ASSIGN(const base::pg::Rows end, control.run(kProgressQuery));
+  server.started_ms = end.number(0, 1);
+  server.replayed_ms = end.number(0, 2);
   server.wal_end = schemas::parse_lsn(end.view(0, 0)).value_or(schemas::Lsn());
   if (server.origin.timeline > last.origin->timeline) {
     WT_ASSIGN(WalStream stream, WalStream::connect(control.url(), options, stop));
     WT_ASSIGN(const std::string history, stream.history_of(server.origin.timeline));
-    server.descends = fork_from(last.origin->timeline, history).has_value();
+    server.fork = fork_from(last.origin->timeline, history);
   }
   return check_server_identity(last, server, options.spec.name);
 }

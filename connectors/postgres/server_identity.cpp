@@ -2,11 +2,20 @@
 
 #include <algorithm>
 
+#include "connectors/postgres/history.h"
+
 namespace connectors::postgres {
 namespace {
 
 constexpr std::string_view kIfMeant =
     "run once with --take-over, which makes the replicas follow this server, also where that removes rows";
+
+/// A standby that takes over can lack the last transactions too. But it was running at the time, and close behind.
+bool was_recovered_to_the_past(const FoundServer& found, const Witness& last) {
+  constexpr int64_t kMostStandbyLagMs = 60'000;
+  return found.fork && last.is_commit && *found.fork <= last.lsn &&
+         (found.started_ms > last.unix_ms || last.unix_ms - found.replayed_ms > kMostStandbyLagMs);
+}
 
 }  // namespace
 
@@ -29,7 +38,7 @@ base::Result<> check_server_identity(const schemas::Mark& last, const FoundServe
         .fix("correct the source's URL; if the database has moved, run once with --take-over to copy it again");
   }
   if (logged.started == origin.started && logged.timeline == origin.timeline) return {};
-  if (logged.timeline != origin.timeline && !found.descends) {
+  if (logged.timeline != origin.timeline && !found.fork) {
     return base::fail(
                "{} is on timeline {}, which does not follow timeline {} of source {}, so it is a former primary or a "
                "copy",
@@ -38,12 +47,14 @@ base::Result<> check_server_identity(const schemas::Mark& last, const FoundServe
   }
   // A standby that takes over has the same address as the primary, or one that the URL has listed beside that.
   const bool is_expected = logged.address.empty() || origin.address == logged.address ||
-                           (found.descends && std::ranges::count(logged.addresses, origin.address) > 0);
+                           (found.fork && std::ranges::count(logged.addresses, origin.address) > 0);
   if (!is_expected) {
     return base::fail("source {} came from the server at {}, and {} is another with the same past, such as a clone",
                       source, logged.address, origin.address)
         .fix("correct the URL; if the database has moved or failed over to there, {}", kIfMeant);
   }
+  if (origin.address == logged.address && was_recovered_to_the_past(found, Witness::from_json(last.notes["witness"])))
+    return restored_server(source, origin, "its timeline begins before the log ends");
   if (!may_be_restored(logged, origin)) return {};
   if (found.wal_end < last.lsn) return restored_server(source, origin, "its WAL ends before the log does");
   if (!found.slot.exists) return restored_server(source, origin, fmt::format("lacks slot {}", logged.slot));

@@ -10,7 +10,10 @@ namespace connectors::postgres {
 
 struct FoundServer {
   schemas::Origin origin;
-  bool descends = false;  ///< It is on a later timeline than the log, and that comes from the log's.
+  std::optional<schemas::Lsn>
+      fork;  ///< Where it left the log's timeline, if it is on a later one that comes from that.
+  int64_t started_ms = 0;
+  int64_t replayed_ms = 0;  ///< When the last transaction that it recovered was committed. Zero if there is none.
   schemas::Lsn wal_end;
   SlotState slot;  ///< Read before the log was, so it cannot be ahead of that by our own doing.
 };

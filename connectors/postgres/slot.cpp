@@ -25,9 +25,10 @@ constexpr const char* kOriginQuery = R"(
     case when not pg_is_in_recovery() then ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint end
   from pg_control_system())";
 
-constexpr const char* kEvictQuery = R"(
+constexpr std::string_view kEvictQuery = R"(
+  set local role none;
   select pg_terminate_backend(active_pid, 5000) from pg_replication_slots
-  where slot_name in ($1, $2) and active and database = current_database())";
+  where slot_name in ({}, {}) and active and database = current_database())";
 
 }  // namespace
 
@@ -75,7 +76,8 @@ Result<bool> evict_predecessor(Connection& connection, const Options& options) {
   WT_ASSIGN(const bool seized,
             base::pg::seize_lock(connection, "the reader of slot " + options.slot, options.take_over));
   if (!seized) return false;
-  const Result<Rows> ended = connection.run(kEvictQuery, {options.slot, backlog_slot_name(options.slot)});
+  const Result<Rows> ended = connection.run(fmt::format(kEvictQuery, base::pg::quote_text(options.slot),
+                                                        base::pg::quote_text(backlog_slot_name(options.slot))));
   if (!ended) return base::within(ended.error(), "cannot end the process that streams slot {}", options.slot);
   return true;
 }

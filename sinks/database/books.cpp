@@ -181,12 +181,14 @@ Result<> Books::deal(bool afresh) {
 Result<> Books::open(int32_t shard, const IsInLog& is_in_log) {
   WT_TRY(create());
   // A sink that would refuse this target must not disturb the one that has it.
-  WT_ASSIGN(const bool known, has_our_log(is_in_log));
+  WT_TRY(has_our_log(is_in_log));
   WT_ASSIGN(const bool seized, target_.seize(fmt::format("{} as shard {}", writer_.label(), shard)));
   if (!seized) {
     return base::transient("another process is at work in the target as {}", writer_.label())
         .fix("if one of the two runs on a copy of the other's data folder, stop that one");
   }
+  // The other may have gone on until just now.
+  WT_ASSIGN(const bool known, has_our_log(is_in_log));
   WT_ASSIGN(const std::vector<Position> found, positions());
   if (known && std::ssize(found) == writer_.options.shards) return {};
   WT_TRY(begin_alone());

@@ -50,5 +50,20 @@ TEST_F(StalledSenders, AreDroppedOnceOthersWaitForTheirMemory) {
   EXPECT_FALSE(stalled.front().receive_frame());
 }
 
+TEST_F(StalledSenders, SoIsOneThatWouldTakeTooLongForWhatItHasClaimed) {
+  options.limits.request_bytes = 16 * kMegabyte;
+  options.limits.stalled = base::Millis(200);
+  options.limits.least_bytes = 0;
+  options.limits.half_sent = std::chrono::hours(1);
+  restart();
+  create_topic("t", 1, {{"max.message.bytes", "9000000"}});
+  std::string start;
+  base::append_be(start, static_cast<int32_t>(11 * kMegabyte));
+  start.append(40 << 10, '\0');
+  WireClient slow(options.listen);
+  slow.send_bytes(start);
+  EXPECT_EQ(produce("t", batch_of({std::string(5 * kMegabyte, 'x')}, base::unix_ms())).error, ErrorCode::kNone);
+}
+
 }  // namespace
 }  // namespace broker

@@ -65,6 +65,19 @@ TEST_F(Connections, ASilentSourceAndASilentEndpointAreConnectedToAgain) {
   EXPECT_THAT(node.log(), HasSubstr("has gone silent"));
 }
 
+TEST_F(Connections, SoIsASilentTargetWhoseLoginTakesOnAnotherRole) {
+  target(R"(create role keeper; create role app login password 'app' in role keeper; alter role app set role keeper;
+            alter database replica owner to keeper; grant all on schema public to keeper)");
+  support::TcpProxy proxy(server->address());
+  node.launch({"run", node.write_pipeline(fmt::format(
+                          "sources:\n  shop: {{postgres: '{}'}}\nsinks:\n  replica: {{from: shop, postgres: '{}'}}\n",
+                          source.url(), proxy.in(target.url()) + "?user=app&password=app"))});
+  sync();
+  proxy.silence();
+  sync();
+  EXPECT_THAT(node.log(), HasSubstr("has gone silent"));
+}
+
 TEST_F(Connections, ANamesSecondAddressIsTriedAfterTheUrlsTimeout) {
   const base::Descriptor silent = support::listen_on({preload::kFirstOfTwoAddresses, server->address().port});
   source_url.replace(source_url.find("127.0.0.1"), 9, preload::kNameWithTwoAddresses);

@@ -122,6 +122,24 @@ TEST_F(Identity, SoDoesASnapshotOfTheDiskWhichHasTheSlot) {
   sync();
 }
 
+TEST_F(Identity, SoDoesABackupThatIsRecoveredInTheServersPlace) {
+  start();
+  sync();
+  const auto backup = must(server->start_standby({"fsync=off"}));
+  must(backup->stop(Shutdown::kFast));
+  order(100);
+  sync();
+  stop();
+  must(server->stop(Shutdown::kFast));
+  copy_folder(backup->data_folder(), server->data_folder());
+  must(server->resume());
+  source("select pg_promote()");
+  launch();
+  EXPECT_THAT(node.await_state("shop", "failed")["error"].text(),
+              testing::AllOf(HasSubstr("older copy"), HasSubstr("--take-over")));
+  EXPECT_EQ(target.value("select count(*) from orders"), "101");
+}
+
 TEST_F(Identity, AnotherAddressOfTheSameServerNeedsNothing) {
   start();
   sync();

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <thread>
+
 #include "base/whole_file.h"
 #include "tests/e2e/rig.h"
 
@@ -76,6 +78,21 @@ TEST_F(Poolers, OneInTransactionModeIsRefusedBeforeAnythingIsSet) {
   }
 }
 
+TEST_F(Poolers, SoIsOneThatIsTooBusyOrTooFullToShowItsMode) {
+  for (const char* limit : {"default_pool_size = 1", "max_client_conn = 2"}) {
+    const Pooler pooler(*server, fmt::format("pool_mode = transaction\n{}", limit));
+    std::jthread application([&](const std::stop_token& done) {
+      while (!done.stop_requested()) std::ignore = pooler.ask("replica", "select pg_sleep(2.3)");
+    });
+    ASSERT_TRUE(
+        eventually([&] { return !source("select from pg_stat_activity where wait_event = 'PgSleep'").empty(); }));
+    const base::Finished check = support::run_waltide({"check", pipeline(source.url(), pooler.url("replica"))});
+    application = {};
+    EXPECT_THAT(check.output, HasSubstr("direct address")) << limit;
+    EXPECT_EQ(pooler.ask("replica", kSetInSession), "0\n") << limit;
+  }
+}
+
 TEST_F(Poolers, ASinkThatIsRunThroughOneStopsAndLeavesItsSessionsAlone) {
   const Pooler pooler(*server, "pool_mode = transaction");
   node.launch({"run", pipeline(source.url(), pooler.url("replica"))});
@@ -98,6 +115,11 @@ TEST_F(Poolers, ATargetWorksThroughOneInSessionMode) {
     EXPECT_EQ(support::run_waltide({"verify", file, "replica"}).status, 0);
     kill();
   }
+}
+
+TEST_F(Poolers, ASessionPoolWithNoSessionToSpareIsNotTakenForTheOtherKind) {
+  const Pooler pooler(*server, "pool_mode = session\ndefault_pool_size = 1");
+  EXPECT_TRUE(base::pg::Connection::open(pooler.url("replica")));
 }
 
 TEST_F(Poolers, ASourceWorksInSessionModeOrIsToldThatReplicationDoesNotPass) {
