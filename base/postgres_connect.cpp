@@ -179,11 +179,12 @@ Result<bool> Connection::shares_its_session() {
     std::future<Result<int>> answer = std::async(std::launch::async, &Connection::ask_backend_pid, &other);
     // A shared pool serves its clients in turn. So if we get past one that waits, our session is ours alone.
     Result<int> ours = backend_pid_;
-    for (int turn = 0; turn < 2 && ours == backend_pid_; ++turn) {
+    const auto is_unchanged = [&] { return ours.has_value() && *ours == backend_pid_; };
+    for (int turn = 0; turn < 2 && is_unchanged(); ++turn) {
       answer.wait_for(kSecondClientPatience);
       ours = ask_backend_pid();
     }
-    if (ours != backend_pid_ || answer.wait_for(kSecondClientPatience) != std::future_status::ready) {
+    if (!is_unchanged() || answer.wait_for(kSecondClientPatience) != std::future_status::ready) {
       enough.request_stop();
       if (!ours) return Failure(ours.error());
       return *ours != backend_pid_;

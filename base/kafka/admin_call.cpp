@@ -32,15 +32,19 @@ Result<ClusterMetadata> fetch_metadata(rd_kafka_t* client, int timeout_ms) {
 
 Result<Offsets> look_up_offsets(rd_kafka_t* client, int timeout_ms, const Offsets& times) {
   if (times.empty()) return Offsets();
-  const Instant deadline = now() + Millis(timeout_ms);
-  const PartitionList list = make_list(times);
-  if (const auto code = rd_kafka_offsets_for_times(client, list.get(), timeout_ms)) {
-    // Apache Kafka names a new partition's leader before that broker has opened its log.
-    constexpr Millis kPause{50};
-    const auto left = std::chrono::duration_cast<Millis>(deadline - now()) - kPause;
-    if (code != RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION || left < kPause) return failure(code, "look up offsets");
+  // Apache Kafka confirms a new topic before its brokers know of it, and names a leader before that has opened its log.
+  constexpr Millis kPause{50};
+  constexpr Millis kNewTopicPatience{2000};
+  const Instant began = now();
+  PartitionList list = make_list(times);
+  for (Millis waited{0};; list = make_list(times)) {
+    const auto code = rd_kafka_offsets_for_times(client, list.get(), timeout_ms - static_cast<int>(waited.count()));
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) break;
+    waited = std::chrono::duration_cast<Millis>(now() - began) + kPause;
+    const bool may_pass = code == RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION ||
+                          (code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION && waited < kNewTopicPatience);
+    if (!may_pass || waited + kPause > Millis(timeout_ms)) return failure(code, "look up offsets");
     std::this_thread::sleep_for(kPause);
-    return look_up_offsets(client, static_cast<int>(left.count()), times);
   }
   Offsets found;
   Offsets past_the_end;

@@ -13,6 +13,7 @@ using schemas::TableSchema;
 
 constexpr Oid kByteaOid = 17;
 constexpr Oid kTextOid = 25;
+constexpr base::Seconds kVisibilityPatience{1};
 
 constexpr const char* kAlteringQuery = R"(
   select from pg_locks where relation = $1 and granted and mode = 'AccessExclusiveLock'
@@ -38,11 +39,18 @@ std::vector<Fill> fills_of(const Relation& relation, const TableFacts* facts, Pr
 Result<bool> Router::survey_past(Oid relation, Xid xid) {
   if (!tables_.has_surveyed(xid)) WT_TRY(tables_.survey());
   if (tables_.has_surveyed(xid)) return true;
-  // A commit is decoded before it is visible, and keeps its locks until then.
-  WT_ASSIGN(const base::pg::Rows altering, control_.run(kAlteringQuery, {std::to_string(relation)}));
+  // A commit is decoded before it is visible, and keeps its locks until then. That is a moment, unless it waits for a
+  // synchronous standby.
+  const base::Instant deadline = base::now() + kVisibilityPatience;
+  bool is_altering = true;
+  while (is_altering && base::now() < deadline) {
+    WT_ASSIGN(const base::pg::Rows altering, control_.run(kAlteringQuery, {std::to_string(relation)}));
+    is_altering = !altering.empty();
+    if (is_altering) WT_TRY(control_.run("select pg_sleep(0.005)"));
+  }
   const int64_t surveys = tables_.surveys();
   WT_TRY(tables_.survey());
-  return tables_.has_surveyed(xid) || (altering.empty() && tables_.surveys() > surveys);
+  return tables_.has_surveyed(xid) || (!is_altering && tables_.surveys() > surveys);
 }
 
 bool Router::may_expose(const Relation& relation, const Table& table, const ColumnRules& rules) const {

@@ -163,6 +163,7 @@ TEST(Debezium, InKafkaConnectOnOurBrokerWritesWhatWaltideWrites) {
     pipeline += fmt::format(R"(  {0}:
     postgres: '{1}'
     exclude_tables: {2}
+    allow_unmatched: {2}
     publication: {0}
     format: debezium
     debezium:
