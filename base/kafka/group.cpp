@@ -42,7 +42,11 @@ PartitionList commit_list(const Commits& commits) {
   return list;
 }
 
-bool is_eager(rd_kafka_t* client) { return std::string_view(rd_kafka_rebalance_protocol(client)) == "EAGER"; }
+bool is_eager(rd_kafka_t* client) {
+  // It is null once the consumer has closed, and a last rebalance can be served after that.
+  const char* const protocol = rd_kafka_rebalance_protocol(client);
+  return protocol == nullptr || std::string_view(protocol) == "EAGER";
+}
 
 /// True if there was anything to read.
 bool drain(int descriptor) {
