@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "base/disk.h"
-#include "base/stored.h"
-#include "base/text.h"
+#include "base/files/disk.h"
+#include "base/storage/stored.h"
+#include "base/text/text.h"
 
 namespace broker {
 namespace {

@@ -6,7 +6,7 @@
 #include <climits>
 #include <future>
 
-#include "base/event_loop.h"
+#include "base/tasks/event_loop.h"
 #include "broker/cluster/member.h"
 #include "broker/cluster/report.h"
 #include "broker/data_folder.h"

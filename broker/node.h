@@ -7,10 +7,10 @@
 #include <memory>
 #include <optional>
 
-#include "base/address.h"
 #include "base/clock.h"
-#include "base/json.h"
+#include "base/net/address.h"
 #include "base/result.h"
+#include "base/text/json.h"
 #include "broker/server/security.h"
 
 namespace base {

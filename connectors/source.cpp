@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "schemas/debezium/format.h"
-#include "schemas/topics.h"
+#include "base/text/text.h"
+#include "schemas/formats/debezium/format.h"
+#include "stream/topics.h"
 
 namespace connectors {
 
@@ -27,7 +27,7 @@ bool SourceSpec::selects(const schemas::TableName& table, std::span<const schema
 bool SourceSpec::excludes(const schemas::TableName& table) const { return any_matches(exclude_tables, table); }
 
 std::string SourceSpec::topic_of(const schemas::TableName& table) const {
-  return debezium ? debezium->topic_of(table) : schemas::table_topic(name, table);
+  return debezium ? debezium->topic_of(table) : stream::table_topic(name, table);
 }
 
 }  // namespace connectors

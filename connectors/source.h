@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/worker.h"
+#include "base/tasks/worker.h"
 #include "connectors/column_rules.h"
 
 namespace schemas::debezium {

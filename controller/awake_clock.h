@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/scheduler.h"
+#include "base/tasks/scheduler.h"
 
 namespace controller {
 

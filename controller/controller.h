@@ -6,8 +6,8 @@
 #include <optional>
 #include <span>
 
-#include "base/key_value_store.h"
-#include "base/scheduler.h"
+#include "base/storage/key_value_store.h"
+#include "base/tasks/scheduler.h"
 #include "controller/awake_clock.h"
 #include "controller/metadata/metadata.h"
 #include "controller/metadata/proposal.h"

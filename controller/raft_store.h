@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/key_value_store.h"
+#include "base/storage/key_value_store.h"
 #include "controller/raft/types.h"
 
 /// Raft's durable state as the entries of a key-value store.

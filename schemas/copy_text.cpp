@@ -1,6 +1,6 @@
 #include "schemas/copy_text.h"
 
-#include "base/scan.h"
+#include "base/text/scan.h"
 
 namespace schemas {
 namespace {

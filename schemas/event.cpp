@@ -1,8 +1,8 @@
 #include "schemas/event.h"
 
-#include "base/json.h"
-#include "base/newer_format.h"
-#include "base/text.h"
+#include "base/storage/newer_format.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
 
 namespace schemas {
 namespace {
@@ -53,14 +53,6 @@ base::Result<Stamp> Stamp::parse(std::string_view position, std::string_view met
     stamp.tombstone |= flag == 'T';
   }
   return stamp;
-}
-
-base::Result<Stamp> Stamp::of(const base::kafka::Message& message) {
-  base::Result<Stamp> stamp =
-      parse(message.header(kPositionHeader).value_or(""), message.header(kMetaHeader).value_or(""));
-  if (stamp) return stamp;
-  return base::within(stamp.error(), "topic {}, partition {}, offset {}", message.topic(), message.partition(),
-                      message.offset());
 }
 
 EventEncoder::EventEncoder(const TableSchema& schema, std::string_view source, std::string_view database)

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/kafka/types.h"
 #include "schemas/position.h"
 #include "schemas/value.h"
 
@@ -37,7 +36,6 @@ struct Stamp {
   /// The value of kMetaHeader.
   void append_meta(std::string& out) const;
   static base::Result<Stamp> parse(std::string_view position, std::string_view meta);
-  static base::Result<Stamp> of(const base::kafka::Message& message);
 
   /// A truncate goes to every partition. Whoever reads them all acts on just the first.
   [[nodiscard]] bool repeats_truncate() const { return op == Op::kTruncate && position.sub > 0; }

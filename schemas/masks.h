@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "base/json.h"
+#include "base/text/json.h"
 
 namespace schemas {
 

@@ -1,6 +1,6 @@
 #include "schemas/sql.h"
 
-#include "base/postgres.h"
+#include "base/postgres/connection.h"
 
 namespace schemas {
 

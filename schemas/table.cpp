@@ -69,7 +69,7 @@ base::Result<> decode_protection(const Json& json, TableSchema& schema) {
   return {};
 }
 
-Json encode_extras(const std::vector<TableExtra>& extras) {
+Json encode_extras(const std::vector<SchemaObject>& extras) {
   Json all = Json::array();
   for (const auto& [kind, name, definition, columns, other] : extras) {
     Json json = Json::object({{"kind", kExtraKinds.at(static_cast<size_t>(kind))},
@@ -182,7 +182,7 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
   }
   if (!json["extras"].is_null()) schema.extras.emplace();
   for (const Json& extra : json["extras"].items()) {
-    WT_ASSIGN(const auto kind, from_name<TableExtra::Kind>(kExtraKinds, extra["kind"]));
+    WT_ASSIGN(const auto kind, from_name<SchemaObject::Kind>(kExtraKinds, extra["kind"]));
     schema.extras->push_back({kind, extra["name"].text(), extra["definition"].text(), extra["columns"].texts(),
                               decode_name(extra["other"])});
   }

@@ -62,7 +62,7 @@ struct UserType {
 };
 
 /// Something that a table has besides its columns. No event depends on it, but a replica is not usable without it.
-struct TableExtra {
+struct SchemaObject {
   /// In an order in which they can be made. Up to kIdentity, `name` is that of a column.
   enum class Kind {
     kCollation,
@@ -86,7 +86,7 @@ struct TableExtra {
   std::vector<std::string> columns;  ///< All that it mentions of its own table.
   TableName other;
 
-  bool operator==(const TableExtra&) const = default;
+  bool operator==(const SchemaObject&) const = default;
 };
 
 /// What a source puts in the place of a column's values.
@@ -108,8 +108,8 @@ struct TableSchema {
   bool has_old_rows = false;  ///< Updates and deletes carry the whole old row.
   bool has_heirs = false;     ///< Other tables inherit from it, and their rows are not among its own.
   std::vector<GeneratedColumn> generated;
-  std::vector<UserType> types;                    ///< Those that the columns use, each after the ones it needs.
-  std::optional<std::vector<TableExtra>> extras;  ///< In the order of their kinds. Nothing if they are not known.
+  std::vector<UserType> types;                      ///< Those that the columns use, each after the ones it needs.
+  std::optional<std::vector<SchemaObject>> extras;  ///< In the order of their kinds. Nothing if they are not known.
   bool row_security = false;
   std::vector<TableName> ancestors;  ///< The tables that it inherits from, directly or not.
   /// The names that it has had before, and those of all the tables that it has ever been a partition or an heir of.

@@ -2,8 +2,8 @@
 
 #include <tuple>
 
-#include "base/encoding.h"
-#include "base/json.h"
+#include "base/text/encoding.h"
+#include "base/text/json.h"
 
 namespace schemas {
 namespace {

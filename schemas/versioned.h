@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/json.h"
-#include "base/newer_format.h"
+#include "base/storage/newer_format.h"
+#include "base/text/json.h"
 
 namespace schemas {
 

@@ -4,7 +4,7 @@ source scripts/packages.sh
 
 # The folders of tests/ that run under a sanitizer unless others are named.
 # shellcheck disable=SC2034  # The scripts that source this file use the list.
-SANITIZED_FOLDERS=(base schemas controller broker connectors sinks fuzz sim)
+SANITIZED_FOLDERS=(base schemas rules stream controller broker connectors sinks fuzz sim)
 
 # Configures build/release with WALTIDE_TESTS set to $1, and builds the targets that follow.
 build_targets() {

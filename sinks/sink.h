@@ -4,9 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "base/kafka/types.h"
-#include "base/worker.h"
+#include "base/tasks/worker.h"
+#include "schemas/position.h"
 #include "schemas/table.h"
+#include "stream/rdkafka/types.h"
 
 /// A sink is a base::Worker that delivers the events of some tables to one target, as one consumer group.
 ///
@@ -23,6 +24,9 @@ struct Selection {
 
   auto operator<=>(const Selection&) const = default;
 };
+
+/// A position after every change that a source's database has committed, and before any to come. Nothing if unknown.
+using FindPresent = std::function<std::optional<schemas::Position>(const std::string& source)>;
 
 struct SinkSpec {
   std::string pipeline;

@@ -1,7 +1,7 @@
 #include "app/api/files.h"
 
 #include "app/api/embedded.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 
 namespace app {
 namespace {

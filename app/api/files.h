@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/node/http_server.h"
+#include "app/http/http_server.h"
 
 namespace app {
 

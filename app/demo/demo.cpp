@@ -1,15 +1,15 @@
 #include <algorithm>
 
-#include "app/commands/commands.h"
-#include "app/commands/output.h"
+#include "app/cli/common/output.h"
+#include "app/cli/pipeline/commands.h"
 #include "app/demo/examples.h"
 #include "app/demo/services.h"
 #include "app/demo/shop.h"
 #include "app/node/host.h"
 #include "app/node/signals.h"
-#include "base/encoding.h"
-#include "base/log.h"
-#include "base/scratch_postgres.h"
+#include "base/logging/log.h"
+#include "base/postgres/scratch_postgres.h"
+#include "base/text/encoding.h"
 
 namespace app {
 namespace {
@@ -40,10 +40,10 @@ Result<std::vector<Revision>> load_examples(const base::ScratchPostgres& postgre
 }
 
 /// Polls until `done`, and fails if the pipelines do.
-Result<> await(Overview& overview, const std::stop_token& stop, std::string_view what,
+Result<> await(StatusReporter& status_reporter, const std::stop_token& stop, std::string_view what,
                const std::function<bool()>& done) {
   for (const base::Instant deadline = base::now() + kPatience; !done();) {
-    const std::optional<base::Error> trouble = overview.trouble();
+    const std::optional<base::Error> trouble = status_reporter.trouble();
     const bool late = base::now() > deadline;
     if (trouble && (late || trouble->kind != base::ErrorKind::kTransient)) return base::Failure(*trouble);
     if (late || !base::sleep_for(stop, base::Millis(50))) return base::fail("the demo stopped waiting for {}", what);
@@ -61,12 +61,14 @@ Result<> trade(Shop& shop, int seconds, const std::stop_token& stop) {
 }
 
 /// Waits for the last deliveries, and compares each destination with what the shop did.
-Result<> settle(Overview& overview, const base::ScratchPostgres& postgres, const Shop& shop, const Services& services) {
+Result<> settle(StatusReporter& status_reporter, const base::ScratchPostgres& postgres, const Shop& shop,
+                const Services& services) {
   WT_ASSIGN(Connection source, Connection::open(postgres.url("shop")));
   WT_ASSIGN(Connection replica, Connection::open(postgres.url("replica")));
   WT_ASSIGN(const std::string summary, shop_summary(source));
-  WT_TRY(await(overview, {}, "the replica to match", [&] { return shop_summary(replica).value_or("") == summary; }));
-  WT_TRY(await(overview, {}, "each service to get exactly its events",
+  WT_TRY(await(status_reporter, {}, "the replica to match",
+               [&] { return shop_summary(replica).value_or("") == summary; }));
+  WT_TRY(await(status_reporter, {}, "each service to get exactly its events",
                [&] { return services.received() == shop.expected(); }));
   const std::map<std::string, size_t> got = services.received();
   print_line("\n" + format_table({{"payment", fmt::format("got all {} new orders", got.at("payment"))},
@@ -93,8 +95,8 @@ Result<> run_demo(int seconds, const std::stop_token& stop) {
   WT_ASSIGN(const auto host, Host::open({.data_dir = folder.path(), .listen = listen.text(), .http = http.text()},
                                         std::move(pipelines)));
   WT_TRY(host->start());
-  WT_TRY(await(host->overview(), stop, "the first copy", [&] {
-    const base::Json status = host->overview().status();
+  WT_TRY(await(host->status_reporter(), stop, "the first copy", [&] {
+    const base::Json status = host->status_reporter().status();
     return std::ranges::all_of(status["sources"].items(),
                                [](const base::Json& source) { return source["state"].text() == "streaming"; });
   }));
@@ -104,7 +106,7 @@ Result<> run_demo(int seconds, const std::stop_token& stop) {
                   "In another terminal, try:\n  waltide status --server http://{0}\n  waltide tail shop --brokers {1}",
                   http.text(), listen.text()));
   WT_TRY(trade(shop, seconds, stop));
-  return settle(host->overview(), *postgres, shop, *services);
+  return settle(host->status_reporter(), *postgres, shop, *services);
 }
 
 }  // namespace

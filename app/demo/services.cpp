@@ -1,7 +1,7 @@
 #include "app/demo/services.h"
 
-#include "app/commands/output.h"
-#include "base/json.h"
+#include "app/cli/common/output.h"
+#include "base/text/json.h"
 
 namespace app {
 namespace {

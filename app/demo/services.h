@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "app/node/http_server.h"
+#include "app/http/http_server.h"
 
 namespace app {
 

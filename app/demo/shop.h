@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "base/postgres.h"
+#include "base/postgres/connection.h"
 
 namespace app {
 

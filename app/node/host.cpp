@@ -2,17 +2,17 @@
 
 #include <unistd.h>
 
-#include "app/api/routes.h"
-#include "app/node/access_routes.h"
-#include "app/node/actions.h"
-#include "app/node/apply.h"
-#include "app/node/cluster_routes.h"
-#include "app/node/metrics.h"
+#include "app/api/access_routes.h"
+#include "app/api/apply_route.h"
+#include "app/api/cluster_routes.h"
+#include "app/api/component_routes.h"
+#include "app/api/console_routes.h"
+#include "app/api/metrics.h"
+#include "app/checks/cluster_check.h"
 #include "app/node/node_flags.h"
 #include "app/node/security_flags.h"
-#include "app/pipeline/cluster_check.h"
-#include "base/http_status.h"
-#include "base/text.h"
+#include "base/net/http_status.h"
+#include "base/text/text.h"
 #include "broker/server/traffic.h"
 
 namespace app {
@@ -43,7 +43,7 @@ void settle_source(Source& source, const HostOptions& options) {
   source.store_folder = fmt::format("{}/rows/{}", folder, source.spec.name);
 }
 
-Result<> Host::start_node(Crew::Options& crew) {
+Result<> Host::start_node(Supervisor::Options& supervisor) {
   WT_ASSIGN(broker::NodeOptions node, node_options_of(options_));
   const bool is_broker = !node.cluster || node.cluster->is_broker;
   if (is_broker) WT_TRY(check_exposure(options_, "--listen", node.listen));
@@ -62,14 +62,14 @@ Result<> Host::start_node(Crew::Options& crew) {
   // The lock on the data folder makes sure that no other process goes by this name. In a cluster work moves, and a
   // static member would keep its partitions for a while after it has stopped.
   if (!node.cluster) cluster_.instance = fmt::format("node-{}", options_.node_id);
-  crew.node = node.node_id;
-  crew.is_worker = options_.roles.contains("worker");
-  crew.is_alone = !node.cluster;
-  crew.fenced = [this] { return fenced_nodes(); };
+  supervisor.node = node.node_id;
+  supervisor.is_worker = options_.roles.contains("worker");
+  supervisor.is_alone = !node.cluster;
+  supervisor.fenced = [this] { return fenced_nodes(); };
   return {};
 }
 
-base::kafka::Cluster Host::cluster() const {
+stream::Cluster Host::cluster() const {
   if (!cluster_.brokers.empty()) return cluster_;
   const Json view = broker_->describe_cluster();
   std::vector<std::string> addresses;
@@ -93,7 +93,7 @@ Result<> Host::learn_cluster_id(const std::stop_token& stop) {
   while (broker_ && !broker_->ready()) {
     if (!base::sleep_for(stop, kReadyStep)) return {};
   }
-  WT_ASSIGN(const auto admin, base::kafka::Admin::connect(cluster_));
+  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster_));
   const Result<std::string> id = admin.cluster_id();
   if (!id) return base::within(id.error(), "{}", cluster_.brokers);
   cluster_id_ = *id;
@@ -121,18 +121,18 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::vector
   if (!options.brokers.empty() && !files.empty()) {
     WT_ASSIGN(host->cluster_, outside_cluster(options.brokers, files.front().pipeline));
   }
-  Crew::Options crew{[self = host.get()] { return self->cluster(); },
-                     [self = host.get()](Source& source) { settle_source(source, self->options_); }};
-  if (options.brokers.empty()) WT_TRY(host->start_node(crew));
-  host->crew_ = std::make_unique<Crew>(std::move(crew));
-  host->overview_ = std::make_unique<Overview>(*host->crew_);
-  host->crew_->set_files(files, only);
+  Supervisor::Options supervisor{[self = host.get()] { return self->cluster(); },
+                                 [self = host.get()](Source& source) { settle_source(source, self->options_); }};
+  if (options.brokers.empty()) WT_TRY(host->start_node(supervisor));
+  host->supervisor_ = std::make_unique<Supervisor>(std::move(supervisor));
+  host->status_reporter_ = std::make_unique<StatusReporter>(*host->supervisor_);
+  host->supervisor_->set_files(files, only);
   WT_ASSIGN(host->http_, HttpServer::start(http, host->routes(), host->security_.tls));
   if (files.empty()) return host;
 
   WT_TRY(host->learn_cluster_id(stop));
   for (Revision& file : files) host->settle(file.pipeline);
-  host->crew_->set_files(files, only);
+  host->supervisor_->set_files(files, only);
   host->files_ = std::move(files);
   return host;
 }
@@ -142,14 +142,14 @@ std::string Host::console_url() const {
 }
 
 Result<> Host::start() {
-  WT_TRY(crew_->start());
-  overview_->start();
+  WT_TRY(supervisor_->start());
+  status_reporter_->start();
   return {};
 }
 
 std::string Host::metrics() {
-  Readings readings{overview_->status(), broker_ ? broker_->describe_cluster() : Json(), crew_->records(),
-                    !broker_ || broker_->ready()};
+  MetricSources readings{status_reporter_->status(), broker_ ? broker_->describe_cluster() : Json(),
+                         supervisor_->records(), !broker_ || broker_->ready()};
   const broker::Traffic& traffic = broker::traffic();
   readings.traffic = Json::object({{"connections", traffic.connections.load()},
                                    {"requests", traffic.requests.load()},
@@ -157,7 +157,7 @@ std::string Host::metrics() {
                                    {"sent_bytes", traffic.sent_bytes.load()}});
   std::error_code error;
   const std::filesystem::space_info space = std::filesystem::space(options_.data_dir, error);
-  if (!error) readings.disk = Readings::Disk{space.capacity, space.available};
+  if (!error) readings.disk = MetricSources::Disk{space.capacity, space.available};
   return metrics_text(readings);
 }
 
@@ -170,20 +170,21 @@ HttpServer::Routes Host::routes() {
     return why ? Reply{base::http::kUnavailable, fmt::format("{}\n", *why)} : Reply{.body = "ok\n"};
   };
   routes.get["/v1/health"] = [this](const std::string&) {
-    const std::optional<base::Error> trouble = overview_->trouble();
+    const std::optional<base::Error> trouble = status_reporter_->trouble();
     return trouble ? Reply{base::http::kUnavailable, trouble->text() + "\n"} : Reply{.body = "ok\n"};
   };
   routes.get["/v1/status"] = [this](const std::string&) {
-    return Reply{.body = overview_->status().dump() + "\n", .type = "application/json"};
+    return Reply{.body = status_reporter_->status().dump() + "\n", .type = "application/json"};
   };
-  routes.get["/v1/history"] = action([this](const Json& query) { return overview_->history(query["name"].text()); });
+  routes.get["/v1/history"] =
+      action([this](const Json& query) { return status_reporter_->history(query["name"].text()); });
   routes.get["/metrics"] = [this](const std::string&) {
     return Reply{.body = metrics(), .type = "text/plain; version=0.0.4; charset=utf-8"};
   };
-  routes.post["/v1/apply"] = action([this](const Json& request) { return apply_pipeline(*crew_, request); });
+  routes.post["/v1/apply"] = action([this](const Json& request) { return apply_pipeline(*supervisor_, request); });
   routes.needs["/healthz"] = routes.needs["/readyz"] = HttpServer::Right::kNone;
   add_access_routes(routes, broker_.get(), security_.keyring);
-  add_crew_actions(routes, *crew_);
+  add_supervisor_actions(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());
   return with_console(std::move(routes), [this] { return cluster(); }, options_.http_names);
 }

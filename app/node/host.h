@@ -1,35 +1,35 @@
 #pragma once
 
-#include "app/crew/overview.h"
+#include "app/http/http_server.h"
 #include "app/node/host_options.h"
-#include "app/node/http_server.h"
+#include "app/runtime/status/status_reporter.h"
 #include "broker/node.h"
 
 namespace app {
 
-/// All that one process runs: a node unless it uses another cluster, its crew, and the HTTP API.
+/// All that one process runs: a node unless it uses another cluster, its supervisor, and the HTTP API.
 class Host {
  public:
-  /// With pipelines of its own, it waits until its node has found its cluster or `stop` is requested. The crew is not
-  /// started yet.
+  /// With pipelines of its own, it waits until its node has found its cluster or `stop` is requested. The supervisor is
+  /// not started yet.
   static base::Result<std::unique_ptr<Host>> open(const HostOptions& options, std::vector<Revision> files,
                                                   const std::vector<std::string>& only = {},
                                                   const std::stop_token& stop = {});
   base::Result<> start();
 
   /// Its brokers are empty while a node that is no broker knows of none.
-  [[nodiscard]] base::kafka::Cluster cluster() const;
+  [[nodiscard]] stream::Cluster cluster() const;
   /// As they were when it was opened, with each source settled.
   [[nodiscard]] const std::vector<Revision>& files() const { return files_; }
   /// Gives each source its owner and its folders.
   void settle(Pipeline& pipeline) const;
   [[nodiscard]] std::string console_url() const;
-  [[nodiscard]] Crew& crew() { return *crew_; }
-  [[nodiscard]] Overview& overview() { return *overview_; }
+  [[nodiscard]] Supervisor& supervisor() { return *supervisor_; }
+  [[nodiscard]] StatusReporter& status_reporter() { return *status_reporter_; }
 
  private:
   explicit Host(HostOptions options) : options_(std::move(options)) {}
-  base::Result<> start_node(Crew::Options& crew);
+  base::Result<> start_node(Supervisor::Options& supervisor);
   base::Result<> learn_cluster_id(const std::stop_token& stop);
   [[nodiscard]] Nodes fenced_nodes() const;
   std::string metrics();
@@ -37,12 +37,12 @@ class Host {
 
   const HostOptions options_;
   broker::Security security_;
-  base::kafka::Cluster cluster_;
+  stream::Cluster cluster_;
   std::string cluster_id_;
   std::vector<Revision> files_;
   std::unique_ptr<broker::Node> broker_;
-  std::unique_ptr<Crew> crew_;
-  std::unique_ptr<Overview> overview_;
+  std::unique_ptr<Supervisor> supervisor_;
+  std::unique_ptr<StatusReporter> status_reporter_;
   std::unique_ptr<HttpServer> http_;
 };
 

@@ -4,8 +4,8 @@
 
 #include "app/pipeline/document.h"
 #include "app/pipeline/units.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/text_file.h"
+#include "base/text/text.h"
 
 namespace app {
 namespace {

@@ -4,10 +4,10 @@
 #include <array>
 #include <filesystem>
 
-#include "app/api/guard.h"
-#include "app/node/login.h"
-#include "base/log.h"
-#include "base/tls.h"
+#include "app/http/origin_guard.h"
+#include "app/node/credentials.h"
+#include "base/logging/log.h"
+#include "base/net/tls.h"
 #include "broker/security/keyring.h"
 
 namespace app {
@@ -74,7 +74,7 @@ Result<> check_exposure(const HostOptions& options, std::string_view flag, const
   return {};
 }
 
-base::kafka::Settings own_client_settings(const broker::Security& security) {
+stream::Settings own_client_settings(const broker::Security& security) {
   Login own;
   if (security.keyring) own.password = security.keyring->secret();
   if (security.tls) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "app/node/host_options.h"
-#include "base/address.h"
-#include "base/kafka/types.h"
+#include "base/net/address.h"
 #include "broker/server/security.h"
+#include "stream/rdkafka/types.h"
 
 /// What a node's flags for TLS and authentication come to.
 namespace app {
@@ -14,6 +14,6 @@ base::Result<broker::Security> security_of(const HostOptions& options);
 base::Result<> check_exposure(const HostOptions& options, std::string_view flag, const base::Address& address);
 
 /// With which a node's own clients reach the brokers.
-base::kafka::Settings own_client_settings(const broker::Security& security);
+stream::Settings own_client_settings(const broker::Security& security);
 
 }  // namespace app

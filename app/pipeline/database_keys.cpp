@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "app/pipeline/database_targets.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace app {
 namespace {
@@ -66,8 +66,8 @@ Result<sinks::database::Rename> read_rename(const Setting& entry, std::span<cons
   return rename;
 }
 
-Result<sinks::Rule> read_rule(const Setting& setting) {
-  WT_ASSIGN(sinks::Rule rule, setting.parsed(sinks::Rule::parse));
+Result<rules::Rule> read_rule(const Setting& setting) {
+  WT_ASSIGN(rules::Rule rule, setting.parsed(rules::Rule::parse));
   if (!rule.needs_old_row()) return rule;
   return setting.refuse(bad_usage("a database sink's `where` picks rows, so it cannot use old values or changed()")
                             .fix("test only the row's own columns"));
@@ -77,7 +77,7 @@ Result<> read_filters(const Setting& where, std::span<const Source> sources, Dat
   if (!where.present()) return {};
   WT_ASSIGN(const std::vector<Setting> entries, where.is_mapping() ? where.entries() : std::vector{where});
   for (const Setting& entry : entries) {
-    WT_ASSIGN(sinks::Rule rule, read_rule(entry));
+    WT_ASSIGN(rules::Rule rule, read_rule(entry));
     options.filters.push_back(
         {where.is_mapping() ? read_tables(entry.key(), sources) : sinks::Selection(), std::move(rule)});
   }

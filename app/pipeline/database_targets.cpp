@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "sinks/database/database_sink.h"
+#include "sinks/database/apply/database_sink.h"
 #include "sinks/mysql/mysql_target.h"
 #include "sinks/mysql/url.h"
 #include "sinks/postgres/postgres_target.h"
@@ -48,7 +48,7 @@ Result<std::unique_ptr<sinks::database::Target>> open_target(const Options& opti
   return sinks::postgres::open_target(options.url, stop);
 }
 
-std::unique_ptr<base::Worker> make_database_sink(const base::kafka::Cluster& cluster, const sinks::SinkSpec& spec,
+std::unique_ptr<base::Worker> make_database_sink(const stream::Cluster& cluster, const sinks::SinkSpec& spec,
                                                  const Options& options) {
   return sinks::database::make_sink(
       cluster, spec, options, [options](const std::stop_token& stop) { return open_target(options, stop, true); });

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schemas/debezium/format.h"
+#include "schemas/formats/debezium/format.h"
 
 namespace app {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 
 namespace app {
 namespace {

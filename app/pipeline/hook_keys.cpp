@@ -4,8 +4,9 @@
 #include <array>
 
 #include "app/pipeline/units.h"
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
+#include "sinks/hook/render/validation.h"
 
 namespace app {
 namespace {
@@ -90,8 +91,8 @@ Result<sinks::HookFilter> read_filter(const Setting& sink) {
       filter.ops.push_back(kOps.at(index));
     }
   }
-  WT_ASSIGN(filter.where, read_optional<sinks::Rule>(sink["where"]));
-  WT_ASSIGN(filter.becomes, read_optional<sinks::Rule>(sink["becomes"]));
+  WT_ASSIGN(filter.where, read_optional<rules::Rule>(sink["where"]));
+  WT_ASSIGN(filter.becomes, read_optional<rules::Rule>(sink["becomes"]));
   if (sink["initial"].present()) {
     WT_ASSIGN(filter.initial, sink["initial"].boolean());
   }
@@ -103,7 +104,7 @@ Result<> read_resolved(const Setting& resolved, sinks::HookOptions& options) {
   const Result<bool> wanted = resolved.boolean();
   options.filter.resolves = wanted.value_or(true);
   if (wanted) return {};
-  WT_ASSIGN(options.resolved, resolved.parsed(sinks::Template::parse));
+  WT_ASSIGN(options.resolved, resolved.parsed(rules::Template::parse));
   return {};
 }
 
@@ -149,7 +150,7 @@ Result<sinks::WebhookTarget> read_webhook(const Setting& webhook) {
   if (webhook["method"].present()) {
     WT_ASSIGN(target.method, webhook["method"].text());
   }
-  WT_ASSIGN(target.body, read_optional<sinks::Template>(webhook["body"]));
+  WT_ASSIGN(target.body, read_optional<rules::Template>(webhook["body"]));
   return target;
 }
 
@@ -163,7 +164,7 @@ Result<> read_target(const Setting& target, sinks::HookOptions& options) {
     if (target.is_mapping()) WT_TRY(target.expect_keys(with_delivery_keys({"url", "text"})));
     sinks::SlackTarget slack;
     WT_ASSIGN(slack.url, (target.is_mapping() ? target["url"] : target).text());
-    WT_ASSIGN(slack.text, read_optional<sinks::Template>(target["text"]));
+    WT_ASSIGN(slack.text, read_optional<rules::Template>(target["text"]));
     options.target = std::move(slack);
   }
   return read_delivery(target, options);

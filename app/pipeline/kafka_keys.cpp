@@ -1,15 +1,15 @@
 #include "app/pipeline/kafka_keys.h"
 
-#include "base/kafka/user_settings.h"
+#include "stream/rdkafka/user_settings.h"
 
 namespace app {
 
-base::Result<base::kafka::Settings> read_kafka(const Setting& block) {
-  base::kafka::Settings settings;
+base::Result<stream::Settings> read_kafka(const Setting& block) {
+  stream::Settings settings;
   WT_ASSIGN(const std::vector<Setting> entries, block.entries());
   for (const Setting& entry : entries) {
     WT_ASSIGN(const std::string value, entry.text());
-    if (const base::Result<> usable = base::kafka::check_user_setting(entry.key(), value); !usable) {
+    if (const base::Result<> usable = stream::check_user_setting(entry.key(), value); !usable) {
       return entry.refuse(usable.error());
     }
     settings[entry.key()] = value;

@@ -7,7 +7,7 @@ namespace app {
 
 using base::Json;
 
-Sink Part::stand_in() const {
+Sink Component::stand_in() const {
   if (!is_hook()) return {spec, DatabaseOptions()};
   sinks::HookOptions hook;
   using enum schemas::Op;
@@ -37,7 +37,7 @@ Outline outline_of(const Pipeline& pipeline) {
 
 Json encode_outline(const Outline& outline) {
   Json all = Json::array();
-  for (const Part& part : outline) {
+  for (const Component& part : outline) {
     Json from = Json::array();
     for (const auto& [source, tables] : part.spec.from)
       from.push(Json::object({{"source", source}, {"tables", tables}}));
@@ -57,12 +57,12 @@ Json encode_outline(const Outline& outline) {
 Outline decode_outline(const Json& json) {
   Outline outline;
   for (const Json& each : json.items()) {
-    Part part{{each["pipeline"].text(), each["name"].text(), {}, each["topics"].texts()},
-              each["target"].text(),
-              static_cast<int32_t>(each["workers"].integer()),
-              each["dead_letters"].boolean(),
-              each["earliest"].boolean(),
-              each["prefix"].text()};
+    Component part{{each["pipeline"].text(), each["name"].text(), {}, each["topics"].texts()},
+                   each["target"].text(),
+                   static_cast<int32_t>(each["workers"].integer()),
+                   each["dead_letters"].boolean(),
+                   each["earliest"].boolean(),
+                   each["prefix"].text()};
     for (const Json& from : each["from"].items())
       part.spec.from.push_back({from["source"].text(), from["tables"].text()});
     outline.push_back(std::move(part));

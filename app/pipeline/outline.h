@@ -1,12 +1,12 @@
 #pragma once
 
 #include "app/pipeline/pipeline.h"
-#include "base/json.h"
+#include "base/text/json.h"
 
 namespace app {
 
 /// What any node may know of a source or sink. It holds no secret, and needs no variable to be set.
-struct Part {
+struct Component {
   sinks::SinkSpec spec;  ///< A source has only its pipeline and its name.
   std::string target;    ///< The key that names a sink's target. Empty for a source.
   int32_t workers = 1;
@@ -23,7 +23,7 @@ struct Part {
 };
 
 /// A pipeline's sources and then its sinks, in the file's order.
-using Outline = std::vector<Part>;
+using Outline = std::vector<Component>;
 
 Outline outline_of(const Pipeline& pipeline);
 base::Json encode_outline(const Outline& outline);

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "app/pipeline/database_targets.h"
-#include "base/encoding.h"
-#include "base/postgres.h"
-#include "base/text.h"
+#include "base/postgres/connection.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 
 namespace app {
 namespace {

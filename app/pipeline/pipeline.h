@@ -2,11 +2,11 @@
 
 #include <variant>
 
-#include "base/kafka/types.h"
-#include "connectors/postgres/options.h"
+#include "connectors/postgres/slot/options.h"
 #include "sinks/database/options.h"
 #include "sinks/hook/options.h"
 #include "sinks/sink.h"
+#include "stream/rdkafka/types.h"
 
 namespace app {
 
@@ -23,7 +23,7 @@ struct Pipeline {
   std::string name;
   std::vector<Source> sources;
   std::vector<Sink> sinks;
-  base::kafka::Settings kafka;  ///< For the clients of the cluster that it runs on.
+  stream::Settings kafka;  ///< For the clients of the cluster that it runs on.
 };
 
 /// Whether a pipeline, source or sink can have this name, which becomes part of the names of topics and groups.

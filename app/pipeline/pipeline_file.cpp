@@ -8,8 +8,9 @@
 #include "app/pipeline/hook_keys.h"
 #include "app/pipeline/kafka_keys.h"
 #include "app/pipeline/source_keys.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/text_file.h"
+#include "base/text/text.h"
+#include "sinks/hook/render/validation.h"
 
 namespace app {
 namespace {

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "app/pipeline/pipeline_file.h"
-#include "base/encoding.h"
-#include "base/text.h"
-#include "base/text_file.h"
+#include "base/files/text_file.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 
 namespace app {
 namespace {
@@ -30,15 +30,15 @@ Json tree_of(const Setting& setting) {
   return list;
 }
 
-const Json& settings_of(const Json& written, const Part& part) {
+const Json& settings_of(const Json& written, const Component& part) {
   return written[part.is_source() ? "sources" : "sinks"][part.spec.name];
 }
 
 /// The order of a part's own keys means nothing. Below them it may, as among masks and renames.
 std::set<std::string> keys_of(const Json& settings) { return {settings.keys().begin(), settings.keys().end()}; }
 
-bool has_sinks(const Outline& outline, const Part& source) {
-  return std::ranges::any_of(outline, [&](const Part& part) {
+bool has_sinks(const Outline& outline, const Component& source) {
+  return std::ranges::any_of(outline, [&](const Component& part) {
     return std::ranges::count(part.spec.from, source.spec.name, &sinks::Selection::source) > 0;
   });
 }
@@ -74,7 +74,7 @@ Result<Revision> Revision::load(const std::string& file) {
   return parse(*text, file, process_environment);
 }
 
-std::string Revision::digest(const Part& part) const {
+std::string Revision::digest(const Component& part) const {
   const Json& settings = settings_of(written, part);
   std::string all = fmt::format("{} {}", part.kind(), part.workers);
   for (const std::string& key : keys_of(settings)) all += fmt::format(" {}={}", key, settings[key].dump());
@@ -109,14 +109,14 @@ Json Change::json() const {
 
 std::vector<Change> changes_between(const Outline& before, const Json& written, const Revision& after,
                                     const Revision* running) {
-  const auto counterpart = [](const Outline& outline, const Part& part) {
-    return std::ranges::find_if(outline, [&](const Part& other) {
+  const auto counterpart = [](const Outline& outline, const Component& part) {
+    return std::ranges::find_if(outline, [&](const Component& other) {
       return other.spec.name == part.spec.name && other.is_source() == part.is_source();
     });
   };
   const Outline now = outline_of(after.pipeline);
   std::vector<Change> changes;
-  for (const Part& part : now) {
+  for (const Component& part : now) {
     const Json& old_settings = settings_of(written, part);
     const Json& new_settings = settings_of(after.written, part);
     const auto old = counterpart(before, part);
@@ -139,7 +139,7 @@ std::vector<Change> changes_between(const Outline& before, const Json& written, 
     if (!keys.empty())
       changes.push_back({Change::Action::kChange, part.kind(), part.spec.name, {keys.begin(), keys.end()}});
   }
-  for (const Part& part : before) {
+  for (const Component& part : before) {
     if (counterpart(now, part) == now.end()) changes.push_back({Change::Action::kRemove, part.kind(), part.spec.name});
   }
   return changes;

@@ -21,7 +21,7 @@ struct Revision {
   static base::Result<Revision> load(const std::string& file);
 
   /// Differs between two revisions if the part's settings do.
-  [[nodiscard]] std::string digest(const Part& part) const;
+  [[nodiscard]] std::string digest(const Component& part) const;
   /// Differs between two revisions if a variable in that part of `written` does, as one from a file can.
   [[nodiscard]] std::string values_in(const base::Json& settings) const;
 };

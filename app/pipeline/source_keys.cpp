@@ -4,8 +4,8 @@
 
 #include "app/pipeline/debezium_keys.h"
 #include "app/pipeline/units.h"
-#include "base/postgres.h"
-#include "base/text.h"
+#include "base/postgres/connection.h"
+#include "base/text/text.h"
 
 namespace app {
 namespace {

@@ -3,7 +3,7 @@
 #include <ctime>
 #include <map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace app {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 
 namespace broker {
 namespace {
@@ -27,12 +27,12 @@ std::vector<std::string> seeds_of(const MemberOptions& options) {
 
 }  // namespace
 
-BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler, base::Disk& disk, Post& post,
+BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler, base::Disk& disk, Messenger& post,
                        ClusterId& cluster, FoundLogs found, Listener listener)
     : options_(options),
       scheduler_(scheduler),
       disk_(disk),
-      post_(post),
+      messenger_(post),
       cluster_(cluster),
       found_(std::move(found)),
       listener_(std::move(listener)),
@@ -51,7 +51,8 @@ BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler,
       next_complaint_(scheduler.now() + kComplaintInterval / 2) {}
 
 void BrokerHost::tick() {
-  if (post_.clustered()) ticker_ = scheduler_.at(scheduler_.now() + ControllerLink::kTickInterval, [this] { tick(); });
+  if (messenger_.clustered())
+    ticker_ = scheduler_.at(scheduler_.now() + ControllerLink::kTickInterval, [this] { tick(); });
   link_.tick(replicator_ ? replicator_->bytes_to_copy() : 0);
   if (replicator_) replicator_->tick();
   check_left();
@@ -76,7 +77,7 @@ void BrokerHost::receive(Envelope& envelope) {
           if (replicator_) replicator_->receive(sender, body);
         } else if (sender.id != options_.self.id && !link_.controllers().empty()) {
           // It has taken this node for a controller.
-          post_.send(sender.address, controller::Referral{link_.controllers()});
+          messenger_.send(sender.address, controller::Referral{link_.controllers()});
         }
       },
       envelope.message);
@@ -95,7 +96,7 @@ void BrokerHost::follow(std::span<const controller::Record> records) {
 
 void BrokerHost::updated() {
   const controller::Metadata& metadata = link_.metadata();
-  if (post_.clustered() && metadata.cluster_id()) {
+  if (messenger_.clustered() && metadata.cluster_id()) {
     if (auto adopted = cluster_.adopt(*metadata.cluster_id()); !adopted) return end(adopted);
   }
   if (!options_.is_broker || ended_) return;
@@ -109,11 +110,12 @@ void BrokerHost::updated() {
   if (!replicas_) open(self->epoch);
   ensure_offsets_topic();
   check_left();
-  if (!ended_) listener_.ready(self->live() && (post_.clustered() || metadata.find_topic(kOffsetsTopic) != nullptr));
+  if (!ended_)
+    listener_.ready(self->live() && (messenger_.clustered() || metadata.find_topic(kOffsetsTopic) != nullptr));
 }
 
 void BrokerHost::enrol() {
-  if (asking_ || left_ || (post_.clustered() && scheduler_.now() < ask_again_at_)) return;
+  if (asking_ || left_ || (messenger_.clustered() && scheduler_.now() < ask_again_at_)) return;
   asking_ = true;
   const controller::BrokerInfo* known = link_.metadata().find_broker(options_.self.id);
   controller::BrokerInfo self{options_.self.id,
@@ -124,14 +126,14 @@ void BrokerHost::enrol() {
                               options_.rack,
                               {process_, options_.self.address}};
   // A node on its own has its metadata beside its logs, so at most its identity file has been replaced.
-  if (known != nullptr && !post_.clustered()) self.folder_id = known->folder_id;
+  if (known != nullptr && !messenger_.clustered()) self.folder_id = known->folder_id;
   link_.ask(controller::Register{std::move(self), troubles_of(found_)}, [this](const auto& outcome) {
     asking_ = false;
     if (outcome) return updated();
     const auto& [kind, message] = outcome.error();
     ask_again_at_ = scheduler_.now() + kAskAgainAfter;
     if (kind == kRetired) return end(base::fail("{}", message).fix("empty its data folder to use it again"));
-    if (!post_.clustered()) return end(base::fail("{}", message));
+    if (!messenger_.clustered()) return end(base::fail("{}", message));
     if (kind != kForbidden) return;
     if (!refused_since_) refused_since_ = scheduler_.now();
     if (scheduler_.now() - *refused_since_ > kLongestRefusal) {
@@ -145,14 +147,14 @@ void BrokerHost::open(int64_t broker_epoch) {
   replicas_.emplace(ReplicaHost{options_.self.id, scheduler_, disk_, listener_.disk_failed,
                                 [this](Partition& partition) { replicator_->changed(partition); }},
                     options_.data_folder, metadata);
-  replicator_.emplace(scheduler_, *replicas_, link_, post_, broker_epoch, options_.scrub_interval);
+  replicator_.emplace(scheduler_, *replicas_, link_, messenger_, broker_epoch, options_.scrub_interval);
   replicas_->open(std::move(found_));
   // In a cluster the members of a group outlive their coordinator, and take a while to find the next.
   const base::Millis grace =
-      post_.clustered() ? base::Millis(GroupCoordinator::kMaxSessionTimeoutMs) : options_.restored_member_grace;
+      messenger_.clustered() ? base::Millis(GroupCoordinator::kMaxSessionTimeoutMs) : options_.restored_member_grace;
   groups_.emplace(GroupOptions{grace, options_.offsets_retention, random_()}, scheduler_, *replicas_, metadata);
   refresh_groups();
-  if (post_.clustered()) producer_ids_.stock_up();
+  if (messenger_.clustered()) producer_ids_.stock_up();
   services_.emplace(Services{options_.self.id, options_.auto_create_topics, scheduler_, metadata, link_, *replicas_,
                              *replicator_, *groups_, producer_ids_});
   maintain();
@@ -160,18 +162,19 @@ void BrokerHost::open(int64_t broker_epoch) {
 
 void BrokerHost::refresh_groups() {
   const base::Result<> refreshed = groups_->refresh();
-  if (!refreshed && !post_.clustered()) end(refreshed);
+  if (!refreshed && !messenger_.clustered()) end(refreshed);
 }
 
 void BrokerHost::ensure_offsets_topic() {
   // With fewer brokers it waits for its first group, by when there may be more to replicate it to.
   const controller::Metadata& metadata = link_.metadata();
-  if (asking_ || metadata.find_topic(kOffsetsTopic) != nullptr || (post_.clustered() && metadata.usable_brokers() < 3))
+  if (asking_ || metadata.find_topic(kOffsetsTopic) != nullptr ||
+      (messenger_.clustered() && metadata.usable_brokers() < 3))
     return;
   asking_ = true;
   link_.ask(controller::EnsureTopics{{std::string(kOffsetsTopic)}}, [this](const auto& outcome) {
     asking_ = false;
-    if (!outcome && !post_.clustered()) end(base::fail("{}", outcome.error().message));
+    if (!outcome && !messenger_.clustered()) end(base::fail("{}", outcome.error().message));
   });
 }
 
@@ -183,7 +186,7 @@ void BrokerHost::maintain() {
 }
 
 void BrokerHost::note_held_logs(base::Scheduler::Task done) {
-  if (!post_.clustered()) return done();
+  if (!messenger_.clustered()) return done();
   std::vector<PartitionKey> held;
   replicas_->for_each([&](Partition& partition) {
     const bool unusable = partition.health() == Partition::Health::kWithdrawn;
@@ -205,7 +208,7 @@ void BrokerHost::note_held_logs(base::Scheduler::Task done) {
 }
 
 void BrokerHost::leave(base::Scheduler::Task done) {
-  if (!post_.clustered() || !replicas_ || ended_) return done();
+  if (!messenger_.clustered() || !replicas_ || ended_) return done();
   left_ = std::move(done);
   leaving_since_ = scheduler_.now();
   link_.leave();

@@ -22,8 +22,8 @@ class BrokerHost {
     std::function<void(base::Result<>)> ended;
   };
 
-  BrokerHost(const MemberOptions& options, base::Scheduler& scheduler, base::Disk& disk, Post& post, ClusterId& cluster,
-             FoundLogs found, Listener listener);
+  BrokerHost(const MemberOptions& options, base::Scheduler& scheduler, base::Disk& disk, Messenger& post,
+             ClusterId& cluster, FoundLogs found, Listener listener);
 
   void start() { tick(); }
   void receive(Envelope& envelope);
@@ -52,7 +52,7 @@ class BrokerHost {
   const MemberOptions& options_;
   base::Scheduler& scheduler_;
   base::Disk& disk_;
-  Post& post_;
+  Messenger& messenger_;
   ClusterId& cluster_;
   FoundLogs found_;
   Listener listener_;

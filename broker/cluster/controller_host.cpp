@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 #include "broker/groups/offsets_topic.h"
 #include "broker/handlers/api.h"
 
@@ -32,32 +32,32 @@ class Capture final : public ReplySlot {
 
 }  // namespace
 
-ControllerHost::ControllerHost(base::Scheduler& scheduler, Post& post, std::unique_ptr<Controller> controller,
+ControllerHost::ControllerHost(base::Scheduler& scheduler, Messenger& post, std::unique_ptr<Controller> controller,
                                controller::QuorumOptions options)
     : scheduler_(scheduler),
-      post_(post),
+      messenger_(post),
       controller_(std::move(controller)),
       quorum_(std::move(options), *controller_,
-              [this](const std::string& address, controller::Hello hello) { post_.send(address, hello); }),
-      overseer_(*controller_, quorum_, [this](const std::string& address, controller::Update update) {
-        post_.send(address, std::move(update));
+              [this](const std::string& address, controller::Hello hello) { messenger_.send(address, hello); }),
+      heartbeat_manager_(*controller_, quorum_, [this](const std::string& address, controller::Update update) {
+        messenger_.send(address, std::move(update));
       }) {
   controller_->connect([this](raft::Message message) { route(std::move(message)); });
   controller_->observe([this](std::span<const controller::Record>) {
     on_applied();
-    overseer_.publish();
+    heartbeat_manager_.publish();
   });
 }
 
 void ControllerHost::start() {
-  if (post_.clustered()) tick();
+  if (messenger_.clustered()) tick();
 }
 
 void ControllerHost::tick() {
   timer_ = scheduler_.at(scheduler_.now() + Controller::kTickInterval, [this] { tick(); });
   controller_->drive([](raft::Raft& raft, base::Instant now) { raft.tick(now); });
   quorum_.tick();
-  overseer_.tick();
+  heartbeat_manager_.tick();
   const raft::Raft& raft = controller_->raft();
   if (!controller_->active()) active_since_.reset();
   if (raft.leader() && std::exchange(announced_, raft.term()) != raft.term()) {
@@ -82,9 +82,9 @@ void ControllerHost::route(raft::Message message) {
   const auto heard = addresses_.find(message.to_disk);
   const raft::Member* member = raft::find_member(controller_->raft().members(), message.to);
   if (heard != addresses_.end()) {
-    post_.send(heard->second, std::move(message));
+    messenger_.send(heard->second, std::move(message));
   } else if (member != nullptr) {
-    post_.send(member->address, std::move(message));
+    messenger_.send(member->address, std::move(message));
   }
 }
 
@@ -95,7 +95,7 @@ void ControllerHost::receive(Envelope& envelope) {
     addresses_[message->from_disk] = sender.address;
     controller_->drive([&](raft::Raft& raft, base::Instant now) { raft.receive(std::move(*message), now); });
   } else if (const auto* heartbeat = std::get_if<controller::Heartbeat>(&envelope.message)) {
-    overseer_.hear(sender, *heartbeat);
+    heartbeat_manager_.hear(sender, *heartbeat);
     if (heartbeat->lost) refer(sender);
   } else if (const auto* hello = std::get_if<controller::Hello>(&envelope.message)) {
     addresses_[hello->disk] = sender.address;
@@ -110,7 +110,7 @@ void ControllerHost::receive(Envelope& envelope) {
 
 void ControllerHost::suspect(NodeId node) {
   controller_->drive([&](raft::Raft& raft, base::Instant now) { raft.suspect(node, now); });
-  overseer_.suspect(node);
+  heartbeat_manager_.suspect(node);
 }
 
 void ControllerHost::refer(const controller::Peer& seeker) {
@@ -119,7 +119,7 @@ void ControllerHost::refer(const controller::Peer& seeker) {
     const auto heard = addresses_.find(member.disk);
     referral.controllers.push_back(heard == addresses_.end() ? member.address : heard->second);
   }
-  if (post_.clustered() && !referral.controllers.empty()) post_.send(seeker.address, std::move(referral));
+  if (messenger_.clustered() && !referral.controllers.empty()) messenger_.send(seeker.address, std::move(referral));
 }
 
 void ControllerHost::serve(const controller::Peer& sender, controller::Request& request) {
@@ -131,9 +131,9 @@ void ControllerHost::serve(const controller::Peer& sender, controller::Request& 
     } else {
       reply.refusal = outcome.error();
     }
-    post_.send(address, std::move(reply));
+    messenger_.send(address, std::move(reply));
   };
-  if (post_.clustered() && (!controller_->active() || controller_->raft().hands_over())) {
+  if (messenger_.clustered() && (!controller_->active() || controller_->raft().hands_over())) {
     return finish(refuse(kNotLeader, "This node is not the active controller."));
   }
   std::visit([&](auto& body) { handle(body, finish); }, request.body);
@@ -153,9 +153,9 @@ void ControllerHost::decide(std::function<Decided<>(Proposal&)> decision, const 
 }
 
 ControllerHost::Finish ControllerHost::when_published(const Finish& finish) {
-  if (!post_.clustered()) return finish;
+  if (!messenger_.clustered()) return finish;
   return [this, finish](Decided<std::string> outcome) {
-    overseer_.when_published([finish, outcome = std::move(outcome)] { finish(outcome); });
+    heartbeat_manager_.when_published([finish, outcome = std::move(outcome)] { finish(outcome); });
   };
 }
 
@@ -168,8 +168,9 @@ bool ControllerHost::awaits_founders() {
 }
 
 void ControllerHost::handle(controller::Register& request, const Finish& finish) {
-  decide([this, request = std::move(request)](Proposal& proposal) { return overseer_.admit(proposal, request); },
-         finish);
+  decide(
+      [this, request = std::move(request)](Proposal& proposal) { return heartbeat_manager_.admit(proposal, request); },
+      finish);
 }
 
 void ControllerHost::handle(controller::ChangeInSync& request, const Finish& /*finish*/) {
@@ -246,7 +247,7 @@ void ControllerHost::handle(controller::Decommission& request, const Finish& fin
 }
 
 void ControllerHost::handle(controller::SetVoter& request, const Finish& finish) {
-  if (!post_.clustered()) {
+  if (!messenger_.clustered()) {
     return finish(
         refuse(kForbidden, "This node is on its own. Start it with --cluster-listen, so that others can join."));
   }

@@ -3,16 +3,16 @@
 #include <map>
 #include <memory>
 
-#include "broker/cluster/post.h"
-#include "controller/overseer.h"
+#include "broker/cluster/messenger.h"
+#include "controller/heartbeat_manager.h"
 
 namespace broker {
 
-/// The controller role of a node: it ties the controller, its quorum and its overseer to the post, and answers
+/// The controller role of a node: it ties the controller, its quorum and its heartbeat manager to the post, and answers
 /// requests.
 class ControllerHost {
  public:
-  ControllerHost(base::Scheduler& scheduler, Post& post, std::unique_ptr<controller::Controller> controller,
+  ControllerHost(base::Scheduler& scheduler, Messenger& post, std::unique_ptr<controller::Controller> controller,
                  controller::QuorumOptions options);
 
   void start();
@@ -53,10 +53,10 @@ class ControllerHost {
   void handle(controller::EditAcls& request, const Finish& finish);
 
   base::Scheduler& scheduler_;
-  Post& post_;
+  Messenger& messenger_;
   std::unique_ptr<controller::Controller> controller_;
   controller::Quorum quorum_;
-  controller::Overseer overseer_;
+  controller::HeartbeatManager heartbeat_manager_;
   /// Where each disk was last heard from, which is newer than what the log says.
   std::map<Uuid, std::string> addresses_;
   std::unique_ptr<base::Scheduler::Timer> timer_;

@@ -20,9 +20,9 @@ constexpr base::Millis kRetryAfter{100};
 
 }  // namespace
 
-ControllerLink::ControllerLink(base::Scheduler& scheduler, Post& post, Uuid process, std::vector<std::string> seeds,
-                               Listener listener)
-    : post_(post),
+ControllerLink::ControllerLink(base::Scheduler& scheduler, Messenger& post, Uuid process,
+                               std::vector<std::string> seeds, Listener listener)
+    : messenger_(post),
       clock_(scheduler, 2 * kTickInterval),
       process_(process),
       seeds_(std::move(seeds)),
@@ -57,7 +57,7 @@ void ControllerLink::tick(uint64_t bytes_to_copy) {
 }
 
 void ControllerLink::beat(const std::string& address, bool receipt) {
-  post_.send(address, controller::Heartbeat{process_, applied_, !leader_, leaving_, receipt, bytes_to_copy_});
+  messenger_.send(address, controller::Heartbeat{process_, applied_, !leader_, leaving_, receipt, bytes_to_copy_});
 }
 
 void ControllerLink::leave() {
@@ -112,7 +112,7 @@ void ControllerLink::ask(controller::Request::Body body, Answered answered) {
 }
 
 void ControllerLink::tell(controller::Request::Body body) {
-  if (leader_) post_.send(leader_->address, controller::Request{0, std::move(body)});
+  if (leader_) messenger_.send(leader_->address, controller::Request{0, std::move(body)});
 }
 
 void ControllerLink::receive(const controller::Peer& /*sender*/, controller::Reply& reply) {
@@ -120,7 +120,7 @@ void ControllerLink::receive(const controller::Peer& /*sender*/, controller::Rep
   if (found == questions_.end() || found->second.reply) return;
   Question& question = found->second;
   const bool can_wait = reply.refusal && (reply.refusal->kind == kNotLeader || reply.refusal->kind == kNotYet);
-  if (can_wait && post_.clustered()) {
+  if (can_wait && messenger_.clustered()) {
     question.sent_at.reset();
     question.retry_at = clock_.now() + kRetryAfter;
     question.last_refusal = reply.refusal->kind == kNotYet ? reply.refusal : std::nullopt;
@@ -146,7 +146,7 @@ std::optional<controller::Decided<std::string>> ControllerLink::pursue(uint64_t 
   const base::Instant now = clock_.now();
   const bool repeatable = !std::holds_alternative<controller::Forward>(question.body);
   const bool in_hand = question.sent_at && leader_ && question.sent_in == quorum_.term;
-  if (post_.clustered() && now - question.asked_at > (in_hand ? kLongPatience : kPatience)) {
+  if (messenger_.clustered() && now - question.asked_at > (in_hand ? kLongPatience : kPatience)) {
     if (question.last_refusal && !question.sent_at) return std::unexpected(*question.last_refusal);
     return refuse(question.sent_at ? kUncertain : kNotLeader,
                   "The controller quorum has no leader, since no majority of its {} voters can be reached. {} Start "
@@ -155,11 +155,11 @@ std::optional<controller::Decided<std::string>> ControllerLink::pursue(uint64_t 
                   question.sent_at ? "The change may or may not take effect." : "Nothing was changed.");
   }
   const bool overdue =
-      repeatable && post_.clustered() && question.sent_at && (!in_hand || now - *question.sent_at > kResendAfter);
+      repeatable && messenger_.clustered() && question.sent_at && (!in_hand || now - *question.sent_at > kResendAfter);
   if (leader_ && !question.reply && now >= question.retry_at && (!question.sent_at || overdue)) {
     question.sent_at = now;
     question.sent_in = quorum_.term;
-    post_.send(leader_->address, controller::Request{id, question.body});
+    messenger_.send(leader_->address, controller::Request{id, question.body});
   }
   return std::nullopt;
 }

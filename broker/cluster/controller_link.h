@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "broker/cluster/post.h"
+#include "broker/cluster/messenger.h"
 #include "controller/awake_clock.h"
 
 namespace broker {
@@ -26,7 +26,7 @@ class ControllerLink {
   };
 
   /// `seeds` are where to look while no leader is heard.
-  ControllerLink(base::Scheduler& scheduler, Post& post, Uuid process, std::vector<std::string> seeds,
+  ControllerLink(base::Scheduler& scheduler, Messenger& post, Uuid process, std::vector<std::string> seeds,
                  Listener listener);
 
   /// Due once at the start, and in a cluster every kTickInterval.
@@ -69,7 +69,7 @@ class ControllerLink {
   /// The outcome, if the question has come to an end.
   std::optional<controller::Decided<std::string>> pursue(uint64_t id, Question& question);
 
-  Post& post_;
+  Messenger& messenger_;
   controller::AwakeClock clock_;
   Uuid process_;
   std::vector<std::string> seeds_;

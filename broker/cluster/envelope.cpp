@@ -1,6 +1,6 @@
 #include "broker/cluster/envelope.h"
 
-#include "base/stored.h"
+#include "base/storage/stored.h"
 
 namespace broker {
 namespace {

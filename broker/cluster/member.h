@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-#include "base/key_value_store.h"
+#include "base/storage/key_value_store.h"
 #include "broker/cluster/broker_host.h"
 #include "broker/cluster/controller_host.h"
 
@@ -63,8 +63,8 @@ class Member {
   MemberOptions options_;
   Surroundings around_;
   ClusterId cluster_;
-  Post control_post_;
-  Post broker_post_;
+  Messenger control_post_;
+  Messenger broker_post_;
   std::optional<ControllerHost> controller_;
   std::optional<BrokerHost> broker_;
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/address.h"
 #include "base/clock.h"
+#include "base/net/address.h"
 #include "broker/ids.h"
 #include "controller/messages.h"
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "base/address.h"
+#include "base/net/address.h"
 #include "controller/quorum.h"
 
 namespace broker {

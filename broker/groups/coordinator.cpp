@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "base/log.h"
-#include "base/text.h"
+#include "base/logging/log.h"
+#include "base/text/text.h"
 
 namespace broker {
 namespace {

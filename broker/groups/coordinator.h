@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/scheduler.h"
+#include "base/tasks/scheduler.h"
 #include "broker/groups/group.h"
 #include "broker/groups/offsets_topic.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/stored.h"
+#include "base/storage/stored.h"
 
 namespace broker {
 namespace {

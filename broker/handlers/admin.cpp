@@ -1,6 +1,6 @@
 #include "broker/handlers/admin.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "broker/groups/offsets_topic.h"
 
 namespace broker {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "base/address.h"
-#include "base/text.h"
+#include "base/net/address.h"
+#include "base/text/text.h"
 #include "broker/groups/coordinator.h"
 
 namespace broker {

@@ -1,6 +1,6 @@
 #include "broker/handlers/call.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace broker {
 namespace {

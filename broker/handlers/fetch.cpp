@@ -2,7 +2,7 @@
 #include <deque>
 #include <set>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 #include "broker/handlers/api.h"
 #include "broker/protocol/record_messages.h"
 #include "broker/replication/replicator.h"

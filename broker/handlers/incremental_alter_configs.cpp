@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/text/text.h"
 #include "broker/handlers/broker_settings.h"
 
 namespace broker {

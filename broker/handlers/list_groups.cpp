@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "broker/groups/coordinator.h"
 #include "broker/handlers/api.h"
 

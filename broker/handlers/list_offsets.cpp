@@ -1,6 +1,6 @@
 #include <set>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 #include "broker/handlers/api.h"
 #include "broker/protocol/record_messages.h"
 #include "broker/replication/replicator.h"

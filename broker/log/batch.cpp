@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/bytes.h"
-#include "base/crc32c.h"
+#include "base/crypto/crc32c.h"
 #include "broker/protocol/varint.h"
 
 namespace broker {

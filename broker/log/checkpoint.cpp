@@ -1,6 +1,6 @@
 #include "broker/log/checkpoint.h"
 
-#include "base/stored.h"
+#include "base/storage/stored.h"
 
 namespace broker {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/disk.h"
+#include "base/files/disk.h"
 #include "broker/log/segment.h"
 
 namespace broker {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/disk.h"
+#include "base/files/disk.h"
 
 namespace broker {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/disk.h"
+#include "base/files/disk.h"
 #include "broker/log/checkpoint.h"
 #include "broker/log/compaction.h"
 #include "broker/log/cut.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 
 namespace broker {
 namespace {

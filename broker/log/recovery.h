@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "base/disk.h"
+#include "base/files/disk.h"
 #include "broker/log/log.h"
 
 namespace broker {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/stored.h"
+#include "base/storage/stored.h"
 
 namespace broker {
 namespace {

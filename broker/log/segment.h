@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/disk.h"
+#include "base/files/disk.h"
 #include "broker/log/segment_file.h"
 
 namespace broker {

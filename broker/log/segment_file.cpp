@@ -1,8 +1,8 @@
 #include "broker/log/segment_file.h"
 
-#include "base/newer_format.h"
-#include "base/stored.h"
-#include "base/text.h"
+#include "base/storage/newer_format.h"
+#include "base/storage/stored.h"
+#include "base/text/text.h"
 
 namespace broker {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/disk.h"
+#include "base/files/disk.h"
 #include "broker/log/batch.h"
 
 /// A segment on disk: a header, and then batches exactly as they are fetched.

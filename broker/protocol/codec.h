@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/disk.h"
+#include "base/files/disk.h"
 #include "broker/ids.h"
 
 /// Kafka's encoding. A message lists its fields once, with the versions that have them, and both directions follow:

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "base/log.h"
-#include "base/stored.h"
-#include "base/text.h"
+#include "base/logging/log.h"
+#include "base/storage/stored.h"
+#include "base/text/text.h"
 #include "broker/log/discard.h"
 #include "broker/log/recovery.h"
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 #include "broker/replication/partition.h"
 
 namespace broker {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 #include "broker/log/discard.h"
 
 namespace broker {

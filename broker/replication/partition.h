@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "base/scheduler.h"
+#include "base/tasks/scheduler.h"
 #include "broker/log/log.h"
 #include "broker/replication/followers.h"
 #include "broker/replication/messages.h"

@@ -1,6 +1,6 @@
 #include "broker/replication/replicator.h"
 
-#include "base/log.h"
+#include "base/logging/log.h"
 
 namespace broker {
 namespace {
@@ -9,12 +9,12 @@ constexpr base::Seconds kWithdrawAgainAfter{1};
 
 }  // namespace
 
-Replicator::Replicator(base::Scheduler& scheduler, Replicas& replicas, ControllerLink& link, Post& post,
+Replicator::Replicator(base::Scheduler& scheduler, Replicas& replicas, ControllerLink& link, Messenger& post,
                        int64_t broker_epoch, base::Millis scrub_interval)
     : scheduler_(scheduler),
       replicas_(replicas),
       link_(link),
-      post_(post),
+      messenger_(post),
       clock_(scheduler, 2 * kTickInterval),
       puller_(replicas, link.metadata(), broker_epoch, [this](NodeId to, Pull pull) { send(to, std::move(pull)); }),
       supplier_(
@@ -24,7 +24,7 @@ Replicator::Replicator(base::Scheduler& scheduler, Replicas& replicas, Controlle
 
 void Replicator::send(NodeId broker, Message message) {
   const controller::BrokerInfo* known = link_.metadata().find_broker(broker);
-  if (known != nullptr) post_.send(known->status.cluster_address, std::move(message));
+  if (known != nullptr) messenger_.send(known->status.cluster_address, std::move(message));
 }
 
 void Replicator::changed(Partition& partition) {
@@ -93,7 +93,7 @@ void Replicator::withdraw(Partition& partition) {
   base::Instant& not_before = withdrawing_[partition.key()];
   if (scheduler_.now() < not_before) return;
   not_before = base::Instant::max();
-  link_.ask(controller::WithdrawReplica{post_.self().id, partition.key(), partition.leader_epoch()},
+  link_.ask(controller::WithdrawReplica{messenger_.self().id, partition.key(), partition.leader_epoch()},
             [this, partition = partition.shared_from_this()](const controller::Decided<std::string>& outcome) {
               withdrawing_[partition->key()] = scheduler_.now() + kWithdrawAgainAfter;
               if (outcome) partition->withdrawn();

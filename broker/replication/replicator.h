@@ -18,8 +18,8 @@ class Replicator {
  public:
   static constexpr base::Millis kTickInterval{200};
 
-  Replicator(base::Scheduler& scheduler, Replicas& replicas, ControllerLink& link, Post& post, int64_t broker_epoch,
-             base::Millis scrub_interval);
+  Replicator(base::Scheduler& scheduler, Replicas& replicas, ControllerLink& link, Messenger& post,
+             int64_t broker_epoch, base::Millis scrub_interval);
 
   /// For ReplicaHost::on_change.
   void changed(Partition& partition);
@@ -55,7 +55,7 @@ class Replicator {
   base::Scheduler& scheduler_;
   Replicas& replicas_;
   ControllerLink& link_;
-  Post& post_;
+  Messenger& messenger_;
   controller::AwakeClock clock_;
   Puller puller_;
   Supplier supplier_;

@@ -1,6 +1,6 @@
 #include "broker/replication/scrubber.h"
 
-#include "base/log.h"
+#include "base/logging/log.h"
 
 namespace broker {
 namespace {

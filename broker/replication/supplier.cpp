@@ -28,9 +28,9 @@ void Supplier::receive(NodeId follower, const Pull& pull) {
       session.seats.erase(key);
       continue;
     }
-    Seat& seat = session.seats[key];
-    if (seat.position.leader_epoch != position->leader_epoch) seat = {.queued = seat.queued};
-    seat.position = *position;
+    GroupLease& lease = session.seats[key];
+    if (lease.position.leader_epoch != position->leader_epoch) lease = {.queued = lease.queued};
+    lease.position = *position;
     if (Partition* partition = replicas_.find(key)) heard_(*partition);
   }
 }
@@ -40,23 +40,23 @@ void Supplier::offer(Partition& partition) {
   for (const NodeId follower : partition.info().replicas) {
     const auto session = sessions_.find(follower);
     if (session == sessions_.end()) continue;
-    const auto seat = session->second.seats.find(partition.key());
-    if (seat == session->second.seats.end()) continue;
-    partition.hear(follower, session->second.id.follower_broker_epoch, seat->second.position);
-    enqueue(session->second, seat->first, seat->second);
+    const auto lease = session->second.seats.find(partition.key());
+    if (lease == session->second.seats.end()) continue;
+    partition.hear(follower, session->second.id.follower_broker_epoch, lease->second.position);
+    enqueue(session->second, lease->first, lease->second);
   }
 }
 
 void Supplier::reconsider(NodeId follower) {
   const auto session = sessions_.find(follower);
   if (session == sessions_.end()) return;
-  for (const auto& [key, seat] : session->second.seats) {
+  for (const auto& [key, lease] : session->second.seats) {
     if (Partition* partition = replicas_.find(key)) heard_(*partition);
   }
 }
 
-void Supplier::enqueue(Session& session, PartitionKey key, Seat& seat) {
-  if (!std::exchange(seat.queued, true)) session.queue.push_back(key);
+void Supplier::enqueue(Session& session, PartitionKey key, GroupLease& lease) {
+  if (!std::exchange(lease.queued, true)) session.queue.push_back(key);
 }
 
 void Supplier::send(base::Instant now) {
@@ -73,10 +73,10 @@ void Supplier::tick(base::Instant now) {
   for (auto& [follower, session] : sessions_) {
     session.overdue = !session.seats.empty() && now - session.sent_at >= kKeepAliveInterval;
     for (const PartitionKey key : std::exchange(session.deferred, {})) {
-      const auto seat = session.seats.find(key);
-      if (seat == session.seats.end()) continue;
-      seat->second.waited = true;
-      enqueue(session, key, seat->second);
+      const auto lease = session.seats.find(key);
+      if (lease == session.seats.end()) continue;
+      lease->second.waited = true;
+      enqueue(session, key, lease->second);
     }
   }
 }
@@ -86,10 +86,10 @@ void Supplier::supply(NodeId follower, Session& session, base::Instant now) {
   uint64_t bytes = 0;
   size_t with_records = 0;
   while (!session.queue.empty() && bytes < kMaxSupplyBytes && with_records < kMaxDeliveriesWithRecords) {
-    const auto seat = session.seats.find(session.queue.front());
+    const auto lease = session.seats.find(session.queue.front());
     session.queue.pop_front();
-    if (seat == session.seats.end() || !std::exchange(seat->second.queued, false)) continue;
-    std::optional<Delivery> delivery = prepare(follower, session, seat->first, seat->second);
+    if (lease == session.seats.end() || !std::exchange(lease->second.queued, false)) continue;
+    std::optional<Delivery> delivery = prepare(follower, session, lease->first, lease->second);
     if (!delivery) continue;
     bytes += delivery->batches.size();
     with_records += delivery->batches.empty() ? 0 : 1;
@@ -104,32 +104,32 @@ void Supplier::supply(NodeId follower, Session& session, base::Instant now) {
   send_(follower, std::move(supply));
 }
 
-std::optional<Delivery> Supplier::prepare(NodeId follower, Session& session, PartitionKey key, Seat& seat) {
+std::optional<Delivery> Supplier::prepare(NodeId follower, Session& session, PartitionKey key, GroupLease& lease) {
   Partition* partition = replicas_.find(key);
   if (partition == nullptr || !partition->leads()) return std::nullopt;
   const controller::PartitionInfo& info = partition->info();
   const Offset end = partition->log().end_offset();
   const bool is_new = info.moving() && !has(info.in_sync, follower) &&
                       std::ranges::find(info.replicas, follower) >= info.replicas.begin() + info.factor();
-  if (is_new && !seat.backlog_end) seat.backlog_end = end;
-  const bool throttled = is_new && seat.position.end < *seat.backlog_end;
+  if (is_new && !lease.backlog_end) lease.backlog_end = end;
+  const bool throttled = is_new && lease.position.end < *lease.backlog_end;
   // The allowance may have been earned before the rate was lowered.
   copy_allowance_ = std::min(copy_allowance_, metadata_.copy_rate() / 4 + 1);
   const int64_t max_bytes = throttled ? std::clamp<int64_t>(copy_allowance_, 0, kMaxDeliveryBytes) : kMaxDeliveryBytes;
 
-  std::optional<Delivery> delivery = partition->deliver(follower, seat.position, max_bytes);
+  std::optional<Delivery> delivery = partition->deliver(follower, lease.position, max_bytes);
   if (!delivery) return std::nullopt;
   if (throttled) copy_allowance_ -= std::ssize(delivery->batches);
   const bool urgent =
-      !delivery->batches.empty() || delivery->restart_at || delivery->diverged || delivery->start != seat.told_start;
-  const bool waited = std::exchange(seat.waited, false);
-  const bool marks_moved = delivery->high_watermark != seat.told_high_watermark;
+      !delivery->batches.empty() || delivery->restart_at || delivery->diverged || delivery->start != lease.told_start;
+  const bool waited = std::exchange(lease.waited, false);
+  const bool marks_moved = delivery->high_watermark != lease.told_high_watermark;
   // Looking again makes up for a delivery that the follower could not use, and for a read that failed.
-  if (urgent || seat.position.end < end || (marks_moved && !waited)) session.deferred.insert(key);
+  if (urgent || lease.position.end < end || (marks_moved && !waited)) session.deferred.insert(key);
   // A follower needs the high watermark only for its housekeeping, which is not worth a round trip.
   if (!urgent && !(marks_moved && waited)) return std::nullopt;
-  seat.told_start = delivery->start;
-  seat.told_high_watermark = delivery->high_watermark;
+  lease.told_start = delivery->start;
+  lease.told_high_watermark = delivery->high_watermark;
   return delivery;
 }
 
@@ -138,8 +138,8 @@ uint64_t Supplier::probe() { return ++probes_; }
 bool Supplier::still_follows(NodeId follower, const Partition& partition, uint64_t probe) const {
   const auto session = sessions_.find(follower);
   if (session == sessions_.end() || session->second.probe_answered < probe) return false;
-  const auto seat = session->second.seats.find(partition.key());
-  return seat != session->second.seats.end() && seat->second.position.leader_epoch == partition.leader_epoch();
+  const auto lease = session->second.seats.find(partition.key());
+  return lease != session->second.seats.end() && lease->second.position.leader_epoch == partition.leader_epoch();
 }
 
 }  // namespace broker

@@ -40,7 +40,7 @@ class Supplier {
 
  private:
   /// One partition in a session.
-  struct Seat {
+  struct GroupLease {
     Position position;
     Offset told_start = kNoOffset;
     Offset told_high_watermark = kNoOffset;
@@ -58,15 +58,15 @@ class Supplier {
     base::Instant sent_at;
     uint64_t probe_sent = 0;
     uint64_t probe_answered = 0;
-    std::map<PartitionKey, Seat> seats;
+    std::map<PartitionKey, GroupLease> seats;
     std::deque<PartitionKey> queue;   ///< Those that may have something urgent.
     std::set<PartitionKey> deferred;  ///< Those that can wait for the next tick.
     bool overdue = false;
   };
 
-  static void enqueue(Session& session, PartitionKey key, Seat& seat);
+  static void enqueue(Session& session, PartitionKey key, GroupLease& lease);
   void supply(NodeId follower, Session& session, base::Instant now);
-  std::optional<Delivery> prepare(NodeId follower, Session& session, PartitionKey key, Seat& seat);
+  std::optional<Delivery> prepare(NodeId follower, Session& session, PartitionKey key, GroupLease& lease);
 
   Replicas& replicas_;
   const controller::Metadata& metadata_;

@@ -1,6 +1,6 @@
 #include "broker/security/keyring.h"
 
-#include "base/encoding.h"
+#include "base/text/encoding.h"
 
 namespace broker {
 

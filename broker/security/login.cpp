@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/encoding.h"
-#include "base/text.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 
 namespace broker {
 namespace {

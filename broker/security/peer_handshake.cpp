@@ -1,7 +1,7 @@
 #include "broker/security/peer_handshake.h"
 
-#include "base/encoding.h"
-#include "base/scram.h"
+#include "base/crypto/scram.h"
+#include "base/text/encoding.h"
 
 namespace broker {
 namespace {

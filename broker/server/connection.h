@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "base/socket.h"
+#include "base/net/socket.h"
 #include "broker/handlers/api.h"
 #include "broker/server/request_buffer.h"
 #include "broker/server/request_memory.h"

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/logging/log.h"
 
 namespace broker {
 

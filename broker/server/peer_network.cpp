@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "base/bytes.h"
-#include "base/log.h"
+#include "base/logging/log.h"
 #include "broker/server/hang_ups.h"
 
 namespace broker {

@@ -5,8 +5,8 @@
 #include <map>
 #include <memory>
 
-#include "base/socket.h"
-#include "broker/cluster/post.h"
+#include "base/net/socket.h"
+#include "broker/cluster/messenger.h"
 #include "broker/server/peer_socket.h"
 
 /// Messages between nodes, over TCP. A connection carries them one way, each after its size as four bytes.

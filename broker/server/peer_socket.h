@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/socket.h"
+#include "base/net/socket.h"
 #include "broker/security/peer_handshake.h"
 #include "broker/server/security.h"
 

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 #include "broker/server/hang_ups.h"
 
 namespace broker {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "base/socket.h"
+#include "base/net/socket.h"
 #include "broker/server/connection.h"
 
 namespace broker {

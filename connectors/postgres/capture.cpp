@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/log.h"
-#include "connectors/postgres/survey_request.h"
+#include "base/logging/log.h"
+#include "connectors/postgres/tables/survey_request.h"
 
 namespace connectors::postgres {
 namespace {
@@ -37,7 +37,7 @@ constexpr Millis kGulpPause{1};
 }  // namespace
 
 Capture::Capture(const Options& options, base::pg::Connection& control, WalFeed& stream, LogWriter& writer,
-                 TableSet& tables, RowStore* store, base::StatusBoard& board, StreamPlace place,
+                 TableSet& tables, RowStore* store, base::StatusBoard& board, StreamPosition place,
                  const std::stop_token& stop)
     : control_(control),
       stream_(stream),

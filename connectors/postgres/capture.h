@@ -1,8 +1,8 @@
 #pragma once
 
 #include "connectors/postgres/change_writer.h"
-#include "connectors/postgres/reporter.h"
-#include "connectors/postgres/wal_feed.h"
+#include "connectors/postgres/status_reporter.h"
+#include "connectors/postgres/wal/wal_feed.h"
 
 namespace connectors::postgres {
 
@@ -12,7 +12,7 @@ class Capture {
  public:
   /// The references must outlive it, and so must `store`, which may be null.
   Capture(const Options& options, base::pg::Connection& control, WalFeed& stream, LogWriter& writer, TableSet& tables,
-          RowStore* store, base::StatusBoard& board, StreamPlace place, const std::stop_token& stop);
+          RowStore* store, base::StatusBoard& board, StreamPosition place, const std::stop_token& stop);
 
   /// Writes a mark where the stream is, and waits until it is durable.
   base::Result<> mark_now();
@@ -20,7 +20,7 @@ class Capture {
   /// Runs until it fails, `stop` is requested, or `may_go_on` says no.
   base::Result<> run(const std::function<base::Result<bool>()>& may_go_on);
 
-  [[nodiscard]] const StreamPlace& place() const { return place_; }
+  [[nodiscard]] const StreamPosition& place() const { return place_; }
   [[nodiscard]] const schemas::TableName& last_described() const { return changes_.last_described(); }
 
  private:
@@ -45,12 +45,12 @@ class Capture {
   RowStore* const store_;
   base::StatusBoard& board_;
   const std::stop_token& stop_;
-  StreamPlace place_;
-  RowKeeper keeper_;
-  Router router_;
+  StreamPosition place_;
+  RowStoreAccess keeper_;
+  RelationRouter router_;
   Copier copier_;
   ChangeWriter changes_;
-  Reporter reporter_;
+  StatusReporter reporter_;
 
   base::Instant now_;
   base::Instant sealed_at_;

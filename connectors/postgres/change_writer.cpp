@@ -113,8 +113,8 @@ Event ChangeWriter::start_event(const Table& table, Op op) const {
 }
 
 Result<> ChangeWriter::write(Table& table, const Event& event, std::string_view key,
-                             std::span<const base::kafka::Header> links) {
-  const int32_t partition = base::kafka::partition_for(key, table.log->partitions());
+                             std::span<const schemas::Header> links) {
+  const int32_t partition = schemas::partition_for(key, table.log->partitions());
   return writer_.write(*table.log, partition, *table.encoder, event, key, links);
 }
 
@@ -200,14 +200,14 @@ Result<> ChangeWriter::write_key_change(Table& table, Event event) {
   event.stamp.key_change = true;
   event.stamp.op = Op::kDelete;
   event.after.reset();
-  const base::kafka::Header to_new[] = {{schemas::kNewKeyHeader, new_key_}};
+  const schemas::Header to_new[] = {{schemas::kNewKeyHeader, new_key_}};
   WT_TRY(write(table, event, old_key_, to_new));
 
   event.stamp.op = Op::kInsert;
   event.stamp.position.sub = 1;
   event.before.reset();
   event.after = after;
-  const base::kafka::Header to_old[] = {{schemas::kOldKeyHeader, old_key_}, {schemas::kOldRowHeader, old_row_}};
+  const schemas::Header to_old[] = {{schemas::kOldKeyHeader, old_key_}, {schemas::kOldRowHeader, old_row_}};
   return write(table, event, new_key_, to_old);
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "connectors/postgres/copier.h"
-#include "connectors/postgres/router.h"
-#include "connectors/postgres/stream_place.h"
-#include "schemas/debezium/encoder.h"
+#include "connectors/postgres/copy/copier.h"
+#include "connectors/postgres/relation_router.h"
+#include "connectors/postgres/wal/stream_position.h"
+#include "schemas/formats/debezium/encoder.h"
 
 namespace connectors::postgres {
 
@@ -11,7 +11,7 @@ namespace connectors::postgres {
 class ChangeWriter {
  public:
   /// All arguments must outlive it.
-  ChangeWriter(StreamPlace& place, Router& router, TableSet& tables, Copier& copier, RowKeeper& keeper,
+  ChangeWriter(StreamPosition& place, RelationRouter& router, TableSet& tables, Copier& copier, RowStoreAccess& keeper,
                LogWriter& writer)
       : place_(place), router_(router), tables_(tables), copier_(copier), keeper_(keeper), writer_(writer) {}
 
@@ -40,14 +40,14 @@ class ChangeWriter {
   base::Result<> write_key_change(Table& table, schemas::Event event);
   base::Result<> write_truncate(const Truncate& truncate);
   base::Result<> write(Table& table, const schemas::Event& event, std::string_view key,
-                       std::span<const base::kafka::Header> links = {});
+                       std::span<const schemas::Header> links = {});
   [[nodiscard]] schemas::Event start_event(const Table& table, schemas::Op op) const;
 
-  StreamPlace& place_;
-  Router& router_;
+  StreamPosition& place_;
+  RelationRouter& router_;
   TableSet& tables_;
   Copier& copier_;
-  RowKeeper& keeper_;
+  RowStoreAccess& keeper_;
   LogWriter& writer_;
   PgOutputParser parser_;
   std::unordered_map<Oid, Binding> bindings_;

@@ -2,14 +2,14 @@
 
 #include <thread>
 
-#include "base/log.h"
+#include "base/logging/log.h"
 #include "connectors/postgres/capture.h"
-#include "connectors/postgres/footing.h"
-#include "connectors/postgres/preflight.h"
-#include "connectors/postgres/server_identity.h"
-#include "schemas/mark_history.h"
-#include "schemas/seat.h"
-#include "schemas/topics.h"
+#include "connectors/postgres/startup/preflight.h"
+#include "connectors/postgres/startup/server_identity.h"
+#include "connectors/postgres/startup/slot_recovery.h"
+#include "stream/group_lease.h"
+#include "stream/mark_history.h"
+#include "stream/topics.h"
 
 namespace connectors::postgres {
 namespace {
@@ -32,7 +32,7 @@ Result<FoundServer> look_at_server(Connection& control, const Options& options) 
 }
 
 /// Adds what takes the log's last mark to `server`, and checks it.
-Result<> recognise_server(Connection& control, const Options& options, const schemas::Mark& last, FoundServer& server,
+Result<> recognise_server(Connection& control, const Options& options, const stream::Mark& last, FoundServer& server,
                           const std::stop_token& stop) {
   WT_ASSIGN(const base::pg::Rows end, control.run(kProgressQuery));
   server.started_ms = end.number(0, 1);
@@ -48,22 +48,22 @@ Result<> recognise_server(Connection& control, const Options& options, const sch
 
 class PostgresSource : public base::Worker {
  public:
-  PostgresSource(base::kafka::Cluster cluster, Options options)
+  PostgresSource(stream::Cluster cluster, Options options)
       : cluster_(std::move(cluster)),
         options_(std::move(options)),
-        seat_(cluster_, options_.spec.group(), options_.spec.name),
+        lease_(cluster_, options_.spec.group(), options_.spec.name),
         board_("source " + options_.spec.name) {}
 
   void run(std::stop_token stop) override {
     base::supervise(stop, board_, [&] { return attempt(stop); });
-    seat_.leave();
+    lease_.leave();
   }
 
   [[nodiscard]] base::WorkerStatus status() const override { return board_.snapshot(); }
 
  private:
   /// Everything that must hold before we change anything in the database, or disturb whoever has the slot now.
-  Result<PublicationState> check_right_to_run(Connection& control, const schemas::Mark& last, FoundServer& server,
+  Result<PublicationState> check_right_to_run(Connection& control, const stream::Mark& last, FoundServer& server,
                                               const std::stop_token& stop) {
     WT_TRY(last.origin ? check_slot_name(*last.origin, options_) : check_hand_over(control, options_));
     const bool checks_identities = last.origin && !options_.take_over;
@@ -82,7 +82,7 @@ class PostgresSource : public base::Worker {
 
   Result<> attempt(const std::stop_token& stop) {
     if (second_copy_) return base::Failure(*second_copy_);
-    WT_ASSIGN(const bool elected, seat_.take(stop, board_));
+    WT_ASSIGN(const bool elected, lease_.take(stop, board_));
     if (!elected) return {};
     WT_ASSIGN(Connection control, Connection::open(options_.url, stop));
     // A copy's barrier must be flushed, and need not wait for a standby.
@@ -91,7 +91,7 @@ class PostgresSource : public base::Worker {
     if (!blockers.empty()) return base::Failure(blockers.front());
     WT_ASSIGN(FoundServer server, look_at_server(control, options_));
     WT_ASSIGN(const auto writer, LogWriter::open(cluster_, options_.spec, stop));
-    const schemas::Mark last = writer->recovered().total();
+    const stream::Mark last = writer->recovered().total();
     WT_ASSIGN(const PublicationState publication, check_right_to_run(control, last, server, stop));
 
     // The publication must be older than the slot, or the slot's first changes cannot be decoded.
@@ -107,16 +107,16 @@ class PostgresSource : public base::Worker {
               .fix("end the oldest of those in pg_stat_activity that have a backend_xid, or wait")
               .error());
     });
-    WT_ASSIGN(const Footing footing,
-              find_footing({cluster_, options_, control, stream, *writer}, server.origin, publication.exists));
+    WT_ASSIGN(const SlotRecovery recovery,
+              find_recovery({cluster_, options_, control, stream, *writer}, server.origin, publication.exists));
     lookout = {};
     control.set_patience(kControlPatience);
 
-    Result<> outcome = capture(control, std::move(stream), *writer, footing, stop);
+    Result<> outcome = capture(control, std::move(stream), *writer, recovery, stop);
     if (outcome || !is_history_lost(outcome.error())) return outcome;
     if (outcome.error().message == kOtherWal && !options_.take_over && may_be_restored(*last.origin, server.origin))
       return restored_server(options_.spec.name, server.origin, "has other WAL than the log was made from");
-    WT_TRY(note_loss(cluster_, options_, *writer, footing.origin, footing.witness, outcome.error().message));
+    WT_TRY(note_loss(cluster_, options_, *writer, recovery.origin, recovery.witness, outcome.error().message));
     return outcome;
   }
 
@@ -128,31 +128,31 @@ class PostgresSource : public base::Worker {
     return nullptr;
   }
 
-  Result<> capture(Connection& control, WalStream stream, LogWriter& writer, const Footing& footing,
+  Result<> capture(Connection& control, WalStream stream, LogWriter& writer, const SlotRecovery& recovery,
                    const std::stop_token& stop) {
-    const StreamPlace place(footing.start, footing.confirmed, footing.witness);
+    const StreamPosition place(recovery.start, recovery.confirmed, recovery.witness);
     WT_TRY(stream.start(options_, place.origin(), binary_until_.has_value()));
-    WT_TRY(writer.begin(footing.origin, footing.start));
-    WT_ASSIGN(const std::unique_ptr<RowStore> store, open_store(writer, footing.start));
+    WT_TRY(writer.begin(recovery.origin, recovery.start));
+    WT_ASSIGN(const std::unique_ptr<RowStore> store, open_store(writer, recovery.start));
     TableSet tables(options_, control, writer,
-                    {cluster_, footing.origin.database, store ? store->id() : "", footing.witness.unix_ms});
-    WT_TRY(tables.restore(!footing.loss.empty()));
+                    {cluster_, recovery.origin.database, store ? store->id() : "", recovery.witness.unix_ms});
+    WT_TRY(tables.restore(!recovery.loss.empty()));
     WalFeed feed(options_, control, std::move(stream), stop);
     Capture capture(options_, control, feed, writer, tables, store.get(), board_, place, stop);
-    if (!footing.loss.empty()) {
+    if (!recovery.loss.empty()) {
       // The gap has lasted until now, when the tables are published again.
-      const schemas::Mark& last = writer.recovered().total();
-      WT_TRY(
-          note_loss(cluster_, options_, writer, *last.origin, Witness::from_json(last.notes["witness"]), footing.loss));
+      const stream::Mark& last = writer.recovered().total();
+      WT_TRY(note_loss(cluster_, options_, writer, *last.origin, LastTransaction::from_json(last.notes["witness"]),
+                       recovery.loss));
     }
     // So no partition ever holds events of a generation that the marks do not know, and a loss that the first changes
     // show is repaired like any other.
-    if (!footing.loss.empty() || (!writer.recovered().origin() && writer.has_replayed(footing.start)))
+    if (!recovery.loss.empty() || (!writer.recovered().origin() && writer.has_replayed(recovery.start)))
       WT_TRY(capture.mark_now());
     Result<> outcome = capture.run([&]() -> Result<bool> {
       // The log knows this server once it has a mark.
       if (writer.durable_spans() > 0) options_.take_over = false;
-      if (!binary_until_ || writer.durable_lsn() <= *binary_until_) return seat_.is_held();
+      if (!binary_until_ || writer.durable_lsn() <= *binary_until_) return lease_.is_held();
       binary_until_.reset();
       return false;
     });
@@ -171,9 +171,9 @@ class PostgresSource : public base::Worker {
             options_.slot);
   }
 
-  const base::kafka::Cluster cluster_;
+  const stream::Cluster cluster_;
   Options options_;
-  schemas::Seat seat_;
+  stream::GroupLease lease_;
   base::StatusBoard board_;
   /// Once this is known, it stays refused, or it would take the slot while the original restarts.
   std::optional<base::Error> second_copy_;
@@ -181,11 +181,11 @@ class PostgresSource : public base::Worker {
   std::optional<schemas::Lsn> binary_until_;
 };
 
-Result<schemas::Position> read_present(const base::kafka::Cluster& cluster, const Options& options) {
-  WT_ASSIGN(const auto admin, base::kafka::Admin::connect(cluster));
-  WT_ASSIGN(const auto reader, base::kafka::Reader::connect(cluster));
-  WT_ASSIGN(const int64_t end, admin.offset_at({schemas::marks_topic(options.spec.name), 0}, base::kafka::kLatest));
-  WT_ASSIGN(const schemas::MarkState marks, schemas::read_marks(admin, reader, options.spec.name, end));
+Result<schemas::Position> read_present(const stream::Cluster& cluster, const Options& options) {
+  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
+  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
+  WT_ASSIGN(const int64_t end, admin.offset_at({stream::marks_topic(options.spec.name), 0}, stream::kLatest));
+  WT_ASSIGN(const stream::MarkState marks, stream::read_marks(admin, reader, options.spec.name, end));
   if (!marks.origin()) return base::fail("the source has never run");
   WT_ASSIGN(Connection connection, Connection::open(options.url));
   connection.set_patience(kControlPatience);
@@ -200,7 +200,7 @@ Result<schemas::Position> read_present(const base::kafka::Cluster& cluster, cons
 
 }  // namespace
 
-std::optional<schemas::Position> find_present(const base::kafka::Cluster& cluster, const Options& options) {
+std::optional<schemas::Position> find_present(const stream::Cluster& cluster, const Options& options) {
   const Result<schemas::Position> present = read_present(cluster, options);
   if (present) return *present;
   base::log_warn(
@@ -209,7 +209,7 @@ std::optional<schemas::Position> find_present(const base::kafka::Cluster& cluste
   return std::nullopt;
 }
 
-std::unique_ptr<base::Worker> make_source(base::kafka::Cluster cluster, Options options) {
+std::unique_ptr<base::Worker> make_source(stream::Cluster cluster, Options options) {
   return std::make_unique<PostgresSource>(std::move(cluster), std::move(options));
 }
 

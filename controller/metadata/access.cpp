@@ -5,8 +5,8 @@
 #include <ranges>
 #include <utility>
 
-#include "base/address.h"
-#include "base/text.h"
+#include "base/net/address.h"
+#include "base/text/text.h"
 
 namespace controller {
 namespace {

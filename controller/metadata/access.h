@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/scram.h"
+#include "base/crypto/scram.h"
 #include "controller/metadata/refusal.h"
 
 /// Users, and what they may do. The enumerations of ACLs have Kafka's numbers.

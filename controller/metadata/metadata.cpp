@@ -1,7 +1,7 @@
 #include "controller/metadata/metadata.h"
 
 #include "base/assert.h"
-#include "base/stored.h"
+#include "base/storage/stored.h"
 
 namespace controller {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace sinks::database {
 
@@ -26,19 +26,19 @@ schemas::TableName Options::renamed(std::string_view source, const schemas::Tabl
   return {schema.empty() ? table.schema : schema, name};
 }
 
-const Rule* Options::filter_for_name(std::string_view source, const schemas::TableName& table) const {
+const rules::Rule* Options::filter_for_name(std::string_view source, const schemas::TableName& table) const {
   const auto found =
       std::ranges::find_if(filters, [&](const RowFilter& filter) { return covers(filter.tables, source, table); });
   return found == filters.end() ? nullptr : &found->rule;
 }
 
-base::Result<std::optional<Rule>> Options::filter_for(std::string_view source,
-                                                      const schemas::TableSchema& table) const {
-  std::optional<Rule> all;
+base::Result<std::optional<rules::Rule>> Options::filter_for(std::string_view source,
+                                                             const schemas::TableSchema& table) const {
+  std::optional<rules::Rule> all;
   for (const RowFilter& filter : filters) {
     const auto is_its_filter = [&](const auto& name) { return filter_for_name(source, name) == &filter.rule; };
     if (std::ranges::none_of(table.all_names(), is_its_filter) || (all && all->text() == filter.rule.text())) continue;
-    WT_ASSIGN(all, all ? Rule::both(*all, filter.rule) : base::Result<Rule>(filter.rule));
+    WT_ASSIGN(all, all ? rules::Rule::both(*all, filter.rule) : base::Result<rules::Rule>(filter.rule));
   }
   return all;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "schemas/marks.h"
-#include "sinks/rules/rule.h"
+#include "rules/rule.h"
 #include "sinks/sink.h"
+#include "stream/marks.h"
 
 namespace sinks::database {
 
@@ -22,7 +22,7 @@ struct Rename {
 
 struct RowFilter {
   Selection tables;  ///< With an empty source for any.
-  Rule rule;
+  rules::Rule rule;
   bool may_match_nothing = false;  ///< `allow_unmatched` lists it.
 };
 
@@ -44,10 +44,10 @@ struct Options {
 
   [[nodiscard]] schemas::TableName renamed(std::string_view source, const schemas::TableName& table) const;
   /// The first that covers the table, or null.
-  [[nodiscard]] const Rule* filter_for_name(std::string_view source, const schemas::TableName& table) const;
+  [[nodiscard]] const rules::Rule* filter_for_name(std::string_view source, const schemas::TableName& table) const;
   /// A table's rows must pass the filter of each of its names, so that no rename lets more of them through.
-  [[nodiscard]] base::Result<std::optional<Rule>> filter_for(std::string_view source,
-                                                             const schemas::TableSchema& table) const;
+  [[nodiscard]] base::Result<std::optional<rules::Rule>> filter_for(std::string_view source,
+                                                                    const schemas::TableSchema& table) const;
   [[nodiscard]] bool is_filtered(std::string_view source, const schemas::TableSchema& table) const;
 };
 
@@ -59,7 +59,7 @@ struct Writer {
   SinkSpec spec;
   Options options;
   std::string source;
-  schemas::Origin origin;
+  stream::Origin origin;
 
   [[nodiscard]] std::string sink() const { return spec.full_name(); }
   [[nodiscard]] std::string label() const { return fmt::format("sink {} from {}", sink(), source); }

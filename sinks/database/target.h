@@ -5,8 +5,8 @@
 #include <memory>
 #include <stop_token>
 
-#include "sinks/database/dialect.h"
 #include "sinks/database/options.h"
+#include "sinks/database/sql/dialect.h"
 
 namespace sinks::database {
 

@@ -1,14 +1,15 @@
 #pragma once
 
-#include "base/http_client.h"
-#include "base/kafka/types.h"
+#include "base/net/http_client.h"
 #include "schemas/event.h"
+#include "sinks/hook/failed_attempt.h"
+#include "stream/rdkafka/types.h"
 
 namespace sinks::hook {
 
 /// An event as a hook sees it before its rules and templates. A dead letter keeps this.
 struct Event {
-  base::kafka::TopicPartition partition;
+  stream::TopicPartition partition;
   int64_t offset = 0;
   std::string key;
   std::string value;
@@ -37,7 +38,7 @@ struct Barrier {
 
 /// One record on its way to an endpoint.
 struct Delivery {
-  base::kafka::TopicPartition partition;  ///< Where it was read, as is the offset.
+  stream::TopicPartition partition;  ///< Where it was read, as is the offset.
   int64_t offset = 0;
   std::string key;  ///< Deliveries with the same partition and key go one after another.
   std::string id;
@@ -59,6 +60,13 @@ struct Delivery {
     for (const auto& [name, value] : content.headers) total += name.size() + value.size();
     return total;
   }
+};
+
+/// A delivery that was given up on.
+struct AbandonedDelivery {
+  Delivery delivery;
+  int64_t attempts = 0;
+  FailedAttempt last;
 };
 
 }  // namespace sinks::hook

@@ -3,16 +3,16 @@
 #include <map>
 #include <variant>
 
-#include "base/http_client.h"
-#include "sinks/rules/rule.h"
-#include "sinks/rules/template.h"
+#include "base/net/http_client.h"
+#include "rules/rule.h"
+#include "rules/template.h"
 
 namespace sinks {
 
 struct HookFilter {
   std::vector<schemas::Op> ops;  ///< Empty for all but read.
-  std::optional<Rule> where;
-  std::optional<Rule> becomes;
+  std::optional<rules::Rule> where;
+  std::optional<rules::Rule> becomes;
   bool initial = false;   ///< Rows of the first copy count too.
   bool resolves = false;  ///< An update that ends `becomes` is sent too.
 };
@@ -23,12 +23,12 @@ struct WebhookTarget {
   std::vector<std::string> secrets;  ///< Each signs every request, so there are two while one replaces another.
   std::map<std::string, std::string> headers;
   std::string method = "POST";
-  std::optional<Template> body;  ///< By default, the event.
+  std::optional<rules::Template> body;  ///< By default, the event.
 };
 
 struct SlackTarget {
   std::string url;
-  std::optional<Template> text;  ///< By default, a summary of the change.
+  std::optional<rules::Template> text;  ///< By default, a summary of the change.
 };
 
 struct HookBatch {
@@ -43,7 +43,7 @@ struct HookOptions {
   int concurrency = 16;  ///< For each worker.
   base::Millis timeout = base::Seconds(15);
   std::optional<base::Millis> dead_letter_after;
-  std::optional<Template> resolved;  ///< Takes the place of the body or text when a condition ends.
+  std::optional<rules::Template> resolved;  ///< Takes the place of the body or text when a condition ends.
   std::optional<base::Millis> cooldown;
   std::optional<HookBatch> batch;
   std::optional<double> rate_limit;  ///< Requests a second, for all workers together.
@@ -52,14 +52,5 @@ struct HookOptions {
   bool stop_on_gap = false;
   int workers = 1;  ///< In each process.
 };
-
-/// Checks all that can be checked without a table. Its errors are kUsage, and never repeat a secret or a URL.
-base::Result<> validate(const HookOptions& options);
-
-/// Checks that valid options make sense for a plain topic, which has neither operations nor old rows.
-base::Result<> validate_for_topics(const HookOptions& options);
-
-/// Checks the rules and the templates against a table's columns, and that its events hold the values that they need.
-base::Result<> check_hook(const HookOptions& options, const schemas::TableSchema& table);
 
 }  // namespace sinks

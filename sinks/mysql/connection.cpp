@@ -11,9 +11,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/encoding.h"
-#include "base/silence_watch.h"
-#include "base/text.h"
+#include "base/net/stall_detector.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 
 namespace sinks::mysql {
 namespace {
@@ -115,7 +115,7 @@ Result<std::unique_ptr<Connection>> Connection::open(const Url& url, const std::
 
 bool Connection::is_at_work(const Url& url, uint64_t session) {
   Connection other(url.label());
-  const Result<> connected = other.connect(url, base::SilenceWatch::kQuestionPatience.count());
+  const Result<> connected = other.connect(url, base::StallDetector::kQuestionPatience.count());
   const Result<database::Grid> found =
       connected ? other.query({fmt::format(kAtWorkQuery, session)}) : base::Failure(connected.error());
   if (found) return !found->empty();

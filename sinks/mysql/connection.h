@@ -2,7 +2,7 @@
 
 #include <stop_token>
 
-#include "base/descriptor.h"
+#include "base/files/descriptor.h"
 #include "sinks/database/target.h"
 #include "sinks/mysql/url.h"
 #include "sinks/mysql/watchdog.h"

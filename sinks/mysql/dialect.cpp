@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace sinks::mysql {
 namespace {
 
-using database::Fit;
 using database::Table;
 using database::TypeName;
+using database::ValueConverter;
 using schemas::ValueKind;
-using Form = Fit::Form;
+using Form = ValueConverter::Form;
 
 constexpr int64_t kMaxPrecision = 65;
 constexpr int64_t kMaxScale = 30;
@@ -71,7 +71,7 @@ int64_t key_bytes(const Table& table) {
   return std::max<int64_t>(left / std::max<int64_t>(strings, 1), 4);
 }
 
-bool fit_number(Fit& fit, const TypeName& to, ValueKind kind) {
+bool fit_number(ValueConverter& fit, const TypeName& to, ValueKind kind) {
   const std::map<std::string_view, int> bits = {
       {"tinyint", 8}, {"smallint", 16}, {"mediumint", 24}, {"int", 32}, {"bigint", 64}};
   const std::string_view family = std::string_view(to.name).substr(0, to.name.find(' '));
@@ -94,7 +94,7 @@ bool fit_number(Fit& fit, const TypeName& to, ValueKind kind) {
   return to.name == "double" && to.numbers.empty() && (exact || kind == ValueKind::kFloat);
 }
 
-bool fit_time(Fit& fit, const TypeName& to, const TypeName& from, ValueKind kind) {
+bool fit_time(ValueConverter& fit, const TypeName& to, const TypeName& from, ValueKind kind) {
   fit.scale = to.numbers.empty() ? 0 : to.numbers[0];
   fit.form = to.name == "date" ? Form::kDate : to.name == "time" ? Form::kTime : Form::kDateTime;
   if (fit.form == Form::kDateTime) return kind == ValueKind::kTimestamp || kind == ValueKind::kTimestampTz;
@@ -136,13 +136,14 @@ std::string Dialect::column_type(const Table& table, size_t column) const {
                      collation_);
 }
 
-std::optional<Fit> Dialect::fit(const Table& table, size_t index, const database::FoundTable::Column& there) const {
+std::optional<ValueConverter> Dialect::fit(const Table& table, size_t index,
+                                           const database::FoundTable::Column& there) const {
   const schemas::Column& column = table.columns[index];
   const ValueKind kind = kind_of(column);
   const TypeName from = TypeName::of(table, column);
   const TypeName to = TypeName::parse(there.type);
   const bool in_key = std::ranges::count(table.key, index) > 0;
-  Fit fit{.form = database::text_form(column), .type = there.type, .nullable = there.nullable};
+  ValueConverter fit{.form = database::text_form(column), .type = there.type, .nullable = there.nullable};
   bool fits = true;
   if (to.name.ends_with("text") || to.name.ends_with("blob")) {
     const bool is_blob = to.name.ends_with("blob");
@@ -172,12 +173,12 @@ std::optional<Fit> Dialect::fit(const Table& table, size_t index, const database
   return fits ? std::optional(fit) : std::nullopt;
 }
 
-Literal literal_for(const Fit& fit) {
+Literal literal_for(const ValueConverter& fit) {
   if (fit.form == Form::kBytes) return Literal::kBytes;
   return fit.form >= Form::kBoolean && fit.form <= Form::kDouble ? Literal::kNumber : Literal::kText;
 }
 
-std::string Dialect::placeholder(size_t number, const Fit* fit) const {
+std::string Dialect::placeholder(size_t number, const ValueConverter* fit) const {
   return mysql::placeholder(number, fit == nullptr ? Literal::kText : literal_for(*fit));
 }
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "base/encoding.h"
-#include "base/text.h"
-#include "sinks/database/batch.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
+#include "sinks/database/sql/batch.h"
 #include "sinks/mysql/indexes.h"
 
 namespace sinks::mysql {

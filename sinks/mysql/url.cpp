@@ -1,7 +1,7 @@
 #include "sinks/mysql/url.h"
 
-#include "base/encoding.h"
-#include "base/text.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 
 namespace sinks::mysql {
 namespace {

@@ -4,8 +4,8 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "base/silence_watch.h"
-#include "base/worker.h"
+#include "base/net/stall_detector.h"
+#include "base/tasks/worker.h"
 
 namespace sinks::mysql {
 namespace {
@@ -27,7 +27,7 @@ Watchdog::Watchdog(int socket, std::function<bool()> is_at_work)
 
 void Watchdog::run(const std::stop_token& stop) {
   const auto progress = [this] { return std::pair(turn_.load(), bytes_moved(socket_)); };
-  base::SilenceWatch silence;
+  base::StallDetector silence;
   for (std::pair<uint64_t, uint64_t> last; base::sleep_for(stop, base::Seconds(1));) {
     const auto latest = progress();
     if (std::exchange(last, latest) != latest || latest.first % 2 == 0) silence.heard(base::now());

@@ -6,8 +6,8 @@
 
 namespace sinks::mysql {
 
-/// Ends a connection that has gone silent, by the rules of base::SilenceWatch. The client library blocks, so this takes
-/// a thread of its own.
+/// Ends a connection that has gone silent, by the rules of base::StallDetector. The client library blocks, so this
+/// takes a thread of its own.
 class Watchdog {
  public:
   /// `socket` must outlive it. `is_at_work` asks the server, and is called on the watchdog's thread.

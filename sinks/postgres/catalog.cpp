@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
 #include "schemas/sql.h"
 #include "sinks/postgres/inheritance.h"
 
@@ -82,8 +82,8 @@ bool mirrors_source(const Json& key, const database::Table& table, const schemas
         std::string_view(definition).substr(std::min(definition.find(" ON "), definition.size()));
     return tail.substr(0, std::min(tail.find(" DEFERRABLE"), tail.find(" NOT VALID")));
   };
-  return std::ranges::any_of(*source.extras, [&](const schemas::TableExtra& extra) {
-    return extra.kind == schemas::TableExtra::Kind::kForeignKey && extra.columns == columns &&
+  return std::ranges::any_of(*source.extras, [&](const schemas::SchemaObject& extra) {
+    return extra.kind == schemas::SchemaObject::Kind::kForeignKey && extra.columns == columns &&
            actions(extra.definition) == actions(parts[4].text());
   });
 }

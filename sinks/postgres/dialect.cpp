@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "base/encoding.h"
-#include "base/text.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 #include "schemas/sql.h"
 
 namespace sinks::postgres {
 namespace {
 
 using base::pg::quote_name;
-using database::Fit;
 using database::Table;
 using database::TypeName;
+using database::ValueConverter;
 using schemas::column_list;
 using schemas::quoted_table;
 
@@ -22,17 +22,17 @@ bool is_integer(const TypeName& type) {
 bool is_string(const TypeName& type) { return type.name == "text" || type.name == "character varying"; }
 
 /// Sets the limits of a type that holds only some of the values of `from`. False if it is of another kind altogether.
-bool narrow(Fit& fit, const TypeName& to, const TypeName& from) {
+bool narrow(ValueConverter& fit, const TypeName& to, const TypeName& from) {
   const bool is_number = is_integer(from) || from.name == "numeric";
   if (is_integer(to) && is_number) {
-    fit.form = Fit::Form::kInteger;
+    fit.form = ValueConverter::Form::kInteger;
     if (to.name != "bigint") fit.most = to.name == "integer" ? INT32_MAX : INT16_MAX;
     fit.least = -fit.most - 1;
     return true;
   }
   if (to.name == "numeric" && is_number && to.numbers.size() == 2 && to.numbers[1] >= 0 &&
       to.numbers[0] >= to.numbers[1]) {
-    fit.form = Fit::Form::kDecimal;
+    fit.form = ValueConverter::Form::kDecimal;
     fit.whole_digits = to.numbers[0] - to.numbers[1];
     fit.scale = to.numbers[1];
     return true;
@@ -67,10 +67,13 @@ std::string own_rows(const Table& table) {
 
 }  // namespace
 
-std::optional<Fit> Dialect::fit(const Table& table, size_t column, const database::FoundTable::Column& there) const {
+std::optional<ValueConverter> Dialect::fit(const Table& table, size_t column,
+                                           const database::FoundTable::Column& there) const {
   // Such a collation calls different keys equal.
   if (!there.collation.empty() && std::ranges::count(table.key, column) > 0) return std::nullopt;
-  Fit fit{.form = table.columns[column].money_digits ? Fit::Form::kMoney : Fit::Form::kSame, .type = there.type};
+  ValueConverter fit{
+      .form = table.columns[column].money_digits ? ValueConverter::Form::kMoney : ValueConverter::Form::kSame,
+      .type = there.type};
   const std::string& type = table.columns[column].type;
   if (database::can_hold(there.type, type) ||
       narrow(fit, TypeName::parse(there.type), TypeName::of(table, table.columns[column])))
@@ -78,7 +81,7 @@ std::optional<Fit> Dialect::fit(const Table& table, size_t column, const databas
   return std::nullopt;
 }
 
-std::string Dialect::placeholder(size_t number, const Fit* fit) const {
+std::string Dialect::placeholder(size_t number, const ValueConverter* fit) const {
   // Without the cast a composite parameter has no type. The value is known to fit, so it cuts nothing.
   return fit == nullptr ? fmt::format("${}", number) : fmt::format("${}::{}", number, fit->type);
 }

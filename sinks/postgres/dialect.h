@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sinks/database/dialect.h"
+#include "sinks/database/sql/dialect.h"
 
 namespace sinks::postgres {
 
@@ -11,9 +11,9 @@ class Dialect : public database::Dialect {
   [[nodiscard]] std::string column_type(const database::Table& table, size_t column) const override {
     return table.columns[column].type;
   }
-  [[nodiscard]] std::optional<database::Fit> fit(const database::Table& table, size_t column,
-                                                 const database::FoundTable::Column& there) const override;
-  [[nodiscard]] std::string placeholder(size_t number, const database::Fit* fit) const override;
+  [[nodiscard]] std::optional<database::ValueConverter> fit(const database::Table& table, size_t column,
+                                                            const database::FoundTable::Column& there) const override;
+  [[nodiscard]] std::string placeholder(size_t number, const database::ValueConverter* fit) const override;
   [[nodiscard]] std::string rows_of(const database::Table& table) const override;
   [[nodiscard]] std::string insert_into(const database::Table& table) const override;
   [[nodiscard]] std::string equal_rows(database::Statement& statement, const database::Table& table,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/postgres.h"
+#include "base/postgres/connection.h"
 
 namespace sinks::postgres {
 namespace {
@@ -46,8 +46,8 @@ bool generates_from(const TableSchema& table, std::string_view column) {
 std::map<std::string, std::string> generating_collations(const TableSchema& table) {
   std::map<std::string, std::string> collations;
   if (!table.extras) return collations;
-  for (const schemas::TableExtra& extra : *table.extras) {
-    if (extra.kind == schemas::TableExtra::Kind::kCollation && generates_from(table, extra.name))
+  for (const schemas::SchemaObject& extra : *table.extras) {
+    if (extra.kind == schemas::SchemaObject::Kind::kCollation && generates_from(table, extra.name))
       collations[extra.name] = extra.definition;
   }
   return collations;

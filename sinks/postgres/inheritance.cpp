@@ -12,7 +12,7 @@ using base::Result;
 using base::pg::Connection;
 using base::pg::Parameter;
 using base::pg::Rows;
-using Kind = schemas::TableExtra::Kind;
+using Kind = schemas::SchemaObject::Kind;
 
 // Gives the statements that cut the links for which the condition holds. Without a reason, a pending one is tried at
 // once.

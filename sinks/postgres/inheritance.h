@@ -10,7 +10,7 @@
 namespace sinks::postgres {
 
 /// Whether making or dropping an extra of that kind concerns a table's parents or heirs.
-bool concerns_family(schemas::TableExtra::Kind kind);
+bool concerns_family(schemas::SchemaObject::Kind kind);
 
 /// Cuts the links to and from a table, in the open transaction.
 base::Result<> cut_links(base::pg::Connection& connection, const std::string& place);

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "base/postgres_lock.h"
+#include "base/postgres/advisory_lock.h"
 #include "schemas/copy_text.h"
 #include "schemas/sql.h"
-#include "sinks/database/batch.h"
+#include "sinks/database/sql/batch.h"
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/dialect.h"
 #include "sinks/postgres/inheritance.h"
@@ -84,7 +84,7 @@ class PostgresTarget : public database::Target {
   }
 
   Result<> check_origin(const database::Writer& writer) override {
-    const schemas::Origin& origin = writer.origin;
+    const stream::Origin& origin = writer.origin;
     WT_ASSIGN(const Rows same, connection_.run(kIsSourceQuery, {origin.system_id, origin.database, origin.slot}));
     return same.empty() ? Result<>() : target_is_source(writer.source);
   }
@@ -286,7 +286,7 @@ class PostgresTarget : public database::Target {
   Connection connection_;
   const bool silenced_;
   Dialect dialect_;
-  Extras extras_{connection_, silenced_};
+  SchemaObjects extras_{connection_, silenced_};
   std::map<schemas::TableName, std::vector<std::pair<std::string, std::string>>> triggers_;
   Transaction open_;
   std::string buffer_;

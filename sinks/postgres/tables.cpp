@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/generated.h"
@@ -44,7 +44,8 @@ base::Failure with_generation_fix(const Connection& connection, const Table& tab
 
 class Alterer {
  public:
-  Alterer(Connection& connection, Extras& extras, const Table* before, const Table& table, const Alteration& alteration)
+  Alterer(Connection& connection, SchemaObjects& extras, const Table* before, const Table& table,
+          const Alteration& alteration)
       : connection_(connection),
         extras_(extras),
         before_(before),
@@ -160,7 +161,7 @@ class Alterer {
   }
 
   Connection& connection_;
-  Extras& extras_;
+  SchemaObjects& extras_;
   const Table* const before_;
   const Table& table_;
   const Alteration& alteration_;
@@ -195,7 +196,7 @@ Result<> create_table(Connection& connection, const Table& table) {
   return base::Failure(made.error()).fix("grant the sink's role CREATE on schema {} in the target", table.name.schema);
 }
 
-Result<bool> alter_table(Connection& connection, Extras& extras, const Table* before, const Table& table,
+Result<bool> alter_table(Connection& connection, SchemaObjects& extras, const Table* before, const Table& table,
                          const Alteration& alteration) {
   return Alterer(connection, extras, before, table, alteration).run();
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sinks/postgres/extras.h"
+#include "sinks/postgres/schema_objects.h"
 
 /// Creates and changes a PostgreSQL target's tables, within its open transaction.
 namespace sinks::postgres {
@@ -8,7 +8,7 @@ namespace sinks::postgres {
 base::Result<> create_table(base::pg::Connection& connection, const database::Table& table);
 
 /// As database::Target::alter().
-base::Result<bool> alter_table(base::pg::Connection& connection, Extras& extras, const database::Table* before,
+base::Result<bool> alter_table(base::pg::Connection& connection, SchemaObjects& extras, const database::Table* before,
                                const database::Table& table, const database::Alteration& alteration);
 
 }  // namespace sinks::postgres

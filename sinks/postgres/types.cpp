@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/log.h"
-#include "base/text.h"
+#include "base/logging/log.h"
+#include "base/text/text.h"
 #include "schemas/sql.h"
 #include "schemas/type_order.h"
 #include "sinks/postgres/catalog.h"

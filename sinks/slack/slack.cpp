@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/text/json.h"
+#include "base/text/text.h"
 
 namespace sinks::slack {
 namespace {
@@ -81,7 +81,7 @@ std::string summary(const schemas::TableSchema& table, const rules::Change& chan
   return text;
 }
 
-std::string summary(const hook::Notice& notice) {
+std::string summary(const hook::MatchedEvent& notice) {
   if (!notice.plain) return (notice.change.resolved ? "Resolved: " : "") + summary(notice.table, notice.change);
   std::string text = fmt::format("*{}*\n", notice.table.name.table);
   append_escaped(text, notice.event);
@@ -118,7 +118,7 @@ class Slack final : public hook::Target {
   explicit Slack(std::string url) : url_(std::move(url)) {}
 
   /// The body is the message's text and a line break, which is what it takes up in a digest.
-  base::Result<hook::Content> content(const hook::Notice& notice) const override {
+  base::Result<hook::Content> content(const hook::MatchedEvent& notice) const override {
     const rules::BoundTemplate* message = notice.plan.find(notice.change.resolved ? "resolved" : "text");
     std::string text = message == nullptr ? "" : message->render_text(notice.change, append_value);
     // Slack would refuse an empty message for ever.

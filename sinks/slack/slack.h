@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sinks/hook/target.h"
+#include "sinks/hook/render/target.h"
 
 namespace sinks::slack {
 

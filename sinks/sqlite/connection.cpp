@@ -6,10 +6,10 @@
 
 #include <filesystem>
 
-#include "base/descriptor.h"
-#include "base/encoding.h"
-#include "base/text.h"
-#include "base/worker.h"
+#include "base/files/descriptor.h"
+#include "base/tasks/worker.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 
 namespace sinks::sqlite {
 namespace {

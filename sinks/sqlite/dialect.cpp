@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace sinks::sqlite {
 namespace {
 
-using database::Fit;
 using database::Table;
+using database::ValueConverter;
 using schemas::ValueKind;
-using Form = Fit::Form;
+using Form = ValueConverter::Form;
 
 /// What SQLite converts a column's values to if it can.
 enum class Affinity { kNumber, kReal, kText, kNone };
@@ -42,11 +42,12 @@ std::string Dialect::column_type(const Table& table, size_t column) const {
   }
 }
 
-std::optional<Fit> Dialect::fit(const Table& table, size_t index, const database::FoundTable::Column& there) const {
+std::optional<ValueConverter> Dialect::fit(const Table& table, size_t index,
+                                           const database::FoundTable::Column& there) const {
   const schemas::Column& column = table.columns[index];
   const Affinity affinity = affinity_of(there.type);
   const bool keeps_text = affinity == Affinity::kText || affinity == Affinity::kNone;
-  Fit fit{.form = database::text_form(column), .type = there.type, .nullable = there.nullable};
+  ValueConverter fit{.form = database::text_form(column), .type = there.type, .nullable = there.nullable};
   switch (kind_of(column)) {
     case ValueKind::kBool:
       fit.form = Form::kBoolean;
@@ -78,7 +79,7 @@ std::optional<Fit> Dialect::fit(const Table& table, size_t index, const database
   return fit;
 }
 
-std::string Dialect::placeholder(size_t number, const Fit* fit) const {
+std::string Dialect::placeholder(size_t number, const ValueConverter* fit) const {
   switch (fit == nullptr ? Form::kText : fit->form) {
     case Form::kBoolean:
     case Form::kInteger:

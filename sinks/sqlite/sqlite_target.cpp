@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/encoding.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "sinks/database/batch.h"
-#include "sinks/database/row_sql.h"
+#include "base/logging/log.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
+#include "sinks/database/sql/batch.h"
+#include "sinks/database/sql/row_sql.h"
 #include "sinks/sqlite/connection.h"
 #include "sinks/sqlite/dialect.h"
 

@@ -1,6 +1,6 @@
 #include "sinks/webhook/signature.h"
 
-#include "base/encoding.h"
+#include "base/text/encoding.h"
 
 namespace sinks::webhook {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/http_client.h"
-#include "base/text.h"
+#include "base/net/http_client.h"
+#include "base/text/text.h"
 
 namespace sinks::webhook {
 namespace {
@@ -16,9 +16,9 @@ ptrdiff_t count_hollow_segments(std::string_view url) {
 
 }  // namespace
 
-std::string sample_url(const Template& url) { return url.sample("x"); }
+std::string sample_url(const rules::Template& url) { return url.sample("x"); }
 
-base::Result<> check_url_template(const Template& url) {
+base::Result<> check_url_template(const rules::Template& url) {
   WT_TRY(base::check_http_url(sample_url(url)));
   const std::string fixed = url.text().substr(0, url.text().find("{{"));
   const size_t scheme_end = fixed.find("://");

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "sinks/webhook/signature.h"
 #include "sinks/webhook/url_template.h"
 
@@ -63,7 +63,7 @@ class Webhook final : public hook::Target {
     if (!has_header("user-agent")) fixed_headers_.emplace_back("User-Agent", "Waltide");
   }
 
-  base::Result<hook::Content> content(const hook::Notice& notice) const override {
+  base::Result<hook::Content> content(const hook::MatchedEvent& notice) const override {
     const rules::Change& change = notice.change;
     hook::Content content;
     const rules::BoundTemplate* resolved = change.resolved ? notice.plan.find("resolved") : nullptr;

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "app/pipeline/from_debezium.h"
+#include "app/pipeline/from_debezium/from_debezium.h"
+#include "app/pipeline/from_debezium/regex_globs.h"
 #include "app/pipeline/pipeline_file.h"
-#include "app/pipeline/regex_globs.h"
-#include "schemas/debezium/format.h"
+#include "schemas/formats/debezium/format.h"
 #include "tests/support/expect.h"
 
 namespace app {

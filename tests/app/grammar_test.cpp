@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "app/commands/event_text.h"
-#include "app/commands/families.h"
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "app/cli/common/event_text.h"
+#include "app/cli/parser/families.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/support/checkout.h"
 #include "tests/support/expect.h"
 

@@ -1,14 +1,14 @@
 #include <gmock/gmock.h>
 
-#include "app/pipeline/cluster_check.h"
+#include "app/checks/cluster_check.h"
 #include "app/pipeline/pipeline_file.h"
-#include "base/kafka/user_settings.h"
+#include "stream/rdkafka/user_settings.h"
 #include "tests/support/expect.h"
 
 namespace app {
 namespace {
 
-using base::kafka::Settings;
+using stream::Settings;
 using support::error_of;
 using testing::AllOf;
 using testing::ElementsAre;
@@ -48,7 +48,7 @@ TEST(KafkaBlock, ExplainsAMistakeWithoutItsValue) {
               AllOf(HasSubstr("does not take"), Not(HasSubstr("hunter2"))));
   EXPECT_THAT(error_of(parse_kafka_block("sasl.jaas.config: '${SECRET}'")),
               AllOf(HasSubstr("sasl.username"), Not(HasSubstr("hunter2"))));
-  EXPECT_THAT(error_of(base::kafka::parse_user_settings("# Ours\nclient.id=a\nhunter2=\n")),
+  EXPECT_THAT(error_of(stream::parse_user_settings("# Ours\nclient.id=a\nhunter2=\n")),
               AllOf(HasSubstr("line 3"), Not(HasSubstr("hunter2"))));
 }
 

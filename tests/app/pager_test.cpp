@@ -1,17 +1,17 @@
-#include "app/api/pager.h"
+#include "app/api/topics/pager.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
-#include "app/api/record_json.h"
+#include "app/api/topics/record_json.h"
 #include "tests/support/expect.h"
 
 namespace {
 
 using base::Json;
-using base::kafka::OffsetRange;
-using base::kafka::WholeRecord;
+using stream::OffsetRange;
+using stream::WholeRecord;
 using support::must;
 using Place = std::pair<int64_t, int64_t>;
 

@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "app/pipeline/units.h"
-#include "base/temp_dir.h"
-#include "base/text.h"
+#include "base/files/temp_dir.h"
+#include "base/text/text.h"
 #include "tests/support/expect.h"
 
 namespace app {

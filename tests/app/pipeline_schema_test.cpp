@@ -5,7 +5,7 @@
 
 #include "app/pipeline/pipeline_file.h"
 #include "app/pipeline/revision.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/support/checkout.h"
 #include "tests/support/json_schema.h"
 

@@ -1,10 +1,10 @@
-#include "base/bulk_store.h"
+#include "base/storage/bulk_store.h"
 
 #include <sys/resource.h>
 
 #include <csignal>
 
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
 #include "tests/support/expect.h"
 
 namespace base {

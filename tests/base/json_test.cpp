@@ -1,9 +1,9 @@
-#include "base/json.h"
+#include "base/text/json.h"
 
 #include <map>
 
-#include "base/encoding.h"
-#include "base/postgres.h"
+#include "base/postgres/connection.h"
+#include "base/text/encoding.h"
 #include "tests/support/expect.h"
 
 namespace base {

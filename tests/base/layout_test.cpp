@@ -1,8 +1,8 @@
 #include <map>
 #include <set>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/support/expect.h"
 
 namespace {

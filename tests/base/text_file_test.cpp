@@ -1,9 +1,9 @@
-#include "base/text_file.h"
+#include "base/files/text_file.h"
 
 #include <gmock/gmock.h>
 
-#include "base/temp_dir.h"
-#include "base/whole_file.h"
+#include "base/files/temp_dir.h"
+#include "base/files/whole_file.h"
 #include "tests/support/expect.h"
 
 namespace base {

@@ -1,7 +1,7 @@
-#include "base/text.h"
+#include "base/text/text.h"
 
-#include "base/address.h"
-#include "base/process.h"
+#include "base/net/address.h"
+#include "base/tasks/process.h"
 #include "tests/support/expect.h"
 
 namespace base {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "base/bytes.h"
-#include "base/crc32c.h"
+#include "base/crypto/crc32c.h"
 #include "broker/log/admission.h"
 #include "broker/log/epoch_history.h"
 #include "broker/log/producers.h"

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "base/process.h"
+#include "base/tasks/process.h"
 #include "broker/protocol/group_messages.h"
 #include "tests/broker/node_fixture.h"
 

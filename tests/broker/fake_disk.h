@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "base/disk.h"
+#include "base/files/disk.h"
 
 namespace broker {
 

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "base/disk.h"
+#include "base/files/disk.h"
 
 namespace broker {
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
 #include "broker/node.h"
 #include "broker/protocol/admin_messages.h"
 #include "broker/protocol/cluster_messages.h"

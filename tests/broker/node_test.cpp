@@ -1,6 +1,6 @@
 #include <random>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "broker/protocol/group_messages.h"
 #include "broker/server/request_buffer.h"
 #include "tests/broker/node_fixture.h"

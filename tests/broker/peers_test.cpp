@@ -1,7 +1,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "base/stored.h"
+#include "base/storage/stored.h"
 #include "broker/cluster/envelope.h"
 #include "tests/broker/node_fixture.h"
 

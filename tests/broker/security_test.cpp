@@ -1,5 +1,5 @@
-#include "base/encoding.h"
-#include "base/text.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
 #include "broker/handlers/api.h"
 #include "broker/security/keyring.h"
 #include "broker/security/peer_handshake.h"

@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "base/address.h"
-#include "base/descriptor.h"
+#include "base/files/descriptor.h"
+#include "base/net/address.h"
 #include "broker/protocol/codec.h"
 
 namespace broker {

@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/cluster/shop_cluster.h"
 
 namespace rig {

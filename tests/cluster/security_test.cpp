@@ -1,5 +1,5 @@
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/cluster/shop_cluster.h"
 #include "tests/cluster_rig/secured.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/support/checkout.h"
 
 namespace rig {

@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "base/worker.h"
+#include "base/tasks/worker.h"
 #include "tests/cluster/shop_cluster.h"
 
 namespace rig {

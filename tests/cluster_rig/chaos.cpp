@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "base/worker.h"
+#include "base/tasks/worker.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/cluster_rig/traffic.h"
 #include "tests/support/database.h"
@@ -15,7 +15,7 @@ using support::Database;
 /// A bank under pgbench, which a pipeline replicates through the cluster, and an auditor of the replica's books.
 class Bank {
  public:
-  explicit Bank(const base::kafka::Cluster& cluster) {
+  explicit Bank(const stream::Cluster& cluster) {
     if (must(base::run_command(support::pgbench(source_.url(), {"--initialize", "--quiet"}))).status != 0) {
       throw std::runtime_error("pgbench cannot make its tables");
     }

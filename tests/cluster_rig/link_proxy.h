@@ -5,8 +5,8 @@
 #include <list>
 #include <thread>
 
-#include "base/address.h"
-#include "base/descriptor.h"
+#include "base/files/descriptor.h"
+#include "base/net/address.h"
 
 namespace rig {
 

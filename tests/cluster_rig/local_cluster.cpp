@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace rig {
 namespace {
@@ -47,7 +47,7 @@ Node& LocalCluster::add(Words flags) {
   return node;
 }
 
-base::kafka::Cluster LocalCluster::brokers() const {
+stream::Cluster LocalCluster::brokers() const {
   Words addresses;
   for (const Node& node : nodes) addresses.push_back(node.brokers());
   return {base::join(addresses, ",")};
@@ -94,8 +94,8 @@ int LocalCluster::leader() {
   return static_cast<int>(await("a leader", runs)["leader"].integer());
 }
 
-void LocalCluster::create_topic(const base::kafka::NewTopic& topic) const {
-  must(must(base::kafka::Admin::connect(brokers(), base::Seconds(30))).create_topics({&topic, 1}));
+void LocalCluster::create_topic(const stream::NewTopic& topic) const {
+  must(must(stream::Admin::connect(brokers(), base::Seconds(30))).create_topics({&topic, 1}));
 }
 
 void LocalCluster::cut(int from, int to) {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "base/kafka/admin.h"
+#include "stream/rdkafka/admin.h"
 #include "tests/cluster_rig/link_proxy.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"
@@ -40,7 +40,7 @@ class LocalCluster {
   Node& add(Words flags);
   Node& operator[](int id) { return nodes.at(id - 1); }
   [[nodiscard]] std::string voters() const { return voters_; }
-  [[nodiscard]] base::kafka::Cluster brokers() const;
+  [[nodiscard]] stream::Cluster brokers() const;
 
   /// Starts the nodes that are down, and waits until all are ready.
   void start();
@@ -50,7 +50,7 @@ class LocalCluster {
   base::Json await_rest();
   int leader();
 
-  void create_topic(const base::kafka::NewTopic& topic) const;
+  void create_topic(const stream::NewTopic& topic) const;
   /// Drops the messages from one node to another, until mend().
   void cut(int from, int to);
   void mend();

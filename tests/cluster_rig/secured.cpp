@@ -1,7 +1,7 @@
 #include "tests/cluster_rig/secured.h"
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 
 namespace rig {
 namespace {

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "base/kafka/types.h"
 #include "base/result.h"
+#include "stream/rdkafka/types.h"
 #include "tests/sim/history.h"
 
 namespace rig {
@@ -21,10 +21,10 @@ class Traffic {
     int32_t partitions = 6;
     size_t record_bytes = 100;
     base::Millis pause{5};  ///< Between one record for each partition and the next.
-    base::kafka::Settings producer;
+    stream::Settings producer;
   };
 
-  Traffic(base::kafka::Cluster cluster, Options options);
+  Traffic(stream::Cluster cluster, Options options);
 
   /// Throws unless every partition takes a write that is begun after this call.
   void await_writes();
@@ -55,7 +55,7 @@ class Traffic {
   base::Result<> commit(const std::stop_token& stop);
   void rethrow();
 
-  const base::kafka::Cluster cluster_;
+  const stream::Cluster cluster_;
   const Options options_;
   std::mutex mutex_;
   std::deque<Partition> partitions_;

@@ -1,4 +1,4 @@
-#include "connectors/postgres/backlog_plan.h"
+#include "connectors/postgres/wal/backlog_plan.h"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,7 @@
-#include "connectors/postgres/chunk.h"
+#include "connectors/postgres/copy/chunk.h"
 
-#include "connectors/postgres/copy_meter.h"
-#include "connectors/throttle.h"
+#include "connectors/copy/copy_meter.h"
+#include "connectors/copy/throttle.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 

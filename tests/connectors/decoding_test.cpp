@@ -1,5 +1,5 @@
 #include "base/bytes.h"
-#include "connectors/postgres/snapshot.h"
+#include "connectors/postgres/wal/snapshot.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "connectors/postgres/shape_drift.h"
-#include "connectors/postgres/table_progress.h"
+#include "connectors/postgres/catalog/schema_drift.h"
+#include "connectors/postgres/tables/table_progress.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 

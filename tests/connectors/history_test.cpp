@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "connectors/postgres/stream_place.h"
+#include "connectors/postgres/wal/stream_position.h"
 #include "tests/support/expect.h"
 
 namespace connectors::postgres {
@@ -46,7 +46,7 @@ TEST(History, FollowsATimelineThatBranchedOffAfterTheLogsEnd) {
 
 /// The log ends at 100, and its last transaction committed at 90, at time 7.
 std::string retrace(uint64_t confirmed, std::initializer_list<Begin> transactions) {
-  StreamPlace place(Lsn(100), Lsn(confirmed), {Lsn(90), 7, true});
+  StreamPosition place(Lsn(100), Lsn(confirmed), {Lsn(90), 7, true});
   for (const Begin& transaction : transactions) {
     if (const auto begun = place.begin(transaction); !begun) return begun.error().message;
     EXPECT_EQ(place.is_retracing(), transaction.commit_lsn < Lsn(100));
@@ -56,8 +56,8 @@ std::string retrace(uint64_t confirmed, std::initializer_list<Begin> transaction
   return support::error_of(place.keepalive(Lsn(110)));
 }
 
-TEST(StreamPlace, RetracesTheLogsLastTransactionAndNoOther) {
-  EXPECT_EQ(StreamPlace(Lsn(100), Lsn(50), {Lsn(90), 7, true}).origin(), Lsn(90));
+TEST(StreamPosition, RetracesTheLogsLastTransactionAndNoOther) {
+  EXPECT_EQ(StreamPosition(Lsn(100), Lsn(50), {Lsn(90), 7, true}).origin(), Lsn(90));
   EXPECT_EQ(retrace(50, {{Lsn(90), 7}, {Lsn(100), 8}}), "no error");
   EXPECT_EQ(retrace(92, {}), "no error");
   for (const std::string& outcome :

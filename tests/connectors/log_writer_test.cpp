@@ -1,11 +1,12 @@
-#include "connectors/log_writer.h"
+#include "connectors/log/log_writer.h"
 
 #include <gmock/gmock.h>
 
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
 #include "broker/node.h"
-#include "schemas/mark_history.h"
-#include "schemas/topics.h"
+#include "stream/event_record.h"
+#include "stream/mark_history.h"
+#include "stream/topics.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 
@@ -16,34 +17,34 @@ using schemas::Lsn;
 using support::must;
 using testing::ElementsAre;
 
-TEST(Ledger, AMarkWaitsForItsOwnRecordsAndAllEarlierOnes) {
-  Ledger ledger({.origin = schemas::Origin()});
-  const uint32_t first = ledger.add_table("t", 2);
-  ledger.add_table("idle", 1);
-  const uintptr_t early = ledger.count_record(first);
-  ledger.seal(Lsn(8), 0);
-  const uintptr_t late = ledger.count_record(first + 1);
-  ledger.seal(Lsn(16), 0);
-  const uintptr_t unsealed = ledger.count_record(first + 1);
+TEST(MarkTracker, AMarkWaitsForItsOwnRecordsAndAllEarlierOnes) {
+  MarkTracker mark_tracker({.origin = stream::Origin()});
+  const uint32_t first = mark_tracker.add_table("t", 2);
+  mark_tracker.add_table("idle", 1);
+  const uintptr_t early = mark_tracker.count_record(first);
+  mark_tracker.seal(Lsn(8), 0);
+  const uintptr_t late = mark_tracker.count_record(first + 1);
+  mark_tracker.seal(Lsn(16), 0);
+  const uintptr_t unsealed = mark_tracker.count_record(first + 1);
 
-  ledger.delivered(late, 4);
-  ledger.delivered(unsealed, 5);
-  EXPECT_FALSE(ledger.take_ready());
-  ledger.delivered(early, 0);
-  const schemas::Mark checkpoint = ledger.take_ready().value().mark;
+  mark_tracker.delivered(late, 4);
+  mark_tracker.delivered(unsealed, 5);
+  EXPECT_FALSE(mark_tracker.take_ready());
+  mark_tracker.delivered(early, 0);
+  const stream::Mark checkpoint = mark_tracker.take_ready().value().mark;
   EXPECT_EQ(checkpoint.lsn, Lsn(16));
   EXPECT_THAT(checkpoint.tables.at("t").ends, ElementsAre(1, 5));
   EXPECT_TRUE(checkpoint.origin && checkpoint.tables.contains("idle"));
 
-  ledger.seal(Lsn(24), 0);
-  const schemas::Mark delta = ledger.take_ready().value().mark;
+  mark_tracker.seal(Lsn(24), 0);
+  const stream::Mark delta = mark_tracker.take_ready().value().mark;
   EXPECT_THAT(delta.tables.at("t").ends, ElementsAre(1, 6));
   EXPECT_FALSE(delta.origin || delta.tables.contains("idle"));
 }
 
 class Epochs : public testing::Test {
  protected:
-  Epochs() { must(schemas::create_source_topics(admin, "shop")); }
+  Epochs() { must(stream::create_source_topics(admin, "shop")); }
 
   std::unique_ptr<LogWriter> start() {
     auto writer = must(LogWriter::open(cluster, spec, {}));
@@ -64,7 +65,7 @@ class Epochs : public testing::Test {
     }
     ASSERT_TRUE(support::eventually([&] {
       must(writer.pump());
-      return must(admin.offset_at({table.topic, 0}, base::kafka::kLatest)) == total;
+      return must(admin.offset_at({table.topic, 0}, stream::kLatest)) == total;
     }));
   }
 
@@ -74,19 +75,18 @@ class Epochs : public testing::Test {
     return {};
   }
 
-  schemas::MarkState marks() {
-    return must(
-        schemas::read_marks(admin, reader, "shop", must(admin.offset_at(marks_partition, base::kafka::kLatest))));
+  stream::MarkState marks() {
+    return must(stream::read_marks(admin, reader, "shop", must(admin.offset_at(marks_partition, stream::kLatest))));
   }
 
   /// The commit LSNs of the records that the marks cover and that count.
   std::vector<uint64_t> committed() {
-    const schemas::MarkState state = marks();
+    const stream::MarkState state = marks();
     std::vector<uint64_t> found;
-    const base::kafka::TopicPartition place{table.topic, 0};
+    const stream::TopicPartition place{table.topic, 0};
     must(reader.scan({{place, 0}}, {{place, state.total().tables.at(table.topic).ends[0]}},
                      [&](const auto& message) -> base::Result<> {
-                       const schemas::Stamp stamp = must(schemas::Stamp::of(message));
+                       const schemas::Stamp stamp = must(stream::stamp_of(message));
                        if (!state.is_void(table.topic, 0, message.offset(), stamp.epoch))
                          found.push_back(stamp.position.lsn.value);
                        return {};
@@ -97,10 +97,10 @@ class Epochs : public testing::Test {
   base::TempDir folder = must(base::TempDir::create("waltide-test"));
   base::Address address = must(base::reserve_loopback_address());
   std::unique_ptr<broker::Node> node = must(broker::Node::start({folder.path(), address}));
-  base::kafka::Cluster cluster{address.text()};
-  base::kafka::Admin admin = must(base::kafka::Admin::connect(cluster));
-  base::kafka::Reader reader = must(base::kafka::Reader::connect(cluster));
-  base::kafka::TopicPartition marks_partition{schemas::marks_topic("shop"), 0};
+  stream::Cluster cluster{address.text()};
+  stream::Admin admin = must(stream::Admin::connect(cluster));
+  stream::Reader reader = must(stream::Reader::connect(cluster));
+  stream::TopicPartition marks_partition{stream::marks_topic("shop"), 0};
   SourceSpec spec{.pipeline = "store", .name = "shop", .partitions = 1};
   schemas::TableSchema table = support::small_table();
 };
@@ -143,18 +143,18 @@ TEST_F(Epochs, ANewRetentionReachesExistingTopicsAndLeavesTheirOtherSettings) {
   start();
   spec.retention_ms = 1234567;
   start();
-  const base::kafka::Settings settings = must(admin.topic_settings({&table.topic, 1})).at(table.topic);
+  const stream::Settings settings = must(admin.topic_settings({&table.topic, 1})).at(table.topic);
   EXPECT_EQ(settings.at("retention.ms"), "1234567");
-  EXPECT_EQ(settings.at("max.message.bytes"), std::to_string(base::kafka::kMaxRecordBytes));
+  EXPECT_EQ(settings.at("max.message.bytes"), std::to_string(stream::kMaxRecordBytes));
 }
 
 TEST_F(Epochs, TrimmingKeepsACheckpointToRecoverFrom) {
   spec.retention_ms = 1;
   auto writer = start();
-  const uint64_t last = 8 * (schemas::kCheckpointInterval + 50);
+  const uint64_t last = 8 * (stream::kCheckpointInterval + 50);
   for (uint64_t lsn = 16; lsn <= last; lsn += 8) must(mark(*writer, lsn));
   must(writer->trim_marks());
-  EXPECT_GT(must(admin.offset_at(marks_partition, base::kafka::kEarliest)), 0);
+  EXPECT_GT(must(admin.offset_at(marks_partition, stream::kEarliest)), 0);
   writer.reset();
   EXPECT_EQ(start()->durable_lsn(), Lsn(last));
 }

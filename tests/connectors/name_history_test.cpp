@@ -1,4 +1,4 @@
-#include "connectors/postgres/name_history.h"
+#include "connectors/postgres/catalog/name_history.h"
 
 #include <gmock/gmock.h>
 

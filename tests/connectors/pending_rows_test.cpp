@@ -1,4 +1,4 @@
-#include "connectors/pending_rows.h"
+#include "connectors/row_store/pending_rows.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "connectors/row_store.h"
+#include "connectors/row_store/row_store.h"
 
-#include "base/bulk_store.h"
-#include "base/temp_dir.h"
-#include "base/whole_file.h"
+#include "base/files/temp_dir.h"
+#include "base/files/whole_file.h"
+#include "base/storage/bulk_store.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
 #include "controller/raft_store.h"
 #include "tests/support/expect.h"
 #include "tests/support/manual_scheduler.h"

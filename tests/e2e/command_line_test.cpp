@@ -1,7 +1,7 @@
 #include <regex>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/e2e/rig.h"
 #include "tests/support/endpoint.h"
 #include "tests/support/json_schema.h"

@@ -48,7 +48,7 @@ class CompleteRows : public Rig {
     return text;
   }
 
-  base::kafka::Offsets offsets_;
+  stream::Offsets offsets_;
 };
 
 TEST_F(CompleteRows, UpdatesAndDeletesCarryTheWholeRowAndTheTableIsLeftAlone) {

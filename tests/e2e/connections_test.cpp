@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/e2e/stores.h"
 #include "tests/preload/levers.h"
 #include "tests/support/endpoint.h"

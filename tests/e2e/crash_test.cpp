@@ -3,7 +3,7 @@
 #include <set>
 #include <thread>
 
-#include "base/worker.h"
+#include "base/tasks/worker.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {

@@ -1,7 +1,7 @@
 #include <random>
 
-#include "base/kafka/admin.h"
-#include "base/kafka/producer.h"
+#include "stream/rdkafka/admin.h"
+#include "stream/rdkafka/producer.h"
 #include "tests/e2e/rig.h"
 #include "tests/support/endpoint.h"
 #include "tests/support/records.h"
@@ -169,10 +169,10 @@ TEST_F(DebeziumFormat, GoesOnInAnotherProgramsSlotAndTopicOnlyIfToldToAndWithout
   node.launch({"serve"});
   ASSERT_TRUE(eventually([&] { return node.get("/readyz").first == 200; }));
   {
-    const base::kafka::NewTopic topic{"eu.shop.public.notes", 1, 1, {{"retention.ms", "-1"}}};
-    const auto admin = must(base::kafka::Admin::connect({node.brokers()}));
+    const stream::NewTopic topic{"eu.shop.public.notes", 1, 1, {{"retention.ms", "-1"}}};
+    const auto admin = must(stream::Admin::connect({node.brokers()}));
     must(admin.create_topics({&topic, 1}));
-    const auto producer = must(base::kafka::Producer::connect({node.brokers()}));
+    const auto producer = must(stream::Producer::connect({node.brokers()}));
     for (int copy = 0; copy < 2; ++copy)
       must(producer->send_and_wait(must(producer->topic(topic.name)), {.value = R"({"op":"r","after":{"id":1}})"}));
     must(admin.delete_records_before({topic.name, 0}, 1));
@@ -208,9 +208,8 @@ TEST_F(DebeziumFormat, GoesOnInAnotherProgramsSlotAndTopicOnlyIfToldToAndWithout
   EXPECT_THAT(delivered, UnorderedElementsAre("2", "3"));
   EXPECT_TRUE(eventually([&] { return node.get("/v1/health").first == 200; })) << node.get("/v1/health").second;
   const std::string topic = "eu.shop.public.notes";
-  EXPECT_EQ(
-      must(must(base::kafka::Admin::connect({node.brokers()})).topic_settings({&topic, 1}))[topic]["retention.ms"],
-      "-1");
+  EXPECT_EQ(must(must(stream::Admin::connect({node.brokers()})).topic_settings({&topic, 1}))[topic]["retention.ms"],
+            "-1");
 }
 
 TEST_F(DebeziumFormat, StopsBeforeKeysOrTablesAreMixedUp) {

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/e2e/rig.h"
 #include "tests/preload/levers.h"
 #include "tests/support/endpoint.h"

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "schemas/notes.h"
+#include "stream/control_records.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {
@@ -26,17 +26,17 @@ class LostHistory : public Rig {
         "2");
   }
 
-  std::vector<schemas::Gap> gaps() {
-    const auto admin = must(base::kafka::Admin::connect({node.brokers()}));
-    const auto reader = must(base::kafka::Reader::connect({node.brokers()}));
-    return schemas::find_gaps(must(schemas::ControlLog::open(admin, reader)), "shop");
+  std::vector<stream::Gap> gaps() {
+    const auto admin = must(stream::Admin::connect({node.brokers()}));
+    const auto reader = must(stream::Reader::connect({node.brokers()}));
+    return stream::find_gaps(must(stream::ControlLog::open(admin, reader)), "shop");
   }
 
   void expect_repair(const std::string& reason) {
     sync();
     node.await_state("shop", "streaming");
     EXPECT_THAT(node.log(), HasSubstr("copying every table again, because " + reason));
-    const std::vector<schemas::Gap> found = gaps();
+    const std::vector<stream::Gap> found = gaps();
     ASSERT_EQ(found.size(), 1);
     EXPECT_THAT(found[0].tables, testing::Contains(schemas::TableName{"public", "notes"}));
     EXPECT_TRUE(began_ms_ <= found[0].from_ms && found[0].from_ms < found[0].to_ms);

@@ -1,7 +1,7 @@
 #include <filesystem>
 
-#include "base/encoding.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/encoding.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {

@@ -1,4 +1,4 @@
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {

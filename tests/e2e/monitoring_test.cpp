@@ -1,8 +1,8 @@
 #include <regex>
 #include <thread>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/e2e/rig.h"
 #include "tests/support/checkout.h"
 #include "tests/support/endpoint.h"

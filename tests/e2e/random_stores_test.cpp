@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/e2e/random_workload.h"
 #include "tests/e2e/stores.h"
 

@@ -1,7 +1,7 @@
 #include <filesystem>
 
-#include "base/kafka/admin.h"
-#include "base/text.h"
+#include "base/text/text.h"
+#include "stream/rdkafka/admin.h"
 #include "tests/e2e/random_workload.h"
 #include "tests/e2e/rig.h"
 
@@ -14,7 +14,7 @@ using base::Json;
 constexpr const char* kCopyKeys = ", exclude_tables: [audit.*], copy: {workers: 3, rate_limit: 900}";
 
 /// Follows the topics as a consumer would, and checks each old row against the key's last event and the database's own.
-class Historian {
+class ChangeHistory {
  public:
   /// Takes in the events since the last call. If `complete`, the tables without schema changes must lack no value.
   void review(const std::string& brokers, Database& source, bool complete) {
@@ -24,7 +24,7 @@ class Historian {
       Json old = must(Json::parse(rows.view(row, 1)));
       truths_[rows.text(row, 0) + " " + old["id"].text()].push_back(std::move(old));
     }
-    for (const auto& [topic, info] : must(must(base::kafka::Admin::connect({brokers})).topics())) {
+    for (const auto& [topic, info] : must(must(stream::Admin::connect({brokers})).topics())) {
       if (!topic.starts_with("shop.public.") || topic.ends_with("heartbeat")) continue;
       for (const LoggedEvent& event : read_topic(brokers, topic, &offsets_)) {
         take(topic.substr(topic.rfind('.') + 1), event, complete);
@@ -84,7 +84,7 @@ class Historian {
     after.is_null() ? void(partition.rows.erase(event.key)) : void(partition.rows[event.key] = after);
   }
 
-  base::kafka::Offsets offsets_;
+  stream::Offsets offsets_;
   std::map<std::string, std::vector<Json>> truths_;
   std::map<std::pair<std::string, int32_t>, Partition> partitions_;
 };
@@ -137,7 +137,7 @@ TEST_F(Random, ChangesSchemaChangesCopiesAndKillsLeaveATrueLogAndAnEqualReplica)
   target_extras = RandomWorkload::tables_that_go();
   source_keys = kCopyKeys;
   launch();
-  Historian historian;
+  ChangeHistory historian;
   for (int round = 0; round < 4 || base::now() < end; ++round) {
     const bool loses_state = round % 4 >= 2;
     workload.start();

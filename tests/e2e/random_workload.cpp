@@ -1,7 +1,7 @@
 #include "tests/e2e/random_workload.h"
 
-#include "base/encoding.h"
-#include "base/worker.h"
+#include "base/tasks/worker.h"
+#include "base/text/encoding.h"
 #include "tests/support/expect.h"
 
 namespace e2e {
@@ -210,8 +210,8 @@ RandomWorkload::RandomWorkload(std::string url, uint64_t seed) : url_(std::move(
   database(kSchema);
 }
 
-support::Extras RandomWorkload::tables_that_go() {
-  support::Extras extras;
+support::SchemaObjects RandomWorkload::tables_that_go() {
+  support::SchemaObjects extras;
   for (const std::string table : {"heir", "spare_0", "spare_1"}) {
     std::string keys = "*seen_";
     base::append_hex(keys, base::sha256("store.replica shop.public." + table).substr(0, 8));

@@ -1,6 +1,6 @@
 
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {
@@ -25,7 +25,7 @@ TEST_F(Resync, MendsAReplicaWithoutEmptyingItAndMarksEveryEvent) {
   start();
   sync();
   target("insert into notes values (0, 'stray'); update notes set body = 'wrong' where id = 600");
-  base::kafka::Offsets offsets;
+  stream::Offsets offsets;
   read_topic(node.brokers(), "shop.public.notes", &offsets);
 
   const base::Finished asked = resync({"shop", "--table", "notes"});

@@ -2,28 +2,29 @@
 
 #include <algorithm>
 
-#include "base/kafka/admin.h"
-#include "base/kafka/reader.h"
+#include "stream/event_record.h"
+#include "stream/rdkafka/admin.h"
+#include "stream/rdkafka/reader.h"
 
 namespace e2e {
 
-std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::string& topic, base::kafka::Offsets* read) {
-  const auto admin = must(base::kafka::Admin::connect({brokers}));
-  base::kafka::Offsets starts;
-  base::kafka::Offsets latest;
+std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::string& topic, stream::Offsets* read) {
+  const auto admin = must(stream::Admin::connect({brokers}));
+  stream::Offsets starts;
+  stream::Offsets latest;
   const int32_t partitions = must(admin.topics()).at(topic).partitions;
   for (int32_t partition = 0; partition < partitions; ++partition) {
     starts[{topic, partition}] = read == nullptr ? 0 : (*read)[{topic, partition}];
-    latest[{topic, partition}] = base::kafka::kLatest;
+    latest[{topic, partition}] = stream::kLatest;
   }
   std::vector<LoggedEvent> events;
-  const auto reader = must(base::kafka::Reader::connect(
+  const auto reader = must(stream::Reader::connect(
       {brokers}, {{"queued.max.messages.kbytes", "1000000"}, {"queued.min.messages", "10000000"}}));
-  must(reader.scan(starts, must(admin.offsets_at(latest)), [&](const base::kafka::Message& message) -> base::Result<> {
+  must(reader.scan(starts, must(admin.offsets_at(latest)), [&](const stream::Message& message) -> base::Result<> {
     if (read != nullptr) (*read)[{topic, message.partition()}] = message.offset() + 1;
-    events.push_back(
-        {message.partition(), message.offset(), std::string(message.key()), must(base::Json::parse(message.value())),
-         std::string(message.header(schemas::kPositionHeader).value()), must(schemas::Stamp::of(message))});
+    events.push_back({message.partition(), message.offset(), std::string(message.key()),
+                      must(base::Json::parse(message.value())),
+                      std::string(message.header(schemas::kPositionHeader).value()), must(stream::stamp_of(message))});
     return {};
   }));
   std::ranges::sort(events, {}, [](const LoggedEvent& event) { return std::pair(event.partition, event.offset); });

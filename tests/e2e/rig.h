@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "schemas/event.h"
+#include "stream/rdkafka/types.h"
 #include "tests/support/database.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"
@@ -29,7 +30,7 @@ struct LoggedEvent {
 /// All that a table's topic holds, a partition at a time. With `read`, only what follows those offsets, which it moves
 /// on.
 std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::string& topic,
-                                    base::kafka::Offsets* read = nullptr);
+                                    stream::Offsets* read = nullptr);
 
 /// A server with the databases `shop` and `replica`, and a node for the pipeline "store" between them.
 class Rig : public testing::Test {
@@ -63,7 +64,7 @@ class Rig : public testing::Test {
   std::string replica_keys;
   std::string more_sinks;
   /// The tables and columns that sync() accepts in the target, though the source lacks them.
-  support::Extras target_extras;
+  support::SchemaObjects target_extras;
 };
 
 }  // namespace e2e

@@ -1,4 +1,4 @@
-#include "base/kafka/admin.h"
+#include "stream/rdkafka/admin.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {
@@ -190,8 +190,8 @@ TEST_F(SchemaChange, ATypeGainsFieldsButIsNeverLeftNarrowerThanTheSources) {
 TEST_F(SchemaChange, AKillBetweenTheRowsOfANewShapeAndTheirMarkLosesNoValue) {
   source("insert into items select n, repeat(md5(n::text), 200) from generate_series(3, 1000) n");
   follow({});
-  const auto admin = must(base::kafka::Admin::connect({node.brokers()}));
-  const auto end = [&] { return must(admin.offset_at({"shop.public.items", 0}, base::kafka::kLatest)); };
+  const auto admin = must(stream::Admin::connect({node.brokers()}));
+  const auto end = [&] { return must(admin.offset_at({"shop.public.items", 0}, stream::kLatest)); };
   const int64_t before = end();
   source("alter table items add stock int default 7");
   // The mark follows within milliseconds, so this does not pause between looks.

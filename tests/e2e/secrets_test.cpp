@@ -1,6 +1,6 @@
 #include <regex>
 
-#include "base/encoding.h"
+#include "base/text/encoding.h"
 #include "tests/e2e/stores.h"
 #include "tests/support/endpoint.h"
 

@@ -2,8 +2,8 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include "base/encoding.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/encoding.h"
 #include "tests/e2e/stores.h"
 #include "tests/support/certificates.h"
 #include "tests/support/made_once.h"

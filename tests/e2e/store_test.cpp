@@ -2,8 +2,8 @@
 #include <random>
 #include <thread>
 
-#include "base/text.h"
-#include "base/worker.h"
+#include "base/tasks/worker.h"
+#include "base/text/text.h"
 #include "tests/e2e/stores.h"
 
 namespace e2e {

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <sqlite3.h>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/support/checkout.h"
 #include "tests/support/endpoint.h"
 #include "tests/support/expect.h"

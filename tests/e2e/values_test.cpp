@@ -1,4 +1,4 @@
-#include "base/kafka/producer.h"
+#include "stream/rdkafka/producer.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {
@@ -249,7 +249,7 @@ TEST_F(Values, EventsHaveTheDocumentedShape) {
     story.push_back(
         fmt::format("{} {} {} {}", event.op(), event.key, event.value["before"].dump(), event.value["after"].dump()));
     if (!event.key.empty()) {
-      EXPECT_EQ(event.partition, base::kafka::partition_for(event.key, 3));
+      EXPECT_EQ(event.partition, schemas::partition_for(event.key, 3));
     }
   }
   const auto mug = [](int id, int stock) {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/fuzz/targets.h"
 
 namespace {

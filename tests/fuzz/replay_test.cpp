@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/checkout.h"
 #include "tests/support/expect.h"

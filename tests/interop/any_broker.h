@@ -13,7 +13,7 @@ class AnyBroker {
 
   explicit AnyBroker(Kind kind) {
     if (kind == Kind::kKafka) {
-      kafka_.emplace(base::kafka::Settings{{"auto.create.topics.enable", "false"}});
+      kafka_.emplace(stream::Settings{{"auto.create.topics.enable", "false"}});
       return;
     }
     waltide_.emplace().launch({"serve"});

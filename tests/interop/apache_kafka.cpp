@@ -1,7 +1,7 @@
 #include "tests/interop/apache_kafka.h"
 
-#include "base/kafka/admin.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "stream/rdkafka/admin.h"
 #include "tests/interop/peers.h"
 #include "tests/support/expect.h"
 
@@ -22,9 +22,9 @@ std::string replaced(std::string text, std::string_view mark, uint16_t port) {
 
 }  // namespace
 
-ApacheKafka::ApacheKafka(const base::kafka::Settings& settings)
+ApacheKafka::ApacheKafka(const stream::Settings& settings)
     : folder_(must(base::TempDir::create("waltide-kafka"))), listen_(must(base::reserve_loopback_address())) {
-  base::kafka::Settings all = settings;
+  stream::Settings all = settings;
   all.insert({
       {"process.roles", "broker,controller"},
       {"node.id", "1"},
@@ -61,7 +61,7 @@ void ApacheKafka::start() {
   process_.emplace(
       must(base::Process::start({java_command("kafka.Kafka", {properties()}, {kQuietStart}), {}, {}, file, file})));
   // It takes requests only once its controller has let it lead.
-  const auto admin = must(base::kafka::Admin::connect(cluster(), base::Seconds(1)));
+  const auto admin = must(stream::Admin::connect(cluster(), base::Seconds(1)));
   const auto settled = [&] { return admin.topics() || process_->wait({}); };
   if (!support::eventually(settled, base::Seconds(180)) || process_->wait({})) {
     throw std::runtime_error("Kafka did not start:\n" + log());

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "base/address.h"
-#include "base/kafka/types.h"
-#include "base/process.h"
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
+#include "base/net/address.h"
+#include "base/tasks/process.h"
+#include "stream/rdkafka/types.h"
 
 namespace interop {
 
@@ -14,7 +14,7 @@ class ApacheKafka {
  public:
   /// Returns once it serves clients. `settings` go on top of those in server.properties, where {port} in a value
   /// stands for the port of brokers(), and {controller} for that of the CONTROLLER listener.
-  explicit ApacheKafka(const base::kafka::Settings& settings = {});
+  explicit ApacheKafka(const stream::Settings& settings = {});
   /// Prints the log if the test has failed, or WALTIDE_LOG is set.
   ~ApacheKafka();
 
@@ -25,7 +25,7 @@ class ApacheKafka {
 
   [[nodiscard]] const base::Address& address() const { return listen_; }
   [[nodiscard]] std::string brokers() const { return listen_.text(); }
-  [[nodiscard]] base::kafka::Cluster cluster() const { return {brokers()}; }
+  [[nodiscard]] stream::Cluster cluster() const { return {brokers()}; }
   [[nodiscard]] std::string log() const;
 
  private:

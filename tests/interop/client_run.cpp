@@ -1,7 +1,7 @@
 #include "tests/interop/client_run.h"
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "broker/log/batch.h"
 #include "broker/protocol/cluster_messages.h"
 #include "broker/protocol/record_messages.h"

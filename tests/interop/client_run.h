@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "base/address.h"
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
+#include "base/net/address.h"
 #include "tests/interop/peers.h"
 
 /// Each client library has a small driver, which is run as DRIVER BROKERS COMMAND and prints a line for each fact. It

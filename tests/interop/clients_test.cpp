@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "base/kafka/group_admin.h"
-#include "base/text.h"
+#include "base/text/text.h"
+#include "stream/rdkafka/group_admin.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/interop/client_run.h"
 
@@ -148,18 +148,16 @@ class Clients : public testing::TestWithParam<Case> {
     EXPECT_EQ(run({"manage"}),
               fmt::format("brokers {}\npartitions 3\nretention 3600000\ngroup readers\nstate Empty\ncommitted {}\n",
                           nodes, records));
-    const auto admin = must(base::kafka::Admin::connect(cluster.brokers(), kPatience));
+    const auto admin = must(stream::Admin::connect(cluster.brokers(), kPatience));
     EXPECT_EQ(must(admin.topics()).at("orders").partitions, 4);
     EXPECT_EQ(must(admin.topic_settings(Words{"orders"})).at("orders").at("retention.ms"), "7200000");
-    EXPECT_EQ(must(admin.offset_at({"orders", 0}, base::kafka::kEarliest)), library.deletes_records_and_groups ? 1 : 0);
+    EXPECT_EQ(must(admin.offset_at({"orders", 0}, stream::kEarliest)), library.deletes_records_and_groups ? 1 : 0);
     run({"remove"});
     EXPECT_FALSE(must(admin.topics()).contains("orders"));
     EXPECT_EQ(must(groups().list()).empty(), library.deletes_records_and_groups);
   }
 
-  base::kafka::GroupAdmin groups() const {
-    return must(base::kafka::GroupAdmin::connect(cluster.brokers(), kPatience));
-  }
+  stream::GroupAdmin groups() const { return must(stream::GroupAdmin::connect(cluster.brokers(), kPatience)); }
 
   const Library& library = *std::get<0>(GetParam());
   const int nodes = std::get<1>(GetParam());

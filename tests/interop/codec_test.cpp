@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "base/encoding.h"
+#include "base/text/encoding.h"
 #include "broker/handlers/api.h"
 #include "tests/broker/every_request.h"
 #include "tests/interop/peers.h"

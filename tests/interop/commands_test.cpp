@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "schemas/table.h"
 #include "tests/interop/any_broker.h"
 #include "tests/interop/peers.h"

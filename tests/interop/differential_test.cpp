@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/interop/any_broker.h"
 #include "tests/interop/peers.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/process.h"
+#include "base/tasks/process.h"
 
 /// Other people's programs, which scripts/peers installs.
 namespace interop {

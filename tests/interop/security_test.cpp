@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/cluster_rig/secured.h"
 #include "tests/interop/peers.h"
 

@@ -1,5 +1,5 @@
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/e2e/rig.h"
 #include "tests/interop/apache_kafka.h"
 #include "tests/interop/peers.h"
@@ -137,12 +137,12 @@ TEST_F(TheirBroker, IsReachedThroughSaslAndTls) {
       {"ssl.truststore.type", "PEM"},
       {"ssl.truststore.location", certificates.ca()},
   });
-  const base::kafka::Settings client = {{"security.protocol", "SASL_SSL"},
-                                        {"sasl.mechanism", "PLAIN"},
-                                        {"sasl.username", "cdc"},
-                                        {"ssl.ca.location", certificates.ca()},
-                                        {"ssl.key.location", certificates.key()},
-                                        {"ssl.certificate.location", certificates.cert()}};
+  const stream::Settings client = {{"security.protocol", "SASL_SSL"},
+                                   {"sasl.mechanism", "PLAIN"},
+                                   {"sasl.username", "cdc"},
+                                   {"ssl.ca.location", certificates.ca()},
+                                   {"ssl.key.location", certificates.key()},
+                                   {"ssl.certificate.location", certificates.cert()}};
   const support::Endpoint hook;
   more_sinks = fmt::format("  hook: {{from: shop.heartbeat, webhook: '{}'}}\nkafka:\n  sasl.password: ${{SECRET}}\n",
                            hook.url());

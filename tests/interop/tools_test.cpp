@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "base/kafka/group_admin.h"
-#include "base/kafka/producer.h"
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
+#include "stream/rdkafka/group_admin.h"
+#include "stream/rdkafka/producer.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/interop/peers.h"
 
@@ -41,7 +41,7 @@ class KafkaTools : public testing::Test {
   }
 
   void write(const std::string& topic, int count, const std::string& value = "v") const {
-    const auto producer = must(base::kafka::Producer::connect(cluster.brokers(), {}, {{"compression.type", "none"}}));
+    const auto producer = must(stream::Producer::connect(cluster.brokers(), {}, {{"compression.type", "none"}}));
     while (count-- > 0)
       must(producer->send_and_wait(must(producer->topic(topic)), {.value = value}, base::Seconds(60)));
   }
@@ -77,7 +77,7 @@ TEST_F(KafkaTools, WriteReadAndManageAGroup) {
   EXPECT_EQ(run(tool, "--list"), "reports\n");
   EXPECT_THAT(run(tool, "--describe --group reports"), ContainsRegex("reports +carts +0 +2 +3 +1 "));
   run(tool, "--reset-offsets --group reports --topic carts --shift-by -1 --execute");
-  const auto groups = must(base::kafka::GroupAdmin::connect(cluster.brokers(), base::Seconds(60)));
+  const auto groups = must(stream::GroupAdmin::connect(cluster.brokers(), base::Seconds(60)));
   EXPECT_EQ(must(groups.describe("reports")).value().lag(), 2);
   run(tool, "--delete-offsets --group reports --topic carts");
   EXPECT_THAT(must(groups.describe("reports")).value().partitions, testing::IsEmpty());
@@ -133,8 +133,7 @@ TEST_F(KafkaTools, DescribeTheCluster) {
 TEST_F(KafkaTools, AnswerWhatWebUisAskAtTheirStart) {
   cluster.create_topic({"carts", 2});
   write("carts", 3);
-  must(must(base::kafka::GroupAdmin::connect(cluster.brokers(), base::Seconds(60)))
-           .seek("reports", {{{"carts", 0}, 2}}));
+  must(must(stream::GroupAdmin::connect(cluster.brokers(), base::Seconds(60))).seek("reports", {{{"carts", 0}, 2}}));
   const base::Finished shown = must(base::run_command({own_java_command("WebUi", {cluster.brokers().brokers})}));
   EXPECT_EQ(shown.output,
             "brokers [1, 2, 3] may [CREATE, ALTER, DESCRIBE, CLUSTER_ACTION, DESCRIBE_CONFIGS, ALTER_CONFIGS, "

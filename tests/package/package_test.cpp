@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/support/checkout.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "schemas/debezium/connect_schema.h"
-#include "schemas/debezium/encoder.h"
-#include "schemas/debezium/values.h"
-#include "schemas/event_decoder.h"
+#include "schemas/formats/debezium/connect_schema.h"
+#include "schemas/formats/debezium/encoder.h"
+#include "schemas/formats/debezium/values.h"
+#include "schemas/formats/waltide/event_decoder.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 
@@ -130,17 +130,16 @@ class DebeziumRecords : public testing::Test {
     if (!before.empty()) event.before = old_row;
     if (!after.empty()) event.after = wal.after;
     std::vector<std::string> lines;
-    must(Encoder(table, format, "shop", "db")
-             .encode(event, 0, [&](const Stamp& stamp, const base::kafka::Record& record) {
-               lines.push_back(fmt::format("{} {} {}", stamp.position.sub, record.key,
-                                           stamp.tombstone ? "tombstone" : describe(record)));
-               EXPECT_EQ(record.value.empty(), stamp.tombstone);
-               return base::Result<>();
-             }));
+    must(Encoder(table, format, "shop", "db").encode(event, 0, [&](const Stamp& stamp, const schemas::Record& record) {
+      lines.push_back(
+          fmt::format("{} {} {}", stamp.position.sub, record.key, stamp.tombstone ? "tombstone" : describe(record)));
+      EXPECT_EQ(record.value.empty(), stamp.tombstone);
+      return base::Result<>();
+    }));
     return lines;
   }
 
-  std::string describe(const base::kafka::Record& record) {
+  std::string describe(const schemas::Record& record) {
     const Json whole = must(Json::parse(record.value));
     const Json& value = format.value_schemas ? whole["payload"] : whole;
     base::Arena arena;
@@ -167,8 +166,8 @@ TEST_F(DebeziumRecords, AnUpdateShowsWhatTheWalHasWhileHooksSeeMore) {
 }
 
 TEST_F(DebeziumRecords, AKeyChangeIsThreeAndAMadeUpValueIsNeverTakenForARealOne) {
-  table.extras =
-      std::vector<TableExtra>{{TableExtra::Kind::kNotNull, "a"}, {TableExtra::Kind::kDefault, "b", "'-5'::integer"}};
+  table.extras = std::vector<SchemaObject>{{SchemaObject::Kind::kNotNull, "a"},
+                                           {SchemaObject::Kind::kDefault, "b", "'-5'::integer"}};
   EXPECT_THAT(encode(Op::kUpdate, "1??", "234", "1??"),
               ElementsAre(R"(0 {"id":1} d {"id":1,"a":0,"b":-5} null | 1?? )", R"(1 {"id":1} tombstone)",
                           R"(2 {"id":2} c null {"id":2,"a":3,"b":4} | 1?? 234)"));
@@ -196,7 +195,8 @@ TEST_F(DebeziumRecords, AKeylessTableHasNoKeysAndTruncatesAreOptional) {
 
 TEST_F(DebeziumRecords, AKeysBytesOutlastANewDefaultButNotANewMode) {
   format.key_schemas = true;
-  table.extras = std::vector<TableExtra>{{TableExtra::Kind::kDefault, "id", "nextval('public.t_id_seq'::regclass)"}};
+  table.extras =
+      std::vector<SchemaObject>{{SchemaObject::Kind::kDefault, "id", "nextval('public.t_id_seq'::regclass)"}};
   table.debezium = key_record(table, format, nullptr);
   EXPECT_EQ(Encoder(table, format, "shop", "db").key_of(small_row("7--")),
             R"({"schema":{"type":"struct","fields":[{"type":"int32","optional":false,"default":0,"field":"id"}],)"

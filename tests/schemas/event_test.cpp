@@ -3,8 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "schemas/copy_text.h"
-#include "schemas/event_decoder.h"
-#include "schemas/topics.h"
+#include "schemas/formats/waltide/event_decoder.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 
@@ -99,14 +98,6 @@ TEST(TableSchema, SurvivesEncodingAndRefusesANewerFormat) {
   table.types = {{UserType::Kind::kComposite, "public", "pair", {"x", "integer"}}};
   EXPECT_EQ(must(decode_schema(encode_schema(table))), table);
   EXPECT_THAT(support::error_of(decode_schema(R"({"format":4})")), HasSubstr("newer Waltide"));
-}
-
-TEST(Topics, NeverCollideAndAlwaysFit) {
-  EXPECT_EQ(table_topic("shop", {"public", "order_items"}), "shop.public.order_items");
-  EXPECT_EQ(table_topic("shop", {"a.b", "c-2e"}), "shop.a-2eb.c-2d2e");
-  const std::string spaces(63, ' ');
-  EXPECT_EQ(table_topic("shop", {spaces, spaces + "a"}).size(), 249);
-  EXPECT_NE(table_topic("shop", {spaces, spaces + "a"}), table_topic("shop", {spaces, spaces + "b"}));
 }
 
 TEST(CopyText, TellsNullFromEveryText) {

@@ -1,6 +1,6 @@
 #include "tests/sim/cluster.h"
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/sim/history.h"
 
 namespace sim {

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/sim/scenario.h"
 
 namespace {

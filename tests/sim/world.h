@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/scheduler.h"
+#include "base/tasks/scheduler.h"
 
 /// A whole cluster in one thread: the production logic, on simulated time, disks and networks. A seed fixes all of it.
 namespace sim {

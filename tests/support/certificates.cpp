@@ -1,6 +1,6 @@
 #include "tests/support/certificates.h"
 
-#include "base/process.h"
+#include "base/tasks/process.h"
 #include "tests/support/expect.h"
 
 namespace support {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
 
 namespace support {
 

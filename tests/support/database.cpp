@@ -59,7 +59,7 @@ std::string Database::value_or_error(const std::string& sql) {
 }
 
 std::string leftover(const std::vector<std::string>& source, const std::vector<std::string>& target,
-                     const Extras& extras) {
+                     const SchemaObjects& extras) {
   const std::set<std::string> wanted(source.begin(), source.end());
   for (const std::string& name : std::set(target.begin(), target.end())) {
     const std::string table = name.substr(0, name.rfind('.'));
@@ -71,7 +71,7 @@ std::string leftover(const std::vector<std::string>& source, const std::vector<s
   return "";
 }
 
-std::string difference(Database& source, Database& target, const Extras& extras) {
+std::string difference(Database& source, Database& target, const SchemaObjects& extras) {
   const base::pg::Rows tables = source(R"(
     select c.oid::regclass, format('select count(*) || '' rows, hash '' || coalesce(sum(hashtextextended(md5(convert_to(row(%s)::text, ''UTF8'')), 1)), 0) from %s %I.%I',
       (select string_agg(quote_ident(attname), ',' order by attnum) from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped),

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "base/postgres.h"
-#include "base/scratch_postgres.h"
+#include "base/postgres/connection.h"
+#include "base/postgres/scratch_postgres.h"
 
 namespace support {
 
@@ -34,15 +34,15 @@ std::unique_ptr<base::ScratchPostgres> start_shop_server();
 
 /// What a target may have that the source has not: a table by its name, and a column as TABLE.COLUMN. Names are the
 /// target's, without the schema `public`, and may have the wildcard `*`.
-using Extras = std::set<std::string>;
+using SchemaObjects = std::set<std::string>;
 
 /// Names the first table or column of `target` that neither `source` nor `extras` has. Empty if there is none.
 std::string leftover(const std::vector<std::string>& source, const std::vector<std::string>& target,
-                     const Extras& extras);
+                     const SchemaObjects& extras);
 
 /// Names the first of the source's tables whose rows the target does not have exactly, or else the first table or
 /// column that is left over in the target. Empty if there is none.
-std::string difference(Database& source, Database& target, const Extras& extras = {});
+std::string difference(Database& source, Database& target, const SchemaObjects& extras = {});
 
 /// The command that runs pgbench on a database.
 base::Command pgbench(const std::string& url, std::vector<std::string> arguments);

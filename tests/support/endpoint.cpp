@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/support/expect.h"
 
 namespace support {

@@ -4,7 +4,7 @@
 #include <random>
 #include <thread>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 namespace support {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/json.h"
-#include "base/process.h"
-#include "base/temp_dir.h"
-#include "base/whole_file.h"
+#include "base/files/temp_dir.h"
+#include "base/files/whole_file.h"
+#include "base/tasks/process.h"
+#include "base/text/json.h"
 #include "tests/support/expect.h"
 
 namespace support {

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <sys/file.h>
 
-#include "base/descriptor.h"
+#include "base/files/descriptor.h"
 #include "tests/support/waltide.h"
 
 namespace support {

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "base/scheduler.h"
+#include "base/tasks/scheduler.h"
 
 namespace support {
 

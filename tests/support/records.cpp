@@ -1,23 +1,23 @@
 #include "tests/support/records.h"
 
-#include "base/kafka/admin.h"
-#include "base/kafka/reader.h"
+#include "stream/rdkafka/admin.h"
+#include "stream/rdkafka/reader.h"
 #include "tests/support/expect.h"
 
 namespace support {
 
 std::vector<DebeziumRecord> read_debezium_topic(const std::string& brokers, const std::string& topic) {
-  const auto admin = must(base::kafka::Admin::connect({brokers}, base::Seconds(30)));
-  base::kafka::Offsets earliest;
-  base::kafka::Offsets latest;
+  const auto admin = must(stream::Admin::connect({brokers}, base::Seconds(30)));
+  stream::Offsets earliest;
+  stream::Offsets latest;
   const int32_t partitions = must(admin.topics())[topic].partitions;
   if (partitions == 0) return {};
   for (int32_t partition = 0; partition < partitions; ++partition) {
-    earliest[{topic, partition}] = base::kafka::kEarliest;
-    latest[{topic, partition}] = base::kafka::kLatest;
+    earliest[{topic, partition}] = stream::kEarliest;
+    latest[{topic, partition}] = stream::kLatest;
   }
   std::vector<std::vector<DebeziumRecord>> by_partition(partitions);
-  const auto take = [&](const base::kafka::Message& message) -> base::Result<> {
+  const auto take = [&](const stream::Message& message) -> base::Result<> {
     DebeziumRecord record{message.partition(), std::string(message.key())};
     if (message.value().data() != nullptr) record.value = must(base::Json::parse(message.value()));
     for (const char* name : {"__debezium.newkey", "__debezium.oldkey", "__debezium.context.connectorLogicalName",
@@ -28,7 +28,7 @@ std::vector<DebeziumRecord> read_debezium_topic(const std::string& brokers, cons
     by_partition[message.partition()].push_back(std::move(record));
     return {};
   };
-  const auto reader = must(base::kafka::Reader::connect({brokers}));
+  const auto reader = must(stream::Reader::connect({brokers}));
   must(reader.scan(must(admin.offsets_at(earliest)), must(admin.offsets_at(latest)), take));
   std::vector<DebeziumRecord> records;
   for (std::vector<DebeziumRecord>& some : by_partition) std::ranges::move(some, std::back_inserter(records));

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/json.h"
-#include "base/kafka/types.h"
+#include "base/text/json.h"
+#include "stream/rdkafka/types.h"
 
 namespace support {
 

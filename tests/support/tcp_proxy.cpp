@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "base/worker.h"
+#include "base/tasks/worker.h"
 #include "tests/support/expect.h"
 
 namespace support {

@@ -2,7 +2,7 @@
 
 #include <httplib.h>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/support/expect.h"
 
 namespace support {

@@ -2,10 +2,10 @@
 
 #include <csignal>
 
-#include "base/address.h"
-#include "base/json.h"
-#include "base/process.h"
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
+#include "base/net/address.h"
+#include "base/tasks/process.h"
+#include "base/text/json.h"
 
 namespace support {
 

@@ -7,8 +7,8 @@
 #include <random>
 
 #include "base/bytes.h"
-#include "base/kafka/producer.h"
-#include "base/kafka/reader.h"
+#include "stream/rdkafka/producer.h"
+#include "stream/rdkafka/reader.h"
 #include "tests/bench/support/brokers.h"
 #include "tests/bench/support/measure.h"
 #include "tests/cluster_rig/traffic.h"
@@ -17,7 +17,6 @@
 namespace bench {
 namespace {
 
-namespace kafka = base::kafka;
 using support::must;
 
 constexpr int32_t kPartitions = 6;
@@ -34,21 +33,22 @@ struct Pace {
   double cpu = 0;
 };
 
-void create_topic(const Brokers& brokers, const kafka::NewTopic& topic) {
-  const auto admin = must(kafka::Admin::connect(brokers.cluster(), base::Seconds(30)));
+void create_topic(const Brokers& brokers, const stream::NewTopic& topic) {
+  const auto admin = must(stream::Admin::connect(brokers.cluster(), base::Seconds(30)));
   must(admin.create_topics({&topic, 1}));
-  kafka::Offsets ends;
-  for (int32_t partition = 0; partition < topic.partitions; ++partition) ends[{topic.name, partition}] = kafka::kLatest;
+  stream::Offsets ends;
+  for (int32_t partition = 0; partition < topic.partitions; ++partition)
+    ends[{topic.name, partition}] = stream::kLatest;
   await("the topic's leaders", [&] { return admin.offsets_at(ends).has_value(); });
 }
 
-void produce(const kafka::Cluster& cluster, const std::string& name, const Load& load) {
+void produce(const stream::Cluster& cluster, const std::string& name, const Load& load) {
   std::string value(load.record_bytes, ' ');
   std::ranges::generate(value, std::minstd_rand());
   int64_t delivered = 0;
-  const auto producer =
-      must(kafka::Producer::connect(cluster, [&](uintptr_t, int64_t) { ++delivered; }, {{"compression.type", "none"}}));
-  const kafka::Producer::Topic topic = must(producer->topic(name));
+  const auto producer = must(
+      stream::Producer::connect(cluster, [&](uintptr_t, int64_t) { ++delivered; }, {{"compression.type", "none"}}));
+  const stream::Producer::Topic topic = must(producer->topic(name));
   for (int64_t sent = 0; delivered < load.records; must(producer->poll(base::Millis(5)))) {
     for (; sent < load.records; ++sent) {
       base::store_be(value.data(), sent);
@@ -58,22 +58,22 @@ void produce(const kafka::Cluster& cluster, const std::string& name, const Load&
 }
 
 /// Throws unless every record is there once, in order.
-void fetch(const kafka::Cluster& cluster, const std::string& name, const Load& load) {
-  kafka::Offsets starts;
+void fetch(const stream::Cluster& cluster, const std::string& name, const Load& load) {
+  stream::Offsets starts;
   for (int32_t partition = 0; partition < kPartitions; ++partition) starts[{name, partition}] = 0;
   // A client whose queue is full pauses, which would hide the brokers' pace.
-  const auto reader = must(kafka::Reader::connect(
+  const auto reader = must(stream::Reader::connect(
       cluster, {{"queued.max.messages.kbytes", "1000000"}, {"queued.min.messages", "10000000"}}));
   const auto stream = must(reader.open(starts));
   for (int64_t read = 0; read < load.records; ++read) {
-    const kafka::Message record = must(stream->next(base::Seconds(30)));
+    const stream::Message record = must(stream->next(base::Seconds(30)));
     if (!record || base::load_be<int64_t>(record.value().data()) != record.offset() * kPartitions + record.partition())
       throw std::runtime_error("a record is missing or out of place");
   }
 }
 
 /// For producing, and for fetching.
-std::array<Pace, 2> exercise(const Brokers& brokers, const Load& load, const kafka::Settings& settings = {}) {
+std::array<Pace, 2> exercise(const Brokers& brokers, const Load& load, const stream::Settings& settings = {}) {
   static int topics = 0;
   const std::string name = fmt::format("load{}", ++topics);
   create_topic(brokers, {name, kPartitions, load.replicas, settings});

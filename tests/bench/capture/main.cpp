@@ -7,9 +7,9 @@
 #include <cmath>
 #include <thread>
 
-#include "base/kafka/reader.h"
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
+#include "stream/rdkafka/reader.h"
 #include "tests/bench/capture/readers.h"
 #include "tests/bench/support/measure.h"
 #include "tests/bench/support/workloads.h"
@@ -18,7 +18,6 @@
 namespace bench {
 namespace {
 
-namespace kafka = base::kafka;
 using support::Database;
 using support::must;
 using Contenders = std::vector<std::pair<std::string, std::unique_ptr<Capturer>>>;
@@ -36,17 +35,17 @@ struct Source {
 };
 
 /// How many records each of the workload's tables has in the log. Nothing if the brokers do not say.
-std::optional<std::map<std::string, int64_t>> count_records(const kafka::Admin& admin, const std::string& prefix,
+std::optional<std::map<std::string, int64_t>> count_records(const stream::Admin& admin, const std::string& prefix,
                                                             const Workload& workload) {
   const auto topics = admin.topics();
   if (!topics) return std::nullopt;
   std::map<std::string, int64_t> counts;
-  kafka::Offsets latest;
+  stream::Offsets latest;
   for (const auto& [table, changes] : workload.changes) {
     counts[table] = 0;
     const auto topic = topics->find(fmt::format("{}.public.{}", prefix, table));
     for (int32_t partition = 0; topic != topics->end() && partition < topic->second.partitions; ++partition)
-      latest[{topic->first, partition}] = kafka::kLatest;
+      latest[{topic->first, partition}] = stream::kLatest;
   }
   const auto ends = admin.offsets_at(latest);
   if (!ends) return std::nullopt;
@@ -60,7 +59,7 @@ std::vector<double> time_backlog(Capturer& capturer, const Workload& workload,
   const double cpu_before = capturer.is_resident() ? cpu_seconds(capturer.processes()) : 0;
   base::Instant started = base::now();
   capturer.start();
-  const auto admin = must(kafka::Admin::connect(capturer.cluster()));
+  const auto admin = must(stream::Admin::connect(capturer.cluster()));
   std::map<std::string, int64_t> gained;
   await("the backlog", [&] {
     std::this_thread::sleep_for(base::Millis(10));
@@ -129,16 +128,16 @@ std::vector<double> time_deliveries(Capturer& capturer, int64_t seconds) {
   capturer.prepare(source.database);
   capturer.start();
   source.database("insert into ticks (sent_us) values (0)");
-  const auto admin = must(kafka::Admin::connect(capturer.cluster()));
+  const auto admin = must(stream::Admin::connect(capturer.cluster()));
   const std::string topic = capturer.prefix() + ".public.ticks";
   await("the first event", [&] {
     return count_records(admin, capturer.prefix(), {.changes = {{"ticks", 1}}}) ==
            std::map<std::string, int64_t>{{"ticks", 1}};
   });
-  kafka::Offsets starts;
+  stream::Offsets starts;
   const int32_t partitions = must(admin.topics()).at(topic).partitions;
   for (int32_t partition = 0; partition < partitions; ++partition) starts[{topic, partition}] = 0;
-  const auto reader = must(kafka::Reader::connect(capturer.cluster(), {{"fetch.wait.max.ms", "500"}}));
+  const auto reader = must(stream::Reader::connect(capturer.cluster(), {{"fetch.wait.max.ms", "500"}}));
   const auto stream = must(reader.open(starts));
   must(stream->next(base::Seconds(30)));
 
@@ -151,7 +150,7 @@ std::vector<double> time_deliveries(Capturer& capturer, int64_t seconds) {
   });
   std::vector<double> delays;
   for (int64_t read = 0; read < count; ++read) {
-    const kafka::Message event = must(stream->next(base::Seconds(30)));
+    const stream::Message event = must(stream->next(base::Seconds(30)));
     if (!event) throw std::runtime_error("an event did not arrive");
     constexpr std::string_view kField = R"("sent_us":)";
     const int64_t sent = std::strtoll(

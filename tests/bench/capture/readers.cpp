@@ -2,7 +2,7 @@
 
 #include <httplib.h>
 
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
 #include "tests/bench/support/measure.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"
@@ -29,7 +29,7 @@ class WaltideRun : public Capturer {
 
   void start() override { node_->launch({"run", file_}); }
   void stop() override { node_->end(); }
-  [[nodiscard]] base::kafka::Cluster cluster() const override { return {node_->brokers()}; }
+  [[nodiscard]] stream::Cluster cluster() const override { return {node_->brokers()}; }
   [[nodiscard]] std::string prefix() const override { return "shop"; }
   [[nodiscard]] std::vector<pid_t> processes() const override { return {node_->pid()}; }
   [[nodiscard]] bool is_resident() const override { return false; }
@@ -62,16 +62,16 @@ class DebeziumConnector : public Capturer {
                             {"snapshot.mode", "no_data"}});
     if (tuned_) {
       for (const auto& [key, value] :
-           base::kafka::Settings{{"max.batch.size", "16384"},
-                                 {"max.queue.size", "65536"},
-                                 {"poll.interval.ms", "5"},
-                                 {"key.converter", "org.apache.kafka.connect.json.JsonConverter"},
-                                 {"key.converter.schemas.enable", "false"},
-                                 {"value.converter", "org.apache.kafka.connect.json.JsonConverter"},
-                                 {"value.converter.schemas.enable", "false"},
-                                 {"producer.override.batch.size", "524288"},
-                                 {"producer.override.linger.ms", "1"},
-                                 {"producer.override.compression.type", "lz4"}}) {
+           stream::Settings{{"max.batch.size", "16384"},
+                            {"max.queue.size", "65536"},
+                            {"poll.interval.ms", "5"},
+                            {"key.converter", "org.apache.kafka.connect.json.JsonConverter"},
+                            {"key.converter.schemas.enable", "false"},
+                            {"value.converter", "org.apache.kafka.connect.json.JsonConverter"},
+                            {"value.converter.schemas.enable", "false"},
+                            {"producer.override.batch.size", "524288"},
+                            {"producer.override.linger.ms", "1"},
+                            {"producer.override.compression.type", "lz4"}}) {
         config_.set(key, value);
       }
     }
@@ -87,7 +87,7 @@ class DebeziumConnector : public Capturer {
 
   void start() override { stack_.call("PUT", path() + "/config", config_); }
   void stop() override { stack_.call("DELETE", path()); }
-  [[nodiscard]] base::kafka::Cluster cluster() const override { return stack_.kafka().cluster(); }
+  [[nodiscard]] stream::Cluster cluster() const override { return stack_.kafka().cluster(); }
   [[nodiscard]] std::string prefix() const override { return name_; }
   [[nodiscard]] std::vector<pid_t> processes() const override {
     return {stack_.worker(), stack_.kafka().processes()[0]};

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/bench/cluster/benchmarks.h"
 #include "tests/cluster_rig/chaos.h"
 #include "tests/support/expect.h"

@@ -4,10 +4,10 @@
 #include <numeric>
 #include <sstream>
 
-#include "base/kafka/producer.h"
-#include "base/kafka/reader.h"
-#include "base/whole_file.h"
-#include "base/worker.h"
+#include "base/files/whole_file.h"
+#include "base/tasks/worker.h"
+#include "stream/rdkafka/producer.h"
+#include "stream/rdkafka/reader.h"
 #include "tests/bench/cluster/benchmarks.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/cluster_rig/traffic.h"
@@ -16,7 +16,6 @@ namespace bench {
 namespace {
 
 using namespace rig;
-namespace kafka = base::kafka;
 using base::Json;
 
 double seconds_of(auto duration) { return std::chrono::duration<double>(duration).count(); }
@@ -74,20 +73,20 @@ size_t count_in_logs(const LocalCluster& cluster, std::string_view text) {
   return count;
 }
 
-void flood(const std::stop_token& stop, const kafka::Cluster& brokers, int32_t partitions,
+void flood(const std::stop_token& stop, const stream::Cluster& brokers, int32_t partitions,
            std::atomic<int64_t>& written) {
   const std::string value(200, 'x');
-  const auto producer = must(kafka::Producer::connect(brokers, [&](uintptr_t, int64_t) { ++written; }));
-  const kafka::Producer::Topic topic = must(producer->topic("flood"));
+  const auto producer = must(stream::Producer::connect(brokers, [&](uintptr_t, int64_t) { ++written; }));
+  const stream::Producer::Topic topic = must(producer->topic("flood"));
   for (int64_t n = 0; !stop.stop_requested(); must(producer->poll(base::Millis(1)))) {
     while (must(producer->send(topic, {static_cast<int32_t>(n % partitions), std::to_string(n), value}, 0))) ++n;
   }
 }
 
-void drain(const std::stop_token& stop, const kafka::Cluster& brokers, int32_t partitions) {
-  kafka::Offsets starts;
-  for (int32_t index = 0; index < partitions; ++index) starts[{"flood", index}] = kafka::kEarliest;
-  const auto reader = must(kafka::Reader::connect(brokers, {{"auto.offset.reset", "latest"}}));
+void drain(const std::stop_token& stop, const stream::Cluster& brokers, int32_t partitions) {
+  stream::Offsets starts;
+  for (int32_t index = 0; index < partitions; ++index) starts[{"flood", index}] = stream::kEarliest;
+  const auto reader = must(stream::Reader::connect(brokers, {{"auto.offset.reset", "latest"}}));
   for (const auto stream = must(reader.open(starts)); !stop.stop_requested();)
     std::ignore = stream->next(base::Millis(100));
 }
@@ -159,7 +158,7 @@ void load(const Size& size) {
   const auto [idle_before, all_before] = machine_ticks();
   std::atomic<int64_t> written = 0;
   {
-    const kafka::Cluster brokers = cluster.brokers();
+    const stream::Cluster brokers = cluster.brokers();
     std::vector<std::jthread> clients;
     for (int pair = 0; pair < 2; ++pair) {
       clients.emplace_back([&](const std::stop_token& stop) { flood(stop, brokers, kPartitions, written); });
@@ -193,8 +192,8 @@ void partitions(const Size& size) {
   });
   report("Writing a first record to each", [&] {
     int32_t left = each * kTopics;
-    const auto producer = must(kafka::Producer::connect(cluster.brokers(), [&](uintptr_t, int64_t) { --left; },
-                                                        {{"socket.timeout.ms", "60000"}}));
+    const auto producer = must(stream::Producer::connect(cluster.brokers(), [&](uintptr_t, int64_t) { --left; },
+                                                         {{"socket.timeout.ms", "60000"}}));
     for (int32_t n = 0; n < each * kTopics; ++n)
       must(producer->send(must(producer->topic(fmt::format("t{}", n / each))), {n % each, "k", "v"}, 0));
     while (left > 0) must(producer->poll(base::Millis(100)));

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "base/worker.h"
+#include "base/tasks/worker.h"
 #include "broker/protocol/record_messages.h"
 #include "tests/bench/support/measure.h"
 #include "tests/bench/support/workloads.h"

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "base/http_client.h"
-#include "base/scratch_postgres.h"
-#include "base/text.h"
+#include "base/net/http_client.h"
+#include "base/postgres/scratch_postgres.h"
+#include "base/text/text.h"
 #include "tests/support/database.h"
 #include "tests/support/endpoint.h"
 #include "tests/support/expect.h"

@@ -3,14 +3,14 @@
 #include <benchmark/benchmark.h>
 
 #include "base/bytes.h"
-#include "base/crc32c.h"
-#include "base/json.h"
+#include "base/crypto/crc32c.h"
+#include "base/text/json.h"
 #include "broker/log/admission.h"
-#include "connectors/postgres/pgoutput.h"
-#include "connectors/row_versions.h"
+#include "connectors/postgres/wal/pgoutput.h"
+#include "connectors/row_store/row_versions.h"
+#include "rules/rule.h"
 #include "schemas/copy_text.h"
-#include "schemas/event_decoder.h"
-#include "sinks/rules/rule.h"
+#include "schemas/formats/waltide/event_decoder.h"
 #include "tests/support/expect.h"
 
 namespace {
@@ -137,7 +137,7 @@ void decode_event(benchmark::State& state) {
 }
 
 void test_rule(benchmark::State& state) {
-  const auto rule = must(must(sinks::Rule::parse("status = 'new' and total > 100")).bind(orders()));
+  const auto rule = must(must(rules::Rule::parse("status = 'new' and total > 100")).bind(orders()));
   while (state.KeepRunning()) benchmark::DoNotOptimize(rule.test({.after = kRow}).matches);
 }
 

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/support/database.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <deque>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/bench/support/measure.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"
@@ -12,7 +12,7 @@
 namespace bench {
 namespace {
 
-using base::kafka::Settings;
+using stream::Settings;
 using support::must;
 
 std::vector<std::string> reserve_voters(int nodes) {
@@ -121,10 +121,10 @@ void Brokers::start_node(int index) {
 void Brokers::await_node(int index) const {
   // A new client each time, since one that has been refused waits before it tries again.
   await("a broker",
-        [&] { return must(base::kafka::Admin::connect({addresses()[index]}, base::Millis(40))).topics().has_value(); });
+        [&] { return must(stream::Admin::connect({addresses()[index]}, base::Millis(40))).topics().has_value(); });
 }
 
-base::kafka::Cluster Brokers::cluster() const { return {base::join(addresses(), ",")}; }
+stream::Cluster Brokers::cluster() const { return {base::join(addresses(), ",")}; }
 
 base::Command java_server(const std::vector<std::string>& heap, const std::string& main_class,
                           const std::string& properties, const std::filesystem::path& log) {

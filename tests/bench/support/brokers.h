@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "base/kafka/admin.h"
-#include "base/process.h"
+#include "base/tasks/process.h"
+#include "stream/rdkafka/admin.h"
 
 namespace bench {
 
@@ -20,7 +20,7 @@ class Brokers {
   void start_node(int index);
   virtual void kill_node(int index) = 0;
 
-  [[nodiscard]] base::kafka::Cluster cluster() const;
+  [[nodiscard]] stream::Cluster cluster() const;
   [[nodiscard]] virtual std::vector<pid_t> processes() const = 0;
 
  protected:
@@ -38,6 +38,6 @@ base::Command java_server(const std::vector<std::string>& heap, const std::strin
 /// The folder of a peer that scripts/peers has installed.
 std::filesystem::path peer_folder(const std::string& name);
 
-void write_properties(const std::filesystem::path& file, const base::kafka::Settings& settings);
+void write_properties(const std::filesystem::path& file, const stream::Settings& settings);
 
 }  // namespace bench

@@ -6,8 +6,8 @@
 #include <sstream>
 #include <thread>
 
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/text/text.h"
 #include "tests/support/expect.h"
 
 namespace bench {

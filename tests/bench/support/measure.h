@@ -5,8 +5,8 @@
 #include <set>
 #include <span>
 
-#include "base/process.h"
-#include "base/scratch_postgres.h"
+#include "base/postgres/scratch_postgres.h"
+#include "base/tasks/process.h"
 
 /// What the benchmark drivers share.
 namespace bench {

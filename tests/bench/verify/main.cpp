@@ -1,7 +1,7 @@
 // Measures how long verify takes to find one changed row, beside the copy of its table. docs/performance.md describes
 // the method.
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/e2e/stores.h"
 
 namespace {

@@ -2,7 +2,7 @@
 // written in a form that reads as the same.
 
 #include "base/assert.h"
-#include "base/stored.h"
+#include "base/storage/stored.h"
 #include "broker/cluster/envelope.h"
 #include "controller/metadata/metadata.h"
 #include "tests/fuzz/targets.h"

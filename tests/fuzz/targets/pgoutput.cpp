@@ -1,6 +1,6 @@
 // One message of PostgreSQL's logical replication. The cells of a row must lie within it.
 
-#include "connectors/postgres/pgoutput.h"
+#include "connectors/postgres/wal/pgoutput.h"
 
 #include "base/assert.h"
 #include "tests/fuzz/targets.h"

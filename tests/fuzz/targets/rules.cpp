@@ -1,16 +1,16 @@
 // A rule. It is refused as a mistake of the user's, or else it answers for each change, and never as its negation does.
 
 #include "base/assert.h"
-#include "sinks/rules/rule.h"
+#include "rules/rule.h"
 #include "tests/fuzz/targets.h"
 #include "tests/fuzz/targets/sample_table.h"
 
 namespace fuzz {
 namespace {
 
-base::Result<sinks::rules::BoundRule> bound(std::string_view text) {
+base::Result<rules::BoundRule> bound(std::string_view text) {
   static const schemas::TableSchema kTable = sample_table();
-  WT_ASSIGN(const sinks::Rule rule, sinks::Rule::parse(text));
+  WT_ASSIGN(const rules::Rule rule, rules::Rule::parse(text));
   return rule.bind(kTable);
 }
 
@@ -19,7 +19,7 @@ void run(std::string_view input) {
   WT_ASSERT(rule || rule.error().kind == base::ErrorKind::kUsage);
   if (!rule) return;
   const auto negation = bound(fmt::format("not ({}\n)", input));
-  for (const sinks::rules::Change& change : sample_changes()) {
+  for (const rules::Change& change : sample_changes()) {
     const bool matches = rule->test(change).matches;
     WT_ASSERT(!matches || !negation || !negation->test(change).matches);
     if (change.op == schemas::Op::kUpdate) std::ignore = rule->is_untouched_by(change);

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "sinks/rules/change.h"
+#include "rules/change.h"
 
 /// A table with a column of each kind, and changes to it, for rules and templates to work on.
 namespace fuzz {
@@ -47,11 +47,11 @@ inline auto sample_changes() {
                                      Cell::of("infinity"),
                                      Cell::of("{}")};
   static constexpr Cells kKeyOnly = {Cell::of("0")};
-  return std::to_array<sinks::rules::Change>({{Op::kInsert, {}, kPlain, "e1"},
-                                              {Op::kUpdate, kPlain, kExtreme, "e2"},
-                                              {Op::kUpdate, {}, kKeyOnly, "e3"},
-                                              {Op::kDelete, kExtreme, {}, "e4"},
-                                              {Op::kTruncate, {}, {}, "e5"}});
+  return std::to_array<rules::Change>({{Op::kInsert, {}, kPlain, "e1"},
+                                       {Op::kUpdate, kPlain, kExtreme, "e2"},
+                                       {Op::kUpdate, {}, kKeyOnly, "e3"},
+                                       {Op::kDelete, kExtreme, {}, "e4"},
+                                       {Op::kTruncate, {}, {}, "e5"}});
 }
 
 }  // namespace fuzz

@@ -1,8 +1,8 @@
 // A template. If it passes as one of JSON, then whatever it gives must be JSON.
 
 #include "base/assert.h"
-#include "base/json.h"
-#include "sinks/rules/template.h"
+#include "base/text/json.h"
+#include "rules/template.h"
 #include "tests/fuzz/targets.h"
 #include "tests/fuzz/targets/sample_table.h"
 
@@ -11,13 +11,13 @@ namespace {
 
 void run(std::string_view input) {
   static const schemas::TableSchema kTable = sample_table();
-  const auto parsed = sinks::Template::parse(input);
+  const auto parsed = rules::Template::parse(input);
   WT_ASSERT(parsed || parsed.error().kind == base::ErrorKind::kUsage);
   if (!parsed) return;
   const bool is_json = parsed->check_json().has_value();
   const auto bound = parsed->bind(kTable);
   if (!bound) return;
-  for (const sinks::rules::Change& change : sample_changes()) {
+  for (const rules::Change& change : sample_changes()) {
     std::ignore = bound->render_text(change, [](std::string& out, std::string_view text) { out += text; });
     if (!is_json) continue;
     const base::Result<std::string> json = bound->render_json(change);

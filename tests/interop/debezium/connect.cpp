@@ -1,8 +1,8 @@
 #include "tests/interop/debezium/connect.h"
 
-#include "base/http_client.h"
-#include "base/text.h"
-#include "base/whole_file.h"
+#include "base/files/whole_file.h"
+#include "base/net/http_client.h"
+#include "base/text/text.h"
 #include "tests/interop/peers.h"
 #include "tests/support/expect.h"
 
@@ -85,7 +85,7 @@ Json ConnectWorker::call(const std::string& method, const std::string& path, con
   return Json::parse(reply.body).value_or(Json());
 }
 
-void ConnectWorker::create(const std::string& name, const base::kafka::Settings& settings) {
+void ConnectWorker::create(const std::string& name, const stream::Settings& settings) {
   Json config = Json::object();
   for (const auto& [key, value] : settings) config.set(key, value);
   call("PUT", "/connectors/" + name + "/config", config);
@@ -119,7 +119,7 @@ std::string password_of(const base::ScratchPostgres& server) {
   return url.substr(start, end - start);
 }
 
-base::kafka::Settings debezium_settings(const base::ScratchPostgres& server, const std::string& name) {
+stream::Settings debezium_settings(const base::ScratchPostgres& server, const std::string& name) {
   return {{"connector.class", "io.debezium.connector.postgresql.PostgresConnector"},
           {"database.hostname", server.address().host},
           {"database.port", std::to_string(server.address().port)},

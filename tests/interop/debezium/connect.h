@@ -1,11 +1,11 @@
 #pragma once
 
-#include "base/address.h"
-#include "base/json.h"
-#include "base/kafka/types.h"
-#include "base/process.h"
-#include "base/scratch_postgres.h"
-#include "base/temp_dir.h"
+#include "base/files/temp_dir.h"
+#include "base/net/address.h"
+#include "base/postgres/scratch_postgres.h"
+#include "base/tasks/process.h"
+#include "base/text/json.h"
+#include "stream/rdkafka/types.h"
 #include "tests/support/database.h"
 
 namespace interop {
@@ -19,7 +19,7 @@ class ConnectWorker {
   ~ConnectWorker();
 
   /// Creates a connector, and waits until its task runs.
-  void create(const std::string& name, const base::kafka::Settings& settings);
+  void create(const std::string& name, const stream::Settings& settings);
   /// Throws unless the REST API answers with success in time. It cannot while the worker starts or rebalances.
   base::Json call(const std::string& method, const std::string& path, const base::Json& body = {});
   /// Like kill -9.
@@ -34,7 +34,7 @@ class ConnectWorker {
 };
 
 /// The settings of a Debezium connector for database shop, with `name` as its slot and the prefix of its topics.
-base::kafka::Settings debezium_settings(const base::ScratchPostgres& server, const std::string& name);
+stream::Settings debezium_settings(const base::ScratchPostgres& server, const std::string& name);
 
 /// The text of a file in this folder.
 std::string debezium_fixture(const std::string& name);

@@ -1,0 +1,101 @@
+#include "app/api/component_control.h"
+
+#include <algorithm>
+
+#include "app/runtime/status/component_status.h"
+
+namespace app {
+namespace {
+
+using base::Json;
+using base::Result;
+
+/// Outlasts the membership of a worker whose process has died.
+constexpr base::Seconds kStopPatience{20};
+constexpr base::Seconds kStartPatience{5};
+constexpr base::Millis kLookAgain{20};
+
+bool all_obey(const Supervisor& supervisor, const Supervisor::Snapshot& snapshot, const std::string& id,
+              int64_t offset) {
+  return snapshot.notes_end > offset &&
+         std::ranges::all_of(entries_for(id, snapshot, supervisor.options().node),
+                             [&](const auto& entry) { return entry.second["obeyed"].integer() > offset; });
+}
+
+/// Posts the note, and waits until this process and every node that reports have obeyed it.
+Result<> order(Supervisor& supervisor, const Component& part, bool paused) {
+  const Json::Member note[] = {{pause_key(part), Json::object({{"paused", paused}})}};
+  WT_ASSIGN(const int64_t offset, stream::write_control_records(supervisor.cluster(), note));
+  WT_ASSIGN(const bool obeyed,
+            await(kStopPatience, [&] { return all_obey(supervisor, supervisor.snapshot(), part.id(), offset); }));
+  if (obeyed) return {};
+  return base::transient("the request is recorded, but a worker is slow to stop").fix("watch `waltide status`");
+}
+
+/// Whether the part's group has a member in another process.
+Result<bool> runs_elsewhere(const stream::Admin& admin, const std::string& instance, const Component& part) {
+  WT_ASSIGN(const std::vector<std::string> members, admin.group_members(part.spec.group()));
+  // A static member stays on the list for a while after it has stopped.
+  const auto is_ours = [&](const std::string& id) {
+    return !instance.empty() && (id.starts_with(instance + "-") || id.starts_with(instance + "."));
+  };
+  return !std::ranges::all_of(members, is_ours);
+}
+
+}  // namespace
+
+Result<bool> await(base::Millis patience, const std::function<Result<bool>()>& done) {
+  for (const base::Instant deadline = base::now() + patience;; std::this_thread::sleep_for(kLookAgain)) {
+    WT_ASSIGN(const bool is_done, done());
+    if (is_done || base::now() > deadline) return is_done;
+  }
+}
+
+Result<> pause_part(Supervisor& supervisor, const Component& part) {
+  WT_TRY(order(supervisor, part, true));
+  const stream::Cluster cluster = supervisor.cluster();
+  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
+  const auto has_stopped = [&]() -> Result<bool> {
+    WT_ASSIGN(const bool running, runs_elsewhere(admin, cluster.instance, part));
+    return !running;
+  };
+  WT_ASSIGN(const bool stopped, await(kStopPatience, has_stopped));
+  if (stopped) return {};
+  return base::transient("the pause is recorded, but group {} still has a member", part.spec.group())
+      .fix("look at the other processes that run it");
+}
+
+Result<> resume_part(Supervisor& supervisor, const Component& part) {
+  WT_TRY(order(supervisor, part, false));
+  const stream::Cluster cluster = supervisor.cluster();
+  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
+  const auto is_under_way = [&]() -> Result<bool> {
+    const auto entries = entries_for(part.id(), supervisor.snapshot(), supervisor.options().node);
+    if (entries.empty()) return runs_elsewhere(admin, cluster.instance, part);
+    return std::ranges::any_of(entries, [](const auto& entry) { return entry.second["state"].text() != "starting"; });
+  };
+  WT_TRY(await(kStartPatience, is_under_way));
+  return {};
+}
+
+bool await_applied(Supervisor& supervisor, int64_t offset, const Outline& parts,
+                   const std::vector<std::string>& removed) {
+  const auto has_taken_effect = [&] {
+    const Supervisor::Snapshot snapshot = supervisor.snapshot();
+    const auto entries = [&](const std::string& id) { return entries_for(id, snapshot, supervisor.options().node); };
+    const auto runs = [&](const Component& part) {
+      return all_obey(supervisor, snapshot, part.id(), offset) &&
+             std::ranges::any_of(entries(part.id()),
+                                 [](const auto& entry) { return entry.second["placed"].boolean(); });
+    };
+    const auto is_gone = [&](const std::string& id) {
+      // A file that a node was started with takes over again.
+      const auto is_it = [&](const ComponentSpec& member) { return member.part.id() == id; };
+      return entries(id).empty() || std::ranges::any_of(*snapshot.members, is_it);
+    };
+    return snapshot.notes_end > offset && std::ranges::all_of(parts, runs) && std::ranges::all_of(removed, is_gone);
+  };
+  return await(kStopPatience, has_taken_effect).value_or(false);
+}
+
+}  // namespace app

@@ -1,0 +1,151 @@
+#include "app/api/component_routes.h"
+
+#include "app/api/component_control.h"
+#include "app/api/resync.h"
+#include "app/http/request_keys.h"
+#include "app/pipeline/units.h"
+#include "app/runtime/status/component_status.h"
+#include "sinks/hook/admin/hook_admin.h"
+
+namespace app {
+namespace {
+
+using base::Json;
+using base::Result;
+using sinks::hook::HookAdmin;
+
+constexpr base::Seconds kAcceptPatience{5};
+constexpr size_t kListedLetters = 1000;
+
+/// A member to act on. A node that lacks a sink's settings acts with a stand-in.
+struct Subject {
+  Component part;
+  Sink sink;
+  bool is_stand_in = false;
+
+  [[nodiscard]] const std::string& name() const { return part.spec.name; }
+};
+
+Result<std::unique_ptr<HookAdmin>> open_hook_admin(const Supervisor& supervisor, const Subject& subject) {
+  if (const auto* hook = std::get_if<sinks::HookOptions>(&subject.sink.target)) {
+    return HookAdmin::open(supervisor.cluster(), subject.sink.spec, *hook);
+  }
+  return base::bad_usage("{} {} is not a webhook or Slack sink", subject.part.kind(), subject.name())
+      .fix("name one that is; to copy tables into a database again, use `waltide resync`");
+}
+
+Result<Json> resync(Supervisor& supervisor, const Subject& subject, const Json& request) {
+  if (!subject.part.is_source()) {
+    const std::vector<std::string> sources = subject.part.spec.sources();
+    return base::bad_usage("{} is a sink", subject.name())
+        .fix("{}", sources.empty() ? "to send its records again, use `waltide replay`"
+                                   : "name its source, " + sources.front());
+  }
+  if (request.has("tables") && request["tables"].type() != Json::Type::kArray)
+    return base::bad_usage("`tables` is not a list");
+  return resync_tables(supervisor.cluster(), subject.name(), request["tables"].texts());
+}
+
+Result<Json> pause(Supervisor& supervisor, const Subject& subject, const Json& /*request*/) {
+  WT_TRY(pause_part(supervisor, subject.part));
+  return Json::object({{"name", subject.name()}, {"kind", subject.part.kind()}, {"paused", true}});
+}
+
+/// As the sink's workers see them.
+Json open_gaps(Supervisor& supervisor, const Component& part) {
+  for (const auto& [node, entry] : entries_for(part.id(), supervisor.snapshot(), supervisor.options().node)) {
+    if (!entry["gaps"].items().empty()) return entry["gaps"];
+  }
+  return Json::array();
+}
+
+Result<Json> accept_gaps(Supervisor& supervisor, const Subject& subject) {
+  WT_ASSIGN(const auto hook_admin, open_hook_admin(supervisor, subject));
+  WT_ASSIGN(const std::vector<sinks::hook::Gap> gaps, hook_admin->accept_gaps());
+  Json accepted = Json::array();
+  for (const sinks::hook::Gap& gap : gaps) accepted.push(gap.json());
+  WT_TRY(await(kAcceptPatience, [&] { return open_gaps(supervisor, subject.part).items().empty(); }));
+  return accepted;
+}
+
+Result<Json> resume(Supervisor& supervisor, const Subject& subject, const Json& request) {
+  Json answer = Json::object({{"name", subject.name()}, {"kind", subject.part.kind()}, {"paused", false}});
+  if (request["accept_gap"].boolean() && subject.part.is_hook()) {
+    WT_ASSIGN(Json accepted, accept_gaps(supervisor, subject));
+    answer.set("accepted_gaps", std::move(accepted));
+  }
+  WT_TRY(resume_part(supervisor, subject.part));
+  answer.set("open_gaps", open_gaps(supervisor, subject.part));
+  return answer;
+}
+
+Result<int64_t> since_of(const Json& request) {
+  const Json& since = request["since"];
+  if (since.type() == Json::Type::kNumber) return since.integer();
+  if (since.text() == "start" || since.text() == "earliest" || since.text() == "beginning") return 0;
+  Result<int64_t> moment = parse_moment(since.text(), base::unix_ms());
+  if (!moment) moment.error().fix += ", or start";
+  return moment;
+}
+
+Result<Json> count_replay(Supervisor& supervisor, const Subject& subject, const Json& request) {
+  WT_ASSIGN(const int64_t since_ms, since_of(request));
+  WT_ASSIGN(const auto hook_admin, open_hook_admin(supervisor, subject));
+  WT_ASSIGN(const HookAdmin::ReplayCount count, hook_admin->count_replay(since_ms));
+  return Json::object({{"name", subject.name()},
+                       {"since_ms", since_ms},
+                       {"events", count.events},
+                       {"exact", count.exact && !subject.is_stand_in}});
+}
+
+Result<Json> replay(Supervisor& supervisor, const Subject& subject, const Json& request) {
+  WT_ASSIGN(const int64_t since_ms, since_of(request));
+  WT_ASSIGN(const auto hook_admin, open_hook_admin(supervisor, subject));
+  WT_TRY(hook_admin->replay(since_ms));
+  return Json::object({{"name", subject.name()}, {"since_ms", since_ms}});
+}
+
+Result<Json> list_dead(Supervisor& supervisor, const Subject& subject, const Json& request) {
+  WT_ASSIGN(const auto hook_admin, open_hook_admin(supervisor, subject));
+  WT_ASSIGN(HookAdmin::Letters letters,
+            hook_admin->list_dead(request.has("limit") ? request["limit"].unsigned_integer() : kListedLetters));
+  return Json::object(
+      {{"name", subject.name()}, {"total", letters.total}, {"letters", Json::array(std::move(letters.oldest))}});
+}
+
+template <Result<int64_t> (HookAdmin::*kSettle)(const std::set<std::string>&)>
+Result<Json> settle_dead(Supervisor& supervisor, const Subject& subject, const Json& request) {
+  if (request.has("ids") && request["ids"].type() != Json::Type::kArray) return base::bad_usage("ids must be a list");
+  // Two retries at once would each send the same letter.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  WT_ASSIGN(const auto hook_admin, open_hook_admin(supervisor, subject));
+  const std::vector<std::string> ids = request["ids"].texts();
+  WT_ASSIGN(const int64_t count, (*hook_admin.*kSettle)({ids.begin(), ids.end()}));
+  return Json::object({{"name", subject.name()}, {"count", count}});
+}
+
+}  // namespace
+
+void add_supervisor_actions(HttpServer::Routes& routes, Supervisor& supervisor) {
+  const auto add = [&](const char* path, Result<Json> (*act)(Supervisor&, const Subject&, const Json&),
+                       std::vector<std::string> keys, const std::vector<std::string>& switches = {}) {
+    keys.emplace_back("name");
+    routes.post[path] = action([&supervisor, act, keys, switches](const Json& request) -> Result<Json> {
+      WT_TRY(expect_keys(request, keys, switches));
+      WT_ASSIGN(const ComponentSpec member, find_member(supervisor.snapshot(), request["name"].text()));
+      return act(supervisor, {member.part, member.sink.value_or(member.part.stand_in()), !member.sink}, request);
+    });
+  };
+  routes.needs["/v1/replay/count"] = routes.needs["/v1/dead/list"] = HttpServer::Right::kRead;
+  add("/v1/resync", resync, {"tables"});
+  add("/v1/pause", pause, {});
+  add("/v1/resume", resume, {}, {"accept_gap"});
+  add("/v1/replay/count", count_replay, {"since"});
+  add("/v1/replay", replay, {"since"});
+  add("/v1/dead/list", list_dead, {"limit"});
+  add("/v1/dead/retry", settle_dead<&HookAdmin::retry_dead>, {"ids"});
+  add("/v1/dead/drop", settle_dead<&HookAdmin::drop_dead>, {"ids"});
+}
+
+}  // namespace app

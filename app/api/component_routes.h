@@ -1,0 +1,11 @@
+#pragma once
+
+#include "app/http/http_server.h"
+#include "app/runtime/supervisor/supervisor.h"
+
+namespace app {
+
+/// Adds the routes through which operators steer sources and sinks. `supervisor` must outlive the server.
+void add_supervisor_actions(HttpServer::Routes& routes, Supervisor& supervisor);
+
+}  // namespace app

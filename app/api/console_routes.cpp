@@ -1,0 +1,63 @@
+#include "app/api/console_routes.h"
+
+#include <atomic>
+
+#include "app/api/files.h"
+#include "app/api/topics/groups.h"
+#include "app/api/topics/topics.h"
+#include "base/text/text.h"
+
+namespace app {
+namespace {
+
+using base::Json;
+using base::Result;
+
+/// Brokers that do not answer must not tie up the threads that health checks need.
+constexpr ptrdiff_t kMaxAtOnce = 8;
+
+class Turnstile {
+ public:
+  explicit Turnstile(Lookout::FindCluster find) : lookout_(std::move(find)) {}
+
+  Result<Json> serve(const std::function<Result<Json>(Lookout&)>& answer) {
+    if (busy_.fetch_add(1) >= kMaxAtOnce) {
+      --busy_;
+      return base::transient("{} requests are already waiting for the brokers", kMaxAtOnce)
+          .fix("try again in a moment");
+    }
+    Result<Json> answered = answer(lookout_);
+    --busy_;
+    return answered;
+  }
+
+ private:
+  Lookout lookout_;
+  std::atomic<ptrdiff_t> busy_ = 0;
+};
+
+}  // namespace
+
+HttpServer::Routes with_console(HttpServer::Routes routes, Lookout::FindCluster cluster, std::string_view names) {
+  const auto turnstile = std::make_shared<Turnstile>(std::move(cluster));
+  const auto get = [&](const char* path, Result<Json> (*answer)(Lookout&)) {
+    routes.get[path] = [turnstile, answer](const std::string&) { return json_reply(turnstile->serve(answer)); };
+  };
+  const auto ask = [&](Result<Json> (*answer)(Lookout&, const Json&)) {
+    return action([turnstile, answer](const Json& request) {
+      return turnstile->serve([&](Lookout& lookout) { return answer(lookout, request); });
+    });
+  };
+  get("/v1/topics", list_topics);
+  routes.get["/v1/topics/describe"] = ask(describe_topic);
+  routes.post["/v1/topics/read"] = ask(read_topic);
+  routes.needs["/v1/topics/read"] = HttpServer::Right::kRead;
+  get("/v1/groups", list_groups);
+  routes.get["/v1/groups/describe"] = ask(describe_group);
+  get("/v1/partitions", map_partitions);
+  add_file_routes(routes);
+  for (const std::string_view name : base::split(names, ',')) routes.names.emplace_back(name);
+  return routes;
+}
+
+}  // namespace app

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "app/pipeline/outline.h"
+
+namespace app {
+
+/// All that /metrics is made from.
+struct MetricSources {
+  base::Json status;   ///< The body of /v1/status.
+  base::Json cluster;  ///< The body of /v1/cluster. Null for a process that is no node.
+  /// The events that each part has handled in this process.
+  std::vector<std::pair<Component, uint64_t>> records;
+  bool is_ready = true;
+  base::Json traffic;  ///< The members of broker::Traffic.
+
+  struct Disk {
+    uint64_t size_bytes = 0;
+    uint64_t free_bytes = 0;
+  };
+  std::optional<Disk> disk;  ///< The one that holds the data folder.
+};
+
+/// In Prometheus's text format.
+std::string metrics_text(const MetricSources& readings);
+
+}  // namespace app

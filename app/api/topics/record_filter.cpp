@@ -1,0 +1,62 @@
+#include "app/api/topics/record_filter.h"
+
+#include <algorithm>
+
+#include "schemas/formats/debezium/format.h"
+#include "sinks/hook/render/plain_record.h"
+
+namespace app {
+
+using base::Result;
+using rules::Verdict;
+using stream::WholeRecord;
+
+Result<std::unique_ptr<RecordFilter>> RecordFilter::create(std::string topic, rules::Rule rule,
+                                                           std::vector<schemas::TableSchema> versions) {
+  std::unique_ptr<RecordFilter> filter(new RecordFilter(std::move(topic), std::move(rule)));
+  filter->rule_.collect_columns(filter->fields_);
+  bool fits = versions.empty();
+  for (schemas::TableSchema& table : versions) {
+    Version& version = filter->versions_[table.version];
+    version.table = std::move(table);
+    version.rule = filter->rule_.bind(version.table);
+    fits |= version.rule.has_value();
+  }
+  if (!fits) return base::Failure(filter->versions_.rbegin()->second.rule.error());
+  return filter;
+}
+
+Result<Verdict> RecordFilter::test_event(const WholeRecord& record) {
+  WT_ASSIGN(const schemas::Stamp stamp,
+            schemas::Stamp::parse(record.header(schemas::kPositionHeader), record.header(schemas::kMetaHeader)));
+  if (stamp.op == schemas::Op::kTruncate || stamp.tombstone) return Verdict();
+  const auto version = versions_.find(stamp.schema_version);
+  if (version == versions_.end()) return base::fail("version {} of its table is not known", stamp.schema_version);
+  const auto& [table, rule] = version->second;
+  if (!rule) return base::Failure(rule.error());
+  arena_.clear();
+  const std::string_view value = record.value.value_or("");
+  const std::string_view supplement = record.header(schemas::debezium::kSupplementHeader);
+  const bool is_debezium = std::ranges::any_of(
+      record.headers, [](const auto& header) { return header.first == schemas::debezium::kSupplementHeader; });
+  WT_ASSIGN(const schemas::DecodedEvent event, is_debezium ? decoder_.decode_debezium(value, supplement, table, arena_)
+                                                           : decoder_.decode(value, table, arena_));
+  return rule->test({stamp.op, event.before, event.after, event.id});
+}
+
+Result<Verdict> RecordFilter::test_plain(const WholeRecord& record) {
+  const Result<base::Json> value = base::Json::parse(record.value.value_or(""));
+  if (!value || value->type() != base::Json::Type::kObject) return base::fail("its value is not a JSON object");
+  const sinks::hook::PlainRecord plain(topic_, *value, fields_);
+  WT_ASSIGN(const rules::BoundRule rule, rule_.bind(plain.shape()));
+  return rule.test({.after = plain.row()});
+}
+
+PageSource::Verdict RecordFilter::judge(const WholeRecord& record) {
+  const Result<Verdict> verdict = versions_.empty() ? test_plain(record) : test_event(record);
+  if (verdict && !verdict->undecided) return {verdict->matches};
+  return {false, fmt::format("partition {}, offset {}: {}", record.partition, record.offset,
+                             verdict ? verdict->undecided->message : verdict.error().message)};
+}
+
+}  // namespace app

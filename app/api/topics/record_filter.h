@@ -1,0 +1,37 @@
+#pragma once
+
+#include "app/api/topics/pager.h"
+#include "rules/rule.h"
+#include "schemas/formats/waltide/event_decoder.h"
+
+namespace app {
+
+/// Tests a topic's records against a rule, as a hook's `where` would. For one thread.
+class RecordFilter {
+ public:
+  /// `versions` are those of the topic's table, newest first, or none for a plain topic, whose records are taken for
+  /// JSON objects. It is an error if the rule fits no version.
+  static base::Result<std::unique_ptr<RecordFilter>> create(std::string topic, rules::Rule rule,
+                                                            std::vector<schemas::TableSchema> versions);
+
+  PageSource::Verdict judge(const stream::WholeRecord& record);
+
+ private:
+  struct Version {
+    schemas::TableSchema table;
+    base::Result<rules::BoundRule> rule = base::fail("the rule is not bound");
+  };
+
+  RecordFilter(std::string topic, rules::Rule rule) : topic_(std::move(topic)), rule_(std::move(rule)) {}
+  base::Result<rules::Verdict> test_event(const stream::WholeRecord& record);
+  base::Result<rules::Verdict> test_plain(const stream::WholeRecord& record);
+
+  std::string topic_;
+  rules::Rule rule_;
+  std::set<rules::ColumnName> fields_;
+  std::map<int32_t, Version> versions_;
+  schemas::EventDecoder decoder_;
+  base::Arena arena_;
+};
+
+}  // namespace app

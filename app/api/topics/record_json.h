@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/text/json.h"
+#include "stream/rdkafka/inspector.h"
+
+namespace app {
+
+/// A record as the HTTP API shows it. Its key, value and headers stay bytes, as `text` or `base64`, so that no JSON
+/// parser on the way can round a number. Long ones are cut, and say so.
+base::Json record_json(const stream::WholeRecord& record);
+
+/// About how much of the record that holds.
+size_t shown_bytes(const stream::WholeRecord& record);
+
+}  // namespace app

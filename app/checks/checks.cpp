@@ -1,0 +1,123 @@
+#include "app/checks/checks.h"
+
+#include <algorithm>
+
+#include "app/checks/database_checks.h"
+#include "app/checks/disk_check.h"
+#include "app/checks/hook_checks.h"
+#include "base/text/text.h"
+#include "connectors/postgres/startup/preflight.h"
+#include "sinks/hook/render/validation.h"
+
+namespace app {
+namespace {
+
+using base::Error;
+using base::Result;
+using base::pg::Connection;
+using connectors::postgres::TableFacts;
+using Severity = Finding::Severity;
+
+class Checker {
+ public:
+  Checker(const Source& source, std::stop_token stop, bool first_start)
+      : source_(source), stop_(std::move(stop)), first_start_(first_start) {}
+
+  std::vector<Finding> run(const Pipeline& pipeline, bool with_targets) && {
+    subject_ = "source " + source_.spec.name;
+    if (const Result<> inspected = inspect_source(); !inspected) {
+      add(Severity::kBlocker, inspected.error());
+      return std::move(findings_);
+    }
+    for (const Sink& sink : pipeline.sinks) {
+      if (std::ranges::count(sink.spec.from, source_.spec.name, &sinks::Selection::source) == 0) continue;
+      subject_ = "sink " + sink.spec.name;
+      const size_t before = findings_.size();
+      const std::vector<const TableFacts*> tables = selected_by(sink);
+      if (const auto* hook = std::get_if<sinks::HookOptions>(&sink.target)) {
+        for (const TableFacts* table : tables) check_hook(*hook, *table);
+      } else {
+        for (const Finding& finding : check_database_sink(sink, source_, *connection_, tables, with_targets, stop_))
+          add(finding);
+      }
+      if (findings_.size() == before)
+        add(Severity::kFine, base::fail("{} from {}", count_of(tables.size()), source_.spec.name).error());
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  static std::string count_of(size_t tables) { return fmt::format("{} table{}", tables, tables == 1 ? "" : "s"); }
+
+  void add(Severity severity, Error error, std::string sql = {}) {
+    findings_.push_back({severity, subject_, std::move(error), source_.url, std::move(sql)});
+  }
+
+  void add(const Finding& finding) {
+    add(finding.severity, finding.error, finding.sql);
+    findings_.back().about_hiding = finding.about_hiding;
+  }
+
+  Result<> inspect_source() {
+    WT_ASSIGN(connection_, Connection::open(source_.url, stop_));
+    WT_ASSIGN(auto inspection, connectors::postgres::inspect(*connection_, source_));
+    tables_ = std::move(inspection.tables);
+    for (const Error& error : inspection.blockers) add(Severity::kBlocker, error);
+    for (const Error& error : inspection.unmatched_rules)
+      add({.severity = Severity::kBlocker, .error = error, .about_hiding = true});
+    for (const Error& error : inspection.unmatched) add(Severity::kProblem, error);
+    for (const TableFacts& table : tables_) {
+      if (!table.problem) continue;
+      add(Severity::kProblem, table.problem->error, table.problem->sql);
+      findings_.back().about_table = true;
+    }
+    if (findings_.empty()) {
+      add(Severity::kFine, base::fail("{} in PostgreSQL {} at {}", count_of(tables_.size()),
+                                      connection_->server_version() / 10000, connection_->label())
+                               .error());
+    }
+    for (const Error& error : inspection.warnings) add(Severity::kWarning, error);
+    const Finding disk = check_disk(source_, inspection.disk, inspection.has_slot && !first_start_);
+    add(disk.severity, disk.error);
+    return {};
+  }
+
+  std::vector<const TableFacts*> selected_by(const Sink& sink) {
+    std::vector<const TableFacts*> selected;
+    std::vector<std::string> names;
+    for (const TableFacts& table : tables_) {
+      names.push_back(table.schema.name.text());
+      if (sink.spec.selects(source_.spec.name, table.schema.name, table.schema.ancestors)) selected.push_back(&table);
+    }
+    for (const auto& [source, pattern] : sink.spec.from) {
+      if (source != source_.spec.name || pattern.contains('*') || std::ranges::count(names, pattern) > 0) continue;
+      Error error = base::fail("source {} captures no table {}", source, pattern).error();
+      if (!names.empty())
+        error.fix =
+            fmt::format("check `from` and the source's `tables`; the nearest is {}", base::nearest(pattern, names));
+      add(Severity::kProblem, std::move(error));
+    }
+    return selected;
+  }
+
+  void check_hook(const sinks::HookOptions& hook, const TableFacts& table) {
+    for (const Finding& finding : check_hook_table(hook, table)) add(finding);
+  }
+
+  const Source& source_;
+  const std::stop_token stop_;
+  const bool first_start_;
+  std::optional<Connection> connection_;
+  std::vector<TableFacts> tables_;
+  std::string subject_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> check_source(const Pipeline& pipeline, const Source& source, bool with_targets,
+                                  const std::stop_token& stop, bool first_start) {
+  return Checker(source, stop, first_start).run(pipeline, with_targets);
+}
+
+}  // namespace app

@@ -1,0 +1,128 @@
+#include "app/cli/cluster/topic_catalog.h"
+#include "app/cli/cluster/topic_commands.h"
+#include "app/cli/common/output.h"
+#include "stream/rdkafka/topic_changes.h"
+
+namespace app {
+namespace {
+
+using base::Json;
+using base::Result;
+using stream::Offsets;
+using stream::Settings;
+
+Result<Settings> own_settings(const TopicCatalog& catalog, const std::string& topic) {
+  WT_ASSIGN(auto settings, catalog.admin().topic_settings({&topic, 1}));
+  return settings[topic];
+}
+
+Result<Json> describe_partitions(const TopicCatalog& catalog, const std::string& topic) {
+  WT_ASSIGN(const TopicCatalog::Partitions partitions, catalog.partitions_of(topic));
+  std::vector<stream::TopicPartition> led;
+  for (int32_t index = 0; index < std::ssize(partitions); ++index) {
+    if (partitions[index].leader) led.push_back({topic, index});
+  }
+  WT_ASSIGN(const Offsets starts, catalog.offsets_at(led, stream::kEarliest));
+  WT_ASSIGN(const Offsets ends, catalog.offsets_at(led, stream::kLatest));
+  Json list = Json::array();
+  for (int32_t index = 0; index < std::ssize(partitions); ++index) {
+    const auto& [leader, replicas, in_sync] = partitions[index];
+    list.push(Json::object({{"partition", index},
+                            {"leader", or_null(leader)},
+                            {"replicas", Json::array_of(replicas)},
+                            {"in_sync", Json::array_of(in_sync)},
+                            {"start", leader ? Json(starts.at({topic, index})) : Json()},
+                            {"end", leader ? Json(ends.at({topic, index})) : Json()}}));
+  }
+  return list;
+}
+
+/// This librdkafka can only replace all of a topic's own settings, so the others are read and written back.
+Result<> change_settings(const TopicCatalog& catalog, const TopicOptions& arguments) {
+  WT_ASSIGN(const auto changes, parse_pairs("--config", arguments.config));
+  WT_ASSIGN(Settings settings, own_settings(catalog, arguments.name));
+  for (const std::string& name : arguments.unset) {
+    if (settings.erase(name) > 0) continue;
+    return base::fail("topic {} has no setting {} of its own", arguments.name, name)
+        .fix("see those that it has with `waltide topic describe {}`", shell_word(arguments.name));
+  }
+  for (const auto& [name, value] : changes) settings[name] = value;
+  return catalog.admin().set_topic_settings(arguments.name, settings);
+}
+
+}  // namespace
+
+Result<> topic_list_command(const TopicOptions& arguments) {
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  Json list = Json::array();
+  for (const auto& [name, partitions] : catalog.topics()) {
+    if (name.starts_with('_') && !arguments.all) continue;
+    const size_t replicas = partitions.empty() ? 0 : partitions.front().replicas.size();
+    list.push(Json::object({{"name", name}, {"partitions", partitions.size()}, {"replicas", replicas}}));
+  }
+  print_line(arguments.json ? list.dump() : table_of({"TOPIC", "PARTITIONS", "REPLICAS"}, list));
+  return {};
+}
+
+Result<> topic_create_command(const TopicOptions& arguments) {
+  stream::NewTopic topic{arguments.name, arguments.partitions, arguments.replicas};
+  WT_ASSIGN(const auto settings, parse_pairs("--config", arguments.config));
+  for (const auto& [name, value] : settings) topic.config[name] = value;
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  WT_ASSIGN(const size_t created, catalog.admin().create_topics({&topic, 1}));
+  if (created == 0) return base::fail("topic {} already exists", topic.name);
+  print_line(arguments.json ? Json::object({{"created", topic.name}}).dump() : "Created topic " + topic.name);
+  return {};
+}
+
+Result<> topic_describe_command(const TopicOptions& arguments) {
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  WT_ASSIGN(const Json partitions, describe_partitions(catalog, arguments.name));
+  WT_ASSIGN(const Settings settings, own_settings(catalog, arguments.name));
+  Json config = Json::object();
+  std::vector<std::vector<std::string>> rows = {{"SETTING", "VALUE"}};
+  for (const auto& [name, value] : settings) {
+    config.set(name, value);
+    rows.push_back({name, value});
+  }
+  if (arguments.json) {
+    print_line(Json::object({{"name", arguments.name}, {"config", config}, {"partitions", partitions}}).dump());
+    return {};
+  }
+  print_line(table_of({"PARTITION", "LEADER", "REPLICAS", "IN SYNC", "START", "END"}, partitions));
+  print_line("\n" + (settings.empty() ? "Every setting has its default." : format_table(rows)));
+  return {};
+}
+
+Result<> topic_alter_command(const TopicOptions& arguments) {
+  const bool grows = arguments.partitions > 0;
+  const bool configures = !arguments.config.empty() || !arguments.unset.empty();
+  if (!grows && !configures) return base::bad_usage("nothing to alter").fix("add --config, --unset or --partitions");
+  WT_TRY(parse_pairs("--config", arguments.config));
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  WT_ASSIGN(const TopicCatalog::Partitions partitions, catalog.partitions_of(arguments.name));
+  if (grows && arguments.partitions < std::ssize(partitions)) {
+    return base::fail("topic {} has {} partitions, and a topic cannot shrink", arguments.name, partitions.size());
+  }
+  const bool adds = arguments.partitions > std::ssize(partitions);
+  if (adds && !arguments.force) {
+    WT_TRY(
+        catalog.check_not_a_pipelines(arguments.name, "its number of partitions is fixed, and more would stay unused"));
+  }
+  if (configures) WT_TRY(change_settings(catalog, arguments));
+  if (adds) WT_TRY(stream::grow_topic({arguments.brokers}, kChangeTimeout, arguments.name, arguments.partitions));
+  print_line(arguments.json ? Json::object({{"altered", arguments.name}}).dump() : "Altered topic " + arguments.name);
+  return {};
+}
+
+Result<> topic_delete_command(const TopicOptions& arguments) {
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  WT_TRY(catalog.partitions_of(arguments.name));
+  if (!arguments.force) WT_TRY(catalog.check_not_a_pipelines(arguments.name, "its sinks would lose what it holds"));
+  if (!arguments.yes) WT_TRY(confirm(fmt::format("Delete topic {} and all its records?", arguments.name), "deleted"));
+  WT_TRY(stream::delete_topic({arguments.brokers}, kChangeTimeout, arguments.name));
+  print_line(arguments.json ? Json::object({{"deleted", arguments.name}}).dump() : "Deleted topic " + arguments.name);
+  return {};
+}
+
+}  // namespace app

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "base/text/json.h"
+#include "stream/rdkafka/admin.h"
+#include "stream/rdkafka/inspector.h"
+
+/// What the topic and group commands share.
+namespace app {
+
+/// For a change, which a cluster has to agree on.
+inline constexpr base::Seconds kChangeTimeout{30};
+
+/// A cluster's topics as they were when a command began.
+class TopicCatalog {
+ public:
+  using Partitions = std::vector<stream::Layout::Partition>;
+
+  static base::Result<TopicCatalog> fetch(const std::string& brokers);
+
+  [[nodiscard]] const stream::Admin& admin() const { return admin_; }
+  [[nodiscard]] const std::map<std::string, Partitions>& topics() const { return layout_.topics; }
+  /// Fails, with the nearest name, if there is no such topic.
+  base::Result<Partitions> partitions_of(const std::string& topic) const;
+  /// The one that is named, or else all.
+  base::Result<std::vector<stream::TopicPartition>> select(const std::string& topic,
+                                                           std::optional<int32_t> partition) const;
+  /// See Admin::offsets_at().
+  base::Result<stream::Offsets> offsets_at(std::span<const stream::TopicPartition> places, int64_t time) const;
+  /// Fails unless the partition holds that offset, or ends at it.
+  base::Result<> check_offset(const stream::TopicPartition& place, int64_t offset) const;
+  /// Fails if pipelines rely on the topic. `harm` completes "so".
+  base::Result<> check_not_a_pipelines(const std::string& topic, std::string_view harm) const;
+
+ private:
+  TopicCatalog(std::string brokers, stream::Admin admin, stream::Layout layout)
+      : brokers_(std::move(brokers)), admin_(std::move(admin)), layout_(std::move(layout)) {}
+
+  std::string brokers_;
+  stream::Admin admin_;
+  stream::Layout layout_;
+};
+
+/// Reads the KEY=VALUE items of a flag.
+base::Result<std::vector<std::pair<std::string, std::string>>> parse_pairs(std::string_view flag,
+                                                                           const std::vector<std::string>& items);
+
+/// A table with a row for each object of a JSON array. A list is joined by commas, and null is a dash.
+std::string table_of(std::vector<std::string> headings, const base::Json& objects);
+
+template <typename T>
+base::Json or_null(const std::optional<T>& value) {
+  return value ? base::Json(*value) : base::Json();
+}
+
+}  // namespace app

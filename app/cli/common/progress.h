@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+#include <string>
+
+#include "base/text/json.h"
+
+namespace app {
+
+/// As in `[######--------------]  30%`.
+std::string progress_bar(uint64_t done, uint64_t total);
+
+/// Describes the `copy` object of a source's status, with a bar if `drawn`.
+std::string copy_text(const base::Json& copy, bool drawn);
+
+/// A line that stays at the foot of the log while standard error is a terminal. It goes away on destruction.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ~ProgressLine() { show(""); }
+
+  [[nodiscard]] bool is_visible() const { return visible_; }
+  void show(std::string text) const;
+
+ private:
+  bool visible_;
+};
+
+/// Until `stop` is requested, shows how the copies in `status` are coming on, and then the sinks' lag. Without a
+/// terminal it logs that now and then if `logs`, and otherwise only waits.
+void show_progress(const std::function<base::Json()>& status, bool logs, const std::stop_token& stop);
+
+}  // namespace app

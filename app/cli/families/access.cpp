@@ -1,0 +1,64 @@
+#include "app/cli/cluster/access.h"
+
+#include "app/cli/parser/families.h"
+
+namespace app {
+namespace {
+
+void add_user_commands(Command& root) {
+  auto& arguments = root.keep<UserArguments>();
+  Command& user = root.command("user", "Manage who may log in", "user list");
+  user.command("list", "List users", "user list --json", [&] { return user_list_command(arguments); });
+  Command& create = user.command("create", "Create a user, and print its password", "user create grafana --role reader",
+                                 [&] { return user_create_command(arguments); });
+  Command& alter = user.command("alter", "Change a user's role or password", "user alter billing --new-password",
+                                [&] { return user_alter_command(arguments); });
+  Command& remove = user.command("delete", "Delete a user and its ACLs", "user delete billing",
+                                 [&] { return user_delete_command(arguments); });
+  for (Command* each : {&create, &alter, &remove}) each->option("NAME", &arguments.name, "The user's name").required();
+  for (Command* each : {&create, &alter}) {
+    each->option("--role", &arguments.role,
+                 "client has only its ACLs, reader may also look over HTTP, admin may do anything")
+        .one_of({"client", "reader", "admin"});
+    each->option("--new-password-file", &arguments.password_file, "Holds the password that it is to have");
+  }
+  create.option("--no-password", &arguments.no_password, "It logs in by a certificate").excludes("--new-password-file");
+  alter.option("--new-password", &arguments.new_password, "Make one up, and print it").excludes("--new-password-file");
+  for (Command& each : user.commands) {
+    each.server_option(arguments.server);
+    each.json_flag(arguments.json);
+  }
+}
+
+void add_acl_commands(Command& root) {
+  auto& arguments = root.keep<AclArguments>();
+  Command& acl = root.command("acl", "Manage what users may do as Kafka clients", "acl list");
+  acl.command("list", "List ACLs", "acl list billing", [&] { return acl_list_command(arguments); })
+      .option("USER", &arguments.user, "Only those that are about this user");
+  Command& add = acl.command("add", "Allow or deny something", "acl add billing read --topic 'shop.*' --group billing",
+                             [&] { return acl_edit_command(arguments, "add"); });
+  Command& remove = acl.command("remove", "Take back what `acl add` did", "acl remove billing read --group billing",
+                                [&] { return acl_edit_command(arguments, "remove"); });
+  for (Command* each : {&add, &remove}) {
+    each->option("USER", &arguments.user, "The user's name, or * for all").required();
+    each->option("OPERATIONS", &arguments.operations, "Such as read,write or all").required().with_commas();
+    each->option("--topic", &arguments.topics, "A topic, or a prefix and *; may be repeated");
+    each->option("--group", &arguments.groups, "A group, or a prefix and *; may be repeated");
+    each->option("--cluster", &arguments.cluster, "The cluster as a whole");
+    each->option("--host", &arguments.host, "Only from this IP address");
+    each->option("--deny", &arguments.deny, "Forbid it, whatever other ACLs allow");
+  }
+  for (Command& each : acl.commands) {
+    each.server_option(arguments.server);
+    each.json_flag(arguments.json);
+  }
+}
+
+}  // namespace
+
+void add_access_commands(Command& root) {
+  add_user_commands(root);
+  add_acl_commands(root);
+}
+
+}  // namespace app

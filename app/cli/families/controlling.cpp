@@ -1,0 +1,39 @@
+#include "app/cli/parser/families.h"
+#include "app/cli/pipeline/control.h"
+
+namespace app {
+
+void add_steering_commands(Command& root) {
+  auto& arguments = root.keep<ControlArguments>();
+  const auto add = [&](Command& parent, const char* name, const char* summary, const char* example,
+                       base::Result<> (*act)(const ControlArguments&)) -> Command& {
+    Command& added = parent.command(name, summary, example, [&arguments, act] { return act(arguments); });
+    added.option("NAME", &arguments.name, "Its name in the pipeline file").required();
+    added.server_option(arguments.server);
+    added.json_flag(arguments.json);
+    return added;
+  };
+  add(root, "resync", "Copy a source's tables again while it streams", "resync shop --table public.orders",
+      resync_command)
+      .option("--table", &arguments.tables, "Only this table or pattern; may be repeated")
+      .with_commas();
+  add(root, "pause", "Stop a source or sink in every process, until it is resumed", "pause payment", pause_command);
+  add(root, "resume", "Let a source or sink go on", "resume payment", resume_command)
+      .option("--accept-gap", &arguments.accept_gap, "Accept that a hook has missed events for good");
+  Command& replay =
+      add(root, "replay", "Have a hook send its events again", "replay payment --since 1h", replay_command);
+  replay.option("--since", &arguments.since, "This long ago, at this time, or start").required();
+  replay.option("--dry-run", &arguments.dry_run, "Only count them");
+
+  Command& dead = root.command("dead", "Manage a hook's dead letters", "dead list notify");
+  add(dead, "list", "List them, oldest first", "dead list notify", dead_list_command)
+      .option("--limit", &arguments.limit, "How many at most")
+      .range(0)
+      .with_default();
+  for (Command* each : {&add(dead, "retry", "Send them again", "dead retry notify", dead_retry_command),
+                        &add(dead, "drop", "Delete them", "dead drop notify", dead_drop_command)}) {
+    each->option("ID,--id", &arguments.ids, "Only these events; the default is all");
+  }
+}
+
+}  // namespace app

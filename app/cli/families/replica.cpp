@@ -1,0 +1,30 @@
+#include "app/cli/parser/families.h"
+#include "app/cli/replica/replica_commands.h"
+
+namespace app {
+namespace {
+
+void add_operands(Command& to, auto& arguments) {
+  to.option("FILE", &arguments.file, "The pipeline file, or the SOURCE of `replicate`").required();
+  to.option("SINK", &arguments.sink, "A database sink's name, or the TARGET of `replicate`").required();
+  to.option("--timeout", &arguments.timeout, "How long to wait for a sink that makes no progress").with_default();
+  to.json_flag(arguments.json);
+}
+
+}  // namespace
+
+void add_replica_commands(Command& root) {
+  auto& verifying = root.keep<VerifyArguments>();
+  Command& verify = root.command("verify", "Compare a database sink's target with its source, while writes go on",
+                                 "verify shop.yaml replica --repair", [&] { return verify_command(verifying); });
+  add_operands(verify, verifying);
+  verify.option("--repair", &verifying.repair, "Mend the rows that differ");
+  verify.option("--table", &verifying.tables, "Only these, such as public.orders,sales.*").with_commas();
+
+  auto& cutting = root.keep<CutoverArguments>();
+  add_operands(root.command("cutover", "Wait until a target has everything, then set its sequences",
+                            "cutover shop.yaml replica", [&] { return cutover_command(cutting); }),
+               cutting);
+}
+
+}  // namespace app

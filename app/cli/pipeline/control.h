@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+
+/// The commands that steer a running source or sink, through a node's actions.
+namespace app {
+
+struct ControlArguments {
+  std::string name;
+  std::string server = "127.0.0.1:8470";
+  std::vector<std::string> tables;
+  bool json = false;
+  bool accept_gap = false;
+  std::string since;
+  bool dry_run = false;
+  std::vector<std::string> ids;  ///< Of dead letters. Empty for all.
+  int64_t limit = 1000;
+};
+
+base::Result<> resync_command(const ControlArguments& arguments);
+base::Result<> pause_command(const ControlArguments& arguments);
+base::Result<> resume_command(const ControlArguments& arguments);
+base::Result<> replay_command(const ControlArguments& arguments);
+base::Result<> dead_list_command(const ControlArguments& arguments);
+base::Result<> dead_retry_command(const ControlArguments& arguments);
+base::Result<> dead_drop_command(const ControlArguments& arguments);
+
+}  // namespace app

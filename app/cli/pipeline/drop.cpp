@@ -1,0 +1,118 @@
+#include <list>
+
+#include "app/cli/common/output.h"
+#include "app/cli/pipeline/commands.h"
+#include "app/node/host.h"
+#include "app/pipeline/pipeline_file.h"
+#include "app/pipeline/units.h"
+#include "base/text/text.h"
+#include "connectors/postgres/catalog/publication.h"
+#include "connectors/postgres/startup/orphaned_slots.h"
+
+namespace app {
+namespace {
+
+using base::Result;
+using connectors::postgres::OrphanedSlot;
+using connectors::postgres::Owner;
+
+struct Database {
+  base::pg::Connection connection;
+  std::vector<OrphanedSlot> doomed;
+};
+
+/// A source with no slot stands for all of Waltide's in its database.
+Result<std::vector<Source>> sources_of(const std::string& argument) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(argument, ignored) && (argument.contains("://") || argument.contains('='))) {
+    return std::vector<Source>{{.url = argument}};
+  }
+  WT_ASSIGN(Pipeline pipeline, load_pipeline(argument));
+  return std::move(pipeline.sources);
+}
+
+/// Who we are, as far as the flags and the working folder say. What is empty matches anything.
+Result<Owner> own_identity(const DropArguments& arguments) {
+  if (!arguments.brokers.empty()) {
+    const stream::Settings settings = load_pipeline(arguments.file_or_url).value_or(Pipeline()).kafka;
+    WT_ASSIGN(const auto admin, stream::Admin::connect({arguments.brokers, "", settings}));
+    WT_ASSIGN(std::string id, admin.cluster_id());
+    return Owner{.cluster_id = std::move(id)};
+  }
+  std::error_code ignored;
+  std::string folder = arguments.data_dir;
+  if (folder.empty() && std::filesystem::exists(HostOptions().data_dir, ignored)) folder = HostOptions().data_dir;
+  return Owner{.host = host_name(), .data_dir = folder.empty() ? "" : canonical_folder(folder)};
+}
+
+/// Why a leftover has to stay, if it does.
+std::optional<std::string> objection(const OrphanedSlot& leftover, const Owner& self) {
+  const auto differs = [](const std::string& ours, const std::string& theirs) {
+    return !ours.empty() && ours != theirs;
+  };
+  if (const auto& owner = leftover.owner;
+      owner && (differs(self.cluster_id, owner->cluster_id) || differs(self.host, owner->host) ||
+                differs(self.data_dir, owner->data_dir))) {
+    return "it belongs to another Waltide " + connectors::postgres::owner_text(*owner);
+  }
+  return leftover.in_use ? std::optional<std::string>("a running Waltide is using it") : std::nullopt;
+}
+
+std::string describe(const OrphanedSlot& leftover, const std::string& database) {
+  std::vector<std::string> parts;
+  if (!leftover.slot.empty())
+    parts.push_back(fmt::format("slot {} (holding {} of WAL)", leftover.slot, size_text(leftover.held_bytes)));
+  if (!leftover.publication.empty()) parts.push_back("publication " + leftover.publication);
+  return fmt::format("{} at {}", base::join(parts, " and "), database);
+}
+
+}  // namespace
+
+Result<> drop_command(const DropArguments& arguments) {
+  WT_ASSIGN(const std::vector<Source> sources, sources_of(arguments.file_or_url));
+  WT_ASSIGN(const Owner self, own_identity(arguments));
+  std::list<Database> databases;
+  base::Json found = base::Json::array();
+  size_t doomed = 0;
+  size_t kept = 0;
+  for (const Source& source : sources) {
+    WT_ASSIGN(auto connection, base::pg::Connection::open(source.url));
+    WT_ASSIGN(std::vector<OrphanedSlot> leftovers, connectors::postgres::find_leftovers(connection, source.slot));
+    Database& database = databases.emplace_back(std::move(connection));
+    for (OrphanedSlot& leftover : leftovers) {
+      if (!source.slot.empty() && leftover.slot != source.slot && leftover.publication != source.publication) continue;
+      const std::string text = describe(leftover, database.connection.label());
+      const std::optional<std::string> reason = arguments.take_over ? std::nullopt : objection(leftover, self);
+      if (!arguments.json) print_line(reason ? fmt::format("Keeping {}: {}", text, *reason) : "To drop: " + text);
+      found.push(
+          base::Json::object({{"database", database.connection.label()},
+                              {"slot", leftover.slot.empty() ? base::Json() : leftover.slot},
+                              {"publication", leftover.publication.empty() ? base::Json() : leftover.publication},
+                              {"wal_held_bytes", leftover.held_bytes},
+                              {"kept_because", reason ? base::Json(*reason) : base::Json()}}));
+      ++(reason ? kept : doomed);
+      if (!reason) database.doomed.push_back(std::move(leftover));
+    }
+  }
+  const auto print_json = [&](size_t dropped) {
+    if (arguments.json) print_line(base::Json::object({{"found", found}, {"dropped", dropped}}).dump());
+  };
+  if (doomed > 0 && !arguments.yes) {
+    const Result<> confirmed = confirm("A pipeline cannot go on without them. Drop them?", "dropped");
+    if (!confirmed) print_json(0);
+    WT_TRY(confirmed);
+  }
+  for (Database& database : databases) {
+    for (const OrphanedSlot& leftover : database.doomed)
+      WT_TRY(connectors::postgres::drop_leftover(database.connection, leftover));
+  }
+  print_json(doomed);
+  if (!arguments.json && (doomed > 0 || kept == 0))
+    print_line(doomed > 0 ? "Dropped." : "Waltide has left nothing there.");
+  // A whole database may well hold other pipelines' slots beside the ones that were meant.
+  if (kept == 0 || (doomed > 0 && sources.front().slot.empty())) return {};
+  return base::fail("{} dropped", doomed > 0 ? "not everything was" : "nothing was")
+      .fix("stop the Waltide that uses it and name its --data-dir or --brokers, or pass --take-over");
+}
+
+}  // namespace app

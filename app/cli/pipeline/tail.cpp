@@ -1,0 +1,150 @@
+#include <unistd.h>
+
+#include <set>
+
+#include "app/cli/common/event_text.h"
+#include "app/cli/common/output.h"
+#include "app/cli/pipeline/commands.h"
+#include "app/node/signals.h"
+#include "app/pipeline/pipeline.h"
+#include "app/pipeline/units.h"
+#include "base/text/text.h"
+#include "rules/event_filter.h"
+#include "schemas/formats/debezium/format.h"
+#include "stream/event_record.h"
+#include "stream/schema_store.h"
+#include "stream/topic_owner.h"
+#include "stream/topics.h"
+
+namespace app {
+namespace {
+
+using base::Result;
+using stream::Message;
+
+constexpr base::Millis kWait{100};
+
+/// Follows the tables of a source that a name selects, or else the topic of that name.
+class Tail {
+ public:
+  Tail(const TailArguments& arguments, std::optional<rules::Rule> where)
+      : arguments_(arguments), where_(std::move(where)) {}
+
+  /// `start` is a time in Unix milliseconds, kEarliest or kLatest.
+  Result<> open(int64_t start) {
+    WT_ASSIGN(admin_, stream::Admin::connect({arguments_.brokers}));
+    WT_ASSIGN(reader_, stream::Reader::connect({arguments_.brokers}));
+    WT_ASSIGN(stream_, reader_->open({}));
+    const auto topics = admin_->topics();
+    if (!topics) return base::within(topics.error(), "{}", arguments_.brokers);
+    const std::string& name = arguments_.name;
+    const size_t dot = name.find('.');
+    if (topics->contains(stream::schemas_topic(name.substr(0, dot)))) {
+      WT_ASSIGN(store_, stream::SchemaStore::open(*admin_, *reader_, name.substr(0, dot)));
+      pattern_ = dot == std::string::npos ? "*" : table_pattern(name.substr(dot + 1));
+      WT_TRY(add_tables(start));
+      if (!followed_.empty() || pattern_.contains('*')) return {};
+      store_.reset();
+    }
+    WT_ASSIGN(store_, stream::schemas_of_owner(*admin_, *reader_, name));
+    pattern_.clear();
+    if (store_) return add_tables(start);
+    if (const auto topic = topics->find(name); topic != topics->end()) {
+      if (where_) return base::bad_usage("--where needs a source's events, and {} is a plain topic", name);
+      return add_topic(name, topic->second.partitions, start);
+    }
+    std::vector<std::string> names;
+    for (const auto& [other, topic] : *topics) names.push_back(other);
+    base::Failure unknown = base::fail("there is no source, table or topic '{}'", name);
+    return names.empty() ? std::move(unknown)
+                         : std::move(unknown).fix("did you mean '{}'?", base::nearest(name, names));
+  }
+
+  Result<> print(const std::stop_token& stop) {
+    const bool on_terminal = ::isatty(STDOUT_FILENO) != 0;
+    const bool as_diff = arguments_.diff || (on_terminal && !arguments_.json);
+    const bool coloured = on_terminal && std::getenv("NO_COLOR") == nullptr;
+    for (uint64_t left = arguments_.count.value_or(UINT64_MAX); left > 0 && !stop.stop_requested();) {
+      Result<Message> message = stream_->next({});
+      if (message && !*message) {
+        if (std::fflush(stdout) != 0) break;
+        if (store_) WT_TRY(add_tables(stream::kEarliest));
+        message = stream_->next(kWait);
+      }
+      if (!message && message.error().kind == base::ErrorKind::kPermanent) return base::Failure(message.error());
+      if (!message || !*message) continue;
+      WT_ASSIGN(const bool shown, passes(*message));
+      if (!shown) continue;
+      const std::string diff = as_diff ? event_text(message->topic(), message->key(), message->value(), coloured) : "";
+      if (!print_line(as_diff ? diff : message->value(), false)) break;
+      --left;
+    }
+    return {};
+  }
+
+ private:
+  Result<> add_tables(int64_t start) {
+    WT_TRY(store_->refresh());
+    for (const schemas::TableSchema* table : store_->tables()) {
+      const bool selected = table->topic == arguments_.name || base::matches_glob(pattern_, table->name.text());
+      if (!selected || followed_.contains(table->topic)) continue;
+      if (where_) WT_TRY(where_->check(*table));
+      WT_TRY(add_topic(table->topic, table->partitions, start));
+    }
+    return {};
+  }
+
+  Result<> add_topic(const std::string& topic, int32_t partitions, int64_t start) {
+    followed_.insert(topic);
+    stream::Offsets times;
+    for (int32_t partition = 0; partition < partitions; ++partition) times[{topic, partition}] = start;
+    WT_ASSIGN(const stream::Offsets offsets, admin_->offsets_at(times));
+    for (const auto& [place, offset] : offsets) WT_TRY(stream_->add(place, offset));
+    return {};
+  }
+
+  Result<bool> passes(const Message& message) {
+    if (!store_) return true;
+    if (message.offset() < store_->latest(message.topic())->start_of(message.partition())) return false;
+    WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(message));
+    if (stamp.repeats_truncate() || stamp.tombstone) return false;
+    if (!where_) return true;
+    WT_ASSIGN(const schemas::TableSchema* table, store_->get(message.topic(), stamp.schema_version));
+    arena_.clear();
+    const auto supplement = message.header(schemas::debezium::kSupplementHeader);
+    WT_ASSIGN(const schemas::DecodedEvent event,
+              supplement ? decoder_.decode_debezium(message.value(), *supplement, *table, arena_)
+                         : decoder_.decode(message.value(), *table, arena_));
+    return rules::event_passes(*where_, *table, stamp.op, event);
+  }
+
+  const TailArguments& arguments_;
+  const std::optional<rules::Rule> where_;
+  std::optional<stream::Admin> admin_;
+  std::optional<stream::Reader> reader_;
+  std::unique_ptr<stream::Reader::Stream> stream_;
+  std::optional<stream::SchemaStore> store_;
+  std::string pattern_;
+  std::set<std::string> followed_;
+  schemas::EventDecoder decoder_;
+  base::Arena arena_;
+};
+
+}  // namespace
+
+Result<> tail_command(const TailArguments& arguments) {
+  int64_t start = arguments.from_start ? stream::kEarliest : stream::kLatest;
+  if (!arguments.since.empty()) {
+    WT_ASSIGN(start, parse_moment(arguments.since, base::unix_ms()));
+  }
+  std::optional<rules::Rule> where;
+  if (!arguments.where.empty()) {
+    WT_ASSIGN(where, rules::Rule::parse(arguments.where));
+  }
+  const std::stop_token stop = stop_on_signal();
+  Tail tail(arguments, std::move(where));
+  WT_TRY(tail.open(start));
+  return tail.print(stop);
+}
+
+}  // namespace app

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "base/net/address.h"
+#include "base/net/tls.h"
+#include "base/text/json.h"
+
+namespace app {
+
+/// A small HTTP server on threads of its own, which it stops on destruction. It serves no page of another site, and
+/// lists its routes at /v1.
+class HttpServer {
+ public:
+  struct Reply {
+    int status = 200;
+    std::string body;
+    std::string type = "text/plain; charset=utf-8";
+  };
+
+  /// Gets the body of a POST, or the query of a GET as a JSON object of strings. It may be called on several threads at
+  /// once.
+  using Handler = std::function<Reply(const std::string& body)>;
+
+  /// What a caller may do, in rising order.
+  enum class Right { kNone, kRead, kAdminister };
+
+  /// What a request says of its sender. Each part may be empty.
+  struct Claim {
+    std::string user;
+    std::string password;
+    std::string certified;  ///< The name in a certificate that has been verified.
+    std::string host;       ///< The address that it came from.
+  };
+
+  /// Handlers by path.
+  struct Routes {
+    std::map<std::string, Handler> get;
+    std::map<std::string, Handler> post;
+    /// The host names that the server goes by, besides localhost, its own address and this machine's name.
+    std::vector<std::string> names;
+    /// Nothing for a caller who is not known. While this is empty, everyone may do anything.
+    std::function<std::optional<Right>(const Claim&)> identify;
+    /// Whether so many logins like this have failed that it is not to be checked. It is set if `identify` is.
+    std::function<bool(const Claim&)> is_throttled;
+    /// Of the paths that need something other than kRead to get, or kAdminister to post.
+    std::map<std::string, Right> needs;
+  };
+
+  static base::Result<std::unique_ptr<HttpServer>> start(const base::Address& address, const Routes& routes,
+                                                         std::shared_ptr<base::Tls> tls = nullptr);
+  virtual ~HttpServer() = default;
+};
+
+/// `answer` as JSON, or its error with a status that fits the kind.
+HttpServer::Reply json_reply(const base::Result<base::Json>& answer);
+
+/// The other end of http_act().
+HttpServer::Handler action(std::function<base::Result<base::Json>(const base::Json& request)> act);
+
+}  // namespace app

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/result.h"
+
+namespace app {
+
+bool is_loopback(const std::string& host);
+
+/// Keeps the pages of other sites away from the HTTP API, which an operator's browser can reach on their behalf.
+///
+/// Such a page can send a request here, which the browser marks with where it came from. It can also point its own
+/// name at this address, and then only the Host header gives it away.
+class OriginGuard {
+ public:
+  struct Request {
+    std::string_view method;
+    std::string_view path;
+    /// A header's value, or nothing but an empty string.
+    std::function<std::string(const char* name)> header;
+  };
+
+  /// `listen_host` is what the server is bound to. `names` are the further host names that it goes by.
+  OriginGuard(const std::string& listen_host, const std::vector<std::string>& names);
+
+  /// Why the request must not be served, if it must not.
+  [[nodiscard]] std::optional<base::Error> refusal(const Request& request) const;
+
+ private:
+  [[nodiscard]] bool goes_by(const std::string& host) const;
+  [[nodiscard]] bool is_from_another_site(const Request& request) const;
+
+  bool on_loopback_;
+  std::string listen_host_;
+  std::set<std::string> names_;
+};
+
+}  // namespace app

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/result.h"
+#include "stream/rdkafka/types.h"
+
+namespace app {
+
+/// How a client of a secured node shows who it is, and whom it trusts. Each part may be empty.
+struct Login {
+  std::string user = "waltide";
+  std::string password;
+  /// Paths of PEM files.
+  std::string ca;
+  std::string cert;
+  std::string key;
+
+  [[nodiscard]] stream::Settings kafka_settings() const;
+};
+
+/// A file's text, without the line break at its end. `flag` is named in errors.
+base::Result<std::string> read_secret(std::string_view flag, const std::string& file);
+
+/// That of this process's command. It is set before any thread starts.
+const Login& command_login();
+void set_command_login(Login login);
+
+}  // namespace app

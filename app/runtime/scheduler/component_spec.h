@@ -1,0 +1,29 @@
+#pragma once
+
+#include "app/pipeline/outline.h"
+
+namespace app {
+
+/// A source or sink, as this process knows it.
+struct ComponentSpec {
+  enum class Origin {
+    kFile,       ///< This process was started with it.
+    kApplied,    ///< It runs where the plan says.
+    kOtherNode,  ///< Another node of the cluster was started with it.
+  };
+
+  Component part;
+  Origin origin = Origin::kFile;
+  /// Its settings. It has neither if only another node has them, or if this one cannot read them and says `why_unfit`.
+  std::optional<Source> source;
+  std::optional<Sink> sink;
+  std::optional<base::Error> why_unfit;
+  std::string digest;
+  int64_t take_over_until_ms = 0;
+  bool is_left_out = false;  ///< By --only.
+  bool is_paused = false;
+};
+
+using ComponentSpecs = std::vector<ComponentSpec>;
+
+}  // namespace app

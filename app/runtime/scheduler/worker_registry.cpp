@@ -1,0 +1,256 @@
+#include "app/runtime/scheduler/worker_registry.h"
+
+#include <algorithm>
+
+#include "app/runtime/scheduler/pipeline_store.h"
+#include "base/logging/log.h"
+#include "base/tasks/worker.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
+#include "schemas/versioned.h"
+#include "stream/rdkafka/topic_probe.h"
+
+namespace app {
+namespace {
+
+using base::Json;
+using base::Millis;
+using base::Result;
+using stream::Producer;
+using Stream = stream::Reader::Stream;
+using Topic = WorkerRegistry::View::Topic;
+
+constexpr int64_t kFormat = 1;
+constexpr Millis kInterval{1000};
+constexpr Millis kRosterStep{100};
+/// After this long new clients are made, which learn at once who has taken over from a frozen broker.
+constexpr Millis kRegistryTimeout{2500};
+constexpr Millis kFreshFor{6000};
+constexpr std::string_view kReportKey = "report/";
+constexpr std::string_view kTablesKey = "tables/";
+constexpr std::string_view kPlanKey = "plan";
+
+Json encode_plan(const WorkerRegistry::Plan& plan) {
+  Json parts = Json::object();
+  for (const auto& [id, counts] : plan.placement) {
+    Json nodes = Json::array();
+    for (const auto& [node, count] : counts) {
+      for (int32_t instance = 0; instance < count; ++instance) nodes.push(node);
+    }
+    parts.set(id, std::move(nodes));
+  }
+  return Json::object({{"revision", plan.revision}, {"parts", parts}});
+}
+
+WorkerRegistry::Plan decode_plan(const Json& json) {
+  WorkerRegistry::Plan plan{.revision = json["revision"].integer()};
+  const Json& parts = json["parts"];
+  for (size_t at = 0; at < parts.keys().size(); ++at) {
+    std::map<int32_t, int32_t>& counts = plan.placement[parts.keys()[at]];
+    for (const Json& node : parts.items()[at].items()) ++counts[static_cast<int32_t>(node.integer())];
+  }
+  return plan;
+}
+
+Result<int64_t> write(Producer& producer, std::string_view key, const Json& note, Millis timeout = kRegistryTimeout) {
+  WT_ASSIGN(const auto topic, producer.topic(kWorkersTopic));
+  const std::string value = Json::object({{"format", kFormat}, {"note", note}}).dump();
+  return producer.send_and_wait(topic, {.key = key, .value = value}, timeout);
+}
+
+Result<bool> has_applied_pipelines(const stream::Cluster& cluster, const stream::TopicProbe& probe) {
+  WT_ASSIGN(const bool has_notes, probe.exists(stream::kControlTopic, kInterval));
+  if (!has_notes) return false;
+  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster, kRegistryTimeout));
+  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
+  WT_ASSIGN(const auto control, stream::ControlLog::open(admin, reader));
+  return !applied_before(read_pipeline_store(control), INT64_MAX).empty();
+}
+
+}  // namespace
+
+Result<> create_workers_topic(const stream::Cluster& cluster) {
+  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
+  const stream::NewTopic topic[] = {
+      {kWorkersTopic,
+       1,
+       -1,
+       {{"cleanup.policy", "compact"}, {"segment.bytes", "8388608"}, {"max.message.bytes", "8000000"}}}};
+  WT_TRY(admin.create_topics(topic));
+  return {};
+}
+
+bool WorkerRegistry::ReceivedReport::is_fresh() const {
+  return !body->is_null() && !(*body)["left"].boolean() && base::now() - at < kFreshFor;
+}
+
+WorkerRegistry::WorkerRegistry(Options options)
+    : options_(std::move(options)),
+      incarnation_(base::random_hex(8)),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+WorkerRegistry::View WorkerRegistry::view() const {
+  const std::scoped_lock lock(mutex_);
+  return view_;
+}
+
+void WorkerRegistry::poke() {
+  const std::scoped_lock lock(mutex_);
+  poked_ = true;
+  changed_.notify_all();
+}
+
+void WorkerRegistry::look() {
+  std::unique_lock lock(mutex_);
+  if (view_.topic == Topic::kFollowed || (view_.topic == Topic::kAbsent && options_.is_alone)) return;
+  poked_ = true;
+  changed_.notify_all();
+  const uint64_t before = looks_begun_;
+  changed_.wait_for(lock, kRegistryTimeout, [&] { return view_.topic == Topic::kFollowed || looks_ended_ > before; });
+}
+
+void WorkerRegistry::set_topic(Topic topic) {
+  const std::scoped_lock lock(mutex_);
+  view_.topic = topic;
+  if (topic == Topic::kAbsent) looks_ended_ = looks_begun_;
+  changed_.notify_all();
+}
+
+void WorkerRegistry::run(const std::stop_token& stop) {
+  do {
+    if (const Result<> done = attempt(stop); !done) base::log_debug("topic {}: {}", kWorkersTopic, done.error().text());
+  } while (base::sleep_for(stop, kRosterStep));
+}
+
+Result<bool> WorkerRegistry::await_topic(const stream::Cluster& cluster, const std::stop_token& stop) {
+  WT_ASSIGN(const auto probe, stream::TopicProbe::connect(cluster));
+  while (!stop.stop_requested()) {
+    {
+      const std::scoped_lock lock(mutex_);
+      poked_ = false;
+      ++looks_begun_;
+    }
+    // A short timeout keeps a node that has no cluster yet quick to stop.
+    WT_ASSIGN(const bool exists, probe.exists(kWorkersTopic, kInterval));
+    if (exists) return true;
+    // Someone may have deleted it.
+    next_ = 0;
+    caught_up_ = false;
+    if (view().topic != Topic::kAbsent) {
+      WT_ASSIGN(const bool is_needed, has_applied_pipelines(cluster, probe));
+      if (is_needed) {
+        base::log_warn("topic {} is missing, and is made anew", kWorkersTopic);
+        WT_TRY(create_workers_topic(cluster));
+        continue;
+      }
+    }
+    set_topic(Topic::kAbsent);
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, stop, options_.is_alone ? Millis(std::chrono::hours(1)) : kInterval,
+                      [&] { return poked_; });
+  }
+  return false;
+}
+
+Result<> WorkerRegistry::attempt(const std::stop_token& stop) {
+  const stream::Cluster cluster = options_.cluster();
+  if (cluster.brokers.empty()) return base::transient("no broker is known yet");
+  WT_ASSIGN(const bool exists, await_topic(cluster, stop));
+  if (!exists) return {};
+  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster, kRegistryTimeout));
+  if (!caught_up_) set_topic(Topic::kUnknown);
+  const stream::Settings quick = {{"socket.timeout.ms", std::to_string(kRegistryTimeout.count())},
+                                  {"fetch.wait.max.ms", "500"}};
+  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster, quick));
+  std::unique_ptr<Producer> producer;
+  if (options_.report) {
+    WT_ASSIGN(producer, Producer::connect(cluster));
+  }
+  WT_ASSIGN(const int64_t end, admin.offset_at({kWorkersTopic, 0}, stream::kLatest));
+  if (end < next_) next_ = 0;
+  WT_ASSIGN(const auto stream, reader.open({{{kWorkersTopic, 0}, next_ == 0 ? stream::kEarliest : next_}}));
+  WT_TRY(read(*stream, end, {}));
+  caught_up_ = true;
+  sent_tables_ = {};
+  set_topic(Topic::kFollowed);
+
+  for (base::Instant due; !stop.stop_requested();) {
+    const bool poked = [&] {
+      const std::scoped_lock lock(mutex_);
+      return std::exchange(poked_, false);
+    }();
+    if (producer && (poked || base::now() >= due)) {
+      due = base::now() + kInterval;
+      WT_TRY(report(*producer, *stream));
+    }
+    WT_TRY(read(*stream, 0, kRosterStep));
+  }
+  if (!producer) return {};
+  const Json farewell = Json::object({{"incarnation", incarnation_}, {"left", true}});
+  WT_TRY(write(*producer, fmt::format("{}{}", kReportKey, options_.node), farewell, kInterval));
+  return {};
+}
+
+Result<> WorkerRegistry::read(Stream& stream, int64_t end, Millis patience) {
+  // Only the last record under each key is worth parsing.
+  std::map<std::string, stream::Message> newest;
+  int64_t next = next_;
+  for (;; patience = {}) {
+    WT_ASSIGN(stream::Message record, stream.next(next < end ? kRegistryTimeout : patience));
+    if (!record && next < end) return base::transient("the brokers do not answer");
+    if (!record) break;
+    next = record.offset() + 1;
+    const std::string key(record.key());
+    newest[key] = std::move(record);
+  }
+  next_ = next;
+  for (const auto& [key, record] : newest) {
+    // Clocks differ, so they are trusted only for what was written before we came.
+    const Millis age(caught_up_ ? 0
+                                : std::clamp<int64_t>(base::unix_ms() - record.timestamp_ms(), 0, kFreshFor.count()));
+    take(key, record.value(), base::now() - age);
+  }
+  return {};
+}
+
+void WorkerRegistry::take(std::string_view key, std::string_view value, base::Instant written_at) {
+  const Result<Json> record =
+      schemas::parse_versioned(value, fmt::format("a record in topic {}", kWorkersTopic), kFormat);
+  if (!record) return base::log_warn("{}", record.error().text());
+  const auto note = std::make_shared<const Json>((*record)["note"]);
+  const std::optional<int32_t> node = base::parse_number<int32_t>(key.substr(key.find('/') + 1));
+  const std::scoped_lock lock(mutex_);
+  if (key == kPlanKey) view_.plan = decode_plan(*note);
+  if (node && key.starts_with(kTablesKey)) view_.reports[*node].tables = note;
+  if (!node || !key.starts_with(kReportKey)) return;
+  view_.reports[*node].body = note;
+  view_.reports[*node].at = written_at;
+  if (!caught_up_) return failure_detector_.knew(*node);
+  (*note)["left"].boolean() ? failure_detector_.left(*node) : failure_detector_.heard(*node, written_at);
+  if (*node == options_.node && has_reported_ && (*note)["incarnation"].text() != incarnation_) {
+    base::log_error("another worker also goes by node id {}. Fix: give each node its own --node-id", *node);
+  }
+}
+
+Result<> WorkerRegistry::report(Producer& producer, Stream& stream) {
+  Report own = options_.report();
+  if (own.tables != sent_tables_) {
+    WT_TRY(write(producer, fmt::format("{}{}", kTablesKey, options_.node), own.tables));
+    sent_tables_ = std::move(own.tables);
+  }
+  own.body.set("incarnation", incarnation_);
+  const Nodes fenced = options_.fenced();
+  WT_ASSIGN(const int64_t offset, write(producer, fmt::format("{}{}", kReportKey, options_.node), own.body));
+  WT_TRY(read(stream, offset + 1, {}));
+  has_reported_ = true;
+
+  const std::optional<FailureDetector::Liveness> call = failure_detector_.call(base::now(), fenced);
+  if (!call || call->present.empty() || *call->present.begin() != options_.node) return {};
+  const View seen = view();
+  const std::optional<Plan> plan = options_.plan(seen, *call);
+  if (!plan || *plan == seen.plan) return {};
+  WT_ASSIGN(const int64_t planned_at, write(producer, kPlanKey, encode_plan(*plan)));
+  return read(stream, planned_at + 1, {});
+}
+
+}  // namespace app

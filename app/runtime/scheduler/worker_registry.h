@@ -1,0 +1,103 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <thread>
+
+#include "app/runtime/scheduler/failure_detector.h"
+#include "base/text/json.h"
+#include "stream/rdkafka/admin.h"
+#include "stream/rdkafka/producer.h"
+#include "stream/rdkafka/reader.h"
+
+namespace app {
+
+/// One compacted partition with each worker's report, and the plan of who runs what. A cluster has none until it is
+/// given a pipeline.
+inline constexpr const char* kWorkersTopic = "_waltide.workers";
+
+base::Result<> create_workers_topic(const stream::Cluster& cluster);
+
+/// A node's place in that topic. It follows the topic on a thread of its own. A worker also reports every second, and
+/// the live one with the lowest id writes the plan. Thread-safe.
+class WorkerRegistry {
+ public:
+  /// What a worker says of itself. The tables are apart, since they are many and seldom change.
+  struct Report {
+    base::Json body;
+    base::Json tables;
+  };
+
+  struct ReceivedReport {
+    std::shared_ptr<const base::Json> body = std::make_shared<base::Json>();
+    std::shared_ptr<const base::Json> tables = body;
+    base::Instant at;
+
+    /// Whether its node is still reporting.
+    [[nodiscard]] bool is_fresh() const;
+  };
+
+  struct Plan {
+    Placement placement;
+    int64_t revision = -1;  ///< The control topic's offset of the newest pipeline that it knows of.
+
+    bool operator==(const Plan&) const = default;
+  };
+
+  struct View {
+    enum class Topic { kUnknown, kAbsent, kFollowed };
+
+    Topic topic = Topic::kUnknown;
+    std::map<int32_t, ReceivedReport> reports;  ///< This node's own among them.
+    Plan plan;
+  };
+
+  /// The functions are called on the worker registry's thread.
+  struct Options {
+    int32_t node = 0;
+    bool is_alone = false;  ///< No other node can create the topic, so it looks only when poked.
+    std::function<stream::Cluster()> cluster;
+    std::function<Nodes()> fenced;
+    std::function<Report()> report;  ///< Empty for a node that is no worker.
+    std::function<std::optional<Plan>(const View&, const FailureDetector::Liveness&)> plan;
+  };
+
+  explicit WorkerRegistry(Options options);
+  /// A worker says that it has left, so that its work moves at once.
+  ~WorkerRegistry() = default;
+
+  [[nodiscard]] View view() const;
+  /// Has it report now, or look for the topic now.
+  void poke();
+  /// Waits a little for a fresh look, unless it follows the topic already.
+  void look();
+
+ private:
+  void run(const std::stop_token& stop);
+  base::Result<> attempt(const std::stop_token& stop);
+  /// False if stopped.
+  base::Result<bool> await_topic(const stream::Cluster& cluster, const std::stop_token& stop);
+  /// Takes in the records up to `end`, and then those that come within `patience`.
+  base::Result<> read(stream::Reader::Stream& stream, int64_t end, base::Millis patience);
+  void take(std::string_view key, std::string_view value, base::Instant written_at);
+  base::Result<> report(stream::Producer& producer, stream::Reader::Stream& stream);
+  void set_topic(View::Topic topic);
+
+  const Options options_;
+  const std::string incarnation_;
+  FailureDetector failure_detector_;
+  int64_t next_ = 0;
+  bool caught_up_ = false;
+  bool has_reported_ = false;
+  base::Json sent_tables_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  View view_;
+  bool poked_ = false;
+  uint64_t looks_begun_ = 0;
+  uint64_t looks_ended_ = 0;
+  std::jthread thread_;
+};
+
+}  // namespace app

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "app/pipeline/outline.h"
+#include "app/runtime/status/lag_probe.h"
+
+namespace app {
+
+/// Measures lag on a thread of its own, so that brokers which do not answer hold up nobody for long, and callers that
+/// come together share one measurement. Thread-safe.
+class LagMonitor {
+ public:
+  explicit LagMonitor(std::function<stream::Cluster()> cluster);
+
+  /// The lag of these sinks by id, as measured after this call began. It lacks those that could not be measured in
+  /// time.
+  std::map<std::string, Lag> measure(const Outline& sinks);
+
+ private:
+  void run(const std::stop_token& stop);
+  /// Measures the sinks in turn, and says whether it measured any.
+  bool go_round(LagProbe& probe, Outline sinks, const std::stop_token& stop);
+
+  const std::function<stream::Cluster()> cluster_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::optional<Outline> wanted_;
+  uint64_t rounds_begun_ = 0;
+  uint64_t rounds_ended_ = 0;
+  std::map<std::string, std::pair<uint64_t, Lag>> measured_;  ///< Each with its round.
+  std::map<std::string, base::Instant> failed_at_;            ///< For the thread.
+  std::jthread thread_;
+};
+
+}  // namespace app

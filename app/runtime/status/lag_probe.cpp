@@ -1,0 +1,139 @@
+#include "app/runtime/status/lag_probe.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "sinks/hook/admin/hook_admin.h"
+#include "sinks/hook/state/dead_letters.h"
+#include "stream/topics.h"
+
+namespace app {
+namespace {
+
+using base::Result;
+using sinks::hook::SelectedTopics;
+using stream::Offsets;
+
+constexpr base::Millis kTimeout{2000};
+constexpr int64_t kPrecision = 20;
+constexpr int64_t kFinestMs = 20;
+
+}  // namespace
+
+Result<> LagProbe::connect() {
+  if (!reader_) {
+    WT_ASSIGN(admin_, stream::Admin::connect(cluster_, kTimeout));
+    WT_ASSIGN(reader_, stream::Reader::connect(cluster_, {{"fetch.wait.max.ms", "500"}}));
+    retention_.emplace(*admin_, *reader_);
+  }
+  if (control_) return control_->catch_up();
+  WT_ASSIGN(control_, stream::ControlLog::open(*admin_, *reader_));
+  return {};
+}
+
+Result<SelectedTopics> LagProbe::topics_of(const Sink& sink, Lag& lag) {
+  const sinks::SinkSpec& spec = sink.spec;
+  for (const std::string& source : spec.sources()) {
+    if (!stores_.contains(source)) {
+      WT_TRY(stream::create_source_topics(*admin_, source));
+      WT_ASSIGN(auto opened, stream::SchemaStore::open(*admin_, *reader_, source));
+      stores_.emplace(source, std::move(opened));
+    }
+    WT_TRY(stores_.at(source).catch_up(*admin_));
+  }
+  const auto* hook = std::get_if<sinks::HookOptions>(&sink.target);
+  std::vector<std::string> plain = spec.topics;
+  if (hook != nullptr && hook->dead_letter_after) plain.push_back(sinks::hook::retry_topic(spec));
+  std::map<std::string, stream::TopicInfo> existing;
+  if (!plain.empty()) {
+    WT_ASSIGN(existing, admin_->topics());
+  }
+  for (const std::string& topic : spec.topics) {
+    if (!existing.contains(topic)) lag.warnings.push_back(fmt::format("topic {} does not exist yet", topic));
+  }
+  if (existing.contains(sinks::hook::dead_letter_topic(spec))) {
+    WT_ASSIGN(lag.dead_letters, sinks::hook::count_dead(*admin_, *control_, spec));
+  }
+  return sinks::hook::select_topics(spec, stores_, plain, existing);
+}
+
+Result<sinks::hook::Standing> LagProbe::standing_of(const Sink& sink, const SelectedTopics& topics) {
+  std::unique_ptr<stream::Group>& group = groups_[sink.spec.group()];
+  if (!group) {
+    WT_ASSIGN(group, stream::Group::connect({cluster_.brokers, "", cluster_.settings}, sink.spec.group()));
+  }
+  const Offsets partitions = sinks::hook::partitions_of(topics);
+  const auto places = std::views::keys(partitions);
+  WT_ASSIGN(stream::Commits committed, group->committed(std::vector(places.begin(), places.end()), kTimeout));
+  const sinks::hook::Bookmarks bookmarks(*control_, sink.spec);
+  sinks::hook::Standing standing;
+  for (const stream::TopicPartition& place : places) {
+    if (std::holds_alternative<sinks::HookOptions>(sink.target)) {
+      WT_ASSIGN(standing[place], bookmarks.progress(place, committed, topics));
+    } else {
+      standing[place].move_to(committed[place].offset, 0);
+    }
+  }
+  return standing;
+}
+
+Result<base::Millis> LagProbe::age_of(const Backlogs& backlogs) {
+  // Searching the time index is far cheaper than fetching a batch from each partition.
+  const int64_t now = base::unix_ms();
+  int64_t at_least = 0;
+  std::optional<int64_t> at_most;
+  while (!at_most || *at_most - at_least > std::max(at_least / kPrecision, kFinestMs)) {
+    const int64_t age = at_most ? (at_least + *at_most) / 2 : std::min(std::max(at_least * 8, kFinestMs), now);
+    Offsets times;
+    for (const auto& [place, backlog] : backlogs) times[place] = now - age;
+    WT_ASSIGN(const Offsets firsts, admin_->offsets_at(times));
+    const bool older =
+        age < now &&
+        std::ranges::any_of(firsts, [&](const auto& first) { return first.second > backlogs.at(first.first).first; });
+    older ? void(at_least = age) : void(at_most = age);
+  }
+  return base::Millis(*at_most);
+}
+
+Result<Lag> LagProbe::measure(const Sink& sink) {
+  const std::scoped_lock lock(mutex_);
+  WT_TRY(connect());
+  Lag lag;
+  WT_ASSIGN(const SelectedTopics topics, topics_of(sink, lag));
+  for (const auto& [topic, selected] : topics) {
+    if (topic != sinks::hook::retry_topic(sink.spec)) lag.topics.push_back(topic);
+  }
+  WT_ASSIGN(const sinks::hook::Standing standing, standing_of(sink, topics));
+  WT_ASSIGN(const Offsets ends, admin_->offsets_at(sinks::hook::partitions_of(topics, stream::kLatest)));
+  Offsets query;
+  for (const auto& [place, end] : ends) {
+    const sinks::hook::Progress& progress = standing.at(place);
+    if (progress.next() >= end) continue;
+    const int64_t waiting = std::max<int64_t>(end - progress.next() - progress.count_ahead(), 1);
+    lag.events += waiting;
+    lag.events_by_topic[place.topic] += waiting;
+    query[place] = stream::kEarliest;
+  }
+  WT_ASSIGN(const Offsets starts, admin_->offsets_at(query));
+  Backlogs backlogs;
+  int64_t removed = 0;
+  for (const auto& [place, start] : starts) {
+    const int64_t first = std::max(start, standing.at(place).next());
+    removed += first - standing.at(place).next();
+    if (first < ends.at(place)) backlogs[place] = {first, ends.at(place)};
+  }
+  if (removed > 0) {
+    lag.warnings.push_back(fmt::format("retention has removed {} events that it has not handled", removed));
+    lag.retention_used = 1;
+  }
+  if (backlogs.empty()) return lag;
+  WT_ASSIGN(const base::Millis age, age_of(backlogs));
+  lag.seconds = std::chrono::duration<double>(age).count();
+  // The lag is worth showing even if the limits cannot be read.
+  const RetentionMonitor::Use use = retention_->measure(backlogs, age).value_or(RetentionMonitor::Use());
+  lag.retention_used = std::max(lag.retention_used, use.share);
+  if (use.warning) lag.warnings.push_back(*use.warning);
+  return lag;
+}
+
+}  // namespace app

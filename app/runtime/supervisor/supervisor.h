@@ -1,0 +1,99 @@
+#pragma once
+
+#include "app/runtime/scheduler/planner.h"
+#include "app/runtime/supervisor/task_set.h"
+
+namespace app {
+
+/// Runs this process's share of the sources and sinks: those of its own pipeline files, and those of the cluster's
+/// pipelines that the plan gives it. A thread follows the control topic and the plan, and starts and stops workers to
+/// match. Thread-safe.
+class Supervisor {
+ public:
+  struct Options {
+    /// Its brokers are empty while a node that is no broker knows of none.
+    std::function<stream::Cluster()> cluster;
+    SettleSource settle;
+    /// Nothing for a process that only uses a cluster. It then knows of no pipelines but its own.
+    std::optional<int32_t> node;
+    bool is_worker = true;
+    bool is_alone = true;
+    std::function<Nodes()> fenced;
+  };
+
+  /// What is known at one moment.
+  struct Snapshot {
+    std::shared_ptr<const ComponentSpecs> members;
+    /// This process's entries, by part.
+    std::map<std::string, base::Json> entries;
+    WorkerRegistry::View registry;
+    /// Whether `members` has all of the cluster's pipelines.
+    bool is_complete = false;
+    bool is_worker = false;
+    int64_t notes_end = 0;  ///< How much of the control topic this process has acted on.
+  };
+
+  explicit Supervisor(Options options);
+  /// Stops them all, and waits.
+  ~Supervisor();
+
+  /// The pipelines of this process, of which it will run all parts or those in `only`. They are `starting` until
+  /// start(). An applied pipeline takes the place of one with its name.
+  void set_files(const std::vector<Revision>& revisions, const std::vector<std::string>& only);
+  base::Result<> start();
+  /// set_files() for a supervisor that has started. Only the parts that differ are restarted.
+  base::Result<> reload(const Revision& revision, const std::vector<std::string>& only);
+
+  [[nodiscard]] Snapshot snapshot();
+  /// Each part that has run here, with its number of events.
+  [[nodiscard]] std::vector<std::pair<Component, uint64_t>> records() const;
+  /// Has it look at the cluster now.
+  void poke();
+
+  [[nodiscard]] stream::Cluster cluster() const { return options_.cluster(); }
+  [[nodiscard]] const Options& options() const { return options_; }
+
+ private:
+  struct Notes;
+
+  base::Result<> open_notes();
+  void run(const std::stop_token& stop);
+  /// Brings the members up to date with the files, the notes and the other nodes' reports.
+  void muster(const WorkerRegistry::View& view);
+  /// Reads the variables of each pipeline again that has a part in trouble, since a secret in a file may have changed.
+  void reread_variables();
+  void take_files();  ///< Under the lock.
+  void settle(Source& source) const;
+  void steer(const WorkerRegistry::View& view);
+  int32_t share_of(const ComponentSpec& member, const WorkerRegistry::Plan& plan) const;
+  WorkerRegistry::Report report() const;
+  std::optional<WorkerRegistry::Plan> plan(const WorkerRegistry::View& view,
+                                           const FailureDetector::Liveness& call) const;
+
+  const Options options_;
+  std::unique_ptr<Notes> notes_;  ///< For start(), and then for the thread.
+
+  mutable std::mutex mutex_;
+  std::condition_variable mustered_;
+  std::vector<Revision> revisions_;  ///< What `files_` were made of, with the next.
+  std::vector<std::string> only_;
+  ComponentSpecs files_;
+  bool files_changed_ = false;
+  std::shared_ptr<const ComponentSpecs> members_ = std::make_shared<ComponentSpecs>();
+  std::optional<int64_t> revision_;  ///< As in a plan. Nothing until the cluster's pipelines have been read.
+  base::Instant revised_at_;
+  int64_t steered_to_ = 0;
+  bool stopping_ = false;
+  std::map<std::string, TaskSet> task_sets_;
+  std::unique_ptr<WorkerRegistry> registry_;
+  std::jthread thread_;
+};
+
+/// Makes the starting point of each of these hooks durable, so that none misses what a source writes from now on.
+base::Result<> establish_starts(const stream::Cluster& cluster, const Outline& parts,
+                                const std::vector<Source>& sources);
+
+/// The key of the note that says whether a source or sink is paused.
+std::string pause_key(const Component& part);
+
+}  // namespace app

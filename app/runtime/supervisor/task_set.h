@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "app/runtime/scheduler/component_spec.h"
+#include "app/runtime/supervisor/task_thread.h"
+
+namespace app {
+
+/// The instances of one source or sink that run in this process, and the record of those that have. Nothing here waits
+/// but destruction, so a worker that is slow to stop holds up no other. For one thread at a time.
+class TaskSet {
+ public:
+  explicit TaskSet(Component part) : part_(std::move(part)) {}
+
+  /// Takes a step towards running so many instances of the member, unless it is paused. `notes_end` is how much of the
+  /// control topic that reflects. True if any instance began or ended.
+  bool steer(const ComponentSpec& member, int32_t instances, int64_t notes_end, const stream::Cluster& cluster);
+  /// Takes a step towards running nothing, and says whether it is there.
+  bool wind_down();
+
+  [[nodiscard]] const Component& part() const { return part_; }
+  /// Those that are not stopping.
+  [[nodiscard]] int32_t instances() const;
+  /// Of every instance so far.
+  [[nodiscard]] uint64_t events() const;
+  /// Its share of the entry in /v1/status, and with it `placed`, its number of `instances`, how much of the control
+  /// topic it has `obeyed`, and whether it `has_waited_long` on standby.
+  [[nodiscard]] base::Json entry() const;
+
+ private:
+  /// Stops all but the first `kept`, and takes in the record of those that have ended. True if any had.
+  bool trim(int32_t kept);
+  void sample(const ComponentSpec& member);
+
+  Component part_;
+  std::string digest_;
+  bool is_paused_ = false;
+  bool is_placed_ = false;
+  int64_t obeyed_ = 0;
+  std::optional<base::Instant> standby_since_;
+  uint64_t earlier_events_ = 0;
+  base::Json earlier_errors_ = base::Json::array();
+  std::deque<std::pair<base::Instant, uint64_t>> counts_;  ///< Of events, over the last few seconds.
+  std::unique_ptr<TaskThread> gauge_;
+  std::list<TaskThread> threads_;
+};
+
+}  // namespace app

@@ -1,0 +1,59 @@
+#include "app/runtime/supervisor/worker_factory.h"
+
+#include "app/pipeline/database_targets.h"
+#include "connectors/postgres/postgres_source.h"
+#include "connectors/postgres/slot/slot.h"
+#include "sinks/hook/consume/hook_sink.h"
+
+namespace app {
+namespace {
+
+class SlotGauge : public base::Worker {
+ public:
+  explicit SlotGauge(const Source& source)
+      : url_(source.url), slot_(source.slot), board_("source " + source.spec.name) {}
+
+  void run(std::stop_token stop) override {
+    // Most failures have passed before the first look.
+    for (base::Seconds pause{1}; base::sleep_for(stop, pause); pause = kInterval) {
+      board_.set_detail("wal_held_bytes", measure(stop).value_or(base::Json()));
+    }
+  }
+
+  [[nodiscard]] base::WorkerStatus status() const override { return board_.snapshot(); }
+
+ private:
+  static constexpr base::Seconds kInterval{5};
+
+  [[nodiscard]] base::Result<base::Json> measure(const std::stop_token& stop) const {
+    WT_ASSIGN(auto connection, base::pg::Connection::open(url_, stop));
+    connection.set_patience(kInterval);
+    WT_ASSIGN(const auto slot, connectors::postgres::read_slot(connection, slot_));
+    return slot.exists ? base::Json(slot.held_bytes) : base::Json();
+  }
+
+  const std::string url_;
+  const std::string slot_;
+  base::StatusBoard board_;
+};
+
+}  // namespace
+
+std::unique_ptr<base::Worker> make_instance(stream::Cluster cluster, const ComponentSpec& member, int32_t index) {
+  if (member.source) {
+    Source source = *member.source;
+    source.take_over |= base::unix_ms() < member.take_over_until_ms;
+    return connectors::postgres::make_source(std::move(cluster), std::move(source));
+  }
+  if (const auto* database = std::get_if<DatabaseOptions>(&member.sink->target)) {
+    return make_database_sink(cluster, member.sink->spec, *database);
+  }
+  auto hook = std::get<sinks::HookOptions>(member.sink->target);
+  hook.workers = 1;
+  if (index > 0 && !cluster.instance.empty()) cluster.instance += fmt::format(".{}", index);
+  return sinks::make_hook_sink(cluster, member.sink->spec, std::move(hook));
+}
+
+std::unique_ptr<base::Worker> make_slot_gauge(const Source& source) { return std::make_unique<SlotGauge>(source); }
+
+}  // namespace app

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+/// Tells a row that differs from one whose change is still on its way. No I/O.
+namespace app::verify {
+
+/// What one read of one side found under one key.
+struct ObservedRow {
+  int64_t copies = 0;                           ///< More than one only in a keyless table.
+  uint64_t version = 0;                         ///< At the source, changes whenever a row is written.
+  std::vector<uint64_t> cells;                  ///< A hash of each.
+  std::string label;                            ///< The key, for people.
+  std::vector<std::optional<std::string>> row;  ///< As an event has it, if that was asked for.
+
+  [[nodiscard]] bool same_rows(const ObservedRow& other) const {
+    return copies == other.copies && cells == other.cells;
+  }
+  [[nodiscard]] bool unwritten_since(const ObservedRow& earlier) const {
+    return same_rows(earlier) && version == earlier.version;
+  }
+};
+
+enum class Mismatch { kMissing, kExtra, kDifferent };
+
+/// The case against one key, built in rounds. A round reads the source, waits until the sink has passed that moment,
+/// reads the target, and reads the source again.
+///
+/// A row that nobody wrote between the two reads of the source must be in the target, so that settles it. So does a
+/// round in which the sink applied nothing to the table. Otherwise a row could have come and gone in between, and only
+/// the same flaw in many rounds on end counts.
+class MismatchEvidence {
+ public:
+  enum class Verdict { kEqual, kChanging, kOpen, kDiffers };
+
+  /// `quiet` says that the sink applied nothing to the table from before the first read until after the second.
+  Verdict weigh(const ObservedRow& before, const ObservedRow& target, const ObservedRow& after, bool quiet);
+
+  [[nodiscard]] Mismatch flaw() const { return flaw_; }
+  /// Those that differ, in a row that both sides have.
+  [[nodiscard]] const std::vector<size_t>& columns() const { return columns_; }
+
+ private:
+  Mismatch flaw_ = Mismatch::kDifferent;
+  std::vector<size_t> columns_;
+  int rounds_ = 0;
+};
+
+}  // namespace app::verify

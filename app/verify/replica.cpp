@@ -1,0 +1,288 @@
+#include "app/verify/replica.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <numeric>
+
+#include "app/pipeline/database_targets.h"
+#include "app/pipeline/pipeline_file.h"
+#include "base/logging/log.h"
+#include "base/text/text.h"
+#include "connectors/postgres/catalog/publication.h"
+#include "connectors/postgres/slot/slot.h"
+#include "connectors/postgres/tables/survey_request.h"
+#include "stream/topics.h"
+
+namespace app::verify {
+namespace {
+
+using base::Result;
+using base::pg::Rows;
+using sinks::database::ShardPosition;
+
+constexpr base::Millis kPoll{15};
+constexpr base::Millis kRecheck{1000};
+/// A source that is running reads its slot, but for a moment when it restarts.
+constexpr base::Millis kIdleSlotPatience{5000};
+
+Result<Pipeline> running_replication(const std::string& source_url, const std::string& target_url) {
+  WT_ASSIGN(Pipeline pipeline, replication_pipeline(source_url, target_url, {}));
+  Source& source = pipeline.sources.front();
+  WT_ASSIGN(auto connection, base::pg::Connection::open(source.url, {}));
+  WT_ASSIGN(const auto publication, connectors::postgres::read_publication(connection, source.publication));
+  source.spec.tables = publication.tables;
+  return pipeline;
+}
+
+}  // namespace
+
+Replica::Replica(const Sink& sink, const Source& source, std::unique_ptr<sinks::database::Target> target,
+                 base::Millis patience, std::stop_token stop)
+    : source_(source),
+      writer_{sink.spec, std::get<DatabaseOptions>(sink.target), source.spec.name},
+      target_(std::move(target)),
+      patience_(patience),
+      stop_(std::move(stop)) {}
+
+Result<std::unique_ptr<Replica>> Replica::open(const Sink& sink, const Source& source, base::Millis patience,
+                                               const std::stop_token& stop) {
+  WT_ASSIGN(auto target, open_target(std::get<DatabaseOptions>(sink.target), stop, false));
+  std::unique_ptr<Replica> self(new Replica(sink, source, std::move(target), patience, stop));
+  WT_TRY(self->await_state_tables());
+  WT_TRY(self->connect_to_source());
+  WT_TRY(self->connection_->run("set synchronous_commit = local"));
+  WT_ASSIGN(const bool is_read, self->slot_is_read());
+  if (!is_read) WT_TRY(self->check_server());
+  WT_TRY(self->holdings_.load());
+  return self;
+}
+
+Result<> Replica::connect_to_source() {
+  WT_ASSIGN(const std::optional<stream::Origin> server, state_tables_.server());
+  const std::vector<std::string> hosts = base::pg::split_hosts(source_.url);
+  for (const std::string& host : server&& hosts.size() > 1 ? hosts : std::vector<std::string>()) {
+    if (base::pg::describe_url(host).value_or("") != server->address) continue;
+    Result<base::pg::Connection> opened = base::pg::Connection::open(host, stop_);
+    if (!opened) break;
+    connection_ = *std::move(opened);
+    WT_ASSIGN(const bool is_read, slot_is_read());
+    if (is_read) return {};
+  }
+  WT_ASSIGN(connection_, base::pg::Connection::open(source_.url, stop_));
+  return {};
+}
+
+Result<> Replica::check_server() {
+  WT_ASSIGN(const std::optional<stream::Origin> server, state_tables_.server());
+  if (!server || server->address.empty()) return {};
+  WT_ASSIGN(const stream::Origin found, connectors::postgres::read_origin(*connection_, source_));
+  const bool has_its_past =
+      found.system_id == server->system_id && found.database == server->database && found.timeline == server->timeline;
+  if (has_its_past && found.started == server->started) return {};
+  return base::fail(
+             "the target was last filled from {} on timeline {}, and {} on timeline {} is another server, or has "
+             "been started anew since",
+             server->address, server->timeline, found.address, found.timeline)
+      .fix("use the URL that source {} runs with, and see that the pipeline is running", writer_.source);
+}
+
+void Replica::adopt_rules(connectors::postgres::TableFacts& facts, const std::string& topic) {
+  const sinks::database::ManagedTable* kept = holdings_.find(topic);
+  for (connectors::postgres::ColumnPrint& column : facts.fingerprint.columns) {
+    if (kept == nullptr || !column.rule.empty() || !kept->state.masks.contains(column.name)) continue;
+    const std::vector<connectors::ColumnRule>& rules = source_.spec.column_rules;
+    const std::string& print = kept->state.masks.at(column.name);
+    const auto rule = std::ranges::find(rules, print, connectors::postgres::rule_print);
+    if (rule == rules.end()) continue;
+    facts.rules[column.name] = *rule;
+    column.rule = print;
+  }
+}
+
+Result<> Replica::await_state_tables() {
+  for (const base::Instant deadline = base::now() + kRecheck; base::now() < deadline; base::sleep_for(stop_, kPoll)) {
+    WT_ASSIGN(const bool exist, state_tables_.exist());
+    WT_ASSIGN(writer_.origin.log_id, exist ? state_tables_.log_id() : std::string());
+    if (!writer_.origin.log_id.empty()) return {};
+  }
+  return base::fail("sink {} has never written to its target from source {}", writer_.spec.name, writer_.source)
+      .fix("run the pipeline first, under the name {}", writer_.spec.pipeline);
+}
+
+Result<std::vector<TablePair>> Replica::survey() {
+  WT_ASSIGN(auto survey, connectors::postgres::survey_catalog(*connection_, source_));
+  for (const auto& [name, excluded_as] : survey.withheld) {
+    if (holdings_.find(stream::table_topic(writer_.source, name)) == nullptr) continue;
+    survey.tables.push_back(
+        {.schema = {.name = name}, .problem = {{connectors::postgres::withheld_error(name, excluded_as)}}});
+  }
+  std::vector<TablePair> pairs;
+  for (connectors::postgres::TableFacts& facts : survey.tables) {
+    if (!writer_.spec.selects(writer_.source, facts.schema.name, facts.schema.ancestors)) continue;
+    std::string topic = stream::table_topic(writer_.source, facts.schema.name);
+    adopt_rules(facts, topic);
+    const auto projection = connectors::Projection::plan(facts.schema, facts.rules);
+    if (!projection && !facts.problem) facts.problem = {projection.error()};
+    schemas::TableSchema shape = projection ? projection->schema() : facts.schema;
+    pairs.push_back({std::move(facts), std::move(shape), std::move(topic)});
+  }
+  return pairs;
+}
+
+Result<schemas::Lsn> Replica::source_lsn() {
+  WT_ASSIGN(const Rows rows, connection_->run("select pg_current_wal_insert_lsn()"));
+  return schemas::parse_lsn(rows.view(0, 0)).value_or(schemas::Lsn());
+}
+
+Result<bool> Replica::slot_is_read() {
+  WT_ASSIGN(const Rows rows,
+            connection_->run("select from pg_replication_slots where slot_name = $1 and active", {source_.slot}));
+  return !rows.empty();
+}
+
+Result<bool> Replica::catch_up() {
+  WT_ASSIGN(const Rows request, connection_->run(connectors::postgres::kRequestSurveySql));
+  const schemas::Lsn goal = schemas::parse_lsn(request.view(0, 0)).value_or(schemas::Lsn());
+  base::Instant moved_at = base::now();
+  base::Instant read_at = moved_at;
+  base::Instant asked_at = moved_at;
+  if (!stalled_) {
+    WT_TRY(state_tables_.wish(goal));
+    // This gives the source something to get past.
+    WT_TRY(connection_->run("select pg_logical_emit_message(true, 'waltide', '')"));
+  }
+  for (int64_t revisions = -1; !stalled_;) {
+    if (base::now() - asked_at > kRecheck) {
+      // Someone else's wish may have replaced ours.
+      WT_ASSIGN(const schemas::Lsn wished, state_tables_.wished());
+      if (wished != goal) WT_TRY(state_tables_.wish(goal));
+      WT_ASSIGN(const bool is_read, slot_is_read());
+      asked_at = base::now();
+      if (is_read) read_at = asked_at;
+    }
+    WT_ASSIGN(const std::vector<ShardPosition> positions, state_tables_.positions());
+    const auto has_passed = [&](const ShardPosition& position) { return position.lsn > goal; };
+    if (!positions.empty() && std::ranges::all_of(positions, has_passed)) {
+      // A position from before a failover can be beyond all that the server has now.
+      WT_ASSIGN(const schemas::Lsn now, source_lsn());
+      if (std::ranges::max(positions, {}, &ShardPosition::lsn).lsn <= now) break;
+    }
+    const int64_t sum = std::transform_reduce(positions.begin(), positions.end(), int64_t{0}, std::plus(),
+                                              [](const ShardPosition& position) { return position.revision; });
+    if (std::exchange(revisions, sum) != sum) moved_at = base::now();
+    stalled_ = base::now() - moved_at > patience_ || base::now() - std::max(moved_at, read_at) > kIdleSlotPatience;
+    if (!base::sleep_for(stop_, kPoll)) return base::fail("stopped");
+  }
+  if (stalled_) WT_TRY(check_server());
+  WT_TRY(holdings_.load());
+  return !stalled_;
+}
+
+base::Failure Replica::stall() const {
+  return base::fail("sink {} is not keeping up with source {}", writer_.spec.name, writer_.source)
+      .fix("check with `waltide status` that both are running; if it is only slow, raise --timeout");
+}
+
+Result<> Replica::check_masks(const TablePair& pair) {
+  const sinks::database::ManagedTable* kept = holdings_.find(pair.topic);
+  if (kept == nullptr || !kept->state.settled()) return {};
+  const schemas::Masks& masks = kept->state.masks;
+  for (const connectors::postgres::ColumnPrint& column : pair.facts.fingerprint.columns) {
+    const auto theirs = masks.find(column.name);
+    // A column that the sink has not heard of is a matter of the table's shape.
+    if (theirs != masks.end() ? theirs->second == column.rule
+                              : column.rule.empty() || !kept->state.shape.find_column(column.name)) {
+      continue;
+    }
+    return base::fail("the target has column {} of table {} under another mask than this pipeline gives it",
+                      column.name, pair.name())
+        .fix("use the pipeline file and the variables that source {} runs with", writer_.source);
+  }
+  return {};
+}
+
+std::string Replica::unready(const TablePair& pair) {
+  const sinks::database::ManagedTable* kept = holdings_.find(pair.topic);
+  if (kept == nullptr) return "the sink has not made it yet";
+  if (!kept->state.settled()) return "it is being copied";
+  if (!check_masks(pair)) return "the sink has yet to follow a change of its masks";
+  if (kept->state.shape.columns != pair.shape.columns || kept->state.shape.key != pair.shape.key)
+    return "the sink has yet to follow a change of its columns";
+  return kept->table ? "" : "it is not in the target as the sink's settings and records say";
+}
+
+Result<std::string> Replica::await_ready(const TablePair& pair) {
+  WT_TRY(holdings_.load());
+  base::Instant moved_at = base::now();
+  base::Instant unsettled_at = moved_at;
+  for (int64_t last = -1; !unready(pair).empty() && base::now() - moved_at < patience_;
+       base::sleep_for(stop_, kRecheck / 10)) {
+    if (last < 0) base::log_info("waiting for table {}: {}", pair.name(), unready(pair));
+    WT_ASSIGN(const bool caught_up, catch_up());
+    if (!caught_up || !check_masks(pair)) break;
+    if (sinks::database::ManagedTable* kept = holdings_.find(pair.topic)) WT_TRY(holdings_.inspect(*kept));
+    WT_ASSIGN(const int64_t now, applied(pair.topic));
+    if (std::exchange(last, now) != now) moved_at = base::now();
+    // The sink will never have the shape that was surveyed if the table has moved on again.
+    const sinks::database::ManagedTable* kept = holdings_.find(pair.topic);
+    if (kept == nullptr || !kept->state.settled()) unsettled_at = base::now();
+    if (base::now() - unsettled_at > 3 * kRecheck) break;
+  }
+  WT_TRY(check_masks(pair));
+  return unready(pair);
+}
+
+Result<int64_t> Replica::estimate_rows(const TablePair& pair) {
+  WT_ASSIGN(const Rows rows,
+            connection_->run(
+                "select sum(greatest(reltuples, pg_stat_get_live_tuples(oid)))::bigint from pg_class "
+                "where relkind = 'r' and (oid = $1::oid or oid in (select relid from pg_partition_tree($1::oid)))",
+                {std::to_string(pair.facts.relation.oid)}));
+  return rows.number(0, 0);
+}
+
+Result<> Replica::reading(const sinks::database::Table& table, const std::function<Result<>()>& read) {
+  WT_TRY(target_->begin_reading());
+  WT_TRY(target_->touch(table, sinks::database::Target::Use::kRead));
+  WT_TRY(read());
+  return target_->rollback();
+}
+
+Result<int64_t> Replica::applied(const std::string& topic) {
+  WT_ASSIGN(const std::vector<ShardPosition> positions, state_tables_.positions());
+  const std::vector<int64_t> offsets = sinks::database::furthest(positions)[topic];
+  return std::reduce(offsets.begin(), offsets.end());
+}
+
+Result<> Replica::tell_sink(sinks::database::ManagedTable& kept) {
+  WT_TRY(holdings_.record(kept));
+  WT_ASSIGN(std::vector<ShardPosition> positions, state_tables_.positions());
+  for (ShardPosition& position : positions) {
+    WT_ASSIGN(const bool stored, state_tables_.store(position));
+    if (!stored) return base::transient("the sink's position in the target has changed");
+  }
+  return {};
+}
+
+Result<Pipeline> pipeline_for(const std::string& file_or_source, const std::string& sink_or_target) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(file_or_source, ignored) &&
+      (file_or_source.contains("://") || file_or_source.contains('=')))
+    return running_replication(file_or_source, sink_or_target);
+  WT_ASSIGN(Pipeline pipeline, load_pipeline(file_or_source));
+  std::erase_if(pipeline.sinks, [](const Sink& sink) { return !std::holds_alternative<DatabaseOptions>(sink.target); });
+  if (pipeline.sinks.empty()) return base::bad_usage("pipeline {} has no database sink", pipeline.name);
+  std::vector<std::string> names(pipeline.sinks.size());
+  std::ranges::transform(pipeline.sinks, names.begin(), [](const Sink& sink) { return sink.spec.name; });
+  std::erase_if(pipeline.sinks, [&](const Sink& sink) { return sink.spec.name != sink_or_target; });
+  if (pipeline.sinks.empty()) {
+    return base::bad_usage("there is no database sink '{}'", sink_or_target)
+        .fix("did you mean '{}'?", base::nearest(sink_or_target, names));
+  }
+  const std::vector<std::string> sources = pipeline.sinks.front().spec.sources();
+  std::erase_if(pipeline.sources,
+                [&](const Source& source) { return std::ranges::count(sources, source.spec.name) == 0; });
+  return pipeline;
+}
+
+}  // namespace app::verify

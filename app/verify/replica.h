@@ -1,0 +1,92 @@
+#pragma once
+
+#include "app/pipeline/pipeline.h"
+#include "connectors/postgres/catalog/catalog.h"
+#include "sinks/database/state/managed_tables.h"
+
+/// Looks at a database sink's target beside its source, through the two databases alone. It needs no broker.
+namespace app::verify {
+
+/// A table that the sink selects, as both sides have it.
+struct TablePair {
+  connectors::postgres::TableFacts facts;
+  schemas::TableSchema shape;  ///< As events have it.
+  std::string topic;
+
+  [[nodiscard]] std::string name() const { return facts.schema.name.text(); }
+};
+
+/// One sink's target, and one of its sources. For one thread.
+class Replica {
+ public:
+  /// Both must outlive it. It waits for the sink for as long as that makes progress within `patience`.
+  static base::Result<std::unique_ptr<Replica>> open(const Sink& sink, const Source& source, base::Millis patience,
+                                                     const std::stop_token& stop);
+
+  /// Reads the source's catalog. A table that cannot be captured has its problem in its facts.
+  base::Result<std::vector<TablePair>> survey();
+
+  /// Waits until the target has all that the source has committed by now, and reads its state tables again. False if
+  /// the sink stands still, and then at once each further time.
+  base::Result<bool> catch_up();
+  [[nodiscard]] bool stalled() const { return stalled_; }
+  /// Why it could not catch up.
+  [[nodiscard]] base::Failure stall() const;
+
+  /// Fails if the table's rows in the target were masked by other rules than ours.
+  base::Result<> check_masks(const TablePair& pair);
+  /// Why the table's rows cannot be compared yet. Empty if they can.
+  [[nodiscard]] std::string unready(const TablePair& pair);
+  /// Waits for that to pass while the sink makes progress on the table. Gives what is left of it.
+  base::Result<std::string> await_ready(const TablePair& pair);
+  base::Result<int64_t> estimate_rows(const TablePair& pair);
+  /// Calls `read` in a transaction in which it can read the target's table.
+  base::Result<> reading(const sinks::database::Table& table, const std::function<base::Result<>()>& read);
+  /// The sum of the target's offsets in the topic.
+  base::Result<int64_t> applied(const std::string& topic);
+  base::Result<schemas::Lsn> source_lsn();
+
+  /// Within StateTables::begin_alone(): stores a table's changed state, and has the sink read it.
+  base::Result<> tell_sink(sinks::database::ManagedTable& kept);
+
+  [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] const sinks::database::Writer& writer() const { return writer_; }
+  [[nodiscard]] base::pg::Connection& connection() { return *connection_; }
+  [[nodiscard]] sinks::database::Target& target() { return *target_; }
+  [[nodiscard]] sinks::database::StateTables& state_tables() { return state_tables_; }
+  [[nodiscard]] sinks::database::ManagedTables& holdings() { return holdings_; }
+  [[nodiscard]] base::Millis patience() const { return patience_; }
+  [[nodiscard]] const std::stop_token& stop() const { return stop_; }
+
+ private:
+  Replica(const Sink& sink, const Source& source, std::unique_ptr<sinks::database::Target> target,
+          base::Millis patience, std::stop_token stop);
+
+  /// Waits a little for a sink that has only just been started.
+  base::Result<> await_state_tables();
+  base::Result<bool> slot_is_read();
+  /// Of the URL's hosts, takes the one that the target was last filled from.
+  base::Result<> connect_to_source();
+  /// Fails unless that is the server at the other end. The sink's progress proves as much, so it is for when it has
+  /// none.
+  base::Result<> check_server();
+  /// Gives a column the rule that the target has it under, if the file has such a rule for any. The source may have
+  /// followed a rename that only its log knows of.
+  void adopt_rules(connectors::postgres::TableFacts& facts, const std::string& topic);
+
+  const Source& source_;
+  sinks::database::Writer writer_;
+  std::optional<base::pg::Connection> connection_;
+  const std::unique_ptr<sinks::database::Target> target_;
+  const base::Millis patience_;
+  const std::stop_token stop_;
+  sinks::database::StateTables state_tables_{*target_, writer_};
+  sinks::database::ManagedTables holdings_{*target_, state_tables_, writer_};
+  bool stalled_ = false;
+};
+
+/// One database sink and the sources that it reads, from a pipeline file and the sink's name, or from the SOURCE and
+/// TARGET of `waltide replicate`, with the tables that it was last started for.
+base::Result<Pipeline> pipeline_for(const std::string& file_or_source, const std::string& sink_or_target);
+
+}  // namespace app::verify

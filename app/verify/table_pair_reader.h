@@ -1,0 +1,79 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "app/verify/mismatch_evidence.h"
+#include "app/verify/replica.h"
+#include "app/verify/row_checksums.h"
+#include "sinks/database/apply/row_mapper.h"
+
+namespace app::verify {
+
+/// Reads one table on both sides, and spells the rows alike: the source's as the sink would write them, after its masks
+/// and its filter. The source is read in short statements, so that nothing there waits for long.
+class TablePairReader {
+ public:
+  /// By key: the key's cells joined, or a hash of the whole row for a keyless table.
+  using ObservedRows = std::unordered_map<std::string, ObservedRow>;
+  /// Told how many of the source's rows have been read.
+  using OnProgress = std::function<void(int64_t)>;
+
+  /// `pair` must be ready, and must outlive it, as must `replica`.
+  static base::Result<std::unique_ptr<TablePairReader>> open(Replica& replica, const TablePair& pair);
+
+  /// Tallies all rows, but for ranges of keys in which both servers compute the same checksum. Gives how many rows the
+  /// source has.
+  base::Result<int64_t> survey(RowChecksums& source, RowChecksums& target, const OnProgress& on_progress);
+
+  /// Gives a sighting for each of the keys. The target's needs an open transaction.
+  base::Result<ObservedRows> read_source(std::span<const std::string> keys, bool with_rows);
+  base::Result<ObservedRows> read_target(std::span<const std::string> keys, bool with_rows);
+  /// Whether those two look rows up, or else read the whole table.
+  [[nodiscard]] bool looks_up() const { return looks_up_; }
+
+  /// With synchronous replication a commit reaches the sink before the source shows it. This waits for those that may
+  /// have. False if they take too long.
+  base::Result<bool> await_commits();
+
+  [[nodiscard]] const sinks::database::Table& table() const { return table_; }
+  /// The names of a sighting's cells: the source's columns, and then those that both sides generate.
+  [[nodiscard]] std::vector<std::string> names_of(std::span<const size_t> cells) const;
+  [[nodiscard]] bool has_generated() const { return compared_.source_columns > table_.source_columns; }
+  [[nodiscard]] const sinks::database::RowMapper& mapper() const { return *mapper_; }
+
+ private:
+  /// `row` is as the target has it, `event_row` as an event does, and `version` is empty unless it was asked for.
+  using Visitor = std::function<base::Result<>(schemas::Row row, schemas::Row event_row, std::string_view version)>;
+  using OnRange = std::function<base::Result<>(const std::string& condition)>;
+
+  TablePairReader(Replica& replica, const TablePair& pair, base::pg::Connection connection,
+                  connectors::Projection projection);
+
+  [[nodiscard]] std::string source_relation() const;
+  /// The generated columns that are compared, each after a comma.
+  [[nodiscard]] std::string generated_list() const;
+  [[nodiscard]] std::string key_literal(schemas::Row cells) const;
+  base::Result<> for_each_range(const OnRange& visit);
+  base::Result<> for_each_page_range(const OnRange& visit);
+  base::Result<> scan_source(const std::string& condition, bool with_versions, const Visitor& visit);
+  base::Result<> scan_target(const std::string& condition, const sinks::database::Target::Visitor& visit);
+  schemas::Row respell(schemas::Row row, base::Arena& arena) const;
+  base::Result<bool> can_checksum();
+  /// The number of rows in the range if both sides have the same, and otherwise nothing.
+  base::Result<std::optional<int64_t>> checksum(const std::string& condition);
+  void note(ObservedRows& sightings, schemas::Row row, schemas::Row kept_row, std::string_view version) const;
+
+  Replica& replica_;
+  const TablePair& pair_;
+  const sinks::database::Table table_;
+  /// The same, with the generated columns as if the sink wrote them. It is only read through.
+  const sinks::database::Table compared_;
+  const std::vector<size_t> matched_;
+  base::pg::Connection connection_;
+  connectors::Projection projection_;
+  schemas::TableSchema table_shape_;
+  std::optional<sinks::database::RowMapper> mapper_;
+  bool looks_up_ = false;
+};
+
+}  // namespace app::verify

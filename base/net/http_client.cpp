@@ -1,0 +1,286 @@
+#include "base/net/http_client.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/assert.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
+
+namespace base {
+namespace {
+
+constexpr size_t kKeptBodyBytes = 1024;
+/// A longer body is taken for one that never ends.
+constexpr size_t kMaxBodyMegabytes = 4;
+constexpr size_t kMaxBodyBytes = kMaxBodyMegabytes << 20;
+constexpr size_t kSocketsAtOnce = 256;
+constexpr size_t kMaxHeaderBytes = 128 << 10;
+
+/// Empty if the URL is malformed or lacks that part.
+std::string url_part(const std::string& url, CURLUPart part, unsigned flags = 0) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
+  char* text = nullptr;
+  if (url.contains('\0') || curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
+      curl_url_get(parsed.get(), part, &text, flags) != CURLUE_OK) {
+    return {};
+  }
+  std::string copy = text;
+  curl_free(text);
+  return copy;
+}
+
+bool is_loopback(const std::string& url) {
+  const std::string host = to_lower(url_part(url, CURLUPART_HOST));
+  in_addr address{};
+  return host == "localhost" || host == "[::1]" ||
+         (host.starts_with("127.") && ::inet_pton(AF_INET, host.c_str(), &address) == 1);
+}
+
+Result<> checked(CURLMcode code) {
+  if (code == CURLM_OK) return {};
+  return transient("the HTTP client failed: {}", curl_multi_strerror(code));
+}
+
+}  // namespace
+
+std::string basic_credentials(const std::string& url) {
+  const std::string user = url_part(url, CURLUPART_USER, CURLU_URLDECODE);
+  const std::string password = url_part(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
+  std::string encoded;
+  if (!user.empty() || !password.empty()) append_base64(encoded, user + ":" + password);
+  return encoded;
+}
+
+void append_percent_encoded(std::string& out, std::string_view text) {
+  for (const char letter : text) {
+    if (letter > 0 && (std::isalnum(letter) != 0 || std::string_view("-._~").contains(letter))) {
+      out += letter;
+    } else {
+      out += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+    }
+  }
+}
+
+Result<> check_http_url(const std::string& url) {
+  const std::string scheme = url_part(url, CURLUPART_SCHEME);
+  if (scheme == "http" || scheme == "https") return {};
+  return bad_usage("the URL is not a valid http or https URL").fix("write it like https://host/path, with no spaces");
+}
+
+bool is_header_name(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](char letter) {
+    return letter > 0 && (std::isalnum(letter) != 0 || std::string_view("!#$%&'*+-.^_`|~").contains(letter));
+  });
+}
+
+bool is_header_value(std::string_view text) {
+  return std::ranges::none_of(text, [](unsigned char byte) { return (byte < ' ' && byte != '\t') || byte == 0x7F; });
+}
+
+struct HttpClient::Transfer {
+  Tag tag = 0;
+  std::string sent_body;
+  std::string body;
+  size_t body_bytes = 0;
+  size_t header_bytes = 0;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers{nullptr, curl_slist_free_all};
+  std::unique_ptr<CURL, void (*)(CURL*)> handle{curl_easy_init(), curl_easy_cleanup};
+
+  static size_t take_body(char* data, size_t /*one*/, size_t size, Transfer* transfer) {
+    transfer->body.append(data, std::min(size, kKeptBodyBytes - transfer->body.size()));
+    return (transfer->body_bytes += size) > kMaxBodyBytes ? 0 : size;
+  }
+
+  static size_t take_header(char* /*data*/, size_t /*one*/, size_t size, Transfer* transfer) {
+    return (transfer->header_bytes += size) > kMaxHeaderBytes ? 0 : size;
+  }
+
+  void add_header(const std::string& line) {
+    headers.reset(curl_slist_append(headers.release(), line.c_str()));
+    WT_ASSERT(headers);
+  }
+
+  void configure(const HttpRequest& request, Millis timeout) {
+    // Otherwise libcurl spends a round trip on asking leave to send a large body.
+    add_header("Expect:");
+    // libcurl drops a header with nothing after its colon, and has this spelling for an empty one.
+    for (const auto& [name, value] : request.headers) {
+      add_header(trim(value).empty() ? name + ";" : fmt::format("{}: {}", name, value));
+    }
+    CURL* easy = handle.get();
+    curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    if (is_loopback(request.url)) curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, sent_body.data());
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(sent_body.size()));
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    // A name lookup that hangs is left to end by itself, and does not hold up the other requests.
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, this);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, take_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, this);
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, this);
+  }
+
+  void secure(const TlsFiles& tls) const {
+    CURL* easy = handle.get();
+    if (!tls.ca.empty()) {
+      curl_easy_setopt(easy, CURLOPT_CAINFO, tls.ca.c_str());
+      curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
+    }
+    if (!tls.cert.empty()) curl_easy_setopt(easy, CURLOPT_SSLCERT, tls.cert.c_str());
+    if (!tls.key.empty()) curl_easy_setopt(easy, CURLOPT_SSLKEY, tls.key.c_str());
+  }
+
+  /// libcurl's own detailed messages name the host, so they are not used.
+  [[nodiscard]] std::string describe(CURLcode code, Millis timeout) const {
+    if (code == CURLE_OPERATION_TIMEDOUT) return fmt::format("timed out after {} ms", timeout.count());
+    if (header_bytes > kMaxHeaderBytes) return "its headers are too long";
+    if (body_bytes > kMaxBodyBytes) return fmt::format("its body had not ended after {} MB", kMaxBodyMegabytes);
+    if (code == CURLE_PEER_FAILED_VERIFICATION) return "its TLS certificate is not trusted, or is for another name";
+    long system_error = 0;
+    curl_easy_getinfo(handle.get(), CURLINFO_OS_ERRNO, &system_error);
+    if (code == CURLE_COULDNT_CONNECT && system_error != 0) return errno_text(static_cast<int>(system_error));
+    return curl_easy_strerror(code);
+  }
+
+  HttpReply finish(CURLcode code, Millis timeout) {
+    if (code != CURLE_OK) return {.failure = describe(code, timeout)};
+    long status = 0;
+    curl_off_t retry_after = 0;
+    curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(handle.get(), CURLINFO_RETRY_AFTER, &retry_after);
+    HttpReply reply{.status = static_cast<int>(status), .body = std::move(body)};
+    if (retry_after > 0) reply.retry_after = Seconds(retry_after);
+    return reply;
+  }
+};
+
+/// libcurl's simpler interface polls every connection whenever one has news.
+struct HttpCallbacks {
+  static int watch(CURL* /*easy*/, curl_socket_t socket, int what, HttpClient* client, void* /*of_socket*/) {
+    epoll_event event{((what & CURL_POLL_IN) != 0 ? EPOLLIN : 0U) | ((what & CURL_POLL_OUT) != 0 ? EPOLLOUT : 0U),
+                      {.fd = socket}};
+    const int set = client->sockets_.get();
+    // A socket that cannot be watched makes its request time out.
+    if (::epoll_ctl(set, what == CURL_POLL_REMOVE ? EPOLL_CTL_DEL : EPOLL_CTL_ADD, socket, &event) != 0 &&
+        errno == EEXIST) {
+      ::epoll_ctl(set, EPOLL_CTL_MOD, socket, &event);
+    }
+    return 0;
+  }
+
+  static int set_timer(CURLM* /*multi*/, long ms, HttpClient* client) {
+    client->timer_ = ms < 0 ? std::nullopt : std::optional(now() + Millis(ms));
+    return 0;
+  }
+};
+
+HttpClient::HttpClient(void* multi, Millis timeout, TlsFiles tls)
+    : multi_(multi),
+      timeout_(timeout),
+      tls_(std::move(tls)),
+      sockets_(::epoll_create1(EPOLL_CLOEXEC)),
+      wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, HttpCallbacks::watch);
+  curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, this);
+  curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, HttpCallbacks::set_timer);
+  curl_multi_setopt(multi, CURLMOPT_TIMERDATA, this);
+}
+
+Result<std::unique_ptr<HttpClient>> HttpClient::create(int max_connections, Millis timeout, TlsFiles tls) {
+  static const CURLcode kInitialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+  CURLM* multi = kInitialised == CURLE_OK ? curl_multi_init() : nullptr;
+  if (multi == nullptr) return transient("cannot create an HTTP client");
+  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, static_cast<long>(max_connections));
+  // A connection that several requests share stays in use when one of them times out, however silent it is.
+  curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
+  std::unique_ptr<HttpClient> client(new HttpClient(multi, timeout, std::move(tls)));
+  if (client->sockets_.get() < 0 || client->wake_.get() < 0)
+    return transient("cannot create an HTTP client: {}", errno_text(errno));
+  return client;
+}
+
+HttpClient::~HttpClient() {
+  while (!transfers_.empty()) cancel(transfers_.begin()->first);
+  curl_multi_cleanup(multi_);
+}
+
+Result<> HttpClient::start(Tag tag, HttpRequest request) {
+  WT_ASSERT(!transfers_.contains(tag));
+  for (const auto& [name, value] : request.headers) {
+    if (!is_header_name(name) || !is_header_value(value)) return fail("a request has a malformed header");
+  }
+  auto transfer = std::make_unique<Transfer>();
+  if (!transfer->handle) return transient("cannot create an HTTP request");
+  transfer->tag = tag;
+  transfer->sent_body = std::move(request.body);
+  transfer->configure(request, timeout_);
+  transfer->secure(tls_);
+  // What silenced one connection has often silenced all that were open then, and each would cost a timeout.
+  if (timed_out_at_) {
+    const long seconds_since = std::chrono::floor<Seconds>(now() - *timed_out_at_).count();
+    curl_easy_setopt(transfer->handle.get(), CURLOPT_MAXLIFETIME_CONN, std::max(seconds_since, 1L));
+  }
+  WT_TRY(checked(curl_multi_add_handle(multi_, transfer->handle.get())));
+  transfers_[tag] = std::move(transfer);
+  return {};
+}
+
+void HttpClient::cancel(Tag tag) {
+  if (const auto entry = transfers_.extract(tag)) curl_multi_remove_handle(multi_, entry.mapped()->handle.get());
+}
+
+Result<std::vector<std::pair<HttpClient::Tag, HttpReply>>> HttpClient::advance() {
+  int count = 0;
+  std::array<epoll_event, kSocketsAtOnce> events;
+  const int ready = ::epoll_wait(sockets_.get(), events.data(), events.size(), 0);
+  for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
+    // libcurl learns of a failure by trying the socket.
+    const bool failed = (event.events & (EPOLLERR | EPOLLHUP)) != 0;
+    const int what = (failed || (event.events & EPOLLIN) != 0 ? CURL_CSELECT_IN : 0) |
+                     ((event.events & EPOLLOUT) != 0 ? CURL_CSELECT_OUT : 0);
+    WT_TRY(checked(curl_multi_socket_action(multi_, event.data.fd, what, &count)));
+  }
+  if (timer_ && *timer_ <= now()) {
+    timer_.reset();
+    WT_TRY(checked(curl_multi_socket_action(multi_, CURL_SOCKET_TIMEOUT, 0, &count)));
+  }
+  std::vector<std::pair<Tag, HttpReply>> ended;
+  while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
+    Transfer* transfer = nullptr;
+    curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+    if (message->data.result == CURLE_OPERATION_TIMEDOUT) timed_out_at_ = now();
+    ended.emplace_back(transfer->tag, transfer->finish(message->data.result, timeout_));
+    cancel(transfer->tag);
+  }
+  return ended;
+}
+
+Result<> HttpClient::wait(Millis timeout, int also) {
+  if (timer_) timeout = std::clamp(std::chrono::ceil<Millis>(*timer_ - now()), Millis(0), timeout);
+  std::array<pollfd, 3> watched = {{{wake_.get(), POLLIN, 0}, {sockets_.get(), POLLIN, 0}, {also, POLLIN, 0}}};
+  if (::poll(watched.data(), watched.size(), static_cast<int>(timeout.count())) < 0 && errno != EINTR) {
+    return transient("the HTTP client failed: {}", errno_text(errno));
+  }
+  eventfd_t wakes = 0;
+  if (watched[0].revents != 0) ::eventfd_read(wake_.get(), &wakes);
+  return {};
+}
+
+void HttpClient::wake() { ::eventfd_write(wake_.get(), 1); }
+
+}  // namespace base

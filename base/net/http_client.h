@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/files/descriptor.h"
+#include "base/result.h"
+
+/// The wrapper around libcurl. No error repeats any part of a URL, since a URL can be a secret.
+namespace base {
+
+struct HttpRequest {
+  std::string method;
+  std::string url;
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string body;
+};
+
+struct HttpReply {
+  int status = 0;       ///< Zero if no whole reply came.
+  std::string failure;  ///< Why none came.
+  std::string body;     ///< Its start, if it is long.
+  std::optional<Seconds> retry_after;
+};
+
+/// Paths of PEM files. Each may be empty.
+struct TlsFiles {
+  std::string ca;    ///< Trusted in place of the system's authorities.
+  std::string cert;  ///< The client's certificate.
+  std::string key;   ///< Its private key, unless that is in `cert`.
+};
+
+/// The base64 that goes into an Authorization header if `url` has a user and password. Otherwise empty.
+std::string basic_credentials(const std::string& url);
+
+/// Appends `text` with all but letters, digits and -._~ percent-encoded.
+void append_percent_encoded(std::string& out, std::string_view text);
+
+/// Checks that `url` is a whole http or https URL.
+Result<> check_http_url(const std::string& url);
+
+/// Whether `text` can be a header's name, or its value.
+bool is_header_name(std::string_view text);
+bool is_header_value(std::string_view text);
+
+/// Runs many requests at once over kept-alive connections. It follows no redirect, and gives up on a reply that is
+/// too long. Requests to this machine use no proxy. For one thread, but for wake().
+class HttpClient {
+ public:
+  using Tag = uint64_t;
+
+  /// `timeout` covers a whole request, from connecting to the reply's end.
+  static Result<std::unique_ptr<HttpClient>> create(int max_connections, Millis timeout, TlsFiles tls = {});
+  ~HttpClient();
+
+  /// `tag` must not be that of a running request.
+  Result<> start(Tag tag, HttpRequest request);
+  void cancel(Tag tag);
+
+  /// Does what can be done without waiting, and gives the requests that have ended.
+  Result<std::vector<std::pair<Tag, HttpReply>>> advance();
+
+  /// Waits until advance() has work, `also` is readable, wake() is called, or `timeout` has passed.
+  Result<> wait(Millis timeout, int also = -1);
+  void wake();
+
+ private:
+  struct Transfer;
+  friend struct HttpCallbacks;
+  HttpClient(void* multi, Millis timeout, TlsFiles tls);
+
+  void* multi_;
+  Millis timeout_;
+  TlsFiles tls_;
+  Descriptor sockets_;  ///< An epoll set of those that libcurl waits on.
+  Descriptor wake_;
+  std::optional<Instant> timed_out_at_;  ///< Of the last request that did.
+  std::optional<Instant> timer_;
+  std::map<Tag, std::unique_ptr<Transfer>> transfers_;
+};
+
+}  // namespace base

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <utility>
+
+#include "base/clock.h"
+
+namespace base {
+
+/// Decides when a connection to a database has gone silent. No time limit would do, since a statement may rightly take
+/// hours. So once nothing has moved for a while, the server is asked, over another connection, whether the session is
+/// at work. The connection is given up if twice in a row it is not. No I/O.
+class StallDetector {
+ public:
+  static constexpr Seconds kFirstQuestion{15};
+  /// For the other connection to be made, and again for its answer.
+  static constexpr Seconds kQuestionPatience{10};
+
+  /// Call when a statement starts, and when bytes have moved.
+  void heard(Instant now) {
+    ask_at_ = now + kFirstQuestion;
+    suspect_ = false;
+  }
+
+  [[nodiscard]] bool should_ask(Instant now) const { return now >= ask_at_; }
+
+  /// Takes the server's answer, and says whether to give the connection up.
+  bool gives_up(bool at_work, Instant now) {
+    ask_at_ = now + (at_work ? kNextQuestion : kSecondQuestion);
+    return std::exchange(suspect_, !at_work) && !at_work;
+  }
+
+ private:
+  static constexpr Seconds kNextQuestion{10};
+  /// Long enough for an answer that was on its way to arrive.
+  static constexpr Seconds kSecondQuestion{4};
+
+  Instant ask_at_ = Instant::max();
+  bool suspect_ = false;
+};
+
+}  // namespace base

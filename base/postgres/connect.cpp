@@ -1,0 +1,223 @@
+#include <libpq-fe.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <future>
+#include <set>
+
+#include "base/postgres/connection.h"
+#include "base/text/text.h"
+
+/// The part of Connection that finds a server, and learns what is at the other end.
+namespace base::pg {
+namespace {
+
+constexpr Millis kDialStopCheck{50};
+constexpr Seconds kDefaultConnectTimeout{10};
+constexpr int kPoolerRounds = 6;
+/// A session pool that has no second session to give keeps its client waiting.
+constexpr Seconds kSecondClientPatience{1};
+
+constexpr const char* kSessionSettings = R"(
+  set datestyle = 'ISO, YMD'; set intervalstyle = postgres; set extra_float_digits = 3; set timezone = 'UTC';
+  set bytea_output = hex; set lc_monetary = 'C'; set standard_conforming_strings = on; set xmloption = content;
+  set array_nulls = on; set quote_all_identifiers = off; set search_path = ''; set row_security = off; set jit = off;
+  set statement_timeout = 0; set lock_timeout = 0; set idle_in_transaction_session_timeout = 0;
+  set default_transaction_isolation = 'read committed'; set client_min_messages = warning;
+  select set_config(name, '0', false) from unnest(array['idle_session_timeout', 'transaction_timeout']) name
+  where current_setting(name, true) is not null)";
+
+// A session that waits for a lock is at work. One that waits for its client, or for WAL to send, is not.
+// Only the role that it logged in as may see which, and that may be set to take on another.
+constexpr std::string_view kAtWorkQuery = R"(
+  set local role none;
+  select from pg_catalog.pg_stat_activity
+  where pid = {} and usename = session_user and coalesce(wait_event_type, '') not in ('Client', 'Activity'))";
+
+void keep_warning(void* warning, const PGresult* notice) {
+  const char* sqlstate = PQresultErrorField(notice, PG_DIAG_SQLSTATE);
+  *static_cast<std::string*>(warning) = sqlstate == nullptr ? "" : sqlstate;
+}
+
+/// libpq would take zero for no limit.
+Seconds connect_timeout(const std::string& url) {
+  std::string text = setting_in(url, "connect_timeout");
+  if (const char* variable = std::getenv("PGCONNECT_TIMEOUT"); text.empty() && variable != nullptr) text = variable;
+  const int seconds = parse_number<int>(trim(text)).value_or(0);
+  return seconds > 0 ? Seconds(seconds) : kDefaultConnectTimeout;
+}
+
+/// libpq's message, without the address that it starts with.
+std::string_view cause_in(std::string_view message) {
+  message = trim(message.substr(0, message.find('\n')));
+  if (const size_t cause = message.find(" failed: "); cause != std::string_view::npos) {
+    message.remove_prefix(cause + std::string_view(" failed: ").size());
+  }
+  return message.starts_with("FATAL:") ? trim(message.substr(message.find(':') + 1)) : message;
+}
+
+/// In hexadecimal digits that sort as timelines do. Empty for a standby.
+std::string timeline_of(Connection& connection) {
+  const Result<Rows> rows = connection.run("select left(pg_walfile_name(pg_current_wal_lsn()), 8)");
+  return rows ? rows->text(0, 0) : "";
+}
+
+}  // namespace
+
+Result<Connection> Connection::open(const std::string& url, std::stop_token stop, Mode mode) {
+  const std::stop_token token = std::move(stop);
+  WT_TRY(describe_url(url));
+  const std::vector<std::string> servers = split_hosts(url);
+  if (servers.size() < 2) return open_host(url, token, mode, "any");
+  // After a failover the old primary can come back as one, so every host is asked.
+  std::vector<std::future<Result<Connection>>> attempts;
+  attempts.reserve(servers.size());
+  for (const std::string& server : servers)
+    attempts.push_back(std::async(std::launch::async, open_host, server, token, mode, "primary"));
+  std::optional<Connection> latest;
+  std::string latest_timeline;
+  std::vector<std::string> reasons;
+  std::optional<Error> refusal;
+  for (auto& attempt : attempts) {
+    Result<Connection> opened = attempt.get();
+    if (!opened) {
+      reasons.push_back(opened.error().message);
+      if (opened.error().kind != ErrorKind::kTransient) refusal = opened.error();
+    } else if (std::string timeline = timeline_of(*opened); !latest || timeline > latest_timeline) {
+      latest = *std::move(opened);
+      latest_timeline = std::move(timeline);
+    }
+  }
+  if (latest) return *std::move(latest);
+  if (refusal) return Failure(*refusal);
+  return transient("{}", join(reasons, "; ")).fix("check that one of the servers in the URL is a running primary");
+}
+
+Result<Connection> Connection::open_host(const std::string& url, const std::stop_token& stop, Mode mode,
+                                         const char* kind) {
+  std::vector<std::string> reasons;
+  // Without blocking, libpq would wait for ever on an address that is silent, so each is tried on its own.
+  for (const std::string& address : split_addresses(url)) {
+    Connection opened;
+    if (const Result<> dialled = opened.dial(address, stop, mode, kind, connect_timeout(url)); !dialled) {
+      if (std::ranges::count(reasons, dialled.error().message) == 0) reasons.push_back(dialled.error().message);
+      continue;
+    }
+    WT_TRY(opened.set_up_session(mode));
+    return opened;
+  }
+  WT_ASSIGN(const std::string label, describe_url(url));
+  return transient("cannot connect to PostgreSQL at {}: {}", label, join(reasons, "; "))
+      .fix("check that the server is running, and the host, port, database, user and password in its URL");
+}
+
+Result<> Connection::dial(const std::string& url, const std::stop_token& stop, Mode mode, const char* kind,
+                          Millis timeout) {
+  stop_ = stop;
+  url_ = url;
+  WT_ASSIGN(label_, describe_url(url));
+  // Older poolers refuse `replication` whatever its value, and libpq leaves out what is empty.
+  const char* const no_replication = setting_in(url, "replication").empty() ? "" : "false";
+  const char* const replication = mode == Mode::kReplication ? "database" : no_replication;
+  // The connection string overrides what stands before it, and is overridden by what follows.
+  const char* const names[] = {
+      "fallback_application_name", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout",
+      "target_session_attrs",      "dbname",          "client_encoding",     "replication",      nullptr};
+  const char* const values[] = {"waltide", "20", "5", "4", "60000", kind, url.c_str(), "UTF8", replication, nullptr};
+  connection_.reset(PQconnectStartParams(names, values, 1));
+  PGconn* connection = connection_.get();
+  const Instant deadline = now() + timeout;
+  auto step = PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+  while (step != PGRES_POLLING_OK && step != PGRES_POLLING_FAILED && now() < deadline && !stop.stop_requested()) {
+    pollfd socket{PQsocket(connection), static_cast<short>(step == PGRES_POLLING_READING ? POLLIN : POLLOUT), 0};
+    if (::poll(&socket, 1, static_cast<int>(kDialStopCheck.count())) > 0) step = PQconnectPoll(connection);
+  }
+  if (step != PGRES_POLLING_OK)
+    return transient("{}", step == PGRES_POLLING_FAILED ? cause_in(PQerrorMessage(connection)) : "no answer");
+  PQsetNoticeReceiver(connection, keep_warning, warning_.get());
+  PQsetnonblocking(connection, 1);
+  patience_ = timeout;
+  return {};
+}
+
+Result<> Connection::set_up_session(Mode mode) {
+  WT_ASSIGN(backend_pid_, ask_backend_pid());
+  if (is_pooled() && mode == Mode::kReplication && !run("IDENTIFY_SYSTEM")) {
+    return fail("{} is a pooler that does not pass replication connections on", label_).fix("{}", direct_address_fix());
+  }
+  WT_ASSIGN(const bool shared, is_pooled() && mode == Mode::kSql ? shares_its_session() : Result<bool>(false));
+  if (shared) {
+    return fail("{} is a pooler in transaction mode, where Waltide's settings and locks would pass to other clients",
+                label_)
+        .fix("{}; for a target, a pooler in session mode will do too", direct_address_fix());
+  }
+  WT_TRY(run(kSessionSettings));
+  patience_.reset();
+  return {};
+}
+
+Result<int> Connection::ask_backend_pid() {
+  WT_ASSIGN(const Rows rows, run("select pg_catalog.pg_backend_pid()"));
+  return static_cast<int>(rows.number(0, 0));
+}
+
+bool Connection::is_pooled() const { return PQbackendPID(connection_.get()) != backend_pid_; }
+
+Result<bool> Connection::shares_its_session() {
+  // A pool that hands out the session which was last used gives ours to a second client. Any other gives us a new one.
+  Connection other;
+  std::stop_source enough;
+  if (const Result<> dialled = other.dial(url_, enough.get_token(), Mode::kSql, "any", connect_timeout(url_));
+      !dialled) {
+    return transient("{} is a pooler, and turns away the second connection that would tell its mode: {}", label_,
+                     dialled.error().message)
+        .fix("let it take more clients, or {}", direct_address_fix());
+  }
+  other.patience_.reset();
+  std::set<int> theirs;
+  for (int round = 0; round < kPoolerRounds; ++round) {
+    std::future<Result<int>> answer = std::async(std::launch::async, &Connection::ask_backend_pid, &other);
+    // A shared pool serves its clients in turn. So if we get past one that waits, our session is ours alone.
+    Result<int> ours = backend_pid_;
+    const auto is_unchanged = [&] { return ours.has_value() && *ours == backend_pid_; };
+    for (int turn = 0; turn < 2 && is_unchanged(); ++turn) {
+      answer.wait_for(kSecondClientPatience);
+      ours = ask_backend_pid();
+    }
+    if (!is_unchanged() || answer.wait_for(kSecondClientPatience) != std::future_status::ready) {
+      enough.request_stop();
+      if (!ours) return Failure(ours.error());
+      return *ours != backend_pid_;
+    }
+    WT_ASSIGN(const int pid, answer.get());
+    theirs.insert(pid);
+    if (theirs.size() > 1 || pid == backend_pid_) return true;
+  }
+  return false;
+}
+
+std::string Connection::direct_address_fix() {
+  const Result<Rows> rows = run("select pg_catalog.host(pg_catalog.inet_server_addr()), pg_catalog.inet_server_port()");
+  const bool is_known = rows && !rows->is_null(0, 0);
+  return fmt::format(
+      "put the server's direct address in the URL{}",
+      is_known ? fmt::format(" (the pooler reaches it at {}:{})", rows->view(0, 0), rows->view(0, 1)) : "");
+}
+
+bool Connection::backend_is_at_work() const {
+  Connection other;
+  if (!other.dial(url_, stop_, Mode::kSql, "any", StallDetector::kQuestionPatience)) {
+    // A server that turns a connection away, as when it has too many, is there.
+    return std::string_view(PQerrorMessage(other.connection_.get())).contains("FATAL:");
+  }
+  const Result<Rows> rows = other.run(fmt::format(kAtWorkQuery, backend_pid_));
+  return rows ? !rows->empty() : is_pooled() || !other.sqlstate().empty();
+}
+
+bool Connection::server_is_leaving() const {
+  const char* const names[] = {"fallback_application_name", "dbname", "connect_timeout", nullptr};
+  const char* const values[] = {"waltide", url_.c_str(), "2", nullptr};
+  return PQpingParams(names, values, 1) == PQPING_REJECT;
+}
+
+}  // namespace base::pg

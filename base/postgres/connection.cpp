@@ -1,0 +1,258 @@
+#include "base/postgres/connection.h"
+
+#include <libpq-fe.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text/text.h"
+
+namespace base::pg {
+namespace {
+
+constexpr Millis kStopCheck{50};
+
+std::string quote(std::string_view text, char mark) {
+  std::string quoted(1, mark);
+  for (const char letter : text) quoted.append(letter == mark ? 2 : 1, letter);
+  return quoted + mark;
+}
+
+std::string_view first_line(std::string_view text) { return trim(text.substr(0, text.find('\n'))); }
+
+std::string_view field(const PGresult* result, int code) {
+  const char* text = PQresultErrorField(result, code);
+  return text == nullptr ? "" : text;
+}
+
+std::vector<const char*> pointers_to(const std::vector<Parameter>& parameters) {
+  std::vector<const char*> pointers(parameters.size());
+  std::ranges::transform(parameters, pointers.begin(),
+                         [](const Parameter& value) { return value ? value->c_str() : nullptr; });
+  return pointers;
+}
+
+bool has_failed(const PGresult* result) {
+  return PQresultStatus(result) == PGRES_FATAL_ERROR || PQresultStatus(result) == PGRES_BAD_RESPONSE;
+}
+
+bool is_copy(const PGresult* result) {
+  const ExecStatusType status = PQresultStatus(result);
+  return status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH;
+}
+
+/// Connection trouble, rollbacks, exhausted resources, shutdowns and cancellations, and locks or objects in use.
+bool may_pass(std::string_view sqlstate) {
+  constexpr std::array kPrefixes = {"08", "40", "53", "57", "55P03", "55006"};
+  return sqlstate.empty() || std::ranges::any_of(kPrefixes, [&](auto prefix) { return sqlstate.starts_with(prefix); });
+}
+
+/// Also cancels what the server is still doing for us, which it would otherwise finish while holding its locks.
+void disconnect(PGconn* connection) {
+  const bool working = PQstatus(connection) == CONNECTION_OK && PQisBusy(connection) != 0;
+  if (PGcancel* cancel = working ? PQgetCancel(connection) : nullptr) {
+    char ignored[256];
+    PQcancel(cancel, ignored, sizeof ignored);
+    PQfreeCancel(cancel);
+  }
+  PQfinish(connection);
+}
+
+}  // namespace
+
+std::string quote_name(std::string_view name) { return quote(name, '"'); }
+
+std::string quote_name(std::string_view schema, std::string_view name) {
+  return quote_name(schema) + "." + quote_name(name);
+}
+
+std::string quote_text(std::string_view text) { return quote(text, '\''); }
+
+Rows::Rows(PGresult* result) : result_(result, PQclear) {}
+int Rows::size() const { return PQntuples(result_.get()); }
+int Rows::width() const { return PQnfields(result_.get()); }
+bool Rows::is_null(int row, int column) const { return PQgetisnull(result_.get(), row, column) != 0; }
+int64_t Rows::number(int row, int column) const { return parse_number<int64_t>(view(row, column)).value_or(0); }
+int64_t Rows::affected() const { return parse_number<int64_t>(PQcmdTuples(result_.get())).value_or(0); }
+
+std::string_view Rows::view(int row, int column) const {
+  return {PQgetvalue(result_.get(), row, column), static_cast<size_t>(PQgetlength(result_.get(), row, column))};
+}
+
+Connection::Connection()
+    : warning_(std::make_unique<std::string>()), connection_(nullptr, disconnect), copy_data_(nullptr, PQfreemem) {}
+
+Failure Connection::lost() {
+  sqlstate_.clear();
+  return transient("lost the connection to PostgreSQL at {}: {}", label_,
+                   first_line(PQerrorMessage(connection_.get())));
+}
+
+Failure Connection::refused(const PGresult* result) {
+  if (field(result, PG_DIAG_SQLSTATE).empty()) return lost();
+  constexpr size_t kMaxPart = 400;
+  sqlstate_ = field(result, PG_DIAG_SQLSTATE);
+  std::string message = abbreviate(field(result, PG_DIAG_MESSAGE_PRIMARY), kMaxPart);
+  if (const std::string_view detail = field(result, PG_DIAG_MESSAGE_DETAIL); !detail.empty()) {
+    message += fmt::format(" ({})", abbreviate(first_line(detail), kMaxPart));
+  }
+  return Failure({may_pass(sqlstate_) ? ErrorKind::kTransient : ErrorKind::kPermanent, std::move(message),
+                  std::string(field(result, PG_DIAG_MESSAGE_HINT))});
+}
+
+Result<> Connection::wait(short events, Millis timeout, int also) {
+  if (stop_.stop_requested()) {
+    sqlstate_.clear();
+    return transient("stopped while waiting for PostgreSQL at {}", label_);
+  }
+  pollfd watched[] = {{PQsocket(connection_.get()), events, 0}, {also, POLLIN, 0}};
+  ::poll(watched, std::size(watched), static_cast<int>(timeout.count()));
+  const bool has_input = (watched[0].revents & ~POLLOUT) != 0 || watched[0].fd < 0;
+  if (has_input && PQconsumeInput(connection_.get()) == 0) return lost();
+  if (watched[0].revents != 0) silence_.heard(now());
+  if (backend_pid_ == 0 || !silence_.should_ask(now())) return {};
+  const bool at_work = backend_is_at_work();
+  if (!silence_.gives_up(at_work, now())) return {};
+  abandon();
+  return transient("the connection to PostgreSQL at {} has gone silent", label_)
+      .fix("a new one is tried by itself; if this recurs, check the proxies and firewalls in between");
+}
+
+void Connection::abandon() {
+  sqlstate_.clear();
+  ::shutdown(PQsocket(connection_.get()), SHUT_RDWR);
+  while (PQconsumeInput(connection_.get()) != 0) {
+  }
+}
+
+Result<> Connection::wait_readable(Millis timeout, int also) { return wait(POLLIN, timeout, also); }
+
+Result<> Connection::flush() {
+  for (int left = PQflush(connection_.get()); left != 0; left = PQflush(connection_.get())) {
+    if (left < 0) return lost();
+    WT_TRY(wait(POLLIN | POLLOUT, kStopCheck));
+  }
+  return {};
+}
+
+Result<PGresult*> Connection::next_result() {
+  silence_.heard(now());
+  WT_TRY(flush());
+  for (Millis waited{0}; PQisBusy(connection_.get()) != 0;) {
+    if (patience_ && waited > *patience_) {
+      abandon();
+      return transient("PostgreSQL at {} has not answered for {} s", label_, waited.count() / 1000);
+    }
+    // Time in which this process stood still does not count.
+    const Instant began = patience_ ? now() : Instant();
+    WT_TRY(wait(POLLIN, kStopCheck));
+    if (patience_) waited += std::min(std::chrono::duration_cast<Millis>(now() - began), kStopCheck);
+  }
+  return PQgetResult(connection_.get());
+}
+
+Result<Rows> Connection::last_result() {
+  Result<Rows> last;
+  for (;;) {
+    Result<PGresult*> result = next_result();
+    // A server that ends the session says why first.
+    if (!result && last) return Failure(result.error());
+    if (!result || *result == nullptr) return last;
+    Rows rows(*result);
+    if (is_copy(*result)) return rows;
+    if (last) last = has_failed(*result) ? Result<Rows>(refused(*result)) : std::move(rows);
+  }
+}
+
+Result<Rows> Connection::run(const std::string& sql, const std::vector<Parameter>& parameters) {
+  const int sent = parameters.empty()
+                       ? PQsendQuery(connection_.get(), sql.c_str())
+                       : PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(parameters.size()), nullptr,
+                                           pointers_to(parameters).data(), nullptr, nullptr, 0);
+  if (sent == 0) return lost();
+  return last_result();
+}
+
+Result<std::vector<int64_t>> Connection::run_prepared(std::span<const Statement> statements) {
+  PGconn* connection = connection_.get();
+  const auto name_of = [&](const std::string& sql) {
+    return fmt::format("waltide_{}", prepared_.try_emplace(sql, prepared_.size()).first->second);
+  };
+  for (const Statement& statement : statements) {
+    if (prepared_.contains(statement.sql)) continue;
+    if (PQsendPrepare(connection, name_of(statement.sql).c_str(), statement.sql.c_str(), 0, nullptr) == 0)
+      return lost();
+    if (Result<Rows> made = last_result(); !made) {
+      prepared_.erase(statement.sql);
+      return Failure(made.error());
+    }
+  }
+  if (PQenterPipelineMode(connection) == 0) return lost();
+  for (const auto& [sql, parameters] : statements) {
+    if (PQsendQueryPrepared(connection, name_of(sql).c_str(), static_cast<int>(parameters.size()),
+                            pointers_to(parameters).data(), nullptr, nullptr, 0) == 0) {
+      return lost();
+    }
+  }
+  if (PQpipelineSync(connection) == 0) return lost();
+  Result<std::vector<int64_t>> counts;
+  for (size_t i = 0; i < statements.size(); ++i) {
+    const Result<Rows> rows = last_result();
+    if (counts && !rows) counts = Failure(rows.error());
+    if (!rows && sqlstate_.empty()) return counts;
+    if (counts) counts->push_back(rows->affected());
+  }
+  WT_ASSIGN(PGresult * sync, next_result());
+  PQclear(sync);
+  if (PQexitPipelineMode(connection) == 0 && counts) return lost();
+  return counts;
+}
+
+Result<> Connection::forget_prepared() {
+  prepared_.clear();
+  WT_TRY(run("deallocate all"));
+  return {};
+}
+
+Result<std::string> Connection::print_binary(uint32_t type, std::string_view bytes) {
+  const char* const value = bytes.data();
+  const int size = static_cast<int>(bytes.size());
+  const int is_binary = 1;
+  if (PQsendQueryParams(connection_.get(), "select $1", 1, &type, &value, &size, &is_binary, 0) == 0) return lost();
+  WT_ASSIGN(const Rows rows, last_result());
+  return rows.text(0, 0);
+}
+
+Result<> Connection::begin_copy(const std::string& sql) {
+  WT_TRY(run(sql));
+  return {};
+}
+
+Result<> Connection::put_copy(std::string_view data) {
+  // In non-blocking mode libpq grows its buffer to take whatever it is given.
+  if (PQputCopyData(connection_.get(), data.data(), static_cast<int>(data.size())) != 1) return lost();
+  return flush();
+}
+
+Result<> Connection::end_copy() {
+  if (PQputCopyEnd(connection_.get(), nullptr) != 1) return lost();
+  WT_TRY(last_result());
+  return {};
+}
+
+Result<Connection::CopyData> Connection::get_copy() {
+  char* data = nullptr;
+  const int size = PQgetCopyData(connection_.get(), &data, 1);
+  copy_data_.reset(data);
+  if (size >= 0) return CopyData{{data, static_cast<size_t>(size)}};
+  if (size != -1) return lost();
+  WT_TRY(last_result());
+  return CopyData{.ended = true};
+}
+
+std::string Connection::take_warning() { return std::exchange(*warning_, {}); }
+int Connection::server_version() const { return PQserverVersion(connection_.get()); }
+
+}  // namespace base::pg

@@ -1,0 +1,185 @@
+#include "base/storage/bulk_store.h"
+
+#include <rocksdb/compaction_filter.h>
+#include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
+#include <rocksdb/table.h>
+#include <rocksdb/write_batch.h>
+
+#include <atomic>
+
+#include "base/files/disk.h"
+#include "base/storage/rocksdb_log.h"
+#include "base/text/text.h"
+
+namespace base {
+namespace {
+
+constexpr size_t kWriteBufferBytes = 24 << 20;
+constexpr size_t kCacheBytes = 32 << 20;
+constexpr size_t kKeptBatchBytes = 8 << 20;
+constexpr double kBloomBitsPerKey = 10;
+constexpr double kMemtableBloomShare = 0.02;
+constexpr int kOpenFiles = 256;
+constexpr int kFilesPerMerge = 8;
+
+class SieveFilter final : public rocksdb::CompactionFilter {
+ public:
+  explicit SieveFilter(BulkStore::Sieve sieve) : sieve_(std::move(sieve)) {}
+
+  bool Filter(int /*level*/, const rocksdb::Slice& key, const rocksdb::Slice& value, std::string* replacement,
+              bool* replaced) const override {
+    replacement->clear();
+    const bool kept = sieve_(key.ToStringView(), value.ToStringView(), *replacement);
+    *replaced = kept && !replacement->empty();
+    return !kept;
+  }
+
+  [[nodiscard]] const char* Name() const override { return "waltide"; }
+
+ private:
+  BulkStore::Sieve sieve_;
+};
+
+/// The owner opens the store again after a failure, so RocksDB need not go back to the file that failed.
+class NoSelfRecovery final : public rocksdb::EventListener {
+ public:
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
+                            bool* recover) override {
+    *recover = false;
+  }
+};
+
+rocksdb::Options bulk_options() {
+  rocksdb::BlockBasedTableOptions table;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(kBloomBitsPerKey));
+  // Indexes and filters are paged through the cache, so memory does not grow with the data.
+  table.block_cache = rocksdb::NewLRUCache(kCacheBytes, 0, false, 0.5);
+  table.cache_index_and_filter_blocks = true;
+  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+  table.partition_filters = true;
+  // Every read that misses memory asks each of the newest files, which are few and small.
+  table.metadata_cache_options.partition_pinning = rocksdb::PinningTier::kFlushedAndSimilar;
+
+  rocksdb::Options options;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.create_if_missing = true;
+  options.info_log = std::make_shared<NoRocksLog>();
+  options.listeners.push_back(std::make_shared<NoSelfRecovery>());
+  options.write_buffer_size = kWriteBufferBytes;
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = kMemtableBloomShare;
+  options.allow_concurrent_memtable_write = false;
+  // The newest files are soon merged, so compressing them would not pay.
+  options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
+  options.level0_file_num_compaction_trigger = kFilesPerMerge;
+  options.level_compaction_dynamic_level_bytes = true;
+  options.allow_fallocate = false;
+  options.max_open_files = kOpenFiles;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
+  return options;
+}
+
+/// RocksDB also speaks of corruption when it could not get at a file, for whatever reason.
+bool means_damage(const rocksdb::Status& status) {
+  const std::string text = status.ToString();
+  if (status.IsPathNotFound() || text.contains(errno_text(ENOENT))) return true;
+  return (status.IsCorruption() || status.IsInvalidArgument() || status.IsNotSupported()) && !text.contains("IO error");
+}
+
+class RocksBulkStore final : public BulkStore {
+ public:
+  RocksBulkStore(std::string folder, Sieve sieve) : folder_(std::move(folder)), filter_(std::move(sieve)) {}
+
+  Result<> open() {
+    rocksdb::Options options = bulk_options();
+    options.compaction_filter = &filter_;
+    rocksdb::DB* opened = nullptr;
+    Result<> outcome = check("open", rocksdb::DB::Open(options, folder_, &opened));
+    if (!outcome && damaged_) outcome.error().kind = ErrorKind::kPermanent;
+    db_.reset(opened);
+    return outcome;
+  }
+
+  Result<bool> get(std::string_view key, std::string& value) override {
+    const rocksdb::Status status = db_->Get(reading_, key, &value);
+    if (status.IsNotFound()) return false;
+    WT_TRY(check("read", status));
+    return true;
+  }
+
+  void stage(std::string_view key, std::string_view value) override {
+    if (staged_.ok()) staged_ = batch_.Put(key, value);
+  }
+
+  Result<> write() override {
+    if (staged_.ok()) staged_ = db_->Write({}, &batch_);
+    WT_TRY(check("write to", staged_));
+    batch_.GetDataSize() > kKeptBatchBytes ? void(batch_ = rocksdb::WriteBatch()) : batch_.Clear();
+    return {};
+  }
+
+  /// Not by SyncWAL(): Debian's RocksDB 7.8 aborts the process there if a write on another thread has just failed.
+  Result<> sync() override {
+    const Result<> synced = sync_logs();
+    return synced ? synced : check("sync", rocksdb::Status::IOError(synced.error().message));
+  }
+
+  Result<> compact(std::string_view prefix) override {
+    // The rest of a key is text, in which no byte is this high.
+    const std::string end = std::string(prefix) + '\xFF';
+    const rocksdb::Slice first(prefix);
+    const rocksdb::Slice last(end);
+    return check("compact", db_->CompactRange({}, &first, prefix.empty() ? nullptr : &last));
+  }
+
+  void stop_compacting() override { db_->DisableManualCompaction(); }
+  [[nodiscard]] bool damaged() const override { return damaged_; }
+
+ private:
+  Result<> sync_logs() {
+    Disk& disk = local_disk();
+    WT_ASSIGN(std::vector<std::string> logs, disk.list(folder_));
+    std::erase_if(logs, [](const std::string& name) { return !name.ends_with(".log"); });
+    for (const std::string& name : logs) {
+      const std::string path = fmt::format("{}/{}", folder_, name);
+      const Result<std::shared_ptr<File>> file = disk.open(path);
+      // RocksDB removes a log once its writes are durable in a table file.
+      if (std::error_code error; !file && !std::filesystem::exists(path, error) && !error) continue;
+      WT_TRY(file);
+      WT_TRY((*file)->sync());
+    }
+    if (logs != named_logs_) WT_TRY(disk.sync_folder(folder_));
+    named_logs_ = std::move(logs);
+    return {};
+  }
+
+  Result<> check(std::string_view action, const rocksdb::Status& status) {
+    if (status.ok()) return {};
+    if (means_damage(status)) damaged_ = true;
+    return transient("cannot {} {}: {}", action, folder_, status.ToString())
+        .fix("check the disk's health and free space");
+  }
+
+  const std::string folder_;
+  SieveFilter filter_;
+  std::unique_ptr<rocksdb::DB> db_;
+  const rocksdb::ReadOptions reading_;
+  rocksdb::WriteBatch batch_;
+  rocksdb::Status staged_;  ///< The first failure to stage or write. RocksDB may abort if asked to write after one.
+  std::vector<std::string> named_logs_;  ///< Those whose names are durable.
+  std::atomic<bool> damaged_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<BulkStore>> BulkStore::open(const std::filesystem::path& folder, Sieve sieve) {
+  auto store = std::make_unique<RocksBulkStore>(folder, std::move(sieve));
+  WT_TRY(store->open());
+  return store;
+}
+
+}  // namespace base

@@ -1,0 +1,68 @@
+#include <simdjson.h>
+
+#include "base/text/json.h"
+#include "base/text/text.h"
+
+namespace base {
+namespace {
+
+using simdjson::ondemand::json_type;
+
+constexpr int kMaxDepth = 256;
+
+/// `Node` is a document or a value within one. Throws simdjson_error.
+template <typename Node>
+Json convert(Node& node, int depth) {
+  if (depth > kMaxDepth) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
+  switch (static_cast<json_type>(node.type())) {
+    case json_type::array: {
+      Json array = Json::array();
+      for (simdjson::ondemand::value item : node.get_array()) array.push(convert(item, depth + 1));
+      return array;
+    }
+    case json_type::object: {
+      Json object = Json::object();
+      for (auto field : node.get_object()) {
+        std::string key{std::string_view(field.unescaped_key())};
+        simdjson::ondemand::value value = field.value();
+        object.set(std::move(key), convert(value, depth + 1));
+      }
+      return object;
+    }
+    case json_type::number: {
+      // The number may be too large for any machine type, so only its spelling is checked.
+      const std::string_view digits = trim(std::string_view(node.raw_json_token()));
+      double ignored = 0;
+      if (std::from_chars(digits.begin(), digits.end(), ignored).ptr != digits.end()) break;
+      return Json::number(digits);
+    }
+    case json_type::string:
+      return Json(std::string_view(node.get_string()));
+    case json_type::boolean:
+      return Json(static_cast<bool>(node.get_bool()));
+    case json_type::null:
+      if (trim(std::string_view(node.raw_json_token())) == "null") return {};
+      break;
+  }
+  throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
+}
+
+}  // namespace
+
+Result<Json> Json::parse(std::string_view text) {
+  // On Demand does not look past the end of the value that it was asked for. Inside an array, anything there shows.
+  const simdjson::padded_string padded(fmt::format("[[{}]]", text));
+  simdjson::ondemand::parser parser;
+  try {
+    simdjson::ondemand::document document = parser.iterate(padded);
+    Json outer = convert(document, 0);
+    if (outer.items_.size() == 1 && outer.items_[0].items_.size() == 1 && document.current_location().error()) {
+      return std::move(outer.items_[0].items_[0]);
+    }
+    return fail("not valid JSON: expected exactly one value");
+  } catch (const simdjson::simdjson_error& error) {
+    return fail("not valid JSON: {}", error.what());
+  }
+}
+
+}  // namespace base

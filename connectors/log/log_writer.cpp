@@ -1,0 +1,280 @@
+#include "connectors/log/log_writer.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/logging/log.h"
+#include "base/text/text.h"
+#include "connectors/log/table_topics.h"
+#include "schemas/formats/debezium/encoder.h"
+#include "stream/mark_history.h"
+#include "stream/topics.h"
+
+namespace connectors {
+namespace {
+
+using base::Result;
+using stream::Mark;
+
+constexpr uintptr_t kMarkTag = UINTPTR_MAX - 1;
+/// After this long without a delivery the source lets go of its database, whose shutdown it would otherwise block.
+constexpr base::Seconds kStallLimit{10};
+constexpr size_t kSlowestBytesPerSecond = 10 << 20;
+constexpr base::Millis kQueueWait{20};
+/// A buffer that one large row grew past this is given back.
+constexpr size_t kKeptBufferBytes = 4 << 20;
+
+}  // namespace
+
+Result<std::unique_ptr<LogWriter>> LogWriter::open(const stream::Cluster& cluster, const SourceSpec& spec,
+                                                   std::stop_token stop) {
+  std::unique_ptr<LogWriter> writer(new LogWriter(spec, std::move(stop)));
+  LogWriter& self = *writer;
+  WT_ASSIGN(self.admin_, stream::Admin::connect(cluster));
+  WT_ASSIGN(self.reader_, stream::Reader::connect(cluster));
+  WT_ASSIGN(self.control_reader_, stream::Reader::connect_to_follow(cluster));
+  WT_ASSIGN(self.schema_reader_, stream::Reader::connect_to_follow(cluster));
+  WT_ASSIGN(self.producer_, stream::Producer::connect(
+                                cluster, [&self](uintptr_t tag, int64_t offset) { self.delivered(tag, offset); }));
+  WT_ASSIGN(self.marks_topic_, self.producer_->topic(stream::marks_topic(spec.name)));
+  WT_ASSIGN(self.marks_end_, self.admin_->offset_at({stream::marks_topic(spec.name), 0}, stream::kLatest));
+  WT_ASSIGN(self.recovered_, stream::read_marks(*self.admin_, *self.reader_, spec.name, self.marks_end_));
+  return writer;
+}
+
+Result<> LogWriter::claim() {
+  const std::string claim = stream::encode_mark({.kind = Mark::Kind::kClaim});
+  WT_ASSIGN(const int64_t offset, producer_->send_and_wait(marks_topic_, {.value = claim}));
+  if (offset != marks_end_) {
+    WT_ASSIGN(recovered_, stream::read_marks(*admin_, *reader_, spec_.name, offset));
+  }
+  epoch_ = schemas::Epoch(offset);
+  marks_end_ = offset + 1;
+  WT_ASSIGN(schemas_, stream::SchemaStore::open(*admin_, *schema_reader_, spec_.name));
+  WT_ASSIGN(control_, stream::ControlLog::open(*admin_, *control_reader_));
+  WT_TRY(check_table_formats(spec_, schemas_->tables()));
+  WT_TRY(update_table_topics(*admin_, spec_, schemas_->tables()));
+  WT_ASSIGN(tails_, read_tails(*admin_, *reader_, recovered_, schemas_->tables()));
+  generation_ = recovered_.origin().value_or(stream::Origin()).generation;
+  copied_ = recovered_.total().copied;
+  for (const auto& [topic, tail] : tails_) {
+    for (const schemas::Position& highest : tail.highest) {
+      if (highest.generation == generation_) replay_end_ = std::max(replay_end_, highest.lsn);
+      if (highest.from_copy()) copied_ = std::max(copied_, highest.ordinal + 1);
+    }
+  }
+  return {};
+}
+
+Result<> LogWriter::begin(const stream::Origin& origin, schemas::Lsn lsn) {
+  Mark start = recovered_.total();
+  const bool new_generation = std::exchange(generation_, origin.generation) != origin.generation;
+  if (new_generation) replay_end_ = {};
+  if (new_generation || !start.origin) start.lsn = lsn;
+  start.origin = origin;
+  database_ = origin.database;
+  start.epoch = epoch_;
+  durable_lsn_ = start.lsn;
+
+  Mark fence{.kind = Mark::Kind::kFence, .epoch = epoch_};
+  for (const auto& [topic, tail] : tails_) start.tables[topic].ends = fence.tables[topic].ends = tail.ends;
+  const std::string fence_text = stream::encode_mark(fence);
+  WT_ASSIGN(const int64_t offset, producer_->send_and_wait(marks_topic_, {.value = fence_text}));
+  if (offset != marks_end_++) return base::transient("another process is writing this source's marks");
+
+  mark_tracker_.emplace(std::move(start));
+  for (auto& [topic, tail] : std::exchange(tails_, {})) {
+    const schemas::TableSchema& logged = *schemas_->latest(topic);
+    WT_TRY(register_table(logged.name, std::move(tail), logged.starts));
+  }
+  return {};
+}
+
+Result<> LogWriter::register_table(const schemas::TableName& name, Tail tail, std::vector<int64_t> starts) {
+  const std::string topic = spec_.topic_of(name);
+  TableLog table{.topic = topic, .tail = std::move(tail), .name = name, .starts = starts};
+  starts.resize(table.tail.ends.size());
+  table.has_records = table.tail.ends != starts;
+  WT_ASSIGN(table.handle, producer_->topic(topic));
+  table.first_partition_number = mark_tracker_->add_table(topic, table.partitions());
+  tables_[topic] = std::move(table);
+  return {};
+}
+
+Result<> LogWriter::add_tables(std::span<const schemas::TableName> names) {
+  // A source's records come only after their schema, so a topic that begin() did not find has none of them.
+  std::map<std::string, schemas::TableName> added;
+  for (const schemas::TableName& name : names) {
+    const std::string topic = spec_.topic_of(name);
+    const auto known = tables_.find(topic);
+    const schemas::TableName& holder =
+        known != tables_.end() ? known->second.name : added.emplace(topic, name).first->second;
+    if (holder == name) continue;
+    return base::fail("tables {} and {} would share topic {}", holder.text(), name.text(), topic)
+        .fix("rename {}, or put it in exclude_tables", name.text());
+  }
+  const auto topics = std::views::keys(added);
+  WT_ASSIGN(const auto created, create_table_topics(*admin_, spec_, std::vector(topics.begin(), topics.end())));
+  for (const auto& [topic, ends] : created) {
+    const bool is_new = std::ranges::count(ends, 0) == std::ssize(ends);
+    if (!is_new) WT_TRY(check_topic_holds_json(*admin_, *reader_, topic, ends));
+    WT_TRY(register_table(added.at(topic), {ends, std::vector<schemas::Position>(ends.size())},
+                          is_new ? std::vector<int64_t>() : ends));
+  }
+  return {};
+}
+
+TableLog& LogWriter::table(const schemas::TableName& name) { return tables_.at(spec_.topic_of(name)); }
+
+Result<const schemas::TableSchema*> LogWriter::publish(schemas::TableSchema schema) {
+  const TableLog& log = table(schema.name);
+  schema.topic = log.topic;
+  schema.partitions = log.partitions();
+  schema.starts = log.starts;
+  if (spec_.debezium) {
+    schema.debezium = schemas::debezium::key_record(schema, *spec_.debezium, schemas_->latest(log.topic));
+  }
+  return schemas_->publish(*producer_, std::move(schema));
+}
+
+schemas::Position LogWriter::position(schemas::Lsn commit_lsn, uint64_t ordinal) const {
+  return {generation_, commit_lsn, ordinal};
+}
+
+schemas::Position LogWriter::next_copy_position(schemas::Lsn lsn) {
+  // WAL records start at even LSNs, so this is after each commit before `lsn` and before any at it.
+  return {generation_, schemas::Lsn((lsn.value - 1) | 1), copied_++};
+}
+
+Result<> LogWriter::write(TableLog& table, int32_t partition, schemas::EventEncoder& encoder, schemas::Event event,
+                          std::string_view key, std::span<const schemas::Header> links) {
+  event.stamp.epoch = epoch_;
+  event.stamp.schema_version = encoder.schema().version;
+  if (spec_.debezium) return write_debezium(table, encoder.schema(), event);
+  if (event.stamp.position <= table.tail.highest[partition]) return {};
+  value_.clear();
+  encoder.append_event(value_, event, base::unix_ms());
+  WT_TRY(write_record(table, event.stamp, {partition, key, value_, links}));
+  if (value_.capacity() > kKeptBufferBytes) std::string().swap(value_);
+  return {};
+}
+
+schemas::debezium::Encoder& LogWriter::debezium_of(TableLog& table, const schemas::TableSchema& shape) {
+  if (!table.debezium || &table.debezium->schema() != &shape) {
+    table.debezium = std::make_shared<schemas::debezium::Encoder>(shape, *spec_.debezium, spec_.name, database_);
+  }
+  return *table.debezium;
+}
+
+Result<> LogWriter::write_debezium(TableLog& table, const schemas::TableSchema& shape, const schemas::Event& event) {
+  if (event.stamp.op == schemas::Op::kTruncate && !event.stamp.repeats_truncate() && !spec_.debezium->truncates) {
+    base::log_warn(
+        "source {}: table {} {}, but no event tells consumers of the rows that are gone, since "
+        "skipped.operations is t",
+        spec_.name, table.name.text(), event.stamp.resync ? "is copied again" : "was truncated");
+  }
+  const auto now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch());
+  return debezium_of(table, shape).encode(event, now.count(), [this, &table](const auto& stamp, const auto& record) {
+    return stamp.position <= table.tail.highest[record.partition] ? Result<>() : write_record(table, stamp, record);
+  });
+}
+
+bool LogWriter::take_copied(TableLog& table, const schemas::TableSchema& shape, schemas::Row row,
+                            const std::string& key) {
+  std::unordered_set<std::string>& keys = table.tail.copied_keys;
+  return !keys.empty() && keys.erase(spec_.debezium ? debezium_of(table, shape).key_of(row) : key) > 0;
+}
+
+Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record) {
+  position_text_.clear();
+  meta_text_.clear();
+  stamp.position.append_to(position_text_);
+  stamp.append_meta(meta_text_);
+  headers_.assign({{schemas::kPositionHeader, position_text_}, {schemas::kMetaHeader, meta_text_}});
+  headers_.insert(headers_.end(), record.headers.begin(), record.headers.end());
+  record.headers = headers_;
+
+  const uintptr_t tag = mark_tracker_->count_record(table.first_partition_number + record.partition);
+  if (Result<> sent = send(table.handle, record, tag); !sent) {
+    if (sent.error().kind == base::ErrorKind::kTransient) return sent;
+    return base::within(sent.error(), "the event of {} bytes for key {} of table {}", record.value.size(),
+                        base::abbreviate(record.key, 200), table.name.text())
+        .fix("put the large column in exclude_columns, or the table in exclude_tables");
+  }
+  table.has_records = true;
+  if (stamp.tombstone) return {};
+  ++events_;
+  ++table.events;
+  return {};
+}
+
+Result<> LogWriter::write_to_all(TableLog& table, schemas::EventEncoder& encoder, schemas::Event event) {
+  for (int32_t partition = 0; partition < table.partitions(); ++partition) {
+    event.stamp.position.sub = partition;
+    WT_TRY(write(table, partition, encoder, event, {}));
+  }
+  return {};
+}
+
+Result<> LogWriter::send(stream::Producer::Topic topic, const schemas::Record& record, uintptr_t tag) {
+  if (undelivered_++ == 0) last_progress_ = base::now();
+  for (;;) {
+    WT_ASSIGN(const bool queued, producer_->send(topic, record, tag));
+    if (queued && record.value.size() > kSlowestBytesPerSecond) {
+      large_record_due_ = base::now() + base::Seconds(record.value.size() / kSlowestBytesPerSecond);
+    }
+    if (queued) return {};
+    if (stop_.stop_requested()) return base::transient("stopped while waiting for the brokers");
+    WT_TRY(poll(kQueueWait));
+  }
+}
+
+void LogWriter::delivered(uintptr_t tag, int64_t offset) {
+  --undelivered_;
+  if (tag != kMarkTag) return mark_tracker_->delivered(tag, offset);
+  // If anything came between two of our marks, it may be a claim that voids this one.
+  deposed_ = offset != marks_end_++;
+  if (deposed_) return;
+  durable_lsn_ = mark_in_flight_->mark.lsn;
+  durable_spans_ = mark_in_flight_->spans;
+  mark_in_flight_.reset();
+}
+
+void LogWriter::seal(schemas::Lsn lsn, base::Json notes) { mark_tracker_->seal(lsn, copied_, std::move(notes)); }
+
+Result<> LogWriter::poll(base::Millis timeout) {
+  char signals[64];
+  std::ignore = ::read(producer_->wake_descriptor(), signals, sizeof signals);
+  const uint64_t before = undelivered_;
+  WT_TRY(producer_->poll(timeout));
+  if (deposed_) return base::transient("another process is writing this source's marks");
+  if (undelivered_ != before) last_progress_ = base::now();
+  if (undelivered_ > 0 && base::now() - std::max(last_progress_, large_record_due_) > kStallLimit) {
+    return base::transient("the brokers have not accepted a write for {} s", kStallLimit.count())
+        .fix("check that they are running and have disk space");
+  }
+  return {};
+}
+
+Result<> LogWriter::pump(base::Millis timeout, uint64_t most_spans) {
+  WT_TRY(poll(timeout));
+  if (mark_in_flight_) return {};
+  mark_in_flight_ = mark_tracker_->take_ready(most_spans);
+  if (!mark_in_flight_) return {};
+  const std::string text = stream::encode_mark(mark_in_flight_->mark);
+  WT_TRY(send(marks_topic_, {.value = text}, kMarkTag));
+  return producer_->poll({});
+}
+
+Result<> LogWriter::trim_marks() {
+  if (spec_.retention_ms < 0) return {};
+  const stream::TopicPartition marks{stream::marks_topic(spec_.name), 0};
+  WT_ASSIGN(const int64_t expired, admin_->offset_at(marks, base::unix_ms() - spec_.retention_ms));
+  WT_ASSIGN(const stream::MarkState state, stream::read_marks(*admin_, *reader_, spec_.name, expired));
+  const int64_t keep_from = state.checkpoint_offset() - stream::kClaimLookBack;
+  return keep_from > 0 ? admin_->delete_records_before(marks, keep_from) : Result<>();
+}
+
+}  // namespace connectors

@@ -1,0 +1,146 @@
+#pragma once
+
+#include "connectors/log/mark_tracker.h"
+#include "connectors/log/topic_tails.h"
+#include "connectors/source.h"
+#include "stream/control_log.h"
+#include "stream/schema_store.h"
+
+namespace schemas::debezium {
+class Encoder;
+}  // namespace schemas::debezium
+
+namespace connectors {
+
+/// One table's topic, as a LogWriter knows it.
+struct TableLog {
+  std::string topic;
+  stream::Producer::Topic handle = nullptr;
+  uint32_t first_partition_number = 0;
+  Tail tail;                 ///< As found at the start.
+  bool has_records = false;  ///< Of this source, now.
+  uint64_t events = 0;       ///< Written in this epoch.
+  schemas::TableName name;
+  std::vector<int64_t> starts;                           ///< As in its schemas.
+  std::shared_ptr<schemas::debezium::Encoder> debezium;  ///< For the shape that was last written in that format.
+
+  [[nodiscard]] int32_t partitions() const { return static_cast<int32_t>(tail.ends.size()); }
+};
+
+/// A source's side of the log for one epoch: it writes each event once, and the marks. After any error it must be
+/// destroyed, and the next one recovers from the last durable mark. For one thread.
+class LogWriter {
+ public:
+  /// Reads the marks and schemas, and writes nothing yet.
+  static base::Result<std::unique_ptr<LogWriter>> open(const stream::Cluster& cluster, const SourceSpec& spec,
+                                                       std::stop_token stop);
+
+  /// Opens a new epoch, which voids all later marks of earlier ones, and finds what the partitions already hold.
+  /// recovered() is final after this.
+  base::Result<> claim();
+  /// The highest LSN that the log has anything of, in its current generation.
+  [[nodiscard]] schemas::Lsn claimed_end() const { return std::max(replay_end_, recovered_.total().lsn); }
+  /// Fences the partitions. A new log, or a new generation of one, begins at `lsn`.
+  base::Result<> begin(const stream::Origin& origin, schemas::Lsn lsn);
+
+  [[nodiscard]] const stream::MarkState& recovered() const { return recovered_; }
+  [[nodiscard]] bool has_debezium_format() const { return spec_.debezium != nullptr; }
+  [[nodiscard]] stream::SchemaStore& schemas() { return *schemas_; }
+  [[nodiscard]] stream::ControlLog& control() { return *control_; }
+
+  /// Creates the topics that are missing.
+  base::Result<> add_tables(std::span<const schemas::TableName> names);
+  /// Of a table that was added, now or in an earlier epoch.
+  [[nodiscard]] TableLog& table(const schemas::TableName& name);
+  /// Fills in the topic, partitions and version, and logs the schema if it is new.
+  base::Result<const schemas::TableSchema*> publish(schemas::TableSchema schema);
+
+  /// Writes an event, unless its partition had it at the start. Waits while the producer's queue is full. In
+  /// Debezium's format the event decides its keys and partitions, and an update may change the key.
+  base::Result<> write(TableLog& table, int32_t partition, schemas::EventEncoder& encoder, schemas::Event event,
+                       std::string_view key, std::span<const schemas::Header> links = {});
+  /// Writes a truncate to each partition.
+  base::Result<> write_to_all(TableLog& table, schemas::EventEncoder& encoder, schemas::Event event);
+  /// Whether the last epoch has copied this row into the log already. `key` is its key in Waltide's format. True once.
+  bool take_copied(TableLog& table, const schemas::TableSchema& shape, schemas::Row row, const std::string& key);
+  void note(const TableLog& table, stream::TableMark state) { mark_tracker_->note(table.topic, std::move(state)); }
+
+  /// The position of a change.
+  [[nodiscard]] schemas::Position position(schemas::Lsn commit_lsn, uint64_t ordinal) const;
+  /// The next position for what a copy writes once every transaction before `lsn` has been written.
+  schemas::Position next_copy_position(schemas::Lsn lsn);
+
+  /// Whether a stream that has reached `lsn` is past all that the partitions had at the start. Until then they hold
+  /// later transactions in part, so there can be neither a mark nor a copy.
+  [[nodiscard]] bool has_replayed(schemas::Lsn lsn) const { return lsn > replay_end_; }
+
+  /// Asks for a mark. Every transaction before `lsn` has been written, and no part of another.
+  void seal(schemas::Lsn lsn, base::Json notes = {});
+  /// Takes in deliveries, waiting up to `timeout` for one, and writes the marks that are ready, for no more than the
+  /// first `most_spans` seals.
+  base::Result<> pump(base::Millis timeout = {}, uint64_t most_spans = UINT64_MAX);
+  /// Readable when pump() has something to do.
+  [[nodiscard]] int wake_descriptor() const { return producer_->wake_descriptor(); }
+
+  [[nodiscard]] bool has_unsealed() const { return !mark_tracker_->open_span_is_empty(); }
+  [[nodiscard]] uint64_t sealed_spans() const { return mark_tracker_->sealed_spans(); }
+  [[nodiscard]] uint64_t durable_spans() const { return durable_spans_; }
+  /// The database may forget everything before this.
+  [[nodiscard]] schemas::Lsn durable_lsn() const { return durable_lsn_; }
+  /// By topic.
+  [[nodiscard]] const std::map<std::string, TableLog>& tables() const { return tables_; }
+  /// How many events were written since the last call.
+  uint64_t take_event_count() { return std::exchange(events_, 0); }
+
+  /// Deletes the marks that only cover events past their retention time.
+  base::Result<> trim_marks();
+
+ private:
+  LogWriter(SourceSpec spec, std::stop_token stop) : spec_(std::move(spec)), stop_(std::move(stop)) {}
+
+  base::Result<> register_table(const schemas::TableName& name, Tail tail, std::vector<int64_t> starts);
+  schemas::debezium::Encoder& debezium_of(TableLog& table, const schemas::TableSchema& shape);
+  base::Result<> write_debezium(TableLog& table, const schemas::TableSchema& shape, const schemas::Event& event);
+  base::Result<> write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record);
+  base::Result<> send(stream::Producer::Topic topic, const schemas::Record& record, uintptr_t tag);
+  base::Result<> poll(base::Millis timeout);
+  void delivered(uintptr_t tag, int64_t offset);
+
+  const SourceSpec spec_;
+  const std::stop_token stop_;
+  std::optional<stream::Admin> admin_;
+  std::optional<stream::Reader> reader_;
+  std::optional<stream::Reader> control_reader_;
+  std::optional<stream::Reader> schema_reader_;
+  std::optional<stream::SchemaStore> schemas_;
+  std::optional<stream::ControlLog> control_;
+  std::unique_ptr<stream::Producer> producer_;
+  stream::Producer::Topic marks_topic_ = nullptr;
+
+  stream::MarkState recovered_;
+  std::string database_;
+  schemas::Epoch epoch_;
+  uint32_t generation_ = 0;
+  schemas::Lsn replay_end_;
+  uint64_t copied_ = 0;
+  std::map<std::string, Tail> tails_;  ///< Between claim() and begin().
+  std::map<std::string, TableLog> tables_;
+  std::optional<MarkTracker> mark_tracker_;
+
+  int64_t marks_end_ = 0;  ///< Where our next mark must land.
+  bool deposed_ = false;
+  std::optional<MarkTracker::Ready> mark_in_flight_;
+  uint64_t durable_spans_ = 0;
+  schemas::Lsn durable_lsn_;
+
+  uint64_t undelivered_ = 0;
+  base::Instant last_progress_;
+  base::Instant large_record_due_;  ///< Until then, a lack of deliveries may only mean that one is on its way.
+  uint64_t events_ = 0;
+  std::string value_;
+  std::string position_text_;
+  std::string meta_text_;
+  std::vector<schemas::Header> headers_;
+};
+
+}  // namespace connectors

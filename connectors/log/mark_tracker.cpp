@@ -1,0 +1,77 @@
+#include "connectors/log/mark_tracker.h"
+
+#include "base/assert.h"
+#include "stream/mark_history.h"
+
+namespace connectors {
+
+MarkTracker::MarkTracker(stream::Mark start) : total_(std::move(start)), spans_(1) {}
+
+uint32_t MarkTracker::add_table(const std::string& topic, int32_t partitions) {
+  total_.tables[topic].ends.resize(partitions);
+  const auto first = static_cast<uint32_t>(partitions_.size());
+  for (int32_t partition = 0; partition < partitions; ++partition) partitions_.emplace_back(topic, partition);
+  return first;
+}
+
+uintptr_t MarkTracker::count_record(uint32_t partition_number) {
+  ++spans_.back().records;
+  ++spans_.back().undelivered;
+  return sealed_spans() << 32 | partition_number;
+}
+
+void MarkTracker::delivered(uintptr_t tag, int64_t offset) {
+  Span& span = spans_.at(static_cast<uint32_t>((tag >> 32) - first_span_));
+  WT_ASSERT(span.undelivered > 0);
+  --span.undelivered;
+  int64_t& end = span.ends[static_cast<uint32_t>(tag)];
+  end = std::max(end, offset + 1);
+}
+
+void MarkTracker::note(const std::string& topic, stream::TableMark state) {
+  spans_.back().notes[topic] = std::move(state);
+}
+
+void MarkTracker::seal(schemas::Lsn lsn, uint64_t copied, base::Json notes) {
+  spans_.back().source_notes = std::move(notes);
+  spans_.back().lsn = lsn;
+  spans_.back().copied = copied;
+  spans_.emplace_back();
+}
+
+void MarkTracker::absorb(Span& span, stream::Mark& delta) {
+  for (auto& [topic, state] : span.notes) {
+    stream::TableMark& table = total_.tables.at(topic);
+    state.ends = std::move(table.ends);
+    table = std::move(state);
+    delta.tables[topic].progress = table.progress;
+  }
+  for (const auto& [number, end] : span.ends) {
+    const auto& [topic, partition] = partitions_[number];
+    total_.tables.at(topic).ends[partition] = end;
+    delta.tables.try_emplace(topic);
+  }
+  total_.lsn = delta.lsn = span.lsn;
+  total_.copied = delta.copied = span.copied;
+  total_.notes = delta.notes = std::move(span.source_notes);
+}
+
+std::optional<MarkTracker::Ready> MarkTracker::take_ready(uint64_t most_spans) {
+  const auto first_is_ready = [&] {
+    return spans_.size() > 1 && first_span_ < most_spans && spans_.front().undelivered == 0;
+  };
+  if (!first_is_ready()) return std::nullopt;
+  stream::Mark delta{.epoch = total_.epoch};
+  for (; first_is_ready(); ++first_span_) {
+    absorb(spans_.front(), delta);
+    spans_.pop_front();
+  }
+  if (marks_taken_++ % stream::kCheckpointInterval == 0) return Ready{total_, first_span_};
+  for (auto& [topic, table] : delta.tables) {
+    const stream::TableMark& known = total_.tables.at(topic);
+    table = {known.ends, known.schema_version, known.copying, std::move(table.progress), known.dormant};
+  }
+  return Ready{std::move(delta), first_span_};
+}
+
+}  // namespace connectors

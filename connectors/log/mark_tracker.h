@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "stream/marks.h"
+
+namespace connectors {
+
+/// Works out commit marks from the deliveries of a source's records. It does no I/O.
+///
+/// Records are counted into the open span. seal() closes it between two transactions, and its mark is ready once all
+/// its records, and those of earlier spans, have been delivered.
+class MarkTracker {
+ public:
+  /// Marks go on from `start`, a checkpoint that lists where each known partition ends.
+  explicit MarkTracker(stream::Mark start);
+
+  /// The number of the table's first partition. Its others follow.
+  uint32_t add_table(const std::string& topic, int32_t partitions);
+
+  /// Counts a record that is about to be sent, and gives the tag to send it under.
+  uintptr_t count_record(uint32_t partition_number);
+  void delivered(uintptr_t tag, int64_t offset);
+
+  /// Puts a table's state into the open span. Its `ends` are ignored.
+  void note(const std::string& topic, stream::TableMark state);
+
+  void seal(schemas::Lsn lsn, uint64_t copied, base::Json notes = {});
+
+  /// The next mark to write. It covers every sealed span that is ready, and `spans` says how many were sealed up to it,
+  /// which is at most `most_spans`.
+  struct Ready {
+    stream::Mark mark;
+    uint64_t spans = 0;
+  };
+  std::optional<Ready> take_ready(uint64_t most_spans = UINT64_MAX);
+
+  [[nodiscard]] bool open_span_is_empty() const { return spans_.back().records == 0 && spans_.back().notes.empty(); }
+  [[nodiscard]] uint64_t sealed_spans() const { return first_span_ + spans_.size() - 1; }
+
+ private:
+  struct Span {
+    uint64_t records = 0;
+    uint64_t undelivered = 0;
+    std::unordered_map<uint32_t, int64_t> ends;  ///< By partition number.
+    std::map<std::string, stream::TableMark> notes;
+    schemas::Lsn lsn;
+    uint64_t copied = 0;
+    base::Json source_notes;
+  };
+
+  void absorb(Span& span, stream::Mark& delta);
+
+  stream::Mark total_;
+  std::vector<std::pair<std::string, int32_t>> partitions_;
+  std::deque<Span> spans_;  ///< The last is open.
+  uint64_t first_span_ = 0;
+  int64_t marks_taken_ = 0;
+};
+
+}  // namespace connectors

@@ -1,0 +1,116 @@
+#include "connectors/log/table_topics.h"
+
+#include "base/logging/log.h"
+#include "schemas/formats/debezium/encoder.h"
+
+namespace connectors {
+namespace {
+
+using base::Result;
+
+stream::Settings retention_of(const SourceSpec& spec) {
+  return {{"retention.ms", std::to_string(spec.retention_ms)},
+          {"retention.bytes", std::to_string(spec.retention_bytes)}};
+}
+
+bool continues_topics(const SourceSpec& spec) { return spec.debezium && spec.debezium->continue_topics; }
+
+}  // namespace
+
+Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const stream::Admin& admin,
+                                                                        const SourceSpec& spec,
+                                                                        std::span<const std::string> topics) {
+  std::map<std::string, std::vector<int64_t>> partitions;
+  if (topics.empty()) return partitions;
+  stream::Settings settings = retention_of(spec);
+  settings["max.message.bytes"] = std::to_string(stream::kMaxRecordBytes);
+  std::vector<stream::NewTopic> wanted;
+  for (const std::string& topic : topics)
+    wanted.push_back({.name = topic, .partitions = spec.partitions, .config = settings});
+  WT_TRY(admin.create_topics(wanted));
+
+  WT_ASSIGN(const auto existing, admin.topics());
+  stream::Offsets latest;
+  for (const std::string& topic : topics) {
+    const auto found = existing.find(topic);
+    if (found == existing.end()) return base::transient("topic {} is not ready yet", topic);
+    for (int32_t partition = 0; partition < found->second.partitions; ++partition)
+      latest[{topic, partition}] = stream::kLatest;
+  }
+  WT_ASSIGN(const stream::Offsets ends, admin.offsets_at(latest));
+  for (const auto& [place, end] : ends) {
+    partitions[place.topic].push_back(end);
+    if (end == 0 || continues_topics(spec)) continue;
+    return base::fail("topic {} holds records that this source did not write", place.topic)
+        .fix("{}",
+             spec.debezium
+                 ? "set continue_topics to go on after a Debezium that has stopped, or choose another topic.prefix"
+                 : "delete the topic, or give the source another name");
+  }
+  return partitions;
+}
+
+Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables) {
+  constexpr std::string_view kFix = "restore that setting, or start a source with another name, slot and topics";
+  for (const schemas::TableSchema* table : tables) {
+    if (table->debezium.empty() == (spec.debezium != nullptr)) {
+      return base::fail("topic {} has `format: {}`, which cannot change", table->topic,
+                        spec.debezium ? "waltide" : "debezium")
+          .fix("{}", kFix);
+    }
+    if (!spec.debezium) continue;
+    if (table->topic != spec.topic_of(table->name)) {
+      return base::fail("table {} has topic {}, so topic.prefix cannot change", table->name.text(), table->topic)
+          .fix("{}", kFix);
+    }
+    if (!schemas::debezium::keeps_keys(*table, *spec.debezium)) {
+      return base::fail(
+                 "a setting under `debezium:` has changed how the keys of topic {} are written, which would "
+                 "move rows to other partitions",
+                 table->topic)
+          .fix("{}", kFix);
+    }
+  }
+  return {};
+}
+
+Result<> update_table_topics(const stream::Admin& admin, const SourceSpec& spec,
+                             std::span<const schemas::TableSchema* const> tables) {
+  if (continues_topics(spec)) return {};
+  std::vector<std::string> topics;
+  for (const schemas::TableSchema* table : tables) {
+    topics.push_back(table->topic);
+    if (table->partitions == spec.partitions) continue;
+    base::log_warn("source {}: topic {} keeps its {} partitions; `partitions` applies only to new topics", spec.name,
+                   table->topic, table->partitions);
+  }
+  WT_ASSIGN(const auto current, admin.topic_settings(topics));
+  for (const auto& [topic, settings] : current) {
+    stream::Settings wanted = retention_of(spec);
+    wanted.insert(settings.begin(), settings.end());
+    if (wanted != settings) WT_TRY(admin.set_topic_settings(topic, wanted));
+  }
+  return {};
+}
+
+base::Result<> check_topic_holds_json(const stream::Admin& admin, const stream::Reader& reader,
+                                      const std::string& topic, std::span<const int64_t> ends) {
+  // Some of them may be tombstones, or the markers of transactions.
+  constexpr int64_t kLastRecords = 5;
+  stream::Offsets earliest;
+  stream::Offsets last;
+  for (int32_t partition = 0; partition < std::ssize(ends); ++partition) {
+    earliest[{topic, partition}] = stream::kEarliest;
+    last[{topic, partition}] = ends[partition];
+  }
+  WT_ASSIGN(stream::Offsets first, admin.offsets_at(earliest));
+  for (auto& [partition, offset] : first) offset = std::max(offset, last.at(partition) - kLastRecords);
+  return reader.scan(first, last, [&](const stream::Message& record) -> base::Result<> {
+    const auto is_json = [](std::string_view text) { return text.empty() || text.starts_with('{'); };
+    if (is_json(record.key()) && is_json(record.value())) return {};
+    return base::fail("topic {} holds records that are not JSON, so its consumers could not read Waltide's", topic)
+        .fix("give the source another topic.prefix, and move the consumers to those topics");
+  });
+}
+
+}  // namespace connectors

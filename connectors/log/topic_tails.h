@@ -1,0 +1,25 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "stream/marks.h"
+#include "stream/rdkafka/admin.h"
+#include "stream/rdkafka/reader.h"
+
+namespace connectors {
+
+/// What a table's topic holds beyond the last commit mark.
+struct Tail {
+  std::vector<int64_t> ends;
+  std::vector<schemas::Position> highest;  ///< Of each partition. Lowest of all if it has nothing beyond the mark.
+  /// The rows that a copy wrote there, under the newest schema version that it used.
+  std::unordered_set<std::string> copied_keys;
+  int32_t copied_version = 0;
+};
+
+/// The tails of `tables`, by topic.
+base::Result<std::map<std::string, Tail>> read_tails(const stream::Admin& admin, const stream::Reader& reader,
+                                                     const stream::MarkState& marks,
+                                                     std::span<const schemas::TableSchema* const> tables);
+
+}  // namespace connectors

@@ -1,0 +1,374 @@
+#include "connectors/postgres/catalog/catalog.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/text/encoding.h"
+#include "base/text/text.h"
+#include "connectors/postgres/catalog/publication.h"
+#include "connectors/postgres/catalog/schema_objects.h"
+#include "connectors/postgres/catalog/table_problems.h"
+#include "connectors/postgres/catalog/types.h"
+
+namespace connectors::postgres {
+namespace {
+
+using base::Result;
+using base::pg::Connection;
+using base::pg::Rows;
+
+// Nothing here takes a lock on a user's table, as pg_partition_tree() would, so a survey never waits behind DDL.
+// `members` pairs each table with itself and its partitions. An index is the identity if PostgreSQL would use it.
+// Attaching a table updates all its columns but the system's, so one with a column that was written by the same command
+// as those was created as a partition. A transaction that updates a row and rolls back overwrites its cmin, and leaves
+// an xmax, which the slot's catalog_xmin keeps from being frozen away.
+constexpr const char* kTablesQuery = R"(
+  with recursive tables as (
+    select c.oid, n.nspname, c.relname, c.relkind, c.relowner, c.relnamespace, c.relpersistence
+    from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where c.oid >= 16384 and ($2::oid = 0 or c.oid = $2::oid) and c.relkind in ('r', 'p') and not c.relispartition
+      and c.relpersistence <> 't' and n.nspname <> 'information_schema'
+      and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
+  ), members(root, oid, attached) as (
+    select oid, oid, '' from tables
+    union all
+    select m.root, i.inhrelid, i.xmin::text from members m join pg_inherits i on i.inhparent = m.oid
+    join pg_class c on c.oid = i.inhrelid and c.relispartition
+  )
+  select t.oid, t.nspname, t.relname, t.relkind = 'p', pg_has_role(t.relowner, 'usage'),
+    (has_table_privilege(t.oid, 'select') and has_schema_privilege(t.relnamespace, 'usage')) is not false,
+    row_security_active(t.oid), quote_ident(current_user),
+    (select coalesce(
+        case when p.puballtables then 'all' end,
+        (select 'schema ' || s.objid || ' ' || d.xmin from pg_depend s, pg_depend d
+         where s.classid = to_regclass('pg_catalog.pg_publication_namespace') and s.refobjid = t.relnamespace
+           and s.refclassid = 'pg_namespace'::regclass
+           and exists (select from pg_depend o where (o.classid, o.objid, o.refobjid) = (s.classid, s.objid, p.oid))
+           and d.classid = 'pg_class'::regclass and d.objid = t.oid and d.refclassid = 'pg_namespace'::regclass),
+        (select 'table ' || oid from pg_publication_rel where prpubid = p.oid and prrelid = t.oid)) || ' ' || p.xmin
+     from pg_publication p where p.pubname = $1),
+    json_agg(json_build_object(
+      'oid', c.oid, 'name', c.oid::regclass::text, 'kind', c.relkind, 'file', c.relfilenode,
+      'attached', m.attached, 'numbered', c.relnatts,
+      'untouched', c.relfilenode in (0, c.oid) and c.relispartition and exists (
+        select from pg_attribute own, pg_attribute system where own.attrelid = c.oid and own.attnum > 0
+          and system.attrelid = c.oid and system.attnum = -1 and own.xmin = system.xmin and own.cmin = system.cmin
+          and own.xmax = '0' and system.xmax = '0'),
+      'filled', (select json_agg(attname) from pg_attribute where attrelid = c.oid and atthasmissing),
+      'constraint', (select oid from pg_constraint where conrelid = c.oid and contype = 'p'),
+      'order', (select json_agg(attcollation order by attnum) from pg_index join pg_attribute on attrelid = indrelid and attnum = any(indkey)
+                where indrelid = c.oid and case c.relreplident when 'i' then indisreplident else indisprimary end),
+      'heirs', c.relkind = 'r' and c.relhassubclass and exists (select from pg_inherits where inhparent = c.oid),
+      'row_security', c.relrowsecurity, 'logged', c.relpersistence = 'p', 'full', c.relreplident = 'f',
+      'key', (select json_agg(a.attname order by k.place)
+              from pg_index i, unnest(i.indkey) with ordinality k(attnum, place), pg_attribute a
+              where i.indrelid = c.oid and i.indimmediate and i.indisvalid and k.place <= i.indnkeyatts
+                and case c.relreplident when 'i' then i.indisreplident when 'n' then false else i.indisprimary end
+                and a.attrelid = c.oid and a.attnum = k.attnum)) order by c.oid <> t.oid, c.oid),
+    (select json_build_object(
+        'name', quote_ident(pubname), 'via_root', pubviaroot, 'filtered', to_jsonb(r) ->> 'prqual' is not null,
+        'columns', regexp_split_to_array(trim(to_jsonb(r) ->> 'prattrs', '[]'), '[, ]+'),
+        'settings', concat_ws(' ', pubowner, pubviaroot, to_jsonb(p) ->> 'pubgencols'))
+     from pg_publication p left join pg_publication_rel r on prpubid = p.oid and prrelid = t.oid where pubname = $1)
+  from tables t join members m on m.root = t.oid join pg_class c on c.oid = m.oid
+  group by t.oid, t.nspname, t.relname, t.relkind, t.relowner, t.relnamespace
+  order by t.nspname, t.relname)";
+
+constexpr const char* kColumnsQuery = R"(
+  select a.attrelid, a.attnum, a.attname, a.atttypid, a.atttypmod, format_type(a.atttypid, a.atttypmod),
+    case when a.atthasmissing then array_to_string(a.attmissingval, '') end, a.xmin,
+    (select case when $2 and d.adrelid not in (select relation from pg_locks where mode = 'AccessExclusiveLock' and relation is not null)
+            then coalesce(pg_get_expr(d.adbin, d.adrelid), '') else '' end
+     from pg_attrdef d where a.attgenerated <> '' and d.adrelid = a.attrelid and d.adnum = a.attnum),
+    to_json(array(
+      select distinct d.classid || ':' || d.objid from pg_depend d
+      where d.refclassid = 'pg_class'::regclass and d.refobjid = a.attrelid and d.refobjsubid = a.attnum
+        and (d.classid in ('pg_attrdef'::regclass, 'pg_constraint'::regclass)
+             or d.classid = 'pg_class'::regclass and exists (select from pg_index where indexrelid = d.objid))
+      order by 1))
+  from pg_attribute a where a.attrelid = any($1::oid[]) and a.attnum > 0 and not a.attisdropped
+  order by a.attrelid, a.attnum)";
+
+constexpr const char* kNamesQuery = R"(
+  select c.oid, nspname, relname, relispartition, (select json_agg(inhparent) from pg_inherits where inhrelid = c.oid),
+    (select json_object_agg(attnum, attname) from pg_attribute
+     where $1 and attrelid = c.oid and attnum > 0 and not attisdropped),
+    relkind = 'p' or relhassubclass
+  from pg_class c join pg_namespace n on n.oid = relnamespace
+  where c.oid >= 16384 and relkind in ('r', 'p', 'f') and relpersistence <> 't')";
+
+constexpr const char* kDatabaseQuery = R"(
+  select system_identifier || ' ' || (select oid from pg_database where datname = current_database()),
+    case when not pg_is_in_recovery() then pg_current_wal_insert_lsn() end,
+    (select json_agg(nspname) from pg_namespace n join pg_depend on classid = 'pg_namespace'::regclass and objid = n.oid
+     where deptype = 'e' and nspname <> 'public')
+  from pg_control_system())";
+
+// Any change to a row gives it a new xmin. A new xmin without a change only costs a look at the tables.
+constexpr const char* kDigestQuery = R"(
+  with lasting as (select oid, xmin from pg_class where oid >= 16384 and relpersistence <> 't')
+  select count(*) || ' ' || coalesce(sum(hashtext(xmin::text)), 0), pg_current_snapshot() from (
+    select xmin from lasting
+    union all select xmin from pg_attribute where attrelid >= 16384 and attnum > 0 and attrelid in (select oid from lasting)
+    union all select xmin from pg_index where indrelid in (select oid from lasting)
+    union all select xmin from pg_type where oid >= 16384 and not pg_is_other_temp_schema(typnamespace)
+    union all select xmin from pg_attrdef where adrelid in (select oid from lasting)
+    union all select xmin from pg_constraint where conrelid in (select oid from lasting)
+    union all select xmin from pg_sequence where seqrelid in (select oid from lasting)
+    union all select xmin from pg_enum
+    union all select xmin from pg_inherits
+    union all select xmin from pg_namespace
+    union all select xmin from pg_auth_members
+    union all select '1'::xid from pg_roles where rolname = current_user and (rolsuper or rolbypassrls)
+    union all select xmin from pg_depend where classid = to_regclass('pg_catalog.pg_publication_namespace')
+    union all select xmin from pg_publication
+    union all select xmin from pg_publication_rel) rows)";
+
+/// Notes the partitions, and what they say of the columns. `members` is the table and then its partitions.
+void add_partitions(TableFacts& table, const base::Json& members) {
+  for (const base::Json& member : members.items() | std::views::drop(1)) {
+    table.fingerprint.partitions.push_back(
+        {member["oid"].text(), member["file"].text(), member["attached"].text(), member["untouched"].boolean()});
+    const std::vector<std::string> filled = member["filled"].texts();
+    for (ColumnPrint& column : table.fingerprint.columns) {
+      if (std::ranges::count(filled, column.name) == 0) continue;
+      column.filled = true;
+      if (const auto place = table.schema.find_column(column.name)) table.fills[*place] = {};
+    }
+  }
+}
+
+/// A table as the first query gives it.
+struct Listing {
+  TableFacts facts;
+  TableStanding standing;
+};
+
+Result<CatalogNames> read_names(Connection& connection, const SourceSpec& spec) {
+  WT_ASSIGN(const Rows database, connection.run(kDatabaseQuery));
+  const std::vector<std::string> extension_schemas = json_texts(database, 0, 2);
+  CatalogNames names{.database = database.text(0, 0),
+                     .lsn = schemas::parse_lsn(database.view(0, 1)).value_or(schemas::Lsn()),
+                     .extension_schemas = {extension_schemas.begin(), extension_schemas.end()}};
+  WT_ASSIGN(const Rows rows,
+            connection.run(kNamesQuery, {spec.column_rules.empty() && spec.exclude_tables.empty() ? "f" : "t"}));
+  for (int row = 0; row < rows.size(); ++row) {
+    CatalogNames::Table table{
+        static_cast<Oid>(rows.number(row, 0)), {rows.text(row, 1), rows.text(row, 2)}, rows.flag(row, 3)};
+    table.is_parent = rows.flag(row, 6);
+    for (const std::string& oid : json_texts(rows, row, 4))
+      table.parents.push_back(base::parse_number<Oid>(oid).value_or(0));
+    const base::Json columns = base::Json::parse(rows.view(row, 5)).value_or(base::Json());
+    for (size_t at = 0; at < columns.keys().size(); ++at)
+      table.columns[base::parse_number<int32_t>(columns.keys()[at]).value_or(0)] = columns.items()[at].text();
+    names.tables.push_back(std::move(table));
+  }
+  return names;
+}
+
+Result<std::vector<Listing>> list_tables(Connection& connection, const Options& options, Oid only) {
+  WT_ASSIGN(const Rows rows, connection.run(kTablesQuery, {options.publication, std::to_string(only)}));
+  std::vector<Listing> listings;
+  for (int row = 0; row < rows.size(); ++row) {
+    const schemas::TableName name{rows.text(row, 1), rows.text(row, 2)};
+    const auto oid = static_cast<Oid>(rows.number(row, 0));
+    TableStanding standing{.role = rows.text(row, 7),
+                           .may_read = rows.flag(row, 5),
+                           .rows_are_hidden = rows.flag(row, 6),
+                           .publication = base::Json::parse(rows.view(row, 10)).value_or(base::Json())};
+    WT_ASSIGN(standing.members, base::Json::parse(rows.view(row, 9)));
+    const base::Json& root = standing.members.items()[0];
+    TableFacts facts{
+        .schema = {.name = name, .has_heirs = root["heirs"].boolean(), .row_security = root["row_security"].boolean()},
+        .relation = {.oid = oid, .name = name},
+        .fingerprint = {.oid = oid,
+                        .membership = rows.text(row, 8),
+                        .always_member = !rows.is_null(row, 8) && !rows.view(row, 8).starts_with("table"),
+                        .storage = root["file"].text(),
+                        .numbered = static_cast<int32_t>(root["numbered"].integer()),
+                        .publication_settings = standing.publication["settings"].text()},
+        .partitioned = rows.flag(row, 3),
+        .published = !rows.is_null(row, 8),
+        .owned = rows.flag(row, 4)};
+    listings.push_back({std::move(facts), std::move(standing)});
+  }
+  return listings;
+}
+
+Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatalog& types, const NameHistory& names) {
+  WT_ASSIGN(const base::Json dependents, base::Json::parse(rows.view(row, 9)));
+  const auto type = static_cast<Oid>(rows.number(row, 3));
+  TableFacts& table = listing.facts;
+  schemas::TableSchema& schema = table.schema;
+  const auto rule = table.rules.find(rows.text(row, 2));
+  ColumnPrint& print = table.fingerprint.columns.emplace_back(
+      ColumnPrint{.number = static_cast<int32_t>(rows.number(row, 1)),
+                  .name = rows.text(row, 2),
+                  .type = rows.text(row, 5),
+                  .definition = rows.text(row, 7),
+                  .rule = rule == table.rules.end() ? "" : rule_print(rule->second),
+                  .generated = !rows.is_null(row, 8),
+                  .filled = !rows.is_null(row, 6),
+                  .dependents = dependents.texts()});
+  std::vector<schemas::UserType> own_types;
+  types.collect(type, own_types, print.labels);
+  types.collect(type, schema.types, print.labels);
+  if (print.generated) {
+    schema.generated.push_back({print.name, print.type, rows.text(row, 8), schema.columns.size()});
+    return {};
+  }
+  check_row_types(table, print, own_types, names);
+  if (print.rule.empty() && types.misprints_money(type)) block_for_nested_money(table, print);
+  schemas::Column column{print.name, print.type};
+  types.classify(type, column);
+  if (column.money_digits) print.type += fmt::format(" with {} digits", *column.money_digits);
+  if (print.rule == kExcludedRule && !listing.standing.lists(print.number)) return {};
+  schema.columns.push_back(std::move(column));
+  table.relation.columns.push_back({print.name, type, static_cast<int32_t>(rows.number(row, 4))});
+  table.fills.push_back({print.filled ? schemas::Cell::State::kText : schemas::Cell::State::kNull, rows.text(row, 6)});
+  return {};
+}
+
+/// Adds all that the columns and partitions say, and any problem.
+Result<> complete(Connection& connection, std::vector<Listing>& listings, const SourceSpec& spec,
+                  const NameHistory& names, bool with_expressions) {
+  std::vector<Oid> oids;
+  std::map<Oid, Listing*> by_oid;
+  for (Listing& listing : listings) {
+    oids.push_back(listing.facts.relation.oid);
+    by_oid[oids.back()] = &listing;
+  }
+  WT_ASSIGN(const Rows rows, connection.run(kColumnsQuery, {oid_array(oids), with_expressions ? "t" : "f"}));
+  std::vector<Oid> type_oids(rows.size());
+  for (int row = 0; row < rows.size(); ++row) type_oids[row] = static_cast<Oid>(rows.number(row, 3));
+  WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, type_oids));
+  for (int row = 0; row < rows.size(); ++row) {
+    Listing& listing = *by_oid.at(static_cast<Oid>(rows.number(row, 0)));
+    const std::string column[] = {rows.text(row, 2)};
+    listing.facts.rules.merge(names.rules_for(listing.facts.relation.oid, listing.facts.schema.name, column, spec));
+    WT_TRY(add_column(listing, rows, row, types, names));
+  }
+  for (auto& [facts, standing] : listings) {
+    names.describe(facts.relation.oid, facts.schema);
+    add_partitions(facts, standing.members);
+    check_partition_rules(facts, standing, names, spec);
+    settle_table(facts, standing, connection.server_version());
+  }
+  return {};
+}
+
+Result<Survey> read_survey(Connection& connection, const Options& options, NameHistory names) {
+  const SourceSpec& spec = options.spec;
+  WT_ASSIGN(const CatalogNames present, read_names(connection, spec));
+  Survey survey{.names = std::move(names)};
+  survey.names.observe(present, spec);
+  WT_ASSIGN(std::vector<Listing> listings, list_tables(connection, options, 0));
+  std::erase_if(listings, [&](const Listing& listing) {
+    const Relation& relation = listing.facts.relation;
+    if (!survey.names.selects(relation.oid, relation.name, spec)) return true;
+    const std::optional<schemas::TableName> other = survey.names.excluded_as(relation.oid, relation.name, spec);
+    if (other) survey.withheld[relation.name] = *other;
+    return other.has_value();
+  });
+  WT_TRY(complete(connection, listings, spec, survey.names, true));
+  for (Listing& listing : listings) survey.tables.push_back(std::move(listing.facts));
+  WT_TRY(add_extras(connection, survey.tables));
+  for (TableFacts& table : survey.tables) {
+    const Result<Projection> projection = Projection::plan(table.schema, table.rules);
+    table.logged = projection ? logged_schema(*projection, spec) : table.schema;
+    if (!projection) table.problem = {projection.error()};
+  }
+  return survey;
+}
+
+}  // namespace
+
+Result<Survey> survey_catalog(Connection& connection, const Options& options, NameHistory names) {
+  // An expression is printed under a lock on its table.
+  WT_TRY(connection.run("begin isolation level repeatable read read only; set local lock_timeout = '200ms'"));
+  Result<Survey> survey = read_survey(connection, options, std::move(names));
+  const Result<Rows> ended = connection.run("rollback");
+  if (survey && !ended) return base::Failure(ended.error());
+  return survey;
+}
+
+Result<Survey> survey_catalog(Connection& connection, const Options& options) {
+  WT_ASSIGN(const PublicationState publication, read_publication(connection, options.publication));
+  return survey_catalog(connection, options,
+                        NameHistory::from_json(options.names.is_null() ? publication.names : options.names));
+}
+
+Result<bool> is_as_surveyed(Connection& connection, const Options& options, const TableFacts& table) {
+  WT_ASSIGN(std::vector<Listing> found, list_tables(connection, options, table.relation.oid));
+  if (found.empty()) return false;
+  found[0].facts.rules = table.rules;
+  WT_TRY(complete(connection, found, {}, {}, false));
+  return found[0].facts.schema.name == table.schema.name && found[0].facts.fingerprint == table.fingerprint;
+}
+
+base::Error withheld_error(const schemas::TableName& table, const schemas::TableName& excluded_as) {
+  return base::fail(
+             "table {} is left out, because exclude_tables covers {}, which it was called, was a part of or looks like "
+             "a copy of",
+             table.text(), excluded_as.text())
+      .fix("add {} to exclude_tables, or spell it out in `tables` to capture it", table.text())
+      .error();
+}
+
+std::string rule_print(const ColumnRule& rule) {
+  if (rule.action == ColumnRule::Action::kExclude) return std::string(kExcludedRule);
+  std::string print = fmt::format("mask {} ", static_cast<int>(rule.action));
+  base::append_hex(print, base::hmac_sha256(rule.argument, "waltide").substr(0, sizeof(uint64_t)));
+  return print;
+}
+
+schemas::TableSchema logged_schema(const Projection& projection, const SourceSpec& spec) {
+  schemas::TableSchema schema = projection.schema();
+  schema.has_old_rows = schema.has_old_rows || (spec.complete_rows && !schema.keyless());
+  return schema;
+}
+
+Result<CatalogDigest> catalog_digest(Connection& connection) {
+  WT_ASSIGN(const Rows rows, connection.run(kDigestQuery));
+  WT_ASSIGN(Snapshot snapshot, Snapshot::parse(rows.view(0, 1)));
+  const uint64_t horizon = base::parse_number<uint64_t>(base::split(rows.view(0, 1), ':')[0]).value_or(0);
+  return CatalogDigest{rows.text(0, 0), std::move(snapshot), static_cast<Xid>(horizon)};
+}
+
+Result<schemas::TableSchema> describe_relation(Connection& connection, const Relation& relation,
+                                               const schemas::TableSchema* known) {
+  std::vector<Oid> oids;
+  std::ranges::transform(relation.columns, std::back_inserter(oids), &RelationColumn::type);
+  WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, oids));
+  schemas::TableSchema schema{.name = relation.name, .has_old_rows = relation.full_identity};
+  std::vector<std::string> labels;
+  for (const RelationColumn& sent : relation.columns) {
+    WT_ASSIGN(const Rows type,
+              connection.run("select coalesce((select format_type(oid, $2) from pg_type where oid = $1), 'text')",
+                             {std::to_string(sent.type), std::to_string(sent.modifier)}));
+    if (sent.in_identity && !relation.full_identity) schema.key.push_back(schema.columns.size());
+    types.classify(sent.type, schema.columns.emplace_back(schemas::Column{sent.name, type.text(0, 0)}));
+    types.collect(sent.type, schema.types, labels);
+  }
+  if (known == nullptr) return schema;
+  schema.has_heirs = known->has_heirs;
+  schema.row_security = known->row_security;
+  schema.renamed_columns = known->renamed_columns;
+
+  // The stream tells neither the order of a key's columns nor, under FULL, the key at all.
+  std::vector<size_t> known_key;
+  for (const size_t column : known->key) {
+    if (const auto index = schema.find_column(known->columns[column].name)) known_key.push_back(*index);
+  }
+  if (known_key.size() == known->key.size() &&
+      (relation.full_identity || std::ranges::is_permutation(known_key, schema.key))) {
+    schema.key = known_key;
+  }
+  if (schema.columns == known->columns) {
+    schema.generated = known->generated;
+    schema.extras = known->extras;
+  }
+  return schema;
+}
+
+}  // namespace connectors::postgres

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "base/postgres/connection.h"
+#include "connectors/postgres/catalog/fingerprint.h"
+#include "connectors/postgres/catalog/name_history.h"
+#include "connectors/postgres/slot/options.h"
+#include "connectors/postgres/wal/snapshot.h"
+
+/// Reads the source's tables from its catalog.
+namespace connectors::postgres {
+
+/// Why a table cannot be captured.
+struct TableProblem {
+  /// With the first three, a table that is being captured stays published, so that none of its changes is lost.
+  enum class Kind {
+    kRowsHidden,     ///< Row security keeps a copy from reading it.
+    kNoAccess,       ///< The role may not read it.
+    kPartsUnlogged,  ///< Some of its rows are in no WAL.
+    kUnpublishable,
+    kBlocked,  ///< Whatever the stream has of it would be wrong or a leak, and is left out.
+  };
+
+  base::Error error;
+  std::string sql;  ///< Mends it, if a statement can.
+  Kind kind = Kind::kUnpublishable;
+};
+
+/// A cell that owns its text.
+struct Fill {
+  schemas::Cell::State state = schemas::Cell::State::kUnknown;
+  std::string text;
+
+  [[nodiscard]] schemas::Cell cell() const { return {state, text}; }
+};
+
+struct TableFacts {
+  schemas::TableSchema schema;  ///< As the database has it, without a version, topic and partitions.
+  schemas::TableSchema logged;  ///< Likewise, as events have it.
+  std::vector<Fill> fills;      ///< For each column of `schema`, its value in the rows that are older than it.
+  Relation relation;            ///< What the stream says of a table in this shape.
+  Fingerprint fingerprint;
+  ColumnRules rules;
+  bool partitioned = false;
+  bool published = false;
+  bool owned = false;  ///< By our role, which may then publish it.
+  std::optional<TableProblem> problem;
+  /// Gives the table, and each of its partitions, replica identity FULL. Empty if that would do harm.
+  std::string full_identity_sql;
+};
+
+struct Survey {
+  std::vector<TableFacts> tables;  ///< Those that the source selects.
+  /// Those that it would select by their present names, each with the other name that `exclude_tables` matches.
+  std::map<schemas::TableName, schemas::TableName> withheld;
+  NameHistory names;
+};
+
+/// Reads the catalog in a transaction of its own, and adds what it finds to `names`. The expressions of a table that
+/// DDL has locked are left empty.
+base::Result<Survey> survey_catalog(base::pg::Connection& connection, const Options& options, NameHistory names);
+
+/// The same for a command, which goes by the options' names or else the publication's.
+base::Result<Survey> survey_catalog(base::pg::Connection& connection, const Options& options);
+
+/// Whether the table has the name and the fingerprint that it was surveyed with. Run it in a repeatable-read
+/// transaction.
+base::Result<bool> is_as_surveyed(base::pg::Connection& connection, const Options& options, const TableFacts& table);
+
+/// Says why the source leaves out a table of Survey::withheld.
+base::Error withheld_error(const schemas::TableName& table, const schemas::TableName& excluded_as);
+
+/// What a fingerprint has of a rule. It does not give away a hash's key.
+std::string rule_print(const ColumnRule& rule);
+
+/// The shape of a projection's rows in the log, which has old rows also where only the row store has them.
+schemas::TableSchema logged_schema(const Projection& projection, const SourceSpec& spec);
+
+struct CatalogDigest {
+  std::string text;  ///< Changes whenever a survey's result may have.
+  Snapshot snapshot;
+  Xid horizon = 0;  ///< Every transaction before this one had ended.
+};
+base::Result<CatalogDigest> catalog_digest(base::pg::Connection& connection);
+
+/// The schema of a table as the stream describes it, for when the catalog has moved on. `known` is the last one logged.
+base::Result<schemas::TableSchema> describe_relation(base::pg::Connection& connection, const Relation& relation,
+                                                     const schemas::TableSchema* known);
+
+}  // namespace connectors::postgres

@@ -1,0 +1,319 @@
+#include "connectors/postgres/copy/copier.h"
+
+#include <algorithm>
+
+#include "base/logging/log.h"
+
+namespace connectors::postgres {
+namespace {
+
+using base::Millis;
+using base::Result;
+using base::pg::Rows;
+using schemas::Lsn;
+using Task = CopyOrder::Task;
+
+constexpr uint64_t kFirstChunkRows = 1000;
+constexpr Throttle::Load kChunk{.rows = 25000, .bytes = 4 << 20};
+/// More parts than workers, so that none is left with a long one at the end.
+constexpr size_t kPartsPerWorker = 4;
+/// These are read between ranges, well before so many have gathered that the copy starts over.
+constexpr size_t kManyWantedKeys = 200;
+constexpr size_t kMaxStreamedXids = 1 << 20;
+constexpr Millis kIdlePause{200};
+constexpr Millis kWorkerPause{2};
+constexpr Millis kRetryPause{20};
+constexpr Millis kShortRead{200};
+constexpr Millis kGiveWayPause{2000};
+
+// A transaction keeps its locks until after it has become visible.
+constexpr const char* kWritersQuery = R"(
+  with recursive members(oid) as (
+    select $1::oid union all select inhrelid from pg_inherits join members on inhparent = members.oid)
+  select array_agg(distinct virtualtransaction) from pg_locks
+  where locktype = 'relation' and granted and relation in (select oid from members)
+    and database = (select oid from pg_database where datname = current_database())
+    and mode not in ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock', 'SIReadLock')
+    and ($2::text[] is null or virtualtransaction = any($2::text[])))";
+
+bool is_ready(const CopyJob& job, Lsn lsn) { return job.yield && lsn > job.barrier; }
+
+base::Failure cannot_copy(const Table& table, base::Error error) {
+  return base::within(std::move(error), "cannot copy table {}", table.name.text());
+}
+
+}  // namespace
+
+Copier::Copier(const Options& options, base::pg::Connection& control, TableSet& tables, LogWriter& writer,
+               RowStoreAccess& keeper)
+    : options_(options),
+      control_(control),
+      tables_(tables),
+      writer_(writer),
+      out_(tables, writer, keeper),
+      throttle_(options.spec.copy) {}
+
+bool Copier::is_due(Lsn lsn, base::Instant now) const {
+  return writer_.has_replayed(lsn) &&
+         (now >= next_step_ || std::ranges::any_of(jobs_, [&](const CopyJob& job) { return is_ready(job, lsn); }));
+}
+
+bool Copier::holds_stream() const {
+  return std::ranges::any_of(jobs_,
+                             [](const CopyJob& job) { return job.chunk.is_lending() && job.chunk.is_crowded(); });
+}
+
+std::optional<uint64_t> Copier::rows_expected(const Table& table) const {
+  const auto watch = watches_.find(&table);
+  return watch == watches_.end() ? std::nullopt : watch->second.rows_expected;
+}
+
+std::string Copier::awaited_writers(const Table& table, Millis longer_than) const {
+  const auto watch = watches_.find(&table);
+  return watch != watches_.end() && base::now() - watch->second.listed_at > longer_than ? watch->second.writers : "";
+}
+
+bool Copier::observe(const Table& table, const StreamedChange& change, schemas::Row old_row) {
+  const auto watch = table.progress.copy ? watches_.find(&table) : watches_.end();
+  if (watch == watches_.end()) return false;
+  std::vector<Xid>& streamed = watch->second.streamed;
+  if (streamed.size() <= kMaxStreamedXids && (streamed.empty() || streamed.back() != change.xid))
+    streamed.push_back(change.xid);
+  bool lends = false;
+  for (CopyJob& job : jobs_) {
+    if (&job.table != &table) continue;
+    job.chunk.observe(change);
+    if (!job.chunk.is_lending() || job.is_void() || change.old_key.empty()) continue;
+    job.chunk.lend(change.old_key, old_row);
+    lends = true;
+  }
+  return lends;
+}
+
+void Copier::note_move(Table& table, const KeyValues& from, const KeyValues& to) {
+  const CopyProgress& copy = *table.progress.copy;
+  // After the last range, readers have every row but the wanted ones. So a copy ends although keys go on changing.
+  if (copy.ranges.empty() && !copy.wanted.contains(from)) return;
+  for (CopyJob& job : jobs_) {
+    if (&job.table == &table) job.wanted.erase(to);
+  }
+  if (!table.progress.want(to)) ++table.repairs;
+  tables_.mark_changed(table);
+}
+
+Result<> Copier::step(Lsn lsn) {
+  WT_TRY(collect());
+  WT_TRY(write_one(lsn));
+  WT_TRY(dispatch(lsn));
+  if (watches_.empty()) workers_.clear();
+  const bool reading = std::ranges::any_of(workers_, &CopyWorker::is_reading);
+  next_step_ = base::now() + (reading ? kWorkerPause : watches_.empty() ? kIdlePause : kRetryPause);
+  return {};
+}
+
+Result<> Copier::tend() {
+  WT_TRY(collect());
+  const auto holds_lock = [now = base::now()](const CopyJob& job) {
+    return (job.task == Task::kWhole || job.worker.is_reading()) && now - job.started > kShortRead;
+  };
+  if (std::ranges::none_of(jobs_, holds_lock)) return {};
+  WT_ASSIGN(const Rows blockers,
+            control_.run("select distinct unnest(pg_blocking_pids(pid)) from pg_locks where not granted"));
+  for (int row = 0; row < blockers.size(); ++row) {
+    const auto job = std::ranges::find(jobs_, blockers.number(row, 0),
+                                       [](const CopyJob& each) { return each.worker.backend_pid(); });
+    if (job == jobs_.end() || !holds_lock(*job)) continue;
+    base::log_info("source {}: the copy of table {} gives way to a statement that waits for it", options_.spec.name,
+                   job->table.name.text());
+    abandon(job, kGiveWayPause);
+  }
+  return {};
+}
+
+Result<> Copier::collect() {
+  for (auto job = jobs_.begin(); job != jobs_.end();) {
+    if (job->is_void()) {
+      job = abandon(job, {});
+      continue;
+    }
+    std::optional<Result<CopyYield>> yield = job->worker.collect();
+    if (yield && !*yield) return cannot_copy(job->table, yield->error());
+    if (yield) throttle_.correct(std::exchange(job->booked, {}), (*yield)->load);
+    if (yield && (*yield)->obstacle) {
+      if ((*yield)->obstacle == TableReader::Obstacle::kChanged) tables_.distrust_survey();
+      job = abandon(job, kRetryPause);
+      continue;
+    }
+    if (yield) WT_TRY(accept(*job, **std::move(yield)));
+    ++job;
+  }
+  return {};
+}
+
+Result<> Copier::accept(CopyJob& job, CopyYield yield) {
+  Watch& watch = watches_.at(&job.table);
+  if (yield.load.rows > 0) watch.row_bytes = yield.load.bytes / yield.load.rows + 1;
+  if (yield.plan.rows) watch.rows_expected = yield.plan.rows;
+  if (!yield.plan.splits.empty()) {
+    std::vector<KeyRange>& ranges = job.table.progress.copy->ranges;
+    for (const KeyValues& split : yield.plan.splits) {
+      ranges.back().through = split;
+      ranges.push_back({.after = split});
+    }
+    job.through = yield.plan.splits.front();
+  }
+  if (!job.barrier) {
+    watch.planned = watch.planned || job.task != Task::kPrepare;
+    std::erase_if(watch.streamed, [&](Xid xid) { return yield.snapshot.sees(xid); });
+    job.chunk.open(yield.snapshot, job.task == Task::kWhole ? RowBlock() : std::move(yield.block));
+    // Every transaction that the snapshot sees has its commit record before this one's, and committing flushes them
+    // all.
+    WT_ASSIGN(const Rows barrier, control_.run("select pg_logical_emit_message(true, 'waltide', '')"));
+    job.barrier = schemas::parse_lsn(barrier.view(0, 0)).value_or(Lsn());
+  }
+  job.yield = std::move(yield);
+  return {};
+}
+
+Result<> Copier::write_one(Lsn lsn) {
+  const auto job =
+      std::ranges::find_if(jobs_, [&](const CopyJob& each) { return is_ready(each, lsn) && !each.is_void(); });
+  if (job == jobs_.end()) return {};
+  Table& table = job->table;
+  const Result<bool> done = out_.write(*job, lsn);
+  if (!done) return cannot_copy(table, done.error());
+  if (!*done) {
+    // The others have their turn before its next rows.
+    jobs_.splice(jobs_.end(), jobs_, job);
+    return {};
+  }
+  jobs_.erase(job);
+  finish_if_done(table);
+  return {};
+}
+
+void Copier::finish_if_done(Table& table) {
+  const CopyProgress& copy = *table.progress.copy;
+  if (!copy.ranges.empty() || !copy.wanted.empty()) return;
+  if (copy.rows > 0) {
+    base::log_info("source {}: copied {} rows of {}{}", options_.spec.name, copy.rows, table.name.text(),
+                   copy.silent ? " into the row store" : "");
+  }
+  table.progress.finish_copy();
+  table.log->tail.copied_keys = {};
+  ++table.repairs;
+}
+
+CopyWorker* Copier::free_worker() {
+  for (CopyWorker& worker : workers_) {
+    if (std::ranges::none_of(jobs_, [&](const CopyJob& job) { return &job.worker == &worker; })) return &worker;
+  }
+  return std::ssize(workers_) < options_.spec.copy.workers ? &workers_.emplace_back(options_, control_.url()) : nullptr;
+}
+
+Result<> Copier::dispatch(Lsn lsn) {
+  std::erase_if(watches_, [&](const auto& watch) {
+    return !watch.first->needs_copy() &&
+           std::ranges::none_of(jobs_, [&](const CopyJob& job) { return &job.table == watch.first; });
+  });
+  const auto may_start = [&] { return base::now() >= throttle_.free_at(); };
+  for (CopyJob& job : jobs_) {
+    if (!job.yield && !job.worker.is_reading() && !job.is_void() && may_start())
+      start(job, {Task::kMore, *job.table.facts});
+  }
+  // Each table gets one worker before any gets a second.
+  for (int32_t share = 0; share < options_.spec.copy.workers; ++share) {
+    for (auto& [name, table] : tables_.all()) {
+      if (!table.can_copy()) continue;
+      if (std::ssize(jobs_) >= options_.spec.copy.workers || !may_start()) return {};
+      if (std::ranges::count(jobs_, &table, [](const CopyJob& job) { return &job.table; }) != share) continue;
+      WT_ASSIGN(const bool clear, writers_are_gone(table));
+      std::optional<CopyOrder> order = clear ? next_order(table) : std::nullopt;
+      if (!order) continue;
+      order->must_see = watches_.at(&table).streamed;
+      CopyProgress& copy = *table.progress.copy;
+      if (order->task == Task::kRange && !copy.began) copy.began = writer_.position(Lsn(lsn.value - 1), 0);
+      CopyJob& job = jobs_.emplace_back(table, *free_worker(), order->task);
+      job.through = order->range.through;
+      job.wanted = order->wanted;
+      start(job, *std::move(order));
+    }
+    if (watches_.empty()) break;
+  }
+  return {};
+}
+
+Result<bool> Copier::writers_are_gone(Table& table) {
+  auto [entry, anew] = watches_.try_emplace(&table);
+  Watch& watch = entry->second;
+  if (base::now() < watch.not_before) return false;
+  if (watch.repairs != table.repairs) watch.planned = false;
+  anew = anew || watch.streamed.size() > kMaxStreamedXids || watch.repairs != table.repairs;
+  if (!anew && watch.writers.empty()) return true;
+  if (anew) {
+    watch.streamed.clear();
+    watch.listed_at = base::now();
+  }
+  watch.repairs = table.repairs;
+  WT_ASSIGN(const Rows rows, control_.run(kWritersQuery, {std::to_string(table.facts->relation.oid),
+                                                          anew ? std::nullopt : base::pg::Parameter(watch.writers)}));
+  watch.writers = rows.text(0, 0);
+  if (!watch.writers.empty()) watch.not_before = base::now() + kRetryPause;
+  return watch.writers.empty();
+}
+
+std::optional<CopyOrder> Copier::next_order(const Table& table) const {
+  const CopyProgress& copy = *table.progress.copy;
+  const auto has_job = [&](auto condition) {
+    return std::ranges::any_of(jobs_, [&](const CopyJob& job) { return &job.table == &table && condition(job); });
+  };
+  const bool is_idle = !has_job([](const CopyJob&) { return true; });
+  // A keyed table's truncate goes out before its first snapshot. Written with a chunk, it would wipe out the rows that
+  // were inserted into that chunk's range while it waited.
+  const bool prepare =
+      copy.announce || (table.schema() != nullptr && !schemas::keeps_rows(*table.schema(), *table.surveyed));
+  CopyOrder order;
+  if (table.surveyed->keyless() || prepare || copy.ranges.empty()) {
+    if (!is_idle) return std::nullopt;
+    if (table.surveyed->keyless() && !copy.ranges.empty()) order.task = Task::kWhole;
+    if (!table.surveyed->keyless() && !prepare && !copy.wanted.empty())
+      order = {.task = Task::kWanted, .wanted = copy.wanted};
+  } else if (copy.wanted.size() >= kManyWantedKeys &&
+             !has_job([](const CopyJob& job) { return job.task != Task::kRange; })) {
+    order = {.task = Task::kWanted, .wanted = copy.wanted};
+  } else {
+    const auto range = std::ranges::find_if(copy.ranges, [&](const KeyRange& each) {
+      return !has_job([&](const CopyJob& job) { return job.task != Task::kRange || job.through == each.through; });
+    });
+    if (range == copy.ranges.end()) return std::nullopt;
+    order = {.task = Task::kRange, .range = *range};
+  }
+  const bool is_whole = order.task == Task::kWhole ||
+                        (order.task == Task::kRange && copy.ranges.size() == 1 && order.range.through.empty());
+  if (is_whole && !watches_.at(&table).planned) {
+    order.most_parts = order.task == Task::kWhole || options_.spec.copy.workers == 1
+                           ? 1
+                           : kPartsPerWorker * options_.spec.copy.workers;
+  }
+  order.facts = *table.facts;
+  return order;
+}
+
+void Copier::start(CopyJob& job, CopyOrder order) {
+  const uint64_t row_bytes = watches_.at(&job.table).row_bytes;
+  order.limit = throttle_.portion(kChunk);
+  order.limit.rows =
+      std::clamp<uint64_t>(row_bytes == 0 ? kFirstChunkRows : order.limit.bytes / row_bytes, 1, order.limit.rows);
+  job.booked = order.task == Task::kPrepare ? Throttle::Load() : order.limit;
+  throttle_.book(job.booked, base::now());
+  job.worker.start(std::move(order));
+}
+
+Copier::Jobs::iterator Copier::abandon(Jobs::iterator job, Millis pause) {
+  // Only closing the connection ends a COPY that is under way.
+  if (job->worker.is_reading() || (job->task == Task::kWhole && job->barrier)) job->worker.cancel();
+  watches_.at(&job->table).not_before = base::now() + pause;
+  return jobs_.erase(job);
+}
+
+}  // namespace connectors::postgres

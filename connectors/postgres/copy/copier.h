@@ -1,0 +1,87 @@
+#pragma once
+
+#include <list>
+
+#include "connectors/postgres/copy/copy_job.h"
+
+namespace connectors::postgres {
+
+/// Copies tables into the log, several chunks at a time, while the stream goes on.
+///
+/// 1. It waits for the transactions that were writing the table when its copy began. Their rows may predate the
+///    table's place in the publication, or may have been streamed before we watched.
+/// 2. A worker takes a snapshot that sees every transaction streamed since, and reads a range of keys.
+/// 3. It commits a barrier. When the stream reaches that, it writes the rows as Chunk has brought them up to date.
+///
+/// A large table is split into ranges that workers share. A keyless table has none, and is read under one snapshot.
+class Copier {
+ public:
+  /// All arguments must outlive it.
+  Copier(const Options& options, base::pg::Connection& control, TableSet& tables, LogWriter& writer,
+         RowStoreAccess& keeper);
+
+  /// Whether step() has something to do for a stream that is between transactions and has reached `lsn`.
+  [[nodiscard]] bool is_due(schemas::Lsn lsn, base::Instant now) const;
+  /// Writes at most one chunk, so that a mark can follow each, and keeps the workers busy.
+  base::Result<> step(schemas::Lsn lsn);
+  /// Takes in what workers have read, and ends the reads that a statement waits for. Call this often, inside
+  /// transactions too.
+  base::Result<> tend();
+
+  /// Takes a change from the stream, before its event is written. True if `old_row` must first be written as a copied
+  /// row, because a reader may not have it yet.
+  bool observe(const Table& table, const StreamedChange& change, schemas::Row old_row);
+
+  /// A row has moved between these keys, and its event lacks some of its values.
+  void note_move(Table& table, const KeyValues& from, const KeyValues& to);
+
+  /// The stream must not start another transaction until this is false again.
+  [[nodiscard]] bool holds_stream() const;
+  /// When to ask is_due() again, if the stream brings nothing.
+  [[nodiscard]] base::Instant next_step() const { return next_step_; }
+
+  /// The array of virtual transaction ids that the table's copy has waited for longer than this. Empty if none.
+  [[nodiscard]] std::string awaited_writers(const Table& table, base::Millis longer_than) const;
+  /// By a sample of the table, if one was taken.
+  [[nodiscard]] std::optional<uint64_t> rows_expected(const Table& table) const;
+  [[nodiscard]] uint64_t rows_written() const { return out_.rows(); }
+
+ private:
+  /// A table whose copy has begun.
+  struct Watch {
+    uint64_t repairs = 0;       ///< The table's when `writers` were listed.
+    std::string writers;        ///< An array of the virtual transaction ids that it waits for.
+    std::vector<Xid> streamed;  ///< Those that have changed it, and that no snapshot has seen yet.
+    base::Instant listed_at;
+    base::Instant not_before;
+    bool planned = false;
+    std::optional<uint64_t> rows_expected;
+    uint64_t row_bytes = 0;  ///< Zero until some have been read.
+  };
+  using Jobs = std::list<CopyJob>;
+
+  base::Result<> collect();
+  base::Result<> accept(CopyJob& job, CopyYield yield);
+  base::Result<> write_one(schemas::Lsn lsn);
+  base::Result<> dispatch(schemas::Lsn lsn);
+  base::Result<bool> writers_are_gone(Table& table);
+  /// Nothing if the table has no work besides that of its jobs.
+  [[nodiscard]] std::optional<CopyOrder> next_order(const Table& table) const;
+  void start(CopyJob& job, CopyOrder order);
+  [[nodiscard]] CopyWorker* free_worker();
+  void finish_if_done(Table& table);
+  Jobs::iterator abandon(Jobs::iterator job, base::Millis pause);
+
+  const Options& options_;
+  base::pg::Connection& control_;
+  TableSet& tables_;
+  LogWriter& writer_;
+  CopyWriter out_;
+  Throttle throttle_;
+  std::list<CopyWorker> workers_;
+  std::unordered_map<const Table*, Watch> watches_;
+  Jobs jobs_;
+  base::Instant next_step_;
+};
+
+}  // namespace connectors::postgres

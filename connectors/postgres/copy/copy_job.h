@@ -1,0 +1,65 @@
+#pragma once
+
+#include "connectors/postgres/copy/copy_worker.h"
+#include "connectors/postgres/tables/row_store_access.h"
+#include "connectors/postgres/tables/table_set.h"
+
+namespace connectors::postgres {
+
+/// One snapshot's part in a table's copy, from the order to read it until its rows are in the log.
+struct CopyJob {
+  CopyJob(Table& of, CopyWorker& by, CopyOrder::Task what)
+      : table(of), worker(by), task(what), shape(*of.surveyed), repairs(of.repairs), chunk(shape) {}
+
+  /// The table has moved on, so that what was read is of no use.
+  [[nodiscard]] bool is_void() const {
+    return chunk.spoiled() || table.repairs != repairs || table.surveyed != &shape || !table.needs_copy();
+  }
+
+  Table& table;
+  CopyWorker& worker;
+  const CopyOrder::Task task;
+  const schemas::TableSchema& shape;
+  uint64_t repairs;   ///< The table's when the order was given.
+  KeyValues through;  ///< Names its range.
+  std::set<KeyValues> wanted;
+  Throttle::Load booked;
+  base::Instant started = base::now();
+
+  Chunk chunk;
+  std::optional<CopyYield> yield;  ///< Until it is written. A keyed table's rows have moved into `chunk`.
+  /// A transaction that committed after all that the snapshot sees.
+  std::optional<schemas::Lsn> barrier;
+};
+
+/// Writes what jobs have read into the log and the row store, and records each table's progress.
+class CopyWriter {
+ public:
+  /// All arguments must outlive it.
+  CopyWriter(TableSet& tables, LogWriter& writer, RowStoreAccess& keeper)
+      : tables_(tables), writer_(writer), keeper_(keeper) {}
+
+  /// Writes the job's yield where the stream stands between transactions, at `lsn`, past the job's barrier. False if
+  /// the job has more to read.
+  base::Result<bool> write(CopyJob& job, schemas::Lsn lsn);
+
+  /// How many rows it has written.
+  [[nodiscard]] uint64_t rows() const { return rows_; }
+
+ private:
+  base::Result<> write_keyed(CopyJob& job, const CopyYield& yield, schemas::Lsn lsn);
+  base::Result<> write_keyless(CopyJob& job, const CopyYield& yield, schemas::Lsn lsn);
+  base::Result<> announce(Table& table, schemas::Lsn lsn);
+  /// These write under `key_`.
+  base::Result<> write_row(Table& table, schemas::Row row, schemas::Lsn lsn, bool into_log);
+  base::Result<> write_event(Table& table, schemas::Event event);
+  void take_key(Table& table, schemas::Row row);
+
+  TableSet& tables_;
+  LogWriter& writer_;
+  RowStoreAccess& keeper_;
+  std::string key_;
+  uint64_t rows_ = 0;
+};
+
+}  // namespace connectors::postgres

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <future>
+
+#include "connectors/copy/throttle.h"
+#include "connectors/postgres/copy/chunk.h"
+#include "connectors/postgres/copy/table_reader.h"
+
+namespace connectors::postgres {
+
+struct CopyOrder {
+  enum class Task {
+    kPrepare,  ///< Only a snapshot, to find the point in the stream where the table has its surveyed shape.
+    kRange,
+    kWanted,
+    kWhole,  ///< The first rows of a keyless table. Its snapshot stays until the last.
+    kMore,   ///< The next of those.
+  };
+
+  Task task = Task::kPrepare;
+  TableFacts facts;
+  std::vector<Xid> must_see;  ///< Transactions that the stream has brought already.
+  KeyRange range;
+  std::set<KeyValues> wanted;
+  Throttle::Load limit;
+  size_t most_parts = 0;  ///< If not zero, measure the table, and split a large one's range into up to this many.
+};
+
+struct CopyYield {
+  std::optional<TableReader::Obstacle> obstacle;  ///< If set, nothing else is.
+  Snapshot snapshot;
+  RowBlock block;  ///< As events have them.
+  Throttle::Load load;
+  bool more = false;
+  KeyValues cursor;        ///< The last key that was read.
+  TableReader::Plan plan;  ///< If that splits the range, the rows are of its first part.
+};
+
+/// Reads for the copy on a thread and a connection of its own, one order at a time.
+class CopyWorker {
+ public:
+  /// `options` must outlive it.
+  CopyWorker(const Options& options, std::string url) : options_(options), url_(std::move(url)) {}
+  ~CopyWorker() { cancel(); }
+
+  void start(CopyOrder order);
+  [[nodiscard]] bool is_reading() const { return yield_.valid(); }
+  /// Nothing until the order is done.
+  std::optional<base::Result<CopyYield>> collect();
+  /// Drops the order and the connection, with any snapshot that it holds.
+  void cancel();
+
+  [[nodiscard]] int backend_pid() const { return backend_pid_; }
+
+ private:
+  base::Result<CopyYield> carry_out(CopyOrder& order);
+  base::Result<> take_snapshot(const CopyOrder& order, CopyYield& yield);
+  base::Result<> read_rows(const CopyOrder& order, CopyYield& yield);
+
+  const Options& options_;
+  const std::string url_;
+  std::stop_source stop_;
+  std::optional<TableReader> reader_;
+  std::atomic<int> backend_pid_ = 0;
+  std::future<base::Result<CopyYield>> yield_;
+};
+
+}  // namespace connectors::postgres

@@ -1,0 +1,58 @@
+#include "connectors/postgres/startup/orphaned_slots.h"
+
+#include <algorithm>
+
+#include "connectors/postgres/catalog/publication.h"
+#include "connectors/postgres/slot/slot.h"
+
+namespace connectors::postgres {
+
+namespace {
+
+using base::Result;
+using base::pg::Rows;
+
+constexpr const char* kSlotsQuery = R"(
+  select slot_name from pg_replication_slots where database = current_database() and plugin = 'pgoutput'
+    and not temporary and (slot_name = $1 or starts_with(slot_name, 'waltide_')) order by 1)";
+
+}  // namespace
+
+Result<std::vector<OrphanedSlot>> find_leftovers(base::pg::Connection& connection, const std::string& named_slot) {
+  std::vector<OrphanedSlot> found;
+  WT_ASSIGN(const Rows publications, connection.run("select pubname from pg_publication order by 1"));
+  for (int row = 0; row < publications.size(); ++row) {
+    WT_ASSIGN(const PublicationState state, read_publication(connection, publications.text(row, 0)));
+    if (state.owner) found.push_back({publications.text(row, 0), state.slot, state.owner});
+  }
+  WT_ASSIGN(const Rows slots, connection.run(kSlotsQuery, {named_slot}));
+  for (int row = 0; row < slots.size(); ++row) {
+    if (std::ranges::count(found, slots.view(row, 0), &OrphanedSlot::slot) == 0)
+      found.push_back({.slot = slots.text(row, 0)});
+  }
+  for (OrphanedSlot& leftover : found) {
+    WT_ASSIGN(const SlotState slot, read_slot(connection, leftover.slot));
+    if (!slot.usable_here) leftover.slot.clear();
+    leftover.in_use = slot.usable_here && slot.active_pid != 0;
+    leftover.held_bytes = slot.held_bytes;
+  }
+  return found;
+}
+
+Result<> drop_leftover(base::pg::Connection& connection, const OrphanedSlot& leftover) {
+  // A source is often made read-only for its application when that moves away.
+  WT_TRY(connection.run("set default_transaction_read_only = off"));
+  // The publication says whose the slot is, so it goes last.
+  if (!leftover.slot.empty()) {
+    WT_TRY(evict_predecessor(connection, {.slot = leftover.slot, .take_over = true}));
+    const Result<Rows> dropped = connection.run("select pg_drop_replication_slot($1)", {leftover.slot});
+    if (!dropped) return base::within(dropped.error(), "cannot drop slot {}", leftover.slot);
+  }
+  if (!leftover.publication.empty()) {
+    const Result<Rows> dropped = connection.run("drop publication " + base::pg::quote_name(leftover.publication));
+    if (!dropped) return base::within(dropped.error(), "cannot drop publication {}", leftover.publication);
+  }
+  return {};
+}
+
+}  // namespace connectors::postgres

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "connectors/log/log_writer.h"
+#include "connectors/postgres/slot/continuity.h"
+#include "connectors/postgres/wal/wal_stream.h"
+
+/// Gets the slot and the log to a point from which they go on together.
+namespace connectors::postgres {
+
+struct SlotRecovery {
+  stream::Origin origin;
+  schemas::Lsn start;      ///< Of the first transaction to write.
+  schemas::Lsn confirmed;  ///< The slot's position.
+  LastTransaction witness;
+  std::string loss;  ///< Why this is a new generation, in which every table must be copied again. Empty if it is not.
+};
+
+struct SlotRecoveryContext {
+  const stream::Cluster& cluster;
+  const Options& options;
+  base::pg::Connection& control;
+  WalStream& stream;  ///< Not started yet.
+  LogWriter& writer;  ///< Has claimed the log.
+};
+
+/// Creates the slot if there is none that can be used, which waits for the transactions that are writing.
+base::Result<SlotRecovery> find_recovery(const SlotRecoveryContext& tools, stream::Origin found,
+                                         bool publication_existed);
+
+/// Posts the gap that ends the generation of `origin`. It tells hooks, and any later attempt that finds it repairs.
+base::Result<> note_loss(const stream::Cluster& cluster, const Options& options, LogWriter& writer,
+                         const stream::Origin& origin, const LastTransaction& last, const std::string& reason);
+
+}  // namespace connectors::postgres

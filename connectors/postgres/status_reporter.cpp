@@ -1,0 +1,123 @@
+#include "connectors/postgres/status_reporter.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "connectors/postgres/slot/slot.h"
+
+namespace connectors::postgres {
+
+namespace {
+
+using base::WorkerState;
+
+/// A stream that has brought no change for this long has caught up.
+constexpr base::Seconds kQuiet{2};
+constexpr base::Seconds kRateInterval{2};
+
+}  // namespace
+
+base::Result<> StatusReporter::measure(base::pg::Connection& control) {
+  WT_ASSIGN(const SlotState slot, read_slot(control, options_.slot));
+  board_.set_detail("wal_held_bytes", slot.held_bytes);
+  board_.set_detail("row_store_bytes", store_ == nullptr ? base::Json() : store_->bytes());
+  std::vector<Oid> unmeasured;
+  for (const auto& [name, table] : tables_.all()) {
+    if (!table.facts) continue;
+    const Oid oid = table.facts->relation.oid;
+    if (!table.needs_copy()) sizes_.erase(oid);
+    if (table.needs_copy() && !sizes_.contains(oid)) unmeasured.push_back(oid);
+  }
+  if (unmeasured.empty()) return {};
+  WT_ASSIGN(auto measured, read_sizes(control, unmeasured));
+  sizes_.merge(measured);
+  return {};
+}
+
+std::vector<base::TableStatus> StatusReporter::table_states() const {
+  std::vector<base::TableStatus> all;
+  for (const auto& [name, table] : tables_.all()) {
+    if (table.withheld) all.emplace_back(name.text(), WorkerState::kFailed, table.withheld);
+    if (!table.facts) continue;
+    base::TableStatus& status = all.emplace_back(name.text(), WorkerState::kStreaming);
+    const bool is_hindered = table.hindrance && (table.needs_copy() != table.can_copy() ||
+                                                 table.hindrance->kind == TableProblem::Kind::kPartsUnlogged);
+    if (table.facts->problem || is_hindered) {
+      status.state = WorkerState::kFailed;
+      status.error = (is_hindered ? table.hindrance : table.facts->problem)->error;
+    } else if (!table.capturable() || table.progress.copy) {
+      status.state = WorkerState::kCopying;
+      status.rows_copied = table.progress.copy ? table.progress.copy->rows : 0;
+      status.rows_expected = copier_.rows_expected(table);
+      if (const std::string writers = copier_.awaited_writers(table, kStallPatience); !writers.empty()) {
+        status.error =
+            base::transient("the copy of table {} has waited over {} s for open transactions that wrote to it",
+                            status.name, kStallPatience.count())
+                .fix("end them, or wait. They are: select pid from pg_locks where virtualxid = any('{}')", writers)
+                .error();
+      }
+      const auto size = sizes_.find(table.facts->relation.oid);
+      if (!status.rows_expected && size != sizes_.end()) status.rows_expected = size->second.rows;
+    }
+  }
+  return all;
+}
+
+void StatusReporter::report_lag(const StreamPosition& place) {
+  const std::optional<Begin>& open = place.transaction();
+  const std::pair change(open ? open->commit_lsn : place.witness().lsn, place.ordinal());
+  if (std::exchange(last_change_, change).value_or(change) != change) {
+    changed_at_ = base::now();
+    const int64_t late_ms = base::unix_ms() - (open ? open->commit_ms : place.witness().unix_ms);
+    board_.set_detail("lag_seconds", static_cast<double>(std::max<int64_t>(late_ms, 0)) / 1000);
+  } else if (!open && base::now() - changed_at_ > kQuiet) {
+    board_.set_detail("lag_seconds", 0);
+  }
+}
+
+void StatusReporter::report_rates() {
+  const std::chrono::duration<double> elapsed = base::now() - counted_at_;
+  if (elapsed < kRateInterval) return;
+  counted_at_ = base::now();
+  base::Json rates = base::Json::array();
+  for (const auto& [topic, log] : writer_.tables()) {
+    const uint64_t written = log.events - std::exchange(counted_[topic], log.events);
+    if (written == 0) continue;
+    rates.push(base::Json::array({topic, std::round(static_cast<double>(written) / elapsed.count() * 10) / 10}));
+  }
+  board_.set_detail("topic_rates", std::move(rates));
+}
+
+void StatusReporter::report(base::Millis silence, const StreamPosition& place) {
+  board_.add_events(writer_.take_event_count());
+  report_lag(place);
+  report_rates();
+  std::vector<base::TableStatus> tables = table_states();
+  if (std::ranges::count(tables, WorkerState::kCopying, &base::TableStatus::state) > 0) {
+    streaming_at_span_.reset();
+    has_copied_ = true;
+  } else if (!streaming_at_span_) {
+    const bool needs_a_mark = tables_.any_changed() || (writer_.sealed_spans() == 0 && !writer_.recovered().origin());
+    streaming_at_span_ = writer_.sealed_spans() + (needs_a_mark ? 1 : 0);
+  }
+  const bool streaming = streaming_at_span_ && writer_.durable_spans() >= *streaming_at_span_;
+  board_.set_detail("copy", meter_.read(tables, copier_.rows_written(), base::now()));
+  base::Json topics = base::Json::array();
+  for (const auto& [name, table] : tables_.all()) {
+    if (table.surveyed != nullptr) topics.push(base::Json::array({name.text(), table.surveyed->topic}));
+  }
+  board_.set_detail("topics", std::move(topics));
+  board_.set_tables(std::move(tables));
+  if (silence > kStallPatience) {
+    return board_.set_error(
+        base::transient("PostgreSQL has sent nothing on slot {} for over {} s, not even an answer", options_.slot,
+                        kStallPatience.count())
+            .fix("unless it is decoding a very large transaction, end the slot's active_pid with pg_terminate_backend")
+            .error());
+  }
+  // What ended the last attempt, such as a full disk, is over only once a mark has been written.
+  if (writer_.durable_spans() == 0 && board_.snapshot().error) return;
+  board_.set_state(streaming ? WorkerState::kStreaming : has_copied_ ? WorkerState::kCopying : WorkerState::kStarting);
+}
+
+}  // namespace connectors::postgres

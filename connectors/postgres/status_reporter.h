@@ -1,0 +1,48 @@
+#pragma once
+
+#include "connectors/copy/copy_meter.h"
+#include "connectors/postgres/catalog/sizes.h"
+#include "connectors/postgres/copy/copier.h"
+#include "connectors/postgres/wal/stream_position.h"
+
+namespace connectors::postgres {
+
+/// A source that has waited this long for its database is not making progress, and says so.
+inline constexpr base::Seconds kStallPatience{30};
+
+/// Keeps a running source's status up to date.
+class StatusReporter {
+ public:
+  /// The references must outlive it, and so must `store`, which may be null.
+  StatusReporter(const Options& options, TableSet& tables, const Copier& copier, LogWriter& writer,
+                 const RowStore* store, base::StatusBoard& board)
+      : options_(options), tables_(tables), copier_(copier), writer_(writer), store_(store), board_(board) {}
+
+  /// The figures that take a query.
+  base::Result<> measure(base::pg::Connection& control);
+  /// `silence` is how long the server has left a question unanswered.
+  void report(base::Millis silence, const StreamPosition& place);
+
+ private:
+  [[nodiscard]] std::vector<base::TableStatus> table_states() const;
+  void report_lag(const StreamPosition& place);
+  void report_rates();
+
+  const Options& options_;
+  TableSet& tables_;
+  const Copier& copier_;
+  LogWriter& writer_;
+  const RowStore* store_;
+  base::StatusBoard& board_;
+  std::map<Oid, TableSize> sizes_;
+  CopyMeter meter_;
+  std::optional<std::pair<schemas::Lsn, uint64_t>> last_change_;
+  base::Instant changed_at_;
+  std::map<std::string, uint64_t> counted_;  ///< Events by topic, as of `counted_at_`.
+  base::Instant counted_at_ = base::now();
+  bool has_copied_ = false;
+  /// The source is streaming once this many spans are durable. Nothing while a copy is unfinished.
+  std::optional<uint64_t> streaming_at_span_;
+};
+
+}  // namespace connectors::postgres

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "connectors/postgres/tables/table.h"
+#include "stream/control_records.h"
+
+namespace connectors::postgres {
+
+/// Keeps the source's table inventory in the control topic, and tells hooks of a new table that was written before it
+/// was published, whose rows reach the log only by a copy.
+class InventoryWriter {
+ public:
+  /// `last` is the table inventory that the control topic has. `spec` must outlive the taker.
+  InventoryWriter(stream::Cluster cluster, const SourceSpec& spec, std::optional<stream::TableInventory> last)
+      : cluster_(std::move(cluster)), spec_(spec), last_(std::move(last)) {}
+
+  /// Call with each survey's facts, before the tables take their fingerprints. The last survey began at `whole_ms`.
+  /// Unless we `publish` new tables ourselves, they are published from their first row, or have failed.
+  base::Result<> take(base::pg::Connection& control, const std::map<schemas::TableName, Table>& tables, bool publish,
+                      int64_t whole_ms);
+
+ private:
+  const stream::Cluster cluster_;
+  const SourceSpec& spec_;
+  std::optional<stream::TableInventory> last_;
+};
+
+/// The table that this one was captured as under an earlier name, or null.
+const Table* former_self(const Table& table, const std::map<schemas::TableName, Table>& tables);
+
+}  // namespace connectors::postgres

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "connectors/postgres/tables/table.h"
+
+/// Rows can come and go without an event: by a partition that is attached, detached or truncated, or while a table is
+/// unlogged. The catalog shows only that a file or a partition is new. Whether hooks have missed anything is told from
+/// the rows, by the transactions that wrote them. In doubt, they have.
+namespace connectors::postgres {
+
+/// As stream::Gap has them.
+struct MissedEvents {
+  std::string ops;
+  std::string reason;
+};
+
+inline constexpr const char* kRemovalOps = "dt";
+
+struct StorageChange {
+  std::vector<MissedEvents> missed;
+  std::optional<Rewrite> rewrite;  ///< If only the stream can tell.
+  bool needs_copy = false;         ///< Also if the fingerprints call for none.
+};
+
+/// Compares the table's last fingerprint with its facts. Every transaction before `horizon` had ended when that
+/// fingerprint was last seen to hold.
+base::Result<StorageChange> examine_storage(base::pg::Connection& control, const Table& table, Xid horizon);
+
+/// What follows from a rewrite that the stream has passed. No I/O.
+Drift judge_rewrite(const Rewrite& rewrite, Xid truncated_by);
+
+/// Whether the transaction may have created the partition. If it also truncated it, the catalog has no trace of that.
+bool may_have_created(Xid transaction, const PartitionPrint& partition);
+
+/// The rows of the partitions that a transaction may have created.
+struct NewRows {
+  int64_t own = 0;   ///< Those that are still as it wrote them.
+  int64_t ever = 0;  ///< All that are there or were deleted, but not those that were truncated.
+};
+base::Result<NewRows> count_new_rows(base::pg::Connection& control, std::span<const PartitionPrint> partitions,
+                                     Xid transaction);
+
+}  // namespace connectors::postgres

@@ -1,0 +1,117 @@
+#pragma once
+
+#include "connectors/postgres/catalog/publication.h"
+#include "connectors/postgres/tables/inventory_writer.h"
+#include "connectors/postgres/tables/missed_rows.h"
+#include "connectors/postgres/wal/snapshot.h"
+
+namespace connectors::postgres {
+
+/// Keeps the source's tables, their topics and schemas, and the publication in step with the catalog.
+class TableSet {
+ public:
+  struct Setting {
+    stream::Cluster cluster;
+    std::string database;
+    std::string store;     ///< The row store's id. Empty if there is none.
+    int64_t whole_ms = 0;  ///< The log is known to have every change up to this time.
+  };
+
+  /// The references must outlive it.
+  TableSet(const Options& options, base::pg::Connection& control, LogWriter& writer, Setting setting)
+      : options_(options),
+        control_(control),
+        writer_(writer),
+        setting_(std::move(setting)),
+        inventory_(setting_.cluster, options.spec, stream::find_inventory(writer.control(), options.spec.name)) {}
+
+  /// Takes up the tables in the recovered marks, and surveys them. If changes were lost, each is copied again.
+  /// It fails if a rule that hides data has never matched anything.
+  base::Result<> restore(bool history_lost);
+
+  /// Looks at the catalog, unless it is as it was, and starts the repairs that its changes call for.
+  base::Result<> survey();
+  /// Makes the next survey look again in any case.
+  void distrust_survey() { digest_.clear(); }
+  /// Whether the surveys so far have taken in whatever this committed transaction did to the catalog.
+  [[nodiscard]] bool has_surveyed(Xid xid) const { return surveyed_ && surveyed_->sees(xid); }
+
+  /// How many surveys no lock has got in the way of.
+  [[nodiscard]] int64_t surveys() const { return surveys_; }
+
+  /// Starts the copies that the control topic asks for.
+  base::Result<> take_requests();
+
+  /// The table of that name, with its topic.
+  base::Result<Table*> open(const schemas::TableName& name);
+  /// Moves the table to a shape, at this point of the stream.
+  base::Result<> reshape(Table& table, schemas::TableSchema schema);
+  /// Starts the repair, stops trusting what is stale, and tells hooks of what they have missed, which may go back to
+  /// `since_ms`. With `missed_ops`, they have missed events of those kinds, whatever the drift says.
+  base::Result<> mend(Table& table, const Drift& drift, int64_t since_ms = INT64_MAX,
+                      const std::string& missed_ops = {});
+
+  /// Takes note of a TRUNCATE in the stream.
+  void note_truncate(Table& table, Xid transaction);
+  /// Judges the rewrites that the stream has passed. Call it between transactions.
+  base::Result<> settle_rewrites(schemas::Lsn reached);
+
+  /// As of the last survey.
+  [[nodiscard]] const NameHistory& names() const { return names_; }
+  /// Rises when a survey has found the catalog changed.
+  [[nodiscard]] int64_t revision() const { return revision_; }
+  /// Every transaction before this had ended at the last survey. It goes into each mark.
+  [[nodiscard]] Xid horizon() const { return horizon_; }
+
+  /// Hands what has changed to the log writer, for the next mark.
+  void note_changes();
+
+  [[nodiscard]] bool any_changed() const { return any_changed_; }
+  void mark_changed(Table& table) { any_changed_ = table.changed = true; }
+  [[nodiscard]] std::map<schemas::TableName, Table>& all() { return tables_; }
+  [[nodiscard]] RowStore::Floors floors() const;
+
+ private:
+  base::Result<Survey> read_catalog();
+  base::Result<Survey> read_tables(const PublicationState& publication);
+  base::Result<> take_survey(Survey found);
+  void adopt(TableFacts facts, const std::string& known_problem);
+  [[nodiscard]] bool goes_on_despite_problem(const TableFacts& facts) const;
+  [[nodiscard]] std::map<std::string, std::string> renames_in(const Table& table) const;
+  void carry_renames(Table& table);
+  base::Result<> follow_storage(Table& table);
+  void note_missed(const Table& table, const MissedEvents& events, int64_t since_ms);
+  base::Result<> follow(Table& table);
+  base::Result<> follow_store(Table& table);
+  base::Result<> let_go(Table& table);
+  base::Result<> apply(Table& table, const Drift& drift);
+  base::Result<> post_missed();
+  /// A position past every transaction that the last survey saw.
+  base::Result<schemas::Position> beyond_survey();
+  void set_shape(Table& table, const schemas::TableSchema& logged);
+  base::Result<> open_logs(const std::vector<schemas::TableName>& names);
+
+  const Options& options_;
+  base::pg::Connection& control_;
+  LogWriter& writer_;
+  Setting setting_;
+  InventoryWriter inventory_;
+  std::vector<std::string> secrets_;
+  std::map<schemas::TableName, Table> tables_;
+  std::string digest_;
+  std::optional<Snapshot> surveyed_;
+  int64_t surveys_ = 0;
+  int64_t revision_ = 0;
+  Xid horizon_ = 0;
+  NameHistory names_;
+  bool managed_ = false;  ///< The publication is ours to change.
+  std::set<schemas::TableName> withheld_;
+  std::map<std::string, stream::Gap> missed_;  ///< By their ops.
+  bool any_rewrites_ = true;
+  int64_t requests_seen_ = -1;
+  bool first_start_ = false;
+  bool history_lost_ = false;
+  bool any_changed_ = false;
+};
+
+}  // namespace connectors::postgres

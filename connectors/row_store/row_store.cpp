@@ -1,0 +1,258 @@
+#include "connectors/row_store/row_store.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/logging/log.h"
+#include "base/text/encoding.h"
+#include "base/text/text.h"
+#include "schemas/versioned.h"
+
+namespace connectors {
+namespace {
+
+namespace fs = std::filesystem;
+using base::Json;
+using base::Result;
+using schemas::Position;
+
+constexpr int64_t kReceiptFormat = 1;
+/// Shorter than any row's key.
+constexpr std::string_view kReceiptKey = "receipt";
+constexpr size_t kPendingBytes = 2 << 20;
+constexpr size_t kBytesWorthAThread = 32 << 10;
+constexpr int kMaxProcesses = 16;
+
+base::Descriptor try_lock(const fs::path& folder) {
+  base::Descriptor lock(::open((folder.string() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+  return base::Descriptor();
+}
+
+void erase(const fs::path& folder) {
+  std::error_code ignored;
+  fs::remove_all(folder, ignored);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const Json& receipt, Position start) {
+  std::unique_ptr<RowStore> store(new RowStore());
+  std::error_code error;
+  fs::create_directories(folder.parent_path(), error);
+  fs::permissions(folder.parent_path(), fs::perms::owner_all, error);
+  for (int number = 1; !store->lock_; ++number) {
+    store->folder_ = number == 1 ? folder.string() : fmt::format("{}.{}", folder.string(), number);
+    store->lock_ = try_lock(store->folder_);
+    if (!store->lock_ && (errno != EWOULDBLOCK || number == kMaxProcesses)) {
+      return base::fail("cannot keep a row store in {}: {}", folder.string(), base::errno_text(errno))
+          .fix("name a writable folder with --data-dir, or set `before: keys`");
+    }
+  }
+  store->horizon_ = {start, start};
+
+  const Result<> opened = store->open_files();
+  const Result<bool> usable = opened ? store->honours(receipt) : base::Failure(opened.error());
+  const bool damaged = opened ? store->store_->damaged() : opened.error().kind == base::ErrorKind::kPermanent;
+  if (!usable && !damaged) return base::Failure(usable.error());
+  if (!usable) base::log_warn("{}", usable.error().message);
+  if (usable && *usable) return store;
+  store->store_.reset();
+  erase(store->folder_);
+  WT_TRY(store->open_files());
+  store->id_ = base::random_hex(8);
+  store->changed_ = true;
+  return store;
+}
+
+void RowStore::remove(const fs::path& folder) {
+  std::error_code ignored;
+  if (!fs::exists(folder, ignored)) return;
+  if (const base::Descriptor lock = try_lock(folder)) erase(folder);
+}
+
+RowStore::TableId RowStore::id_of(std::string_view topic) { return base::load_be<TableId>(base::sha256(topic).data()); }
+
+RowStore::~RowStore() {
+  if (purging_.valid()) {
+    store_->stop_compacting();
+    purging_.wait();
+  }
+  if (is_syncing()) syncing_.wait();
+  std::ignore = await_writing();
+  const bool damaged = store_ && store_->damaged();
+  store_.reset();
+  if (damaged) erase(folder_);
+}
+
+Result<> RowStore::open_files() {
+  WT_ASSIGN(store_, base::BulkStore::open(folder_, [this](std::string_view key, std::string_view value,
+                                                          std::string& kept) { return sieve(key, value, kept); }));
+  return {};
+}
+
+Result<bool> RowStore::honours(const Json& receipt) {
+  std::string text;
+  WT_ASSIGN(const bool found, store_->get(kReceiptKey, text));
+  if (!found) return false;
+  WT_ASSIGN(const Json last, schemas::parse_versioned(text, "the row store in " + folder_.string(), kReceiptFormat));
+  id_ = last["id"].text();
+  seals_ = last["seals"].unsigned_integer();
+  return id_ == receipt["id"].text() && seals_ >= receipt["seals"].unsigned_integer();
+}
+
+void RowStore::set_key(TableId table, std::string_view key) {
+  key_.clear();
+  base::append_be(key_, table);
+  key_ += key;
+}
+
+Result<> RowStore::load(std::string& value) {
+  if (value.capacity() > kPendingBytes) std::string().swap(value);
+  for (const PendingRows* rows : {pending_.get(), flushed_.get()}) {
+    if (const std::optional<std::string_view> recent = rows->find(key_)) {
+      value = *recent;
+      return {};
+    }
+  }
+  WT_ASSIGN(const bool found, store_->get(key_, value));
+  if (!found) value.clear();
+  return {};
+}
+
+Result<std::optional<RowVersion>> RowStore::read(TableId table, std::string_view key, Position position) {
+  set_key(table, key);
+  WT_TRY(load(read_value_));
+  read_key_ = key_;
+  std::optional<RowVersion> version = version_before(read_value_, position);
+  if (version && version->schema_version == 0) version.reset();
+  return version;
+}
+
+Result<> RowStore::write(TableId table, std::string_view key, Position position, int32_t schema_version,
+                         schemas::Row row) {
+  set_key(table, key);
+  if (row.empty()) last_deletions_[table] = position;
+  const bool was_read = key_ == read_key_;
+  if (was_read) read_key_.clear();
+  if (!was_read) WT_TRY(load(other_value_));
+  pending_->put(key_, [&](std::string& out) {
+    add_version(out, was_read ? read_value_ : other_value_, position, schema_version, row, horizon_);
+  });
+  changed_ = true;
+  return pending_->bytes() > kPendingBytes ? flush() : Result<>();
+}
+
+Result<> RowStore::insert(TableId table, std::string_view key, Position position, int32_t schema_version,
+                          schemas::Row row, Position floor) {
+  // An earlier row with this key matters only to a replay of its removal, so mostly there is no need to look for one.
+  if (std::max(floor, last_deletions_[table]) < horizon_.durable) {
+    set_key(table, key);
+    read_key_ = key_;
+    read_value_.clear();
+  }
+  return write(table, key, position, schema_version, row);
+}
+
+Result<> RowStore::flush() {
+  WT_TRY(await_writing());
+  flushed_->clear();
+  // A very large row should not stay in memory while the next is read.
+  if (pending_->bytes() < kBytesWorthAThread || pending_->bytes() > 2 * kPendingBytes) {
+    WT_TRY(write_out(*pending_));
+    pending_->clear();
+    return {};
+  }
+  std::swap(pending_, flushed_);
+  writing_ = std::async(std::launch::async, [this] { return write_out(*flushed_); });
+  return {};
+}
+
+Result<> RowStore::await_writing() {
+  if (writing_.valid() && !writing_.get()) return writing_.get();
+  writing_ = {};
+  return {};
+}
+
+Result<> RowStore::write_out(const PendingRows& rows) {
+  // RocksDB inserts neighbouring keys far faster than scattered ones.
+  for (const auto& [key, value] : rows.sorted()) store_->stage(key, value);
+  return store_->write();
+}
+
+void RowStore::start_purge(std::vector<TableId> tables) {
+  purging_ = std::async(std::launch::async, [this, tables = std::move(tables), writing = writing_]() -> Result<> {
+    if (writing.valid()) writing.wait();
+    for (const TableId table : tables) {
+      std::string prefix;
+      base::append_be(prefix, table);
+      WT_TRY(store_->compact(prefix));
+    }
+    return {};
+  });
+}
+
+Result<bool> RowStore::has_purged() {
+  if (!purging_.valid()) return true;
+  if (purging_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+  WT_TRY(purging_.get());
+  return true;
+}
+
+Result<Json> RowStore::seal(Position position) {
+  horizon_.sealed = position;
+  ++sealed_spans_;
+  if (std::exchange(changed_, false)) {
+    const Json receipt = Json::object({{"format", kReceiptFormat}, {"id", id_}, {"seals", ++seals_}});
+    pending_->put(kReceiptKey, [&](std::string& out) { out += receipt.dump(); });
+    WT_TRY(flush());
+    unsynced_ = true;
+  }
+  return Json::object({{"id", id_}, {"seals", seals_}});
+}
+
+Result<uint64_t> RowStore::sync() {
+  if (is_syncing()) {
+    if (syncing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return synced_spans_;
+    WT_TRY(syncing_.get());
+    synced_spans_ = syncing_spans_;
+  }
+  if (!std::exchange(unsynced_, false)) return synced_spans_ = sealed_spans_;
+  syncing_spans_ = sealed_spans_;
+  syncing_ = std::async(std::launch::async, [this, writing = writing_] {
+    return writing.valid() && !writing.get() ? writing.get() : store_->sync();
+  });
+  return synced_spans_;
+}
+
+void RowStore::release(Floors floors) {
+  const std::scoped_lock lock(sieve_mutex_);
+  sieve_durable_ = horizon_.durable;
+  sieve_floors_ = std::move(floors);
+}
+
+bool RowStore::sieve(std::string_view key, std::string_view value, std::string& replacement) const {
+  if (key == kReceiptKey) return true;
+  const std::scoped_lock lock(sieve_mutex_);
+  const auto floor = sieve_floors_.find(base::load_be<TableId>(key.data()));
+  const std::string_view live =
+      live_versions(value, sieve_durable_, floor == sieve_floors_.end() ? Position() : floor->second);
+  if (live.size() < value.size()) replacement = live;
+  return !live.empty();
+}
+
+uint64_t RowStore::bytes() const {
+  uint64_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    std::error_code gone;
+    if (const uint64_t size = entry->file_size(gone); !gone) total += size;
+  }
+  return total;
+}
+
+}  // namespace connectors

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <future>
+#include <map>
+#include <mutex>
+
+#include "base/files/descriptor.h"
+#include "base/storage/bulk_store.h"
+#include "base/text/json.h"
+#include "connectors/row_store/pending_rows.h"
+#include "connectors/row_store/row_versions.h"
+
+namespace connectors {
+
+/// The last known state of each row of a source, for the old rows that its database does not log.
+///
+/// It commits apart from the marks, and always before them. Each mark carries the store's receipt. A store that cannot
+/// honour the last mark's receipt, being another node's, an old backup or damaged, is emptied and takes a new id.
+/// One that only cannot be opened now, as on a full disk, is left as it is.
+/// For one thread.
+class RowStore {
+ public:
+  /// Stands for a table in keys.
+  using TableId = uint64_t;
+  /// For each table, the position below which its versions are void.
+  using Floors = std::map<TableId, schemas::Position>;
+
+  /// If another process has `folder`, it uses one beside it. `start` is where the stream resumes.
+  static base::Result<std::unique_ptr<RowStore>> open(const std::filesystem::path& folder, const base::Json& receipt,
+                                                      schemas::Position start);
+  /// Frees the disk that a store takes, unless it is in use.
+  static void remove(const std::filesystem::path& folder);
+  static TableId id_of(std::string_view topic);
+  ~RowStore();
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+
+  /// What the row was just before `position`, if the store knows. Valid until the next read.
+  base::Result<std::optional<RowVersion>> read(TableId table, std::string_view key, schemas::Position position);
+  /// An empty row is a deletion.
+  base::Result<> write(TableId table, std::string_view key, schemas::Position position, int32_t schema_version,
+                       schemas::Row row);
+
+  /// write() for a row that did not exist just before. `floor` is its table's.
+  base::Result<> insert(TableId table, std::string_view key, schemas::Position position, int32_t schema_version,
+                        schemas::Row row, schemas::Position floor);
+
+  /// Closes the writes that a mark at `position` covers, and gives the receipt for that mark.
+  base::Result<base::Json> seal(schemas::Position position);
+  /// Moves sealed writes to the disk in the background, and says how many calls of seal() are durable. A mark must wait
+  /// for its own.
+  base::Result<uint64_t> sync();
+  [[nodiscard]] bool is_syncing() const { return syncing_.valid(); }
+  /// A mark at `position` is durable.
+  void settle(schemas::Position position) { horizon_.durable = position; }
+  /// Lets the background drop what no longer matters. The floors must be in a durable mark.
+  void release(Floors floors);
+
+  /// The size of its files.
+  [[nodiscard]] uint64_t bytes() const;
+  /// Rids the files of all that release() has made void of these tables, in the background. No other purge may be
+  /// running.
+  void start_purge(std::vector<TableId> tables);
+  /// Whether the last purge has ended.
+  base::Result<bool> has_purged();
+
+ private:
+  RowStore() = default;
+  base::Result<> open_files();
+  /// False if the store is not the one that gave the receipt, or is behind it.
+  base::Result<bool> honours(const base::Json& receipt);
+  void set_key(TableId table, std::string_view key);
+  base::Result<> load(std::string& value);
+  base::Result<> flush();
+  base::Result<> await_writing();
+  base::Result<> write_out(const PendingRows& rows);
+  bool sieve(std::string_view key, std::string_view value, std::string& replacement) const;
+
+  std::filesystem::path folder_;
+  base::Descriptor lock_;
+  std::string id_;
+  uint64_t seals_ = 0;
+  bool changed_ = false;  ///< Since the last seal.
+  bool unsynced_ = false;
+  uint64_t sealed_spans_ = 0;
+  uint64_t syncing_spans_ = 0;
+  uint64_t synced_spans_ = 0;
+  std::future<base::Result<>> syncing_;
+  std::future<base::Result<>> purging_;
+  Horizon horizon_;
+  std::map<TableId, schemas::Position> last_deletions_;
+
+  std::unique_ptr<PendingRows> pending_ = std::make_unique<PendingRows>();
+  /// Older than `pending_`. Another thread reads it until `writing_` is ready.
+  std::unique_ptr<PendingRows> flushed_ = std::make_unique<PendingRows>();
+  std::shared_future<base::Result<>> writing_;
+  std::string key_;
+  std::string read_key_;  ///< Whose current value `read_value_` is. Empty if nobody's.
+  std::string read_value_;
+  std::string other_value_;
+
+  mutable std::mutex sieve_mutex_;
+  schemas::Position sieve_durable_;
+  Floors sieve_floors_;
+  std::unique_ptr<base::BulkStore> store_;
+};
+
+}  // namespace connectors

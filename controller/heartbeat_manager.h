@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <string>
+
+#include "controller/controller.h"
+#include "controller/messages.h"
+#include "controller/quorum.h"
+
+namespace controller {
+
+/// Listens to the nodes' heartbeats. On the active controller it also sends them the metadata, fences brokers that fall
+/// silent, gives leaderships back, and retires drained brokers. No safety rests on its clock: fencing a broker that is
+/// well only moves its partitions.
+class HeartbeatManager {
+ public:
+  using SendUpdate = std::function<void(const std::string& address, Update)>;
+
+  static constexpr base::Millis kSessionTimeout{2000};
+
+  HeartbeatManager(Controller& controller, Quorum& quorum, SendUpdate send)
+      : controller_(controller), quorum_(quorum), send_(std::move(send)) {}
+
+  void tick();
+  void hear(const Peer& sender, const Heartbeat& heartbeat);
+  /// A connection from the node has closed, which is what a killed process looks like.
+  void suspect(NodeId node);
+  /// Due after each entry that the controller applies.
+  void publish();
+
+  /// Calls `done` once every live broker has the metadata as it is now, or has had its chance.
+  void when_published(std::function<void()> done);
+  /// Decides a registration, within a change.
+  Decided<> admit(Proposal& proposal, const Register& request);
+
+ private:
+  /// One process of a node.
+  struct Session {
+    Peer peer;
+    Heartbeat last;
+    base::Instant first_heard_at;  ///< Since it last lapsed.
+    base::Instant expires_at;
+    raft::Index sent;
+    base::Instant resend_at;
+    raft::Index goal;  ///< What it had to reach, and since when.
+    base::Instant goal_at;
+    base::Instant stop_by;
+  };
+
+  struct Publication {
+    raft::Index index;
+    base::Instant deadline;
+    std::function<void()> done;
+  };
+
+  /// Notices that this controller has become the active one. False if it is not.
+  bool in_charge();
+  Session& session_of(const BrokerInfo& broker);
+  bool is_well(const BrokerInfo& broker);
+  bool may_stop(const BrokerInfo& broker);
+  void feed(Session& session, bool even_if_empty);
+  void upkeep();
+  void decide_upkeep(Proposal& proposal);
+  void take_votes_of_drained();
+  void finish_publications();
+
+  Controller& controller_;
+  Quorum& quorum_;
+  SendUpdate send_;
+  std::map<Uuid, Session> sessions_;
+  std::list<Publication> publications_;
+  raft::Term term_;
+  QuorumView view_;
+  base::Instant next_restore_;
+  bool upkeep_running_ = false;
+};
+
+}  // namespace controller

@@ -1,0 +1,279 @@
+#include "rules/binder.h"
+
+#include <algorithm>
+
+#include "base/text/json.h"
+#include "base/text/text.h"
+#include "rules/column_type.h"
+#include "rules/like.h"
+
+namespace rules {
+namespace {
+
+using base::Result;
+
+bool comparable(Type left, Type right) {
+  return left == right || (is_number(left) && is_number(right)) || (is_time(left) && is_time(right)) ||
+         (is_text(left) && is_text(right));
+}
+
+bool castable(Type from, Type to) {
+  if (from == to || is_text(from) || (is_time(from) && is_time(to))) return true;
+  // PostgreSQL prints floats and times, and rounds floats, in ways of its own.
+  if (is_float(from) || is_time(from)) return is_float(from) && to == Type::kDouble;
+  return to == Type::kText || (is_number(from) && is_number(to));
+}
+
+class Binder {
+ public:
+  Binder(std::string_view source, const schemas::TableSchema& table) : source_(source), table_(table) {}
+
+  Result<> bind(Node& node) const {
+    for (Node& operand : node.operands) WT_TRY(bind(operand));
+    switch (node.kind) {
+      case Kind::kConstant:
+        return {};
+      case Kind::kColumn:
+      case Kind::kOldColumn:
+        return column(node);
+      case Kind::kEventField:
+        return event_field(node);
+      case Kind::kArithmetic:
+      case Kind::kNegate:
+        return arithmetic(node);
+      case Kind::kJsonPart:
+        return json_part(node);
+      case Kind::kCast:
+        return cast(node);
+      default:
+        node.type = Type::kBool;
+        return test(node);
+    }
+  }
+
+  Result<> require_condition(Node& node) const {
+    WT_TRY(settle(node, Type::kBool));
+    if (node.type == Type::kBool) return {};
+    return mistake(source_, node.at, fmt::format("expected a condition, but this is {}", describe(node)))
+        .fix("compare it with something");
+  }
+
+  /// Gives an untyped constant its type.
+  Result<> settle(Node& node, Type type, const std::vector<std::string>& labels = {}) const {
+    if (node.type != Type::kUntyped) return {};
+    node.type = type == Type::kUntyped ? Type::kText : type;
+    node.labels = labels;
+    const auto* text = std::get_if<std::string>(&node.constant);
+    if (text == nullptr) return {};
+    if (type == Type::kEnum && std::ranges::count(labels, *text) == 0) {
+      return mistake(source_, node.at, "the enum has no such label")
+          .fix("did you mean '{}'?", base::nearest(*text, labels));
+    }
+    std::optional<Value> value = parse_value(node.type, *text);
+    if (!value || (type == Type::kJson && !base::Json::parse(*text))) {
+      base::Failure invalid = mistake(source_, node.at, fmt::format("this is not a valid {}", type_name(type)));
+      if (is_time(type)) return std::move(invalid).fix("write it like '2030-01-31' or '2030-01-31 18:00:00+01'");
+      if (type == Type::kJson) return std::move(invalid).fix("use ->> to compare a part of JSON as text");
+      return invalid;
+    }
+    node.constant = *std::move(value);
+    return {};
+  }
+
+ private:
+  [[nodiscard]] std::string_view describe(const Node& node) const {
+    const bool is_column = node.kind == Kind::kColumn || node.kind == Kind::kOldColumn;
+    return is_column ? std::string_view(table_.columns[node.column].type) : type_name(node.type);
+  }
+
+  [[nodiscard]] std::optional<size_t> find(const Node& node) const {
+    std::optional<size_t> found = table_.find_column(node.text);
+    const auto renamed = table_.renamed_columns.find(node.text);
+    if (!found && renamed != table_.renamed_columns.end()) found = table_.find_column(renamed->second);
+    if (found || node.quoted) return found;
+    for (size_t index = 0; index < table_.columns.size(); ++index) {
+      if (base::to_lower(table_.columns[index].name) != node.text) continue;
+      if (found) return std::nullopt;
+      found = index;
+    }
+    return found;
+  }
+
+  [[nodiscard]] base::Failure no_column(const Node& node) const {
+    for (const schemas::GeneratedColumn& generated : table_.generated) {
+      if (base::to_lower(generated.name) != base::to_lower(node.text)) continue;
+      return mistake(source_, node.at,
+                     fmt::format("column {} of table {} is generated, so it is in no event", generated.name,
+                                 table_.name.text()))
+          .fix("use the columns that it is made from: {}", generated.expression);
+    }
+    std::vector<std::string> names(table_.columns.size());
+    std::ranges::transform(table_.columns, names.begin(), &schemas::Column::name);
+    return mistake(source_, node.at, fmt::format("table {} has no column {}", table_.name.text(), node.text))
+        .fix("{}did you mean \"{}\"?", node.quoted ? "text goes in single quotes; or " : "",
+             base::nearest(node.text, names));
+  }
+
+  Result<> column(Node& node) const {
+    const std::optional<size_t> index = find(node);
+    if (!index) return no_column(node);
+    if (table_.columns[*index].type == kAbsentType) {
+      node = {.at = node.at};
+      return {};
+    }
+    ColumnType found = column_type(table_, table_.columns[*index]);
+    node.column = *index;
+    node.text = table_.columns[*index].name;
+    node.type = found.type;
+    node.labels = std::move(found.labels);
+    return {};
+  }
+
+  Result<> event_field(Node& node) const {
+    node.type = node.text == "old_unknown" || node.text == "resolved" ? Type::kBool : Type::kText;
+    if (node.text == "schema" || node.text == "table") {
+      node.kind = Kind::kConstant;
+      node.constant = node.text == "schema" ? table_.name.schema : table_.name.table;
+    } else if (node.text != "id" && node.text != "op" && node.type != Type::kBool) {
+      return mistake(source_, node.at, "an event has no such field")
+          .fix("use id, op, schema, table, old_unknown or resolved");
+    }
+    return {};
+  }
+
+  Result<> test(Node& node) const {
+    if (node.kind == Kind::kCompare || node.kind == Kind::kDistinct) return comparison(node);
+    if (node.kind == Kind::kLike) return like(node);
+    if (node.kind == Kind::kIsNull) return settle(node.operands[0], Type::kText);
+    if (node.kind == Kind::kChanged) return changed(node);
+    for (Node& operand : node.operands) WT_TRY(require_condition(operand));
+    return {};
+  }
+
+  Result<> changed(Node& node) const {
+    if (!node.operands.empty()) return {};
+    for (const schemas::Column& each : table_.columns) {
+      node.operands.push_back({.kind = Kind::kColumn, .at = node.at, .text = each.name, .quoted = true});
+      WT_TRY(column(node.operands.back()));
+    }
+    return {};
+  }
+
+  Result<> comparison(Node& node) const {
+    Node& left = node.operands[0];
+    Node& right = node.operands[1];
+    WT_TRY(settle(left, right.type, right.labels));
+    WT_TRY(settle(right, left.type, left.labels));
+    if (!comparable(left.type, right.type) || left.labels != right.labels) {
+      return mistake(source_, node.at, fmt::format("cannot compare {} with {}", describe(left), describe(right)))
+          .fix("put text in single quotes, or convert one side, as in (data ->> 'count')::integer");
+    }
+    if (node.text != "=" && node.text != "<>" && (left.type == Type::kJson || left.type == Type::kOther)) {
+      return mistake(source_, node.at, fmt::format("rules cannot put values of type {} in order", describe(left)))
+          .fix("use = or <>");
+    }
+    // PostgreSQL gives a list the type of what is looked up in it, where a single comparison would widen both sides.
+    if (right.listed && left.type == Type::kReal && is_number(right.type) && !is_float(right.type)) {
+      right = {.kind = Kind::kCast, .at = right.at, .operands = {right}, .type = Type::kReal};
+    }
+    return {};
+  }
+
+  Result<> like(Node& node) const {
+    for (Node& operand : node.operands) {
+      WT_TRY(settle(operand, Type::kText));
+      if (is_text(operand.type)) continue;
+      return mistake(source_, operand.at, fmt::format("LIKE needs text, but this is {}", describe(operand)))
+          .fix("convert it with ::text");
+    }
+    const auto* pattern = std::get_if<std::string>(&node.operands[1].constant);
+    if (pattern == nullptr || is_valid_pattern(*pattern)) return {};
+    return mistake(source_, node.operands[1].at, "the pattern ends in a lone backslash").fix("double it");
+  }
+
+  Result<> arithmetic(Node& node) const {
+    Node& left = node.operands.front();
+    Node& right = node.operands.back();
+    WT_TRY(settle(left, is_number(right.type) ? right.type : Type::kNumeric));
+    WT_TRY(settle(right, is_number(left.type) ? left.type : Type::kNumeric));
+    for (const Node& operand : node.operands) {
+      if (!is_number(operand.type)) {
+        return mistake(source_, operand.at, fmt::format("arithmetic needs numbers, but this is {}", describe(operand)));
+      }
+      if (node.text == "%" && is_float(operand.type)) return mistake(source_, operand.at, "% does not take floats");
+    }
+    node.type = std::max(left.type, right.type);
+    if (is_float(node.type) && left.type != right.type) node.type = Type::kDouble;
+    return {};
+  }
+
+  Result<> json_part(Node& node) const {
+    Node& document = node.operands[0];
+    Node& step = node.operands[1];
+    WT_TRY(settle(document, Type::kJson));
+    WT_TRY(settle(step, Type::kText));
+    if (document.type != Type::kJson) {
+      return mistake(source_, node.at, fmt::format("{} needs JSON on its left, not {}", node.text, describe(document)))
+          .fix("use -> for every step but the last");
+    }
+    if (step.type != Type::kText && step.type != Type::kInteger) {
+      return mistake(source_, step.at, "expected a member's name in single quotes, or an index");
+    }
+    node.type = node.text == "->" ? Type::kJson : Type::kText;
+    return {};
+  }
+
+  Result<> cast(Node& node) const {
+    Node& value = node.operands[0];
+    WT_TRY(settle(value, node.type));
+    if (castable(value.type, node.type)) return {};
+    base::Failure refusal =
+        mistake(source_, node.at, fmt::format("cannot convert {} to {}", describe(value), type_name(node.type)));
+    if (value.type == Type::kJson) return std::move(refusal).fix("take the value with ->> first");
+    return refusal;
+  }
+
+  std::string_view source_;
+  const schemas::TableSchema& table_;
+};
+
+}  // namespace
+
+Result<Node> bind_value(Node node, std::string_view source, const schemas::TableSchema& table) {
+  const Binder binder(source, table);
+  WT_TRY(binder.bind(node));
+  WT_TRY(binder.settle(node, Type::kText));
+  return node;
+}
+
+Result<Node> bind_condition(Node node, std::string_view source, const schemas::TableSchema& table) {
+  const Binder binder(source, table);
+  WT_TRY(binder.bind(node));
+  WT_TRY(binder.require_condition(node));
+  return node;
+}
+
+bool mentions_old_row(const Node& node) {
+  return node.kind == Kind::kOldColumn || node.kind == Kind::kChanged ||
+         std::ranges::any_of(node.operands, mentions_old_row);
+}
+
+void collect_columns(const Node& node, std::set<ColumnName>& names) {
+  if (node.kind == Kind::kColumn || node.kind == Kind::kOldColumn) names.insert({node.text, node.quoted});
+  for (const Node& operand : node.operands) collect_columns(operand, names);
+}
+
+bool reads_only_unchanged(const Node& node, const Change& change) {
+  if (node.kind == Kind::kColumn) return change.cell(node.column) == change.old_cell(node.column);
+  return std::ranges::all_of(node.operands, [&](const Node& operand) { return reads_only_unchanged(operand, change); });
+}
+
+const Node* first_non_key_column(const Node& node, const schemas::TableSchema& table) {
+  if (node.kind == Kind::kColumn && std::ranges::count(table.identity(), node.column) == 0) return &node;
+  for (const Node& operand : node.operands) {
+    if (const Node* found = first_non_key_column(operand, table)) return found;
+  }
+  return nullptr;
+}
+
+}  // namespace rules

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "schemas/event.h"
+
+namespace rules {
+
+/// What rules and templates see of one event. It borrows everything.
+struct Change {
+  schemas::Op op = schemas::Op::kInsert;
+  std::optional<schemas::Row> before;
+  std::optional<schemas::Row> after;
+  std::string_view id;
+  bool old_unknown = false;
+  bool resolved = false;
+
+  /// A column of the old row. NULL for an insert, a copied row and a truncate.
+  [[nodiscard]] schemas::Cell old_cell(size_t column) const {
+    if (before) return (*before)[column];
+    return op == schemas::Op::kUpdate || op == schemas::Op::kDelete ? schemas::Cell() : schemas::Cell::null();
+  }
+
+  /// A column of the new row, or of the old one if there is no new one. A value that an update left out did not
+  /// change, so the old row supplies it if it can.
+  [[nodiscard]] schemas::Cell cell(size_t column) const {
+    if (after && ((*after)[column].known() || op != schemas::Op::kUpdate)) return (*after)[column];
+    return old_cell(column);
+  }
+};
+
+/// A column as a rule or a template names it.
+struct ColumnName {
+  std::string text;  ///< In lower case unless it is quoted.
+  bool quoted = false;
+
+  auto operator<=>(const ColumnName&) const = default;
+};
+
+/// The type of a column that is always NULL, and so fits wherever it is used.
+inline constexpr std::string_view kAbsentType = "unknown";
+
+/// How insert, update, delete, truncate and read are written in a pipeline file.
+std::string_view op_name(schemas::Op op);
+
+}  // namespace rules

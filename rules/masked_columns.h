@@ -1,0 +1,12 @@
+#pragma once
+
+#include "rules/node.h"
+#include "schemas/table.h"
+
+namespace rules {
+
+/// Fails if a bound condition tests a column that the source masks as if it had its own values. Such a test would pass
+/// every row or none, and look as if it worked. `source` is the condition's text.
+base::Result<> check_masked_columns(const Node& root, std::string_view source, const schemas::TableSchema& table);
+
+}  // namespace rules

@@ -1,0 +1,199 @@
+#include "rules/template.h"
+
+#include <algorithm>
+
+#include "base/text/json.h"
+#include "rules/binder.h"
+#include "rules/evaluate.h"
+#include "rules/parser.h"
+
+namespace rules {
+
+struct Placeholder {
+  std::string text_before;
+  Node value;
+  bool in_string = false;  ///< If the template is read as JSON.
+  size_t end = 0;          ///< The byte of the template that follows it.
+};
+
+struct TemplateParts {
+  std::vector<Placeholder> placeholders;
+  std::string ending;
+};
+
+namespace {
+
+constexpr std::string_view kPlaceholderStart = "{{";
+
+bool ends_in_string(std::string_view json, bool starts_in_string) {
+  bool in_string = starts_in_string;
+  for (size_t at = 0; at < json.size(); at += json[at] == '\\' ? 2 : 1) in_string ^= json[at] == '"';
+  return in_string;
+}
+
+std::string text_of(Type type, const Value& value) {
+  if (std::holds_alternative<Undecided>(value)) return "(unknown)";
+  return std::holds_alternative<Null>(value) ? "null" : value_text(type, value);
+}
+
+void append_json(std::string& out, const Node& node, const Value& value, const schemas::TableSchema& table) {
+  const std::string text = text_of(node.type, value);
+  const bool finite_number = is_number(node.type) && text.back() >= '0' && text.back() <= '9';
+  if (std::holds_alternative<Null>(value) || finite_number || node.type == Type::kBool || node.type == Type::kJson) {
+    out += text;
+  } else if (node.kind == Kind::kColumn || node.kind == Kind::kOldColumn) {
+    std::string scratch;
+    schemas::append_json_value(out, table.columns[node.column], text, scratch);
+  } else {
+    base::append_json_string(out, text);
+  }
+}
+
+constexpr std::string_view kSpace = " \t\r\n";
+
+/// If `json` ends in a member's name and colon, takes them off, with any comma before them.
+bool retract_member(std::string& json) {
+  const size_t colon = json.find_last_not_of(kSpace);
+  if (colon == std::string::npos || json[colon] != ':') return false;
+  size_t start = json.rfind('"', colon);
+  do {
+    start = json.rfind('"', start - 1);
+  } while (json[start - 1] == '\\');
+  const size_t before = json.find_last_not_of(kSpace, start - 1);
+  json.erase(json[before] == ',' ? before : before + 1);
+  return true;
+}
+
+/// After the first member of an object was taken off, the comma that follows it goes too.
+void append_after_retraction(std::string& json, std::string_view text) {
+  const size_t first = text.find_first_not_of(kSpace);
+  json += json.ends_with('{') && text[first] == ',' ? text.substr(first + 1) : text;
+}
+
+}  // namespace
+
+std::string BoundTemplate::render_text(const Change& change, Escape escape) const {
+  std::string out;
+  for (const Placeholder& placeholder : parts_->placeholders) {
+    out += placeholder.text_before;
+    escape(out, text_of(placeholder.value.type, evaluate(placeholder.value, change)));
+  }
+  return out + parts_->ending;
+}
+
+base::Result<std::string> BoundTemplate::render_json(const Change& change) const {
+  std::string out;
+  bool retracted = false;
+  const auto append_text = [&](std::string_view text) {
+    std::exchange(retracted, false) ? append_after_retraction(out, text) : void(out += text);
+  };
+  for (const auto& [text_before, node, in_string, end] : parts_->placeholders) {
+    append_text(text_before);
+    const Value value = evaluate(node, change);
+    const auto* open = std::get_if<Undecided>(&value);
+    if (open != nullptr && !open->missing) {
+      return base::Failure(open->reason).fix("take that calculation out of the template");
+    }
+    if (open != nullptr && !in_string) {
+      retracted = retract_member(out);
+      if (!retracted) base::append_json_string(out, text_of(node.type, value));
+    } else if (in_string) {
+      const std::string quoted = base::Json(text_of(node.type, value)).dump();
+      out.append(quoted, 1, quoted.size() - 2);
+    } else {
+      append_json(out, node, value, *table_);
+    }
+  }
+  append_text(parts_->ending);
+  return out;
+}
+
+std::optional<base::Error> BoundTemplate::obstacle(const Change& change) const {
+  for (const Placeholder& placeholder : parts_->placeholders) {
+    const Value value = evaluate(placeholder.value, change);
+    if (const auto* open = std::get_if<Undecided>(&value)) return open->reason;
+  }
+  return std::nullopt;
+}
+
+bool BoundTemplate::lacks_value(const Change& change) const {
+  return std::ranges::any_of(parts_->placeholders, [&](const Placeholder& placeholder) {
+    const Value value = evaluate(placeholder.value, change);
+    return std::holds_alternative<Undecided>(value) && std::get<Undecided>(value).missing;
+  });
+}
+
+std::optional<std::string> BoundTemplate::non_key_column() const {
+  for (const Placeholder& placeholder : parts_->placeholders) {
+    if (const Node* column = first_non_key_column(placeholder.value, *table_)) return column->text;
+  }
+  return std::nullopt;
+}
+
+base::Result<Template> Template::parse(std::string_view text) {
+  WT_TRY(check_encoding(text));
+  auto parts = std::make_shared<TemplateParts>();
+  bool in_string = false;
+  size_t at = 0;
+  for (size_t start = 0; (start = text.find(kPlaceholderStart, at)) != std::string_view::npos;) {
+    const size_t inside = start + kPlaceholderStart.size();
+    const size_t first_end = text.find(kPlaceholderEnd, start);
+    if (first_end == std::string_view::npos) {
+      return mistake(text.substr(0, inside), start, "this placeholder is never closed").fix("end it with }}}}");
+    }
+    // A string can hold the closing braces, but an error must quote nothing beyond them.
+    base::Result<std::vector<Token>> tokens = tokenize(text, inside);
+    if (!tokens) WT_TRY(tokens = tokenize(text.substr(0, first_end), inside));
+    if (tokens->back().text.empty()) return mistake(text, text.size(), "expected }}");
+    const size_t end = tokens->back().at + kPlaceholderEnd.size();
+    WT_ASSIGN(Node value, parse_expression(text.substr(0, end), *tokens));
+    const std::string_view before = text.substr(at, start - at);
+    in_string = ends_in_string(before, in_string);
+    parts->placeholders.push_back({std::string(before), std::move(value), in_string, end});
+    at = end;
+  }
+  parts->ending = text.substr(at);
+  return Template(text, std::move(parts));
+}
+
+base::Result<> Template::check(const schemas::TableSchema& table) const {
+  WT_TRY(bind(table));
+  return {};
+}
+
+base::Result<BoundTemplate> Template::bind(const schemas::TableSchema& table) const {
+  auto parts = std::make_shared<TemplateParts>(*parts_);
+  for (Placeholder& placeholder : parts->placeholders) {
+    WT_ASSIGN(placeholder.value, bind_value(std::move(placeholder.value), text_.substr(0, placeholder.end), table));
+  }
+  return BoundTemplate(std::move(parts), table);
+}
+
+base::Result<> Template::check_json() const {
+  // Neither sample can finish an escape, a number or a member's name, so where they fit, every value does.
+  std::string sample;
+  for (const Placeholder& placeholder : parts_->placeholders) {
+    sample += placeholder.text_before + (placeholder.in_string ? "x" : "null");
+  }
+  if (base::Json::parse(sample + parts_->ending)) return {};
+  return base::bad_usage("the template does not give valid JSON")
+      .fix("write JSON, with each placeholder inside a string or in the place of a whole value");
+}
+
+std::string Template::sample(std::string_view filler) const {
+  std::string text;
+  for (const Placeholder& placeholder : parts_->placeholders) text.append(placeholder.text_before).append(filler);
+  return text + parts_->ending;
+}
+
+bool Template::has_placeholders() const { return !parts_->placeholders.empty(); }
+
+void Template::collect_columns(std::set<ColumnName>& names) const {
+  for (const Placeholder& placeholder : parts_->placeholders) rules::collect_columns(placeholder.value, names);
+}
+
+bool Template::needs_old_row() const {
+  return std::ranges::any_of(parts_->placeholders, mentions_old_row, &Placeholder::value);
+}
+
+}  // namespace rules

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+
+#include "sinks/database/sql/batch.h"
+#include "sinks/database/target.h"
+
+namespace sinks::database {
+
+/// Writes batches within a target's open transaction.
+///
+/// A large batch is folded, and goes in by the target's ways for many rows. If a new row turns out to be there already,
+/// the new rows are taken for updates. If that still fails, as it does for two rows that swap a unique value, the batch
+/// is applied row by row in source order, as a small one always is. If that fails too, it finds the row.
+class BatchWriter {
+ public:
+  /// The tables that lack a row which was to keep some of its values.
+  using Missing = std::set<const Table*>;
+
+  struct Rejection {
+    const Table* table = nullptr;
+    Fault fault = Fault::kOther;
+  };
+
+  /// `target` must outlive it.
+  explicit BatchWriter(Target& target) : target_(target) {}
+
+  /// With `in_order` nothing is folded.
+  base::Result<Missing> write(Batch& batch, bool in_order = false);
+
+  /// Set if the last write failed at a row that the target refused.
+  [[nodiscard]] const std::optional<Rejection>& rejection() const { return rejection_; }
+
+ private:
+  struct Queued {
+    const Change* change = nullptr;
+    const Table* needs_row_of = nullptr;
+  };
+
+  /// False if the batch must go in order.
+  base::Result<bool> try_folded(Batch& batch);
+  base::Result<> write_folded(const FoldedTable& folded, bool expect_conflicts);
+  base::Result<> update_rows(const FoldedTable& folded, std::span<const schemas::Row> rows);
+  base::Result<> write_in_order(std::span<const Change> changes);
+  base::Result<> queue_change(const Change& change);
+  base::Result<> queue_upsert(const Table& table, schemas::Row row);
+  /// Called after a rollback to the savepoint. Succeeds if it has made way for the row that failed.
+  base::Result<> make_way(std::span<const Change> changes);
+  base::Result<> queue(Statement statement, const Table* needs_row_of = nullptr);
+  base::Result<> run_queue();
+  void start_over();
+  /// Undoes the batch, or passes `error` on if the transaction is lost.
+  base::Result<> undo(const base::Error& error);
+
+  Target& target_;
+  std::vector<Statement> queue_;
+  std::vector<Queued> queued_for_;
+  const Change* current_ = nullptr;
+  const Change* careful_from_ = nullptr;  ///< From here on, each statement runs by itself.
+  const Change* first_suspect_ = nullptr;
+  bool evicting_ = false;
+  std::set<schemas::TableName> conflicting_;  ///< Being copied over rows that are there.
+  Missing missing_;
+  std::optional<Rejection> rejection_;
+};
+
+}  // namespace sinks::database

@@ -1,0 +1,210 @@
+#include "sinks/database/apply/database_sink.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/logging/recent_errors.h"
+#include "sinks/database/apply/filter_check.h"
+#include "sinks/database/apply/shard_leases.h"
+#include "sinks/database/apply/shard_writer.h"
+#include "sinks/latency_histogram.h"
+
+namespace sinks::database {
+namespace {
+
+using base::Result;
+using base::WorkerState;
+
+constexpr base::Millis kMarkWait{200};
+constexpr base::Millis kShortWait{20};
+constexpr base::Millis kLookInterval{1000};
+constexpr base::Millis kStandbyAfter{2000};
+constexpr base::Seconds kStuckAfter{20};
+/// A copy ends in statements that take as long as the table is large.
+constexpr base::Seconds kCopyStuckAfter{900};
+constexpr base::Instant kIdle = base::Instant::max();
+
+/// The work for one shard of one source.
+class Lane {
+ public:
+  /// `shares` must outlive it.
+  Lane(stream::Cluster cluster, Writer writer, int32_t shard, ShardLeases& shares, OpenTarget open)
+      : cluster_(std::move(cluster)),
+        writer_(std::move(writer)),
+        shard_(shard),
+        shares_(shares),
+        open_(std::move(open)),
+        board_(fmt::format("sink {}{}{}", writer_.spec.name,
+                           writer_.spec.sources().size() > 1 ? " from " + writer_.source : "",
+                           writer_.options.shards > 1 ? fmt::format(" (shard {})", shard) : "")) {}
+
+  void run(const std::stop_token& stop) {
+    base::supervise(stop, board_, [&] {
+      Result<> outcome = attempt(stop);
+      moved_at_ = kIdle;
+      return outcome;
+    });
+  }
+
+  [[nodiscard]] const std::string& source() const { return writer_.source; }
+  [[nodiscard]] base::WorkerStatus status() const {
+    base::WorkerStatus status = board_.snapshot();
+    const base::Seconds patience = status.state == WorkerState::kCopying ? kCopyStuckAfter : kStuckAfter;
+    if (status.error || moved_at_.load() > base::now() - patience) return status;
+    status.state = WorkerState::kRetrying;
+    status.error =
+        base::transient("it has applied nothing for over {} s, and is waiting for its target", patience.count())
+            .fix("look for a session there that holds a lock, and see that the server answers")
+            .error();
+    return status;
+  }
+
+ private:
+  /// False if stopped.
+  Result<bool> await_turn(const std::stop_token& stop) {
+    const base::Instant asked = base::now();
+    for (base::Millis step{2};; step = std::min(step + base::Millis(1), kMarkWait)) {
+      WT_ASSIGN(const bool held, shares_.holds(shard_));
+      if (held) return true;
+      if (base::now() - asked > kStandbyAfter) board_.set_state(WorkerState::kStarting, true);
+      if (!base::sleep_for(stop, step)) return false;
+    }
+  }
+
+  Result<> attempt(const std::stop_token& stop) {
+    WT_ASSIGN(const bool elected, await_turn(stop));
+    if (!elected) return {};
+    WT_ASSIGN(const auto reader, CommitReader::open(cluster_, writer_.spec, writer_.source, moved_at_));
+    for (base::Millis wait = kShortWait;; wait = std::min(wait + kShortWait, kLookInterval)) {
+      WT_ASSIGN(const stream::MarkState marks, reader->newest());
+      if (marks.origin()) {
+        writer_.origin = *marks.origin();
+        break;
+      }
+      if (!base::sleep_for(stop, wait)) return {};
+    }
+    WT_TRY(check_filters_match(cluster_, reader->admin(), writer_));
+    moved_at_ = base::now();
+    WT_ASSIGN(const std::unique_ptr<Target> target, open_(stop));
+    // Seizing the shard would end the connection of a member that has been given it meanwhile.
+    WT_ASSIGN(const bool still, shares_.holds(shard_));
+    if (!still) return {};
+    ShardWriter shard_writer(cluster_, writer_, shard_, *reader, *target, stuck_, stop);
+    WT_TRY(shard_writer.open());
+    reported_.clear();
+    report_offsets(shard_writer);
+    return follow(*reader, shard_writer, stop);
+  }
+
+  Result<> follow(CommitReader& reader, ShardWriter& shard_writer, const std::stop_token& stop) {
+    const std::string sink = writer_.sink();
+    base::Instant looked_at = base::now();
+    for (bool first = true; !stop.stop_requested(); first = false) {
+      WT_ASSIGN(const bool elected, shares_.holds(shard_));
+      if (!elected) break;
+      WT_ASSIGN(const bool moved, reader.advance(kMarkWait));
+      const bool looks = base::now() - looked_at >= kLookInterval;
+      if (looks) {
+        WT_TRY(shard_writer.look_around());
+        looked_at = base::now();
+      }
+      if (!moved && !looks && !first) continue;
+      WT_ASSIGN(const int64_t records, shard_writer.step());
+      board_.add_events(records);
+      for (const auto& [commit_ms, count] : reader.take_commit_times()) {
+        if (records > 0) note_delivery(sink, commit_ms, count);
+      }
+      report_offsets(shard_writer);
+      if (reader.mark_offset() >= 0 && !stop.stop_requested()) report_tables(shard_writer);
+    }
+    return {};
+  }
+
+  void report_offsets(const ShardWriter& shard_writer) {
+    stream::Offsets changed = shard_writer.offsets();
+    std::erase_if(changed, [&](const auto& entry) {
+      const auto [known, is_new] = reported_.insert(entry);
+      return !is_new && std::exchange(known->second, entry.second) == entry.second;
+    });
+    shares_.report(changed);
+  }
+
+  void report_tables(const ShardWriter& shard_writer) {
+    std::vector<base::TableStatus> tables = shard_writer.tables();
+    const bool copying = std::ranges::count(tables, WorkerState::kCopying, &base::TableStatus::state) > 0;
+    board_.set_tables(std::move(tables));
+    board_.set_state(copying ? WorkerState::kCopying : WorkerState::kStreaming);
+  }
+
+  const stream::Cluster cluster_;
+  Writer writer_;
+  const int32_t shard_;
+  ShardLeases& shares_;
+  const OpenTarget open_;
+  base::StatusBoard board_;
+  std::atomic<base::Instant> moved_at_ = kIdle;
+  ShardWriter::Stuck stuck_;
+  stream::Offsets reported_;
+};
+
+class DatabaseSink : public base::Worker {
+ public:
+  DatabaseSink(const stream::Cluster& cluster, const SinkSpec& spec, const Options& options, const OpenTarget& open) {
+    for (const std::string& source : spec.sources()) {
+      const Writer writer{spec, options, source};
+      ShardLeases& shares = shares_.emplace_back(cluster, writer);
+      for (int32_t shard = 0; shard < options.shards; ++shard)
+        lanes_.emplace_back(cluster, writer, shard, shares, open);
+    }
+  }
+
+  void run(std::stop_token stop) override {
+    // Leaving the group only once the lanes have stopped keeps a successor from ending their connections.
+    std::vector<std::jthread> members;
+    members.reserve(shares_.size());
+    for (ShardLeases& shares : shares_) members.emplace_back([&](const std::stop_token& done) { shares.run(done); });
+    std::vector<std::jthread> threads;
+    threads.reserve(lanes_.size());
+    for (Lane& lane : lanes_) threads.emplace_back([&] { lane.run(stop); });
+  }
+
+  [[nodiscard]] base::WorkerStatus status() const override {
+    base::WorkerStatus total{.state = WorkerState::kStreaming, .standby = true};
+    std::map<std::pair<std::string, std::string>, base::TableStatus> tables;
+    int64_t working = 0;
+    for (const Lane& lane : lanes_) {
+      const base::WorkerStatus own = lane.status();
+      total.events += own.events;
+      total.details.set(base::kRecentErrors, base::merge_recent_errors(total.details[base::kRecentErrors],
+                                                                       own.details[base::kRecentErrors]));
+      if (own.standby && !own.error) continue;
+      ++working;
+      if (own.state > total.state) {
+        total.state = own.state;
+        total.error = own.error;
+      }
+      for (const base::TableStatus& table : own.tables) {
+        base::TableStatus& worst = tables.try_emplace({lane.source(), table.name}, table).first->second;
+        worst.state = std::max(worst.state, table.state);
+      }
+    }
+    total.standby = working == 0;
+    if (total.standby) total.state = WorkerState::kStarting;
+    for (auto& [name, table] : tables) total.tables.push_back(std::move(table));
+    total.details.set("connections", working);
+    return total;
+  }
+
+ private:
+  std::deque<ShardLeases> shares_;
+  std::deque<Lane> lanes_;
+};
+
+}  // namespace
+
+std::unique_ptr<base::Worker> make_sink(const stream::Cluster& cluster, const SinkSpec& spec, const Options& options,
+                                        const OpenTarget& open) {
+  return std::make_unique<DatabaseSink>(cluster, spec, options, open);
+}
+
+}  // namespace sinks::database

@@ -1,0 +1,105 @@
+#include "sinks/database/apply/row_mapper.h"
+
+#include <algorithm>
+
+namespace sinks::database {
+
+using base::Result;
+using schemas::Cell;
+using schemas::Row;
+
+RowMapper::RowMapper(const schemas::TableSchema& version, const Table& table)
+    : version_(&version),
+      table_(&table),
+      origins_(
+          trace_columns(version, {.columns = {table.columns.begin(), table.columns.begin() + table.source_columns}})),
+      matched_(table.matched()),
+      blank_(table.columns.size()),
+      changes_nothing_(version.columns == table.columns &&
+                       std::ranges::all_of(table.fits, &ValueConverter::takes_all)) {
+  if (table.shared()) blank_[*table.owner_column] = Cell::of(table.owner);
+  if (table.keeps_deleted()) blank_[*table.deleted_column] = Cell::null();
+}
+
+Result<RowMapper> RowMapper::make(const schemas::TableSchema& version, const Table& table, const rules::Rule* filter) {
+  RowMapper mapper(version, table);
+  if (filter == nullptr) return mapper;
+  Result<rules::BoundRule> bound = filter->bind(version);
+  if (!bound) {
+    base::Error error = base::within(bound.error(), "`where` does not fit table {}", version.name.text()).error();
+    error.kind = base::ErrorKind::kPermanent;
+    return base::Failure(error);
+  }
+  mapper.rule_ = *std::move(bound);
+  return mapper;
+}
+
+Result<RowMapper::Match> RowMapper::test(Row row, std::optional<Row> before) const {
+  if (!rule_) return Match::kYes;
+  const rules::Verdict verdict = rule_->test({.op = schemas::Op::kUpdate, .before = before, .after = row});
+  if (!verdict.undecided) return verdict.matches ? Match::kYes : Match::kNo;
+  if (verdict.lacks_value) return Match::kUnknown;
+  return base::fail("`where` has no answer for row {} of table {}: {}",
+                    Table::of(*version_).describe(row, version_->identity()), version_->name.text(),
+                    verdict.undecided->message)
+      .fix("change the rule so that it has");
+}
+
+Cell RowMapper::cell_for(Row row, size_t column) const {
+  return origins_[column] ? row[*origins_[column]] : Cell::null();
+}
+
+std::span<Cell> RowMapper::blank_row(base::Arena& arena) const { return arena.copy<Cell>(blank_); }
+
+Result<> RowMapper::fit(Row row, size_t column, std::span<Cell> into, base::Arena& arena) const {
+  const ValueConverter& fit = table_->fits[column];
+  into[column] = cell_for(row, column);
+  if (fit.takes_all()) return {};
+  const Result<Cell> fitted = fit_cell(fit, table_->columns[column], into[column], arena);
+  if (!fitted) {
+    return base::within(fitted.error(), "table {}, key {}, column {}", version_->name.text(),
+                        Table::of(*version_).describe(row, version_->identity()), table_->columns[column].name);
+  }
+  into[column] = *fitted;
+  return {};
+}
+
+Result<Row> RowMapper::map(Row row, base::Arena& arena) const {
+  if (changes_nothing_) return row;
+  const std::span<Cell> cells = blank_row(arena);
+  for (size_t column = 0; column < origins_.size(); ++column) WT_TRY(fit(row, column, cells, arena));
+  return cells;
+}
+
+Result<std::span<Cell>> RowMapper::mark(std::string_view time, base::Arena& arena) const {
+  const std::span<Cell> cells = blank_row(arena);
+  if (!table_->keeps_deleted()) return cells;
+  const size_t column = *table_->deleted_column;
+  const ValueConverter& fit = table_->fits[column];
+  if (const size_t point = time.find('.'); fit.scale && point != time.npos && point + *fit.scale + 2 < time.size())
+    time = arena.copy(fmt::format("{}Z", time.substr(0, *fit.scale == 0 ? point : point + 1 + *fit.scale)));
+  const Result<Cell> fitted = fit_cell(fit, table_->columns[column], Cell::of(time), arena);
+  if (!fitted) {
+    return base::within(fitted.error(), "cannot mark a row of table {} as deleted, in column {}", version_->name.text(),
+                        table_->columns[column].name);
+  }
+  cells[column] = *fitted;
+  return cells;
+}
+
+Result<std::optional<Row>> RowMapper::map_removal(Row row, std::string_view time, base::Arena& arena) const {
+  if (changes_nothing_) return std::optional(row);
+  WT_ASSIGN(const std::span<Cell> cells, mark(time, arena));
+  const bool fits =
+      std::ranges::all_of(matched_, [&](size_t column) { return fit(row, column, cells, arena).has_value(); });
+  return fits ? std::optional<Row>(cells) : std::nullopt;
+}
+
+Row RowMapper::map_loosely(Row row, base::Arena& arena) const {
+  if (changes_nothing_) return row;
+  const std::span<Cell> cells = blank_row(arena).first(origins_.size());
+  for (size_t column = 0; column < origins_.size(); ++column) std::ignore = fit(row, column, cells, arena);
+  return cells;
+}
+
+}  // namespace sinks::database

@@ -1,0 +1,152 @@
+#include <algorithm>
+
+#include "base/logging/log.h"
+#include "sinks/database/apply/shard_writer.h"
+#include "stream/control_records.h"
+
+/// The part of ShardWriter that notices trouble and gets out of it.
+namespace sinks::database {
+namespace {
+
+using base::Result;
+
+/// Looking at a table takes at most this share of the time, and looking at all of them about this long each time.
+constexpr int kLookShare = 50;
+constexpr base::Millis kLookBudget{20};
+/// The source notices a changed type within this.
+constexpr base::Millis kSurveyPatience{2500};
+constexpr base::Millis kSurveyPoll{50};
+
+/// The offset of the newest request to copy the table again, or -1.
+Result<int64_t> last_request(const stream::Cluster& cluster, const stream::Admin& admin, const std::string& source,
+                             const schemas::TableName& table) {
+  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
+  WT_ASSIGN(const auto control, stream::ControlLog::open(admin, reader));
+  const stream::ControlRecord* note = stream::find_resync(control, source, table);
+  return note == nullptr ? -1 : note->offset;
+}
+
+}  // namespace
+
+Result<> ShardWriter::watch(const std::string& topic, ManagedTable& kept) {
+  if (!takes(topic, 0) || !kept.table || kept.sentinels.rows(*kept.table).empty()) return {};
+  WT_TRY(target_.begin_reading());
+  const Result<bool> emptied = managed_tables_.is_emptied(kept);
+  Result<> ended = target_.rollback();
+  if (!emptied) return base::within(emptied.error(), "cannot read table {}", name_text(kept.state.place));
+  *emptied ? migration_planner_.suspect_emptied(topic) : kept.sentinels.confirm();
+  return ended;
+}
+
+Result<> ShardWriter::scout(const std::string& topic, ManagedTable& kept, const std::vector<int64_t>& applied) {
+  if (!takes(topic, 0) || !kept.table || !kept.state.settled() || !kept.sentinels.empty()) return {};
+  // Rows that turn up while the sink writes none are someone else's.
+  if (std::exchange(scouted_[topic], applied) == applied) return {};
+  WT_TRY(target_.begin_reading());
+  const Result<SentinelRows> found = managed_tables_.borrow_sentinels(kept);
+  Result<> ended = target_.rollback();
+  if (!found) return base::within(found.error(), "cannot read table {}", name_text(kept.state.place));
+  kept.needs_sentinels = !found->empty();
+  return ended;
+}
+
+Result<> ShardWriter::look_around() {
+  WT_ASSIGN(const std::vector<ShardPosition> positions, state_tables_.positions());
+  if (std::ssize(positions) <= shard_ || positions[shard_].revision != own().revision) {
+    if (solitary()) return moved();
+    WT_TRY(load());
+  }
+  std::vector<std::string> topics;
+  for (const auto& [topic, logged] : reader_.tables()) {
+    const ManagedTable* kept = managed_tables_.find(topic);
+    if (kept == nullptr || logged.dormant) continue;
+    topics.push_back(topic);
+    const bool awaits = kept->state.requested && !logged.copying && takes(topic, 0);
+    awaits ? void(awaited_since_.try_emplace(topic, base::now())) : void(awaited_since_.erase(topic));
+  }
+  std::ranges::sort(topics, {}, [&](const std::string& topic) { return next_looks_[topic]; });
+  TopicOffsets applied = furthest(positions);
+  const base::Instant started = base::now();
+  for (const std::string& topic : topics) {
+    const base::Instant before = base::now();
+    if (before < next_looks_[topic] || before - started > kLookBudget) break;
+    ManagedTable& kept = *managed_tables_.find(topic);
+    WT_TRY(managed_tables_.inspect(kept));
+    WT_TRY(watch(topic, kept));
+    WT_TRY(scout(topic, kept, applied[topic]));
+    next_looks_[topic] = before + (base::now() - before) * kLookShare;
+  }
+  extras_due_ = true;
+  return {};
+}
+
+Result<> ShardWriter::build_extras() {
+  if (shard_ != 0) return {};
+  std::vector<const Table*> ready;
+  std::vector<schemas::TableName> live;
+  std::vector<schemas::TableName> parents;
+  for (const auto& [topic, logged] : reader_.tables()) {
+    const ManagedTable* kept = managed_tables_.find(topic);
+    if (kept == nullptr || logged.dormant) continue;
+    live.push_back(kept->state.place);
+    if (kept->state.shape.has_heirs) parents.push_back(kept->state.place);
+    if (kept->table && kept->state.settled()) ready.push_back(&*kept->table);
+  }
+  if (!parents.empty()) WT_TRY(target_.disinherit(parents, live));
+  if (ready.empty()) return {};
+  WT_ASSIGN(const bool changed, target_.build_extras(ready, !any_copying()));
+  if (changed) WT_TRY(managed_tables_.inspect_all());
+  return {};
+}
+
+Result<bool> ShardWriter::recover_types(const ManagedTable& kept, int attempts) {
+  const schemas::TableSchema& shape = kept.state.shape;
+  stream::SchemaStore& store = reader_.schemas();
+  // A row can bring a label or a field before its table's schema does.
+  for (const base::Instant deadline = base::now() + kSurveyPatience; attempts == 0;) {
+    WT_TRY(store.refresh());
+    if (store.latest(shape.topic)->types != shape.types || base::now() > deadline ||
+        !base::sleep_for(stop_, kSurveyPoll))
+      break;
+  }
+  WT_TRY(store.catch_up(reader_.admin()));
+  const schemas::TableSchema& latest = *store.latest(shape.topic);
+  if (attempts == 0) {
+    WT_TRY(target_.begin());
+    WT_TRY(target_.exclude("books"));
+    // Failing here, it would hide the error that matters.
+    const bool prepared = target_.prepare_types(latest, managed_tables_.known_types(nullptr)).has_value();
+    WT_TRY(prepared ? target_.commit() : target_.rollback());
+    return true;
+  }
+  // Or it has a form that its type has lost since. Once for each version, so that a real misfit stops the sink.
+  if (kept.state.forgiven >= latest.version) return false;
+  migration_planner_.distrust(shape.topic,
+                              {"the log has values of a type that has changed since", false, latest.version});
+  return true;
+}
+
+Result<> ShardWriter::recover(base::Error error, int attempts) {
+  const std::optional<Applier::Culprit> culprit = applier_.take_culprit();
+  WT_ASSIGN(const bool changed, managed_tables_.inspect_all());
+  if (changed && attempts == 0) return {};
+  const ManagedTable* kept = culprit ? managed_tables_.find(culprit->topic) : nullptr;
+  if (kept == nullptr) return base::Failure(std::move(error));
+  const schemas::TableSchema& shape = kept->state.shape;
+  if (culprit->fault == Fault::kValue && !shape.types.empty()) {
+    WT_ASSIGN(const bool again, recover_types(*kept, type_attempts_[shape.topic]++));
+    if (again) return {};
+  }
+  WT_ASSIGN(const int64_t request, last_request(cluster_, reader_.admin(), writer_.source, shape.name));
+  if (std::exchange(stuck_.try_emplace(shape.topic, request).first->second, request) < request) {
+    base::log_warn("sink {}: skipping to the re-copy of table {}", writer_.spec.name, shape.name.text());
+    migration_planner_.distrust(shape.topic, {"it was stuck on a row", true});
+    return {};
+  }
+  return base::Failure(error).fix(
+      "{}; or correct the row at the source, and if the sink stays stuck, run `waltide resync {} --table {}`",
+      error.fix.empty() ? "mend that in the target, and the sink goes on by itself" : error.fix, writer_.source,
+      shape.name.text());
+}
+
+}  // namespace sinks::database

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "base/tasks/worker.h"
+#include "sinks/database/apply/applier.h"
+#include "sinks/database/ddl/migration_planner.h"
+
+namespace sinks::database {
+
+/// Keeps one shard of a writer's partitions applied to a target, over one connection. After any error it is dropped.
+///
+/// A step takes the target to the reader's mark in one transaction, which first compares and sets the shard's position.
+/// A writer with one shard thus applies whole source transactions. Among several, a shard that meets something which
+/// concerns other partitions too takes the step alone: it locks out the others, and applies their records as well.
+class ShardWriter {
+ public:
+  /// For each table that has a row which stops the sink, the offset of the last request to copy it again. A later
+  /// request lets the sink skip to that copy. It outlives connections.
+  using Stuck = std::map<std::string, int64_t>;
+
+  /// All that are passed by reference must outlive it.
+  ShardWriter(stream::Cluster cluster, const Writer& writer, int32_t shard, CommitReader& reader, Target& target,
+              Stuck& stuck, std::stop_token stop);
+
+  base::Result<> open();
+
+  /// Gives how many records it applied.
+  base::Result<int64_t> step();
+
+  /// What no event prompts: noticing changes in the target, and building indexes. Call about once a second.
+  base::Result<> look_around();
+
+  /// Those of this shard's partitions.
+  [[nodiscard]] stream::Offsets offsets() const;
+  [[nodiscard]] std::vector<base::TableStatus> tables() const;
+
+ private:
+  enum class Next { kDone, kAgain, kAlone, kReload };
+
+  [[nodiscard]] bool solitary() const { return writer_.options.shards == 1; }
+  [[nodiscard]] ShardPosition& own() { return positions_[shard_]; }
+  [[nodiscard]] bool takes(const std::string& topic, int32_t partition) const;
+  [[nodiscard]] std::vector<MergedReader::Range> ranges(const TopicOffsets& from, bool all) const;
+  [[nodiscard]] bool needs_request(const ManagedTable& kept, const CommitReader::LoggedTable& logged) const;
+  /// Whether the marks have news for a table's state.
+  [[nodiscard]] bool has_chores() const;
+  [[nodiscard]] bool any_copying() const;
+
+  static base::Failure moved();
+  base::Result<> load();
+  base::Result<Next> attempt(bool alone);
+  base::Result<bool> is_worth_storing();
+  base::Result<Next> reshape(std::span<const std::string> topics, TopicOffsets offsets);
+  base::Result<Next> apply(std::span<const MergedReader::Range> ranges, TopicOffsets offsets, bool alone);
+  base::Result<> do_chores();
+  base::Result<> store_all(const std::function<void(ShardPosition&)>& change);
+  /// Succeeds if the step is worth trying again.
+  base::Result<> recover(base::Error error, int attempts);
+  base::Result<bool> recover_types(const ManagedTable& kept, int attempts);
+  base::Result<> watch(const std::string& topic, ManagedTable& kept);
+  /// Notes whether a table without sentinel rows has rows to borrow. `applied` is how far the shards have come in it.
+  base::Result<> scout(const std::string& topic, ManagedTable& kept, const std::vector<int64_t>& applied);
+  base::Result<> build_extras();
+
+  const stream::Cluster cluster_;
+  const Writer& writer_;
+  const int32_t shard_;
+  CommitReader& reader_;
+  Target& target_;
+  Stuck& stuck_;
+  const std::stop_token stop_;
+  std::optional<stream::Origin> recorded_server_;  ///< For `verify`, which must not use another.
+  StateTables state_tables_;
+  ManagedTables managed_tables_;
+  MigrationPlanner migration_planner_;
+  Applier applier_;
+  std::optional<Table> history_;
+
+  std::vector<ShardPosition> positions_;
+  int64_t sought_ = -1;
+  int64_t applied_ = 0;
+  bool extras_due_ = true;
+  base::Instant committed_at_;
+  base::Instant wish_read_at_;
+  std::map<std::string, int> type_attempts_;  ///< In this step, by topic.
+  std::map<std::string, base::Instant> next_looks_;
+  std::map<std::string, base::Instant> awaited_since_;
+  TopicOffsets scouted_;
+};
+
+}  // namespace sinks::database

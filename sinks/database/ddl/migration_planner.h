@@ -1,0 +1,62 @@
+#pragma once
+
+#include "sinks/database/ddl/table_migrator.h"
+#include "sinks/database/read/commit_reader.h"
+#include "sinks/database/state/managed_tables.h"
+
+namespace sinks::database {
+
+/// Decides which tables need attention before a step's records can be applied, and gives it to them: a new shape, or a
+/// re-copy in place of history that the sink cannot get or use.
+class MigrationPlanner {
+ public:
+  /// Why a table's pending records are of no use.
+  struct Distrust {
+    std::string reason;
+    bool requested = false;  ///< Someone has asked for a re-copy already.
+    int32_t forgives = 0;
+  };
+
+  /// All must outlive it.
+  MigrationPlanner(CommitReader& reader, Target& target, StateTables& state_tables, ManagedTables& managed_tables,
+                   const Writer& writer)
+      : reader_(reader),
+        target_(target),
+        state_tables_(state_tables),
+        managed_tables_(managed_tables),
+        writer_(writer),
+        migrator_(target, state_tables, writer) {}
+
+  /// The topics to reshape in the next transaction, given the ranges that the step would read.
+  base::Result<std::vector<std::string>> due(std::span<const MergedReader::Range> ranges);
+  /// Works within a transaction that no other shard is in. It moves `offsets` past what retention has deleted.
+  base::Result<> reshape(std::span<const std::string> topics, TopicOffsets& offsets);
+
+  void suspect_emptied(const std::string& topic) { emptied_.insert(topic); }
+  void distrust(const std::string& topic, Distrust why) { distrusted_[topic] = std::move(why); }
+
+  /// The table that `history` names, made if need be, in a transaction of its own.
+  base::Result<Table> provide_history();
+
+ private:
+  base::Result<> find_gaps(std::span<const MergedReader::Range> ranges);
+  base::Result<> reshape(const std::string& topic, std::vector<int64_t>& offsets);
+  base::Result<> give_shape(ManagedTable& kept, const CommitReader::LoggedTable& logged, bool has_applied);
+  base::Result<> start_afresh(ManagedTable& kept, const std::string& reason, bool urgent);
+  /// Makes the table wait for a re-copy that starts after all that the log has now. Gives the ends of its partitions.
+  base::Result<std::vector<int64_t>> await_later_copy(ManagedTable& kept, const std::string& reason);
+
+  CommitReader& reader_;
+  Target& target_;
+  StateTables& state_tables_;
+  ManagedTables& managed_tables_;
+  const Writer& writer_;
+  TableMigrator migrator_;
+  std::set<stream::TopicPartition> checked_;
+  std::map<std::string, std::map<int32_t, int64_t>> earliest_;  ///< Of the partitions that have lost records.
+  std::set<std::string> emptied_;
+  std::map<std::string, Distrust> distrusted_;
+  std::optional<stream::MarkState> newest_;
+};
+
+}  // namespace sinks::database

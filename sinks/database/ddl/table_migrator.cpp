@@ -1,0 +1,140 @@
+#include "sinks/database/ddl/table_migrator.h"
+
+#include "base/text/text.h"
+#include "sinks/database/ddl/alteration.h"
+#include "sinks/database/sql/row_sql.h"
+
+namespace sinks::database {
+
+using base::Result;
+
+Result<> TableMigrator::check_adoptable(const Table& table, const TableState& state, const FoundTable& found) {
+  const Dialect& dialect = target_.dialect();
+  const RowSql sql(dialect, table);
+  if (writer_.options.existing == Existing::kRefuse) {
+    const bool has_owners = table.shared() && dialect.find_column(found, state.owner_column) != nullptr;
+    WT_ASSIGN(const bool has_rows, target_.has_rows(sql.any(has_owners ? sql.claimable() : "1 = 1")));
+    if (has_rows) {
+      return base::fail("table {} in the target holds rows that this sink did not write", name_text(table.name))
+          .fix(
+              "empty or drop that table, or set `existing: replace` to let the sink delete its rows, or `existing: "
+              "merge` to keep them");
+    }
+  }
+  for (size_t column = 0; column < table.columns.size(); ++column) {
+    const FoundTable::Column* there = dialect.find_column(found, table.columns[column].name);
+    if (there != nullptr) WT_TRY(fit_column(table, column, *there, dialect));
+  }
+  WT_TRY(plan_shape(nullptr, table, found, writer_.options.schema_changes, dialect));
+  return target_.vet(table, state.shape, writer_);
+}
+
+Result<> TableMigrator::check_new(const TableState& state) {
+  WT_ASSIGN(Table table, lay_out(state, writer_, target_.dialect()));
+  WT_ASSIGN(const FoundTable found, target_.find(table.name));
+  table.partitioned = found.partitioned;
+  return found.exists ? check_adoptable(table, state, found) : Result<>();
+}
+
+Result<> TableMigrator::settle_rows(const Table* before, const Table& table) {
+  const Dialect& dialect = target_.dialect();
+  const RowSql sql(dialect, table);
+  const std::string name = dialect.rows_of(table);
+  std::vector<Statement> statements;
+  if (before == nullptr && writer_.options.existing != Existing::kRefuse) {
+    // What bears this source's name came from an earlier log, and comes again from this one.
+    const std::string doomed =
+        (writer_.options.existing == Existing::kMerge ? sql.own() : sql.claimable()) + " and " + sql.live();
+    WT_ASSIGN(const bool any, target_.has_rows(sql.any(doomed)));
+    if (any) statements.push_back({fmt::format("delete from {} where {}", name, doomed)});
+  }
+  if (before != nullptr && !before->shared() && table.shared())
+    statements.push_back({fmt::format("update {} set {}", name, sql.own())});
+  if (before != nullptr && before->keeps_deleted()) {
+    const std::string& old = before->columns[*before->deleted_column].name;
+    if (!table.keeps_deleted()) {
+      statements.push_back(
+          {fmt::format("delete from {} where {} and {} is not null", name, sql.own(), dialect.quote(old))});
+    } else if (const std::string& now = table.columns[*table.deleted_column].name; now != old) {
+      statements.push_back(
+          {fmt::format("update {} set {} = {} where {}", name, dialect.quote(now), dialect.quote(old), sql.own())});
+    }
+  }
+  if (statements.empty()) return {};
+  WT_TRY(target_.touch(table, Target::Use::kWriteWhileCopying));
+  WT_TRY(target_.run(statements));
+  return {};
+}
+
+Result<> TableMigrator::alter(const Table* before, const Table& table, const FoundTable& found, const OnLoss& on_loss) {
+  const Dialect& dialect = target_.dialect();
+  const RowSql sql(dialect, table);
+  WT_ASSIGN(ShapePlan plan, plan_shape(before, table, found, writer_.options.schema_changes, dialect));
+  if (!plan.vanished.empty()) WT_TRY(on_loss(fmt::format("its column {} is gone from the target", plan.vanished[0])));
+  for (const std::string& column : plan.inherited) {
+    WT_ASSIGN(const bool filled, target_.has_rows(sql.any(dialect.quote(column) + " is not null")));
+    if (filled) WT_TRY(on_loss(fmt::format("the target had values in its new column {}", column)));
+  }
+  // A new key needs the rows that stay, with their owner in them.
+  Alteration key{.add_key = std::exchange(plan.alteration.add_key, false)};
+  WT_ASSIGN(const bool kept_values, target_.alter(before, table, plan.alteration));
+  WT_TRY(settle_rows(before, table));
+  WT_ASSIGN(const bool kept_rows, key.add_key ? target_.alter(before != nullptr ? &table : nullptr, table, key) : true);
+  return kept_values && kept_rows ? Result<>() : on_loss("its rows did not fit its new shape");
+}
+
+Result<> TableMigrator::shape(const TableState* previous, TableState& state, const KnownTypes& known_types,
+                              const OnLoss& on_loss) {
+  const Dialect& dialect = target_.dialect();
+  WT_ASSIGN(Table table, lay_out(state, writer_, dialect));
+  std::optional<Table> before;
+  if (previous != nullptr) {
+    WT_ASSIGN(before, lay_out(*previous, writer_, dialect));
+  }
+  WT_TRY(state_tables_.check_claim(state));
+  if (const auto& history = writer_.options.history;
+      history &&
+      dialect.fold(dialect.quote_table(dialect.place(*history))) == dialect.fold(dialect.quote_table(table.name))) {
+    return base::fail("table {} in the target is the sink's history", name_text(table.name))
+        .fix("give `history` another name");
+  }
+  const bool follows = writer_.options.schema_changes == SchemaChanges::kFollow;
+  WT_TRY(target_.prepare_types(table, follows ? known_types : KnownTypes()));
+
+  // The target may grant new tables to everyone, and count on row security, as Supabase does. It is never turned off.
+  const bool secures = state.shape.row_security;
+  if (secures && writer_.options.history) WT_TRY(target_.secure_rows(dialect.place(*writer_.options.history)));
+
+  WT_ASSIGN(FoundTable found, target_.find(table.name));
+  table.partitioned = found.partitioned;
+  if (!found.exists) {
+    if (previous != nullptr) WT_TRY(on_loss("it is gone from the target"));
+    state.made = true;
+    WT_TRY(target_.create(table));
+    if (secures) WT_TRY(target_.secure_rows(table.name));
+    return target_.plan_extras(nullptr, table);
+  }
+  if (previous == nullptr) {
+    WT_TRY(check_adoptable(table, state, found));
+    WT_ASSIGN(state.made, state_tables_.made_earlier(state.place));
+  }
+  if (state.made) {
+    if (secures && (previous == nullptr || !previous->shape.row_security)) WT_TRY(target_.secure_rows(table.name));
+    WT_TRY(target_.plan_extras(before ? &*before : &table, table));
+    WT_ASSIGN(found, target_.find(table.name));
+  }
+  WT_TRY(alter(before ? &*before : nullptr, table, found, on_loss));
+  return target_.vet(table, state.shape, writer_);
+}
+
+Result<Table> TableMigrator::provide(Table table) {
+  WT_ASSIGN(FoundTable found, target_.find(table.name));
+  if (!found.exists) {
+    WT_TRY(target_.create(table));
+    WT_ASSIGN(found, target_.find(table.name));
+  }
+  WT_TRY(resolve(table, found, target_.dialect()));
+  return table;
+}
+
+}  // namespace sinks::database

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "schemas/event.h"
+#include "sinks/database/sql/batch.h"
+
+/// The audit table that `history` appends to. No I/O.
+namespace sinks::database {
+
+/// A record of a table's topic, decoded. The insert that ends a key change has the old key and the old row too.
+struct LoggedChange {
+  const schemas::TableSchema* version = nullptr;
+  schemas::Stamp stamp;
+  std::string_view key;
+  std::string_view old_key;
+  std::optional<schemas::Row> before;
+  std::optional<schemas::Row> after;
+  std::string_view time;  ///< Of the commit, in ISO 8601. Empty unless something needs it, as is the next.
+  std::string_view transaction;
+};
+
+/// Fills in the time and the transaction from the event's JSON.
+void read_commit(std::string_view value, LoggedChange& change, base::Arena& arena);
+
+/// ISO 8601, in UTC.
+std::string time_text(int64_t unix_ms);
+
+Table history_table(schemas::TableName name);
+
+class ChangeHistory {
+ public:
+  /// `table` is the resolved history table, and must outlive it.
+  ChangeHistory(const Table& table, std::string source) : table_(table), source_(std::move(source)) {}
+
+  /// Adds the change's entry to the batch, if it has one. A re-copy has one in all, since its rows did not change then.
+  /// With `hidden`, the entry has no new row.
+  base::Result<> append(const LoggedChange& change, bool hidden, Batch& batch);
+
+ private:
+  schemas::Cell row_json(const LoggedChange& change, std::optional<schemas::Row> row, base::Arena& arena);
+
+  const Table& table_;
+  const std::string source_;
+  std::map<const schemas::TableSchema*, schemas::EventEncoder> encoders_;
+  std::string buffer_;
+};
+
+}  // namespace sinks::database

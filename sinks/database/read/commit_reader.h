@@ -1,0 +1,96 @@
+#pragma once
+
+#include <atomic>
+
+#include "schemas/masks.h"
+#include "sinks/database/read/merged_reader.h"
+#include "sinks/sink.h"
+#include "stream/event_record.h"
+#include "stream/schema_store.h"
+
+namespace sinks::database {
+
+/// Follows one source's marks, and reads the records below them. The records up to a mark are whole transactions.
+class CommitReader {
+ public:
+  /// One of the tables that the sink selects, as of the last mark that was taken in.
+  struct LoggedTable {
+    const schemas::TableSchema* schema = nullptr;
+    std::vector<int64_t> ends;  ///< Zeros until the log has given the table a shape.
+    bool copying = false;
+    bool dormant = false;
+    schemas::Masks masks;
+  };
+
+  /// It sets `moved_at`, which must outlive it, as marks and records are taken from it.
+  static base::Result<std::unique_ptr<CommitReader>> open(const stream::Cluster& cluster, const SinkSpec& spec,
+                                                          const std::string& source,
+                                                          std::atomic<base::Instant>& moved_at);
+
+  /// All the marks that the log has now, folded. It has no origin until the source has written its first.
+  base::Result<stream::MarkState> newest();
+
+  /// Whether the log reaches `floor`, and has that commit mark at `offset` as far as it can still tell. One that was
+  /// restored from a backup may have another there. Call it before seek().
+  base::Result<bool> has_mark(int64_t offset, int64_t floor, uint32_t generation, schemas::Lsn lsn);
+
+  /// Call once, before the rest. It goes on after the mark at that offset.
+  base::Result<> seek(int64_t mark_offset);
+
+  /// Takes in a step's worth of marks, waiting up to `timeout` for the first. False if there is nothing new.
+  base::Result<bool> advance(base::Millis timeout);
+  /// Takes in the marks up to that one, which must exist.
+  base::Result<> reach(int64_t mark_offset);
+
+  /// Negative until a mark has been taken in.
+  [[nodiscard]] int64_t mark_offset() const { return marks_.commit_offset(); }
+  [[nodiscard]] schemas::Lsn lsn() const { return marks_.total().lsn; }
+  [[nodiscard]] uint32_t generation() const { return marks_.origin() ? marks_.origin()->generation : 0; }
+  [[nodiscard]] const std::optional<stream::Origin>& origin() const { return marks_.origin(); }
+  /// By topic.
+  [[nodiscard]] const std::map<std::string, LoggedTable>& tables() const { return tables_; }
+
+  base::Result<> read(std::span<const MergedReader::Range> ranges);
+  /// The next record of those ranges. Null after the last.
+  base::Result<const MergedReader::Record*> next();
+
+  /// When the changes that next() has given since read() were committed, in Unix milliseconds, and how many each
+  /// time stands for. Copied rows are left out.
+  std::vector<std::pair<int64_t, uint64_t>> take_commit_times() { return commit_times_.take(); }
+
+  [[nodiscard]] stream::SchemaStore& schemas() { return *schemas_; }
+  [[nodiscard]] const stream::Admin& admin() const { return *admin_; }
+
+ private:
+  CommitReader(const stream::Cluster& cluster, const SinkSpec& spec, const std::string& source,
+               std::atomic<base::Instant>& moved_at);
+
+  base::Result<> fold_marks(int64_t last_offset);
+  /// Takes in the table's state in the marks. Gives how many records it has gained.
+  base::Result<int64_t> include(const std::string& topic);
+  /// Whether the next mark has arrived, and is in `upcoming_`.
+  base::Result<bool> look_ahead(base::Millis timeout);
+  [[nodiscard]] bool upcoming_reshapes() const;
+  /// Gives how many records the mark adds.
+  base::Result<int64_t> take_upcoming();
+
+  const SinkSpec spec_;
+  const std::string source_;
+  std::atomic<base::Instant>& moved_at_;
+  uint64_t records_given_ = 0;
+  std::optional<stream::Admin> admin_;
+  std::optional<stream::Reader> reader_;
+  std::optional<stream::Reader> mark_reader_;
+  std::optional<stream::Reader> schema_reader_;
+  std::optional<stream::SchemaStore> schemas_;
+  std::unique_ptr<stream::Reader::Stream> mark_stream_;
+  std::optional<std::pair<int64_t, stream::Mark>> upcoming_;
+  stream::MarkState marks_;
+  std::optional<int64_t> folded_to_;
+  MergedReader merged_;
+  stream::CommitTimes commit_times_;
+  std::map<std::string, LoggedTable> tables_;
+  size_t partitions_ = 0;
+};
+
+}  // namespace sinks::database

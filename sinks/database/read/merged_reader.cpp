@@ -1,0 +1,112 @@
+#include "sinks/database/read/merged_reader.h"
+
+#include <algorithm>
+
+#include "stream/event_record.h"
+
+namespace sinks::database {
+namespace {
+
+using base::Result;
+
+constexpr size_t kPrefetchBytes = 24 << 20;
+constexpr size_t kMinPartitionBytes = 64 << 10;
+constexpr size_t kMaxPartitionBytes = 6 << 20;
+/// Fetch sizes count compressed bytes, and events shrink about this much.
+constexpr size_t kCompression = 8;
+/// Reading past this many records costs about as much as starting a new fetch.
+constexpr int64_t kLongestSkip = 5000;
+constexpr base::Seconds kIdleBeforeRest{3};
+
+constexpr auto kComesLater = [](const auto* left, const auto* right) {
+  return left->head.stamp.position > right->head.stamp.position;
+};
+
+}  // namespace
+
+Result<> MergedReader::connect(size_t partitions) {
+  cursors_.clear();
+  quiet_stream_.reset();
+  sized_for_ = partitions;
+  const size_t share = std::clamp(kPrefetchBytes / partitions, kMinPartitionBytes, kMaxPartitionBytes);
+  WT_ASSIGN(reader_,
+            stream::Reader::connect(cluster_, {{"queued.max.messages.kbytes", std::to_string(share >> 10)},
+                                               {"max.partition.fetch.bytes", std::to_string(share / kCompression)}}));
+  return {};
+}
+
+void MergedReader::rest_if_idle() {
+  const base::Instant now = base::now();
+  if (std::exchange(was_used_, false)) used_at_ = now;
+  if (now - used_at_ < kIdleBeforeRest) return;
+  heap_.clear();
+  taken_ = nullptr;
+  cursors_.clear();
+  quiet_stream_.reset();
+}
+
+Result<> MergedReader::start(std::span<const Range> ranges, size_t partitions) {
+  heap_.clear();
+  taken_ = nullptr;
+  if (ranges.empty()) return {};
+  was_used_ = true;
+  if (partitions > 2 * sized_for_) WT_TRY(connect(partitions));
+  std::vector<Cursor*> started;
+  for (const Range& range : ranges) {
+    auto& [place, cursor] = *cursors_.try_emplace(range.partition).first;
+    if (!cursor.stream || range.start < cursor.next || range.start > cursor.next + kLongestSkip) {
+      cursor.head = {};
+      cursor.stream.reset();
+      WT_ASSIGN(cursor.stream, reader_->open({{place, range.start}}));
+      cursor.place = &place;
+      cursor.head.topic = &place.topic;
+    }
+    cursor.next = range.start;
+    cursor.end = range.end;
+    started.push_back(&cursor);
+  }
+  for (Cursor* cursor : started) WT_TRY(advance(*cursor));
+  // librdkafka looks at a partition whose queue was full only when a fetch ends, or else after a second. This stream's
+  // queue is never full, so there is always a fetch about to end.
+  if (!quiet_stream_) {
+    WT_ASSIGN(quiet_stream_, reader_->open({{{quiet_topic_, 0}, stream::kLatest}}));
+  }
+  return {};
+}
+
+Result<> MergedReader::advance(Cursor& cursor) {
+  Record& head = cursor.head;
+  while (cursor.next < cursor.end) {
+    Result<stream::Message> message = cursor.stream->next_known(*cursor.place, cursor.next);
+    if (!message && message.error().kind == base::ErrorKind::kPermanent) {
+      // The next attempt finds what retention has removed, and has that table copied again.
+      return base::transient("{}", message.error().message);
+    }
+    WT_ASSIGN(head.message, std::move(message));
+    if (head.message.offset() < cursor.next) continue;
+    if (head.message.offset() > cursor.next) {
+      return base::fail("partition {} of topic {} lacks the record at offset {}", cursor.place->partition, *head.topic,
+                        cursor.next);
+    }
+    WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(head.message));
+    const bool is_void = marks_.is_void(*head.topic, cursor.place->partition, cursor.next++, stamp.epoch);
+    if (is_void || stamp.position <= head.stamp.position) continue;
+    head.stamp = stamp;
+    heap_.push_back(&cursor);
+    std::ranges::push_heap(heap_, kComesLater);
+    return {};
+  }
+  head.message = {};
+  return {};
+}
+
+Result<const MergedReader::Record*> MergedReader::next() {
+  if (Cursor* taken = std::exchange(taken_, nullptr)) WT_TRY(advance(*taken));
+  if (heap_.empty()) return nullptr;
+  std::ranges::pop_heap(heap_, kComesLater);
+  taken_ = heap_.back();
+  heap_.pop_back();
+  return &taken_->head;
+}
+
+}  // namespace sinks::database

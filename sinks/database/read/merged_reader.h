@@ -1,0 +1,63 @@
+#pragma once
+
+#include "stream/marks.h"
+#include "stream/rdkafka/reader.h"
+
+namespace sinks::database {
+
+/// Reads ranges of many partitions as one sequence in order of position, holding a bounded amount of each.
+class MergedReader {
+ public:
+  struct Range {
+    stream::TopicPartition partition;
+    int64_t start = 0;
+    int64_t end = 0;
+  };
+
+  struct Record {
+    const std::string* topic = nullptr;
+    stream::Message message;
+    schemas::Stamp stamp;
+  };
+
+  /// `marks` tells which records are void, and must outlive the reader. `quiet_topic` is one that hardly ever grows.
+  MergedReader(stream::Cluster cluster, const stream::MarkState& marks, std::string quiet_topic)
+      : cluster_(std::move(cluster)), marks_(marks), quiet_topic_(std::move(quiet_topic)) {}
+
+  /// Starts on these ranges. It is cheapest if each follows the last one of its partition. `partitions` is how many
+  /// there may be in all, which share the memory for prefetching.
+  base::Result<> start(std::span<const Range> ranges, size_t partitions);
+
+  /// The next record, valid until the next call. Null after the last.
+  base::Result<const Record*> next();
+
+  /// Call between ranges. If there has been none for a while, it stops fetching until the next.
+  void rest_if_idle();
+
+ private:
+  struct Cursor {
+    std::unique_ptr<stream::Reader::Stream> stream;
+    const stream::TopicPartition* place = nullptr;
+    int64_t next = 0;
+    int64_t end = 0;
+    Record head;
+  };
+
+  base::Result<> connect(size_t partitions);
+  /// Moves to the range's next record that counts, and puts the cursor among the candidates if there is one.
+  base::Result<> advance(Cursor& cursor);
+
+  const stream::Cluster cluster_;
+  const stream::MarkState& marks_;
+  const std::string quiet_topic_;
+  size_t sized_for_ = 0;
+  std::optional<stream::Reader> reader_;
+  std::unique_ptr<stream::Reader::Stream> quiet_stream_;
+  std::map<stream::TopicPartition, Cursor> cursors_;
+  std::vector<Cursor*> heap_;
+  Cursor* taken_ = nullptr;
+  bool was_used_ = false;  ///< Since rest_if_idle().
+  base::Instant used_at_;
+};
+
+}  // namespace sinks::database

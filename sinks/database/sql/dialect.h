@@ -1,0 +1,87 @@
+#pragma once
+
+#include "base/postgres/connection.h"
+#include "sinks/database/sql/table.h"
+
+namespace sinks::database {
+
+using base::pg::Parameter;
+using base::pg::Statement;
+
+/// What a target's catalog says of a table.
+struct FoundTable {
+  struct Column {
+    std::string name;
+    std::string type;  ///< Spelled as Dialect::column_type() does.
+    std::string collation;
+    bool nullable = true;
+    bool generated = false;
+
+    bool operator==(const Column&) const = default;
+  };
+  /// A unique index on whole columns of all rows.
+  struct Unique {
+    std::string name;
+    std::vector<std::string> columns;
+    bool primary = false;
+
+    bool operator==(const Unique&) const = default;
+  };
+
+  bool exists = false;
+  std::vector<Column> columns;
+  std::vector<Unique> uniques;
+  bool has_other_uniques = false;
+  bool has_foreign_keys = false;  ///< To or from it, which the target enforces on the sink.
+  bool has_triggers = false;      ///< That the sink must turn off in each transaction.
+  bool partitioned = false;
+
+  bool operator==(const FoundTable&) const = default;
+};
+
+/// How one kind of database spells what the sink says to all of them. No I/O.
+class Dialect {
+ public:
+  virtual ~Dialect() = default;
+
+  [[nodiscard]] virtual std::string quote(std::string_view name) const { return base::pg::quote_name(name); }
+  /// Where there are no schemas, a name outside `public` becomes schema_table, and its schema is empty.
+  [[nodiscard]] virtual schemas::TableName place(const schemas::TableName& name) const;
+  /// Two names are the same to the database if this makes them equal.
+  [[nodiscard]] virtual std::string fold(std::string_view name) const;
+
+  /// The type that the sink gives a column.
+  [[nodiscard]] virtual std::string column_type(const Table& table, size_t column) const = 0;
+  /// How the values of a column get into the one that the target has. Nothing if that is of no use for them.
+  [[nodiscard]] virtual std::optional<ValueConverter> fit(const Table& table, size_t column,
+                                                          const FoundTable::Column& there) const = 0;
+
+  /// Stands for a statement's `number`-th parameter, counting from 1. `fit` is that of its column, or null.
+  [[nodiscard]] virtual std::string placeholder(size_t number, const ValueConverter* fit) const = 0;
+  /// Names the table where its rows are read, updated or deleted, so that those of no other table are.
+  [[nodiscard]] virtual std::string rows_of(const Table& table) const { return quote_table(table.name); }
+  /// An INSERT of all columns, up to where its VALUES or its SELECT go.
+  [[nodiscard]] virtual std::string insert_into(const Table& table) const;
+  /// Ends an INSERT so that it sets `columns` of a row that has its key. Nothing if no clause does just that.
+  [[nodiscard]] virtual std::optional<std::string> on_conflict(const Table& table,
+                                                               std::span<const size_t> columns) const;
+  /// A condition for the rows of a keyless table that equal `row`.
+  [[nodiscard]] virtual std::string equal_rows(Statement& statement, const Table& table, schemas::Row row) const = 0;
+  /// What follows WHERE to pick only one of the rows that meet `condition`.
+  [[nodiscard]] virtual std::string one_row(const Table& table, const std::string& condition) const = 0;
+  [[nodiscard]] virtual std::string begin() const { return "begin"; }
+
+  /// `name` must have been placed.
+  [[nodiscard]] std::string quote_table(const schemas::TableName& name) const;
+  /// Quoted names, separated by commas.
+  [[nodiscard]] std::string column_list(const Table& table, std::span<const size_t> columns) const;
+  /// Makes a row's cell the statement's next parameter, and gives its placeholder.
+  std::string bind(Statement& statement, const Table& table, schemas::Row row, size_t column) const;
+  /// Null if there is none.
+  [[nodiscard]] const FoundTable::Column* find_column(const FoundTable& found, std::string_view name) const;
+};
+
+/// A placed name, for people.
+std::string name_text(const schemas::TableName& name);
+
+}  // namespace sinks::database

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "sinks/database/sql/dialect.h"
+
+namespace sinks::database {
+
+/// The statements on one table's rows, in any dialect. Values are always parameters. No I/O.
+///
+/// In a shared table, writing a whole row claims one with its key that has no owner yet. All else reaches only this
+/// source's rows.
+class RowSql {
+ public:
+  /// Both must outlive it.
+  RowSql(const Dialect& dialect, const Table& table)
+      : dialect_(dialect), table_(table), rows_(dialect.rows_of(table)) {}
+
+  [[nodiscard]] Statement insert(schemas::Row row) const;
+  /// Nothing if that takes two statements: update(), and then insert_if_absent().
+  [[nodiscard]] std::optional<Statement> upsert(schemas::Row row) const;
+  [[nodiscard]] Statement insert_if_absent(schemas::Row row) const;
+  /// Sets the known cells of `row` on the row that has the key of `old_row`.
+  [[nodiscard]] Statement update(schemas::Row old_row, schemas::Row row) const;
+  /// Deletes any other row that has the key which a row is moving to.
+  [[nodiscard]] Statement make_room(schemas::Row old_row, schemas::Row row) const;
+
+  /// These delete, or set the time that `row` has where deleted rows stay. In a keyless table, one of the equal rows.
+  [[nodiscard]] Statement remove(schemas::Row row) const;
+  /// DELETE and not TRUNCATE, which would show an empty table to readers with older snapshots.
+  [[nodiscard]] Statement remove_all(schemas::Row row) const;
+  /// Those whose keys are not in `ledger`.
+  [[nodiscard]] Statement sweep(const Table& ledger, schemas::Row row) const;
+  /// Deletes the row that has the values of `row` in `unique`, if its key is another and is not in `ledger`.
+  [[nodiscard]] Statement evict(const Table& ledger, std::span<const size_t> unique, schemas::Row row) const;
+  /// Deletes this source's rows without a trace.
+  [[nodiscard]] Statement discard_all() const;
+
+  /// Gives a row if the table has one that meets `condition`.
+  [[nodiscard]] Statement any(const std::string& condition) const;
+  [[nodiscard]] Statement find(schemas::Row row) const;
+  /// The source's columns of this source's rows, or of those with the keys of `rows`.
+  [[nodiscard]] std::string select_all() const;
+  [[nodiscard]] Statement select(std::span<const schemas::Row> rows) const;
+  /// What tells apart some of this source's rows.
+  [[nodiscard]] Statement sample(size_t count) const;
+
+  /// Conditions: the row is this source's; it is not marked as deleted; both.
+  [[nodiscard]] std::string own() const;
+  [[nodiscard]] std::string live() const;
+  [[nodiscard]] std::string current() const { return own() + " and " + live(); }
+  /// It is this source's, or nobody's.
+  [[nodiscard]] std::string claimable() const;
+
+ private:
+  [[nodiscard]] std::string column(size_t index) const { return dialect_.quote(table_.columns[index].name); }
+  std::string pairs(Statement& statement, std::span<const size_t> columns, schemas::Row row,
+                    std::string_view separator) const;
+  std::string has_key(Statement& statement, schemas::Row row) const {
+    return pairs(statement, table_.key, row, " and ");
+  }
+  std::string values(Statement& statement, schemas::Row row) const;
+  /// Up to and including WHERE.
+  std::string removal(Statement& statement, schemas::Row row) const;
+  [[nodiscard]] std::string absent_from(const Table& ledger) const;
+
+  const Dialect& dialect_;
+  const Table& table_;
+  std::string rows_;
+};
+
+}  // namespace sinks::database

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "sinks/database/sql/value_converter.h"
+
+namespace sinks::database {
+
+/// A table as a target has it: under its name there, and with the sink's own columns after those of the source.
+struct Table : schemas::TableSchema {
+  schemas::TableName source_name;
+  size_t source_columns = 0;
+  /// The key's columns whose equal values are always spelled alike, as those of citext or numeric are not.
+  std::vector<size_t> fixed_key;
+  /// In a table that others write to as well, the column that holds `owner` in this source's rows.
+  std::optional<size_t> owner_column;
+  std::string owner;
+  bool owner_in_key = false;
+  /// If set, a deleted row stays, with the time in this column.
+  std::optional<size_t> deleted_column;
+
+  /// The rest depends on what the target's catalog says.
+  std::vector<ValueConverter> fits;
+  std::vector<std::vector<size_t>> uniques;  ///< Unique indexes on plain columns, other than the key.
+  bool has_uniques = false;                  ///< Those, or others that its rows could collide on.
+  bool has_foreign_keys = false;             ///< To or from it, which the target enforces on the sink.
+  bool partitioned = false;
+
+  /// A table with just the columns of `schema`.
+  static Table of(schemas::TableSchema schema);
+
+  [[nodiscard]] bool shared() const { return owner_column.has_value(); }
+  [[nodiscard]] bool keeps_deleted() const { return deleted_column.has_value(); }
+  /// The columns that tell this source's rows apart: the key, or all of the source's.
+  [[nodiscard]] std::vector<size_t> matched() const;
+  /// Those of `indexes` that are set when a row is written over one with an equal key.
+  [[nodiscard]] std::vector<size_t> overwritten(std::vector<size_t> indexes) const;
+  /// The columns of the primary key that the sink makes.
+  [[nodiscard]] std::vector<size_t> primary_key() const;
+  [[nodiscard]] std::vector<std::string> names_of(std::span<const size_t> indexes) const;
+  /// Names a row for people, as in (id=7), by those of `indexes` that it has.
+  [[nodiscard]] std::string describe(schemas::Row row, std::span<const size_t> indexes) const;
+};
+
+/// For each column of `to`, the one of `from` that it continues: one of its name, or else one that has gone and had its
+/// type and place. That may have been dropped and not renamed, but either way the source sends all values again.
+std::vector<std::optional<size_t>> trace_columns(const schemas::TableSchema& from, const schemas::TableSchema& to);
+
+}  // namespace sinks::database

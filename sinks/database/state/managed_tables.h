@@ -1,0 +1,62 @@
+#pragma once
+
+#include "sinks/database/state/sentinel_rows.h"
+#include "sinks/database/state/state_tables.h"
+
+namespace sinks::database {
+
+struct ManagedTable {
+  TableState state;
+  SentinelRows sentinels;
+  bool needs_sentinels = false;  ///< It has rows, and none of them is one.
+  FoundTable found;
+  /// Nothing while the target's table is not as the state says, or the state is not as the settings say.
+  std::optional<Table> table;
+  std::optional<Table> ledger;
+
+  /// As the state tables have them.
+  std::string recorded_state;
+  std::string recorded_sentinels;
+};
+
+/// One connection's view of the tables that its writer keeps.
+class ManagedTables {
+ public:
+  /// All must outlive it.
+  ManagedTables(Target& target, StateTables& state_tables, const Writer& writer)
+      : target_(target), state_tables_(state_tables), writer_(writer) {}
+
+  /// Reads the state tables again, forgetting what a transaction that was rolled back had noted.
+  base::Result<> load();
+  /// Reads the target's catalog again. True if the table has changed there.
+  base::Result<bool> inspect(ManagedTable& kept);
+  base::Result<bool> inspect_all();
+  /// Whether half or more of the table's sentinel rows are gone. Call this and the next in a transaction.
+  base::Result<bool> is_emptied(const ManagedTable& kept);
+  /// Picks some of the rows that the target has.
+  base::Result<SentinelRows> borrow_sentinels(const ManagedTable& kept);
+
+  /// Writes its state to the state tables.
+  base::Result<> record(ManagedTable& kept);
+  base::Result<> record_sentinels();
+
+  /// By topic.
+  [[nodiscard]] std::map<std::string, ManagedTable>& all() { return tables_; }
+  [[nodiscard]] const std::map<std::string, ManagedTable>& all() const { return tables_; }
+  /// Null if there is none.
+  [[nodiscard]] ManagedTable* find(const std::string& topic);
+
+  /// The types of all the tables, as Target::prepare_types() needs them for one that is to get the shape `next`.
+  [[nodiscard]] KnownTypes known_types(const schemas::TableSchema* next) const;
+
+ private:
+  Target& target_;
+  StateTables& state_tables_;
+  const Writer& writer_;
+  std::map<std::string, ManagedTable> tables_;
+};
+
+/// Whether the table's changes must be applied in source order across its partitions.
+bool needs_one_shard(const ManagedTable& kept);
+
+}  // namespace sinks::database

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "sinks/database/sql/table.h"
+
+namespace sinks::database {
+
+/// A few rows that the sink has written to a table and not deleted. If the target has none of them, someone has emptied
+/// the table, however many rows it has gained since. No I/O.
+///
+/// A table that is left without any borrows some from the target. Their events' keys are not known, so they count only
+/// until any row is removed.
+class SentinelRows {
+ public:
+  static constexpr size_t kBorrowed = 3;
+
+  /// `key` is the event's.
+  void written(std::string_view key, const Table& table, schemas::Row row);
+  void removed(std::string_view key);
+  void borrow(const Table& table, schemas::Row row);
+  void clear();
+
+  [[nodiscard]] bool empty() const { return sworn_.empty(); }
+  [[nodiscard]] bool has_borrowed() const;
+
+  /// Rows with only the cells that tell them apart. They last until the next change.
+  [[nodiscard]] std::vector<std::vector<schemas::Cell>> rows(const Table& table) const;
+  /// The target still has one of them, so it was not emptied before the later rows were written.
+  void confirm();
+
+  [[nodiscard]] bool changed() const { return changed_; }
+  /// Call as the transaction ends. Gives what to store with it, if anything has changed.
+  std::optional<std::string> take_news();
+  static SentinelRows decode(std::string_view text);
+
+ private:
+  struct Witness {
+    std::string key;  ///< Empty if it is borrowed.
+    std::vector<std::optional<std::string>> cells;
+  };
+
+  static Witness sentinel_of(std::string_view key, const Table& table, schemas::Row row);
+
+  std::vector<Witness> sworn_;
+  std::vector<Witness> candidates_;
+  uint64_t count_ = 0;
+  bool fresh_ = false;  ///< The first one was written in this transaction.
+  bool changed_ = false;
+};
+
+}  // namespace sinks::database

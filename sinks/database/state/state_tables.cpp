@@ -1,0 +1,325 @@
+#include "sinks/database/state/state_tables.h"
+
+#include <algorithm>
+
+#include "base/storage/newer_format.h"
+#include "base/text/text.h"
+
+namespace sinks::database {
+namespace {
+
+using base::Json;
+using base::Result;
+
+constexpr int64_t kFormat = 1;
+constexpr const char* kBooksLock = "books";
+
+int64_t number(const Parameter& value) { return base::parse_number<int64_t>(value.value_or("")).value_or(0); }
+
+/// A column's type is text unless its name is followed by #.
+Table book(const Dialect& dialect, const char* name, std::initializer_list<std::string_view> columns,
+           std::vector<size_t> key) {
+  schemas::TableSchema schema{.name = dialect.place({"waltide", name}), .key = std::move(key)};
+  for (const std::string_view column : columns) {
+    const bool counts = column.ends_with('#');
+    schema.columns.push_back({std::string(column.substr(0, column.find('#'))), counts ? "bigint" : "text",
+                              counts ? schemas::ValueKind::kInteger : schemas::ValueKind::kText});
+  }
+  return Table::of(std::move(schema));
+}
+
+std::string encode_offsets(const TopicOffsets& offsets) {
+  std::string text = "{";
+  for (const auto& [topic, ends] : offsets) {
+    if (text.size() > 1) text += ',';
+    base::append_json_string(text, topic);
+    text.append(":").append(Json::array_of(ends).dump());
+  }
+  return text + "}";
+}
+
+std::string origin_text(const stream::Origin& origin) { return origin.system_id + "/" + origin.database; }
+
+/// In the column `origin`, this stands between origin_text() and the whole Origin as JSON.
+constexpr std::string_view kServerSeparator = "\n\n";
+
+}  // namespace
+
+TopicOffsets furthest(std::span<const ShardPosition> positions) {
+  TopicOffsets all;
+  for (const ShardPosition& position : positions) {
+    for (const auto& [topic, offsets] : position.offsets) {
+      std::vector<int64_t>& ends = all[topic];
+      ends.resize(std::max(ends.size(), offsets.size()));
+      for (size_t i = 0; i < offsets.size(); ++i) ends[i] = std::max(ends[i], offsets[i]);
+    }
+  }
+  return all;
+}
+
+Statement StateTables::statement(std::string_view sql, const char* name, std::vector<Parameter> parameters) const {
+  const Dialect& dialect = target_.dialect();
+  Statement made{.parameters = std::move(parameters)};
+  made.parameters.insert(made.parameters.end(), {writer_.sink(), writer_.source});
+  size_t count = 0;
+  for (const char letter : fmt::format(fmt::runtime(sql), dialect.quote_table(dialect.place({"waltide", name})))) {
+    letter == '?' ? made.sql += dialect.placeholder(++count, nullptr) : made.sql += letter;
+  }
+  made.parameters.resize(count);
+  return made;
+}
+
+Result<bool> StateTables::exist() {
+  for (const char* name : {"positions", "tables", "wishes"}) {
+    WT_ASSIGN(const FoundTable found, target_.find(target_.dialect().place({"waltide", name})));
+    if (!found.exists) return false;
+  }
+  return true;
+}
+
+Result<> StateTables::create() {
+  WT_ASSIGN(const bool present, exist());
+  if (present) return {};
+  const Dialect& dialect = target_.dialect();
+  const Table state_tables[] = {
+      book(dialect, "positions",
+           {"format#", "sink", "source", "shard#", "log_id", "origin", "revision#", "mark_offset#", "floor_mark#",
+            "lsn", "offsets", "generation#"},
+           {1, 2, 3}),
+      book(dialect, "tables", {"format#", "place", "owner", "sink", "source", "topic", "state", "witnesses"}, {1, 2}),
+      book(dialect, "wishes", {"format#", "sink", "source", "lsn#"}, {1, 2})};
+  WT_TRY(target_.begin());
+  WT_TRY(target_.exclude(kBooksLock));
+  for (const Table& table : state_tables) {
+    WT_ASSIGN(const FoundTable found, target_.find(table.name));
+    const Result<> made = found.exists ? Result<>() : target_.create(table);
+    if (!made) return base::within(made.error(), "cannot create the sink's own table {}", name_text(table.name));
+  }
+  return target_.commit();
+}
+
+Result<std::string> StateTables::log_id() {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement("select log_id from {} where sink = ? and source = ?", "positions", {})));
+  return rows.empty() ? "" : rows[0][0].value_or("");
+}
+
+Result<std::optional<stream::Origin>> StateTables::server() {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement("select origin from {} where sink = ? and source = ? order by mark_offset desc",
+                                    "positions", {})));
+  for (const auto& row : rows) {
+    const std::string text = row[0].value_or("");
+    const size_t at = text.rfind(kServerSeparator);
+    if (at == std::string::npos) continue;
+    WT_ASSIGN(const Json json, Json::parse(std::string_view(text).substr(at)));
+    return stream::Origin::from_json(json);
+  }
+  return std::nullopt;
+}
+
+Result<> StateTables::record_server(int32_t shard, const stream::Origin& origin) {
+  const std::string text = fmt::format("{}{}{}", origin_text(origin), kServerSeparator, origin.to_json().dump());
+  WT_TRY(
+      target_.run_one(statement("update {} set origin = ? where shard = ? and log_id = ? and sink = ? and source = ?",
+                                "positions", {text, std::to_string(shard), writer_.origin.log_id})));
+  return {};
+}
+
+Result<bool> StateTables::has_our_log(const IsInLog& is_in_log) {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement("select log_id, origin from {} where sink = ? and source = ?", "positions", {})));
+  if (rows.empty()) return false;
+  const bool has_its_id = rows[0][0] == writer_.origin.log_id;
+  WT_ASSIGN(const std::vector<ShardPosition> stored, positions());
+  bool is_ours = has_its_id;
+  for (auto position = stored.begin(); is_ours && position != stored.end(); ++position) {
+    WT_ASSIGN(is_ours, is_in_log(*position));
+  }
+  if (is_ours) return true;
+  const std::string recorded = rows[0][1].value_or("");
+  const std::string database = recorded.substr(0, recorded.rfind(kServerSeparator));
+  const Existing existing = writer_.options.existing;
+  // Merging deletes the rows that bear this source's name, which another database of that name may have written.
+  if (existing == Existing::kRefuse || (existing == Existing::kMerge && database != origin_text(writer_.origin))) {
+    return base::fail("the target was filled from {} log of source {}, so its rows may not be the source's",
+                      has_its_id ? "a later state of the" : "another", writer_.source)
+        .fix(
+            "use the data folder that filled it, or set `existing: replace` to fill it again, or give this source "
+            "another name");
+  }
+  return false;
+}
+
+Result<> StateTables::deal(bool afresh) {
+  WT_ASSIGN(const std::vector<ShardPosition> old, positions());
+  if (!afresh && std::ssize(old) == writer_.options.shards) return {};
+  ShardPosition start = afresh ? ShardPosition() : std::ranges::min(old, {}, &ShardPosition::mark_offset);
+  for (const ShardPosition& position : old) {
+    start.revision = std::max(start.revision, position.revision + 1);
+    if (afresh) continue;
+    start.floor = std::max({start.floor, position.floor, position.mark_offset});
+  }
+  if (!afresh) start.offsets = furthest(old);
+  std::vector<Statement> statements = {statement("delete from {} where sink = ? and source = ?", "positions", {})};
+  // An entry without a topic tells only whether the sink made the table.
+  if (afresh) statements.push_back(statement("update {} set topic = '' where sink = ? and source = ?", "tables", {}));
+  for (int32_t shard = 0; shard < writer_.options.shards; ++shard) {
+    statements.push_back(
+        statement("insert into {} (format, shard, log_id, origin, revision, mark_offset, floor_mark, lsn, offsets, "
+                  "generation, sink, source) "
+                  "values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                  "positions",
+                  {std::to_string(kFormat), std::to_string(shard), writer_.origin.log_id, origin_text(writer_.origin),
+                   std::to_string(start.revision), std::to_string(start.mark_offset), std::to_string(start.floor),
+                   schemas::lsn_text(start.lsn), encode_offsets(start.offsets), std::to_string(start.generation)}));
+  }
+  WT_TRY(target_.run(statements));
+  return {};
+}
+
+Result<> StateTables::open(int32_t shard, const IsInLog& is_in_log) {
+  WT_TRY(create());
+  // A sink that would refuse this target must not disturb the one that has it.
+  WT_TRY(has_our_log(is_in_log));
+  WT_ASSIGN(const bool seized, target_.seize(fmt::format("{} as shard {}", writer_.label(), shard)));
+  if (!seized) {
+    return base::transient("another process is at work in the target as {}", writer_.label())
+        .fix("if one of the two runs on a copy of the other's data folder, stop that one");
+  }
+  // The other may have gone on until just now.
+  WT_ASSIGN(const bool known, has_our_log(is_in_log));
+  WT_ASSIGN(const std::vector<ShardPosition> found, positions());
+  if (known && std::ssize(found) == writer_.options.shards) return {};
+  WT_TRY(begin_alone());
+  WT_ASSIGN(const bool ours, has_our_log(is_in_log));
+  WT_TRY(deal(!ours));
+  return target_.commit();
+}
+
+Result<std::vector<ShardPosition>> StateTables::positions() {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement("select format, shard, revision, mark_offset, floor_mark, lsn, offsets, generation "
+                                    "from {} where sink = ? and source = ? order by shard",
+                                    "positions", {})));
+  std::vector<ShardPosition> all;
+  for (const auto& row : rows) {
+    if (number(row[0]) > kFormat) return base::newer_format("the sink's position", number(row[0]), kFormat);
+    ShardPosition& position = all.emplace_back(
+        static_cast<int32_t>(number(row[1])), number(row[2]), number(row[3]), number(row[4]),
+        schemas::parse_lsn(row[5].value_or("")).value_or(schemas::Lsn()), static_cast<uint32_t>(number(row[7])));
+    WT_ASSIGN(const Json offsets, Json::parse(row[6].value_or("")));
+    for (size_t i = 0; i < offsets.keys().size(); ++i) {
+      for (const Json& offset : offsets.items()[i].items())
+        position.offsets[offsets.keys()[i]].push_back(offset.integer());
+    }
+  }
+  return all;
+}
+
+Result<std::vector<StateTables::Entry>> StateTables::entries() {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement(
+                "select topic, state, witnesses from {} where topic <> '' and sink = ? and source = ?", "tables", {})));
+  std::vector<Entry> all;
+  all.reserve(rows.size());
+  for (const auto& row : rows) all.push_back({row[0].value_or(""), row[1].value_or(""), row[2].value_or("")});
+  return all;
+}
+
+std::string StateTables::place_key(const schemas::TableName& place) const {
+  return target_.dialect().fold(target_.dialect().quote_table(place));
+}
+
+Result<> StateTables::check_claim(const TableState& state) {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement("select sink, source, state from {} where topic <> '' and place = ?", "tables",
+                                    {place_key(state.place)})));
+  for (const auto& row : rows) {
+    WT_ASSIGN(const TableState other, TableState::decode(row[2].value_or("")));
+    const bool same_source = row[1] == writer_.source;
+    if (row[0] == writer_.sink() && same_source && other.shape.name == state.shape.name) continue;
+    if (!same_source && !state.owner_column.empty() && other.owner_column == state.owner_column) continue;
+    return base::fail("table {} in the target is kept by sink {} for table {} of source {}", name_text(state.place),
+                      row[0].value_or(""), other.shape.name.text(), row[1].value_or(""))
+        .fix(
+            "give one of them another name with `rename`, or let two sources share it with the same `source_column`; "
+            "if that sink is gone, delete its rows from {} in the target",
+            name_text(target_.dialect().place({"waltide", "tables"})));
+  }
+  return {};
+}
+
+Result<bool> StateTables::made_earlier(const schemas::TableName& place) {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement("select state from {} where topic = '' and place = ? and sink = ? and source = ?",
+                                    "tables", {place_key(place)})));
+  if (rows.empty()) return false;
+  WT_ASSIGN(const TableState state, TableState::decode(rows[0][0].value_or("")));
+  return state.made;
+}
+
+Statement StateTables::move(ShardPosition& next) const {
+  const int64_t revision = next.revision++;
+  return statement(
+      "update {} set revision = revision + 1, mark_offset = ?, floor_mark = ?, lsn = ?, offsets = ?, generation = ? "
+      "where shard = ? and log_id = ? and revision = ? and sink = ? and source = ?",
+      "positions",
+      {std::to_string(next.mark_offset), std::to_string(next.floor), schemas::lsn_text(next.lsn),
+       encode_offsets(next.offsets), std::to_string(next.generation), std::to_string(next.shard), writer_.origin.log_id,
+       std::to_string(revision)});
+}
+
+Result<bool> StateTables::begin(ShardPosition& next) {
+  const Statement statements[] = {{target_.dialect().begin()}, move(next)};
+  WT_ASSIGN(const std::vector<int64_t> counts, target_.run(statements));
+  return counts.back() == 1;
+}
+
+Result<bool> StateTables::store(ShardPosition& next) {
+  WT_ASSIGN(const int64_t count, target_.run_one(move(next)));
+  return count == 1;
+}
+
+Result<> StateTables::begin_alone() {
+  WT_TRY(target_.begin());
+  WT_TRY(target_.exclude(writer_.label()));
+  WT_TRY(
+      target_.run_one(statement("update {} set revision = revision where sink = ? and source = ?", "positions", {})));
+  return {};
+}
+
+Result<> StateTables::record(const TableState& state, bool is_new) {
+  const std::string owner = state.owner_column.empty() ? "" : writer_.source;
+  WT_TRY(target_.run_one(statement("delete from {} where topic = '' and place = ? and owner in ('', ?)", "tables",
+                                   {place_key(state.place), writer_.source})));
+  WT_TRY(target_.run_one(statement(
+      is_new ? "insert into {} (format, place, owner, state, topic, sink, source) values (?, ?, ?, ?, ?, ?, ?)"
+             : "update {} set format = ?, place = ?, owner = ?, state = ? where topic = ? and sink = ? and source = ?",
+      "tables", {std::to_string(kFormat), place_key(state.place), owner, state.encode(), state.shape.topic})));
+  return {};
+}
+
+Result<> StateTables::record_sentinels(const std::string& topic, const std::string& sentinels) {
+  WT_TRY(target_.run_one(statement("update {} set witnesses = ? where topic = ? and sink = ? and source = ?", "tables",
+                                   {sentinels, topic})));
+  return {};
+}
+
+Result<> StateTables::wish(schemas::Lsn lsn) {
+  const Statement statements[] = {statement("delete from {} where sink = ? and source = ?", "wishes", {}),
+                                  statement("insert into {} (format, lsn, sink, source) values (?, ?, ?, ?)", "wishes",
+                                            {std::to_string(kFormat), std::to_string(lsn.value)})};
+  WT_TRY(target_.begin());
+  WT_TRY(target_.exclude("wishes"));
+  WT_TRY(target_.run(statements));
+  return target_.commit();
+}
+
+Result<schemas::Lsn> StateTables::wished() {
+  WT_ASSIGN(const Grid rows,
+            target_.query(statement("select lsn from {} where sink = ? and source = ?", "wishes", {})));
+  return schemas::Lsn(rows.empty() ? 0 : number(rows[0][0]));
+}
+
+}  // namespace sinks::database

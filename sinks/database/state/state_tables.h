@@ -1,0 +1,91 @@
+#pragma once
+
+#include <map>
+
+#include "sinks/database/state/table_state.h"
+#include "sinks/database/target.h"
+
+namespace sinks::database {
+
+/// The next offset to read in each partition, by topic.
+using TopicOffsets = std::map<std::string, std::vector<int64_t>>;
+
+/// How far one shard of a writer has come in the log.
+struct ShardPosition {
+  int32_t shard = 0;
+  int64_t revision = 0;  ///< Rises with each transaction, which compares it first.
+  int64_t mark_offset = -1;
+  int64_t floor = -1;  ///< Tables have the shapes of this mark, so the next step must reach it.
+  schemas::Lsn lsn;
+  uint32_t generation = 0;  ///< With `lsn`, it tells the mark from one at that offset in a log that was restored.
+  TopicOffsets offsets;     ///< Those of other shards' partitions may be outdated.
+};
+
+/// The furthest that any of the shards has come in each partition.
+TopicOffsets furthest(std::span<const ShardPosition> positions);
+
+/// The sink's own tables in a target: each writer's positions, the tables that it keeps, and who waits for it.
+class StateTables {
+ public:
+  struct Entry {
+    std::string topic;
+    std::string state;      ///< An encoded TableState.
+    std::string sentinels;  ///< Encoded SentinelRows.
+  };
+
+  /// Whether the log has the mark that a position was stored at.
+  using IsInLog = std::function<base::Result<bool>(const ShardPosition&)>;
+
+  /// Both must outlive it.
+  StateTables(Target& target, const Writer& writer) : target_(target), writer_(writer) {}
+
+  base::Result<bool> exist();
+  /// Creates the state tables if need be, ends any other connection that works as this shard, and gives the writer one
+  /// position for each of its shards.
+  base::Result<> open(int32_t shard, const IsInLog& is_in_log);
+
+  /// That of the log which the positions are in. Empty if there are none.
+  base::Result<std::string> log_id();
+  /// The source's server, as of the furthest position. Nothing unless a release after 0.1.0 has recorded it.
+  base::Result<std::optional<stream::Origin>> server();
+  /// Outside a transaction.
+  base::Result<> record_server(int32_t shard, const stream::Origin& origin);
+  /// In order of shard. Empty if the writer has never run.
+  base::Result<std::vector<ShardPosition>> positions();
+  /// The writer's tables.
+  base::Result<std::vector<Entry>> entries();
+  /// Fails if a table of that name cannot be this writer's for `state`, because another keeps it.
+  base::Result<> check_claim(const TableState& state);
+  /// Whether the writer made the table before it started over from another log.
+  base::Result<bool> made_earlier(const schemas::TableName& place);
+
+  /// Starts a transaction by moving a position from its revision, which it raises. False if it was not at that one.
+  base::Result<bool> begin(ShardPosition& next);
+  /// The same within a transaction.
+  base::Result<bool> store(ShardPosition& next);
+  /// Starts a transaction that keeps every shard of the writer waiting.
+  base::Result<> begin_alone();
+
+  /// `is_new` unless the state tables have an entry for its topic.
+  base::Result<> record(const TableState& state, bool is_new);
+  base::Result<> record_sentinels(const std::string& topic, const std::string& sentinels);
+
+  /// Has the sink store its position once it is past `lsn`, even if no row has changed.
+  base::Result<> wish(schemas::Lsn lsn);
+  base::Result<schemas::Lsn> wished();
+
+ private:
+  /// In `sql`, {} is the table `name`, and ? a parameter. The last two are the sink and the source.
+  [[nodiscard]] Statement statement(std::string_view sql, const char* name, std::vector<Parameter> parameters) const;
+  [[nodiscard]] Statement move(ShardPosition& next) const;
+  [[nodiscard]] std::string place_key(const schemas::TableName& place) const;
+  base::Result<> create();
+  /// Whether the positions are those of the writer's log. Fails if they are not, and must stay.
+  base::Result<bool> has_our_log(const IsInLog& is_in_log);
+  base::Result<> deal(bool afresh);
+
+  Target& target_;
+  const Writer& writer_;
+};
+
+}  // namespace sinks::database

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "schemas/masks.h"
+#include "sinks/database/options.h"
+#include "sinks/database/sql/dialect.h"
+
+namespace sinks::database {
+
+/// What a sink remembers of a table that it keeps. It is stored in the target, with the rows that it describes.
+struct TableState {
+  enum class Need {
+    kNothing,
+    kRows,  ///< Some rows are missing or wrong until the source's next re-copy, but changes can be applied.
+    kAll,   ///< Events are of no use until that re-copy starts.
+  };
+
+  schemas::TableSchema shape;  ///< The source's version that the table follows.
+  schemas::TableName place;    ///< Its name in the target.
+  bool made = false;           ///< The sink created it.
+  std::string filter;
+  std::string owner_column;
+  bool owner_in_key = false;
+  std::string deleted_column;
+  bool undivided = false;  ///< One shard takes all of its partitions.
+
+  bool copying = false;   ///< The marks say so.
+  bool sweeping = false;  ///< Rows that are not written before the copy ends will go.
+  Need need = Need::kNothing;
+  std::string reason;      ///< For the need.
+  bool urgent = false;     ///< Ask for the re-copy even while the source is copying the table.
+  bool requested = false;  ///< The source has been asked.
+  int64_t not_before = 0;  ///< A re-copy that starts below this offset of the first partition does not count.
+  int32_t forgiven = 0;    ///< The newest version under which a value that did not fit was taken for an outdated one.
+  /// A repair wrote rows as they were at this point, ahead of the stream.
+  schemas::Lsn repaired_at;
+  schemas::Masks masks;  ///< The source's, as the marks have them.
+
+  [[nodiscard]] bool settled() const { return !copying && !sweeping && need == Need::kNothing; }
+
+  /// Notes that only a re-copy makes the table right. False if that is no news.
+  bool require(Need needed, std::string why, bool at_once);
+
+  [[nodiscard]] std::string encode() const;
+  static base::Result<TableState> decode(std::string_view text);
+  bool operator==(const TableState&) const = default;
+};
+
+/// `state` for that shape, with the settings that the writer has now.
+TableState with_settings(TableState state, const schemas::TableSchema& shape, const Writer& writer,
+                         const Dialect& dialect);
+/// Whether with_settings() would change nothing but the shape.
+bool has_settings(const TableState& state, const Writer& writer, const Dialect& dialect);
+
+/// The table that a state stands for, before the catalog has been read.
+base::Result<Table> lay_out(const TableState& state, const Writer& writer, const Dialect& dialect);
+
+/// Completes a table from what the target has. Fails if that cannot take its rows.
+base::Result<> resolve(Table& table, const FoundTable& found, const Dialect& dialect);
+/// Fails, with advice, if the target's column is of no use.
+base::Result<ValueConverter> fit_column(const Table& table, size_t column, const FoundTable::Column& there,
+                                        const Dialect& dialect);
+
+/// The unique index that the table's rows are found by, or null.
+const FoundTable::Unique* find_key(const Table& table, const FoundTable& found, const Dialect& dialect);
+
+/// The table in which a re-copy notes the keys that it writes to `table`.
+Table ledger_of(const Table& table, const Writer& writer, const Dialect& dialect);
+
+}  // namespace sinks::database

@@ -1,0 +1,191 @@
+#include "sinks/hook/admin/hook_admin.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "sinks/hook/render/renderer.h"
+#include "sinks/hook/state/dead_letters.h"
+
+namespace sinks::hook {
+namespace {
+
+using base::Json;
+using base::Result;
+using stream::Message;
+using stream::Offsets;
+using stream::TopicPartition;
+
+/// Then the records that are left are counted without being tested.
+constexpr base::Seconds kCountingPatience{20};
+
+/// Each letter has a note of its own, so that two operators cannot overwrite each other's.
+std::string settled_prefix(const SinkSpec& spec) { return "settled/" + spec.full_name() + "/"; }
+
+/// The offsets of the letters that were retried or dropped, but stay in the topic behind one that was not.
+std::set<int64_t> settled_letters(const stream::ControlLog& control, const SinkSpec& spec) {
+  std::set<int64_t> offsets;
+  for (const auto& [key, note] : control.with_prefix(settled_prefix(spec)))
+    offsets.insert(note.body["offset"].integer());
+  return offsets;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<HookAdmin>> HookAdmin::open(const stream::Cluster& cluster, const SinkSpec& spec,
+                                                   const HookOptions& options) {
+  WT_ASSIGN(auto admin, stream::Admin::connect(cluster));
+  std::unique_ptr<HookAdmin> hook_admin(new HookAdmin(spec, options, std::move(admin)));
+  WT_ASSIGN(hook_admin->catalog_, Catalog::open(cluster, hook_admin->admin_, spec));
+  // A start that came later would undo what the operator asks for.
+  WT_TRY(Bookmarks::mark_start(*hook_admin->catalog_, options.start_earliest, false));
+  return hook_admin;
+}
+
+Result<stream::Commits> HookAdmin::commits() {
+  const stream::Cluster& cluster = catalog_->cluster();
+  WT_ASSIGN(const auto group, stream::Group::connect({cluster.brokers, "", cluster.settings}, spec_.group()));
+  const Offsets partitions = partitions_of(catalog_->topics());
+  const auto places = std::views::keys(partitions);
+  return group->committed(std::vector(places.begin(), places.end()));
+}
+
+Result<Standing> HookAdmin::standing() {
+  WT_ASSIGN(const stream::Commits stored, commits());
+  const Bookmarks bookmarks(catalog_->control(), spec_);
+  Standing found;
+  for (const auto& [place, ignored] : partitions_of(catalog_->topics())) {
+    WT_ASSIGN(found[place], bookmarks.progress(place, stored, catalog_->topics()));
+  }
+  return found;
+}
+
+Result<Offsets> HookAdmin::replay_starts(int64_t since_ms) {
+  const SelectedTopics& topics = catalog_->topics();
+  WT_ASSIGN(Offsets starts, admin_.offsets_at(partitions_of(topics, since_ms > 0 ? since_ms : stream::kEarliest)));
+  for (auto& [place, start] : starts) start = std::max(start, topics.at(place.topic).start_of(place.partition));
+  return starts;
+}
+
+Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
+  WT_ASSIGN(const Standing before, standing());
+  WT_ASSIGN(Offsets next, replay_starts(since_ms));
+  WT_ASSIGN(Offsets ends, admin_.offsets_at(partitions_of(catalog_->topics(), stream::kLatest)));
+  for (auto& [place, end] : ends) end = std::min(end, before.at(place).furthest());
+  WT_ASSIGN(const auto target, make_target(options_));
+  Renderer renderer(options_, *target, *catalog_);
+  WT_ASSIGN(const auto reader, stream::Reader::connect(catalog_->cluster()));
+
+  ReplayCount count{.exact = !options_.cooldown};
+  const base::Instant deadline = base::now() + kCountingPatience;
+  const Result<> scanned = reader.scan(Offsets(next), ends, [&](const Message& record) -> Result<> {
+    if (base::now() > deadline) return base::transient("counting takes too long");
+    const TopicPartition place{std::string(record.topic()), record.partition()};
+    const Progress& progress = before.at(place);
+    if (record.offset() < progress.next() || progress.is_handled({record.offset()})) {
+      WT_ASSIGN(const RecordLabel label, renderer.label(record));
+      WT_ASSIGN(const auto delivery, renderer.compose(record, label));
+      if (delivery && !delivery->silent) ++count.events;
+    }
+    next[place] = record.offset() + 1;
+    return {};
+  });
+  if (scanned) return count;
+  // The sink would halt there.
+  if (scanned.error().kind != base::ErrorKind::kTransient) {
+    return base::fail("cannot replay from that far back: {}", scanned.error().message).fix("choose a later --since");
+  }
+  for (const auto& [place, end] : ends) count.events += std::max<int64_t>(end - next.at(place), 0);
+  count.exact = false;
+  return count;
+}
+
+Result<> HookAdmin::replay(int64_t since_ms) {
+  WT_ASSIGN(const stream::Commits stored, commits());
+  for (const auto& [place, committed] : stored) {
+    WT_ASSIGN(const Progress progress, Progress::resume(committed));
+    if (progress.bookmark()) continue;
+    return base::fail("the offsets of group {} were set by hand since the sink last ran", spec_.group())
+        .fix("let it run first, or set them again");
+  }
+  WT_ASSIGN(const Offsets starts, replay_starts(since_ms));
+  return Bookmarks::mark_replay(*catalog_, starts, since_ms);
+}
+
+Result<std::vector<Gap>> HookAdmin::accept_gaps() {
+  WT_ASSIGN(const Standing now, standing());
+  return hook::accept_gaps(*catalog_, now);
+}
+
+Result<> HookAdmin::visit_dead(const VisitLetter& visit) {
+  WT_ASSIGN(const auto topics, admin_.topics());
+  if (!topics.contains(dead_letter_topic(spec_))) return {};
+  const std::set<int64_t> settled = settled_letters(catalog_->control(), spec_);
+  return Journal::scan(admin_, catalog_->reader(), dead_letter_topic(spec_), [&](const Message& record) -> Result<> {
+    if (settled.contains(record.offset())) return {};
+    WT_ASSIGN(Json letter, parse_dead_letter(record));
+    return visit(record, std::move(letter));
+  });
+}
+
+Result<HookAdmin::Letters> HookAdmin::list_dead(size_t limit) {
+  Letters letters;
+  WT_TRY(visit_dead([&](const Message& /*record*/, Json letter) -> Result<> {
+    ++letters.total;
+    if (letters.oldest.size() < limit) letters.oldest.push_back(std::move(letter));
+    return {};
+  }));
+  return letters;
+}
+
+Result<int64_t> HookAdmin::retry_dead(const std::set<std::string>& ids) {
+  if (options_.dead_letter_after) return settle_dead(ids, true);
+  return base::fail("sink {} has no dead_letter setting, so it reads no retries", spec_.name).fix("add it again");
+}
+
+Result<int64_t> HookAdmin::drop_dead(const std::set<std::string>& ids) { return settle_dead(ids, false); }
+
+Result<int64_t> HookAdmin::settle_dead(const std::set<std::string>& ids, bool retry) {
+  std::set<std::string> unknown = ids;
+  std::set<int64_t> chosen;
+  std::optional<int64_t> first_kept;
+  WT_TRY(visit_dead([&](const Message& record, const Json& letter) -> Result<> {
+    unknown.erase(letter["id"].text());
+    if (ids.empty() || ids.contains(letter["id"].text())) {
+      chosen.insert(record.offset());
+    } else if (!first_kept) {
+      first_kept = record.offset();
+    }
+    return {};
+  }));
+  if (!unknown.empty()) {
+    return base::fail("sink {} has no dead letter {}", spec_.name, *unknown.begin())
+        .fix("see: waltide dead list {}", spec_.name);
+  }
+  if (chosen.empty()) return 0;
+  if (retry) {
+    Journal retries(catalog_->cluster(), retry_topic(spec_));
+    WT_TRY(visit_dead([&](const Message& record, const Json& /*letter*/) {
+      return chosen.contains(record.offset()) ? retries.append(record.key(), record.value()) : Result<>();
+    }));
+    WT_TRY(retries.flush());
+  }
+  const int64_t start = first_kept.value_or(*chosen.rbegin() + 1);
+  WT_TRY(admin_.delete_records_before({dead_letter_topic(spec_), 0}, start));
+  std::vector<Json::Member> notes;
+  for (const int64_t offset : chosen) {
+    if (offset >= start)
+      notes.emplace_back(settled_prefix(spec_) + std::to_string(offset), Json::object({{"offset", offset}}));
+  }
+  if (!notes.empty()) WT_TRY(stream::write_control_records(catalog_->cluster(), notes));
+  return std::ssize(chosen);
+}
+
+Result<int64_t> count_dead(const stream::Admin& admin, const stream::ControlLog& control, const SinkSpec& spec) {
+  const TopicPartition place{dead_letter_topic(spec), 0};
+  WT_ASSIGN(const int64_t start, admin.offset_at(place, stream::kEarliest));
+  WT_ASSIGN(const int64_t end, admin.offset_at(place, stream::kLatest));
+  const std::set<int64_t> settled = settled_letters(control, spec);
+  return end - start - std::distance(settled.lower_bound(start), settled.end());
+}
+
+}  // namespace sinks::hook

@@ -1,0 +1,188 @@
+#include "sinks/hook/consume/gaps.h"
+
+#include <algorithm>
+
+#include "base/text/text.h"
+#include "base/text/time_text.h"
+#include "sinks/hook/render/filter.h"
+#include "stream/control_records.h"
+
+namespace sinks::hook {
+namespace {
+
+using base::Json;
+using base::Result;
+using stream::ControlLog;
+using stream::Offsets;
+using stream::TopicPartition;
+
+constexpr const char* kOvertaken = "retention removed them before the sink had handled them";
+constexpr size_t kMaxListBytes = 500;
+constexpr size_t kMaxGapsInError = 5;
+
+std::string accepted_key(const SinkSpec& spec) { return "accepted/" + spec.full_name(); }
+std::string overtaken_prefix(const SinkSpec& spec) { return fmt::format("overtaken/{}/", spec.full_name()); }
+std::string partition_name(const TopicPartition& place) { return fmt::format("{}/{}", place.topic, place.partition); }
+
+Json acceptance(const ControlLog& control, const SinkSpec& spec) {
+  const stream::ControlRecord* note = control.find(accepted_key(spec));
+  return note == nullptr ? Json() : note->body;
+}
+
+/// Records of one partition that are gone.
+struct Loss {
+  Gap gap;
+  int64_t first_kept = 0;
+};
+
+/// One gap for all that retention has taken from a table, however many partitions it has.
+void merge_into(std::vector<Gap>& gaps, const Gap& gap) {
+  const auto same = std::ranges::find_if(
+      gaps, [&](const Gap& other) { return other.reason == gap.reason && other.tables == gap.tables; });
+  if (same == gaps.end()) return gaps.push_back(gap);
+  same->from_ms = std::min(same->from_ms, gap.from_ms);
+  same->to_ms = std::max(same->to_ms, gap.to_ms);
+}
+
+Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const Standing& standing, const Offsets& ends) {
+  Offsets query;
+  for (const auto& [place, progress] : standing) query[place] = stream::kEarliest;
+  WT_ASSIGN(Offsets starts, catalog.admin().offsets_at(query));
+  std::erase_if(starts, [&](const auto& start) { return start.second <= standing.at(start.first).next(); });
+  std::map<TopicPartition, Loss> losses;
+  Offsets after_first;
+  for (const auto& [place, start] : starts) {
+    const auto selected = catalog.topics().find(place.topic);
+    const bool is_table = selected != catalog.topics().end() && !selected->second.source.empty();
+    const std::string name = is_table ? selected->second.table.text() : "topic:" + place.topic;
+    losses[place] = {{{name}, standing.at(place).time_ms(), base::unix_ms(), kOvertaken}, start};
+    after_first[place] = std::min(start + 1, ends.at(place));
+  }
+  // If the first record that is left cannot be read, the present is a true bound too.
+  std::ignore = catalog.reader().scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
+    Gap& gap = losses.at({std::string(record.topic()), record.partition()}).gap;
+    gap.to_ms = std::max(gap.from_ms, record.timestamp_ms());
+    return {};
+  });
+  return losses;
+}
+
+Result<Offsets> ends_of(Catalog& catalog, const Standing& standing) {
+  Offsets query;
+  for (const auto& [place, progress] : standing) query[place] = stream::kLatest;
+  return catalog.admin().offsets_at(query);
+}
+
+/// The end of a range is rounded up, so that the text covers all of it.
+std::string end_text(int64_t ms) { return base::time_text(ms + 999); }
+
+}  // namespace
+
+std::string Gap::text() const {
+  return fmt::format("events of {} from {} to {} ({})", base::abbreviate(base::join(tables, ", "), kMaxListBytes),
+                     from_ms > 0 ? base::time_text(from_ms) : "the start", end_text(to_ms), reason);
+}
+
+Json Gap::json() const {
+  return Json::object({{"tables", Json::array_of(tables)},
+                       {"from", from_ms > 0 ? Json(base::time_text(from_ms)) : Json()},
+                       {"to", end_text(to_ms)},
+                       {"reason", reason},
+                       {"text", text()}});
+}
+
+std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, const HookFilter* filter) {
+  const int64_t accepted_below = acceptance(control, spec)["below"].integer();
+  const Bookmarks bookmarks(control, spec);
+  std::vector<Gap> gaps;
+  for (const std::string& source : spec.sources()) {
+    for (const stream::Gap& found : stream::find_gaps(control, source)) {
+      const auto is_taken = [&](char op) { return takes(*filter, static_cast<schemas::Op>(op)); };
+      if (filter != nullptr && !found.ops.empty() && std::ranges::none_of(found.ops, is_taken)) continue;
+      Gap gap{{}, found.from_ms, found.to_ms, found.reason};
+      for (const schemas::TableName& table : found.tables) {
+        if (spec.selects(source, table) && bookmarks.selected_before(source, table, found.offset)) {
+          gap.tables.push_back(table.text());
+        }
+      }
+      if (found.offset >= accepted_below && !gap.tables.empty()) gaps.push_back(std::move(gap));
+    }
+  }
+  for (const auto& [key, note] : control.with_prefix(overtaken_prefix(spec))) {
+    if (note.offset < accepted_below) continue;
+    merge_into(gaps,
+               {{note.body["table"].text()}, note.body["from_ms"].integer(), note.body["to_ms"].integer(), kOvertaken});
+  }
+  return gaps;
+}
+
+base::Error gap_error(std::span<const Gap> gaps, const SinkSpec& spec) {
+  std::vector<std::string> texts;
+  for (const Gap& gap : gaps.first(std::min(gaps.size(), kMaxGapsInError))) texts.push_back(gap.text());
+  if (gaps.size() > texts.size()) texts.push_back(fmt::format("and {} more", gaps.size() - texts.size()));
+  return base::fail("there is a gap: it has missed {}", base::join(texts, "; "))
+      .fix("make up for them if you need to, then run: waltide resume {} --accept-gap", spec.name)
+      .error();
+}
+
+std::optional<base::Error> missing_table(const ControlLog& control, const SinkSpec& spec) {
+  for (const auto& [source, table] : spec.from) {
+    const std::optional<stream::TableInventory> inventory =
+        table.contains('*') ? std::nullopt : stream::find_inventory(control, source);
+    if (!inventory || inventory->tables.contains(table)) continue;
+    return base::fail("source {} has no table {}, so none of its events can come", source, table)
+        .fix("if it was renamed or dropped, change `from`; otherwise check that and the source's `tables`")
+        .error();
+  }
+  return std::nullopt;
+}
+
+Result<> cross_gaps(Catalog& catalog, Standing& standing) {
+  const SinkSpec& spec = catalog.spec();
+  WT_ASSIGN(const Offsets ends, ends_of(catalog, standing));
+  for (const auto& [place, end] : ends) {
+    if (standing.at(place).next() <= end) continue;
+    return base::fail("partition {} of topic {} ends before where the sink stands, so it was emptied or made anew",
+                      place.partition, place.topic)
+        .fix("to send all that the log holds, run: waltide replay {} --since start", spec.name);
+  }
+  WT_ASSIGN(const auto losses, find_losses(catalog, standing, ends));
+  const Json accepted = acceptance(catalog.control(), spec);
+  std::vector<Json::Member> notes;
+  for (const auto& [place, loss] : losses) {
+    const std::string name = partition_name(place);
+    if (loss.first_kept <= accepted["starts"][name].integer()) continue;
+    const std::string key = overtaken_prefix(spec) + name;
+    int64_t from_ms = loss.gap.from_ms;
+    if (const stream::ControlRecord* open = catalog.control().find(key);
+        open != nullptr && open->offset >= accepted["below"].integer()) {
+      from_ms = std::min(from_ms, open->body["from_ms"].integer());
+    }
+    notes.emplace_back(key,
+                       Json::object({{"table", loss.gap.tables[0]}, {"from_ms", from_ms}, {"to_ms", loss.gap.to_ms}}));
+  }
+  if (!notes.empty()) {
+    WT_TRY(stream::write_control_records(catalog.cluster(), notes));
+    WT_TRY(catalog.control().catch_up());
+  }
+  for (const auto& [place, loss] : losses) standing.at(place).skip_to(loss.first_kept, loss.gap.to_ms);
+  return {};
+}
+
+Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const Standing& standing) {
+  std::vector<Gap> gaps = open_gaps(catalog.control(), catalog.spec());
+  WT_ASSIGN(const Offsets ends, ends_of(catalog, standing));
+  WT_ASSIGN(const auto losses, find_losses(catalog, standing, ends));
+  Json starts = Json::object();
+  for (const auto& [place, loss] : losses) {
+    merge_into(gaps, loss.gap);
+    starts.set(partition_name(place), loss.first_kept);
+  }
+  if (gaps.empty()) return gaps;
+  const Json::Member note[] = {
+      {accepted_key(catalog.spec()), Json::object({{"below", catalog.control().end()}, {"starts", starts}})}};
+  WT_TRY(stream::write_control_records(catalog.cluster(), note));
+  return gaps;
+}
+
+}  // namespace sinks::hook

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "sinks/hook/options.h"
+#include "sinks/hook/state/bookmarks.h"
+
+/// The events that a hook has missed for good, because its source never got them or retention removed them first.
+namespace sinks::hook {
+
+struct Gap {
+  std::vector<std::string> tables;  ///< Or plain topics.
+  int64_t from_ms = 0;              ///< Zero if that is not known.
+  int64_t to_ms = 0;
+  std::string reason;
+
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] base::Json json() const;
+};
+
+/// Those that no operator has accepted.
+/// With a `filter`, not those that lack only kinds of event which it does not take.
+std::vector<Gap> open_gaps(const stream::ControlLog& control, const SinkSpec& spec, const HookFilter* filter = nullptr);
+
+/// Names them, with the command that accepts them.
+base::Error gap_error(std::span<const Gap> gaps, const SinkSpec& spec);
+
+/// The error if `from` names a table that its source does not have now.
+std::optional<base::Error> missing_table(const stream::ControlLog& control, const SinkSpec& spec);
+
+using Standing = std::map<stream::TopicPartition, Progress>;
+
+/// Moves each partition that retention has overtaken to its first record, once the gap is durable.
+base::Result<> cross_gaps(Catalog& catalog, Standing& standing);
+
+/// Accepts the open gaps, and those that retention has made but no worker has met yet. Gives them all.
+base::Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const Standing& standing);
+
+}  // namespace sinks::hook

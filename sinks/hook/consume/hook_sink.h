@@ -1,0 +1,22 @@
+#pragma once
+
+#include "schemas/position.h"
+#include "sinks/hook/options.h"
+#include "sinks/sink.h"
+
+namespace sinks {
+
+/// A worker that sends each selected event to a webhook or to Slack: at least once, and in order for its key. Workers
+/// with the same `spec` share its partitions. Options that do not validate() make it `failed`.
+std::unique_ptr<base::Worker> make_hook_sink(const stream::Cluster& cluster, SinkSpec spec, HookOptions options);
+
+/// Makes durable where a hook starts on each table or topic that it has not read before: after the events that the log
+/// holds now and those up to the `present`, or before them all if `start_earliest`. One that appears later is read from
+/// its first event. It creates the sources' own topics if they are missing, and does nothing more when it is called
+/// again.
+///
+/// The worker calls it too. Call it before the sources start, so that the hook misses none of their events.
+base::Result<> establish_start(const stream::Cluster& cluster, const SinkSpec& spec, bool start_earliest,
+                               const FindPresent& present = {});
+
+}  // namespace sinks

@@ -1,0 +1,207 @@
+#include "sinks/hook/consume/partition_consumer.h"
+
+#include <algorithm>
+
+#include "base/logging/log.h"
+
+namespace sinks::hook {
+namespace {
+
+using stream::Commits;
+using stream::Message;
+using stream::TopicPartition;
+
+constexpr double kMaxPartitionEvents = 10'000;
+constexpr double kMaxPartitionBytes = 16 << 20;
+constexpr double kMaxWorkerBytes = 64 << 20;
+/// Pausing drops what was prefetched, so reading resumes only once there is room for a good deal more.
+constexpr double kResumeBelow = 0.75;
+
+constexpr base::Millis kCommitInterval{100};
+constexpr base::Seconds kLastCommitPatience{2};
+/// A rebalance also keeps a member from committing, and is no trouble unless it drags on.
+constexpr base::Seconds kOutOfTouchPatience{8};
+constexpr base::Seconds kOvertakenPatience{5};
+
+}  // namespace
+
+base::Result<> PartitionConsumer::subscribe(std::span<const std::string> topics) {
+  if (topics.empty()) return {};
+  subscribed_ = true;
+  const auto out_of_range = [this](const TopicPartition& partition) {
+    if (shares_.contains(partition)) overtaken_.try_emplace(partition, base::now());
+  };
+  const auto at_end = [this](const TopicPartition& partition, int64_t end) {
+    const auto share = shares_.find(partition);
+    if (share == shares_.end() || halted_.contains(partition) || end <= share->second.progress.next()) return;
+    share->second.progress.skip_to(end, share->second.progress.time_ms());
+    touch(partition);
+  };
+  return group_->subscribe(topics, {[this](auto partitions) { return acquire(partitions); },
+                                    [this](auto /*partitions*/, bool lost) { give_up(lost); }, out_of_range, at_end});
+}
+
+base::Result<stream::Offsets> PartitionConsumer::acquire(std::span<const TopicPartition> partitions) {
+  WT_ASSIGN(const Commits stored, group_->committed(partitions));
+  const auto stored_of = [&](const TopicPartition& partition) {
+    const auto found = stored.find(partition);
+    return found == stored.end() ? stream::Committed() : found->second;
+  };
+  Commits known = stored;
+  for (const auto& [partition, own] : uncommitted_) {
+    const int64_t offset = stored_of(partition).offset;
+    if (own.last_committed <= offset && offset <= own.reached.offset) known[partition] = own.reached;
+  }
+  WT_ASSIGN(Standing standing, owner_.acquire(partitions, known));
+  uncommitted_.clear();
+  stream::Offsets starts;
+  for (auto& [partition, progress] : standing) {
+    starts[partition] = progress.next();
+    shares_.emplace(partition, Share{std::move(progress), stored_of(partition).offset, true});
+  }
+  dirty_ = true;
+  last_in_touch_ = base::now();
+  return starts;
+}
+
+void PartitionConsumer::give_up(bool lost) {
+  if (shares_.empty()) return;
+  for (const base::Result<>& step : {owner_.release(), owner_.prepare_commit()}) {
+    if (!step) release_error_ = step.error();
+  }
+  Commits commits;
+  for (const auto& [partition, share] : std::exchange(shares_, {})) {
+    // A pause would outlast the assignment.
+    if (halted_.contains(partition) || share.full) std::ignore = group_->resume(partition);
+    if (!committing_.contains(partition) && !share.dirty) continue;
+    commits[partition] = share.progress.commit();
+    uncommitted_[partition] = {share.last_committed, commits[partition]};
+  }
+  held_bytes_ = full_shares_ = 0;
+  halted_.clear();
+  overtaken_.clear();
+  committing_.clear();
+  if (lost) return;
+  last_in_touch_ = base::now();
+  if (const base::Result<> committed = group_->commit(commits, kLastCommitPatience); !committed) {
+    base::log_warn("{}, so the latest events may be sent again", committed.error().message);
+    return;
+  }
+  uncommitted_.clear();
+  owner_.committed(commits, true);
+}
+
+base::Result<Message> PartitionConsumer::next() {
+  for (;;) {
+    base::Result<Message> record = group_->poll({});
+    if (release_error_) return base::Failure(*release_error_);
+    if (!record || !*record) return record;
+    const TopicPartition partition{std::string(record->topic()), record->partition()};
+    const auto share = shares_.find(partition);
+    if (share != shares_.end() && record->offset() >= share->second.progress.next() && !halted_.contains(partition)) {
+      return record;
+    }
+  }
+}
+
+bool PartitionConsumer::is_handled(const TopicPartition& partition, const Place& place) const {
+  return shares_.at(partition).progress.is_handled(place);
+}
+
+base::Result<> PartitionConsumer::take(const TopicPartition& partition, const Place& place, size_t bytes) {
+  Share& share = shares_.at(partition);
+  dirty_ = share.dirty = true;
+  bytes == 0 ? share.progress.pass(place) : share.progress.hold(place, bytes);
+  held_bytes_ += bytes;
+  if (bytes == 0 || share.full || !is_above(share, 1)) return {};
+  share.full = true;
+  ++full_shares_;
+  return group_->pause(partition);
+}
+
+void PartitionConsumer::finish(const TopicPartition& partition, int64_t offset) {
+  Share& share = shares_.at(partition);
+  held_bytes_ -= share.progress.held_bytes();
+  share.progress.finish(offset);
+  held_bytes_ += share.progress.held_bytes();
+  dirty_ = share.dirty = true;
+  if (const auto overtaken = overtaken_.find(partition); overtaken != overtaken_.end()) overtaken->second = base::now();
+}
+
+base::Result<> PartitionConsumer::halt(const TopicPartition& partition, base::Error why) {
+  halted_.emplace(partition, std::move(why));
+  return group_->pause(partition);
+}
+
+bool PartitionConsumer::stranded(base::Instant now) const {
+  return !overtaken_.empty() && std::ranges::all_of(overtaken_, [&](const auto& entry) {
+    return shares_.at(entry.first).progress.held_events() == 0 || now - entry.second > kOvertakenPatience;
+  });
+}
+
+bool PartitionConsumer::confirm() {
+  if (shares_.empty()) return true;
+  const auto& [partition, share] = *shares_.begin();
+  return owner_.prepare_commit() &&
+         group_->commit({{partition, share.progress.commit(&owner_.clearance(partition))}}, kLastCommitPatience);
+}
+
+/// A partition within its even part of the worker's limit may always read on, so that others cannot starve it.
+bool PartitionConsumer::is_above(const Share& share, double part_of_limits) const {
+  const auto bytes = static_cast<double>(share.progress.held_bytes());
+  const double worker_limit = kMaxWorkerBytes * part_of_limits;
+  return static_cast<double>(share.progress.held_events()) >= kMaxPartitionEvents * part_of_limits ||
+         bytes >= kMaxPartitionBytes * part_of_limits ||
+         (static_cast<double>(held_bytes_) >= worker_limit &&
+          bytes * static_cast<double>(shares_.size()) >= worker_limit);
+}
+
+base::Result<> PartitionConsumer::resume_drained() {
+  if (full_shares_ == 0) return {};
+  for (auto& [partition, share] : shares_) {
+    if (!share.full || is_above(share, kResumeBelow)) continue;
+    share.full = false;
+    --full_shares_;
+    if (!halted_.contains(partition)) WT_TRY(group_->resume(partition));
+  }
+  return {};
+}
+
+void PartitionConsumer::end_commit(const base::Result<>& outcome, base::Instant now) {
+  if (outcome) owner_.committed(committing_, false);
+  for (const auto& [partition, committed] : std::exchange(committing_, {})) {
+    Share& share = shares_.at(partition);
+    outcome ? void(share.last_committed = committed.offset) : void(dirty_ = share.dirty = true);
+  }
+  commit_error_ = outcome ? std::nullopt : std::optional(outcome.error());
+  if (outcome) last_in_touch_ = now;
+}
+
+base::Result<> PartitionConsumer::start_commit(base::Instant now) {
+  WT_TRY(owner_.prepare_commit());
+  for (auto& [partition, share] : shares_) {
+    if (std::exchange(share.dirty, false)) committing_[partition] = share.progress.commit(&owner_.clearance(partition));
+  }
+  dirty_ = false;
+  next_commit_ = now + kCommitInterval;
+  return committing_.empty() ? base::Result<>() : group_->start_commit(committing_);
+}
+
+base::Result<std::optional<base::Instant>> PartitionConsumer::maintain(base::Instant now) {
+  WT_TRY(resume_drained());
+  if (const auto outcome = group_->take_commit_outcome()) end_commit(*outcome, now);
+  if (group_->commit_running()) return std::nullopt;
+  if (!dirty_ && ready()) last_in_touch_ = now;
+  if (dirty_ && now >= next_commit_) WT_TRY(start_commit(now));
+  return dirty_ ? std::optional(next_commit_) : std::nullopt;
+}
+
+std::optional<base::Error> PartitionConsumer::trouble(base::Instant now) const {
+  if (!halted_.empty()) return halted_.begin()->second;
+  if (now - last_in_touch_ < kOutOfTouchPatience) return std::nullopt;
+  return commit_error_.value_or(base::transient("its consumer group does not answer")
+                                    .fix("check that the brokers are running, and that --brokers names them")
+                                    .error());
+}
+
+}  // namespace sinks::hook

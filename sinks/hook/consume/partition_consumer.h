@@ -1,0 +1,109 @@
+#pragma once
+
+#include "sinks/hook/consume/gaps.h"
+
+namespace sinks::hook {
+
+/// Progress that was given up without a commit, by partition. If this worker gets the partition back with its offset
+/// where it was, it goes on from here and repeats nothing.
+struct Uncommitted {
+  int64_t last_committed = 0;
+  stream::Committed reached;
+};
+using UncommittedProgress = std::map<stream::TopicPartition, Uncommitted>;
+
+/// A worker's share of its group's partitions. It reads them, stops reading those that hold too much in memory, and
+/// commits their progress. Every rebalance takes them all away first. For one thread.
+class PartitionConsumer {
+ public:
+  using TopicPartition = stream::TopicPartition;
+
+  class Owner {
+   public:
+    /// Says where each of a new share's partitions stands, given the group's offsets.
+    virtual base::Result<Standing> acquire(std::span<const TopicPartition> partitions,
+                                           const stream::Commits& commits) = 0;
+    /// Finishes what can be finished, before the share is given up.
+    virtual base::Result<> release() = 0;
+    /// Makes durable whatever a commit implies.
+    virtual base::Result<> prepare_commit() = 0;
+    /// The group has taken these. They are the `last` of a share that has been given up.
+    virtual void committed(const stream::Commits& commits, bool last) = 0;
+    [[nodiscard]] virtual const BarrierClearance& clearance(const TopicPartition& partition) const = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  /// `uncommitted` and `owner` must outlive the consumer.
+  PartitionConsumer(std::unique_ptr<stream::Group> group, UncommittedProgress& uncommitted, Owner& owner)
+      : uncommitted_(uncommitted), owner_(owner), group_(std::move(group)) {}
+
+  base::Result<> subscribe(std::span<const std::string> topics);
+
+  /// The next record, if one has arrived. The caller hands it to take() or halt() before it asks for another.
+  base::Result<stream::Message> next();
+  [[nodiscard]] stream::Group& group() { return *group_; }
+
+  /// As in Progress. A record of no `bytes` is finished at once.
+  [[nodiscard]] bool is_handled(const TopicPartition& partition, const Place& place) const;
+  base::Result<> take(const TopicPartition& partition, const Place& place, size_t bytes);
+  void finish(const TopicPartition& partition, int64_t offset);
+  /// Has the partition committed soon, for the sake of its clearance.
+  void touch(const TopicPartition& partition) { dirty_ = shares_.at(partition).dirty = true; }
+
+  /// Reads no further in the partition, since `why` keeps its last record from being handled.
+  base::Result<> halt(const TopicPartition& partition, base::Error why);
+  [[nodiscard]] bool halted() const { return !halted_.empty(); }
+
+  /// Whether it takes a new share to go on in a partition that retention has overtaken. What is in memory of such a
+  /// partition is nowhere else, so this stays false while that is being delivered.
+  [[nodiscard]] bool stranded(base::Instant now) const;
+
+  /// Reads on where there is room again, and commits if that is due. Says when to call it next, if at all.
+  base::Result<std::optional<base::Instant>> maintain(base::Instant now);
+  /// Whether the group still takes this worker for the owner of its share. It waits for the answer.
+  bool confirm();
+
+  /// Gives up every partition, with a last commit. Call it before destruction.
+  void close() { give_up(false); }
+
+  /// Whether the group has told this worker its share, or there is nothing to share.
+  [[nodiscard]] bool ready() const { return !subscribed_ || group_->joined(); }
+  [[nodiscard]] bool has_share() const { return !shares_.empty(); }
+  /// Why a partition is halted, or else why the group has been out of reach for a while.
+  [[nodiscard]] std::optional<base::Error> trouble(base::Instant now) const;
+
+ private:
+  struct Share {
+    Progress progress;
+    int64_t last_committed = 0;
+    bool dirty = false;  ///< It has moved since a commit was last started.
+    bool full = false;
+  };
+
+  base::Result<stream::Offsets> acquire(std::span<const TopicPartition> partitions);
+  void give_up(bool lost);
+  [[nodiscard]] bool is_above(const Share& share, double part_of_limits) const;
+  base::Result<> resume_drained();
+  void end_commit(const base::Result<>& outcome, base::Instant now);
+  base::Result<> start_commit(base::Instant now);
+
+  UncommittedProgress& uncommitted_;
+  Owner& owner_;
+  std::map<TopicPartition, Share> shares_;
+  std::map<TopicPartition, base::Error> halted_;
+  std::map<TopicPartition, base::Instant> overtaken_;  ///< With the time of its last progress.
+  size_t held_bytes_ = 0;
+  size_t full_shares_ = 0;
+  bool subscribed_ = false;
+  bool dirty_ = false;
+  stream::Commits committing_;
+  base::Instant next_commit_;
+  std::optional<base::Error> commit_error_;
+  base::Instant last_in_touch_ = base::now();
+  std::optional<base::Error> release_error_;
+  std::unique_ptr<stream::Group> group_;  ///< Last, since its destructor calls back.
+};
+
+}  // namespace sinks::hook

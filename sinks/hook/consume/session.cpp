@@ -1,0 +1,241 @@
+#include "sinks/hook/consume/session.h"
+
+#include <ranges>
+
+#include "base/logging/log.h"
+#include "base/text/time_text.h"
+#include "sinks/latency_histogram.h"
+
+namespace sinks::hook {
+namespace {
+
+using base::Instant;
+using base::Result;
+using stream::TopicPartition;
+
+/// Between two turns of reading, replies are taken in and requests started.
+constexpr int kRecordsPerTurn = 256;
+/// Each takes a fetch of its own.
+constexpr int kDeferredPerTurn = 8;
+/// How often an idle worker looks for new tables and notes.
+constexpr base::Millis kIdleTurn{250};
+/// The cause of a failure shows again soon after reading starts. Until then the sink does not claim to be well.
+constexpr base::Seconds kProbation{2};
+/// A process that stood still this long may have lost its partitions without having heard of it yet.
+constexpr base::Seconds kAbsence{4};
+constexpr base::Seconds kSlowRequest{7};
+
+}  // namespace
+
+Session::Session(Context context, std::unique_ptr<stream::Group> group, std::unique_ptr<base::HttpClient> http,
+                 std::optional<Cooldown> cooldown, std::stop_token stop)
+    : context_(std::move(context)),
+      stop_(std::move(stop)),
+      renderer_(context_.options, context_.target, context_.catalog),
+      cooldown_(std::move(cooldown)),
+      backup_(context_.catalog),
+      barriers_(context_.delivery_queue),
+      sender_(context_.delivery_queue, context_.target, std::move(http),
+              DeadLetters(context_.catalog.cluster(), context_.catalog.spec(), context_.target.secrets()),
+              [this](const Delivery& delivery, bool accepted) { finished(delivery, accepted); }),
+      consumer_(std::move(group), context_.uncommitted, *this),
+      partners_(barriers_, context_.catalog, consumer_.group()),
+      bookmark_(Bookmarks(context_.catalog.control(), context_.catalog.spec()).latest()),
+      follows_failure_(context_.board.snapshot().state == base::WorkerState::kFailed) {}
+
+Result<> Session::run() {
+  const std::stop_callback wake_on_stop(stop_, [this] { sender_.wake(); });
+  Result<> outcome = work();
+  consumer_.close();
+  context_.board.set_detail("next_attempt", {});
+  return outcome;
+}
+
+Result<> Session::work() {
+  const int turn_records = std::max(kRecordsPerTurn, context_.options.batch.value_or(HookBatch()).size);
+  for (Instant last_turn = base::now(); !stop_.stop_requested();) {
+    WT_ASSIGN(const int records, read(turn_records));
+    // A gap's note is durable before the events that follow it, but may not have reached us before them.
+    if (records > 0 && context_.options.stop_on_gap) WT_TRY(context_.catalog.control().catch_up());
+    WT_ASSIGN(const bool goes_on, follow_catalog());
+    const Instant now = base::now();
+    if (!goes_on || consumer_.stranded(now) || (now - std::exchange(last_turn, now) > kAbsence && !consumer_.confirm()))
+      break;
+    WT_TRY(send_deferred(records == 0));
+    const Instant look_due = partners_.maintain(now);
+    WT_TRY(sender_.advance());
+    collect_barriers();
+    WT_ASSIGN(const auto commit_due, consumer_.maintain(base::now()));
+    report(base::now());
+    if (consumer_.ready()) backup_.save(base::now(), false);
+    if (records < turn_records && !stop_.stop_requested()) {
+      WT_TRY(
+          sender_.wait(std::min(look_due, commit_due.value_or(now + kIdleTurn)), consumer_.group().wake_descriptor()));
+    }
+  }
+  return {};
+}
+
+Result<bool> Session::follow_catalog() {
+  Catalog& catalog = context_.catalog;
+  WT_TRY(catalog.refresh());
+  if (std::exchange(control_end_, catalog.control().end()) != catalog.control().end()) {
+    if (context_.review_gaps() || Bookmarks(catalog.control(), catalog.spec()).latest() != bookmark_) return false;
+  }
+  if (std::exchange(revision_, catalog.revision()) == catalog.revision()) return true;
+  outgrown_ = renderer_.outgrown();
+  // The record that a partition is halted at may fit now.
+  if (consumer_.halted() && renderer_.gained_old_rows()) return false;
+  if (subscribed_topics_ == catalog.topics().size()) return true;
+  // A client that changes its subscription can take a new topic for one that does not exist.
+  if (std::exchange(subscribed_topics_, catalog.topics().size()) > 0) return false;
+  const auto names = std::views::keys(catalog.topics());
+  WT_TRY(consumer_.subscribe(std::vector(names.begin(), names.end())));
+  return true;
+}
+
+Result<Standing> Session::acquire(std::span<const TopicPartition> partitions, const stream::Commits& commits) {
+  Catalog& catalog = context_.catalog;
+  WT_TRY(catalog.catch_up());
+  const Bookmarks bookmarks(catalog.control(), catalog.spec());
+  stream::Commits known = commits;
+  WT_TRY(backup_.void_outdated(partitions, known));
+  Standing standing;
+  for (const TopicPartition& partition : partitions) {
+    WT_ASSIGN(standing[partition], bookmarks.progress(partition, known, catalog.topics()));
+  }
+  WT_TRY(cross_gaps(catalog, standing));
+  if (cooldown_) WT_TRY(cooldown_->load(partitions));
+  for (const auto& [partition, progress] : standing) barriers_.own(partition, progress);
+  const size_t all = std::max(partitions_of(catalog.topics()).size(), partitions.size());
+  context_.delivery_queue.set_share(static_cast<double>(partitions.size()) / static_cast<double>(all));
+  return standing;
+}
+
+Result<> Session::release() {
+  collect_barriers();
+  barriers_.clear();
+  return sender_.withdraw(stop_);
+}
+
+Result<int> Session::read(int most) {
+  int count = 0;
+  for (; count < most; ++count) {
+    WT_ASSIGN(const stream::Message record, consumer_.next());
+    if (!record) break;
+    WT_TRY(take(record));
+  }
+  return count;
+}
+
+Result<> Session::take(const stream::Message& record) {
+  const TopicPartition partition{std::string(record.topic()), record.partition()};
+  const auto halt = [&](const base::Error& error) -> Result<> {
+    if (error.kind == base::ErrorKind::kTransient) return base::Failure(error);
+    return consumer_.halt(partition, error);
+  };
+  const Result<RecordLabel> label = renderer_.label(record);
+  if (!label) return halt(label.error());
+  std::optional<Delivery> delivery;
+  if (!consumer_.is_handled(partition, label->place)) {
+    Result<std::optional<Delivery>> composed = renderer_.compose(record, *label);
+    if (!composed) return halt(composed.error());
+    delivery = *std::move(composed);
+    WT_TRY(cool(delivery, label->place));
+  }
+  WT_TRY(consumer_.take(partition, label->place, delivery ? delivery->bytes() : 0));
+  barriers_.take(partition, label->place, std::move(delivery));
+  return {};
+}
+
+Result<> Session::cool(std::optional<Delivery>& delivery, const Place& place) {
+  if (!cooldown_ || !delivery || delivery->silent || delivery->flaw) return {};
+  // Only a row cools down, and a dead letter that is tried again has been admitted before.
+  if (delivery->event.key.empty() || delivery->event.partition != delivery->partition) return {};
+  WT_ASSIGN(const bool admitted, cooldown_->admit(*delivery, delivery->commit_ms.value_or(place.ms)));
+  delivery->silent = !admitted;
+  if (!admitted && !delivery->barrier) delivery.reset();
+  return {};
+}
+
+Result<> Session::send_deferred(bool idle) {
+  for (int count = 0; cooldown_ && consumer_.has_share() && count < kDeferredPerTurn; ++count) {
+    WT_ASSIGN(const auto debt, cooldown_->take_due(idle ? std::optional(base::unix_ms()) : std::nullopt));
+    if (!debt) break;
+    WT_ASSIGN(std::optional<Delivery> delivery, compose_again(*debt));
+    if (delivery) {
+      barriers_.insert(*std::move(delivery));
+    } else {
+      WT_TRY(cooldown_->settle(*debt));
+    }
+  }
+  return {};
+}
+
+Result<std::optional<Delivery>> Session::compose_again(const Cooldown::Debt& debt) {
+  std::optional<Delivery> delivery;
+  const auto compose = [&](const stream::Message& record) -> Result<> {
+    WT_ASSIGN(const RecordLabel label, renderer_.label(record));
+    WT_ASSIGN(delivery, renderer_.compose(record, label));
+    return {};
+  };
+  const Result<> read =
+      context_.catalog.reader().scan({{debt.partition, debt.offset}}, {{debt.partition, debt.offset + 1}}, compose);
+  if (!read && read.error().kind == base::ErrorKind::kTransient) return base::Failure(read.error());
+  if (!read)
+    base::log_warn("{}: cannot send what its cooldown held back: {}", context_.board.label(), read.error().message);
+  if (!delivery || delivery->silent) return std::nullopt;
+  delivery->deferred = true;
+  delivery->barrier.reset();
+  delivery->commit_ms.reset();
+  return delivery;
+}
+
+void Session::committed(const stream::Commits& commits, bool last) {
+  backup_.take(commits);
+  if (last) backup_.save(base::now(), true);
+}
+
+void Session::finished(const Delivery& delivery, bool accepted) {
+  // If that is not noted, it is only sent once more.
+  if (delivery.deferred) std::ignore = cooldown_->settle(Cooldown::debt_of(delivery));
+  if (!delivery.deferred) consumer_.finish(delivery.partition, delivery.offset);
+  barriers_.finished(delivery);
+  if (accepted) context_.board.add_events(1);
+  if (accepted && delivery.commit_ms) note_delivery(context_.catalog.spec().full_name(), *delivery.commit_ms, 1);
+}
+
+void Session::collect_barriers() {
+  for (const Delivery& passed : barriers_.take_passed()) consumer_.finish(passed.partition, passed.offset);
+  for (const TopicPartition& partition : barriers_.take_changed()) consumer_.touch(partition);
+}
+
+std::optional<base::Error> Session::delivery_trouble(Instant now) const {
+  if (const base::Error* error = context_.delivery_queue.error()) return *error;
+  const auto oldest = context_.delivery_queue.oldest_request();
+  if (!oldest || now - oldest->second < kSlowRequest) return std::nullopt;
+  return base::transient("the endpoint is slow: a request has had no whole reply for over {} s", kSlowRequest.count())
+      .fix("have the service answer at once, and do its work afterwards")
+      .error();
+}
+
+void Session::report(Instant now) {
+  if (!ready_since_ && consumer_.ready()) ready_since_ = now;
+  const std::optional<base::Error> failing = delivery_trouble(now);
+  std::optional<Instant> attempt = failing ? context_.delivery_queue.next_attempt_at() : std::nullopt;
+  if (const auto oldest = context_.delivery_queue.oldest_request(); failing && !attempt && oldest) {
+    attempt = oldest->second + context_.options.timeout;
+  }
+  if (std::exchange(shown_attempt_, attempt) != attempt) {
+    const auto wait = std::chrono::ceil<base::Millis>(std::max(attempt.value_or(now), now) - now);
+    context_.board.set_detail("next_attempt", attempt ? base::time_text(base::unix_ms() + wait.count()) : base::Json());
+  }
+  if (const auto trouble = consumer_.trouble(now); trouble || outgrown_) {
+    return context_.board.set_error(trouble ? *trouble : *outgrown_);
+  }
+  if (failing) return context_.board.set_error(*failing);
+  if (!ready_since_ || (follows_failure_ && now < *ready_since_ + kProbation)) return;
+  context_.board.set_state(base::WorkerState::kStreaming);
+}
+
+}  // namespace sinks::hook

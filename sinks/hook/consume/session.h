@@ -1,0 +1,79 @@
+#pragma once
+
+#include "sinks/hook/consume/partition_consumer.h"
+#include "sinks/hook/deliver/cooldown.h"
+#include "sinks/hook/deliver/sender.h"
+#include "sinks/hook/order/barrier_poller.h"
+#include "sinks/hook/render/renderer.h"
+#include "sinks/hook/state/offset_backup.h"
+
+namespace sinks::hook {
+
+/// One membership of a hook's worker in its group: the loop that takes records from the consumer, past the renderer and
+/// the barriers, to the sender.
+class Session final : PartitionConsumer::Owner {
+ public:
+  /// Each of these must outlive the session.
+  struct Context {
+    const HookOptions& options;
+    const Target& target;
+    Catalog& catalog;
+    base::StatusBoard& board;
+    DeliveryQueue& delivery_queue;  ///< Empty. It remembers how the endpoint has fared.
+    UncommittedProgress& uncommitted;
+    /// Shows the open gaps, and says whether the sink has to wait for them.
+    std::function<bool()> review_gaps;
+  };
+
+  Session(Context context, std::unique_ptr<stream::Group> group, std::unique_ptr<base::HttpClient> http,
+          std::optional<Cooldown> cooldown, std::stop_token stop);
+
+  /// Works until a stop is requested, the brokers fail it, or it takes a new session to go on. In every case it lets
+  /// running requests end, and commits.
+  base::Result<> run();
+
+ private:
+  base::Result<Standing> acquire(std::span<const stream::TopicPartition> partitions,
+                                 const stream::Commits& commits) override;
+  base::Result<> release() override;
+  base::Result<> prepare_commit() override { return cooldown_ ? cooldown_->flush() : base::Result<>(); }
+  [[nodiscard]] const BarrierClearance& clearance(const stream::TopicPartition& partition) const override {
+    return barriers_.clearance(partition);
+  }
+
+  base::Result<> work();
+  /// Acts on new tables, schemas and notes. False if the session is to end.
+  base::Result<bool> follow_catalog();
+  /// Gives how many records it took.
+  base::Result<int> read(int most);
+  base::Result<> take(const stream::Message& record);
+  base::Result<> cool(std::optional<Delivery>& delivery, const Place& place);
+  /// Sends what cooldowns have held back until now. It is `idle` if there was nothing to read.
+  base::Result<> send_deferred(bool idle);
+  base::Result<std::optional<Delivery>> compose_again(const Cooldown::Debt& debt);
+  void finished(const Delivery& delivery, bool accepted);
+  void committed(const stream::Commits& commits, bool last) override;
+  void collect_barriers();
+  void report(base::Instant now);
+  [[nodiscard]] std::optional<base::Error> delivery_trouble(base::Instant now) const;
+
+  Context context_;
+  std::stop_token stop_;
+  Renderer renderer_;
+  std::optional<Cooldown> cooldown_;
+  OffsetBackup backup_;
+  Barriers barriers_;
+  Sender sender_;
+  PartitionConsumer consumer_;
+  BarrierPoller partners_;
+  const int64_t bookmark_;
+  uint64_t revision_ = 0;
+  int64_t control_end_ = -1;
+  size_t subscribed_topics_ = 0;
+  std::optional<base::Error> outgrown_;
+  const bool follows_failure_;
+  std::optional<base::Instant> ready_since_;
+  std::optional<base::Instant> shown_attempt_;
+};
+
+}  // namespace sinks::hook

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "sinks/hook/failed_attempt.h"
+#include "sinks/hook/policy.h"
+
+namespace sinks::hook {
+
+/// Decides when an endpoint may get another request. It does no I/O.
+///
+/// The endpoint counts as down once several requests in a row have failed that were news about it. The retry of a lone
+/// event is none, since an event that keeps failing says more about itself than about the endpoint. While it is down
+/// it gets one request at a time, slowing to one a second, and any success opens it again.
+class CircuitBreaker {
+ public:
+  explicit CircuitBreaker(Pacing pacing) : pacing_(std::move(pacing)), spacing_(pacing_.spacing) {}
+
+  /// Lets this worker use only that part, above zero and up to one, of the sink's rate.
+  void set_share(double share);
+
+  /// The earliest time for the next request. Nothing while a request has to end first.
+  [[nodiscard]] std::optional<base::Instant> opens_at() const;
+  [[nodiscard]] bool endpoint_down() const;
+  [[nodiscard]] int concurrency() const { return pacing_.concurrency; }
+
+  /// False if it is closed. Otherwise one of the three others must follow.
+  bool start(base::Instant now);
+  void succeeded(base::Instant now);
+  void failed(const FailedAttempt& failed_attempt, bool is_news, base::Instant now);
+  void cancelled() { --running_; }
+
+ private:
+  void replied(base::Instant now);
+
+  Pacing pacing_;
+  std::chrono::nanoseconds spacing_;
+  int running_ = 0;
+  int64_t telling_failures_ = 0;  ///< Since the last success, as is the next.
+  int64_t failed_probes_ = 0;
+  base::Instant closed_until_;
+  base::Instant next_probe_;
+};
+
+}  // namespace sinks::hook

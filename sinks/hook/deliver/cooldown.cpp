@@ -1,0 +1,125 @@
+#include "sinks/hook/deliver/cooldown.h"
+
+#include "base/text/encoding.h"
+#include "schemas/versioned.h"
+
+namespace sinks::hook {
+namespace {
+
+using base::Json;
+using base::Result;
+using stream::TopicPartition;
+
+constexpr int64_t kCooldownFormat = 1;
+constexpr size_t kKeyHashBytes = 16;
+constexpr size_t kRowsBeforeFirstSweep = 1024;
+/// For a sink that was stopped while something was owed, or records within a cooldown were waiting.
+constexpr std::chrono::days kExtraRetention{7};
+
+std::string row_of(const Delivery& delivery) {
+  std::string row;
+  base::append_hex(row, base::sha256(delivery.key).substr(0, kKeyHashBytes));
+  return row;
+}
+
+}  // namespace
+
+Result<Cooldown> Cooldown::open(const stream::Cluster& cluster, const stream::Admin& admin,
+                                const stream::Reader& reader, const SinkSpec& spec, base::Millis length, bool defers) {
+  Journal journal(cluster, fmt::format("_waltide.{}.cooldown", spec.full_name()));
+  WT_TRY(Journal::create(admin, journal.topic(), length + kExtraRetention));
+  return Cooldown(admin, reader, std::move(journal), length, defers);
+}
+
+Result<> Cooldown::load(std::span<const TopicPartition> partitions) {
+  WT_TRY(flush());
+  partitions_.clear();
+  for (const TopicPartition& partition : partitions) partitions_[partition] = {};
+  return Journal::scan(*admin_, *reader_, journal_.topic(), [&](const stream::Message& message) -> Result<> {
+    WT_ASSIGN(const Json note, schemas::parse_versioned(message.value(), "a record of a cooldown", kCooldownFormat));
+    const auto rows = partitions_.find({note["topic"].text(), static_cast<int32_t>(note["partition"].integer())});
+    if (rows == partitions_.end()) return {};
+    sweep(rows->second, note["ms"].integer());
+    const Firing firing{note["ms"].integer(), note["offset"].integer(), note["silenced_offset"].integer(),
+                        note.has("owed_offset") ? note["owed_offset"].integer() : -1};
+    rows->second.by_key[std::string(message.key())] = firing;
+    if (firing.owed_offset >= 0) rows->second.due.emplace(due_ms(firing), message.key());
+    return {};
+  });
+}
+
+void Cooldown::sweep(Rows& rows, int64_t ms) const {
+  if (rows.by_key.size() < std::max(rows.sweep_at, kRowsBeforeFirstSweep)) return;
+  std::erase_if(rows.by_key,
+                [&](const auto& row) { return row.second.ms + length_ms_ <= ms && row.second.owed_offset < 0; });
+  rows.sweep_at = 2 * rows.by_key.size();
+}
+
+Result<bool> Cooldown::admit(const Delivery& delivery, int64_t ms) {
+  const std::string key = row_of(delivery);
+  Rows& rows = partitions_[delivery.partition];
+  rows.read_to_ms = std::max(rows.read_to_ms, ms);
+  sweep(rows, ms);
+  const auto found = rows.by_key.find(key);
+  Firing* last = found == rows.by_key.end() ? nullptr : &found->second;
+  if (delivery.resolves) {
+    if (last == nullptr) return true;
+    if (last->owed_offset >= 0 && last->owed_offset < delivery.offset) {
+      last->owed_offset = -1;
+      WT_TRY(record(delivery.partition, key, *last));
+    }
+    return last->silenced_offset < 0 || last->silenced_offset > delivery.offset;
+  }
+  // A record that is read again is not silenced by itself, or by what came after it.
+  if (last == nullptr || last->offset >= delivery.offset || ms >= last->ms + length_ms_) {
+    WT_TRY(record(delivery.partition, key, rows.by_key[key] = {ms, delivery.offset}));
+    return true;
+  }
+  if (last->silenced_offset >= 0 && !defers_) return false;
+  if (last->silenced_offset < 0) last->silenced_offset = delivery.offset;
+  if (defers_) {
+    last->owed_offset = std::max(last->owed_offset, delivery.offset);
+    rows.due.emplace(due_ms(*last), key);
+  }
+  WT_TRY(record(delivery.partition, key, *last));
+  return false;
+}
+
+Result<std::optional<Cooldown::Debt>> Cooldown::take_due(std::optional<int64_t> now_ms) {
+  for (auto& [partition, rows] : partitions_) {
+    while (!rows.due.empty() && rows.due.begin()->first <= now_ms.value_or(rows.read_to_ms)) {
+      const auto [ms, key] = rows.due.extract(rows.due.begin()).value();
+      const auto row = rows.by_key.find(key);
+      if (row == rows.by_key.end() || row->second.owed_offset < 0 || due_ms(row->second) != ms) continue;
+      const int64_t offset = row->second.owed_offset;
+      WT_TRY(record(partition, key, row->second = {ms, offset, -1, offset}));
+      return Debt{partition, offset, key};
+    }
+  }
+  return std::nullopt;
+}
+
+Result<> Cooldown::settle(const Debt& debt) {
+  Rows& rows = partitions_[debt.partition];
+  const auto row = rows.by_key.find(debt.row);
+  if (row == rows.by_key.end() || row->second.owed_offset != debt.offset) return {};
+  row->second.owed_offset = -1;
+  return record(debt.partition, debt.row, row->second);
+}
+
+Cooldown::Debt Cooldown::debt_of(const Delivery& delivery) {
+  return {delivery.partition, delivery.offset, row_of(delivery)};
+}
+
+Result<> Cooldown::record(const TopicPartition& partition, const std::string& key, const Firing& firing) {
+  return journal_.append(key, Json::object({{"format", kCooldownFormat},
+                                            {"topic", partition.topic},
+                                            {"partition", partition.partition},
+                                            {"ms", firing.ms},
+                                            {"offset", firing.offset},
+                                            {"silenced_offset", firing.silenced_offset},
+                                            {"owed_offset", firing.owed_offset}})
+                                  .dump());
+}
+
+}  // namespace sinks::hook

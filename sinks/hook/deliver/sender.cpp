@@ -1,0 +1,81 @@
+#include "sinks/hook/deliver/sender.h"
+
+#include <algorithm>
+
+namespace sinks::hook {
+namespace {
+
+/// Well inside the five minutes that a group gives its members to rejoin.
+constexpr base::Seconds kHandoverPatience{60};
+constexpr base::Seconds kStopPatience{2};
+/// Replies wait while these go to the disk.
+constexpr size_t kDeadLettersAtOnce = 256;
+
+}  // namespace
+
+base::Result<> Sender::advance() {
+  WT_TRY(take_replies());
+  WT_TRY(bury_overdue());
+  bool any = false;
+  while (const std::optional<DeliveryQueue::Attempt> attempt = delivery_queue_.next(base::now())) {
+    any = true;
+    const auto started = http_->start(attempt->ticket, target_.request(attempt->deliveries, base::unix_ms() / 1000));
+    if (!started) delivery_queue_.failed(attempt->ticket, {started.error()}, base::now());
+  }
+  // A request that lingered unsent could outlast this worker's right to send it.
+  return any ? take_replies() : base::Result<>();
+}
+
+base::Result<> Sender::take_replies() {
+  WT_ASSIGN(auto replies, http_->advance());
+  for (auto& [ticket, reply] : replies) {
+    const std::string reason = target_.reason(reply);
+    const bool denied = target_.denies_success(reply);
+    if (std::optional<FailedAttempt> failed_attempt =
+            failed_attempt_of(std::move(reply), reason, target_.url_varies(), denied)) {
+      delivery_queue_.failed(ticket, *std::move(failed_attempt), base::now());
+      continue;
+    }
+    for (const Delivery& delivery : delivery_queue_.succeeded(ticket, base::now())) on_finished_(delivery, true);
+  }
+  return {};
+}
+
+base::Result<> Sender::bury_overdue() {
+  std::vector<AbandonedDelivery> abandoned_deliveries;
+  while (abandoned_deliveries.size() < kDeadLettersAtOnce) {
+    std::optional<AbandonedDelivery> abandoned = delivery_queue_.take_overdue(base::now());
+    if (!abandoned) break;
+    abandoned_deliveries.push_back(*std::move(abandoned));
+  }
+  if (!abandoned_deliveries.empty()) WT_TRY(dead_letters_.write(abandoned_deliveries));
+  for (const AbandonedDelivery& abandoned : abandoned_deliveries) on_finished_(abandoned.delivery, false);
+  return {};
+}
+
+base::Result<> Sender::wait(base::Instant until, int also) {
+  const auto left = std::min(until, delivery_queue_.wake_at().value_or(until)) - base::now();
+  return http_->wait(std::max(std::chrono::ceil<base::Millis>(left), base::Millis(0)), also);
+}
+
+base::Result<> Sender::withdraw(const std::stop_token& stop) {
+  delivery_queue_.withdraw();
+  base::Result<> waited = await_stragglers(stop);
+  while (const auto request = delivery_queue_.oldest_request()) {
+    http_->cancel(request->first);
+    delivery_queue_.cancelled(request->first);
+  }
+  return waited;
+}
+
+base::Result<> Sender::await_stragglers(const std::stop_token& stop) {
+  base::Instant deadline = base::now() + kHandoverPatience;
+  while (delivery_queue_.oldest_request() && base::now() < deadline) {
+    if (stop.stop_requested()) deadline = std::min(deadline, base::now() + kStopPatience);
+    WT_TRY(wait(deadline));
+    WT_TRY(take_replies());
+  }
+  return {};
+}
+
+}  // namespace sinks::hook

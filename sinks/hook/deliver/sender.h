@@ -1,0 +1,51 @@
+#pragma once
+
+#include <stop_token>
+
+#include "sinks/hook/deliver/delivery_queue.h"
+#include "sinks/hook/render/target.h"
+#include "sinks/hook/state/dead_letters.h"
+
+namespace sinks::hook {
+
+/// Drives a DeliveryQueue: runs its requests, and writes what it gives up on as dead letters. For one thread, but for
+/// wake().
+class Sender {
+ public:
+  /// Told of each delivery that is over: `accepted` by the endpoint, or else durable as a dead letter.
+  using OnFinished = std::function<void(const Delivery&, bool accepted)>;
+
+  /// `delivery_queue` and `target` must outlive the sender.
+  Sender(DeliveryQueue& delivery_queue, const Target& target, std::unique_ptr<base::HttpClient> http,
+         DeadLetters dead_letters, OnFinished on_finished)
+      : delivery_queue_(delivery_queue),
+        target_(target),
+        http_(std::move(http)),
+        dead_letters_(std::move(dead_letters)),
+        on_finished_(std::move(on_finished)) {}
+
+  /// Takes in the replies that have come, and starts the requests that are due. After an error, only withdraw() may
+  /// follow: a key's next event must not pass one whose dead letter was not written.
+  base::Result<> advance();
+
+  /// Waits until advance() has work, `also` is readable, wake() is called, or `until`.
+  base::Result<> wait(base::Instant until, int also = -1);
+  void wake() { http_->wake(); }
+
+  /// Drops all deliveries, and waits for those that are running, so that the next owner's requests cannot overtake
+  /// them. The wait is short once `stop` is requested.
+  base::Result<> withdraw(const std::stop_token& stop);
+
+ private:
+  base::Result<> take_replies();
+  base::Result<> bury_overdue();
+  base::Result<> await_stragglers(const std::stop_token& stop);
+
+  DeliveryQueue& delivery_queue_;
+  const Target& target_;
+  std::unique_ptr<base::HttpClient> http_;
+  DeadLetters dead_letters_;
+  OnFinished on_finished_;
+};
+
+}  // namespace sinks::hook

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "base/net/http_client.h"
+
+namespace sinks::hook {
+
+/// A failed attempt.
+struct FailedAttempt {
+  base::Error error;  ///< Safe to show.
+  base::HttpReply reply;
+  base::Millis wait{};          ///< The least time before the next attempt.
+  bool whole_endpoint = false;  ///< The wait holds for every key.
+  bool about_content = false;   ///< One event of a batch may be to blame.
+};
+
+/// What a reply means for the delivery: nothing if it was accepted. `reason` is the target's reading of its body.
+/// Where the `url_varies` with the row, one that is gone says nothing of the others.
+std::optional<FailedAttempt> failed_attempt_of(base::HttpReply reply, std::string_view reason, bool url_varies = false,
+                                               bool denies_success = false);
+
+/// The pause after `failures` failures in a row. It doubles each time up to `longest`, and `chance`, from 0 to 1, takes
+/// up to half of it off, so that keys that failed together do not come back together.
+base::Millis backoff(int64_t failures, base::Millis longest, double chance);
+
+}  // namespace sinks::hook

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sinks/hook/order/barriers.h"
+#include "sinks/hook/state/bookmarks.h"
+
+namespace sinks::hook {
+
+/// Fetches the news that waiting barriers need: other workers' commits, and the sources' marks. It asks only while
+/// something waits, and less often the longer nothing changes. For one thread.
+class BarrierPoller {
+ public:
+  /// Each must outlive the watch.
+  BarrierPoller(Barriers& barriers, Catalog& catalog, stream::Group& group)
+      : barriers_(barriers), catalog_(catalog), group_(group) {}
+
+  /// Asks if that is due, and says when to call it next.
+  base::Instant maintain(base::Instant now);
+
+ private:
+  /// True if there was news.
+  base::Result<bool> read_commits(std::span<const stream::TopicPartition> partitions);
+  base::Result<> read_marks(std::span<const stream::TopicPartition> partitions);
+
+  Barriers& barriers_;
+  Catalog& catalog_;
+  stream::Group& group_;
+  base::Instant next_look_;
+  base::Instant last_news_;
+  std::optional<base::Instant> next_marks_;
+};
+
+}  // namespace sinks::hook

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+
+#include "sinks/hook/deliver/delivery_queue.h"
+#include "sinks/hook/state/progress.h"
+
+namespace sinks::hook {
+
+/// Stands before a DeliveryQueue, and lets each delivery through once no barrier is in its way. A barrier's partners
+/// may be in this worker's partitions or in another's. Waiting cannot deadlock, since every partition has its barriers
+/// in the source's one order. It does no I/O.
+class Barriers {
+ public:
+  using TopicPartition = stream::TopicPartition;
+
+  /// `delivery_queue` must outlive this.
+  explicit Barriers(DeliveryQueue& delivery_queue) : delivery_queue_(delivery_queue) {}
+
+  /// This worker reads the partition from here on.
+  void own(const TopicPartition& partition, const Progress& progress);
+  /// Forgets every partition and delivery.
+  void clear();
+
+  /// Takes each record of an owned partition, in order, with its delivery if it has one.
+  void take(const TopicPartition& partition, const Place& place, std::optional<Delivery> delivery);
+  /// Takes a delivery of an earlier record of an owned partition, behind those that it has.
+  void insert(Delivery delivery);
+  /// The delivery queue is done with a delivery.
+  void finished(const Delivery& delivery);
+  /// The silent deliveries that are over.
+  std::vector<Delivery> take_passed() { return std::exchange(passed_, {}); }
+
+  /// Of an owned partition.
+  [[nodiscard]] const BarrierClearance& clearance(const TopicPartition& partition) const {
+    return parts_.at(partition).cleared;
+  }
+  /// The owned partitions whose pending barriers have become fewer since the last call.
+  std::set<TopicPartition> take_changed() { return std::exchange(changed_, {}); }
+
+  /// The other workers' partitions that something waits for, and the news of one. True if it was news.
+  [[nodiscard]] std::vector<TopicPartition> awaited() const;
+  bool hear(const TopicPartition& partition, BarrierClearance clearance);
+
+  /// The partitions in which a partner that something waits for has not shown up. It never will if it lies before where
+  /// reading started, and that shows once the partition is read to an `end` that covers all changes `below` a position.
+  [[nodiscard]] std::vector<TopicPartition> lacking() const;
+  void hear_complete(const TopicPartition& partition, const schemas::Position& below, int64_t end);
+
+ private:
+  /// A key of a partition, or without one the whole partition.
+  using Lane = std::pair<TopicPartition, std::optional<std::string>>;
+  struct Part {
+    bool owned = false;
+    BarrierClearance cleared;
+    schemas::Position complete_below;
+    int64_t complete_end = INT64_MAX;
+    std::map<schemas::Position, std::set<Lane>> waiters;
+
+    std::deque<Delivery> fenced;  ///< A barrier for the whole partition, and all after it.
+    bool fence_running = false;
+    size_t unfinished = 0;                             ///< How many have left `fenced` or never were in it.
+    std::map<std::string, std::deque<Delivery>> keys;  ///< A barrier for one key, and that key's later ones.
+
+    [[nodiscard]] bool clears(const schemas::Position& position) const;
+  };
+
+  void route(Part& part, Delivery delivery);
+  void send(Part& part, Delivery delivery);
+  /// For a barrier with nothing unfinished before it. False if it has to wait for a partner.
+  bool arrive(const Lane& lane, const Barrier& barrier);
+  void advance_fence(const Lane& lane, Part& part);
+  void advance_key(const Lane& lane, Part& part);
+  void clear_one(const TopicPartition& partition, const schemas::Position& position);
+  /// Looks again at the lanes that wait for the positions after `after`.
+  void wake(Part& part, const std::optional<schemas::Position>& after = {});
+  void retire(Part& part, const Delivery& delivery);
+  void settle();
+
+  DeliveryQueue& delivery_queue_;
+  std::map<TopicPartition, Part> parts_;
+  std::deque<Lane> to_advance_;
+  std::vector<Delivery> passed_;
+  std::set<TopicPartition> changed_;
+};
+
+}  // namespace sinks::hook

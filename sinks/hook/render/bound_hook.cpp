@@ -1,0 +1,97 @@
+#include "sinks/hook/render/bound_hook.h"
+
+#include "base/postgres/connection.h"
+
+namespace sinks::hook {
+namespace {
+
+using base::Result;
+using schemas::Op;
+
+Result<> add_if_templated(Templates& templates, const std::string& setting, const std::string& text) {
+  Result<rules::Template> parsed = rules::Template::parse(text);
+  if (!parsed) return base::within(parsed.error(), "{}", setting);
+  if (parsed->has_placeholders()) templates.emplace(setting, *std::move(parsed));
+  return {};
+}
+
+template <typename Source>
+auto bind_setting(const Source& source, std::string_view setting, const schemas::TableSchema& table)
+    -> decltype(source.bind(table)) {
+  auto bound = source.bind(table);
+  if (!bound) return base::within(bound.error(), "{}", setting);
+  return bound;
+}
+
+/// What needs more of the old row of an update or delete than its key.
+std::optional<std::string> use_of_old_rows(const HookFilter& filter, const Templates& templates, const BoundHook& plan,
+                                           const schemas::TableSchema& table) {
+  const bool deletes = takes(filter, Op::kDelete);
+  if (!takes(filter, Op::kUpdate) && !deletes) return std::nullopt;
+  if (filter.becomes) return "becomes compares each row with its old values";
+  if (filter.where && filter.where->needs_old_row()) return "where uses old values";
+  for (const auto& [setting, source] : templates) {
+    if (source.needs_old_row()) return setting + " uses old values";
+  }
+  if (!deletes) return std::nullopt;
+  if (const auto column = plan.filter.where ? plan.filter.where->non_key_column(table) : std::nullopt) {
+    return fmt::format("where tests column {} of deleted rows, unless ops leaves out delete", *column);
+  }
+  for (const auto& [setting, bound] : plan.templates) {
+    if (const auto column = bound.non_key_column()) {
+      return fmt::format("{} shows column {} of deleted rows, unless ops leaves out delete", setting, *column);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<Templates> templates_of(const HookOptions& options) {
+  Templates templates;
+  if (options.resolved) templates.emplace("resolved", *options.resolved);
+  if (const auto* slack = std::get_if<SlackTarget>(&options.target)) {
+    if (slack->text) templates.emplace("text", *slack->text);
+    return templates;
+  }
+  const auto& webhook = std::get<WebhookTarget>(options.target);
+  if (webhook.body) templates.emplace("body", *webhook.body);
+  WT_TRY(add_if_templated(templates, "url", webhook.url));
+  for (const auto& [name, value] : webhook.headers) WT_TRY(add_if_templated(templates, "header " + name, value));
+  return templates;
+}
+
+Result<BoundHook> BoundHook::make(const HookOptions& options, const schemas::TableSchema& table) {
+  BoundHook plan{{.resolves = options.filter.resolves}};
+  if (options.filter.where) {
+    WT_ASSIGN(plan.filter.where, bind_setting(*options.filter.where, "where", table));
+  }
+  if (options.filter.becomes) {
+    WT_ASSIGN(plan.filter.becomes, bind_setting(*options.filter.becomes, "becomes", table));
+  }
+  WT_ASSIGN(const Templates sources, templates_of(options));
+  for (const auto& [setting, source] : sources) {
+    WT_ASSIGN(rules::BoundTemplate bound, bind_setting(source, setting, table));
+    plan.templates.emplace(setting, std::move(bound));
+  }
+  return plan;
+}
+
+Result<> BoundHook::check_old_rows(const HookOptions& options, const schemas::TableSchema& table) const {
+  if (table.has_old_rows) return {};
+  WT_ASSIGN(const Templates sources, templates_of(options));
+  const std::optional<std::string> use = use_of_old_rows(options.filter, sources, *this, table);
+  if (!use) return {};
+  // From version 18 on, that would make the updates of a table with a generated column fail.
+  const std::string other_way = fmt::format(", or run ALTER TABLE {} REPLICA IDENTITY FULL",
+                                            base::pg::quote_name(table.name.schema, table.name.table));
+  return base::fail("{}, but table {} logs only the key of an old row", *use, table.name.text())
+      .fix("set `before: complete` on the source{}", table.generated.empty() ? other_way : "");
+}
+
+const rules::BoundTemplate* BoundHook::find(std::string_view setting) const {
+  const auto found = templates.find(setting);
+  return found == templates.end() ? nullptr : &found->second;
+}
+
+}  // namespace sinks::hook

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sinks/hook/render/filter.h"
+
+namespace sinks::hook {
+
+/// By setting: body, text, resolved, url, or header and a name. A URL or header without placeholders is left out.
+using Templates = std::map<std::string, rules::Template>;
+
+base::Result<Templates> templates_of(const HookOptions& options);
+
+/// A hook's rules and templates, bound to one version of one table, which must outlive it.
+struct BoundHook {
+  BoundFilter filter;
+  std::map<std::string, rules::BoundTemplate, std::less<>> templates;
+
+  /// Fails if they name what the table lacks.
+  static base::Result<BoundHook> make(const HookOptions& options, const schemas::TableSchema& table);
+
+  /// Fails if they need old values, and the table's events never hold those.
+  base::Result<> check_old_rows(const HookOptions& options, const schemas::TableSchema& table) const;
+
+  /// Null if that setting has no template.
+  [[nodiscard]] const rules::BoundTemplate* find(std::string_view setting) const;
+};
+
+}  // namespace sinks::hook

@@ -1,0 +1,52 @@
+#include "sinks/hook/render/filter.h"
+
+#include <algorithm>
+
+namespace sinks {
+namespace {
+
+using rules::Change;
+using rules::Verdict;
+using schemas::Op;
+
+bool refutes(const Verdict& verdict) { return !verdict.matches && !verdict.undecided; }
+bool fails(const Verdict& verdict) { return verdict.undecided && !verdict.lacks_value; }
+
+}  // namespace
+
+namespace hook {
+
+bool takes(const HookFilter& filter, Op op) {
+  if (op == Op::kRead && filter.initial) return true;
+  if (op == Op::kDelete && filter.becomes) return false;
+  if (!filter.ops.empty()) return std::ranges::count(filter.ops, op) > 0;
+  // Rules are about rows and a truncate has none, so a hook with a rule gets truncates only by asking for them.
+  return op != Op::kRead && (op != Op::kTruncate || (!filter.where && !filter.becomes));
+}
+
+base::Result<Decision> BoundFilter::decide(const Change& change) const {
+  if (change.op == Op::kTruncate) return Decision::kSend;
+  const Verdict selected = where ? where->test(change) : Verdict{true};
+  if (refutes(selected)) return Decision::kSkip;
+
+  Verdict matched_before;
+  if (becomes && change.op == Op::kUpdate) {
+    if (becomes->is_untouched_by(change)) return Decision::kSkip;
+    Change old_row = change;
+    old_row.after.reset();
+    matched_before = becomes->test(old_row);
+  }
+  const Verdict matches_now = becomes ? becomes->test(change) : Verdict{true};
+  const bool ends = resolves && matched_before.matches && refutes(matches_now);
+  if (!ends && (matched_before.matches || refutes(matches_now))) return Decision::kSkip;
+
+  if (fails(selected)) return base::within(*selected.undecided, "cannot decide where");
+  if (fails(matches_now)) return base::within(*matches_now.undecided, "cannot decide becomes");
+  if (fails(matched_before)) return base::within(*matched_before.undecided, "cannot decide becomes for the old row");
+  if (ends) return Decision::kResolve;
+  const bool sure = !selected.undecided && !matches_now.undecided && !matched_before.undecided;
+  return sure ? Decision::kSend : Decision::kSendOldUnknown;
+}
+
+}  // namespace hook
+}  // namespace sinks

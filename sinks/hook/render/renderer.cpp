@@ -1,0 +1,276 @@
+#include "sinks/hook/render/renderer.h"
+
+#include <algorithm>
+
+#include "schemas/formats/debezium/format.h"
+#include "sinks/hook/render/validation.h"
+#include "sinks/hook/state/dead_letters.h"
+#include "stream/event_record.h"
+#include "stream/rdkafka/producer.h"
+
+namespace sinks::hook {
+namespace {
+
+using base::Result;
+using schemas::Op;
+using schemas::Stamp;
+using stream::Message;
+
+constexpr size_t kMaxPlainShapes = 1000;
+
+base::Failure foreign(const Event& event) {
+  return base::fail("the record at offset {} of partition {} was not written by a Waltide source", event.offset,
+                    event.partition.partition)
+      .fix("let nothing else write to topic {}", event.partition.topic);
+}
+
+Delivery delivery_of(const Message& record) {
+  Delivery delivery{{std::string(record.topic()), record.partition()}, record.offset(), std::string(record.key())};
+  delivery.event = {delivery.partition, delivery.offset, delivery.key};
+  delivery.read_at = base::now();
+  return delivery;
+}
+
+/// Rewrites the insert that ends a key change, which stands for the whole.
+Result<> make_update(Event& event, std::optional<std::string_view> old_row) {
+  if (!event.supplement.empty()) {
+    // Of the members that could have these names, the envelope's come first and last.
+    constexpr std::string_view kBefore = R"({"before":null)";
+    constexpr std::string_view kOp = R"("op":"c")";
+    const size_t before = event.value.find(kBefore);
+    const size_t op = event.value.rfind(kOp);
+    if (before == std::string::npos || op == std::string::npos || !old_row) return foreign(event);
+    event.value.replace(op, kOp.size(), R"("op":"u")");
+    event.value.replace(before, kBefore.size(), fmt::format(R"({{"before":{})", *old_row));
+    return {};
+  }
+  constexpr std::string_view kInsertStart = R"("op":"c","before":null)";
+  const size_t at = event.value.find(kInsertStart);
+  if (at == std::string::npos || !old_row) return foreign(event);
+  event.value.replace(at, kInsertStart.size(), fmt::format(R"("op":"u","before":{})", *old_row));
+  return {};
+}
+
+std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, const schemas::TableSchema& table) {
+  const int32_t partitions = table.partitions;
+  Barrier barrier{.position = stamp.position};
+  const auto add_partner = [&](int32_t partition, uint32_t sub) {
+    barrier.partners.emplace_back(partition, stamp.position).second.sub = sub;
+  };
+  if (stamp.op == Op::kTruncate) {
+    barrier.whole_partition = true;
+    barrier.leads = !stamp.repeats_truncate();
+    if (!barrier.leads) add_partner(0, 0);
+    for (int32_t partition = 1; barrier.leads && partition < partitions; ++partition) add_partner(partition, partition);
+    return barrier;
+  }
+  barrier.leads = stamp.op == Op::kInsert;
+  const auto other_key = record.header(barrier.leads ? schemas::kOldKeyHeader : schemas::kNewKeyHeader);
+  if (!other_key) return std::nullopt;
+  const uint32_t span = table.debezium.empty() ? 1 : schemas::debezium::kKeyChangeSpan;
+  add_partner(schemas::partition_for(*other_key, partitions),
+              barrier.leads ? stamp.position.sub - span : stamp.position.sub + span);
+  return barrier;
+}
+
+std::string with_flag(std::string_view event, std::string_view flag) {
+  return fmt::format(R"({},"{}":true}})", event.substr(0, event.rfind('}')), flag);
+}
+
+base::Error flaw_of(base::Error error, std::string_view subject) {
+  error.kind = base::ErrorKind::kPermanent;
+  error.fix += fmt::format("{}set dead_letter to move such events aside", error.fix.empty() ? "" : "; or ");
+  return base::within(std::move(error), "{}", subject).error();
+}
+
+}  // namespace
+
+Renderer::Renderer(const HookOptions& options, const Target& target, Catalog& catalog)
+    : options_(options),
+      target_(target),
+      catalog_(catalog),
+      retry_topic_(retry_topic(catalog.spec())),
+      fields_(fields_of(options).value_or(Fields())),
+      short_ids_(Bookmarks(catalog.control(), catalog.spec()).short_ids()) {}
+
+Result<RecordLabel> Renderer::label(const Message& record) const {
+  RecordLabel label{{.offset = record.offset(), .ms = record.timestamp_ms()}};
+  const auto selected = catalog_.topics().find(record.topic());
+  if (selected == catalog_.topics().end()) {
+    return base::transient("was assigned topic {}, which it does not read", record.topic());
+  }
+  if (selected->second.source.empty()) return label;
+  WT_ASSIGN(label.stamp, stream::stamp_of(record));
+  if (!label.stamp->position.from_copy()) label.place.change = label.stamp->position;
+  return label;
+}
+
+Result<std::optional<Delivery>> Renderer::compose(const Message& record, const RecordLabel& label) {
+  std::optional<Delivery> delivery;
+  if (label.stamp) {
+    WT_ASSIGN(delivery, compose_change(record, *label.stamp));
+  } else if (record.topic() == retry_topic_) {
+    WT_ASSIGN(delivery, compose_retry(record));
+  } else {
+    delivery = delivery_of(record);
+    delivery->id = plain_id(record);
+    delivery->event.value = record.value();
+    // Records without a key are in no order.
+    if (delivery->key.empty()) delivery->key = fmt::format("#{}", record.offset());
+    fill_from_topic(*delivery);
+  }
+  if (!delivery || (delivery->silent && !delivery->barrier)) return std::nullopt;
+  if (!options_.dead_letter_after || delivery->silent) {
+    std::string().swap(delivery->event.value);
+    std::string().swap(delivery->event.supplement);
+  }
+  return delivery;
+}
+
+Result<std::optional<Delivery>> Renderer::compose_change(const Message& record, const Stamp& stamp) {
+  const HookFilter& filter = options_.filter;
+  const Op op = stamp.key_change ? Op::kUpdate : stamp.op;
+  // A key change also orders a row's delete after its insert.
+  const bool orders = stamp.key_change && takes(filter, Op::kDelete);
+  if (stamp.resync || stamp.tombstone || (!takes(filter, op) && !orders)) return std::nullopt;
+
+  WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(record.topic(), stamp.schema_version));
+  // It may have come to inherit from one of the sink's tables only later.
+  if (!catalog_.spec().selects(catalog_.topics().find(record.topic())->second.source, table->name, table->ancestors))
+    return std::nullopt;
+  Delivery delivery = delivery_of(record);
+  if ((stamp.key_change || op == Op::kTruncate) && !stamp.position.from_copy()) {
+    delivery.barrier = barrier_of(record, stamp, *table);
+  }
+  delivery.silent = !takes(filter, op) || stamp.repeats_truncate() || (stamp.key_change && stamp.op == Op::kDelete);
+  if (delivery.silent) return delivery;
+  delivery.event.value = record.value();
+  if (!stamp.position.from_copy()) delivery.commit_ms = stream::commit_time(record.value());
+  if (!table->debezium.empty())
+    delivery.event.supplement = record.header(schemas::debezium::kSupplementHeader).value_or("");
+  delivery.event.op = op;
+  delivery.event.schema_version = stamp.schema_version;
+  if (stamp.key_change) WT_TRY(make_update(delivery.event, record.header(schemas::kOldRowHeader)));
+  WT_TRY(fill_from_table(delivery));
+  return delivery;
+}
+
+Result<std::optional<Delivery>> Renderer::compose_retry(const Message& record) {
+  WT_ASSIGN(const base::Json letter, parse_dead_letter(record));
+  Delivery delivery = delivery_of(record);
+  delivery.event = event_in(letter, record.key());
+  delivery.id = letter["id"].text();
+  delivery.key =
+      fmt::format("{} {}", delivery.event.partition.topic, record.key().empty() ? delivery.id : record.key());
+  if (delivery.event.schema_version == 0) {
+    fill_from_topic(delivery);
+  } else if (Result<> filled = fill_from_table(delivery); !filled) {
+    if (filled.error().kind == base::ErrorKind::kTransient) return base::Failure(filled.error());
+    delivery.flaw = filled.error();
+  }
+  return delivery;
+}
+
+Result<const BoundHook*> Renderer::plan_for(const schemas::TableSchema& table) {
+  if (const auto found = plans_.find(&table); found != plans_.end()) return &found->second;
+  Result<BoundHook> plan = BoundHook::make(options_, table);
+  if (!plan) {
+    return base::fail("the sink does not fit the events in the log: {}", plan.error().message)
+        .fix("{}{}logged events stay as they are, so restart the sink with settings that fit them", plan.error().fix,
+             plan.error().fix.empty() ? "" : " Note that ");
+  }
+  // Events from before the table had old rows count as ones whose old row is unknown.
+  if (Result<> fits = plan->check_old_rows(options_, table);
+      !fits && !catalog_.versions(table.topic)[0]->has_old_rows) {
+    lacking_old_rows_.insert(table.topic);
+    return base::Failure(std::move(fits).error());
+  }
+  return &plans_.emplace(&table, *std::move(plan)).first->second;
+}
+
+bool Renderer::gained_old_rows() const {
+  return std::ranges::any_of(lacking_old_rows_,
+                             [&](const std::string& topic) { return catalog_.versions(topic)[0]->has_old_rows; });
+}
+
+Result<> Renderer::fill_from_table(Delivery& delivery) {
+  const Event& event = delivery.event;
+  WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(event.partition.topic, event.schema_version));
+  WT_ASSIGN(const BoundHook* plan, plan_for(*table));
+  arena_.clear();
+  WT_ASSIGN(const schemas::DecodedEvent decoded,
+            table->debezium.empty() ? decoder_.decode(event.value, *table, arena_)
+                                    : decoder_.decode_debezium(event.value, event.supplement, *table, arena_));
+  if (!base::is_header_value(decoded.id)) return foreign(event);
+  delivery.id = decoded.id;
+  if (const Result<> filled = fill(delivery, *plan, *table, {event.op, decoded.before, decoded.after, decoded.id});
+      !filled) {
+    delivery.flaw = flaw_of(filled.error(), fmt::format("event {} of table {}", delivery.id, table->name.text()));
+  }
+  return {};
+}
+
+std::string Renderer::plain_id(const Message& record) const {
+  std::string id = fmt::format("{}-{}-{}", record.topic(), record.partition(), record.offset());
+  // A signature's parts are joined by dots.
+  std::ranges::replace(id, '.', '_');
+  const auto end = short_ids_.below.find({std::string(record.topic()), record.partition()});
+  const bool is_short =
+      end != short_ids_.below.end() && record.offset() < end->second && record.timestamp_ms() <= short_ids_.until_ms;
+  // A topic that is made anew, or restored from a backup, uses its offsets again.
+  return is_short ? id : fmt::format("{}-{}", id, record.timestamp_ms());
+}
+
+void Renderer::fill_from_topic(Delivery& delivery) {
+  const Event& event = delivery.event;
+  const auto attempt = [&]() -> Result<> {
+    WT_ASSIGN(const base::Json value, base::Json::parse(event.value));
+    const PlainRecord record(event.partition.topic, value, fields_);
+    if (plain_plans_.size() >= kMaxPlainShapes) plain_plans_.clear();
+    const auto [entry, is_new] = plain_plans_.try_emplace(record.signature());
+    PlainPlan& plain = entry->second;
+    if (is_new) plain.plan = BoundHook::make(options_, plain.shape = record.shape());
+    if (!plain.plan) return base::Failure(plain.plan.error());
+    return fill(delivery, *plain.plan, plain.shape, {.after = record.row(), .id = delivery.id});
+  };
+  if (const Result<> filled = attempt(); !filled) {
+    delivery.flaw =
+        flaw_of(filled.error(), fmt::format("the record at offset {} of partition {} of topic {}", event.offset,
+                                            event.partition.partition, event.partition.topic));
+  }
+}
+
+Result<> Renderer::fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
+                        rules::Change change) const {
+  WT_ASSIGN(const Decision decision, plan.filter.decide(change));
+  // A truncate has no row to put in a template, so a hook with one gets truncates only by asking for them.
+  const bool lacks_row = change.op == schemas::Op::kTruncate && options_.filter.ops.empty() && !fields_.empty();
+  delivery.silent = decision == Decision::kSkip || lacks_row;
+  if (delivery.silent) return {};
+  change.old_unknown = decision == Decision::kSendOldUnknown;
+  change.resolved = delivery.resolves = decision == Decision::kResolve;
+  const std::string& value = delivery.event.value;
+  const std::string flagged =
+      decision == Decision::kSend ? "" : with_flag(value, change.resolved ? "resolved" : "old_unknown");
+  WT_ASSIGN(delivery.content, target_.content({table, change, flagged.empty() ? value : flagged, plan,
+                                               delivery.event.schema_version == 0}));
+  return {};
+}
+
+std::optional<base::Error> Renderer::outgrown() const {
+  for (const auto& [topic, selected] : catalog_.topics()) {
+    const std::vector<const schemas::TableSchema*> versions = catalog_.versions(topic);
+    if (versions.size() < 2) continue;
+    const Result<> fits = check_hook(options_, *versions[0]);
+    if (fits ||
+        std::ranges::none_of(versions, [&](const auto* table) { return check_hook(options_, *table).has_value(); })) {
+      continue;
+    }
+    base::Error error = base::within(fits.error(), "the table has changed").error();
+    error.kind = base::ErrorKind::kPermanent;
+    return error;
+  }
+  return std::nullopt;
+}
+
+}  // namespace sinks::hook

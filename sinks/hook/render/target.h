@@ -1,0 +1,54 @@
+#pragma once
+
+#include "sinks/hook/delivery.h"
+#include "sinks/hook/policy.h"
+#include "sinks/hook/render/bound_hook.h"
+
+namespace sinks::hook {
+
+/// An event that has passed the filter.
+struct MatchedEvent {
+  const schemas::TableSchema& table;
+  const rules::Change& change;
+  std::string_view event;  ///< As JSON.
+  const BoundHook& plan;
+  bool plain = false;  ///< It is a record of a plain topic.
+};
+
+/// What differs between kinds of hook: the form of a request, and how fast requests may come. It does no I/O.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  /// Made once for each event, so that every attempt sends the same bytes.
+  virtual base::Result<Content> content(const MatchedEvent& notice) const = 0;
+
+  /// Made for each attempt, of as many events as the policy lets go together.
+  [[nodiscard]] virtual base::HttpRequest request(std::span<const Delivery* const> deliveries,
+                                                  int64_t unix_seconds) const = 0;
+
+  /// Brings what the settings ask for within the target's own limits.
+  virtual void restrain(Policy& /*policy*/) const {}
+
+  /// Whether rows go to URLs of their own.
+  [[nodiscard]] virtual bool url_varies() const { return false; }
+
+  /// Whether a reply with a status of success says in its body that nothing was delivered.
+  [[nodiscard]] virtual bool denies_success(const base::HttpReply& /*reply*/) const { return false; }
+
+  /// What a refusal's body says, if that is safe to show. Otherwise empty.
+  [[nodiscard]] virtual std::string reason(const base::HttpReply& reply) const = 0;
+
+  /// The settings that must never be stored or shown.
+  [[nodiscard]] virtual std::vector<std::string> secrets() const = 0;
+};
+
+/// Fails, without repeating a secret, if the target's settings are not valid.
+base::Result<std::unique_ptr<Target>> make_target(const HookOptions& options);
+
+Policy policy_of(const HookOptions& options, const Target& target);
+
+/// An event's own id, or one that depends only on the events in a batch.
+std::string request_id(std::span<const Delivery* const> deliveries);
+
+}  // namespace sinks::hook

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "sinks/hook/state/catalog.h"
+#include "sinks/hook/state/progress.h"
+
+namespace sinks::hook {
+
+/// The notes in the control topic that move a hook: where it starts on the topics that it has not read before, and
+/// each replay. Unlike group offsets, they can be written while its workers run. A commit names the last one that it
+/// has obeyed, so each counts once.
+class Bookmarks {
+ public:
+  /// Both must outlive it.
+  Bookmarks(const stream::ControlLog& control, const SinkSpec& spec);
+
+  /// The offset of the newest one's note, or -1.
+  [[nodiscard]] int64_t latest() const { return marks_.empty() ? -1 : marks_.back().note_offset; }
+
+  /// Where a partition stands, given the group's offsets or else their backup. That is never before the records of its
+  /// source begin.
+  base::Result<Progress> progress(const stream::TopicPartition& partition, const stream::Commits& commits,
+                                  const SelectedTopics& topics) const;
+
+  /// Whether the sink has selected the table ever since before the control topic's note at `offset`.
+  [[nodiscard]] bool selected_before(std::string_view source, const schemas::TableName& table, int64_t offset) const;
+
+  /// The records of plain topics that the sink may have sent under release 0.1.0, whose ids had no timestamp.
+  struct ShortIds {
+    stream::Offsets below;
+    int64_t until_ms = 0;
+  };
+  [[nodiscard]] ShortIds short_ids() const;
+
+  /// Makes durable where the sink starts on the topics that its `from` has gained: after what they hold now, or before
+  /// it if `earliest`. With `narrow`, those that `from` has lost will count as new if they come back.
+  static base::Result<> mark_start(Catalog& catalog, bool earliest, bool narrow, const FindPresent& present = {});
+
+  /// Makes the sink send again what these partitions hold from these offsets on, which is no older than `since_ms`.
+  static base::Result<> mark_replay(Catalog& catalog, const stream::Offsets& offsets, int64_t since_ms);
+
+ private:
+  struct Mark {
+    int64_t note_offset = 0;
+    int64_t ms = 0;
+    stream::Offsets offsets;
+    std::optional<SinkSpec> selection;                  ///< What the sink reads from a start on. Nothing for a replay.
+    std::map<std::string, schemas::Position> presents;  ///< Of a start: by topic, the changes that count as handled.
+    std::optional<ShortIds> short_ids;                  ///< Of a start, unless release 0.1.0 wrote it.
+  };
+
+  /// Null if the sink has never started.
+  [[nodiscard]] const Mark* last_start() const;
+
+  const stream::ControlLog& control_;
+  const SinkSpec& spec_;
+  std::vector<Mark> marks_;
+};
+
+}  // namespace sinks::hook

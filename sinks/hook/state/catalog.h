@@ -1,0 +1,76 @@
+#pragma once
+
+#include "sinks/sink.h"
+#include "stream/control_log.h"
+#include "stream/schema_store.h"
+
+namespace sinks::hook {
+
+/// A topic that a sink reads.
+struct Selected {
+  int32_t partitions = 0;
+  std::string source;  ///< Empty unless it is a table's.
+  schemas::TableName table;
+  std::vector<int64_t> starts;  ///< As in the table's schemas.
+  std::vector<schemas::TableName> ancestors;
+
+  [[nodiscard]] int64_t start_of(int32_t partition) const { return starts.empty() ? 0 : starts.at(partition); }
+};
+using SelectedTopics = std::map<std::string, Selected, std::less<>>;
+
+/// The tables of `stores`, which are by source, that the sink selects, and those of `plain` that exist.
+SelectedTopics select_topics(const SinkSpec& spec, const std::map<std::string, stream::SchemaStore>& stores,
+                             std::span<const std::string> plain,
+                             const std::map<std::string, stream::TopicInfo>& existing);
+
+/// Each of their partitions, with `value`.
+stream::Offsets partitions_of(const SelectedTopics& topics, int64_t value = 0);
+
+/// What a hook knows of the cluster: the topics that it reads, their schemas, and the control topic. For one thread.
+class Catalog {
+ public:
+  /// Creates the sources' own topics if they are missing. `admin` must outlive the catalog. `extra` is one more topic
+  /// to read, or empty.
+  static base::Result<std::unique_ptr<Catalog>> open(const stream::Cluster& cluster, const stream::Admin& admin,
+                                                     SinkSpec spec, const std::string& extra = {});
+
+  /// Takes in what has arrived. It waits only to look, now and then, for plain topics that are missing.
+  base::Result<> refresh();
+  /// Takes in all that there is now.
+  base::Result<> catch_up();
+
+  [[nodiscard]] const SelectedTopics& topics() const { return topics_; }
+  /// Rises when there are new topics or schemas.
+  [[nodiscard]] uint64_t revision() const { return revision_; }
+
+  /// The schema that a record names. It lives as long as the catalog.
+  base::Result<const schemas::TableSchema*> schema(std::string_view topic, int32_t version);
+  /// Newest first. None unless the topic is that of a selected table.
+  [[nodiscard]] std::vector<const schemas::TableSchema*> versions(std::string_view topic) const;
+
+  [[nodiscard]] const SinkSpec& spec() const { return spec_; }
+  [[nodiscard]] const stream::Cluster& cluster() const { return cluster_; }
+  [[nodiscard]] const stream::Admin& admin() const { return admin_; }
+  [[nodiscard]] const stream::Reader& reader() const { return reader_; }
+  [[nodiscard]] stream::ControlLog& control() { return *control_; }
+
+ private:
+  Catalog(stream::Cluster cluster, const stream::Admin& admin, SinkSpec spec, stream::Reader reader)
+      : cluster_(std::move(cluster)), admin_(admin), spec_(std::move(spec)), reader_(std::move(reader)) {}
+  void select();
+
+  stream::Cluster cluster_;
+  const stream::Admin& admin_;
+  SinkSpec spec_;
+  stream::Reader reader_;
+  std::optional<stream::ControlLog> control_;
+  std::map<std::string, stream::SchemaStore> stores_;
+  std::vector<std::string> plain_;
+  std::map<std::string, stream::TopicInfo> existing_;
+  base::Instant next_look_;
+  SelectedTopics topics_;
+  uint64_t revision_ = 0;
+  bool looked_ahead_ = false;
+};
+
+}  // namespace sinks::hook

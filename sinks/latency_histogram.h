@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace sinks {
+
+/// Counts the times from a change's commit to its delivery, in buckets.
+struct LatencyHistogram {
+  /// The longest delay that each bucket but the last takes.
+  static constexpr std::array<int64_t, 16> kBoundsMs = {2,    5,    10,   25,    50,    100,   250,    500,
+                                                        1000, 2500, 5000, 10000, 30000, 60000, 300000, 3600000};
+
+  std::array<uint64_t, kBoundsMs.size() + 1> counts{};
+  double sum_ms = 0;
+};
+
+/// Notes that so many events, committed at this Unix time, have just been delivered. `sink` is its full name. A delay
+/// below zero, which two machines' clocks can make, counts as none. Thread-safe, as is the next.
+void note_delivery(const std::string& sink, int64_t commit_ms, uint64_t events);
+
+/// Of all that this process has delivered for the sink.
+LatencyHistogram delays_of(const std::string& sink);
+
+}  // namespace sinks

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "sinks/database/sql/table.h"
+
+/// The statements that make and drop a table's defaults, constraints and indexes. No I/O.
+namespace sinks::postgres {
+
+struct SchemaObjectSql {
+  std::string make;
+  std::string drop;
+};
+
+/// `name` is that of the index or constraint in the target, and `definition` that of `extra` as it applies there.
+SchemaObjectSql extra_sql(const database::Table& table, const schemas::SchemaObject& extra, const std::string& name,
+                          const std::string& definition);
+
+/// A sequence in its table's schema moves with the table.
+schemas::TableName sequence_place(const database::Table& table, const schemas::TableName& sequence);
+
+/// The same for two extras only if the one can stand for the other.
+std::string extra_identity(const database::Table& table, const schemas::SchemaObject& extra);
+
+/// Such as "index orders_status".
+std::string extra_text(const schemas::SchemaObject& extra);
+
+}  // namespace sinks::postgres

@@ -1,0 +1,97 @@
+#include "stream/control_records.h"
+
+#include <algorithm>
+
+#include "stream/topics.h"
+
+namespace stream {
+namespace {
+
+using base::Json;
+
+std::string resync_key(std::string_view source, const schemas::TableName& table) {
+  return "resync/" + table_topic(source, table);
+}
+
+std::string gap_prefix(std::string_view source) { return fmt::format("gap/{}/", source); }
+
+std::string inventory_key(std::string_view source) { return fmt::format("census/{}", source); }
+
+Gap decode_gap(const ControlRecord& note) {
+  const Json& body = note.body;
+  Gap gap{{},          body["from_ms"].integer(), body["to_ms"].integer(), body["reason"].text(),
+          note.offset, body["ops"].text()};
+  for (const Json& table : body["tables"].items()) {
+    if (const std::vector<std::string> parts = table.texts(); parts.size() == 2)
+      gap.tables.push_back({parts[0], parts[1]});
+  }
+  return gap;
+}
+
+}  // namespace
+
+void Gap::add(const schemas::TableName& table, std::span<const schemas::TableName> ancestors) {
+  if (std::ranges::count(tables, table) == 0) tables.push_back(table);
+  std::ranges::copy_if(ancestors, std::back_inserter(tables),
+                       [&](const schemas::TableName& name) { return std::ranges::count(tables, name) == 0; });
+}
+
+base::Result<int64_t> request_resync(const Cluster& cluster, std::string_view source,
+                                     std::span<const schemas::TableName> tables, std::string_view reason) {
+  std::vector<Json::Member> notes;
+  for (const schemas::TableName& table : tables)
+    notes.emplace_back(resync_key(source, table), Json::object({{"reason", reason}}));
+  return write_control_records(cluster, notes);
+}
+
+const ControlRecord* find_resync(const ControlLog& control, std::string_view source, const schemas::TableName& table) {
+  return control.find(resync_key(source, table));
+}
+
+base::Result<> write_gap(const Cluster& cluster, std::string_view source, std::string_view id, const Gap& gap) {
+  Json tables = Json::array();
+  for (const schemas::TableName& table : gap.tables) tables.push(Json::array({table.schema, table.table}));
+  const Json::Member note[] = {{gap_prefix(source).append(id), Json::object({{"tables", tables},
+                                                                             {"from_ms", gap.from_ms},
+                                                                             {"to_ms", gap.to_ms},
+                                                                             {"reason", gap.reason},
+                                                                             {"ops", gap.ops}})}};
+  WT_TRY(write_control_records(cluster, note));
+  return {};
+}
+
+std::optional<Gap> find_gap(const ControlLog& control, std::string_view source, std::string_view id) {
+  const ControlRecord* note = control.find(gap_prefix(source).append(id));
+  return note == nullptr ? std::nullopt : std::optional(decode_gap(*note));
+}
+
+std::vector<Gap> find_gaps(const ControlLog& control, std::string_view source) {
+  std::vector<Gap> gaps;
+  for (const auto& [key, note] : control.with_prefix(gap_prefix(source))) gaps.push_back(decode_gap(note));
+  std::ranges::sort(gaps, {}, &Gap::offset);
+  return gaps;
+}
+
+base::Result<> write_inventory(const Cluster& cluster, std::string_view source, const TableInventory& inventory) {
+  Json awaited = Json::object();
+  for (const auto& [table, since_ms] : inventory.awaited) awaited.set(table, since_ms);
+  const Json::Member note[] = {
+      {inventory_key(source), Json::object({{"tables", Json::array_of(inventory.tables)},
+                                            {"awaited", awaited},
+                                            {"selected", Json::array_of(inventory.selected)},
+                                            {"excluded", Json::array_of(inventory.excluded)}})}};
+  WT_TRY(write_control_records(cluster, note));
+  return {};
+}
+
+std::optional<TableInventory> find_inventory(const ControlLog& control, std::string_view source) {
+  const ControlRecord* note = control.find(inventory_key(source));
+  if (note == nullptr) return std::nullopt;
+  const Json& body = note->body;
+  TableInventory inventory{.selected = body["selected"].texts(), .excluded = body["excluded"].texts()};
+  for (const Json& table : body["tables"].items()) inventory.tables.insert(table.text());
+  for (const std::string& table : body["awaited"].keys()) inventory.awaited[table] = body["awaited"][table].integer();
+  return inventory;
+}
+
+}  // namespace stream

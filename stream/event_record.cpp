@@ -1,0 +1,37 @@
+#include "stream/event_record.h"
+
+#include <charconv>
+
+namespace stream {
+
+base::Result<schemas::Stamp> stamp_of(const Message& message) {
+  base::Result<schemas::Stamp> stamp = schemas::Stamp::parse(message.header(schemas::kPositionHeader).value_or(""),
+                                                             message.header(schemas::kMetaHeader).value_or(""));
+  if (stamp) return stamp;
+  return base::within(stamp.error(), "topic {}, partition {}, offset {}", message.topic(), message.partition(),
+                      message.offset());
+}
+
+std::optional<int64_t> commit_time(std::string_view event) {
+  // Neither can be part of a string, in which a quote has a backslash before it.
+  constexpr std::string_view kSource = R"("source":{)";
+  constexpr std::string_view kTime = R"("ts_ms":)";
+  const size_t time = event.find(kTime, event.rfind(kSource));
+  if (time == std::string_view::npos) return std::nullopt;
+  event.remove_prefix(time + kTime.size());
+  int64_t unix_ms = 0;
+  return std::from_chars(event.begin(), event.end(), unix_ms).ec == std::errc() ? std::optional(unix_ms) : std::nullopt;
+}
+
+void CommitTimes::add(const schemas::Position& position, const Message& event) {
+  if (position.from_copy()) return;
+  if (times_.empty() || position.lsn != last_) {
+    const std::optional<int64_t> unix_ms = commit_time(event.value());
+    if (!unix_ms) return;
+    last_ = position.lsn;
+    if (times_.empty() || times_.back().first != *unix_ms) times_.emplace_back(*unix_ms, 0);
+  }
+  ++times_.back().second;
+}
+
+}  // namespace stream

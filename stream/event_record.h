@@ -1,0 +1,30 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "schemas/event.h"
+#include "stream/rdkafka/types.h"
+
+namespace stream {
+
+/// What the headers of a record in a table's topic say.
+base::Result<schemas::Stamp> stamp_of(const Message& message);
+
+/// An event's `source.ts_ms`, found without parsing the rows before it.
+std::optional<int64_t> commit_time(std::string_view event);
+
+/// Collects when a run of events was committed, looking into only one event of each transaction.
+class CommitTimes {
+ public:
+  /// Copied rows do not count.
+  void add(const schemas::Position& position, const Message& event);
+  /// Times in Unix milliseconds, each with its number of events.
+  std::vector<std::pair<int64_t, uint64_t>> take() { return std::exchange(times_, {}); }
+
+ private:
+  schemas::Lsn last_;
+  std::vector<std::pair<int64_t, uint64_t>> times_;
+};
+
+}  // namespace stream

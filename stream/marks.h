@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+
+#include "base/text/json.h"
+#include "schemas/event.h"
+
+/// The records of a source's marks topic, and what they add up to.
+namespace stream {
+
+/// What a log was captured from.
+struct Origin {
+  std::string log_id;  ///< Random, so that a log that was started over is not taken for the old one.
+  std::string system_id;
+  std::string database;
+  std::string slot;
+  uint32_t generation = 1;  ///< Rises when the log goes on after changes were lost.
+  uint32_t timeline = 1;
+  /// A physical copy of a server has all of the above, and is told from it by these. Logs of release 0.1.0 lack them.
+  std::string started;                 ///< When the server's process began.
+  std::string address;                 ///< Where it was reached, as host:port/database.
+  std::vector<std::string> addresses;  ///< All that the source's URL listed.
+
+  [[nodiscard]] base::Json to_json() const;
+  static Origin from_json(const base::Json& json);
+  bool operator==(const Origin&) const = default;
+};
+
+struct TableMark {
+  std::vector<int64_t> ends;   ///< For each partition, the offset after the last record that the mark covers.
+  int32_t schema_version = 0;  ///< The table's shape at the mark. Zero until that is known.
+  bool copying = false;
+  base::Json progress;  ///< The source's own notes. Null in a mark if they have not changed.
+  /// The source does not capture the table now, as after it was dropped. A copy that was under way is not finished.
+  bool dormant = false;
+
+  bool operator==(const TableMark&) const = default;
+};
+
+struct Mark {
+  enum class Kind {
+    kClaim,   ///< A source starts. This record's offset is its epoch.
+    kFence,   ///< Where that source found each partition's end. Records of earlier epochs from there on are void.
+    kCommit,  ///< Every transaction that committed before `lsn`, and no other, is complete at these offsets.
+  };
+
+  Kind kind = Kind::kCommit;
+  schemas::Epoch epoch;
+  schemas::Lsn lsn;
+  uint64_t copied = 0;  ///< The next ordinal for what a copy writes.
+  /// Set in a checkpoint, which lists every table. Other commit marks list the tables that changed.
+  std::optional<Origin> origin;
+  std::map<std::string, TableMark> tables;  ///< By topic.
+  base::Json notes;                         ///< The source's own, in a commit mark.
+
+  bool operator==(const Mark&) const = default;
+};
+
+std::string encode_mark(const Mark& mark);
+base::Result<Mark> decode_mark(std::string_view text);
+
+/// The marks topic, folded in order. It may start anywhere: commit marks count from the first checkpoint on.
+class MarkState {
+ public:
+  /// Takes the record at `offset`. True if it is a commit mark that counts.
+  bool apply(int64_t offset, const Mark& mark);
+
+  /// Whether a record is one that a deposed source wrote after its successor had taken stock.
+  [[nodiscard]] bool is_void(const std::string& topic, int32_t partition, int64_t offset, schemas::Epoch epoch) const;
+
+  /// Nothing until a checkpoint has been applied.
+  [[nodiscard]] const std::optional<Origin>& origin() const { return total_.origin; }
+  /// The last commit mark that counts, as a checkpoint.
+  [[nodiscard]] const Mark& total() const { return total_; }
+  [[nodiscard]] int64_t commit_offset() const { return commit_offset_; }
+  [[nodiscard]] int64_t checkpoint_offset() const { return checkpoint_offset_; }
+
+ private:
+  void add_fence(const Mark& mark);
+
+  schemas::Epoch newest_epoch_{-1};
+  Mark total_;
+  int64_t commit_offset_ = -1;
+  int64_t checkpoint_offset_ = -1;
+  std::vector<Mark> fences_;
+};
+
+}  // namespace stream

@@ -1,0 +1,100 @@
+#include "stream/schema_store.h"
+
+#include <algorithm>
+
+#include "stream/topics.h"
+
+namespace stream {
+namespace {
+
+constexpr base::Seconds kSchemaPatience{5};
+
+}  // namespace
+
+base::Result<SchemaStore> SchemaStore::open(const Admin& admin, const Reader& reader, std::string_view source) {
+  SchemaStore store;
+  store.topic_ = schemas_topic(source);
+  WT_ASSIGN(store.stream_, reader.open({{{store.topic_, 0}, 0}}));
+  WT_TRY(store.catch_up(admin));
+  return store;
+}
+
+base::Result<> SchemaStore::catch_up(const Admin& admin) {
+  WT_ASSIGN(const int64_t end, admin.offset_at({topic_, 0}, kLatest));
+  return read_to(end);
+}
+
+base::Result<> SchemaStore::read_to(int64_t end) {
+  while (next_offset_ < end) {
+    WT_ASSIGN(const bool arrived, take(kSchemaPatience));
+    if (!arrived) return base::transient("cannot read topic {}: the brokers do not answer", topic_);
+  }
+  return {};
+}
+
+base::Result<bool> SchemaStore::take(base::Millis timeout) {
+  WT_ASSIGN(const Message message, stream_->next(timeout));
+  if (!message) return false;
+  WT_ASSIGN(schemas::TableSchema schema, schemas::decode_schema(message.value()));
+  auto& versions = by_topic_[schema.topic];
+  // The first record of a version counts. A later one can only come from a deposed source.
+  versions.try_emplace(schema.version, std::move(schema));
+  next_offset_ = message.offset() + 1;
+  return true;
+}
+
+base::Result<bool> SchemaStore::refresh() {
+  for (bool any = false;; any = true) {
+    WT_ASSIGN(const bool arrived, take({}));
+    if (!arrived) return any;
+  }
+}
+
+base::Result<const schemas::TableSchema*> SchemaStore::get(std::string_view topic, int32_t version) {
+  for (;;) {
+    if (const auto table = by_topic_.find(topic); table != by_topic_.end()) {
+      if (const auto found = table->second.find(version); found != table->second.end()) return &found->second;
+    }
+    WT_ASSIGN(const bool arrived, take(kSchemaPatience));
+    if (!arrived) return base::transient("topic {} does not hold version {} of {}", topic_, version, topic);
+  }
+}
+
+const schemas::TableSchema* SchemaStore::latest(std::string_view topic) const {
+  const auto table = by_topic_.find(topic);
+  return table == by_topic_.end() ? nullptr : &table->second.rbegin()->second;
+}
+
+std::vector<const schemas::TableSchema*> SchemaStore::tables() const {
+  std::vector<const schemas::TableSchema*> all;
+  all.reserve(by_topic_.size());
+  for (const auto& [topic, versions] : by_topic_) all.push_back(&versions.rbegin()->second);
+  return all;
+}
+
+std::vector<const schemas::TableSchema*> SchemaStore::versions(std::string_view topic) const {
+  std::vector<const schemas::TableSchema*> all;
+  if (const auto table = by_topic_.find(topic); table != by_topic_.end()) {
+    for (const auto& [version, schema] : table->second) all.push_back(&schema);
+  }
+  std::ranges::reverse(all);
+  return all;
+}
+
+base::Result<const schemas::TableSchema*> SchemaStore::publish(Producer& producer, schemas::TableSchema schema) {
+  for (;;) {
+    // Only the newest is reused, so that it stays the one that describes the table as it now is.
+    const schemas::TableSchema* newest = latest(schema.topic);
+    schema.version = newest == nullptr ? 0 : newest->version;
+    if (newest != nullptr && *newest == schema) return newest;
+    ++schema.version;
+    WT_ASSIGN(const auto topic, producer.topic(topic_));
+    // The key is unique to the content, so that compaction never lets a deposed source's record replace ours.
+    const std::string value = schemas::encode_schema(schema);
+    const std::string key = fmt::format("{} {} {:x}", schema.topic, schema.version, std::hash<std::string>()(value));
+    WT_ASSIGN(const int64_t offset, producer.send_and_wait(topic, {.key = key, .value = value}));
+    WT_TRY(read_to(offset + 1));
+  }
+}
+
+}  // namespace stream

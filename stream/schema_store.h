@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+
+#include "schemas/table.h"
+#include "stream/rdkafka/admin.h"
+#include "stream/rdkafka/producer.h"
+#include "stream/rdkafka/reader.h"
+
+namespace stream {
+
+/// Follows one source's schemas topic. The schemas that it hands out live as long as it does. For one thread.
+class SchemaStore {
+ public:
+  /// Reads all that the topic holds so far. `reader` must outlive the store.
+  static base::Result<SchemaStore> open(const Admin& admin, const Reader& reader, std::string_view source);
+
+  /// Takes in what has arrived, without waiting. True if anything had.
+  base::Result<bool> refresh();
+
+  /// Takes in all that the topic holds now.
+  base::Result<> catch_up(const Admin& admin);
+
+  /// A version that a record or a mark names. It was logged first, so this waits a little for it if need be.
+  base::Result<const schemas::TableSchema*> get(std::string_view topic, int32_t version);
+
+  /// The newest version of a table, or null.
+  [[nodiscard]] const schemas::TableSchema* latest(std::string_view topic) const;
+  /// The newest version of each table.
+  [[nodiscard]] std::vector<const schemas::TableSchema*> tables() const;
+  /// Every version of a table, newest first.
+  [[nodiscard]] std::vector<const schemas::TableSchema*> versions(std::string_view topic) const;
+
+  /// For the source: makes `schema` the newest version of its table, under a new number unless it already is.
+  base::Result<const schemas::TableSchema*> publish(Producer& producer, schemas::TableSchema schema);
+
+ private:
+  SchemaStore() = default;
+  base::Result<bool> take(base::Millis timeout);
+  base::Result<> read_to(int64_t end);
+
+  std::string topic_;
+  std::unique_ptr<Reader::Stream> stream_;
+  int64_t next_offset_ = 0;
+  std::map<std::string, std::map<int32_t, schemas::TableSchema>, std::less<>> by_topic_;
+};
+
+}  // namespace stream

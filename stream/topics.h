@@ -1,0 +1,22 @@
+#pragma once
+
+#include "schemas/table.h"
+#include "stream/rdkafka/admin.h"
+
+/// The topics of one source.
+namespace stream {
+
+/// <source>.<schema>.<table>. A byte other than a letter, digit or underscore becomes a hyphen and two hexadecimal
+/// digits, so no two tables share a topic. A name too long for a topic is cut, and ends in a hash of the whole.
+std::string table_topic(std::string_view source, const schemas::TableName& table);
+
+/// One partition of claims, fences and commit marks.
+std::string marks_topic(std::string_view source);
+
+/// One compacted partition with every version of every table's schema.
+std::string schemas_topic(std::string_view source);
+
+/// Creates the marks and schemas topics if they are missing. Whoever needs them first does this.
+base::Result<> create_source_topics(const Admin& admin, std::string_view source);
+
+}  // namespace stream
