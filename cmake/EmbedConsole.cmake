@@ -12,7 +12,7 @@ endif()
 
 file(GLOB_RECURSE console_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      console/*.html console/*.css console/*.js console/*.svg)
-list(APPEND console_files docs/openapi.yaml)
+list(APPEND console_files docs/reference/openapi.yaml)
 set(embedded ${PROJECT_BINARY_DIR}/generated/embedded.cpp)
 add_custom_command(OUTPUT ${embedded}
                    COMMAND ${CMAKE_COMMAND} "-DFILES=${console_files}" -DOUTPUT=${embedded} -P ${CMAKE_CURRENT_LIST_FILE}

@@ -33,8 +33,8 @@ class BoundRule {
   std::shared_ptr<const Node> root_;
 };
 
-/// A condition on a change, in the subset of SQL that docs/rules.md describes. Cheap to copy, and thread-safe. Its
-/// errors are kUsage, and point at the mistake.
+/// A condition on a change, in the subset of SQL that docs/reference/rules.md describes. Cheap to copy, and
+/// thread-safe. Its errors are kUsage, and point at the mistake.
 class Rule {
  public:
   static base::Result<Rule> parse(std::string_view text);

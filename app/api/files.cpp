@@ -8,7 +8,7 @@ namespace {
 
 std::string path_of(std::string_view name) {
   if (name == "console/index.html") return "/";
-  return name == "docs/openapi.yaml" ? "/v1/openapi.yaml" : fmt::format("/{}", name);
+  return name == "docs/reference/openapi.yaml" ? "/v1/openapi.yaml" : fmt::format("/{}", name);
 }
 
 const char* type_of(std::string_view name) {

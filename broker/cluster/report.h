@@ -5,7 +5,7 @@
 
 namespace broker {
 
-/// The cluster as one node knows it, which needs no majority. docs/cluster.md lists the fields.
+/// The cluster as one node knows it, which needs no majority. docs/operate/cluster.md lists the fields.
 base::Json describe_cluster(NodeId self, const ControllerLink& link);
 
 }  // namespace broker

@@ -1,4 +1,4 @@
-// The answers of the HTTP API, as far as the console reads them. docs/openapi.yaml describes each field.
+// The answers of the HTTP API, as far as the console reads them. docs/reference/openapi.yaml describes each field.
 
 export type State = 'starting' | 'copying' | 'streaming' | 'retrying' | 'paused' | 'failed';
 export type Tone = 'good' | 'busy' | 'idle' | 'warn' | 'bad';

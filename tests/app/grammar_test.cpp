@@ -41,7 +41,7 @@ TEST(Grammar, EachCommandHasAnExampleWithItsOwnFlagsAndTakesJsonIfItPrintsData) 
 
 TEST(Grammar, TheManualNamesEachCommandAndFlag) {
   std::string manual;
-  for (const auto& page : std::filesystem::directory_iterator(support::source_path("docs"))) {
+  for (const auto& page : std::filesystem::recursive_directory_iterator(support::source_path("docs"))) {
     if (page.path().extension() == ".md") manual += support::must(base::read_file(page.path()));
   }
   visit(make_grammar(), "", [&](const Command& command, const std::string& path) {

@@ -151,7 +151,7 @@ Json typed(const Json& written) {
 
 TEST(PipelineSchema, AcceptsTheExamplesAndRefusesAMistake) {
   const auto as_json = [](const std::string& yaml) { return typed(must(written_form(yaml, "test.yaml"))).dump(); };
-  const std::string manual = read("docs/pipeline.md");
+  const std::string manual = read("docs/reference/pipeline.md");
   const size_t start = manual.find("```yaml\n") + std::size("```yaml");
   std::vector<std::string> documents = {as_json(manual.substr(start, manual.find("```", start) - start))};
   for (const std::string name : {"replica", "services", "alerts"})

@@ -7,7 +7,7 @@
 
 namespace {
 
-/// The table in docs/architecture.md.
+/// The table in docs/internals/architecture.md.
 const std::map<std::string, std::set<std::string_view>> kMayInclude = {
     {"base", {}},
     {"schemas", {"base"}},

@@ -1,4 +1,4 @@
-"""Draws the first table of docs/performance.md as an SVG: python3 tests/bench/chart.py <PAGE >CHART."""
+"""Draws the first table of docs/operate/performance.md as an SVG: python3 tests/bench/chart.py <PAGE >CHART."""
 
 import math
 import re

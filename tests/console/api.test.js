@@ -17,11 +17,11 @@ async function curl(url, flags = []) {
 /** @param {string} body */
 const json = (body) => ['-H', 'Content-Type: application/json', '-d', body];
 
-test('docs/openapi.yaml has the routes that a node serves, and no others', async ({ shop }) => {
+test('docs/reference/openapi.yaml has the routes that a node serves, and no others', async ({ shop }) => {
   const served = JSON.parse((await curl(`${shop.node.url}/v1`)).body);
   for (const method of ['get', 'post']) {
     const described = Object.keys(spec.paths).filter((path) => method in spec.paths[path]);
-    expect(described.sort(), `the ${method} routes of docs/openapi.yaml`).toEqual(served[method].sort());
+    expect(described.sort(), `the ${method} routes of docs/reference/openapi.yaml`).toEqual(served[method].sort());
   }
   expect((await curl(`${shop.node.url}/v1/openapi.yaml`)).body).toBe(specText);
 

@@ -60,7 +60,7 @@ TEST_F(Monitoring, MetricsPassPromtoolAndCountWhatHappened) {
   const base::Finished checked = must(base::run_command({{"promtool", "check", "metrics"}}, text));
   EXPECT_EQ(checked.status, 0) << checked.errors;
   const std::string rules = must(base::read_file(support::source_path("examples/monitoring/alerts.yml")));
-  const std::string manual = must(base::read_file(support::source_path("docs/monitoring.md")));
+  const std::string manual = must(base::read_file(support::source_path("docs/operate/monitoring.md")));
   const std::regex name("waltide_[a-z_]+");
   for (std::sregex_iterator used(rules.begin(), rules.end(), name), end; used != end; ++used) {
     EXPECT_THAT(text, HasSubstr("# TYPE " + used->str() + " "));

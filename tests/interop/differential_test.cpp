@@ -43,7 +43,7 @@ TEST(Differential, RepliesDifferFromKafkasOnlyAsListed) {
 }
 
 TEST(QuickDifferential, EachListedDifferenceHasItsReasonInTheManual) {
-  const std::string manual = must(base::read_file(source_folder() / "docs/kafka-compatibility.md"));
+  const std::string manual = must(base::read_file(source_folder() / "docs/reference/kafka-compatibility.md"));
   const std::set<std::string> headings = lines_of(listed_differences(), true);
   ASSERT_FALSE(headings.empty());
   for (const std::string& heading : headings) {

@@ -1,5 +1,5 @@
 # Shows that the simulator and its scripted scenarios can fail. A mutant is a program that is built from `main`, with one
-# rule broken in a copy of one source file. docs/testing.md lists them.
+# rule broken in a copy of one source file. docs/internals/testing.md lists them.
 function(mutant name main file rule broken)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
   file(READ ${PROJECT_SOURCE_DIR}/${file} source)

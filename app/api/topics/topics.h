@@ -3,7 +3,7 @@
 #include "app/api/topics/lookout.h"
 #include "base/text/json.h"
 
-/// The answers of the routes that docs/openapi.yaml describes under "Topics".
+/// The answers of the routes that docs/reference/openapi.yaml describes under "Topics".
 namespace app {
 
 base::Result<base::Json> list_topics(Lookout& lookout);

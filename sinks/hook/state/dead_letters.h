@@ -7,7 +7,7 @@
 
 namespace sinks::hook {
 
-/// One partition, kept until its letters are retried or dropped. docs/hook-operations.md describes its records.
+/// One partition, kept until its letters are retried or dropped. docs/operate/hook-operations.md describes its records.
 std::string dead_letter_topic(const SinkSpec& spec);
 /// One partition of the letters that are to be tried again. The sink reads it along with its other topics.
 std::string retry_topic(const SinkSpec& spec);

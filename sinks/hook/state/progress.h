@@ -16,7 +16,7 @@ struct Place {
 
 /// How far a hook is in one partition, whose records are taken in order and finish in any. It does no I/O.
 ///
-/// A commit's offset is that of the first unfinished record. docs/formats.md describes its metadata.
+/// A commit's offset is that of the first unfinished record. docs/internals/formats.md describes its metadata.
 class Progress {
  public:
   static base::Result<Progress> resume(const stream::Committed& committed);

@@ -1,4 +1,5 @@
-// Measures Waltide's broker beside Apache Kafka's, with the same client. docs/performance.md describes the method.
+// Measures Waltide's broker beside Apache Kafka's, with the same client. docs/operate/performance.md describes the
+// method.
 
 #include <unistd.h>
 

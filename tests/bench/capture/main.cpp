@@ -1,5 +1,5 @@
-// Measures the way from WAL to log beside pg_recvlogical, and Debezium on Kafka. docs/performance.md describes the
-// method.
+// Measures the way from WAL to log beside pg_recvlogical, and Debezium on Kafka. docs/operate/performance.md describes
+// the method.
 
 #include <unistd.h>
 

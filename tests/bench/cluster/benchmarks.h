@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-/// Each prints a table. docs/performance.md describes the methods.
+/// Each prints a table. docs/operate/performance.md describes the methods.
 namespace bench {
 
 struct Size {

@@ -1,5 +1,5 @@
 // Measures how time and memory grow with rows, tables and connections, and what an idle or long-running pipeline
-// takes. docs/performance.md describes the method.
+// takes. docs/operate/performance.md describes the method.
 
 #include <sys/resource.h>
 

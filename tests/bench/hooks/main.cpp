@@ -1,4 +1,4 @@
-// Measures one webhook sink against an endpoint with a fixed delay. docs/performance.md describes the method.
+// Measures one webhook sink against an endpoint with a fixed delay. docs/operate/performance.md describes the method.
 
 #include <set>
 

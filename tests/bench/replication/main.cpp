@@ -1,4 +1,5 @@
-// Measures PostgreSQL-to-PostgreSQL replication beside PostgreSQL's own. docs/performance.md describes the method.
+// Measures PostgreSQL-to-PostgreSQL replication beside PostgreSQL's own. docs/operate/performance.md describes the
+// method.
 
 #include <unistd.h>
 

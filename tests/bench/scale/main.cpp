@@ -1,5 +1,5 @@
-// Measures the memory that a very large copy and a very large transaction take. docs/performance.md describes the
-// method.
+// Measures the memory that a very large copy and a very large transaction take. docs/operate/performance.md describes
+// the method.
 
 #include <filesystem>
 #include <thread>

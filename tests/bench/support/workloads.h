@@ -7,7 +7,7 @@
 
 namespace bench {
 
-/// A backlog of changes. docs/performance.md describes each.
+/// A backlog of changes. docs/operate/performance.md describes each.
 struct Workload {
   std::string name;
   std::map<std::string, int64_t> changes;  ///< By table.

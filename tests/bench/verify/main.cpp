@@ -1,5 +1,5 @@
-// Measures how long verify takes to find one changed row, beside the copy of its table. docs/performance.md describes
-// the method.
+// Measures how long verify takes to find one changed row, beside the copy of its table. docs/operate/performance.md
+// describes the method.
 
 #include "base/text/text.h"
 #include "tests/e2e/stores.h"

@@ -1,10 +1,10 @@
-// Holds the node's answers against docs/openapi.yaml.
+// Holds the node's answers against docs/reference/openapi.yaml.
 
 import fs from 'node:fs';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import YAML from 'yaml';
 
-export const specText = fs.readFileSync(new URL('../../../docs/openapi.yaml', import.meta.url), 'utf8');
+export const specText = fs.readFileSync(new URL('../../../docs/reference/openapi.yaml', import.meta.url), 'utf8');
 
 /**
  * Clients must allow for new fields, but here one that the file lacks is a fault.
@@ -42,5 +42,5 @@ export function faultsOf({ method, path, request, status, type, body }) {
   else if (type.startsWith('application/json')) faults.push(...faultsAgainst(where, body));
   else if (!listed?.content[type.split(';')[0] ?? '']) faults.push(`is not described as ${type}`);
   if (request && status === 200) faults.push(...faultsAgainst([...at, 'requestBody'], request));
-  return [...new Set(faults)].map((fault) => `docs/openapi.yaml: ${method} ${path}, ${status}: ${fault}`);
+  return [...new Set(faults)].map((fault) => `docs/reference/openapi.yaml: ${method} ${path}, ${status}: ${fault}`);
 }

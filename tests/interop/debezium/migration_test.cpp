@@ -83,7 +83,7 @@ TEST_F(Migration, WaltideTakesOverDebeziumsSlotAndTopicsOnKafkaUnderLoad) {
   std::jthread counting = start_counting();
   await_slot();
 
-  // These are the steps of docs/from-debezium.md.
+  // These are the steps of docs/start/from-debezium.md.
   const std::string connector = node.write_pipeline(connect.call("GET", "/connectors/dbz").dump(), "connector.json");
   const base::Finished init = support::run_waltide({"init", "--from-debezium", connector});
   ASSERT_EQ(init.status, 0) << init.errors;

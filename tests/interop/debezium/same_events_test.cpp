@@ -40,7 +40,7 @@ const std::map<std::string, Settings> kModes = {
     {"nanos", {{"time.precision.mode", "nanoseconds"}}},
 };
 
-/// Collects how two records differ, apart from what docs/debezium.md says that they do.
+/// Collects how two records differ, apart from what docs/reference/debezium.md says that they do.
 class Comparison {
  public:
   void records(const std::string& topic, const DebeziumRecord& theirs, const DebeziumRecord& ours) {
