@@ -12,7 +12,7 @@ include(cmake/Unity.cmake)
 # A source folder is one static library, named after it, made of every source file below it.
 function(waltide_folder name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(main|steady_waits)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   waltide_unite(sources)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
@@ -24,7 +24,7 @@ waltide_folder(base Threads::Threads fmt::fmt spdlog::spdlog OpenSSL::SSL PkgCon
                PkgConfig::libcurl PkgConfig::rocksdb PkgConfig::libisal simdjson::simdjson)
 waltide_folder(schemas base)
 waltide_folder(rules schemas)
-waltide_folder(stream schemas)
+waltide_folder(stream schemas broker)
 waltide_folder(controller base)
 waltide_folder(broker controller PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::snappy PkgConfig::zlib)
 waltide_folder(connectors stream)
@@ -36,10 +36,10 @@ include(cmake/EmbedConsole.cmake)
 target_include_directories(app PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(app PRIVATE WALTIDE_VERSION="${PROJECT_VERSION}")
 
-add_executable(waltide app/main.cpp app/steady_waits.cpp)
+add_executable(waltide app/main.cpp)
 target_link_libraries(waltide PRIVATE app)
 if(NOT WALTIDE_SANITIZE)
-  # librdkafka allocates each record on one thread and frees it on another, which glibc's allocator is slow at.
+  # Batches and records are allocated on one thread and freed on another, which glibc's allocator is slow at.
   target_link_libraries(waltide PRIVATE -Wl,--push-state,--no-as-needed PkgConfig::jemalloc -Wl,--pop-state)
 endif()
 

@@ -7,7 +7,7 @@
 #include "base/tasks/worker.h"
 #include "schemas/position.h"
 #include "schemas/table.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 
 /// A sink is a base::Worker that delivers the events of some tables to one target, as one consumer group.
 ///

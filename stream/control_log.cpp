@@ -1,7 +1,7 @@
 #include "stream/control_log.h"
 
 #include "schemas/versioned.h"
-#include "stream/rdkafka/producer.h"
+#include "stream/client/client.h"
 
 namespace stream {
 namespace {
@@ -11,26 +11,26 @@ using base::Result;
 
 constexpr int64_t kControlFormat = 1;
 constexpr base::Seconds kPatience{5};
+constexpr base::Seconds kWriteTimeout{10};
 
-Result<> create_control_topic(const Admin& admin) {
+Result<> create_control_topic(const Client& client) {
   const NewTopic topic[] = {{kControlTopic, 1, -1, {{"cleanup.policy", "compact"}, {"segment.bytes", "16777216"}}}};
-  WT_TRY(admin.create_topics(topic));
+  WT_TRY(client.create_topics(topic));
   return {};
 }
 
 }  // namespace
 
-Result<ControlLog> ControlLog::open(const Admin& admin, const Reader& reader) {
-  WT_TRY(create_control_topic(admin));
-  ControlLog log;
-  log.admin_ = &admin;
-  WT_ASSIGN(log.stream_, reader.open({{{kControlTopic, 0}, 0}}));
+Result<ControlLog> ControlLog::open(const Client& client, OnReady on_ready) {
+  WT_TRY(create_control_topic(client));
+  WT_ASSIGN(auto reader, client.follow(kControlTopic, TopicCache::Keep::kNewestOfEachKey, std::move(on_ready)));
+  ControlLog log(client, std::move(reader));
   WT_TRY(log.catch_up());
   return log;
 }
 
 Result<bool> ControlLog::take(base::Millis timeout) {
-  WT_ASSIGN(const Message message, stream_->next(timeout));
+  WT_ASSIGN(const Message message, reader_->next(timeout));
   if (!message) return false;
   WT_ASSIGN(const Json record,
             schemas::parse_versioned(message.value(), "a record in the control topic", kControlFormat));
@@ -47,7 +47,7 @@ Result<bool> ControlLog::refresh(base::Millis patience) {
 }
 
 Result<> ControlLog::catch_up() {
-  WT_ASSIGN(const int64_t end, admin_->offset_at({kControlTopic, 0}, kLatest));
+  WT_ASSIGN(const int64_t end, client_.offset_at({kControlTopic, 0}, kLatest));
   while (end_ < end) {
     WT_ASSIGN(const bool arrived, take(kPatience));
     if (!arrived) return base::transient("cannot read topic {}: the brokers do not answer", kControlTopic);
@@ -68,22 +68,16 @@ ControlRecords ControlLog::with_prefix(std::string_view prefix) const {
   return found;
 }
 
-Result<int64_t> write_control_records(const Cluster& cluster, std::span<const Json::Member> notes) {
-  WT_ASSIGN(const auto admin, Admin::connect(cluster));
-  WT_TRY(create_control_topic(admin));
-  WT_ASSIGN(const auto producer, Producer::connect(cluster, [](uintptr_t, int64_t) {}));
-  WT_ASSIGN(const auto topic, producer->topic(kControlTopic));
-  int64_t offset = -1;
+Result<int64_t> write_control_records(const Client& client, std::span<const Json::Member> notes) {
+  WT_TRY(create_control_topic(client));
+  std::vector<std::string> values;
+  values.reserve(notes.size());
+  std::vector<schemas::Record> records;
   for (const auto& [key, body] : notes) {
-    const std::string value = Json::object({{"format", kControlFormat}, {"note", body}}).dump();
-    // They arrive in order, so the last is durable only after the others.
-    const bool is_last = &key == &notes.back().first;
-    WT_ASSIGN(const bool queued,
-              is_last ? Result<bool>(false) : producer->send(topic, {.key = key, .value = value}, 0));
-    if (queued) continue;
-    WT_ASSIGN(offset, producer->send_and_wait(topic, {.key = key, .value = value}));
+    records.push_back(
+        {.key = key, .value = values.emplace_back(Json::object({{"format", kControlFormat}, {"note", body}}).dump())});
   }
-  return offset;
+  return client.with_timeout(kWriteTimeout).append(kControlTopic, records);
 }
 
 }  // namespace stream

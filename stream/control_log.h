@@ -3,13 +3,9 @@
 #include <map>
 
 #include "base/text/json.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/reader.h"
+#include "stream/client/client.h"
 
 namespace stream {
-
-/// One compacted partition for the whole cluster.
-inline constexpr const char* kControlTopic = "_waltide.control";
 
 /// The newest JSON object under one key of the control topic.
 struct ControlRecord {
@@ -22,8 +18,8 @@ using ControlRecords = std::map<std::string, ControlRecord, std::less<>>;
 /// under each key. A key is words joined by slashes, starting with the kind of note. For one thread.
 class ControlLog {
  public:
-  /// Creates the topic if it is missing, and reads all that it holds. `admin` and `reader` must outlive the log.
-  static base::Result<ControlLog> open(const Admin& admin, const Reader& reader);
+  /// Creates the topic if it is missing, and reads all that it holds. `on_ready` tells that refresh() has work.
+  static base::Result<ControlLog> open(const Client& client, OnReady on_ready = {});
 
   /// Takes in what has arrived, waiting up to `patience` for the first note. True if anything had.
   base::Result<bool> refresh(base::Millis patience = {});
@@ -37,16 +33,16 @@ class ControlLog {
   [[nodiscard]] int64_t end() const { return end_; }
 
  private:
-  ControlLog() = default;
+  ControlLog(Client client, std::unique_ptr<Reader> reader) : client_(std::move(client)), reader_(std::move(reader)) {}
   base::Result<bool> take(base::Millis timeout);
 
-  const Admin* admin_ = nullptr;
-  std::unique_ptr<Reader::Stream> stream_;
+  Client client_;
+  std::unique_ptr<Reader> reader_;
   int64_t end_ = 0;
   ControlRecords records_;
 };
 
 /// Writes notes, each a key and a JSON object, and waits until they are durable. Gives the offset of the last.
-base::Result<int64_t> write_control_records(const Cluster& cluster, std::span<const base::Json::Member> notes);
+base::Result<int64_t> write_control_records(const Client& client, std::span<const base::Json::Member> notes);
 
 }  // namespace stream

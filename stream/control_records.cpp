@@ -36,19 +36,19 @@ void Gap::add(const schemas::TableName& table, std::span<const schemas::TableNam
                        [&](const schemas::TableName& name) { return std::ranges::count(tables, name) == 0; });
 }
 
-base::Result<int64_t> request_resync(const Cluster& cluster, std::string_view source,
+base::Result<int64_t> request_resync(const Client& client, std::string_view source,
                                      std::span<const schemas::TableName> tables, std::string_view reason) {
   std::vector<Json::Member> notes;
   for (const schemas::TableName& table : tables)
     notes.emplace_back(resync_key(source, table), Json::object({{"reason", reason}}));
-  return write_control_records(cluster, notes);
+  return write_control_records(client, notes);
 }
 
 const ControlRecord* find_resync(const ControlLog& control, std::string_view source, const schemas::TableName& table) {
   return control.find(resync_key(source, table));
 }
 
-base::Result<> write_gap(const Cluster& cluster, std::string_view source, std::string_view id, const Gap& gap) {
+base::Result<> write_gap(const Client& client, std::string_view source, std::string_view id, const Gap& gap) {
   Json tables = Json::array();
   for (const schemas::TableName& table : gap.tables) tables.push(Json::array({table.schema, table.table}));
   const Json::Member note[] = {{gap_prefix(source).append(id), Json::object({{"tables", tables},
@@ -56,7 +56,7 @@ base::Result<> write_gap(const Cluster& cluster, std::string_view source, std::s
                                                                              {"to_ms", gap.to_ms},
                                                                              {"reason", gap.reason},
                                                                              {"ops", gap.ops}})}};
-  WT_TRY(write_control_records(cluster, note));
+  WT_TRY(write_control_records(client, note));
   return {};
 }
 
@@ -72,7 +72,7 @@ std::vector<Gap> find_gaps(const ControlLog& control, std::string_view source) {
   return gaps;
 }
 
-base::Result<> write_inventory(const Cluster& cluster, std::string_view source, const TableInventory& inventory) {
+base::Result<> write_inventory(const Client& client, std::string_view source, const TableInventory& inventory) {
   Json awaited = Json::object();
   for (const auto& [table, since_ms] : inventory.awaited) awaited.set(table, since_ms);
   const Json::Member note[] = {
@@ -80,7 +80,7 @@ base::Result<> write_inventory(const Cluster& cluster, std::string_view source, 
                                             {"awaited", awaited},
                                             {"selected", Json::array_of(inventory.selected)},
                                             {"excluded", Json::array_of(inventory.excluded)}})}};
-  WT_TRY(write_control_records(cluster, note));
+  WT_TRY(write_control_records(client, note));
   return {};
 }
 

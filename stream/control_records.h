@@ -10,7 +10,7 @@ namespace stream {
 
 /// Asks a source to copy tables again. For each one whose topic has ever had a record, it then writes a truncate with
 /// the resync flag and all the rows, and its marks say `copying` until the last. Gives the offset of the last note.
-base::Result<int64_t> request_resync(const Cluster& cluster, std::string_view source,
+base::Result<int64_t> request_resync(const Client& client, std::string_view source,
                                      std::span<const schemas::TableName> tables, std::string_view reason);
 
 /// The newest request for a table, or null. Its body has the `reason`.
@@ -31,7 +31,7 @@ struct Gap {
 };
 
 /// A gap replaces an earlier one with the same `id`, which a source that crashed may have posted.
-base::Result<> write_gap(const Cluster& cluster, std::string_view source, std::string_view id, const Gap& gap);
+base::Result<> write_gap(const Client& client, std::string_view source, std::string_view id, const Gap& gap);
 
 std::optional<Gap> find_gap(const ControlLog& control, std::string_view source, std::string_view id);
 
@@ -48,7 +48,7 @@ struct TableInventory {
   bool operator==(const TableInventory&) const = default;
 };
 
-base::Result<> write_inventory(const Cluster& cluster, std::string_view source, const TableInventory& inventory);
+base::Result<> write_inventory(const Client& client, std::string_view source, const TableInventory& inventory);
 
 /// Nothing if the source has never looked at its database.
 std::optional<TableInventory> find_inventory(const ControlLog& control, std::string_view source);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "schemas/event.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 
 namespace stream {
 

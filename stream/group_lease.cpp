@@ -6,96 +6,125 @@
 namespace stream {
 namespace {
 
-using base::Millis;
 using base::Result;
 
-constexpr Millis kPollStep{500};
-constexpr Millis kLongestLook{100};
-constexpr Millis kLongWait{2000};
+constexpr base::Millis kRejoinPause{500};
+constexpr base::Millis kReportInterval{300};
+/// librdkafka leaves the group if it is not polled for some minutes.
+constexpr base::Seconds kPollInterval{10};
+constexpr base::Millis kStandbyAfter{2000};
 
 }  // namespace
 
-GroupLease::GroupLease(Cluster cluster, std::string group, std::string source)
-    : cluster_(std::move(cluster)), group_name_(std::move(group)), source_(std::move(source)) {
-  // One process can be a member once for each source.
-  if (!cluster_.instance.empty()) cluster_.instance += "." + source_;
-}
+GroupLease::GroupLease(Client client, std::string group, std::string source, int32_t shards)
+    : client_(std::move(client)), group_(std::move(group)), source_(std::move(source)), shards_(shards) {}
 
-Result<> GroupLease::join() {
-  leave();
-  WT_ASSIGN(const auto admin, Admin::connect(cluster_));
-  WT_TRY(create_source_topics(admin, source_));
-  WT_ASSIGN(group_, Group::connect(cluster_, group_name_, {{"auto.offset.reset", "latest"}}));
-  const auto assigned = [this](std::span<const TopicPartition> partitions) -> Result<Offsets> {
-    const std::scoped_lock lock(mutex_);
-    held_ = true;
-    return Offsets{{partitions.front(), kLatest}};
-  };
-  const auto revoked = [this](std::span<const TopicPartition> partitions, bool /*lost*/) {
-    const std::scoped_lock lock(mutex_);
-    held_ = held_ && partitions.empty();
-  };
-  const std::string topic = marks_topic(source_);
-  WT_TRY(group_->subscribe({&topic, 1}, {assigned, revoked}));
-  thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
-  return {};
-}
-
-void GroupLease::leave() {
-  thread_ = {};
-  group_.reset();
-  held_ = false;
-  error_.reset();
-}
-
-void GroupLease::serve(const std::stop_token& stop) {
-  const std::stop_callback interruption(stop, [this] { group_->interrupt(); });
-  while (!stop.stop_requested()) {
-    const Result<Message> message = group_->poll(kPollStep);
-    // Only the assignment matters, not the records.
-    if (message && *message) std::ignore = group_->pause({std::string(message->topic()), message->partition()});
-    if (!message && message.error().kind != base::ErrorKind::kTransient) {
-      const std::scoped_lock lock(mutex_);
-      error_ = message.error();
-      return;
-    }
-    commit_reports();
+Result<bool> GroupLease::acquire(const std::stop_token& stop, base::StatusBoard& board, int32_t shard) {
+  std::unique_lock lock(mutex_);
+  if (!task_) task_ = std::make_unique<base::Task>("lease", [this](const auto& context) { return step(context); });
+  const auto is_settled = [&] { return error_ || held_.contains(shard); };
+  if (!changed_.wait_for(lock, stop, kStandbyAfter, is_settled) && !stop.stop_requested()) {
+    board.set_state(base::WorkerState::kStarting, true);
+    changed_.wait(lock, stop, is_settled);
   }
+  if (error_) return base::Failure(*error_);
+  return held_.contains(shard) && !stop.stop_requested();
 }
 
-void GroupLease::commit_reports() {
-  Commits due;
-  {
-    const std::scoped_lock lock(mutex_);
-    due.swap(reports_);
-  }
-  if (const Result<> committed = group_->commit(due); !committed) {
-    base::log_debug("{}", committed.error().text());
-    const std::scoped_lock lock(mutex_);
-    if (held_) reports_.merge(due);
-  }
-}
-
-Result<bool> GroupLease::is_held() const {
+Result<bool> GroupLease::is_held(int32_t shard) const {
   const std::scoped_lock lock(mutex_);
   if (error_) return base::Failure(*error_);
-  return held_;
-}
-
-Result<bool> GroupLease::take(const std::stop_token& stop, base::StatusBoard& board) {
-  if (!thread_.joinable() || !is_held().has_value()) WT_TRY(join());
-  const base::Instant asked = base::now();
-  for (Millis step{2};; step = std::min(step + Millis(1), kLongestLook)) {
-    WT_ASSIGN(const bool held, is_held());
-    if (held) return true;
-    if (base::now() - asked > kLongWait) board.set_state(base::WorkerState::kStarting, true);
-    if (!base::sleep_for(stop, step)) return false;
-  }
+  return held_.contains(shard);
 }
 
 void GroupLease::report(const Offsets& offsets) {
   const std::scoped_lock lock(mutex_);
+  if (task_ && reports_.empty() && !offsets.empty()) task_->wake();
   for (const auto& [partition, offset] : offsets) reports_[partition] = {offset, {}};
+}
+
+void GroupLease::leave() {
+  std::unique_lock lock(mutex_);
+  const std::unique_ptr<base::Task> task = std::move(task_);
+  lock.unlock();
+}
+
+Result<> GroupLease::join(const base::Task::Context& context) {
+  WT_TRY(create_source_topics(client_, source_));
+  const NewTopic topic{shards_ == 1 ? marks_topic(source_) : fmt::format("_waltide.{}.shards.{}", source_, shards_),
+                       shards_};
+  if (shards_ > 1) WT_TRY(client_.create_topics({&topic, 1}));
+  // Only the assignment matters, so no partition is read.
+  const auto assigned = [this](std::span<const TopicPartition> partitions) -> Result<Offsets> {
+    const std::scoped_lock lock(mutex_);
+    for (const TopicPartition& partition : partitions) held_.insert(partition.partition);
+    changed_.notify_all();
+    return Offsets();
+  };
+  const auto revoked = [this](std::span<const TopicPartition> partitions, bool /*lost*/) {
+    const std::scoped_lock lock(mutex_);
+    for (const TopicPartition& partition : partitions) held_.erase(partition.partition);
+  };
+  WT_ASSIGN(member_, client_.join({.group = group_,
+                                   .topics = {topic.name},
+                                   // A single lease had better stay where it is when a member joins.
+                                   .assignor = shards_ == 1 ? Assignor::kCooperativeSticky : Assignor::kRoundRobin,
+                                   // One process can be a member once for each source.
+                                   .instance_suffix = "." + source_,
+                                   .reading = {.on_ready = context.wake},
+                                   .assigned = assigned,
+                                   .revoked = revoked}));
+  const std::scoped_lock lock(mutex_);
+  error_.reset();
+  return {};
+}
+
+void GroupLease::drop_member(std::optional<base::Error> error) {
+  {
+    const std::scoped_lock lock(mutex_);
+    join_at_ = base::now() + (error ? kRejoinPause : base::Millis());
+    held_.clear();
+    error_ = std::move(error);
+    changed_.notify_all();
+  }
+  member_.reset();
+  committing_.clear();
+}
+
+std::optional<base::Wait> GroupLease::step(const base::Task::Context& context) {
+  if (context.stop.stop_requested()) {
+    drop_member(std::nullopt);
+    return std::nullopt;
+  }
+  if (!member_ && base::now() < join_at_) return base::Wait{join_at_};
+  if (const Result<> joined = member_ ? Result<>() : join(context); !joined) {
+    drop_member(joined.error());
+    return base::Wait{join_at_};
+  }
+  const Result<Message> message = member_->poll({});
+  if (!message && message.error().kind != base::ErrorKind::kTransient) {
+    drop_member(message.error());
+    return base::Wait{join_at_};
+  }
+  // There may be more to poll, and nothing would tell of it.
+  if (!message || *message) return base::Wait{base::now()};
+  return base::Wait{commit_reports()};
+}
+
+base::Instant GroupLease::commit_reports() {
+  const base::Instant now = base::now();
+  std::optional<Result<>> outcome = member_->take_commit_outcome();
+  std::unique_lock lock(mutex_);
+  if (!outcome && !member_->commit_running() && !reports_.empty() && now >= commit_at_) {
+    committing_ = std::exchange(reports_, {});
+    commit_at_ = now + kReportInterval;
+    if (Result<> started = member_->start_commit(committing_); !started) outcome = std::move(started);
+  }
+  if (outcome && !*outcome) {
+    base::log_debug("{}", outcome->error().text());
+    if (!held_.empty()) reports_.merge(committing_);
+  }
+  return reports_.empty() || member_->commit_running() ? now + kPollInterval : commit_at_;
 }
 
 }  // namespace stream

@@ -1,47 +1,59 @@
 #pragma once
 
+#include <condition_variable>
 #include <mutex>
-#include <thread>
+#include <set>
 
-#include "base/tasks/worker.h"
-#include "stream/rdkafka/group.h"
+#include "base/tasks/task.h"
+#include "base/tasks/worker_status.h"
+#include "stream/client/client.h"
 
 namespace stream {
 
-/// The right to be the one active member of a group for a source. It goes to the member that is assigned the one
-/// partition of the source's marks topic. The group is polled on a thread of its own, so a busy holder stays a member.
-/// A frozen holder can lose the lease without knowing, so whatever it writes needs fencing as well. For one thread.
+/// Decides which process works on a source, or on each shard of a database sink. A lease goes to the member of a
+/// consumer group that is assigned a partition: the one of the source's marks topic, or with several shards, one of a
+/// topic that holds nothing. The group is served in the background, so a busy holder stays a member. A frozen holder
+/// can lose its lease without knowing, so whatever it writes needs fencing as well. Thread-safe.
 class GroupLease {
  public:
-  GroupLease(Cluster cluster, std::string group, std::string source);
-  ~GroupLease() { leave(); }
+  GroupLease(Client client, std::string group, std::string source, int32_t shards = 1);
 
   /// Joins the group if need be, and waits for the lease, showing that on `board` if it takes long. False if stopped.
-  base::Result<bool> take(const std::stop_token& stop, base::StatusBoard& board);
+  base::Result<bool> acquire(const std::stop_token& stop, base::StatusBoard& board, int32_t shard = 0);
 
-  /// Fails once the membership is broken. take() then joins again.
-  [[nodiscard]] base::Result<bool> is_held() const;
+  /// Fails while the group cannot be joined.
+  [[nodiscard]] base::Result<bool> is_held(int32_t shard = 0) const;
 
   /// Has the offsets committed to the group in the background. They inform others, and nothing depends on them.
   void report(const Offsets& offsets);
 
+  /// Gives up every lease, and waits until it has left the group.
   void leave();
 
  private:
-  base::Result<> join();
-  void serve(const std::stop_token& stop);
-  void commit_reports();
+  std::optional<base::Wait> step(const base::Task::Context& context);
+  base::Result<> join(const base::Task::Context& context);
+  /// Says when it is to be called next.
+  base::Instant commit_reports();
+  void drop_member(std::optional<base::Error> error);
 
-  Cluster cluster_;
-  const std::string group_name_;
+  const Client client_;
+  const std::string group_;
   const std::string source_;
+  const int32_t shards_;
+
+  // For the task.
+  std::unique_ptr<GroupMember> member_;
+  base::Instant join_at_;
+  Commits committing_;
+  base::Instant commit_at_;
 
   mutable std::mutex mutex_;
-  bool held_ = false;
+  std::condition_variable_any changed_;
+  std::set<int32_t> held_;
   std::optional<base::Error> error_;
   Commits reports_;
-  std::unique_ptr<Group> group_;
-  std::jthread thread_;
+  std::unique_ptr<base::Task> task_;  ///< Last, since it uses the rest.
 };
 
 }  // namespace stream

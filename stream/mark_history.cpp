@@ -4,13 +4,13 @@
 
 namespace stream {
 
-base::Result<MarkState> read_marks(const Admin& admin, const Reader& reader, std::string_view source, int64_t end) {
+base::Result<MarkState> read_marks(const Client& client, std::string_view source, int64_t end) {
   const TopicPartition partition{marks_topic(source), 0};
-  WT_ASSIGN(const int64_t earliest, admin.offset_at(partition, kEarliest));
+  WT_ASSIGN(const int64_t earliest, client.offset_at(partition, kEarliest));
   for (int64_t window = kCheckpointInterval + 2 * kClaimLookBack;; window *= 4) {
     const int64_t start = std::max(earliest, end - window);
     MarkState state;
-    WT_TRY(reader.scan({{partition, start}}, {{partition, end}}, [&](const auto& message) -> base::Result<> {
+    WT_TRY(client.scan({{partition, start}}, {{partition, end}}, [&](const auto& message) -> base::Result<> {
       WT_ASSIGN(const Mark mark, decode_mark(message.value()));
       state.apply(message.offset(), mark);
       return {};

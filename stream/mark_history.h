@@ -1,8 +1,7 @@
 #pragma once
 
+#include "stream/client/client.h"
 #include "stream/marks.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/reader.h"
 
 namespace stream {
 
@@ -14,6 +13,6 @@ inline constexpr int64_t kCheckpointInterval = 1000;
 inline constexpr int64_t kClaimLookBack = 64;
 
 /// Folds a source's marks below `end`, reading back only as far as the last checkpoint.
-base::Result<MarkState> read_marks(const Admin& admin, const Reader& reader, std::string_view source, int64_t end);
+base::Result<MarkState> read_marks(const Client& client, std::string_view source, int64_t end);
 
 }  // namespace stream

@@ -11,16 +11,15 @@ constexpr base::Seconds kSchemaPatience{5};
 
 }  // namespace
 
-base::Result<SchemaStore> SchemaStore::open(const Admin& admin, const Reader& reader, std::string_view source) {
-  SchemaStore store;
-  store.topic_ = schemas_topic(source);
-  WT_ASSIGN(store.stream_, reader.open({{{store.topic_, 0}, 0}}));
-  WT_TRY(store.catch_up(admin));
+base::Result<SchemaStore> SchemaStore::open(const Client& client, std::string_view source, OnReady on_ready) {
+  SchemaStore store(client, schemas_topic(source));
+  WT_ASSIGN(store.reader_, client.follow(store.topic_, TopicCache::Keep::kAllRecords, std::move(on_ready)));
+  WT_TRY(store.catch_up());
   return store;
 }
 
-base::Result<> SchemaStore::catch_up(const Admin& admin) {
-  WT_ASSIGN(const int64_t end, admin.offset_at({topic_, 0}, kLatest));
+base::Result<> SchemaStore::catch_up() {
+  WT_ASSIGN(const int64_t end, client_.offset_at({topic_, 0}, kLatest));
   return read_to(end);
 }
 
@@ -33,7 +32,7 @@ base::Result<> SchemaStore::read_to(int64_t end) {
 }
 
 base::Result<bool> SchemaStore::take(base::Millis timeout) {
-  WT_ASSIGN(const Message message, stream_->next(timeout));
+  WT_ASSIGN(const Message message, reader_->next(timeout));
   if (!message) return false;
   WT_ASSIGN(schemas::TableSchema schema, schemas::decode_schema(message.value()));
   auto& versions = by_topic_[schema.topic];
@@ -88,7 +87,7 @@ base::Result<const schemas::TableSchema*> SchemaStore::publish(Producer& produce
     schema.version = newest == nullptr ? 0 : newest->version;
     if (newest != nullptr && *newest == schema) return newest;
     ++schema.version;
-    WT_ASSIGN(const auto topic, producer.topic(topic_));
+    const Producer::Topic topic = producer.topic(topic_);
     // The key is unique to the content, so that compaction never lets a deposed source's record replace ours.
     const std::string value = schemas::encode_schema(schema);
     const std::string key = fmt::format("{} {} {:x}", schema.topic, schema.version, std::hash<std::string>()(value));

@@ -3,23 +3,21 @@
 #include <map>
 
 #include "schemas/table.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/producer.h"
-#include "stream/rdkafka/reader.h"
+#include "stream/client/client.h"
 
 namespace stream {
 
 /// Follows one source's schemas topic. The schemas that it hands out live as long as it does. For one thread.
 class SchemaStore {
  public:
-  /// Reads all that the topic holds so far. `reader` must outlive the store.
-  static base::Result<SchemaStore> open(const Admin& admin, const Reader& reader, std::string_view source);
+  /// Reads all that the topic holds so far. `on_ready` tells that refresh() has work.
+  static base::Result<SchemaStore> open(const Client& client, std::string_view source, OnReady on_ready = {});
 
   /// Takes in what has arrived, without waiting. True if anything had.
   base::Result<bool> refresh();
 
   /// Takes in all that the topic holds now.
-  base::Result<> catch_up(const Admin& admin);
+  base::Result<> catch_up();
 
   /// A version that a record or a mark names. It was logged first, so this waits a little for it if need be.
   base::Result<const schemas::TableSchema*> get(std::string_view topic, int32_t version);
@@ -35,12 +33,13 @@ class SchemaStore {
   base::Result<const schemas::TableSchema*> publish(Producer& producer, schemas::TableSchema schema);
 
  private:
-  SchemaStore() = default;
+  SchemaStore(Client client, std::string topic) : client_(std::move(client)), topic_(std::move(topic)) {}
   base::Result<bool> take(base::Millis timeout);
   base::Result<> read_to(int64_t end);
 
+  Client client_;
   std::string topic_;
-  std::unique_ptr<Reader::Stream> stream_;
+  std::unique_ptr<Reader> reader_;
   int64_t next_offset_ = 0;
   std::map<std::string, std::map<int32_t, schemas::TableSchema>, std::less<>> by_topic_;
 };

@@ -12,14 +12,13 @@ std::optional<std::string> source_of_schemas(std::string_view topic) {
   return topic == schemas_topic(source) ? std::optional(source) : std::nullopt;
 }
 
-base::Result<std::optional<SchemaStore>> schemas_of_owner(const Admin& admin, const Reader& reader,
-                                                          std::string_view topic) {
+base::Result<std::optional<SchemaStore>> schemas_of_owner(const Client& client, std::string_view topic) {
   if (std::ranges::count(topic, '.') < 2) return std::nullopt;
-  WT_ASSIGN(const auto topics, admin.topics());
+  WT_ASSIGN(const auto topics, client.topics());
   for (const auto& [name, ignored] : topics) {
     const std::optional<std::string> source = source_of_schemas(name);
     if (!source) continue;
-    WT_ASSIGN(SchemaStore store, SchemaStore::open(admin, reader, *source));
+    WT_ASSIGN(SchemaStore store, SchemaStore::open(client, *source));
     if (store.latest(topic) != nullptr) return std::optional(std::move(store));
   }
   return std::nullopt;

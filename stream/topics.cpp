@@ -39,7 +39,7 @@ std::string marks_topic(std::string_view source) { return fmt::format("_waltide.
 
 std::string schemas_topic(std::string_view source) { return fmt::format("_waltide.{}.schemas", source); }
 
-base::Result<> create_source_topics(const Admin& admin, std::string_view source) {
+base::Result<> create_source_topics(const Client& client, std::string_view source) {
   const std::string largest = std::to_string(kMaxRecordBytes);
   const NewTopic topics[] = {
       {marks_topic(source),
@@ -51,7 +51,7 @@ base::Result<> create_source_topics(const Admin& admin, std::string_view source)
        -1,
        {{"cleanup.policy", "compact"}, {"segment.bytes", "16777216"}, {"max.message.bytes", largest}}},
   };
-  WT_TRY(admin.create_topics(topics));
+  WT_TRY(client.create_topics(topics));
   return {};
 }
 

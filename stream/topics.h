@@ -1,7 +1,7 @@
 #pragma once
 
 #include "schemas/table.h"
-#include "stream/rdkafka/admin.h"
+#include "stream/client/client.h"
 
 /// The topics of one source.
 namespace stream {
@@ -17,6 +17,6 @@ std::string marks_topic(std::string_view source);
 std::string schemas_topic(std::string_view source);
 
 /// Creates the marks and schemas topics if they are missing. Whoever needs them first does this.
-base::Result<> create_source_topics(const Admin& admin, std::string_view source);
+base::Result<> create_source_topics(const Client& client, std::string_view source);
 
 }  // namespace stream

@@ -10,7 +10,7 @@
 #include "app/runtime/status/component_status.h"
 #include "base/logging/log.h"
 #include "base/text/text.h"
-#include "stream/rdkafka/topic_probe.h"
+#include "stream/client/client.h"
 
 namespace app {
 namespace {
@@ -23,15 +23,12 @@ constexpr base::Millis kTakeOverWindow = std::chrono::minutes(1);
 class Application {
  public:
   Application(Supervisor& supervisor, const Json& request)
-      : supervisor_(supervisor), request_(request), cluster_(supervisor.cluster()) {}
+      : supervisor_(supervisor), request_(request), client_(supervisor.client()) {}
 
   Result<Json> run() {
     const Supervisor::Snapshot snapshot = supervisor_.snapshot();
     if (!snapshot.is_complete) return cluster_is_unread();
-    WT_ASSIGN(admin_, stream::Admin::connect(cluster_));
-    WT_ASSIGN(reader_, stream::Reader::connect(cluster_));
-    WT_ASSIGN(const auto probe, stream::TopicProbe::connect(cluster_));
-    WT_ASSIGN(const bool has_notes, probe.exists(stream::kControlTopic));
+    WT_ASSIGN(const bool has_notes, client_.has_topic(stream::kControlTopic));
     if (has_notes) {
       WT_ASSIGN(pipeline_store_, current_pipeline_store());
     }
@@ -65,7 +62,7 @@ class Application {
   [[nodiscard]] bool takes_over() const { return request_["take_over"].boolean(); }
 
   Result<PipelineStore> current_pipeline_store() {
-    WT_ASSIGN(const auto control, stream::ControlLog::open(*admin_, *reader_));
+    WT_ASSIGN(const auto control, stream::ControlLog::open(client_));
     return read_pipeline_store(control);
   }
 
@@ -96,7 +93,7 @@ class Application {
     next_.outline = outline_of(revision_.pipeline);
     if (next_.outline.empty())
       return base::bad_usage("the file has no sources or sinks").fix("to remove a pipeline, use --remove");
-    WT_ASSIGN(const std::string cluster_id, admin_->cluster_id());
+    WT_ASSIGN(const std::string cluster_id, client_.cluster_id());
     for (Source& source : revision_.pipeline.sources) {
       supervisor_.options().settle(source);
       source.owner.cluster_id = cluster_id;
@@ -123,7 +120,7 @@ class Application {
 
   Result<> check(const Outline& known) {
     WT_TRY(check_source_names(next_.outline, known));
-    for (Source& source : revision_.pipeline.sources) WT_TRY(recall_source(cluster_, source));
+    for (Source& source : revision_.pipeline.sources) WT_TRY(recall_source(client_, source));
     if (!request_["offline"].boolean()) {
       WT_ASSIGN(const std::vector<Finding> findings, vet_changes(revision_.pipeline, changes_, true));
       for (const Finding& finding : findings) warnings_.push_back(finding.subject + ": " + finding.error.text());
@@ -158,20 +155,20 @@ class Application {
 
   /// Says whether the workers have followed.
   Result<bool> store() {
-    WT_TRY(create_workers_topic(cluster_));
+    WT_TRY(create_workers_topic(client_));
     supervisor_.poke();
-    WT_TRY(establish_starts(cluster_, next_.outline, revision_.pipeline.sources));
+    WT_TRY(establish_starts(client_, next_.outline, revision_.pipeline.sources));
     WT_ASSIGN(PipelineStore pipeline_store, current_pipeline_store());
     if (pipeline_store[name()].offset != last_.offset) {
       return base::fail("someone else has changed pipeline {} meanwhile", name()).fix("apply it again");
     }
     const Json::Member note[] = {next_.note(name())};
-    WT_ASSIGN(const int64_t offset, stream::write_control_records(cluster_, note));
+    WT_ASSIGN(const int64_t offset, stream::write_control_records(client_, note));
     // Another node may have been given a source of the same name at the same time. The earlier note wins.
     WT_ASSIGN(pipeline_store, current_pipeline_store());
     if (Result<> unique = check_source_names(next_.outline, applied_before(pipeline_store, offset)); !unique) {
       const Json::Member undoing[] = {last_.note(name())};
-      WT_TRY(stream::write_control_records(cluster_, undoing));
+      WT_TRY(stream::write_control_records(client_, undoing));
       return base::Failure(unique.error());
     }
     std::vector<std::string> removed;
@@ -186,9 +183,7 @@ class Application {
 
   Supervisor& supervisor_;
   const Json& request_;
-  const stream::Cluster cluster_;
-  std::optional<stream::Admin> admin_;
-  std::optional<stream::Reader> reader_;
+  const stream::Client client_;
   PipelineStore pipeline_store_;
   Revision revision_;
   AppliedPipeline last_;

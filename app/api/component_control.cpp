@@ -25,7 +25,7 @@ bool all_obey(const Supervisor& supervisor, const Supervisor::Snapshot& snapshot
 /// Posts the note, and waits until this process and every node that reports have obeyed it.
 Result<> order(Supervisor& supervisor, const Component& part, bool paused) {
   const Json::Member note[] = {{pause_key(part), Json::object({{"paused", paused}})}};
-  WT_ASSIGN(const int64_t offset, stream::write_control_records(supervisor.cluster(), note));
+  WT_ASSIGN(const int64_t offset, stream::write_control_records(supervisor.client(), note));
   WT_ASSIGN(const bool obeyed,
             await(kStopPatience, [&] { return all_obey(supervisor, supervisor.snapshot(), part.id(), offset); }));
   if (obeyed) return {};
@@ -33,13 +33,14 @@ Result<> order(Supervisor& supervisor, const Component& part, bool paused) {
 }
 
 /// Whether the part's group has a member in another process.
-Result<bool> runs_elsewhere(const stream::Admin& admin, const std::string& instance, const Component& part) {
-  WT_ASSIGN(const std::vector<std::string> members, admin.group_members(part.spec.group()));
+Result<bool> runs_elsewhere(const stream::Client& client, const Component& part) {
+  WT_ASSIGN(const stream::GroupDescription group, client.describe_group(part.spec.group()));
+  const std::string& instance = client.instance();
   // A static member stays on the list for a while after it has stopped.
   const auto is_ours = [&](const std::string& id) {
     return !instance.empty() && (id.starts_with(instance + "-") || id.starts_with(instance + "."));
   };
-  return !std::ranges::all_of(members, is_ours);
+  return !std::ranges::all_of(group.members, is_ours, &stream::MemberDescription::id);
 }
 
 }  // namespace
@@ -53,10 +54,9 @@ Result<bool> await(base::Millis patience, const std::function<Result<bool>()>& d
 
 Result<> pause_part(Supervisor& supervisor, const Component& part) {
   WT_TRY(order(supervisor, part, true));
-  const stream::Cluster cluster = supervisor.cluster();
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
+  const stream::Client& client = supervisor.client();
   const auto has_stopped = [&]() -> Result<bool> {
-    WT_ASSIGN(const bool running, runs_elsewhere(admin, cluster.instance, part));
+    WT_ASSIGN(const bool running, runs_elsewhere(client, part));
     return !running;
   };
   WT_ASSIGN(const bool stopped, await(kStopPatience, has_stopped));
@@ -67,11 +67,10 @@ Result<> pause_part(Supervisor& supervisor, const Component& part) {
 
 Result<> resume_part(Supervisor& supervisor, const Component& part) {
   WT_TRY(order(supervisor, part, false));
-  const stream::Cluster cluster = supervisor.cluster();
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
+  const stream::Client& client = supervisor.client();
   const auto is_under_way = [&]() -> Result<bool> {
     const auto entries = entries_for(part.id(), supervisor.snapshot(), supervisor.options().node);
-    if (entries.empty()) return runs_elsewhere(admin, cluster.instance, part);
+    if (entries.empty()) return runs_elsewhere(client, part);
     return std::ranges::any_of(entries, [](const auto& entry) { return entry.second["state"].text() != "starting"; });
   };
   WT_TRY(await(kStartPatience, is_under_way));

@@ -28,7 +28,7 @@ struct Subject {
 
 Result<std::unique_ptr<HookAdmin>> open_hook_admin(const Supervisor& supervisor, const Subject& subject) {
   if (const auto* hook = std::get_if<sinks::HookOptions>(&subject.sink.target)) {
-    return HookAdmin::open(supervisor.cluster(), subject.sink.spec, *hook);
+    return HookAdmin::open(supervisor.client(), subject.sink.spec, *hook);
   }
   return base::bad_usage("{} {} is not a webhook or Slack sink", subject.part.kind(), subject.name())
       .fix("name one that is; to copy tables into a database again, use `waltide resync`");
@@ -43,7 +43,7 @@ Result<Json> resync(Supervisor& supervisor, const Subject& subject, const Json& 
   }
   if (request.has("tables") && request["tables"].type() != Json::Type::kArray)
     return base::bad_usage("`tables` is not a list");
-  return resync_tables(supervisor.cluster(), subject.name(), request["tables"].texts());
+  return resync_tables(supervisor.client(), subject.name(), request["tables"].texts());
 }
 
 Result<Json> pause(Supervisor& supervisor, const Subject& subject, const Json& /*request*/) {

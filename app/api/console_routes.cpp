@@ -15,37 +15,38 @@ using base::Result;
 
 /// Brokers that do not answer must not tie up the threads that health checks need.
 constexpr ptrdiff_t kMaxAtOnce = 8;
+constexpr base::Seconds kConsoleTimeout{3};
 
-class Turnstile {
+class RequestLimiter {
  public:
-  explicit Turnstile(Lookout::FindCluster find) : lookout_(std::move(find)) {}
+  explicit RequestLimiter(const stream::Client& client) : client_(client.with_timeout(kConsoleTimeout)) {}
 
-  Result<Json> serve(const std::function<Result<Json>(Lookout&)>& answer) {
+  Result<Json> serve(const std::function<Result<Json>(const stream::Client&)>& answer) {
     if (busy_.fetch_add(1) >= kMaxAtOnce) {
       --busy_;
       return base::transient("{} requests are already waiting for the brokers", kMaxAtOnce)
           .fix("try again in a moment");
     }
-    Result<Json> answered = answer(lookout_);
+    Result<Json> answered = answer(client_);
     --busy_;
     return answered;
   }
 
  private:
-  Lookout lookout_;
+  stream::Client client_;
   std::atomic<ptrdiff_t> busy_ = 0;
 };
 
 }  // namespace
 
-HttpServer::Routes with_console(HttpServer::Routes routes, Lookout::FindCluster cluster, std::string_view names) {
-  const auto turnstile = std::make_shared<Turnstile>(std::move(cluster));
-  const auto get = [&](const char* path, Result<Json> (*answer)(Lookout&)) {
-    routes.get[path] = [turnstile, answer](const std::string&) { return json_reply(turnstile->serve(answer)); };
+HttpServer::Routes with_console(HttpServer::Routes routes, const stream::Client& client, std::string_view names) {
+  const auto limiter = std::make_shared<RequestLimiter>(client);
+  const auto get = [&](const char* path, Result<Json> (*answer)(const stream::Client&)) {
+    routes.get[path] = [limiter, answer](const std::string&) { return json_reply(limiter->serve(answer)); };
   };
-  const auto ask = [&](Result<Json> (*answer)(Lookout&, const Json&)) {
-    return action([turnstile, answer](const Json& request) {
-      return turnstile->serve([&](Lookout& lookout) { return answer(lookout, request); });
+  const auto ask = [&](Result<Json> (*answer)(const stream::Client&, const Json&)) {
+    return action([limiter, answer](const Json& request) {
+      return limiter->serve([&](const stream::Client& shared) { return answer(shared, request); });
     });
   };
   get("/v1/topics", list_topics);

@@ -43,17 +43,15 @@ Result<std::vector<TableName>> choose(const std::vector<TableName>& captured, co
 
 }  // namespace
 
-Result<base::Json> resync_tables(const stream::Cluster& cluster, const std::string& source,
+Result<base::Json> resync_tables(const stream::Client& client, const std::string& source,
                                  const std::vector<std::string>& patterns) {
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
-  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
   const auto last_mark = [&]() -> Result<stream::Mark> {
-    WT_ASSIGN(const int64_t end, admin.offset_at({stream::marks_topic(source), 0}, stream::kLatest));
-    WT_ASSIGN(const stream::MarkState marks, stream::read_marks(admin, reader, source, end));
+    WT_ASSIGN(const int64_t end, client.offset_at({stream::marks_topic(source), 0}, stream::kLatest));
+    WT_ASSIGN(const stream::MarkState marks, stream::read_marks(client, source, end));
     return marks.total();
   };
   WT_ASSIGN(stream::Mark mark, last_mark());
-  WT_ASSIGN(const auto store, stream::SchemaStore::open(admin, reader, source));
+  WT_ASSIGN(const auto store, stream::SchemaStore::open(client, source));
   std::vector<TableName> captured;
   std::map<TableName, std::string> topics;
   for (const schemas::TableSchema* table : store.tables()) {
@@ -61,7 +59,7 @@ Result<base::Json> resync_tables(const stream::Cluster& cluster, const std::stri
     if (mark.tables.contains(table->topic) && !mark.tables.at(table->topic).dormant) captured.push_back(table->name);
   }
   WT_ASSIGN(const std::vector<TableName> tables, choose(captured, patterns, source));
-  WT_ASSIGN(const int64_t offset, stream::request_resync(cluster, source, tables, "`waltide resync` asked for it"));
+  WT_ASSIGN(const int64_t offset, stream::request_resync(client, source, tables, "`waltide resync` asked for it"));
 
   // The source takes requests in order.
   const auto has_begun = [&] {

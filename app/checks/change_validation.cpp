@@ -4,28 +4,25 @@
 
 #include "connectors/postgres/slot/slot.h"
 #include "connectors/postgres/tables/name_store.h"
+#include "stream/client/client.h"
 #include "stream/mark_history.h"
-#include "stream/rdkafka/topic_probe.h"
 #include "stream/topics.h"
 
 namespace app {
 
 using base::Result;
 
-Result<bool> recall_source(const stream::Cluster& cluster, Source& source) {
+Result<bool> recall_source(const stream::Client& client, Source& source) {
   const std::string topic = stream::marks_topic(source.spec.name);
-  WT_ASSIGN(const auto probe, stream::TopicProbe::connect(cluster));
-  WT_ASSIGN(const bool exists, probe.exists(topic));
+  WT_ASSIGN(const bool exists, client.has_topic(topic));
   if (!exists) return false;
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
-  WT_ASSIGN(const int64_t end, admin.offset_at({topic, 0}, stream::kLatest));
-  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
-  WT_ASSIGN(const stream::MarkState marks, stream::read_marks(admin, reader, source.spec.name, end));
+  WT_ASSIGN(const int64_t end, client.offset_at({topic, 0}, stream::kLatest));
+  WT_ASSIGN(const stream::MarkState marks, stream::read_marks(client, source.spec.name, end));
   if (!marks.origin()) return false;
   WT_TRY(connectors::postgres::check_slot_name(*marks.origin(), source));
-  WT_ASSIGN(const auto control, stream::ControlLog::open(admin, reader));
+  WT_ASSIGN(const auto control, stream::ControlLog::open(client));
   source.names = connectors::postgres::stored_names(control, source.spec.name);
-  WT_ASSIGN(const auto store, stream::SchemaStore::open(admin, reader, source.spec.name));
+  WT_ASSIGN(const auto store, stream::SchemaStore::open(client, source.spec.name));
   for (const schemas::TableSchema* table : store.tables())
     std::ranges::copy(table->all_names(), std::back_inserter(source.logged_tables));
   return true;

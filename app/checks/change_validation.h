@@ -2,8 +2,8 @@
 
 #include "app/checks/checks.h"
 #include "app/pipeline/revision.h"
+#include "stream/client/client.h"
 #include "stream/marks.h"
-#include "stream/rdkafka/admin.h"
 
 /// Decides whether a pipeline may start, or change, on a cluster.
 namespace app {
@@ -11,7 +11,7 @@ namespace app {
 /// Fails if the source's topics were begun by another pipeline, whose events its sinks would then deliver. Says whether
 /// the source has run before, and if so gives it the names that its log knows, for its checks. It changes nothing in
 /// the cluster.
-base::Result<bool> recall_source(const stream::Cluster& cluster, Source& source);
+base::Result<bool> recall_source(const stream::Client& client, Source& source);
 
 /// Fails at a rule of the source, or of a sink that reads it, that would not hide or pick what it is meant to. A
 /// database that cannot be reached is no failure, since the source and its sinks refuse such a rule themselves.

@@ -4,7 +4,8 @@
 
 #include "base/text/text.h"
 #include "schemas/formats/debezium/format.h"
-#include "stream/rdkafka/admin.h"
+#include "stream/client/client.h"
+#include "stream/connect.h"
 #include "stream/rdkafka/user_settings.h"
 
 namespace app {
@@ -77,15 +78,14 @@ bool belongs_to(const Pipeline& pipeline, std::string_view topic) {
   });
 }
 
-Result<std::vector<Finding>> inspect(const Pipeline& pipeline, const stream::Cluster& cluster) {
-  WT_ASSIGN(const ClusterFacts facts, stream::read_cluster_facts(cluster));
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
-  WT_ASSIGN(const auto existing, admin.topics());
+Result<std::vector<Finding>> inspect(const Pipeline& pipeline, const stream::Client& client) {
+  WT_ASSIGN(const ClusterFacts facts, stream::read_cluster_facts(client));
+  WT_ASSIGN(const auto existing, client.topics());
   std::vector<std::string> names;
   for (const auto& [name, topic] : existing) {
     if (belongs_to(pipeline, name)) names.push_back(name);
   }
-  WT_ASSIGN(auto topics, admin.topic_settings(names));
+  WT_ASSIGN(auto topics, client.topic_settings(names));
   for (const std::string& name : names) topics[name]["replicas"] = std::to_string(existing.at(name).replicas);
   return judge_cluster(facts, topics);
 }
@@ -112,16 +112,16 @@ std::vector<Finding> judge_cluster(const ClusterFacts& facts, const std::map<std
   return findings;
 }
 
-Result<stream::Cluster> outside_cluster(const std::string& brokers, const Pipeline& pipeline) {
-  stream::Cluster cluster{.brokers = brokers, .settings = pipeline.kafka};
-  const Result<ClusterFacts> facts = stream::read_cluster_facts(cluster);
+Result<stream::Client> outside_cluster(const std::string& brokers, const Pipeline& pipeline) {
+  const Result<ClusterFacts> facts = stream::read_cluster_facts(stream::outside_client(brokers, pipeline.kafka));
   if (!facts) return base::within(facts.error(), "{}", brokers);
-  cluster.settings[stream::kRecordLimitSetting] = std::to_string(facts->record_bytes());
-  return cluster;
+  Settings settings = pipeline.kafka;
+  settings[stream::rdkafka::kRecordLimitSetting] = std::to_string(facts->record_bytes());
+  return stream::outside_client(brokers, std::move(settings));
 }
 
 std::vector<Finding> check_cluster(const Pipeline& pipeline, const std::string& brokers) {
-  Result<std::vector<Finding>> findings = inspect(pipeline, {.brokers = brokers, .settings = pipeline.kafka});
+  Result<std::vector<Finding>> findings = inspect(pipeline, stream::outside_client(brokers, pipeline.kafka));
   if (findings) return *std::move(findings);
   return {finding(Severity::kBlocker, base::within(findings.error(), "{}", brokers))};
 }

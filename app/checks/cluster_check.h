@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/checks/checks.h"
-#include "stream/rdkafka/cluster_facts.h"
+#include "stream/cluster_facts.h"
 
 namespace app {
 
@@ -11,7 +11,7 @@ std::vector<Finding> judge_cluster(const stream::ClusterFacts& facts,
                                    const std::map<std::string, stream::Settings>& topics);
 
 /// The cluster that --brokers names, with the pipeline's client settings and no larger records than it takes.
-base::Result<stream::Cluster> outside_cluster(const std::string& brokers, const Pipeline& pipeline);
+base::Result<stream::Client> outside_cluster(const std::string& brokers, const Pipeline& pipeline);
 
 /// Checks the cluster that --brokers names. It changes nothing.
 std::vector<Finding> check_cluster(const Pipeline& pipeline, const std::string& brokers);

@@ -35,7 +35,7 @@ base::Result<std::string> read_secret(std::string_view flag, const std::string& 
 const Login& command_login() { return the_login(); }
 
 void set_command_login(Login login) {
-  stream::set_process_settings(login.kafka_settings());
+  stream::rdkafka::set_process_settings(login.kafka_settings());
   the_login() = std::move(login);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/result.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 
 namespace app {
 

@@ -13,7 +13,10 @@
 #include "app/node/security_flags.h"
 #include "base/net/http_status.h"
 #include "base/text/text.h"
+#include "broker/security/keyring.h"
 #include "broker/server/traffic.h"
+#include "stream/connect.h"
+#include "stream/native/native_backend.h"
 
 namespace app {
 namespace {
@@ -22,6 +25,8 @@ using base::Json;
 using base::Result;
 
 constexpr base::Millis kReadyStep{20};
+/// A node that is alone has no other broker to turn to.
+constexpr base::Seconds kLoneBrokerTimeout{60};
 
 }  // namespace
 
@@ -43,14 +48,13 @@ void settle_source(Source& source, const HostOptions& options) {
   source.store_folder = fmt::format("{}/rows/{}", folder, source.spec.name);
 }
 
-Result<> Host::start_node(Supervisor::Options& supervisor) {
+Result<> Host::start_node() {
   WT_ASSIGN(broker::NodeOptions node, node_options_of(options_));
   const bool is_broker = !node.cluster || node.cluster->is_broker;
   if (is_broker) WT_TRY(check_exposure(options_, "--listen", node.listen));
   if (node.cluster) WT_TRY(check_exposure(options_, "--cluster-listen", node.cluster->listen));
   node.security = security_;
   WT_ASSIGN(broker_, broker::Node::start(node));
-  cluster_.settings = own_client_settings(security_);
   // The certificate names the node as clients call it.
   const bool is_wildcard = node.listen.host == "0.0.0.0" || node.listen.host == "::";
   if (security_.tls)
@@ -58,26 +62,47 @@ Result<> Host::start_node(Supervisor::Options& supervisor) {
         node.advertise.value_or(base::Address{is_wildcard ? host_name() : node.listen.host, node.listen.port});
   if (node.listen.host == "0.0.0.0") node.listen.host = "127.0.0.1";
   if (node.listen.host == "::") node.listen.host = "::1";
-  if (is_broker) cluster_.brokers = node.listen.text();
+  if (is_broker) own_broker_ = node.listen;
+  node_id_ = node.node_id;
+  is_alone_ = !node.cluster;
+
+  WT_ASSIGN(auto backend, stream::native::make_backend(
+                              {.seeds = [this] { return seed_brokers(); },
+                               .credentials = {security_.tls, std::string(controller::kBuiltInUser),
+                                               security_.keyring ? security_.keyring->secret() : ""},
+                               .request_timeout = is_alone_ ? kLoneBrokerTimeout : stream::broker_timeout()}));
   // The lock on the data folder makes sure that no other process goes by this name. In a cluster work moves, and a
   // static member would keep its partitions for a while after it has stopped.
-  if (!node.cluster) cluster_.instance = fmt::format("node-{}", options_.node_id);
-  supervisor.node = node.node_id;
-  supervisor.is_worker = options_.roles.contains("worker");
-  supervisor.is_alone = !node.cluster;
-  supervisor.fenced = [this] { return fenced_nodes(); };
+  client_.emplace(std::move(backend), is_alone_ ? fmt::format("node-{}", options_.node_id) : "");
   return {};
 }
 
-stream::Cluster Host::cluster() const {
-  if (!cluster_.brokers.empty()) return cluster_;
+Supervisor::Options Host::supervisor_options() const {
+  Supervisor::Options supervisor{*client_, [this](Source& source) { settle_source(source, options_); }};
+  if (!node_id_) return supervisor;
+  supervisor.node = node_id_;
+  supervisor.is_worker = options_.roles.contains("worker");
+  supervisor.is_alone = is_alone_;
+  supervisor.fenced = [this] { return fenced_nodes(); };
+  return supervisor;
+}
+
+std::vector<base::Address> Host::seed_brokers() const {
+  if (own_broker_) return {*own_broker_};
   const Json view = broker_->describe_cluster();
-  std::vector<std::string> addresses;
+  std::vector<base::Address> addresses;
   for (const Json& node : view["nodes"].items()) {
-    if (!node["address"].is_null() && node["state"].text() != "decommissioned")
-      addresses.push_back(node["address"].text());
+    const Result<base::Address> address = base::Address::parse(node["address"].text());
+    if (address && node["state"].text() != "decommissioned") addresses.push_back(*address);
   }
-  return {base::join(addresses, ","), {}, cluster_.settings};
+  return addresses;
+}
+
+std::string Host::brokers() const {
+  if (!broker_) return options_.brokers;
+  std::vector<std::string> addresses;
+  for (const base::Address& address : seed_brokers()) addresses.push_back(address.text());
+  return base::join(addresses, ",");
 }
 
 Nodes Host::fenced_nodes() const {
@@ -93,9 +118,8 @@ Result<> Host::learn_cluster_id(const std::stop_token& stop) {
   while (broker_ && !broker_->ready()) {
     if (!base::sleep_for(stop, kReadyStep)) return {};
   }
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster_));
-  const Result<std::string> id = admin.cluster_id();
-  if (!id) return base::within(id.error(), "{}", cluster_.brokers);
+  const Result<std::string> id = client_->cluster_id();
+  if (!id) return base::within(id.error(), "{}", brokers());
   cluster_id_ = *id;
   return {};
 }
@@ -117,14 +141,14 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::vector
   WT_TRY(check_exposure(options, "--http", http));
   std::unique_ptr<Host> host(new Host(options));
   WT_ASSIGN(host->security_, security_of(options));
-  host->cluster_.brokers = options.brokers;
-  if (!options.brokers.empty() && !files.empty()) {
-    WT_ASSIGN(host->cluster_, outside_cluster(options.brokers, files.front().pipeline));
+  if (options.brokers.empty()) {
+    WT_TRY(host->start_node());
+  } else if (files.empty()) {
+    host->client_ = stream::outside_client(options.brokers);
+  } else {
+    WT_ASSIGN(host->client_, outside_cluster(options.brokers, files.front().pipeline));
   }
-  Supervisor::Options supervisor{[self = host.get()] { return self->cluster(); },
-                                 [self = host.get()](Source& source) { settle_source(source, self->options_); }};
-  if (options.brokers.empty()) WT_TRY(host->start_node(supervisor));
-  host->supervisor_ = std::make_unique<Supervisor>(std::move(supervisor));
+  host->supervisor_ = std::make_unique<Supervisor>(host->supervisor_options());
   host->status_reporter_ = std::make_unique<StatusReporter>(*host->supervisor_);
   host->supervisor_->set_files(files, only);
   WT_ASSIGN(host->http_, HttpServer::start(http, host->routes(), host->security_.tls));
@@ -186,7 +210,7 @@ HttpServer::Routes Host::routes() {
   add_access_routes(routes, broker_.get(), security_.keyring);
   add_supervisor_actions(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());
-  return with_console(std::move(routes), [this] { return cluster(); }, options_.http_names);
+  return with_console(std::move(routes), client(), options_.http_names);
 }
 
 }  // namespace app

@@ -17,8 +17,9 @@ class Host {
                                                   const std::stop_token& stop = {});
   base::Result<> start();
 
-  /// Its brokers are empty while a node that is no broker knows of none.
-  [[nodiscard]] stream::Cluster cluster() const;
+  [[nodiscard]] const stream::Client& client() const { return *client_; }
+  /// As HOST:PORT,... It is empty while a node that is no broker knows of none.
+  [[nodiscard]] std::string brokers() const;
   /// As they were when it was opened, with each source settled.
   [[nodiscard]] const std::vector<Revision>& files() const { return files_; }
   /// Gives each source its owner and its folders.
@@ -29,18 +30,24 @@ class Host {
 
  private:
   explicit Host(HostOptions options) : options_(std::move(options)) {}
-  base::Result<> start_node(Supervisor::Options& supervisor);
+  base::Result<> start_node();
   base::Result<> learn_cluster_id(const std::stop_token& stop);
+  [[nodiscard]] Supervisor::Options supervisor_options() const;
+  /// Where the client of a node begins.
+  [[nodiscard]] std::vector<base::Address> seed_brokers() const;
   [[nodiscard]] Nodes fenced_nodes() const;
   std::string metrics();
   HttpServer::Routes routes();
 
   const HostOptions options_;
   broker::Security security_;
-  stream::Cluster cluster_;
+  std::optional<int32_t> node_id_;
+  bool is_alone_ = true;
+  std::optional<base::Address> own_broker_;
   std::string cluster_id_;
   std::vector<Revision> files_;
   std::unique_ptr<broker::Node> broker_;
+  std::optional<stream::Client> client_;
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<StatusReporter> status_reporter_;
   std::unique_ptr<HttpServer> http_;

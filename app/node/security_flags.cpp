@@ -74,18 +74,4 @@ Result<> check_exposure(const HostOptions& options, std::string_view flag, const
   return {};
 }
 
-stream::Settings own_client_settings(const broker::Security& security) {
-  Login own;
-  if (security.keyring) own.password = security.keyring->secret();
-  if (security.tls) {
-    const base::TlsSettings& files = security.tls->files();
-    own.ca = files.ca.empty() ? files.cert : files.ca;
-    if (files.clients == base::TlsSettings::ClientCertificates::kRequired) {
-      own.cert = files.cert;
-      own.key = files.key;
-    }
-  }
-  return own.kafka_settings();
-}
-
 }  // namespace app

@@ -48,10 +48,10 @@ Result<std::unique_ptr<sinks::database::Target>> open_target(const Options& opti
   return sinks::postgres::open_target(options.url, stop);
 }
 
-std::unique_ptr<base::Worker> make_database_sink(const stream::Cluster& cluster, const sinks::SinkSpec& spec,
+std::unique_ptr<base::Worker> make_database_sink(const stream::Client& client, const sinks::SinkSpec& spec,
                                                  const Options& options) {
   return sinks::database::make_sink(
-      cluster, spec, options, [options](const std::stop_token& stop) { return open_target(options, stop, true); });
+      client, spec, options, [options](const std::stop_token& stop) { return open_target(options, stop, true); });
 }
 
 }  // namespace app

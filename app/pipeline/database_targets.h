@@ -18,7 +18,7 @@ sinks::database::Options parse_target(const std::string& text);
 base::Result<std::unique_ptr<sinks::database::Target>> open_target(const sinks::database::Options& options,
                                                                    const std::stop_token& stop, bool may_create);
 
-std::unique_ptr<base::Worker> make_database_sink(const stream::Cluster& cluster, const sinks::SinkSpec& spec,
+std::unique_ptr<base::Worker> make_database_sink(const stream::Client& client, const sinks::SinkSpec& spec,
                                                  const sinks::database::Options& options);
 
 }  // namespace app

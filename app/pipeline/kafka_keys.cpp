@@ -9,7 +9,7 @@ base::Result<stream::Settings> read_kafka(const Setting& block) {
   WT_ASSIGN(const std::vector<Setting> entries, block.entries());
   for (const Setting& entry : entries) {
     WT_ASSIGN(const std::string value, entry.text());
-    if (const base::Result<> usable = stream::check_user_setting(entry.key(), value); !usable) {
+    if (const base::Result<> usable = stream::rdkafka::check_user_setting(entry.key(), value); !usable) {
       return entry.refuse(usable.error());
     }
     settings[entry.key()] = value;

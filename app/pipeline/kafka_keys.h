@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/pipeline/document.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 
 namespace app {
 

@@ -6,7 +6,7 @@
 #include "sinks/database/options.h"
 #include "sinks/hook/options.h"
 #include "sinks/sink.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 
 namespace app {
 

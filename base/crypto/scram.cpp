@@ -37,6 +37,12 @@ std::string hmac_of(ScramHash hash, const std::string& key, std::string_view byt
   });
 }
 
+/// Both have the same length.
+std::string exclusive_or(std::string bytes, std::string_view other) {
+  for (size_t at = 0; at < bytes.size(); ++at) bytes[at] = static_cast<char>(bytes[at] ^ other[at]);
+  return bytes;
+}
+
 }  // namespace
 
 std::string_view mechanism_name(ScramHash hash) {
@@ -48,6 +54,11 @@ std::string salt_password(ScramHash hash, std::string_view password, std::string
     return PKCS5_PBKDF2_HMAC(password.data(), static_cast<int>(password.size()), bytes_of(salt),
                              static_cast<int>(salt.size()), iterations, algorithm_of(hash), size, out) == 1;
   });
+}
+
+std::string scram_proof(ScramHash hash, std::string_view salted, std::string_view transcript) {
+  const std::string client_key = hmac_of(hash, std::string(salted), "Client Key");
+  return exclusive_or(hmac_of(hash, digest_of(hash, client_key), transcript), client_key);
 }
 
 bool secrets_match(std::string_view one, std::string_view other) {
@@ -72,10 +83,8 @@ bool ScramCredential::accepts_password(std::string_view password) const {
 }
 
 bool ScramCredential::accepts_proof(std::string_view transcript, std::string_view proof) const {
-  std::string client_key = hmac_of(hash, stored_key, transcript);
-  if (proof.size() != client_key.size()) return false;
-  for (size_t at = 0; at < proof.size(); ++at) client_key[at] = static_cast<char>(client_key[at] ^ proof[at]);
-  return secrets_match(digest_of(hash, client_key), stored_key);
+  const std::string signature = hmac_of(hash, stored_key, transcript);
+  return proof.size() == signature.size() && secrets_match(digest_of(hash, exclusive_or(signature, proof)), stored_key);
 }
 
 std::string ScramCredential::sign(std::string_view transcript) const { return hmac_of(hash, server_key, transcript); }

@@ -39,6 +39,9 @@ struct ScramCredential {
   void fields(auto& io) { io(hash, salt, iterations, stored_key, server_key); }
 };
 
+/// The client's proof that it knows the password which gave `salted`.
+std::string scram_proof(ScramHash hash, std::string_view salted, std::string_view transcript);
+
 std::string salt_password(ScramHash hash, std::string_view password, std::string_view salt, int32_t iterations);
 
 /// Takes as long whichever byte differs.

@@ -270,9 +270,14 @@ Result<std::vector<std::pair<HttpClient::Tag, HttpReply>>> HttpClient::advance()
   return ended;
 }
 
-Result<> HttpClient::wait(Millis timeout, int also) {
-  if (timer_) timeout = std::clamp(std::chrono::ceil<Millis>(*timer_ - now()), Millis(0), timeout);
-  std::array<pollfd, 3> watched = {{{wake_.get(), POLLIN, 0}, {sockets_.get(), POLLIN, 0}, {also, POLLIN, 0}}};
+Wait HttpClient::next_wait(Instant until) const {
+  return {std::min(until, timer_.value_or(until)), transfers_.empty() ? -1 : sockets_.get()};
+}
+
+Result<> HttpClient::wait(Instant until) {
+  const Wait next = next_wait(until);
+  const Millis timeout = std::max(std::chrono::ceil<Millis>(next.until - now()), Millis(0));
+  std::array<pollfd, 2> watched = {{{wake_.get(), POLLIN, 0}, {next.descriptor, POLLIN, 0}}};
   if (::poll(watched.data(), watched.size(), static_cast<int>(timeout.count())) < 0 && errno != EINTR) {
     return transient("the HTTP client failed: {}", errno_text(errno));
   }

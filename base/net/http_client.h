@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/files/descriptor.h"
 #include "base/result.h"
+#include "base/tasks/task.h"
 
 /// The wrapper around libcurl. No error repeats any part of a URL, since a URL can be a secret.
 namespace base {
@@ -65,8 +66,10 @@ class HttpClient {
   /// Does what can be done without waiting, and gives the requests that have ended.
   Result<std::vector<std::pair<Tag, HttpReply>>> advance();
 
-  /// Waits until advance() has work, `also` is readable, wake() is called, or `timeout` has passed.
-  Result<> wait(Millis timeout, int also = -1);
+  /// What to wait for before advance() has work, or `until`.
+  [[nodiscard]] Wait next_wait(Instant until) const;
+  /// Waits for that, or until wake() is called.
+  Result<> wait(Instant until);
   void wake();
 
  private:

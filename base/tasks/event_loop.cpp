@@ -18,7 +18,7 @@
 namespace base {
 namespace {
 
-using Task = Scheduler::Task;
+using Callback = Scheduler::Task;
 
 // File systems fold the journal commits of syncs that run at once into one.
 constexpr size_t kSyncThreads = 6;
@@ -26,7 +26,7 @@ constexpr size_t kLookupThreads = 4;
 
 /// The thread inherits a mask that leaves signals to the program's own threads. That also keeps SIGPIPE, which
 /// sendfile has no flag against, from ending the process.
-std::thread start_thread(const char* name, Task body) {
+std::thread start_thread(const char* name, Callback body) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -43,7 +43,7 @@ class Workers {
   Workers(Scheduler& loop, const char* name, size_t max_threads)
       : loop_(loop), name_(name), max_threads_(max_threads) {}
 
-  void add(Task work, Task done) {
+  void add(Callback work, Callback done) {
     {
       const std::lock_guard lock(mutex_);
       jobs_.push_back({std::move(work), std::move(done)});
@@ -66,8 +66,8 @@ class Workers {
 
  private:
   struct Job {
-    Task work;
-    Task done;
+    Callback work;
+    Callback done;
   };
 
   void serve() {
@@ -102,7 +102,7 @@ class Workers {
 /// Asio cannot cancel a wait that has already completed, so each handler checks that its owner still lives.
 class Owner {
  protected:
-  auto guarded(Task task) {
+  auto guarded(Callback task) {
     return [alive = std::weak_ptr(alive_), task = std::move(task)](const asio::error_code&) {
       if (!alive.expired()) task();
     };
@@ -114,7 +114,7 @@ class Owner {
 
 class AsioTimer final : public Scheduler::Timer, Owner {
  public:
-  AsioTimer(asio::io_context& context, Instant when, Task task) : timer_(context, when) {
+  AsioTimer(asio::io_context& context, Instant when, Callback task) : timer_(context, when) {
     timer_.async_wait(guarded(std::move(task)));
   }
 
@@ -126,8 +126,8 @@ class AsioWatch final : public EventLoop::Watch, Owner {
  public:
   explicit AsioWatch(asio::posix::stream_descriptor stream) : stream_(std::move(stream)) {}
 
-  void when_readable(Task task) override { stream_.async_wait(stream_.wait_read, guarded(std::move(task))); }
-  void when_writable(Task task) override { stream_.async_wait(stream_.wait_write, guarded(std::move(task))); }
+  void when_readable(Callback task) override { stream_.async_wait(stream_.wait_read, guarded(std::move(task))); }
+  void when_writable(Callback task) override { stream_.async_wait(stream_.wait_write, guarded(std::move(task))); }
   int descriptor() override { return stream_.native_handle(); }
 
  private:
@@ -141,13 +141,13 @@ class AsioLoop final : public EventLoop {
   [[nodiscard]] Instant now() const override { return base::now(); }
   [[nodiscard]] int64_t unix_ms() const override { return base::unix_ms(); }
 
-  void post(Task task) override { asio::post(context_, std::move(task)); }
+  void post(Callback task) override { asio::post(context_, std::move(task)); }
 
-  std::unique_ptr<Timer> at(Instant when, Task task) override {
+  std::unique_ptr<Timer> at(Instant when, Callback task) override {
     return std::make_unique<AsioTimer>(context_, when, std::move(task));
   }
 
-  void offload(Lane lane, Task work, Task done) override {
+  void offload(Lane lane, Callback work, Callback done) override {
     (lane == Lane::kSync ? syncers_ : lane == Lane::kChore ? chores_ : lookups_).add(std::move(work), std::move(done));
   }
 

@@ -1,5 +1,6 @@
 #include "base/tasks/worker.h"
 
+#include <algorithm>
 #include <condition_variable>
 
 namespace base {
@@ -12,6 +13,12 @@ constexpr Millis kFailedPause{5000};
 constexpr Seconds kHealthyAttempt{5};
 
 }  // namespace
+
+Millis RetryBackoff::after(const Error& error, Instant started) {
+  if (now() - started > kHealthyAttempt) last_ = {};
+  last_ = std::clamp(2 * last_, kFirstBackoff, kLongestBackoff);
+  return error.kind == ErrorKind::kTransient ? last_ : kFailedPause;
+}
 
 bool sleep_for(const std::stop_token& stop, Millis duration) {
   std::mutex mutex;
@@ -27,15 +34,13 @@ void sleep_until_stopped(const std::stop_token& stop) {
 }
 
 void supervise(const std::stop_token& stop, StatusBoard& board, const std::function<Result<>()>& attempt) {
-  Millis backoff = kFirstBackoff;
+  RetryBackoff backoff;
   while (!stop.stop_requested()) {
     const Instant started = now();
     const Result<> outcome = attempt();
     if (outcome || stop.stop_requested()) continue;
     board.set_error(outcome.error());
-    if (now() - started > kHealthyAttempt) backoff = kFirstBackoff;
-    sleep_for(stop, outcome.error().kind == ErrorKind::kTransient ? backoff : kFailedPause);
-    backoff = std::min(backoff * 2, kLongestBackoff);
+    sleep_for(stop, backoff.after(outcome.error(), started));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <stop_token>
 
+#include "base/tasks/task.h"
 #include "base/tasks/worker_status.h"
 
 namespace base {
@@ -12,11 +13,33 @@ class Worker {
  public:
   virtual ~Worker() = default;
 
-  /// Works, and recovers from its own failures, until `stop` is requested. Called once, on a thread of its own.
-  virtual void run(std::stop_token stop) = 0;
+  /// A step of its Task. It works, and recovers from its own failures, until a stop is requested.
+  virtual std::optional<Wait> step(const Task::Context& context) = 0;
 
   /// Called from any thread.
   [[nodiscard]] virtual WorkerStatus status() const = 0;
+};
+
+/// A worker that keeps its thread from start to stop.
+class BlockingWorker : public Worker {
+ public:
+  std::optional<Wait> step(const Task::Context& context) final {
+    run(context.stop);
+    return std::nullopt;
+  }
+
+  virtual void run(std::stop_token stop) = 0;
+};
+
+/// How long to wait before the next attempt. A transient error gets a short pause that grows, and any other a few
+/// seconds, so that work goes on by itself once someone has fixed the cause.
+class RetryBackoff {
+ public:
+  /// The attempt that failed began at `started`.
+  Millis after(const Error& error, Instant started);
+
+ private:
+  Millis last_{};
 };
 
 /// Sleeps, and returns false early if `stop` is requested.
@@ -24,8 +47,7 @@ bool sleep_for(const std::stop_token& stop, Millis duration);
 
 void sleep_until_stopped(const std::stop_token& stop);
 
-/// Calls `attempt` again and again until `stop` is requested, posting its errors. A transient error is retried with a
-/// short backoff, and any other every few seconds, so that work goes on by itself once someone has fixed the cause.
+/// Calls `attempt` again and again until `stop` is requested, posting its errors, with a RetryBackoff after each.
 void supervise(const std::stop_token& stop, StatusBoard& board, const std::function<Result<>()>& attempt);
 
 }  // namespace base

@@ -20,6 +20,10 @@ class ReplySlot {
   /// An empty frame stands for no response.
   virtual void send(Frame frame) = 0;
   virtual void disconnect(std::string_view reason) = 0;
+
+  /// Set by a request that waits although it could be answered now. The connection calls it when an ApiVersions
+  /// request arrives behind that one, which is how Waltide's own client ends a fetch that lacks a partition.
+  std::function<void()> end_wait;
 };
 
 /// A request in progress. Copies share its one reply, and may outlive the connection.

@@ -85,6 +85,11 @@ class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
     const base::Millis wait(std::min(request_.max_wait_ms, kMaxWaitMs));
     timer_ = services_.scheduler.at(services_.scheduler.now() + wait,
                                     [self = shared_from_this()] { self->try_reply(true); });
+    call_.slot->end_wait = [weak = weak_from_this(), &scheduler = services_.scheduler] {
+      scheduler.post([weak] {
+        if (const auto self = weak.lock(); self && self->timer_) self->try_reply(true);
+      });
+    };
   }
 
   bool try_reply(bool time_is_up) {

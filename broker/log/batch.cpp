@@ -33,6 +33,20 @@ void append_nullable(std::string& out, std::optional<std::string_view> bytes) {
   out += bytes.value_or("");
 }
 
+size_t nullable_size(std::optional<std::string_view> bytes) {
+  return bytes ? varint_size(std::ssize(*bytes)) + bytes->size() : 1;
+}
+
+}  // namespace
+
+void append_headers(std::string& out, std::span<const RecordHeader> headers) {
+  append_varint(out, std::ssize(headers));
+  for (const auto& [name, value] : headers) {
+    append_nullable(out, name);
+    append_nullable(out, value);
+  }
+}
+
 bool read_record(base::ByteReader& records, const BatchHeader& header, Record& record) {
   const std::string_view from = records.rest();
   base::ByteReader in(records.take(read_varint(records)));
@@ -43,6 +57,7 @@ bool read_record(base::ByteReader& records, const BatchHeader& header, Record& r
   record.offset = Offset(wrapping_add(header.base_offset.value, read_varint(in)));
   record.key = read_nullable(in);
   record.value = read_nullable(in);
+  record.headers = in.rest();
   int64_t headers = read_varint(in);
   for (; headers > 0 && in.ok(); --headers) {
     in.take(read_varint(in));
@@ -50,8 +65,6 @@ bool read_record(base::ByteReader& records, const BatchHeader& header, Record& r
   }
   return headers == 0 && in.ok() && in.rest().empty();
 }
-
-}  // namespace
 
 std::optional<BatchHeader> BatchHeader::parse(std::string_view bytes) {
   if (bytes.size() < kBytes) return std::nullopt;
@@ -112,16 +125,22 @@ std::string encode_batch(BatchHeader header, std::string_view records) {
   return std::string(bytes.begin(), bytes.end()) + body;
 }
 
-void BatchBuilder::add(std::optional<std::string_view> key, std::optional<std::string_view> value, int64_t timestamp) {
+void BatchBuilder::add(std::optional<std::string_view> key, std::optional<std::string_view> value, int64_t timestamp,
+                       std::span<const RecordHeader> headers) {
   if (count_ == 0) base_timestamp_ = timestamp;
   max_timestamp_ = std::max(max_timestamp_, timestamp);
-  std::string record(1, '\0');
-  append_varint(record, timestamp - base_timestamp_);
-  append_varint(record, count_++);
-  append_nullable(record, key);
-  append_nullable(record, value);
-  append_varint(record, 0);
-  append_nullable(records_, record);
+  size_t size = 1 + varint_size(timestamp - base_timestamp_) + varint_size(count_) + nullable_size(key) +
+                nullable_size(value) + varint_size(std::ssize(headers));
+  for (const RecordHeader& header : headers) size += nullable_size(header.name) + nullable_size(header.value);
+  // Growing by doubling would take twice the memory of a very large record.
+  if (records_.empty()) records_.reserve(size + varint_size(static_cast<int64_t>(size)));
+  append_varint(records_, static_cast<int64_t>(size));
+  records_ += '\0';
+  append_varint(records_, timestamp - base_timestamp_);
+  append_varint(records_, count_++);
+  append_nullable(records_, key);
+  append_nullable(records_, value);
+  append_headers(records_, headers);
 }
 
 std::string BatchBuilder::build(BatchHeader header) const {

@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "broker/ids.h"
 #include "broker/log/compression.h"
 #include "broker/protocol/errors.h"
+#include "broker/protocol/varint.h"
 
 /// Kafka's record batch, format 2: the unit that is produced, stored and fetched.
 namespace broker {
@@ -56,13 +58,35 @@ struct Batch {
   static std::optional<Batch> parse(std::string_view bytes);
 };
 
+struct RecordHeader {
+  std::string_view name;
+  std::optional<std::string_view> value;
+};
+
+/// Appends a record's headers as a batch holds them.
+void append_headers(std::string& out, std::span<const RecordHeader> headers);
+
+/// The reverse of append_headers(), for bytes whose framing has been checked.
+void for_each_header(std::string_view encoded, const auto& visit) {
+  base::ByteReader in(encoded);
+  for (int64_t left = read_varint(in); left > 0 && in.ok(); --left) {
+    RecordHeader header{in.take(read_varint(in))};
+    if (const int64_t size = read_varint(in); size >= 0) header.value = in.take(size);
+    visit(header);
+  }
+}
+
 struct Record {
   Offset offset;
   int64_t timestamp = kNoTimestamp;
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
   std::string_view encoded;  ///< The whole record as it lies in its batch, unpacked.
+  std::string_view headers;  ///< For for_each_header().
 };
+
+/// Takes the next of a batch's unpacked records. False if it is malformed.
+bool read_record(base::ByteReader& records, const BatchHeader& header, Record& record);
 
 /// The most that any stored batch unpacks to.
 inline constexpr size_t kMaxUnpackedBytes = size_t{1} << 30;
@@ -75,7 +99,12 @@ std::string encode_batch(BatchHeader header, std::string_view records);
 
 class BatchBuilder {
  public:
-  void add(std::optional<std::string_view> key, std::optional<std::string_view> value, int64_t timestamp);
+  void add(std::optional<std::string_view> key, std::optional<std::string_view> value, int64_t timestamp,
+           std::span<const RecordHeader> headers = {});
+  void reserve(size_t bytes) { records_.reserve(bytes); }
+  [[nodiscard]] int32_t count() const { return count_; }
+  /// All that were added, for read_record().
+  [[nodiscard]] std::string_view records() const { return records_; }
   /// Takes the attributes and the producer's fields from `header`.
   [[nodiscard]] std::string build(BatchHeader header = {}) const;
 

@@ -28,7 +28,7 @@ std::optional<size_t> Decoder::read_string_length() {
 }
 
 void Decoder::check_limits() {
-  if (elements_ > kMaxElements || elements_ * longest_string_ > kMaxSpreadBytes) in_.invalidate();
+  if (is_limited_ && (elements_ > kMaxElements || elements_ * longest_string_ > kMaxSpreadBytes)) in_.invalidate();
 }
 
 void Decoder::skip_tagged_fields() {

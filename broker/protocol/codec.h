@@ -85,6 +85,9 @@ class Decoder : public FieldSelector<Decoder> {
 
   Decoder(std::string_view bytes, int16_t version, bool flexible) : FieldSelector(version, flexible), in_(bytes) {}
 
+  /// For the responses of our own brokers, which may list any number of partitions.
+  void lift_limits() { is_limited_ = false; }
+
   [[nodiscard]] bool ok() const { return in_.ok(); }
   [[nodiscard]] std::string_view rest() const { return in_.rest(); }
   void skip_tagged_fields();
@@ -139,6 +142,7 @@ class Decoder : public FieldSelector<Decoder> {
   void check_limits();
 
   base::ByteReader in_;
+  bool is_limited_ = true;
   size_t elements_ = 0;
   size_t longest_string_ = 0;
 };

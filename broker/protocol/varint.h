@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string>
 
@@ -29,8 +30,13 @@ inline void append_unsigned_varint(std::string& out, uint64_t value) {
   out += static_cast<char>(value);
 }
 
-inline void append_varint(std::string& out, int64_t value) {
-  append_unsigned_varint(out, static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63));
+inline uint64_t zigzag_of(int64_t value) {
+  return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63);
 }
+
+inline void append_varint(std::string& out, int64_t value) { append_unsigned_varint(out, zigzag_of(value)); }
+
+/// How many bytes append_varint() takes.
+inline size_t varint_size(int64_t value) { return (std::bit_width(zigzag_of(value) | 1) + 6) / 7; }
 
 }  // namespace broker

@@ -115,6 +115,7 @@ size_t Connection::step() {
   const bool produce = is_produce(**request);
   if (!unanswered_.empty() && !(produce && producing_ && unanswered_.size() < kMaxOverlappingProduces)) {
     held_ = true;
+    if (is_api_versions(**request) && unanswered_.back()->end_wait) std::exchange(unanswered_.back()->end_wait, {})();
     return 0;
   }
   // A client that has gone while its request waited may have a successor, which would not expect these records.

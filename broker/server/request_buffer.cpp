@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/bytes.h"
+#include "broker/protocol/cluster_messages.h"
 
 namespace broker {
 namespace {
@@ -18,6 +19,10 @@ constexpr size_t kMaxSpareBlockBytes = 4 << 20;
 }  // namespace
 
 bool is_produce(std::string_view request) { return base::ByteReader(request).read<int16_t>() == 0; }
+
+bool is_api_versions(std::string_view request) {
+  return base::ByteReader(request).read<int16_t>() == ApiVersionsRequest::kApi.key;
+}
 
 size_t RequestBuffer::first_bytes() const {
   return unread().size() < kSizeBytes ? 0 : kSizeBytes + base::ByteReader(unread()).read<uint32_t>();

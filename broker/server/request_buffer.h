@@ -65,5 +65,6 @@ class RequestBuffer {
 
 /// Whether a request, which has at least its API key, is a Produce.
 bool is_produce(std::string_view request);
+bool is_api_versions(std::string_view request);
 
 }  // namespace broker

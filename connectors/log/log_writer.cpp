@@ -1,6 +1,6 @@
 #include "connectors/log/log_writer.h"
 
-#include <unistd.h>
+#include <sys/eventfd.h>
 
 #include <algorithm>
 #include <ranges>
@@ -28,19 +28,17 @@ constexpr size_t kKeptBufferBytes = 4 << 20;
 
 }  // namespace
 
-Result<std::unique_ptr<LogWriter>> LogWriter::open(const stream::Cluster& cluster, const SourceSpec& spec,
+Result<std::unique_ptr<LogWriter>> LogWriter::open(const stream::Client& client, const SourceSpec& spec,
                                                    std::stop_token stop) {
-  std::unique_ptr<LogWriter> writer(new LogWriter(spec, std::move(stop)));
+  std::unique_ptr<LogWriter> writer(new LogWriter(client, spec, std::move(stop)));
   LogWriter& self = *writer;
-  WT_ASSIGN(self.admin_, stream::Admin::connect(cluster));
-  WT_ASSIGN(self.reader_, stream::Reader::connect(cluster));
-  WT_ASSIGN(self.control_reader_, stream::Reader::connect_to_follow(cluster));
-  WT_ASSIGN(self.schema_reader_, stream::Reader::connect_to_follow(cluster));
-  WT_ASSIGN(self.producer_, stream::Producer::connect(
-                                cluster, [&self](uintptr_t tag, int64_t offset) { self.delivered(tag, offset); }));
-  WT_ASSIGN(self.marks_topic_, self.producer_->topic(stream::marks_topic(spec.name)));
-  WT_ASSIGN(self.marks_end_, self.admin_->offset_at({stream::marks_topic(spec.name), 0}, stream::kLatest));
-  WT_ASSIGN(self.recovered_, stream::read_marks(*self.admin_, *self.reader_, spec.name, self.marks_end_));
+  self.wake_ = base::Descriptor(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!self.wake_) return base::transient("cannot create a producer: {}", base::errno_text(errno));
+  WT_ASSIGN(self.producer_, client.produce([&self](uintptr_t tag, int64_t offset) { self.delivered(tag, offset); },
+                                           [&self] { ::eventfd_write(self.wake_.get(), 1); }));
+  self.marks_topic_ = self.producer_->topic(stream::marks_topic(spec.name));
+  WT_ASSIGN(self.marks_end_, self.client_.offset_at({stream::marks_topic(spec.name), 0}, stream::kLatest));
+  WT_ASSIGN(self.recovered_, stream::read_marks(self.client_, spec.name, self.marks_end_));
   return writer;
 }
 
@@ -48,15 +46,15 @@ Result<> LogWriter::claim() {
   const std::string claim = stream::encode_mark({.kind = Mark::Kind::kClaim});
   WT_ASSIGN(const int64_t offset, producer_->send_and_wait(marks_topic_, {.value = claim}));
   if (offset != marks_end_) {
-    WT_ASSIGN(recovered_, stream::read_marks(*admin_, *reader_, spec_.name, offset));
+    WT_ASSIGN(recovered_, stream::read_marks(client_, spec_.name, offset));
   }
   epoch_ = schemas::Epoch(offset);
   marks_end_ = offset + 1;
-  WT_ASSIGN(schemas_, stream::SchemaStore::open(*admin_, *schema_reader_, spec_.name));
-  WT_ASSIGN(control_, stream::ControlLog::open(*admin_, *control_reader_));
+  WT_ASSIGN(schemas_, stream::SchemaStore::open(client_, spec_.name));
+  WT_ASSIGN(control_, stream::ControlLog::open(client_));
   WT_TRY(check_table_formats(spec_, schemas_->tables()));
-  WT_TRY(update_table_topics(*admin_, spec_, schemas_->tables()));
-  WT_ASSIGN(tails_, read_tails(*admin_, *reader_, recovered_, schemas_->tables()));
+  WT_TRY(update_table_topics(client_, spec_, schemas_->tables()));
+  WT_ASSIGN(tails_, read_tails(client_, recovered_, schemas_->tables()));
   generation_ = recovered_.origin().value_or(stream::Origin()).generation;
   copied_ = recovered_.total().copied;
   for (const auto& [topic, tail] : tails_) {
@@ -97,7 +95,7 @@ Result<> LogWriter::register_table(const schemas::TableName& name, Tail tail, st
   TableLog table{.topic = topic, .tail = std::move(tail), .name = name, .starts = starts};
   starts.resize(table.tail.ends.size());
   table.has_records = table.tail.ends != starts;
-  WT_ASSIGN(table.handle, producer_->topic(topic));
+  table.handle = producer_->topic(topic);
   table.first_partition_number = mark_tracker_->add_table(topic, table.partitions());
   tables_[topic] = std::move(table);
   return {};
@@ -116,10 +114,10 @@ Result<> LogWriter::add_tables(std::span<const schemas::TableName> names) {
         .fix("rename {}, or put it in exclude_tables", name.text());
   }
   const auto topics = std::views::keys(added);
-  WT_ASSIGN(const auto created, create_table_topics(*admin_, spec_, std::vector(topics.begin(), topics.end())));
+  WT_ASSIGN(const auto created, create_table_topics(client_, spec_, std::vector(topics.begin(), topics.end())));
   for (const auto& [topic, ends] : created) {
     const bool is_new = std::ranges::count(ends, 0) == std::ssize(ends);
-    if (!is_new) WT_TRY(check_topic_holds_json(*admin_, *reader_, topic, ends));
+    if (!is_new) WT_TRY(check_topic_holds_json(client_, topic, ends));
     WT_TRY(register_table(added.at(topic), {ends, std::vector<schemas::Position>(ends.size())},
                           is_new ? std::vector<int64_t>() : ends));
   }
@@ -245,8 +243,8 @@ void LogWriter::delivered(uintptr_t tag, int64_t offset) {
 void LogWriter::seal(schemas::Lsn lsn, base::Json notes) { mark_tracker_->seal(lsn, copied_, std::move(notes)); }
 
 Result<> LogWriter::poll(base::Millis timeout) {
-  char signals[64];
-  std::ignore = ::read(producer_->wake_descriptor(), signals, sizeof signals);
+  eventfd_t signals = 0;
+  ::eventfd_read(wake_.get(), &signals);
   const uint64_t before = undelivered_;
   WT_TRY(producer_->poll(timeout));
   if (deposed_) return base::transient("another process is writing this source's marks");
@@ -271,10 +269,10 @@ Result<> LogWriter::pump(base::Millis timeout, uint64_t most_spans) {
 Result<> LogWriter::trim_marks() {
   if (spec_.retention_ms < 0) return {};
   const stream::TopicPartition marks{stream::marks_topic(spec_.name), 0};
-  WT_ASSIGN(const int64_t expired, admin_->offset_at(marks, base::unix_ms() - spec_.retention_ms));
-  WT_ASSIGN(const stream::MarkState state, stream::read_marks(*admin_, *reader_, spec_.name, expired));
+  WT_ASSIGN(const int64_t expired, client_.offset_at(marks, base::unix_ms() - spec_.retention_ms));
+  WT_ASSIGN(const stream::MarkState state, stream::read_marks(client_, spec_.name, expired));
   const int64_t keep_from = state.checkpoint_offset() - stream::kClaimLookBack;
-  return keep_from > 0 ? admin_->delete_records_before(marks, keep_from) : Result<>();
+  return keep_from > 0 ? client_.delete_records_before(marks, keep_from) : Result<>();
 }
 
 }  // namespace connectors

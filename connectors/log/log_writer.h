@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/files/descriptor.h"
 #include "connectors/log/mark_tracker.h"
 #include "connectors/log/topic_tails.h"
 #include "connectors/source.h"
@@ -32,7 +33,7 @@ struct TableLog {
 class LogWriter {
  public:
   /// Reads the marks and schemas, and writes nothing yet.
-  static base::Result<std::unique_ptr<LogWriter>> open(const stream::Cluster& cluster, const SourceSpec& spec,
+  static base::Result<std::unique_ptr<LogWriter>> open(const stream::Client& client, const SourceSpec& spec,
                                                        std::stop_token stop);
 
   /// Opens a new epoch, which voids all later marks of earlier ones, and finds what the partitions already hold.
@@ -80,7 +81,7 @@ class LogWriter {
   /// first `most_spans` seals.
   base::Result<> pump(base::Millis timeout = {}, uint64_t most_spans = UINT64_MAX);
   /// Readable when pump() has something to do.
-  [[nodiscard]] int wake_descriptor() const { return producer_->wake_descriptor(); }
+  [[nodiscard]] int wake_descriptor() const { return wake_.get(); }
 
   [[nodiscard]] bool has_unsealed() const { return !mark_tracker_->open_span_is_empty(); }
   [[nodiscard]] uint64_t sealed_spans() const { return mark_tracker_->sealed_spans(); }
@@ -96,7 +97,8 @@ class LogWriter {
   base::Result<> trim_marks();
 
  private:
-  LogWriter(SourceSpec spec, std::stop_token stop) : spec_(std::move(spec)), stop_(std::move(stop)) {}
+  LogWriter(stream::Client client, SourceSpec spec, std::stop_token stop)
+      : spec_(std::move(spec)), stop_(std::move(stop)), client_(std::move(client)) {}
 
   base::Result<> register_table(const schemas::TableName& name, Tail tail, std::vector<int64_t> starts);
   schemas::debezium::Encoder& debezium_of(TableLog& table, const schemas::TableSchema& shape);
@@ -108,10 +110,8 @@ class LogWriter {
 
   const SourceSpec spec_;
   const std::stop_token stop_;
-  std::optional<stream::Admin> admin_;
-  std::optional<stream::Reader> reader_;
-  std::optional<stream::Reader> control_reader_;
-  std::optional<stream::Reader> schema_reader_;
+  const stream::Client client_;
+  base::Descriptor wake_;  ///< An eventfd, which the producer signals.
   std::optional<stream::SchemaStore> schemas_;
   std::optional<stream::ControlLog> control_;
   std::unique_ptr<stream::Producer> producer_;

@@ -17,7 +17,7 @@ bool continues_topics(const SourceSpec& spec) { return spec.debezium && spec.deb
 
 }  // namespace
 
-Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const stream::Admin& admin,
+Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const stream::Client& client,
                                                                         const SourceSpec& spec,
                                                                         std::span<const std::string> topics) {
   std::map<std::string, std::vector<int64_t>> partitions;
@@ -27,9 +27,9 @@ Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const st
   std::vector<stream::NewTopic> wanted;
   for (const std::string& topic : topics)
     wanted.push_back({.name = topic, .partitions = spec.partitions, .config = settings});
-  WT_TRY(admin.create_topics(wanted));
+  WT_TRY(client.create_topics(wanted));
 
-  WT_ASSIGN(const auto existing, admin.topics());
+  WT_ASSIGN(const auto existing, client.topics());
   stream::Offsets latest;
   for (const std::string& topic : topics) {
     const auto found = existing.find(topic);
@@ -37,7 +37,7 @@ Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const st
     for (int32_t partition = 0; partition < found->second.partitions; ++partition)
       latest[{topic, partition}] = stream::kLatest;
   }
-  WT_ASSIGN(const stream::Offsets ends, admin.offsets_at(latest));
+  WT_ASSIGN(const stream::Offsets ends, client.offsets_at(latest));
   for (const auto& [place, end] : ends) {
     partitions[place.topic].push_back(end);
     if (end == 0 || continues_topics(spec)) continue;
@@ -74,7 +74,7 @@ Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::Ta
   return {};
 }
 
-Result<> update_table_topics(const stream::Admin& admin, const SourceSpec& spec,
+Result<> update_table_topics(const stream::Client& client, const SourceSpec& spec,
                              std::span<const schemas::TableSchema* const> tables) {
   if (continues_topics(spec)) return {};
   std::vector<std::string> topics;
@@ -84,17 +84,17 @@ Result<> update_table_topics(const stream::Admin& admin, const SourceSpec& spec,
     base::log_warn("source {}: topic {} keeps its {} partitions; `partitions` applies only to new topics", spec.name,
                    table->topic, table->partitions);
   }
-  WT_ASSIGN(const auto current, admin.topic_settings(topics));
+  WT_ASSIGN(const auto current, client.topic_settings(topics));
   for (const auto& [topic, settings] : current) {
     stream::Settings wanted = retention_of(spec);
     wanted.insert(settings.begin(), settings.end());
-    if (wanted != settings) WT_TRY(admin.set_topic_settings(topic, wanted));
+    if (wanted != settings) WT_TRY(client.set_topic_settings(topic, wanted));
   }
   return {};
 }
 
-base::Result<> check_topic_holds_json(const stream::Admin& admin, const stream::Reader& reader,
-                                      const std::string& topic, std::span<const int64_t> ends) {
+base::Result<> check_topic_holds_json(const stream::Client& client, const std::string& topic,
+                                      std::span<const int64_t> ends) {
   // Some of them may be tombstones, or the markers of transactions.
   constexpr int64_t kLastRecords = 5;
   stream::Offsets earliest;
@@ -103,9 +103,9 @@ base::Result<> check_topic_holds_json(const stream::Admin& admin, const stream::
     earliest[{topic, partition}] = stream::kEarliest;
     last[{topic, partition}] = ends[partition];
   }
-  WT_ASSIGN(stream::Offsets first, admin.offsets_at(earliest));
+  WT_ASSIGN(stream::Offsets first, client.offsets_at(earliest));
   for (auto& [partition, offset] : first) offset = std::max(offset, last.at(partition) - kLastRecords);
-  return reader.scan(first, last, [&](const stream::Message& record) -> base::Result<> {
+  return client.scan(first, last, [&](const stream::Message& record) -> base::Result<> {
     const auto is_json = [](std::string_view text) { return text.empty() || text.starts_with('{'); };
     if (is_json(record.key()) && is_json(record.value())) return {};
     return base::fail("topic {} holds records that are not JSON, so its consumers could not read Waltide's", topic)

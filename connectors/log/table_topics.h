@@ -1,15 +1,14 @@
 #pragma once
 
 #include "connectors/source.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/reader.h"
+#include "stream/client/client.h"
 
 /// Creates the topics of a source's tables, and keeps their settings as the source asks.
 namespace connectors {
 
 /// Creates the topics, and gives the end of each partition. Fails if one already holds records, unless the source is to
 /// continue Debezium's topics.
-base::Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const stream::Admin& admin,
+base::Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const stream::Client& client,
                                                                               const SourceSpec& spec,
                                                                               std::span<const std::string> topics);
 
@@ -17,12 +16,12 @@ base::Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(co
 base::Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables);
 
 /// Applies the source's retention to topics that exist. Their partitions stay as they are, since keys would move.
-base::Result<> update_table_topics(const stream::Admin& admin, const SourceSpec& spec,
+base::Result<> update_table_topics(const stream::Client& client, const SourceSpec& spec,
                                    std::span<const schemas::TableSchema* const> tables);
 
 /// Fails if the last records of a topic that the source is to continue are not JSON, as with an Avro converter. `ends`
 /// are those of its partitions.
-base::Result<> check_topic_holds_json(const stream::Admin& admin, const stream::Reader& reader,
-                                      const std::string& topic, std::span<const int64_t> ends);
+base::Result<> check_topic_holds_json(const stream::Client& client, const std::string& topic,
+                                      std::span<const int64_t> ends);
 
 }  // namespace connectors

@@ -13,8 +13,7 @@ constexpr int64_t kRecordsToRead = 50000;
 
 }  // namespace
 
-base::Result<std::map<std::string, Tail>> read_tails(const stream::Admin& admin, const stream::Reader& reader,
-                                                     const stream::MarkState& marks,
+base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& client, const stream::MarkState& marks,
                                                      std::span<const schemas::TableSchema* const> tables) {
   std::map<std::string, Tail> tails;
   Offsets latest;
@@ -28,8 +27,8 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Admin& admin,
       own_starts[{table->topic, partition}] = table->start_of(partition);
     }
   }
-  WT_ASSIGN(Offsets ends, admin.offsets_at(latest));
-  WT_ASSIGN(Offsets floors, admin.offsets_at(earliest));
+  WT_ASSIGN(Offsets ends, client.offsets_at(latest));
+  WT_ASSIGN(Offsets floors, client.offsets_at(earliest));
   for (const auto& [place, end] : ends) {
     tails[place.topic].ends[place.partition] = end;
     floors[place] = std::max(floors[place], own_starts[place]);
@@ -59,7 +58,7 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Admin& admin,
   while (!ends.empty()) {
     Offsets starts;
     for (const auto& [place, end] : ends) starts[place] = std::max(floors[place], end - kRecordsToRead);
-    WT_TRY(reader.scan(starts, ends, visit));
+    WT_TRY(client.scan(starts, ends, visit));
     ends = std::move(starts);
     std::erase_if(ends, [&](const auto& rest) {
       const auto& [place, end] = rest;

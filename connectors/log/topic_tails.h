@@ -2,9 +2,8 @@
 
 #include <unordered_set>
 
+#include "stream/client/client.h"
 #include "stream/marks.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/reader.h"
 
 namespace connectors {
 
@@ -18,8 +17,7 @@ struct Tail {
 };
 
 /// The tails of `tables`, by topic.
-base::Result<std::map<std::string, Tail>> read_tails(const stream::Admin& admin, const stream::Reader& reader,
-                                                     const stream::MarkState& marks,
+base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& client, const stream::MarkState& marks,
                                                      std::span<const schemas::TableSchema* const> tables);
 
 }  // namespace connectors

@@ -46,12 +46,12 @@ Result<> recognise_server(Connection& control, const Options& options, const str
   return check_server_identity(last, server, options.spec.name);
 }
 
-class PostgresSource : public base::Worker {
+class PostgresSource : public base::BlockingWorker {
  public:
-  PostgresSource(stream::Cluster cluster, Options options)
-      : cluster_(std::move(cluster)),
+  PostgresSource(stream::Client client, Options options)
+      : client_(std::move(client)),
         options_(std::move(options)),
-        lease_(cluster_, options_.spec.group(), options_.spec.name),
+        lease_(client_, options_.spec.group(), options_.spec.name),
         board_("source " + options_.spec.name) {}
 
   void run(std::stop_token stop) override {
@@ -76,13 +76,13 @@ class PostgresSource : public base::Worker {
     if (evicted) return publication;
     const base::Error refusal = slot_is_in_use(publication, options_).error();
     // Only in a cluster can the other be a node that has yet to hear that it was replaced.
-    if (!cluster_.instance.empty() || (last.origin && server.slot.confirmed > last.lsn)) second_copy_ = refusal;
+    if (!client_.instance().empty() || (last.origin && server.slot.confirmed > last.lsn)) second_copy_ = refusal;
     return base::Failure(refusal);
   }
 
   Result<> attempt(const std::stop_token& stop) {
     if (second_copy_) return base::Failure(*second_copy_);
-    WT_ASSIGN(const bool elected, lease_.take(stop, board_));
+    WT_ASSIGN(const bool elected, lease_.acquire(stop, board_));
     if (!elected) return {};
     WT_ASSIGN(Connection control, Connection::open(options_.url, stop));
     // A copy's barrier must be flushed, and need not wait for a standby.
@@ -90,7 +90,7 @@ class PostgresSource : public base::Worker {
     WT_ASSIGN(const std::vector<base::Error> blockers, check_server(control, options_));
     if (!blockers.empty()) return base::Failure(blockers.front());
     WT_ASSIGN(FoundServer server, look_at_server(control, options_));
-    WT_ASSIGN(const auto writer, LogWriter::open(cluster_, options_.spec, stop));
+    WT_ASSIGN(const auto writer, LogWriter::open(client_, options_.spec, stop));
     const stream::Mark last = writer->recovered().total();
     WT_ASSIGN(const PublicationState publication, check_right_to_run(control, last, server, stop));
 
@@ -108,7 +108,7 @@ class PostgresSource : public base::Worker {
               .error());
     });
     WT_ASSIGN(const SlotRecovery recovery,
-              find_recovery({cluster_, options_, control, stream, *writer}, server.origin, publication.exists));
+              find_recovery({client_, options_, control, stream, *writer}, server.origin, publication.exists));
     lookout = {};
     control.set_patience(kControlPatience);
 
@@ -116,7 +116,7 @@ class PostgresSource : public base::Worker {
     if (outcome || !is_history_lost(outcome.error())) return outcome;
     if (outcome.error().message == kOtherWal && !options_.take_over && may_be_restored(*last.origin, server.origin))
       return restored_server(options_.spec.name, server.origin, "has other WAL than the log was made from");
-    WT_TRY(note_loss(cluster_, options_, *writer, recovery.origin, recovery.witness, outcome.error().message));
+    WT_TRY(note_loss(client_, options_, *writer, recovery.origin, recovery.witness, outcome.error().message));
     return outcome;
   }
 
@@ -135,14 +135,14 @@ class PostgresSource : public base::Worker {
     WT_TRY(writer.begin(recovery.origin, recovery.start));
     WT_ASSIGN(const std::unique_ptr<RowStore> store, open_store(writer, recovery.start));
     TableSet tables(options_, control, writer,
-                    {cluster_, recovery.origin.database, store ? store->id() : "", recovery.witness.unix_ms});
+                    {client_, recovery.origin.database, store ? store->id() : "", recovery.witness.unix_ms});
     WT_TRY(tables.restore(!recovery.loss.empty()));
     WalFeed feed(options_, control, std::move(stream), stop);
     Capture capture(options_, control, feed, writer, tables, store.get(), board_, place, stop);
     if (!recovery.loss.empty()) {
       // The gap has lasted until now, when the tables are published again.
       const stream::Mark& last = writer.recovered().total();
-      WT_TRY(note_loss(cluster_, options_, writer, *last.origin, LastTransaction::from_json(last.notes["witness"]),
+      WT_TRY(note_loss(client_, options_, writer, *last.origin, LastTransaction::from_json(last.notes["witness"]),
                        recovery.loss));
     }
     // So no partition ever holds events of a generation that the marks do not know, and a loss that the first changes
@@ -171,7 +171,7 @@ class PostgresSource : public base::Worker {
             options_.slot);
   }
 
-  const stream::Cluster cluster_;
+  const stream::Client client_;
   Options options_;
   stream::GroupLease lease_;
   base::StatusBoard board_;
@@ -181,11 +181,9 @@ class PostgresSource : public base::Worker {
   std::optional<schemas::Lsn> binary_until_;
 };
 
-Result<schemas::Position> read_present(const stream::Cluster& cluster, const Options& options) {
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
-  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
-  WT_ASSIGN(const int64_t end, admin.offset_at({stream::marks_topic(options.spec.name), 0}, stream::kLatest));
-  WT_ASSIGN(const stream::MarkState marks, stream::read_marks(admin, reader, options.spec.name, end));
+Result<schemas::Position> read_present(const stream::Client& client, const Options& options) {
+  WT_ASSIGN(const int64_t end, client.offset_at({stream::marks_topic(options.spec.name), 0}, stream::kLatest));
+  WT_ASSIGN(const stream::MarkState marks, stream::read_marks(client, options.spec.name, end));
   if (!marks.origin()) return base::fail("the source has never run");
   WT_ASSIGN(Connection connection, Connection::open(options.url));
   connection.set_patience(kControlPatience);
@@ -200,8 +198,8 @@ Result<schemas::Position> read_present(const stream::Cluster& cluster, const Opt
 
 }  // namespace
 
-std::optional<schemas::Position> find_present(const stream::Cluster& cluster, const Options& options) {
-  const Result<schemas::Position> present = read_present(cluster, options);
+std::optional<schemas::Position> find_present(const stream::Client& client, const Options& options) {
+  const Result<schemas::Position> present = read_present(client, options);
   if (present) return *present;
   base::log_warn(
       "source {}: a new hook starts at the end of the log, and gets any changes that wait in the slot, because {}",
@@ -209,8 +207,8 @@ std::optional<schemas::Position> find_present(const stream::Cluster& cluster, co
   return std::nullopt;
 }
 
-std::unique_ptr<base::Worker> make_source(stream::Cluster cluster, Options options) {
-  return std::make_unique<PostgresSource>(std::move(cluster), std::move(options));
+std::unique_ptr<base::Worker> make_source(stream::Client client, Options options) {
+  return std::make_unique<PostgresSource>(std::move(client), std::move(options));
 }
 
 }  // namespace connectors::postgres

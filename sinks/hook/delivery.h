@@ -3,7 +3,7 @@
 #include "base/net/http_client.h"
 #include "schemas/event.h"
 #include "sinks/hook/failed_attempt.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 
 namespace sinks::hook {
 

@@ -8,7 +8,7 @@
 #include "base/files/whole_file.h"
 #include "base/text/text.h"
 
-namespace stream {
+namespace stream::rdkafka {
 namespace {
 
 struct Reserved {
@@ -107,8 +107,7 @@ base::Result<Settings> parse_user_settings(std::string_view text) {
 
 void set_process_settings(Settings settings) { process_settings() = std::move(settings); }
 
-base::Result<Settings> user_settings(const Cluster& cluster) {
-  Settings own = cluster.settings;
+base::Result<Settings> user_settings(Settings own) {
   own.merge(Settings(process_settings()));
   const char* file = std::getenv(kSettingsFileVariable);
   if (file == nullptr || *file == '\0') return own;
@@ -120,4 +119,4 @@ base::Result<Settings> user_settings(const Cluster& cluster) {
   return own;
 }
 
-}  // namespace stream
+}  // namespace stream::rdkafka

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/result.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/types.h"
 
 /// The client settings that users pass through to librdkafka. No error made here holds a setting's value.
-namespace stream {
+namespace stream::rdkafka {
 
 /// Names a file of settings for every client of the process, under those of a pipeline file.
 inline constexpr const char* kSettingsFileVariable = "WALTIDE_KAFKA_CONFIG";
@@ -21,7 +21,7 @@ base::Result<Settings> parse_user_settings(std::string_view text);
 /// Settings for every client of the process, over those of the file. Set them before any thread starts.
 void set_process_settings(Settings settings);
 
-/// The cluster's settings, over the process's, over those of the file that kSettingsFileVariable names.
-base::Result<Settings> user_settings(const Cluster& cluster);
+/// `own`, over the process's, over those of the file that kSettingsFileVariable names.
+base::Result<Settings> user_settings(Settings own);
 
-}  // namespace stream
+}  // namespace stream::rdkafka

@@ -48,7 +48,7 @@ TEST(KafkaBlock, ExplainsAMistakeWithoutItsValue) {
               AllOf(HasSubstr("does not take"), Not(HasSubstr("hunter2"))));
   EXPECT_THAT(error_of(parse_kafka_block("sasl.jaas.config: '${SECRET}'")),
               AllOf(HasSubstr("sasl.username"), Not(HasSubstr("hunter2"))));
-  EXPECT_THAT(error_of(stream::parse_user_settings("# Ours\nclient.id=a\nhunter2=\n")),
+  EXPECT_THAT(error_of(stream::rdkafka::parse_user_settings("# Ours\nclient.id=a\nhunter2=\n")),
               AllOf(HasSubstr("line 3"), Not(HasSubstr("hunter2"))));
 }
 

@@ -10,8 +10,8 @@
 namespace {
 
 using base::Json;
+using stream::ConsumerRecord;
 using stream::OffsetRange;
-using stream::WholeRecord;
 using support::must;
 using Place = std::pair<int64_t, int64_t>;
 
@@ -34,7 +34,7 @@ struct Topic {
 
   [[nodiscard]] app::PageSource source(int64_t most_scanned) const {
     const auto read = [this](const std::map<int32_t, OffsetRange>& ranges, const app::PageSource::Visit& visit) {
-      for (const WholeRecord& record : records) {
+      for (const ConsumerRecord& record : records) {
         const auto range = ranges.find(record.partition);
         if (range == ranges.end() || record.offset < range->second.first || record.offset >= range->second.end)
           continue;
@@ -42,12 +42,12 @@ struct Topic {
       }
       return base::Result<>();
     };
-    return {read, [](const WholeRecord& record) { return app::PageSource::Verdict{record.value == "wanted"}; },
+    return {read, [](const ConsumerRecord& record) { return app::PageSource::Verdict{record.value == "wanted"}; },
             [most_scanned](int64_t scanned) { return scanned < most_scanned; }};
   }
 
   std::map<int32_t, OffsetRange> held;
-  std::vector<WholeRecord> records;
+  std::vector<ConsumerRecord> records;
   std::vector<Place> wanted;
   bool filtered = false;
 };
@@ -90,7 +90,9 @@ TEST(Pager, RefusesAMalformedCursor) {
 }
 
 TEST(RecordJson, TellsNullFromEmptyAndTextFromBytes) {
-  const Json json = app::record_json({.timestamp_ms = -1, .value = "", .headers = {{"trace", "\xff\x01"}}});
+  std::string headers;
+  broker::append_headers(headers, std::array{broker::RecordHeader{"trace", "\xff\x01"}});
+  const Json json = app::record_json({.timestamp_ms = -1, .value = "", .encoded_headers = headers});
   EXPECT_TRUE(json["key"].is_null());
   EXPECT_TRUE(json["timestamp_ms"].is_null());
   EXPECT_EQ(json["value"].dump(), R"({"bytes":0,"cut":false,"text":""})");

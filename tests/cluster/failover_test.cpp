@@ -9,6 +9,7 @@
 #include "tests/broker/wire_client.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/cluster_rig/traffic.h"
+#include "tests/support/clients.h"
 
 namespace rig {
 namespace {
@@ -65,7 +66,7 @@ TEST_F(ThreeNodes, SpreadEveryTopicOverAllAndServeItThroughAny) {
     EXPECT_THAT(entry_of(view, node.id)["leaders"].integer(), testing::AnyOf(7, 8));
     const std::string name = fmt::format("through{}", node.id);
     EXPECT_EQ(support::run_waltide({"topic", "create", name, "--brokers", node.brokers()}).status, 0);
-    const auto admin = must(stream::Admin::connect({cluster[node.id % 3 + 1].brokers()}));
+    const auto admin = support::rdkafka_client({cluster[node.id % 3 + 1].brokers()});
     EXPECT_EQ(must(admin.topics()).at(name).replicas, 3);
   }
   EXPECT_THAT(cluster[2].command({"status"}).output, testing::ContainsRegex("3 +broker,controller +live"));
@@ -110,7 +111,7 @@ TEST_F(ThreeNodes, RefuseChangesWithoutAMajority) {
   EXPECT_THAT(refused.errors, HasSubstr("no majority of its 3 voters can be reached. Nothing was changed."));
   EXPECT_THAT(cluster[1].command({"status"}).output, HasSubstr("no controller leader"));
   cluster.start();
-  EXPECT_FALSE(must(must(stream::Admin::connect(cluster.brokers())).topics()).contains("late"));
+  EXPECT_FALSE(must(support::rdkafka_client(cluster.brokers()).topics()).contains("late"));
 }
 
 TEST_F(ThreeNodes, RefillAWipedNodeAndOnlyThenLetItVote) {
@@ -154,7 +155,7 @@ TEST(OneNode, ThatFoundedItsClusterLeadsItAgainAfterARestart) {
   cluster.create_topic({"t", 1, 1});
   ASSERT_EQ(cluster[1].end(), 0);
   cluster.start();
-  EXPECT_TRUE(must(must(stream::Admin::connect(cluster.brokers())).topics()).contains("t"));
+  EXPECT_TRUE(must(support::rdkafka_client(cluster.brokers()).topics()).contains("t"));
 }
 
 TEST(OneNode, ReportsDamageThatNobodyHasRead) {

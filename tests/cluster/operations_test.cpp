@@ -3,6 +3,7 @@
 #include "base/files/whole_file.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/cluster_rig/traffic.h"
+#include "tests/support/clients.h"
 
 namespace rig {
 namespace {
@@ -49,7 +50,7 @@ TEST(Growth, OneNodeBecomesThreeUnderLoad) {
   EXPECT_EQ(raised.status, 0) << raised.errors;
   EXPECT_THAT(raised.errors,
               testing::ContainsRegex("partitions moving, [1-9][0-9.]* [kKM]B to copy at up to 600 kB/s"));
-  const auto admin = must(stream::Admin::connect(cluster.brokers()));
+  const auto admin = support::rdkafka_client(cluster.brokers());
   for (const auto& [name, topic] : must(admin.topics())) EXPECT_EQ(topic.replicas, 3) << name;
   const Json view = cluster.await_rest();
   EXPECT_EQ(view["warnings"].dump(), "[]");

@@ -5,6 +5,7 @@
 #include "base/tasks/worker.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/cluster_rig/traffic.h"
+#include "tests/support/clients.h"
 #include "tests/support/database.h"
 
 namespace rig {
@@ -15,7 +16,7 @@ using support::Database;
 /// A bank under pgbench, which a pipeline replicates through the cluster, and an auditor of the replica's books.
 class Bank {
  public:
-  explicit Bank(const stream::Cluster& cluster) {
+  explicit Bank(const support::BrokerList& cluster) {
     if (must(base::run_command(support::pgbench(source_.url(), {"--initialize", "--quiet"}))).status != 0) {
       throw std::runtime_error("pgbench cannot make its tables");
     }
@@ -155,13 +156,16 @@ std::string run_chaos(uint64_t seed, int faults) {
   LocalCluster cluster(3, true);
   cluster.start();
   cluster.create_topic({"traffic", 6});
+  cluster.create_topic({"native-traffic", 3});
   Bank bank(cluster.brokers());
   Traffic traffic(cluster.brokers(), {});
+  Traffic native_traffic(cluster.brokers(), {.topic = "native-traffic", .partitions = 3, .is_native = true});
   traffic.await_progress();
   Faults nemesis(cluster, traffic, seed);
   for (int round = 0; round < faults; ++round) nemesis.strike(round);
   const base::Json view = cluster.await_rest();
   traffic.finish();
+  native_traffic.finish();
   return fmt::format(
       "{} faults and {} terms: {} acknowledged records are in the log once and in order, and the replica has all {} "
       "transactions",

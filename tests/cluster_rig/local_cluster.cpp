@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "tests/support/clients.h"
 
 namespace rig {
 namespace {
@@ -47,7 +48,7 @@ Node& LocalCluster::add(Words flags) {
   return node;
 }
 
-stream::Cluster LocalCluster::brokers() const {
+support::BrokerList LocalCluster::brokers() const {
   Words addresses;
   for (const Node& node : nodes) addresses.push_back(node.brokers());
   return {base::join(addresses, ",")};
@@ -95,7 +96,7 @@ int LocalCluster::leader() {
 }
 
 void LocalCluster::create_topic(const stream::NewTopic& topic) const {
-  must(must(stream::Admin::connect(brokers(), base::Seconds(30))).create_topics({&topic, 1}));
+  must(support::rdkafka_client(brokers()).with_timeout(base::Seconds(30)).create_topics({&topic, 1}));
 }
 
 void LocalCluster::cut(int from, int to) {

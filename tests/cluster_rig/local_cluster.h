@@ -4,8 +4,8 @@
 #include <mutex>
 #include <set>
 
-#include "stream/rdkafka/admin.h"
 #include "tests/cluster_rig/link_proxy.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"
 
@@ -40,7 +40,7 @@ class LocalCluster {
   Node& add(Words flags);
   Node& operator[](int id) { return nodes.at(id - 1); }
   [[nodiscard]] std::string voters() const { return voters_; }
-  [[nodiscard]] stream::Cluster brokers() const;
+  [[nodiscard]] support::BrokerList brokers() const;
 
   /// Starts the nodes that are down, and waits until all are ready.
   void start();

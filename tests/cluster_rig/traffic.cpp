@@ -5,10 +5,7 @@
 #include <algorithm>
 
 #include "base/tasks/worker.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/group.h"
-#include "stream/rdkafka/producer.h"
-#include "stream/rdkafka/reader.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 
 namespace rig {
@@ -21,7 +18,7 @@ constexpr base::Seconds kTrafficPatience{90};
 
 }  // namespace
 
-Traffic::Traffic(stream::Cluster cluster, Options options)
+Traffic::Traffic(support::BrokerList cluster, Options options)
     : cluster_(std::move(cluster)), options_(std::move(options)) {
   for (int32_t index = 0; index < options_.partitions; ++index) {
     partitions_.push_back({sim::History(fmt::format("{}/{}", options_.topic, index))});
@@ -58,8 +55,8 @@ base::Result<> Traffic::write(const std::stop_token& stop) {
     longest_gap_ = std::max(longest_gap_, base::now() - std::exchange(partition.acknowledged_at, base::now()));
     ++acknowledged_;
   };
-  WT_ASSIGN(const auto producer, stream::Producer::connect(cluster_, delivered, options_.producer));
-  WT_ASSIGN(const stream::Producer::Topic topic, producer->topic(options_.topic));
+  WT_ASSIGN(const auto producer, connect(options_.producer).produce(delivered));
+  const stream::Producer::Topic topic = producer->topic(options_.topic);
   for (std::vector<int64_t> first_sent(partitions_.size(), -1); !stop.stop_requested();) {
     for (int32_t index = 0; index < options_.partitions; ++index) {
       const std::lock_guard lock(mutex_);
@@ -81,8 +78,7 @@ base::Result<> Traffic::read(const std::stop_token& stop) {
   stream::Offsets starts;
   for (int32_t index = 0; index < options_.partitions; ++index)
     starts[{options_.topic, index}] = partitions_[index].position;
-  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster_));
-  WT_ASSIGN(const auto stream, reader.open(starts));
+  WT_ASSIGN(const auto stream, connect().read(starts));
   while (!stop.stop_requested()) {
     WT_ASSIGN(const stream::Message message, stream->next(base::Millis(100)));
     if (!message) continue;
@@ -96,17 +92,22 @@ base::Result<> Traffic::read(const std::stop_token& stop) {
 
 base::Result<> Traffic::commit(const std::stop_token& stop) {
   const stream::TopicPartition partition{options_.topic, 0};
-  WT_ASSIGN(const auto group, stream::Group::connect(cluster_, options_.topic + "-group"));
+  const stream::Client client = connect();
+  const std::string group = options_.topic + "-group";
   do {
     // A commit that failed may still land, so the same number is sent until it succeeds.
     if (unconfirmed_offset_ < 0) unconfirmed_offset_ = offsets_.next();
-    WT_TRY(group->commit({{partition, {unconfirmed_offset_}}}));
+    WT_TRY(client.set_group_offsets(group, {{partition, unconfirmed_offset_}}));
     offsets_.acknowledged(std::exchange(unconfirmed_offset_, -1));
-    WT_ASSIGN(const stream::Commits found, group->committed({&partition, 1}));
+    WT_ASSIGN(const stream::Commits found, client.committed(group));
     offsets_.fetched(found.empty() ? -1 : found.at(partition).offset);
     ++commits_;
   } while (base::sleep_for(stop, base::Millis(50)));
   return {};
+}
+
+stream::Client Traffic::connect(const stream::Settings& settings) const {
+  return options_.is_native ? support::native_client(cluster_.brokers) : support::rdkafka_client(cluster_, settings);
 }
 
 void Traffic::rethrow() {
@@ -148,13 +149,13 @@ void Traffic::finish() {
     starts[{options_.topic, index}] = 0;
     latest[{options_.topic, index}] = stream::kLatest;
   }
-  const auto admin = must(stream::Admin::connect(cluster_));
+  const auto admin = support::rdkafka_client(cluster_);
   base::Result<stream::Offsets> ends = base::transient("not asked");
   // A partition may be going back to its preferred leader just now.
   std::ignore = support::eventually([&] { return (ends = admin.offsets_at(latest)).has_value(); });
   std::vector<sim::History::Records> logs(partitions_.size());
-  const auto reader = must(stream::Reader::connect(
-      cluster_, {{"queued.min.messages", "10000000"}, {"queued.max.messages.kbytes", "1000000"}}));
+  const auto reader = support::rdkafka_client(
+      cluster_, {{"queued.min.messages", "10000000"}, {"queued.max.messages.kbytes", "1000000"}});
   must(reader.scan(starts, must(ends), [&](const stream::Message& message) -> base::Result<> {
     logs[message.partition()].emplace_back(message.offset(), message.value());
     return {};

@@ -7,12 +7,12 @@
 
 #include "base/clock.h"
 #include "base/result.h"
-#include "stream/rdkafka/types.h"
 #include "tests/sim/history.h"
+#include "tests/support/clients.h"
 
 namespace rig {
 
-/// librdkafka clients that write every partition of a topic, read it, and commit a group's offset, from their creation
+/// Clients that write every partition of a topic, read it, and commit a group's offset, from their creation
 /// on. What they see is checked as the simulator's is.
 class Traffic {
  public:
@@ -22,9 +22,10 @@ class Traffic {
     size_t record_bytes = 100;
     base::Millis pause{5};  ///< Between one record for each partition and the next.
     stream::Settings producer;
+    bool is_native = false;  ///< A node's own client in place of librdkafka.
   };
 
-  Traffic(stream::Cluster cluster, Options options);
+  Traffic(support::BrokerList cluster, Options options);
 
   /// Throws unless every partition takes a write that is begun after this call.
   void await_writes();
@@ -50,12 +51,13 @@ class Traffic {
 
   /// Repeats `attempt` until it is time to stop, and keeps the first violation.
   std::jthread keep(base::Result<> (Traffic::*attempt)(const std::stop_token&));
+  [[nodiscard]] stream::Client connect(const stream::Settings& settings = {}) const;
   base::Result<> write(const std::stop_token& stop);
   base::Result<> read(const std::stop_token& stop);
   base::Result<> commit(const std::stop_token& stop);
   void rethrow();
 
-  const stream::Cluster cluster_;
+  const support::BrokerList cluster_;
   const Options options_;
   std::mutex mutex_;
   std::deque<Partition> partitions_;

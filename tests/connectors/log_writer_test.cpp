@@ -7,6 +7,7 @@
 #include "stream/event_record.h"
 #include "stream/mark_history.h"
 #include "stream/topics.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 
@@ -44,10 +45,10 @@ TEST(MarkTracker, AMarkWaitsForItsOwnRecordsAndAllEarlierOnes) {
 
 class Epochs : public testing::Test {
  protected:
-  Epochs() { must(stream::create_source_topics(admin, "shop")); }
+  Epochs() { must(stream::create_source_topics(client, "shop")); }
 
   std::unique_ptr<LogWriter> start() {
-    auto writer = must(LogWriter::open(cluster, spec, {}));
+    auto writer = must(LogWriter::open(client, spec, {}));
     must(writer->claim());
     must(writer->begin({.log_id = "log"}, Lsn(8)));
     must(writer->add_tables({&table.name, 1}));
@@ -65,7 +66,7 @@ class Epochs : public testing::Test {
     }
     ASSERT_TRUE(support::eventually([&] {
       must(writer.pump());
-      return must(admin.offset_at({table.topic, 0}, stream::kLatest)) == total;
+      return must(client.offset_at({table.topic, 0}, stream::kLatest)) == total;
     }));
   }
 
@@ -76,7 +77,7 @@ class Epochs : public testing::Test {
   }
 
   stream::MarkState marks() {
-    return must(stream::read_marks(admin, reader, "shop", must(admin.offset_at(marks_partition, stream::kLatest))));
+    return must(stream::read_marks(client, "shop", must(client.offset_at(marks_partition, stream::kLatest))));
   }
 
   /// The commit LSNs of the records that the marks cover and that count.
@@ -84,7 +85,7 @@ class Epochs : public testing::Test {
     const stream::MarkState state = marks();
     std::vector<uint64_t> found;
     const stream::TopicPartition place{table.topic, 0};
-    must(reader.scan({{place, 0}}, {{place, state.total().tables.at(table.topic).ends[0]}},
+    must(client.scan({{place, 0}}, {{place, state.total().tables.at(table.topic).ends[0]}},
                      [&](const auto& message) -> base::Result<> {
                        const schemas::Stamp stamp = must(stream::stamp_of(message));
                        if (!state.is_void(table.topic, 0, message.offset(), stamp.epoch))
@@ -97,9 +98,7 @@ class Epochs : public testing::Test {
   base::TempDir folder = must(base::TempDir::create("waltide-test"));
   base::Address address = must(base::reserve_loopback_address());
   std::unique_ptr<broker::Node> node = must(broker::Node::start({folder.path(), address}));
-  stream::Cluster cluster{address.text()};
-  stream::Admin admin = must(stream::Admin::connect(cluster));
-  stream::Reader reader = must(stream::Reader::connect(cluster));
+  stream::Client client = support::native_client(address.text());
   stream::TopicPartition marks_partition{stream::marks_topic("shop"), 0};
   SourceSpec spec{.pipeline = "store", .name = "shop", .partitions = 1};
   schemas::TableSchema table = support::small_table();
@@ -143,7 +142,7 @@ TEST_F(Epochs, ANewRetentionReachesExistingTopicsAndLeavesTheirOtherSettings) {
   start();
   spec.retention_ms = 1234567;
   start();
-  const stream::Settings settings = must(admin.topic_settings({&table.topic, 1})).at(table.topic);
+  const stream::Settings settings = must(client.topic_settings({&table.topic, 1})).at(table.topic);
   EXPECT_EQ(settings.at("retention.ms"), "1234567");
   EXPECT_EQ(settings.at("max.message.bytes"), std::to_string(stream::kMaxRecordBytes));
 }
@@ -154,7 +153,7 @@ TEST_F(Epochs, TrimmingKeepsACheckpointToRecoverFrom) {
   const uint64_t last = 8 * (stream::kCheckpointInterval + 50);
   for (uint64_t lsn = 16; lsn <= last; lsn += 8) must(mark(*writer, lsn));
   must(writer->trim_marks());
-  EXPECT_GT(must(admin.offset_at(marks_partition, stream::kEarliest)), 0);
+  EXPECT_GT(must(client.offset_at(marks_partition, stream::kEarliest)), 0);
   writer.reset();
   EXPECT_EQ(start()->durable_lsn(), Lsn(last));
 }

@@ -1,8 +1,7 @@
 #include <random>
 
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/producer.h"
 #include "tests/e2e/rig.h"
+#include "tests/support/clients.h"
 #include "tests/support/endpoint.h"
 #include "tests/support/records.h"
 
@@ -170,11 +169,11 @@ TEST_F(DebeziumFormat, GoesOnInAnotherProgramsSlotAndTopicOnlyIfToldToAndWithout
   ASSERT_TRUE(eventually([&] { return node.get("/readyz").first == 200; }));
   {
     const stream::NewTopic topic{"eu.shop.public.notes", 1, 1, {{"retention.ms", "-1"}}};
-    const auto admin = must(stream::Admin::connect({node.brokers()}));
+    const auto admin = support::rdkafka_client({node.brokers()});
     must(admin.create_topics({&topic, 1}));
-    const auto producer = must(stream::Producer::connect({node.brokers()}));
+    const auto producer = must(support::rdkafka_client({node.brokers()}).produce());
     for (int copy = 0; copy < 2; ++copy)
-      must(producer->send_and_wait(must(producer->topic(topic.name)), {.value = R"({"op":"r","after":{"id":1}})"}));
+      must(producer->send_and_wait(producer->topic(topic.name), {.value = R"({"op":"r","after":{"id":1}})"}));
     must(admin.delete_records_before({topic.name, 0}, 1));
   }
   stop();
@@ -208,8 +207,7 @@ TEST_F(DebeziumFormat, GoesOnInAnotherProgramsSlotAndTopicOnlyIfToldToAndWithout
   EXPECT_THAT(delivered, UnorderedElementsAre("2", "3"));
   EXPECT_TRUE(eventually([&] { return node.get("/v1/health").first == 200; })) << node.get("/v1/health").second;
   const std::string topic = "eu.shop.public.notes";
-  EXPECT_EQ(must(must(stream::Admin::connect({node.brokers()})).topic_settings({&topic, 1}))[topic]["retention.ms"],
-            "-1");
+  EXPECT_EQ(must(support::rdkafka_client({node.brokers()}).topic_settings({&topic, 1}))[topic]["retention.ms"], "-1");
 }
 
 TEST_F(DebeziumFormat, StopsBeforeKeysOrTablesAreMixedUp) {

@@ -1,6 +1,7 @@
 #include <thread>
 
-#include "stream/rdkafka/group.h"
+#include "stream/client/client.h"
+#include "stream/rdkafka/rdkafka_backend.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {
@@ -10,13 +11,15 @@ TEST(GroupClient, MayBeDestroyedAtAnyMomentOfItsFirstJoin) {
   support::Waltide node;
   node.launch({"serve"});
   ASSERT_TRUE(eventually([&] { return node.get("/readyz").first == 200; }));
-  const std::string topic = "seats";
+  const std::string topic = "leases";
   ASSERT_EQ(support::run_waltide({"topic", "create", topic, "--brokers", node.brokers()}).status, 0);
-  const stream::Group::Listener listener = {[](auto /*partitions*/) { return stream::Offsets(); },
-                                            [](auto /*partitions*/, bool /*lost*/) {}};
+  const stream::Client client(stream::rdkafka::make_backend(node.brokers()), "only");
   for (int round = 0; round < 60; ++round) {
-    const auto group = must(stream::Group::connect({node.brokers(), "only"}, fmt::format("group{}", round)));
-    ASSERT_TRUE(group->subscribe({&topic, 1}, listener).has_value());
+    const auto member = must(client.join({.group = fmt::format("group{}", round),
+                                          .topics = {topic},
+                                          .assignor = stream::Assignor::kCooperativeSticky,
+                                          .assigned = [](auto /*partitions*/) { return stream::Offsets(); },
+                                          .revoked = [](auto /*partitions*/, bool /*lost*/) {}}));
     std::this_thread::sleep_for(std::chrono::microseconds(round * 100));
   }
 }

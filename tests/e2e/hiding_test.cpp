@@ -1,8 +1,8 @@
 #include <filesystem>
 
 #include "base/files/whole_file.h"
-#include "stream/rdkafka/admin.h"
 #include "tests/e2e/rig.h"
+#include "tests/support/clients.h"
 
 namespace e2e {
 namespace {
@@ -31,7 +31,7 @@ class Hiding : public Rig, public testing::WithParamInterface<bool> {
   }
 
   void expect_no_leak() {
-    const auto admin = must(stream::Admin::connect({node.brokers()}));
+    const auto admin = support::rdkafka_client({node.brokers()});
     for (const auto& [topic, info] : must(admin.topics())) {
       if (!topic.starts_with("shop.")) continue;
       for (const LoggedEvent& event : read_topic(node.brokers(), topic))

@@ -1,5 +1,5 @@
-#include "stream/rdkafka/admin.h"
 #include "tests/e2e/rig.h"
+#include "tests/support/clients.h"
 #include "tests/support/endpoint.h"
 
 namespace e2e {
@@ -147,7 +147,7 @@ TEST_F(HookOperations, StatusWarnsOfRetentionAndHealthFailsUntilTheGapIsAccepted
   EXPECT_THAT(run({"status"}), Not(HasSubstr("retention")));
   source("insert into orders select n, 0, repeat('x', 5000) from generate_series(1, 150) n");
   sync();
-  const auto admin = must(stream::Admin::connect({node.brokers()}));
+  const auto admin = support::rdkafka_client({node.brokers()});
   EXPECT_TRUE(eventually([&] { return run({"status"}).contains("retention will soon overtake it"); }));
   must(admin.delete_records_before({"shop.public.orders", 0}, 100));
   EXPECT_THAT(run({"status"}), HasSubstr("retention has removed 100 events"));

@@ -2,6 +2,7 @@
 
 #include "stream/control_records.h"
 #include "tests/e2e/rig.h"
+#include "tests/support/clients.h"
 
 namespace e2e {
 namespace {
@@ -27,9 +28,8 @@ class LostHistory : public Rig {
   }
 
   std::vector<stream::Gap> gaps() {
-    const auto admin = must(stream::Admin::connect({node.brokers()}));
-    const auto reader = must(stream::Reader::connect({node.brokers()}));
-    return stream::find_gaps(must(stream::ControlLog::open(admin, reader)), "shop");
+    const auto admin = support::rdkafka_client({node.brokers()});
+    return stream::find_gaps(must(stream::ControlLog::open(admin)), "shop");
   }
 
   void expect_repair(const std::string& reason) {

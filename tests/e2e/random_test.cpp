@@ -1,9 +1,9 @@
 #include <filesystem>
 
 #include "base/text/text.h"
-#include "stream/rdkafka/admin.h"
 #include "tests/e2e/random_workload.h"
 #include "tests/e2e/rig.h"
+#include "tests/support/clients.h"
 
 namespace e2e {
 namespace {
@@ -24,7 +24,7 @@ class ChangeHistory {
       Json old = must(Json::parse(rows.view(row, 1)));
       truths_[rows.text(row, 0) + " " + old["id"].text()].push_back(std::move(old));
     }
-    for (const auto& [topic, info] : must(must(stream::Admin::connect({brokers})).topics())) {
+    for (const auto& [topic, info] : must(support::rdkafka_client({brokers}).topics())) {
       if (!topic.starts_with("shop.public.") || topic.ends_with("heartbeat")) continue;
       for (const LoggedEvent& event : read_topic(brokers, topic, &offsets_)) {
         take(topic.substr(topic.rfind('.') + 1), event, complete);

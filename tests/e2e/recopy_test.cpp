@@ -3,8 +3,8 @@
 
 #include "base/tasks/worker.h"
 #include "stream/control_records.h"
-#include "stream/rdkafka/admin.h"
 #include "tests/e2e/stores.h"
+#include "tests/support/clients.h"
 
 namespace e2e {
 namespace {
@@ -45,7 +45,7 @@ TEST_P(Recopy, KeepsRowsReadableThroughAKillAndThenSweeps) {
     }
   });
   const schemas::TableName users{"public", "users"};
-  must(stream::request_resync({node.brokers()}, "shop", {&users, 1}, "the test wants it"));
+  must(stream::request_resync(support::rdkafka_client({node.brokers()}), "shop", {&users, 1}, "the test wants it"));
   ASSERT_TRUE(eventually([&] { return ask("select email from users where id = 1") == "u1"; }));
   kill();
   source("insert into users values (3001, 'late'); update users set id = 0 where id = 2500");
@@ -105,7 +105,7 @@ class SelfRepair : public StoreRig {
 
   /// Does what retention would.
   void expire_log() {
-    const auto admin = must(stream::Admin::connect({node.brokers()}));
+    const auto admin = support::rdkafka_client({node.brokers()});
     for (int32_t partition = 0; partition < 3; ++partition) {
       const stream::TopicPartition place{"shop.public.users", partition};
       must(admin.delete_records_before(place, must(admin.offset_at(place, stream::kLatest))));
@@ -161,7 +161,7 @@ TEST_F(SelfRepair, ASinkThatIsStuckOnARowSkipsToAResync) {
   // The change of shape keeps the correction out of the step that fails.
   source("alter table users add note text; update users set email = 'good' where id = 1");
   const schemas::TableName users{"public", "users"};
-  must(stream::request_resync({node.brokers()}, "shop", {&users, 1}, "the test wants it"));
+  must(stream::request_resync(support::rdkafka_client({node.brokers()}), "shop", {&users, 1}, "the test wants it"));
   sync();
 }
 

@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "stream/event_record.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/reader.h"
+#include "tests/support/clients.h"
 
 namespace e2e {
 
 std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::string& topic, stream::Offsets* read) {
-  const auto admin = must(stream::Admin::connect({brokers}));
+  const auto admin = support::rdkafka_client({brokers});
   stream::Offsets starts;
   stream::Offsets latest;
   const int32_t partitions = must(admin.topics()).at(topic).partitions;
@@ -18,8 +17,8 @@ std::vector<LoggedEvent> read_topic(const std::string& brokers, const std::strin
     latest[{topic, partition}] = stream::kLatest;
   }
   std::vector<LoggedEvent> events;
-  const auto reader = must(stream::Reader::connect(
-      {brokers}, {{"queued.max.messages.kbytes", "1000000"}, {"queued.min.messages", "10000000"}}));
+  const auto reader = support::rdkafka_client(
+      {brokers}, {{"queued.max.messages.kbytes", "1000000"}, {"queued.min.messages", "10000000"}});
   must(reader.scan(starts, must(admin.offsets_at(latest)), [&](const stream::Message& message) -> base::Result<> {
     if (read != nullptr) (*read)[{topic, message.partition()}] = message.offset() + 1;
     events.push_back({message.partition(), message.offset(), std::string(message.key()),

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "schemas/event.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 #include "tests/support/database.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"

@@ -1,5 +1,5 @@
-#include "stream/rdkafka/admin.h"
 #include "tests/e2e/rig.h"
+#include "tests/support/clients.h"
 
 namespace e2e {
 namespace {
@@ -190,7 +190,7 @@ TEST_F(SchemaChange, ATypeGainsFieldsButIsNeverLeftNarrowerThanTheSources) {
 TEST_F(SchemaChange, AKillBetweenTheRowsOfANewShapeAndTheirMarkLosesNoValue) {
   source("insert into items select n, repeat(md5(n::text), 200) from generate_series(3, 1000) n");
   follow({});
-  const auto admin = must(stream::Admin::connect({node.brokers()}));
+  const auto admin = support::rdkafka_client({node.brokers()});
   const auto end = [&] { return must(admin.offset_at({"shop.public.items", 0}, stream::kLatest)); };
   const int64_t before = end();
   source("alter table items add stock int default 7");

@@ -1,4 +1,4 @@
-#include "stream/rdkafka/producer.h"
+#include "stream/client/client.h"
 #include "tests/e2e/rig.h"
 
 namespace e2e {

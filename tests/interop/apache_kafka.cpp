@@ -1,8 +1,8 @@
 #include "tests/interop/apache_kafka.h"
 
 #include "base/files/whole_file.h"
-#include "stream/rdkafka/admin.h"
 #include "tests/interop/peers.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 
 namespace interop {
@@ -61,7 +61,7 @@ void ApacheKafka::start() {
   process_.emplace(
       must(base::Process::start({java_command("kafka.Kafka", {properties()}, {kQuietStart}), {}, {}, file, file})));
   // It takes requests only once its controller has let it lead.
-  const auto admin = must(stream::Admin::connect(cluster(), base::Seconds(1)));
+  const auto admin = support::rdkafka_client(cluster()).with_timeout(base::Seconds(1));
   const auto settled = [&] { return admin.topics() || process_->wait({}); };
   if (!support::eventually(settled, base::Seconds(180)) || process_->wait({})) {
     throw std::runtime_error("Kafka did not start:\n" + log());

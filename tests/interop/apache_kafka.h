@@ -5,7 +5,7 @@
 #include "base/files/temp_dir.h"
 #include "base/net/address.h"
 #include "base/tasks/process.h"
-#include "stream/rdkafka/types.h"
+#include "tests/support/clients.h"
 
 namespace interop {
 
@@ -25,7 +25,7 @@ class ApacheKafka {
 
   [[nodiscard]] const base::Address& address() const { return listen_; }
   [[nodiscard]] std::string brokers() const { return listen_.text(); }
-  [[nodiscard]] stream::Cluster cluster() const { return {brokers()}; }
+  [[nodiscard]] support::BrokerList cluster() const { return {brokers()}; }
   [[nodiscard]] std::string log() const;
 
  private:

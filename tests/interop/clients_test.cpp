@@ -1,9 +1,11 @@
+#include "tests/support/clients.h"
+
 #include <gmock/gmock.h>
 
 #include <thread>
 
 #include "base/text/text.h"
-#include "stream/rdkafka/group_admin.h"
+#include "stream/group_lag.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/interop/client_run.h"
 
@@ -77,7 +79,7 @@ class Clients : public testing::TestWithParam<Case> {
 
   /// Each node leads one partition, so this takes a leader away too.
   void kill_coordinator(ClientRun& producer) {
-    rig::Node& node = cluster[must(groups().describe("readers")).value().coordinator];
+    rig::Node& node = cluster[must(groups().describe_group("readers")).coordinator];
     node.end(SIGKILL);
     cluster.await("new leaders", [](const base::Json& view) { return view["partitions"]["displaced"].integer() > 0; });
     await_progress(producer);
@@ -148,16 +150,16 @@ class Clients : public testing::TestWithParam<Case> {
     EXPECT_EQ(run({"manage"}),
               fmt::format("brokers {}\npartitions 3\nretention 3600000\ngroup readers\nstate Empty\ncommitted {}\n",
                           nodes, records));
-    const auto admin = must(stream::Admin::connect(cluster.brokers(), kPatience));
+    const auto admin = support::rdkafka_client(cluster.brokers()).with_timeout(kPatience);
     EXPECT_EQ(must(admin.topics()).at("orders").partitions, 4);
     EXPECT_EQ(must(admin.topic_settings(Words{"orders"})).at("orders").at("retention.ms"), "7200000");
     EXPECT_EQ(must(admin.offset_at({"orders", 0}, stream::kEarliest)), library.deletes_records_and_groups ? 1 : 0);
     run({"remove"});
     EXPECT_FALSE(must(admin.topics()).contains("orders"));
-    EXPECT_EQ(must(groups().list()).empty(), library.deletes_records_and_groups);
+    EXPECT_EQ(must(groups().list_groups()).empty(), library.deletes_records_and_groups);
   }
 
-  stream::GroupAdmin groups() const { return must(stream::GroupAdmin::connect(cluster.brokers(), kPatience)); }
+  stream::Client groups() const { return support::rdkafka_client(cluster.brokers()).with_timeout(kPatience); }
 
   const Library& library = *std::get<0>(GetParam());
   const int nodes = std::get<1>(GetParam());

@@ -2,10 +2,10 @@
 
 #include "base/files/whole_file.h"
 #include "base/text/text.h"
-#include "stream/rdkafka/group_admin.h"
-#include "stream/rdkafka/producer.h"
+#include "stream/group_lag.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/interop/peers.h"
+#include "tests/support/clients.h"
 
 namespace interop {
 namespace {
@@ -41,9 +41,8 @@ class KafkaTools : public testing::Test {
   }
 
   void write(const std::string& topic, int count, const std::string& value = "v") const {
-    const auto producer = must(stream::Producer::connect(cluster.brokers(), {}, {{"compression.type", "none"}}));
-    while (count-- > 0)
-      must(producer->send_and_wait(must(producer->topic(topic)), {.value = value}, base::Seconds(60)));
+    const auto producer = must(support::rdkafka_client(cluster.brokers(), {{"compression.type", "none"}}).produce());
+    while (count-- > 0) must(producer->send_and_wait(producer->topic(topic), {.value = value}, base::Seconds(60)));
   }
 
   rig::LocalCluster cluster{3};
@@ -77,12 +76,12 @@ TEST_F(KafkaTools, WriteReadAndManageAGroup) {
   EXPECT_EQ(run(tool, "--list"), "reports\n");
   EXPECT_THAT(run(tool, "--describe --group reports"), ContainsRegex("reports +carts +0 +2 +3 +1 "));
   run(tool, "--reset-offsets --group reports --topic carts --shift-by -1 --execute");
-  const auto groups = must(stream::GroupAdmin::connect(cluster.brokers(), base::Seconds(60)));
-  EXPECT_EQ(must(groups.describe("reports")).value().lag(), 2);
+  const auto groups = support::rdkafka_client(cluster.brokers()).with_timeout(base::Seconds(60));
+  EXPECT_EQ(must(stream::read_group_lag(groups, "reports")).value().lag(), 2);
   run(tool, "--delete-offsets --group reports --topic carts");
-  EXPECT_THAT(must(groups.describe("reports")).value().partitions, testing::IsEmpty());
+  EXPECT_THAT(must(stream::read_group_lag(groups, "reports")).value().partitions, testing::IsEmpty());
   run(tool, "--delete --group reports");
-  EXPECT_EQ(must(groups.describe("reports")), std::nullopt);
+  EXPECT_EQ(must(stream::read_group_lag(groups, "reports")), std::nullopt);
 
   run("DeleteRecordsCommand",
       "--offset-json-file " + file(R"({"version":1,"partitions":[{"topic":"carts","partition":0,"offset":1}]})"));
@@ -133,7 +132,9 @@ TEST_F(KafkaTools, DescribeTheCluster) {
 TEST_F(KafkaTools, AnswerWhatWebUisAskAtTheirStart) {
   cluster.create_topic({"carts", 2});
   write("carts", 3);
-  must(must(stream::GroupAdmin::connect(cluster.brokers(), base::Seconds(60))).seek("reports", {{{"carts", 0}, 2}}));
+  must(support::rdkafka_client(cluster.brokers())
+           .with_timeout(base::Seconds(60))
+           .set_group_offsets("reports", {{{"carts", 0}, 2}}));
   const base::Finished shown = must(base::run_command({own_java_command("WebUi", {cluster.brokers().brokers})}));
   EXPECT_EQ(shown.output,
             "brokers [1, 2, 3] may [CREATE, ALTER, DESCRIBE, CLUSTER_ACTION, DESCRIBE_CONFIGS, ALTER_CONFIGS, "

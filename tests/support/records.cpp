@@ -1,13 +1,12 @@
 #include "tests/support/records.h"
 
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/reader.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 
 namespace support {
 
 std::vector<DebeziumRecord> read_debezium_topic(const std::string& brokers, const std::string& topic) {
-  const auto admin = must(stream::Admin::connect({brokers}, base::Seconds(30)));
+  const auto admin = support::rdkafka_client({brokers}).with_timeout(base::Seconds(30));
   stream::Offsets earliest;
   stream::Offsets latest;
   const int32_t partitions = must(admin.topics())[topic].partitions;
@@ -28,8 +27,7 @@ std::vector<DebeziumRecord> read_debezium_topic(const std::string& brokers, cons
     by_partition[message.partition()].push_back(std::move(record));
     return {};
   };
-  const auto reader = must(stream::Reader::connect({brokers}));
-  must(reader.scan(must(admin.offsets_at(earliest)), must(admin.offsets_at(latest)), take));
+  must(admin.scan(must(admin.offsets_at(earliest)), must(admin.offsets_at(latest)), take));
   std::vector<DebeziumRecord> records;
   for (std::vector<DebeziumRecord>& some : by_partition) std::ranges::move(some, std::back_inserter(records));
   return records;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text/json.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 
 namespace support {
 

@@ -3,13 +3,14 @@
 #include <set>
 
 #include "base/text/text.h"
+#include "stream/group_lag.h"
 
 namespace app {
 namespace {
 
 using base::Json;
 using base::Result;
-using stream::GroupDescription;
+using stream::GroupLag;
 
 /// Groups are described one by one. Those that are left after this long are listed without their members and lag.
 constexpr base::Seconds kMaxListTime{3};
@@ -18,7 +19,7 @@ constexpr size_t kMaxQuotedNameBytes = 255;
 Json or_null(const std::optional<int64_t>& number) { return number ? Json(*number) : Json(); }
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-Json summary_of(const stream::GroupSummary& group, const std::optional<GroupDescription>& described) {
+Json summary_of(const stream::GroupSummary& group, const std::optional<GroupLag>& described) {
   Json json = Json::object({{"name", group.name}, {"state", described ? described->state : group.state}});
   std::set<std::string> topics;
   if (described) {
@@ -32,26 +33,25 @@ Json summary_of(const stream::GroupSummary& group, const std::optional<GroupDesc
 
 }  // namespace
 
-Result<Json> list_groups(Lookout& lookout) {
-  WT_ASSIGN(const stream::GroupAdmin* admin, lookout.groups());
-  WT_ASSIGN(const auto listed, admin->list());
+Result<Json> list_groups(const stream::Client& client) {
+  WT_ASSIGN(const auto listed, client.list_groups());
   const base::Instant deadline = base::now() + kMaxListTime;
   Json groups = Json::array();
   for (const stream::GroupSummary& group : listed) {
     const bool in_time = base::now() < deadline;
-    groups.push(summary_of(group, in_time ? admin->describe(group.name).value_or(std::nullopt) : std::nullopt));
+    groups.push(
+        summary_of(group, in_time ? stream::read_group_lag(client, group.name).value_or(std::nullopt) : std::nullopt));
   }
   return Json::object({{"groups", groups}});
 }
 
-Result<Json> describe_group(Lookout& lookout, const Json& request) {
+Result<Json> describe_group(const stream::Client& client, const Json& request) {
   const std::string& name = request["name"].text();
   if (name.empty()) return base::bad_usage("the request has no group's 'name'");
-  WT_ASSIGN(const stream::GroupAdmin* admin, lookout.groups());
-  WT_ASSIGN(const std::optional<GroupDescription> group, admin->describe(name));
+  WT_ASSIGN(const std::optional<GroupLag> group, stream::read_group_lag(client, name));
   if (!group) return base::bad_usage("there is no group '{}'", base::abbreviate(name, kMaxQuotedNameBytes));
   Json members = Json::array();
-  for (const stream::GroupMember& member : group->members) {
+  for (const stream::MemberDescription& member : group->members) {
     members.push(Json::object({{"id", member.id},
                                {"instance", or_null(member.instance)},
                                {"client_id", member.client_id},

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "app/api/topics/lookout.h"
+#include "app/api/topics/topic_lookup.h"
 #include "base/text/json.h"
 
 /// The answers of the routes that docs/reference/openapi.yaml describes under "Groups".
 namespace app {
 
-base::Result<base::Json> list_groups(Lookout& lookout);
-base::Result<base::Json> describe_group(Lookout& lookout, const base::Json& request);
+base::Result<base::Json> list_groups(const stream::Client& client);
+base::Result<base::Json> describe_group(const stream::Client& client, const base::Json& request);
 
 }  // namespace app

@@ -11,8 +11,8 @@ namespace app {
 namespace {
 
 using base::Result;
+using stream::ConsumerRecord;
 using stream::OffsetRange;
-using stream::WholeRecord;
 
 constexpr size_t kMaxPageBytes = 8 << 20;
 constexpr size_t kLeastShare = 4;
@@ -94,17 +94,17 @@ class Merge {
       ranges[partition] = {std::min(lane.taken_to, lane.read_to), std::max(lane.taken_to, lane.read_to)};
       lane.width = std::min(lane.width * 2, widest_);
     }
-    return source_.read(ranges, [this](const WholeRecord& record) { return add(record); });
+    return source_.read(ranges, [this](const ConsumerRecord& record) { return add(record); });
   }
 
   /// A lane keeps only its share of wanted records, those nearest to the cursor, and reads the rest again if need be.
-  Result<> add(const WholeRecord& record) {
+  Result<> add(const ConsumerRecord& record) {
     Lane& lane = lanes_.at(record.partition);
     if (!query_.backward && record.offset >= lane.read_to) return {};
     PageSource::Verdict verdict = source_.judge(record);
-    Entry& entry = lane.waiting.emplace_back(record.offset, record.timestamp_ms,
-                                             std::string(record.header(schemas::kPositionHeader).substr(0, 64)),
-                                             std::move(verdict.undecided));
+    Entry& entry = lane.waiting.emplace_back(
+        record.offset, record.timestamp_ms,
+        std::string(record.header(schemas::kPositionHeader).value_or("").substr(0, 64)), std::move(verdict.undecided));
     if (!verdict.wanted) return {};
     entry.shown = record_json(record);
     entry.bytes = shown_bytes(record);

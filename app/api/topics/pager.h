@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text/json.h"
-#include "stream/rdkafka/inspector.h"
+#include "stream/client/client.h"
 
 namespace app {
 
@@ -32,14 +32,14 @@ struct Page {
 
 /// What the pager needs from outside.
 struct PageSource {
-  using Visit = std::function<base::Result<>(const stream::WholeRecord&)>;
+  using Visit = std::function<base::Result<>(const stream::ConsumerRecord&)>;
   struct Verdict {
     bool wanted = true;
     std::string undecided;  ///< Why there is no answer, if there is none.
   };
 
   std::function<base::Result<>(const std::map<int32_t, stream::OffsetRange>&, const Visit&)> read;
-  std::function<Verdict(const stream::WholeRecord&)> judge;
+  std::function<Verdict(const stream::ConsumerRecord&)> judge;
   /// Asked before each further read, with the number of records scanned. A page ends short if it says no.
   std::function<bool(int64_t scanned)> may_go_on;
 };

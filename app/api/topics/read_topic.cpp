@@ -47,11 +47,11 @@ Result<> check_keys(const Json& request) {
   return {};
 }
 
-Result<Ranges> ranges_to_read(Lookout& lookout, const std::string& topic, const Json& request) {
-  WT_ASSIGN(const stream::Layout layout, lookout.layout_of(topic));
-  const int64_t count = std::ssize(layout.topics.at(topic));
+Result<Ranges> ranges_to_read(const stream::Client& client, const std::string& topic, const Json& request) {
+  WT_ASSIGN(const stream::Metadata metadata, metadata_of(client, topic));
+  const int64_t count = std::ssize(metadata.topics.at(topic));
   WT_ASSIGN(const std::optional<int64_t> only, whole_number(request, "partition", 0, count - 1));
-  WT_ASSIGN(const Lookout::Held held, lookout.held(layout));
+  WT_ASSIGN(const OffsetRanges held, offset_ranges(client, metadata));
   Ranges ranges;
   for (int32_t partition = 0; partition < count; ++partition) {
     if (only && *only != partition) continue;
@@ -70,21 +70,22 @@ Result<std::optional<int64_t>> time_of(const Json& request) {
   return moment;
 }
 
-Result<Cursor> cursor_at_time(Lookout& lookout, const std::string& topic, const Ranges& held, const Json& request) {
+Result<Cursor> cursor_at_time(const stream::Client& client, const std::string& topic, const Ranges& held,
+                              const Json& request) {
   WT_ASSIGN(const std::optional<int64_t> time_ms, time_of(request));
   stream::Offsets times;
   for (const auto& [partition, range] : held) times[{topic, partition}] = *time_ms;
-  WT_ASSIGN(const stream::Admin* admin, lookout.admin());
-  WT_ASSIGN(const stream::Offsets offsets, admin->offsets_at(times));
+  WT_ASSIGN(const stream::Offsets offsets, client.offsets_at(times));
   Cursor cursor;
   for (const auto& [place, offset] : offsets) cursor[place.partition] = offset;
   return cursor;
 }
 
 /// Where the request says to read from, which may lie outside what is held.
-Result<Cursor> cursor_of(Lookout& lookout, const std::string& topic, const Ranges& held, const Json& request) {
+Result<Cursor> cursor_of(const stream::Client& client, const std::string& topic, const Ranges& held,
+                         const Json& request) {
   if (!request["cursor"].is_null()) return parse_cursor(request["cursor"].text());
-  if (!request["time"].is_null()) return cursor_at_time(lookout, topic, held, request);
+  if (!request["time"].is_null()) return cursor_at_time(client, topic, held, request);
   WT_ASSIGN(const std::optional<int64_t> offset, whole_number(request, "offset", 0, INT64_MAX));
   Cursor cursor;
   for (const auto& [partition, range] : held) {
@@ -93,10 +94,11 @@ Result<Cursor> cursor_of(Lookout& lookout, const std::string& topic, const Range
   return cursor;
 }
 
-Result<std::unique_ptr<RecordFilter>> filter_of(Lookout& lookout, const std::string& topic, std::string_view where) {
+Result<std::unique_ptr<RecordFilter>> filter_of(const stream::Client& client, const std::string& topic,
+                                                std::string_view where) {
   if (base::trim(where).empty()) return nullptr;
   WT_ASSIGN(rules::Rule rule, rules::Rule::parse(where));
-  WT_ASSIGN(std::vector<schemas::TableSchema> versions, lookout.versions_of(topic));
+  WT_ASSIGN(std::vector<schemas::TableSchema> versions, schema_versions(client, topic));
   return RecordFilter::create(topic, std::move(rule), std::move(versions));
 }
 
@@ -115,17 +117,33 @@ Json page_json(Page page, const Ranges& held, int64_t removed) {
   return json;
 }
 
+Result<> read_ranges(const stream::Client& client, const std::string& topic, const Ranges& ranges,
+                     const PageSource::Visit& visit) {
+  stream::Offsets starts;
+  stream::Offsets ends;
+  for (const auto& [partition, range] : ranges) {
+    starts[{topic, partition}] = range.first;
+    ends[{topic, partition}] = range.end;
+  }
+  Result<> visited;
+  Result<> scanned =
+      client.scan(starts, ends, [&](const stream::Message& message) { return visited = visit(message.record()); });
+  if (scanned || !visited || scanned.error().kind == base::ErrorKind::kTransient) return scanned;
+  // Retention has removed records while they were being read.
+  return base::transient("{}", scanned.error().message).fix("try again");
+}
+
 }  // namespace
 
-Result<Json> read_topic(Lookout& lookout, const Json& request) {
+Result<Json> read_topic(const stream::Client& client, const Json& request) {
   WT_TRY(check_keys(request));
   const std::string& topic = request["name"].text();
   WT_ASSIGN(const std::optional<int64_t> limit, whole_number(request, "limit", 1, kMaxLimit));
   PageQuery query{.limit = static_cast<size_t>(limit.value_or(kDefaultLimit))};
-  WT_ASSIGN(query.held, ranges_to_read(lookout, topic, request));
+  WT_ASSIGN(query.held, ranges_to_read(client, topic, request));
   // The ends were looked up first, so the table's versions cover every record below them.
-  WT_ASSIGN(const auto filter, filter_of(lookout, topic, request["where"].text()));
-  WT_ASSIGN(const Cursor asked, cursor_of(lookout, topic, query.held, request));
+  WT_ASSIGN(const auto filter, filter_of(client, topic, request["where"].text()));
+  WT_ASSIGN(const Cursor asked, cursor_of(client, topic, query.held, request));
   const bool from_end = request["from"].text() != "start" && request["offset"].is_null() && request["time"].is_null() &&
                         request["cursor"].is_null();
   query.backward = request["backward"].is_null() ? from_end : request["backward"].boolean();
@@ -138,19 +156,12 @@ Result<Json> read_topic(Lookout& lookout, const Json& request) {
     if (!query.backward) removed += std::max<int64_t>(range.first - offset, 0);
   }
 
-  // A tail that finds nothing new needs no client of its own.
-  std::optional<stream::Inspector> inspector;
   const base::Instant deadline = base::now() + kMaxSearchTime;
   const PageSource source{
-      .read = [&](const Ranges& ranges, const PageSource::Visit& visit) -> Result<> {
-        if (!inspector) {
-          WT_ASSIGN(const auto cluster, lookout.cluster());
-          WT_ASSIGN(inspector, stream::Inspector::connect(cluster, Lookout::kTimeout));
-        }
-        return inspector->read(topic, ranges, visit);
-      },
+      .read = [&](const Ranges& ranges,
+                  const PageSource::Visit& visit) { return read_ranges(client, topic, ranges, visit); },
       .judge =
-          [&](const stream::WholeRecord& record) { return filter ? filter->judge(record) : PageSource::Verdict(); },
+          [&](const stream::ConsumerRecord& record) { return filter ? filter->judge(record) : PageSource::Verdict(); },
       .may_go_on = [&](int64_t scanned) { return scanned < kMaxScanned && base::now() < deadline; }};
   WT_ASSIGN(Page page, read_page(query, source));
   return page_json(std::move(page), query.held, removed);

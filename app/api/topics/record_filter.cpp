@@ -9,7 +9,7 @@ namespace app {
 
 using base::Result;
 using rules::Verdict;
-using stream::WholeRecord;
+using stream::ConsumerRecord;
 
 Result<std::unique_ptr<RecordFilter>> RecordFilter::create(std::string topic, rules::Rule rule,
                                                            std::vector<schemas::TableSchema> versions) {
@@ -26,9 +26,9 @@ Result<std::unique_ptr<RecordFilter>> RecordFilter::create(std::string topic, ru
   return filter;
 }
 
-Result<Verdict> RecordFilter::test_event(const WholeRecord& record) {
-  WT_ASSIGN(const schemas::Stamp stamp,
-            schemas::Stamp::parse(record.header(schemas::kPositionHeader), record.header(schemas::kMetaHeader)));
+Result<Verdict> RecordFilter::test_event(const ConsumerRecord& record) {
+  WT_ASSIGN(const schemas::Stamp stamp, schemas::Stamp::parse(record.header(schemas::kPositionHeader).value_or(""),
+                                                              record.header(schemas::kMetaHeader).value_or("")));
   if (stamp.op == schemas::Op::kTruncate || stamp.tombstone) return Verdict();
   const auto version = versions_.find(stamp.schema_version);
   if (version == versions_.end()) return base::fail("version {} of its table is not known", stamp.schema_version);
@@ -36,15 +36,13 @@ Result<Verdict> RecordFilter::test_event(const WholeRecord& record) {
   if (!rule) return base::Failure(rule.error());
   arena_.clear();
   const std::string_view value = record.value.value_or("");
-  const std::string_view supplement = record.header(schemas::debezium::kSupplementHeader);
-  const bool is_debezium = std::ranges::any_of(
-      record.headers, [](const auto& header) { return header.first == schemas::debezium::kSupplementHeader; });
-  WT_ASSIGN(const schemas::DecodedEvent event, is_debezium ? decoder_.decode_debezium(value, supplement, table, arena_)
-                                                           : decoder_.decode(value, table, arena_));
+  const auto supplement = record.header(schemas::debezium::kSupplementHeader);
+  WT_ASSIGN(const schemas::DecodedEvent event, supplement ? decoder_.decode_debezium(value, *supplement, table, arena_)
+                                                          : decoder_.decode(value, table, arena_));
   return rule->test({stamp.op, event.before, event.after, event.id});
 }
 
-Result<Verdict> RecordFilter::test_plain(const WholeRecord& record) {
+Result<Verdict> RecordFilter::test_plain(const ConsumerRecord& record) {
   const Result<base::Json> value = base::Json::parse(record.value.value_or(""));
   if (!value || value->type() != base::Json::Type::kObject) return base::fail("its value is not a JSON object");
   const sinks::hook::PlainRecord plain(topic_, *value, fields_);
@@ -52,7 +50,7 @@ Result<Verdict> RecordFilter::test_plain(const WholeRecord& record) {
   return rule.test({.after = plain.row()});
 }
 
-PageSource::Verdict RecordFilter::judge(const WholeRecord& record) {
+PageSource::Verdict RecordFilter::judge(const ConsumerRecord& record) {
   const Result<Verdict> verdict = versions_.empty() ? test_plain(record) : test_event(record);
   if (verdict && !verdict->undecided) return {verdict->matches};
   return {false, fmt::format("partition {}, offset {}: {}", record.partition, record.offset,

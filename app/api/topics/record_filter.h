@@ -14,7 +14,7 @@ class RecordFilter {
   static base::Result<std::unique_ptr<RecordFilter>> create(std::string topic, rules::Rule rule,
                                                             std::vector<schemas::TableSchema> versions);
 
-  PageSource::Verdict judge(const stream::WholeRecord& record);
+  PageSource::Verdict judge(const stream::ConsumerRecord& record);
 
  private:
   struct Version {
@@ -23,8 +23,8 @@ class RecordFilter {
   };
 
   RecordFilter(std::string topic, rules::Rule rule) : topic_(std::move(topic)), rule_(std::move(rule)) {}
-  base::Result<rules::Verdict> test_event(const stream::WholeRecord& record);
-  base::Result<rules::Verdict> test_plain(const stream::WholeRecord& record);
+  base::Result<rules::Verdict> test_event(const stream::ConsumerRecord& record);
+  base::Result<rules::Verdict> test_plain(const stream::ConsumerRecord& record);
 
   std::string topic_;
   rules::Rule rule_;

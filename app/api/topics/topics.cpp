@@ -7,16 +7,16 @@ namespace {
 
 using base::Json;
 using base::Result;
-using stream::Layout;
+using stream::Metadata;
 
-Json partition_json(int32_t index, const Layout::Partition& partition) {
+Json partition_json(int32_t index, const Metadata::Partition& partition) {
   return Json::object({{"partition", index},
                        {"leader", partition.leader ? Json(*partition.leader) : Json()},
                        {"replicas", Json::array_of(partition.replicas)},
                        {"in_sync", Json::array_of(partition.in_sync)}});
 }
 
-Json summary_of(const std::string& name, const std::vector<Layout::Partition>& partitions, const Lookout::Held& held) {
+Json summary_of(const std::string& name, const std::vector<Metadata::Partition>& partitions, const OffsetRanges& held) {
   int64_t offline = 0;
   int64_t under_replicated = 0;
   int64_t records = 0;
@@ -53,46 +53,45 @@ Json table_json(const schemas::TableSchema& table) {
 
 }  // namespace
 
-Result<Json> list_topics(Lookout& lookout) {
-  WT_ASSIGN(const Layout layout, lookout.layout());
+Result<Json> list_topics(const stream::Client& client) {
+  WT_ASSIGN(const Metadata metadata, client.metadata());
   // While a leader is failing over, the list is worth having without its counts.
-  const Lookout::Held held = lookout.held(layout).value_or(Lookout::Held());
+  const OffsetRanges held = offset_ranges(client, metadata).value_or(OffsetRanges());
   Json topics = Json::array();
-  for (const auto& [name, partitions] : layout.topics) topics.push(summary_of(name, partitions, held));
+  for (const auto& [name, partitions] : metadata.topics) topics.push(summary_of(name, partitions, held));
   Json answer = Json::object({{"at_ms", base::unix_ms()}});
   answer.set("topics", std::move(topics));
   return answer;
 }
 
-Result<Json> describe_topic(Lookout& lookout, const Json& request) {
+Result<Json> describe_topic(const stream::Client& client, const Json& request) {
   const std::string& name = request["name"].text();
-  WT_ASSIGN(const Layout layout, lookout.layout_of(name));
-  const Lookout::Held held = lookout.held(layout).value_or(Lookout::Held());
+  WT_ASSIGN(const Metadata metadata, metadata_of(client, name));
+  const OffsetRanges held = offset_ranges(client, metadata).value_or(OffsetRanges());
   Json partitions = Json::array();
-  for (int32_t index = 0; const Layout::Partition& partition : layout.topics.at(name)) {
+  for (int32_t index = 0; const Metadata::Partition& partition : metadata.topics.at(name)) {
     Json json = partition_json(index, partition);
     const auto range = held.find({name, index++});
     json.set("first_offset", range == held.end() ? Json() : Json(range->second.first));
     json.set("end_offset", range == held.end() ? Json() : Json(range->second.end));
     partitions.push(std::move(json));
   }
-  WT_ASSIGN(const stream::Admin* admin, lookout.admin());
-  WT_ASSIGN(auto own, admin->topic_settings(std::span(&name, 1)));
+  WT_ASSIGN(auto own, client.topic_settings(std::span(&name, 1)));
   Json settings = Json::object();
   for (const auto& [key, value] : own[name]) settings.set(key, value);
-  WT_ASSIGN(const std::vector<schemas::TableSchema> versions, lookout.versions_of(name));
+  WT_ASSIGN(const std::vector<schemas::TableSchema> versions, schema_versions(client, name));
   return Json::object({{"name", name},
                        {"partitions", partitions},
                        {"settings", settings},
                        {"table", versions.empty() ? Json() : table_json(versions.front())}});
 }
 
-Result<Json> map_partitions(Lookout& lookout) {
-  WT_ASSIGN(const Layout layout, lookout.layout());
+Result<Json> map_partitions(const stream::Client& client) {
+  WT_ASSIGN(const Metadata metadata, client.metadata());
   Json brokers = Json::array();
-  for (const auto& [id, address] : layout.brokers) brokers.push(Json::object({{"id", id}, {"address", address}}));
+  for (const auto& [id, address] : metadata.brokers) brokers.push(Json::object({{"id", id}, {"address", address}}));
   Json topics = Json::array();
-  for (const auto& [name, partitions] : layout.topics) {
+  for (const auto& [name, partitions] : metadata.topics) {
     Json list = Json::array();
     for (int32_t index = 0; index < std::ssize(partitions); ++index)
       list.push(partition_json(index, partitions[index]));

@@ -5,33 +5,21 @@
 #include "app/cli/common/output.h"
 #include "app/pipeline/units.h"
 #include "base/text/text.h"
-#include "stream/rdkafka/group_admin.h"
+#include "stream/group_lag.h"
 
 namespace app {
 namespace {
 
 using base::Json;
 using base::Result;
-using stream::GroupAdmin;
-using stream::GroupDescription;
+using stream::GroupLag;
 using stream::Offsets;
 using stream::TopicPartition;
 
-/// The catalog comes first, since it gives up soonest on brokers that do not answer.
-struct Session {
-  static Result<Session> open(const GroupArguments& arguments) {
-    WT_ASSIGN(TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
-    WT_ASSIGN(GroupAdmin groups, GroupAdmin::connect({arguments.brokers}, kChangeTimeout));
-    return Session{std::move(catalog), std::move(groups)};
-  }
-
-  TopicCatalog catalog;
-  GroupAdmin groups;
-};
-
-base::Failure no_such_group(const GroupAdmin& groups, const std::string& name) {
+base::Failure no_such_group(const stream::Client& client, const std::string& name) {
   std::vector<std::string> names;
-  for (const auto& group : groups.list().value_or(std::vector<stream::GroupSummary>())) names.push_back(group.name);
+  for (const auto& group : client.list_groups().value_or(std::vector<stream::GroupSummary>()))
+    names.push_back(group.name);
   base::Failure unknown = base::fail("there is no group '{}'", name);
   return names.empty() ? std::move(unknown) : std::move(unknown).fix("did you mean '{}'?", base::nearest(name, names));
 }
@@ -44,9 +32,9 @@ Result<> check_not_a_pipelines(const GroupArguments& arguments) {
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-Json members_json(const GroupDescription& group) {
+Json members_json(const GroupLag& group) {
   Json members = Json::array();
-  for (const stream::GroupMember& member : group.members) {
+  for (const stream::MemberDescription& member : group.members) {
     members.push(Json::object({{"id", member.id},
                                {"instance", text_or_null(member.instance)},
                                {"client_id", member.client_id},
@@ -56,7 +44,7 @@ Json members_json(const GroupDescription& group) {
   return members;
 }
 
-Json partitions_json(const GroupDescription& group) {
+Json partitions_json(const GroupLag& group) {
   Json partitions = Json::array();
   for (const stream::GroupPartition& partition : group.partitions) {
     partitions.push(Json::object({{"topic", partition.place.topic},
@@ -69,7 +57,7 @@ Json partitions_json(const GroupDescription& group) {
   return partitions;
 }
 
-/// Where --to points: an offset, or else a time as Admin::offsets_at() takes it.
+/// Where --to points: an offset, or else a time as Client::offsets_at() takes it.
 struct Destination {
   std::optional<int64_t> offset;
   int64_t time = 0;
@@ -103,11 +91,11 @@ Result<Offsets> offsets_for(const TopicCatalog& catalog, const std::set<std::str
 }  // namespace
 
 Result<> group_list_command(const GroupArguments& arguments) {
-  WT_ASSIGN(const Session session, Session::open(arguments));
-  WT_ASSIGN(const auto summaries, session.groups.list());
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  WT_ASSIGN(const auto summaries, catalog.client().list_groups());
   Json list = Json::array();
   for (const stream::GroupSummary& summary : summaries) {
-    WT_ASSIGN(const std::optional<GroupDescription> group, session.groups.describe(summary.name));
+    WT_ASSIGN(const std::optional<GroupLag> group, stream::read_group_lag(catalog.client(), summary.name));
     if (!group) continue;
     list.push(Json::object({{"name", group->name},
                             {"state", summary.state},
@@ -119,9 +107,9 @@ Result<> group_list_command(const GroupArguments& arguments) {
 }
 
 Result<> group_describe_command(const GroupArguments& arguments) {
-  WT_ASSIGN(const Session session, Session::open(arguments));
-  WT_ASSIGN(const std::optional<GroupDescription> group, session.groups.describe(arguments.name));
-  if (!group) return no_such_group(session.groups, arguments.name);
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  WT_ASSIGN(const std::optional<GroupLag> group, stream::read_group_lag(catalog.client(), arguments.name));
+  if (!group) return no_such_group(catalog.client(), arguments.name);
   const Json members = members_json(*group);
   const Json partitions = partitions_json(*group);
   if (arguments.json) {
@@ -145,8 +133,8 @@ Result<> group_describe_command(const GroupArguments& arguments) {
 Result<> group_seek_command(const GroupArguments& arguments) {
   WT_ASSIGN(const Destination destination, parse_destination(arguments.to));
   WT_TRY(check_not_a_pipelines(arguments));
-  WT_ASSIGN(const Session session, Session::open(arguments));
-  WT_ASSIGN(const std::optional<GroupDescription> group, session.groups.describe(arguments.name));
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  WT_ASSIGN(const std::optional<GroupLag> group, stream::read_group_lag(catalog.client(), arguments.name));
   std::set<std::string> topics(arguments.topics.begin(), arguments.topics.end());
   std::map<TopicPartition, std::optional<int64_t>> before;
   for (const stream::GroupPartition& partition : group ? group->partitions : decltype(group->partitions)()) {
@@ -156,8 +144,8 @@ Result<> group_seek_command(const GroupArguments& arguments) {
   if (topics.empty()) {
     return base::fail("group {} has no offsets to move", arguments.name).fix("check its name, or add --topic");
   }
-  WT_ASSIGN(const Offsets offsets, offsets_for(session.catalog, topics, arguments.partition, destination));
-  if (!arguments.dry_run) WT_TRY(session.groups.seek(arguments.name, offsets));
+  WT_ASSIGN(const Offsets offsets, offsets_for(catalog, topics, arguments.partition, destination));
+  if (!arguments.dry_run) WT_TRY(catalog.client().set_group_offsets(arguments.name, offsets));
   Json moves = Json::array();
   for (const auto& [place, offset] : offsets) {
     moves.push(Json::object(
@@ -170,8 +158,8 @@ Result<> group_seek_command(const GroupArguments& arguments) {
 
 Result<> group_delete_command(const GroupArguments& arguments) {
   WT_TRY(check_not_a_pipelines(arguments));
-  WT_ASSIGN(const Session session, Session::open(arguments));
-  WT_TRY(session.groups.remove(arguments.name));
+  WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
+  WT_TRY(catalog.client().delete_group(arguments.name));
   print_line(arguments.json ? Json::object({{"deleted", arguments.name}}).dump() : "Deleted group " + arguments.name);
   return {};
 }

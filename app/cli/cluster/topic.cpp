@@ -1,7 +1,7 @@
 #include "app/cli/cluster/topic_catalog.h"
 #include "app/cli/cluster/topic_commands.h"
 #include "app/cli/common/output.h"
-#include "stream/rdkafka/topic_changes.h"
+#include "stream/client/client.h"
 
 namespace app {
 namespace {
@@ -12,7 +12,7 @@ using stream::Offsets;
 using stream::Settings;
 
 Result<Settings> own_settings(const TopicCatalog& catalog, const std::string& topic) {
-  WT_ASSIGN(auto settings, catalog.admin().topic_settings({&topic, 1}));
+  WT_ASSIGN(auto settings, catalog.client().topic_settings({&topic, 1}));
   return settings[topic];
 }
 
@@ -47,7 +47,7 @@ Result<> change_settings(const TopicCatalog& catalog, const TopicOptions& argume
         .fix("see those that it has with `waltide topic describe {}`", shell_word(arguments.name));
   }
   for (const auto& [name, value] : changes) settings[name] = value;
-  return catalog.admin().set_topic_settings(arguments.name, settings);
+  return catalog.client().set_topic_settings(arguments.name, settings);
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ Result<> topic_create_command(const TopicOptions& arguments) {
   WT_ASSIGN(const auto settings, parse_pairs("--config", arguments.config));
   for (const auto& [name, value] : settings) topic.config[name] = value;
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
-  WT_ASSIGN(const size_t created, catalog.admin().create_topics({&topic, 1}));
+  WT_ASSIGN(const size_t created, catalog.client().create_topics({&topic, 1}));
   if (created == 0) return base::fail("topic {} already exists", topic.name);
   print_line(arguments.json ? Json::object({{"created", topic.name}}).dump() : "Created topic " + topic.name);
   return {};
@@ -110,7 +110,7 @@ Result<> topic_alter_command(const TopicOptions& arguments) {
         catalog.check_not_a_pipelines(arguments.name, "its number of partitions is fixed, and more would stay unused"));
   }
   if (configures) WT_TRY(change_settings(catalog, arguments));
-  if (adds) WT_TRY(stream::grow_topic({arguments.brokers}, kChangeTimeout, arguments.name, arguments.partitions));
+  if (adds) WT_TRY(catalog.client().grow_topic(arguments.name, arguments.partitions));
   print_line(arguments.json ? Json::object({{"altered", arguments.name}}).dump() : "Altered topic " + arguments.name);
   return {};
 }
@@ -120,7 +120,7 @@ Result<> topic_delete_command(const TopicOptions& arguments) {
   WT_TRY(catalog.partitions_of(arguments.name));
   if (!arguments.force) WT_TRY(catalog.check_not_a_pipelines(arguments.name, "its sinks would lose what it holds"));
   if (!arguments.yes) WT_TRY(confirm(fmt::format("Delete topic {} and all its records?", arguments.name), "deleted"));
-  WT_TRY(stream::delete_topic({arguments.brokers}, kChangeTimeout, arguments.name));
+  WT_TRY(catalog.client().delete_topic(arguments.name));
   print_line(arguments.json ? Json::object({{"deleted", arguments.name}}).dump() : "Deleted topic " + arguments.name);
   return {};
 }

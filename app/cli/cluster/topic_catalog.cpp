@@ -4,6 +4,7 @@
 
 #include "app/cli/common/output.h"
 #include "base/text/text.h"
+#include "stream/connect.h"
 #include "stream/topic_owner.h"
 
 namespace app {
@@ -13,11 +14,10 @@ using base::Result;
 using stream::TopicPartition;
 
 Result<TopicCatalog> TopicCatalog::fetch(const std::string& brokers) {
-  WT_ASSIGN(const auto inspector, stream::Inspector::connect({brokers}, base::Seconds(5)));
-  Result<stream::Layout> layout = inspector.layout();
-  if (!layout) return base::within(layout.error(), "{}", brokers);
-  WT_ASSIGN(auto admin, stream::Admin::connect({brokers}, kChangeTimeout));
-  return TopicCatalog(brokers, std::move(admin), *std::move(layout));
+  const stream::Client client = stream::outside_client(brokers);
+  Result<stream::Metadata> metadata = client.metadata();
+  if (!metadata) return base::within(metadata.error(), "{}", brokers);
+  return TopicCatalog(client.with_timeout(kChangeTimeout), *std::move(metadata));
 }
 
 Result<TopicCatalog::Partitions> TopicCatalog::partitions_of(const std::string& topic) const {
@@ -46,12 +46,12 @@ Result<std::vector<TopicPartition>> TopicCatalog::select(const std::string& topi
 Result<stream::Offsets> TopicCatalog::offsets_at(std::span<const TopicPartition> places, int64_t time) const {
   stream::Offsets times;
   for (const TopicPartition& place : places) times[place] = time;
-  return admin_.offsets_at(times);
+  return client_.offsets_at(times);
 }
 
 Result<> TopicCatalog::check_offset(const TopicPartition& place, int64_t offset) const {
-  WT_ASSIGN(const int64_t start, admin_.offset_at(place, stream::kEarliest));
-  WT_ASSIGN(const int64_t end, admin_.offset_at(place, stream::kLatest));
+  WT_ASSIGN(const int64_t start, client_.offset_at(place, stream::kEarliest));
+  WT_ASSIGN(const int64_t end, client_.offset_at(place, stream::kLatest));
   if (offset >= start && offset <= end) return {};
   return base::fail("partition {} of topic {} has no offset {}", place.partition, place.topic, offset)
       .fix("give one from {} to {}", start, end);
@@ -59,8 +59,7 @@ Result<> TopicCatalog::check_offset(const TopicPartition& place, int64_t offset)
 
 Result<> TopicCatalog::check_not_a_pipelines(const std::string& topic, std::string_view harm) const {
   if (!topic.starts_with("_waltide.")) {
-    WT_ASSIGN(const auto reader, stream::Reader::connect({brokers_}));
-    WT_ASSIGN(const auto owner, stream::schemas_of_owner(admin_, reader, topic));
+    WT_ASSIGN(const auto owner, stream::schemas_of_owner(client_, topic));
     if (!owner) return {};
   }
   return base::fail("topic {} belongs to a pipeline, so {}", topic, harm).fix("add --force if that is what you want");

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "base/text/json.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/inspector.h"
+#include "stream/client/client.h"
 
 /// What the topic and group commands share.
 namespace app {
@@ -13,18 +12,18 @@ inline constexpr base::Seconds kChangeTimeout{30};
 /// A cluster's topics as they were when a command began.
 class TopicCatalog {
  public:
-  using Partitions = std::vector<stream::Layout::Partition>;
+  using Partitions = std::vector<stream::Metadata::Partition>;
 
   static base::Result<TopicCatalog> fetch(const std::string& brokers);
 
-  [[nodiscard]] const stream::Admin& admin() const { return admin_; }
-  [[nodiscard]] const std::map<std::string, Partitions>& topics() const { return layout_.topics; }
+  [[nodiscard]] const stream::Client& client() const { return client_; }
+  [[nodiscard]] const std::map<std::string, Partitions>& topics() const { return metadata_.topics; }
   /// Fails, with the nearest name, if there is no such topic.
   base::Result<Partitions> partitions_of(const std::string& topic) const;
   /// The one that is named, or else all.
   base::Result<std::vector<stream::TopicPartition>> select(const std::string& topic,
                                                            std::optional<int32_t> partition) const;
-  /// See Admin::offsets_at().
+  /// See Client::offsets_at().
   base::Result<stream::Offsets> offsets_at(std::span<const stream::TopicPartition> places, int64_t time) const;
   /// Fails unless the partition holds that offset, or ends at it.
   base::Result<> check_offset(const stream::TopicPartition& place, int64_t offset) const;
@@ -32,12 +31,11 @@ class TopicCatalog {
   base::Result<> check_not_a_pipelines(const std::string& topic, std::string_view harm) const;
 
  private:
-  TopicCatalog(std::string brokers, stream::Admin admin, stream::Layout layout)
-      : brokers_(std::move(brokers)), admin_(std::move(admin)), layout_(std::move(layout)) {}
+  TopicCatalog(stream::Client client, stream::Metadata metadata)
+      : client_(std::move(client)), metadata_(std::move(metadata)) {}
 
-  std::string brokers_;
-  stream::Admin admin_;
-  stream::Layout layout_;
+  stream::Client client_;
+  stream::Metadata metadata_;
 };
 
 /// Reads the KEY=VALUE items of a flag.

@@ -1,23 +1,22 @@
 #include "app/cli/cluster/topic_catalog.h"
 #include "app/cli/cluster/topic_commands.h"
+#include "app/cli/cluster/topic_consumer.h"
 #include "app/cli/common/output.h"
 #include "app/node/signals.h"
 #include "app/pipeline/units.h"
 #include "base/text/encoding.h"
-#include "stream/rdkafka/browser.h"
 
 namespace app {
 namespace {
 
 using base::Json;
 using base::Result;
-using stream::Browser;
-using stream::WholeRecord;
+using stream::ConsumerRecord;
 
 constexpr base::Millis kConsumeWait{100};
 
 /// Null, a string, or for bytes that are no UTF-8, {"base64": ...}.
-Json bytes_json(const WholeRecord::Bytes& bytes) {
+Json bytes_json(const ConsumerRecord::Bytes& bytes) {
   if (!bytes) return {};
   if (Json text(*bytes); Json::parse(text.dump())) return text;
   std::string encoded;
@@ -25,9 +24,9 @@ Json bytes_json(const WholeRecord::Bytes& bytes) {
   return Json::object({{"base64", encoded}});
 }
 
-std::string json_line(const std::string& topic, const WholeRecord& record) {
+std::string json_line(const std::string& topic, const ConsumerRecord& record) {
   Json headers = Json::array();
-  for (const auto& [name, value] : record.headers) {
+  for (const auto& [name, value] : record.headers()) {
     headers.push(Json::object({{"name", bytes_json(name)}, {"value", bytes_json(value)}}));
   }
   return Json::object({{"topic", topic},
@@ -40,11 +39,11 @@ std::string json_line(const std::string& topic, const WholeRecord& record) {
       .dump();
 }
 
-std::string plain_line(const WholeRecord& record, std::string_view separator) {
+std::string plain_line(const ConsumerRecord& record, std::string_view separator) {
   return fmt::format("{}{}{}", separator.empty() ? "" : record.key.value_or(""), separator, record.value.value_or(""));
 }
 
-Result<Browser> open(const TopicOptions& arguments, const ConsumeArguments& consume) {
+Result<std::unique_ptr<TopicConsumer>> open(const TopicOptions& arguments, const ConsumeArguments& consume) {
   int64_t time = consume.from_start || consume.to_end ? stream::kEarliest : stream::kLatest;
   if (!consume.since.empty()) {
     WT_ASSIGN(time, parse_moment(consume.since, base::unix_ms()));
@@ -55,24 +54,26 @@ Result<Browser> open(const TopicOptions& arguments, const ConsumeArguments& cons
   }
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
   WT_ASSIGN(const auto places, catalog.select(arguments.name, consume.partition));
+  auto consumer = std::make_unique<TopicConsumer>(catalog.client());
   if (!consume.group.empty()) {
-    return Browser::join({arguments.brokers}, consume.group, arguments.name, time == stream::kEarliest);
-  }
-  if (!consume.offset) {
+    WT_TRY(consumer->join(consume.group, arguments.name, time == stream::kEarliest ? time : stream::kLatest));
+  } else if (!consume.offset) {
     WT_ASSIGN(const stream::Offsets starts, catalog.offsets_at(places, time));
-    return Browser::read({arguments.brokers}, starts);
+    WT_TRY(consumer->read(starts));
+  } else {
+    if (places.size() > 1) return base::bad_usage("each partition has offsets of its own").fix("add --partition");
+    WT_TRY(catalog.check_offset(places.front(), *consume.offset));
+    WT_TRY(consumer->read({{places.front(), *consume.offset}}));
   }
-  if (places.size() > 1) return base::bad_usage("each partition has offsets of its own").fix("add --partition");
-  WT_TRY(catalog.check_offset(places.front(), *consume.offset));
-  return Browser::read({arguments.brokers}, {{places.front(), *consume.offset}});
+  return consumer;
 }
 
 }  // namespace
 
 Result<> topic_consume_command(const TopicOptions& arguments, const ConsumeArguments& consume) {
   const std::stop_token stop = stop_on_signal();
-  WT_ASSIGN(Browser browser, open(arguments, consume));
-  const Browser::Visit print = [&](const WholeRecord& record) -> Result<> {
+  WT_ASSIGN(const auto consumer, open(arguments, consume));
+  const TopicConsumer::Visit print = [&](const ConsumerRecord& record) -> Result<> {
     const std::string line =
         arguments.json ? json_line(arguments.name, record) : plain_line(record, consume.key_separator);
     // A group's offset must not pass a record that is still in the buffer.
@@ -81,21 +82,21 @@ Result<> topic_consume_command(const TopicOptions& arguments, const ConsumeArgum
   };
   base::Millis wait{};
   for (uint64_t left = consume.count.value_or(UINT64_MAX); left > 0 && !stop.stop_requested();) {
-    const Result<bool> printed = browser.next(wait, print);
+    const Result<bool> printed = consumer->next(wait, print);
     // As when `head` has had enough.
     if (std::ferror(stdout) != 0 && errno == EPIPE) break;
     if (!printed) return base::Failure(printed.error());
     wait = *printed ? base::Millis() : kConsumeWait;
     if (*printed) {
       --left;
-    } else if (std::fflush(stdout) != 0 || (consume.to_end && browser.has_seen_all())) {
+    } else if (std::fflush(stdout) != 0 || (consume.to_end && consumer->has_seen_all())) {
       break;
     }
   }
   if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && errno != EPIPE) {
     return base::fail("cannot write to standard output");
   }
-  return browser.commit();
+  return consumer->commit();
 }
 
 }  // namespace app

@@ -5,7 +5,7 @@
 #include "app/cli/cluster/topic_commands.h"
 #include "app/cli/common/output.h"
 #include "base/text/text.h"
-#include "stream/rdkafka/producer.h"
+#include "stream/client/client.h"
 
 namespace app {
 namespace {
@@ -23,12 +23,12 @@ class LineWriter {
   LineWriter(const ProduceArguments& arguments, std::vector<schemas::Header> headers, int32_t partitions)
       : arguments_(arguments), headers_(std::move(headers)), partitions_(partitions) {}
 
-  Result<> open(const std::string& brokers, const std::string& topic) {
-    WT_ASSIGN(producer_, Producer::connect({brokers}, [this](uintptr_t /*tag*/, int64_t /*offset*/) {
-                ++written_;
-                progress_at_ = base::now();
-              }));
-    WT_ASSIGN(topic_, producer_->topic(topic));
+  Result<> open(const stream::Client& client, const std::string& topic) {
+    WT_ASSIGN(producer_, client.produce([this](uintptr_t /*tag*/, int64_t /*offset*/) {
+      ++written_;
+      progress_at_ = base::now();
+    }));
+    topic_ = producer_->topic(topic);
     return {};
   }
 
@@ -114,7 +114,7 @@ Result<> topic_produce_command(const TopicOptions& arguments, const ProduceArgum
   if (!arguments.force) WT_TRY(catalog.check_not_a_pipelines(arguments.name, "other records would stop its sinks"));
 
   LineWriter writer(produce, std::move(headers), static_cast<int32_t>(places.size()));
-  WT_TRY(writer.open(arguments.brokers, arguments.name));
+  WT_TRY(writer.open(catalog.client(), arguments.name));
   const Result<> copied = copy_input(writer);
   // Also after a bad line, so that all before it is written.
   const Result<> flushed = writer.flush();

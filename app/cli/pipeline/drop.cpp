@@ -8,6 +8,7 @@
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/startup/orphaned_slots.h"
+#include "stream/connect.h"
 
 namespace app {
 namespace {
@@ -35,8 +36,7 @@ Result<std::vector<Source>> sources_of(const std::string& argument) {
 Result<Owner> own_identity(const DropArguments& arguments) {
   if (!arguments.brokers.empty()) {
     const stream::Settings settings = load_pipeline(arguments.file_or_url).value_or(Pipeline()).kafka;
-    WT_ASSIGN(const auto admin, stream::Admin::connect({arguments.brokers, "", settings}));
-    WT_ASSIGN(std::string id, admin.cluster_id());
+    WT_ASSIGN(std::string id, stream::outside_client(arguments.brokers, settings).cluster_id());
     return Owner{.cluster_id = std::move(id)};
   }
   std::error_code ignored;

@@ -22,7 +22,7 @@ using Severity = Finding::Severity;
 Result<> check_start(const Host& host, const RunArguments& arguments, bool with_targets, const std::stop_token& stop) {
   const Pipeline& pipeline = host.files().front().pipeline;
   for (Source source : pipeline.sources) {
-    WT_ASSIGN(const bool has_run, recall_source(host.cluster(), source));
+    WT_ASSIGN(const bool has_run, recall_source(host.client(), source));
     if (!arguments.only.empty() && std::ranges::count(arguments.only, source.spec.name) == 0) continue;
     if (has_run) {
       WT_TRY(check_hiding_rules(pipeline, source, stop));
@@ -70,8 +70,8 @@ Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targe
     if (stop.stop_requested()) return ending.conclude();
     WT_TRY(checked);
     WT_TRY(host->start());
-    base::log_info("running pipeline {}, with brokers at {} and the console at {}", pipeline.name,
-                   host->cluster().brokers, host->console_url());
+    base::log_info("running pipeline {}, with brokers at {} and the console at {}", pipeline.name, host->brokers(),
+                   host->console_url());
     const std::jthread reloader([&] { reload_on_request(*host, arguments, *hung_up, stop); });
     show_progress([&] { return host->status_reporter().status(); }, arguments.file.empty(), stop);
     is_applied = runs_as_applied(*host, pipeline.name);

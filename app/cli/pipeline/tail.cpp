@@ -11,6 +11,7 @@
 #include "base/text/text.h"
 #include "rules/event_filter.h"
 #include "schemas/formats/debezium/format.h"
+#include "stream/connect.h"
 #include "stream/event_record.h"
 #include "stream/schema_store.h"
 #include "stream/topic_owner.h"
@@ -28,25 +29,22 @@ constexpr base::Millis kWait{100};
 class Tail {
  public:
   Tail(const TailArguments& arguments, std::optional<rules::Rule> where)
-      : arguments_(arguments), where_(std::move(where)) {}
+      : arguments_(arguments), where_(std::move(where)), client_(stream::outside_client(arguments.brokers)) {}
 
   /// `start` is a time in Unix milliseconds, kEarliest or kLatest.
   Result<> open(int64_t start) {
-    WT_ASSIGN(admin_, stream::Admin::connect({arguments_.brokers}));
-    WT_ASSIGN(reader_, stream::Reader::connect({arguments_.brokers}));
-    WT_ASSIGN(stream_, reader_->open({}));
-    const auto topics = admin_->topics();
+    const auto topics = client_.topics();
     if (!topics) return base::within(topics.error(), "{}", arguments_.brokers);
     const std::string& name = arguments_.name;
     const size_t dot = name.find('.');
     if (topics->contains(stream::schemas_topic(name.substr(0, dot)))) {
-      WT_ASSIGN(store_, stream::SchemaStore::open(*admin_, *reader_, name.substr(0, dot)));
+      WT_ASSIGN(store_, stream::SchemaStore::open(client_, name.substr(0, dot)));
       pattern_ = dot == std::string::npos ? "*" : table_pattern(name.substr(dot + 1));
       WT_TRY(add_tables(start));
       if (!followed_.empty() || pattern_.contains('*')) return {};
       store_.reset();
     }
-    WT_ASSIGN(store_, stream::schemas_of_owner(*admin_, *reader_, name));
+    WT_ASSIGN(store_, stream::schemas_of_owner(client_, name));
     pattern_.clear();
     if (store_) return add_tables(start);
     if (const auto topic = topics->find(name); topic != topics->end()) {
@@ -65,11 +63,11 @@ class Tail {
     const bool as_diff = arguments_.diff || (on_terminal && !arguments_.json);
     const bool coloured = on_terminal && std::getenv("NO_COLOR") == nullptr;
     for (uint64_t left = arguments_.count.value_or(UINT64_MAX); left > 0 && !stop.stop_requested();) {
-      Result<Message> message = stream_->next({});
+      Result<Message> message = next({});
       if (message && !*message) {
         if (std::fflush(stdout) != 0) break;
         if (store_) WT_TRY(add_tables(stream::kEarliest));
-        message = stream_->next(kWait);
+        message = next(kWait);
       }
       if (!message && message.error().kind == base::ErrorKind::kPermanent) return base::Failure(message.error());
       if (!message || !*message) continue;
@@ -83,6 +81,16 @@ class Tail {
   }
 
  private:
+  Result<Message> next(base::Millis timeout) {
+    if (!reader_) {
+      WT_ASSIGN(reader_, client_.read(positions_));
+    }
+    Result<Message> message = reader_->next(timeout);
+    if (!message) reader_.reset();
+    if (message && *message) positions_[{std::string(message->topic()), message->partition()}] = message->offset() + 1;
+    return message;
+  }
+
   Result<> add_tables(int64_t start) {
     WT_TRY(store_->refresh());
     for (const schemas::TableSchema* table : store_->tables()) {
@@ -98,8 +106,9 @@ class Tail {
     followed_.insert(topic);
     stream::Offsets times;
     for (int32_t partition = 0; partition < partitions; ++partition) times[{topic, partition}] = start;
-    WT_ASSIGN(const stream::Offsets offsets, admin_->offsets_at(times));
-    for (const auto& [place, offset] : offsets) WT_TRY(stream_->add(place, offset));
+    WT_ASSIGN(stream::Offsets offsets, client_.offsets_at(times));
+    positions_.merge(offsets);
+    reader_.reset();
     return {};
   }
 
@@ -120,9 +129,9 @@ class Tail {
 
   const TailArguments& arguments_;
   const std::optional<rules::Rule> where_;
-  std::optional<stream::Admin> admin_;
-  std::optional<stream::Reader> reader_;
-  std::unique_ptr<stream::Reader::Stream> stream_;
+  const stream::Client client_;
+  stream::Offsets positions_;
+  std::unique_ptr<stream::Reader> reader_;  ///< Null while it has to be opened at `positions_`.
   std::optional<stream::SchemaStore> store_;
   std::string pattern_;
   std::set<std::string> followed_;

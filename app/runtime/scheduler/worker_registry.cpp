@@ -8,7 +8,7 @@
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/versioned.h"
-#include "stream/rdkafka/topic_probe.h"
+#include "stream/client/client.h"
 
 namespace app {
 namespace {
@@ -17,13 +17,13 @@ using base::Json;
 using base::Millis;
 using base::Result;
 using stream::Producer;
-using Stream = stream::Reader::Stream;
+using Stream = stream::Reader;
 using Topic = WorkerRegistry::View::Topic;
 
 constexpr int64_t kFormat = 1;
 constexpr Millis kInterval{1000};
 constexpr Millis kRosterStep{100};
-/// After this long new clients are made, which learn at once who has taken over from a frozen broker.
+/// After this long without an answer it starts over.
 constexpr Millis kRegistryTimeout{2500};
 constexpr Millis kFreshFor{6000};
 constexpr std::string_view kReportKey = "report/";
@@ -53,30 +53,27 @@ WorkerRegistry::Plan decode_plan(const Json& json) {
 }
 
 Result<int64_t> write(Producer& producer, std::string_view key, const Json& note, Millis timeout = kRegistryTimeout) {
-  WT_ASSIGN(const auto topic, producer.topic(kWorkersTopic));
+  const Producer::Topic topic = producer.topic(kWorkersTopic);
   const std::string value = Json::object({{"format", kFormat}, {"note", note}}).dump();
   return producer.send_and_wait(topic, {.key = key, .value = value}, timeout);
 }
 
-Result<bool> has_applied_pipelines(const stream::Cluster& cluster, const stream::TopicProbe& probe) {
-  WT_ASSIGN(const bool has_notes, probe.exists(stream::kControlTopic, kInterval));
+Result<bool> has_applied_pipelines(const stream::Client& client) {
+  WT_ASSIGN(const bool has_notes, client.with_timeout(kInterval).has_topic(stream::kControlTopic));
   if (!has_notes) return false;
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster, kRegistryTimeout));
-  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
-  WT_ASSIGN(const auto control, stream::ControlLog::open(admin, reader));
+  WT_ASSIGN(const auto control, stream::ControlLog::open(client));
   return !applied_before(read_pipeline_store(control), INT64_MAX).empty();
 }
 
 }  // namespace
 
-Result<> create_workers_topic(const stream::Cluster& cluster) {
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
+Result<> create_workers_topic(const stream::Client& client) {
   const stream::NewTopic topic[] = {
       {kWorkersTopic,
        1,
        -1,
        {{"cleanup.policy", "compact"}, {"segment.bytes", "8388608"}, {"max.message.bytes", "8000000"}}}};
-  WT_TRY(admin.create_topics(topic));
+  WT_TRY(client.create_topics(topic));
   return {};
 }
 
@@ -122,8 +119,7 @@ void WorkerRegistry::run(const std::stop_token& stop) {
   } while (base::sleep_for(stop, kRosterStep));
 }
 
-Result<bool> WorkerRegistry::await_topic(const stream::Cluster& cluster, const std::stop_token& stop) {
-  WT_ASSIGN(const auto probe, stream::TopicProbe::connect(cluster));
+Result<bool> WorkerRegistry::await_topic(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     {
       const std::scoped_lock lock(mutex_);
@@ -131,16 +127,16 @@ Result<bool> WorkerRegistry::await_topic(const stream::Cluster& cluster, const s
       ++looks_begun_;
     }
     // A short timeout keeps a node that has no cluster yet quick to stop.
-    WT_ASSIGN(const bool exists, probe.exists(kWorkersTopic, kInterval));
+    WT_ASSIGN(const bool exists, options_.client.with_timeout(kInterval).has_topic(kWorkersTopic));
     if (exists) return true;
     // Someone may have deleted it.
     next_ = 0;
     caught_up_ = false;
     if (view().topic != Topic::kAbsent) {
-      WT_ASSIGN(const bool is_needed, has_applied_pipelines(cluster, probe));
+      WT_ASSIGN(const bool is_needed, has_applied_pipelines(options_.client.with_timeout(kRegistryTimeout)));
       if (is_needed) {
         base::log_warn("topic {} is missing, and is made anew", kWorkersTopic);
-        WT_TRY(create_workers_topic(cluster));
+        WT_TRY(create_workers_topic(options_.client));
         continue;
       }
     }
@@ -153,22 +149,18 @@ Result<bool> WorkerRegistry::await_topic(const stream::Cluster& cluster, const s
 }
 
 Result<> WorkerRegistry::attempt(const std::stop_token& stop) {
-  const stream::Cluster cluster = options_.cluster();
-  if (cluster.brokers.empty()) return base::transient("no broker is known yet");
-  WT_ASSIGN(const bool exists, await_topic(cluster, stop));
+  const stream::Client client = options_.client.with_timeout(kRegistryTimeout);
+  WT_ASSIGN(const bool exists, await_topic(stop));
   if (!exists) return {};
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster, kRegistryTimeout));
   if (!caught_up_) set_topic(Topic::kUnknown);
-  const stream::Settings quick = {{"socket.timeout.ms", std::to_string(kRegistryTimeout.count())},
-                                  {"fetch.wait.max.ms", "500"}};
-  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster, quick));
   std::unique_ptr<Producer> producer;
   if (options_.report) {
-    WT_ASSIGN(producer, Producer::connect(cluster));
+    WT_ASSIGN(producer, client.produce());
   }
-  WT_ASSIGN(const int64_t end, admin.offset_at({kWorkersTopic, 0}, stream::kLatest));
+  WT_ASSIGN(const int64_t end, client.offset_at({kWorkersTopic, 0}, stream::kLatest));
   if (end < next_) next_ = 0;
-  WT_ASSIGN(const auto stream, reader.open({{{kWorkersTopic, 0}, next_ == 0 ? stream::kEarliest : next_}}));
+  WT_ASSIGN(const auto stream,
+            client.read({{{kWorkersTopic, 0}, next_ == 0 ? stream::kEarliest : next_}}, {.follows = true}));
   WT_TRY(read(*stream, end, {}));
   caught_up_ = true;
   sent_tables_ = {};

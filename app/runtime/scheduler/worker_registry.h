@@ -6,9 +6,7 @@
 
 #include "app/runtime/scheduler/failure_detector.h"
 #include "base/text/json.h"
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/producer.h"
-#include "stream/rdkafka/reader.h"
+#include "stream/client/client.h"
 
 namespace app {
 
@@ -16,7 +14,7 @@ namespace app {
 /// given a pipeline.
 inline constexpr const char* kWorkersTopic = "_waltide.workers";
 
-base::Result<> create_workers_topic(const stream::Cluster& cluster);
+base::Result<> create_workers_topic(const stream::Client& client);
 
 /// A node's place in that topic. It follows the topic on a thread of its own. A worker also reports every second, and
 /// the live one with the lowest id writes the plan. Thread-safe.
@@ -56,7 +54,7 @@ class WorkerRegistry {
   struct Options {
     int32_t node = 0;
     bool is_alone = false;  ///< No other node can create the topic, so it looks only when poked.
-    std::function<stream::Cluster()> cluster;
+    stream::Client client;
     std::function<Nodes()> fenced;
     std::function<Report()> report;  ///< Empty for a node that is no worker.
     std::function<std::optional<Plan>(const View&, const FailureDetector::Liveness&)> plan;
@@ -76,11 +74,11 @@ class WorkerRegistry {
   void run(const std::stop_token& stop);
   base::Result<> attempt(const std::stop_token& stop);
   /// False if stopped.
-  base::Result<bool> await_topic(const stream::Cluster& cluster, const std::stop_token& stop);
+  base::Result<bool> await_topic(const std::stop_token& stop);
   /// Takes in the records up to `end`, and then those that come within `patience`.
-  base::Result<> read(stream::Reader::Stream& stream, int64_t end, base::Millis patience);
+  base::Result<> read(stream::Reader& stream, int64_t end, base::Millis patience);
   void take(std::string_view key, std::string_view value, base::Instant written_at);
-  base::Result<> report(stream::Producer& producer, stream::Reader::Stream& stream);
+  base::Result<> report(stream::Producer& producer, stream::Reader& stream);
   void set_topic(View::Topic topic);
 
   const Options options_;

@@ -12,7 +12,7 @@ namespace app {
 /// come together share one measurement. Thread-safe.
 class LagMonitor {
  public:
-  explicit LagMonitor(std::function<stream::Cluster()> cluster);
+  explicit LagMonitor(const stream::Client& client);
 
   /// The lag of these sinks by id, as measured after this call began. It lacks those that could not be measured in
   /// time.
@@ -20,10 +20,9 @@ class LagMonitor {
 
  private:
   void run(const std::stop_token& stop);
-  /// Measures the sinks in turn, and says whether it measured any.
-  bool go_round(LagProbe& probe, Outline sinks, const std::stop_token& stop);
+  void measure_each(Outline sinks, const std::stop_token& stop);
 
-  const std::function<stream::Cluster()> cluster_;
+  LagProbe probe_;  ///< For the thread.
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::optional<Outline> wanted_;

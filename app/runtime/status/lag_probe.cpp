@@ -20,51 +20,61 @@ constexpr int64_t kFinestMs = 20;
 
 }  // namespace
 
-Result<> LagProbe::connect() {
-  if (!reader_) {
-    WT_ASSIGN(admin_, stream::Admin::connect(cluster_, kTimeout));
-    WT_ASSIGN(reader_, stream::Reader::connect(cluster_, {{"fetch.wait.max.ms", "500"}}));
-    retention_.emplace(*admin_, *reader_);
+LagProbe::LagProbe(const stream::Client& client) : client_(client.with_timeout(kTimeout)), retention_(client_) {}
+
+void LagProbe::begin_round() {
+  std::erase_if(stores_, [this](const auto& entry) { return !current_stores_.contains(entry.first); });
+  current_stores_.clear();
+  if (!std::exchange(control_is_current_, false)) control_.reset();
+}
+
+Result<> LagProbe::catch_up_control() {
+  if (control_is_current_) return {};
+  if (control_) {
+    WT_TRY(control_->catch_up());
+  } else {
+    WT_ASSIGN(control_, stream::ControlLog::open(client_));
   }
-  if (control_) return control_->catch_up();
-  WT_ASSIGN(control_, stream::ControlLog::open(*admin_, *reader_));
+  control_is_current_ = true;
+  return {};
+}
+
+Result<> LagProbe::catch_up_schemas(const std::string& source) {
+  if (current_stores_.contains(source)) return {};
+  if (stores_.contains(source)) {
+    WT_TRY(stores_.at(source).catch_up());
+  } else {
+    WT_TRY(stream::create_source_topics(client_, source));
+    WT_ASSIGN(auto opened, stream::SchemaStore::open(client_, source));
+    stores_.emplace(source, std::move(opened));
+  }
+  current_stores_.insert(source);
   return {};
 }
 
 Result<SelectedTopics> LagProbe::topics_of(const Sink& sink, Lag& lag) {
   const sinks::SinkSpec& spec = sink.spec;
-  for (const std::string& source : spec.sources()) {
-    if (!stores_.contains(source)) {
-      WT_TRY(stream::create_source_topics(*admin_, source));
-      WT_ASSIGN(auto opened, stream::SchemaStore::open(*admin_, *reader_, source));
-      stores_.emplace(source, std::move(opened));
-    }
-    WT_TRY(stores_.at(source).catch_up(*admin_));
-  }
+  for (const std::string& source : spec.sources()) WT_TRY(catch_up_schemas(source));
   const auto* hook = std::get_if<sinks::HookOptions>(&sink.target);
   std::vector<std::string> plain = spec.topics;
   if (hook != nullptr && hook->dead_letter_after) plain.push_back(sinks::hook::retry_topic(spec));
   std::map<std::string, stream::TopicInfo> existing;
   if (!plain.empty()) {
-    WT_ASSIGN(existing, admin_->topics());
+    WT_ASSIGN(existing, client_.topics());
   }
   for (const std::string& topic : spec.topics) {
     if (!existing.contains(topic)) lag.warnings.push_back(fmt::format("topic {} does not exist yet", topic));
   }
   if (existing.contains(sinks::hook::dead_letter_topic(spec))) {
-    WT_ASSIGN(lag.dead_letters, sinks::hook::count_dead(*admin_, *control_, spec));
+    WT_ASSIGN(lag.dead_letters, sinks::hook::count_dead(client_, *control_, spec));
   }
   return sinks::hook::select_topics(spec, stores_, plain, existing);
 }
 
 Result<sinks::hook::Standing> LagProbe::standing_of(const Sink& sink, const SelectedTopics& topics) {
-  std::unique_ptr<stream::Group>& group = groups_[sink.spec.group()];
-  if (!group) {
-    WT_ASSIGN(group, stream::Group::connect({cluster_.brokers, "", cluster_.settings}, sink.spec.group()));
-  }
   const Offsets partitions = sinks::hook::partitions_of(topics);
   const auto places = std::views::keys(partitions);
-  WT_ASSIGN(stream::Commits committed, group->committed(std::vector(places.begin(), places.end()), kTimeout));
+  WT_ASSIGN(stream::Commits committed, client_.committed(sink.spec.group()));
   const sinks::hook::Bookmarks bookmarks(*control_, sink.spec);
   sinks::hook::Standing standing;
   for (const stream::TopicPartition& place : places) {
@@ -86,7 +96,7 @@ Result<base::Millis> LagProbe::age_of(const Backlogs& backlogs) {
     const int64_t age = at_most ? (at_least + *at_most) / 2 : std::min(std::max(at_least * 8, kFinestMs), now);
     Offsets times;
     for (const auto& [place, backlog] : backlogs) times[place] = now - age;
-    WT_ASSIGN(const Offsets firsts, admin_->offsets_at(times));
+    WT_ASSIGN(const Offsets firsts, client_.offsets_at(times));
     const bool older =
         age < now &&
         std::ranges::any_of(firsts, [&](const auto& first) { return first.second > backlogs.at(first.first).first; });
@@ -96,15 +106,14 @@ Result<base::Millis> LagProbe::age_of(const Backlogs& backlogs) {
 }
 
 Result<Lag> LagProbe::measure(const Sink& sink) {
-  const std::scoped_lock lock(mutex_);
-  WT_TRY(connect());
+  WT_TRY(catch_up_control());
   Lag lag;
   WT_ASSIGN(const SelectedTopics topics, topics_of(sink, lag));
   for (const auto& [topic, selected] : topics) {
     if (topic != sinks::hook::retry_topic(sink.spec)) lag.topics.push_back(topic);
   }
   WT_ASSIGN(const sinks::hook::Standing standing, standing_of(sink, topics));
-  WT_ASSIGN(const Offsets ends, admin_->offsets_at(sinks::hook::partitions_of(topics, stream::kLatest)));
+  WT_ASSIGN(const Offsets ends, client_.offsets_at(sinks::hook::partitions_of(topics, stream::kLatest)));
   Offsets query;
   for (const auto& [place, end] : ends) {
     const sinks::hook::Progress& progress = standing.at(place);
@@ -114,7 +123,7 @@ Result<Lag> LagProbe::measure(const Sink& sink) {
     lag.events_by_topic[place.topic] += waiting;
     query[place] = stream::kEarliest;
   }
-  WT_ASSIGN(const Offsets starts, admin_->offsets_at(query));
+  WT_ASSIGN(const Offsets starts, client_.offsets_at(query));
   Backlogs backlogs;
   int64_t removed = 0;
   for (const auto& [place, start] : starts) {
@@ -130,7 +139,7 @@ Result<Lag> LagProbe::measure(const Sink& sink) {
   WT_ASSIGN(const base::Millis age, age_of(backlogs));
   lag.seconds = std::chrono::duration<double>(age).count();
   // The lag is worth showing even if the limits cannot be read.
-  const RetentionMonitor::Use use = retention_->measure(backlogs, age).value_or(RetentionMonitor::Use());
+  const RetentionMonitor::Use use = retention_.measure(backlogs, age).value_or(RetentionMonitor::Use());
   lag.retention_used = std::max(lag.retention_used, use.share);
   if (use.warning) lag.warnings.push_back(*use.warning);
   return lag;

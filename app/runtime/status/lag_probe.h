@@ -1,11 +1,11 @@
 #pragma once
 
-#include <mutex>
+#include <set>
 
 #include "app/pipeline/pipeline.h"
 #include "app/runtime/status/retention_monitor.h"
 #include "sinks/hook/consume/gaps.h"
-#include "stream/rdkafka/group.h"
+#include "stream/client/client.h"
 
 namespace app {
 
@@ -20,29 +20,31 @@ struct Lag {
 };
 
 /// Measures a sink's lag from its group's offsets, so the figure is right however the sink is doing and wherever it
-/// runs. Thread-safe.
+/// runs. For one thread.
 class LagProbe {
  public:
-  explicit LagProbe(stream::Cluster cluster) : cluster_(std::move(cluster)) {}
+  explicit LagProbe(const stream::Client& client);
+
+  /// Has the next measurement catch up with the control topic and the schemas, for itself and those after it.
+  void begin_round();
 
   base::Result<Lag> measure(const Sink& sink);
 
  private:
-  base::Result<> connect();
+  base::Result<> catch_up_control();
+  base::Result<> catch_up_schemas(const std::string& source);
   /// Notes in `lag` what it learns on the way.
   base::Result<sinks::hook::SelectedTopics> topics_of(const Sink& sink, Lag& lag);
   base::Result<sinks::hook::Standing> standing_of(const Sink& sink, const sinks::hook::SelectedTopics& topics);
   /// How long ago the oldest of these records was written.
   base::Result<base::Millis> age_of(const Backlogs& backlogs);
 
-  const stream::Cluster cluster_;
-  std::mutex mutex_;
-  std::optional<stream::Admin> admin_;
-  std::optional<stream::Reader> reader_;
+  const stream::Client client_;
+  RetentionMonitor retention_;
   std::optional<stream::ControlLog> control_;
-  std::optional<RetentionMonitor> retention_;
-  std::map<std::string, stream::SchemaStore> stores_;
-  std::map<std::string, std::unique_ptr<stream::Group>> groups_;
+  std::map<std::string, stream::SchemaStore> stores_;  ///< By source.
+  bool control_is_current_ = false;
+  std::set<std::string> current_stores_;
 };
 
 }  // namespace app

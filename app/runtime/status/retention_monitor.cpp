@@ -25,7 +25,7 @@ Result<> RetentionMonitor::refresh(const Backlogs& backlogs) {
     const auto known = limits_.find(place.topic);
     if (known == limits_.end() || base::now() - known->second.read_at > kRetentionFreshFor) stale.insert(place.topic);
   }
-  WT_ASSIGN(auto found, admin_.topic_settings(std::vector(stale.begin(), stale.end())));
+  WT_ASSIGN(auto found, client_.topic_settings(std::vector(stale.begin(), stale.end())));
   for (auto& [topic, settings] : found) {
     const bool deletes = settings["cleanup.policy"] != "compact";
     Limits& limits = limits_[topic] = {.read_at = base::now()};
@@ -39,7 +39,7 @@ Result<> RetentionMonitor::refresh(const Backlogs& backlogs) {
 Result<int64_t> RetentionMonitor::sample(const stream::TopicPartition& partition, const Backlog& backlog) const {
   const int64_t count = std::min(backlog.end - backlog.first, kSampledRecords);
   int64_t bytes = 0;
-  WT_TRY(reader_.scan({{partition, backlog.first}}, {{partition, backlog.first + count}},
+  WT_TRY(client_.scan({{partition, backlog.first}}, {{partition, backlog.first + count}},
                       [&](const stream::Message& record) -> Result<> {
                         bytes += std::ssize(record.key()) + std::ssize(record.value());
                         return {};

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "stream/rdkafka/admin.h"
-#include "stream/rdkafka/reader.h"
+#include "stream/client/client.h"
 
 namespace app {
 
@@ -15,8 +14,7 @@ using Backlogs = std::map<stream::TopicPartition, Backlog>;
 /// Warns of a sink that has used up half of what a topic's retention allows. For one thread.
 class RetentionMonitor {
  public:
-  /// Both must outlive the watch.
-  RetentionMonitor(const stream::Admin& admin, const stream::Reader& reader) : admin_(admin), reader_(reader) {}
+  explicit RetentionMonitor(stream::Client client) : client_(std::move(client)) {}
 
   struct Use {
     double share = 0;  ///< Of the tightest limit. At 1, retention begins to remove events that the sink needs.
@@ -37,8 +35,7 @@ class RetentionMonitor {
   /// The mean size of the first few records.
   base::Result<int64_t> sample(const stream::TopicPartition& partition, const Backlog& backlog) const;
 
-  const stream::Admin& admin_;
-  const stream::Reader& reader_;
+  const stream::Client client_;
   std::map<std::string, Limits> limits_;
 };
 

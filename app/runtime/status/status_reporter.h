@@ -11,7 +11,7 @@ namespace app {
 class StatusReporter {
  public:
   /// `supervisor` must outlive it.
-  explicit StatusReporter(Supervisor& supervisor) : supervisor_(supervisor), lags_(supervisor.options().cluster) {}
+  explicit StatusReporter(Supervisor& supervisor) : supervisor_(supervisor), lags_(supervisor.options().client) {}
 
   /// From now on it keeps a history.
   void start();

@@ -42,8 +42,6 @@ bool has_pipeline(const ComponentSpecs& members, const std::string& name) {
 
 /// The control topic, and what has been made of it.
 struct Supervisor::Notes {
-  stream::Admin admin;
-  stream::Reader reader;
   std::string cluster_id;
   std::optional<stream::ControlLog> control;
   int64_t mustered_to = -1;
@@ -54,14 +52,14 @@ struct Supervisor::Notes {
 
 std::string pause_key(const Component& part) { return "pause/" + part.spec.group(); }
 
-Result<> establish_starts(const stream::Cluster& cluster, const Outline& parts, const std::vector<Source>& sources) {
+Result<> establish_starts(const stream::Client& client, const Outline& parts, const std::vector<Source>& sources) {
   const auto present = [&](const std::string& name) -> std::optional<schemas::Position> {
     const auto source = std::ranges::find(sources, name, [](const Source& each) { return each.spec.name; });
-    return source == sources.end() ? std::nullopt : connectors::postgres::find_present(cluster, *source);
+    return source == sources.end() ? std::nullopt : connectors::postgres::find_present(client, *source);
   };
   for (const Component& part : parts) {
     if (!part.is_hook()) continue;
-    const Result<> established = sinks::establish_start(cluster, part.spec, part.starts_earliest, present);
+    const Result<> established = sinks::establish_start(client, part.spec, part.starts_earliest, present);
     if (!established) return base::within(established.error(), "sink {}", part.spec.name);
   }
   return {};
@@ -69,7 +67,7 @@ Result<> establish_starts(const stream::Cluster& cluster, const Outline& parts, 
 
 Supervisor::Supervisor(Options options) : options_(std::move(options)) {
   if (!options_.node) return;
-  WorkerRegistry::Options registry{*options_.node, options_.is_alone, options_.cluster, options_.fenced};
+  WorkerRegistry::Options registry{*options_.node, options_.is_alone, options_.client, options_.fenced};
   if (options_.is_worker) registry.report = [this] { return report(); };
   registry.plan = [this](const WorkerRegistry::View& view, const FailureDetector::Liveness& call) {
     return plan(view, call);
@@ -149,18 +147,17 @@ void Supervisor::reread_variables() {
 }
 
 Result<> Supervisor::reload(const Revision& revision, const std::vector<std::string>& only) {
-  WT_TRY(establish_starts(cluster(), hooks_to_start(members_of_file(revision, only)), revision.pipeline.sources));
+  WT_TRY(establish_starts(client(), hooks_to_start(members_of_file(revision, only)), revision.pipeline.sources));
   set_files({revision}, only);
   // Whoever hears of the reload must be sure that no worker still runs with the old settings.
   const ComponentSpecs wanted = members_of_file(revision, only);
-  const stream::Cluster brokers = cluster();
   const auto has_followed = [&](const ComponentSpec& member) {
     const auto known =
         std::ranges::find(*members_, member.part.id(), [](const ComponentSpec& each) { return each.part.id(); });
     if (known == members_->end() || known->digest != member.digest) return false;
     const auto post = task_sets_.find(member.part.id());
     if (post == task_sets_.end()) return true;
-    post->second.steer(*known, share_of(*known, {}), steered_to_, brokers);
+    post->second.steer(*known, share_of(*known, {}), steered_to_, client());
     return post->second.entry()["instances"].integer() == post->second.instances();
   };
   for (const base::Instant deadline = base::now() + base::Seconds(20); base::now() < deadline;) {
@@ -185,9 +182,9 @@ Result<> Supervisor::start() {
     for (const ComponentSpec& member : files_) {
       if (member.source) sources.push_back(*member.source);
     }
-    WT_TRY(establish_starts(cluster(), hooks, sources));
+    WT_TRY(establish_starts(client(), hooks, sources));
     // Through it the other nodes learn of this pipeline.
-    if (options_.node && !options_.is_alone) WT_TRY(create_workers_topic(cluster()));
+    if (options_.node && !options_.is_alone) WT_TRY(create_workers_topic(client()));
     muster({});
     steer({});
   }
@@ -196,12 +193,9 @@ Result<> Supervisor::start() {
 }
 
 Result<> Supervisor::open_notes() {
-  WT_ASSIGN(auto admin, stream::Admin::connect(cluster()));
-  WT_ASSIGN(auto reader, stream::Reader::connect_to_follow(cluster()));
-  WT_ASSIGN(std::string id, admin.cluster_id());
-  auto notes = std::make_unique<Notes>(std::move(admin), std::move(reader), std::move(id));
-  WT_ASSIGN(notes->control, stream::ControlLog::open(notes->admin, notes->reader));
-  notes_ = std::move(notes);
+  WT_ASSIGN(std::string id, client().cluster_id());
+  WT_ASSIGN(stream::ControlLog control, stream::ControlLog::open(client()));
+  notes_ = std::make_unique<Notes>(Notes{std::move(id), std::move(control)});
   return {};
 }
 
@@ -221,6 +215,9 @@ void Supervisor::run(const std::stop_token& stop) {
       steer(view);
     }
     if (followed) continue;
+    // A reader that has failed stays so.
+    if (auto reopened = notes_ ? stream::ControlLog::open(client()) : base::Failure(followed.error()))
+      notes_->control = *std::move(reopened);
     if (std::exchange(complaint, followed.error().text()) != followed.error().text()) {
       base::log_warn("cannot follow pipelines and pauses: {}", complaint);
     }
@@ -304,7 +301,6 @@ int32_t Supervisor::share_of(const ComponentSpec& member, const WorkerRegistry::
 }
 
 void Supervisor::steer(const WorkerRegistry::View& view) {
-  const stream::Cluster brokers = cluster();
   const std::scoped_lock lock(mutex_);
   if (stopping_) return;
   bool changed = std::exchange(steered_to_, notes_->mustered_to) != notes_->mustered_to;
@@ -314,7 +310,8 @@ void Supervisor::steer(const WorkerRegistry::View& view) {
     known.insert(id);
     const int32_t share = share_of(member, view.plan);
     if (share == 0 && !task_sets_.contains(id)) continue;
-    changed |= task_sets_.try_emplace(id, member.part).first->second.steer(member, share, notes_->mustered_to, brokers);
+    changed |=
+        task_sets_.try_emplace(id, member.part).first->second.steer(member, share, notes_->mustered_to, client());
   }
   for (auto post = task_sets_.begin(); post != task_sets_.end();) {
     if (known.contains(post->first) || !post->second.wind_down()) {

@@ -11,8 +11,7 @@ namespace app {
 class Supervisor {
  public:
   struct Options {
-    /// Its brokers are empty while a node that is no broker knows of none.
-    std::function<stream::Cluster()> cluster;
+    stream::Client client;
     SettleSource settle;
     /// Nothing for a process that only uses a cluster. It then knows of no pipelines but its own.
     std::optional<int32_t> node;
@@ -50,7 +49,7 @@ class Supervisor {
   /// Has it look at the cluster now.
   void poke();
 
-  [[nodiscard]] stream::Cluster cluster() const { return options_.cluster(); }
+  [[nodiscard]] const stream::Client& client() const { return options_.client; }
   [[nodiscard]] const Options& options() const { return options_; }
 
  private:
@@ -90,8 +89,7 @@ class Supervisor {
 };
 
 /// Makes the starting point of each of these hooks durable, so that none misses what a source writes from now on.
-base::Result<> establish_starts(const stream::Cluster& cluster, const Outline& parts,
-                                const std::vector<Source>& sources);
+base::Result<> establish_starts(const stream::Client& client, const Outline& parts, const std::vector<Source>& sources);
 
 /// The key of the note that says whether a source or sink is paused.
 std::string pause_key(const Component& part);

@@ -36,7 +36,7 @@ bool TaskSet::trim(int32_t kept) {
   });
 }
 
-bool TaskSet::steer(const ComponentSpec& member, int32_t instances, int64_t notes_end, const stream::Cluster& cluster) {
+bool TaskSet::steer(const ComponentSpec& member, int32_t instances, int64_t notes_end, const stream::Client& client) {
   const std::string& name = member.part.spec.name;
   const int32_t wanted = member.is_paused ? 0 : instances;
   const bool is_outdated = digest_ != member.digest;
@@ -57,7 +57,7 @@ bool TaskSet::steer(const ComponentSpec& member, int32_t instances, int64_t note
     part_ = member.part;
     obeyed_ = notes_end;
     for (; std::ssize(threads_) < wanted; changed = true) {
-      threads_.emplace_back(name, make_instance(cluster, member, static_cast<int32_t>(threads_.size())));
+      threads_.emplace_back(name, make_instance(client, member, static_cast<int32_t>(threads_.size())));
     }
   }
   sample(member);

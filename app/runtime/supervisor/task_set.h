@@ -16,7 +16,7 @@ class TaskSet {
 
   /// Takes a step towards running so many instances of the member, unless it is paused. `notes_end` is how much of the
   /// control topic that reflects. True if any instance began or ended.
-  bool steer(const ComponentSpec& member, int32_t instances, int64_t notes_end, const stream::Cluster& cluster);
+  bool steer(const ComponentSpec& member, int32_t instances, int64_t notes_end, const stream::Client& client);
   /// Takes a step towards running nothing, and says whether it is there.
   bool wind_down();
 

@@ -1,28 +1,24 @@
 #pragma once
 
-#include <atomic>
-#include <memory>
-#include <thread>
-
 #include "base/tasks/worker.h"
 
 namespace app {
 
-/// Runs one worker on a thread of its own. Destruction stops it, and waits.
+/// Runs one worker on the process's thread pool. Destruction stops it, and waits.
 class TaskThread {
  public:
-  TaskThread(const std::string& name, std::unique_ptr<base::Worker> worker);
+  TaskThread(const std::string& name, std::unique_ptr<base::Worker> worker)
+      : worker_(std::move(worker)), task_(name, [this](const auto& context) { return worker_->step(context); }) {}
 
   /// Does not wait.
-  void stop() { thread_.request_stop(); }
-  [[nodiscard]] bool is_stopping() const { return thread_.get_stop_token().stop_requested(); }
-  [[nodiscard]] bool has_ended() const { return ended_; }
+  void stop() { task_.stop(); }
+  [[nodiscard]] bool is_stopping() const { return task_.is_stopping(); }
+  [[nodiscard]] bool has_ended() const { return task_.has_ended(); }
   [[nodiscard]] base::WorkerStatus status() const { return worker_->status(); }
 
  private:
   const std::unique_ptr<base::Worker> worker_;
-  std::atomic<bool> ended_ = false;
-  std::jthread thread_;
+  base::Task task_;
 };
 
 }  // namespace app

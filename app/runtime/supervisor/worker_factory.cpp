@@ -8,7 +8,7 @@
 namespace app {
 namespace {
 
-class SlotGauge : public base::Worker {
+class SlotGauge : public base::BlockingWorker {
  public:
   explicit SlotGauge(const Source& source)
       : url_(source.url), slot_(source.slot), board_("source " + source.spec.name) {}
@@ -39,19 +39,16 @@ class SlotGauge : public base::Worker {
 
 }  // namespace
 
-std::unique_ptr<base::Worker> make_instance(stream::Cluster cluster, const ComponentSpec& member, int32_t index) {
+std::unique_ptr<base::Worker> make_instance(stream::Client client, const ComponentSpec& member, int32_t index) {
   if (member.source) {
     Source source = *member.source;
     source.take_over |= base::unix_ms() < member.take_over_until_ms;
-    return connectors::postgres::make_source(std::move(cluster), std::move(source));
+    return connectors::postgres::make_source(std::move(client), std::move(source));
   }
   if (const auto* database = std::get_if<DatabaseOptions>(&member.sink->target)) {
-    return make_database_sink(cluster, member.sink->spec, *database);
+    return make_database_sink(client, member.sink->spec, *database);
   }
-  auto hook = std::get<sinks::HookOptions>(member.sink->target);
-  hook.workers = 1;
-  if (index > 0 && !cluster.instance.empty()) cluster.instance += fmt::format(".{}", index);
-  return sinks::make_hook_sink(cluster, member.sink->spec, std::move(hook));
+  return sinks::make_hook_sink(client, member.sink->spec, std::get<sinks::HookOptions>(member.sink->target), index);
 }
 
 std::unique_ptr<base::Worker> make_slot_gauge(const Source& source) { return std::make_unique<SlotGauge>(source); }

@@ -34,13 +34,13 @@ Result<Verdict> weigh_evidence(const SlotRecoveryContext& tools, const stream::O
 
 }  // namespace
 
-Result<> note_loss(const stream::Cluster& cluster, const Options& options, LogWriter& writer,
+Result<> note_loss(const stream::Client& client, const Options& options, LogWriter& writer,
                    const stream::Origin& origin, const LastTransaction& last, const std::string& reason) {
   stream::Gap gap{.from_ms = last.unix_ms, .to_ms = base::unix_ms(), .reason = reason};
   for (const schemas::TableSchema* table : writer.schemas().tables()) {
     if (options.spec.selects(table->name, table->ancestors)) gap.add(table->name, table->ancestors);
   }
-  return stream::write_gap(cluster, options.spec.name, gap_id(origin), gap);
+  return stream::write_gap(client, options.spec.name, gap_id(origin), gap);
 }
 
 Result<SlotRecovery> find_recovery(const SlotRecoveryContext& tools, stream::Origin found, bool publication_existed) {
@@ -60,7 +60,7 @@ Result<SlotRecovery> find_recovery(const SlotRecoveryContext& tools, stream::Ori
     if (verdict.loss.empty()) return SlotRecovery{found, *verdict.start, slot.confirmed, witness};
     base::log_warn("source {}: copying every table again, because {}", options.spec.name, verdict.loss);
     // A new slot could hide the loss from the next attempt, if this one does not get to write a mark.
-    WT_TRY(note_loss(tools.cluster, options, tools.writer, *last.origin, witness, verdict.loss));
+    WT_TRY(note_loss(tools.client, options, tools.writer, *last.origin, witness, verdict.loss));
     ++found.generation;
   } else if (slot.exists && !slot.invalidated && publication_existed) {
     verdict.start = slot.confirmed;

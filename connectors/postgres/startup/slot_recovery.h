@@ -16,7 +16,7 @@ struct SlotRecovery {
 };
 
 struct SlotRecoveryContext {
-  const stream::Cluster& cluster;
+  const stream::Client& client;
   const Options& options;
   base::pg::Connection& control;
   WalStream& stream;  ///< Not started yet.
@@ -28,7 +28,7 @@ base::Result<SlotRecovery> find_recovery(const SlotRecoveryContext& tools, strea
                                          bool publication_existed);
 
 /// Posts the gap that ends the generation of `origin`. It tells hooks, and any later attempt that finds it repairs.
-base::Result<> note_loss(const stream::Cluster& cluster, const Options& options, LogWriter& writer,
+base::Result<> note_loss(const stream::Client& client, const Options& options, LogWriter& writer,
                          const stream::Origin& origin, const LastTransaction& last, const std::string& reason);
 
 }  // namespace connectors::postgres

@@ -46,8 +46,8 @@ Result<> InventoryWriter::take(base::pg::Connection& control, const std::map<sch
   }
   // The gap goes first, so that after a crash in between it is found again.
   gap.to_ms = base::unix_ms();
-  if (!gap.tables.empty()) WT_TRY(stream::write_gap(cluster_, spec_.name, base::random_hex(8), gap));
-  WT_TRY(stream::write_inventory(cluster_, spec_.name, inventory));
+  if (!gap.tables.empty()) WT_TRY(stream::write_gap(client_, spec_.name, base::random_hex(8), gap));
+  WT_TRY(stream::write_inventory(client_, spec_.name, inventory));
   last_ = std::move(inventory);
   return {};
 }

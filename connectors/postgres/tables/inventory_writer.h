@@ -10,8 +10,8 @@ namespace connectors::postgres {
 class InventoryWriter {
  public:
   /// `last` is the table inventory that the control topic has. `spec` must outlive the taker.
-  InventoryWriter(stream::Cluster cluster, const SourceSpec& spec, std::optional<stream::TableInventory> last)
-      : cluster_(std::move(cluster)), spec_(spec), last_(std::move(last)) {}
+  InventoryWriter(stream::Client client, const SourceSpec& spec, std::optional<stream::TableInventory> last)
+      : client_(std::move(client)), spec_(spec), last_(std::move(last)) {}
 
   /// Call with each survey's facts, before the tables take their fingerprints. The last survey began at `whole_ms`.
   /// Unless we `publish` new tables ourselves, they are published from their first row, or have failed.
@@ -19,7 +19,7 @@ class InventoryWriter {
                       int64_t whole_ms);
 
  private:
-  const stream::Cluster cluster_;
+  const stream::Client client_;
   const SourceSpec& spec_;
   std::optional<stream::TableInventory> last_;
 };

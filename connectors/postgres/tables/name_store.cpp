@@ -14,12 +14,12 @@ Json stored_names(const stream::ControlLog& control, std::string_view source) {
   return note == nullptr ? Json() : note->body["history"];
 }
 
-base::Result<> store_names(const stream::Cluster& cluster, stream::ControlLog& control, std::string_view source,
+base::Result<> store_names(const stream::Client& client, stream::ControlLog& control, std::string_view source,
                            const NameHistory& names) {
   const Json history = names.to_json();
   if (stored_names(control, source) == history) return {};
   const Json::Member note[] = {{names_key(source), Json::object({{"history", history}})}};
-  WT_TRY(stream::write_control_records(cluster, note));
+  WT_TRY(stream::write_control_records(client, note));
   return {};
 }
 

@@ -12,7 +12,7 @@ namespace connectors::postgres {
 base::Json stored_names(const stream::ControlLog& control, std::string_view source);
 
 /// Does nothing if the note says so already.
-base::Result<> store_names(const stream::Cluster& cluster, stream::ControlLog& control, std::string_view source,
+base::Result<> store_names(const stream::Client& client, stream::ControlLog& control, std::string_view source,
                            const NameHistory& names);
 
 /// What a source starts with, once it has claimed its log. `in_comment` is what its publication has.

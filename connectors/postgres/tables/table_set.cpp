@@ -94,7 +94,7 @@ void TableSet::note_missed(const Table& table, const MissedEvents& events, int64
 Result<> TableSet::post_missed() {
   for (auto& [ops, gap] : std::exchange(missed_, {})) {
     gap.to_ms = base::unix_ms();
-    WT_TRY(stream::write_gap(setting_.cluster, options_.spec.name, base::random_hex(8), gap));
+    WT_TRY(stream::write_gap(setting_.client, options_.spec.name, base::random_hex(8), gap));
   }
   return {};
 }

@@ -11,7 +11,7 @@ namespace connectors::postgres {
 class TableSet {
  public:
   struct Setting {
-    stream::Cluster cluster;
+    stream::Client client;
     std::string database;
     std::string store;     ///< The row store's id. Empty if there is none.
     int64_t whole_ms = 0;  ///< The log is known to have every change up to this time.
@@ -23,7 +23,7 @@ class TableSet {
         control_(control),
         writer_(writer),
         setting_(std::move(setting)),
-        inventory_(setting_.cluster, options.spec, stream::find_inventory(writer.control(), options.spec.name)) {}
+        inventory_(setting_.client, options.spec, stream::find_inventory(writer.control(), options.spec.name)) {}
 
   /// Takes up the tables in the recovered marks, and surveys them. If changes were lost, each is copied again.
   /// It fails if a rule that hides data has never matched anything.

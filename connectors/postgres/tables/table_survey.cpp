@@ -68,7 +68,7 @@ Result<Survey> TableSet::read_tables(const PublicationState& publication) {
   if (const auto unmatched = found.names.unmatched_rules(options_.spec); !unmatched.empty())
     return base::Failure(unmatched.front());
   names_ = found.names;
-  WT_TRY(store_names(setting_.cluster, writer_.control(), options_.spec.name, names_));
+  WT_TRY(store_names(setting_.client, writer_.control(), options_.spec.name, names_));
   if (managed_) WT_TRY(record_names(control_, publication, options_, names_.to_json(&options_.spec)));
   return found;
 }

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
+#include <thread>
 
 #include "base/logging/recent_errors.h"
 #include "sinks/database/apply/filter_check.h"
-#include "sinks/database/apply/shard_leases.h"
 #include "sinks/database/apply/shard_writer.h"
 #include "sinks/latency_histogram.h"
+#include "stream/group_lease.h"
 
 namespace sinks::database {
 namespace {
@@ -18,7 +20,6 @@ using base::WorkerState;
 constexpr base::Millis kMarkWait{200};
 constexpr base::Millis kShortWait{20};
 constexpr base::Millis kLookInterval{1000};
-constexpr base::Millis kStandbyAfter{2000};
 constexpr base::Seconds kStuckAfter{20};
 /// A copy ends in statements that take as long as the table is large.
 constexpr base::Seconds kCopyStuckAfter{900};
@@ -27,12 +28,12 @@ constexpr base::Instant kIdle = base::Instant::max();
 /// The work for one shard of one source.
 class Lane {
  public:
-  /// `shares` must outlive it.
-  Lane(stream::Cluster cluster, Writer writer, int32_t shard, ShardLeases& shares, OpenTarget open)
-      : cluster_(std::move(cluster)),
+  /// `lease` must outlive it.
+  Lane(stream::Client client, Writer writer, int32_t shard, stream::GroupLease& lease, OpenTarget open)
+      : client_(std::move(client)),
         writer_(std::move(writer)),
         shard_(shard),
-        shares_(shares),
+        lease_(lease),
         open_(std::move(open)),
         board_(fmt::format("sink {}{}{}", writer_.spec.name,
                            writer_.spec.sources().size() > 1 ? " from " + writer_.source : "",
@@ -60,47 +61,36 @@ class Lane {
   }
 
  private:
-  /// False if stopped.
-  Result<bool> await_turn(const std::stop_token& stop) {
-    const base::Instant asked = base::now();
-    for (base::Millis step{2};; step = std::min(step + base::Millis(1), kMarkWait)) {
-      WT_ASSIGN(const bool held, shares_.holds(shard_));
-      if (held) return true;
-      if (base::now() - asked > kStandbyAfter) board_.set_state(WorkerState::kStarting, true);
-      if (!base::sleep_for(stop, step)) return false;
-    }
-  }
-
   Result<> attempt(const std::stop_token& stop) {
-    WT_ASSIGN(const bool elected, await_turn(stop));
+    WT_ASSIGN(const bool elected, lease_.acquire(stop, board_, shard_));
     if (!elected) return {};
-    WT_ASSIGN(const auto reader, CommitReader::open(cluster_, writer_.spec, writer_.source, moved_at_));
+    CommitReader reader(client_, writer_.spec, writer_.source, moved_at_);
     for (base::Millis wait = kShortWait;; wait = std::min(wait + kShortWait, kLookInterval)) {
-      WT_ASSIGN(const stream::MarkState marks, reader->newest());
+      WT_ASSIGN(const stream::MarkState marks, reader.newest());
       if (marks.origin()) {
         writer_.origin = *marks.origin();
         break;
       }
       if (!base::sleep_for(stop, wait)) return {};
     }
-    WT_TRY(check_filters_match(cluster_, reader->admin(), writer_));
+    WT_TRY(check_filters_match(client_, writer_));
     moved_at_ = base::now();
     WT_ASSIGN(const std::unique_ptr<Target> target, open_(stop));
     // Seizing the shard would end the connection of a member that has been given it meanwhile.
-    WT_ASSIGN(const bool still, shares_.holds(shard_));
+    WT_ASSIGN(const bool still, lease_.is_held(shard_));
     if (!still) return {};
-    ShardWriter shard_writer(cluster_, writer_, shard_, *reader, *target, stuck_, stop);
+    ShardWriter shard_writer(client_, writer_, shard_, reader, *target, stuck_, stop);
     WT_TRY(shard_writer.open());
     reported_.clear();
     report_offsets(shard_writer);
-    return follow(*reader, shard_writer, stop);
+    return follow(reader, shard_writer, stop);
   }
 
   Result<> follow(CommitReader& reader, ShardWriter& shard_writer, const std::stop_token& stop) {
     const std::string sink = writer_.sink();
     base::Instant looked_at = base::now();
     for (bool first = true; !stop.stop_requested(); first = false) {
-      WT_ASSIGN(const bool elected, shares_.holds(shard_));
+      WT_ASSIGN(const bool elected, lease_.is_held(shard_));
       if (!elected) break;
       WT_ASSIGN(const bool moved, reader.advance(kMarkWait));
       const bool looks = base::now() - looked_at >= kLookInterval;
@@ -126,7 +116,7 @@ class Lane {
       const auto [known, is_new] = reported_.insert(entry);
       return !is_new && std::exchange(known->second, entry.second) == entry.second;
     });
-    shares_.report(changed);
+    lease_.report(changed);
   }
 
   void report_tables(const ShardWriter& shard_writer) {
@@ -136,10 +126,10 @@ class Lane {
     board_.set_state(copying ? WorkerState::kCopying : WorkerState::kStreaming);
   }
 
-  const stream::Cluster cluster_;
+  const stream::Client client_;
   Writer writer_;
   const int32_t shard_;
-  ShardLeases& shares_;
+  stream::GroupLease& lease_;
   const OpenTarget open_;
   base::StatusBoard board_;
   std::atomic<base::Instant> moved_at_ = kIdle;
@@ -147,25 +137,24 @@ class Lane {
   stream::Offsets reported_;
 };
 
-class DatabaseSink : public base::Worker {
+class DatabaseSink : public base::BlockingWorker {
  public:
-  DatabaseSink(const stream::Cluster& cluster, const SinkSpec& spec, const Options& options, const OpenTarget& open) {
+  DatabaseSink(const stream::Client& client, const SinkSpec& spec, const Options& options, const OpenTarget& open) {
     for (const std::string& source : spec.sources()) {
       const Writer writer{spec, options, source};
-      ShardLeases& shares = shares_.emplace_back(cluster, writer);
-      for (int32_t shard = 0; shard < options.shards; ++shard)
-        lanes_.emplace_back(cluster, writer, shard, shares, open);
+      stream::GroupLease& lease = leases_.emplace_back(client, spec.group(), source, options.shards);
+      for (int32_t shard = 0; shard < options.shards; ++shard) lanes_.emplace_back(client, writer, shard, lease, open);
     }
   }
 
   void run(std::stop_token stop) override {
+    {
+      std::vector<std::jthread> threads;
+      for (Lane& lane : lanes_ | std::views::drop(1)) threads.emplace_back([&] { lane.run(stop); });
+      lanes_.front().run(stop);
+    }
     // Leaving the group only once the lanes have stopped keeps a successor from ending their connections.
-    std::vector<std::jthread> members;
-    members.reserve(shares_.size());
-    for (ShardLeases& shares : shares_) members.emplace_back([&](const std::stop_token& done) { shares.run(done); });
-    std::vector<std::jthread> threads;
-    threads.reserve(lanes_.size());
-    for (Lane& lane : lanes_) threads.emplace_back([&] { lane.run(stop); });
+    for (stream::GroupLease& lease : leases_) lease.leave();
   }
 
   [[nodiscard]] base::WorkerStatus status() const override {
@@ -196,15 +185,15 @@ class DatabaseSink : public base::Worker {
   }
 
  private:
-  std::deque<ShardLeases> shares_;
+  std::deque<stream::GroupLease> leases_;
   std::deque<Lane> lanes_;
 };
 
 }  // namespace
 
-std::unique_ptr<base::Worker> make_sink(const stream::Cluster& cluster, const SinkSpec& spec, const Options& options,
+std::unique_ptr<base::Worker> make_sink(const stream::Client& client, const SinkSpec& spec, const Options& options,
                                         const OpenTarget& open) {
-  return std::make_unique<DatabaseSink>(cluster, spec, options, open);
+  return std::make_unique<DatabaseSink>(client, spec, options, open);
 }
 
 }  // namespace sinks::database

@@ -6,19 +6,18 @@
 
 namespace sinks::database {
 
-base::Result<> check_filters_match(const stream::Cluster& cluster, const stream::Admin& admin, const Writer& writer) {
+base::Result<> check_filters_match(const stream::Client& client, const Writer& writer) {
   std::vector<RowFilter> unmatched = writer.options.filters;
   std::erase_if(unmatched,
                 [](const RowFilter& filter) { return filter.may_match_nothing || filter.tables.tables == "*"; });
   if (unmatched.empty()) return {};
-  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
-  WT_ASSIGN(const auto control, stream::ControlLog::open(admin, reader));
+  WT_ASSIGN(const auto control, stream::ControlLog::open(client));
   for (const std::string& source : writer.spec.sources()) {
     const auto match = [&](const schemas::TableName& name) {
       std::erase_if(unmatched, [&](const RowFilter& filter) { return covers(filter.tables, source, name); });
     };
-    WT_TRY(stream::create_source_topics(admin, source));
-    WT_ASSIGN(const auto store, stream::SchemaStore::open(admin, reader, source));
+    WT_TRY(stream::create_source_topics(client, source));
+    WT_ASSIGN(const auto store, stream::SchemaStore::open(client, source));
     for (const schemas::TableSchema* table : store.tables()) {
       if (!writer.spec.selects(source, table->name, table->ancestors)) continue;
       for (const schemas::TableName& name : table->all_names()) match(name);

@@ -18,10 +18,8 @@ constexpr base::Millis kSurveyPatience{2500};
 constexpr base::Millis kSurveyPoll{50};
 
 /// The offset of the newest request to copy the table again, or -1.
-Result<int64_t> last_request(const stream::Cluster& cluster, const stream::Admin& admin, const std::string& source,
-                             const schemas::TableName& table) {
-  WT_ASSIGN(const auto reader, stream::Reader::connect(cluster));
-  WT_ASSIGN(const auto control, stream::ControlLog::open(admin, reader));
+Result<int64_t> last_request(const stream::Client& client, const std::string& source, const schemas::TableName& table) {
+  WT_ASSIGN(const auto control, stream::ControlLog::open(client));
   const stream::ControlRecord* note = stream::find_resync(control, source, table);
   return note == nullptr ? -1 : note->offset;
 }
@@ -109,7 +107,7 @@ Result<bool> ShardWriter::recover_types(const ManagedTable& kept, int attempts) 
         !base::sleep_for(stop_, kSurveyPoll))
       break;
   }
-  WT_TRY(store.catch_up(reader_.admin()));
+  WT_TRY(store.catch_up());
   const schemas::TableSchema& latest = *store.latest(shape.topic);
   if (attempts == 0) {
     WT_TRY(target_.begin());
@@ -137,7 +135,7 @@ Result<> ShardWriter::recover(base::Error error, int attempts) {
     WT_ASSIGN(const bool again, recover_types(*kept, type_attempts_[shape.topic]++));
     if (again) return {};
   }
-  WT_ASSIGN(const int64_t request, last_request(cluster_, reader_.admin(), writer_.source, shape.name));
+  WT_ASSIGN(const int64_t request, last_request(client_, writer_.source, shape.name));
   if (std::exchange(stuck_.try_emplace(shape.topic, request).first->second, request) < request) {
     base::log_warn("sink {}: skipping to the re-copy of table {}", writer_.spec.name, shape.name.text());
     migration_planner_.distrust(shape.topic, {"it was stuck on a row", true});

@@ -26,9 +26,9 @@ base::Failure ShardWriter::moved() {
   return base::transient("the sink's position in the target was changed, by a restore, a repair or another worker");
 }
 
-ShardWriter::ShardWriter(stream::Cluster cluster, const Writer& writer, int32_t shard, CommitReader& reader,
+ShardWriter::ShardWriter(stream::Client client, const Writer& writer, int32_t shard, CommitReader& reader,
                          Target& target, Stuck& stuck, std::stop_token stop)
-    : cluster_(std::move(cluster)),
+    : client_(std::move(client)),
       writer_(writer),
       shard_(shard),
       reader_(reader),
@@ -278,7 +278,7 @@ Result<> ShardWriter::do_chores() {
   }
   // Last, so that a step which keeps failing does not keep the source copying.
   for (const auto& [reason, names] : requests) {
-    WT_TRY(stream::request_resync(cluster_, writer_.source, names,
+    WT_TRY(stream::request_resync(client_, writer_.source, names,
                                   fmt::format("sink {} needs it: {}", writer_.spec.name, reason)));
   }
   return {};

@@ -18,7 +18,7 @@ class ShardWriter {
   using Stuck = std::map<std::string, int64_t>;
 
   /// All that are passed by reference must outlive it.
-  ShardWriter(stream::Cluster cluster, const Writer& writer, int32_t shard, CommitReader& reader, Target& target,
+  ShardWriter(stream::Client client, const Writer& writer, int32_t shard, CommitReader& reader, Target& target,
               Stuck& stuck, std::stop_token stop);
 
   base::Result<> open();
@@ -61,7 +61,7 @@ class ShardWriter {
   base::Result<> scout(const std::string& topic, ManagedTable& kept, const std::vector<int64_t>& applied);
   base::Result<> build_extras();
 
-  const stream::Cluster cluster_;
+  const stream::Client client_;
   const Writer& writer_;
   const int32_t shard_;
   CommitReader& reader_;

@@ -34,7 +34,7 @@ Result<> MigrationPlanner::find_gaps(std::span<const MergedReader::Range> ranges
     if (checked_.insert(range.partition).second) query[range.partition] = stream::kEarliest;
   }
   if (query.empty()) return {};
-  WT_ASSIGN(const stream::Offsets starts, reader_.admin().offsets_at(query));
+  WT_ASSIGN(const stream::Offsets starts, reader_.client().offsets_at(query));
   for (const MergedReader::Range& range : ranges) {
     const auto start = starts.find(range.partition);
     if (start != starts.end() && start->second > range.start)

@@ -13,41 +13,30 @@ using base::Result;
 /// A step takes in the marks that have arrived until it has this many records.
 constexpr int64_t kStepRecords = 100000;
 constexpr int kStepMarks = 20000;
+constexpr size_t kMarkPrefetchBytes = 4 << 20;
 constexpr uint64_t kRecordsPerClock = 64;
 constexpr base::Seconds kPatience{5};
 
 }  // namespace
 
-CommitReader::CommitReader(const stream::Cluster& cluster, const SinkSpec& spec, const std::string& source,
+CommitReader::CommitReader(const stream::Client& client, const SinkSpec& spec, const std::string& source,
                            std::atomic<base::Instant>& moved_at)
-    : spec_(spec), source_(source), moved_at_(moved_at), merged_(cluster, marks_, stream::schemas_topic(source)) {}
-
-Result<std::unique_ptr<CommitReader>> CommitReader::open(const stream::Cluster& cluster, const SinkSpec& spec,
-                                                         const std::string& source,
-                                                         std::atomic<base::Instant>& moved_at) {
-  std::unique_ptr<CommitReader> self(new CommitReader(cluster, spec, source, moved_at));
-  WT_ASSIGN(self->admin_, stream::Admin::connect(cluster));
-  const stream::Settings small = {{"queued.max.messages.kbytes", "4096"}};
-  WT_ASSIGN(self->reader_, stream::Reader::connect(cluster, small));
-  WT_ASSIGN(self->mark_reader_, stream::Reader::connect_to_follow(cluster, small));
-  WT_ASSIGN(self->schema_reader_, stream::Reader::connect_to_follow(cluster));
-  return self;
-}
+    : spec_(spec), source_(source), moved_at_(moved_at), client_(client), merged_(client, marks_) {}
 
 Result<stream::MarkState> CommitReader::newest() {
-  WT_ASSIGN(const int64_t end, admin_->offset_at({stream::marks_topic(source_), 0}, stream::kLatest));
-  return stream::read_marks(*admin_, *reader_, source_, end);
+  WT_ASSIGN(const int64_t end, client_.offset_at({stream::marks_topic(source_), 0}, stream::kLatest));
+  return stream::read_marks(client_, source_, end);
 }
 
 Result<> CommitReader::fold_marks(int64_t last_offset) {
   if (folded_to_ == last_offset) return {};
-  WT_ASSIGN(marks_, stream::read_marks(*admin_, *reader_, source_, last_offset + 1));
+  WT_ASSIGN(marks_, stream::read_marks(client_, source_, last_offset + 1));
   folded_to_ = last_offset;
   return {};
 }
 
 Result<bool> CommitReader::has_mark(int64_t offset, int64_t floor, uint32_t generation, schemas::Lsn lsn) {
-  WT_ASSIGN(const int64_t end, admin_->offset_at({stream::marks_topic(source_), 0}, stream::kLatest));
+  WT_ASSIGN(const int64_t end, client_.offset_at({stream::marks_topic(source_), 0}, stream::kLatest));
   if (std::max(offset, floor) >= end) return false;
   WT_TRY(fold_marks(offset));
   return !marks_.origin() || (mark_offset() == offset && this->generation() == generation && this->lsn() == lsn);
@@ -56,10 +45,11 @@ Result<bool> CommitReader::has_mark(int64_t offset, int64_t floor, uint32_t gene
 Result<> CommitReader::seek(int64_t mark_offset) {
   const stream::TopicPartition marks{stream::marks_topic(source_), 0};
   // If the source has trimmed our mark, the next checkpoint serves as well. Any loss shows in the tables' offsets.
-  WT_ASSIGN(const int64_t earliest, admin_->offset_at(marks, stream::kEarliest));
+  WT_ASSIGN(const int64_t earliest, client_.offset_at(marks, stream::kEarliest));
   WT_TRY(fold_marks(mark_offset));
-  WT_ASSIGN(mark_stream_, mark_reader_->open({{marks, std::max(earliest, mark_offset + 1)}}));
-  WT_ASSIGN(schemas_, stream::SchemaStore::open(*admin_, *schema_reader_, source_));
+  WT_ASSIGN(mark_stream_, client_.read({{marks, std::max(earliest, mark_offset + 1)}},
+                                       {.prefetch_bytes = kMarkPrefetchBytes, .follows = true}));
+  WT_ASSIGN(schemas_, stream::SchemaStore::open(client_, source_));
   // The sink may select a table now that it did not when it got this far.
   for (const auto& [topic, table] : marks_.total().tables) WT_TRY(include(topic));
   return {};

@@ -23,9 +23,8 @@ class CommitReader {
   };
 
   /// It sets `moved_at`, which must outlive it, as marks and records are taken from it.
-  static base::Result<std::unique_ptr<CommitReader>> open(const stream::Cluster& cluster, const SinkSpec& spec,
-                                                          const std::string& source,
-                                                          std::atomic<base::Instant>& moved_at);
+  CommitReader(const stream::Client& client, const SinkSpec& spec, const std::string& source,
+               std::atomic<base::Instant>& moved_at);
 
   /// All the marks that the log has now, folded. It has no origin until the source has written its first.
   base::Result<stream::MarkState> newest();
@@ -59,12 +58,9 @@ class CommitReader {
   std::vector<std::pair<int64_t, uint64_t>> take_commit_times() { return commit_times_.take(); }
 
   [[nodiscard]] stream::SchemaStore& schemas() { return *schemas_; }
-  [[nodiscard]] const stream::Admin& admin() const { return *admin_; }
+  [[nodiscard]] const stream::Client& client() const { return client_; }
 
  private:
-  CommitReader(const stream::Cluster& cluster, const SinkSpec& spec, const std::string& source,
-               std::atomic<base::Instant>& moved_at);
-
   base::Result<> fold_marks(int64_t last_offset);
   /// Takes in the table's state in the marks. Gives how many records it has gained.
   base::Result<int64_t> include(const std::string& topic);
@@ -78,12 +74,9 @@ class CommitReader {
   const std::string source_;
   std::atomic<base::Instant>& moved_at_;
   uint64_t records_given_ = 0;
-  std::optional<stream::Admin> admin_;
-  std::optional<stream::Reader> reader_;
-  std::optional<stream::Reader> mark_reader_;
-  std::optional<stream::Reader> schema_reader_;
+  const stream::Client client_;
   std::optional<stream::SchemaStore> schemas_;
-  std::unique_ptr<stream::Reader::Stream> mark_stream_;
+  std::unique_ptr<stream::Reader> mark_stream_;
   std::optional<std::pair<int64_t, stream::Mark>> upcoming_;
   stream::MarkState marks_;
   std::optional<int64_t> folded_to_;

@@ -12,8 +12,6 @@ using base::Result;
 constexpr size_t kPrefetchBytes = 24 << 20;
 constexpr size_t kMinPartitionBytes = 64 << 10;
 constexpr size_t kMaxPartitionBytes = 6 << 20;
-/// Fetch sizes count compressed bytes, and events shrink about this much.
-constexpr size_t kCompression = 8;
 /// Reading past this many records costs about as much as starting a new fetch.
 constexpr int64_t kLongestSkip = 5000;
 constexpr base::Seconds kIdleBeforeRest{3};
@@ -24,17 +22,6 @@ constexpr auto kComesLater = [](const auto* left, const auto* right) {
 
 }  // namespace
 
-Result<> MergedReader::connect(size_t partitions) {
-  cursors_.clear();
-  quiet_stream_.reset();
-  sized_for_ = partitions;
-  const size_t share = std::clamp(kPrefetchBytes / partitions, kMinPartitionBytes, kMaxPartitionBytes);
-  WT_ASSIGN(reader_,
-            stream::Reader::connect(cluster_, {{"queued.max.messages.kbytes", std::to_string(share >> 10)},
-                                               {"max.partition.fetch.bytes", std::to_string(share / kCompression)}}));
-  return {};
-}
-
 void MergedReader::rest_if_idle() {
   const base::Instant now = base::now();
   if (std::exchange(was_used_, false)) used_at_ = now;
@@ -42,7 +29,6 @@ void MergedReader::rest_if_idle() {
   heap_.clear();
   taken_ = nullptr;
   cursors_.clear();
-  quiet_stream_.reset();
 }
 
 Result<> MergedReader::start(std::span<const Range> ranges, size_t partitions) {
@@ -50,14 +36,18 @@ Result<> MergedReader::start(std::span<const Range> ranges, size_t partitions) {
   taken_ = nullptr;
   if (ranges.empty()) return {};
   was_used_ = true;
-  if (partitions > 2 * sized_for_) WT_TRY(connect(partitions));
+  if (partitions > 2 * sized_for_) {
+    cursors_.clear();
+    sized_for_ = partitions;
+  }
+  const size_t share = std::clamp(kPrefetchBytes / sized_for_, kMinPartitionBytes, kMaxPartitionBytes);
   std::vector<Cursor*> started;
   for (const Range& range : ranges) {
     auto& [place, cursor] = *cursors_.try_emplace(range.partition).first;
-    if (!cursor.stream || range.start < cursor.next || range.start > cursor.next + kLongestSkip) {
+    if (!cursor.reader || range.start < cursor.next || range.start > cursor.next + kLongestSkip) {
       cursor.head = {};
-      cursor.stream.reset();
-      WT_ASSIGN(cursor.stream, reader_->open({{place, range.start}}));
+      cursor.reader.reset();
+      WT_ASSIGN(cursor.reader, client_.read({{place, range.start}}, {.prefetch_bytes = share}));
       cursor.place = &place;
       cursor.head.topic = &place.topic;
     }
@@ -66,18 +56,13 @@ Result<> MergedReader::start(std::span<const Range> ranges, size_t partitions) {
     started.push_back(&cursor);
   }
   for (Cursor* cursor : started) WT_TRY(advance(*cursor));
-  // librdkafka looks at a partition whose queue was full only when a fetch ends, or else after a second. This stream's
-  // queue is never full, so there is always a fetch about to end.
-  if (!quiet_stream_) {
-    WT_ASSIGN(quiet_stream_, reader_->open({{{quiet_topic_, 0}, stream::kLatest}}));
-  }
   return {};
 }
 
 Result<> MergedReader::advance(Cursor& cursor) {
   Record& head = cursor.head;
   while (cursor.next < cursor.end) {
-    Result<stream::Message> message = cursor.stream->next_known(*cursor.place, cursor.next);
+    Result<stream::Message> message = client_.await_record(*cursor.reader, *cursor.place, cursor.next);
     if (!message && message.error().kind == base::ErrorKind::kPermanent) {
       // The next attempt finds what retention has removed, and has that table copied again.
       return base::transient("{}", message.error().message);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "stream/client/client.h"
 #include "stream/marks.h"
-#include "stream/rdkafka/reader.h"
 
 namespace sinks::database {
 
@@ -20,9 +20,8 @@ class MergedReader {
     schemas::Stamp stamp;
   };
 
-  /// `marks` tells which records are void, and must outlive the reader. `quiet_topic` is one that hardly ever grows.
-  MergedReader(stream::Cluster cluster, const stream::MarkState& marks, std::string quiet_topic)
-      : cluster_(std::move(cluster)), marks_(marks), quiet_topic_(std::move(quiet_topic)) {}
+  /// `marks` tells which records are void, and must outlive the reader.
+  MergedReader(stream::Client client, const stream::MarkState& marks) : client_(std::move(client)), marks_(marks) {}
 
   /// Starts on these ranges. It is cheapest if each follows the last one of its partition. `partitions` is how many
   /// there may be in all, which share the memory for prefetching.
@@ -36,23 +35,19 @@ class MergedReader {
 
  private:
   struct Cursor {
-    std::unique_ptr<stream::Reader::Stream> stream;
+    std::unique_ptr<stream::Reader> reader;
     const stream::TopicPartition* place = nullptr;
     int64_t next = 0;
     int64_t end = 0;
     Record head;
   };
 
-  base::Result<> connect(size_t partitions);
   /// Moves to the range's next record that counts, and puts the cursor among the candidates if there is one.
   base::Result<> advance(Cursor& cursor);
 
-  const stream::Cluster cluster_;
+  const stream::Client client_;
   const stream::MarkState& marks_;
-  const std::string quiet_topic_;
   size_t sized_for_ = 0;
-  std::optional<stream::Reader> reader_;
-  std::unique_ptr<stream::Reader::Stream> quiet_stream_;
   std::map<stream::TopicPartition, Cursor> cursors_;
   std::vector<Cursor*> heap_;
   Cursor* taken_ = nullptr;

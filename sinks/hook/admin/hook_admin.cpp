@@ -31,22 +31,19 @@ std::set<int64_t> settled_letters(const stream::ControlLog& control, const SinkS
 
 }  // namespace
 
-Result<std::unique_ptr<HookAdmin>> HookAdmin::open(const stream::Cluster& cluster, const SinkSpec& spec,
+Result<std::unique_ptr<HookAdmin>> HookAdmin::open(const stream::Client& client, const SinkSpec& spec,
                                                    const HookOptions& options) {
-  WT_ASSIGN(auto admin, stream::Admin::connect(cluster));
-  std::unique_ptr<HookAdmin> hook_admin(new HookAdmin(spec, options, std::move(admin)));
-  WT_ASSIGN(hook_admin->catalog_, Catalog::open(cluster, hook_admin->admin_, spec));
+  std::unique_ptr<HookAdmin> hook_admin(new HookAdmin(spec, options, client));
+  WT_ASSIGN(hook_admin->catalog_, Catalog::open(client, spec));
   // A start that came later would undo what the operator asks for.
   WT_TRY(Bookmarks::mark_start(*hook_admin->catalog_, options.start_earliest, false));
   return hook_admin;
 }
 
 Result<stream::Commits> HookAdmin::commits() {
-  const stream::Cluster& cluster = catalog_->cluster();
-  WT_ASSIGN(const auto group, stream::Group::connect({cluster.brokers, "", cluster.settings}, spec_.group()));
-  const Offsets partitions = partitions_of(catalog_->topics());
-  const auto places = std::views::keys(partitions);
-  return group->committed(std::vector(places.begin(), places.end()));
+  WT_ASSIGN(stream::Commits all, client_.committed(spec_.group()));
+  std::erase_if(all, [&](const auto& entry) { return !catalog_->topics().contains(entry.first.topic); });
+  return all;
 }
 
 Result<Standing> HookAdmin::standing() {
@@ -61,7 +58,7 @@ Result<Standing> HookAdmin::standing() {
 
 Result<Offsets> HookAdmin::replay_starts(int64_t since_ms) {
   const SelectedTopics& topics = catalog_->topics();
-  WT_ASSIGN(Offsets starts, admin_.offsets_at(partitions_of(topics, since_ms > 0 ? since_ms : stream::kEarliest)));
+  WT_ASSIGN(Offsets starts, client_.offsets_at(partitions_of(topics, since_ms > 0 ? since_ms : stream::kEarliest)));
   for (auto& [place, start] : starts) start = std::max(start, topics.at(place.topic).start_of(place.partition));
   return starts;
 }
@@ -69,15 +66,14 @@ Result<Offsets> HookAdmin::replay_starts(int64_t since_ms) {
 Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   WT_ASSIGN(const Standing before, standing());
   WT_ASSIGN(Offsets next, replay_starts(since_ms));
-  WT_ASSIGN(Offsets ends, admin_.offsets_at(partitions_of(catalog_->topics(), stream::kLatest)));
+  WT_ASSIGN(Offsets ends, client_.offsets_at(partitions_of(catalog_->topics(), stream::kLatest)));
   for (auto& [place, end] : ends) end = std::min(end, before.at(place).furthest());
   WT_ASSIGN(const auto target, make_target(options_));
   Renderer renderer(options_, *target, *catalog_);
-  WT_ASSIGN(const auto reader, stream::Reader::connect(catalog_->cluster()));
 
   ReplayCount count{.exact = !options_.cooldown};
   const base::Instant deadline = base::now() + kCountingPatience;
-  const Result<> scanned = reader.scan(Offsets(next), ends, [&](const Message& record) -> Result<> {
+  const Result<> scanned = client_.scan(Offsets(next), ends, [&](const Message& record) -> Result<> {
     if (base::now() > deadline) return base::transient("counting takes too long");
     const TopicPartition place{std::string(record.topic()), record.partition()};
     const Progress& progress = before.at(place);
@@ -117,10 +113,10 @@ Result<std::vector<Gap>> HookAdmin::accept_gaps() {
 }
 
 Result<> HookAdmin::visit_dead(const VisitLetter& visit) {
-  WT_ASSIGN(const auto topics, admin_.topics());
+  WT_ASSIGN(const auto topics, client_.topics());
   if (!topics.contains(dead_letter_topic(spec_))) return {};
   const std::set<int64_t> settled = settled_letters(catalog_->control(), spec_);
-  return Journal::scan(admin_, catalog_->reader(), dead_letter_topic(spec_), [&](const Message& record) -> Result<> {
+  return Journal::scan(client_, dead_letter_topic(spec_), [&](const Message& record) -> Result<> {
     if (settled.contains(record.offset())) return {};
     WT_ASSIGN(Json letter, parse_dead_letter(record));
     return visit(record, std::move(letter));
@@ -163,27 +159,27 @@ Result<int64_t> HookAdmin::settle_dead(const std::set<std::string>& ids, bool re
   }
   if (chosen.empty()) return 0;
   if (retry) {
-    Journal retries(catalog_->cluster(), retry_topic(spec_));
+    Journal retries(catalog_->client(), retry_topic(spec_));
     WT_TRY(visit_dead([&](const Message& record, const Json& /*letter*/) {
       return chosen.contains(record.offset()) ? retries.append(record.key(), record.value()) : Result<>();
     }));
     WT_TRY(retries.flush());
   }
   const int64_t start = first_kept.value_or(*chosen.rbegin() + 1);
-  WT_TRY(admin_.delete_records_before({dead_letter_topic(spec_), 0}, start));
+  WT_TRY(client_.delete_records_before({dead_letter_topic(spec_), 0}, start));
   std::vector<Json::Member> notes;
   for (const int64_t offset : chosen) {
     if (offset >= start)
       notes.emplace_back(settled_prefix(spec_) + std::to_string(offset), Json::object({{"offset", offset}}));
   }
-  if (!notes.empty()) WT_TRY(stream::write_control_records(catalog_->cluster(), notes));
+  if (!notes.empty()) WT_TRY(stream::write_control_records(catalog_->client(), notes));
   return std::ssize(chosen);
 }
 
-Result<int64_t> count_dead(const stream::Admin& admin, const stream::ControlLog& control, const SinkSpec& spec) {
+Result<int64_t> count_dead(const stream::Client& client, const stream::ControlLog& control, const SinkSpec& spec) {
   const TopicPartition place{dead_letter_topic(spec), 0};
-  WT_ASSIGN(const int64_t start, admin.offset_at(place, stream::kEarliest));
-  WT_ASSIGN(const int64_t end, admin.offset_at(place, stream::kLatest));
+  WT_ASSIGN(const int64_t start, client.offset_at(place, stream::kEarliest));
+  WT_ASSIGN(const int64_t end, client.offset_at(place, stream::kLatest));
   const std::set<int64_t> settled = settled_letters(control, spec);
   return end - start - std::distance(settled.lower_bound(start), settled.end());
 }

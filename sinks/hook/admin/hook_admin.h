@@ -10,7 +10,7 @@ namespace sinks::hook {
 class HookAdmin {
  public:
   /// `spec` and `options` must outlive the hook admin.
-  static base::Result<std::unique_ptr<HookAdmin>> open(const stream::Cluster& cluster, const SinkSpec& spec,
+  static base::Result<std::unique_ptr<HookAdmin>> open(const stream::Client& client, const SinkSpec& spec,
                                                        const HookOptions& options);
 
   struct ReplayCount {
@@ -36,8 +36,8 @@ class HookAdmin {
  private:
   using VisitLetter = std::function<base::Result<>(const stream::Message& record, base::Json letter)>;
 
-  HookAdmin(const SinkSpec& spec, const HookOptions& options, stream::Admin admin)
-      : spec_(spec), options_(options), admin_(std::move(admin)) {}
+  HookAdmin(const SinkSpec& spec, const HookOptions& options, stream::Client client)
+      : spec_(spec), options_(options), client_(std::move(client)) {}
 
   base::Result<stream::Commits> commits();
   base::Result<Standing> standing();
@@ -47,11 +47,11 @@ class HookAdmin {
 
   const SinkSpec& spec_;
   const HookOptions& options_;
-  stream::Admin admin_;
+  stream::Client client_;
   std::unique_ptr<Catalog> catalog_;
 };
 
 /// How many dead letters wait. Their topic must exist.
-base::Result<int64_t> count_dead(const stream::Admin& admin, const stream::ControlLog& control, const SinkSpec& spec);
+base::Result<int64_t> count_dead(const stream::Client& client, const stream::ControlLog& control, const SinkSpec& spec);
 
 }  // namespace sinks::hook

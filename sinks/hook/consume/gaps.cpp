@@ -47,7 +47,7 @@ void merge_into(std::vector<Gap>& gaps, const Gap& gap) {
 Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const Standing& standing, const Offsets& ends) {
   Offsets query;
   for (const auto& [place, progress] : standing) query[place] = stream::kEarliest;
-  WT_ASSIGN(Offsets starts, catalog.admin().offsets_at(query));
+  WT_ASSIGN(Offsets starts, catalog.client().offsets_at(query));
   std::erase_if(starts, [&](const auto& start) { return start.second <= standing.at(start.first).next(); });
   std::map<TopicPartition, Loss> losses;
   Offsets after_first;
@@ -59,7 +59,7 @@ Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const Stand
     after_first[place] = std::min(start + 1, ends.at(place));
   }
   // If the first record that is left cannot be read, the present is a true bound too.
-  std::ignore = catalog.reader().scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
+  std::ignore = catalog.client().scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
     Gap& gap = losses.at({std::string(record.topic()), record.partition()}).gap;
     gap.to_ms = std::max(gap.from_ms, record.timestamp_ms());
     return {};
@@ -70,7 +70,7 @@ Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const Stand
 Result<Offsets> ends_of(Catalog& catalog, const Standing& standing) {
   Offsets query;
   for (const auto& [place, progress] : standing) query[place] = stream::kLatest;
-  return catalog.admin().offsets_at(query);
+  return catalog.client().offsets_at(query);
 }
 
 /// The end of a range is rounded up, so that the text covers all of it.
@@ -162,7 +162,7 @@ Result<> cross_gaps(Catalog& catalog, Standing& standing) {
                        Json::object({{"table", loss.gap.tables[0]}, {"from_ms", from_ms}, {"to_ms", loss.gap.to_ms}}));
   }
   if (!notes.empty()) {
-    WT_TRY(stream::write_control_records(catalog.cluster(), notes));
+    WT_TRY(stream::write_control_records(catalog.client(), notes));
     WT_TRY(catalog.control().catch_up());
   }
   for (const auto& [place, loss] : losses) standing.at(place).skip_to(loss.first_kept, loss.gap.to_ms);
@@ -181,7 +181,7 @@ Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const Standing& standing)
   if (gaps.empty()) return gaps;
   const Json::Member note[] = {
       {accepted_key(catalog.spec()), Json::object({{"below", catalog.control().end()}, {"starts", starts}})}};
-  WT_TRY(stream::write_control_records(catalog.cluster(), note));
+  WT_TRY(stream::write_control_records(catalog.client(), note));
   return gaps;
 }
 

@@ -1,7 +1,5 @@
 #include "sinks/hook/consume/hook_sink.h"
 
-#include <thread>
-
 #include "base/logging/log.h"
 #include "sinks/hook/consume/session.h"
 #include "sinks/hook/render/validation.h"
@@ -12,35 +10,38 @@ namespace {
 
 using base::Result;
 
-constexpr base::Millis kGapWaitStep{250};
-
-stream::Settings group_settings(const SinkSpec& spec) {
-  stream::Settings settings = stream::kEagerRebalancing;
-  if (spec.topics.empty()) return settings;
-  // An application may abort its transactions, and add partitions. A transaction's marker is no record, so only the
-  // end of a partition shows that it has been passed.
-  settings.insert({{"isolation.level", "read_committed"},
-                   {"enable.partition.eof", "true"},
-                   {"topic.metadata.refresh.interval.ms", "5000"}});
-  return settings;
-}
-
-/// One member of the sink's group.
-class HookWorker {
+/// One member of the sink's group. An attempt opens the catalog, and then runs a session or waits for a gap to be
+/// accepted. After a failure it starts over.
+class HookWorker final : public base::Worker {
  public:
-  /// `spec` and `options` must outlive the worker.
-  HookWorker(stream::Cluster cluster, const SinkSpec& spec, const HookOptions& options)
-      : cluster_(std::move(cluster)), spec_(spec), options_(options), board_("sink " + spec.name) {
+  HookWorker(stream::Client client, SinkSpec spec, HookOptions options, int32_t index)
+      : client_(std::move(client)),
+        spec_(std::move(spec)),
+        options_(std::move(options)),
+        index_(index),
+        board_("sink " + spec_.name) {
     board_.set_detail("next_attempt", {});
     board_.set_detail("gaps", base::Json::array());
   }
 
-  void run(const std::stop_token& stop) {
-    base::supervise(stop, board_, [&] { return attempt(stop); });
+  std::optional<base::Wait> step(const base::Task::Context& task) override {
+    if (task.stop.stop_requested()) {
+      end_attempt();
+      return std::nullopt;
+    }
+    if (!catalog_ && base::now() < next_attempt_) return base::Wait{next_attempt_};
+    const Result<std::optional<base::Wait>> wait = session_   ? session_->turn()
+                                                   : catalog_ ? await_acceptance()
+                                                              : begin_attempt(task);
+    if (wait && *wait) return *wait;
+    end_attempt();
+    if (!wait && !task.stop.stop_requested()) board_.set_error(wait.error());
+    next_attempt_ = base::now() + (wait ? base::Millis() : backoff_.after(wait.error(), attempt_began_));
+    return base::Wait{next_attempt_};
   }
 
   /// An open gap, or a table that is not there, is an error in every state.
-  [[nodiscard]] base::WorkerStatus status() const {
+  [[nodiscard]] base::WorkerStatus status() const override {
     const std::scoped_lock lock(mutex_);
     base::WorkerStatus status = board_.snapshot();
     if (!status.error && !gap_) status.error = missing_;
@@ -54,32 +55,36 @@ class HookWorker {
   }
 
  private:
-  Result<> attempt(const std::stop_token& stop) {
+  Result<std::optional<base::Wait>> begin_attempt(const base::Task::Context& task) {
+    attempt_began_ = base::now();
     if (!target_) {
       WT_TRY(validate(options_));
       WT_ASSIGN(target_, make_target(options_));
       delivery_queue_.emplace(policy_of(options_, *target_), std::random_device()());
     }
-    WT_ASSIGN(const auto admin, stream::Admin::connect(cluster_));
-    if (options_.dead_letter_after) WT_TRY(create_dead_letter_topics(admin, spec_));
-    WT_ASSIGN(const auto catalog,
-              Catalog::open(cluster_, admin, spec_, options_.dead_letter_after ? retry_topic(spec_) : ""));
+    if (options_.dead_letter_after) WT_TRY(create_dead_letter_topics(client_, spec_));
+    WT_ASSIGN(catalog_, Catalog::open(client_, spec_, options_.dead_letter_after ? retry_topic(spec_) : "", task.wake));
     // Only once, or two workers with different settings would keep undoing each other's.
-    if (!started_) WT_TRY(Bookmarks::mark_start(*catalog, options_.start_earliest, true));
+    if (!started_) WT_TRY(Bookmarks::mark_start(*catalog_, options_.start_earliest, true));
     started_ = true;
-    if (review_gaps(*catalog)) return await_acceptance(*catalog, stop);
-
+    if (review_gaps(*catalog_)) return await_acceptance();
     std::optional<Cooldown> cooldown;
     if (options_.cooldown.value_or(base::Millis()) > base::Millis()) {
-      WT_ASSIGN(cooldown, Cooldown::open(cluster_, admin, catalog->reader(), spec_, *options_.cooldown,
+      WT_ASSIGN(cooldown, Cooldown::open(client_, spec_, *options_.cooldown,
                                          !options_.filter.becomes || options_.filter.resolves));
     }
     WT_ASSIGN(auto http, base::HttpClient::create(options_.concurrency, options_.timeout, options_.tls));
-    WT_ASSIGN(auto group, stream::Group::connect(cluster_, spec_.group(), group_settings(spec_)));
-    Session session(
-        {options_, *target_, *catalog, board_, *delivery_queue_, uncommitted_, [&] { return review_gaps(*catalog); }},
-        std::move(group), std::move(http), std::move(cooldown), stop);
-    return session.run();
+    session_.emplace(
+        Session::Context{options_, *target_, *catalog_, board_, *delivery_queue_, uncommitted_,
+                         index_ == 0 ? "" : fmt::format(".{}", index_), [this] { return review_gaps(*catalog_); }},
+        std::move(http), std::move(cooldown), task);
+    return session_->turn();
+  }
+
+  void end_attempt() {
+    if (session_) session_->close();
+    session_.reset();
+    catalog_.reset();
   }
 
   bool review_gaps(Catalog& catalog) {
@@ -101,79 +106,43 @@ class HookWorker {
     return gap_.has_value();
   }
 
-  Result<> await_acceptance(Catalog& catalog, const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      WT_ASSIGN(const bool arrived, catalog.control().refresh(kGapWaitStep));
-      if (arrived && !review_gaps(catalog)) break;
-    }
-    return {};
+  /// Gives nothing once the gaps have been accepted.
+  Result<std::optional<base::Wait>> await_acceptance() {
+    WT_ASSIGN(const bool arrived, catalog_->control().refresh());
+    if (arrived && !review_gaps(*catalog_)) return std::nullopt;
+    return base::Wait();
   }
 
-  const stream::Cluster cluster_;
-  const SinkSpec& spec_;
-  const HookOptions& options_;
+  const stream::Client client_;
+  const SinkSpec spec_;
+  const HookOptions options_;
+  const int32_t index_;
   base::StatusBoard board_;
   std::unique_ptr<Target> target_;
   std::optional<DeliveryQueue> delivery_queue_;
   UncommittedProgress uncommitted_;
   bool started_ = false;
+  base::RetryBackoff backoff_;
+  base::Instant attempt_began_;
+  base::Instant next_attempt_;
+  std::unique_ptr<Catalog> catalog_;  ///< Null between attempts.
+  std::optional<Session> session_;
   mutable std::mutex mutex_;
   std::optional<base::Error> gap_;
   std::optional<base::Error> missing_;
 };
 
-class HookSink final : public base::Worker {
- public:
-  HookSink(const stream::Cluster& cluster, SinkSpec spec, HookOptions options)
-      : spec_(std::move(spec)), options_(std::move(options)) {
-    workers_.emplace_back(cluster, spec_, options_);
-    for (int index = 1; index < options_.workers; ++index) {
-      stream::Cluster own = cluster;
-      if (!own.instance.empty()) own.instance += fmt::format(".{}", index);
-      workers_.emplace_back(std::move(own), spec_, options_);
-    }
-  }
-
-  void run(std::stop_token stop) override {
-    std::vector<std::jthread> threads;
-    for (size_t index = 1; index < workers_.size(); ++index) {
-      threads.emplace_back([this, index, &stop] { workers_[index].run(stop); });
-    }
-    workers_[0].run(stop);
-  }
-
-  /// That of the worker that is worst off, with the events of all.
-  [[nodiscard]] base::WorkerStatus status() const override {
-    base::WorkerStatus worst{.state = base::WorkerState::kStreaming};
-    uint64_t events = 0;
-    for (const HookWorker& worker : workers_) {
-      base::WorkerStatus status = worker.status();
-      events += status.events;
-      if (std::pair(status.error.has_value(), status.state) >= std::pair(worst.error.has_value(), worst.state)) {
-        worst = std::move(status);
-      }
-    }
-    worst.events = events;
-    return worst;
-  }
-
- private:
-  const SinkSpec spec_;
-  const HookOptions options_;
-  std::deque<HookWorker> workers_;
-};
-
 }  // namespace
 }  // namespace hook
 
-std::unique_ptr<base::Worker> make_hook_sink(const stream::Cluster& cluster, SinkSpec spec, HookOptions options) {
-  return std::make_unique<hook::HookSink>(cluster, std::move(spec), std::move(options));
+std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkSpec spec, HookOptions options,
+                                             int32_t index) {
+  return std::make_unique<hook::HookWorker>(client, std::move(spec), std::move(options), index);
 }
 
-base::Result<> establish_start(const stream::Cluster& cluster, const SinkSpec& spec, bool start_earliest,
+base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, bool start_earliest,
                                const FindPresent& present) {
-  WT_ASSIGN(const auto admin, stream::Admin::connect(cluster));
-  WT_ASSIGN(const auto catalog, hook::Catalog::open(cluster, admin, spec));
+  WT_ASSIGN(const auto catalog, hook::Catalog::open(client, spec));
   // The sink's workers may run elsewhere with a wider `from` than this process knows of.
   return hook::Bookmarks::mark_start(*catalog, start_earliest, false, present);
 }

@@ -7,8 +7,10 @@
 namespace sinks {
 
 /// A worker that sends each selected event to a webhook or to Slack: at least once, and in order for its key. Workers
-/// with the same `spec` share its partitions. Options that do not validate() make it `failed`.
-std::unique_ptr<base::Worker> make_hook_sink(const stream::Cluster& cluster, SinkSpec spec, HookOptions options);
+/// with the same `spec` share its partitions, and `index` tells those of one process apart. Options that do not
+/// validate() make it `failed`.
+std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkSpec spec, HookOptions options,
+                                             int32_t index = 0);
 
 /// Makes durable where a hook starts on each table or topic that it has not read before: after the events that the log
 /// holds now and those up to the `present`, or before them all if `start_earliest`. One that appears later is read from
@@ -16,7 +18,7 @@ std::unique_ptr<base::Worker> make_hook_sink(const stream::Cluster& cluster, Sin
 /// again.
 ///
 /// The worker calls it too. Call it before the sources start, so that the hook misses none of their events.
-base::Result<> establish_start(const stream::Cluster& cluster, const SinkSpec& spec, bool start_earliest,
+base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, bool start_earliest,
                                const FindPresent& present = {});
 
 }  // namespace sinks

@@ -25,9 +25,10 @@ constexpr base::Seconds kOvertakenPatience{5};
 
 }  // namespace
 
-base::Result<> PartitionConsumer::subscribe(std::span<const std::string> topics) {
+base::Result<> PartitionConsumer::subscribe(const stream::Client& client, const SinkSpec& spec,
+                                            std::vector<std::string> topics, const std::string& instance_suffix,
+                                            stream::OnReady on_ready) {
   if (topics.empty()) return {};
-  subscribed_ = true;
   const auto out_of_range = [this](const TopicPartition& partition) {
     if (shares_.contains(partition)) overtaken_.try_emplace(partition, base::now());
   };
@@ -37,12 +38,24 @@ base::Result<> PartitionConsumer::subscribe(std::span<const std::string> topics)
     share->second.progress.skip_to(end, share->second.progress.time_ms());
     touch(partition);
   };
-  return group_->subscribe(topics, {[this](auto partitions) { return acquire(partitions); },
-                                    [this](auto /*partitions*/, bool lost) { give_up(lost); }, out_of_range, at_end});
+  // An application may abort its transactions, and add partitions. A transaction's marker is no record, so only the
+  // end of a partition shows that it has been passed.
+  const bool has_plain_topics = !spec.topics.empty();
+  stream::ReadOptions reading{
+      .read_committed = has_plain_topics, .on_ready = std::move(on_ready), .out_of_range = out_of_range};
+  if (has_plain_topics) reading.at_end = at_end;
+  WT_ASSIGN(group_, client.join({.group = spec.group(),
+                                 .topics = std::move(topics),
+                                 .instance_suffix = instance_suffix,
+                                 .topics_may_grow = has_plain_topics,
+                                 .reading = std::move(reading),
+                                 .assigned = [this](auto partitions) { return acquire(partitions); },
+                                 .revoked = [this](auto /*partitions*/, bool lost) { give_up(lost); }}));
+  return {};
 }
 
 base::Result<stream::Offsets> PartitionConsumer::acquire(std::span<const TopicPartition> partitions) {
-  WT_ASSIGN(const Commits stored, group_->committed(partitions));
+  WT_ASSIGN(const Commits stored, group_->committed(partitions, stream::Client::kDefaultTimeout));
   const auto stored_of = [&](const TopicPartition& partition) {
     const auto found = stored.find(partition);
     return found == stored.end() ? stream::Committed() : found->second;
@@ -71,8 +84,6 @@ void PartitionConsumer::give_up(bool lost) {
   }
   Commits commits;
   for (const auto& [partition, share] : std::exchange(shares_, {})) {
-    // A pause would outlast the assignment.
-    if (halted_.contains(partition) || share.full) std::ignore = group_->resume(partition);
     if (!committing_.contains(partition) && !share.dirty) continue;
     commits[partition] = share.progress.commit();
     uncommitted_[partition] = {share.last_committed, commits[partition]};
@@ -92,6 +103,7 @@ void PartitionConsumer::give_up(bool lost) {
 }
 
 base::Result<Message> PartitionConsumer::next() {
+  if (!group_) return Message();
   for (;;) {
     base::Result<Message> record = group_->poll({});
     if (release_error_) return base::Failure(*release_error_);
@@ -188,6 +200,10 @@ base::Result<> PartitionConsumer::start_commit(base::Instant now) {
 }
 
 base::Result<std::optional<base::Instant>> PartitionConsumer::maintain(base::Instant now) {
+  if (!group_) {
+    last_in_touch_ = now;
+    return std::nullopt;
+  }
   WT_TRY(resume_drained());
   if (const auto outcome = group_->take_commit_outcome()) end_commit(*outcome, now);
   if (group_->commit_running()) return std::nullopt;

@@ -36,14 +36,18 @@ class PartitionConsumer {
   };
 
   /// `uncommitted` and `owner` must outlive the consumer.
-  PartitionConsumer(std::unique_ptr<stream::Group> group, UncommittedProgress& uncommitted, Owner& owner)
-      : uncommitted_(uncommitted), owner_(owner), group_(std::move(group)) {}
+  PartitionConsumer(UncommittedProgress& uncommitted, Owner& owner) : uncommitted_(uncommitted), owner_(owner) {}
 
-  base::Result<> subscribe(std::span<const std::string> topics);
+  /// Joins the sink's group, once. `on_ready` tells that next() has work.
+  base::Result<> subscribe(const stream::Client& client, const SinkSpec& spec, std::vector<std::string> topics,
+                           const std::string& instance_suffix, stream::OnReady on_ready);
 
   /// The next record, if one has arrived. The caller hands it to take() or halt() before it asks for another.
   base::Result<stream::Message> next();
-  [[nodiscard]] stream::Group& group() { return *group_; }
+  /// The group's offsets, which other workers may have committed. Only after subscribe().
+  base::Result<stream::Commits> committed(std::span<const TopicPartition> partitions, base::Millis timeout) {
+    return group_->committed(partitions, timeout);
+  }
 
   /// As in Progress. A record of no `bytes` is finished at once.
   [[nodiscard]] bool is_handled(const TopicPartition& partition, const Place& place) const;
@@ -69,7 +73,8 @@ class PartitionConsumer {
   void close() { give_up(false); }
 
   /// Whether the group has told this worker its share, or there is nothing to share.
-  [[nodiscard]] bool ready() const { return !subscribed_ || group_->joined(); }
+  [[nodiscard]] bool ready() const { return !group_ || group_->joined(); }
+  [[nodiscard]] bool holds_records() const { return held_bytes_ > 0; }
   [[nodiscard]] bool has_share() const { return !shares_.empty(); }
   /// Why a partition is halted, or else why the group has been out of reach for a while.
   [[nodiscard]] std::optional<base::Error> trouble(base::Instant now) const;
@@ -96,14 +101,13 @@ class PartitionConsumer {
   std::map<TopicPartition, base::Instant> overtaken_;  ///< With the time of its last progress.
   size_t held_bytes_ = 0;
   size_t full_shares_ = 0;
-  bool subscribed_ = false;
   bool dirty_ = false;
   stream::Commits committing_;
   base::Instant next_commit_;
   std::optional<base::Error> commit_error_;
   base::Instant last_in_touch_ = base::now();
   std::optional<base::Error> release_error_;
-  std::unique_ptr<stream::Group> group_;  ///< Last, since its destructor calls back.
+  std::unique_ptr<stream::GroupMember> group_;  ///< Null while there is no topic to read.
 };
 
 }  // namespace sinks::hook

@@ -17,8 +17,9 @@ using stream::TopicPartition;
 constexpr int kRecordsPerTurn = 256;
 /// Each takes a fetch of its own.
 constexpr int kDeferredPerTurn = 8;
-/// How often an idle worker looks for new tables and notes.
-constexpr base::Millis kIdleTurn{250};
+/// The longest time between turns while a cooldown or a held record may fall due, and otherwise.
+constexpr base::Millis kBusyTurn{250};
+constexpr base::Millis kIdleTurn{1000};
 /// The cause of a failure shows again soon after reading starts. Until then the sink does not claim to be well.
 constexpr base::Seconds kProbation{2};
 /// A process that stood still this long may have lost its partitions without having heard of it yet.
@@ -27,53 +28,48 @@ constexpr base::Seconds kSlowRequest{7};
 
 }  // namespace
 
-Session::Session(Context context, std::unique_ptr<stream::Group> group, std::unique_ptr<base::HttpClient> http,
-                 std::optional<Cooldown> cooldown, std::stop_token stop)
+Session::Session(Context context, std::unique_ptr<base::HttpClient> http, std::optional<Cooldown> cooldown,
+                 base::Task::Context task)
     : context_(std::move(context)),
-      stop_(std::move(stop)),
+      task_(std::move(task)),
       renderer_(context_.options, context_.target, context_.catalog),
       cooldown_(std::move(cooldown)),
       backup_(context_.catalog),
       barriers_(context_.delivery_queue),
       sender_(context_.delivery_queue, context_.target, std::move(http),
-              DeadLetters(context_.catalog.cluster(), context_.catalog.spec(), context_.target.secrets()),
+              DeadLetters(context_.catalog.client(), context_.catalog.spec(), context_.target.secrets()),
               [this](const Delivery& delivery, bool accepted) { finished(delivery, accepted); }),
-      consumer_(std::move(group), context_.uncommitted, *this),
-      partners_(barriers_, context_.catalog, consumer_.group()),
+      consumer_(context_.uncommitted, *this),
+      partners_(barriers_, context_.catalog,
+                [this](auto partitions, base::Millis timeout) { return consumer_.committed(partitions, timeout); }),
       bookmark_(Bookmarks(context_.catalog.control(), context_.catalog.spec()).latest()),
       follows_failure_(context_.board.snapshot().state == base::WorkerState::kFailed) {}
 
-Result<> Session::run() {
-  const std::stop_callback wake_on_stop(stop_, [this] { sender_.wake(); });
-  Result<> outcome = work();
+void Session::close() {
   consumer_.close();
   context_.board.set_detail("next_attempt", {});
-  return outcome;
 }
 
-Result<> Session::work() {
+Result<std::optional<base::Wait>> Session::turn() {
   const int turn_records = std::max(kRecordsPerTurn, context_.options.batch.value_or(HookBatch()).size);
-  for (Instant last_turn = base::now(); !stop_.stop_requested();) {
-    WT_ASSIGN(const int records, read(turn_records));
-    // A gap's note is durable before the events that follow it, but may not have reached us before them.
-    if (records > 0 && context_.options.stop_on_gap) WT_TRY(context_.catalog.control().catch_up());
-    WT_ASSIGN(const bool goes_on, follow_catalog());
-    const Instant now = base::now();
-    if (!goes_on || consumer_.stranded(now) || (now - std::exchange(last_turn, now) > kAbsence && !consumer_.confirm()))
-      break;
-    WT_TRY(send_deferred(records == 0));
-    const Instant look_due = partners_.maintain(now);
-    WT_TRY(sender_.advance());
-    collect_barriers();
-    WT_ASSIGN(const auto commit_due, consumer_.maintain(base::now()));
-    report(base::now());
-    if (consumer_.ready()) backup_.save(base::now(), false);
-    if (records < turn_records && !stop_.stop_requested()) {
-      WT_TRY(
-          sender_.wait(std::min(look_due, commit_due.value_or(now + kIdleTurn)), consumer_.group().wake_descriptor()));
-    }
-  }
-  return {};
+  WT_ASSIGN(const int records, read(turn_records));
+  // A gap's control record is durable before the events that follow it, but may not have reached us before them.
+  if (records > 0 && context_.options.stop_on_gap) WT_TRY(context_.catalog.control().catch_up());
+  WT_ASSIGN(const bool goes_on, follow_catalog());
+  const Instant now = base::now();
+  const bool was_absent = now - std::exchange(last_turn_, now) > kAbsence;
+  if (!goes_on || consumer_.stranded(now) || (was_absent && !consumer_.confirm())) return std::nullopt;
+
+  WT_TRY(send_deferred(records == 0));
+  const Instant look_due = partners_.maintain(now);
+  WT_TRY(sender_.advance());
+  collect_barriers();
+  WT_ASSIGN(const auto commit_due, consumer_.maintain(base::now()));
+  report(base::now());
+  if (consumer_.ready()) backup_.save(base::now(), false);
+  if (records == turn_records) return base::Wait{now};
+  const base::Millis longest = cooldown_ || consumer_.holds_records() ? kBusyTurn : kIdleTurn;
+  return sender_.next_wait(std::min(look_due, commit_due.value_or(now + longest)));
 }
 
 Result<bool> Session::follow_catalog() {
@@ -87,10 +83,11 @@ Result<bool> Session::follow_catalog() {
   // The record that a partition is halted at may fit now.
   if (consumer_.halted() && renderer_.gained_old_rows()) return false;
   if (subscribed_topics_ == catalog.topics().size()) return true;
-  // A client that changes its subscription can take a new topic for one that does not exist.
+  // A member has its topics for life.
   if (std::exchange(subscribed_topics_, catalog.topics().size()) > 0) return false;
   const auto names = std::views::keys(catalog.topics());
-  WT_TRY(consumer_.subscribe(std::vector(names.begin(), names.end())));
+  WT_TRY(consumer_.subscribe(catalog.client(), catalog.spec(), {names.begin(), names.end()}, context_.instance_suffix,
+                             task_.wake));
   return true;
 }
 
@@ -115,7 +112,7 @@ Result<Standing> Session::acquire(std::span<const TopicPartition> partitions, co
 Result<> Session::release() {
   collect_barriers();
   barriers_.clear();
-  return sender_.withdraw(stop_);
+  return sender_.withdraw(task_.stop);
 }
 
 Result<int> Session::read(int most) {
@@ -180,7 +177,7 @@ Result<std::optional<Delivery>> Session::compose_again(const Cooldown::Debt& deb
     return {};
   };
   const Result<> read =
-      context_.catalog.reader().scan({{debt.partition, debt.offset}}, {{debt.partition, debt.offset + 1}}, compose);
+      context_.catalog.client().scan({{debt.partition, debt.offset}}, {{debt.partition, debt.offset + 1}}, compose);
   if (!read && read.error().kind == base::ErrorKind::kTransient) return base::Failure(read.error());
   if (!read)
     base::log_warn("{}: cannot send what its cooldown held back: {}", context_.board.label(), read.error().message);

@@ -21,16 +21,18 @@ class Session final : PartitionConsumer::Owner {
     base::StatusBoard& board;
     DeliveryQueue& delivery_queue;  ///< Empty. It remembers how the endpoint has fared.
     UncommittedProgress& uncommitted;
+    std::string instance_suffix;  ///< As in stream::GroupOptions.
     /// Shows the open gaps, and says whether the sink has to wait for them.
     std::function<bool()> review_gaps;
   };
 
-  Session(Context context, std::unique_ptr<stream::Group> group, std::unique_ptr<base::HttpClient> http,
-          std::optional<Cooldown> cooldown, std::stop_token stop);
+  Session(Context context, std::unique_ptr<base::HttpClient> http, std::optional<Cooldown> cooldown,
+          base::Task::Context task);
 
-  /// Works until a stop is requested, the brokers fail it, or it takes a new session to go on. In every case it lets
-  /// running requests end, and commits.
-  base::Result<> run();
+  /// Does what there is to do now, and says what to wait for. Nothing if it takes a new session to go on.
+  base::Result<std::optional<base::Wait>> turn();
+  /// Lets running requests end, and commits. Call it before destruction, after an error too.
+  void close();
 
  private:
   base::Result<Standing> acquire(std::span<const stream::TopicPartition> partitions,
@@ -41,7 +43,6 @@ class Session final : PartitionConsumer::Owner {
     return barriers_.clearance(partition);
   }
 
-  base::Result<> work();
   /// Acts on new tables, schemas and notes. False if the session is to end.
   base::Result<bool> follow_catalog();
   /// Gives how many records it took.
@@ -58,7 +59,7 @@ class Session final : PartitionConsumer::Owner {
   [[nodiscard]] std::optional<base::Error> delivery_trouble(base::Instant now) const;
 
   Context context_;
-  std::stop_token stop_;
+  base::Task::Context task_;
   Renderer renderer_;
   std::optional<Cooldown> cooldown_;
   OffsetBackup backup_;
@@ -67,6 +68,7 @@ class Session final : PartitionConsumer::Owner {
   PartitionConsumer consumer_;
   BarrierPoller partners_;
   const int64_t bookmark_;
+  base::Instant last_turn_ = base::now();
   uint64_t revision_ = 0;
   int64_t control_end_ = -1;
   size_t subscribed_topics_ = 0;

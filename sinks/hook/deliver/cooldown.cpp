@@ -24,18 +24,17 @@ std::string row_of(const Delivery& delivery) {
 
 }  // namespace
 
-Result<Cooldown> Cooldown::open(const stream::Cluster& cluster, const stream::Admin& admin,
-                                const stream::Reader& reader, const SinkSpec& spec, base::Millis length, bool defers) {
-  Journal journal(cluster, fmt::format("_waltide.{}.cooldown", spec.full_name()));
-  WT_TRY(Journal::create(admin, journal.topic(), length + kExtraRetention));
-  return Cooldown(admin, reader, std::move(journal), length, defers);
+Result<Cooldown> Cooldown::open(const stream::Client& client, const SinkSpec& spec, base::Millis length, bool defers) {
+  Journal journal(client, fmt::format("_waltide.{}.cooldown", spec.full_name()));
+  WT_TRY(Journal::create(client, journal.topic(), length + kExtraRetention));
+  return Cooldown(std::move(journal), length, defers);
 }
 
 Result<> Cooldown::load(std::span<const TopicPartition> partitions) {
   WT_TRY(flush());
   partitions_.clear();
   for (const TopicPartition& partition : partitions) partitions_[partition] = {};
-  return Journal::scan(*admin_, *reader_, journal_.topic(), [&](const stream::Message& message) -> Result<> {
+  return Journal::scan(journal_.client(), journal_.topic(), [&](const stream::Message& message) -> Result<> {
     WT_ASSIGN(const Json note, schemas::parse_versioned(message.value(), "a record of a cooldown", kCooldownFormat));
     const auto rows = partitions_.find({note["topic"].text(), static_cast<int32_t>(note["partition"].integer())});
     if (rows == partitions_.end()) return {};

@@ -16,8 +16,7 @@ class Cooldown {
  public:
   /// Creates the topic if it is missing. `admin` and `reader` must outlive it. Without `defers`, nothing
   /// is ever owed.
-  static base::Result<Cooldown> open(const stream::Cluster& cluster, const stream::Admin& admin,
-                                     const stream::Reader& reader, const SinkSpec& spec, base::Millis length,
+  static base::Result<Cooldown> open(const stream::Client& client, const SinkSpec& spec, base::Millis length,
                                      bool defers);
 
   /// Replaces what it knows with what the topic says of these partitions.
@@ -55,8 +54,8 @@ class Cooldown {
     std::set<std::pair<int64_t, std::string>> due;  ///< When to look at which row. Some may owe nothing by then.
   };
 
-  Cooldown(const stream::Admin& admin, const stream::Reader& reader, Journal journal, base::Millis length, bool defers)
-      : admin_(&admin), reader_(&reader), journal_(std::move(journal)), length_ms_(length.count()), defers_(defers) {}
+  Cooldown(Journal journal, base::Millis length, bool defers)
+      : journal_(std::move(journal)), length_ms_(length.count()), defers_(defers) {}
 
   base::Result<> record(const stream::TopicPartition& partition, const std::string& key, const Firing& firing);
   [[nodiscard]] int64_t due_ms(const Firing& firing) const {
@@ -65,8 +64,6 @@ class Cooldown {
   /// Now and then, forgets the rows that are cool at `ms`.
   void sweep(Rows& rows, int64_t ms) const;
 
-  const stream::Admin* admin_;
-  const stream::Reader* reader_;
   Journal journal_;
   int64_t length_ms_;
   bool defers_;

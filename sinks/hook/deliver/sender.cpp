@@ -53,9 +53,8 @@ base::Result<> Sender::bury_overdue() {
   return {};
 }
 
-base::Result<> Sender::wait(base::Instant until, int also) {
-  const auto left = std::min(until, delivery_queue_.wake_at().value_or(until)) - base::now();
-  return http_->wait(std::max(std::chrono::ceil<base::Millis>(left), base::Millis(0)), also);
+base::Wait Sender::next_wait(base::Instant until) const {
+  return http_->next_wait(std::min(until, delivery_queue_.wake_at().value_or(until)));
 }
 
 base::Result<> Sender::withdraw(const std::stop_token& stop) {
@@ -69,10 +68,11 @@ base::Result<> Sender::withdraw(const std::stop_token& stop) {
 }
 
 base::Result<> Sender::await_stragglers(const std::stop_token& stop) {
+  const std::stop_callback wake_on_stop(stop, [this] { http_->wake(); });
   base::Instant deadline = base::now() + kHandoverPatience;
   while (delivery_queue_.oldest_request() && base::now() < deadline) {
     if (stop.stop_requested()) deadline = std::min(deadline, base::now() + kStopPatience);
-    WT_TRY(wait(deadline));
+    WT_TRY(http_->wait(deadline));
     WT_TRY(take_replies());
   }
   return {};

@@ -8,8 +8,7 @@
 
 namespace sinks::hook {
 
-/// Drives a DeliveryQueue: runs its requests, and writes what it gives up on as dead letters. For one thread, but for
-/// wake().
+/// Drives a DeliveryQueue: runs its requests, and writes what it gives up on as dead letters. For one thread.
 class Sender {
  public:
   /// Told of each delivery that is over: `accepted` by the endpoint, or else durable as a dead letter.
@@ -28,9 +27,8 @@ class Sender {
   /// follow: a key's next event must not pass one whose dead letter was not written.
   base::Result<> advance();
 
-  /// Waits until advance() has work, `also` is readable, wake() is called, or `until`.
-  base::Result<> wait(base::Instant until, int also = -1);
-  void wake() { http_->wake(); }
+  /// What to wait for before advance() has work, or `until`.
+  [[nodiscard]] base::Wait next_wait(base::Instant until) const;
 
   /// Drops all deliveries, and waits for those that are running, so that the next owner's requests cannot overtake
   /// them. The wait is short once `stop` is requested.

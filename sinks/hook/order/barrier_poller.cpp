@@ -44,7 +44,7 @@ base::Instant BarrierPoller::maintain(base::Instant now) {
 
 Result<bool> BarrierPoller::read_commits(std::span<const TopicPartition> partitions) {
   if (partitions.empty()) return false;
-  WT_ASSIGN(const stream::Commits commits, group_.committed(partitions, kTimeout));
+  WT_ASSIGN(const stream::Commits commits, read_group_(partitions, kTimeout));
   const Bookmarks bookmarks(catalog_.control(), catalog_.spec());
   bool news = false;
   for (const TopicPartition& partition : partitions) {
@@ -59,15 +59,15 @@ Result<> BarrierPoller::read_marks(std::span<const TopicPartition> partitions) {
   for (const TopicPartition& partition : partitions)
     by_source[catalog_.topics().at(partition.topic).source].push_back(partition);
   for (const auto& [source, places] : by_source) {
-    WT_ASSIGN(const int64_t end, catalog_.admin().offset_at({stream::marks_topic(source), 0}, stream::kLatest));
-    WT_ASSIGN(const stream::MarkState marks, stream::read_marks(catalog_.admin(), catalog_.reader(), source, end));
+    WT_ASSIGN(const int64_t end, catalog_.client().offset_at({stream::marks_topic(source), 0}, stream::kLatest));
+    WT_ASSIGN(const stream::MarkState marks, stream::read_marks(catalog_.client(), source, end));
     if (!marks.origin()) continue;
     for (const TopicPartition& place : places) {
       // A table that the source has let go of gets no more records.
       const auto table = marks.total().tables.find(place.topic);
       const bool listed = table != marks.total().tables.end() && place.partition < std::ssize(table->second.ends);
       WT_ASSIGN(const int64_t complete,
-                listed ? table->second.ends[place.partition] : catalog_.admin().offset_at(place, stream::kLatest));
+                listed ? table->second.ends[place.partition] : catalog_.client().offset_at(place, stream::kLatest));
       barriers_.hear_complete(place, {marks.origin()->generation, marks.total().lsn}, complete);
     }
   }

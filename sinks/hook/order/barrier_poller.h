@@ -9,9 +9,12 @@ namespace sinks::hook {
 /// something waits, and less often the longer nothing changes. For one thread.
 class BarrierPoller {
  public:
+  using ReadCommits =
+      std::function<base::Result<stream::Commits>(std::span<const stream::TopicPartition>, base::Millis timeout)>;
+
   /// Each must outlive the watch.
-  BarrierPoller(Barriers& barriers, Catalog& catalog, stream::Group& group)
-      : barriers_(barriers), catalog_(catalog), group_(group) {}
+  BarrierPoller(Barriers& barriers, Catalog& catalog, ReadCommits read_group)
+      : barriers_(barriers), catalog_(catalog), read_group_(std::move(read_group)) {}
 
   /// Asks if that is due, and says when to call it next.
   base::Instant maintain(base::Instant now);
@@ -23,7 +26,7 @@ class BarrierPoller {
 
   Barriers& barriers_;
   Catalog& catalog_;
-  stream::Group& group_;
+  ReadCommits read_group_;
   base::Instant next_look_;
   base::Instant last_news_;
   std::optional<base::Instant> next_marks_;

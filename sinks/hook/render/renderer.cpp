@@ -5,8 +5,8 @@
 #include "schemas/formats/debezium/format.h"
 #include "sinks/hook/render/validation.h"
 #include "sinks/hook/state/dead_letters.h"
+#include "stream/client/client.h"
 #include "stream/event_record.h"
-#include "stream/rdkafka/producer.h"
 
 namespace sinks::hook {
 namespace {

@@ -79,7 +79,7 @@ Json presents_of(const SelectedTopics& topics, const FindPresent& present) {
 
 Result<> post(Catalog& catalog, Json body) {
   const Json::Member note[] = {{key_prefix(catalog.spec()) + base::random_hex(kKeyRandomBytes), std::move(body)}};
-  WT_TRY(stream::write_control_records(catalog.cluster(), note));
+  WT_TRY(stream::write_control_records(catalog.client(), note));
   return catalog.control().catch_up();
 }
 
@@ -171,7 +171,7 @@ Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, con
     if (is_upgrade) {
       SelectedTopics plain = catalog.topics();
       std::erase_if(plain, [&](const auto& entry) { return std::ranges::count(before.topics, entry.first) == 0; });
-      WT_ASSIGN(short_ids.below, catalog.admin().offsets_at(partitions_of(plain, stream::kLatest)));
+      WT_ASSIGN(short_ids.below, catalog.client().offsets_at(partitions_of(plain, stream::kLatest)));
       short_ids.until_ms = now_ms;
     }
     SelectedTopics gained = catalog.topics();
@@ -181,7 +181,7 @@ Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, con
       return std::ranges::count(spec.topics, topic) == 0 || std::ranges::count(before.topics, topic) > 0;
     });
     WT_ASSIGN(const Offsets offsets,
-              catalog.admin().offsets_at(partitions_of(gained, earliest ? stream::kEarliest : stream::kLatest)));
+              catalog.client().offsets_at(partitions_of(gained, earliest ? stream::kEarliest : stream::kLatest)));
     WT_TRY(post(catalog, Json::object({{"from", encode_selection(wanted)},
                                        {"previous", last == nullptr ? -1 : last->note_offset},
                                        {"ms", earliest ? 0 : now_ms},

@@ -39,16 +39,15 @@ stream::Offsets partitions_of(const SelectedTopics& topics, int64_t value) {
   return partitions;
 }
 
-Result<std::unique_ptr<Catalog>> Catalog::open(const stream::Cluster& cluster, const stream::Admin& admin,
-                                               SinkSpec spec, const std::string& extra) {
-  for (const std::string& source : spec.sources()) WT_TRY(stream::create_source_topics(admin, source));
-  WT_ASSIGN(auto reader, stream::Reader::connect(cluster, {{"fetch.wait.max.ms", "200"}}));
-  std::unique_ptr<Catalog> catalog(new Catalog(cluster, admin, std::move(spec), std::move(reader)));
+Result<std::unique_ptr<Catalog>> Catalog::open(const stream::Client& client, SinkSpec spec, const std::string& extra,
+                                               const stream::OnReady& on_ready) {
+  for (const std::string& source : spec.sources()) WT_TRY(stream::create_source_topics(client, source));
+  std::unique_ptr<Catalog> catalog(new Catalog(client, std::move(spec)));
   catalog->plain_ = catalog->spec_.topics;
   if (!extra.empty()) catalog->plain_.push_back(extra);
-  WT_ASSIGN(catalog->control_, stream::ControlLog::open(admin, catalog->reader_));
+  WT_ASSIGN(catalog->control_, stream::ControlLog::open(client, on_ready));
   for (const std::string& source : catalog->spec_.sources()) {
-    WT_ASSIGN(auto store, stream::SchemaStore::open(admin, catalog->reader_, source));
+    WT_ASSIGN(auto store, stream::SchemaStore::open(client, source, on_ready));
     catalog->stores_.emplace(source, std::move(store));
   }
   WT_TRY(catalog->catch_up());
@@ -63,9 +62,9 @@ void Catalog::select() {
 
 Result<> Catalog::catch_up() {
   WT_TRY(control_->catch_up());
-  for (auto& [source, store] : stores_) WT_TRY(store.catch_up(admin_));
+  for (auto& [source, store] : stores_) WT_TRY(store.catch_up());
   if (!plain_.empty()) {
-    WT_ASSIGN(existing_, admin_.topics());
+    WT_ASSIGN(existing_, client_.topics());
   }
   select();
   return {};
@@ -81,7 +80,7 @@ Result<> Catalog::refresh() {
   }
   const bool all_exist = std::ranges::all_of(plain_, [&](const std::string& topic) { return topics_.contains(topic); });
   if (!all_exist && base::now() >= next_look_) {
-    WT_ASSIGN(existing_, admin_.topics());
+    WT_ASSIGN(existing_, client_.topics());
     next_look_ = base::now() + kLookForTopicsEvery;
     changed |= select_topics(spec_, stores_, plain_, existing_).size() != topics_.size();
   }

@@ -29,10 +29,11 @@ stream::Offsets partitions_of(const SelectedTopics& topics, int64_t value = 0);
 /// What a hook knows of the cluster: the topics that it reads, their schemas, and the control topic. For one thread.
 class Catalog {
  public:
-  /// Creates the sources' own topics if they are missing. `admin` must outlive the catalog. `extra` is one more topic
-  /// to read, or empty.
-  static base::Result<std::unique_ptr<Catalog>> open(const stream::Cluster& cluster, const stream::Admin& admin,
-                                                     SinkSpec spec, const std::string& extra = {});
+  /// Creates the sources' own topics if they are missing. `extra` is one more topic to read, or empty. `on_ready` tells
+  /// that refresh() has work.
+  static base::Result<std::unique_ptr<Catalog>> open(const stream::Client& client, SinkSpec spec,
+                                                     const std::string& extra = {},
+                                                     const stream::OnReady& on_ready = {});
 
   /// Takes in what has arrived. It waits only to look, now and then, for plain topics that are missing.
   base::Result<> refresh();
@@ -49,20 +50,16 @@ class Catalog {
   [[nodiscard]] std::vector<const schemas::TableSchema*> versions(std::string_view topic) const;
 
   [[nodiscard]] const SinkSpec& spec() const { return spec_; }
-  [[nodiscard]] const stream::Cluster& cluster() const { return cluster_; }
-  [[nodiscard]] const stream::Admin& admin() const { return admin_; }
-  [[nodiscard]] const stream::Reader& reader() const { return reader_; }
+  [[nodiscard]] const stream::Client& client() const { return client_; }
   [[nodiscard]] stream::ControlLog& control() { return *control_; }
 
  private:
-  Catalog(stream::Cluster cluster, const stream::Admin& admin, SinkSpec spec, stream::Reader reader)
-      : cluster_(std::move(cluster)), admin_(admin), spec_(std::move(spec)), reader_(std::move(reader)) {}
+  Catalog(stream::Client client, SinkSpec spec) : client_(std::move(client)), spec_(std::move(spec)) {}
+
   void select();
 
-  stream::Cluster cluster_;
-  const stream::Admin& admin_;
+  stream::Client client_;
   SinkSpec spec_;
-  stream::Reader reader_;
   std::optional<stream::ControlLog> control_;
   std::map<std::string, stream::SchemaStore> stores_;
   std::vector<std::string> plain_;

@@ -48,9 +48,9 @@ std::string dead_letter_topic(const SinkSpec& spec) { return fmt::format("_walti
 
 std::string retry_topic(const SinkSpec& spec) { return fmt::format("_waltide.{}.retry", spec.full_name()); }
 
-base::Result<> create_dead_letter_topics(const stream::Admin& admin, const SinkSpec& spec) {
-  WT_TRY(Journal::create(admin, dead_letter_topic(spec), base::Millis(-1)));
-  return Journal::create(admin, retry_topic(spec), kRetryRetention);
+base::Result<> create_dead_letter_topics(const stream::Client& client, const SinkSpec& spec) {
+  WT_TRY(Journal::create(client, dead_letter_topic(spec), base::Millis(-1)));
+  return Journal::create(client, retry_topic(spec), kRetryRetention);
 }
 
 std::string encode_dead_letter(const AbandonedDelivery& abandoned, std::span<const std::string> secrets,

@@ -11,7 +11,7 @@ namespace sinks::hook {
 std::string dead_letter_topic(const SinkSpec& spec);
 /// One partition of the letters that are to be tried again. The sink reads it along with its other topics.
 std::string retry_topic(const SinkSpec& spec);
-base::Result<> create_dead_letter_topics(const stream::Admin& admin, const SinkSpec& spec);
+base::Result<> create_dead_letter_topics(const stream::Client& client, const SinkSpec& spec);
 
 /// The value of a record in either. Whatever the reply repeats of `secrets` is blanked out.
 std::string encode_dead_letter(const AbandonedDelivery& abandoned, std::span<const std::string> secrets,
@@ -23,8 +23,8 @@ Event event_in(const base::Json& letter, std::string_view key);
 /// Writes one sink's dead letters. For one thread.
 class DeadLetters {
  public:
-  DeadLetters(const stream::Cluster& cluster, const SinkSpec& spec, std::vector<std::string> secrets)
-      : journal_(cluster, dead_letter_topic(spec)), secrets_(std::move(secrets)) {}
+  DeadLetters(const stream::Client& client, const SinkSpec& spec, std::vector<std::string> secrets)
+      : journal_(client, dead_letter_topic(spec)), secrets_(std::move(secrets)) {}
 
   /// Waits until the letters are durable. After an error it must not be used again.
   base::Result<> write(std::span<const AbandonedDelivery> abandoned_deliveries);

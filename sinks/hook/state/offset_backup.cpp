@@ -36,7 +36,7 @@ void OffsetBackup::save(base::Instant now, bool at_once) {
         backup_key(catalog_.spec(), partition),
         Json::object({{"offset", committed.offset}, {"metadata", committed.metadata}, {"ms", base::unix_ms()}}));
   }
-  if (const base::Result<int64_t> posted = stream::write_control_records(catalog_.cluster(), notes); !posted)
+  if (const base::Result<int64_t> posted = stream::write_control_records(catalog_.client(), notes); !posted)
     return base::log_warn("sink {}: cannot back up its offsets: {}", catalog_.spec().name, posted.error().text());
   unsaved_.clear();
 }
@@ -59,7 +59,7 @@ base::Result<> OffsetBackup::void_outdated(std::span<const TopicPartition> parti
   }
   if (after_saving.empty()) return {};
   // The records before a backup's offset are older than the backup, unless they are another topic's.
-  WT_ASSIGN(const stream::Offsets newer, catalog_.admin().offsets_at(after_saving));
+  WT_ASSIGN(const stream::Offsets newer, catalog_.client().offsets_at(after_saving));
   for (const auto& [partition, offset] : newer) {
     if (offset < find(catalog_.control(), catalog_.spec(), partition)->offset) commits[partition] = {};
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sinks/hook/state/catalog.h"
-#include "stream/rdkafka/group.h"
+#include "stream/client/client.h"
 
 namespace sinks::hook {
 

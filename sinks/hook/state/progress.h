@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "sinks/hook/state/barrier_clearance.h"
-#include "stream/rdkafka/group.h"
+#include "stream/client/client.h"
 
 namespace sinks::hook {
 

@@ -8,11 +8,10 @@
 #include <random>
 
 #include "base/bytes.h"
-#include "stream/rdkafka/producer.h"
-#include "stream/rdkafka/reader.h"
 #include "tests/bench/support/brokers.h"
 #include "tests/bench/support/measure.h"
 #include "tests/cluster_rig/traffic.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 
 namespace bench {
@@ -35,7 +34,7 @@ struct Pace {
 };
 
 void create_topic(const Brokers& brokers, const stream::NewTopic& topic) {
-  const auto admin = must(stream::Admin::connect(brokers.cluster(), base::Seconds(30)));
+  const auto admin = support::rdkafka_client(brokers.cluster()).with_timeout(base::Seconds(30));
   must(admin.create_topics({&topic, 1}));
   stream::Offsets ends;
   for (int32_t partition = 0; partition < topic.partitions; ++partition)
@@ -43,13 +42,15 @@ void create_topic(const Brokers& brokers, const stream::NewTopic& topic) {
   await("the topic's leaders", [&] { return admin.offsets_at(ends).has_value(); });
 }
 
-void produce(const stream::Cluster& cluster, const std::string& name, const Load& load) {
+void produce(const support::BrokerList& cluster, const std::string& name, const Load& load) {
   std::string value(load.record_bytes, ' ');
   std::ranges::generate(value, std::minstd_rand());
   int64_t delivered = 0;
-  const auto producer = must(
-      stream::Producer::connect(cluster, [&](uintptr_t, int64_t) { ++delivered; }, {{"compression.type", "none"}}));
-  const stream::Producer::Topic topic = must(producer->topic(name));
+  const auto producer =
+      must(support::rdkafka_client(cluster, {{"compression.type", "none"}}).produce([&](uintptr_t, int64_t) {
+        ++delivered;
+      }));
+  const stream::Producer::Topic topic = producer->topic(name);
   for (int64_t sent = 0; delivered < load.records; must(producer->poll(base::Millis(5)))) {
     for (; sent < load.records; ++sent) {
       base::store_be(value.data(), sent);
@@ -59,13 +60,13 @@ void produce(const stream::Cluster& cluster, const std::string& name, const Load
 }
 
 /// Throws unless every record is there once, in order.
-void fetch(const stream::Cluster& cluster, const std::string& name, const Load& load) {
+void fetch(const support::BrokerList& cluster, const std::string& name, const Load& load) {
   stream::Offsets starts;
   for (int32_t partition = 0; partition < kPartitions; ++partition) starts[{name, partition}] = 0;
   // A client whose queue is full pauses, which would hide the brokers' pace.
-  const auto reader = must(stream::Reader::connect(
-      cluster, {{"queued.max.messages.kbytes", "1000000"}, {"queued.min.messages", "10000000"}}));
-  const auto stream = must(reader.open(starts));
+  const auto reader = support::rdkafka_client(
+      cluster, {{"queued.max.messages.kbytes", "1000000"}, {"queued.min.messages", "10000000"}});
+  const auto stream = must(reader.read(starts));
   for (int64_t read = 0; read < load.records; ++read) {
     const stream::Message record = must(stream->next(base::Seconds(30)));
     if (!record || base::load_be<int64_t>(record.value().data()) != record.offset() * kPartitions + record.partition())

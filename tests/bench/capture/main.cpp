@@ -9,10 +9,10 @@
 
 #include "base/files/whole_file.h"
 #include "base/text/text.h"
-#include "stream/rdkafka/reader.h"
 #include "tests/bench/capture/readers.h"
 #include "tests/bench/support/measure.h"
 #include "tests/bench/support/workloads.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 
 namespace bench {
@@ -35,7 +35,7 @@ struct Source {
 };
 
 /// How many records each of the workload's tables has in the log. Nothing if the brokers do not say.
-std::optional<std::map<std::string, int64_t>> count_records(const stream::Admin& admin, const std::string& prefix,
+std::optional<std::map<std::string, int64_t>> count_records(const stream::Client& admin, const std::string& prefix,
                                                             const Workload& workload) {
   const auto topics = admin.topics();
   if (!topics) return std::nullopt;
@@ -59,7 +59,7 @@ std::vector<double> time_backlog(Capturer& capturer, const Workload& workload,
   const double cpu_before = capturer.is_resident() ? cpu_seconds(capturer.processes()) : 0;
   base::Instant started = base::now();
   capturer.start();
-  const auto admin = must(stream::Admin::connect(capturer.cluster()));
+  const auto admin = support::rdkafka_client(capturer.cluster());
   std::map<std::string, int64_t> gained;
   await("the backlog", [&] {
     std::this_thread::sleep_for(base::Millis(10));
@@ -128,7 +128,7 @@ std::vector<double> time_deliveries(Capturer& capturer, int64_t seconds) {
   capturer.prepare(source.database);
   capturer.start();
   source.database("insert into ticks (sent_us) values (0)");
-  const auto admin = must(stream::Admin::connect(capturer.cluster()));
+  const auto admin = support::rdkafka_client(capturer.cluster());
   const std::string topic = capturer.prefix() + ".public.ticks";
   await("the first event", [&] {
     return count_records(admin, capturer.prefix(), {.changes = {{"ticks", 1}}}) ==
@@ -137,8 +137,8 @@ std::vector<double> time_deliveries(Capturer& capturer, int64_t seconds) {
   stream::Offsets starts;
   const int32_t partitions = must(admin.topics()).at(topic).partitions;
   for (int32_t partition = 0; partition < partitions; ++partition) starts[{topic, partition}] = 0;
-  const auto reader = must(stream::Reader::connect(capturer.cluster(), {{"fetch.wait.max.ms", "500"}}));
-  const auto stream = must(reader.open(starts));
+  const auto reader = support::rdkafka_client(capturer.cluster(), {{"fetch.wait.max.ms", "500"}});
+  const auto stream = must(reader.read(starts));
   must(stream->next(base::Seconds(30)));
 
   const int64_t count = seconds * 1000;

@@ -4,6 +4,7 @@
 
 #include "base/files/whole_file.h"
 #include "tests/bench/support/measure.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"
 
@@ -29,7 +30,7 @@ class WaltideRun : public Capturer {
 
   void start() override { node_->launch({"run", file_}); }
   void stop() override { node_->end(); }
-  [[nodiscard]] stream::Cluster cluster() const override { return {node_->brokers()}; }
+  [[nodiscard]] support::BrokerList cluster() const override { return {node_->brokers()}; }
   [[nodiscard]] std::string prefix() const override { return "shop"; }
   [[nodiscard]] std::vector<pid_t> processes() const override { return {node_->pid()}; }
   [[nodiscard]] bool is_resident() const override { return false; }
@@ -87,7 +88,7 @@ class DebeziumConnector : public Capturer {
 
   void start() override { stack_.call("PUT", path() + "/config", config_); }
   void stop() override { stack_.call("DELETE", path()); }
-  [[nodiscard]] stream::Cluster cluster() const override { return stack_.kafka().cluster(); }
+  [[nodiscard]] support::BrokerList cluster() const override { return stack_.kafka().cluster(); }
   [[nodiscard]] std::string prefix() const override { return name_; }
   [[nodiscard]] std::vector<pid_t> processes() const override {
     return {stack_.worker(), stack_.kafka().processes()[0]};

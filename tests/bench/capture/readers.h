@@ -2,6 +2,7 @@
 
 #include "base/text/json.h"
 #include "tests/bench/support/brokers.h"
+#include "tests/support/clients.h"
 #include "tests/support/database.h"
 
 namespace bench {
@@ -16,7 +17,7 @@ class Capturer {
   virtual void start() = 0;
   virtual void stop() = 0;
 
-  [[nodiscard]] virtual stream::Cluster cluster() const = 0;
+  [[nodiscard]] virtual support::BrokerList cluster() const = 0;
   [[nodiscard]] virtual std::string prefix() const = 0;
   /// The broker's too, once it has started.
   [[nodiscard]] virtual std::vector<pid_t> processes() const = 0;

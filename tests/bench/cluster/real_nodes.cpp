@@ -6,11 +6,10 @@
 
 #include "base/files/whole_file.h"
 #include "base/tasks/worker.h"
-#include "stream/rdkafka/producer.h"
-#include "stream/rdkafka/reader.h"
 #include "tests/bench/cluster/benchmarks.h"
 #include "tests/cluster_rig/local_cluster.h"
 #include "tests/cluster_rig/traffic.h"
+#include "tests/support/clients.h"
 
 namespace bench {
 namespace {
@@ -73,21 +72,21 @@ size_t count_in_logs(const LocalCluster& cluster, std::string_view text) {
   return count;
 }
 
-void flood(const std::stop_token& stop, const stream::Cluster& brokers, int32_t partitions,
+void flood(const std::stop_token& stop, const support::BrokerList& brokers, int32_t partitions,
            std::atomic<int64_t>& written) {
   const std::string value(200, 'x');
-  const auto producer = must(stream::Producer::connect(brokers, [&](uintptr_t, int64_t) { ++written; }));
-  const stream::Producer::Topic topic = must(producer->topic("flood"));
+  const auto producer = must(support::rdkafka_client(brokers).produce([&](uintptr_t, int64_t) { ++written; }));
+  const stream::Producer::Topic topic = producer->topic("flood");
   for (int64_t n = 0; !stop.stop_requested(); must(producer->poll(base::Millis(1)))) {
     while (must(producer->send(topic, {static_cast<int32_t>(n % partitions), std::to_string(n), value}, 0))) ++n;
   }
 }
 
-void drain(const std::stop_token& stop, const stream::Cluster& brokers, int32_t partitions) {
+void drain(const std::stop_token& stop, const support::BrokerList& brokers, int32_t partitions) {
   stream::Offsets starts;
   for (int32_t index = 0; index < partitions; ++index) starts[{"flood", index}] = stream::kEarliest;
-  const auto reader = must(stream::Reader::connect(brokers, {{"auto.offset.reset", "latest"}}));
-  for (const auto stream = must(reader.open(starts)); !stop.stop_requested();)
+  const auto reader = support::rdkafka_client(brokers, {{"auto.offset.reset", "latest"}});
+  for (const auto stream = must(reader.read(starts)); !stop.stop_requested();)
     std::ignore = stream->next(base::Millis(100));
 }
 
@@ -158,7 +157,7 @@ void load(const Size& size) {
   const auto [idle_before, all_before] = machine_ticks();
   std::atomic<int64_t> written = 0;
   {
-    const stream::Cluster brokers = cluster.brokers();
+    const support::BrokerList brokers = cluster.brokers();
     std::vector<std::jthread> clients;
     for (int pair = 0; pair < 2; ++pair) {
       clients.emplace_back([&](const std::stop_token& stop) { flood(stop, brokers, kPartitions, written); });
@@ -192,10 +191,12 @@ void partitions(const Size& size) {
   });
   report("Writing a first record to each", [&] {
     int32_t left = each * kTopics;
-    const auto producer = must(stream::Producer::connect(cluster.brokers(), [&](uintptr_t, int64_t) { --left; },
-                                                         {{"socket.timeout.ms", "60000"}}));
+    const auto producer = must(
+        support::rdkafka_client(cluster.brokers(), {{"socket.timeout.ms", "60000"}}).produce([&](uintptr_t, int64_t) {
+          --left;
+        }));
     for (int32_t n = 0; n < each * kTopics; ++n)
-      must(producer->send(must(producer->topic(fmt::format("t{}", n / each))), {n % each, "k", "v"}, 0));
+      must(producer->send(producer->topic(fmt::format("t{}", n / each)), {n % each, "k", "v"}, 0));
     while (left > 0) must(producer->poll(base::Millis(100)));
   });
   cluster.await_rest();

@@ -34,7 +34,7 @@ double measure_bare_client(int events) {
       "POST", endpoint.url(), {{"Content-Type", "application/json"}}, std::string(300, ' ')};
   for (int started = 0, ended = 0; ended < events; ended += std::ssize(must(client->advance()))) {
     while (started < std::min(ended + kConcurrency, events)) must(client->start(started++, request));
-    must(client->wait(base::Seconds(1)));
+    must(client->wait(base::now() + base::Seconds(1)));
   }
   return rate_of(endpoint.requests());
 }

@@ -6,6 +6,7 @@
 #include "base/files/whole_file.h"
 #include "base/text/text.h"
 #include "tests/bench/support/measure.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 #include "tests/support/waltide.h"
 
@@ -120,11 +121,12 @@ void Brokers::start_node(int index) {
 
 void Brokers::await_node(int index) const {
   // A new client each time, since one that has been refused waits before it tries again.
-  await("a broker",
-        [&] { return must(stream::Admin::connect({addresses()[index]}, base::Millis(40))).topics().has_value(); });
+  await("a broker", [&] {
+    return support::rdkafka_client({addresses()[index]}).with_timeout(base::Millis(40)).topics().has_value();
+  });
 }
 
-stream::Cluster Brokers::cluster() const { return {base::join(addresses(), ",")}; }
+support::BrokerList Brokers::cluster() const { return {base::join(addresses(), ",")}; }
 
 base::Command java_server(const std::vector<std::string>& heap, const std::string& main_class,
                           const std::string& properties, const std::filesystem::path& log) {

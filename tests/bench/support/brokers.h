@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/tasks/process.h"
-#include "stream/rdkafka/admin.h"
+#include "tests/support/clients.h"
 
 namespace bench {
 
@@ -20,7 +20,7 @@ class Brokers {
   void start_node(int index);
   virtual void kill_node(int index) = 0;
 
-  [[nodiscard]] stream::Cluster cluster() const;
+  [[nodiscard]] support::BrokerList cluster() const;
   [[nodiscard]] virtual std::vector<pid_t> processes() const = 0;
 
  protected:

@@ -20,7 +20,7 @@ base::HttpReply fetch(base::HttpRequest request) {
   must(client->start(1, std::move(request)));
   for (;;) {
     if (auto ended = must(client->advance()); !ended.empty()) return std::move(ended.front().second);
-    must(client->wait(base::Millis(100)));
+    must(client->wait(base::now() + base::Millis(100)));
   }
 }
 

@@ -5,7 +5,7 @@
 #include "base/postgres/scratch_postgres.h"
 #include "base/tasks/process.h"
 #include "base/text/json.h"
-#include "stream/rdkafka/types.h"
+#include "stream/client/client.h"
 #include "tests/support/database.h"
 
 namespace interop {

@@ -4,10 +4,10 @@
 
 #include "base/files/whole_file.h"
 #include "base/tasks/worker.h"
-#include "stream/rdkafka/admin.h"
 #include "tests/e2e/rig.h"
 #include "tests/interop/apache_kafka.h"
 #include "tests/interop/debezium/connect.h"
+#include "tests/support/clients.h"
 #include "tests/support/records.h"
 
 namespace interop {
@@ -154,7 +154,7 @@ TEST_F(Migration, ConnectSinksReadOurEventsOfEveryTypeAndDebeziumsTransformUnwra
   make_changes(source);
   await_slot();
   size_t records = 0;
-  for (const auto& [topic, info] : must(must(stream::Admin::connect({node.brokers()})).topics())) {
+  for (const auto& [topic, info] : must(support::rdkafka_client({node.brokers()}).topics())) {
     if (topic.starts_with("shop.")) records += support::read_debezium_topic(node.brokers(), topic).size();
   }
 

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "base/text/text.h"
-#include "stream/rdkafka/admin.h"
 #include "tests/e2e/rig.h"
 #include "tests/interop/debezium/connect.h"
+#include "tests/support/clients.h"
 #include "tests/support/records.h"
 
 namespace interop {
@@ -133,7 +133,7 @@ void compare_topic(const std::string& topic, const std::string& their_brokers, c
 
 std::set<std::string> table_topics(const std::string& brokers) {
   std::set<std::string> topics;
-  for (const auto& [name, topic] : must(must(stream::Admin::connect({brokers})).topics())) {
+  for (const auto& [name, topic] : must(support::rdkafka_client({brokers}).topics())) {
     if (std::ranges::count(name, '.') == 2 && kModes.contains(name.substr(0, name.find('.')))) topics.insert(name);
   }
   return topics;

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "stream/rdkafka/producer.h"
+#include "stream/client/client.h"
 #include "tests/sinks/hook/hook_fixture.h"
 
 namespace sinks {

@@ -262,7 +262,7 @@ TEST_F(HookDelivery, TrustsOnlyItsOwnAuthorityAndShowsItsCertificate) {
   const support::Certificates others;
   const Endpoint secure(ours, true);
   webhook().url = secure.url();
-  must(establish_start(cluster, spec, false));
+  must(establish_start(client, spec, false));
   count_up(1, 0, 1);
   for (const base::TlsFiles& wrong :
        {base::TlsFiles{"", ours.cert(), ours.key()}, {others.ca(), ours.cert(), ours.key()}, {ours.ca()}}) {
@@ -282,7 +282,7 @@ TEST_F(HookDelivery, BatchesKeepEachKeysOrderAndSetAsideOnlyTheEventToBlame) {
   options.batch = HookBatch{20};
   options.dead_letter_after = base::Millis(1);
   refuse_bodies_with("poison");
-  must(establish_start(cluster, spec, false));
+  must(establish_start(client, spec, false));
   count_up(10, 0, 5);
   insert({"3", "poison", "-1"});
   count_up(10, 5, 10);
@@ -340,7 +340,7 @@ TEST(HttpClient, ResolvesANameAndSendsALargeBody) {
   const std::string url = "http://localhost" + endpoint.url().substr(endpoint.url().rfind(':'));
   must(client->start(1, {"POST", url, {{"Content-Type", "application/json"}}, std::string(8 << 20, ' ')}));
   auto ended = must(client->advance());
-  for (; ended.empty(); ended = must(client->advance())) must(client->wait(base::Seconds(60)));
+  for (; ended.empty(); ended = must(client->advance())) must(client->wait(base::now() + base::Seconds(60)));
   EXPECT_EQ(ended[0].second.status, 200) << ended[0].second.failure;
   EXPECT_EQ(endpoint.accepted().at(0).size(), 8U << 20);
 }
@@ -351,7 +351,7 @@ TEST(HttpClient, ReadsRetryAfterAsSecondsOrAsADate) {
       [](const auto& request) { return Endpoint::Reply{429, {}, {{"Retry-After", request.body}}}; });
   const auto retry_after = [&](const char* value) {
     must(client->start(1, {"POST", endpoint.url(), {}, value}));
-    for (;; must(client->wait(base::Seconds(1)))) {
+    for (;; must(client->wait(base::now() + base::Seconds(1)))) {
       if (const auto ended = must(client->advance()); !ended.empty()) return ended[0].second.retry_after;
     }
   };

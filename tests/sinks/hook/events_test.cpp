@@ -95,7 +95,7 @@ TEST_F(HookEvents, ANewSinkStartsWhereItWasFirstEstablished) {
   publish(shop::products());
   insert({"1", "old", "0"});
   flush();
-  must(establish_start(cluster, spec, false));
+  must(establish_start(client, spec, false));
   insert({"2", "while down", "0"});
   publish(shop::products("later"));
   insert({"3", "new table", "0"});
@@ -111,7 +111,7 @@ TEST_F(HookEvents, EarliestStartsAtWhatTheLogStillHolds) {
   insert({"1", "expired", "0"});
   insert({"2", "old", "0"});
   flush();
-  must(admin.delete_records_before({table.topic, 0}, 1));
+  must(client.delete_records_before({table.topic, 0}, 1));
   options.start_earliest = true;
   const auto hook = start();
   ASSERT_TRUE(caught_up());
@@ -246,7 +246,7 @@ class PlainTopic : public HookTest {
 
   void create() {
     const stream::NewTopic topic{"shop.carts", 1};
-    must(admin.create_topics({&topic, 1}));
+    must(client.create_topics({&topic, 1}));
   }
   void send(std::string_view value, std::string_view key = "k") { produce("shop.carts", key, value); }
 };

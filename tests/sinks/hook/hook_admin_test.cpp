@@ -23,12 +23,12 @@ class HookDesk : public HookTest {
   }
 
   void write_gap(const std::string& id, const std::string& table) {
-    must(stream::write_gap(cluster, "shop", id,
+    must(stream::write_gap(client, "shop", id,
                            {{{"public", table}}, 1'700'000'000'000, 1'700'000'060'000, "the slot was lost"}));
   }
   void expire_before(int64_t offset) {
     flush();
-    must(admin.delete_records_before({"shop.public.products", 0}, offset));
+    must(client.delete_records_before({"shop.public.products", 0}, offset));
   }
   /// A time after every event so far, and not after any to come.
   int64_t next_millisecond() {
@@ -50,8 +50,7 @@ TEST_F(HookDesk, ADeadLetterHasTheEventItsAttemptsAndTheLastResponseButNoSecret)
   EXPECT_THAT(accepted("name"), ElementsAre("next"));
   EXPECT_TRUE(hook->reaches(WorkerState::kStreaming));
 
-  const auto reader = must(stream::Reader::connect(cluster));
-  const auto stream = must(reader.open({{{"_waltide.store.hook.dead", 0}, 0}}));
+  const auto stream = must(client.read({{{"_waltide.store.hook.dead", 0}, 0}}));
   const stream::Message record = must(stream->next(base::Seconds(30)));
   ASSERT_TRUE(record);
   const base::Json letter = json(record.value());
@@ -128,7 +127,7 @@ TEST_F(HookDesk, AReplayCountsWhatPassesTheFilterAndRewindsTheLiveSinkOnce) {
 }
 
 TEST_F(HookDesk, AReplayNeverMovesASinkForward) {
-  must(establish_start(cluster, spec, false));
+  must(establish_start(client, spec, false));
   insert({"1", "waiting", "0"});
   const int64_t since_ms = next_millisecond();
   insert({"1", "also waiting", "0"});
@@ -143,7 +142,7 @@ TEST_F(HookDesk, AReplayNeverMovesASinkForward) {
 TEST_F(HookDesk, ASourcesGapConcernsTheHooksThatReadItsTablesAtTheTime) {
   spec.from = {{"shop", "public.products"}};
   write_gap("before the sink", "products");
-  must(establish_start(cluster, spec, false));
+  must(establish_start(client, spec, false));
   write_gap("before it read that table", "orders");
   spec.from = {{"shop"}};
   auto hook = start("one");
@@ -183,7 +182,7 @@ TEST_F(HookDesk, OnGapStopSendsNothingThatFollowsAGapUntilItIsAccepted) {
 }
 
 TEST_F(HookDesk, ASinkThatRetentionOvertookReportsTheGapAndGoesOn) {
-  must(establish_start(cluster, spec, false));
+  must(establish_start(client, spec, false));
   insert({"1", "expired", "0"});
   insert({"2", "kept", "0"});
   expire_before(1);
@@ -197,7 +196,7 @@ TEST_F(HookDesk, ASinkThatRetentionOvertookReportsTheGapAndGoesOn) {
 
 TEST_F(HookDesk, AGapCanBeAcceptedBeforeAWorkerHasMetIt) {
   options.stop_on_gap = true;
-  must(establish_start(cluster, spec, false));
+  must(establish_start(client, spec, false));
   insert({"1", "expired", "0"});
   insert({"2", "kept", "0"});
   expire_before(1);
@@ -216,10 +215,9 @@ TEST_F(HookDesk, ARunningSinkThatIsOvertakenFirstDeliversWhatItHolds) {
   const std::string large(1 << 20, 'x');
   for (int stock = 0; stock < 30; ++stock) insert({"1", large, std::to_string(stock)});
   flush();
-  const auto group = must(stream::Group::connect(cluster, spec.group()));
   const stream::TopicPartition partition{"shop.public.products", 0};
   ASSERT_TRUE(eventually([&] {
-    return must(hook::Progress::resume(must(group->committed({&partition, 1}))[partition])).clearance().read_to == 16;
+    return must(hook::Progress::resume(must(client.committed(spec.group()))[partition])).clearance().read_to == 16;
   }));
   expire_before(29);
   endpoint.answer(200);

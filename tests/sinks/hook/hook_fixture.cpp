@@ -1,22 +1,34 @@
 #include "tests/sinks/hook/hook_fixture.h"
 
 #include "stream/marks.h"
-#include "stream/rdkafka/group.h"
 #include "stream/topics.h"
+#include "tests/support/clients.h"
 
 namespace sinks {
 
 using support::must;
 
+base::WorkerStatus RunningHook::status() const {
+  base::WorkerStatus worst{.state = base::WorkerState::kStreaming};
+  uint64_t events = 0;
+  for (const auto& worker : workers_) {
+    base::WorkerStatus status = worker->status();
+    events += status.events;
+    if (std::pair(status.error.has_value(), status.state) >= std::pair(worst.error.has_value(), worst.state))
+      worst = std::move(status);
+  }
+  worst.events = events;
+  return worst;
+}
+
 HookTest::HookTest()
     : folder_(must(base::TempDir::create("waltide-hook"))),
       address_(must(base::reserve_loopback_address())),
       node_(must(broker::Node::start({folder_.path(), address_}))),
-      cluster{address_.text()},
-      admin(must(stream::Admin::connect(cluster))),
+      client(support::native_client(address_.text())),
       options{.target = WebhookTarget{endpoint.url("/private-path")}},
-      producer_(must(stream::Producer::connect(cluster, [this](uintptr_t, int64_t) { --unacknowledged_; }))) {
-  must(stream::create_source_topics(admin, "shop"));
+      producer_(must(client.produce([this](uintptr_t, int64_t) { --unacknowledged_; }))) {
+  must(stream::create_source_topics(client, "shop"));
 }
 
 void HookTest::start_broker() { node_ = must(broker::Node::start({folder_.path(), address_})); }
@@ -25,7 +37,7 @@ void HookTest::publish(schemas::TableSchema table) {
   table_ = std::move(table);
   table_.version = ++versions_[table_.topic];
   const stream::NewTopic topic{table_.topic, table_.partitions};
-  must(admin.create_topics({&topic, 1}));
+  must(client.create_topics({&topic, 1}));
   const std::string value = schemas::encode_schema(table_);
   produce(stream::schemas_topic("shop"), value, value);
   for (int32_t index = 0; index < table_.partitions && spec.selects("shop", table_.name); ++index) {
@@ -64,7 +76,7 @@ void HookTest::write(const schemas::Stamp& stamp, const Values& before, const Va
   }
   const int32_t partition =
       truncate ? static_cast<int32_t>(stamp.position.sub) : schemas::partition_for(key, table_.partitions);
-  while (!must(producer_->send(must(producer_->topic(table_.topic)), {partition, key, value, headers}, 0))) flush();
+  while (!must(producer_->send(producer_->topic(table_.topic), {partition, key, value, headers}, 0))) flush();
   ++unacknowledged_;
 }
 
@@ -87,12 +99,12 @@ void HookTest::truncate() {
 void HookTest::write_mark() {
   flush();
   stream::Mark mark{.lsn = schemas::Lsn(lsn_ + 2), .origin = stream::Origin()};
-  for (const auto& [place, end] : must(admin.offsets_at(partitions_))) mark.tables[place.topic].ends.push_back(end);
+  for (const auto& [place, end] : must(client.offsets_at(partitions_))) mark.tables[place.topic].ends.push_back(end);
   produce(stream::marks_topic("shop"), "", stream::encode_mark(mark));
 }
 
 void HookTest::produce(const std::string& topic, std::string_view key, std::string_view value) {
-  must(producer_->send_and_wait(must(producer_->topic(topic)), {.key = key, .value = value}));
+  must(producer_->send_and_wait(producer_->topic(topic), {.key = key, .value = value}));
   if (std::ranges::count(spec.topics, topic) > 0) partitions_[{topic, 0}] = stream::kLatest;
 }
 
@@ -118,16 +130,18 @@ void HookTest::flush() {
 
 std::unique_ptr<RunningHook> HookTest::start(const std::string& instance) {
   flush();
-  must(establish_start(cluster, spec, options.start_earliest));
-  return std::make_unique<RunningHook>(make_hook_sink({cluster.brokers, instance}, spec, options));
+  must(establish_start(client, spec, options.start_earliest));
+  const stream::Client own = support::native_client(address_.text(), instance);
+  std::vector<std::unique_ptr<base::Worker>> workers;
+  workers.reserve(options.workers);
+  for (int index = 0; index < options.workers; ++index) workers.push_back(make_hook_sink(own, spec, options, index));
+  return std::make_unique<RunningHook>(std::move(workers));
 }
 
 int64_t HookTest::lag() {
-  std::vector<stream::TopicPartition> places;
-  for (const auto& [place, time] : partitions_) places.push_back(place);
-  auto committed = must(must(stream::Group::connect(cluster, spec.group()))->committed(places));
+  auto committed = must(client.committed(spec.group()));
   int64_t events = 0;
-  for (const auto& [place, end] : must(admin.offsets_at(partitions_))) events += end - committed[place].offset;
+  for (const auto& [place, end] : must(client.offsets_at(partitions_))) events += end - committed[place].offset;
   return events;
 }
 

@@ -19,19 +19,26 @@ namespace sinks {
 /// A worker on its own thread. Destruction stops it cleanly.
 class RunningHook {
  public:
-  explicit RunningHook(std::unique_ptr<base::Worker> worker)
-      : worker_(std::move(worker)), thread_([this](const std::stop_token& stop) { worker_->run(stop); }) {}
+  explicit RunningHook(std::vector<std::unique_ptr<base::Worker>> workers) : workers_(std::move(workers)) {
+    for (const auto& worker : workers_) {
+      tasks_.emplace_back("hook", [&worker](const auto& context) { return worker->step(context); });
+    }
+  }
+  ~RunningHook() { request_stop(); }
 
-  [[nodiscard]] base::WorkerStatus status() const { return worker_->status(); }
+  /// That of the worker that is worst off, with the events of all.
+  [[nodiscard]] base::WorkerStatus status() const;
   [[nodiscard]] std::string error() const { return status().error.value_or(base::Error()).text(); }
   [[nodiscard]] bool reaches(base::WorkerState state) const {
     return support::eventually([&] { return status().state == state; });
   }
-  void request_stop() { thread_.request_stop(); }
+  void request_stop() {
+    for (base::Task& task : tasks_) task.stop();
+  }
 
  private:
-  std::unique_ptr<base::Worker> worker_;
-  std::jthread thread_;
+  std::vector<std::unique_ptr<base::Worker>> workers_;
+  std::deque<base::Task> tasks_;
 };
 
 /// A real broker and a real endpoint, with the test in the place of source `shop`.
@@ -63,7 +70,7 @@ class HookTest : public testing::Test {
   /// Waits until the queued events are in the log.
   void flush();
 
-  /// Establishes the start, as the app does, and runs a worker with `options`.
+  /// Establishes the start, as the app does, and runs the workers that `options` asks for, with a client of their own.
   std::unique_ptr<RunningHook> start(const std::string& instance = "");
 
   /// How many events are past the group's offsets.
@@ -76,7 +83,7 @@ class HookTest : public testing::Test {
   }
   /// Has the endpoint answer 400 to the bodies that hold `text`, and echo the path.
   void refuse_bodies_with(const std::string& text);
-  std::unique_ptr<hook::HookAdmin> hook_admin() { return support::must(hook::HookAdmin::open(cluster, spec, options)); }
+  std::unique_ptr<hook::HookAdmin> hook_admin() { return support::must(hook::HookAdmin::open(client, spec, options)); }
   /// The text of each accepted Slack message.
   [[nodiscard]] Texts messages() const;
 
@@ -91,8 +98,7 @@ class HookTest : public testing::Test {
   std::unique_ptr<broker::Node> node_;
 
  protected:
-  stream::Cluster cluster;
-  stream::Admin admin;
+  stream::Client client;
   support::Endpoint endpoint;
   SinkSpec spec{"store", "hook", {{"shop"}}};
   HookOptions options;
