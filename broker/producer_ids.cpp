@@ -12,10 +12,10 @@ void ProducerIds::next(Done done) {
 
 void ProducerIds::serve() {
   for (; !waiting_.empty() && next_ < end_; waiting_.pop_front()) waiting_.front()(next_++);
-  if (!waiting_.empty()) stock_up();
+  if (!waiting_.empty()) reserve_ahead();
 }
 
-void ProducerIds::stock_up() {
+void ProducerIds::reserve_ahead() {
   if (next_ < end_ || std::exchange(reserving_, true)) return;
   link_.ask(controller::ReserveProducerIds{}, [this](const controller::Decided<std::string>& first) {
     reserving_ = false;

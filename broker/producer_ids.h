@@ -19,7 +19,7 @@ class ProducerIds {
   /// Calls `done`, perhaps at once, with an id, or with nothing if no block can be reserved.
   void next(Done done);
   /// Reserves a block ahead of need, so that producers can start while the controllers have no majority.
-  void stock_up();
+  void reserve_ahead();
 
  private:
   void serve();

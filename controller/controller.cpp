@@ -110,7 +110,7 @@ void Controller::advance() {
 
 void Controller::decide_next() {
   if (failure_) return finish_first(refuse(kStorageFailed, "{}", failure_->text()));
-  if (!active() || raft_.hands_over())
+  if (!active() || raft_.is_transferring_leadership())
     return finish_first(refuse(kNotLeader, "This node is not the active controller."));
   Proposal proposal(metadata_, random_);
   changes_.front().decide(proposal);

@@ -26,7 +26,7 @@ constexpr size_t kMaxUpdateBytes = 4 << 20;
 
 }  // namespace
 
-bool HeartbeatManager::in_charge() {
+bool HeartbeatManager::check_active() {
   if (!controller_.active()) return false;
   if (std::exchange(term_, controller_.raft().term()) == term_) return true;
   const base::Instant now = controller_.now();
@@ -46,18 +46,18 @@ void HeartbeatManager::tick() {
   const base::Instant now = controller_.now();
   std::erase_if(sessions_, [&](const auto& entry) { return entry.second.expires_at + kForgetAfter < now; });
   finish_publications();
-  if (!in_charge()) return;
+  if (!check_active()) return;
   view_.silent = quorum_.silent_members();
   view_.bytes_to_copy = 0;
   for (const auto& [process, session] : sessions_) {
     if (session.expires_at > now) view_.bytes_to_copy += session.last.bytes_to_copy;
   }
-  take_votes_of_drained();
+  demote_drained_voters();
   upkeep();
 }
 
 void HeartbeatManager::hear(const Peer& sender, const Heartbeat& heartbeat) {
-  const bool active = in_charge();
+  const bool active = check_active();
   const base::Instant now = controller_.now();
   const auto [entry, added] = sessions_.try_emplace(heartbeat.process);
   Session& session = entry->second;
@@ -86,7 +86,7 @@ void HeartbeatManager::suspect(NodeId node) {
 }
 
 void HeartbeatManager::publish() {
-  if (!in_charge()) return;
+  if (!check_active()) return;
   for (auto& [process, session] : sessions_) {
     // A node on its own sends no heartbeats while nothing changes.
     if (session.peer.id == controller_.self() || session.expires_at > controller_.now()) feed(session, false);
@@ -121,7 +121,7 @@ HeartbeatManager::Session& HeartbeatManager::session_of(const BrokerInfo& broker
   return sessions_.try_emplace(broker.status.process, unheard).first->second;
 }
 
-bool HeartbeatManager::is_well(const BrokerInfo& broker) {
+bool HeartbeatManager::is_healthy(const BrokerInfo& broker) {
   const Session& session = session_of(broker);
   const base::Instant now = controller_.now();
   // The notice that a new leader gives does not bring a fenced broker back.
@@ -159,7 +159,7 @@ Decided<> HeartbeatManager::admit(Proposal& proposal, const Register& request) {
   if (known != nullptr && known->folder_id != broker.folder_id && known->live()) {
     return refuse(kForbidden, "node id {} is in use by the broker at {}:{}", broker.id, known->host, known->port);
   }
-  proposal.register_broker(broker, request.troubles);
+  proposal.register_broker(broker, request.defects);
   return {};
 }
 
@@ -180,13 +180,13 @@ void HeartbeatManager::decide_upkeep(Proposal& proposal) {
     if (broker.retired()) continue;
     const raft::Member* member = raft::find_member(controller_.raft().members(), id);
     if (broker.status.draining && metadata.partitions_on(id).empty() &&
-        (member == nullptr || member->standing == raft::Standing::kObserver)) {
+        (member == nullptr || member->type == raft::MemberType::kObserver)) {
       return turn(id, kRetired, "is decommissioned");
     }
     if (broker.status.state == kStopped) continue;
     if (may_stop(broker)) return turn(id, kStopped, "is stopping, and hands its partitions over");
-    if (broker.live() && !is_well(broker)) return turn(id, kFenced, "is silent, so it is fenced");
-    if (!broker.live() && is_well(broker)) return turn(id, kLive, "is heard again");
+    if (broker.live() && !is_healthy(broker)) return turn(id, kFenced, "is silent, so it is fenced");
+    if (!broker.live() && is_healthy(broker)) return turn(id, kLive, "is heard again");
   }
   const base::Instant now = controller_.now();
   if (now < next_restore_) return;
@@ -197,7 +197,7 @@ void HeartbeatManager::decide_upkeep(Proposal& proposal) {
   });
 }
 
-void HeartbeatManager::take_votes_of_drained() {
+void HeartbeatManager::demote_drained_voters() {
   const Metadata& metadata = controller_.metadata();
   for (const auto& [id, broker] : metadata.brokers()) {
     if (!broker.status.draining || broker.retired() || !metadata.partitions_on(id).empty()) continue;

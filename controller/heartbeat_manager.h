@@ -56,14 +56,14 @@ class HeartbeatManager {
   };
 
   /// Notices that this controller has become the active one. False if it is not.
-  bool in_charge();
+  bool check_active();
   Session& session_of(const BrokerInfo& broker);
-  bool is_well(const BrokerInfo& broker);
+  bool is_healthy(const BrokerInfo& broker);
   bool may_stop(const BrokerInfo& broker);
   void feed(Session& session, bool even_if_empty);
   void upkeep();
   void decide_upkeep(Proposal& proposal);
-  void take_votes_of_drained();
+  void demote_drained_voters();
   void finish_publications();
 
   Controller& controller_;

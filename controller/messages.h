@@ -26,7 +26,7 @@ struct Hello {
 };
 
 /// The answer to a node that looks for the leader, from one that is not it.
-struct Referral {
+struct ControllerRedirect {
   std::vector<std::string> controllers;
   void fields(auto& io) { io(controllers); }
 };
@@ -62,8 +62,8 @@ struct Update {
 
 struct Register {
   BrokerInfo broker;  ///< With the epoch of the registration that this one replaces, or 0.
-  std::vector<LogTrouble> troubles;
-  void fields(auto& io) { io(broker, broker.status, troubles); }
+  std::vector<LogDefect> defects;
+  void fields(auto& io) { io(broker, broker.status, defects); }
 };
 
 struct ChangeInSync {

@@ -8,7 +8,7 @@ namespace controller {
 namespace {
 
 using enum Refusal::Kind;
-using raft::Standing;
+using raft::MemberType;
 
 constexpr base::Millis kHelloInterval{150};
 /// How long a blank node listens for a cluster that it belongs to, and for founders that are late.
@@ -40,7 +40,7 @@ void Quorum::tick() {
   if (controller_.failure()) return;
   if (!raft_.leader_is_alive()) seek_leader();
   try_founding();
-  if (controller_.active() && raft_.may_change_members()) tend_members();
+  if (controller_.active() && raft_.may_change_members()) maintain_members();
 
   const size_t voters = raft::count_voters(raft_.members());
   if (std::exchange(voters_, voters) != voters) voters_since_ = controller_.now();
@@ -54,7 +54,7 @@ void Quorum::seek_leader() {
   if (controller_.now() < next_hello_) return;
   next_hello_ = controller_.now() + kHelloInterval;
   std::set<std::string> addresses(options_.seeds.begin(), options_.seeds.end());
-  addresses.insert(referred_.begin(), referred_.end());
+  addresses.insert(redirected_to_.begin(), redirected_to_.end());
   for (const raft::Member& member : raft_.members()) addresses.insert(member.address);
   addresses.erase(options_.address);
   for (const std::string& address : addresses) {
@@ -92,7 +92,7 @@ void Quorum::try_founding() {
   }
 }
 
-void Quorum::tend_members() {
+void Quorum::maintain_members() {
   if (!newcomers_.empty()) {
     const auto first = newcomers_.extract(newcomers_.begin());
     admit(first.key(), first.mapped());
@@ -103,12 +103,12 @@ void Quorum::tend_members() {
       member.address = options_.address;
       return change(member.id, member, "has a new address");
     }
-    if (member.standing == Standing::kLearner && raft_.answers(member.id) && raft_.is_caught_up(member.id)) {
-      member.standing = Standing::kVoter;
+    if (member.type == MemberType::kLearner && raft_.answers(member.id) && raft_.is_caught_up(member.id)) {
+      member.type = MemberType::kVoter;
       return change(member.id, member, "has caught up, and now votes");
     }
     // One that comes back says hello.
-    if (member.standing == Standing::kObserver && raft_.silence_of(member.id) > kSilenceBeforeForgetting) {
+    if (member.type == MemberType::kObserver && raft_.silence_of(member.id) > kSilenceBeforeForgetting) {
       return change(member.id, std::nullopt, "has no vote and is gone, so it is forgotten");
     }
   }
@@ -119,15 +119,15 @@ void Quorum::admit(NodeId id, const Newcomer& newcomer) {
   raft::Member member{id, newcomer.hello.disk, newcomer.address};
   if (known == nullptr) {
     const size_t voting =
-        raft_.members().size() - std::ranges::count(raft_.members(), Standing::kObserver, &raft::Member::standing);
-    member.standing = newcomer.hello.blank && voting < kMaxAutomaticVoters ? Standing::kLearner : Standing::kObserver;
-    return change(id, member, member.standing == Standing::kLearner ? "joins" : "joins without a vote");
+        raft_.members().size() - std::ranges::count(raft_.members(), MemberType::kObserver, &raft::Member::type);
+    member.type = newcomer.hello.blank && voting < kMaxAutomaticVoters ? MemberType::kLearner : MemberType::kObserver;
+    return change(id, member, member.type == MemberType::kLearner ? "joins" : "joins without a vote");
   }
-  member.standing = known->standing;
+  member.type = known->type;
   if (known->disk == member.disk || known->disk == Uuid()) {
     if (member != *known) change(id, member, "has been heard from at " + member.address);
   } else if (raft_.silence_of(id) >= kSilenceBeforeReplacing && (!known->votes() || has_majority_without(id))) {
-    if (known->votes()) member.standing = Standing::kLearner;
+    if (known->votes()) member.type = MemberType::kLearner;
     change(id, member, "has a new disk, and has no vote until it has caught up");
   }
 }
@@ -140,7 +140,7 @@ Decided<> Quorum::set_voter(NodeId node, bool votes) {
                   node);
   }
   if (!raft_.may_change_members()) return refuse(kNotYet, "Another change of voters is under way. Try again.");
-  if (votes == (known->standing != Standing::kObserver)) return {};
+  if (votes == (known->type != MemberType::kObserver)) return {};
   if (votes && !raft_.answers(node)) return refuse(kNotYet, "Node {} does not answer. Start it first.", node);
   if (known->votes() && raft::count_voters(raft_.members()) == 1) {
     return refuse(kForbidden, "Node {} is the only voter. Add another first.", node);
@@ -152,11 +152,11 @@ Decided<> Quorum::set_voter(NodeId node, bool votes) {
                   node);
   }
   if (node == controller_.self()) {
-    controller_.drive([](raft::Raft& raft, base::Instant) { raft.hand_over(); });
+    controller_.drive([](raft::Raft& raft, base::Instant) { raft.transfer_leadership(); });
     return refuse(kNotYet, "Node {} leads, and no other voter has taken over. Try again.", node);
   }
   raft::Member member = *known;
-  member.standing = votes ? Standing::kLearner : Standing::kObserver;
+  member.type = votes ? MemberType::kLearner : MemberType::kObserver;
   change(node, member, votes ? "is to vote once it has caught up" : "no longer votes");
   return refuse(kNotYet, "The change of voters is not committed yet. Check `waltide cluster status`.");
 }

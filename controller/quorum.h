@@ -32,7 +32,7 @@ class Quorum {
 
   void tick();
   void hear(const Peer& sender, const Hello& hello);
-  void hear(const Referral& referral) { referred_ = referral.controllers; }
+  void hear(const ControllerRedirect& redirect) { redirected_to_ = redirect.controllers; }
   /// There is a cluster already, so this node must not found another.
   void never_found();
 
@@ -49,7 +49,7 @@ class Quorum {
   void seek_leader();
   void try_founding();
   void admit(NodeId id, const Newcomer& newcomer);
-  void tend_members();
+  void maintain_members();
   /// Replaces or adds one member, or with no `member`, removes it.
   void change(NodeId id, std::optional<raft::Member> member, std::string_view what);
   [[nodiscard]] bool has_majority_without(NodeId voter) const;
@@ -58,7 +58,7 @@ class Quorum {
   Controller& controller_;
   const raft::Raft& raft_;
   SayHello say_hello_;
-  std::vector<std::string> referred_;
+  std::vector<std::string> redirected_to_;
   std::map<NodeId, Newcomer> newcomers_;
   base::Instant started_at_;
   base::Instant next_hello_;

@@ -13,7 +13,7 @@ constexpr uint8_t kVersion = 1;
 /// That of entries and snapshots. Release 0.1.0 also wrote them in version 1, without members.
 constexpr uint8_t kMembersVersion = 2;
 constexpr const char* kDiskKey = "disk";
-constexpr const char* kBallotKey = "ballot";
+constexpr const char* kHardStateKey = "ballot";
 constexpr const char* kSnapshotKey = "snapshot";
 
 struct EntryV1 {
@@ -57,8 +57,8 @@ base::Result<std::optional<raft::DurableState>> load_raft_state(base::KeyValueSt
   raft::DurableState state;
   bool founded = false;
   WT_TRY(store.scan([&](std::string_view key, std::string_view value) -> base::Result<> {
-    if (key == kBallotKey) {
-      WT_ASSIGN(state.ballot, base::decode_stored<raft::Ballot>(kVersion, value, "the metadata log's ballot"));
+    if (key == kHardStateKey) {
+      WT_ASSIGN(state.hard_state, base::decode_stored<raft::HardState>(kVersion, value, "the metadata log's ballot"));
     } else if (key == kSnapshotKey) {
       WT_ASSIGN(state.snapshot, decode_snapshot(value));
       founded = true;
@@ -95,7 +95,8 @@ base::Result<> save_disk_id(base::KeyValueStore& store, Uuid id) {
 
 base::Result<> save_raft_write(base::KeyValueStore& store, const raft::Write& write) {
   std::vector<base::KeyValueStore::Change> changes;
-  if (write.ballot) changes.push_back({Kind::kPut, kBallotKey, base::encode_stored(kVersion, *write.ballot)});
+  if (write.hard_state)
+    changes.push_back({Kind::kPut, kHardStateKey, base::encode_stored(kVersion, *write.hard_state)});
   if (write.snapshot)
     changes.push_back({Kind::kPut, kSnapshotKey, base::encode_stored(kMembersVersion, *write.snapshot)});
   if (write.snapshot || !write.entries.empty()) {

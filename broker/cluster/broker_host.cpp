@@ -27,18 +27,18 @@ std::vector<std::string> seeds_of(const MemberOptions& options) {
 
 }  // namespace
 
-BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler, base::Disk& disk, Messenger& post,
+BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler, base::Disk& disk, Messenger& messenger,
                        ClusterId& cluster, FoundLogs found, Listener listener)
     : options_(options),
       scheduler_(scheduler),
       disk_(disk),
-      messenger_(post),
+      messenger_(messenger),
       cluster_(cluster),
       found_(std::move(found)),
       listener_(std::move(listener)),
       random_(options.seed + 1),
       process_(Uuid::random(random_)),
-      link_(scheduler, post, process_, seeds_of(options),
+      link_(scheduler, messenger, process_, seeds_of(options),
             {.replayed = [this](auto records) { follow(records); },
              .replaced =
                  [this] {
@@ -48,7 +48,7 @@ BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler,
                  },
              .updated = [this] { updated(); },
              .failed = [this](base::Error error) { end(base::Failure(std::move(error))); }}),
-      next_complaint_(scheduler.now() + kComplaintInterval / 2) {}
+      next_warning_(scheduler.now() + kComplaintInterval / 2) {}
 
 void BrokerHost::tick() {
   if (messenger_.clustered())
@@ -57,9 +57,9 @@ void BrokerHost::tick() {
   if (replicator_) replicator_->tick();
   check_left();
   if (link_.leader()) {
-    next_complaint_ = scheduler_.now() + kComplaintInterval / 2;
-  } else if (scheduler_.now() >= next_complaint_) {
-    next_complaint_ = scheduler_.now() + kComplaintInterval;
+    next_warning_ = scheduler_.now() + kComplaintInterval / 2;
+  } else if (scheduler_.now() >= next_warning_) {
+    next_warning_ = scheduler_.now() + kComplaintInterval;
     base::log_warn("No controller leads, or none can be reached. A majority of the voters must be up; looking at {}",
                    fmt::join(link_.controllers().empty() ? options_.seeds : link_.controllers(), ", "));
   }
@@ -77,7 +77,7 @@ void BrokerHost::receive(Envelope& envelope) {
           if (replicator_) replicator_->receive(sender, body);
         } else if (sender.id != options_.self.id && !link_.controllers().empty()) {
           // It has taken this node for a controller.
-          messenger_.send(sender.address, controller::Referral{link_.controllers()});
+          messenger_.send(sender.address, controller::ControllerRedirect{link_.controllers()});
         }
       },
       envelope.message);
@@ -102,7 +102,7 @@ void BrokerHost::updated() {
   if (!options_.is_broker || ended_) return;
   const controller::BrokerInfo* self = metadata.find_broker(options_.self.id);
   if (self == nullptr || self->status.process != process_) {
-    if (!replicas_) return enrol();
+    if (!replicas_) return register_self();
     return end(base::fail("another process has registered as node {}", options_.self.id)
                    .fix("give each node a --node-id of its own"));
   }
@@ -114,7 +114,7 @@ void BrokerHost::updated() {
     listener_.ready(self->live() && (messenger_.clustered() || metadata.find_topic(kOffsetsTopic) != nullptr));
 }
 
-void BrokerHost::enrol() {
+void BrokerHost::register_self() {
   if (asking_ || left_ || (messenger_.clustered() && scheduler_.now() < ask_again_at_)) return;
   asking_ = true;
   const controller::BrokerInfo* known = link_.metadata().find_broker(options_.self.id);
@@ -127,7 +127,7 @@ void BrokerHost::enrol() {
                               {process_, options_.self.address}};
   // A node on its own has its metadata beside its logs, so at most its identity file has been replaced.
   if (known != nullptr && !messenger_.clustered()) self.folder_id = known->folder_id;
-  link_.ask(controller::Register{std::move(self), troubles_of(found_)}, [this](const auto& outcome) {
+  link_.ask(controller::Register{std::move(self), defects_of(found_)}, [this](const auto& outcome) {
     asking_ = false;
     if (outcome) return updated();
     const auto& [kind, message] = outcome.error();
@@ -154,7 +154,7 @@ void BrokerHost::open(int64_t broker_epoch) {
       messenger_.clustered() ? base::Millis(GroupCoordinator::kMaxSessionTimeoutMs) : options_.restored_member_grace;
   groups_.emplace(GroupOptions{grace, options_.offsets_retention, random_()}, scheduler_, *replicas_, metadata);
   refresh_groups();
-  if (messenger_.clustered()) producer_ids_.stock_up();
+  if (messenger_.clustered()) producer_ids_.reserve_ahead();
   services_.emplace(Services{options_.self.id, options_.auto_create_topics, scheduler_, metadata, link_, *replicas_,
                              *replicator_, *groups_, producer_ids_});
   maintain();
@@ -181,16 +181,16 @@ void BrokerHost::ensure_offsets_topic() {
 void BrokerHost::maintain() {
   replicas_->maintain();
   groups_->maintain();
-  note_held_logs([] {});
+  record_held_logs([] {});
   maintenance_ = scheduler_.at(scheduler_.now() + options_.maintenance_interval, [this] { maintain(); });
 }
 
-void BrokerHost::note_held_logs(base::Scheduler::Task done) {
+void BrokerHost::record_held_logs(base::Scheduler::Task done) {
   if (!messenger_.clustered()) return done();
   std::vector<PartitionKey> held;
   replicas_->for_each([&](Partition& partition) {
     const bool unusable = partition.health() == Partition::Health::kWithdrawn;
-    if (unusable || (partition.log().durable_offset() > Offset(0) && !partition.is_cutting()))
+    if (unusable || (partition.log().durable_offset() > Offset(0) && !partition.is_truncating()))
       held.push_back(partition.key());
   });
   if (held == held_) return done();
@@ -231,7 +231,7 @@ void BrokerHost::close(const base::Scheduler::Task& done) {
   ticker_.reset();
   maintenance_.reset();
   if (!replicas_) return done();
-  replicas_->close([this, done] { note_held_logs(done); });
+  replicas_->close([this, done] { record_held_logs(done); });
 }
 
 void BrokerHost::end(base::Result<> outcome) {

@@ -22,7 +22,7 @@ class BrokerHost {
     std::function<void(base::Result<>)> ended;
   };
 
-  BrokerHost(const MemberOptions& options, base::Scheduler& scheduler, base::Disk& disk, Messenger& post,
+  BrokerHost(const MemberOptions& options, base::Scheduler& scheduler, base::Disk& disk, Messenger& messenger,
              ClusterId& cluster, FoundLogs found, Listener listener);
 
   void start() { tick(); }
@@ -41,12 +41,12 @@ class BrokerHost {
   void maintain();
   void follow(std::span<const controller::Record> records);
   void updated();
-  void enrol();
+  void register_self();
   void open(int64_t broker_epoch);
   void refresh_groups();
   void ensure_offsets_topic();
   void check_left();
-  void note_held_logs(base::Scheduler::Task done);
+  void record_held_logs(base::Scheduler::Task done);
   void end(base::Result<> outcome);
 
   const MemberOptions& options_;
@@ -72,7 +72,7 @@ class BrokerHost {
   bool asking_ = false;
   base::Instant ask_again_at_;
   std::optional<base::Instant> refused_since_;
-  base::Instant next_complaint_;
+  base::Instant next_warning_;
   base::Scheduler::Task left_;
   base::Instant leaving_since_;
   bool ended_ = false;

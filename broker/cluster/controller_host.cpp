@@ -20,9 +20,9 @@ constexpr base::Seconds kFoundersRegisterWithin{2};
 constexpr base::Seconds kLongestHandOver{1};
 
 /// Takes a handler's response, which has no file ranges.
-class Capture final : public ReplySlot {
+class CapturedReply final : public ReplySlot {
  public:
-  explicit Capture(std::function<void(std::string)> done) : done_(std::move(done)) {}
+  explicit CapturedReply(std::function<void(std::string)> done) : done_(std::move(done)) {}
   void send(Frame frame) override { done_(std::move(frame.at(0).bytes)); }
   void disconnect(std::string_view /*reason*/) override { done_({}); }
 
@@ -32,10 +32,10 @@ class Capture final : public ReplySlot {
 
 }  // namespace
 
-ControllerHost::ControllerHost(base::Scheduler& scheduler, Messenger& post, std::unique_ptr<Controller> controller,
+ControllerHost::ControllerHost(base::Scheduler& scheduler, Messenger& messenger, std::unique_ptr<Controller> controller,
                                controller::QuorumOptions options)
     : scheduler_(scheduler),
-      messenger_(post),
+      messenger_(messenger),
       controller_(std::move(controller)),
       quorum_(std::move(options), *controller_,
               [this](const std::string& address, controller::Hello hello) { messenger_.send(address, hello); }),
@@ -68,12 +68,12 @@ void ControllerHost::tick() {
 }
 
 void ControllerHost::retire(base::Scheduler::Task done) {
-  bool hands_over = false;
+  bool is_transferring_leadership = false;
   controller_->drive([&](raft::Raft& raft, base::Instant) {
     raft.retire();
-    hands_over = raft.hand_over();
+    is_transferring_leadership = raft.transfer_leadership();
   });
-  if (!hands_over) return done();
+  if (!is_transferring_leadership) return done();
   retired_ = std::move(done);
   retire_by_ = controller_->now() + kLongestHandOver;
 }
@@ -96,13 +96,13 @@ void ControllerHost::receive(Envelope& envelope) {
     controller_->drive([&](raft::Raft& raft, base::Instant now) { raft.receive(std::move(*message), now); });
   } else if (const auto* heartbeat = std::get_if<controller::Heartbeat>(&envelope.message)) {
     heartbeat_manager_.hear(sender, *heartbeat);
-    if (heartbeat->lost) refer(sender);
+    if (heartbeat->lost) send_redirect(sender);
   } else if (const auto* hello = std::get_if<controller::Hello>(&envelope.message)) {
     addresses_[hello->disk] = sender.address;
     quorum_.hear(sender, *hello);
-    refer(sender);
-  } else if (const auto* referral = std::get_if<controller::Referral>(&envelope.message)) {
-    quorum_.hear(*referral);
+    send_redirect(sender);
+  } else if (const auto* redirect = std::get_if<controller::ControllerRedirect>(&envelope.message)) {
+    quorum_.hear(*redirect);
   } else if (auto* request = std::get_if<controller::Request>(&envelope.message)) {
     serve(sender, *request);
   }
@@ -113,13 +113,13 @@ void ControllerHost::suspect(NodeId node) {
   heartbeat_manager_.suspect(node);
 }
 
-void ControllerHost::refer(const controller::Peer& seeker) {
-  controller::Referral referral;
+void ControllerHost::send_redirect(const controller::Peer& seeker) {
+  controller::ControllerRedirect redirect;
   for (const raft::Member& member : controller_->raft().members()) {
     const auto heard = addresses_.find(member.disk);
-    referral.controllers.push_back(heard == addresses_.end() ? member.address : heard->second);
+    redirect.controllers.push_back(heard == addresses_.end() ? member.address : heard->second);
   }
-  if (messenger_.clustered() && !referral.controllers.empty()) messenger_.send(seeker.address, std::move(referral));
+  if (messenger_.clustered() && !redirect.controllers.empty()) messenger_.send(seeker.address, std::move(redirect));
 }
 
 void ControllerHost::serve(const controller::Peer& sender, controller::Request& request) {
@@ -133,7 +133,7 @@ void ControllerHost::serve(const controller::Peer& sender, controller::Request& 
     }
     messenger_.send(address, std::move(reply));
   };
-  if (messenger_.clustered() && (!controller_->active() || controller_->raft().hands_over())) {
+  if (messenger_.clustered() && (!controller_->active() || controller_->raft().is_transferring_leadership())) {
     return finish(refuse(kNotLeader, "This node is not the active controller."));
   }
   std::visit([&](auto& body) { handle(body, finish); }, request.body);
@@ -216,7 +216,7 @@ void ControllerHost::handle(controller::Forward& request, const Finish& finish) 
     controller_->change(std::move(decide), std::move(done));
   };
   dispatch_to_controller({change, controller_->metadata(), &controller_->raft()}, request.request, request.caller,
-                         std::make_shared<Capture>(respond));
+                         std::make_shared<CapturedReply>(respond));
 }
 
 void ControllerHost::handle(controller::Rebalance& request, const Finish& finish) {

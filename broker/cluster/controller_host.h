@@ -12,7 +12,7 @@ namespace broker {
 /// requests.
 class ControllerHost {
  public:
-  ControllerHost(base::Scheduler& scheduler, Messenger& post, std::unique_ptr<controller::Controller> controller,
+  ControllerHost(base::Scheduler& scheduler, Messenger& messenger, std::unique_ptr<controller::Controller> controller,
                  controller::QuorumOptions options);
 
   void start();
@@ -30,7 +30,7 @@ class ControllerHost {
 
   void tick();
   void route(controller::raft::Message message);
-  void refer(const controller::Peer& seeker);
+  void send_redirect(const controller::Peer& seeker);
   void serve(const controller::Peer& sender, controller::Request& request);
   /// Makes a change whose one decision may be refused.
   void decide(std::function<controller::Decided<>(controller::Proposal&)> decision, const Finish& finish);

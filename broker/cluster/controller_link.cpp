@@ -12,17 +12,17 @@ using controller::refuse;
 
 constexpr base::Millis kLongestSilence{1000};
 /// Long enough for an election, and shorter than clients wait.
-constexpr base::Seconds kPatience{3};
+constexpr base::Seconds kRequestTimeout{3};
 /// For a leader that is heard, and is taking its time.
-constexpr base::Seconds kLongPatience{15};
+constexpr base::Seconds kInFlightRequestTimeout{15};
 constexpr base::Seconds kResendAfter{1};
 constexpr base::Millis kRetryAfter{100};
 
 }  // namespace
 
-ControllerLink::ControllerLink(base::Scheduler& scheduler, Messenger& post, Uuid process,
+ControllerLink::ControllerLink(base::Scheduler& scheduler, Messenger& messenger, Uuid process,
                                std::vector<std::string> seeds, Listener listener)
-    : messenger_(post),
+    : messenger_(messenger),
       clock_(scheduler, 2 * kTickInterval),
       process_(process),
       seeds_(std::move(seeds)),
@@ -35,7 +35,7 @@ std::optional<NodeId> ControllerLink::leader() const { return leader_ ? std::opt
 std::vector<std::string> ControllerLink::controllers() const {
   std::vector<std::string> addresses;
   for (const controller::raft::Member& member : quorum_.members) {
-    if (member.standing != controller::raft::Standing::kObserver) addresses.push_back(member.address);
+    if (member.type != controller::raft::MemberType::kObserver) addresses.push_back(member.address);
   }
   return addresses;
 }
@@ -48,29 +48,29 @@ void ControllerLink::tick(uint64_t bytes_to_copy) {
     addresses.push_back(leader_->address);
   } else {
     addresses.insert(addresses.end(), seeds_.begin(), seeds_.end());
-    addresses.insert(addresses.end(), referred_.begin(), referred_.end());
+    addresses.insert(addresses.end(), redirected_to_.begin(), redirected_to_.end());
   }
   std::ranges::sort(addresses);
   addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
-  for (const std::string& address : addresses) beat(address, false);
-  pursue_questions();
+  for (const std::string& address : addresses) send_heartbeat(address, false);
+  advance_requests();
 }
 
-void ControllerLink::beat(const std::string& address, bool receipt) {
+void ControllerLink::send_heartbeat(const std::string& address, bool receipt) {
   messenger_.send(address, controller::Heartbeat{process_, applied_, !leader_, leaving_, receipt, bytes_to_copy_});
 }
 
 void ControllerLink::leave() {
   leaving_ = true;
-  if (leader_) beat(leader_->address, true);
+  if (leader_) send_heartbeat(leader_->address, true);
 }
 
 void ControllerLink::suspect(NodeId node) {
   if (leader() == node) leader_.reset();
 }
 
-void ControllerLink::receive(const controller::Peer& /*sender*/, const controller::Referral& referral) {
-  referred_ = referral.controllers;
+void ControllerLink::receive(const controller::Peer& /*sender*/, const controller::ControllerRedirect& redirect) {
+  redirected_to_ = redirect.controllers;
 }
 
 void ControllerLink::receive(const controller::Peer& sender, controller::Update& update) {
@@ -82,9 +82,9 @@ void ControllerLink::receive(const controller::Peer& sender, controller::Update&
     leader_heard_at_ = clock_.now();
   }
   if (auto replayed = replay(update); !replayed) return listener_.failed(replayed.error());
-  if (applied_ > before) beat(sender.address, true);
+  if (applied_ > before) send_heartbeat(sender.address, true);
   listener_.updated();
-  pursue_questions();
+  advance_requests();
 }
 
 base::Result<> ControllerLink::replay(const controller::Update& update) {
@@ -108,7 +108,7 @@ base::Result<> ControllerLink::replay(const controller::Update& update) {
 
 void ControllerLink::ask(controller::Request::Body body, Answered answered) {
   const uint64_t id = next_id_++;
-  pursue(id, questions_[id] = {std::move(body), std::move(answered), clock_.now()});
+  advance_request(id, pending_requests_[id] = {std::move(body), std::move(answered), clock_.now()});
 }
 
 void ControllerLink::tell(controller::Request::Body body) {
@@ -116,50 +116,50 @@ void ControllerLink::tell(controller::Request::Body body) {
 }
 
 void ControllerLink::receive(const controller::Peer& /*sender*/, controller::Reply& reply) {
-  const auto found = questions_.find(reply.id);
-  if (found == questions_.end() || found->second.reply) return;
-  Question& question = found->second;
+  const auto found = pending_requests_.find(reply.id);
+  if (found == pending_requests_.end() || found->second.reply) return;
+  PendingRequest& pending = found->second;
   const bool can_wait = reply.refusal && (reply.refusal->kind == kNotLeader || reply.refusal->kind == kNotYet);
   if (can_wait && messenger_.clustered()) {
-    question.sent_at.reset();
-    question.retry_at = clock_.now() + kRetryAfter;
-    question.last_refusal = reply.refusal->kind == kNotYet ? reply.refusal : std::nullopt;
+    pending.sent_at.reset();
+    pending.retry_at = clock_.now() + kRetryAfter;
+    pending.last_refusal = reply.refusal->kind == kNotYet ? reply.refusal : std::nullopt;
   } else {
-    question.reply = std::move(reply);
+    pending.reply = std::move(reply);
   }
-  pursue_questions();
+  advance_requests();
 }
 
-void ControllerLink::pursue_questions() {
-  for (auto entry = questions_.begin(); entry != questions_.end();) {
-    const auto outcome = pursue(entry->first, entry->second);
+void ControllerLink::advance_requests() {
+  for (auto entry = pending_requests_.begin(); entry != pending_requests_.end();) {
+    const auto outcome = advance_request(entry->first, entry->second);
     const auto current = entry++;
-    if (outcome) questions_.extract(current).mapped().answered(*outcome);
+    if (outcome) pending_requests_.extract(current).mapped().answered(*outcome);
   }
 }
 
-std::optional<controller::Decided<std::string>> ControllerLink::pursue(uint64_t id, Question& question) {
-  if (question.reply && question.reply->applied <= applied_) {
-    if (question.reply->refusal) return std::unexpected(*question.reply->refusal);
-    return question.reply->payload;
+std::optional<controller::Decided<std::string>> ControllerLink::advance_request(uint64_t id, PendingRequest& pending) {
+  if (pending.reply && pending.reply->applied <= applied_) {
+    if (pending.reply->refusal) return std::unexpected(*pending.reply->refusal);
+    return pending.reply->payload;
   }
   const base::Instant now = clock_.now();
-  const bool repeatable = !std::holds_alternative<controller::Forward>(question.body);
-  const bool in_hand = question.sent_at && leader_ && question.sent_in == quorum_.term;
-  if (messenger_.clustered() && now - question.asked_at > (in_hand ? kLongPatience : kPatience)) {
-    if (question.last_refusal && !question.sent_at) return std::unexpected(*question.last_refusal);
-    return refuse(question.sent_at ? kUncertain : kNotLeader,
+  const bool repeatable = !std::holds_alternative<controller::Forward>(pending.body);
+  const bool in_flight = pending.sent_at && leader_ && pending.sent_in == quorum_.term;
+  if (messenger_.clustered() && now - pending.asked_at > (in_flight ? kInFlightRequestTimeout : kRequestTimeout)) {
+    if (pending.last_refusal && !pending.sent_at) return std::unexpected(*pending.last_refusal);
+    return refuse(pending.sent_at ? kUncertain : kNotLeader,
                   "The controller quorum has no leader, since no majority of its {} voters can be reached. {} Start "
                   "the nodes that are down; `waltide cluster status` names them.",
                   controller::raft::count_voters(quorum_.members),
-                  question.sent_at ? "The change may or may not take effect." : "Nothing was changed.");
+                  pending.sent_at ? "The change may or may not take effect." : "Nothing was changed.");
   }
   const bool overdue =
-      repeatable && messenger_.clustered() && question.sent_at && (!in_hand || now - *question.sent_at > kResendAfter);
-  if (leader_ && !question.reply && now >= question.retry_at && (!question.sent_at || overdue)) {
-    question.sent_at = now;
-    question.sent_in = quorum_.term;
-    messenger_.send(leader_->address, controller::Request{id, question.body});
+      repeatable && messenger_.clustered() && pending.sent_at && (!in_flight || now - *pending.sent_at > kResendAfter);
+  if (leader_ && !pending.reply && now >= pending.retry_at && (!pending.sent_at || overdue)) {
+    pending.sent_at = now;
+    pending.sent_in = quorum_.term;
+    messenger_.send(leader_->address, controller::Request{id, pending.body});
   }
   return std::nullopt;
 }

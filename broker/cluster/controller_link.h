@@ -26,14 +26,14 @@ class ControllerLink {
   };
 
   /// `seeds` are where to look while no leader is heard.
-  ControllerLink(base::Scheduler& scheduler, Messenger& post, Uuid process, std::vector<std::string> seeds,
+  ControllerLink(base::Scheduler& scheduler, Messenger& messenger, Uuid process, std::vector<std::string> seeds,
                  Listener listener);
 
   /// Due once at the start, and in a cluster every kTickInterval.
   void tick(uint64_t bytes_to_copy);
   void receive(const controller::Peer& sender, controller::Update& update);
   void receive(const controller::Peer& sender, controller::Reply& reply);
-  void receive(const controller::Peer& sender, const controller::Referral& referral);
+  void receive(const controller::Peer& sender, const controller::ControllerRedirect& redirect);
   /// A connection from the node has closed.
   void suspect(NodeId node);
 
@@ -52,7 +52,7 @@ class ControllerLink {
   [[nodiscard]] std::vector<std::string> controllers() const;
 
  private:
-  struct Question {
+  struct PendingRequest {
     controller::Request::Body body;
     Answered answered;
     base::Instant asked_at;
@@ -64,16 +64,16 @@ class ControllerLink {
   };
 
   base::Result<> replay(const controller::Update& update);
-  void beat(const std::string& address, bool receipt);
-  void pursue_questions();
+  void send_heartbeat(const std::string& address, bool receipt);
+  void advance_requests();
   /// The outcome, if the question has come to an end.
-  std::optional<controller::Decided<std::string>> pursue(uint64_t id, Question& question);
+  std::optional<controller::Decided<std::string>> advance_request(uint64_t id, PendingRequest& pending);
 
   Messenger& messenger_;
   controller::AwakeClock clock_;
   Uuid process_;
   std::vector<std::string> seeds_;
-  std::vector<std::string> referred_;
+  std::vector<std::string> redirected_to_;
   Listener listener_;
 
   controller::Metadata metadata_{controller::Metadata::Indexes::kNone};
@@ -81,7 +81,7 @@ class ControllerLink {
   controller::QuorumView quorum_;
   std::optional<controller::Peer> leader_;
   base::Instant leader_heard_at_;
-  std::map<uint64_t, Question> questions_;
+  std::map<uint64_t, PendingRequest> pending_requests_;
   uint64_t next_id_;
   uint64_t bytes_to_copy_ = 0;
   bool leaving_ = false;

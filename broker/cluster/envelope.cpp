@@ -12,8 +12,8 @@ constexpr uint8_t kEnvelopeVersion = 1;
 std::string Envelope::encode() const {
   constexpr size_t kTypicalBytes = 256;
   size_t expected = kTypicalBytes;
-  if (const auto* supply = std::get_if<Supply>(&message)) {
-    for (const Delivery& delivery : supply->deliveries) expected += delivery.batches.size() + kTypicalBytes;
+  if (const auto* response = std::get_if<ReplicaFetchResponse>(&message)) {
+    for (const FetchedPartition& fetched : response->partitions) expected += fetched.batches.size() + kTypicalBytes;
   }
   std::string bytes(1, kEnvelopeVersion);
   bytes.reserve(expected);
@@ -33,7 +33,7 @@ base::Result<Envelope> Envelope::decode(std::string_view bytes) {
     if (tag == 0) {
       reader(envelope.message.emplace<Rejection>());
     } else {
-      envelope.message = Greeting{};
+      envelope.message = StartupProbe{};
     }
     return envelope;
   }

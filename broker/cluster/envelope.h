@@ -21,20 +21,20 @@ struct Rejection {
 };
 
 /// A starting node makes sure by this that the nodes which its flags name will have it.
-struct Greeting {
+struct StartupProbe {
   bool is_answer = false;
   void fields(auto& io) { io(is_answer); }
 };
 
-using Message =
-    std::variant<Rejection, Greeting, controller::raft::Message, controller::Hello, controller::Referral,
-                 controller::Heartbeat, controller::Update, controller::Request, controller::Reply, Pull, Supply>;
+using Message = std::variant<Rejection, StartupProbe, controller::raft::Message, controller::Hello,
+                             controller::ControllerRedirect, controller::Heartbeat, controller::Update,
+                             controller::Request, controller::Reply, ReplicaFetchRequest, ReplicaFetchResponse>;
 
 struct Envelope {
   uint16_t protocol = kProtocol;  ///< That which the message is written in.
   Uuid cluster;                   ///< Zero while the sender does not know it.
   controller::Peer sender;
-  Message message;  ///< In a version that is not spoken here, a Greeting stands for anything but a Rejection.
+  Message message;  ///< In a version that is not spoken here, a StartupProbe stands for anything but a Rejection.
   uint16_t newest = kProtocol;  ///< Of those that the sender speaks.
 
   [[nodiscard]] bool is_understood() const { return protocol == kProtocol; }

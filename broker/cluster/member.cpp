@@ -8,7 +8,7 @@
 namespace broker {
 namespace {
 
-constexpr base::Millis kGreetingInterval{200};
+constexpr base::Millis kProbeInterval{200};
 /// How long a starting node waits to be turned away before it serves, and for a second opinion once it has been.
 constexpr base::Seconds kTimeToObject{1};
 constexpr base::Seconds kRejectionLogInterval{10};
@@ -20,34 +20,35 @@ bool is_any(const Message& message) {
 
 }  // namespace
 
-Member::Member(MemberOptions options, Surroundings surroundings)
+Member::Member(MemberOptions options, Environment environment)
     : options_(std::move(options)),
-      around_(std::move(surroundings)),
-      cluster_(around_.disk, options_.data_folder),
-      control_post_(options_.self, cluster_, around_.control.network,
-                    [this](Envelope sent) { route(std::move(sent)); }),
-      broker_post_(options_.self, cluster_, around_.broker.network, [this](Envelope sent) { route(std::move(sent)); }),
+      environment_(std::move(environment)),
+      cluster_(environment_.disk, options_.data_folder),
+      control_messenger_(options_.self, cluster_, environment_.control.network,
+                         [this](Envelope sent) { route(std::move(sent)); }),
+      broker_messenger_(options_.self, cluster_, environment_.broker.network,
+                        [this](Envelope sent) { route(std::move(sent)); }),
       admitted_(options_.seeds.empty()) {}
 
-base::Result<std::unique_ptr<Member>> Member::open(MemberOptions options, Surroundings surroundings) {
-  auto member = std::make_unique<Member>(std::move(options), std::move(surroundings));
+base::Result<std::unique_ptr<Member>> Member::open(MemberOptions options, Environment environment) {
+  auto member = std::make_unique<Member>(std::move(options), std::move(environment));
   WT_TRY(member->recover());
   return member;
 }
 
 base::Result<> Member::recover() {
-  const bool clustered = control_post_.clustered();
+  const bool clustered = control_messenger_.clustered();
   WT_TRY(cluster_.load());
   if (!clustered && cluster_.get() != Uuid()) {
     // Opening a blank store alone would found a cluster in it.
-    WT_ASSIGN(const auto state, controller::load_raft_state(*around_.store));
+    WT_ASSIGN(const auto state, controller::load_raft_state(*environment_.store));
     if (!state) return controller::not_alone();
   }
   std::unique_ptr<controller::Controller> controller;
-  if (around_.store != nullptr) {
+  if (environment_.store != nullptr) {
     const controller::ControllerOptions options{options_.self.id, options_.self.address, options_.seed,
                                                 options_.entries_per_snapshot, options_.max_append_bytes};
-    WT_ASSIGN(controller, controller::Controller::open(options, around_.control.scheduler, *around_.store));
+    WT_ASSIGN(controller, controller::Controller::open(options, environment_.control.scheduler, *environment_.store));
     const std::optional<Uuid>& known = controller->metadata().cluster_id();
     if (clustered && known) WT_TRY(cluster_.adopt(*known));
     for (const auto& [id, broker] : controller->metadata().brokers()) {
@@ -56,7 +57,8 @@ base::Result<> Member::recover() {
   }
   FoundLogs found;
   if (options_.is_broker) {
-    WT_ASSIGN(found, find_logs(around_.disk, options_.data_folder, clustered, around_.broker.scheduler.unix_ms()));
+    WT_ASSIGN(found,
+              find_logs(environment_.disk, options_.data_folder, clustered, environment_.broker.scheduler.unix_ms()));
   }
   WT_TRY(check_logs(found, controller.get()));
 
@@ -65,28 +67,28 @@ base::Result<> Member::recover() {
     // A folder that has known a cluster can only return to it.
     const bool may_found = cluster_.get() == Uuid();
     controller_.emplace(
-        around_.control.scheduler, control_post_, std::move(controller),
+        environment_.control.scheduler, control_messenger_, std::move(controller),
         controller::QuorumOptions{options_.self.address,
                                   may_found ? options_.founders : std::vector<controller::Peer>(), options_.seeds});
     controller_->on_applied = [this] { learn_cluster_id(); };
   }
   const auto ready = [this](bool serving) {
-    if (!serving_.exchange(serving) && serving) around_.on_ready();
+    if (!serving_.exchange(serving) && serving) environment_.on_ready();
   };
-  broker_.emplace(options_, around_.broker.scheduler, around_.disk, broker_post_, cluster_, std::move(found),
-                  BrokerHost::Listener{ready, [this] { disk_failed_ = true; }, around_.on_end});
-  around_.broker.scheduler.post([this] { broker_->start(); });
-  around_.control.scheduler.post([this] {
-    started_at_ = around_.control.scheduler.now();
+  broker_.emplace(options_, environment_.broker.scheduler, environment_.disk, broker_messenger_, cluster_,
+                  std::move(found), BrokerHost::Listener{ready, [this] { disk_failed_ = true; }, environment_.on_end});
+  environment_.broker.scheduler.post([this] { broker_->start(); });
+  environment_.control.scheduler.post([this] {
+    started_at_ = environment_.control.scheduler.now();
     if (controller_) controller_->start();
-    if (!options_.seeds.empty()) greet();
+    if (!options_.seeds.empty()) send_probes();
   });
   return {};
 }
 
 base::Result<> Member::check_logs(const FoundLogs& found, const controller::Controller* controller) {
   const bool has_metadata = controller != nullptr && controller->raft().log().last().index > controller::raft::Index(0);
-  if (control_post_.clustered()) {
+  if (control_messenger_.clustered()) {
     if (found.empty() || cluster_.get() != Uuid() || has_metadata) return {};
   } else if (found.empty() || controller->metadata().cluster_id()) {
     for (const auto& [key, log] : found) {
@@ -100,33 +102,33 @@ base::Result<> Member::check_logs(const FoundLogs& found, const controller::Cont
 
 void Member::learn_cluster_id() {
   const std::optional<Uuid>& id = controller_->controller().metadata().cluster_id();
-  if (!id || !control_post_.clustered()) return;
-  if (auto adopted = cluster_.adopt(*id); !adopted) around_.on_end(adopted);
+  if (!id || !control_messenger_.clustered()) return;
+  if (auto adopted = cluster_.adopt(*id); !adopted) environment_.on_end(adopted);
 }
 
 base::Result<std::optional<NodeId>> Member::receive(std::string_view bytes) {
   WT_ASSIGN(Envelope envelope, Envelope::decode(bytes));
   const controller::Peer sender = envelope.sender;
-  const base::Instant now = around_.control.scheduler.now();
+  const base::Instant now = environment_.control.scheduler.now();
   const auto complain = [&](std::string_view what) {
-    if (now < next_complaint_) return;
-    next_complaint_ = now + kRejectionLogInterval;
+    if (now < next_warning_) return;
+    next_warning_ = now + kRejectionLogInterval;
     base::log_error("{}", what);
   };
   if (const auto* rejection = std::get_if<Rejection>(&envelope.message)) {
     if (!rejection_) rejected_at_ = now;
     rejection_ = fmt::format("node {} at {} refuses this node: {}", sender.id, sender.address, rejection->reason);
-    if (!greeter_) complain(*rejection_);
+    if (!probe_timer_) complain(*rejection_);
     return std::nullopt;
   }
   if (const std::optional<std::string> objection = objection_to(envelope)) {
     complain(fmt::format("Refusing node {} at {}: {}", sender.id, sender.address, *objection));
-    if (sender.address != options_.self.address) control_post_.send(sender.address, Rejection{*objection});
+    if (sender.address != options_.self.address) control_messenger_.send(sender.address, Rejection{*objection});
     return std::nullopt;
   }
   if (envelope.cluster != Uuid()) confirmed_ = admitted_ = true;
-  const auto* greeting = std::get_if<Greeting>(&envelope.message);
-  if (greeting != nullptr && !greeting->is_answer) control_post_.send(sender.address, Greeting{true});
+  const auto* probe = std::get_if<StartupProbe>(&envelope.message);
+  if (probe != nullptr && !probe->is_answer) control_messenger_.send(sender.address, StartupProbe{true});
   dispatch(envelope);
   // A namesake's connections say nothing about the node that has the name by right.
   return sender.id == options_.self.id ? std::nullopt : std::optional(sender.id);
@@ -143,44 +145,46 @@ std::optional<std::string> Member::objection_to(const Envelope& envelope) const 
                      envelope.sender.id, envelope.cluster.text(), options_.self.id, own.text());
 }
 
-void Member::greet() {
-  base::Scheduler& scheduler = around_.control.scheduler;
-  if (confirmed_) return greeter_.reset();
+void Member::send_probes() {
+  base::Scheduler& scheduler = environment_.control.scheduler;
+  if (confirmed_) return probe_timer_.reset();
   if (rejection_ && scheduler.now() - rejected_at_ >= kTimeToObject) {
-    return around_.on_end(base::fail("{}", *rejection_)
-                              .fix("check --data-dir, --join and --voters, and run adjacent releases at most; a "
-                                   "node joins a cluster with an empty data folder"));
+    return environment_.on_end(base::fail("{}", *rejection_)
+                                   .fix("check --data-dir, --join and --voters, and run adjacent releases at most; a "
+                                        "node joins a cluster with an empty data folder"));
   }
   if (!rejection_ && scheduler.now() - started_at_ >= kTimeToObject) admitted_ = true;
-  for (const std::string& seed : options_.seeds) control_post_.send(seed, Greeting{});
-  greeter_ = scheduler.at(scheduler.now() + kGreetingInterval, [this] { greet(); });
+  for (const std::string& seed : options_.seeds) control_messenger_.send(seed, StartupProbe{});
+  probe_timer_ = scheduler.at(scheduler.now() + kProbeInterval, [this] { send_probes(); });
 }
 
 void Member::route(Envelope envelope) {
-  around_.control.scheduler.post([this, sent = std::make_shared<Envelope>(std::move(envelope))] { dispatch(*sent); });
+  environment_.control.scheduler.post(
+      [this, sent = std::make_shared<Envelope>(std::move(envelope))] { dispatch(*sent); });
 }
 
 void Member::dispatch(Envelope& envelope) {
   using namespace controller;
   const bool seeks_controller = is_any<Hello, Heartbeat>(envelope.message);
   const bool for_broker =
-      is_any<Referral, Update, Reply, Pull, Supply>(envelope.message) || (seeks_controller && !controller_);
+      is_any<ControllerRedirect, Update, Reply, ReplicaFetchRequest, ReplicaFetchResponse>(envelope.message) ||
+      (seeks_controller && !controller_);
   if (controller_) controller_->receive(envelope);
   if (!for_broker) return;
-  around_.broker.scheduler.post(
+  environment_.broker.scheduler.post(
       [this, sent = std::make_shared<Envelope>(std::move(envelope))] { broker_->receive(*sent); });
 }
 
 void Member::suspect(NodeId node) {
   if (controller_) controller_->suspect(node);
-  around_.broker.scheduler.post([this, node] { broker_->link().suspect(node); });
+  environment_.broker.scheduler.post([this, node] { broker_->link().suspect(node); });
 }
 
 void Member::leave(const base::Scheduler::Task& done) {
   broker_->leave([this, done] {
-    if (!controller_ || !control_post_.clustered()) return done();
-    around_.control.scheduler.post(
-        [this, done] { controller_->retire([this, done] { around_.broker.scheduler.post(done); }); });
+    if (!controller_ || !control_messenger_.clustered()) return done();
+    environment_.control.scheduler.post(
+        [this, done] { controller_->retire([this, done] { environment_.broker.scheduler.post(done); }); });
   });
 }
 

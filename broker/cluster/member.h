@@ -19,7 +19,7 @@ class Member {
   };
 
   /// All of it outlives the member, and no task of its schedulers runs after the member is gone.
-  struct Surroundings {
+  struct Environment {
     Side control;
     Side broker;
     base::Disk& disk;
@@ -30,7 +30,7 @@ class Member {
   };
 
   /// Recovers the logs and the metadata, which blocks. The rest happens in tasks.
-  static base::Result<std::unique_ptr<Member>> open(MemberOptions options, Surroundings surroundings);
+  static base::Result<std::unique_ptr<Member>> open(MemberOptions options, Environment environment);
 
   /// On the control side. Gives the sender, if the message is one to be believed.
   base::Result<std::optional<NodeId>> receive(std::string_view bytes);
@@ -48,7 +48,7 @@ class Member {
   /// Any thread may ask. Nothing if it is ready.
   [[nodiscard]] std::optional<std::string_view> why_not_ready() const;
 
-  Member(MemberOptions options, Surroundings surroundings);
+  Member(MemberOptions options, Environment environment);
 
  private:
   base::Result<> recover();
@@ -57,22 +57,22 @@ class Member {
   void route(Envelope envelope);
   void dispatch(Envelope& envelope);
   std::optional<std::string> objection_to(const Envelope& envelope) const;
-  void greet();
+  void send_probes();
   void learn_cluster_id();
 
   MemberOptions options_;
-  Surroundings around_;
+  Environment environment_;
   ClusterId cluster_;
-  Messenger control_post_;
-  Messenger broker_post_;
+  Messenger control_messenger_;
+  Messenger broker_messenger_;
   std::optional<ControllerHost> controller_;
   std::optional<BrokerHost> broker_;
 
-  std::unique_ptr<base::Scheduler::Timer> greeter_;
+  std::unique_ptr<base::Scheduler::Timer> probe_timer_;
   base::Instant started_at_;
   std::optional<std::string> rejection_;
   base::Instant rejected_at_;
-  base::Instant next_complaint_;
+  base::Instant next_warning_;
   bool confirmed_ = false;  ///< A node of this folder's cluster has been heard.
   std::atomic<bool> admitted_;
   std::atomic<bool> serving_ = false;

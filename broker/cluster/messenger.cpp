@@ -40,7 +40,7 @@ void Messenger::send(const std::string& address, Message message) {
   Envelope envelope{.cluster = cluster_.get(), .sender = self_, .message = std::move(message)};
   if (address == self_.address) return deliver_here_(std::move(envelope));
   if (network_ == nullptr || address.empty()) return;
-  const bool has_records = std::holds_alternative<Supply>(envelope.message);
+  const bool has_records = std::holds_alternative<ReplicaFetchResponse>(envelope.message);
   network_->send(address, has_records ? Network::Channel::kRecords : Network::Channel::kControl, envelope.encode());
 }
 

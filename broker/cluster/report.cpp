@@ -61,7 +61,7 @@ void Tally::add(const controller::TopicInfo& topic, int32_t index) {
   if (gravity == 0 && !partition.moving()) return;
   if (troubled.size() == kMaxListed && gravity <= troubled.rbegin()->first) return;
   std::vector<NodeId> eligible = partition.eligible;
-  for (const controller::Doubt& doubt : partition.doubtful) eligible.push_back(doubt.node);
+  for (const controller::TruncatedReplica& candidate : partition.truncated) eligible.push_back(candidate.node);
   constexpr const char* kStates[] = {"moving", "under-replicated", "below minimum", "offline"};
   troubled.emplace(gravity, Json::object({{"topic", topic.name},
                                           {"partition", index},
@@ -92,7 +92,7 @@ const char* state_of(const controller::BrokerInfo& broker) {
 Json describe_node(NodeId id, const ControllerLink& link, const Load& load) {
   const controller::BrokerInfo* broker = link.metadata().find_broker(id);
   const raft::Member* member = raft::find_member(link.quorum().members, id);
-  constexpr const char* kStandings[] = {"voter", "learner", "observer"};
+  constexpr const char* kMemberTypes[] = {"voter", "learner", "observer"};
   Json roles = Json::array();
   if (broker != nullptr) roles.push("broker");
   if (member != nullptr) roles.push("controller");
@@ -106,7 +106,7 @@ Json describe_node(NodeId id, const ControllerLink& link, const Load& load) {
        {"draining", broker != nullptr && broker->status.draining && !broker->retired()},
        {"quorum", member == nullptr
                       ? Json()
-                      : Json(link.leader() == id ? "leader" : kStandings[std::to_underlying(member->standing)])},
+                      : Json(link.leader() == id ? "leader" : kMemberTypes[std::to_underlying(member->type)])},
        {"address", broker == nullptr ? Json() : Json(base::Address{broker->host, broker->port}.text())},
        {"cluster_address", member != nullptr ? member->address : broker->status.cluster_address},
        {"rack", broker != nullptr && broker->rack ? Json(*broker->rack) : Json()},
@@ -116,7 +116,7 @@ Json describe_node(NodeId id, const ControllerLink& link, const Load& load) {
 }
 
 /// A rack, of three or more, without which the voters would have no majority.
-std::optional<std::string> vital_rack(const ControllerLink& link) {
+std::optional<std::string> critical_rack(const ControllerLink& link) {
   std::map<std::string, size_t> voters_in;
   for (const auto& [id, broker] : link.metadata().brokers()) {
     const raft::Member* member = raft::find_member(link.quorum().members, id);
@@ -137,7 +137,7 @@ Json warnings_of(const ControllerLink& link, Tally& tally) {
   }
   if (const auto even = controller::even_voters_warning(raft::count_voters(link.quorum().members)))
     warnings.push(*even);
-  if (const auto rack = vital_rack(link)) {
+  if (const auto rack = critical_rack(link)) {
     warnings.push(fmt::format(
         "Without rack {}, the voters would have no majority. Spread them with add-voter and remove-voter", *rack));
   }

@@ -29,7 +29,7 @@ base::Result<> GroupCoordinator::refresh(int32_t index) {
   if (loaded_in_[index]) unload(index);
   Partition* partition = replicas_.find(kOffsetsTopic, index);
   // Until it has settled, records beyond the high watermark may be ones that the last leader acknowledged.
-  if (partition == nullptr || !partition->settled()) return {};
+  if (partition == nullptr || !partition->has_current_watermark()) return {};
   std::set<std::string> ids;
   base::Result<> read = read_group_records(*partition, [&](GroupRecord record, int64_t written_at_ms) {
     if (record.partition) return apply_offset(record, written_at_ms);
@@ -43,8 +43,8 @@ base::Result<> GroupCoordinator::refresh(int32_t index) {
   if (!read) {
     unload(index);
     partition->suspect(read.error());
-    if (scheduler_.now() >= next_complaint_) {
-      next_complaint_ = scheduler_.now() + kComplaintInterval;
+    if (scheduler_.now() >= next_warning_) {
+      next_warning_ = scheduler_.now() + kComplaintInterval;
       base::log_error("Cannot load groups: {}", read.error().text());
     }
     return read;
@@ -82,7 +82,7 @@ bool GroupCoordinator::is_loading() const {
   return false;
 }
 
-void GroupCoordinator::join(const JoinGroupRequest& request, Joiner joiner, Group::JoinReply reply) {
+void GroupCoordinator::join(const JoinGroupRequest& request, JoiningClient client, Group::JoinReply reply) {
   const auto refuse = [&](ErrorCode error) { reply({.error = error, .member_id = request.member_id}); };
   if (request.group_id.empty()) return refuse(kInvalidGroupId);
   if (const ErrorCode error = check(request.group_id); error != kNone) return refuse(error);
@@ -91,11 +91,11 @@ void GroupCoordinator::join(const JoinGroupRequest& request, Joiner joiner, Grou
   }
   if (request.member_id.empty()) {
     groups_[request.group_id].active_at_ms = scheduler_.unix_ms();
-    joiner.fresh_member_id =
-        fmt::format("{}-{}", base::abbreviate(request.instance_id.value_or(joiner.client_id), kMaxMemberIdPrefixBytes),
+    client.fresh_member_id =
+        fmt::format("{}-{}", base::abbreviate(request.instance_id.value_or(client.client_id), kMaxMemberIdPrefixBytes),
                     Uuid::random(random_).text());
   }
-  const auto join = [&](Group& group, base::Instant now) { group.join(request, joiner, std::move(reply), now); };
+  const auto join = [&](Group& group, base::Instant now) { group.join(request, client, std::move(reply), now); };
   if (!drive(request.group_id, join)) refuse(kUnknownMemberId);
 }
 

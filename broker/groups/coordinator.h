@@ -41,7 +41,7 @@ class GroupCoordinator {
   [[nodiscard]] bool is_loading() const;
 
   /// The joiner's fresh member id is chosen here.
-  void join(const JoinGroupRequest& request, Joiner joiner, Group::JoinReply reply);
+  void join(const JoinGroupRequest& request, JoiningClient client, Group::JoinReply reply);
   void sync(const SyncGroupRequest& request, Group::SyncReply reply);
   ErrorCode heartbeat(const HeartbeatRequest& request);
   ErrorCode leave(const std::string& group, const LeaveGroupRequest::Member& member);
@@ -87,7 +87,7 @@ class GroupCoordinator {
   std::mt19937_64 random_;
   std::map<std::string, Entry> groups_;
   std::array<std::optional<LeaderEpoch>, kOffsetsPartitions> loaded_in_;
-  base::Instant next_complaint_;
+  base::Instant next_warning_;
 };
 
 }  // namespace broker

@@ -22,7 +22,7 @@ void Group::Member::hear(base::Instant now) {
   session_deadline = now + base::Millis(session_timeout_ms);
 }
 
-void Group::Member::turn_away(ErrorCode error) {
+void Group::Member::fail_pending(ErrorCode error) {
   if (awaiting_join) std::exchange(awaiting_join, {})({.error = error, .member_id = id});
   if (awaiting_sync) std::exchange(awaiting_sync, {})({.error = error});
 }
@@ -50,7 +50,7 @@ void Group::sync(const SyncGroupRequest& request, SyncReply reply, base::Instant
   if (state_ == kPreparingRebalance) return reply({.error = kRebalanceInProgress});
   if (state_ == kStable) return reply(assignment_of(member));
 
-  member.turn_away(kRebalanceInProgress);
+  member.fail_pending(kRebalanceInProgress);
   member.awaiting_sync = std::move(reply);
   if (member.id != leader_ || std::exchange(assigned_, true)) return;
   for (const auto& [member_id, assignment] : request.assignments) {
@@ -91,7 +91,7 @@ void Group::drop_unheard(base::Instant now) {
 }
 
 void Group::abandon() {
-  for (auto& [id, member] : members_) member.turn_away(kNotCoordinator);
+  for (auto& [id, member] : members_) member.fail_pending(kNotCoordinator);
 }
 
 void Group::tick(base::Instant now) {
@@ -175,7 +175,7 @@ void Group::remove_if(const std::function<bool(const Member&)>& doomed, base::In
   const size_t before = members_.size();
   for (auto entry = members_.begin(); entry != members_.end();) {
     if (doomed(entry->second)) {
-      entry->second.turn_away(kUnknownMemberId);
+      entry->second.fail_pending(kUnknownMemberId);
       entry = members_.erase(entry);
     } else {
       ++entry;

@@ -24,7 +24,7 @@ enum class GroupState { kEmpty, kPreparingRebalance, kCompletingRebalance, kStab
 std::string_view name_of(GroupState state);
 
 /// What the broker knows of a joining client, besides its request.
-struct Joiner {
+struct JoiningClient {
   std::string client_id;
   std::string client_host;
   std::string fresh_member_id;   ///< For use if it has none.
@@ -44,7 +44,7 @@ class Group {
   /// Its members may have died with the broker. Those still unheard after `grace` hold nobody up.
   Group(const StoredGroup& stored, base::Instant now, base::Millis grace);
 
-  void join(const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply, base::Instant now);
+  void join(const JoinGroupRequest& request, const JoiningClient& client, JoinReply reply, base::Instant now);
   void sync(const SyncGroupRequest& request, SyncReply reply, base::Instant now);
   ErrorCode heartbeat(const MemberClaim& claim, base::Instant now);
   ErrorCode leave(const std::string& member_id, const std::optional<std::string>& instance_id, base::Instant now);
@@ -81,7 +81,7 @@ class Group {
     [[nodiscard]] bool waits() const { return awaiting_join || awaiting_sync; }
     void hear(base::Instant now);
     /// Answers whatever it waits for with `error`.
-    void turn_away(ErrorCode error);
+    void fail_pending(ErrorCode error);
   };
 
   std::expected<Member*, ErrorCode> find_member(const std::string& id, const std::optional<std::string>& instance_id);
@@ -92,9 +92,9 @@ class Group {
 
   // joining.cpp
   [[nodiscard]] bool accepts_protocols(const JoinGroupRequest& request) const;
-  void join_as_new(const std::string& id, const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply,
+  void join_as_new(const std::string& id, const JoinGroupRequest& request, const JoiningClient& client, JoinReply reply,
                    base::Instant now);
-  void take_over(Member& old, const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply,
+  void take_over(Member& old, const JoinGroupRequest& request, const JoiningClient& client, JoinReply reply,
                  base::Instant now);
   void rejoin(Member& member, const JoinGroupRequest& request, JoinReply reply, base::Instant now);
   void await_rebalance(Member& member, const JoinGroupRequest& request, JoinReply reply, base::Instant now);

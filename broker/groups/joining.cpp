@@ -29,24 +29,24 @@ void adopt_request(StoredMember& member, const JoinGroupRequest& request) {
 
 }  // namespace
 
-void Group::join(const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply, base::Instant now) {
+void Group::join(const JoinGroupRequest& request, const JoiningClient& client, JoinReply reply, base::Instant now) {
   const auto refuse = [&](ErrorCode error) { reply({.error = error, .member_id = request.member_id}); };
   if (!accepts_protocols(request)) return refuse(kInconsistentGroupProtocol);
   if (!request.member_id.empty()) {
     if (!request.instance_id && promised_ids_.erase(request.member_id) > 0) {
-      return join_as_new(request.member_id, request, joiner, std::move(reply), now);
+      return join_as_new(request.member_id, request, client, std::move(reply), now);
     }
     const auto found = find_member(request.member_id, request.instance_id);
     if (!found) return refuse(found.error());
     return rejoin(**found, request, std::move(reply), now);
   }
-  if (Member* old = find_instance(request.instance_id)) return take_over(*old, request, joiner, std::move(reply), now);
+  if (Member* old = find_instance(request.instance_id)) return take_over(*old, request, client, std::move(reply), now);
   if (members_.size() + promised_ids_.size() >= kMaxMembers) return refuse(kGroupMaxSizeReached);
-  if (joiner.learns_id_first && !request.instance_id) {
-    promised_ids_[joiner.fresh_member_id] = now + base::Millis(request.session_timeout_ms);
-    return reply({.error = kMemberIdRequired, .member_id = joiner.fresh_member_id});
+  if (client.learns_id_first && !request.instance_id) {
+    promised_ids_[client.fresh_member_id] = now + base::Millis(request.session_timeout_ms);
+    return reply({.error = kMemberIdRequired, .member_id = client.fresh_member_id});
   }
-  join_as_new(joiner.fresh_member_id, request, joiner, std::move(reply), now);
+  join_as_new(client.fresh_member_id, request, client, std::move(reply), now);
 }
 
 bool Group::subscribes(std::string_view topic) const {
@@ -71,21 +71,21 @@ bool Group::accepts_protocols(const JoinGroupRequest& request) const {
   });
 }
 
-void Group::join_as_new(const std::string& id, const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply,
-                        base::Instant now) {
-  Member& member = members_[id] = {{id, request.instance_id, joiner.client_id, joiner.client_host}};
+void Group::join_as_new(const std::string& id, const JoinGroupRequest& request, const JoiningClient& client,
+                        JoinReply reply, base::Instant now) {
+  Member& member = members_[id] = {{id, request.instance_id, client.client_id, client.client_host}};
   await_rebalance(member, request, std::move(reply), now);
 }
 
-void Group::take_over(Member& old, const JoinGroupRequest& request, const Joiner& joiner, JoinReply reply,
+void Group::take_over(Member& old, const JoinGroupRequest& request, const JoiningClient& client, JoinReply reply,
                       base::Instant now) {
-  old.turn_away(kFencedInstanceId);
+  old.fail_pending(kFencedInstanceId);
   auto node = members_.extract(old.id);
-  const std::string old_id = std::exchange(node.key(), joiner.fresh_member_id);
+  const std::string old_id = std::exchange(node.key(), client.fresh_member_id);
   Member& member = members_.insert(std::move(node)).position->second;
-  member.id = joiner.fresh_member_id;
-  member.client_id = joiner.client_id;
-  member.client_host = joiner.client_host;
+  member.id = client.fresh_member_id;
+  member.client_id = client.client_id;
+  member.client_host = client.client_host;
 
   // A lone member disturbs nobody by rebalancing, and so learns of partitions that appeared while it was away.
   const auto offered = std::ranges::find(request.protocols, protocol_, &GroupProtocol::name);
@@ -116,7 +116,7 @@ void Group::rejoin(Member& member, const JoinGroupRequest& request, JoinReply re
 void Group::await_rebalance(Member& member, const JoinGroupRequest& request, JoinReply reply, base::Instant now) {
   adopt_request(member, request);
   member.hear(now);
-  member.turn_away(kRebalanceInProgress);
+  member.fail_pending(kRebalanceInProgress);
   member.awaiting_join = std::move(reply);
   const bool type_changed = std::exchange(protocol_type_, request.protocol_type) != request.protocol_type;
   const auto is_unheard = [](const auto& entry) { return entry.second.unheard; };
@@ -134,7 +134,7 @@ void Group::rebalance(base::Instant now) {
     for (auto& [id, member] : members_) {
       if (!member.awaiting_sync) continue;
       member.hear(now);
-      member.turn_away(kRebalanceInProgress);
+      member.fail_pending(kRebalanceInProgress);
     }
   }
   if (std::ranges::all_of(members_, [](const auto& entry) { return entry.second.awaiting_join != nullptr; })) {

@@ -112,7 +112,7 @@ class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
       }
       failed |= answer.error != kNone;
       // A new leader's watermark may be short of its predecessor's, and a reader would take it for the log's end.
-      if (answer.error == kNone && !(*partition)->settled())
+      if (answer.error == kNone && !(*partition)->has_current_watermark())
         answer.high_watermark = answer.last_stable_offset = (*partition)->log().end_offset();
     });
     if (bytes < request_.min_bytes && !time_is_up && !failed && !request_.topics.empty()) return false;

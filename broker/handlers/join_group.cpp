@@ -7,9 +7,9 @@ namespace {
 void handle(Services& services, const Call& call, JoinGroupRequest& request) {
   if (!call.check_group(Operation::kRead, request.group_id))
     return call.reply(JoinGroupResponse{.error = ErrorCode::kGroupAuthorizationFailed});
-  Joiner joiner{
+  JoiningClient client{
       .client_id = call.client_id, .client_host = "/" + call.caller.host, .learns_id_first = call.version >= 4};
-  services.groups.join(request, std::move(joiner), [call](const JoinGroupResponse& response) { call.reply(response); });
+  services.groups.join(request, std::move(client), [call](const JoinGroupResponse& response) { call.reply(response); });
 }
 
 }  // namespace

@@ -69,23 +69,23 @@ void handle(Services& services, const Call& call, ListOffsetsRequest& request) {
         if (!found) return;
         Partition& partition = **found;
         if (asked.timestamp == ListOffsetsRequest::kEarliest ||
-            (asked.timestamp != ListOffsetsRequest::kLatest && partition.settled())) {
+            (asked.timestamp != ListOffsetsRequest::kLatest && partition.has_current_watermark())) {
           return fill(partition, asked.timestamp, answer);
         }
         // A writer that asks where its dead predecessor stopped must be told of the records that are still on their way
         // to the disks, and not by a leader that has been deposed.
         gathering->expect_part();
-        services.replicator.confirm(partition, exact ? kLongWait : kShortWait,
-                                    [gathering, held = partition.shared_from_this(), exact, timestamp = asked.timestamp,
-                                     &answer](bool confirmed) {
-                                      if (confirmed || (!exact && held->settled() && held->is_steady())) {
-                                        fill(*held, timestamp, answer);
-                                      } else {
-                                        answer.error = held->log().failure() ? ErrorCode::kStorageError
-                                                                             : ErrorCode::kLeaderNotAvailable;
-                                      }
-                                      gathering->finish_part();
-                                    });
+        services.replicator.confirm(
+            partition, exact ? kLongWait : kShortWait,
+            [gathering, held = partition.shared_from_this(), exact, timestamp = asked.timestamp,
+             &answer](bool confirmed) {
+              if (confirmed || (!exact && held->has_current_watermark() && held->is_readable())) {
+                fill(*held, timestamp, answer);
+              } else {
+                answer.error = held->log().failure() ? ErrorCode::kStorageError : ErrorCode::kLeaderNotAvailable;
+              }
+              gathering->finish_part();
+            });
       });
   gathering->finish_part();
 }

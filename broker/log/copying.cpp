@@ -34,33 +34,34 @@ base::Result<> Log::write_copy(const Batch& batch, int64_t now_ms) {
   return {};
 }
 
-base::Result<Cut> Log::truncate(Offset end) {
+base::Result<Truncation> Log::truncate(Offset end) {
   WT_ASSERT(unsynced_.empty() && !compacting_);
   if (end < first_offset() || segments_.empty()) return restart_at(end);
-  Cut cut{.disk = disk_, .folder = folder_};
+  Truncation truncation{.disk = disk_, .folder = folder_};
   const auto kept = std::partition_point(segments_.begin() + 1, segments_.end(), [&](const Segment& segment) {
     return segment.summary().name.base_offset < end;
   });
-  WT_TRY(std::prev(kept)->cut(end));
+  WT_TRY(std::prev(kept)->truncate(end));
   for (const auto count = kept - segments_.begin(); std::ssize(segments_) > count; segments_.pop_back()) {
-    cut.dropped.push_back(segments_.back().summary().name);
+    truncation.dropped.push_back(segments_.back().summary().name);
   }
   durable_offset_ = end_offset();
   state_.start_offset = std::min(state_.start_offset, durable_offset_);
   state_.compaction.clean_until = std::min(state_.compaction.clean_until, durable_offset_);
   std::erase_if(state_.compaction.tombstones, [&](const auto& mark) { return mark.offset > durable_offset_; });
-  state_.producers.cut(durable_offset_);
-  state_.epochs.cut(durable_offset_);
-  cut.last = segments_.back().summary();
-  cut.checkpoint = Checkpoint{summaries(), state_}.encode();
-  return cut;
+  state_.producers.truncate(durable_offset_);
+  state_.epochs.truncate(durable_offset_);
+  truncation.last = segments_.back().summary();
+  truncation.checkpoint = Checkpoint{summaries(), state_}.encode();
+  return truncation;
 }
 
-Cut Log::restart_at(Offset offset) {
+Truncation Log::restart_at(Offset offset) {
   WT_ASSERT(!compacting_);
-  Cut cut{.disk = disk_, .folder = folder_, .last = {.name = {offset}}, .afresh = true};
-  *this = Log(*cut.disk, cut.folder, config_, {Segment(*cut.disk, cut.folder, cut.last)}, {.start_offset = offset});
-  return cut;
+  Truncation truncation{.disk = disk_, .folder = folder_, .last = {.name = {offset}}, .fully = true};
+  *this = Log(*truncation.disk, truncation.folder, config_,
+              {Segment(*truncation.disk, truncation.folder, truncation.last)}, {.start_offset = offset});
+  return truncation;
 }
 
 uint64_t Log::bytes_from(Offset offset) const {

@@ -25,7 +25,7 @@ class EpochHistory {
     if (starts_.empty() || epoch > starts_.back().epoch) starts_.push_back({epoch, start});
   }
 
-  void cut(Offset end) {
+  void truncate(Offset end) {
     std::erase_if(starts_, [&](const Boundary& start) { return start.offset >= end; });
   }
 

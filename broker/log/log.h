@@ -8,9 +8,9 @@
 #include "base/files/disk.h"
 #include "broker/log/checkpoint.h"
 #include "broker/log/compaction.h"
-#include "broker/log/cut.h"
 #include "broker/log/flush.h"
 #include "broker/log/segment.h"
+#include "broker/log/truncation.h"
 #include "controller/metadata/topic_config.h"
 
 namespace broker {
@@ -64,9 +64,9 @@ class Log {
   /// Writes batches from the leader's log as they are. Where compaction has left a gap, an empty batch fills it.
   base::Result<> append_copies(std::string_view batches, int64_t now_ms);
   /// These two need a log with no flush or compaction under way, and the first one that needs no flush. The log is
-  /// shorter at once, but must not be used until the Cut has succeeded.
-  base::Result<Cut> truncate(Offset end);
-  Cut restart_at(Offset offset);
+  /// shorter at once, but must not be used until the Truncation has succeeded.
+  base::Result<Truncation> truncate(Offset end);
+  Truncation restart_at(Offset offset);
   /// Roughly, from the sizes of the segments.
   [[nodiscard]] uint64_t bytes_from(Offset offset) const;
 
@@ -89,7 +89,7 @@ class Log {
   [[nodiscard]] const std::string& folder() const { return folder_; }
   /// Set for good once the disk may have dropped a write.
   [[nodiscard]] const std::optional<base::Error>& failure() const { return failure_; }
-  void condemn(base::Error error) { failure_ = std::move(error); }
+  void mark_failed(base::Error error) { failure_ = std::move(error); }
 
  private:
   Answer<Placement> append_new(std::string_view bytes, LeaderEpoch epoch, int64_t now_ms, int64_t* unpacked_bytes);

@@ -7,8 +7,8 @@ namespace broker {
 Answer<std::optional<Placement>> Producers::check(const BatchHeader& header) const {
   const auto found = producers_.find(header.producer_id);
   if (found == producers_.end()) {
-    const auto earlier = turned_away_.find(header.producer_id);
-    if (earlier == turned_away_.end() || earlier->second.epoch != header.producer_epoch ||
+    const auto earlier = rejected_.find(header.producer_id);
+    if (earlier == rejected_.end() || earlier->second.epoch != header.producer_epoch ||
         header.base_sequence <= earlier->second.next_sequence) {
       return std::nullopt;
     }
@@ -37,7 +37,7 @@ Answer<std::optional<Placement>> Producers::check(const BatchHeader& header) con
 
 void Producers::appended(const BatchHeader& header, int64_t now_ms) {
   if (header.producer_id < 0) return;
-  turned_away_.erase(header.producer_id);
+  rejected_.erase(header.producer_id);
   Producer& producer = producers_[header.producer_id];
   if (producer.epoch != header.producer_epoch) producer.batches.clear();
   if (producer.batches.size() == kRememberedBatches) producer.batches.erase(producer.batches.begin());
@@ -53,17 +53,17 @@ void Producers::refused(const BatchHeader& header, int64_t now_ms) {
   if (header.producer_id < 0 || header.producer_epoch < 0 || header.base_sequence < 0) return;
   if (producers_.contains(header.producer_id)) return;
   const Producer attempt{header.producer_epoch, header.base_sequence, now_ms};
-  Producer& lowest = turned_away_.try_emplace(header.producer_id, attempt).first->second;
+  Producer& lowest = rejected_.try_emplace(header.producer_id, attempt).first->second;
   if (attempt.epoch != lowest.epoch || attempt.next_sequence < lowest.next_sequence) lowest = attempt;
 }
 
 void Producers::forget_idle_since(int64_t cutoff_ms) {
   const auto is_idle = [&](const auto& entry) { return entry.second.active_at_ms < cutoff_ms; };
   std::erase_if(producers_, is_idle);
-  std::erase_if(turned_away_, is_idle);
+  std::erase_if(rejected_, is_idle);
 }
 
-void Producers::cut(Offset end) {
+void Producers::truncate(Offset end) {
   // Only unacknowledged batches are cut, and a client has no more of those than are remembered.
   for (auto& [id, producer] : producers_) {
     for (; !producer.batches.empty() && producer.batches.back().placement.next_offset > end;
@@ -73,7 +73,7 @@ void Producers::cut(Offset end) {
   }
 }
 
-bool Producers::is_stranger_in_midstream(const BatchHeader& header) const {
+bool Producers::is_unknown_producer_midstream(const BatchHeader& header) const {
   return header.producer_id >= 0 && header.base_sequence > 0 && !producers_.contains(header.producer_id);
 }
 

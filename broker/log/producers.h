@@ -32,10 +32,10 @@ class Producers {
   void refused(const BatchHeader& header, int64_t now_ms);
   void forget_idle_since(int64_t cutoff_ms);
   /// Forgets the batches from `end` on.
-  void cut(Offset end);
+  void truncate(Offset end);
 
   /// Whether the batch claims to follow others of which this log knows nothing.
-  [[nodiscard]] bool is_stranger_in_midstream(const BatchHeader& header) const;
+  [[nodiscard]] bool is_unknown_producer_midstream(const BatchHeader& header) const;
   /// Where the remembered batches begin, in order.
   [[nodiscard]] std::vector<Offset> remembered() const;
 
@@ -57,7 +57,7 @@ class Producers {
   };
 
   std::map<int64_t, Producer> producers_;
-  std::map<int64_t, Producer> turned_away_;  ///< Strangers, with the lowest sequence number that each has tried.
+  std::map<int64_t, Producer> rejected_;  ///< Strangers, with the lowest sequence number that each has tried.
 };
 
 }  // namespace broker

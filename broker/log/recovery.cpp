@@ -15,14 +15,15 @@ class Recovery {
   Recovery(base::Disk& disk, const std::string& folder, int64_t now_ms)
       : disk_(disk), folder_(folder), now_ms_(now_ms) {}
 
-  base::Result<Log> run(const controller::TopicConfig& config, const std::function<base::Result<>()>& before_cutting) {
+  base::Result<Log> run(const controller::TopicConfig& config,
+                        const std::function<base::Result<>()>& before_truncating) {
     WT_ASSIGN(const std::vector<std::string> names, disk_.list(folder_));
     files_ = {names.begin(), names.end()};
     accept_loss_ = files_.contains(kAcceptLossFile);
     WT_TRY(load_checkpoint());
     if (!segments_.empty()) WT_TRY(scan_tail(segments_.back()));
     for (const SegmentName name : unlisted_segments()) WT_TRY(take_unlisted(name));
-    if (cut_ && before_cutting) WT_TRY(before_cutting());
+    if (truncation_ && before_truncating) WT_TRY(before_truncating());
     WT_TRY(settle());
     return Log(disk_, folder_, config, std::move(segments_), std::move(state_), scanned_bytes_);
   }
@@ -89,11 +90,11 @@ class Recovery {
     if (!synced_bytes) {
       WT_ASSIGN(const bool blank, header_is_blank(*file));
       if (!blank && !accept_loss_) return damaged_log(path, "its header is not sound");
-      cut_ = true;
+      truncation_ = true;
     }
-    if (cut_ || !follows) {
+    if (truncation_ || !follows) {
       if (was_synced && !accept_loss_) return damaged_log(path, "records before it are missing");
-      cut_ = true;
+      truncation_ = true;
       return {};
     }
     // Its index file may describe an earlier segment of this name that was cut.
@@ -135,7 +136,7 @@ class Recovery {
     }
     const uint64_t sound_bytes = cursor.position();
     if (sound_bytes < synced_bytes && !accept_loss_) return damaged_batch(segment.path(), sound_bytes);
-    if (sound_bytes < std::max(size, synced_bytes)) cut_ = true;
+    if (sound_bytes < std::max(size, synced_bytes)) truncation_ = true;
     if (sound_bytes != size || sound_bytes != *claimed) repairs_.push_back({&segment, *claimed, size});
     segment.close();
     return {};
@@ -210,15 +211,15 @@ class Recovery {
   std::deque<Segment> segments_;
   LogState state_;
   uint64_t scanned_bytes_ = 0;
-  bool cut_ = false;  ///< The log ends before any further segment.
+  bool truncation_ = false;  ///< The log ends before any further segment.
   std::vector<Repair> repairs_;
 };
 
 }  // namespace
 
 base::Result<Log> recover_log(base::Disk& disk, const std::string& folder, const controller::TopicConfig& config,
-                              int64_t now_ms, const std::function<base::Result<>()>& before_cutting) {
-  return Recovery(disk, folder, now_ms).run(config, before_cutting);
+                              int64_t now_ms, const std::function<base::Result<>()>& before_truncating) {
+  return Recovery(disk, folder, now_ms).run(config, before_truncating);
 }
 
 }  // namespace broker

@@ -13,8 +13,8 @@ inline constexpr const char* kTrimmedFile = "trimmed";
 
 /// Opens the log in `folder` after a stop of any kind. It checks what was appended since the checkpoint, cuts a torn
 /// tail, and makes all that remains durable. Damage to anything that had been synced is an error, and is left as it is.
-/// If a tail has to go, `before_cutting` is called first.
+/// If a tail has to go, `before_truncating` is called first.
 base::Result<Log> recover_log(base::Disk& disk, const std::string& folder, const controller::TopicConfig& config,
-                              int64_t now_ms, const std::function<base::Result<>()>& before_cutting = {});
+                              int64_t now_ms, const std::function<base::Result<>()>& before_truncating = {});
 
 }  // namespace broker

@@ -112,7 +112,7 @@ base::Result<std::string> Segment::read_checked(Offset from, Offset limit, uint6
   return bytes;
 }
 
-base::Result<> Segment::cut(Offset end) {
+base::Result<> Segment::truncate(Offset end) {
   WT_TRY(load_index());
   Index index{.entries = index_->entries};
   std::erase_if(index.entries, [&](const IndexEntry& entry) { return entry.offset >= end; });

@@ -53,7 +53,7 @@ class Segment {
   base::Result<std::string> read_checked(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one,
                                          const std::function<bool(const BatchHeader&)>& is_plausible);
   /// Forgets the batches that reach past `end`. The file is the caller's to cut, and the index file to remove.
-  base::Result<> cut(Offset end);
+  base::Result<> truncate(Offset end);
   /// The first record from `from` on whose timestamp is at least `timestamp`.
   base::Result<std::optional<TimedOffset>> find_time(int64_t timestamp, Offset from);
 

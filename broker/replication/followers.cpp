@@ -16,7 +16,7 @@ Followers::Follower& Followers::follower(NodeId id) {
   return found != followers_.end() ? *found : followers_.emplace_back(id);
 }
 
-void Followers::note(NodeId id, int64_t broker_epoch, Offset durable) {
+void Followers::update(NodeId id, int64_t broker_epoch, Offset durable) {
   Follower& known = follower(id);
   known.broker_epoch = broker_epoch;
   known.durable = durable;
@@ -31,7 +31,7 @@ std::vector<NodeId> Followers::counted(const controller::PartitionInfo& info) co
   std::vector<NodeId> nodes = info.in_sync;
   std::erase(nodes, self_);
   if (is_asking(info)) {
-    for (const auto& joiner : wish_->joining) nodes.push_back(joiner.id);
+    for (const auto& joiner : pending_change_->joining) nodes.push_back(joiner.id);
   }
   return nodes;
 }
@@ -46,7 +46,8 @@ Offset Followers::replicated(const controller::PartitionInfo& info, Offset own_d
   return lowest;
 }
 
-std::optional<controller::InSyncChange> Followers::review(const controller::PartitionInfo& info, const Marks& marks,
+std::optional<controller::InSyncChange> Followers::review(const controller::PartitionInfo& info,
+                                                          const LeaderOffsets& offsets,
                                                           const controller::Metadata& metadata, base::Instant now) {
   controller::InSyncChange change{.partition_epoch = info.partition_epoch};
   for (const NodeId id : info.replicas) {
@@ -58,34 +59,34 @@ std::optional<controller::InSyncChange> Followers::review(const controller::Part
     const bool arrived = other.durable >= other.goal;
     if (!may_join || other.awaited_until <= now) other.awaited_until.reset();
     if (may_join && arrived) {
-      if (other.durable >= std::max(marks.high_watermark, marks.epoch_start)) {
+      if (other.durable >= std::max(offsets.high_watermark, offsets.epoch_start)) {
         change.joining.push_back({id, other.broker_epoch});
-      } else if (other.durable < marks.end && now - other.goal_at < kClose && other.goal > marks.epoch_start) {
+      } else if (other.durable < offsets.end && now - other.goal_at < kClose && other.goal > offsets.epoch_start) {
         other.awaited_until = now + kClose;
       }
     }
     if (arrived) {
-      other.goal = marks.end;
+      other.goal = offsets.end;
       other.goal_at = now;
-    } else if (in_sync && marks.durable >= other.goal && now - other.goal_at > kLongestLag) {
+    } else if (in_sync && offsets.durable >= other.goal && now - other.goal_at > kLongestLag) {
       change.leaving.push_back(id);
     }
   }
   if (std::exchange(resigning_, false) && info.in_sync.size() > 1) change = {{}, info.partition_epoch, {self_}};
 
   if (!is_asking(info)) {
-    wish_.reset();
+    pending_change_.reset();
     if (change.joining.empty() && change.leaving.empty()) return std::nullopt;
-    wish_ = std::move(change);
+    pending_change_ = std::move(change);
   } else if (now - asked_at_ < kAskAgainAfter) {
     return std::nullopt;
   }
   asked_at_ = now;
-  return wish_;
+  return pending_change_;
 }
 
 bool Followers::is_waiting() const {
-  return wish_ ||
+  return pending_change_ ||
          std::ranges::any_of(followers_, [](const Follower& other) { return other.awaited_until.has_value(); });
 }
 

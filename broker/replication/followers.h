@@ -17,7 +17,7 @@ class Followers {
   static constexpr base::Seconds kLongestLag{4};
 
   /// The leader's own offsets.
-  struct Marks {
+  struct LeaderOffsets {
     Offset epoch_start;
     Offset high_watermark;
     Offset durable;
@@ -27,7 +27,7 @@ class Followers {
   explicit Followers(NodeId self) : self_(self) {}
 
   /// The follower's log matches the leader's, and is on its disk, up to `durable`.
-  void note(NodeId id, int64_t broker_epoch, Offset durable);
+  void update(NodeId id, int64_t broker_epoch, Offset durable);
 
   /// The offset below which every replica that is, or may be by now, in sync has the records on disk.
   [[nodiscard]] Offset replicated(const controller::PartitionInfo& info, Offset own_durable) const;
@@ -37,7 +37,7 @@ class Followers {
 
   /// Due after every change, and now and then while is_waiting(). Gives the change to ask the controller for, again
   /// every second until the partition epoch shows that it has answered.
-  std::optional<controller::InSyncChange> review(const controller::PartitionInfo& info, const Marks& marks,
+  std::optional<controller::InSyncChange> review(const controller::PartitionInfo& info, const LeaderOffsets& offsets,
                                                  const controller::Metadata& metadata, base::Instant now);
   /// The leader cannot write, so it asks to be taken out of the set.
   void resign() { resigning_ = true; }
@@ -57,12 +57,12 @@ class Followers {
 
   Follower& follower(NodeId id);
   [[nodiscard]] bool is_asking(const controller::PartitionInfo& info) const {
-    return wish_ && wish_->partition_epoch == info.partition_epoch;
+    return pending_change_ && pending_change_->partition_epoch == info.partition_epoch;
   }
 
   NodeId self_;
   std::vector<Follower> followers_;
-  std::optional<controller::InSyncChange> wish_;
+  std::optional<controller::InSyncChange> pending_change_;
   base::Instant asked_at_;
   bool resigning_ = false;
 };

@@ -21,26 +21,26 @@ base::Result<Log> recover_at_a_loss(base::Disk& disk, const Log& damaged, int64_
 
 }  // namespace
 
-std::optional<Position> Partition::position() const {
+std::optional<FetchPosition> Partition::fetch_position() const {
   const bool follows = info_.leader != kNoNode && info_.leader != host_.self;
-  if (!follows || !is_steady() || health_ != Health::kSound || cut_order_ || pause_) return std::nullopt;
-  return Position{info_.leader_epoch, log_.end_offset(), log_.last_epoch(), log_.durable_offset()};
+  if (!follows || !is_readable() || health_ != Health::kSound || pending_truncation_ || pause_) return std::nullopt;
+  return FetchPosition{info_.leader_epoch, log_.end_offset(), log_.last_epoch(), log_.durable_offset()};
 }
 
-void Partition::take(const Delivery& delivery) {
+void Partition::apply_fetched(const FetchedPartition& fetched) {
   // The epoch and the end of a log tell all that it holds, so it does not matter how late the delivery is.
-  const std::optional<Position> now = position();
-  const Position& asked = delivery.asked;
+  const std::optional<FetchPosition> now = fetch_position();
+  const FetchPosition& asked = fetched.asked;
   if (!now || now->leader_epoch != asked.leader_epoch || now->end != asked.end || now->last_epoch != asked.last_epoch) {
     return;
   }
-  if (delivery.restart_at) {
-    cut_order_ = {*delivery.restart_at, true};
-  } else if (delivery.diverged) {
-    const auto own = log_.epochs().end_of(delivery.diverged->epoch, log_.end_offset());
-    cut_order_ = {std::min(delivery.diverged->offset, own ? own->offset : log_.end_offset())};
+  if (fetched.restart_at) {
+    pending_truncation_ = {*fetched.restart_at, true};
+  } else if (fetched.diverged) {
+    const auto own = log_.epochs().end_of(fetched.diverged->epoch, log_.end_offset());
+    pending_truncation_ = {std::min(fetched.diverged->offset, own ? own->offset : log_.end_offset())};
   } else {
-    const base::Result<> appended = log_.append_copies(delivery.batches, host_.scheduler.unix_ms());
+    const base::Result<> appended = log_.append_copies(fetched.batches, host_.scheduler.unix_ms());
     if (!appended) {
       if (!appends_failing_) base::log_error("Cannot copy records to {}: {}", log_.folder(), appended.error().text());
       pause_ = host_.scheduler.at(host_.scheduler.now() + kPauseAfterRefusal, [this] {
@@ -50,17 +50,17 @@ void Partition::take(const Delivery& delivery) {
       suspect(appended.error());
       notice_failure();
     }
-    if (!delivery.batches.empty()) appends_failing_ = !appended;
-    leaders_start_ = delivery.start;
-    leaders_high_watermark_ = delivery.high_watermark;
-    adopt_leaders_marks();
+    if (!fetched.batches.empty()) appends_failing_ = !appended;
+    leaders_start_ = fetched.start;
+    leaders_high_watermark_ = fetched.high_watermark;
+    adopt_leader_offsets();
     schedule_flush();
   }
   changed();
   proceed();
 }
 
-void Partition::adopt_leaders_marks() {
+void Partition::adopt_leader_offsets() {
   high_watermark_ = std::max(high_watermark_, std::min(leaders_high_watermark_, log_.durable_offset()));
   const Offset start = std::min(leaders_start_, high_watermark_);
   if (start > log_.start_offset()) log_.advance_start(start);
@@ -73,41 +73,43 @@ void Partition::withdrawn() {
   proceed();
 }
 
-void Partition::begin_cut() {
-  const auto [offset, afresh] = *std::exchange(cut_order_, std::nullopt);
+void Partition::begin_truncation() {
+  const auto [offset, fully] = *std::exchange(pending_truncation_, std::nullopt);
   if (health_ == Health::kWithdrawn) {
     base::log_warn("Dropping the damaged log in {}, to refill it from broker {}", log_.folder(), info_.leader);
   } else if (log_.end_offset() > Offset(0)) {
-    base::log_info("The log in {} now {} at offset {}, as its leader's does", log_.folder(),
-                   afresh ? "begins" : "forks", offset);
+    base::log_info("The log in {} now {} at offset {}, as its leader's does", log_.folder(), fully ? "begins" : "forks",
+                   offset);
   }
-  base::Result<Cut> cut = afresh ? base::Result<Cut>(log_.restart_at(offset)) : log_.truncate(offset);
-  if (!cut) return mark_damaged(cut.error());
-  cut_ = std::make_shared<const Cut>(*std::move(cut));
+  base::Result<Truncation> truncation =
+      fully ? base::Result<Truncation>(log_.restart_at(offset)) : log_.truncate(offset);
+  if (!truncation) return mark_damaged(truncation.error());
+  truncation_ = std::make_shared<const Truncation>(*std::move(truncation));
   health_ = Health::kSound;
   // It goes back only for a log that is dropped, or after an operator has accepted a loss.
   high_watermark_ = std::clamp(high_watermark_, log_.start_offset(), log_.end_offset());
   leaders_high_watermark_ = high_watermark_;
   leaders_start_ = log_.start_offset();
   pause_.reset();
-  run_cut();
+  run_truncation();
 }
 
-void Partition::run_cut() {
+void Partition::run_truncation() {
   flushing_ = true;
   const auto outcome = std::make_shared<base::Result<>>();
   // A new log must queue behind the removal of old segments, whose names it may use again.
   host_.scheduler.offload(
-      cut_->afresh ? Lane::kChore : Lane::kSync, [cut = cut_, outcome] { *outcome = cut->run(); },
+      truncation_->fully ? Lane::kChore : Lane::kSync,
+      [truncation = truncation_, outcome] { *outcome = truncation->run(); },
       [this, self = shared_from_this(), outcome] {
         flushing_ = false;
         if (*outcome) {
-          cut_.reset();
+          truncation_.reset();
         } else if (is_open()) {
-          base::log_error("Cannot cut the log in {}: {}", log_.folder(), outcome->error().text());
+          base::log_error("Cannot truncate the log in {}: {}", log_.folder(), outcome->error().text());
           pause_ = host_.scheduler.at(host_.scheduler.now() + kPauseAfterRefusal, [this] {
             const auto fired = std::move(pause_);
-            run_cut();
+            run_truncation();
           });
         }
         changed();

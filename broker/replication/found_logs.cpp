@@ -77,19 +77,19 @@ base::Result<FoundLogs> find_logs(base::Disk& disk, const std::string& data_fold
   return logs;
 }
 
-std::vector<controller::LogTrouble> troubles_of(const FoundLogs& logs) {
-  std::vector<controller::LogTrouble> troubles;
+std::vector<controller::LogDefect> defects_of(const FoundLogs& logs) {
+  std::vector<controller::LogDefect> defects;
   for (const auto& [key, found] : logs) {
     if (!found.log) {
-      troubles.push_back({key});
+      defects.push_back({key});
     } else if (found.torn) {
-      troubles.push_back({key, controller::LogEnd{found.log->last_epoch(), found.log->end_offset().value}});
+      defects.push_back({key, controller::LogEnd{found.log->last_epoch(), found.log->end_offset().value}});
     }
   }
-  return troubles;
+  return defects;
 }
 
-base::Result<> forget_tear(base::Disk& disk, const std::string& folder) {
+base::Result<> clear_torn_marker(base::Disk& disk, const std::string& folder) {
   return disk.remove(fmt::format("{}/{}", folder, kTornFile));
 }
 

@@ -26,10 +26,10 @@ using FoundLogs = std::map<PartitionKey, FoundLog>;
 /// had, so that no replica can pass for whole when it may not be.
 base::Result<FoundLogs> find_logs(base::Disk& disk, const std::string& data_folder, bool clustered, int64_t now_ms);
 
-std::vector<controller::LogTrouble> troubles_of(const FoundLogs& logs);
+std::vector<controller::LogDefect> defects_of(const FoundLogs& logs);
 
 /// The controller knows now that this log was torn.
-base::Result<> forget_tear(base::Disk& disk, const std::string& folder);
+base::Result<> clear_torn_marker(base::Disk& disk, const std::string& folder);
 
 /// Notes which logs have records, by which the next start misses any that has gone.
 base::Result<> save_held_logs(base::Disk& disk, const std::string& data_folder, const std::vector<PartitionKey>& held);

@@ -11,7 +11,7 @@ using enum ErrorCode;
 /// How long writers wait on a high watermark that stands still, as it does for a leader that is cut off.
 constexpr base::Seconds kLongestStall{10};
 /// For this long a new leader takes a stranger in midstream for one whose earlier batches went to the last leader.
-constexpr base::Seconds kWaryOfStrangers{5};
+constexpr base::Seconds kUnknownProducerGuard{5};
 
 }  // namespace
 
@@ -54,9 +54,9 @@ bool Partition::can_commit() const {
 
 Answer<Placement> Partition::append(std::string_view batch, int64_t* unpacked_bytes) {
   if (!is_open() || !leads()) return reject(kNotLeaderOrFollower, "This broker is letting go of the partition.");
-  if (replicated() && host_.scheduler.now() - leading_since_ < kWaryOfStrangers) {
+  if (replicated() && host_.scheduler.now() - leading_since_ < kUnknownProducerGuard) {
     const std::optional<BatchHeader> header = BatchHeader::parse(batch);
-    if (header && log_.producers().is_stranger_in_midstream(*header)) {
+    if (header && log_.producers().is_unknown_producer_midstream(*header)) {
       log_.refused(batch, host_.scheduler.unix_ms());
       return reject(kNotLeaderOrFollower, "This leader is new, and waits for the producer's earlier batches.");
     }
@@ -95,7 +95,8 @@ void Partition::when_durable(Offset offset, Done done) {
 void Partition::delete_before(Offset offset, Done done) {
   if (const Answer<> usable = check_usable(); !usable) return done(usable);
   if (!log_.config().deletes) return done(reject(kPolicyViolation, "The topic's cleanup.policy lacks 'delete'."));
-  if (!settled()) return done(reject(kLeaderNotAvailable, "This leader is new, and has yet to hear its followers."));
+  if (!has_current_watermark())
+    return done(reject(kLeaderNotAvailable, "This leader is new, and has yet to hear its followers."));
   if (offset < Offset(0) || offset > high_watermark_) {
     return done(reject(kOffsetOutOfRange, "The offset must be from 0 to {}.", high_watermark_));
   }
@@ -139,41 +140,42 @@ void Partition::release_waiters() {
   wake_readers();
 }
 
-bool Partition::find_mismatch(NodeId follower, const Position& position, Delivery& delivery) const {
+bool Partition::find_mismatch(NodeId follower, const FetchPosition& position, FetchedPartition& fetched) const {
   const bool knows_no_epoch = position.last_epoch == kNoLeaderEpoch;
   // Nothing here can tell whether records from before this log's first are the right ones, unless they were committed.
   const bool unverifiable = !knows_no_epoch && log_.epochs().predates(position.last_epoch) &&
                             !has(counted_followers(), follower) && !has(info_.eligible, follower) &&
-                            std::ranges::count(info_.doubtful, follower, &controller::Doubt::node) == 0;
+                            std::ranges::count(info_.truncated, follower, &controller::TruncatedReplica::node) == 0;
   if (position.end < log_.first_offset() || (knows_no_epoch && position.end > log_.end_offset()) || unverifiable) {
-    delivery.restart_at = log_.first_offset();
+    fetched.restart_at = log_.first_offset();
     return true;
   }
   if (knows_no_epoch) return false;
   const auto shared = log_.epochs().end_of(std::min(position.last_epoch, info_.leader_epoch), log_.end_offset());
-  if (shared && (shared->epoch < position.last_epoch || shared->offset < position.end)) delivery.diverged = shared;
-  return delivery.diverged.has_value();
+  if (shared && (shared->epoch < position.last_epoch || shared->offset < position.end)) fetched.diverged = shared;
+  return fetched.diverged.has_value();
 }
 
-void Partition::hear(NodeId follower, int64_t broker_epoch, const Position& position) {
+void Partition::update_follower(NodeId follower, int64_t broker_epoch, const FetchPosition& position) {
   if (!leads() || position.leader_epoch != info_.leader_epoch || !has(info_.replicas, follower)) return;
-  if (Delivery unused; find_mismatch(follower, position, unused)) return;
-  followers_->note(follower, broker_epoch, position.durable);
+  if (FetchedPartition unused; find_mismatch(follower, position, unused)) return;
+  followers_->update(follower, broker_epoch, position.durable);
   advance_high_watermark();
   release_waiters();
 }
 
-std::optional<Delivery> Partition::deliver(NodeId follower, const Position& position, uint64_t max_bytes) {
-  if (!leads() || !is_steady() || position.leader_epoch != info_.leader_epoch || !has(info_.replicas, follower)) {
+std::optional<FetchedPartition> Partition::read_for_follower(NodeId follower, const FetchPosition& position,
+                                                             uint64_t max_bytes) {
+  if (!leads() || !is_readable() || position.leader_epoch != info_.leader_epoch || !has(info_.replicas, follower)) {
     return std::nullopt;
   }
   // Where a damaged log starts is no reason for a whole one to drop anything.
   const Offset start = health_ == Health::kSound ? log_.start_offset() : Offset(0);
-  Delivery delivery{.key = key_, .asked = position, .start = start, .high_watermark = high_watermark_};
-  if (find_mismatch(follower, position, delivery) || max_bytes == 0) return delivery;
+  FetchedPartition fetched{.key = key_, .asked = position, .start = start, .high_watermark = high_watermark_};
+  if (find_mismatch(follower, position, fetched) || max_bytes == 0) return fetched;
   base::Result<std::string> batches = read_checked(position.end, log_.end_offset(), max_bytes, true);
-  if (batches) delivery.batches = *std::move(batches);
-  return delivery;
+  if (batches) fetched.batches = *std::move(batches);
+  return fetched;
 }
 
 std::optional<controller::InSyncChange> Partition::review(const controller::Metadata& metadata, base::Instant now) {

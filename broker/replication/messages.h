@@ -12,13 +12,13 @@
 namespace broker {
 
 /// Where a follower's log ends.
-struct Position {
+struct FetchPosition {
   LeaderEpoch leader_epoch;  ///< The one in which it follows.
   Offset end;
   LeaderEpoch last_epoch;  ///< Of its last record.
   Offset durable;
 
-  bool operator==(const Position&) const = default;
+  bool operator==(const FetchPosition&) const = default;
   void fields(auto& io) { io(leader_epoch, end, last_epoch, durable); }
 };
 
@@ -32,26 +32,26 @@ struct SessionId {
   void fields(auto& io) { io(leader_broker_epoch, follower_broker_epoch, number); }
 };
 
-/// Tells the leader what has changed, and allows it one more Supply than the follower has seen.
-struct Pull {
+/// Tells the leader what has changed, and allows it one more ReplicaFetchResponse than the follower has seen.
+struct ReplicaFetchRequest {
   struct Change {
     PartitionKey key;
-    std::optional<Position> position;  ///< Nothing if the follower does not follow it for now.
+    std::optional<FetchPosition> position;  ///< Nothing if the follower does not follow it for now.
     void fields(auto& io) { io(key, position); }
   };
 
   SessionId session;
   uint64_t sequence = 0;
-  uint64_t supplies_seen = 0;
+  uint64_t responses_seen = 0;
   std::vector<Change> changes;
 
-  void fields(auto& io) { io(session, sequence, supplies_seen, changes); }
+  void fields(auto& io) { io(session, sequence, responses_seen, changes); }
 };
 
 /// What one partition's follower is to do, if it still stands at `asked`.
-struct Delivery {
+struct FetchedPartition {
   PartitionKey key;
-  Position asked;
+  FetchPosition asked;
   std::optional<Offset> restart_at;                ///< It must drop its whole log.
   std::optional<EpochHistory::Boundary> diverged;  ///< It must drop what it has beyond the end of this epoch.
   Offset start;
@@ -61,12 +61,12 @@ struct Delivery {
   void fields(auto& io) { io(key, asked, restart_at, diverged, start, high_watermark, batches); }
 };
 
-struct Supply {
+struct ReplicaFetchResponse {
   SessionId session;
   uint64_t sequence = 0;  ///< From 1. Zero says that the leader has no such session.
-  std::vector<Delivery> deliveries;
+  std::vector<FetchedPartition> partitions;
 
-  void fields(auto& io) { io(session, sequence, deliveries); }
+  void fields(auto& io) { io(session, sequence, partitions); }
 };
 
 }  // namespace broker

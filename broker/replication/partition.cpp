@@ -20,7 +20,7 @@ Partition::Partition(const ReplicaHost& host, PartitionKey key, Log log, const c
     : host_(host), key_(key), log_(std::move(log)), info_(info), high_watermark_(log_.start_offset()), health_(health) {
   // No checksum covers a batch's leader epoch.
   if (replicated() && log_.last_epoch() > info_.leader_epoch) {
-    log_.condemn(damaged_log(log_.folder() + "/", "it holds a leader epoch that has not begun").error());
+    log_.mark_failed(damaged_log(log_.folder() + "/", "it holds a leader epoch that has not begun").error());
   }
 }
 
@@ -32,7 +32,7 @@ void Partition::update(const controller::PartitionInfo& info, const controller::
   if (new_epoch) {
     stop_leading();
     // What an earlier leader said may not hold for this one's log.
-    cut_order_.reset();
+    pending_truncation_.reset();
     leaders_high_watermark_ = high_watermark_;
   }
   notice_failure();
@@ -53,19 +53,20 @@ void Partition::proceed() {
     if (when_idle_ && idle) std::exchange(when_idle_, {})();
     return;
   }
-  if (health_ == Health::kWithdrawn && idle && !cut_ && info_.leader != kNoNode) {
+  if (health_ == Health::kWithdrawn && idle && !truncation_ && info_.leader != kNoNode) {
     if (info_.leader == host_.self) {
       salvage();
     } else {
-      cut_order_ = {Offset(0), true};
+      pending_truncation_ = {Offset(0), true};
     }
   }
-  if (cut_order_ && !cut_order_->afresh) {
+  if (pending_truncation_ && !pending_truncation_->fully) {
     log_.request_sync();
     schedule_flush();
   }
-  if (cut_order_ && idle && !cut_ && (cut_order_->afresh || !log_.needs_flush())) begin_cut();
-  if (info_.leader == host_.self && !leads() && is_steady()) begin_leading();
+  if (pending_truncation_ && idle && !truncation_ && (pending_truncation_->fully || !log_.needs_flush()))
+    begin_truncation();
+  if (info_.leader == host_.self && !leads() && is_readable()) begin_leading();
 }
 
 Answer<> Partition::check_usable() const {
@@ -103,7 +104,7 @@ void Partition::mark_damaged(const base::Error& error) {
   if (health_ != Health::kSound) return;
   base::log_error("{}. This replica is to be refilled from another", error.message);
   health_ = Health::kDamaged;
-  cut_order_.reset();
+  pending_truncation_.reset();
   changed();
 }
 
@@ -116,7 +117,7 @@ void Partition::notice_failure() {
 }
 
 void Partition::maintain() {
-  if (!is_open() || cut_ || cut_order_ || health_ == Health::kWithdrawn) return;
+  if (!is_open() || truncation_ || pending_truncation_ || health_ == Health::kWithdrawn) return;
   const Offset start = log_.start_offset();
   log_.maintain(high_watermark_, host_.scheduler.unix_ms());
   if (log_.start_offset() != start) changed();
@@ -154,7 +155,7 @@ void Partition::destroy(base::Scheduler::Task done) {
 }
 
 void Partition::schedule_flush() {
-  if (flushing_ || cut_ || state_ == State::kDestroyed || !log_.needs_flush()) return;
+  if (flushing_ || truncation_ || state_ == State::kDestroyed || !log_.needs_flush()) return;
   flushing_ = true;
   // Waiting a turn lets the requests that have already been read share this flush.
   host_.scheduler.post([self = shared_from_this()] { self->flush(); });
@@ -183,7 +184,7 @@ void Partition::flushed(const Flush& flush, const std::vector<Done>& awaiting_ch
     checkpointed = reject(kStorageError, "{}", flush.checkpointed.error().text());
   }
   notice_failure();
-  if (!leads()) adopt_leaders_marks();
+  if (!leads()) adopt_leader_offsets();
   schedule_flush();
   advance_high_watermark();
   release_waiters();

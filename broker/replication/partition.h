@@ -74,9 +74,9 @@ class Partition : public std::enable_shared_from_this<Partition> {
   void delete_before(Offset offset, Done done);
 
   /// Takes in where a follower stands.
-  void hear(NodeId follower, int64_t broker_epoch, const Position& position);
+  void update_follower(NodeId follower, int64_t broker_epoch, const FetchPosition& position);
   /// What to send it. Nothing unless this broker leads in the follower's epoch.
-  std::optional<Delivery> deliver(NodeId follower, const Position& position, uint64_t max_bytes);
+  std::optional<FetchedPartition> read_for_follower(NodeId follower, const FetchPosition& position, uint64_t max_bytes);
   /// Due after each change, and every so often while needs_review(). Gives a change to ask the controller for.
   std::optional<controller::InSyncChange> review(const controller::Metadata& metadata, base::Instant now);
   [[nodiscard]] bool needs_review() const;
@@ -85,22 +85,22 @@ class Partition : public std::enable_shared_from_this<Partition> {
 
   // following.cpp
   /// What to tell the leader. Nothing if there is none, or while the log is in no state to be added to.
-  [[nodiscard]] std::optional<Position> position() const;
-  void take(const Delivery& delivery);
+  [[nodiscard]] std::optional<FetchPosition> fetch_position() const;
+  void apply_fetched(const FetchedPartition& fetched);
   /// The controller has taken a damaged replica out of the running.
   void withdrawn();
 
   [[nodiscard]] bool leads() const { return followers_ != nullptr; }
   /// Whether a leader's high watermark is as far as any predecessor's was.
-  [[nodiscard]] bool settled() const { return leads() && high_watermark_ >= epoch_start_; }
+  [[nodiscard]] bool has_current_watermark() const { return leads() && high_watermark_ >= epoch_start_; }
   /// Whether the in-sync set is large enough for the high watermark to move.
   [[nodiscard]] bool can_commit() const;
   [[nodiscard]] bool replicated() const { return info_.replicas.size() > 1; }
   [[nodiscard]] bool is_open() const { return state_ == State::kOpen; }
-  [[nodiscard]] bool is_cutting() const { return cut_ != nullptr; }
+  [[nodiscard]] bool is_truncating() const { return truncation_ != nullptr; }
   /// Whether the log may be read.
-  [[nodiscard]] bool is_steady() const {
-    return is_open() && !cut_ && health_ != Health::kWithdrawn && !log_.failure();
+  [[nodiscard]] bool is_readable() const {
+    return is_open() && !truncation_ && health_ != Health::kWithdrawn && !log_.failure();
   }
   /// For a leader.
   [[nodiscard]] std::vector<NodeId> counted_followers() const { return followers_->counted(info_); }
@@ -117,9 +117,9 @@ class Partition : public std::enable_shared_from_this<Partition> {
   using Waiters = std::multimap<Offset, Done>;
 
   /// A shortening of the log that waits for the flushes before it.
-  struct CutOrder {
+  struct PendingTruncation {
     Offset offset;
-    bool afresh = false;
+    bool fully = false;
   };
 
   [[nodiscard]] Answer<> check_usable() const;
@@ -142,12 +142,12 @@ class Partition : public std::enable_shared_from_this<Partition> {
   void release_waiters();
   static void release(Waiters& waiters, Offset reached, const Answer<>& rest);
   /// Sets what the follower must drop. False if its log is a prefix of this one.
-  bool find_mismatch(NodeId follower, const Position& position, Delivery& delivery) const;
+  bool find_mismatch(NodeId follower, const FetchPosition& position, FetchedPartition& fetched) const;
 
   // following.cpp
-  void adopt_leaders_marks();
-  void begin_cut();
-  void run_cut();
+  void adopt_leader_offsets();
+  void begin_truncation();
+  void run_truncation();
   void salvage();
 
   const ReplicaHost& host_;
@@ -170,8 +170,8 @@ class Partition : public std::enable_shared_from_this<Partition> {
 
   Offset leaders_start_;
   Offset leaders_high_watermark_;
-  std::optional<CutOrder> cut_order_;
-  std::shared_ptr<const Cut> cut_;  ///< Until it has succeeded.
+  std::optional<PendingTruncation> pending_truncation_;
+  std::shared_ptr<const Truncation> truncation_;  ///< Until it has succeeded.
   /// Runs out when a follower whose disk refused may try again.
   std::unique_ptr<base::Scheduler::Timer> pause_;
 

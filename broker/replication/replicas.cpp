@@ -9,7 +9,7 @@ namespace broker {
 namespace {
 
 /// Recovery takes a missing oldest segment for the work of retention, which a replica need not take on trust.
-bool has_lost_its_head(base::Disk& disk, const Log& log) {
+bool lost_first_segment(base::Disk& disk, const Log& log) {
   if (log.first_offset() == Offset(0)) return false;
   const std::string path = fmt::format("{}/{}", log.folder(), Checkpoint::kFileName);
   const base::Result<Checkpoint> checkpoint = Checkpoint::decode(disk.read_whole(path).value_or(""), path);
@@ -51,7 +51,7 @@ void Replicas::reconcile(const std::string& name) {
   if (const auto old = topics_.find(name); old != topics_.end() && (topic == nullptr || topic->id != old->second.id)) {
     topics_by_id_.erase(old->second.id);
     const auto gone = topics_.extract(old);
-    for (auto& partition : gone.mapped().partitions) let_go(partition);
+    for (auto& partition : gone.mapped().partitions) remove_replica(partition);
   }
   if (topic == nullptr) return;
   Topic& held = topics_[name];
@@ -70,16 +70,16 @@ void Replicas::reconcile(PartitionKey key) {
 void Replicas::reconcile(Topic& held, const controller::TopicInfo& topic, int32_t index) {
   const controller::PartitionInfo& info = topic.partitions[index];
   std::shared_ptr<Partition>& partition = held.partitions[index];
-  if (!has(info.replicas, host_.self)) return let_go(partition);
+  if (!has(info.replicas, host_.self)) return remove_replica(partition);
   if (closing_ || departing_.contains({topic.id, index})) return;
   controller::TopicConfig config = held.config;
   config.min_insync_replicas = controller::min_in_sync(topic.config, info.factor());
-  if (!partition) partition = take_up(topic, index, config);
+  if (!partition) partition = open_replica(topic, index, config);
   partition->update(info, config);
 }
 
-std::shared_ptr<Partition> Replicas::take_up(const controller::TopicInfo& topic, int32_t index,
-                                             const controller::TopicConfig& config) {
+std::shared_ptr<Partition> Replicas::open_replica(const controller::TopicInfo& topic, int32_t index,
+                                                  const controller::TopicConfig& config) {
   const PartitionKey key{topic.id, index};
   const controller::PartitionInfo& info = topic.partitions[index];
   const std::string folder = log_folder(data_folder_, topic, index);
@@ -95,15 +95,15 @@ std::shared_ptr<Partition> Replicas::take_up(const controller::TopicInfo& topic,
                                        Partition::Health::kWithdrawn);
   }
   // If the note stays, the next start only doubts this replica once more.
-  if (found.mapped().torn) std::ignore = forget_tear(host_.disk, folder);
+  if (found.mapped().torn) std::ignore = clear_torn_marker(host_.disk, folder);
   auto partition = std::make_shared<Partition>(host_, key, *std::move(log), info);
-  if (partition->replicated() && has_lost_its_head(host_.disk, partition->log())) {
+  if (partition->replicated() && lost_first_segment(host_.disk, partition->log())) {
     partition->suspect(damaged_log(folder + "/", "its oldest segment is missing").error());
   }
   return partition;
 }
 
-void Replicas::let_go(std::shared_ptr<Partition>& partition) {
+void Replicas::remove_replica(std::shared_ptr<Partition>& partition) {
   if (!partition) return;
   const PartitionKey key = partition->key();
   departing_.insert(key);

@@ -52,9 +52,9 @@ class Replicas {
   void reconcile(const std::string& name);
   void reconcile(PartitionKey key);
   void reconcile(Topic& held, const controller::TopicInfo& topic, int32_t index);
-  std::shared_ptr<Partition> take_up(const controller::TopicInfo& topic, int32_t index,
-                                     const controller::TopicConfig& config);
-  void let_go(std::shared_ptr<Partition>& partition);
+  std::shared_ptr<Partition> open_replica(const controller::TopicInfo& topic, int32_t index,
+                                          const controller::TopicConfig& config);
+  void remove_replica(std::shared_ptr<Partition>& partition);
 
   ReplicaHost host_;
   std::string data_folder_;

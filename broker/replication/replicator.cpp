@@ -9,16 +9,18 @@ constexpr base::Seconds kWithdrawAgainAfter{1};
 
 }  // namespace
 
-Replicator::Replicator(base::Scheduler& scheduler, Replicas& replicas, ControllerLink& link, Messenger& post,
+Replicator::Replicator(base::Scheduler& scheduler, Replicas& replicas, ControllerLink& link, Messenger& messenger,
                        int64_t broker_epoch, base::Millis scrub_interval)
     : scheduler_(scheduler),
       replicas_(replicas),
       link_(link),
-      messenger_(post),
+      messenger_(messenger),
       clock_(scheduler, 2 * kTickInterval),
-      puller_(replicas, link.metadata(), broker_epoch, [this](NodeId to, Pull pull) { send(to, std::move(pull)); }),
-      supplier_(
-          replicas, link.metadata(), broker_epoch, [this](NodeId to, Supply supply) { send(to, std::move(supply)); },
+      fetcher_(replicas, link.metadata(), broker_epoch,
+               [this](NodeId to, ReplicaFetchRequest request) { send(to, std::move(request)); }),
+      fetch_handler_(
+          replicas, link.metadata(), broker_epoch,
+          [this](NodeId to, ReplicaFetchResponse response) { send(to, std::move(response)); },
           [this](Partition& partition) { changed(partition); }),
       scrubber_(replicas, scrub_interval) {}
 
@@ -36,19 +38,19 @@ void Replicator::work_soon() {
   if (!std::exchange(work_due_, true)) scheduler_.post([this] { work(); });
 }
 
-void Replicator::receive(const controller::Peer& sender, const Pull& pull) {
-  supplier_.receive(sender.id, pull);
+void Replicator::receive(const controller::Peer& sender, const ReplicaFetchRequest& request) {
+  fetch_handler_.receive(sender.id, request);
   work_soon();
 }
 
-void Replicator::receive(const controller::Peer& sender, const Supply& supply) {
-  puller_.receive(sender.id, supply, clock_.now());
+void Replicator::receive(const controller::Peer& sender, const ReplicaFetchResponse& response) {
+  fetcher_.receive(sender.id, response, clock_.now());
   work_soon();
 }
 
 void Replicator::tick() {
-  puller_.tick(clock_.now());
-  supplier_.tick(clock_.now());
+  fetcher_.tick(clock_.now());
+  fetch_handler_.tick(clock_.now());
   scrubber_.step(clock_.now());
   for (const PartitionKey key : std::exchange(unsettled_, {})) {
     if (Partition* partition = replicas_.find(key)) changed(*partition);
@@ -57,27 +59,27 @@ void Replicator::tick() {
 }
 
 void Replicator::work() {
-  std::vector<controller::InSyncChange> wishes;
+  std::vector<controller::InSyncChange> in_sync_changes;
   // Nothing is sent before every change has been taken in, so no message speaks for a role that has ended.
-  while (!changed_.empty()) look_at(*changed_.extract(changed_.begin()).mapped(), wishes);
+  while (!changed_.empty()) look_at(*changed_.extract(changed_.begin()).mapped(), in_sync_changes);
   work_due_ = false;
-  puller_.send(clock_.now());
-  supplier_.send(clock_.now());
+  fetcher_.send(clock_.now());
+  fetch_handler_.send(clock_.now());
   // The outcome shows in the metadata, and a partition that sees none asks again.
-  if (!wishes.empty()) link_.tell(controller::ChangeInSync{std::move(wishes)});
+  if (!in_sync_changes.empty()) link_.tell(controller::ChangeInSync{std::move(in_sync_changes)});
   settle_confirmations();
 }
 
-void Replicator::look_at(Partition& partition, std::vector<controller::InSyncChange>& wishes) {
+void Replicator::look_at(Partition& partition, std::vector<controller::InSyncChange>& in_sync_changes) {
   const PartitionKey key = partition.key();
-  puller_.note(partition);
-  supplier_.offer(partition);
-  if (auto wish = partition.review(link_.metadata(), clock_.now())) {
-    for (const NodeId replica : wish->leaving) {
+  fetcher_.update(partition);
+  fetch_handler_.offer(partition);
+  if (auto in_sync_change = partition.review(link_.metadata(), clock_.now())) {
+    for (const NodeId replica : in_sync_change->leaving) {
       base::log_warn("Broker {} does not keep up with {}, and leaves its in-sync set", replica,
                      partition.log().folder());
     }
-    wishes.push_back(*std::move(wish));
+    in_sync_changes.push_back(*std::move(in_sync_change));
   }
   const bool damaged = partition.is_open() && partition.health() == Partition::Health::kDamaged;
   if (damaged) withdraw(partition);
@@ -100,13 +102,13 @@ void Replicator::withdraw(Partition& partition) {
             });
 }
 
-void Replicator::confirm(Partition& partition, base::Millis patience, std::function<void(bool)> done) {
+void Replicator::confirm(Partition& partition, base::Millis timeout, std::function<void(bool)> done) {
   const Offset end = partition.log().end_offset();
   if (!partition.replicated()) {
     return partition.when_committed(end, [done](const Answer<>& committed) { done(committed.has_value()); });
   }
-  confirmations_.push_back({partition.shared_from_this(), partition.leader_epoch(), end, supplier_.probe(),
-                            scheduler_.now() + patience, std::move(done)});
+  confirmations_.push_back({partition.shared_from_this(), partition.leader_epoch(), end, fetch_handler_.probe(),
+                            scheduler_.now() + timeout, std::move(done)});
   work_soon();
 }
 
@@ -117,7 +119,7 @@ void Replicator::settle_confirmations() {
     const bool hopeful = partition.leads() && partition.leader_epoch() == entry->epoch && partition.can_commit();
     const bool confirmed = hopeful && partition.high_watermark() >= entry->end &&
                            std::ranges::all_of(partition.counted_followers(), [&](NodeId follower) {
-                             return supplier_.still_follows(follower, partition, entry->probe);
+                             return fetch_handler_.still_follows(follower, partition, entry->probe);
                            });
     if (hopeful && !confirmed && scheduler_.now() < entry->deadline) {
       ++entry;

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "broker/cluster/controller_link.h"
-#include "broker/replication/puller.h"
+#include "broker/replication/replica_fetch_handler.h"
+#include "broker/replication/replica_fetcher.h"
 #include "broker/replication/scrubber.h"
-#include "broker/replication/supplier.h"
 #include "controller/awake_clock.h"
 
 namespace broker {
@@ -18,20 +18,20 @@ class Replicator {
  public:
   static constexpr base::Millis kTickInterval{200};
 
-  Replicator(base::Scheduler& scheduler, Replicas& replicas, ControllerLink& link, Messenger& post,
+  Replicator(base::Scheduler& scheduler, Replicas& replicas, ControllerLink& link, Messenger& messenger,
              int64_t broker_epoch, base::Millis scrub_interval);
 
   /// For ReplicaHost::on_change.
   void changed(Partition& partition);
-  void broker_changed(NodeId broker) { supplier_.reconsider(broker); }
-  void receive(const controller::Peer& sender, const Pull& pull);
-  void receive(const controller::Peer& sender, const Supply& supply);
+  void broker_changed(NodeId broker) { fetch_handler_.reconsider(broker); }
+  void receive(const controller::Peer& sender, const ReplicaFetchRequest& request);
+  void receive(const controller::Peer& sender, const ReplicaFetchResponse& response);
   void tick();
 
   /// Finds out whether this broker still leads, which one that is cut off cannot tell from its metadata. Calls `done`
   /// with true once all that the log holds now is committed, and no other leader can have committed anything before
-  /// this call. With false if that is not known within `patience`.
-  void confirm(Partition& partition, base::Millis patience, std::function<void(bool)> done);
+  /// this call. With false if that is not known within `timeout`.
+  void confirm(Partition& partition, base::Millis timeout, std::function<void(bool)> done);
 
   [[nodiscard]] uint64_t bytes_to_copy();
 
@@ -47,7 +47,7 @@ class Replicator {
 
   void work_soon();
   void work();
-  void look_at(Partition& partition, std::vector<controller::InSyncChange>& wishes);
+  void look_at(Partition& partition, std::vector<controller::InSyncChange>& in_sync_changes);
   void withdraw(Partition& partition);
   void settle_confirmations();
   void send(NodeId broker, Message message);
@@ -57,8 +57,8 @@ class Replicator {
   ControllerLink& link_;
   Messenger& messenger_;
   controller::AwakeClock clock_;
-  Puller puller_;
-  Supplier supplier_;
+  ReplicaFetcher fetcher_;
+  ReplicaFetchHandler fetch_handler_;
   Scrubber scrubber_;
 
   std::map<PartitionKey, std::shared_ptr<Partition>> changed_;

@@ -30,7 +30,7 @@ void Scrubber::step(base::Instant now) {
     Log& log = partition->log();
     const Offset from = std::max(offset_, log.first_offset());
     std::string batches;
-    if (partition->is_steady() && from < log.durable_offset()) {
+    if (partition->is_readable() && from < log.durable_offset()) {
       base::Result<std::string> read = partition->read_checked(from, log.durable_offset(), budget, true);
       if (!read && !partition->replicated()) base::log_error("{}", read.error().text());
       batches = std::move(read).value_or("");

@@ -83,8 +83,8 @@ Answer<std::string> Login::take(std::string_view token, const controller::Access
     return fail(ErrorCode::kIllegalSaslState, "SaslAuthenticate must follow a SaslHandshake.");
   }
   const std::optional<std::string> answer = hash_ == base::ScramHash::kUnknown ? take_password(token, access)
-                                            : stage_ == Stage::kBegun          ? take_greeting(token, access)
-                                                                               : take_proof(token);
+                                            : stage_ == Stage::kBegun          ? take_client_first(token, access)
+                                                                               : take_client_final(token);
   if (answer) return *answer;
   LoginThrottle& throttle = keyring_->throttle();
   is_slowed_ = throttle.failures(caller_.host, claimed_, base::now()) >= kQuickFailures;
@@ -109,7 +109,7 @@ std::optional<std::string> Login::take_password(std::string_view token, const co
   return "";
 }
 
-std::optional<std::string> Login::take_greeting(std::string_view token, const controller::Access& access) {
+std::optional<std::string> Login::take_client_first(std::string_view token, const controller::Access& access) {
   const std::vector<std::string_view> parts = base::split(token, ',');
   if (parts.size() < 4 || (parts[0] != "n" && parts[0] != "y") || !parts[2].starts_with("n=") ||
       !parts[3].starts_with("r=")) {
@@ -126,7 +126,7 @@ std::optional<std::string> Login::take_greeting(std::string_view token, const co
   return challenge;
 }
 
-std::optional<std::string> Login::take_proof(std::string_view token) {
+std::optional<std::string> Login::take_client_final(std::string_view token) {
   const std::vector<std::string_view> parts = base::split(token, ',');
   std::string proof;
   // Before release 2.6.1, librdkafka puts its own nonce before the whole one.

@@ -49,8 +49,8 @@ class Login {
   enum class Stage { kAnonymous, kCertified, kBegun, kChallenged, kProven, kFailed };
 
   std::optional<std::string> take_password(std::string_view token, const controller::Access& access);
-  std::optional<std::string> take_greeting(std::string_view token, const controller::Access& access);
-  std::optional<std::string> take_proof(std::string_view token);
+  std::optional<std::string> take_client_first(std::string_view token, const controller::Access& access);
+  std::optional<std::string> take_client_final(std::string_view token);
   /// Whether the claimed user has had too many wrong passwords from this address for another to be checked.
   bool is_throttled();
   void admit();

@@ -1,7 +1,7 @@
 #include "broker/server/connection.h"
 
 #include "broker/security/login.h"
-#include "broker/server/hang_ups.h"
+#include "broker/server/disconnect_log.h"
 
 namespace broker {
 namespace {
@@ -217,7 +217,7 @@ bool Connection::send(Chunk& chunk, bool last) {
 }
 
 void Connection::close(std::string_view complaint) {
-  if (!complaint.empty()) log_hang_up("from", socket_->peer_host(), complaint);
+  if (!complaint.empty()) log_disconnect("from", socket_->peer_host(), complaint);
   socket_.reset();
   lease_.reset();
   unanswered_.clear();

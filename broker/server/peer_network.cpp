@@ -4,13 +4,13 @@
 
 #include "base/bytes.h"
 #include "base/logging/log.h"
-#include "broker/server/hang_ups.h"
+#include "broker/server/disconnect_log.h"
 
 namespace broker {
 namespace {
 
 constexpr size_t kMessageSizeBytes = sizeof(uint32_t);
-/// The largest batch, and the rest of its Supply.
+/// The largest batch, and the rest of its ReplicaFetchResponse.
 constexpr size_t kMaxMessageBytes = (size_t{1} << 30) + (16 << 20);
 /// Every message begins with this, so a stranger on this port is found out at once.
 constexpr char kEnvelopeVersion = 1;
@@ -65,7 +65,7 @@ class TcpNetwork::Link : public std::enable_shared_from_this<Link> {
     const base::Result<bool> established = socket_->establish([this] { establish(); });
     if (!established) {
       if (established.error().kind != base::ErrorKind::kTransient)
-        log_hang_up("to", address_, established.error().text());
+        log_disconnect("to", address_, established.error().text());
       return fail(established.error());
     }
     if (!*established) return;
@@ -138,11 +138,11 @@ PeerServer::PeerServer(base::Scheduler& scheduler, base::Listener listener, Secu
       security_(std::move(security)),
       receive_(std::move(receive)),
       closed_(std::move(closed)),
-      acceptor_(scheduler, std::move(listener), [this](base::Socket socket) { welcome(std::move(socket)); }) {}
+      acceptor_(scheduler, std::move(listener), [this](base::Socket socket) { add_connection(std::move(socket)); }) {}
 
-void PeerServer::welcome(base::Socket socket) {
+void PeerServer::add_connection(base::Socket socket) {
   if (connections_.size() >= kMaxInbound)
-    return log_hang_up("from", socket.peer_host(), "too many nodes are connected");
+    return log_disconnect("from", socket.peer_host(), "too many nodes are connected");
   base::Result<PeerSocket> peer = PeerSocket::open(std::move(socket), security_);
   if (!peer) return base::log_warn("{}", peer.error().text());
   auto inbound = std::make_unique<Inbound>(*std::move(peer));
@@ -156,7 +156,7 @@ void PeerServer::establish(Inbound& inbound) {
   const base::Result<bool> established = inbound.socket.establish([this, &inbound] { establish(inbound); });
   if (!established) {
     if (established.error().kind != base::ErrorKind::kTransient) {
-      log_hang_up("from", inbound.socket->peer_host(), established.error().text());
+      log_disconnect("from", inbound.socket->peer_host(), established.error().text());
     }
     connections_.erase(&inbound);
   } else if (*established) {
@@ -177,7 +177,7 @@ void PeerServer::read(Inbound& inbound) {
     taken = take_messages(inbound);
   } while (count && taken && inbound.socket->has_decrypted());
   if (count && taken) return inbound.socket->when_readable([this, &inbound] { read(inbound); });
-  if (!taken) log_hang_up("from", inbound.socket->peer_host(), taken.error().text());
+  if (!taken) log_disconnect("from", inbound.socket->peer_host(), taken.error().text());
   const std::optional<NodeId> sender = inbound.sender;
   connections_.erase(&inbound);
   if (sender) closed_(*sender);

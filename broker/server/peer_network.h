@@ -47,7 +47,7 @@ class PeerServer {
     std::optional<NodeId> sender;
   };
 
-  void welcome(base::Socket socket);
+  void add_connection(base::Socket socket);
   void establish(Inbound& inbound);
   void read(Inbound& inbound);
   base::Result<> take_messages(Inbound& inbound);

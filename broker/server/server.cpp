@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "base/logging/log.h"
-#include "broker/server/hang_ups.h"
+#include "broker/server/disconnect_log.h"
 
 namespace broker {
 
@@ -13,15 +13,15 @@ Server::Server(base::Scheduler& scheduler, base::Listener listener, Security sec
       security_(std::move(security)),
       limits_(limits),
       services_(std::move(services)),
-      acceptor_(scheduler, std::move(listener), [this](base::Socket socket) { welcome(std::move(socket)); }) {
+      acceptor_(scheduler, std::move(listener), [this](base::Socket socket) { add_connection(std::move(socket)); }) {
   sweep();
 }
 
-void Server::welcome(base::Socket socket) {
+void Server::add_connection(base::Socket socket) {
   Services* services = services_();
   if (services == nullptr) return;
   if (connections_.size() >= limits_.connections) {
-    return log_hang_up(
+    return log_disconnect(
         "from", socket.peer_host(),
         fmt::format("{} clients are connected. Fix: raise --max-connections, and the limit on open files",
                     limits_.connections));

@@ -16,7 +16,7 @@ class Server {
          std::function<Services*()> services);
 
  private:
-  void welcome(base::Socket socket);
+  void add_connection(base::Socket socket);
   void sweep();
 
   base::Scheduler& scheduler_;

@@ -12,10 +12,10 @@ PartitionEdit Proposal::edit(PartitionKey key) const {
 }
 
 void Proposal::record(PartitionKey key, PartitionEdit& edit) {
-  if (auto changed = edit.finish(electorate_)) records_.emplace_back(PartitionChanged{key, *std::move(changed)});
+  if (auto changed = edit.finish(election_)) records_.emplace_back(PartitionChanged{key, *std::move(changed)});
 }
 
-void Proposal::register_broker(BrokerInfo broker, std::span<const LogTrouble> troubles) {
+void Proposal::register_broker(BrokerInfo broker, std::span<const LogDefect> defects) {
   if (!metadata_.cluster_id()) records_.emplace_back(ClusterFounded{Uuid::random(random_)});
   const BrokerInfo* known = metadata_.find_broker(broker.id);
   const bool wiped = known != nullptr && known->folder_id != broker.folder_id;
@@ -23,13 +23,13 @@ void Proposal::register_broker(BrokerInfo broker, std::span<const LogTrouble> tr
   broker.status.draining = known != nullptr && !known->retired() && known->status.draining;
   records_.insert(records_.end(), {BrokerRegistered{broker}, BrokerChanged{broker.id, broker.status}});
 
-  electorate_.turning[broker.id] = true;
+  election_.turning[broker.id] = true;
   std::map<PartitionKey, std::optional<LogEnd>> troubled;
-  for (const auto& [key, end] : troubles) troubled[key] = end;
+  for (const auto& [key, end] : defects) troubled[key] = end;
   for (const PartitionKey key : metadata_.partitions_on(broker.id)) {
     PartitionEdit change = edit(key);
     if (const auto found = troubled.find(key); wiped || found != troubled.end()) {
-      change.distrust(broker.id, wiped ? std::nullopt : found->second);
+      change.revoke_eligibility(broker.id, wiped ? std::nullopt : found->second);
     } else if (metadata_.find_partition(key)->replicas.size() > 1) {
       change.drop(broker.id);
     }
@@ -41,7 +41,7 @@ void Proposal::set_broker_state(NodeId broker, BrokerState state) {
   BrokerStatus status = metadata_.brokers().at(broker).status;
   status.state = state;
   records_.emplace_back(BrokerChanged{broker, status});
-  electorate_.turning[broker] = state == BrokerState::kLive;
+  election_.turning[broker] = state == BrokerState::kLive;
   for (const PartitionKey key : metadata_.partitions_on(broker)) {
     PartitionEdit change = edit(key);
     if (state != BrokerState::kLive) change.drop(broker);
@@ -50,18 +50,18 @@ void Proposal::set_broker_state(NodeId broker, BrokerState state) {
 }
 
 void Proposal::change_in_sync(std::span<const InSyncChange> changes) {
-  for (const InSyncChange& wish : changes) {
-    const PartitionInfo* partition = metadata_.find_partition(wish.key);
-    if (partition == nullptr || partition->partition_epoch != wish.partition_epoch) continue;
-    PartitionEdit change = edit(wish.key);
-    for (const NodeId replica : wish.leaving) change.drop(replica);
-    for (const auto& [replica, broker_epoch] : wish.joining) {
+  for (const InSyncChange& in_sync_change : changes) {
+    const PartitionInfo* partition = metadata_.find_partition(in_sync_change.key);
+    if (partition == nullptr || partition->partition_epoch != in_sync_change.partition_epoch) continue;
+    PartitionEdit change = edit(in_sync_change.key);
+    for (const NodeId replica : in_sync_change.leaving) change.drop(replica);
+    for (const auto& [replica, broker_epoch] : in_sync_change.joining) {
       // What the leader saw may have been another process, on a disk that has been wiped since.
       if (metadata_.is_live(replica) && metadata_.find_broker(replica)->epoch == broker_epoch) change.admit(replica);
     }
     // The leader hears of a refusal through the log too, so no repeat of its wish can count after that.
     change.touch();
-    record(wish.key, change);
+    record(in_sync_change.key, change);
   }
 }
 
@@ -69,11 +69,11 @@ Decided<> Proposal::withdraw_replica(NodeId broker, PartitionKey key, LeaderEpoc
   const PartitionInfo* partition = metadata_.find_partition(key);
   if (partition == nullptr || partition->leader_epoch != epoch) return refuse(kForbidden, "The partition has changed.");
   PartitionEdit change = edit(key);
-  const auto can_stand_in = [&](NodeId replica) { return replica != broker && change.trusts(replica); };
-  if (change.trusts(broker) && std::ranges::none_of(partition->replicas, can_stand_in)) {
+  const auto can_stand_in = [&](NodeId replica) { return replica != broker && change.may_be_complete(replica); };
+  if (change.may_be_complete(broker) && std::ranges::none_of(partition->replicas, can_stand_in)) {
     return refuse(kForbidden, "No other replica has all of its records.");
   }
-  change.distrust(broker, std::nullopt);
+  change.revoke_eligibility(broker, std::nullopt);
   change.renew_leader_epoch();
   record(key, change);
   return {};
@@ -96,7 +96,7 @@ Decided<> Proposal::accept_loss(NodeId broker, const std::optional<std::string>&
     if (metadata_.find_partition(key)->leader != kNoNode) continue;
     if (topic && metadata_.find_topic(key.topic)->name != *topic) continue;
     PartitionEdit change = edit(key);
-    change.crown(broker);
+    change.elect_unclean(broker);
     record(key, change);
   }
   if (records_.empty())

@@ -24,7 +24,7 @@ std::vector<Record> Metadata::snapshot() const {
     records.emplace_back(TopicCreated{topic});
     for (int32_t index = 0; index < std::ssize(topic.partitions); ++index) {
       const PartitionInfo& partition = topic.partitions[index];
-      if (partition.eligible.empty() && partition.doubtful.empty() && !partition.moving()) continue;
+      if (partition.eligible.empty() && partition.truncated.empty() && !partition.moving()) continue;
       records.emplace_back(PartitionChanged{{topic.id, index}, partition});
     }
   }

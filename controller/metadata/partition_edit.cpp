@@ -5,7 +5,7 @@
 
 namespace controller {
 
-bool Electorate::is_live(NodeId broker) const {
+bool ElectionContext::is_live(NodeId broker) const {
   const auto found = turning.find(broker);
   return found == turning.end() ? metadata.is_live(broker) : found->second;
 }
@@ -23,11 +23,11 @@ void PartitionEdit::admit(NodeId replica) {
   if (!has(now_.in_sync, replica)) now_.in_sync.push_back(replica);
 }
 
-void PartitionEdit::distrust(NodeId replica, std::optional<LogEnd> end) {
-  const bool had_claim = trusts(replica);
+void PartitionEdit::revoke_eligibility(NodeId replica, std::optional<LogEnd> end) {
+  const bool had_claim = may_be_complete(replica);
   drop(replica);
   forget_claims(replica);
-  if (had_claim && end) now_.doubtful.push_back({replica, *end});
+  if (had_claim && end) now_.truncated.push_back({replica, *end});
 }
 
 void PartitionEdit::move_to(const std::vector<NodeId>& target) {
@@ -39,27 +39,27 @@ void PartitionEdit::move_to(const std::vector<NodeId>& target) {
   }
 }
 
-void PartitionEdit::crown(NodeId replica) {
+void PartitionEdit::elect_unclean(NodeId replica) {
   now_.in_sync = {replica};
   now_.eligible.clear();
-  now_.doubtful.clear();
+  now_.truncated.clear();
 }
 
-bool PartitionEdit::trusts(NodeId replica) const {
+bool PartitionEdit::may_be_complete(NodeId replica) const {
   return has(now_.in_sync, replica) || has(now_.eligible, replica) ||
-         std::ranges::count(now_.doubtful, replica, &Doubt::node) > 0;
+         std::ranges::count(now_.truncated, replica, &TruncatedReplica::node) > 0;
 }
 
-std::optional<PartitionInfo> PartitionEdit::finish(Electorate& electorate) {
+std::optional<PartitionInfo> PartitionEdit::finish(ElectionContext& election) {
   if (now_.in_sync.empty()) {
-    if (const std::optional<NodeId> best = best_outside_the_set(electorate)) admit(*best);
+    if (const std::optional<NodeId> best = best_outside_the_set(election)) admit(*best);
   }
   end_move();
-  if (!has(now_.in_sync, now_.leader)) elect(electorate);
+  if (!has(now_.in_sync, now_.leader)) elect(election);
   // From here on the high watermark can pass what the others have.
   if (std::ssize(now_.in_sync) >= commit_quorum(min_in_sync(config_, now_.factor()), now_)) {
     now_.eligible.clear();
-    now_.doubtful.clear();
+    now_.truncated.clear();
   }
   if (renewed_ || now_.leader != before_.leader) ++now_.leader_epoch;
   if (!touched_ && now_ == before_) return std::nullopt;
@@ -86,34 +86,34 @@ void PartitionEdit::end_move() {
   std::erase_if(now_.in_sync, [this](NodeId replica) { return !has(now_.replicas, replica); });
 }
 
-void PartitionEdit::elect(Electorate& electorate) {
+void PartitionEdit::elect(ElectionContext& election) {
   now_.leader = kNoNode;
   if (now_.in_sync.empty()) return;
   const std::vector<NodeId>& staying = settled_replicas(now_);
   now_.leader = std::ranges::min(now_.in_sync, {}, [&](NodeId replica) {
-    return std::tuple(replica != staying.front(), !has(staying, replica), electorate.gained[replica]);
+    return std::tuple(replica != staying.front(), !has(staying, replica), election.gained[replica]);
   });
-  ++electorate.gained[now_.leader];
+  ++election.gained[now_.leader];
 }
 
-std::optional<NodeId> PartitionEdit::best_outside_the_set(const Electorate& electorate) const {
+std::optional<NodeId> PartitionEdit::best_outside_the_set(const ElectionContext& election) const {
   // The last to leave is the likeliest to have what was written with acks=1.
   for (const NodeId replica : now_.eligible | std::views::reverse) {
-    if (electorate.is_live(replica)) return replica;
+    if (election.is_live(replica)) return replica;
   }
   // If any of the doubtful is whole, the longest is. One alone is taken at its word only if there is nobody to wait
   // for.
-  if (now_.doubtful.size() < (now_.eligible.empty() ? 1 : 2)) return std::nullopt;
-  const LogEnd longest = std::ranges::max(now_.doubtful, {}, &Doubt::end).end;
-  for (const auto& [replica, end] : now_.doubtful) {
-    if (end == longest && electorate.is_live(replica)) return replica;
+  if (now_.truncated.size() < (now_.eligible.empty() ? 1 : 2)) return std::nullopt;
+  const LogEnd longest = std::ranges::max(now_.truncated, {}, &TruncatedReplica::end).end;
+  for (const auto& [replica, end] : now_.truncated) {
+    if (end == longest && election.is_live(replica)) return replica;
   }
   return std::nullopt;
 }
 
 void PartitionEdit::forget_claims(NodeId replica) {
   std::erase(now_.eligible, replica);
-  std::erase_if(now_.doubtful, [&](const Doubt& doubt) { return doubt.node == replica; });
+  std::erase_if(now_.truncated, [&](const TruncatedReplica& candidate) { return candidate.node == replica; });
 }
 
 }  // namespace controller

@@ -24,7 +24,7 @@ inline std::vector<NodeId> replicas_before_move(const PartitionInfo& partition) 
 }
 
 /// The brokers as the elections of one proposal see them.
-struct Electorate {
+struct ElectionContext {
   const Metadata& metadata;
   std::map<NodeId, bool> turning;  ///< Whether a broker is live once this proposal has changed its state.
   std::map<NodeId, int> gained;    ///< Leaderships so far, by which those of a lost broker are spread.
@@ -42,27 +42,27 @@ class PartitionEdit {
   void drop(NodeId replica);
   void admit(NodeId replica);
   /// Takes away a replica's right to lead. With `end`, it keeps a last claim, for when nobody has a better one.
-  void distrust(NodeId replica, std::optional<LogEnd> end);
+  void revoke_eligibility(NodeId replica, std::optional<LogEnd> end);
   void move_to(const std::vector<NodeId>& target);
   /// `replica` is in sync.
   void hand_to(NodeId replica) { now_.leader = replica; }
   /// The one unclean election, which only an operator asks for.
-  void crown(NodeId replica);
+  void elect_unclean(NodeId replica);
   /// Has the leader and the followers forget what they know of each other.
   void renew_leader_epoch() { renewed_ = true; }
   /// Ends a leader's wait for an answer, even if nothing else changes.
   void touch() { touched_ = true; }
 
   /// Whether a replica may have all committed records, as far as the metadata knows.
-  [[nodiscard]] bool trusts(NodeId replica) const;
+  [[nodiscard]] bool may_be_complete(NodeId replica) const;
 
   /// Ends a move that is complete, and finds a leader if there is none. Nothing if all is as it was.
-  std::optional<PartitionInfo> finish(Electorate& electorate);
+  std::optional<PartitionInfo> finish(ElectionContext& election);
 
  private:
   void end_move();
-  void elect(Electorate& electorate);
-  [[nodiscard]] std::optional<NodeId> best_outside_the_set(const Electorate& electorate) const;
+  void elect(ElectionContext& election);
+  [[nodiscard]] std::optional<NodeId> best_outside_the_set(const ElectionContext& election) const;
   void forget_claims(NodeId replica);
 
   const PartitionInfo& before_;

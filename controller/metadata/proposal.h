@@ -32,7 +32,7 @@ Decided<> validate_topic_name(std::string_view name);
 int64_t default_replication_factor(const Metadata& metadata);
 
 /// What a starting broker has found wrong with one of its logs.
-struct LogTrouble {
+struct LogDefect {
   PartitionKey key;
   std::optional<LogEnd> end;  ///< Where the log ends now that a bad tail is cut off. Nothing if it is damaged or gone.
   void fields(auto& io) { io(key, end); }
@@ -70,7 +70,7 @@ class Proposal {
 
   // failover.cpp
   /// Founds the cluster too, if this is its first broker. The epoch is chosen here.
-  void register_broker(BrokerInfo broker, std::span<const LogTrouble> troubles = {});
+  void register_broker(BrokerInfo broker, std::span<const LogDefect> defects = {});
   /// Takes a broker out of every in-sync set, or if it is live again, lets it lead what has no leader.
   void set_broker_state(NodeId broker, BrokerState state);
   void change_in_sync(std::span<const InSyncChange> changes);
@@ -88,14 +88,14 @@ class Proposal {
   Decided<> drain(NodeId broker);
   void set_copy_rate(int64_t bytes_per_second);
 
-  // steering.cpp
+  // partition_admin.cpp
   /// Starts moving a partition to `replicas`, or with none, back to where its move began.
   Decided<> reassign(const std::string& topic, int32_t index, const std::optional<std::vector<NodeId>>& replicas);
   Decided<> elect_preferred(const std::string& topic, int32_t index);
   /// Lets the first live replica of a partition that has no leader lead, with whatever it has.
   Decided<> elect_unclean(const std::string& topic, int32_t index);
 
-  // rights.cpp
+  // users_and_acls.cpp
   /// Creates or replaces it.
   Decided<> put_user(const std::string& name, User user);
   /// With its ACLs, which a later namesake must not inherit.
@@ -130,7 +130,7 @@ class Proposal {
   size_t added_partitions_ = 0;
   int64_t reserved_producer_ids_ = 0;
   std::optional<Placer> placer_;
-  Electorate electorate_{metadata_};
+  ElectionContext election_{metadata_};
 };
 
 }  // namespace controller

@@ -59,11 +59,11 @@ struct LogEnd {
 
 /// A replica that was eligible until it cut a bad tail off its log. Most likely that was a torn write, which nobody
 /// was told of, but it may have been damage to an acknowledged one.
-struct Doubt {
+struct TruncatedReplica {
   NodeId node;
   LogEnd end;
 
-  bool operator==(const Doubt&) const = default;
+  bool operator==(const TruncatedReplica&) const = default;
   void fields(auto& io) { io(node, end); }
 };
 
@@ -77,7 +77,7 @@ struct PartitionInfo {
   // These are stored by PartitionChanged.
   /// Replicas that left the in-sync set while it was below its minimum. Nothing has been committed since.
   std::vector<NodeId> eligible;
-  std::vector<Doubt> doubtful;
+  std::vector<TruncatedReplica> truncated;
   /// During a move, the replicas that are to remain. `replicas` then holds the old and the new together.
   std::vector<NodeId> target;
   int32_t factor_before_move = 0;
@@ -143,7 +143,7 @@ struct BrokerChanged {
 struct PartitionChanged {
   PartitionKey key;
   PartitionInfo info;
-  void fields(auto& io) { io(key, info, info.eligible, info.doubtful, info.target, info.factor_before_move); }
+  void fields(auto& io) { io(key, info, info.eligible, info.truncated, info.target, info.factor_before_move); }
 };
 
 /// How fast each broker sends old records to the new replicas of a move.

@@ -5,7 +5,7 @@
 namespace controller::raft {
 
 void Raft::become_follower(Term term, std::optional<NodeId> leader) {
-  if (term > ballot_.term) ballot_ = {term, std::nullopt};
+  if (term > hard_state_.term) hard_state_ = {term, std::nullopt};
   if (role_ == Role::kLeader) restart_election_timer();
   role_ = Role::kFollower;
   leader_ = leader;
@@ -20,7 +20,7 @@ void Raft::campaign(Role role, bool invited) {
   leader_.reset();
   votes_.clear();
   restart_election_timer();
-  if (!pre_vote) ballot_ = {next, options_.self};
+  if (!pre_vote) hard_state_ = {next, options_.self};
   for (const Member& member : members()) {
     if (member.votes() && member.id != options_.self) {
       send(member.id, member.disk, next, RequestVote{pre_vote, log_.last(), invited});
@@ -82,10 +82,10 @@ bool Raft::leader_is_alive() const {
 
 void Raft::handle(const Message& message, const RequestVote& request) {
   const bool free_to_vote =
-      request.pre_vote ? message.term > term() : ballot_.voted_for.value_or(message.from) == message.from;
+      request.pre_vote ? message.term > term() : hard_state_.voted_for.value_or(message.from) == message.from;
   const bool granted = free_to_vote && request.last >= log_.last();
   if (granted && !request.pre_vote) {
-    ballot_.voted_for = message.from;
+    hard_state_.voted_for = message.from;
     restart_election_timer();
   }
   answer(message, granted ? message.term : term(), VoteReply{request.pre_vote, granted});

@@ -56,7 +56,7 @@ bool Raft::is_caught_up(NodeId member) const {
   return member == options_.self || followers_.at(member).match >= commit_;
 }
 
-bool Raft::hand_over() {
+bool Raft::transfer_leadership() {
   if (successor_) return true;
   for (const auto& [follower, progress] : followers_) {
     if (!is_voter(follower, progress.disk) || !answers(follower)) continue;
@@ -72,10 +72,10 @@ bool Raft::hand_over() {
 void Raft::invite_successor() {
   if (!successor_) return;
   const Progress& progress = followers_.at(*successor_);
-  if (progress.match == log_.last().index) send(*successor_, progress.disk, term(), TakeOver{});
+  if (progress.match == log_.last().index) send(*successor_, progress.disk, term(), TimeoutNow{});
 }
 
-void Raft::handle(const Message& /*message*/, const TakeOver& /*request*/) {
+void Raft::handle(const Message& /*message*/, const TimeoutNow& /*request*/) {
   if (role_ == Role::kFollower && may_campaign()) campaign(Role::kCandidate, true);
 }
 

@@ -11,8 +11,8 @@ Raft::Raft(Options options, DurableState state, base::Instant now)
     : options_(options),
       random_(options.seed),
       now_(now),
-      ballot_(state.ballot),
-      written_ballot_(state.ballot),
+      hard_state_(state.hard_state),
+      written_hard_state_(state.hard_state),
       log_(std::move(state.snapshot), std::move(state.entries)),
       being_written_(log_.last()),
       durable_(log_.last()),
@@ -82,7 +82,7 @@ void Raft::compact(Index applied, std::string state) {
 Effects Raft::take_effects() {
   Effects effects{.write = log_.take_write(), .messages = std::exchange(outbox_, {})};
   for (Message& keepalive : take_keepalives()) effects.messages.push_back(std::move(keepalive));
-  if (std::exchange(written_ballot_, ballot_) != ballot_) effects.write.ballot = ballot_;
+  if (std::exchange(written_hard_state_, hard_state_) != hard_state_) effects.write.hard_state = hard_state_;
   being_written_ = log_.last();
   if (std::exchange(restore_due_, false)) {
     delivered_ = log_.snapshot().last.index;

@@ -55,7 +55,7 @@ class Raft {
   /// `members` may differ from the present ones in one voter, who is not this node.
   void change_members(Members members);
   /// Passes the lead to the voter that is furthest along. False if none answers. It gives up after an election timeout.
-  bool hand_over();
+  bool transfer_leadership();
   /// From now on this node stands for no election.
   void retire() { retired_ = true; }
 
@@ -72,10 +72,10 @@ class Raft {
   [[nodiscard]] bool is_caught_up(NodeId member) const;
   /// For a leader: the last entry that it knows the member to have.
   [[nodiscard]] Index stored_by(NodeId member) const;
-  [[nodiscard]] bool hands_over() const { return successor_.has_value(); }
+  [[nodiscard]] bool is_transferring_leadership() const { return successor_.has_value(); }
   [[nodiscard]] bool leader_is_alive() const;
   [[nodiscard]] Role role() const { return role_; }
-  [[nodiscard]] Term term() const { return ballot_.term; }
+  [[nodiscard]] Term term() const { return hard_state_.term; }
   [[nodiscard]] std::optional<NodeId> leader() const { return leader_; }
   [[nodiscard]] Index commit_index() const { return commit_; }
   [[nodiscard]] const Log& log() const { return log_; }
@@ -124,13 +124,13 @@ class Raft {
   // membership.cpp
   void track_members();
   void invite_successor();
-  void handle(const Message& message, const TakeOver& request);
+  void handle(const Message& message, const TimeoutNow& request);
 
   Options options_;
   std::mt19937_64 random_;
   base::Instant now_;
-  Ballot ballot_;
-  Ballot written_ballot_;
+  HardState hard_state_;
+  HardState written_hard_state_;
   Log log_;
   EntryId being_written_;  ///< The log's end as of the last take_effects().
   EntryId durable_;

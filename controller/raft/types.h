@@ -24,7 +24,7 @@ struct EntryId {
 };
 
 /// Every member is sent the log. Only voters campaign and count towards a majority.
-enum class Standing : uint8_t {
+enum class MemberType : uint8_t {
   kVoter,
   kLearner,  ///< Is to vote once it has caught up.
   kObserver,
@@ -35,11 +35,11 @@ struct Member {
   NodeId id;
   Uuid disk;
   std::string address;
-  Standing standing = Standing::kVoter;
+  MemberType type = MemberType::kVoter;
 
-  [[nodiscard]] bool votes() const { return standing == Standing::kVoter; }
+  [[nodiscard]] bool votes() const { return type == MemberType::kVoter; }
   bool operator==(const Member&) const = default;
-  void fields(auto& io) { io(id, disk, address, standing); }
+  void fields(auto& io) { io(id, disk, address, type); }
 };
 
 using Members = std::vector<Member>;
@@ -69,17 +69,17 @@ struct Snapshot {
   void fields(auto& io) { io(last, members, state); }
 };
 
-struct Ballot {
+struct HardState {
   Term term;
   std::optional<NodeId> voted_for;
 
-  bool operator==(const Ballot&) const = default;
+  bool operator==(const HardState&) const = default;
   void fields(auto& io) { io(term, voted_for); }
 };
 
 /// All that a node must remember across a crash. A founder has only the snapshot's members, and a joiner nothing.
 struct DurableState {
-  Ballot ballot;
+  HardState hard_state;
   Snapshot snapshot;
   std::vector<Entry> entries;  ///< Those that follow the snapshot.
 };
@@ -127,12 +127,13 @@ struct Pong {
 };
 
 /// Asks a voter that has the whole log to stand for election at once.
-struct TakeOver {
+struct TimeoutNow {
   void fields(auto& /*io*/) {}
 };
 
 struct Message {
-  using Body = std::variant<RequestVote, VoteReply, AppendEntries, InstallSnapshot, AppendReply, Ping, Pong, TakeOver>;
+  using Body =
+      std::variant<RequestVote, VoteReply, AppendEntries, InstallSnapshot, AppendReply, Ping, Pong, TimeoutNow>;
 
   NodeId from;
   NodeId to;
@@ -146,11 +147,11 @@ struct Message {
 
 /// One atomic change to the DurableState.
 struct Write {
-  std::optional<Ballot> ballot;
+  std::optional<HardState> hard_state;
   std::optional<Snapshot> snapshot;  ///< Replaces the old one and every stored entry.
   std::vector<Entry> entries;        ///< Replace the stored entries from the first of these on.
 
-  [[nodiscard]] bool empty() const { return !ballot && !snapshot && entries.empty(); }
+  [[nodiscard]] bool empty() const { return !hard_state && !snapshot && entries.empty(); }
 };
 
 /// What a driver must do, in this order.

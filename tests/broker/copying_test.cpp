@@ -52,7 +52,7 @@ TEST_F(Copies, KeepWhatIsBelowTheCutWhereverACrashFalls) {
     log.emplace(disk, kFolder, config);
     fill(30);
     const Lines before = contents();
-    const Cut cut = must(log->truncate(Offset(8)));
+    const Truncation cut = must(log->truncate(Offset(8)));
     disk.changes_left = changes;
     finished = cut.run().has_value();
     disk.changes_left = SIZE_MAX;
@@ -96,7 +96,7 @@ TEST_F(Copies, ShowAnyFlippedBitToACheckedRead) {
   }
 }
 
-TEST(FoundLogs, AreDoubtedAfterACutUntilTheControllerKnows) {
+TEST(FoundLogs, StayMarkedAsTornUntilTheControllerKnows) {
   FakeDisk disk;
   const controller::TopicInfo topic{"a-topic", {5, 7}};
   const std::string folder = log_folder("data", topic, 3);
@@ -106,13 +106,13 @@ TEST(FoundLogs, AreDoubtedAfterACutUntilTheControllerKnows) {
   const auto file = must(disk.open(disk.files(".log").at(0)));
   must(file->truncate(must(file->size()) - 1));
   for (int start = 0; start < 2; ++start) {
-    const auto troubles = troubles_of(must(find_logs(disk, "data", true, 0)));
-    ASSERT_EQ(troubles.size(), 1);
-    EXPECT_EQ(troubles[0].key, (PartitionKey{topic.id, 3}));
-    EXPECT_EQ(troubles[0].end, (controller::LogEnd{LeaderEpoch(2), 1}));
+    const auto defects = defects_of(must(find_logs(disk, "data", true, 0)));
+    ASSERT_EQ(defects.size(), 1);
+    EXPECT_EQ(defects[0].key, (PartitionKey{topic.id, 3}));
+    EXPECT_EQ(defects[0].end, (controller::LogEnd{LeaderEpoch(2), 1}));
   }
-  must(forget_tear(disk, folder));
-  EXPECT_TRUE(troubles_of(must(find_logs(disk, "data", true, 0))).empty());
+  must(clear_torn_marker(disk, folder));
+  EXPECT_TRUE(defects_of(must(find_logs(disk, "data", true, 0))).empty());
 }
 
 }  // namespace

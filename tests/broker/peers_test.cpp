@@ -15,9 +15,9 @@ class Peers : public NodeFixture {
     options.cluster = ClusterOptions{must(base::reserve_loopback_address())};
     restart();
     EXPECT_TRUE(eventually([&] { return node->ready(); }));
-    const timeval patience{.tv_sec = 30};
+    const timeval timeout{.tv_sec = 30};
     const sockaddr_in own{.sin_family = AF_INET, .sin_port = htons(address.port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    ::setsockopt(listener.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    ::setsockopt(listener.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     EXPECT_EQ(::bind(listener.get(), reinterpret_cast<const sockaddr*>(&own), sizeof own), 0);
     EXPECT_EQ(::listen(listener.get(), 1), 0);
   }
@@ -42,12 +42,12 @@ class Peers : public NodeFixture {
 };
 
 TEST_F(Peers, OfAnotherProtocolVersionAreToldSo) {
-  EXPECT_THAT(std::get<Rejection>(answer_to({.protocol = kProtocol + 1, .message = Pull{}})).reason,
+  EXPECT_THAT(std::get<Rejection>(answer_to({.protocol = kProtocol + 1, .message = ReplicaFetchRequest{}})).reason,
               HasSubstr("node 2 speaks version 2 of the cluster protocol, and node 1 version 1"));
 }
 
 TEST_F(Peers, OfTheNextReleaseAreAnsweredInTheVersionThatBothSpeak) {
-  EXPECT_TRUE(std::get<Greeting>(answer_to({.message = Greeting{}, .newest = kProtocol + 1})).is_answer);
+  EXPECT_TRUE(std::get<StartupProbe>(answer_to({.message = StartupProbe{}, .newest = kProtocol + 1})).is_answer);
 }
 
 TEST_F(Peers, OfAnotherClusterAreToldSo) {
@@ -56,11 +56,11 @@ TEST_F(Peers, OfAnotherClusterAreToldSo) {
   EXPECT_EQ(node->describe_cluster()["nodes"].items().size(), 1);
 }
 
-TEST_F(Peers, AreGreetedAfterAKafkaClientHasBeenHungUpOn) {
+TEST_F(Peers, AreProbedAfterAKafkaClientHasBeenDisconnected) {
   WireClient lost(options.cluster->listen);
   lost.send(ApiVersionsRequest{});
   EXPECT_FALSE(lost.receive_frame());
-  EXPECT_TRUE(std::get<Greeting>(answer_to({.message = Greeting{}})).is_answer);
+  EXPECT_TRUE(std::get<StartupProbe>(answer_to({.message = StartupProbe{}})).is_answer);
 }
 
 }  // namespace

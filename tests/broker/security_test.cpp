@@ -201,7 +201,7 @@ TEST_F(Secured, TheFirstVersionOfTheHandshakeIsFollowedByBareTokens) {
   EXPECT_EQ(offset_at("t", ListOffsetsRequest::kLatest), 1);
 }
 
-TEST_F(Secured, AStrangerGetsLittleRoomAndLittleTime) {
+TEST_F(Secured, AnUnauthenticatedClientGetsLittleRoomAndLittleTime) {
   std::string claim;
   base::append_be(claim, int32_t{1 << 20});
   client->send_bytes(claim);

@@ -8,10 +8,10 @@
 namespace broker {
 
 WireClient::WireClient(const base::Address& loopback) : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  const timeval patience{.tv_sec = 30};
+  const timeval timeout{.tv_sec = 30};
   const int on = 1;
-  ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
   ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   const sockaddr_in address{
       .sin_family = AF_INET, .sin_port = htons(loopback.port), .sin_addr = {htonl(INADDR_LOOPBACK)}};

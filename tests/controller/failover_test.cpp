@@ -20,10 +20,10 @@ class Cluster : public testing::Test {
     return proposal.records().size();
   }
 
-  void start(int id, const std::vector<LogTrouble>& troubles = {}, uint64_t folder = 1,
+  void start(int id, const std::vector<LogDefect>& defects = {}, uint64_t folder = 1,
              const std::optional<std::string>& rack = {}) {
     change([&](Proposal& proposal) {
-      proposal.register_broker({.id = NodeId(id), .folder_id = {folder, 1}, .rack = rack}, troubles);
+      proposal.register_broker({.id = NodeId(id), .folder_id = {folder, 1}, .rack = rack}, defects);
     });
   }
 
@@ -116,8 +116,8 @@ TEST_F(Elections, ForgetEligibilityWhenTheMinimumIsLowered) {
 TEST_F(Elections, AdmitNobodyOnAnOldPartitionEpochOrBrokerEpoch) {
   start(3);
   const auto ask = [&](int32_t partition_epoch, int64_t broker_epoch) {
-    const InSyncChange wish{key, partition_epoch, {}, {{NodeId(3), broker_epoch}}};
-    change([&](Proposal& proposal) { proposal.change_in_sync({&wish, 1}); });
+    const InSyncChange in_sync_change{key, partition_epoch, {}, {{NodeId(3), broker_epoch}}};
+    change([&](Proposal& proposal) { proposal.change_in_sync({&in_sync_change, 1}); });
     return state();
   };
   EXPECT_EQ(ask(0, 2), "leader 1, in sync 12, eligible ");
@@ -220,7 +220,7 @@ TEST_F(Placement, RaisesTheFactorAndOnlyThenTheMinimum) {
   EXPECT_EQ(rebalance(), 0);
 }
 
-TEST_F(Placement, MendsRacksAndDrainsABroker) {
+TEST_F(Placement, RepairsRacksAndDrainsABroker) {
   for (int id = 1; id <= 3; ++id) start(id, {}, 1, "a");
   create({"t", 12});
   for (int id = 4; id <= 7; ++id) start(id, {}, 1, id % 2 == 0 ? "b" : "c");

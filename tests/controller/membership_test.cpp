@@ -8,15 +8,15 @@ namespace {
 using base::Millis;
 using base::Seconds;
 
-Members with(Members members, int id, Standing standing) {
-  members.at(id - 1).standing = standing;
+Members with(Members members, int id, MemberType type) {
+  members.at(id - 1).type = type;
   return members;
 }
 
 TEST(RaftMembers, ChangeOneAtATimeAndCountOnlyVoters) {
   Cluster cluster(3);
   ASSERT_TRUE(cluster.elect(1));
-  cluster[1].change_members(with(cluster[1].members(), 3, Standing::kObserver));
+  cluster[1].change_members(with(cluster[1].members(), 3, MemberType::kObserver));
   EXPECT_FALSE(cluster[1].may_change_members());
   cluster.run(Millis(100));
   EXPECT_TRUE(cluster[1].may_change_members());
@@ -34,7 +34,7 @@ TEST(RaftMembers, GoBackWithAChangeThatIsOverwritten) {
   Cluster cluster(3);
   ASSERT_TRUE(cluster.elect(1));
   cluster.isolate(1);
-  cluster[1].change_members(with(cluster[1].members(), 3, Standing::kObserver));
+  cluster[1].change_members(with(cluster[1].members(), 3, MemberType::kObserver));
   EXPECT_EQ(count_voters(cluster[1].members()), 2);
   cluster.run(Seconds(3));
   cluster.heal();
@@ -45,12 +45,12 @@ TEST(RaftMembers, GoBackWithAChangeThatIsOverwritten) {
 TEST(RaftMembers, OutlastCompactionAndARestart) {
   Cluster cluster(3);
   ASSERT_TRUE(cluster.elect(1));
-  cluster[1].change_members(with(cluster[1].members(), 2, Standing::kLearner));
+  cluster[1].change_members(with(cluster[1].members(), 2, MemberType::kLearner));
   cluster.run(Millis(100));
   cluster.compact(3);
   cluster.restart(3);
   EXPECT_EQ(cluster[3].members(), cluster[1].members());
-  EXPECT_EQ(cluster[3].members().at(1).standing, Standing::kLearner);
+  EXPECT_EQ(cluster[3].members().at(1).type, MemberType::kLearner);
 }
 
 TEST(RaftMembers, DoNotCountAVoteFromAnotherDisk) {
@@ -70,7 +70,7 @@ TEST(RaftLeaders, HandOverWithNoTimePassing) {
   cluster.isolate(2);
   cluster[1].propose("a");
   cluster.settle();
-  ASSERT_TRUE(cluster[1].hand_over());
+  ASSERT_TRUE(cluster[1].transfer_leadership());
   cluster.settle();
   EXPECT_EQ(cluster.leader(), 3);
   EXPECT_EQ(cluster.applied(3), "a ");

@@ -114,11 +114,11 @@ TEST_F(Proposals, KeepTheClusterIdAndRaiseTheEpochOfAReturningBroker) {
   EXPECT_EQ(metadata.brokers().at(NodeId(2)).epoch, 2);
 }
 
-class Steering : public Proposals {
+class PartitionAdmin : public Proposals {
  protected:
   using Nodes = std::vector<NodeId>;
 
-  Steering() { create({.name = "t", .assignment = {{NodeId(1), NodeId(2)}}}).value(); }
+  PartitionAdmin() { create({.name = "t", .assignment = {{NodeId(1), NodeId(2)}}}).value(); }
 
   template <typename Decision, typename... Arguments>
   std::optional<Refusal::Kind> decide(Decision decision, const Arguments&... arguments) {
@@ -137,7 +137,7 @@ class Steering : public Proposals {
   const PartitionInfo& partition() { return metadata.find_topic("t")->partitions.at(0); }
 };
 
-TEST_F(Steering, KeepsTheOldReplicasDuringAMoveAndReturnsToThemWhenItIsCancelled) {
+TEST_F(PartitionAdmin, KeepsTheOldReplicasDuringAMoveAndReturnsToThemWhenItIsCancelled) {
   EXPECT_EQ(decide(&Proposal::reassign, std::nullopt), kNotMoving);
   EXPECT_EQ(decide(&Proposal::reassign, Nodes{NodeId(3), NodeId(3)}), kInvalidAssignment);
   EXPECT_EQ(decide(&Proposal::reassign, Nodes{NodeId(3), NodeId(4)}), std::nullopt);
@@ -148,7 +148,7 @@ TEST_F(Steering, KeepsTheOldReplicasDuringAMoveAndReturnsToThemWhenItIsCancelled
   EXPECT_EQ(partition().replicas, (Nodes{NodeId(1), NodeId(2)}));
 }
 
-TEST_F(Steering, ElectsThePreferredLeaderOnlyIfItIsInSync) {
+TEST_F(PartitionAdmin, ElectsThePreferredLeaderOnlyIfItIsInSync) {
   EXPECT_EQ(decide(&Proposal::elect_preferred), kElectionNotNeeded);
   decide(&Proposal::reassign, Nodes{NodeId(2), NodeId(1)});
   EXPECT_EQ(decide(&Proposal::elect_preferred), std::nullopt);
@@ -158,7 +158,7 @@ TEST_F(Steering, ElectsThePreferredLeaderOnlyIfItIsInSync) {
   EXPECT_EQ(decide(&Proposal::elect_preferred), kPreferredNotInSync);
 }
 
-TEST_F(Steering, ElectsUncleanlyOnlyWhereNobodyLeads) {
+TEST_F(PartitionAdmin, ElectsUncleanlyOnlyWhereNobodyLeads) {
   EXPECT_EQ(decide(&Proposal::elect_unclean), kElectionNotNeeded);
   turn(2, BrokerState::kFenced);
   turn(1, BrokerState::kFenced);

@@ -8,7 +8,7 @@ namespace {
 constexpr base::Millis kTick{10};
 
 void store(DurableState& disk, const Write& write) {
-  if (write.ballot) disk.ballot = *write.ballot;
+  if (write.hard_state) disk.hard_state = *write.hard_state;
   if (write.snapshot) {
     disk.snapshot = *write.snapshot;
     disk.entries.clear();

@@ -19,7 +19,7 @@ TEST(Raft, ALoneVoterLeadsAtOnceButCommitsOnlyWhatIsDurable) {
   ASSERT_TRUE(raft.propose("a"));
 
   const Effects first = raft.take_effects();
-  EXPECT_EQ(first.write.ballot, (Ballot{Term(1), NodeId(1)}));
+  EXPECT_EQ(first.write.hard_state, (HardState{Term(1), NodeId(1)}));
   EXPECT_EQ(first.write.entries.size(), 2);
   EXPECT_TRUE(first.committed.empty());
 
@@ -93,9 +93,9 @@ TEST(Raft, AVoteOutlastsARestart) {
   Raft before({.self = NodeId(1)}, fresh, {});
   const Effects voted = ask(before, 2);
   EXPECT_TRUE(std::get<VoteReply>(voted.messages.at(0).body).granted);
-  ASSERT_TRUE(voted.write.ballot);
+  ASSERT_TRUE(voted.write.hard_state);
 
-  Raft after({.self = NodeId(1)}, {*voted.write.ballot, fresh.snapshot}, {});
+  Raft after({.self = NodeId(1)}, {*voted.write.hard_state, fresh.snapshot}, {});
   EXPECT_FALSE(std::get<VoteReply>(ask(after, 3).messages.at(0).body).granted);
   EXPECT_TRUE(std::get<VoteReply>(ask(after, 2).messages.at(0).body).granted);
 }

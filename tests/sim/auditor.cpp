@@ -96,7 +96,7 @@ void Auditor::check_electable(const controller::Metadata& metadata) {
 }
 
 void Auditor::check_replica(Machine& machine, broker::Partition& partition) {
-  if (partition.log().end_offset() == Offset(0) || !partition.is_steady()) return;
+  if (partition.log().end_offset() == Offset(0) || !partition.is_readable()) return;
   auto& [checked, led] =
       replicas_checked_.try_emplace({{machine.id(), machine.life}, partition.key()}, Offset(0), broker::kNoLeaderEpoch)
           .first->second;
@@ -127,7 +127,7 @@ std::optional<History::Records> Auditor::read(broker::Partition& partition, Offs
   return records;
 }
 
-std::string Auditor::unrest() {
+std::string Auditor::why_not_converged() {
   const Machine* leader = cluster_.leader();
   if (leader == nullptr) return "no controller leads";
   const controller::Metadata& metadata = leader->controller()->metadata();
@@ -139,7 +139,7 @@ std::string Auditor::unrest() {
     if (!machine.is_controller) continue;
     const raft::Member* member = raft::find_member(leader->controller()->raft().members(), machine.id());
     if (member == nullptr || member->disk != machine.controller()->disk() ||
-        member->standing == raft::Standing::kLearner ||
+        member->type == raft::MemberType::kLearner ||
         machine.controller()->applied() != leader->controller()->applied()) {
       return fmt::format("controller {} has not caught up", machine.id());
     }
@@ -148,10 +148,10 @@ std::string Auditor::unrest() {
     for (int32_t index = 0; const controller::PartitionInfo& partition : topic.partitions) {
       if (partition.moving() || partition.in_sync.size() != partition.replicas.size() ||
           partition.leader != partition.replicas.front()) {
-        return fmt::format("{}/{} has leader {}, replicas {}, in sync {}, eligible {}, {} doubtful, target {}", name,
+        return fmt::format("{}/{} has leader {}, replicas {}, in sync {}, eligible {}, {} truncated, target {}", name,
                            index, partition.leader, fmt::join(partition.replicas, ","),
                            fmt::join(partition.in_sync, ","), fmt::join(partition.eligible, ","),
-                           partition.doubtful.size(), fmt::join(partition.target, ","));
+                           partition.truncated.size(), fmt::join(partition.target, ","));
       }
       ++index;
     }
@@ -160,7 +160,7 @@ std::string Auditor::unrest() {
 }
 
 std::string Auditor::check_whole_logs() {
-  if (std::string why = unrest(); !why.empty()) return why;
+  if (std::string why = why_not_converged(); !why.empty()) return why;
   std::vector<std::tuple<History*, NodeId, Offset, History::Records>> logs;
   for (const auto& [name, topic] : cluster_.leader()->controller()->metadata().topics()) {
     for (int32_t index = 0; index < std::ssize(topic.partitions); ++index) {
@@ -168,7 +168,7 @@ std::string Auditor::check_whole_logs() {
       for (const NodeId replica : topic.partitions[index].replicas) {
         broker::Partition* partition = cluster_.at(replica).services()->replicas.find({topic.id, index});
         if (partition != nullptr && !end) end = partition->log().end_offset();
-        const bool rests = partition != nullptr && partition->is_steady() && partition->high_watermark() == end;
+        const bool rests = partition != nullptr && partition->is_readable() && partition->high_watermark() == end;
         auto records = rests ? read(*partition, partition->log().start_offset()) : std::nullopt;
         if (!records) return fmt::format("{}/{} is behind or damaged on node {}", name, index, replica);
         logs.emplace_back(&history_of({name, index}), replica, partition->log().start_offset(), *std::move(records));

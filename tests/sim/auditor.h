@@ -21,7 +21,7 @@ class Auditor {
   void check_replicas();
 
   /// What keeps the cluster from being whole and at rest. Empty if nothing does.
-  std::string unrest();
+  std::string why_not_converged();
   /// Checks all that every replica holds. Gives what keeps it from doing so, as above.
   std::string check_whole_logs();
 

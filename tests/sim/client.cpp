@@ -66,7 +66,7 @@ void Client::exchange(broker::NodeId node, std::string request, Done done) {
   const std::shared_ptr<Connection> connection = held;
   const uint64_t number = connection->finished + connection->open.size();
   connection->open.push_back({std::move(done)});
-  if (world_.chance(cluster_.weather.delay))
+  if (world_.chance(cluster_.network_faults.delay))
     connection->last_arrival = std::max(connection->last_arrival, world_.now() + base::Seconds(2));
 
   connection->machine.broker.deliver(
@@ -81,9 +81,9 @@ void Client::exchange(broker::NodeId node, std::string request, Done done) {
                          std::make_shared<broker::Login>("client"), std::make_shared<Slot>(world, connection, number));
       });
   // Now and then a client gives up at once, so that its retry races the original.
-  const Micros patience =
-      world_.chance(cluster_.weather.loss) ? Micros(900) : world_.between(base::Seconds(1), base::Seconds(4));
-  world_.after(patience, [connection, number] {
+  const Micros timeout =
+      world_.chance(cluster_.network_faults.loss) ? Micros(900) : world_.between(base::Seconds(1), base::Seconds(4));
+  world_.after(timeout, [connection, number] {
     if (connection->finished <= number) connection->close();
   });
 }

@@ -47,14 +47,14 @@ Micros Cluster::transit(Micros& last_arrival) {
 
 void Cluster::carry(const Machine& from, const std::string& address, std::string bytes) {
   Machine& to = at(broker::NodeId(base::parse_number<int32_t>(std::string_view(address).substr(4)).value()));
-  if (cut.contains({from.id(), to.id()}) || (weather.loss > 0 && world.chance(weather.loss))) return;
+  if (cut.contains({from.id(), to.id()}) || (network_faults.loss > 0 && world.chance(network_faults.loss))) return;
   Task arrive = [&to, bytes = std::move(bytes)] {
     if (!to.is_up() || to.options.self.address.empty()) return;
     if (const auto taken = to.member->receive(bytes); !taken) throw Violation(taken.error().message);
   };
-  if (weather.repeat > 0 && world.chance(weather.repeat))
+  if (network_faults.repeat > 0 && world.chance(network_faults.repeat))
     to.control.deliver(world.between(kQuickest, kLongestDelay), arrive);
-  const bool is_late = weather.delay > 0 && world.chance(weather.delay);
+  const bool is_late = network_faults.delay > 0 && world.chance(network_faults.delay);
   Micros& last_arrival = last_arrivals_[(from.id().value - 1) * machines.size() + to.id().value - 1];
   to.control.deliver(is_late ? world.between(kQuickest, kLongestDelay) / world.between(1, 30) : transit(last_arrival),
                      std::move(arrive));

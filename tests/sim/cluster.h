@@ -12,7 +12,7 @@ namespace sim {
 class Cluster {
  public:
   /// The chances that a message meets each fate.
-  struct Weather {
+  struct NetworkFaults {
     double loss = 0;
     double repeat = 0;
     double delay = 0;  ///< Of up to three seconds, during which others overtake it.
@@ -36,7 +36,7 @@ class Cluster {
 
   World& world;
   std::deque<Machine> machines;
-  Weather weather;
+  NetworkFaults network_faults;
   std::set<std::pair<broker::NodeId, broker::NodeId>> cut;  ///< From, and to.
   std::function<void(Machine&)> after_control_task;
 

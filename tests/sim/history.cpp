@@ -33,10 +33,10 @@ std::string History::key_of(std::string_view value) {
   return std::to_string(writer_and_number(value).value().second % kKeys);
 }
 
-void History::note(std::string_view witness, int64_t offset, const std::string& value) {
+void History::record_value(std::string_view observer, int64_t offset, const std::string& value) {
   const auto [known, is_new] = values_.try_emplace(offset, value);
   if (known->second != value) {
-    throw Violation(fmt::format("two values at one offset: {} has {} at offset {} of {}, which held {}", witness,
+    throw Violation(fmt::format("two values at one offset: {} has {} at offset {} of {}, which held {}", observer,
                                 brief(value), offset, name_, brief(known->second)));
   }
   const auto identity = is_new ? writer_and_number(value) : std::nullopt;
@@ -58,7 +58,7 @@ void History::note(std::string_view witness, int64_t offset, const std::string& 
 void History::acknowledged(int64_t offset, const std::string& value) {
   if (offset < 0) throw Violation(fmt::format("{} was acknowledged in {} without an offset", brief(value), name_));
   ++acknowledgements_;
-  note("an acknowledgement", offset, value);
+  record_value("an acknowledgement", offset, value);
 }
 
 void History::read(std::string_view reader, int64_t from, int64_t to, const Records& records) {
@@ -71,7 +71,7 @@ void History::read(std::string_view reader, int64_t from, int64_t to, const Reco
   };
   for (const auto& [offset, value] : records) {
     check_gap(offset);
-    note(reader, offset, value);
+    record_value(reader, offset, value);
     next = offset + 1;
   }
   check_gap(to);

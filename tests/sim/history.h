@@ -44,7 +44,7 @@ class History {
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
-  void note(std::string_view witness, int64_t offset, const std::string& value);
+  void record_value(std::string_view observer, int64_t offset, const std::string& value);
 
   std::string name_;
   bool compacted_;

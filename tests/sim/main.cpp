@@ -43,10 +43,10 @@ std::optional<Arguments> parse(std::span<char*> words) {
 }
 
 /// Ready before each run, since a handler may do little.
-std::string dying_words;
+std::string crash_report;
 
 void name_the_seed(int signal) {
-  std::ignore = ::write(STDERR_FILENO, dying_words.data(), dying_words.size());
+  std::ignore = ::write(STDERR_FILENO, crash_report.data(), crash_report.size());
   ::_exit(128 + signal);
 }
 
@@ -65,7 +65,7 @@ int main(int argc, char** argv) {
   sim::Outcome total;
   size_t failures = 0;
   for (const uint64_t seed : arguments->seeds) {
-    dying_words = fmt::format("seed {}: the simulator crashed\n", seed);
+    crash_report = fmt::format("seed {}: the simulator crashed\n", seed);
     sim::Outcome outcome = sim::run_scenario(seed, arguments->traces, tally);
     if (sim::Tally unused; arguments->twice && sim::run_scenario(seed, false, unused).events != outcome.events) {
       outcome.violation = "two runs of it differ";

@@ -41,10 +41,10 @@ mutation(SkipTheSync broker/log/flush.cpp
 mutation(CommitAnOldTermsEntry controller/raft/replication.cpp
          " && log_.term_at(on_majority) == term()" "" "a committed entry")
 mutation(VoteTwiceInATerm controller/raft/election.cpp
-         "ballot_.voted_for.value_or(message.from) == message.from" "true" "two leaders in one term")
+         "hard_state_.voted_for.value_or(message.from) == message.from" "true" "two leaders in one term")
 mutation(TruncateToTheWatermark broker/replication/partition.cpp
          "leaders_high_watermark_ = high_watermark_;"
-         "if (position() && high_watermark_ < log_.end_offset()) cut_order_ = {high_watermark_};" "be lost")
+         "if (fetch_position() && high_watermark_ < log_.end_offset()) pending_truncation_ = {high_watermark_};" "be lost")
 mutation(KeepADivergedTail broker/replication/leading.cpp
          "if (knows_no_epoch) return false;" "if (position.end <= log_.end_offset()) return false;"
          "two values at one offset")
@@ -59,7 +59,7 @@ mutation(TrustATornLog broker/replication/found_logs.cpp
 mutation(ForgetProducersOnFollowers broker/log/copying.cpp
          "state_.producers.appended(batch.header, now_ms);" "" "a record is repeated")
 mutation(LoadGroupsTooSoon broker/groups/coordinator.cpp
-         "!partition->settled()" "!partition->leads()" "a committed offset is not kept")
+         "!partition->has_current_watermark()" "!partition->leads()" "a committed offset is not kept")
 
 scripted_mutation(CountAVoterThatWasNeverHeard controller/raft/membership.cpp
                   "followers_.at(member).has_answered && " "" AFounderThatWasNeverHeardIsNoPartOfAMajority)

@@ -47,7 +47,7 @@ Nemesis::Nemesis(Cluster& cluster, Machine* victim, Tally& tally)
 }
 
 void Nemesis::strike() {
-  if (relented_) return;
+  if (faults_stopped_) return;
   const Fault& fault = world_.pick(faults_);
   world_.trace("fault: {}", fault.name);
   ++tally_[fault.name];
@@ -58,7 +58,7 @@ void Nemesis::strike() {
 
 void Nemesis::ambush(Machine& machine) {
   const raft::Raft& raft = machine.controller()->raft();
-  if (relented_ || ambush_chance_ == 0 || raft.role() != raft::Role::kLeader) return;
+  if (faults_stopped_ || ambush_chance_ == 0 || raft.role() != raft::Role::kLeader) return;
   const std::pair progress(raft.term(), raft.log().last().index);
   const auto before = std::exchange(watched_[machine.id()], progress);
   if (before == progress || !world_.chance(before.first == progress.first ? ambush_chance_ / 8 : ambush_chance_))
@@ -68,10 +68,10 @@ void Nemesis::ambush(Machine& machine) {
   cut_off(machine, true, true);
 }
 
-void Nemesis::relent() {
-  relented_ = true;
+void Nemesis::stop_faults() {
+  faults_stopped_ = true;
   cluster_.cut.clear();
-  cluster_.weather = {};
+  cluster_.network_faults = {};
   for (Machine& machine : cluster_.machines) {
     machine.disk->full = machine.disk->sync_fails = machine.store.full = false;
     machine.disk->changes_left = SIZE_MAX;
@@ -133,7 +133,7 @@ void Nemesis::cut_for_a_while(const std::vector<std::pair<NodeId, NodeId>>& link
   for (const auto& link : links) world_.trace("link {} to {} is cut", link.first, link.second);
   cluster_.cut.insert(links.begin(), links.end());
   world_.after(a_while(), [this, links] {
-    world_.trace("{} links are mended", links.size());
+    world_.trace("{} links are restored", links.size());
     for (const auto& link : links) cluster_.cut.erase(link);
   });
 }
@@ -168,8 +168,8 @@ void Nemesis::split() {
 
 void Nemesis::storm() {
   const auto some = [this] { return static_cast<double>(world_.between(0, 15)) / 100; };
-  cluster_.weather = {some(), some(), some()};
-  world_.after(2 * a_while(), [this] { cluster_.weather = {}; });
+  cluster_.network_faults = {some(), some(), some()};
+  world_.after(2 * a_while(), [this] { cluster_.network_faults = {}; });
 }
 
 void Nemesis::drift_clock() {

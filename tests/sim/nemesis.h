@@ -19,7 +19,7 @@ class Nemesis : Client {
   /// Due after every task of a controller's, to strike at the moments that elections and commits are most fragile.
   void ambush(Machine& machine);
   /// Ends every fault, and causes no more.
-  void relent();
+  void stop_faults();
   /// Starts the machines that are down, or whose disks have failed them.
   void revive();
 
@@ -68,7 +68,7 @@ class Nemesis : Client {
   Micros pace_;
   double ambush_chance_;
   std::map<broker::NodeId, std::pair<controller::raft::Term, controller::raft::Index>> watched_;
-  bool relented_ = false;
+  bool faults_stopped_ = false;
 };
 
 }  // namespace sim

@@ -147,12 +147,12 @@ class Scenario {
 
   void recover() {
     world_.trace("the faults end");
-    nemesis_->relent();
+    nemesis_->stop_faults();
     std::vector<int64_t> before;
     before.reserve(producers_.size());
     for (const Producer& producer : producers_) before.push_back(producer.acknowledged());
     await([&, checks = committer_->checks()]() -> std::string {
-      if (std::string why = auditor_.unrest(); !why.empty()) return why;
+      if (std::string why = auditor_.why_not_converged(); !why.empty()) return why;
       for (size_t i = 0; i < before.size(); ++i) {
         if (producers_[i].acknowledged() == before[i]) return fmt::format("producer {} gets no acknowledgement", i + 1);
       }
@@ -190,9 +190,10 @@ class Scenario {
       for (int32_t index = 0; index < std::ssize(topic.partitions); ++index) {
         const controller::PartitionInfo& now = topic.partitions[index];
         if (std::exchange(partitions_traced_[{topic.id, index}], now) == now) continue;
-        world_.trace("{}/{}: leader {} in epoch {}, replicas {}, in sync {}, eligible {}, {} doubtful, target {}", name,
-                     index, now.leader, now.leader_epoch, fmt::join(now.replicas, ","), fmt::join(now.in_sync, ","),
-                     fmt::join(now.eligible, ","), now.doubtful.size(), fmt::join(now.target, ","));
+        world_.trace("{}/{}: leader {} in epoch {}, replicas {}, in sync {}, eligible {}, {} truncated, target {}",
+                     name, index, now.leader, now.leader_epoch, fmt::join(now.replicas, ","),
+                     fmt::join(now.in_sync, ","), fmt::join(now.eligible, ","), now.truncated.size(),
+                     fmt::join(now.target, ","));
       }
     }
   }

@@ -27,11 +27,11 @@ class Scripted : public testing::Test {
   void start_with_topic() {
     add_founders(true);
     for (Machine& machine : cluster.machines) machine.start();
-    await_rest();
+    await_convergence();
     const broker::CreateTopicsRequest request{
         {{.name = "plain", .partitions = 1, .replication_factor = 3, .configs = {{"segment.bytes", "1024"}}}}};
     ASSERT_EQ(call(NodeId(1), request).topics.at(0).error, ErrorCode::kNone);
-    await_rest();
+    await_convergence();
     producer_id_ = call(NodeId(1), broker::InitProducerIdRequest{}).producer_id;
   }
 
@@ -43,7 +43,7 @@ class Scripted : public testing::Test {
   }
 
   /// Waits until all replicas are in sync, and checks that each has every acknowledged record.
-  void await_rest() {
+  void await_convergence() {
     std::string obstacle;
     if (!world.run_until([&] { return (obstacle = auditor.check_whole_logs()).empty(); }, Seconds(60)))
       throw Violation("the cluster does not come to rest: " + obstacle);
@@ -146,7 +146,7 @@ TEST_F(Scripted, ADeposedLeaderDoesNotCallASequenceNumberWrong) {
   EXPECT_EQ(produce(successor, 3), ErrorCode::kOutOfOrderSequenceNumber);
   EXPECT_EQ(produce(successor, 2), ErrorCode::kNone);
   cluster.cut.clear();
-  await_rest();
+  await_convergence();
 }
 
 TEST_F(Scripted, ADeposedLeaderDoesNotCallAnOffsetOutOfRange) {
@@ -164,7 +164,7 @@ TEST_F(Scripted, AReplicaThatLostItsFirstSegmentIsRefilled) {
   for (Machine& machine : cluster.machines) {
     for (const bool loses_checkpoint : {false, true}) {
       SCOPED_TRACE(fmt::format("node {}, checkpoint lost: {}", machine.id(), loses_checkpoint));
-      await_rest();
+      await_convergence();
       const std::string folder = replica_on(machine).log().folder();
       machine.crash(Machine::Crash::kProcess);
       const std::vector<std::string> segments = machine.disk->files(".log");
@@ -172,7 +172,7 @@ TEST_F(Scripted, AReplicaThatLostItsFirstSegmentIsRefilled) {
       ASSERT_TRUE(machine.disk->remove(segments.front()));
       ASSERT_TRUE(!loses_checkpoint || machine.disk->remove(folder + "/checkpoint"));
       machine.start();
-      await_rest();
+      await_convergence();
       for (Machine& each : cluster.machines) EXPECT_EQ(replica_on(each).log().start_offset(), broker::Offset(0));
     }
   }
@@ -181,9 +181,9 @@ TEST_F(Scripted, AReplicaThatLostItsFirstSegmentIsRefilled) {
 TEST_F(Scripted, RebalancingWithoutBrokersDoesNothing) {
   add_founders(false);
   for (Machine& machine : cluster.machines) machine.start();
-  await_rest();
+  await_convergence();
   EXPECT_EQ(command(cluster.at(NodeId(1)), controller::Rebalance{}), "done");
-  await_rest();
+  await_convergence();
 }
 
 }  // namespace

@@ -56,8 +56,8 @@ void World::run_for(Micros time) {
   now_ = end;
 }
 
-bool World::run_until(const std::function<bool()>& condition, Micros patience) {
-  for (const Micros deadline = now_ + patience; !condition(); run_for(kLookInterval)) {
+bool World::run_until(const std::function<bool()>& condition, Micros timeout) {
+  for (const Micros deadline = now_ + timeout; !condition(); run_for(kLookInterval)) {
     if (now_ >= deadline) return false;
   }
   return true;

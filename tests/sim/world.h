@@ -26,8 +26,8 @@ class World {
   [[nodiscard]] Micros now() const { return now_; }
   void after(Micros delay, Task task) { schedule(delay, std::move(task), nullptr); }
   void run_for(Micros time);
-  /// Looks every 100 ms. False if `condition` still does not hold after `patience`.
-  bool run_until(const std::function<bool()>& condition, Micros patience);
+  /// Looks every 100 ms. False if `condition` still does not hold after `timeout`.
+  bool run_until(const std::function<bool()>& condition, Micros timeout);
   /// Forgets all that was to happen.
   void clear();
 

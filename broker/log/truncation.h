@@ -10,11 +10,11 @@ namespace broker {
 
 /// The blocking half of shortening a log. It shares nothing with its log, so it runs on any thread, and it may be run
 /// again if it fails. A crash on the way leaves a sound log that is somewhere between the old and the new.
-struct Cut {
+struct Truncation {
   base::Disk* disk = nullptr;
   std::string folder;
   SegmentSummary last;  ///< The segment with which the log now ends.
-  bool afresh = false;  ///< Nothing is kept, and `last` is a new, empty segment.
+  bool fully = false;   ///< Nothing is kept, and `last` is a new, empty segment.
   std::string checkpoint;
   std::vector<SegmentName> dropped;  ///< Newest first.
 

@@ -54,7 +54,7 @@ Decided<> Proposal::elect_unclean(const std::string& topic, int32_t index) {
   const auto live = std::ranges::find_if(partition.replicas, [this](NodeId id) { return metadata_.is_live(id); });
   if (live == partition.replicas.end()) return refuse(kNoLiveReplica, "No broker that has the partition is live.");
   PartitionEdit change = edit(*key);
-  change.crown(*live);
+  change.elect_unclean(*live);
   record(*key, change);
   return {};
 }

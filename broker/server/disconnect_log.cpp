@@ -1,4 +1,4 @@
-#include "broker/server/hang_ups.h"
+#include "broker/server/disconnect_log.h"
 
 #include <mutex>
 #include <set>
@@ -8,7 +8,7 @@
 
 namespace broker {
 
-void log_hang_up(std::string_view direction, std::string_view peer, std::string_view reason) {
+void log_disconnect(std::string_view direction, std::string_view peer, std::string_view reason) {
   constexpr base::Seconds kPeriod{10};
   constexpr size_t kLinesPerPeriod = 20;
   static std::mutex mutex;

@@ -10,16 +10,16 @@
 namespace broker {
 
 /// A broker's sessions with the leaders of the partitions that it follows.
-class Puller {
+class ReplicaFetcher {
  public:
-  using Send = std::function<void(NodeId leader, Pull)>;
+  using Send = std::function<void(NodeId leader, ReplicaFetchRequest)>;
 
-  Puller(Replicas& replicas, const controller::Metadata& metadata, int64_t broker_epoch, Send send)
+  ReplicaFetcher(Replicas& replicas, const controller::Metadata& metadata, int64_t broker_epoch, Send send)
       : replicas_(replicas), metadata_(metadata), broker_epoch_(broker_epoch), send_(std::move(send)) {}
 
   /// Notes where a partition stands now, and under which leader.
-  void note(const Partition& partition);
-  void receive(NodeId leader, const Supply& supply, base::Instant now);
+  void update(const Partition& partition);
+  void receive(NodeId leader, const ReplicaFetchResponse& response, base::Instant now);
   /// Tells each leader what has been noted and received.
   void send(base::Instant now);
   /// Begins the sessions again that have gone silent.
@@ -28,12 +28,12 @@ class Puller {
  private:
   struct Session {
     SessionId id;
-    uint64_t sequence = 0;  ///< Of the next Pull.
-    uint64_t supplies_seen = 0;
+    uint64_t sequence = 0;  ///< Of the next ReplicaFetchRequest.
+    uint64_t responses_seen = 0;
     base::Instant heard_at;
     base::Instant begun_at;
-    std::map<PartitionKey, Position> positions;
-    std::set<PartitionKey> untold;
+    std::map<PartitionKey, FetchPosition> positions;
+    std::set<PartitionKey> unreported;
   };
 
   void begin(NodeId leader, Session& session, base::Instant now);
@@ -44,7 +44,7 @@ class Puller {
   Send send_;
   std::map<NodeId, Session> sessions_;
   std::map<PartitionKey, NodeId> leaders_;
-  std::set<NodeId> owed_;  ///< The leaders that a Pull is due to.
+  std::set<NodeId> requests_due_;  ///< The leaders that a ReplicaFetchRequest is due to.
   uint64_t sessions_begun_ = 0;
 };
 

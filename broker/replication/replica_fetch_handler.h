@@ -11,20 +11,21 @@
 namespace broker {
 
 /// A broker's sessions with the followers of the partitions that it leads.
-class Supplier {
+class ReplicaFetchHandler {
  public:
-  using Send = std::function<void(NodeId follower, Supply)>;
+  using Send = std::function<void(NodeId follower, ReplicaFetchResponse)>;
   /// Called with each partition of which a follower has told something new.
-  using Heard = std::function<void(Partition&)>;
+  using OnFollowerUpdate = std::function<void(Partition&)>;
 
-  Supplier(Replicas& replicas, const controller::Metadata& metadata, int64_t broker_epoch, Send send, Heard heard)
+  ReplicaFetchHandler(Replicas& replicas, const controller::Metadata& metadata, int64_t broker_epoch, Send send,
+                      OnFollowerUpdate on_follower_update)
       : replicas_(replicas),
         metadata_(metadata),
         broker_epoch_(broker_epoch),
         send_(std::move(send)),
-        heard_(std::move(heard)) {}
+        on_follower_update_(std::move(on_follower_update)) {}
 
-  void receive(NodeId follower, const Pull& pull);
+  void receive(NodeId follower, const ReplicaFetchRequest& request);
   /// Tells a partition where its followers stand, and looks for what to send them.
   void offer(Partition& partition);
   /// Goes over all that a follower follows, since its state in the metadata has changed.
@@ -40,10 +41,10 @@ class Supplier {
 
  private:
   /// One partition in a session.
-  struct GroupLease {
-    Position position;
-    Offset told_start = kNoOffset;
-    Offset told_high_watermark = kNoOffset;
+  struct CachedPartition {
+    FetchPosition position;
+    Offset sent_start = kNoOffset;
+    Offset sent_high_watermark = kNoOffset;
     /// A move is throttled up to where the log ended when it began, so that it ends however fast the log grows.
     std::optional<Offset> backlog_end;
     bool queued = false;
@@ -52,27 +53,27 @@ class Supplier {
 
   struct Session {
     SessionId id;
-    uint64_t sequence = 0;  ///< Of the next Pull.
-    uint64_t supplies_sent = 0;
-    bool asked = false;  ///< It has seen every Supply.
+    uint64_t sequence = 0;  ///< Of the next ReplicaFetchRequest.
+    uint64_t responses_sent = 0;
+    bool may_respond = false;  ///< It has seen every ReplicaFetchResponse.
     base::Instant sent_at;
     uint64_t probe_sent = 0;
     uint64_t probe_answered = 0;
-    std::map<PartitionKey, GroupLease> seats;
+    std::map<PartitionKey, CachedPartition> partitions;
     std::deque<PartitionKey> queue;   ///< Those that may have something urgent.
     std::set<PartitionKey> deferred;  ///< Those that can wait for the next tick.
     bool overdue = false;
   };
 
-  static void enqueue(Session& session, PartitionKey key, GroupLease& lease);
-  void supply(NodeId follower, Session& session, base::Instant now);
-  std::optional<Delivery> prepare(NodeId follower, Session& session, PartitionKey key, GroupLease& lease);
+  static void enqueue(Session& session, PartitionKey key, CachedPartition& cached);
+  void respond(NodeId follower, Session& session, base::Instant now);
+  std::optional<FetchedPartition> prepare(NodeId follower, Session& session, PartitionKey key, CachedPartition& cached);
 
   Replicas& replicas_;
   const controller::Metadata& metadata_;
   int64_t broker_epoch_;
   Send send_;
-  Heard heard_;
+  OnFollowerUpdate on_follower_update_;
   std::map<NodeId, Session> sessions_;
   uint64_t probes_ = 0;
   int64_t copy_allowance_ = 0;  ///< The bytes that moves may be sent now.

@@ -1,4 +1,4 @@
-#include "broker/log/cut.h"
+#include "broker/log/truncation.h"
 
 #include "broker/log/checkpoint.h"
 #include "broker/log/discard.h"
@@ -6,23 +6,23 @@
 namespace broker {
 namespace {
 
-base::Result<> start_afresh(const Cut& cut) {
-  base::Disk& disk = *cut.disk;
-  WT_TRY(discard_log(disk, cut.folder));
-  WT_TRY(disk.create_folder(cut.folder));
-  WT_ASSIGN(Segment segment, Segment::create(disk, cut.folder, cut.last.name));
+base::Result<> truncate_fully(const Truncation& truncation) {
+  base::Disk& disk = *truncation.disk;
+  WT_TRY(discard_log(disk, truncation.folder));
+  WT_TRY(disk.create_folder(truncation.folder));
+  WT_ASSIGN(Segment segment, Segment::create(disk, truncation.folder, truncation.last.name));
   WT_ASSIGN(const auto file, segment.file());
   WT_TRY(file->sync());
   // Only a checkpoint tells a log that begins here from one that has lost its first segments.
-  const Checkpoint empty{{cut.last}, {.start_offset = cut.last.name.base_offset}};
-  WT_TRY(disk.replace(fmt::format("{}/{}", cut.folder, Checkpoint::kFileName), empty.encode()));
-  return disk.sync_folder(base::parent_of(cut.folder));
+  const Checkpoint empty{{truncation.last}, {.start_offset = truncation.last.name.base_offset}};
+  WT_TRY(disk.replace(fmt::format("{}/{}", truncation.folder, Checkpoint::kFileName), empty.encode()));
+  return disk.sync_folder(base::parent_of(truncation.folder));
 }
 
 }  // namespace
 
-base::Result<> Cut::run() const {
-  if (afresh) return start_afresh(*this);
+base::Result<> Truncation::run() const {
+  if (fully) return truncate_fully(*this);
   const auto path_of = [this](std::string_view name) { return fmt::format("{}/{}", folder, name); };
   // Whatever vouches for the bytes goes before they do, or recovery would take their absence for damage.
   WT_TRY(disk->remove(path_of(last.name.index_file())));
