@@ -5,7 +5,7 @@
 
 #include "app/http/request_keys.h"
 #include "base/text/text.h"
-#include "broker/security/keyring.h"
+#include "broker/security/credential_provider.h"
 #include "controller/messages.h"
 
 namespace app {
@@ -34,14 +34,14 @@ std::optional<controller::User> find_user(const broker::Node* node, const std::s
   return user;
 }
 
-std::optional<Right> identify(const broker::Node* node, const broker::Keyring& keyring,
+std::optional<Right> identify(const broker::Node* node, const broker::CredentialProvider& credential_provider,
                               const HttpServer::Claim& claim) {
   const std::string& name = claim.user.empty() ? claim.certified : claim.user;
   if (name.empty()) return std::nullopt;
   const std::optional<controller::User> user = find_user(node, name);
   if (!claim.user.empty()) {
-    if (!keyring.any_credential_of(name, user ? &*user : nullptr).accepts_password(claim.password)) {
-      keyring.throttle().note_failure(claim.host, name, base::now());
+    if (!credential_provider.any_credential_of(name, user ? &*user : nullptr).accepts_password(claim.password)) {
+      credential_provider.throttle().note_failure(claim.host, name, base::now());
       return std::nullopt;
     }
     if (name == controller::kBuiltInUser) return Right::kAdminister;
@@ -165,11 +165,14 @@ Result<Json> edit_acls(broker::Node& node, const Json& request) {
 }  // namespace
 
 void add_access_routes(HttpServer::Routes& routes, broker::Node* node,
-                       const std::shared_ptr<const broker::Keyring>& keyring) {
-  if (keyring) {
-    routes.identify = [node, keyring](const HttpServer::Claim& claim) { return identify(node, *keyring, claim); };
-    routes.is_throttled = [keyring](const HttpServer::Claim& claim) {
-      return keyring->throttle().failures(claim.host, claim.user, base::now()) >= broker::LoginThrottle::kSpareFailures;
+                       const std::shared_ptr<const broker::CredentialProvider>& credential_provider) {
+  if (credential_provider) {
+    routes.identify = [node, credential_provider](const HttpServer::Claim& claim) {
+      return identify(node, *credential_provider, claim);
+    };
+    routes.is_throttled = [credential_provider](const HttpServer::Claim& claim) {
+      return credential_provider->throttle().failures(claim.host, claim.user, base::now()) >=
+             broker::LoginThrottle::kSpareFailures;
     };
   }
   const auto add = [&](std::map<std::string, HttpServer::Handler>& method, const char* path,

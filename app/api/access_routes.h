@@ -5,9 +5,9 @@
 
 namespace app {
 
-/// Adds the routes of users and ACLs, and with a keyring has every route check its caller. `node` is null for a process
-/// that only uses a cluster, and knows only the built-in user. It must outlive the routes.
+/// Adds the routes of users and ACLs, and with a credential provider has every route check its caller. `node` is null
+/// for a process that only uses a cluster, and knows only the built-in user. It must outlive the routes.
 void add_access_routes(HttpServer::Routes& routes, broker::Node* node,
-                       const std::shared_ptr<const broker::Keyring>& keyring);
+                       const std::shared_ptr<const broker::CredentialProvider>& credential_provider);
 
 }  // namespace app

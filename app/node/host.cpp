@@ -13,7 +13,7 @@
 #include "app/node/security_flags.h"
 #include "base/net/http_status.h"
 #include "base/text/text.h"
-#include "broker/security/keyring.h"
+#include "broker/security/credential_provider.h"
 #include "broker/server/traffic.h"
 #include "stream/connect.h"
 #include "stream/native/native_backend.h"
@@ -66,11 +66,12 @@ Result<> Host::start_node() {
   node_id_ = node.node_id;
   is_alone_ = !node.cluster;
 
-  WT_ASSIGN(auto backend, stream::native::make_backend(
-                              {.seeds = [this] { return seed_brokers(); },
-                               .credentials = {security_.tls, std::string(controller::kBuiltInUser),
-                                               security_.keyring ? security_.keyring->secret() : ""},
-                               .request_timeout = is_alone_ ? kLoneBrokerTimeout : stream::broker_timeout()}));
+  WT_ASSIGN(auto backend,
+            stream::native::make_backend(
+                {.seeds = [this] { return seed_brokers(); },
+                 .credentials = {security_.tls, std::string(controller::kBuiltInUser),
+                                 security_.credential_provider ? security_.credential_provider->secret() : ""},
+                 .request_timeout = is_alone_ ? kLoneBrokerTimeout : stream::broker_timeout()}));
   // The lock on the data folder makes sure that no other process goes by this name. In a cluster work moves, and a
   // static member would keep its partitions for a while after it has stopped.
   client_.emplace(std::move(backend), is_alone_ ? fmt::format("node-{}", options_.node_id) : "");
@@ -207,7 +208,7 @@ HttpServer::Routes Host::routes() {
   };
   routes.post["/v1/apply"] = action([this](const Json& request) { return apply_pipeline(*supervisor_, request); });
   routes.needs["/healthz"] = routes.needs["/readyz"] = HttpServer::Right::kNone;
-  add_access_routes(routes, broker_.get(), security_.keyring);
+  add_access_routes(routes, broker_.get(), security_.credential_provider);
   add_supervisor_actions(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());
   return with_console(std::move(routes), client(), options_.http_names);

@@ -8,7 +8,7 @@
 #include "app/node/credentials.h"
 #include "base/logging/log.h"
 #include "base/net/tls.h"
-#include "broker/security/keyring.h"
+#include "broker/security/credential_provider.h"
 
 namespace app {
 namespace {
@@ -37,7 +37,7 @@ Result<std::shared_ptr<base::Tls>> tls_of(const HostOptions& options) {
                           static_cast<base::TlsSettings::ClientCertificates>(choice - kChoices.begin())});
 }
 
-Result<std::shared_ptr<const broker::Keyring>> keyring_of(const std::string& file) {
+Result<std::shared_ptr<const broker::CredentialProvider>> credential_provider_of(const std::string& file) {
   if (file.empty()) return nullptr;
   WT_ASSIGN(std::string secret, read_secret("--secret-file", file));
   if (secret.size() < kLeastSecretBytes || secret.contains('\0')) {
@@ -49,7 +49,7 @@ Result<std::shared_ptr<const broker::Keyring>> keyring_of(const std::string& fil
       std::filesystem::perms::none) {
     base::log_warn("every user of this machine can read the cluster's secret. Fix: chmod o-r {}", file);
   }
-  return std::make_shared<const broker::Keyring>(std::move(secret));
+  return std::make_shared<const broker::CredentialProvider>(std::move(secret));
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ Result<std::shared_ptr<const broker::Keyring>> keyring_of(const std::string& fil
 Result<broker::Security> security_of(const HostOptions& options) {
   broker::Security security;
   WT_ASSIGN(security.tls, tls_of(options));
-  WT_ASSIGN(security.keyring, keyring_of(options.secret_file));
+  WT_ASSIGN(security.credential_provider, credential_provider_of(options.secret_file));
   return security;
 }
 

@@ -86,7 +86,7 @@ Answer<std::string> Login::take(std::string_view token, const controller::Access
                                             : stage_ == Stage::kBegun          ? take_client_first(token, access)
                                                                                : take_client_final(token);
   if (answer) return *answer;
-  LoginThrottle& throttle = keyring_->throttle();
+  LoginThrottle& throttle = credential_provider_->throttle();
   is_slowed_ = throttle.failures(caller_.host, claimed_, base::now()) >= kQuickFailures;
   if (was_throttled_)
     return fail(ErrorCode::kSaslAuthenticationFailed, "Too many logins have failed. Try again shortly.");
@@ -103,7 +103,7 @@ std::optional<std::string> Login::take_password(std::string_view token, const co
   const std::vector<std::string_view> parts = base::split(token, '\0');
   if (parts.size() != 3 || (!parts[0].empty() && parts[0] != parts[1])) return std::nullopt;
   claimed_ = parts[1];
-  credential_ = keyring_->any_credential_of(claimed_, access.find_user(claimed_));
+  credential_ = credential_provider_->any_credential_of(claimed_, access.find_user(claimed_));
   if (is_throttled() || !credential_.accepts_password(parts[2])) return std::nullopt;
   admit();
   return "";
@@ -118,7 +118,7 @@ std::optional<std::string> Login::take_client_first(std::string_view token, cons
   claimed_ = unescape(parts[2].substr(2));
   if (!parts[1].empty() && parts[1] != fmt::format("a={}", parts[2].substr(2))) return std::nullopt;
   header_ = token.substr(0, parts[0].size() + parts[1].size() + 2);
-  credential_ = keyring_->credential_of(claimed_, access.find_user(claimed_), hash_);
+  credential_ = credential_provider_->credential_of(claimed_, access.find_user(claimed_), hash_);
   nonce_ = fmt::format("{}{}", parts[3].substr(2), base::random_hex(kNonceBytes));
   std::string challenge = fmt::format("r={},s={},i={}", nonce_, base64_of(credential_.salt), credential_.iterations);
   transcript_ = fmt::format("{},{},", token.substr(header_.size()), challenge);
@@ -143,8 +143,9 @@ std::optional<std::string> Login::take_client_final(std::string_view token) {
 
 bool Login::is_throttled() {
   // The node's own pipelines log in as the built-in user, whose secret is too long to guess, and must not be shut out.
-  was_throttled_ = claimed_ != controller::kBuiltInUser &&
-                   keyring_->throttle().failures(caller_.host, claimed_, base::now()) >= LoginThrottle::kSpareFailures;
+  was_throttled_ =
+      claimed_ != controller::kBuiltInUser &&
+      credential_provider_->throttle().failures(caller_.host, claimed_, base::now()) >= LoginThrottle::kSpareFailures;
   return was_throttled_;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/protocol/errors.h"
-#include "broker/security/keyring.h"
+#include "broker/security/credential_provider.h"
 
 namespace broker {
 
@@ -16,8 +16,8 @@ namespace broker {
 class Login {
  public:
   /// Without a keyring, authentication is off. It must outlive the login.
-  explicit Login(std::string host, const Keyring* keyring = nullptr, bool is_encrypted = false)
-      : keyring_(keyring), is_encrypted_(is_encrypted), caller_{.host = std::move(host)} {}
+  explicit Login(std::string host, const CredentialProvider* credential_provider = nullptr, bool is_encrypted = false)
+      : credential_provider_(credential_provider), is_encrypted_(is_encrypted), caller_{.host = std::move(host)} {}
 
   /// Takes the name in a verified certificate, if that can be a user's.
   void certify(const std::string& name);
@@ -29,7 +29,7 @@ class Login {
   /// Gives the token to answer with.
   Answer<std::string> take(std::string_view token, const controller::Access& access);
 
-  [[nodiscard]] bool is_required() const { return keyring_ != nullptr; }
+  [[nodiscard]] bool is_required() const { return credential_provider_ != nullptr; }
   [[nodiscard]] bool is_admitted() const {
     return !is_required() || stage_ == Stage::kCertified || stage_ == Stage::kProven;
   }
@@ -56,7 +56,7 @@ class Login {
   void admit();
   std::unexpected<ApiError> fail(ErrorCode code, const std::string& why);
 
-  const Keyring* keyring_;
+  const CredentialProvider* credential_provider_;
   bool is_encrypted_;
   controller::Caller caller_;
   Stage stage_ = Stage::kAnonymous;

@@ -33,14 +33,14 @@ class Connection::Slot final : public ReplySlot {
   std::weak_ptr<Connection> connection_;
 };
 
-Connection::Connection(Services& services, base::Socket socket, const Keyring* keyring, SpareBlocks& spares,
-                       RequestMemory& memory, std::function<void(Connection*)> on_close)
+Connection::Connection(Services& services, base::Socket socket, const CredentialProvider* credential_provider,
+                       SpareBlocks& spares, RequestMemory& memory, std::function<void(Connection*)> on_close)
     : services_(services),
       socket_(std::move(socket)),
       requests_(spares),
       memory_(memory),
       on_close_(std::move(on_close)),
-      login_(std::make_shared<Login>(socket_->peer_host(), keyring, socket_->tls() != nullptr)),
+      login_(std::make_shared<Login>(socket_->peer_host(), credential_provider, socket_->tls() != nullptr)),
       opened_at_(services.scheduler.now()),
       read_at_(opened_at_),
       served_at_(opened_at_) {

@@ -21,8 +21,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   static constexpr size_t kMaxOverlappingProduces = 128;
 
   /// `on_close` is called when the connection ends by itself, and should let go of it.
-  Connection(Services& services, base::Socket socket, const Keyring* keyring, SpareBlocks& spares,
-             RequestMemory& memory, std::function<void(Connection*)> on_close);
+  Connection(Services& services, base::Socket socket, const CredentialProvider* credential_provider,
+             SpareBlocks& spares, RequestMemory& memory, std::function<void(Connection*)> on_close);
   ~Connection() { --traffic().connections; }
 
   /// Sends what is ready and serves what has arrived, and arranges to be called again.

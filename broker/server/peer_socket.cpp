@@ -1,6 +1,6 @@
 #include "broker/server/peer_socket.h"
 
-#include "broker/security/keyring.h"
+#include "broker/security/credential_provider.h"
 
 namespace broker {
 
@@ -8,7 +8,7 @@ base::Result<PeerSocket> PeerSocket::open(base::Socket socket, const Security& s
                                           const std::optional<std::string>& host) {
   if (security.tls) WT_TRY(socket.begin_tls(*security.tls, host));
   PeerSocket peer(std::move(socket));
-  if (security.keyring) peer.handshake_.emplace(security.keyring->secret(), host.has_value());
+  if (security.credential_provider) peer.handshake_.emplace(security.credential_provider->secret(), host.has_value());
   return peer;
 }
 

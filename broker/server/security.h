@@ -10,12 +10,12 @@ class Tls;
 
 namespace broker {
 
-class Keyring;
+class CredentialProvider;
 
 /// What guards a node's ports. Either can be null, for off.
 struct Security {
   std::shared_ptr<base::Tls> tls;
-  std::shared_ptr<const Keyring> keyring;
+  std::shared_ptr<const CredentialProvider> credential_provider;
 };
 
 /// What Kafka clients may take up.

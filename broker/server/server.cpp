@@ -30,7 +30,7 @@ void Server::add_connection(base::Socket socket) {
     return base::log_warn("{}", begun.error().text());
   }
   const auto connection =
-      std::make_shared<Connection>(*services, std::move(socket), security_.keyring.get(), spares_, memory_,
+      std::make_shared<Connection>(*services, std::move(socket), security_.credential_provider.get(), spares_, memory_,
                                    [this](Connection* closed) { connections_.erase(closed); });
   connections_[connection.get()] = connection;
   connection->pump();

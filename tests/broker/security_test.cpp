@@ -1,7 +1,7 @@
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "broker/handlers/api.h"
-#include "broker/security/keyring.h"
+#include "broker/security/credential_provider.h"
 #include "broker/security/peer_handshake.h"
 #include "controller/messages.h"
 #include "tests/broker/every_request.h"
@@ -66,7 +66,7 @@ class Secured : public NodeFixture {
   Secured() {
     create_topic("t");
     produce("t", batch_of({"a"}, base::unix_ms()));
-    options.security.keyring = std::make_shared<Keyring>(kSecret);
+    options.security.credential_provider = std::make_shared<CredentialProvider>(kSecret);
     restart();
     set_password();
   }
@@ -113,7 +113,7 @@ TEST(LoginThrottle, CountsEachUsersFailuresAtEachAddressAndForgetsOneASecond) {
 }
 
 TEST_F(Secured, AfterManyWrongPasswordsNoneIsCheckedButTheNodesOwn) {
-  LoginThrottle& throttle = options.security.keyring->throttle();
+  LoginThrottle& throttle = options.security.credential_provider->throttle();
   const base::Instant before = base::now();
   EXPECT_FALSE(log_in("app", "a guess"));
   EXPECT_GE(throttle.failures("127.0.0.1", "app", before), 1);

@@ -6,9 +6,9 @@
 namespace broker {
 
 /// What follows from the cluster's secret. Thread-safe.
-class Keyring {
+class CredentialProvider {
  public:
-  explicit Keyring(std::string secret);
+  explicit CredentialProvider(std::string secret);
 
   [[nodiscard]] const std::string& secret() const { return secret_; }
 

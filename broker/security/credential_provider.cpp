@@ -1,10 +1,10 @@
-#include "broker/security/keyring.h"
+#include "broker/security/credential_provider.h"
 
 #include "base/text/encoding.h"
 
 namespace broker {
 
-Keyring::Keyring(std::string secret)
+CredentialProvider::CredentialProvider(std::string secret)
     : secret_(std::move(secret)),
       decoy_key_(base::salt_password(base::ScramHash::kSha256, secret_, "strangers",
                                      base::ScramCredential::kLeastIterations)) {
@@ -13,8 +13,8 @@ Keyring::Keyring(std::string secret)
   }
 }
 
-base::ScramCredential Keyring::credential_of(std::string_view name, const controller::User* user,
-                                             base::ScramHash hash) const {
+base::ScramCredential CredentialProvider::credential_of(std::string_view name, const controller::User* user,
+                                                        base::ScramHash hash) const {
   if (name == controller::kBuiltInUser) user = &built_in_;
   if (const base::ScramCredential* real = user == nullptr ? nullptr : user->credential(hash)) return *real;
   base::ScramCredential decoy{.hash = hash};
@@ -23,7 +23,7 @@ base::ScramCredential Keyring::credential_of(std::string_view name, const contro
   return decoy;
 }
 
-base::ScramCredential Keyring::any_credential_of(std::string_view name, const controller::User* user) const {
+base::ScramCredential CredentialProvider::any_credential_of(std::string_view name, const controller::User* user) const {
   const bool has_any = user != nullptr && !user->credentials.empty();
   return credential_of(name, user, has_any ? user->credentials.front().hash : base::ScramHash::kSha256);
 }
