@@ -19,7 +19,7 @@ class DataFolder {
   ~DataFolder();
 
   [[nodiscard]] std::string metadata() const { return path_ + "/metadata"; }
-  /// Tells this folder from a wiped or replaced one of the same node.
+  /// Distinguishes this folder from a wiped or replaced folder of the same node.
   [[nodiscard]] Uuid id() const { return id_; }
 
  private:

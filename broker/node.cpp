@@ -51,7 +51,7 @@ void place_in_cluster(const ClusterOptions& cluster, MemberOptions& member) {
   if (cluster.voters.empty() && !cluster.join) member.founders = {member.self};
 }
 
-/// Begins `work` on a loop's thread, and waits for what it passes to its argument.
+/// Runs `work` on a loop's thread, and blocks until it passes a result to its callback.
 template <typename T>
 T await(base::Scheduler& loop, const std::function<void(std::function<void(T)>)>& work) {
   const auto promise = std::make_shared<std::promise<T>>();
@@ -62,7 +62,7 @@ T await(base::Scheduler& loop, const std::function<void(std::function<void(T)>)>
 
 }  // namespace
 
-/// Gives a member its threads, sockets and files. While the loops run, each part is touched only by its own.
+/// Gives a Member its threads, sockets and files. While the event loops run, each part is used only on its own loop.
 class Node::Parts {
  public:
   explicit Parts(NodeOptions options) : options_(std::move(options)) {}

@@ -30,9 +30,9 @@ struct ClusterOptions {
   base::Address listen;
   /// Where other nodes are told to connect. By default its entry in `voters`, or else as for clients.
   std::optional<base::Address> advertise;
-  /// The controllers' addresses by node id. Blank nodes that are listed found a cluster together.
+  /// The controllers' addresses by node id. Listed nodes with empty data folders found a cluster together.
   std::map<int32_t, base::Address> voters;
-  /// A node of the cluster to join. With neither this nor `voters`, a blank node founds a cluster by itself.
+  /// A node of the cluster to join. With neither this nor `voters`, a new node founds a cluster by itself.
   std::optional<base::Address> join;
   bool is_broker = true;
   bool is_controller = true;
@@ -41,14 +41,14 @@ struct ClusterOptions {
 };
 
 struct NodeOptions {
-  /// The node keeps to `identity`, `lock`, `cluster`, `held`, `logs/` and `metadata/` in here.
+  /// The node uses only `identity`, `lock`, `cluster`, `held`, `logs/` and `metadata/` in here.
   std::filesystem::path data_dir;
   base::Address listen;
   /// Where clients are told to connect. By default `listen`, with this machine's name in place of a wildcard.
   std::optional<base::Address> advertise;
   int32_t node_id = 1;
   std::optional<std::string> rack;
-  /// Nothing for a node on its own.
+  /// Nothing for a standalone node.
   std::optional<ClusterOptions> cluster;
 
   Security security;
@@ -58,19 +58,19 @@ struct NodeOptions {
   bool auto_create_topics = false;
   /// How often retention, compaction and expiry are looked at.
   base::Millis maintenance_interval{5000};
-  /// How long after a start the group members from before it may keep others waiting without being heard.
+  /// How long after a start a group waits for members that were restored from the log and have not been heard from.
   base::Millis restored_member_grace{500};
   /// How long the offsets of an empty group outlast its last activity.
   base::Millis offsets_retention = std::chrono::days(7);
-  /// Stands between the logs and the file system, and outlives the node. Null for direct access.
+  /// The logs reach the file system through this. It must outlive the node. Null for direct access.
   base::Disk* disk = nullptr;
 };
 
 /// A broker, a controller, or both. It runs on its own threads, which take no signals. Any thread may call it.
 class Node {
  public:
-  /// Locks the data folder, recovers it and listens. A node on its own returns once clients can be served. One of a
-  /// cluster goes on to look for the others.
+  /// Locks the data folder, recovers it and listens. For a standalone node it returns once clients can be served. A
+  /// node of a cluster goes on to look for the others in the background.
   static base::Result<std::unique_ptr<Node>> start(NodeOptions options);
 
   /// Hands its leaderships over, closes every connection, and makes all that was appended durable.
@@ -81,8 +81,8 @@ class Node {
   [[nodiscard]] std::optional<std::string_view> why_not_ready() const;
 
   [[nodiscard]] base::Json describe_cluster() const;
-  /// These block until the controller has decided. The moves that they begin go on from there, at `throttle` bytes a
-  /// second from each broker, or at the default.
+  /// These block until the controller has decided. The reassignments that they start continue in the background, at
+  /// `throttle` bytes a second from each broker, or at the default rate.
   base::Result<> rebalance(std::optional<int32_t> replicas, std::optional<int64_t> throttle);
   base::Result<> decommission(int32_t node, std::optional<int64_t> throttle);
   base::Result<> set_voter(int32_t node, bool votes);

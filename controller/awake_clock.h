@@ -6,8 +6,8 @@
 
 namespace controller {
 
-/// A clock that all but stands still while its thread is frozen or starved, so that a node does not hold its own
-/// absence against the others. It must be read more often than `longest_step`.
+/// A clock that nearly stops while its thread is frozen or starved, so that a node does not mistake its own pause for
+/// the silence of others. It must be read more often than `longest_step`.
 class AwakeClock {
  public:
   AwakeClock(const base::Scheduler& scheduler, base::Millis longest_step)

@@ -43,7 +43,8 @@ base::Result<std::unique_ptr<Controller>> Controller::open(const ControllerOptio
     WT_TRY(save_raft_write(store, {.snapshot = state->snapshot}));
   }
   if (disk && state->snapshot.members == just_this) {
-    // No other node may be sent a log in which a blank disk would pass for the only voter.
+    // Record this node's disk id and address before any other node gets the log, or a wiped disk could pass for the
+    // only voter.
     state->snapshot.members = {{options.self, *disk, options.address}};
     WT_TRY(save_raft_write(store, {.snapshot = state->snapshot, .entries = state->entries}));
   }

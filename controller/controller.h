@@ -17,13 +17,13 @@ namespace controller {
 
 struct ControllerOptions {
   NodeId self;
-  std::string address;  ///< Where other nodes reach this one. Empty for a node on its own.
+  std::string address;  ///< Where other nodes reach this one. Empty for a standalone node.
   uint64_t seed = 0;
   int64_t entries_per_snapshot = 256;
   size_t max_append_bytes = 1 << 20;
 };
 
-/// The error for a data folder that is opened without a cluster address, and needs one.
+/// The error for a cluster's data folder that is opened without a cluster address.
 base::Failure not_alone();
 
 /// Drives Raft over a store, and keeps the metadata that its log commits. It lives on the scheduler's thread, and no
@@ -32,7 +32,7 @@ class Controller {
  public:
   using Decide = std::function<void(Proposal&)>;
   using Done = std::function<void(const Decided<>&)>;
-  /// Told of records once they have been replayed, and before their entry can be compacted away.
+  /// Called with records once they have been replayed, and before their entry can be compacted away.
   using Observer = std::function<void(std::span<const Record>)>;
 
   static constexpr base::Millis kTickInterval{50};
@@ -47,7 +47,7 @@ class Controller {
   void change(Decide decide, Done done);
   void observe(Observer observer) { observer_ = std::move(observer); }
 
-  /// Names the way out for Raft's messages. A node with an address needs one before any input.
+  /// Sets the function that sends Raft's messages. A node with an address must call this before any input.
   void connect(std::function<void(raft::Message)> send) { send_ = std::move(send); }
   /// Gives Raft an input, and carries out the effects. A node with an address gives it a tick every kTickInterval.
   void drive(const std::function<void(raft::Raft&, base::Instant now)>& input);
@@ -60,7 +60,7 @@ class Controller {
   [[nodiscard]] NodeId self() const { return options_.self; }
   [[nodiscard]] Uuid disk() const { return disk_; }
   [[nodiscard]] base::Instant now() { return clock_.now(); }
-  /// Set for good once the store has failed. The node then takes no part in the quorum.
+  /// Set permanently once the store has failed. The node then takes no part in the quorum.
   [[nodiscard]] const std::optional<base::Error>& failure() const { return failure_; }
   void on_failure(std::function<void()> notify) { on_failure_ = std::move(notify); }
 
@@ -96,7 +96,7 @@ class Controller {
   std::function<void()> on_failure_;
 
   std::deque<Change> changes_;
-  std::optional<raft::EntryId> proposed_;  ///< The entry of the first change.
+  std::optional<raft::EntryId> proposed_;  ///< The Raft entry that was proposed for `changes_.front()`.
   bool busy_ = false;                      ///< Writing, or inside advance().
   std::optional<base::Instant> writing_since_;
   std::optional<base::Error> failure_;

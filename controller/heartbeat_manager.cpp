@@ -9,9 +9,9 @@ namespace {
 
 using enum Refusal::Kind;
 
-/// What is left of a session once its connection has closed, and the least that is left when a new leader begins.
+/// How long a session lasts after its connection has closed, and the least that it lasts after a new leader takes over.
 constexpr base::Millis kShortNotice{600};
-/// A broker that is heard, but has not heard us for this long, cannot do its job.
+/// A broker that sends heartbeats, but has not received our updates for this long, cannot do its job.
 constexpr base::Seconds kLongestLag{10};
 /// How long a broker must have been back before it leads again.
 constexpr base::Seconds kSteadyAfter{2};
@@ -19,7 +19,7 @@ constexpr base::Millis kRestoreInterval{500};
 constexpr base::Millis kResendAfter{300};
 constexpr base::Seconds kResendSnapshotAfter{2};
 constexpr base::Millis kLongestPublication{500};
-/// How long a broker that wants to stop stays for others to catch up, as in a rolling restart.
+/// How long a stopping broker waits for other replicas to catch up, as in a rolling restart.
 constexpr base::Seconds kLongestStandIn{3};
 constexpr base::Seconds kForgetAfter{60};
 constexpr size_t kMaxUpdateBytes = 4 << 20;
@@ -88,7 +88,7 @@ void HeartbeatManager::suspect(NodeId node) {
 void HeartbeatManager::publish() {
   if (!check_active()) return;
   for (auto& [process, session] : sessions_) {
-    // A node on its own sends no heartbeats while nothing changes.
+    // A standalone node sends no heartbeats while nothing changes.
     if (session.peer.id == controller_.self() || session.expires_at > controller_.now()) feed(session, false);
   }
 }
@@ -107,7 +107,7 @@ void HeartbeatManager::feed(Session& session, bool even_if_empty) {
     for (raft::Entry& entry : log.slice(update.after + 1, applied, kMaxUpdateBytes)) {
       update.commands.push_back(std::move(entry.command));
     }
-    // Later entries do not put off the repeat of one that was lost.
+    // Sending later entries must not postpone the resend of one that was lost.
     if (session.sent == session.last.applied) session.resend_at = controller_.now() + kResendAfter;
   }
   session.sent = update.after + std::ssize(update.commands);
@@ -115,7 +115,7 @@ void HeartbeatManager::feed(Session& session, bool even_if_empty) {
 }
 
 HeartbeatManager::Session& HeartbeatManager::session_of(const BrokerInfo& broker) {
-  // A live broker that this controller has never heard gets a whole session to speak up.
+  // A live broker that this controller has never heard from gets a whole session timeout to send a heartbeat.
   const base::Instant now = controller_.now();
   const Session unheard{.peer = {kNoNode}, .expires_at = broker.live() ? now + kSessionTimeout : now, .goal_at = now};
   return sessions_.try_emplace(broker.status.process, unheard).first->second;
@@ -124,7 +124,7 @@ HeartbeatManager::Session& HeartbeatManager::session_of(const BrokerInfo& broker
 bool HeartbeatManager::is_healthy(const BrokerInfo& broker) {
   const Session& session = session_of(broker);
   const base::Instant now = controller_.now();
-  // The notice that a new leader gives does not bring a fenced broker back.
+  // The grace period that a new leader grants must not unfence a broker.
   const base::Millis margin = broker.live() ? base::Millis(0) : kShortNotice;
   return session.expires_at > now + margin && now - session.goal_at < kLongestLag;
 }

@@ -11,9 +11,9 @@
 
 namespace controller {
 
-/// Listens to the nodes' heartbeats. On the active controller it also sends them the metadata, fences brokers that fall
-/// silent, gives leaderships back, and retires drained brokers. No safety rests on its clock: fencing a broker that is
-/// well only moves its partitions.
+/// Tracks the nodes' heartbeats. On the active controller it also sends them the metadata, fences brokers that fall
+/// silent, restores preferred leaders, and retires drained brokers. Safety does not depend on its clock: fencing a
+/// healthy broker only moves its partitions.
 class HeartbeatManager {
  public:
   using SendUpdate = std::function<void(const std::string& address, Update)>;
@@ -27,10 +27,10 @@ class HeartbeatManager {
   void hear(const Peer& sender, const Heartbeat& heartbeat);
   /// A connection from the node has closed, which is what a killed process looks like.
   void suspect(NodeId node);
-  /// Due after each entry that the controller applies.
+  /// Call after each entry that the controller applies.
   void publish();
 
-  /// Calls `done` once every live broker has the metadata as it is now, or has had its chance.
+  /// Calls `done` once every live broker has the metadata as it is now, or a timeout has passed.
   void when_published(std::function<void()> done);
   /// Decides a registration, within a change.
   Decided<> admit(Proposal& proposal, const Register& request);
@@ -40,11 +40,11 @@ class HeartbeatManager {
   struct Session {
     Peer peer;
     Heartbeat last;
-    base::Instant first_heard_at;  ///< Since it last lapsed.
+    base::Instant first_heard_at;  ///< Since the session last expired.
     base::Instant expires_at;
     raft::Index sent;
     base::Instant resend_at;
-    raft::Index goal;  ///< What it had to reach, and since when.
+    raft::Index goal;  ///< The index that it must reach, which was set at `goal_at`.
     base::Instant goal_at;
     base::Instant stop_by;
   };
@@ -55,7 +55,7 @@ class HeartbeatManager {
     std::function<void()> done;
   };
 
-  /// Notices that this controller has become the active one. False if it is not.
+  /// Whether this controller is the active one. It also handles having just become so.
   bool check_active();
   Session& session_of(const BrokerInfo& broker);
   bool is_healthy(const BrokerInfo& broker);

@@ -34,7 +34,7 @@ struct Uuid {
   void fields(auto& io) { io(high, low); }
 };
 
-/// Names a partition for good: a later topic of the same name has another id.
+/// Identifies a partition permanently: a later topic of the same name has another id.
 struct PartitionKey {
   Uuid topic;
   int32_t index = 0;

@@ -18,14 +18,15 @@ struct Peer {
   void fields(auto& io) { io(id, address); }
 };
 
-/// From a controller that hears no leader. Founders learn of each other by it, and a leader of newcomers.
+/// Sent by a controller that knows no leader. Founders discover each other through it, and a leader discovers new
+/// controllers.
 struct Hello {
   Uuid disk;
   bool blank = false;  ///< Its log is empty.
   void fields(auto& io) { io(disk, blank); }
 };
 
-/// The answer to a node that looks for the leader, from one that is not it.
+/// A non-leader's answer to a node that looks for the leader.
 struct ControllerRedirect {
   std::vector<std::string> controllers;
   void fields(auto& io) { io(controllers); }
@@ -35,7 +36,7 @@ struct ControllerRedirect {
 struct Heartbeat {
   Uuid process;
   raft::Index applied;
-  bool lost = false;     ///< It hears no leader.
+  bool lost = false;     ///< The sender is not hearing from a leader.
   bool leaving = false;  ///< It wants to exit.
   bool receipt = false;  ///< It only confirms an update, and needs no answer.
   uint64_t bytes_to_copy = 0;
@@ -47,7 +48,7 @@ struct QuorumView {
   raft::Term term;
   raft::Members members;
   std::vector<NodeId> silent;
-  uint64_t bytes_to_copy = 0;  ///< By all moves.
+  uint64_t bytes_to_copy = 0;  ///< What all reassignments have left to copy.
   void fields(auto& io) { io(term, members, silent, bytes_to_copy); }
 };
 

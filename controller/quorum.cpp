@@ -11,9 +11,11 @@ using enum Refusal::Kind;
 using raft::MemberType;
 
 constexpr base::Millis kHelloInterval{150};
-/// How long a blank node listens for a cluster that it belongs to, and for founders that are late.
+/// How long a node with an empty log waits, before it founds a cluster, for an existing one and for founders that are
+/// late.
 constexpr base::Millis kFoundingDelay{700};
-/// A member is taken for wiped, and not for a namesake's victim, once its old disk has been silent this long.
+/// When a member's id appears with a new disk, the old disk must be silent this long before it is replaced. Until then,
+/// the newcomer may be another node that was given the same id.
 constexpr base::Millis kSilenceBeforeReplacing{900};
 constexpr base::Seconds kSilenceBeforeForgetting{10};
 /// Growing from one voter to three passes through two, which deserves no warning.
@@ -75,7 +77,8 @@ void Quorum::never_found() {
 void Quorum::try_founding() {
   if (raft_.log().last().index > raft::Index(0)) options_.founders.clear();
   if (options_.founders.empty()) return;
-  // A founder that has not been heard has no disk yet. It is counted in the size of a majority, but never towards one.
+  // A founder that has not been heard from has no disk id yet. It counts towards the size of the quorum, but never
+  // towards a majority.
   raft::Members members;
   size_t heard = 0;
   for (const auto& [id, address] : options_.founders) {
@@ -107,7 +110,7 @@ void Quorum::maintain_members() {
       member.type = MemberType::kVoter;
       return change(member.id, member, "has caught up, and now votes");
     }
-    // One that comes back says hello.
+    // An observer that comes back sends a Hello, and is added again.
     if (member.type == MemberType::kObserver && raft_.silence_of(member.id) > kSilenceBeforeForgetting) {
       return change(member.id, std::nullopt, "has no vote and is gone, so it is forgotten");
     }

@@ -13,11 +13,12 @@ namespace controller {
 
 struct QuorumOptions {
   std::string address;
-  std::vector<Peer> founders;      ///< With whom a blank node may found a cluster. None if it may only join one.
+  /// The nodes with which a node with an empty log may found a cluster. Empty if it may only join one.
+  std::vector<Peer> founders;
   std::vector<std::string> seeds;  ///< Where to look for the others.
 };
 
-/// What an operator is told of an even number of voters. Nothing for an odd one.
+/// The warning about an even number of voters. Nothing for an odd number.
 std::optional<std::string> even_voters_warning(size_t voters);
 
 /// Decides who is in the quorum: it founds or joins one, and on the leader it admits, promotes and replaces members.
@@ -36,7 +37,8 @@ class Quorum {
   /// There is a cluster already, so this node must not found another.
   void never_found();
 
-  /// For the active controller. Repeat it until it succeeds: a leader hands over before it loses its vote.
+  /// For the active controller. Repeat it until it succeeds: a leader transfers its leadership before it loses its
+  /// vote.
   Decided<> set_voter(NodeId node, bool votes);
   [[nodiscard]] std::vector<NodeId> silent_members() const;
 

@@ -10,7 +10,7 @@ namespace {
 using Kind = base::KeyValueStore::Change::Kind;
 
 constexpr uint8_t kVersion = 1;
-/// That of entries and snapshots. Release 0.1.0 also wrote them in version 1, without members.
+/// The format version of entries and snapshots. Release 0.1.0 also wrote them in version 1, without members.
 constexpr uint8_t kMembersVersion = 2;
 constexpr const char* kDiskKey = "disk";
 constexpr const char* kHardStateKey = "ballot";

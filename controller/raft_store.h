@@ -11,7 +11,7 @@ namespace controller {
 /// Nothing if no snapshot has been saved yet.
 base::Result<std::optional<raft::DurableState>> load_raft_state(base::KeyValueStore& store);
 
-/// The id that tells this store from an earlier or later one of the same node. Nothing if it has none yet.
+/// The id that distinguishes this store from an earlier or later one of the same node. Nothing if it has none yet.
 base::Result<std::optional<Uuid>> load_disk_id(base::KeyValueStore& store);
 base::Result<> save_disk_id(base::KeyValueStore& store, Uuid id);
 

@@ -10,13 +10,14 @@ namespace {
 using enum controller::Refusal::Kind;
 using controller::BrokerState;
 
-/// A dead process's session has long lapsed by then, so the node that holds this id is alive.
+/// A dead process's session expires well within this time, so if registration is still refused, a live node has this
+/// id.
 constexpr base::Seconds kLongestRefusal{6};
 constexpr base::Millis kAskAgainAfter{150};
 constexpr base::Seconds kComplaintInterval{10};
 constexpr base::Seconds kLongestLeave{5};
 constexpr base::Millis kLongestLeaveWithoutLeader{1500};
-/// Time for clients to be told that this broker leads no more, before their connections close.
+/// Time for clients to learn that this broker is no longer their leader, before their connections close.
 constexpr base::Millis kLinger{200};
 
 std::vector<std::string> seeds_of(const MemberOptions& options) {
@@ -76,7 +77,7 @@ void BrokerHost::receive(Envelope& envelope) {
         } else if constexpr (requires { replicator_->receive(sender, body); }) {
           if (replicator_) replicator_->receive(sender, body);
         } else if (sender.id != options_.self.id && !link_.controllers().empty()) {
-          // It has taken this node for a controller.
+          // The sender mistook this node for a controller.
           messenger_.send(sender.address, controller::ControllerRedirect{link_.controllers()});
         }
       },
@@ -125,7 +126,8 @@ void BrokerHost::register_self() {
                               options_.advertised.port,
                               options_.rack,
                               {process_, options_.self.address}};
-  // A node on its own has its metadata beside its logs, so at most its identity file has been replaced.
+  // A standalone node keeps its metadata beside its logs, so a different id means only that its identity file was
+  // replaced.
   if (known != nullptr && !messenger_.clustered()) self.folder_id = known->folder_id;
   link_.ask(controller::Register{std::move(self), defects_of(found_)}, [this](const auto& outcome) {
     asking_ = false;
@@ -166,7 +168,8 @@ void BrokerHost::refresh_groups() {
 }
 
 void BrokerHost::ensure_offsets_topic() {
-  // With fewer brokers it waits for its first group, by when there may be more to replicate it to.
+  // With fewer brokers, the topic is created only for the first group. By then there may be more brokers to replicate
+  // it to.
   const controller::Metadata& metadata = link_.metadata();
   if (asking_ || metadata.find_topic(kOffsetsTopic) != nullptr ||
       (messenger_.clustered() && metadata.usable_brokers() < 3))

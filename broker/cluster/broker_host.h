@@ -11,8 +11,8 @@
 
 namespace broker {
 
-/// The broker role of a node: it registers with the controller, and from then on keeps its replicas and groups in step
-/// with the metadata. A node without that role has one too, but only for its link.
+/// The broker role of a node: it registers with the controller, and then keeps its replicas and groups in step with the
+/// metadata. A node that is not a broker also has a BrokerHost, but uses only its ControllerLink.
 class BrokerHost {
  public:
   struct Listener {
@@ -27,7 +27,7 @@ class BrokerHost {
 
   void start() { tick(); }
   void receive(Envelope& envelope);
-  /// Calls `done` once this broker's partitions have other leaders, or there is no hope of that.
+  /// Calls `done` once this broker's partitions have other leaders, or it is clear that they will not get any.
   void leave(base::Scheduler::Task done);
   /// Calls `done` once every log is durable.
   void close(const base::Scheduler::Task& done);

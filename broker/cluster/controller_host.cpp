@@ -19,7 +19,7 @@ namespace raft = controller::raft;
 constexpr base::Seconds kFoundersRegisterWithin{2};
 constexpr base::Seconds kLongestHandOver{1};
 
-/// Takes a handler's response, which has no file ranges.
+/// Keeps a handler's response in memory. The response must have no file ranges.
 class CapturedReply final : public ReplySlot {
  public:
   explicit CapturedReply(std::function<void(std::string)> done) : done_(std::move(done)) {}
@@ -200,7 +200,7 @@ void ControllerHost::handle(controller::EnsureTopics& request, const Finish& fin
   decide(
       [names = std::move(request.names)](Proposal& proposal) {
         for (const std::string& name : names) {
-          // One that cannot be created shows as unknown.
+          // A topic that cannot be created is reported to the client as unknown.
           std::ignore =
               proposal.create_topic(name == kOffsetsTopic ? offsets_topic_definition() : controller::NewTopic{name});
         }

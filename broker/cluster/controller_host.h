@@ -8,8 +8,8 @@
 
 namespace broker {
 
-/// The controller role of a node: it ties the controller, its quorum and its heartbeat manager to the post, and answers
-/// requests.
+/// The controller role of a node: it connects the Controller, its Quorum and its HeartbeatManager to the Messenger, and
+/// answers other nodes' requests.
 class ControllerHost {
  public:
   ControllerHost(base::Scheduler& scheduler, Messenger& messenger, std::unique_ptr<controller::Controller> controller,
@@ -18,7 +18,7 @@ class ControllerHost {
   void start();
   void receive(Envelope& envelope);
   void suspect(NodeId node);
-  /// Hands the lead to another voter, and calls `done` once it has, or cannot.
+  /// Transfers leadership to another voter, and calls `done` once that has succeeded or failed.
   void retire(base::Scheduler::Task done);
 
   [[nodiscard]] controller::Controller& controller() { return *controller_; }
@@ -32,11 +32,12 @@ class ControllerHost {
   void route(controller::raft::Message message);
   void send_redirect(const controller::Peer& seeker);
   void serve(const controller::Peer& sender, controller::Request& request);
-  /// Makes a change whose one decision may be refused.
+  /// Makes a metadata change that consists of one decision, and passes its outcome to `finish`.
   void decide(std::function<controller::Decided<>(controller::Proposal&)> decision, const Finish& finish);
-  /// Whether a topic made now would get fewer replicas than one made in a moment.
-  /// A client may turn to any broker as soon as it has the answer, so that waits until they all know of the change.
+  /// Wraps `finish` so that it runs once every broker knows of the change, since a client may turn to any broker as
+  /// soon as it has the answer.
   Finish when_published(const Finish& finish);
+  /// Whether a topic created now would get fewer replicas than one created in a moment.
   bool awaits_founders();
 
   void handle(controller::Register& request, const Finish& finish);
@@ -57,7 +58,7 @@ class ControllerHost {
   std::unique_ptr<controller::Controller> controller_;
   controller::Quorum quorum_;
   controller::HeartbeatManager heartbeat_manager_;
-  /// Where each disk was last heard from, which is newer than what the log says.
+  /// The address that each controller last sent from, by disk id. It can be newer than the address in the Raft log.
   std::map<Uuid, std::string> addresses_;
   std::unique_ptr<base::Scheduler::Timer> timer_;
   std::optional<base::Instant> active_since_;

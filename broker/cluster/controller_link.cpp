@@ -13,7 +13,7 @@ using controller::refuse;
 constexpr base::Millis kLongestSilence{1000};
 /// Long enough for an election, and shorter than clients wait.
 constexpr base::Seconds kRequestTimeout{3};
-/// For a leader that is heard, and is taking its time.
+/// The timeout for a request that the current leader has been sent and is slow to answer.
 constexpr base::Seconds kInFlightRequestTimeout{15};
 constexpr base::Seconds kResendAfter{1};
 constexpr base::Millis kRetryAfter{100};
@@ -27,7 +27,7 @@ ControllerLink::ControllerLink(base::Scheduler& scheduler, Messenger& messenger,
       process_(process),
       seeds_(std::move(seeds)),
       listener_(std::move(listener)),
-      // A reply to an earlier process must not pass for one to this.
+      // Ids start at a random number, so that a reply to an earlier process is not mistaken for a reply to this one.
       next_id_(process.high >> 1 | 1) {}
 
 std::optional<NodeId> ControllerLink::leader() const { return leader_ ? std::optional(leader_->id) : std::nullopt; }
@@ -75,7 +75,7 @@ void ControllerLink::receive(const controller::Peer& /*sender*/, const controlle
 
 void ControllerLink::receive(const controller::Peer& sender, controller::Update& update) {
   const controller::raft::Index before = applied_;
-  // What a deposed leader sends is committed all the same.
+  // Even a deposed leader sends only committed metadata, so just its view of the quorum is ignored.
   if (update.quorum.term >= quorum_.term) {
     quorum_ = std::move(update.quorum);
     leader_ = sender;

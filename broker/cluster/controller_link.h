@@ -10,7 +10,7 @@
 
 namespace broker {
 
-/// A node's tie to the active controller. It sends heartbeats, keeps a read-only copy of the metadata, and carries
+/// A node's link to the active controller. It sends heartbeats, keeps a read-only copy of the metadata, and carries
 /// requests to whichever controller leads.
 class ControllerLink {
  public:
@@ -20,34 +20,35 @@ class ControllerLink {
 
   struct Listener {
     std::function<void(std::span<const controller::Record>)> replayed;
-    std::function<void()> replaced;  ///< The metadata has been, as a whole.
-    std::function<void()> updated;   ///< After each word from the leader.
+    std::function<void()> replaced;  ///< The metadata has been replaced as a whole.
+    std::function<void()> updated;   ///< Called after each update from the leader.
     std::function<void(base::Error)> failed;
   };
 
-  /// `seeds` are where to look while no leader is heard.
+  /// `seeds` are the addresses to try while no leader is known.
   ControllerLink(base::Scheduler& scheduler, Messenger& messenger, Uuid process, std::vector<std::string> seeds,
                  Listener listener);
 
-  /// Due once at the start, and in a cluster every kTickInterval.
+  /// Call once at the start, and in a cluster every kTickInterval.
   void tick(uint64_t bytes_to_copy);
   void receive(const controller::Peer& sender, controller::Update& update);
   void receive(const controller::Peer& sender, controller::Reply& reply);
   void receive(const controller::Peer& sender, const controller::ControllerRedirect& redirect);
-  /// A connection from the node has closed.
+  /// Reports that a connection from the node has closed, so the node may have died.
   void suspect(NodeId node);
 
-  /// Calls `answered`, never at once, when metadata() shows the outcome, or when no leader has decided in time.
+  /// Sends a request to the leader. Calls `answered` from a later task, when metadata() shows the outcome or the
+  /// request has timed out.
   void ask(controller::Request::Body body, Answered answered);
-  /// Sends it once, if there is a leader.
+  /// Sends a request once, if there is a leader, and waits for no reply.
   void tell(controller::Request::Body body);
   /// Asks the controller to move this broker's work elsewhere.
   void leave();
 
   [[nodiscard]] const controller::Metadata& metadata() const { return metadata_; }
-  /// Nothing unless one has been heard lately.
+  /// The active controller. Nothing unless it has been heard from recently.
   [[nodiscard]] std::optional<NodeId> leader() const;
-  /// As last heard.
+  /// The quorum as its leader last described it.
   [[nodiscard]] const controller::QuorumView& quorum() const { return quorum_; }
   [[nodiscard]] std::vector<std::string> controllers() const;
 
@@ -56,17 +57,17 @@ class ControllerLink {
     controller::Request::Body body;
     Answered answered;
     base::Instant asked_at;
-    std::optional<base::Instant> sent_at;  ///< While a leader may be working on it.
+    std::optional<base::Instant> sent_at;  ///< Set while a leader may be working on it.
     controller::raft::Term sent_in;
     base::Instant retry_at;
     std::optional<controller::Refusal> last_refusal;
-    std::optional<controller::Reply> reply;  ///< Waits for the metadata to catch up.
+    std::optional<controller::Reply> reply;  ///< Held until the metadata shows its outcome.
   };
 
   base::Result<> replay(const controller::Update& update);
   void send_heartbeat(const std::string& address, bool receipt);
   void advance_requests();
-  /// The outcome, if the question has come to an end.
+  /// Sends or resends the request if that is due. Gives the outcome once it is answered or has timed out.
   std::optional<controller::Decided<std::string>> advance_request(uint64_t id, PendingRequest& pending);
 
   Messenger& messenger_;

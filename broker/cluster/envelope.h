@@ -10,8 +10,9 @@
 /// What nodes send each other.
 namespace broker {
 
-/// The version of the protocol. It rises with any change to a message, and that release must go on speaking the version
-/// before to nodes whose `newest` it is. The envelope's header and the Rejection never change.
+/// The version of the protocol between nodes. Any change to a message raises it, and the release that does so must
+/// still speak the previous version to nodes whose `newest` is that version. The envelope's header and the Rejection
+/// never change.
 inline constexpr uint16_t kProtocol = 1;
 
 /// The answer to a node of another cluster or protocol version.
@@ -20,7 +21,7 @@ struct Rejection {
   void fields(auto& io) { io(reason); }
 };
 
-/// A starting node makes sure by this that the nodes which its flags name will have it.
+/// A starting node sends this to the nodes that its flags name, to find out whether they would reject it.
 struct StartupProbe {
   bool is_answer = false;
   void fields(auto& io) { io(is_answer); }
@@ -31,11 +32,11 @@ using Message = std::variant<Rejection, StartupProbe, controller::raft::Message,
                              controller::Request, controller::Reply, ReplicaFetchRequest, ReplicaFetchResponse>;
 
 struct Envelope {
-  uint16_t protocol = kProtocol;  ///< That which the message is written in.
+  uint16_t protocol = kProtocol;  ///< The version that the message is written in.
   Uuid cluster;                   ///< Zero while the sender does not know it.
   controller::Peer sender;
-  Message message;  ///< In a version that is not spoken here, a StartupProbe stands for anything but a Rejection.
-  uint16_t newest = kProtocol;  ///< Of those that the sender speaks.
+  Message message;  ///< If this node does not speak `protocol`, any message but a Rejection decodes as a StartupProbe.
+  uint16_t newest = kProtocol;  ///< The newest version that the sender speaks.
 
   [[nodiscard]] bool is_understood() const { return protocol == kProtocol; }
   [[nodiscard]] std::string encode() const;

@@ -9,7 +9,8 @@ namespace broker {
 namespace {
 
 constexpr base::Millis kProbeInterval{200};
-/// How long a starting node waits to be turned away before it serves, and for a second opinion once it has been.
+/// How long a starting node waits for a Rejection before it serves, and after a Rejection, for another node to accept
+/// it.
 constexpr base::Seconds kTimeToObject{1};
 constexpr base::Seconds kRejectionLogInterval{10};
 
@@ -40,7 +41,7 @@ base::Result<> Member::recover() {
   const bool clustered = control_messenger_.clustered();
   WT_TRY(cluster_.load());
   if (!clustered && cluster_.get() != Uuid()) {
-    // Opening a blank store alone would found a cluster in it.
+    // Check first, because opening an empty store as a standalone node would found a cluster in it.
     WT_ASSIGN(const auto state, controller::load_raft_state(*environment_.store));
     if (!state) return controller::not_alone();
   }
@@ -64,7 +65,7 @@ base::Result<> Member::recover() {
 
   if (controller) {
     controller->on_failure([this] { disk_failed_ = true; });
-    // A folder that has known a cluster can only return to it.
+    // A data folder that has belonged to a cluster may only rejoin that cluster.
     const bool may_found = cluster_.get() == Uuid();
     controller_.emplace(
         environment_.control.scheduler, control_messenger_, std::move(controller),
@@ -130,7 +131,7 @@ base::Result<std::optional<NodeId>> Member::receive(std::string_view bytes) {
   const auto* probe = std::get_if<StartupProbe>(&envelope.message);
   if (probe != nullptr && !probe->is_answer) control_messenger_.send(sender.address, StartupProbe{true});
   dispatch(envelope);
-  // A namesake's connections say nothing about the node that has the name by right.
+  // If another node uses our id, the closing of its connections must not make us suspect ourselves.
   return sender.id == options_.self.id ? std::nullopt : std::optional(sender.id);
 }
 

@@ -15,15 +15,15 @@ class Member {
  public:
   struct Side {
     base::Scheduler& scheduler;
-    Network* network = nullptr;  ///< Null for a node on its own.
+    Network* network = nullptr;  ///< Null for a standalone node.
   };
 
-  /// All of it outlives the member, and no task of its schedulers runs after the member is gone.
+  /// Everything here must outlive the member, and no task of these schedulers may run after the member is gone.
   struct Environment {
     Side control;
     Side broker;
     base::Disk& disk;
-    base::KeyValueStore* store = nullptr;  ///< Null for a node that is no controller.
+    base::KeyValueStore* store = nullptr;  ///< Null for a node that is not a controller.
     /// These are called on either side.
     std::function<void()> on_ready;
     std::function<void(base::Result<>)> on_end;  ///< For an error, or because the node has been decommissioned.
@@ -32,20 +32,20 @@ class Member {
   /// Recovers the logs and the metadata, which blocks. The rest happens in tasks.
   static base::Result<std::unique_ptr<Member>> open(MemberOptions options, Environment environment);
 
-  /// On the control side. Gives the sender, if the message is one to be believed.
+  /// Call on the control side. Gives the sender's id, unless the message was rejected or the sender uses our own id.
   base::Result<std::optional<NodeId>> receive(std::string_view bytes);
-  /// On the control side: a connection from the node has closed.
+  /// Call on the control side when a connection from the node has closed.
   void suspect(NodeId node);
 
-  /// On the broker side: hands every leadership over, and calls `done` there.
+  /// Call on the broker side. Transfers all of this node's leaderships, and then calls `done` on that side.
   void leave(const base::Scheduler::Task& done);
   /// Null until clients may be served. On the broker side.
   [[nodiscard]] Services* services() { return admitted_ ? broker_->services() : nullptr; }
   [[nodiscard]] BrokerHost& broker() { return *broker_; }
-  /// Null if the node is no controller. On the control side.
+  /// Null if the node is not a controller. On the control side.
   [[nodiscard]] ControllerHost* controller() { return controller_ ? &*controller_ : nullptr; }
 
-  /// Any thread may ask. Nothing if it is ready.
+  /// Nothing if the node is ready. Thread-safe.
   [[nodiscard]] std::optional<std::string_view> why_not_ready() const;
 
   Member(MemberOptions options, Environment environment);
@@ -73,7 +73,7 @@ class Member {
   std::optional<std::string> rejection_;
   base::Instant rejected_at_;
   base::Instant next_warning_;
-  bool confirmed_ = false;  ///< A node of this folder's cluster has been heard.
+  bool confirmed_ = false;  ///< A node of this data folder's cluster has been heard from.
   std::atomic<bool> admitted_;
   std::atomic<bool> serving_ = false;
   std::atomic<bool> disk_failed_ = false;

@@ -12,14 +12,14 @@
 namespace broker {
 
 struct MemberOptions {
-  controller::Peer self;  ///< With an empty address, a node on its own.
+  controller::Peer self;  ///< The address is empty for a standalone node.
   std::string data_folder;
   Uuid folder_id;
   uint64_t seed = 0;
   bool is_broker = true;
-  base::Address advertised;  ///< To clients.
+  base::Address advertised;  ///< The address that clients are given.
   std::optional<std::string> rack;
-  std::vector<controller::Peer> founders;  ///< With whom it may found a cluster, itself included.
+  std::vector<controller::Peer> founders;  ///< The nodes with which it may found a cluster, itself included.
   std::vector<std::string> seeds;          ///< The other nodes that its flags name.
 
   bool auto_create_topics = false;

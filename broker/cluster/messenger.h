@@ -9,10 +9,10 @@
 
 namespace broker {
 
-/// The way to other nodes, for one thread. A message may be lost, and nobody is told.
+/// Sends bytes to other nodes, from one thread. A message may be lost without notice.
 class Network {
  public:
-  /// Each has a connection of its own, so that heartbeats never wait behind records.
+  /// Each channel has a connection of its own, so that heartbeats never wait behind records.
   enum class Channel { kControl, kRecords };
 
   virtual ~Network() = default;
@@ -37,12 +37,12 @@ class ClusterId {
   Uuid id_;
 };
 
-/// Puts one thread's messages in envelopes. Those to the node itself skip the network, and are never lost.
+/// Wraps one thread's messages in envelopes and sends them. Messages to this node skip the network, and are never lost.
 class Messenger {
  public:
   using Deliver = std::function<void(Envelope)>;
 
-  /// A node on its own has no network, and an empty address.
+  /// A standalone node has no network, and an empty address.
   Messenger(controller::Peer self, const ClusterId& cluster, Network* network, Deliver deliver_here)
       : self_(std::move(self)), cluster_(cluster), network_(network), deliver_here_(std::move(deliver_here)) {}
 

@@ -14,7 +14,7 @@ using base::Json;
 using controller::PartitionInfo;
 namespace raft = controller::raft;
 
-/// Of partitions that need attention, and of topics in a warning.
+/// The most partitions that are listed as needing attention, and the most topics that a warning names.
 constexpr size_t kMaxListed = 100;
 constexpr size_t kMaxNamed = 3;
 
@@ -115,7 +115,7 @@ Json describe_node(NodeId id, const ControllerLink& link, const Load& load) {
        {"in_sync", load.in_sync}});
 }
 
-/// A rack, of three or more, without which the voters would have no majority.
+/// If there are three racks or more: a rack whose loss would leave the voters without a majority.
 std::optional<std::string> critical_rack(const ControllerLink& link) {
   std::map<std::string, size_t> voters_in;
   for (const auto& [id, broker] : link.metadata().brokers()) {

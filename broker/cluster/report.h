@@ -5,7 +5,8 @@
 
 namespace broker {
 
-/// The cluster as one node knows it, which needs no majority. docs/operate/cluster.md lists the fields.
+/// Describes the cluster as this node knows it, so it works without a majority. docs/operate/cluster.md lists the
+/// fields.
 base::Json describe_cluster(NodeId self, const ControllerLink& link);
 
 }  // namespace broker

@@ -28,7 +28,7 @@ base::Result<> GroupCoordinator::refresh(int32_t index) {
   if (loaded(index) != nullptr) return {};
   if (loaded_in_[index]) unload(index);
   Partition* partition = replicas_.find(kOffsetsTopic, index);
-  // Until it has settled, records beyond the high watermark may be ones that the last leader acknowledged.
+  // Until the high watermark is current, records beyond it may be ones that the previous leader acknowledged.
   if (partition == nullptr || !partition->has_current_watermark()) return {};
   std::set<std::string> ids;
   base::Result<> read = read_group_records(*partition, [&](GroupRecord record, int64_t written_at_ms) {
@@ -109,7 +109,7 @@ void GroupCoordinator::sync(const SyncGroupRequest& request, Group::SyncReply re
 ErrorCode GroupCoordinator::heartbeat(const HeartbeatRequest& request) {
   if (request.group_id.empty()) return kInvalidGroupId;
   if (const ErrorCode error = check(request.group_id); error != kNone) return error;
-  // A heartbeat only puts a deadline off, so it has no effects to carry out.
+  // A heartbeat only postpones a deadline, so it has no effects to carry out.
   const auto found = groups_.find(request.group_id);
   return found == groups_.end() ? kUnknownMemberId : found->second.group.heartbeat(request.claim, scheduler_.now());
 }
@@ -206,7 +206,7 @@ void GroupCoordinator::maintain() {
         idle >= (entry.offsets.empty() ? kBareGroupRetention : options_.offsets_retention)) {
       expired.push_back(id);
     }
-    // A tombstone under a name that is in use again could land behind a commit that is in flight.
+    // Skip topic names that are in use again: the tombstone could land after a commit that is in flight, and erase it.
     std::vector<GroupRecord> tombstones;
     for (const auto& [partition, offset] : entry.offsets) {
       if (metadata_.find_topic(partition.topic) == nullptr) tombstones.push_back({id, partition});

@@ -20,7 +20,8 @@ struct GroupOptions {
   uint64_t seed = 0;
 };
 
-/// Gives the groups their timers and their place in the offsets topic, and keeps their committed offsets.
+/// Drives the groups that this broker coordinates: runs their timers, stores them in the offsets topic, and keeps their
+/// committed offsets.
 class GroupCoordinator {
  public:
   using Offsets = std::map<TopicPartition, CommittedOffset>;
@@ -33,14 +34,14 @@ class GroupCoordinator {
                    const controller::Metadata& metadata)
       : options_(options), scheduler_(scheduler), replicas_(replicas), metadata_(metadata), random_(options.seed) {}
 
-  /// Takes up the groups of the offsets partitions that this broker has come to lead, and lets go of the others. Due
-  /// after each change to the metadata. Blocks while it reads.
+  /// Loads the groups of the offsets partitions that this broker now leads, and unloads the others. Call after each
+  /// change to the metadata. Blocks while it reads.
   base::Result<> refresh();
-  /// No error if this broker coordinates the group, and knows all that it has committed.
+  /// kNone if this broker coordinates the group and has loaded all its committed offsets.
   ErrorCode check(const std::string& group);
   [[nodiscard]] bool is_loading() const;
 
-  /// The joiner's fresh member id is chosen here.
+  /// Fills in the client's `fresh_member_id`.
   void join(const JoinGroupRequest& request, JoiningClient client, Group::JoinReply reply);
   void sync(const SyncGroupRequest& request, Group::SyncReply reply);
   ErrorCode heartbeat(const HeartbeatRequest& request);
@@ -50,7 +51,7 @@ class GroupCoordinator {
   void commit(const std::string& group, const MemberClaim& claim, const Offsets& offsets, const Done& done);
   [[nodiscard]] Offsets offsets_of(const std::string& group) const;
   [[nodiscard]] bool subscribes(const std::string& group, std::string_view topic) const;
-  /// Of a group that is empty or made of consumers.
+  /// The group must be empty or consist of consumers.
   void remove_offsets(const std::string& group, const std::vector<TopicPartition>& partitions, const Done& done);
 
   [[nodiscard]] DescribeGroupsResponse::Group describe(const std::string& group);

@@ -151,7 +151,8 @@ std::expected<Group::Member*, ErrorCode> Group::find_member(const std::string& i
                                                             const std::optional<std::string>& instance_id) {
   const auto found = members_.find(id);
   if (found != members_.end() && (!instance_id || found->second.instance_id == instance_id)) return &found->second;
-  // Fencing is fatal to a client, and an unheard holder may be an older self whose successor was never saved.
+  // Being fenced is fatal to a client, so a holder that is unheard since the restore fences nobody. It may be an
+  // earlier instance of this client, whose replacement was never saved.
   const Member* holder = find_instance(instance_id);
   return std::unexpected(holder != nullptr && !holder->unheard ? kFencedInstanceId : kUnknownMemberId);
 }

@@ -20,15 +20,16 @@ namespace broker {
 /// | CompletingRebalance | Stable              | the leader's assignment has been saved                 |
 enum class GroupState { kEmpty, kPreparingRebalance, kCompletingRebalance, kStable };
 
-/// The name by which clients know it.
+/// The state's name in Kafka's protocol.
 std::string_view name_of(GroupState state);
 
 /// What the broker knows of a joining client, besides its request.
 struct JoiningClient {
   std::string client_id;
   std::string client_host;
-  std::string fresh_member_id;   ///< For use if it has none.
-  bool learns_id_first = false;  ///< It can be told its id and asked to join again, so a lost reply leaves no ghost.
+  std::string fresh_member_id;  ///< The member id to give it, if it has none.
+  /// The client can be given its id and asked to join again (KIP-394), so a lost reply leaves no orphaned member.
+  bool learns_id_first = false;
 };
 
 /// The membership of one group under Kafka's classic protocol, with no I/O or clock. Each reply is called exactly
@@ -41,22 +42,23 @@ class Group {
   static constexpr size_t kMaxMembers = 10'000;
 
   Group() = default;
-  /// Its members may have died with the broker. Those still unheard after `grace` hold nobody up.
+  /// Restores a saved group. Its members may have died with the broker, so the group stops waiting for those that it
+  /// has not heard from within `grace`.
   Group(const StoredGroup& stored, base::Instant now, base::Millis grace);
 
   void join(const JoinGroupRequest& request, const JoiningClient& client, JoinReply reply, base::Instant now);
   void sync(const SyncGroupRequest& request, SyncReply reply, base::Instant now);
   ErrorCode heartbeat(const MemberClaim& claim, base::Instant now);
   ErrorCode leave(const std::string& member_id, const std::optional<std::string>& instance_id, base::Instant now);
-  /// Whether the claimant may commit offsets. Anyone may while the group is empty.
+  /// Whether the member that `claim` names may commit offsets. Anyone may while the group is empty.
   ErrorCode check_commit(const MemberClaim& claim, base::Instant now);
-  /// Lets go of the restored members whose grace is over.
+  /// Removes the restored members that were not heard from within the grace period.
   void drop_unheard(base::Instant now);
 
-  /// Sends all that wait to look for the new coordinator.
+  /// Answers every waiting request with an error that makes its client look for the new coordinator.
   void abandon();
 
-  /// Due at next_deadline().
+  /// Call at next_deadline().
   void tick(base::Instant now);
   [[nodiscard]] std::optional<base::Instant> next_deadline() const;
 
@@ -73,14 +75,14 @@ class Group {
  private:
   struct Member : StoredMember {
     base::Instant session_deadline;
-    bool unheard = false;  ///< Restored, and silent since.
+    bool unheard = false;  ///< Restored from the log, and not heard from since.
     JoinReply awaiting_join;
     SyncReply awaiting_sync;
 
     [[nodiscard]] const GroupProtocol* find_protocol(std::string_view name) const;
     [[nodiscard]] bool waits() const { return awaiting_join || awaiting_sync; }
     void hear(base::Instant now);
-    /// Answers whatever it waits for with `error`.
+    /// Answers its pending JoinGroup or SyncGroup with `error`.
     void fail_pending(ErrorCode error);
   };
 
@@ -110,8 +112,8 @@ class Group {
   std::string protocol_;
   std::string leader_;
   std::map<std::string, Member> members_;
-  std::map<std::string, base::Instant> promised_ids_;  ///< Handed out, and good until then.
-  base::Instant phase_deadline_;                       ///< Of either half of a rebalance.
+  std::map<std::string, base::Instant> promised_ids_;  ///< Member ids that were handed out, and when each expires.
+  base::Instant phase_deadline_;                       ///< For the current phase of a rebalance.
   base::Instant grace_deadline_;
   bool assigned_ = false;  ///< The leader has sent this generation's assignment.
   bool unsaved_ = false;

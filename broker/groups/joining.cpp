@@ -56,8 +56,8 @@ bool Group::subscribes(std::string_view topic) const {
   });
 }
 
-/// Whether the joiner shares a protocol with all the others. Unheard members have no say, since a restarted program
-/// may well have changed its assignor. await_rebalance() drops those that it contradicts.
+/// Whether the joining client shares a protocol with all the other members. Unheard members do not count, since a
+/// restarted program may have changed its assignor. await_rebalance() removes those that are incompatible with it.
 bool Group::accepts_protocols(const JoinGroupRequest& request) const {
   if (request.protocol_type.empty() || request.protocols.size() > kMaxProtocols) return false;
   return std::ranges::any_of(request.protocols, [&](const GroupProtocol& protocol) {
@@ -93,7 +93,7 @@ void Group::take_over(Member& old, const JoinGroupRequest& request, const Joinin
       state_ == kStable && members_.size() > 1 && request.protocol_type == protocol_type_ &&
       offered != request.protocols.end() &&
       (protocol_type_ != "consumer" || subscription_of(*offered) == subscription_of(*member.find_protocol(protocol_)));
-  // It is not told that it leads, or it would work out an assignment that nobody would receive.
+  // The member is not told that it is the leader, or it would compute an assignment that nobody would receive.
   const JoinGroupResponse response = generation_for(member.id);
   if (leader_ == old_id) leader_ = member.id;
   if (!keeps_assignment) return await_rebalance(member, request, std::move(reply), now);
@@ -104,7 +104,7 @@ void Group::take_over(Member& old, const JoinGroupRequest& request, const Joinin
 }
 
 void Group::rejoin(Member& member, const JoinGroupRequest& request, JoinReply reply, base::Instant now) {
-  // A member that asks for nothing new has lost its reply, but a leader joins again to ask for a rebalance.
+  // A follower that rejoins unchanged has only lost its reply, but a leader rejoins to ask for a rebalance.
   const bool unchanged = member.protocols == request.protocols && request.protocol_type == protocol_type_;
   if (unchanged && (state_ == kCompletingRebalance || (state_ == kStable && member.id != leader_))) {
     member.hear(now);

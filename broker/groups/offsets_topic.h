@@ -15,7 +15,7 @@ namespace broker {
 
 inline constexpr std::string_view kOffsetsTopic = "__consumer_offsets";
 
-/// Fixed for good, since it decides where each group lives.
+/// Must never change, since it decides which partition holds each group.
 inline constexpr int32_t kOffsetsPartitions = 16;
 
 controller::NewTopic offsets_topic_definition();

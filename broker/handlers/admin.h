@@ -30,9 +30,10 @@ void set_error(auto& entry, const Answer<>& outcome) {
   entry.message = outcome.error().message;
 }
 
-/// Web UIs take the answer that they get while authentication is off as a sign to leave their page of ACLs out.
+/// Whether the caller may read or change ACLs. While authentication is off it fails, which tells web UIs to hide their
+/// ACL page.
 Answer<> check_acl_right(const Call& call, Operation operation);
-/// For the settings of a topic, or else of a broker.
+/// Whether the caller may read or change the settings of a topic or a broker.
 Answer<> check_config_right(const Call& call, Operation operation, ResourceType type, const std::string& name);
 
 /// Refuses the offsets topic, which only the broker manages.
@@ -40,7 +41,7 @@ Answer<> check_not_internal(const std::string& topic);
 /// The topic that a request to alter settings is aimed at.
 Answer<const controller::TopicInfo*> find_configurable(const controller::Metadata& metadata, ResourceType type,
                                                        const std::string& name);
-/// Of the settings or changes in one request.
+/// Fails if one request names a setting twice.
 template <typename Setting>
 Answer<> check_distinct(const std::vector<Setting>& settings) {
   std::set<std::string_view> names;
@@ -55,7 +56,7 @@ ConfigType wire_type(controller::TopicSetting::Type type);
 /// Every setting of a topic, with its value and where that comes from.
 std::vector<DescribeConfigsResponse::Config> describe_settings(const controller::TopicInfo& topic);
 
-/// Keeps one of the items that name the same thing, and refuses it, since none of them is plainly the one meant.
+/// Where several items name the same resource, keeps one and gives it an error, since it is unclear which is meant.
 template <typename Item, typename Entry>
 void refuse_repeats(std::vector<Item>& items, std::vector<Entry>& answers) {
   const auto identity = [](const Entry& entry) {
@@ -85,8 +86,8 @@ void refuse_repeats(std::vector<Item>& items, std::vector<Entry>& answers) {
 }
 
 /// Decides the items of one request in one proposal, and replies once it is committed. `answers` holds an entry for
-/// each item. `decide(proposal, item, entry)` returns an Answer<>, whose error goes into the entry. It is not asked
-/// about an entry that has an error already.
+/// each item. `decide(proposal, item, entry)` returns an Answer<>, whose error goes into the entry. It is not called
+/// for an entry that has an error already.
 template <typename Response, typename Item, typename Entry, typename Decide>
 void decide_each(const ChangeMetadata& change, const Call& call, std::vector<Item> items, std::vector<Entry> answers,
                  bool validate_only, const Decide& decide) {
@@ -107,7 +108,7 @@ void decide_each(const ChangeMetadata& change, const Call& call, std::vector<Ite
       });
 }
 
-/// The same for items that each name something, which none may repeat.
+/// Like decide_each(), but refuses a resource that is named twice.
 template <typename Response, typename Item, typename Entry, typename Decide>
 void change_metadata(const ChangeMetadata& change, const Call& call, std::vector<Item> items,
                      std::vector<Entry> answers, bool validate_only, const Decide& decide) {

@@ -89,7 +89,8 @@ void forward(Services& services, std::string_view request, const Call& call) {
       std::string(request), call.access == nullptr ? std::nullopt : std::optional(call.caller));
   services.link.ask(*asked, [&services, asked, slot = call.slot](const controller::Decided<std::string>& response) {
     if (response && !response->empty()) return slot->send({{*response}});
-    // The handler knows how to say no in its own response, and what is wrong with a request that is malformed.
+    // The handler is run with a stand-in that refuses, since only it can put the error in its response, or detect a
+    // malformed request.
     const controller::Refusal refusal =
         response ? controller::Refusal{controller::Refusal::Kind::kUncertain} : response.error();
     dispatch_to_controller(

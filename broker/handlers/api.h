@@ -77,7 +77,7 @@ constexpr Api controller_api_of() {
   return {.spec = Request::kApi, .decide = decode_and_handle<Request, handle, const ControllerServices>};
 }
 
-/// Each is defined in the file of its name.
+/// Each is defined in the file that is named after its API.
 extern const Api kProduceApi, kFetchApi, kListOffsetsApi, kMetadataApi, kOffsetCommitApi, kOffsetFetchApi,
     kFindCoordinatorApi, kJoinGroupApi, kHeartbeatApi, kLeaveGroupApi, kSyncGroupApi, kDescribeGroupsApi,
     kListGroupsApi, kApiVersionsApi, kCreateTopicsApi, kDeleteTopicsApi, kDeleteRecordsApi, kInitProducerIdApi,

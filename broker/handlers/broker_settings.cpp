@@ -13,10 +13,12 @@ using Config = DescribeConfigsResponse::Config;
 using controller::Metadata;
 using enum ConfigType;
 
-/// Kafka throttles a move at both ends and for each broker. Here they all stand for the cluster's one rate.
+/// Kafka throttles a reassignment on the leader and the follower, for each broker. Here all of these settings mean the
+/// cluster's one rate.
 constexpr std::string_view kRateSettings[] = {"follower.replication.throttled.rate",
                                               "leader.replication.throttled.rate"};
-/// Limits moves between a broker's folders, of which it has one. Kafka's reassignment tool clears it after each move.
+/// Throttles moves between a broker's log directories, and a broker here has only one. It is accepted because Kafka's
+/// reassignment tool clears it after each reassignment.
 constexpr std::string_view kFolderRateSetting = "replica.alter.log.dirs.io.max.bytes.per.second";
 
 Config setting(std::string_view name, ConfigType type, const auto& value, ConfigSource source) {
@@ -88,7 +90,7 @@ Answer<> set_broker_setting(controller::Proposal& proposal, const std::string& b
   }
   const std::optional<int64_t> rate = value ? base::parse_number<int64_t>(*value) : Metadata::kDefaultCopyRate;
   if (!rate || *rate < 1) return reject(ErrorCode::kInvalidConfig, "Give {} as bytes a second, from 1 up.", name);
-  // The allowance that is worked out from it must not overflow.
+  // Capped so that the byte allowance that is computed from the rate cannot overflow.
   proposal.set_copy_rate(std::min(*rate, int64_t{1} << 40));
   return {};
 }

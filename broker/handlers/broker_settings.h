@@ -2,18 +2,18 @@
 
 #include "broker/handlers/admin.h"
 
-/// A broker's settings under Kafka's names. Flags or the program fix all of them but the throttle of moves.
+/// A broker's settings under Kafka's names. All are read-only except the reassignment throttle.
 namespace broker {
 
 std::vector<DescribeConfigsResponse::Config> describe_broker(const Services& services);
-/// Those that hold for every broker, and that have been changed.
+/// The cluster-wide settings that differ from their defaults.
 std::vector<DescribeConfigsResponse::Config> describe_cluster_settings(const controller::Metadata& metadata);
 
-/// Sets one for `broker`, which is an id or empty for all. With no value, it goes back to its default.
+/// Changes a setting for `broker`, which is an id or empty for all. With no value, it goes back to its default.
 Answer<> set_broker_setting(controller::Proposal& proposal, const std::string& broker, const std::string& name,
                             const std::optional<std::string>& value);
 
-/// Answers either request to alter settings. `decide` changes one resource, as for change_metadata.
+/// Answers AlterConfigs or IncrementalAlterConfigs. `decide` changes one resource, as for change_metadata.
 template <typename Request, auto decide>
 void alter_settings(const ControllerServices& controller, const Call& call, Request& request) {
   std::vector<AlterConfigsResponse::Resource> answers;

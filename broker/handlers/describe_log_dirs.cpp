@@ -6,7 +6,7 @@ namespace broker {
 namespace {
 
 void handle(Services& services, const Call& call, DescribeLogDirsRequest& request) {
-  // These versions have no place for an error.
+  // The versions that are served have no top-level error field.
   if (!call.check_cluster(Operation::kDescribe)) return call.reply(DescribeLogDirsResponse());
   DescribeLogDirsResponse::Folder folder{.path = services.replicas.data_folder()};
   if (!request.topics) request.topics = all_partitions(services.metadata);

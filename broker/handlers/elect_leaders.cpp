@@ -21,7 +21,7 @@ void elect(controller::Proposal& proposal, const ElectLeadersRequest& request, E
   }
 }
 
-/// Version 0 has no error of its own, so each partition that was asked about gets it too.
+/// Version 0 has no top-level error field, so each requested partition gets the error too.
 ElectLeadersResponse refuse_all(const ElectLeadersRequest& request, const ApiError& error) {
   ElectLeadersResponse response{.error = error.code};
   if (!request.topics) return response;

@@ -38,7 +38,7 @@ void fill(Partition& partition, int64_t timestamp, ListOffsetsResponse::Partitio
   }
 }
 
-/// Leaves each partition in the request once, and gives those that were there more often.
+/// Removes repeated partitions from the request, and gives those that were repeated.
 std::set<TopicPartition> take_repeats(ListOffsetsRequest& request) {
   std::set<TopicPartition> seen;
   std::set<TopicPartition> repeated;
@@ -54,7 +54,7 @@ std::set<TopicPartition> take_repeats(ListOffsetsRequest& request) {
 
 void handle(Services& services, const Call& call, ListOffsetsRequest& request) {
   const auto gathering = std::make_shared<Gathering<ListOffsetsResponse>>(call);
-  // Other clients expect a leader that is in doubt to answer with its high watermark, as Kafka's does.
+  // Other clients expect the high watermark even from a leader that cannot confirm its leadership, as in Kafka.
   const bool exact = call.client_id.starts_with("waltide");
   const std::set<TopicPartition> repeated = take_repeats(request);
   const int64_t lowest = call.version >= 7 ? ListOffsetsRequest::kMaxTimestamp : ListOffsetsRequest::kEarliest;
@@ -72,8 +72,8 @@ void handle(Services& services, const Call& call, ListOffsetsRequest& request) {
             (asked.timestamp != ListOffsetsRequest::kLatest && partition.has_current_watermark())) {
           return fill(partition, asked.timestamp, answer);
         }
-        // A writer that asks where its dead predecessor stopped must be told of the records that are still on their way
-        // to the disks, and not by a leader that has been deposed.
+        // A writer that asks where its dead predecessor stopped needs an offset that includes the records still being
+        // replicated, from a leader that has confirmed that it still leads.
         gathering->expect_part();
         services.replicator.confirm(
             partition, exact ? kLongWait : kShortWait,

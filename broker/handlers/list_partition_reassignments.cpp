@@ -6,7 +6,7 @@ namespace broker {
 namespace {
 
 ListPartitionReassignmentsResponse::Partition describe(int32_t index, const controller::PartitionInfo& partition) {
-  // Tools take the replicas without those being removed for the target, so its order has to show.
+  // Tools compute the target as the replicas minus those being removed, so the target's replicas come first, in order.
   ListPartitionReassignmentsResponse::Partition move{index, partition.target};
   const std::vector<NodeId> before = controller::replicas_before_move(partition);
   for (const NodeId replica : partition.replicas) {

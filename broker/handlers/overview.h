@@ -13,9 +13,9 @@ inline constexpr int32_t kTopicOperations = 0b1101'1111'1000;
 inline constexpr int32_t kGroupOperations = 0b1101'0100'1000;
 inline constexpr int32_t kClusterOperations = 0b1'1111'1010'0000;
 
-/// Those that a client may be sent to.
+/// The brokers that a client may be sent to.
 std::vector<const controller::BrokerInfo*> reachable_brokers(const Services& services);
-/// The one that clients should send changes to.
+/// The broker that clients are told is the controller.
 NodeId controller_for_clients(const Services& services);
 
 /// Every partition, in the shape in which a request names some.

@@ -10,7 +10,8 @@ using enum ErrorCode;
 
 constexpr int16_t kAllReplicas = -1;
 constexpr base::Millis kProduceConfirmTimeout{500};
-/// Other clients wait while a request is unpacked, so one that has had this much must send the rest again.
+/// Decompression blocks other clients, so once a request has decompressed to this much, the client must resend the
+/// rest.
 constexpr int64_t kMaxUnpackedPerRequest = 256 << 20;
 
 Answer<Partition*> find_writable(Services& services, const ProduceRequest& request, const std::string& topic,
@@ -60,7 +61,8 @@ void handle(Services& services, const Call& call, ProduceRequest& request) {
           refusal = placement.error().message;
           set_error(answer, placement.error());
           if (answer.error != kOutOfOrderSequenceNumber || request.acks == 0 || !(*partition)->replicated()) return;
-          // This error can be the end of a producer, and a leader that has been deposed lacks its later batches.
+          // This error can be fatal to a producer, and a deposed leader lacks its later batches. So confirm the
+          // leadership first.
           gathering->expect_part();
           return services.replicator.confirm(**partition, kProduceConfirmTimeout, [gathering, &answer](bool confirmed) {
             if (!confirmed) set_error(answer, {kNotLeaderOrFollower, "This broker may no longer lead the partition."});

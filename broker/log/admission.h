@@ -7,9 +7,9 @@
 
 namespace broker {
 
-/// Checks what a producer sent for one partition against the format and the topic's settings. The batch that comes
-/// back views `bytes`, under a header whose timestamps are right. Its offset and leader epoch are yet to be set.
-/// What it had to unpack is added to `unpacked_bytes`.
+/// Validates what a producer sent for one partition against the format and the topic's settings. The returned batch
+/// points into `bytes`, and its header has corrected timestamps. Its offset and leader epoch are not set yet. The
+/// number of bytes that were decompressed is added to `unpacked_bytes`.
 Answer<Batch> admit_batch(std::string_view bytes, const controller::TopicConfig& config, int64_t now_ms,
                           int64_t* unpacked_bytes = nullptr);
 

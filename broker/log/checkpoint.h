@@ -12,7 +12,7 @@ namespace broker {
 
 /// How far compaction has come in one log.
 struct CompactionProgress {
-  /// The tombstones below `offset` have been all that is left of their keys since `since_ms`.
+  /// Compaction had removed all other records of the keys of the tombstones below `offset` by `since_ms`.
   struct TombstoneMark {
     Offset offset;
     int64_t since_ms = 0;
@@ -35,7 +35,7 @@ struct LogState {
   void fields(auto& io) { io(start_offset, producers, epochs, compaction); }
 };
 
-/// A log as of a moment up to which it is durable. Recovery reads only what was appended since.
+/// A log's state at a point up to which it is durable. Recovery reads only what was appended since.
 struct Checkpoint {
   static constexpr std::string_view kFileName = "checkpoint";
 

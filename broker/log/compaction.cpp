@@ -156,7 +156,7 @@ void Compaction::record_progress() {
   auto& marks = progress_.tombstones;
   std::erase_if(marks, [&](const auto& mark) { return mark.offset <= tombstones_expired_until_; });
   if (kept_new_tombstone_) {
-    // The new mark covers the one that it displaces, whose tombstones merely stay longer.
+    // The new mark includes the range of the one that it replaces, whose tombstones are only kept longer.
     if (marks.size() == kMaxTombstoneMarks) marks.pop_back();
     marks.push_back({indexed_until_, now_ms_});
   }

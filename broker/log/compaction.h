@@ -24,7 +24,8 @@ class Compaction {
                                         CompactionProgress progress, const controller::TopicConfig& config,
                                         int64_t now_ms);
 
-  /// Keeps the headers of the batches at these offsets, from which a new replica learns each producer's place.
+  /// Keeps the headers of the batches at these offsets, from which a new replica learns each producer's sequence
+  /// number.
   void keep_headers(std::vector<Offset> sorted) { kept_headers_ = std::move(sorted); }
 
   /// Leaves no new file behind if it fails or is stopped.

@@ -12,7 +12,7 @@ base::Result<> Log::append_copies(std::string_view batches, int64_t now_ms) {
     if (!batch) return base::transient("the leader sent a batch that is not sound");
     const BatchHeader& header = batch->header;
     batches.remove_prefix(header.total_bytes());
-    // Another replica's filler can begin before this log's end.
+    // An empty batch with which another replica filled a compaction gap can begin before this log's end.
     const bool overlaps = header.base_offset < end_offset();
     if (overlaps && header.record_count > 0)
       return base::transient("the leader sent offset {} again", header.base_offset);

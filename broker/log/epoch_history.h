@@ -8,7 +8,8 @@
 
 namespace broker {
 
-/// Where each leader's records begin in one log, by which a reader or follower finds where it has diverged.
+/// The offset at which each leader epoch begins in one log, like Kafka's leader epoch cache. A consumer or follower
+/// uses it to find where it has diverged.
 class EpochHistory {
  public:
   struct Boundary {
@@ -19,7 +20,7 @@ class EpochHistory {
     void fields(auto& io) { io(epoch, offset); }
   };
 
-  /// Does nothing unless the epoch is new. It takes the place of any that has no records.
+  /// Does nothing unless the epoch is new. It replaces any epoch that has no records.
   void begin(LeaderEpoch epoch, Offset start) {
     while (!starts_.empty() && starts_.back().offset >= start && starts_.back().epoch != epoch) starts_.pop_back();
     if (starts_.empty() || epoch > starts_.back().epoch) starts_.push_back({epoch, start});

@@ -29,7 +29,7 @@ struct Flush {
 
   std::optional<std::string> checkpoint;
   std::vector<IndexFile> indexes;
-  std::vector<std::string> expired;     ///< Removed whatever becomes of the checkpoint, so that a full disk can drain.
+  std::vector<std::string> expired;     ///< Removed even if the checkpoint fails, so that a full disk gains space.
   std::vector<std::string> superseded;  ///< Removed only once the checkpoint names what replaces them.
 
   /// If this fails, records may be lost, and the log must take no more. A failed checkpoint can be tried again.

@@ -9,7 +9,7 @@ namespace broker {
 namespace {
 
 constexpr int64_t kProducerExpiryMs = int64_t{24} * 60 * 60 * 1000;
-/// Recovery reads less than this faster than a checkpoint is written.
+/// Below this many bytes, scanning them in recovery is cheaper than writing a checkpoint.
 constexpr uint64_t kQuietCheckpointBytes = 256 << 10;
 
 }  // namespace
@@ -131,7 +131,8 @@ base::Result<std::optional<TimedOffset>> Log::find_time(int64_t timestamp, Offse
 base::Result<std::optional<TimedOffset>> Log::find_max_timestamp(Offset limit) {
   int64_t highest = 0;
   for (const Segment& segment : segments_) highest = std::max(highest, segment.summary().max_timestamp);
-  // The highest may belong to a record outside the readable range. Halving finds the highest inside it.
+  // The highest timestamp may belong to a record outside the readable range. A binary search finds the highest inside
+  // it.
   std::optional<TimedOffset> best;
   for (int64_t lowest = 0, probe = highest; lowest <= highest; probe = lowest + (highest - lowest) / 2) {
     WT_ASSIGN(const auto found, find_time(probe, limit));
@@ -184,7 +185,7 @@ Offset Log::retained_from(Offset committed, int64_t now_ms) const {
   for (const Segment& segment : segments_) {
     const SegmentSummary& summary = segment.summary();
     bytes_after -= summary.bytes;
-    // Records with old timestamps, as from a backfill, get their time from when they arrived.
+    // Records with old timestamps, as from a backfill, are retained from the time at which they arrived.
     const int64_t age_ms = now_ms - std::max(summary.max_timestamp, summary.last_append_ms);
     const bool too_old = config_.retention_ms >= 0 && age_ms > config_.retention_ms;
     const bool too_much = config_.retention_bytes >= 0 && std::cmp_greater_equal(bytes_after, config_.retention_bytes);

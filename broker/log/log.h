@@ -29,14 +29,16 @@ class Log {
   void configure(const controller::TopicConfig& config) { config_ = config; }
   void begin_epoch(LeaderEpoch epoch) { state_.epochs.begin(epoch, end_offset()); }
 
-  /// Checks a producer's batch and writes it at the end. A retry is not written again, and gets its first placement.
+  /// Checks a producer's batch and writes it at the end. A retry is not written again, and gets the offsets of the
+  /// original.
   Answer<Placement> append(std::string_view bytes, LeaderEpoch epoch, int64_t now_ms,
                            int64_t* unpacked_bytes = nullptr);
-  /// Notes a batch that was turned away before it got here.
+  /// Records that a batch was rejected before it reached append(). See Producers::refused().
   void refused(std::string_view bytes, int64_t now_ms);
   /// Whole batches of one segment, below `limit`, from the first that reaches `from`.
   base::Result<base::FileRange> read(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one);
-  /// The same in memory, and found sound. A replicated log is read this way, since it can be mended.
+  /// Like read(), but into memory and with checksums verified. Replicated logs are read this way, since damage to them
+  /// can be repaired from another replica.
   base::Result<std::string> read_checked(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one);
   /// The first record below `limit` whose timestamp is at least `timestamp`.
   base::Result<std::optional<TimedOffset>> find_time(int64_t timestamp, Offset limit);
@@ -45,13 +47,13 @@ class Log {
 
   /// Drops the records below `offset`, which is at most the durable offset.
   void advance_start(Offset offset);
-  /// Due every few seconds: applies retention below `committed`, and tidies up after what has gone quiet.
+  /// Call every few seconds. Applies retention below `committed`, and tidies up what has become idle.
   void maintain(Offset committed, int64_t now_ms);
-  /// Has the next flush save a checkpoint, if anything has changed since the last.
+  /// Makes the next flush save a checkpoint, if anything has changed since the last.
   void request_checkpoint() { checkpoint_due_ |= uncheckpointed_bytes_ > 0 || state_changed_; }
   void force_checkpoint() { checkpoint_due_ = !segments_.empty(); }
 
-  /// Has a log that does not sync before it acknowledges sync what it holds.
+  /// Makes the next flush sync the log, even if sync.before.ack is off.
   void request_sync() { sync_due_ = !unsynced_.empty(); }
 
   [[nodiscard]] bool needs_flush() const {
@@ -63,14 +65,14 @@ class Log {
   // copying.cpp
   /// Writes batches from the leader's log as they are. Where compaction has left a gap, an empty batch fills it.
   base::Result<> append_copies(std::string_view batches, int64_t now_ms);
-  /// These two need a log with no flush or compaction under way, and the first one that needs no flush. The log is
-  /// shorter at once, but must not be used until the Truncation has succeeded.
+  /// Both require that no flush or compaction is under way, and truncate() also that none is needed. The log is shorter
+  /// at once, but must not be used until the Truncation has succeeded.
   base::Result<Truncation> truncate(Offset end);
   Truncation restart_at(Offset offset);
-  /// Roughly, from the sizes of the segments.
+  /// An estimate, from the sizes of the segments.
   [[nodiscard]] uint64_t bytes_from(Offset offset) const;
 
-  /// Nothing unless a pass is worth its while.
+  /// Nothing unless a pass is worthwhile.
   std::optional<Compaction> begin_compaction(Offset committed, int64_t now_ms);
   void finish_compaction(const Compaction& compaction);
 
@@ -81,13 +83,13 @@ class Log {
   [[nodiscard]] bool has_files() const { return !segments_.empty(); }
   /// Where its files begin, which may be before the start offset.
   [[nodiscard]] Offset first_offset() const;
-  /// That of the last record, if this log knows it.
+  /// The leader epoch of the last record, if this log knows it.
   [[nodiscard]] LeaderEpoch last_epoch() const { return state_.epochs.epoch_at(end_offset() - 1); }
   [[nodiscard]] const Producers& producers() const { return state_.producers; }
   [[nodiscard]] const EpochHistory& epochs() const { return state_.epochs; }
   [[nodiscard]] const controller::TopicConfig& config() const { return config_; }
   [[nodiscard]] const std::string& folder() const { return folder_; }
-  /// Set for good once the disk may have dropped a write.
+  /// Set permanently once the disk may have dropped a write.
   [[nodiscard]] const std::optional<base::Error>& failure() const { return failure_; }
   void mark_failed(base::Error error) { failure_ = std::move(error); }
 

@@ -64,7 +64,7 @@ void Producers::forget_idle_since(int64_t cutoff_ms) {
 }
 
 void Producers::truncate(Offset end) {
-  // Only unacknowledged batches are cut, and a client has no more of those than are remembered.
+  // Only unacknowledged batches are truncated, and a client has at most kRememberedBatches of those.
   for (auto& [id, producer] : producers_) {
     for (; !producer.batches.empty() && producer.batches.back().placement.next_offset > end;
          producer.batches.pop_back()) {

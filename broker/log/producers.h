@@ -18,23 +18,23 @@ struct Placement {
   void fields(auto& io) { io(base_offset, next_offset, max_timestamp); }
 };
 
-/// The last batches of each idempotent producer of one partition, by which retries and gaps are told from news.
+/// The last batches of each idempotent producer of one partition, used to detect retries and gaps in the sequence.
 class Producers {
  public:
   /// As many as a client may have in flight.
   static constexpr size_t kRememberedBatches = 5;
 
-  /// Nothing if the batch is next in line, and its first placement if it is a retry.
+  /// Nothing if the batch is next in sequence, and the placement of the original if it is a retry.
   [[nodiscard]] Answer<std::optional<Placement>> check(const BatchHeader& header) const;
   void appended(const BatchHeader& header, int64_t now_ms);
-  /// A stranger may begin at any sequence number, since its state may have expired. So when its first batch is turned
-  /// away, this keeps the batches in flight behind that one from overtaking it.
+  /// An unknown producer may begin at any sequence number, since its state may have expired. So when its first batch is
+  /// rejected, this keeps the batches in flight behind that one from overtaking it.
   void refused(const BatchHeader& header, int64_t now_ms);
   void forget_idle_since(int64_t cutoff_ms);
   /// Forgets the batches from `end` on.
   void truncate(Offset end);
 
-  /// Whether the batch claims to follow others of which this log knows nothing.
+  /// Whether the batch continues the sequence of a producer that this log does not know.
   [[nodiscard]] bool is_unknown_producer_midstream(const BatchHeader& header) const;
   /// Where the remembered batches begin, in order.
   [[nodiscard]] std::vector<Offset> remembered() const;
@@ -57,7 +57,8 @@ class Producers {
   };
 
   std::map<int64_t, Producer> producers_;
-  std::map<int64_t, Producer> rejected_;  ///< Strangers, with the lowest sequence number that each has tried.
+  /// Unknown producers whose batches were rejected, with the lowest sequence number that each has tried.
+  std::map<int64_t, Producer> rejected_;
 };
 
 }  // namespace broker

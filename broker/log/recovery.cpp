@@ -64,7 +64,7 @@ class Recovery {
     });
   }
 
-  /// Those begun since the checkpoint, in order. Without one, that is all of them.
+  /// The segments that were created since the checkpoint, in order. Without a checkpoint, that is all of them.
   [[nodiscard]] std::set<SegmentName> unlisted_segments() const {
     std::set<SegmentName> names;
     for (const std::string& file : files_) {
@@ -97,7 +97,7 @@ class Recovery {
       truncation_ = true;
       return {};
     }
-    // Its index file may describe an earlier segment of this name that was cut.
+    // Its index file may describe an earlier segment of this name that was truncated.
     WT_TRY(disk_.remove(path_of(name.index_file())));
     return scan_tail(segments_.emplace_back(disk_, folder_, SegmentSummary{.name = name}));
   }
@@ -126,7 +126,7 @@ class Recovery {
       // The CRC leaves out the offset, so that is checked against the batch before.
       const Offset expected = segment.summary().next_offset;
       if (!batch || batch->header.base_offset < expected || (batch->header.base_offset > expected && !compacted)) break;
-      // It leaves out the leader epoch too, which never falls.
+      // The CRC leaves out the leader epoch too, so check that it never decreases.
       if (batch->header.leader_epoch < state_.epochs.epoch_at(expected - 1)) break;
       WT_TRY(segment.adopt(batch->header, now_ms_));
       state_.producers.appended(batch->header, now_ms_);
@@ -142,7 +142,7 @@ class Recovery {
     return {};
   }
 
-  /// Changes the disk, now that the whole log is known to be sound.
+  /// Applies the repairs to the disk, now that the whole log is known to be valid.
   base::Result<> settle() {
     std::set<std::string, std::less<>> kept;
     if (!accept_loss_) kept.emplace(Checkpoint::kFileName);
@@ -153,11 +153,11 @@ class Recovery {
     for (const std::string& file : files_) {
       const bool ours = file.ends_with(".log") || file.ends_with(".index") || file.starts_with(Checkpoint::kFileName);
       if (!ours || kept.contains(file)) continue;
-      // The checkpoint that disowns a file must be durable before the file goes.
+      // The checkpoint that no longer lists a file must be durable before the file is removed.
       if (!std::exchange(removed, true)) WT_TRY(disk_.sync_folder(folder_));
       WT_TRY(disk_.remove(path_of(file)));
     }
-    // A header may vouch for its file only once the file's name is durable too.
+    // A header may record its file as synced only once the file's directory entry is durable too.
     if (removed || !repairs_.empty()) {
       WT_TRY(disk_.sync_folder(folder_));
       WT_TRY(disk_.sync_folder(base::parent_of(folder_)));

@@ -21,7 +21,7 @@ struct SegmentSummary {
   int64_t last_append_ms = 0;
 
   [[nodiscard]] bool empty() const { return bytes == kSegmentHeaderBytes; }
-  /// What its age is measured from.
+  /// The time from which its age is measured.
   [[nodiscard]] int64_t newest_ms() const { return max_timestamp >= 0 ? max_timestamp : last_append_ms; }
   void fields(auto& io) { io(name, next_offset, bytes, max_timestamp, first_append_ms, last_append_ms); }
 };
@@ -37,22 +37,22 @@ class Segment {
  public:
   static constexpr uint64_t kIndexIntervalBytes = 32 << 10;
 
-  /// Stands for a file that exists.
+  /// For a segment whose file exists already.
   Segment(base::Disk& disk, std::string folder, const SegmentSummary& summary)
       : disk_(&disk), folder_(std::move(folder)), summary_(summary) {}
   static base::Result<Segment> create(base::Disk& disk, const std::string& folder, SegmentName name);
 
   /// After an error, the segment is as it was unless torn() says otherwise.
   base::Result<> append(const Batch& batch, int64_t now_ms);
-  /// Takes in a batch that already lies at the end of the file.
+  /// Accounts for a batch that is already at the end of the file.
   base::Result<> adopt(const BatchHeader& header, int64_t now_ms);
 
   /// Whole batches, from the first that reaches `from` to the last below `limit` that fits in `max_bytes`.
   base::Result<base::FileRange> read(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one);
-  /// The same bytes, once their checksums and offsets have been found right. Each header must also be plausible.
+  /// Like read(), but into memory, after verifying checksums and offsets. Each header must also pass `is_plausible`.
   base::Result<std::string> read_checked(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one,
                                          const std::function<bool(const BatchHeader&)>& is_plausible);
-  /// Forgets the batches that reach past `end`. The file is the caller's to cut, and the index file to remove.
+  /// Forgets the batches that reach past `end`. The caller must truncate the file and remove the index file.
   base::Result<> truncate(Offset end);
   /// The first record from `from` on whose timestamp is at least `timestamp`.
   base::Result<std::optional<TimedOffset>> find_time(int64_t timestamp, Offset from);
@@ -60,7 +60,7 @@ class Segment {
   base::Result<std::shared_ptr<base::File>> file();
   /// The index file's content, if it has changed since the last call.
   std::optional<std::string> take_index_update();
-  /// Lets go of the file and the index, unless they were used since the last call.
+  /// Closes the file and frees the index, unless they were used since the last call.
   void release_if_idle();
   void close() { file_.reset(); }
 

@@ -26,8 +26,8 @@ struct SegmentName {
   void fields(auto& io) { io(base_offset, generation); }
 };
 
-/// Writes the header, which vouches that the first `synced_bytes` of the file have been durable. Recovery tells a torn
-/// tail from damage by it. It need not be synced itself, since an older claim is still true.
+/// Writes the header, which records that the first `synced_bytes` of the file are durable. Recovery uses that to
+/// distinguish a torn tail from damage. The header need not be synced itself, since an older value is still true.
 base::Result<> write_segment_header(base::File& file, uint64_t synced_bytes);
 
 /// The header's `synced_bytes`. Nothing if there is no whole header, and an error if it has a newer format.
@@ -63,12 +63,12 @@ class BatchCursor {
   uint64_t buffer_position_ = 0;
 };
 
-/// A file of this name in a log's folder lets the next recovery cut the log at its first damage.
+/// A file of this name in a log's folder lets the next recovery truncate the log at its first damage.
 inline constexpr std::string_view kAcceptLossFile = "accept-loss";
 
-/// The error for damage to the file at `path`, with the ways out.
+/// The error for damage to the file at `path`, with the possible fixes.
 base::Failure damaged_log(const std::string& path, std::string_view how);
-/// Whether the error tells of bytes that are wrong, and not of a disk that refuses or a format that is too new.
+/// Whether the error reports corrupt data, as opposed to an I/O failure or a format that is too new.
 bool is_damage(const base::Error& error);
 base::Failure damaged_batch(const std::string& path, uint64_t position);
 

@@ -13,7 +13,8 @@ base::Result<> truncate_fully(const Truncation& truncation) {
   WT_ASSIGN(Segment segment, Segment::create(disk, truncation.folder, truncation.last.name));
   WT_ASSIGN(const auto file, segment.file());
   WT_TRY(file->sync());
-  // Only a checkpoint tells a log that begins here from one that has lost its first segments.
+  // Without a checkpoint, recovery could not distinguish a log that begins here from one that has lost its first
+  // segments.
   const Checkpoint empty{{truncation.last}, {.start_offset = truncation.last.name.base_offset}};
   WT_TRY(disk.replace(fmt::format("{}/{}", truncation.folder, Checkpoint::kFileName), empty.encode()));
   return disk.sync_folder(base::parent_of(truncation.folder));
@@ -24,7 +25,7 @@ base::Result<> truncate_fully(const Truncation& truncation) {
 base::Result<> Truncation::run() const {
   if (fully) return truncate_fully(*this);
   const auto path_of = [this](std::string_view name) { return fmt::format("{}/{}", folder, name); };
-  // Whatever vouches for the bytes goes before they do, or recovery would take their absence for damage.
+  // Update everything that refers to the bytes before removing them, or recovery would report their absence as damage.
   WT_TRY(disk->remove(path_of(last.name.index_file())));
   WT_TRY(disk->replace(path_of(Checkpoint::kFileName), checkpoint));
   for (const SegmentName name : dropped) {

@@ -8,8 +8,8 @@
 
 namespace broker {
 
-/// The blocking half of shortening a log. It shares nothing with its log, so it runs on any thread, and it may be run
-/// again if it fails. A crash on the way leaves a sound log that is somewhere between the old and the new.
+/// The blocking half of truncating a log. It shares nothing with its log, so it runs on any thread, and it may be run
+/// again if it fails. A crash leaves a valid log that ends somewhere between the old end and the new one.
 struct Truncation {
   base::Disk* disk = nullptr;
   std::string folder;

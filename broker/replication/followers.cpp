@@ -5,7 +5,8 @@
 namespace broker {
 namespace {
 
-/// A follower is close if it gets to where the leader was within this time, and is waited for as long.
+/// A follower counts as close if it reaches the leader's earlier log end within this time. The high watermark then
+/// waits as long for it.
 constexpr base::Millis kClose{500};
 constexpr base::Seconds kAskAgainAfter{1};
 

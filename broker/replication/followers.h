@@ -13,7 +13,7 @@ namespace broker {
 /// the log is committed, and who should join or leave the in-sync set.
 class Followers {
  public:
-  /// A follower leaves the in-sync set if it takes longer than this to get to where the leader was.
+  /// A follower leaves the in-sync set if it takes longer than this to reach an earlier log end of the leader.
   static constexpr base::Seconds kLongestLag{4};
 
   /// The leader's own offsets.
@@ -26,20 +26,20 @@ class Followers {
 
   explicit Followers(NodeId self) : self_(self) {}
 
-  /// The follower's log matches the leader's, and is on its disk, up to `durable`.
+  /// Records that the follower's log matches the leader's, and is on its disk, up to `durable`.
   void update(NodeId id, int64_t broker_epoch, Offset durable);
 
-  /// The offset below which every replica that is, or may be by now, in sync has the records on disk.
+  /// The offset below which all counted() followers and the leader have the records on disk.
   [[nodiscard]] Offset replicated(const controller::PartitionInfo& info, Offset own_durable) const;
-  /// The followers that are, or may be by now, in sync.
+  /// The followers that are in the in-sync set, or that a pending change may already have added.
   [[nodiscard]] std::vector<NodeId> counted(const controller::PartitionInfo& info) const;
   [[nodiscard]] Offset durable_of(NodeId id) const;
 
-  /// Due after every change, and now and then while is_waiting(). Gives the change to ask the controller for, again
-  /// every second until the partition epoch shows that it has answered.
+  /// Call after every change, and periodically while is_waiting(). Gives the change to request from the controller, and
+  /// repeats it every second until a new partition epoch shows that the controller has answered.
   std::optional<controller::InSyncChange> review(const controller::PartitionInfo& info, const LeaderOffsets& offsets,
                                                  const controller::Metadata& metadata, base::Instant now);
-  /// The leader cannot write, so it asks to be taken out of the set.
+  /// For a leader that cannot write: the next review() asks to remove it from the in-sync set.
   void resign() { resigning_ = true; }
   [[nodiscard]] bool is_waiting() const;
 
@@ -50,8 +50,8 @@ class Followers {
     Offset durable = kNoOffset;
     Offset goal = kNoOffset;  ///< Where the leader's log ended at `goal_at`.
     base::Instant goal_at;
-    /// Under a steady load a follower outside the set is always a little behind. So once it is close, the high
-    /// watermark waits for it, until then.
+    /// Under a steady load, a follower outside the in-sync set is always slightly behind and could never join. So once
+    /// it is close, the high watermark waits for it until this time.
     std::optional<base::Instant> awaited_until;
   };
 

@@ -28,7 +28,8 @@ std::optional<FetchPosition> Partition::fetch_position() const {
 }
 
 void Partition::apply_fetched(const FetchedPartition& fetched) {
-  // The epoch and the end of a log tell all that it holds, so it does not matter how late the delivery is.
+  // A log's last epoch and end offset determine its content, so a response that matches them is valid however late it
+  // is.
   const std::optional<FetchPosition> now = fetch_position();
   const FetchPosition& asked = fetched.asked;
   if (!now || now->leader_epoch != asked.leader_epoch || now->end != asked.end || now->last_epoch != asked.last_epoch) {
@@ -86,7 +87,7 @@ void Partition::begin_truncation() {
   if (!truncation) return mark_damaged(truncation.error());
   truncation_ = std::make_shared<const Truncation>(*std::move(truncation));
   health_ = Health::kSound;
-  // It goes back only for a log that is dropped, or after an operator has accepted a loss.
+  // The high watermark decreases only when the log is dropped, or after an operator has accepted a loss.
   high_watermark_ = std::clamp(high_watermark_, log_.start_offset(), log_.end_offset());
   leaders_high_watermark_ = high_watermark_;
   leaders_start_ = log_.start_offset();

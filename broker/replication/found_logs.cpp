@@ -39,7 +39,7 @@ base::Result<FoundLog> find_log(base::Disk& disk, const std::string& folder, boo
   return FoundLog{folder, std::move(log), clustered && disk.open(marker).has_value()};
 }
 
-/// The list only adds to what is noticed, so a start does without one that is missing or damaged.
+/// The list only helps to detect lost logs, so the broker starts without it if it is missing or damaged.
 std::vector<PartitionKey> load_held_logs(base::Disk& disk, const std::string& data_folder) {
   const std::string bytes = disk.read_whole(fmt::format("{}/{}", data_folder, kHeldFile)).value_or("");
   return base::decode_stored<std::vector<PartitionKey>>(kHeldVersion, bytes, kHeldFile)

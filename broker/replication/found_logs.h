@@ -17,21 +17,21 @@ std::string log_folder(const std::string& data_folder, const controller::TopicIn
 struct FoundLog {
   std::string folder;     ///< Empty if it is missing.
   base::Result<Log> log;  ///< An error only for damage.
-  bool torn = false;      ///< A bad tail has been cut off since the controller last heard from this broker.
+  bool torn = false;      ///< A bad tail was truncated since the controller last heard from this broker.
 };
 
 using FoundLogs = std::map<PartitionKey, FoundLog>;
 
-/// Recovers every log in a data folder. Blocks. A node of a cluster also keeps note of what it cuts and what it has
-/// had, so that no replica can pass for whole when it may not be.
+/// Recovers every log in a data folder. Blocks. A node of a cluster also records which logs it truncates and which it
+/// has held, so that an incomplete replica is never taken for a complete one.
 base::Result<FoundLogs> find_logs(base::Disk& disk, const std::string& data_folder, bool clustered, int64_t now_ms);
 
 std::vector<controller::LogDefect> defects_of(const FoundLogs& logs);
 
-/// The controller knows now that this log was torn.
+/// Call once the controller knows that this log was torn.
 base::Result<> clear_torn_marker(base::Disk& disk, const std::string& folder);
 
-/// Notes which logs have records, by which the next start misses any that has gone.
+/// Saves the list of logs that have records, so that the next start notices if one has disappeared.
 base::Result<> save_held_logs(base::Disk& disk, const std::string& data_folder, const std::vector<PartitionKey>& held);
 
 }  // namespace broker

@@ -8,9 +8,10 @@ namespace {
 
 using enum ErrorCode;
 
-/// How long writers wait on a high watermark that stands still, as it does for a leader that is cut off.
+/// How long producers wait for a high watermark that does not move, as on a leader that is cut off from its followers.
 constexpr base::Seconds kLongestStall{10};
-/// For this long a new leader takes a stranger in midstream for one whose earlier batches went to the last leader.
+/// For this long, a new leader assumes that an unknown producer in mid-sequence sent its earlier batches to the
+/// previous leader.
 constexpr base::Seconds kUnknownProducerGuard{5};
 
 }  // namespace
@@ -109,7 +110,8 @@ void Partition::delete_before(Offset offset, Done done) {
 }
 
 void Partition::advance_high_watermark() {
-  // Below the minimum it stands still, which is what keeps the replicas that have left eligible.
+  // Below min.insync.replicas the high watermark does not move, so replicas that left the in-sync set stay eligible to
+  // lead.
   if (!leads() || !can_commit()) return;
   const Offset replicated = followers_->replicated(info_, log_.durable_offset());
   if (replicated <= high_watermark_) return;
@@ -142,7 +144,7 @@ void Partition::release_waiters() {
 
 bool Partition::find_mismatch(NodeId follower, const FetchPosition& position, FetchedPartition& fetched) const {
   const bool knows_no_epoch = position.last_epoch == kNoLeaderEpoch;
-  // Nothing here can tell whether records from before this log's first are the right ones, unless they were committed.
+  // The follower's records from before this log's first offset cannot be verified, unless they were committed.
   const bool unverifiable = !knows_no_epoch && log_.epochs().predates(position.last_epoch) &&
                             !has(counted_followers(), follower) && !has(info_.eligible, follower) &&
                             std::ranges::count(info_.truncated, follower, &controller::TruncatedReplica::node) == 0;
@@ -169,7 +171,7 @@ std::optional<FetchedPartition> Partition::read_for_follower(NodeId follower, co
   if (!leads() || !is_readable() || position.leader_epoch != info_.leader_epoch || !has(info_.replicas, follower)) {
     return std::nullopt;
   }
-  // Where a damaged log starts is no reason for a whole one to drop anything.
+  // A damaged leader's start offset must not make a healthy follower delete records.
   const Offset start = health_ == Health::kSound ? log_.start_offset() : Offset(0);
   FetchedPartition fetched{.key = key_, .asked = position, .start = start, .high_watermark = high_watermark_};
   if (find_mismatch(follower, position, fetched) || max_bytes == 0) return fetched;
@@ -186,7 +188,7 @@ std::optional<controller::InSyncChange> Partition::review(const controller::Meta
   advance_high_watermark();
   release_waiters();
   if (!awaiting_commit_.empty() && host_.scheduler.now() - committed_at_ > kLongestStall) {
-    // Its own disk hangs, which no heartbeat shows.
+    // The leader's own disk hangs, which heartbeats do not reveal.
     if (flushing_ && log_.durable_offset() <= high_watermark_) followers_->resign();
     release(awaiting_commit_, high_watermark_,
             reject(kRequestTimedOut, "The leader hears neither its followers nor the controller."));

@@ -7,15 +7,16 @@
 #include "broker/ids.h"
 #include "broker/log/epoch_history.h"
 
-/// How a follower pulls from a leader. The two keep a session in which only changes are told, so a partition that is
-/// idle costs nothing. Messages are numbered, and on any gap the follower begins a new session.
+/// The messages by which a follower fetches from a leader. As in Kafka's incremental fetch sessions, they carry only
+/// what has changed, so an idle partition costs nothing. Messages are numbered, and on any gap the follower begins a
+/// new session.
 namespace broker {
 
 /// Where a follower's log ends.
 struct FetchPosition {
-  LeaderEpoch leader_epoch;  ///< The one in which it follows.
+  LeaderEpoch leader_epoch;  ///< The epoch of the leader that it follows.
   Offset end;
-  LeaderEpoch last_epoch;  ///< Of its last record.
+  LeaderEpoch last_epoch;  ///< The leader epoch of its last record.
   Offset durable;
 
   bool operator==(const FetchPosition&) const = default;
@@ -32,7 +33,7 @@ struct SessionId {
   void fields(auto& io) { io(leader_broker_epoch, follower_broker_epoch, number); }
 };
 
-/// Tells the leader what has changed, and allows it one more ReplicaFetchResponse than the follower has seen.
+/// Tells the leader which positions have changed, and allows it to send one response beyond `responses_seen`.
 struct ReplicaFetchRequest {
   struct Change {
     PartitionKey key;
@@ -48,12 +49,12 @@ struct ReplicaFetchRequest {
   void fields(auto& io) { io(session, sequence, responses_seen, changes); }
 };
 
-/// What one partition's follower is to do, if it still stands at `asked`.
+/// One partition's part of a response. The follower applies it only if its log still ends at `asked`.
 struct FetchedPartition {
   PartitionKey key;
   FetchPosition asked;
-  std::optional<Offset> restart_at;                ///< It must drop its whole log.
-  std::optional<EpochHistory::Boundary> diverged;  ///< It must drop what it has beyond the end of this epoch.
+  std::optional<Offset> restart_at;                ///< Drop the whole log, and restart at this offset.
+  std::optional<EpochHistory::Boundary> diverged;  ///< Truncate the log to the end of this epoch.
   Offset start;
   Offset high_watermark;
   std::string batches;

@@ -157,7 +157,7 @@ void Partition::destroy(base::Scheduler::Task done) {
 void Partition::schedule_flush() {
   if (flushing_ || truncation_ || state_ == State::kDestroyed || !log_.needs_flush()) return;
   flushing_ = true;
-  // Waiting a turn lets the requests that have already been read share this flush.
+  // Flushing in a later task lets the requests that have already been read share this flush.
   host_.scheduler.post([self = shared_from_this()] { self->flush(); });
 }
 

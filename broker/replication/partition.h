@@ -21,8 +21,9 @@ struct ReplicaHost {
   NodeId self;
   base::Scheduler& scheduler;
   base::Disk& disk;
-  std::function<void()> on_failure;  ///< A log that has no other replica has failed for good.
-  /// There may be news for a replicated partition's leader, followers or controller. It must not use the partition.
+  std::function<void()> on_failure;  ///< A log that has no other replica has failed permanently.
+  /// Called when a replicated partition may have something to send to its leader, its followers or the controller. It
+  /// must not call into the partition.
   std::function<void(Partition&)> on_change;
 };
 
@@ -35,7 +36,7 @@ class Partition : public std::enable_shared_from_this<Partition> {
   /// | Health     | Becomes    | When                                                                          |
   /// |------------|------------|-------------------------------------------------------------------------------|
   /// | Sound      | Damaged    | a read finds wrong bytes or a sync fails, and there are other replicas        |
-  /// | Damaged    | Withdrawn  | the controller no longer counts on it                                         |
+  /// | Damaged    | Withdrawn  | the controller has made it ineligible to lead                                 |
   /// | Withdrawn  | Sound      | another replica leads, and this log is dropped; or an operator accepts a loss |
   enum class Health { kSound, kDamaged, kWithdrawn };
 
@@ -46,52 +47,54 @@ class Partition : public std::enable_shared_from_this<Partition> {
   /// Follows a change in the metadata.
   void update(const controller::PartitionInfo& info, const controller::TopicConfig& config);
 
-  /// Calls `wake` each time that there is news for readers, for as long as it lives. It must not use the partition.
+  /// Calls `wake`, for as long as it lives, whenever there is something new to read. It must not call into the
+  /// partition.
   void watch(std::weak_ptr<base::Scheduler::Task> wake);
   /// Like Log::read_checked(). Damage that it finds is reported.
   base::Result<std::string> read_checked(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one);
-  /// Has the replica refilled from another, if the error tells of damage and there is one.
+  /// If the error reports damage and there is another replica, has this replica copied again from that one.
   void suspect(const base::Error& error);
 
   void maintain();
   /// Takes no more records, and calls `done` once all is durable and no work is in flight.
   void close(base::Scheduler::Task done);
-  /// Fails all that wait, and calls `done` once the log is gone from the disk.
+  /// Fails all waiting callbacks, and calls `done` once the log is gone from the disk.
   void destroy(base::Scheduler::Task done);
 
   // leading.cpp
-  /// Checks that this broker leads, and in the epoch that the client believes in, if it names one.
+  /// Checks that this broker leads the partition, and in `clients_epoch` if the client gave one.
   [[nodiscard]] Answer<> check_leader(LeaderEpoch clients_epoch) const;
   [[nodiscard]] Answer<> check_enough_replicas() const;
-  /// Writes the batch at once. It becomes durable with the next flush, which all that wait for one share.
+  /// Writes the batch at once. It becomes durable with the next flush, which all pending appends share.
   Answer<Placement> append(std::string_view batch, int64_t* unpacked_bytes = nullptr);
   /// Calls `done`, perhaps at once, when the high watermark has reached `offset`, or this leader can no longer tell
-  /// whether it will. Calls for offsets that it has yet to reach come in their order.
+  /// whether it will. Callbacks that have to wait are called in offset order.
   void when_committed(Offset offset, Done done);
-  /// The same, for this replica's own disk.
+  /// Like when_committed(), but waits only for this replica's own disk.
   void when_durable(Offset offset, Done done);
   /// Calls `done` once the new start is durable here.
   void delete_before(Offset offset, Done done);
 
-  /// Takes in where a follower stands.
+  /// Records a follower's fetch position.
   void update_follower(NodeId follower, int64_t broker_epoch, const FetchPosition& position);
-  /// What to send it. Nothing unless this broker leads in the follower's epoch.
+  /// What to send a follower next. Nothing unless this broker leads in the follower's leader epoch.
   std::optional<FetchedPartition> read_for_follower(NodeId follower, const FetchPosition& position, uint64_t max_bytes);
-  /// Due after each change, and every so often while needs_review(). Gives a change to ask the controller for.
+  /// Call after each change, and periodically while needs_review(). Gives a change to the in-sync set to request from
+  /// the controller.
   std::optional<controller::InSyncChange> review(const controller::Metadata& metadata, base::Instant now);
   [[nodiscard]] bool needs_review() const;
-  /// What the new replicas of a move still lack.
+  /// The bytes that the new replicas of a reassignment still lack.
   [[nodiscard]] uint64_t bytes_to_copy() const;
 
   // following.cpp
-  /// What to tell the leader. Nothing if there is none, or while the log is in no state to be added to.
+  /// The position to fetch from. Nothing if there is no leader to follow, or while the log cannot be appended to.
   [[nodiscard]] std::optional<FetchPosition> fetch_position() const;
   void apply_fetched(const FetchedPartition& fetched);
-  /// The controller has taken a damaged replica out of the running.
+  /// Call once the controller has made this damaged replica ineligible to lead.
   void withdrawn();
 
   [[nodiscard]] bool leads() const { return followers_ != nullptr; }
-  /// Whether a leader's high watermark is as far as any predecessor's was.
+  /// Whether this broker leads, and its high watermark has reached that of every earlier leader.
   [[nodiscard]] bool has_current_watermark() const { return leads() && high_watermark_ >= epoch_start_; }
   /// Whether the in-sync set is large enough for the high watermark to move.
   [[nodiscard]] bool can_commit() const;
@@ -102,7 +105,7 @@ class Partition : public std::enable_shared_from_this<Partition> {
   [[nodiscard]] bool is_readable() const {
     return is_open() && !truncation_ && health_ != Health::kWithdrawn && !log_.failure();
   }
-  /// For a leader.
+  /// Followers::counted(). Only for a leader.
   [[nodiscard]] std::vector<NodeId> counted_followers() const { return followers_->counted(info_); }
   [[nodiscard]] Health health() const { return health_; }
   [[nodiscard]] PartitionKey key() const { return key_; }
@@ -116,7 +119,7 @@ class Partition : public std::enable_shared_from_this<Partition> {
   enum class State { kOpen, kClosing, kDestroyed };
   using Waiters = std::multimap<Offset, Done>;
 
-  /// A shortening of the log that waits for the flushes before it.
+  /// A truncation that waits for earlier flushes to finish.
   struct PendingTruncation {
     Offset offset;
     bool fully = false;
@@ -141,7 +144,7 @@ class Partition : public std::enable_shared_from_this<Partition> {
   void advance_high_watermark();
   void release_waiters();
   static void release(Waiters& waiters, Offset reached, const Answer<>& rest);
-  /// Sets what the follower must drop. False if its log is a prefix of this one.
+  /// Fills in what the follower must truncate. False if its log is a prefix of this one.
   bool find_mismatch(NodeId follower, const FetchPosition& position, FetchedPartition& fetched) const;
 
   // following.cpp
@@ -172,10 +175,10 @@ class Partition : public std::enable_shared_from_this<Partition> {
   Offset leaders_high_watermark_;
   std::optional<PendingTruncation> pending_truncation_;
   std::shared_ptr<const Truncation> truncation_;  ///< Until it has succeeded.
-  /// Runs out when a follower whose disk refused may try again.
+  /// Fires when a follower whose disk rejected a write may try again.
   std::unique_ptr<base::Scheduler::Timer> pause_;
 
-  bool flushing_ = false;  ///< Or cutting.
+  bool flushing_ = false;  ///< Also set during a truncation.
   bool compacting_ = false;
   bool appends_failing_ = false;
   bool failure_reported_ = false;

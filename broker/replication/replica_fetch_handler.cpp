@@ -8,7 +8,7 @@ namespace {
 constexpr base::Millis kKeepAliveInterval{350};
 constexpr uint64_t kMaxResponseBytes = 4 << 20;
 constexpr int64_t kMaxDeliveryBytes = 1 << 20;
-/// Each may have the follower create files, which it does between its other work.
+/// Each partition with records may make the follower create files, which holds up its other work.
 constexpr size_t kMaxPartitionsWithRecords = 128;
 
 }  // namespace
@@ -125,7 +125,7 @@ std::optional<FetchedPartition> ReplicaFetchHandler::prepare(NodeId follower, Se
       !fetched->batches.empty() || fetched->restart_at || fetched->diverged || fetched->start != cached.sent_start;
   const bool waited = std::exchange(cached.waited, false);
   const bool watermark_moved = fetched->high_watermark != cached.sent_high_watermark;
-  // Looking again makes up for a delivery that the follower could not use, and for a read that failed.
+  // Checking again at the next tick makes up for records that the follower could not use, and for a read that failed.
   if (urgent || cached.position.end < end || (watermark_moved && !waited)) session.deferred.insert(key);
   // A follower needs the high watermark only for its housekeeping, which is not worth a round trip.
   if (!urgent && !(watermark_moved && waited)) return std::nullopt;

@@ -10,11 +10,11 @@
 
 namespace broker {
 
-/// A broker's sessions with the followers of the partitions that it leads.
+/// The leader's side of replication: a broker's fetch sessions with the followers of the partitions that it leads.
 class ReplicaFetchHandler {
  public:
   using Send = std::function<void(NodeId follower, ReplicaFetchResponse)>;
-  /// Called with each partition of which a follower has told something new.
+  /// Called with each partition for which a follower has reported a new position.
   using OnFollowerUpdate = std::function<void(Partition&)>;
 
   ReplicaFetchHandler(Replicas& replicas, const controller::Metadata& metadata, int64_t broker_epoch, Send send,
@@ -26,15 +26,15 @@ class ReplicaFetchHandler {
         on_follower_update_(std::move(on_follower_update)) {}
 
   void receive(NodeId follower, const ReplicaFetchRequest& request);
-  /// Tells a partition where its followers stand, and looks for what to send them.
+  /// Passes the followers' positions to the partition, and queues it for their next responses.
   void offer(Partition& partition);
-  /// Goes over all that a follower follows, since its state in the metadata has changed.
+  /// Re-examines every partition that a follower fetches. Call when its state in the metadata has changed.
   void reconsider(NodeId follower);
-  /// Supplies the followers that have asked, and have something due.
+  /// Responds to the followers that have a request outstanding and something to receive.
   void send(base::Instant now);
   void tick(base::Instant now);
 
-  /// Has every follower speak again, and gives the number by which to tell that it has.
+  /// Makes every follower send a new request. Gives the probe's number, for still_follows().
   uint64_t probe();
   /// Whether the follower has said, since that probe, that it still follows this leader.
   [[nodiscard]] bool still_follows(NodeId follower, const Partition& partition, uint64_t probe) const;
@@ -45,23 +45,23 @@ class ReplicaFetchHandler {
     FetchPosition position;
     Offset sent_start = kNoOffset;
     Offset sent_high_watermark = kNoOffset;
-    /// A move is throttled up to where the log ended when it began, so that it ends however fast the log grows.
+    /// A reassignment is throttled only up to the log end at its start, so that it finishes however fast the log grows.
     std::optional<Offset> backlog_end;
     bool queued = false;
-    bool waited = false;  ///< For a tick, with news that was not urgent.
+    bool waited = false;  ///< A change that was not urgent has waited for a tick.
   };
 
   struct Session {
     SessionId id;
     uint64_t sequence = 0;  ///< Of the next ReplicaFetchRequest.
     uint64_t responses_sent = 0;
-    bool may_respond = false;  ///< It has seen every ReplicaFetchResponse.
+    bool may_respond = false;  ///< The follower has acknowledged every response.
     base::Instant sent_at;
     uint64_t probe_sent = 0;
     uint64_t probe_answered = 0;
     std::map<PartitionKey, CachedPartition> partitions;
-    std::deque<PartitionKey> queue;   ///< Those that may have something urgent.
-    std::set<PartitionKey> deferred;  ///< Those that can wait for the next tick.
+    std::deque<PartitionKey> queue;   ///< Partitions that may have something urgent to send.
+    std::set<PartitionKey> deferred;  ///< Partitions that can wait for the next tick.
     bool overdue = false;
   };
 
@@ -76,7 +76,7 @@ class ReplicaFetchHandler {
   OnFollowerUpdate on_follower_update_;
   std::map<NodeId, Session> sessions_;
   uint64_t probes_ = 0;
-  int64_t copy_allowance_ = 0;  ///< The bytes that moves may be sent now.
+  int64_t copy_allowance_ = 0;  ///< The bytes that reassignments may be sent now.
   base::Instant ticked_at_;
 };
 

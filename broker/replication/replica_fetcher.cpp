@@ -3,9 +3,9 @@
 namespace broker {
 namespace {
 
-/// A leader speaks several times as often as this.
+/// A session is restarted after this much silence. A leader sends keep-alives several times as often.
 constexpr base::Millis kLongestSilence{1500};
-/// A leader that has not caught up with the metadata turns every session away.
+/// Limits how often a session restarts, since a leader with stale metadata rejects every new session.
 constexpr base::Millis kShortestSession{100};
 
 }  // namespace
@@ -31,7 +31,8 @@ void ReplicaFetcher::update(const Partition& partition) {
 }
 
 void ReplicaFetcher::receive(NodeId leader, const ReplicaFetchResponse& response, base::Instant now) {
-  // Taking deliveries from any session lets a batch through that is too large to arrive within one.
+  // Records from an earlier session are applied too, or a batch that takes longer than a session to arrive would never
+  // get through.
   for (const FetchedPartition& fetched : response.partitions) {
     if (Partition* partition = replicas_.find(fetched.key)) partition->apply_fetched(fetched);
   }

@@ -9,7 +9,7 @@
 
 namespace broker {
 
-/// A broker's sessions with the leaders of the partitions that it follows.
+/// The follower's side of replication: a broker's fetch sessions with the leaders of the partitions that it follows.
 class ReplicaFetcher {
  public:
   using Send = std::function<void(NodeId leader, ReplicaFetchRequest)>;
@@ -17,12 +17,12 @@ class ReplicaFetcher {
   ReplicaFetcher(Replicas& replicas, const controller::Metadata& metadata, int64_t broker_epoch, Send send)
       : replicas_(replicas), metadata_(metadata), broker_epoch_(broker_epoch), send_(std::move(send)) {}
 
-  /// Notes where a partition stands now, and under which leader.
+  /// Records the partition's current fetch position and leader.
   void update(const Partition& partition);
   void receive(NodeId leader, const ReplicaFetchResponse& response, base::Instant now);
-  /// Tells each leader what has been noted and received.
+  /// Sends a request to each leader whose partitions have changed, or whose response needs acknowledging.
   void send(base::Instant now);
-  /// Begins the sessions again that have gone silent.
+  /// Restarts the sessions that have gone silent.
   void tick(base::Instant now);
 
  private:
@@ -44,7 +44,7 @@ class ReplicaFetcher {
   Send send_;
   std::map<NodeId, Session> sessions_;
   std::map<PartitionKey, NodeId> leaders_;
-  std::set<NodeId> requests_due_;  ///< The leaders that a ReplicaFetchRequest is due to.
+  std::set<NodeId> requests_due_;  ///< The leaders that must be sent a request.
   uint64_t sessions_begun_ = 0;
 };
 

@@ -8,7 +8,8 @@
 namespace broker {
 namespace {
 
-/// Recovery takes a missing oldest segment for the work of retention, which a replica need not take on trust.
+/// Recovery assumes that retention removed a missing oldest segment. A replicated log checks that against its
+/// checkpoint.
 bool lost_first_segment(base::Disk& disk, const Log& log) {
   if (log.first_offset() == Offset(0)) return false;
   const std::string path = fmt::format("{}/{}", log.folder(), Checkpoint::kFileName);
@@ -94,7 +95,7 @@ std::shared_ptr<Partition> Replicas::open_replica(const controller::TopicInfo& t
     return std::make_shared<Partition>(host_, key, Log(host_.disk, folder, config), info,
                                        Partition::Health::kWithdrawn);
   }
-  // If the note stays, the next start only doubts this replica once more.
+  // If the marker stays, the next start only reports this replica as torn once more.
   if (found.mapped().torn) std::ignore = clear_torn_marker(host_.disk, folder);
   auto partition = std::make_shared<Partition>(host_, key, *std::move(log), info);
   if (partition->replicated() && lost_first_segment(host_.disk, partition->log())) {

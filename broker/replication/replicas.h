@@ -19,7 +19,7 @@ class Replicas {
   Replicas(ReplicaHost host, std::string data_folder, const controller::Metadata& metadata)
       : host_(std::move(host)), data_folder_(std::move(data_folder)), metadata_(metadata) {}
 
-  /// Takes up the logs that the metadata gives this broker, and removes the others. So the metadata must be current,
+  /// Opens the logs that the metadata assigns to this broker, and removes the others. So the metadata must be current,
   /// which is known once it shows this process's own registration.
   void open(FoundLogs found);
   /// Follows records that the metadata has just replayed.
@@ -62,7 +62,7 @@ class Replicas {
   FoundLogs found_;
   std::map<std::string, Topic, std::less<>> topics_;
   std::map<Uuid, Topic*> topics_by_id_;
-  std::set<PartitionKey> departing_;  ///< Their folders are being removed, so a successor has to wait.
+  std::set<PartitionKey> departing_;  ///< Partitions whose folders are being removed. A new replica of one has to wait.
   bool closing_ = false;
 };
 

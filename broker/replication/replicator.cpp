@@ -60,12 +60,13 @@ void Replicator::tick() {
 
 void Replicator::work() {
   std::vector<controller::InSyncChange> in_sync_changes;
-  // Nothing is sent before every change has been taken in, so no message speaks for a role that has ended.
+  // Every change is processed before anything is sent, so no message is sent as a leader or follower that this broker
+  // no longer is.
   while (!changed_.empty()) look_at(*changed_.extract(changed_.begin()).mapped(), in_sync_changes);
   work_due_ = false;
   fetcher_.send(clock_.now());
   fetch_handler_.send(clock_.now());
-  // The outcome shows in the metadata, and a partition that sees none asks again.
+  // No reply is needed: the outcome shows in the metadata, and a partition that sees none asks again.
   if (!in_sync_changes.empty()) link_.tell(controller::ChangeInSync{std::move(in_sync_changes)});
   settle_confirmations();
 }
@@ -115,7 +116,8 @@ void Replicator::confirm(Partition& partition, base::Millis timeout, std::functi
 void Replicator::settle_confirmations() {
   for (auto entry = confirmations_.begin(); entry != confirmations_.end();) {
     const Partition& partition = *entry->partition;
-    // A successor comes from the in-sync set, as long as that is large enough to commit.
+    // Only the in-sync followers need to confirm: while that set is large enough to commit, any new leader comes from
+    // it.
     const bool hopeful = partition.leads() && partition.leader_epoch() == entry->epoch && partition.can_commit();
     const bool confirmed = hopeful && partition.high_watermark() >= entry->end &&
                            std::ranges::all_of(partition.counted_followers(), [&](NodeId follower) {

@@ -12,8 +12,8 @@
 
 namespace broker {
 
-/// Carries what happens to a broker's replicated partitions to their leaders, their followers and the controller. Its
-/// work follows the partitions that change, not those that there are.
+/// Exchanges the changes to a broker's replicated partitions with their leaders, their followers and the controller.
+/// Its cost grows with the number of partitions that change, not with the total.
 class Replicator {
  public:
   static constexpr base::Millis kTickInterval{200};
@@ -28,9 +28,9 @@ class Replicator {
   void receive(const controller::Peer& sender, const ReplicaFetchResponse& response);
   void tick();
 
-  /// Finds out whether this broker still leads, which one that is cut off cannot tell from its metadata. Calls `done`
-  /// with true once all that the log holds now is committed, and no other leader can have committed anything before
-  /// this call. With false if that is not known within `timeout`.
+  /// Confirms that this broker still leads the partition, which a broker that is cut off cannot tell from its metadata.
+  /// Calls `done` with true once all that the log holds now is committed, and no other leader can have committed
+  /// anything before this call. Calls it with false if that is not known within `timeout`.
   void confirm(Partition& partition, base::Millis timeout, std::function<void(bool)> done);
 
   [[nodiscard]] uint64_t bytes_to_copy();
@@ -62,9 +62,9 @@ class Replicator {
   Scrubber scrubber_;
 
   std::map<PartitionKey, std::shared_ptr<Partition>> changed_;
-  std::set<PartitionKey> unsettled_;  ///< Those to look at on every tick.
+  std::set<PartitionKey> unsettled_;  ///< Partitions to review on every tick.
   std::set<PartitionKey> moving_;
-  std::map<PartitionKey, base::Instant> withdrawing_;  ///< With the time before which not to ask again.
+  std::map<PartitionKey, base::Instant> withdrawing_;  ///< Each with the earliest time to ask the controller again.
   std::list<Confirmation> confirmations_;
   bool work_due_ = false;
 };

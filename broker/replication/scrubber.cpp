@@ -6,7 +6,7 @@ namespace broker {
 namespace {
 
 constexpr int64_t kStepBytes = 2 << 20;
-/// What a read counts as at the least, for its opening of a file.
+/// Each read counts as at least this many bytes, to account for opening a file.
 constexpr int64_t kLeastReadBytes = 16 << 10;
 
 Offset end_of(std::string_view batches) {

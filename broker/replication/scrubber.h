@@ -4,7 +4,7 @@
 
 namespace broker {
 
-/// Reads every log through, a little at a time, so that damage is found while other replicas or backups are whole.
+/// Reads every log through, a little at a time, so that damage is found while other replicas or backups are intact.
 class Scrubber {
  public:
   /// A pass begins at once, and another `interval` after each has ended.

@@ -5,18 +5,19 @@
 
 namespace broker {
 
-/// What follows from the cluster's secret. Thread-safe.
+/// Provides the credentials that logins are checked against, including those derived from the cluster's secret.
+/// Thread-safe.
 class CredentialProvider {
  public:
   explicit CredentialProvider(std::string secret);
 
   [[nodiscard]] const std::string& secret() const { return secret_; }
 
-  /// The credential that a login under this name is checked against, where `user` is what the metadata has of it. For a
-  /// stranger it is one that nothing matches, so that neither the salt nor the time taken tells who exists.
+  /// The credential that a login under this name is checked against. `user` is its entry in the metadata, or null. An
+  /// unknown user gets a decoy that nothing matches, so that neither the salt nor the timing reveals which users exist.
   [[nodiscard]] base::ScramCredential credential_of(std::string_view name, const controller::User* user,
                                                     base::ScramHash hash) const;
-  /// The same for a password that is sent as it is.
+  /// Like credential_of(), for a password that is sent in plain text.
   [[nodiscard]] base::ScramCredential any_credential_of(std::string_view name, const controller::User* user) const;
 
   /// Shared by all the ports that check passwords.
@@ -25,7 +26,7 @@ class CredentialProvider {
  private:
   std::string secret_;
   controller::User built_in_;
-  std::string decoy_key_;  ///< The same on every node, and as slow to guess the secret by as a credential.
+  std::string decoy_key_;  ///< The same on every node. Guessing the secret from it is as slow as from a credential.
   mutable LoginThrottle throttle_;
 };
 

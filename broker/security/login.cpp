@@ -91,7 +91,7 @@ Answer<std::string> Login::take(std::string_view token, const controller::Access
   if (was_throttled_)
     return fail(ErrorCode::kSaslAuthenticationFailed, "Too many logins have failed. Try again shortly.");
   throttle.note_failure(caller_.host, claimed_, base::now());
-  // A name that is nobody's may be a password in the wrong place.
+  // An unknown name is not logged, since it may be a password that was typed in the wrong field.
   const bool is_known = claimed_ == controller::kBuiltInUser || access.find_user(claimed_) != nullptr;
   std::unexpected<ApiError> failed = fail(ErrorCode::kSaslAuthenticationFailed, "The user or the password is wrong.");
   failure_ = is_known ? fmt::format("a wrong password for user {}", base::abbreviate(claimed_, kMaxQuotedBytes))
@@ -129,7 +129,7 @@ std::optional<std::string> Login::take_client_first(std::string_view token, cons
 std::optional<std::string> Login::take_client_final(std::string_view token) {
   const std::vector<std::string_view> parts = base::split(token, ',');
   std::string proof;
-  // Before release 2.6.1, librdkafka puts its own nonce before the whole one.
+  // Before release 2.6.1, librdkafka puts its own nonce before the combined one.
   if (parts.size() < 3 || parts[0] != "c=" + base64_of(header_) || !parts[1].starts_with("r=") ||
       !parts[1].ends_with(nonce_) || !parts.back().starts_with("p=") ||
       !base::append_from_base64(proof, parts.back().substr(2))) {

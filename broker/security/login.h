@@ -5,7 +5,7 @@
 
 namespace broker {
 
-/// Who is at the other end of one client's connection, and SASL's way of finding that out. No I/O.
+/// The authentication state of one client connection, and the SASL exchange that sets it. No I/O.
 ///
 /// | Stage     | Becomes           | When                                                 |
 /// |-----------|-------------------|------------------------------------------------------|
@@ -15,18 +15,18 @@ namespace broker {
 /// | Either    | Proven, or Failed | PLAIN's password comes, or SCRAM's proof             |
 class Login {
  public:
-  /// Without a keyring, authentication is off. It must outlive the login.
+  /// With a null `credential_provider`, authentication is off. The provider must outlive the login.
   explicit Login(std::string host, const CredentialProvider* credential_provider = nullptr, bool is_encrypted = false)
       : credential_provider_(credential_provider), is_encrypted_(is_encrypted), caller_{.host = std::move(host)} {}
 
-  /// Takes the name in a verified certificate, if that can be a user's.
+  /// Authenticates as the name in a verified certificate, if that is a valid user name.
   void certify(const std::string& name);
   /// A certificate counts for nothing once there is no user of its name.
   void check_certificate(const controller::Access& access);
   [[nodiscard]] std::vector<std::string> mechanisms() const;
   /// With `bare_tokens`, the client's next messages come without a request around them.
   Answer<> begin(const std::string& mechanism, bool bare_tokens);
-  /// Gives the token to answer with.
+  /// Processes the client's next SASL token, and gives the token to answer with.
   Answer<std::string> take(std::string_view token, const controller::Access& access);
 
   [[nodiscard]] bool is_required() const { return credential_provider_ != nullptr; }
@@ -38,7 +38,7 @@ class Login {
   }
   /// Why the connection must be closed once it has had its answer. Empty if it need not.
   [[nodiscard]] const std::string& failure() const { return failure_; }
-  /// Whether it has failed after several others, so that its answer is to wait.
+  /// Whether this failure follows several others, so that the response must be delayed.
   [[nodiscard]] bool is_slowed() const { return is_slowed_; }
   /// Whether the password that it logged in with has since been changed or removed.
   [[nodiscard]] bool is_revoked(const controller::Access& access) const;

@@ -8,20 +8,20 @@
 
 namespace broker {
 
-/// Slows the guessing of passwords. Each user has a few wrong ones in hand at each client address, and gains one a
-/// second. So those who guess lock nobody out at another address. Thread-safe.
+/// Slows password guessing with a token bucket for each user and client address: a few failures are allowed at once,
+/// and then one a second. So an attacker cannot lock out a user at another address. Thread-safe.
 class LoginThrottle {
  public:
   static constexpr int kSpareFailures = 10;
   static constexpr base::Seconds kPerFailure{1};
 
-  /// How many of those have been used up. At kSpareFailures or more, a login is refused unchecked.
+  /// How many of the allowed failures are used up. At kSpareFailures or more, a login is refused unchecked.
   [[nodiscard]] int64_t failures(const std::string& host, std::string_view user, base::Instant now) const;
   void note_failure(const std::string& host, std::string_view user, base::Instant now);
 
  private:
   mutable std::mutex mutex_;
-  /// When all failures will have been made up for, by a hash of the address and the user.
+  /// When each bucket will be full again, by a hash of the address and the user.
   std::unordered_map<std::string, base::Instant> clear_at_;
   size_t sweep_at_ = 0;
 };

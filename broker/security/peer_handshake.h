@@ -8,8 +8,9 @@ namespace broker {
 
 /// How two nodes prove to each other that they know the cluster's secret, without sending it. No I/O.
 ///
-/// Each sends a nonce, the dialler first. Then each sends an HMAC of its part, both nonces and the TLS session's
-/// binding, so a proof is of no use on another connection. The listener proves nothing to a dialler that has not.
+/// Each sends a nonce, the dialler first. Then each sends an HMAC of its role, both nonces and the TLS channel binding,
+/// so a proof is of no use on another connection. The listener sends its proof only after it has verified the
+/// dialler's.
 class PeerHandshake {
  public:
   /// The size of each of the four messages.

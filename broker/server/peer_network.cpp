@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kMessageSizeBytes = sizeof(uint32_t);
 /// The largest batch, and the rest of its ReplicaFetchResponse.
 constexpr size_t kMaxMessageBytes = (size_t{1} << 30) + (16 << 20);
-/// Every message begins with this, so a stranger on this port is found out at once.
+/// Every message begins with this, so a client of another protocol on this port is detected at once.
 constexpr char kEnvelopeVersion = 1;
 constexpr size_t kMaxQueuedBytes = 32 << 20;
 constexpr size_t kRestingBufferBytes = 64 << 10;
@@ -69,7 +69,7 @@ class TcpNetwork::Link : public std::enable_shared_from_this<Link> {
       return fail(established.error());
     }
     if (!*established) return;
-    // The other end writes no more, so anything to read is the connection's end.
+    // The other end sends nothing after the handshake, so a readable socket means that the connection has closed.
     (*socket_)->when_readable([this] { fail(base::transient("the connection to {} has closed", address_).error()); });
     timer_.reset();
     blocked_ = false;
@@ -92,7 +92,7 @@ class TcpNetwork::Link : public std::enable_shared_from_this<Link> {
       if (*count == 0) return await_room();
       sent_ += *count;
       if (sent_ < first.size()) continue;
-      // Sizes and messages take turns.
+      // The queue alternates between size prefixes and messages.
       if (queue_.size() % 2 == 1) queued_bytes_ -= first.size();
       sent_ = 0;
       queue_.pop_front();

@@ -32,7 +32,7 @@ class TcpNetwork final : public Network {
 /// Accepts other nodes' connections from its creation on, and reads their messages.
 class PeerServer {
  public:
-  /// Gives the sender, if it is to be believed. An error closes the connection.
+  /// Gives the sender's id, unless its message was rejected. An error closes the connection.
   using Receive = std::function<base::Result<std::optional<NodeId>>(std::string_view bytes)>;
   using Closed = std::function<void(NodeId sender)>;
 

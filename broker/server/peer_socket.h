@@ -6,7 +6,7 @@
 
 namespace broker {
 
-/// A connection between two nodes, and all that must pass over it before their messages may.
+/// A connection between two nodes, with the TLS and authentication handshakes that precede their messages.
 class PeerSocket {
  public:
   /// `host` is what was dialled. `security` must outlive it.

@@ -18,10 +18,10 @@ struct Block {
   size_t capacity = 0;
 };
 
-/// A few blocks that connections take turns with, so that an idle one holds none and a busy one allocates none.
+/// A small pool of blocks that connections share, so that an idle connection holds none and a busy one allocates none.
 using SpareBlocks = std::vector<Block>;
 
-/// Cuts a connection's bytes into requests. It grows with the bytes that arrive, never with a size that is claimed.
+/// Splits a connection's bytes into requests. It grows with the bytes that arrive, never with a size that is claimed.
 class RequestBuffer {
  public:
   static constexpr size_t kMaxProduceBytes = (size_t{1} << 30) + (1 << 20);
@@ -45,14 +45,14 @@ class RequestBuffer {
 
   /// Room to read into while first() has nothing. Empty if there is no memory.
   std::span<char> room(bool has_lease);
-  /// Gives back what a spare block has beyond that room.
+  /// Shrinks a block from the pool to the size that room() needs.
   void shrink(bool has_lease);
   void filled(size_t bytes) { end_ += bytes; }
   void release_if_empty();
 
  private:
   [[nodiscard]] std::string_view unread() const { return {block_.bytes.get() + begin_, end_ - begin_}; }
-  /// With its size field. Zero until that has arrived.
+  /// The first request's size, including its size field. Zero until that field has arrived.
   [[nodiscard]] size_t first_bytes() const;
   void move_to_front();
   bool resize(size_t capacity);

@@ -8,8 +8,8 @@
 namespace broker {
 
 /// Bounds the memory of all the requests that are arriving. A request gets a lease on its whole size or waits, so those
-/// that have one can always finish. Smaller ones go first, and a quarter of the memory is theirs alone. Beyond the
-/// bound there is room for one request that is too large for it, or that comes from Waltide. For one thread.
+/// that have one can always finish. Smaller requests go first, and a quarter of the memory is reserved for small ones.
+/// Beyond the bound there is room for one request that is too large for it, or that comes from Waltide. For one thread.
 class RequestMemory {
  public:
   class Lease;
@@ -18,7 +18,7 @@ class RequestMemory {
 
  private:
   enum Pool : size_t { kSmall, kLarge, kExtra, kPools };
-  /// Waltide's own come first, and then the smaller.
+  /// Waltide's own requests come first, and then the smaller ones.
   using Waiters = std::multimap<std::pair<bool, size_t>, Lease*>;
 
   [[nodiscard]] bool may_use(const Lease& lease, Pool pool) const;
@@ -57,7 +57,7 @@ class RequestMemory::Lease {
   const bool is_own_;
   const std::function<void()> on_grant_;
   std::optional<Pool> pool_;
-  Waiters::iterator place_;  ///< Until it is granted.
+  Waiters::iterator place_;  ///< Its entry among the waiters, until it is granted.
 };
 
 }  // namespace broker

@@ -11,7 +11,7 @@ namespace broker {
 /// Accepts clients from its creation on. Destroying it closes the port and every connection.
 class Server {
  public:
-  /// While `services` gives null, clients are hung up on, so that they try another broker at once.
+  /// While `services` gives null, clients are disconnected, so that they try another broker at once.
   Server(base::Scheduler& scheduler, base::Listener listener, Security security, ClientLimits limits,
          std::function<Services*()> services);
 

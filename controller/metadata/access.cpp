@@ -101,7 +101,7 @@ Decided<> validate_user_name(std::string_view name) {
     return refuse(Refusal::Kind::kInvalidRequest, "User {} is built in, and its password is the cluster's secret.",
                   name);
   }
-  // HTTP ends a name at the first colon.
+  // HTTP Basic authentication ends a user name at the first colon.
   if (is_plain(name) && name != "*" && !name.contains(':') && name == base::trim(name)) return {};
   return refuse(Refusal::Kind::kInvalidRequest, "A user's name has 1 to {} bytes and no colon, and is not *.",
                 kMaxNameBytes);
@@ -130,8 +130,7 @@ bool Access::allows(const Caller& caller, Operation operation, Resource resource
 bool Access::allows_some_write(const Caller& caller) const {
   bool found = false;
   for_each_acl(acls, caller, [&](const Acl& acl) {
-    // No topic has an ACL under a name with a space, so this stands for those under a prefix that have none of their
-    // own.
+    // No topic name has a space, so this example stands for the topics under a prefix that have no ACL of their own.
     const std::string example = acl.pattern == Pattern::kPrefixed ? acl.name + " " : acl.name;
     found = found || (acl.resource == Resource::kTopic && allows(caller, kWrite, Resource::kTopic, example));
   });

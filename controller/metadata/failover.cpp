@@ -56,10 +56,10 @@ void Proposal::change_in_sync(std::span<const InSyncChange> changes) {
     PartitionEdit change = edit(in_sync_change.key);
     for (const NodeId replica : in_sync_change.leaving) change.drop(replica);
     for (const auto& [replica, broker_epoch] : in_sync_change.joining) {
-      // What the leader saw may have been another process, on a disk that has been wiped since.
+      // The broker epoch must match, or the leader may have seen an earlier process, whose disk has been wiped since.
       if (metadata_.is_live(replica) && metadata_.find_broker(replica)->epoch == broker_epoch) change.admit(replica);
     }
-    // The leader hears of a refusal through the log too, so no repeat of its wish can count after that.
+    // A refusal raises the partition epoch too. That tells the leader, and voids any repeat of its request.
     change.touch();
     record(in_sync_change.key, change);
   }

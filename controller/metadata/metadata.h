@@ -38,7 +38,7 @@ class Metadata {
   [[nodiscard]] const PartitionInfo* find_partition(PartitionKey key) const;
   [[nodiscard]] const BrokerInfo* find_broker(NodeId id) const;
   [[nodiscard]] bool is_live(NodeId broker) const;
-  /// Those that new replicas may be placed on.
+  /// The number of brokers that new replicas may be placed on.
   [[nodiscard]] int64_t usable_brokers() const;
   [[nodiscard]] int64_t copy_rate() const { return copy_rate_; }
   [[nodiscard]] const Access& access() const { return access_; }

@@ -7,7 +7,7 @@ namespace {
 
 using enum Refusal::Kind;
 
-/// Where every partition is headed, in the order of the topics and their indexes.
+/// The replicas of every partition once its reassignment, if any, has ended, ordered by topic and index.
 Assignment settled_assignment(const Metadata& metadata) {
   Assignment assignment;
   assignment.reserve(metadata.partition_count());
@@ -17,7 +17,8 @@ Assignment settled_assignment(const Metadata& metadata) {
   return assignment;
 }
 
-/// A topic's own minimum goes if it is below the default for its new factor, or could not be met.
+/// Drops a topic's own min.insync.replicas if it is below the default for the new replication factor, or could not be
+/// met.
 ConfigOverrides suited_to(ConfigOverrides config, int64_t factor) {
   const int64_t minimum = min_in_sync(config, factor);
   if (minimum < min_in_sync({}, factor) || minimum > factor) config.erase(std::string(kMinInSyncSetting));
@@ -30,7 +31,7 @@ void Proposal::reshape(const TopicInfo& topic, const ConfigOverrides& config,
                        std::span<const std::vector<NodeId>> targets) {
   if (topic.config != config) records_.emplace_back(TopicConfigured{topic.name, config});
   for (int32_t index = 0; index < std::ssize(topic.partitions); ++index) {
-    // Even without a move, a lower minimum ends the claims of the replicas outside the in-sync set.
+    // Even without a reassignment, a lower minimum ends the eligibility of the replicas outside the in-sync set.
     PartitionEdit change(topic.partitions[index], config);
     if (!targets.empty()) change.move_to(targets[index]);
     record({topic.id, index}, change);

@@ -56,7 +56,7 @@ std::optional<PartitionInfo> PartitionEdit::finish(ElectionContext& election) {
   }
   end_move();
   if (!has(now_.in_sync, now_.leader)) elect(election);
-  // From here on the high watermark can pass what the others have.
+  // The high watermark can now pass what the other replicas have, so they are no longer eligible.
   if (std::ssize(now_.in_sync) >= commit_quorum(min_in_sync(config_, now_.factor()), now_)) {
     now_.eligible.clear();
     now_.truncated.clear();
@@ -79,7 +79,7 @@ void PartitionEdit::end_move() {
       std::ranges::count_if(now_.target, is_in_sync) < std::min(min_in_sync(config_, factor), factor)) {
     return;
   }
-  // A replica that goes deletes its log, so the leader must not remember how far that had come.
+  // A removed replica deletes its log, so a new leader epoch makes the leader forget that replica's position.
   renewed_ |= now_.replicas.size() > now_.target.size();
   now_.replicas = std::exchange(now_.target, {});
   now_.factor_before_move = 0;
@@ -101,8 +101,8 @@ std::optional<NodeId> PartitionEdit::best_outside_the_set(const ElectionContext&
   for (const NodeId replica : now_.eligible | std::views::reverse) {
     if (election.is_live(replica)) return replica;
   }
-  // If any of the doubtful is whole, the longest is. One alone is taken at its word only if there is nobody to wait
-  // for.
+  // If any truncated replica has all committed records, the longest one does. A single one is elected only if there is
+  // no eligible replica to wait for.
   if (now_.truncated.size() < (now_.eligible.empty() ? 1 : 2)) return std::nullopt;
   const LogEnd longest = std::ranges::max(now_.truncated, {}, &TruncatedReplica::end).end;
   for (const auto& [replica, end] : now_.truncated) {

@@ -18,7 +18,7 @@ inline const std::vector<NodeId>& settled_replicas(const PartitionInfo& partitio
   return partition.moving() ? partition.target : partition.replicas;
 }
 
-/// Those that it had when its move, if any, began.
+/// The replicas that a partition had when its move, if any, began.
 inline std::vector<NodeId> replicas_before_move(const PartitionInfo& partition) {
   return {partition.replicas.begin(), partition.replicas.begin() + partition.factor()};
 }
@@ -27,7 +27,8 @@ inline std::vector<NodeId> replicas_before_move(const PartitionInfo& partition) 
 struct ElectionContext {
   const Metadata& metadata;
   std::map<NodeId, bool> turning;  ///< Whether a broker is live once this proposal has changed its state.
-  std::map<NodeId, int> gained;    ///< Leaderships so far, by which those of a lost broker are spread.
+  /// The leaderships that each broker has gained in this proposal, so that those of a lost broker are spread evenly.
+  std::map<NodeId, int> gained;
 
   [[nodiscard]] bool is_live(NodeId broker) const;
 };
@@ -41,16 +42,17 @@ class PartitionEdit {
   /// Takes a replica out of the in-sync set. Its log is sound.
   void drop(NodeId replica);
   void admit(NodeId replica);
-  /// Takes away a replica's right to lead. With `end`, it keeps a last claim, for when nobody has a better one.
+  /// Takes away a replica's right to lead. With `end`, it is listed as truncated, and may still be elected as a last
+  /// resort.
   void revoke_eligibility(NodeId replica, std::optional<LogEnd> end);
   void move_to(const std::vector<NodeId>& target);
-  /// `replica` is in sync.
+  /// Makes `replica` the leader. It must be in sync.
   void hand_to(NodeId replica) { now_.leader = replica; }
-  /// The one unclean election, which only an operator asks for.
+  /// An unclean election, which happens only at an operator's request.
   void elect_unclean(NodeId replica);
-  /// Has the leader and the followers forget what they know of each other.
+  /// Starts a new leader epoch, so that the leader and the followers forget what they know of each other.
   void renew_leader_epoch() { renewed_ = true; }
-  /// Ends a leader's wait for an answer, even if nothing else changes.
+  /// Raises the partition epoch even if nothing else changes, which ends a leader's wait for an answer.
   void touch() { touched_ = true; }
 
   /// Whether a replica may have all committed records, as far as the metadata knows.

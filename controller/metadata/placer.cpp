@@ -40,7 +40,8 @@ Placer::Broker* Placer::best_for(const std::vector<NodeId>& replicas, NodeId exc
   const auto cost = [&](const Broker& broker) {
     return std::tuple(in_rack[broker.rack], !broker.live, replicas.empty() ? broker.leaders : 0, broker.replicas);
   };
-  // Ties fall differently each time, so that a lost broker's partitions have their other replicas everywhere.
+  // Ties are broken differently each time, so that the other replicas of a lost broker's partitions are spread over all
+  // brokers.
   turn_ = turn_ * 6364136223846793005U + 1442695040888963407U;
   Broker* best = nullptr;
   for (size_t i = 0; i < brokers_.size(); ++i) {

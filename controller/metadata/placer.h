@@ -25,7 +25,7 @@ class Placer {
  private:
   struct Broker {
     NodeId id;
-    size_t rack = 0;  ///< A broker that names none is a rack of its own.
+    size_t rack = 0;  ///< A broker with no rack counts as a rack of its own.
     bool live = false;
     int64_t replicas = 0;
     int64_t leaders = 0;

@@ -34,11 +34,13 @@ int64_t default_replication_factor(const Metadata& metadata);
 /// What a starting broker has found wrong with one of its logs.
 struct LogDefect {
   PartitionKey key;
-  std::optional<LogEnd> end;  ///< Where the log ends now that a bad tail is cut off. Nothing if it is damaged or gone.
+  /// Where the log ends now that a bad tail is truncated. Nothing if it is damaged or gone.
+  std::optional<LogEnd> end;
   void fields(auto& io) { io(key, end); }
 };
 
-/// A leader's wish for another in-sync set. It counts only if nothing has changed since the leader looked.
+/// A leader's request to change the in-sync set, like Kafka's AlterPartition. It applies only if the partition epoch
+/// still matches.
 struct InSyncChange {
   struct Replica {
     NodeId id;
@@ -53,9 +55,9 @@ struct InSyncChange {
   void fields(auto& io) { io(key, partition_epoch, leaving, joining); }
 };
 
-/// Decides changes against the metadata and collects the records that would make them. It changes nothing itself.
-/// Later decisions do not see earlier ones. So a topic can be changed only once in a proposal, and a decision about
-/// brokers or replicas has its proposal to itself.
+/// Decides changes against the metadata and collects the records that would make them. It changes nothing itself. Later
+/// decisions do not see earlier ones. So a topic can be changed only once in a proposal, and a decision about brokers
+/// or replicas must be the only one in its proposal.
 class Proposal {
  public:
   Proposal(const Metadata& metadata, std::mt19937_64& random) : metadata_(metadata), random_(random) {}
@@ -71,10 +73,11 @@ class Proposal {
   // failover.cpp
   /// Founds the cluster too, if this is its first broker. The epoch is chosen here.
   void register_broker(BrokerInfo broker, std::span<const LogDefect> defects = {});
-  /// Takes a broker out of every in-sync set, or if it is live again, lets it lead what has no leader.
+  /// Removes a broker from every in-sync set, or if it is live again, lets it lead partitions that have no leader.
   void set_broker_state(NodeId broker, BrokerState state);
   void change_in_sync(std::span<const InSyncChange> changes);
-  /// Counts a damaged replica out until it has been refilled. Refused if no other has the committed records.
+  /// Makes a damaged replica ineligible until it has been copied again. Refused if no other replica has the committed
+  /// records.
   Decided<> withdraw_replica(NodeId broker, PartitionKey key, LeaderEpoch epoch);
   /// Gives partitions back to those of their preferred leaders that are in sync and `steady`.
   void restore_leaders(const std::function<bool(NodeId)>& steady);
@@ -98,7 +101,7 @@ class Proposal {
   // users_and_acls.cpp
   /// Creates or replaces it.
   Decided<> put_user(const std::string& name, User user);
-  /// With its ACLs, which a later namesake must not inherit.
+  /// Also removes its ACLs, which a later user of the same name must not inherit.
   void remove_user(const std::string& name);
   Decided<> add_acl(const Acl& acl);
   /// Gives those that it removes.
@@ -113,7 +116,8 @@ class Proposal {
  private:
   PartitionEdit edit(PartitionKey key) const;
   void record(PartitionKey key, PartitionEdit& edit);
-  /// Of new partitions that begin below their minimum, the replicas that are down lack nothing.
+  /// For new partitions that start below min.insync.replicas: records the replicas that are down as eligible, since
+  /// they lack nothing.
   void record_eligible(const TopicInfo& topic, int32_t index, std::vector<PartitionInfo> partitions);
   /// Records a topic's new settings, and starts its partitions' moves to `targets` if there are any.
   void reshape(const TopicInfo& topic, const ConfigOverrides& config, std::span<const std::vector<NodeId>> targets);

@@ -25,7 +25,7 @@ namespace controller {
 enum class BrokerState : uint8_t { kLive, kFenced, kStopped, kRetired };
 
 struct BrokerStatus {
-  Uuid process;  ///< The one that registered. Each start has another.
+  Uuid process;  ///< The process that registered. Each start has a new id.
   std::string cluster_address;
   BrokerState state = BrokerState::kLive;
   bool draining = false;  ///< It is being decommissioned.
@@ -57,8 +57,8 @@ struct LogEnd {
   void fields(auto& io) { io(epoch, offset); }
 };
 
-/// A replica that was eligible until it cut a bad tail off its log. Most likely that was a torn write, which nobody
-/// was told of, but it may have been damage to an acknowledged one.
+/// A replica that was eligible to lead until it truncated a bad tail of its log. Most likely that was a torn write that
+/// was never acknowledged, but it may have been damage to an acknowledged one.
 struct TruncatedReplica {
   NodeId node;
   LogEnd end;
@@ -78,7 +78,8 @@ struct PartitionInfo {
   /// Replicas that left the in-sync set while it was below its minimum. Nothing has been committed since.
   std::vector<NodeId> eligible;
   std::vector<TruncatedReplica> truncated;
-  /// During a move, the replicas that are to remain. `replicas` then holds the old and the new together.
+  /// During a move (a reassignment, in Kafka's terms), the replicas that are to remain. `replicas` then holds the old
+  /// and the new together.
   std::vector<NodeId> target;
   int32_t factor_before_move = 0;
 

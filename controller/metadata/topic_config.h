@@ -21,12 +21,12 @@ struct TopicSetting {
   enum class Type { kBoolean, kWord, kInt, kLong, kRatio, kWordList, kReplicaList };
 
   std::string_view name;
-  std::string_view broker_name;  ///< Under which Kafka's brokers have its default, if they do.
+  std::string_view broker_name;  ///< The name of the Kafka broker setting that holds its default, if there is one.
   Type type;
   std::string_view default_value;
   int64_t min = 0;
   int64_t max = INT64_MAX;
-  std::string_view words;  ///< Those allowed, separated by commas.
+  std::string_view words;  ///< The allowed values, separated by commas.
 };
 
 std::span<const TopicSetting> topic_settings();

@@ -44,8 +44,9 @@ void Raft::become_leader() {
   leader_ = options_.self;
   heartbeat_deadline_ = now_ + options_.heartbeat_interval;
   track_members();
-  // Entries of earlier terms commit only behind one of this term. It lists the members, since the founders that a
-  // node assumes are in no log. A node that has never been in a cluster lists none: its disk has no id yet.
+  // Entries of earlier terms commit only behind an entry of this term, so a new leader appends one. That entry lists
+  // the members, since the founders that a node assumes are in no log. A node that has never been in a cluster lists
+  // none, because its disk has no id yet.
   const bool alone = members().size() == 1 && options_.disk == Uuid();
   log_.put({{term(), log_.last().index + 1}, {}, alone ? Members() : members()});
   for (const auto& [follower, progress] : followers_) replicate(follower);
@@ -61,7 +62,7 @@ void Raft::check_quorum() {
 void Raft::suspect(NodeId node, base::Instant now) {
   now_ = now;
   if (const auto found = followers_.find(node); found != followers_.end()) {
-    // It has a few heartbeats' time to prove the hint wrong.
+    // The node gets a few heartbeat intervals to show that it is alive.
     base::Instant& heard_at = found->second.heard_at;
     heard_at = std::min(heard_at, now - 2 * options_.election_timeout + 4 * options_.heartbeat_interval);
   } else if (role_ == Role::kFollower && leader_ == node) {

@@ -7,7 +7,7 @@
 
 namespace controller::raft {
 
-/// A node's snapshot and the entries after it, in memory, with a note of what the disk still lacks.
+/// A node's snapshot and the entries after it, in memory, with a record of what the disk still lacks.
 class Log {
  public:
   Log(Snapshot snapshot, std::vector<Entry> entries);
@@ -24,7 +24,7 @@ class Log {
   [[nodiscard]] Index members_since() const { return members_since_; }
   [[nodiscard]] const Members& members_at(Index index) const;
 
-  /// Names the members of a log that is still empty. The disk is not told: the first leader's entry lists them.
+  /// Names the members of a log that is still empty. They are not written to disk: the first leader's entry lists them.
   void assume_members(Members members);
   /// Puts `entry` at its index, in place of all from there on.
   void put(Entry entry);

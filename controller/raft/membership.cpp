@@ -13,7 +13,8 @@ void Raft::assume_members(Members members) {
 }
 
 bool Raft::may_change_members() const {
-  // Without an entry of this term, a predecessor's change could be in some log, and differ from ours by two voters.
+  // Until an entry of this term is committed, an earlier leader's change may survive in some log, and differ from ours
+  // by two voters.
   return role_ == Role::kLeader && !successor_ && log_.members_since() <= commit_ && log_.term_at(commit_) == term();
 }
 

@@ -38,10 +38,10 @@ class Raft {
  public:
   Raft(Options options, DurableState state, base::Instant now);
 
-  /// Due at least once in each heartbeat interval, unless this node is the only member.
+  /// Call at least once in each heartbeat interval, unless this node is the only member.
   void tick(base::Instant now);
   void receive(Message message, base::Instant now);
-  /// A hint that `node` has died. It only shortens the wait before that is believed.
+  /// A hint that `node` has died. It only shortens the wait before the node is treated as dead.
   void suspect(NodeId node, base::Instant now);
   /// Nothing unless this node leads. The command has taken effect once an entry with this id is committed.
   std::optional<EntryId> propose(std::string command);
@@ -54,14 +54,15 @@ class Raft {
   [[nodiscard]] bool may_change_members() const;
   /// `members` may differ from the present ones in one voter, who is not this node.
   void change_members(Members members);
-  /// Passes the lead to the voter that is furthest along. False if none answers. It gives up after an election timeout.
+  /// Transfers leadership to the voter with the longest log. False if none answers. It gives up after an election
+  /// timeout.
   bool transfer_leadership();
   /// From now on this node stands for no election.
   void retire() { retired_ = true; }
 
   [[nodiscard]] Effects take_effects();
   void persisted();
-  /// The messages that need not wait for a write, so that a slow disk causes no election. Any time will do.
+  /// The messages that need not wait for a write, so that a slow disk causes no election. It may be called at any time.
   [[nodiscard]] std::vector<Message> take_keepalives() { return std::exchange(keepalives_, {}); }
 
   [[nodiscard]] const Members& members() const { return log_.members(); }

@@ -103,7 +103,7 @@ void Raft::handle(const Message& message, const AppendReply& reply) {
   } else {
     progress.next = std::max(progress.match, std::min(reply.index, progress.next - 1)) + 1;
   }
-  // Answering a reply that brought no news would let repeated messages multiply.
+  // Sending more after a reply that brought no progress would let duplicated messages multiply.
   progress.awaiting_reply = false;
   if (progress.next != next_before && progress.next <= log_.last().index) replicate(message.from);
   invite_successor();

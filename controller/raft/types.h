@@ -26,7 +26,7 @@ struct EntryId {
 /// Every member is sent the log. Only voters campaign and count towards a majority.
 enum class MemberType : uint8_t {
   kVoter,
-  kLearner,  ///< Is to vote once it has caught up.
+  kLearner,  ///< Becomes a voter once it has caught up.
   kObserver,
 };
 
@@ -54,7 +54,7 @@ inline size_t count_voters(const Members& members) { return std::ranges::count_i
 struct Entry {
   EntryId id;
   std::string command;  ///< Empty in the entry with which a leader opens its term.
-  Members members;      ///< If there are any, they are the members from the moment that this entry is in a log.
+  Members members;      ///< If not empty, the new membership. It takes effect as soon as the entry is in a log.
 
   bool operator==(const Entry&) const = default;
   void fields(auto& io) { io(id, command, members); }
@@ -88,7 +88,7 @@ struct DurableState {
 struct RequestVote {
   bool pre_vote = false;
   EntryId last;
-  bool invited = false;  ///< The leader has asked for this election, so its being alive is no objection.
+  bool invited = false;  ///< The leader has asked for this election, so voters grant it although the leader is alive.
   void fields(auto& io) { io(pre_vote, last, invited); }
 };
 

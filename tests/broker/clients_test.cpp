@@ -168,7 +168,7 @@ class Member {
   rd_kafka_t* client_;
 };
 
-/// Sessions are far longer than a test's patience, so nothing here can pass by waiting for one to end.
+/// Sessions are far longer than a test's timeout, so nothing here can pass by waiting for one to end.
 class RealGroups : public RealClients {
  protected:
   RealGroups() { create_topic("t", 4); }
@@ -242,7 +242,7 @@ TEST_F(RealGroups, MembersThatDiedWithTheBrokerHoldUpNoSuccessor) {
   const Settings fixed{{"group.instance.id", "one"}};
   a.emplace(options.listen, fixed);
   ASSERT_TRUE(poll_until([&] { return a->owned.size() == 4; }));
-  // A static member leaves without a word, as a killed one does.
+  // A static member leaves without a LeaveGroup request, as a killed one does.
   a.reset();
   options.restored_member_grace = std::chrono::hours(1);
   restart_as_if_killed();

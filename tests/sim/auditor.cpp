@@ -118,7 +118,7 @@ void Auditor::check_replica(Machine& machine, broker::Partition& partition) {
 std::optional<History::Records> Auditor::read(broker::Partition& partition, Offset from) {
   History::Records records;
   while (from < partition.high_watermark()) {
-    // Not through the partition, which would take note of any damage.
+    // Read the log directly, since the partition would react to any damage.
     const base::Result<std::string> batches =
         partition.log().read_checked(from, partition.high_watermark(), 1 << 20, true);
     if (!batches || batches->empty()) return std::nullopt;

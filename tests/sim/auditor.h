@@ -14,15 +14,15 @@ class Auditor {
 
   History& history_of(const broker::TopicPartition& partition);
 
-  /// One leader in each term, and one entry at each committed index. Due after every task of a controller's.
+  /// One leader in each term, and one entry at each committed index. Call after every controller task.
   void check_quorum(Machine& machine);
   /// One leader in each epoch, the same records below every replica's high watermark, and all of those on the disk of
   /// every replica that may be elected.
   void check_replicas();
 
-  /// What keeps the cluster from being whole and at rest. Empty if nothing does.
+  /// Why the cluster is not yet healthy and stable. Empty if it is.
   std::string why_not_converged();
-  /// Checks all that every replica holds. Gives what keeps it from doing so, as above.
+  /// Checks all that every replica holds. Gives the reason if that cannot be done yet.
   std::string check_whole_logs();
 
   [[nodiscard]] size_t terms() const { return leaders_.size(); }

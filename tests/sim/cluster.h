@@ -11,11 +11,11 @@ namespace sim {
 /// Machines, numbered from 1, and the network between them.
 class Cluster {
  public:
-  /// The chances that a message meets each fate.
+  /// The probability of each fault, for one message.
   struct NetworkFaults {
     double loss = 0;
     double repeat = 0;
-    double delay = 0;  ///< Of up to three seconds, during which others overtake it.
+    double delay = 0;  ///< A delay of up to three seconds, during which other messages overtake it.
   };
 
   explicit Cluster(World& shared) : world(shared) {}

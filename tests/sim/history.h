@@ -10,7 +10,7 @@
 
 namespace sim {
 
-/// A promise of the cluster's has been broken.
+/// One of the cluster's guarantees has been broken.
 struct Violation : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -32,7 +32,7 @@ class History {
   void acknowledged(int64_t offset, const std::string& value);
   /// `reader` was given these, in this order, as all that there is from `from` to `to`.
   void read(std::string_view reader, int64_t from, int64_t to, const Records& records);
-  /// The same for the whole of a log that has come to rest, which must then lack nothing.
+  /// Like read(), for the whole of a log that no longer changes, which must then lack nothing.
   void read_whole(std::string_view reader, int64_t start, const Records& records);
   /// Someone has asked for the records before `offset` to be deleted.
   void trimmed(int64_t offset) { trimmed_ = std::max(trimmed_, offset); }

@@ -42,7 +42,7 @@ std::optional<Arguments> parse(std::span<char*> words) {
   return arguments.seeds.empty() ? std::nullopt : std::optional(arguments);
 }
 
-/// Ready before each run, since a handler may do little.
+/// Formatted before each run, since a signal handler may do little.
 std::string crash_report;
 
 void name_the_seed(int signal) {

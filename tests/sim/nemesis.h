@@ -16,7 +16,7 @@ class Nemesis : Client {
   /// Only the `victim`'s disk, if there is one, loses synced data: no cluster outlasts that happening everywhere.
   Nemesis(Cluster& cluster, Machine* victim, Tally& tally);
 
-  /// Due after every task of a controller's, to strike at the moments that elections and commits are most fragile.
+  /// Call after every controller task, to inject faults at the moments when elections and commits are most fragile.
   void ambush(Machine& machine);
   /// Ends every fault, and causes no more.
   void stop_faults();
@@ -31,7 +31,7 @@ class Nemesis : Client {
   };
 
   void strike();
-  /// Half the time a machine that leads something.
+  /// Picks a machine. Half of the time it is one that leads something.
   Machine& target();
   Micros a_while() { return world_.between(base::Millis(50), base::Seconds(7)) / world_.between(1, 3); }
   void take_down(Machine& machine, Machine::Crash how);

@@ -38,7 +38,7 @@ class Scenario {
     create_topics();
     start_clients();
     if (layout_ == Layout::kGrowing) grow();
-    // Some clusters are founded under fire.
+    // Some clusters are founded while faults are injected.
     if (world_.chance(0.85)) world_.run_for(Millis(1500));
     nemesis_.emplace(cluster_, choose_victim(), tally_);
     world_.run_for(world_.between(Seconds(6), Seconds(18)));
@@ -96,7 +96,7 @@ class Scenario {
   }
 
   Machine* choose_victim() {
-    // Groups must not get a topic with fewer replicas than a victim's loss needs.
+    // The offsets topic must not be created with too few replicas to survive the loss of the victim's disk.
     const Machine* leader = cluster_.leader();
     const controller::TopicInfo* offsets =
         leader == nullptr ? nullptr : leader->controller()->metadata().find_topic(broker::kOffsetsTopic);

@@ -43,11 +43,11 @@ class Producer : Client {
   int64_t acknowledged_ = 0;
   std::deque<Batch> batches_;
   size_t sent_ = 0;       ///< How many of those have gone to `leader_`.
-  size_t in_flight_ = 0;  ///< They are the last of those.
+  size_t in_flight_ = 0;  ///< How many of the sent batches, counted from the last, are unanswered.
   std::optional<broker::NodeId> leader_;
 };
 
-/// Writes with acks=1 and never again, which leaves tails that were promised to nobody.
+/// Writes with acks=1 and never retries, which leaves uncommitted tails.
 class CarelessProducer : Client {
  public:
   CarelessProducer(Cluster& cluster, broker::TopicPartition partition)

@@ -106,7 +106,7 @@ void Processor::offload(Lane lane, Task work, Task done) {
     chores_end_at_ = std::max(chores_end_at_, world_.now()) + delay;
     delay = chores_end_at_ - world_.now();
   }
-  // A crash can fall before the work, or between it and the news of it.
+  // A crash can fall before the work, or between the work and its callback.
   const auto job = [this, work = std::move(work), done = std::move(done)]() mutable {
     work();
     world_.schedule(world_.between(Micros(10), Micros(300)), std::move(done), this);
