@@ -7,7 +7,7 @@ namespace {
 
 constexpr base::Millis kKeepAliveInterval{350};
 constexpr uint64_t kMaxResponseBytes = 4 << 20;
-constexpr int64_t kMaxDeliveryBytes = 1 << 20;
+constexpr int64_t kMaxPartitionBytes = 1 << 20;
 /// Each partition with records may make the follower create files, which holds up its other work.
 constexpr size_t kMaxPartitionsWithRecords = 128;
 
@@ -116,7 +116,8 @@ std::optional<FetchedPartition> ReplicaFetchHandler::prepare(NodeId follower, Se
   const bool throttled = is_new && cached.position.end < *cached.backlog_end;
   // The allowance may have been earned before the rate was lowered.
   copy_allowance_ = std::min(copy_allowance_, metadata_.copy_rate() / 4 + 1);
-  const int64_t max_bytes = throttled ? std::clamp<int64_t>(copy_allowance_, 0, kMaxDeliveryBytes) : kMaxDeliveryBytes;
+  const int64_t max_bytes =
+      throttled ? std::clamp<int64_t>(copy_allowance_, 0, kMaxPartitionBytes) : kMaxPartitionBytes;
 
   std::optional<FetchedPartition> fetched = partition->read_for_follower(follower, cached.position, max_bytes);
   if (!fetched) return std::nullopt;
