@@ -243,7 +243,7 @@ class Switch {
     WT_ASSIGN(const Rows oid, catalog_->run("select $1::regclass::oid", {schemas::quoted_table(table.name)}));
     std::vector<connectors::postgres::TableFacts> facts(1);
     facts[0].relation.oid = static_cast<uint32_t>(oid.number(0, 0));
-    WT_TRY(connectors::postgres::add_extras(*catalog_, facts));
+    WT_TRY(connectors::postgres::add_schema_objects(*catalog_, facts));
     WT_TRY(catalog_->run("rollback"));
     return facts[0].schema.extras.value_or(std::vector<SchemaObject>());
   }

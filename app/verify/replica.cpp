@@ -10,7 +10,7 @@
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/slot/slot.h"
-#include "connectors/postgres/tables/survey_request.h"
+#include "connectors/postgres/tables/catalog_scan_request.h"
 #include "stream/topics.h"
 
 namespace app::verify {
@@ -88,11 +88,11 @@ Result<> Replica::check_server() {
 
 void Replica::adopt_rules(connectors::postgres::TableFacts& facts, const std::string& topic) {
   const sinks::database::ManagedTable* kept = holdings_.find(topic);
-  for (connectors::postgres::ColumnPrint& column : facts.fingerprint.columns) {
+  for (connectors::postgres::ColumnFingerprint& column : facts.fingerprint.columns) {
     if (kept == nullptr || !column.rule.empty() || !kept->state.masks.contains(column.name)) continue;
     const std::vector<connectors::ColumnRule>& rules = source_.spec.column_rules;
     const std::string& print = kept->state.masks.at(column.name);
-    const auto rule = std::ranges::find(rules, print, connectors::postgres::rule_print);
+    const auto rule = std::ranges::find(rules, print, connectors::postgres::rule_fingerprint);
     if (rule == rules.end()) continue;
     facts.rules[column.name] = *rule;
     column.rule = print;
@@ -110,7 +110,7 @@ Result<> Replica::await_state_tables() {
 }
 
 Result<std::vector<TablePair>> Replica::survey() {
-  WT_ASSIGN(auto survey, connectors::postgres::survey_catalog(*connection_, source_));
+  WT_ASSIGN(auto survey, connectors::postgres::scan_catalog(*connection_, source_));
   for (const auto& [name, excluded_as] : survey.withheld) {
     if (holdings_.find(stream::table_topic(writer_.source, name)) == nullptr) continue;
     survey.tables.push_back(
@@ -141,7 +141,7 @@ Result<bool> Replica::slot_is_read() {
 }
 
 Result<bool> Replica::catch_up() {
-  WT_ASSIGN(const Rows request, connection_->run(connectors::postgres::kRequestSurveySql));
+  WT_ASSIGN(const Rows request, connection_->run(connectors::postgres::kRequestCatalogScanSql));
   const schemas::Lsn goal = schemas::parse_lsn(request.view(0, 0)).value_or(schemas::Lsn());
   base::Instant moved_at = base::now();
   base::Instant read_at = moved_at;
@@ -187,7 +187,7 @@ Result<> Replica::check_masks(const TablePair& pair) {
   const sinks::database::ManagedTable* kept = holdings_.find(pair.topic);
   if (kept == nullptr || !kept->state.settled()) return {};
   const schemas::Masks& masks = kept->state.masks;
-  for (const connectors::postgres::ColumnPrint& column : pair.facts.fingerprint.columns) {
+  for (const connectors::postgres::ColumnFingerprint& column : pair.facts.fingerprint.columns) {
     const auto theirs = masks.find(column.name);
     // A column that the sink has not heard of is a matter of the table's shape.
     if (theirs != masks.end() ? theirs->second == column.rule

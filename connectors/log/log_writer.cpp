@@ -256,10 +256,10 @@ Result<> LogWriter::poll(base::Millis timeout) {
   return {};
 }
 
-Result<> LogWriter::pump(base::Millis timeout, uint64_t most_spans) {
+Result<> LogWriter::pump(base::Millis timeout, uint64_t max_spans) {
   WT_TRY(poll(timeout));
   if (mark_in_flight_) return {};
-  mark_in_flight_ = mark_tracker_->take_ready(most_spans);
+  mark_in_flight_ = mark_tracker_->take_ready(max_spans);
   if (!mark_in_flight_) return {};
   const std::string text = stream::encode_mark(mark_in_flight_->mark);
   WT_TRY(send(marks_topic_, {.value = text}, kMarkTag));

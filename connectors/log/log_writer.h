@@ -64,7 +64,9 @@ class LogWriter {
   base::Result<> write_to_all(TableLog& table, schemas::EventEncoder& encoder, schemas::Event event);
   /// Whether the last epoch has copied this row into the log already. `key` is its key in Waltide's format. True once.
   bool take_copied(TableLog& table, const schemas::TableSchema& shape, schemas::Row row, const std::string& key);
-  void note(const TableLog& table, stream::TableMark state) { mark_tracker_->note(table.topic, std::move(state)); }
+  void set_table_state(const TableLog& table, stream::TableMark state) {
+    mark_tracker_->set_table_state(table.topic, std::move(state));
+  }
 
   /// The position of a change.
   [[nodiscard]] schemas::Position position(schemas::Lsn commit_lsn, uint64_t ordinal) const;
@@ -78,8 +80,8 @@ class LogWriter {
   /// Asks for a mark. Every transaction before `lsn` has been written, and no part of another.
   void seal(schemas::Lsn lsn, base::Json notes = {});
   /// Takes in deliveries, waiting up to `timeout` for one, and writes the marks that are ready, for no more than the
-  /// first `most_spans` seals.
-  base::Result<> pump(base::Millis timeout = {}, uint64_t most_spans = UINT64_MAX);
+  /// first `max_spans` seals.
+  base::Result<> pump(base::Millis timeout = {}, uint64_t max_spans = UINT64_MAX);
   /// Readable when pump() has something to do.
   [[nodiscard]] int wake_descriptor() const { return wake_.get(); }
 

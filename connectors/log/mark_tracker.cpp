@@ -28,8 +28,8 @@ void MarkTracker::delivered(uintptr_t tag, int64_t offset) {
   end = std::max(end, offset + 1);
 }
 
-void MarkTracker::note(const std::string& topic, stream::TableMark state) {
-  spans_.back().notes[topic] = std::move(state);
+void MarkTracker::set_table_state(const std::string& topic, stream::TableMark state) {
+  spans_.back().table_states[topic] = std::move(state);
 }
 
 void MarkTracker::seal(schemas::Lsn lsn, uint64_t copied, base::Json notes) {
@@ -40,7 +40,7 @@ void MarkTracker::seal(schemas::Lsn lsn, uint64_t copied, base::Json notes) {
 }
 
 void MarkTracker::absorb(Span& span, stream::Mark& delta) {
-  for (auto& [topic, state] : span.notes) {
+  for (auto& [topic, state] : span.table_states) {
     stream::TableMark& table = total_.tables.at(topic);
     state.ends = std::move(table.ends);
     table = std::move(state);
@@ -56,9 +56,9 @@ void MarkTracker::absorb(Span& span, stream::Mark& delta) {
   total_.notes = delta.notes = std::move(span.source_notes);
 }
 
-std::optional<MarkTracker::Ready> MarkTracker::take_ready(uint64_t most_spans) {
+std::optional<MarkTracker::Ready> MarkTracker::take_ready(uint64_t max_spans) {
   const auto first_is_ready = [&] {
-    return spans_.size() > 1 && first_span_ < most_spans && spans_.front().undelivered == 0;
+    return spans_.size() > 1 && first_span_ < max_spans && spans_.front().undelivered == 0;
   };
   if (!first_is_ready()) return std::nullopt;
   stream::Mark delta{.epoch = total_.epoch};

@@ -24,19 +24,21 @@ class MarkTracker {
   void delivered(uintptr_t tag, int64_t offset);
 
   /// Puts a table's state into the open span. Its `ends` are ignored.
-  void note(const std::string& topic, stream::TableMark state);
+  void set_table_state(const std::string& topic, stream::TableMark state);
 
   void seal(schemas::Lsn lsn, uint64_t copied, base::Json notes = {});
 
   /// The next mark to write. It covers every sealed span that is ready, and `spans` says how many were sealed up to it,
-  /// which is at most `most_spans`.
+  /// which is at most `max_spans`.
   struct Ready {
     stream::Mark mark;
     uint64_t spans = 0;
   };
-  std::optional<Ready> take_ready(uint64_t most_spans = UINT64_MAX);
+  std::optional<Ready> take_ready(uint64_t max_spans = UINT64_MAX);
 
-  [[nodiscard]] bool open_span_is_empty() const { return spans_.back().records == 0 && spans_.back().notes.empty(); }
+  [[nodiscard]] bool open_span_is_empty() const {
+    return spans_.back().records == 0 && spans_.back().table_states.empty();
+  }
   [[nodiscard]] uint64_t sealed_spans() const { return first_span_ + spans_.size() - 1; }
 
  private:
@@ -44,7 +46,7 @@ class MarkTracker {
     uint64_t records = 0;
     uint64_t undelivered = 0;
     std::unordered_map<uint32_t, int64_t> ends;  ///< By partition number.
-    std::map<std::string, stream::TableMark> notes;
+    std::map<std::string, stream::TableMark> table_states;
     schemas::Lsn lsn;
     uint64_t copied = 0;
     base::Json source_notes;

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "base/logging/log.h"
-#include "connectors/postgres/tables/survey_request.h"
+#include "connectors/postgres/tables/catalog_scan_request.h"
 
 namespace connectors::postgres {
 namespace {
@@ -37,7 +37,7 @@ constexpr Millis kGulpPause{1};
 }  // namespace
 
 Capture::Capture(const Options& options, base::pg::Connection& control, WalFeed& stream, LogWriter& writer,
-                 TableSet& tables, RowStore* store, base::StatusBoard& board, StreamPosition place,
+                 TableSet& tables, RowStore* store, base::StatusBoard& board, StreamPosition stream_position,
                  const std::stop_token& stop)
     : control_(control),
       stream_(stream),
@@ -46,11 +46,11 @@ Capture::Capture(const Options& options, base::pg::Connection& control, WalFeed&
       store_(store),
       board_(board),
       stop_(stop),
-      place_(place),
-      keeper_(store, writer.schemas()),
+      stream_position_(stream_position),
+      store_access_(store, writer.schemas()),
       router_(options, control, tables),
-      copier_(options, control, tables, writer, keeper_),
-      changes_(place_, router_, tables, copier_, keeper_, writer),
+      copier_(options, control, tables, writer, store_access_),
+      changes_(stream_position_, router_, tables, copier_, store_access_, writer),
       reporter_(options, tables, copier_, writer, store, board),
       probed_at_(base::now()),
       trimmed_at_(base::now()) {}
@@ -63,13 +63,13 @@ Result<> Capture::mark_now() {
 
 Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
   while (!stop_.stop_requested()) {
-    const bool held = place_.is_at_rest() && copier_.holds_stream();
+    const bool held = stream_position_.is_at_rest() && copier_.holds_stream();
     WT_ASSIGN(bool idle, held ? Result<bool>(true) : read_stream());
     now_ = base::now();
-    if (place_.is_at_rest()) {
-      WT_TRY(tables_.settle_rewrites(place_.reached()));
+    if (stream_position_.is_at_rest()) {
+      WT_TRY(tables_.resolve_rewrites(stream_position_.reached()));
       const uint64_t copied = copier_.rows_written();
-      if (copier_.is_due(place_.reached(), now_)) WT_TRY(copier_.step(place_.reached()));
+      if (copier_.is_due(stream_position_.reached(), now_)) WT_TRY(copier_.step(stream_position_.reached()));
       const bool copies = copier_.rows_written() != copied;
       WT_TRY(seal_if_due(idle || copies));
       idle = idle && !copies;
@@ -77,14 +77,15 @@ Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
     }
     WT_TRY(pump());
     WT_TRY(confirm_if_due());
-    if (now_ - looked_at_ >= kLookInterval) WT_TRY(look_around());
+    if (now_ - looked_at_ >= kLookInterval) WT_TRY(run_periodic_checks());
     if (now_ - reported_at_ >= kReportInterval) {
       reported_at_ = now_;
       WT_ASSIGN(const bool elected, may_go_on());
       if (!elected) return {};
       WT_TRY(tables_.take_requests());
-      WT_TRY(copier_.tend());
-      if (!place_.is_retracing()) reporter_.report(std::chrono::floor<Millis>(now_ - asked_at_.value_or(now_)), place_);
+      WT_TRY(copier_.poll_workers());
+      if (!stream_position_.is_retracing())
+        reporter_.report(std::chrono::floor<Millis>(now_ - asked_at_.value_or(now_)), stream_position_);
     }
     if (idle && !stop_.stop_requested()) WT_TRY(wait_for_work());
   }
@@ -100,23 +101,23 @@ Result<bool> Capture::read_stream() {
     heard_at_ = now_;
     asked_at_.reset();
     if (frame.kind == WalStream::Frame::Kind::kMessage) {
-      if (requests_survey(frame.message)) WT_TRY(tables_.survey());
+      if (requests_catalog_scan(frame.message)) WT_TRY(tables_.rescan_catalog());
       WT_TRY(changes_.take(frame.message, frame.sent_lsn));
     } else {
-      WT_TRY(place_.keepalive(frame.sent_lsn));
+      WT_TRY(stream_position_.keepalive(frame.sent_lsn));
       server_waits_ = server_waits_ || frame.wants_reply;
     }
     if (frame.message.size() > kLargeMessageBytes) break;
-    if (!place_.is_at_rest()) continue;
+    if (!stream_position_.is_at_rest()) continue;
     const bool mark_due = now_ - sealed_at_ >= kBusyMarkInterval && has_news();
-    if (mark_due || copier_.is_due(place_.reached(), now_) || copier_.holds_stream()) break;
+    if (mark_due || copier_.is_due(stream_position_.reached(), now_) || copier_.holds_stream()) break;
   }
   return false;
 }
 
 Result<> Capture::catch_up_if_due() {
-  if (!writer_.has_replayed(place_.reached()) || copier_.holds_stream()) return {};
-  WT_ASSIGN(const bool behind, stream_.is_far_behind(place_.reached(), now_));
+  if (!writer_.has_replayed(stream_position_.reached()) || copier_.holds_stream()) return {};
+  WT_ASSIGN(const bool behind, stream_.is_far_behind(stream_position_.reached(), now_));
   if (!behind) return {};
   WT_TRY(mark_now());
   return stream_.catch_up(writer_.durable_lsn());
@@ -128,11 +129,11 @@ Result<> Capture::wait_for_work() {
     burst_began_ = now_;
     burst_messages_ = 0;
   }
-  if (busy || (place_.is_at_rest() && copier_.holds_stream())) {
+  if (busy || (stream_position_.is_at_rest() && copier_.holds_stream())) {
     std::this_thread::sleep_for(kGulpPause);
     return {};
   }
-  const bool copier_counts = place_.is_at_rest() && writer_.has_replayed(place_.reached());
+  const bool copier_counts = stream_position_.is_at_rest() && writer_.has_replayed(stream_position_.reached());
   const Millis until_copy = copier_counts ? std::chrono::ceil<Millis>(copier_.next_step() - now_) : kLongestWait;
   return stream_.wait(
       std::clamp(until_copy, Millis(0), store_ != nullptr && store_->is_syncing() ? kSyncWait : kLongestWait),
@@ -140,12 +141,12 @@ Result<> Capture::wait_for_work() {
 }
 
 bool Capture::has_news() const {
-  return writer_.has_replayed(place_.reached()) &&
+  return writer_.has_replayed(stream_position_.reached()) &&
          (writer_.has_unsealed() || tables_.any_changed() || writer_.sealed_spans() == 0);
 }
 
 Result<> Capture::seal_if_due(bool idle) {
-  const schemas::Lsn reached = place_.reached();
+  const schemas::Lsn reached = stream_position_.reached();
   const bool news_due = has_news() && (idle || now_ - sealed_at_ >= kBusyMarkInterval);
   const bool slot_due = writer_.has_replayed(reached) && reached > sealed_lsn_ &&
                         (server_waits_ || now_ - sealed_at_ >= kEmptyMarkInterval);
@@ -154,13 +155,14 @@ Result<> Capture::seal_if_due(bool idle) {
 
 Result<> Capture::seal() {
   sealed_at_ = now_;
-  sealed_lsn_ = place_.reached();
-  base::Json notes = base::Json::object({{"witness", place_.witness().to_json()}, {"horizon", tables_.horizon()}});
+  sealed_lsn_ = stream_position_.reached();
+  base::Json notes = base::Json::object(
+      {{"witness", stream_position_.last_transaction().to_json()}, {"horizon", tables_.xmin_horizon()}});
   if (store_ != nullptr) {
     WT_ASSIGN(base::Json receipt, store_->seal(writer_.position(sealed_lsn_, 0)));
     notes.set("store", std::move(receipt));
   }
-  tables_.note_changes();
+  tables_.stage_changes();
   writer_.seal(sealed_lsn_, std::move(notes));
   return {};
 }
@@ -169,31 +171,31 @@ Result<> Capture::pump(Millis timeout) {
   if (store_ == nullptr) return writer_.pump(timeout);
   WT_ASSIGN(const uint64_t synced, store_->sync());
   WT_TRY(writer_.pump(timeout, synced));
-  store_->settle(writer_.position(writer_.durable_lsn(), 0));
+  store_->set_durable(writer_.position(writer_.durable_lsn(), 0));
   return {};
 }
 
 Result<> Capture::confirm_if_due() {
   const schemas::Lsn durable = writer_.durable_lsn();
   const bool moved = durable > confirmed_lsn_;
-  const bool answers = server_waits_ && durable == place_.reached();
+  const bool answers = server_waits_ && durable == stream_position_.reached();
   if (!answers && now_ - confirmed_at_ < (moved || server_waits_ ? kConfirmInterval : kHeartbeatInterval)) return {};
   server_waits_ = false;
   confirmed_at_ = now_;
-  if (place_.is_retracing()) return stream_.ask_position();
+  if (stream_position_.is_retracing()) return stream_.ask_position();
   if (!asked_at_ && now_ - heard_at_ >= kProbeInterval && !copier_.holds_stream()) {
     asked_at_ = now_;
     WT_TRY(stream_.ask_position());
   }
   confirmed_lsn_ = durable;
-  return stream_.confirm(place_.reached(), durable);
+  return stream_.confirm(stream_position_.reached(), durable);
 }
 
-Result<> Capture::look_around() {
-  WT_TRY(tables_.survey());
+Result<> Capture::run_periodic_checks() {
+  WT_TRY(tables_.rescan_catalog());
   // One that had to wait for a lock leaves the stream as long again.
-  const base::Instant surveyed = base::now();
-  looked_at_ = surveyed + (surveyed - now_);
+  const base::Instant scanned = base::now();
+  looked_at_ = scanned + (scanned - now_);
   WT_TRY(reporter_.measure(control_));
   WT_TRY(release_rows());
   if (now_ - probed_at_ >= kProbeInterval) {
@@ -216,13 +218,14 @@ Result<> Capture::release_rows() {
   RowStore::Floors durable = sealed_floors_ ? std::move(sealed_floors_->second) : RowStore::Floors();
   std::vector<RowStore::TableId> due;
   for (auto& [name, table] : tables_.all()) {
-    Trust& trust = table.progress.trust;
-    if (!trust.purge || !durable.contains(table.store_id) || durable.at(table.store_id) != trust.floor) continue;
-    if (const auto done = purged.find(table.store_id); done != purged.end() && done->second == trust.floor) {
-      trust.purge = false;
+    RowStoreState& row_store = table.progress.row_store;
+    if (!row_store.purge || !durable.contains(table.store_id) || durable.at(table.store_id) != row_store.floor)
+      continue;
+    if (const auto done = purged.find(table.store_id); done != purged.end() && done->second == row_store.floor) {
+      row_store.purge = false;
       tables_.mark_changed(table);
     } else {
-      purging_[due.emplace_back(table.store_id)] = trust.floor;
+      purging_[due.emplace_back(table.store_id)] = row_store.floor;
     }
   }
   if (sealed_floors_) store_->release(std::move(durable));
@@ -234,12 +237,12 @@ Result<> Capture::release_rows() {
 
 void Capture::wind_down() {
   now_ = base::now();
-  if (place_.is_retracing() || (place_.is_at_rest() && !seal_if_due(true))) return;
+  if (stream_position_.is_retracing() || (stream_position_.is_at_rest() && !seal_if_due(true))) return;
   const base::Instant deadline = now_ + kWindDownLimit;
   for (Millis wait{0}; writer_.durable_spans() < writer_.sealed_spans() && base::now() < deadline; wait = Millis(10)) {
     if (!pump(wait)) return;
   }
-  std::ignore = stream_.confirm(place_.reached(), writer_.durable_lsn());
+  std::ignore = stream_.confirm(stream_position_.reached(), writer_.durable_lsn());
 }
 
 }  // namespace connectors::postgres

@@ -12,7 +12,7 @@ class Capture {
  public:
   /// The references must outlive it, and so must `store`, which may be null.
   Capture(const Options& options, base::pg::Connection& control, WalFeed& stream, LogWriter& writer, TableSet& tables,
-          RowStore* store, base::StatusBoard& board, StreamPosition place, const std::stop_token& stop);
+          RowStore* store, base::StatusBoard& board, StreamPosition stream_position, const std::stop_token& stop);
 
   /// Writes a mark where the stream is, and waits until it is durable.
   base::Result<> mark_now();
@@ -20,7 +20,7 @@ class Capture {
   /// Runs until it fails, `stop` is requested, or `may_go_on` says no.
   base::Result<> run(const std::function<base::Result<bool>()>& may_go_on);
 
-  [[nodiscard]] const StreamPosition& place() const { return place_; }
+  [[nodiscard]] const StreamPosition& stream_position() const { return stream_position_; }
   [[nodiscard]] const schemas::TableName& last_described() const { return changes_.last_described(); }
 
  private:
@@ -33,7 +33,7 @@ class Capture {
   base::Result<> seal();
   base::Result<> pump(base::Millis timeout = {});
   base::Result<> confirm_if_due();
-  base::Result<> look_around();
+  base::Result<> run_periodic_checks();
   base::Result<> release_rows();
   /// Makes what has been written durable and confirms it, as far as that goes in a moment.
   void wind_down();
@@ -45,8 +45,8 @@ class Capture {
   RowStore* const store_;
   base::StatusBoard& board_;
   const std::stop_token& stop_;
-  StreamPosition place_;
-  RowStoreAccess keeper_;
+  StreamPosition stream_position_;
+  RowStoreAccess store_access_;
   RelationRouter router_;
   Copier copier_;
   ChangeWriter changes_;

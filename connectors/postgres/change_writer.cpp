@@ -49,15 +49,15 @@ Result<> ChangeWriter::take(std::string_view message, schemas::Lsn lsn) {
   if (auto* change = std::get_if<RowChange>(&parsed)) return write_row(*change);
   if (const auto* truncate = std::get_if<Truncate>(&parsed)) return write_truncate(*truncate);
   if (const auto* begin = std::get_if<Begin>(&parsed)) {
-    if (wal_.previous_commit_end == schemas::Lsn()) wal_.previous_commit_end = place_.reached();
+    if (wal_.previous_commit_end == schemas::Lsn()) wal_.previous_commit_end = stream_position_.reached();
     wal_.commit_us = begin->commit_us;
     wal_.origin.clear();
-    return place_.begin(*begin);
+    return stream_position_.begin(*begin);
   }
   if (const auto* commit = std::get_if<Commit>(&parsed)) {
     wal_.previous_commit_end = commit->end_lsn;
-    if (place_.transaction()) WT_TRY(router_.end_transaction(*place_.transaction()));
-    return place_.commit(commit->end_lsn);
+    if (stream_position_.transaction()) WT_TRY(router_.end_transaction(*stream_position_.transaction()));
+    return stream_position_.commit(commit->end_lsn);
   }
   if (auto* origin = std::get_if<ReplicationOrigin>(&parsed)) {
     wal_.origin = std::move(origin->name);
@@ -76,10 +76,10 @@ Result<> ChangeWriter::take(std::string_view message, schemas::Lsn lsn) {
 
 Result<ChangeWriter::Binding*> ChangeWriter::binding_of(Oid relation) {
   const auto found = bindings_.find(relation);
-  if (found == bindings_.end() || !place_.transaction()) {
+  if (found == bindings_.end() || !stream_position_.transaction()) {
     return base::fail("PostgreSQL sent a change of relation {} out of order", relation);
   }
-  place_.count_change();
+  stream_position_.count_change();
   Binding& binding = found->second;
   const Oid partition = std::exchange(described_, 0);
   const bool in_partition = partition != 0 && partition != relation;
@@ -87,8 +87,8 @@ Result<ChangeWriter::Binding*> ChangeWriter::binding_of(Oid relation) {
     bindings_.at(partition).relation.full_identity ? void(binding.plain_partitions.erase(partition))
                                                    : void(binding.plain_partitions.insert(partition));
   }
-  if (place_.is_retracing()) return nullptr;
-  const Begin& transaction = *place_.transaction();
+  if (stream_position_.is_retracing()) return nullptr;
+  const Begin& transaction = *stream_position_.transaction();
   const bool is_stale =
       binding.route ? binding.route->table->schema() != binding.route->shape : binding.routed_at != tables_.revision();
   if (!binding.routed || is_stale) {
@@ -103,8 +103,8 @@ Result<ChangeWriter::Binding*> ChangeWriter::binding_of(Oid relation) {
 }
 
 Event ChangeWriter::start_event(const Table& table, Op op) const {
-  const Begin& transaction = *place_.transaction();
-  return {.stamp = {.position = writer_.position(transaction.commit_lsn, place_.ordinal()),
+  const Begin& transaction = *stream_position_.transaction();
+  return {.stamp = {.position = writer_.position(transaction.commit_lsn, stream_position_.ordinal()),
                     .op = op,
                     .copying = table.progress.incomplete()},
           .xid = transaction.xid,
@@ -132,16 +132,16 @@ Result<> ChangeWriter::write_row(RowChange& change) {
   Table& table = *route.table;
   if (change.op == Op::kInsert) router_.count_insert(table);
   const bool all_full_by_now = !binding->plain_partitions.empty() && table.facts && table.facts->schema.has_old_rows &&
-                               !tables_.has_surveyed(place_.transaction()->xid);
+                               !tables_.has_scanned_past(stream_position_.transaction()->xid);
   if (all_full_by_now) binding->plain_partitions.clear();
   // A keyless table with such a partition is unpublished, and copied again later in any case.
   const bool whole = binding->relation.full_identity && (binding->plain_partitions.empty() || route.sent.keyless());
   wal_.full_identity = whole;
   if (change.op != Op::kInsert && !find_old_row(change, route.sent, whole, before_)) {
-    if (table.progress.copy && table.progress.copy->announce) return tables_.mend(table, {Repair::kReplace});
-    return tables_.mend(table,
-                        {Repair::kReplace, "some of its changes came without the row's identity", true, {}, true},
-                        place_.transaction()->commit_ms);
+    if (table.progress.copy && table.progress.copy->announce) return tables_.start_repair(table, {Repair::kReplace});
+    return tables_.start_repair(
+        table, {Repair::kReplace, "some of its changes came without the row's identity", true, {}, true},
+        stream_position_.transaction()->commit_ms);
   }
   const std::span<Cell> sent_row = change.new_row.value_or(std::span<Cell>());
   fill_unchanged(sent_row, before_);
@@ -152,7 +152,7 @@ Result<> ChangeWriter::write_row(RowChange& change) {
   WT_TRY(write_change(route, change.op, mask(route.old_rows, before_), after));
   const bool moved = change.op == Op::kUpdate && old_key_ != new_key_;
   if (moved && table.progress.copy && !std::ranges::all_of(after, &Cell::known)) {
-    copier_.note_move(table, key_of(before_, route.sent), key_of(sent_row, route.sent));
+    copier_.on_key_change(table, key_of(before_, route.sent), key_of(sent_row, route.sent));
   }
   return {};
 }
@@ -182,11 +182,11 @@ Result<> ChangeWriter::write_change(const Route& route, Op op, std::span<Cell> b
     wal_.after.assign(after.begin(), after.end());
   }
   if (table.stored()) {
-    if (op != Op::kInsert) WT_TRY(keeper_.recall(table, route.fills, old_key_, position, before));
+    if (op != Op::kInsert) WT_TRY(store_access_.recall(table, route.missing_values, old_key_, position, before));
     fill_unchanged(after, before);
-    if (op != Op::kInsert && old_key_ != new_key_) WT_TRY(keeper_.remember(table, old_key_, position, {}));
-    if (op == Op::kInsert) WT_TRY(keeper_.remember_new(table, new_key_, position, after));
-    if (op == Op::kUpdate) WT_TRY(keeper_.remember(table, new_key_, position, after));
+    if (op != Op::kInsert && old_key_ != new_key_) WT_TRY(store_access_.remember(table, old_key_, position, {}));
+    if (op == Op::kInsert) WT_TRY(store_access_.remember_new(table, new_key_, position, after));
+    if (op == Op::kUpdate) WT_TRY(store_access_.remember(table, new_key_, position, after));
   }
   if (op == Op::kUpdate && old_key_ != new_key_ && !debezium) return write_key_change(table, event);
   return write(table, event, event.after ? new_key_ : old_key_);
@@ -219,8 +219,8 @@ Result<> ChangeWriter::write_truncate(const Truncate& truncate) {
     Table& table = *binding->route->table;
     const Event event = start_event(table, Op::kTruncate);
     copier_.observe(table, {event.xid, table.schema()}, {});
-    if (table.stored()) table.progress.trust.floor = std::max(table.progress.trust.floor, event.stamp.position);
-    tables_.note_truncate(table, event.xid);
+    if (table.stored()) table.progress.row_store.floor = std::max(table.progress.row_store.floor, event.stamp.position);
+    tables_.on_truncate(table, event.xid);
     WT_TRY(writer_.write_to_all(*table.log, *table.encoder, event));
   }
   return {};

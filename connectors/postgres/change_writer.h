@@ -11,9 +11,14 @@ namespace connectors::postgres {
 class ChangeWriter {
  public:
   /// All arguments must outlive it.
-  ChangeWriter(StreamPosition& place, RelationRouter& router, TableSet& tables, Copier& copier, RowStoreAccess& keeper,
-               LogWriter& writer)
-      : place_(place), router_(router), tables_(tables), copier_(copier), keeper_(keeper), writer_(writer) {}
+  ChangeWriter(StreamPosition& stream_position, RelationRouter& router, TableSet& tables, Copier& copier,
+               RowStoreAccess& store_access, LogWriter& writer)
+      : stream_position_(stream_position),
+        router_(router),
+        tables_(tables),
+        copier_(copier),
+        store_access_(store_access),
+        writer_(writer) {}
 
   /// `lsn` is where the message stands in the WAL. Only Debezium's format needs it.
   base::Result<> take(std::string_view message, schemas::Lsn lsn);
@@ -43,11 +48,11 @@ class ChangeWriter {
                        std::span<const schemas::Header> links = {});
   [[nodiscard]] schemas::Event start_event(const Table& table, schemas::Op op) const;
 
-  StreamPosition& place_;
+  StreamPosition& stream_position_;
   RelationRouter& router_;
   TableSet& tables_;
   Copier& copier_;
-  RowStoreAccess& keeper_;
+  RowStoreAccess& store_access_;
   LogWriter& writer_;
   PgOutputParser parser_;
   std::unordered_map<Oid, Binding> bindings_;

@@ -18,7 +18,7 @@ using base::Result;
 using base::pg::Connection;
 
 /// No statement of the main loop takes nearly this long on a server that works.
-constexpr base::Seconds kControlPatience{45};
+constexpr base::Seconds kControlTimeout{45};
 
 constexpr const char* kProgressQuery = R"(
   select pg_current_wal_lsn(), (extract(epoch from pg_postmaster_start_time()) * 1000)::bigint,
@@ -98,25 +98,26 @@ class PostgresSource : public base::BlockingWorker {
     WT_TRY(own_publication(control, publication, options_));
     WT_TRY(writer->claim());
     WT_ASSIGN(WalStream stream, WalStream::connect(control.url(), options_, stop));
-    std::jthread lookout([this](const std::stop_token& done) {
-      if (!base::sleep_for(done, kStallPatience)) return;
+    std::jthread stall_warning([this](const std::stop_token& done) {
+      if (!base::sleep_for(done, kStallTimeout)) return;
       board_.set_error(
           base::transient(
               "PostgreSQL has not made slot {} ready in {} s. It waits for every transaction that was writing",
-              options_.slot, kStallPatience.count())
+              options_.slot, kStallTimeout.count())
               .fix("end the oldest of those in pg_stat_activity that have a backend_xid, or wait")
               .error());
     });
     WT_ASSIGN(const SlotRecovery recovery,
               find_recovery({client_, options_, control, stream, *writer}, server.origin, publication.exists));
-    lookout = {};
-    control.set_patience(kControlPatience);
+    stall_warning = {};
+    control.set_patience(kControlTimeout);
 
     Result<> outcome = capture(control, std::move(stream), *writer, recovery, stop);
     if (outcome || !is_history_lost(outcome.error())) return outcome;
     if (outcome.error().message == kOtherWal && !options_.take_over && may_be_restored(*last.origin, server.origin))
       return restored_server(options_.spec.name, server.origin, "has other WAL than the log was made from");
-    WT_TRY(note_loss(client_, options_, *writer, recovery.origin, recovery.witness, outcome.error().message));
+    WT_TRY(
+        record_loss(client_, options_, *writer, recovery.origin, recovery.last_transaction, outcome.error().message));
     return outcome;
   }
 
@@ -130,20 +131,20 @@ class PostgresSource : public base::BlockingWorker {
 
   Result<> capture(Connection& control, WalStream stream, LogWriter& writer, const SlotRecovery& recovery,
                    const std::stop_token& stop) {
-    const StreamPosition place(recovery.start, recovery.confirmed, recovery.witness);
-    WT_TRY(stream.start(options_, place.origin(), binary_until_.has_value()));
+    const StreamPosition stream_position(recovery.start, recovery.confirmed, recovery.last_transaction);
+    WT_TRY(stream.start(options_, stream_position.origin(), binary_until_.has_value()));
     WT_TRY(writer.begin(recovery.origin, recovery.start));
     WT_ASSIGN(const std::unique_ptr<RowStore> store, open_store(writer, recovery.start));
     TableSet tables(options_, control, writer,
-                    {client_, recovery.origin.database, store ? store->id() : "", recovery.witness.unix_ms});
+                    {client_, recovery.origin.database, store ? store->id() : "", recovery.last_transaction.unix_ms});
     WT_TRY(tables.restore(!recovery.loss.empty()));
     WalFeed feed(options_, control, std::move(stream), stop);
-    Capture capture(options_, control, feed, writer, tables, store.get(), board_, place, stop);
+    Capture capture(options_, control, feed, writer, tables, store.get(), board_, stream_position, stop);
     if (!recovery.loss.empty()) {
       // The gap has lasted until now, when the tables are published again.
       const stream::Mark& last = writer.recovered().total();
-      WT_TRY(note_loss(client_, options_, writer, *last.origin, LastTransaction::from_json(last.notes["witness"]),
-                       recovery.loss));
+      WT_TRY(record_loss(client_, options_, writer, *last.origin, LastTransaction::from_json(last.notes["witness"]),
+                         recovery.loss));
     }
     // So no partition ever holds events of a generation that the marks do not know, and a loss that the first changes
     // show is repaired like any other.
@@ -156,13 +157,14 @@ class PostgresSource : public base::BlockingWorker {
       binary_until_.reset();
       return false;
     });
-    return outcome || !is_oversized_row(outcome.error()) ? outcome : turn_to_binary(capture, outcome.error());
+    return outcome || !is_oversized_row(outcome.error()) ? outcome : switch_to_binary(capture, outcome.error());
   }
 
   /// A value's text can be twice as long as its binary form, and may well be one that a rule leaves out.
-  base::Failure turn_to_binary(const Capture& capture, const base::Error& error) {
-    const std::optional<Begin>& open = capture.place().transaction();
-    if (!std::exchange(binary_until_, open ? open->commit_lsn : capture.place().reached())) return base::Failure(error);
+  base::Failure switch_to_binary(const Capture& capture, const base::Error& error) {
+    const std::optional<Begin>& open = capture.stream_position().transaction();
+    if (!std::exchange(binary_until_, open ? open->commit_lsn : capture.stream_position().reached()))
+      return base::Failure(error);
     return base::fail("PostgreSQL cannot send a row of more than 1 GB, which is most likely in table {}",
                       capture.last_described().text())
         .fix(
@@ -186,7 +188,7 @@ Result<schemas::Position> read_present(const stream::Client& client, const Optio
   WT_ASSIGN(const stream::MarkState marks, stream::read_marks(client, options.spec.name, end));
   if (!marks.origin()) return base::fail("the source has never run");
   WT_ASSIGN(Connection connection, Connection::open(options.url));
-  connection.set_patience(kControlPatience);
+  connection.set_patience(kControlTimeout);
   WT_TRY(check_slot_name(*marks.origin(), options));
   WT_ASSIGN(FoundServer server, look_at_server(connection, options));
   // The LSNs of another timeline, or of a copy of the server, say nothing of ours.
@@ -198,7 +200,7 @@ Result<schemas::Position> read_present(const stream::Client& client, const Optio
 
 }  // namespace
 
-std::optional<schemas::Position> find_present(const stream::Client& client, const Options& options) {
+std::optional<schemas::Position> find_current_position(const stream::Client& client, const Options& options) {
   const Result<schemas::Position> present = read_present(client, options);
   if (present) return *present;
   base::log_warn(

@@ -13,7 +13,7 @@ using schemas::TableSchema;
 
 constexpr Oid kByteaOid = 17;
 constexpr Oid kTextOid = 25;
-constexpr base::Seconds kVisibilityPatience{1};
+constexpr base::Seconds kVisibilityTimeout{1};
 
 constexpr const char* kAlteringQuery = R"(
   select from pg_locks where relation = $1 and granted and mode = 'AccessExclusiveLock'
@@ -24,33 +24,35 @@ const TableFacts* facts_of(const Relation& relation, const Table& table) {
   return table.facts && table.facts->relation.oid == relation.oid ? &*table.facts : nullptr;
 }
 
-std::vector<Fill> fills_of(const Relation& relation, const TableFacts* facts, Projection& projection) {
+std::vector<OwnedCell> missing_values_of(const Relation& relation, const TableFacts* facts, Projection& projection) {
   std::vector<schemas::Cell> cells(relation.columns.size());
-  for (size_t place = 0; facts != nullptr && place < std::min(cells.size(), facts->fills.size()); ++place) {
-    if (facts->relation.columns[place].name == relation.columns[place].name) cells[place] = facts->fills[place].cell();
+  for (size_t place = 0; facts != nullptr && place < std::min(cells.size(), facts->missing_values.size()); ++place) {
+    if (facts->relation.columns[place].name == relation.columns[place].name)
+      cells[place] = facts->missing_values[place].cell();
   }
-  std::vector<Fill> fills;
-  for (const schemas::Cell& cell : projection.apply(cells)) fills.push_back({cell.state, std::string(cell.text)});
-  return fills;
+  std::vector<OwnedCell> missing_values;
+  for (const schemas::Cell& cell : projection.apply(cells))
+    missing_values.push_back({cell.state, std::string(cell.text)});
+  return missing_values;
 }
 
 }  // namespace
 
-Result<bool> RelationRouter::survey_past(Oid relation, Xid xid) {
-  if (!tables_.has_surveyed(xid)) WT_TRY(tables_.survey());
-  if (tables_.has_surveyed(xid)) return true;
+Result<bool> RelationRouter::scan_past(Oid relation, Xid xid) {
+  if (!tables_.has_scanned_past(xid)) WT_TRY(tables_.rescan_catalog());
+  if (tables_.has_scanned_past(xid)) return true;
   // A commit is decoded before it is visible, and keeps its locks until then. That is a moment, unless it waits for a
   // synchronous standby.
-  const base::Instant deadline = base::now() + kVisibilityPatience;
+  const base::Instant deadline = base::now() + kVisibilityTimeout;
   bool is_altering = true;
   while (is_altering && base::now() < deadline) {
     WT_ASSIGN(const base::pg::Rows altering, control_.run(kAlteringQuery, {std::to_string(relation)}));
     is_altering = !altering.empty();
     if (is_altering) WT_TRY(control_.run("select pg_sleep(0.005)"));
   }
-  const int64_t surveys = tables_.surveys();
-  WT_TRY(tables_.survey());
-  return tables_.has_surveyed(xid) || (!is_altering && tables_.surveys() > surveys);
+  const int64_t scans = tables_.scans();
+  WT_TRY(tables_.rescan_catalog());
+  return tables_.has_scanned_past(xid) || (!is_altering && tables_.scans() > scans);
 }
 
 bool RelationRouter::may_expose(const Relation& relation, const Table& table, const ColumnRules& rules) const {
@@ -72,10 +74,10 @@ Result<TableSchema> RelationRouter::describe(const Relation& relation, Table& ta
   if (facts != nullptr && facts->relation == relation) return facts->schema;
   if (facts == nullptr && !table.progress.fingerprint) table.progress.fingerprint.emplace();
   if (facts == nullptr && table.capturable()) {
-    WT_TRY(tables_.mend(table, {Repair::kReplace, "another table had its name", true}));
+    WT_TRY(tables_.start_repair(table, {Repair::kReplace, "another table had its name", true}));
   }
   WT_ASSIGN(TableSchema sent,
-            describe_relation(control_, relation, table.schema() != nullptr ? table.schema() : table.surveyed));
+            describe_relation(control_, relation, table.schema() != nullptr ? table.schema() : table.catalog_schema));
   tables_.names().describe(relation.oid, sent);
   if (facts != nullptr) {
     sent.row_security = facts->schema.row_security;
@@ -88,16 +90,16 @@ Result<TableSchema> RelationRouter::describe(const Relation& relation, Table& ta
     if (facts != nullptr && facts->fingerprint.column(column.name) == nullptr)
       drift.stale_columns.push_back(column.name);
   }
-  WT_TRY(tables_.mend(table, drift));
+  WT_TRY(tables_.start_repair(table, drift));
   return sent;
 }
 
 Result<std::optional<Route>> RelationRouter::route(const Relation& relation, const Begin& transaction) {
   // PostgreSQL describes a relation anew after any DDL on it, so no row is completed from a stale one.
-  WT_ASSIGN(const bool surveyed, survey_past(relation.oid, transaction.xid));
+  WT_ASSIGN(const bool scanned, scan_past(relation.oid, transaction.xid));
   for (auto& [name, other] : tables_.all()) {
     if (!other.capturable() || other.facts->relation.oid != relation.oid || name == relation.name) continue;
-    WT_TRY(tables_.mend(
+    WT_TRY(tables_.start_repair(
         other,
         {Repair::kReplace, "some of its changes were made under another name", true, {}, other.progress.copied_before},
         transaction.commit_ms));
@@ -108,9 +110,9 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& relation, con
     return std::nullopt;
   WT_ASSIGN(Table* const table, tables_.open(relation.name));
   if (table->is_blocked()) return std::nullopt;
-  if (!surveyed)
-    WT_TRY(
-        tables_.mend(*table, {Repair::kRefill, "it may have been altered by a commit that is not visible yet", true}));
+  if (!scanned)
+    WT_TRY(tables_.start_repair(
+        *table, {Repair::kRefill, "it may have been altered by a commit that is not visible yet", true}));
 
   WT_ASSIGN(TableSchema sent, describe(relation, *table));
   std::vector<std::string> columns(relation.columns.size());
@@ -118,7 +120,7 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& relation, con
   ColumnRules rules = names.rules_for(relation.oid, relation.name, columns, spec);
   Result<Projection> projection = Projection::plan(sent, rules);
   if (!projection || may_expose(relation, *table, rules)) {
-    WT_TRY(tables_.mend(
+    WT_TRY(tables_.start_repair(
         *table, {Repair::kReplace, "some of its changes could not be masked, and were left out", true, {}, true},
         transaction.commit_ms));
     return std::nullopt;
@@ -126,15 +128,16 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& relation, con
   const TableFacts* facts = facts_of(relation, *table);
   const bool is_current = facts != nullptr && facts->relation == relation;
   WT_TRY(tables_.reshape(*table, is_current ? facts->logged : logged_schema(*projection, options_.spec)));
-  std::vector<Fill> fills = fills_of(relation, facts, *projection);
-  return Route{table, table->schema(), std::move(sent), *projection, *projection, std::move(fills), std::move(rules)};
+  std::vector<OwnedCell> missing_values = missing_values_of(relation, facts, *projection);
+  return Route{table,       table->schema(),           std::move(sent), *projection,
+               *projection, std::move(missing_values), std::move(rules)};
 }
 
 Result<> RelationRouter::check_partition(Table& table, Oid partition, const Begin& transaction) {
-  WT_TRY(survey_past(partition, transaction.xid));
+  WT_TRY(scan_past(partition, transaction.xid));
   if (!table.capturable() || !table.facts->partitioned) return {};
-  const std::vector<PartitionPrint>& partitions = table.facts->fingerprint.partitions;
-  const auto found = std::ranges::find(partitions, std::to_string(partition), &PartitionPrint::oid);
+  const std::vector<PartitionFingerprint>& partitions = table.facts->fingerprint.partitions;
+  const auto found = std::ranges::find(partitions, std::to_string(partition), &PartitionFingerprint::oid);
   if (found != partitions.end()) {
     if (!may_have_created(transaction.xid, *found)) return {};
     Created& created = created_.try_emplace(&table, Created{&table}).first->second;
@@ -146,12 +149,13 @@ Result<> RelationRouter::check_partition(Table& table, Oid partition, const Begi
     return {};
   }
   const Drift gone{Repair::kReplace, "rows went into a partition that it no longer has", true};
-  if (!hides_more_than(*table.facts, partition, tables_.names(), options_.spec)) return tables_.mend(table, gone);
+  if (!hides_more_than(*table.facts, partition, tables_.names(), options_.spec))
+    return tables_.start_repair(table, gone);
   // The stream names a partition only before its first row.
   WT_ASSIGN(const base::pg::Rows now, control_.run("select pg_current_wal_insert_lsn()"));
   table.blocked_until = schemas::parse_lsn(now.view(0, 0)).value_or(schemas::Lsn());
-  return tables_.mend(table, {Repair::kReplace, "it had a partition that a rule hides", true, {}, true},
-                      transaction.commit_ms);
+  return tables_.start_repair(table, {Repair::kReplace, "it had a partition that a rule hides", true, {}, true},
+                              transaction.commit_ms);
 }
 
 Result<> RelationRouter::end_transaction(const Begin& transaction) {
@@ -160,9 +164,9 @@ Result<> RelationRouter::end_transaction(const Begin& transaction) {
     if (rows.own == created.inserts) continue;
     // Its other rows may have gone to older partitions. But after a TRUNCATE it has none, or is described again.
     const bool was_truncated = rows.ever < created.inserts && (rows.ever == 0 || created.described_again);
-    WT_TRY(tables_.mend(*created.table,
-                        {Repair::kReplace, "a partition may have been truncated by the transaction that made it", true},
-                        transaction.commit_ms, was_truncated ? kRemovalOps : ""));
+    WT_TRY(tables_.start_repair(
+        *created.table, {Repair::kReplace, "a partition may have been truncated by the transaction that made it", true},
+        transaction.commit_ms, was_truncated ? kRemovalOps : ""));
   }
   return {};
 }

@@ -14,7 +14,7 @@ struct Route {
   Projection old_rows;
   Projection new_rows;
   /// For each column of `shape`, its value in a row that was last written before the column was added.
-  std::vector<Fill> fills;
+  std::vector<OwnedCell> missing_values;
   ColumnRules rules;
 };
 
@@ -45,13 +45,13 @@ class RelationRouter {
   /// The partitions of one table that the open transaction may have created, and its inserts since the first of them.
   struct Created {
     Table* table = nullptr;
-    std::vector<PartitionPrint> partitions;
+    std::vector<PartitionFingerprint> partitions;
     int64_t inserts = 0;
     bool described_again = false;
   };
 
   /// False if the transaction may have altered the relation in ways that cannot be seen yet.
-  base::Result<bool> survey_past(Oid relation, Xid xid);
+  base::Result<bool> scan_past(Oid relation, Xid xid);
   [[nodiscard]] bool may_expose(const Relation& relation, const Table& table, const ColumnRules& rules) const;
   base::Result<schemas::TableSchema> describe(const Relation& relation, Table& table);
 

@@ -40,19 +40,19 @@ std::vector<base::TableStatus> StatusReporter::table_states() const {
     if (table.withheld) all.emplace_back(name.text(), WorkerState::kFailed, table.withheld);
     if (!table.facts) continue;
     base::TableStatus& status = all.emplace_back(name.text(), WorkerState::kStreaming);
-    const bool is_hindered = table.hindrance && (table.needs_copy() != table.can_copy() ||
-                                                 table.hindrance->kind == TableProblem::Kind::kPartsUnlogged);
+    const bool is_hindered = table.later_problem && (table.needs_copy() != table.can_copy() ||
+                                                     table.later_problem->kind == TableProblem::Kind::kPartsUnlogged);
     if (table.facts->problem || is_hindered) {
       status.state = WorkerState::kFailed;
-      status.error = (is_hindered ? table.hindrance : table.facts->problem)->error;
+      status.error = (is_hindered ? table.later_problem : table.facts->problem)->error;
     } else if (!table.capturable() || table.progress.copy) {
       status.state = WorkerState::kCopying;
       status.rows_copied = table.progress.copy ? table.progress.copy->rows : 0;
       status.rows_expected = copier_.rows_expected(table);
-      if (const std::string writers = copier_.awaited_writers(table, kStallPatience); !writers.empty()) {
+      if (const std::string writers = copier_.awaited_writers(table, kStallTimeout); !writers.empty()) {
         status.error =
             base::transient("the copy of table {} has waited over {} s for open transactions that wrote to it",
-                            status.name, kStallPatience.count())
+                            status.name, kStallTimeout.count())
                 .fix("end them, or wait. They are: select pid from pg_locks where virtualxid = any('{}')", writers)
                 .error();
       }
@@ -63,12 +63,12 @@ std::vector<base::TableStatus> StatusReporter::table_states() const {
   return all;
 }
 
-void StatusReporter::report_lag(const StreamPosition& place) {
-  const std::optional<Begin>& open = place.transaction();
-  const std::pair change(open ? open->commit_lsn : place.witness().lsn, place.ordinal());
+void StatusReporter::report_lag(const StreamPosition& stream_position) {
+  const std::optional<Begin>& open = stream_position.transaction();
+  const std::pair change(open ? open->commit_lsn : stream_position.last_transaction().lsn, stream_position.ordinal());
   if (std::exchange(last_change_, change).value_or(change) != change) {
     changed_at_ = base::now();
-    const int64_t late_ms = base::unix_ms() - (open ? open->commit_ms : place.witness().unix_ms);
+    const int64_t late_ms = base::unix_ms() - (open ? open->commit_ms : stream_position.last_transaction().unix_ms);
     board_.set_detail("lag_seconds", static_cast<double>(std::max<int64_t>(late_ms, 0)) / 1000);
   } else if (!open && base::now() - changed_at_ > kQuiet) {
     board_.set_detail("lag_seconds", 0);
@@ -88,9 +88,9 @@ void StatusReporter::report_rates() {
   board_.set_detail("topic_rates", std::move(rates));
 }
 
-void StatusReporter::report(base::Millis silence, const StreamPosition& place) {
+void StatusReporter::report(base::Millis silence, const StreamPosition& stream_position) {
   board_.add_events(writer_.take_event_count());
-  report_lag(place);
+  report_lag(stream_position);
   report_rates();
   std::vector<base::TableStatus> tables = table_states();
   if (std::ranges::count(tables, WorkerState::kCopying, &base::TableStatus::state) > 0) {
@@ -104,14 +104,14 @@ void StatusReporter::report(base::Millis silence, const StreamPosition& place) {
   board_.set_detail("copy", meter_.read(tables, copier_.rows_written(), base::now()));
   base::Json topics = base::Json::array();
   for (const auto& [name, table] : tables_.all()) {
-    if (table.surveyed != nullptr) topics.push(base::Json::array({name.text(), table.surveyed->topic}));
+    if (table.catalog_schema != nullptr) topics.push(base::Json::array({name.text(), table.catalog_schema->topic}));
   }
   board_.set_detail("topics", std::move(topics));
   board_.set_tables(std::move(tables));
-  if (silence > kStallPatience) {
+  if (silence > kStallTimeout) {
     return board_.set_error(
         base::transient("PostgreSQL has sent nothing on slot {} for over {} s, not even an answer", options_.slot,
-                        kStallPatience.count())
+                        kStallTimeout.count())
             .fix("unless it is decoding a very large transaction, end the slot's active_pid with pg_terminate_backend")
             .error());
   }

@@ -8,7 +8,7 @@
 namespace connectors::postgres {
 
 /// A source that has waited this long for its database is not making progress, and says so.
-inline constexpr base::Seconds kStallPatience{30};
+inline constexpr base::Seconds kStallTimeout{30};
 
 /// Keeps a running source's status up to date.
 class StatusReporter {
@@ -21,11 +21,11 @@ class StatusReporter {
   /// The figures that take a query.
   base::Result<> measure(base::pg::Connection& control);
   /// `silence` is how long the server has left a question unanswered.
-  void report(base::Millis silence, const StreamPosition& place);
+  void report(base::Millis silence, const StreamPosition& stream_position);
 
  private:
   [[nodiscard]] std::vector<base::TableStatus> table_states() const;
-  void report_lag(const StreamPosition& place);
+  void report_lag(const StreamPosition& stream_position);
   void report_rates();
 
   const Options& options_;

@@ -52,7 +52,7 @@ Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const J
           .fix("name a writable folder with --data-dir, or set `before: keys`");
     }
   }
-  store->horizon_ = {start, start};
+  store->bounds_ = {start, start};
 
   const Result<> opened = store->open_files();
   const Result<bool> usable = opened ? store->honours(receipt) : base::Failure(opened.error());
@@ -89,8 +89,10 @@ RowStore::~RowStore() {
 }
 
 Result<> RowStore::open_files() {
-  WT_ASSIGN(store_, base::BulkStore::open(folder_, [this](std::string_view key, std::string_view value,
-                                                          std::string& kept) { return sieve(key, value, kept); }));
+  WT_ASSIGN(store_,
+            base::BulkStore::open(folder_, [this](std::string_view key, std::string_view value, std::string& kept) {
+              return filter_versions(key, value, kept);
+            }));
   return {};
 }
 
@@ -140,7 +142,7 @@ Result<> RowStore::write(TableId table, std::string_view key, Position position,
   if (was_read) read_key_.clear();
   if (!was_read) WT_TRY(load(other_value_));
   pending_->put(key_, [&](std::string& out) {
-    add_version(out, was_read ? read_value_ : other_value_, position, schema_version, row, horizon_);
+    add_version(out, was_read ? read_value_ : other_value_, position, schema_version, row, bounds_);
   });
   changed_ = true;
   return pending_->bytes() > kPendingBytes ? flush() : Result<>();
@@ -149,7 +151,7 @@ Result<> RowStore::write(TableId table, std::string_view key, Position position,
 Result<> RowStore::insert(TableId table, std::string_view key, Position position, int32_t schema_version,
                           schemas::Row row, Position floor) {
   // An earlier row with this key matters only to a replay of its removal, so mostly there is no need to look for one.
-  if (std::max(floor, last_deletions_[table]) < horizon_.durable) {
+  if (std::max(floor, last_deletions_[table]) < bounds_.durable) {
     set_key(table, key);
     read_key_ = key_;
     read_value_.clear();
@@ -203,7 +205,7 @@ Result<bool> RowStore::has_purged() {
 }
 
 Result<Json> RowStore::seal(Position position) {
-  horizon_.sealed = position;
+  bounds_.sealed = position;
   ++sealed_spans_;
   if (std::exchange(changed_, false)) {
     const Json receipt = Json::object({{"format", kReceiptFormat}, {"id", id_}, {"seals", ++seals_}});
@@ -229,17 +231,17 @@ Result<uint64_t> RowStore::sync() {
 }
 
 void RowStore::release(Floors floors) {
-  const std::scoped_lock lock(sieve_mutex_);
-  sieve_durable_ = horizon_.durable;
-  sieve_floors_ = std::move(floors);
+  const std::scoped_lock lock(filter_mutex_);
+  filter_durable_ = bounds_.durable;
+  filter_floors_ = std::move(floors);
 }
 
-bool RowStore::sieve(std::string_view key, std::string_view value, std::string& replacement) const {
+bool RowStore::filter_versions(std::string_view key, std::string_view value, std::string& replacement) const {
   if (key == kReceiptKey) return true;
-  const std::scoped_lock lock(sieve_mutex_);
-  const auto floor = sieve_floors_.find(base::load_be<TableId>(key.data()));
+  const std::scoped_lock lock(filter_mutex_);
+  const auto floor = filter_floors_.find(base::load_be<TableId>(key.data()));
   const std::string_view live =
-      live_versions(value, sieve_durable_, floor == sieve_floors_.end() ? Position() : floor->second);
+      live_versions(value, filter_durable_, floor == filter_floors_.end() ? Position() : floor->second);
   if (live.size() < value.size()) replacement = live;
   return !live.empty();
 }

@@ -52,7 +52,7 @@ class RowStore {
   base::Result<uint64_t> sync();
   [[nodiscard]] bool is_syncing() const { return syncing_.valid(); }
   /// A mark at `position` is durable.
-  void settle(schemas::Position position) { horizon_.durable = position; }
+  void set_durable(schemas::Position position) { bounds_.durable = position; }
   /// Lets the background drop what no longer matters. The floors must be in a durable mark.
   void release(Floors floors);
 
@@ -74,7 +74,7 @@ class RowStore {
   base::Result<> flush();
   base::Result<> await_writing();
   base::Result<> write_out(const PendingRows& rows);
-  bool sieve(std::string_view key, std::string_view value, std::string& replacement) const;
+  bool filter_versions(std::string_view key, std::string_view value, std::string& replacement) const;
 
   std::filesystem::path folder_;
   base::Descriptor lock_;
@@ -87,7 +87,7 @@ class RowStore {
   uint64_t synced_spans_ = 0;
   std::future<base::Result<>> syncing_;
   std::future<base::Result<>> purging_;
-  Horizon horizon_;
+  VersionBounds bounds_;
   std::map<TableId, schemas::Position> last_deletions_;
 
   std::unique_ptr<PendingRows> pending_ = std::make_unique<PendingRows>();
@@ -99,9 +99,9 @@ class RowStore {
   std::string read_value_;
   std::string other_value_;
 
-  mutable std::mutex sieve_mutex_;
-  schemas::Position sieve_durable_;
-  Floors sieve_floors_;
+  mutable std::mutex filter_mutex_;
+  schemas::Position filter_durable_;
+  Floors filter_floors_;
   std::unique_ptr<base::BulkStore> store_;
 };
 

@@ -78,7 +78,7 @@ bool decode_cells(const RowVersion& version, std::vector<Cell>& cells) {
 }
 
 void add_version(std::string& out, std::string_view value, Position position, int32_t schema_version, schemas::Row row,
-                 const Horizon& horizon) {
+                 const VersionBounds& bounds) {
   constexpr size_t kHeadBytes = 48;
   uint64_t size = 0;
   for (const Cell& cell : row) size += varint_size(head_of(cell)) + cell.text.size();
@@ -93,8 +93,8 @@ void add_version(std::string& out, std::string_view value, Position position, in
     out += cell.text;
   }
   for_each_version(value, [&](const RowVersion& version, std::string_view bytes) {
-    if (version.position >= std::min(position, horizon.sealed)) return true;
-    const bool settled = version.position < horizon.durable;
+    if (version.position >= std::min(position, bounds.sealed)) return true;
+    const bool settled = version.position < bounds.durable;
     if (!settled || version.schema_version != 0) out += bytes;
     return !settled;
   });

@@ -16,7 +16,7 @@ struct RowVersion {
 };
 
 /// Which versions can still be asked for.
-struct Horizon {
+struct VersionBounds {
   /// No restart goes back before this, so of the versions below it only the newest matters.
   schemas::Position durable;
   /// No restart begins between this and now, so of the versions from here on only the newest matters.
@@ -32,7 +32,7 @@ std::optional<RowVersion> version_before(std::string_view value, schemas::Positi
 /// Appends to `out` a value that has `row` as its newest version, or a deletion if `row` is empty, and then those of
 /// `value` that still matter. Any from `position` on are left over from before a restart, and go.
 void add_version(std::string& out, std::string_view value, schemas::Position position, int32_t schema_version,
-                 schemas::Row row, const Horizon& horizon);
+                 schemas::Row row, const VersionBounds& bounds);
 
 /// The start of `value` that still matters, if versions below `floor` are void. Empty if none of it does.
 std::string_view live_versions(std::string_view value, schemas::Position durable, schemas::Position floor);

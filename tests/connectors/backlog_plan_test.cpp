@@ -21,15 +21,15 @@ TEST(BacklogPlan, TheStreamIsLeftOnlyForABacklogThatPaysForIt) {
 }
 
 TEST(BacklogPlan, BehindARestartPointThatStandsStillTheWalIsReadAFewTimesAtMost) {
-  BacklogPlace place{mb(1), mb(1), mb(50'000)};
+  BacklogPosition position{mb(1), mb(1), mb(50'000)};
   uint64_t read = 0;
-  while (const std::optional<Lsn> end = next_span_end(place, mb(1), kThreshold)) {
-    EXPECT_LE(end->value - place.reached.value, kMostSpanBytes);
-    read += end->value - place.restart.value;
-    place.reached = *end;
+  while (const std::optional<Lsn> end = next_span_end(position, mb(1), kThreshold)) {
+    EXPECT_LE(end->value - position.reached.value, kMaxSpanBytes);
+    read += end->value - position.restart.value;
+    position.reached = *end;
   }
-  EXPECT_GT(place.reached, mb(1000));
-  EXPECT_LT(read, 4 * place.reached.value);
+  EXPECT_GT(position.reached, mb(1000));
+  EXPECT_LT(read, 4 * position.reached.value);
 }
 
 TEST(BacklogPlan, ARoundEndsNearTheEndOfTheWalOrWhenTheSlotShouldLetGo) {

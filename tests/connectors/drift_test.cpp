@@ -28,7 +28,7 @@ Fingerprint two_columns() {
 }
 
 void add_column(Fingerprint& print, std::string name, bool filled = false) {
-  print.columns.push_back({.number = ++print.numbered, .name = std::move(name), .filled = filled});
+  print.columns.push_back({.number = ++print.numbered, .name = std::move(name), .has_missing_value = filled});
 }
 
 TEST(Fingerprint, AsksForWhatEachChangeOfAColumnNeeds) {
@@ -71,7 +71,7 @@ TEST(Fingerprint, AColumnThatKeptADefaultAnIndexOrAConstraintWasNotConverted) {
   EXPECT_EQ(after_rewrite({"new default", "index"}), "none");
   EXPECT_EQ(after_rewrite({"new default", "new index"}), "refill n");
   EXPECT_EQ(after_rewrite({}), "refill n");
-  before.columns[1].filled = true;
+  before.columns[1].has_missing_value = true;
   EXPECT_EQ(after_rewrite({"default", "index"}), "refill n");
 }
 
@@ -88,7 +88,7 @@ TEST(Fingerprint, OneThatWasStoredWithoutDependentsCausesNoCopyAndVouchesForNoCo
 TEST(Fingerprint, OnlyAPartitionThatWasCreatedInPlaceNeedsNoCopy) {
   Fingerprint before = two_columns();
   before.partitions = {{"10", "10", "5", true}};
-  const auto after = [&](std::vector<PartitionPrint> partitions) {
+  const auto after = [&](std::vector<PartitionFingerprint> partitions) {
     Fingerprint changed = before;
     changed.partitions = std::move(partitions);
     return text_of(compare(before, changed));
@@ -133,7 +133,7 @@ TEST(Shapes, ThatOnlyTheStreamShowsAreRepairedToo) {
 
 TEST(TableProgress, ALesserRepairDoesNotCancelAGreaterOne) {
   TableProgress progress{
-      .fingerprint = two_columns(), .trust = {.store = "s", .column_floors = {{"n", {1}}}}, .dropped = {"m"}};
+      .fingerprint = two_columns(), .row_store = {.store = "s", .column_floors = {{"n", {1}}}}, .dropped = {"m"}};
   progress.require(Repair::kReplace);
   progress.copy->ranges[0].after = {"7"};
   progress.want({"3"});
@@ -148,13 +148,13 @@ TEST(TableProgress, AStoreThatIsLostDuringACopyIsFilledAfterIt) {
   TableProgress progress;
   progress.require(Repair::kRefill);
   progress.set_rows_in_store(true);
-  EXPECT_FALSE(progress.trust.owed);
+  EXPECT_FALSE(progress.row_store.backfill_due);
   progress.copy->began = {1, schemas::Lsn(8)};
   progress.set_rows_in_store(true);
   EXPECT_TRUE(progress.copies_into_log());
   progress.finish_copy();
   EXPECT_EQ(progress.copy, (CopyProgress{.silent = true, .ranges = {KeyRange()}}));
-  EXPECT_EQ(progress.trust.floor.lsn, schemas::Lsn(8));
+  EXPECT_EQ(progress.row_store.floor.lsn, schemas::Lsn(8));
   progress.finish_copy();
   EXPECT_FALSE(progress.copy);
 }

@@ -9,30 +9,30 @@ namespace {
 using schemas::Lsn;
 using testing::HasSubstr;
 
-std::string verdict_after(const std::function<void(Evidence&)>& change) {
-  Evidence evidence{
+std::string decision_after(const std::function<void(ContinuityFacts&)>& change) {
+  ContinuityFacts facts{
       .marked = Lsn(100), .log_end = Lsn(120), .server_end = Lsn(200), .slot = {.exists = true, .confirmed = Lsn(80)}};
-  change(evidence);
-  const Verdict verdict = judge(evidence, {});
-  return fmt::format("{} {}", verdict.loss.empty() ? "goes on" : "lost",
-                     verdict.start ? std::to_string(verdict.start->value) : "anew");
+  change(facts);
+  const ResumeDecision decision = decide_resume(facts, {});
+  return fmt::format("{} {}", decision.loss.empty() ? "goes on" : "lost",
+                     decision.start ? std::to_string(decision.start->value) : "anew");
 }
 
 TEST(History, GoesOnOnlyWhereNothingCanBeMissing) {
-  EXPECT_EQ(verdict_after([](Evidence&) {}), "goes on 100");
-  EXPECT_EQ(verdict_after([](Evidence& e) { e.slot = {}; }), "lost anew");
-  EXPECT_EQ(verdict_after([](Evidence& e) { e.slot.invalidated = true; }), "lost anew");
-  EXPECT_EQ(verdict_after([](Evidence& e) { e.slot.confirmed = Lsn(150); }), "lost 150");
-  EXPECT_EQ(verdict_after([](Evidence& e) { e.slot.confirmed = Lsn(110); }), "lost anew");
-  EXPECT_EQ(verdict_after([](Evidence& e) { e.server_end = Lsn(110); }), "lost anew");
-  EXPECT_EQ(verdict_after([](Evidence& e) { e.publication_exists = false; }), "lost anew");
-  EXPECT_EQ(verdict_after([](Evidence& e) { e.noted_loss = "earlier"; }), "lost anew");
-  EXPECT_EQ(verdict_after([](Evidence& e) { e.found.system_id = "other"; }), "lost anew");
+  EXPECT_EQ(decision_after([](ContinuityFacts&) {}), "goes on 100");
+  EXPECT_EQ(decision_after([](ContinuityFacts& e) { e.slot = {}; }), "lost anew");
+  EXPECT_EQ(decision_after([](ContinuityFacts& e) { e.slot.invalidated = true; }), "lost anew");
+  EXPECT_EQ(decision_after([](ContinuityFacts& e) { e.slot.confirmed = Lsn(150); }), "lost 150");
+  EXPECT_EQ(decision_after([](ContinuityFacts& e) { e.slot.confirmed = Lsn(110); }), "lost anew");
+  EXPECT_EQ(decision_after([](ContinuityFacts& e) { e.server_end = Lsn(110); }), "lost anew");
+  EXPECT_EQ(decision_after([](ContinuityFacts& e) { e.publication_exists = false; }), "lost anew");
+  EXPECT_EQ(decision_after([](ContinuityFacts& e) { e.recorded_loss = "earlier"; }), "lost anew");
+  EXPECT_EQ(decision_after([](ContinuityFacts& e) { e.found.system_id = "other"; }), "lost anew");
 }
 
 TEST(History, FollowsATimelineThatBranchedOffAfterTheLogsEnd) {
   const auto forked_at = [](std::optional<Lsn> fork) {
-    return verdict_after([&](Evidence& e) { e.found.timeline = 2, e.fork = fork; });
+    return decision_after([&](ContinuityFacts& e) { e.found.timeline = 2, e.fork = fork; });
   };
   EXPECT_EQ(forked_at(Lsn(128)), "goes on 100");
   EXPECT_EQ(forked_at(Lsn(120)), "lost anew");

@@ -32,7 +32,7 @@ class Store : public testing::Test {
 
   void mark(uint64_t lsn) {
     receipt = must(store->seal(at(lsn)));
-    store->settle(at(lsn));
+    store->set_durable(at(lsn));
   }
 
   static constexpr RowStore::TableId kTable = 7;

@@ -77,7 +77,7 @@ Result<> drop_command(const DropArguments& arguments) {
   size_t kept = 0;
   for (const Source& source : sources) {
     WT_ASSIGN(auto connection, base::pg::Connection::open(source.url));
-    WT_ASSIGN(std::vector<OrphanedSlot> leftovers, connectors::postgres::find_leftovers(connection, source.slot));
+    WT_ASSIGN(std::vector<OrphanedSlot> leftovers, connectors::postgres::find_orphaned_slots(connection, source.slot));
     Database& database = databases.emplace_back(std::move(connection));
     for (OrphanedSlot& leftover : leftovers) {
       if (!source.slot.empty() && leftover.slot != source.slot && leftover.publication != source.publication) continue;
@@ -104,7 +104,7 @@ Result<> drop_command(const DropArguments& arguments) {
   }
   for (Database& database : databases) {
     for (const OrphanedSlot& leftover : database.doomed)
-      WT_TRY(connectors::postgres::drop_leftover(database.connection, leftover));
+      WT_TRY(connectors::postgres::drop_orphaned_slot(database.connection, leftover));
   }
   print_json(doomed);
   if (!arguments.json && (doomed > 0 || kept == 0))

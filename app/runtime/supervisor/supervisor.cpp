@@ -55,7 +55,7 @@ std::string pause_key(const Component& part) { return "pause/" + part.spec.group
 Result<> establish_starts(const stream::Client& client, const Outline& parts, const std::vector<Source>& sources) {
   const auto present = [&](const std::string& name) -> std::optional<schemas::Position> {
     const auto source = std::ranges::find(sources, name, [](const Source& each) { return each.spec.name; });
-    return source == sources.end() ? std::nullopt : connectors::postgres::find_present(client, *source);
+    return source == sources.end() ? std::nullopt : connectors::postgres::find_current_position(client, *source);
   };
   for (const Component& part : parts) {
     if (!part.is_hook()) continue;

@@ -130,10 +130,10 @@ void add_partitions(TableFacts& table, const base::Json& members) {
     table.fingerprint.partitions.push_back(
         {member["oid"].text(), member["file"].text(), member["attached"].text(), member["untouched"].boolean()});
     const std::vector<std::string> filled = member["filled"].texts();
-    for (ColumnPrint& column : table.fingerprint.columns) {
+    for (ColumnFingerprint& column : table.fingerprint.columns) {
       if (std::ranges::count(filled, column.name) == 0) continue;
-      column.filled = true;
-      if (const auto place = table.schema.find_column(column.name)) table.fills[*place] = {};
+      column.has_missing_value = true;
+      if (const auto place = table.schema.find_column(column.name)) table.missing_values[*place] = {};
     }
   }
 }
@@ -141,7 +141,7 @@ void add_partitions(TableFacts& table, const base::Json& members) {
 /// A table as the first query gives it.
 struct Listing {
   TableFacts facts;
-  TableStanding standing;
+  TableCatalogInfo info;
 };
 
 Result<CatalogNames> read_names(Connection& connection, const SourceSpec& spec) {
@@ -172,12 +172,12 @@ Result<std::vector<Listing>> list_tables(Connection& connection, const Options& 
   for (int row = 0; row < rows.size(); ++row) {
     const schemas::TableName name{rows.text(row, 1), rows.text(row, 2)};
     const auto oid = static_cast<Oid>(rows.number(row, 0));
-    TableStanding standing{.role = rows.text(row, 7),
-                           .may_read = rows.flag(row, 5),
-                           .rows_are_hidden = rows.flag(row, 6),
-                           .publication = base::Json::parse(rows.view(row, 10)).value_or(base::Json())};
-    WT_ASSIGN(standing.members, base::Json::parse(rows.view(row, 9)));
-    const base::Json& root = standing.members.items()[0];
+    TableCatalogInfo info{.role = rows.text(row, 7),
+                          .may_read = rows.flag(row, 5),
+                          .rows_are_hidden = rows.flag(row, 6),
+                          .publication = base::Json::parse(rows.view(row, 10)).value_or(base::Json())};
+    WT_ASSIGN(info.members, base::Json::parse(rows.view(row, 9)));
+    const base::Json& root = info.members.items()[0];
     TableFacts facts{
         .schema = {.name = name, .has_heirs = root["heirs"].boolean(), .row_security = root["row_security"].boolean()},
         .relation = {.oid = oid, .name = name},
@@ -186,11 +186,11 @@ Result<std::vector<Listing>> list_tables(Connection& connection, const Options& 
                         .always_member = !rows.is_null(row, 8) && !rows.view(row, 8).starts_with("table"),
                         .storage = root["file"].text(),
                         .numbered = static_cast<int32_t>(root["numbered"].integer()),
-                        .publication_settings = standing.publication["settings"].text()},
+                        .publication_settings = info.publication["settings"].text()},
         .partitioned = rows.flag(row, 3),
         .published = !rows.is_null(row, 8),
         .owned = rows.flag(row, 4)};
-    listings.push_back({std::move(facts), std::move(standing)});
+    listings.push_back({std::move(facts), std::move(info)});
   }
   return listings;
 }
@@ -201,15 +201,15 @@ Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatal
   TableFacts& table = listing.facts;
   schemas::TableSchema& schema = table.schema;
   const auto rule = table.rules.find(rows.text(row, 2));
-  ColumnPrint& print = table.fingerprint.columns.emplace_back(
-      ColumnPrint{.number = static_cast<int32_t>(rows.number(row, 1)),
-                  .name = rows.text(row, 2),
-                  .type = rows.text(row, 5),
-                  .definition = rows.text(row, 7),
-                  .rule = rule == table.rules.end() ? "" : rule_print(rule->second),
-                  .generated = !rows.is_null(row, 8),
-                  .filled = !rows.is_null(row, 6),
-                  .dependents = dependents.texts()});
+  ColumnFingerprint& print = table.fingerprint.columns.emplace_back(
+      ColumnFingerprint{.number = static_cast<int32_t>(rows.number(row, 1)),
+                        .name = rows.text(row, 2),
+                        .type = rows.text(row, 5),
+                        .definition = rows.text(row, 7),
+                        .rule = rule == table.rules.end() ? "" : rule_fingerprint(rule->second),
+                        .generated = !rows.is_null(row, 8),
+                        .has_missing_value = !rows.is_null(row, 6),
+                        .dependents = dependents.texts()});
   std::vector<schemas::UserType> own_types;
   types.collect(type, own_types, print.labels);
   types.collect(type, schema.types, print.labels);
@@ -222,10 +222,11 @@ Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatal
   schemas::Column column{print.name, print.type};
   types.classify(type, column);
   if (column.money_digits) print.type += fmt::format(" with {} digits", *column.money_digits);
-  if (print.rule == kExcludedRule && !listing.standing.lists(print.number)) return {};
+  if (print.rule == kExcludedRule && !listing.info.lists(print.number)) return {};
   schema.columns.push_back(std::move(column));
   table.relation.columns.push_back({print.name, type, static_cast<int32_t>(rows.number(row, 4))});
-  table.fills.push_back({print.filled ? schemas::Cell::State::kText : schemas::Cell::State::kNull, rows.text(row, 6)});
+  table.missing_values.push_back(
+      {print.has_missing_value ? schemas::Cell::State::kText : schemas::Cell::State::kNull, rows.text(row, 6)});
   return {};
 }
 
@@ -248,57 +249,57 @@ Result<> complete(Connection& connection, std::vector<Listing>& listings, const 
     listing.facts.rules.merge(names.rules_for(listing.facts.relation.oid, listing.facts.schema.name, column, spec));
     WT_TRY(add_column(listing, rows, row, types, names));
   }
-  for (auto& [facts, standing] : listings) {
+  for (auto& [facts, info] : listings) {
     names.describe(facts.relation.oid, facts.schema);
-    add_partitions(facts, standing.members);
-    check_partition_rules(facts, standing, names, spec);
-    settle_table(facts, standing, connection.server_version());
+    add_partitions(facts, info.members);
+    check_partition_rules(facts, info, names, spec);
+    check_table(facts, info, connection.server_version());
   }
   return {};
 }
 
-Result<Survey> read_survey(Connection& connection, const Options& options, NameHistory names) {
+Result<CatalogScan> read_scan(Connection& connection, const Options& options, NameHistory names) {
   const SourceSpec& spec = options.spec;
   WT_ASSIGN(const CatalogNames present, read_names(connection, spec));
-  Survey survey{.names = std::move(names)};
-  survey.names.observe(present, spec);
+  CatalogScan scan{.names = std::move(names)};
+  scan.names.observe(present, spec);
   WT_ASSIGN(std::vector<Listing> listings, list_tables(connection, options, 0));
   std::erase_if(listings, [&](const Listing& listing) {
     const Relation& relation = listing.facts.relation;
-    if (!survey.names.selects(relation.oid, relation.name, spec)) return true;
-    const std::optional<schemas::TableName> other = survey.names.excluded_as(relation.oid, relation.name, spec);
-    if (other) survey.withheld[relation.name] = *other;
+    if (!scan.names.selects(relation.oid, relation.name, spec)) return true;
+    const std::optional<schemas::TableName> other = scan.names.excluded_as(relation.oid, relation.name, spec);
+    if (other) scan.withheld[relation.name] = *other;
     return other.has_value();
   });
-  WT_TRY(complete(connection, listings, spec, survey.names, true));
-  for (Listing& listing : listings) survey.tables.push_back(std::move(listing.facts));
-  WT_TRY(add_extras(connection, survey.tables));
-  for (TableFacts& table : survey.tables) {
+  WT_TRY(complete(connection, listings, spec, scan.names, true));
+  for (Listing& listing : listings) scan.tables.push_back(std::move(listing.facts));
+  WT_TRY(add_schema_objects(connection, scan.tables));
+  for (TableFacts& table : scan.tables) {
     const Result<Projection> projection = Projection::plan(table.schema, table.rules);
     table.logged = projection ? logged_schema(*projection, spec) : table.schema;
     if (!projection) table.problem = {projection.error()};
   }
-  return survey;
+  return scan;
 }
 
 }  // namespace
 
-Result<Survey> survey_catalog(Connection& connection, const Options& options, NameHistory names) {
+Result<CatalogScan> scan_catalog(Connection& connection, const Options& options, NameHistory names) {
   // An expression is printed under a lock on its table.
   WT_TRY(connection.run("begin isolation level repeatable read read only; set local lock_timeout = '200ms'"));
-  Result<Survey> survey = read_survey(connection, options, std::move(names));
+  Result<CatalogScan> scan = read_scan(connection, options, std::move(names));
   const Result<Rows> ended = connection.run("rollback");
-  if (survey && !ended) return base::Failure(ended.error());
-  return survey;
+  if (scan && !ended) return base::Failure(ended.error());
+  return scan;
 }
 
-Result<Survey> survey_catalog(Connection& connection, const Options& options) {
+Result<CatalogScan> scan_catalog(Connection& connection, const Options& options) {
   WT_ASSIGN(const PublicationState publication, read_publication(connection, options.publication));
-  return survey_catalog(connection, options,
-                        NameHistory::from_json(options.names.is_null() ? publication.names : options.names));
+  return scan_catalog(connection, options,
+                      NameHistory::from_json(options.names.is_null() ? publication.names : options.names));
 }
 
-Result<bool> is_as_surveyed(Connection& connection, const Options& options, const TableFacts& table) {
+Result<bool> is_as_scanned(Connection& connection, const Options& options, const TableFacts& table) {
   WT_ASSIGN(std::vector<Listing> found, list_tables(connection, options, table.relation.oid));
   if (found.empty()) return false;
   found[0].facts.rules = table.rules;
@@ -315,7 +316,7 @@ base::Error withheld_error(const schemas::TableName& table, const schemas::Table
       .error();
 }
 
-std::string rule_print(const ColumnRule& rule) {
+std::string rule_fingerprint(const ColumnRule& rule) {
   if (rule.action == ColumnRule::Action::kExclude) return std::string(kExcludedRule);
   std::string print = fmt::format("mask {} ", static_cast<int>(rule.action));
   base::append_hex(print, base::hmac_sha256(rule.argument, "waltide").substr(0, sizeof(uint64_t)));
@@ -331,8 +332,8 @@ schemas::TableSchema logged_schema(const Projection& projection, const SourceSpe
 Result<CatalogDigest> catalog_digest(Connection& connection) {
   WT_ASSIGN(const Rows rows, connection.run(kDigestQuery));
   WT_ASSIGN(Snapshot snapshot, Snapshot::parse(rows.view(0, 1)));
-  const uint64_t horizon = base::parse_number<uint64_t>(base::split(rows.view(0, 1), ':')[0]).value_or(0);
-  return CatalogDigest{rows.text(0, 0), std::move(snapshot), static_cast<Xid>(horizon)};
+  const uint64_t xmin_horizon = base::parse_number<uint64_t>(base::split(rows.view(0, 1), ':')[0]).value_or(0);
+  return CatalogDigest{rows.text(0, 0), std::move(snapshot), static_cast<Xid>(xmin_horizon)};
 }
 
 Result<schemas::TableSchema> describe_relation(Connection& connection, const Relation& relation,

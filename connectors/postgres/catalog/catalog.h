@@ -26,7 +26,7 @@ struct TableProblem {
 };
 
 /// A cell that owns its text.
-struct Fill {
+struct OwnedCell {
   schemas::Cell::State state = schemas::Cell::State::kUnknown;
   std::string text;
 
@@ -36,8 +36,9 @@ struct Fill {
 struct TableFacts {
   schemas::TableSchema schema;  ///< As the database has it, without a version, topic and partitions.
   schemas::TableSchema logged;  ///< Likewise, as events have it.
-  std::vector<Fill> fills;      ///< For each column of `schema`, its value in the rows that are older than it.
-  Relation relation;            ///< What the stream says of a table in this shape.
+  std::vector<OwnedCell>
+      missing_values;  ///< For each column of `schema`, its value in the rows that are older than it.
+  Relation relation;   ///< What the stream says of a table in this shape.
   Fingerprint fingerprint;
   ColumnRules rules;
   bool partitioned = false;
@@ -48,7 +49,7 @@ struct TableFacts {
   std::string full_identity_sql;
 };
 
-struct Survey {
+struct CatalogScan {
   std::vector<TableFacts> tables;  ///< Those that the source selects.
   /// Those that it would select by their present names, each with the other name that `exclude_tables` matches.
   std::map<schemas::TableName, schemas::TableName> withheld;
@@ -57,20 +58,20 @@ struct Survey {
 
 /// Reads the catalog in a transaction of its own, and adds what it finds to `names`. The expressions of a table that
 /// DDL has locked are left empty.
-base::Result<Survey> survey_catalog(base::pg::Connection& connection, const Options& options, NameHistory names);
+base::Result<CatalogScan> scan_catalog(base::pg::Connection& connection, const Options& options, NameHistory names);
 
 /// The same for a command, which goes by the options' names or else the publication's.
-base::Result<Survey> survey_catalog(base::pg::Connection& connection, const Options& options);
+base::Result<CatalogScan> scan_catalog(base::pg::Connection& connection, const Options& options);
 
 /// Whether the table has the name and the fingerprint that it was surveyed with. Run it in a repeatable-read
 /// transaction.
-base::Result<bool> is_as_surveyed(base::pg::Connection& connection, const Options& options, const TableFacts& table);
+base::Result<bool> is_as_scanned(base::pg::Connection& connection, const Options& options, const TableFacts& table);
 
-/// Says why the source leaves out a table of Survey::withheld.
+/// Says why the source leaves out a table of CatalogScan::withheld.
 base::Error withheld_error(const schemas::TableName& table, const schemas::TableName& excluded_as);
 
 /// What a fingerprint has of a rule. It does not give away a hash's key.
-std::string rule_print(const ColumnRule& rule);
+std::string rule_fingerprint(const ColumnRule& rule);
 
 /// The shape of a projection's rows in the log, which has old rows also where only the row store has them.
 schemas::TableSchema logged_schema(const Projection& projection, const SourceSpec& spec);
@@ -78,7 +79,7 @@ schemas::TableSchema logged_schema(const Projection& projection, const SourceSpe
 struct CatalogDigest {
   std::string text;  ///< Changes whenever a survey's result may have.
   Snapshot snapshot;
-  Xid horizon = 0;  ///< Every transaction before this one had ended.
+  Xid xmin_horizon = 0;  ///< Every transaction before this one had ended.
 };
 base::Result<CatalogDigest> catalog_digest(base::pg::Connection& connection);
 

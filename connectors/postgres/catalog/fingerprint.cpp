@@ -16,10 +16,10 @@ bool has_all(const std::vector<std::string>& whole, const std::vector<std::strin
 
 /// Says whether the rows of any partition were written anew.
 bool compare_partitions(const Fingerprint& from, const Fingerprint& to, Drift& drift) {
-  std::map<std::string_view, const PartitionPrint*> earlier;
-  for (const PartitionPrint& partition : from.partitions) earlier[partition.oid] = &partition;
+  std::map<std::string_view, const PartitionFingerprint*> earlier;
+  for (const PartitionFingerprint& partition : from.partitions) earlier[partition.oid] = &partition;
   bool rewritten = false;
-  for (const PartitionPrint& partition : to.partitions) {
+  for (const PartitionFingerprint& partition : to.partitions) {
     const auto found = earlier.extract(partition.oid);
     if (found && found.mapped()->attached == partition.attached) {
       rewritten = rewritten || found.mapped()->file != partition.file;
@@ -37,35 +37,35 @@ bool compare_partitions(const Fingerprint& from, const Fingerprint& to, Drift& d
 }
 
 /// Its values are not those that events have carried.
-void distrust(const ColumnPrint& column, Repair repair, std::string_view event, Drift& drift) {
+void invalidate_column(const ColumnFingerprint& column, Repair repair, std::string_view event, Drift& drift) {
   drift.need(column.in_key ? Repair::kReplace : repair, fmt::format("column {} {}", column.name, event));
   drift.stale_rows = drift.stale_rows || column.in_key;
   drift.stale_columns.push_back(column.name);
 }
 
 /// Whether ALTER COLUMN TYPE may have named it. With USING, that changes values even if the type stays as it was.
-bool may_be_converted(const ColumnPrint& from, const ColumnPrint& to) {
+bool may_be_converted(const ColumnFingerprint& from, const ColumnFingerprint& to) {
   return from.definition != to.definition &&
          std::ranges::find_first_of(from.dependents, to.dependents) == from.dependents.end();
 }
 
-void compare_column(const ColumnPrint& from, const ColumnPrint& to, bool rewritten, Drift& drift) {
+void compare_column(const ColumnFingerprint& from, const ColumnFingerprint& to, bool rewritten, Drift& drift) {
   if (from.rule != to.rule) {
-    distrust(to, Repair::kReplace, "is masked in another way", drift);
+    invalidate_column(to, Repair::kReplace, "is masked in another way", drift);
     drift.newly_hidden = drift.newly_hidden || !to.rule.empty();
   } else if (from.type != to.type) {
-    distrust(to, Repair::kReplace, "has a new type", drift);
+    invalidate_column(to, Repair::kReplace, "has a new type", drift);
   } else if (!has_all(to.labels, from.labels)) {
-    distrust(to, Repair::kReplace, "is of a type that was altered", drift);
+    invalidate_column(to, Repair::kReplace, "is of a type that was altered", drift);
   } else if (from.name != to.name) {
-    distrust(to, Repair::kRefill, "was renamed", drift);
+    invalidate_column(to, Repair::kRefill, "was renamed", drift);
   } else if (from.generated) {
-    distrust(to, Repair::kRefill, "is no longer generated", drift);
-  } else if (rewritten && from.filled && from.definition != to.definition) {
+    invalidate_column(to, Repair::kRefill, "is no longer generated", drift);
+  } else if (rewritten && from.has_missing_value && from.definition != to.definition) {
     // A rewrite takes from the catalog the value that older rows got, which the row store's rows still need.
-    distrust(to, Repair::kRefill, "was rewritten", drift);
+    invalidate_column(to, Repair::kRefill, "was rewritten", drift);
   } else if (rewritten && may_be_converted(from, to)) {
-    distrust(to, Repair::kRefill, "may have been rewritten", drift);
+    invalidate_column(to, Repair::kRefill, "may have been rewritten", drift);
   }
 }
 
@@ -79,14 +79,14 @@ bool stayed_published(const Fingerprint& from, const Fingerprint& to) {
   return from.membership == to.membership || (accounted && entry_of(from) == entry_of(to));
 }
 
-Json encode_column(const ColumnPrint& column) {
+Json encode_column(const ColumnFingerprint& column) {
   const std::string flags =
-      fmt::format("{}{}{}", column.in_key ? "K" : "", column.generated ? "G" : "", column.filled ? "F" : "");
+      fmt::format("{}{}{}", column.in_key ? "K" : "", column.generated ? "G" : "", column.has_missing_value ? "F" : "");
   return Json::array({column.number, column.name, column.type, column.definition, column.rule, flags,
                       Json::array_of(column.labels), Json::array_of(column.dependents)});
 }
 
-ColumnPrint decode_column(std::vector<Json> parts) {
+ColumnFingerprint decode_column(std::vector<Json> parts) {
   parts.resize(8);
   const std::string& flags = parts[5].text();
   return {static_cast<int32_t>(parts[0].integer()),
@@ -103,21 +103,21 @@ ColumnPrint decode_column(std::vector<Json> parts) {
 
 }  // namespace
 
-const ColumnPrint* Fingerprint::column(int32_t number) const {
-  const auto found = std::ranges::find(columns, number, &ColumnPrint::number);
+const ColumnFingerprint* Fingerprint::column(int32_t number) const {
+  const auto found = std::ranges::find(columns, number, &ColumnFingerprint::number);
   return found == columns.end() ? nullptr : &*found;
 }
 
-const ColumnPrint* Fingerprint::column(std::string_view name) const {
-  const auto found = std::ranges::find(columns, name, &ColumnPrint::name);
+const ColumnFingerprint* Fingerprint::column(std::string_view name) const {
+  const auto found = std::ranges::find(columns, name, &ColumnFingerprint::name);
   return found == columns.end() ? nullptr : &*found;
 }
 
 Json Fingerprint::to_json() const {
   Json column_list = Json::array();
-  for (const ColumnPrint& each : columns) column_list.push(encode_column(each));
+  for (const ColumnFingerprint& each : columns) column_list.push(encode_column(each));
   Json partition_list = Json::array();
-  for (const PartitionPrint& each : partitions)
+  for (const PartitionFingerprint& each : partitions)
     partition_list.push(Json::array({each.oid, each.file, each.attached, each.untouched}));
   return Json::object({{"oid", oid},
                        {"membership", membership},
@@ -156,10 +156,10 @@ void Drift::need(Repair needed, std::string why) {
 std::map<std::string, std::string> follow_renames(const std::map<std::string, std::string>& renamed,
                                                   const Fingerprint& from, const Fingerprint& to) {
   std::map<std::string, std::string> next = renamed;
-  for (const ColumnPrint& column : from.columns) next[column.name] = column.name;
+  for (const ColumnFingerprint& column : from.columns) next[column.name] = column.name;
   for (auto& [earlier, present] : next) {
-    const ColumnPrint* before = from.column(present);
-    const ColumnPrint* after = before == nullptr ? to.column(present) : to.column(before->number);
+    const ColumnFingerprint* before = from.column(present);
+    const ColumnFingerprint* after = before == nullptr ? to.column(present) : to.column(before->number);
     present = after == nullptr ? "" : after->name;
   }
   std::erase_if(next, [&](const auto& name) { return name.second.empty() || to.column(name.first) != nullptr; });
@@ -167,7 +167,7 @@ std::map<std::string, std::string> follow_renames(const std::map<std::string, st
 }
 
 bool has_unseen_columns(const Fingerprint& from, const Fingerprint& to) {
-  const auto is_new = [&](const ColumnPrint& column) { return column.number > from.numbered; };
+  const auto is_new = [&](const ColumnFingerprint& column) { return column.number > from.numbered; };
   return from.oid == to.oid && std::ranges::count_if(to.columns, is_new) != to.numbered - from.numbered;
 }
 
@@ -183,17 +183,17 @@ Drift compare(const Fingerprint& from, const Fingerprint& to, const std::set<std
   }
   const bool rewritten = compare_partitions(from, to, drift) || from.storage != to.storage;
   const bool any_name_is_used = dropped.contains(kAnyName) || has_unseen_columns(from, to);
-  for (const ColumnPrint& column : to.columns) {
-    const ColumnPrint* earlier = from.column(column.number);
+  for (const ColumnFingerprint& column : to.columns) {
+    const ColumnFingerprint* earlier = from.column(column.number);
     const bool stays_excluded = column.rule == kExcludedRule && (earlier == nullptr || earlier->rule == column.rule);
     if (column.generated || stays_excluded) continue;
     if (earlier != nullptr) {
       compare_column(*earlier, column, rewritten, drift);
     } else if (any_name_is_used || dropped.contains(column.name) || from.column(column.name) != nullptr) {
-      distrust(column, Repair::kRefill, "may have the name of one that was dropped", drift);
-    } else if (rewritten || (column.filled && !to.partitions.empty())) {
-      distrust(column, Repair::kRefill, "was added with values", drift);
-    } else if (column.filled) {
+      invalidate_column(column, Repair::kRefill, "may have the name of one that was dropped", drift);
+    } else if (rewritten || (column.has_missing_value && !to.partitions.empty())) {
+      invalidate_column(column, Repair::kRefill, "was added with values", drift);
+    } else if (column.has_missing_value) {
       drift.need(Repair::kRefill, fmt::format("column {} was added with a default", column.name));
     }
   }

@@ -18,7 +18,7 @@ enum class Repair {
   kReplace,  ///< Have readers drop all rows, and copy.
 };
 
-struct ColumnPrint {
+struct ColumnFingerprint {
   int32_t number = 0;
   std::string name;
   std::string type;
@@ -29,23 +29,23 @@ struct ColumnPrint {
   std::vector<std::string> labels;  ///< Of the enums that it uses, and the shapes of composite types.
   bool in_key = false;              ///< Every column of a keyless table is.
   bool generated = false;
-  bool filled = false;  ///< It gave the existing rows a value when it was added.
+  bool has_missing_value = false;  ///< It gave the existing rows a value when it was added.
   /// Identifies its default, and the indexes and constraints on it. ALTER COLUMN TYPE makes each of them anew.
   std::vector<std::string> dependents;
 
-  bool operator==(const ColumnPrint&) const = default;
+  bool operator==(const ColumnFingerprint&) const = default;
 };
 
 inline constexpr std::string_view kExcludedRule = "exclude";
 
-struct PartitionPrint {
+struct PartitionFingerprint {
   std::string oid;
   std::string file;
   std::string attached;  ///< The transaction that attached it.
   /// It was created in its place and never emptied or rewritten, so the stream has all that ever happened in it.
   bool untouched = false;
 
-  bool operator==(const PartitionPrint&) const = default;
+  bool operator==(const PartitionFingerprint&) const = default;
 };
 
 struct Fingerprint {
@@ -56,13 +56,13 @@ struct Fingerprint {
   std::string key;
   std::string storage;   ///< The table's file, which a rewrite replaces. So do TRUNCATE and VACUUM FULL.
   int32_t numbered = 0;  ///< How many columns it has ever had.
-  std::vector<ColumnPrint> columns;
-  std::vector<PartitionPrint> partitions;
+  std::vector<ColumnFingerprint> columns;
+  std::vector<PartitionFingerprint> partitions;
   /// Those that can change, and `membership` with them, without any change being left out of the stream.
   std::string publication_settings;
 
-  [[nodiscard]] const ColumnPrint* column(int32_t number) const;
-  [[nodiscard]] const ColumnPrint* column(std::string_view name) const;
+  [[nodiscard]] const ColumnFingerprint* column(int32_t number) const;
+  [[nodiscard]] const ColumnFingerprint* column(std::string_view name) const;
 
   [[nodiscard]] base::Json to_json() const;
   static Fingerprint from_json(const base::Json& json);

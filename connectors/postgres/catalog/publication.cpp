@@ -27,16 +27,17 @@ constexpr const char* kPublicationQuery = R"(
 constexpr std::string_view kAllOperations = "publish = 'insert, update, delete, truncate'";
 
 // Autovacuum, which runs as no user, gives up its lock only to someone who has waited for deadlock_timeout.
-constexpr const char* kPatienceQuery = R"(
+constexpr const char* kLockTimeoutQuery = R"(
   select 100 + case when exists (
       select from pg_locks join pg_stat_activity using (pid) where relation = $1 and granted and usesysid is null)
     then least((select setting::int from pg_settings where name = 'deadlock_timeout'), 5000) + 400 else 0 end)";
 
 /// Runs ALTER PUBLICATION, which needs a lock on the table that DDL and VACUUM also take. Writers do not.
 Result<> alter_unless_locked(Connection& connection, const Options& options, Oid table, const std::string& action) {
-  WT_ASSIGN(const Rows patience, connection.run(kPatienceQuery, {std::to_string(table)}));
-  const Result<Rows> done = connection.run(fmt::format("set local lock_timeout = {}; alter publication {} {}",
-                                                       patience.number(0, 0), quote_name(options.publication), action));
+  WT_ASSIGN(const Rows lock_timeout, connection.run(kLockTimeoutQuery, {std::to_string(table)}));
+  const Result<Rows> done =
+      connection.run(fmt::format("set local lock_timeout = {}; alter publication {} {}", lock_timeout.number(0, 0),
+                                 quote_name(options.publication), action));
   // The table is locked, or its name has gone or is now another's.
   const std::set<std::string_view> in_flux = {"55P03", "42P01", "3F000", "42710", "42704"};
   if (done || in_flux.contains(connection.sqlstate())) return {};

@@ -16,7 +16,7 @@ bool same_shape(const TableSchema& logged, TableSchema described) {
   return logged == described;
 }
 
-Drift compare_shapes(const TableSchema& from, const TableSchema& to, const TableSchema* surveyed) {
+Drift compare_shapes(const TableSchema& from, const TableSchema& to, const TableSchema* catalog_schema) {
   Drift drift;
   const auto keys_of = [](const TableSchema& schema) {
     std::vector<schemas::Column> columns;
@@ -49,8 +49,8 @@ Drift compare_shapes(const TableSchema& from, const TableSchema& to, const Table
     }
   }
   const bool may_be_renamed = places.size() < to.columns.size();
-  const bool comes_back = surveyed != nullptr && std::ranges::any_of(vanished, [&](const std::string& name) {
-                            return surveyed->find_column(name).has_value();
+  const bool comes_back = catalog_schema != nullptr && std::ranges::any_of(vanished, [&](const std::string& name) {
+                            return catalog_schema->find_column(name).has_value();
                           });
   if (vanished.empty() || !(may_be_renamed || comes_back || to.keyless())) return drift;
   drift.need(Repair::kRefill, fmt::format("column {} was renamed or dropped", vanished.front()));

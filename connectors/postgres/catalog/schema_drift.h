@@ -9,8 +9,8 @@ namespace connectors::postgres {
 /// Whether two schemas differ in nothing but their place in the log.
 bool same_shape(const schemas::TableSchema& logged, schemas::TableSchema described);
 
-/// `surveyed` is the shape that the catalog has now, or null if the table is gone.
+/// `catalog_schema` is the shape that the catalog has now, or null if the table is gone.
 Drift compare_shapes(const schemas::TableSchema& from, const schemas::TableSchema& to,
-                     const schemas::TableSchema* surveyed);
+                     const schemas::TableSchema* catalog_schema);
 
 }  // namespace connectors::postgres

@@ -19,7 +19,7 @@ constexpr const char* kReadableQuery = R"(
 
 // A collation that calls different texts equal is listed only where a generated column may need it, and never for a
 // key. The second column is a SchemaObject::Kind. A sequence is listed with each column whose default calls it.
-constexpr const char* kExtrasQuery = R"(
+constexpr const char* kSchemaObjectsQuery = R"(
   with columns as materialized (
     select * from pg_attribute where attrelid = any($1::oid[]) and attnum > 0 and not attisdropped
   ), sequences as (
@@ -81,7 +81,7 @@ constexpr const char* kExtrasQuery = R"(
 
 }  // namespace
 
-Result<> add_extras(base::pg::Connection& connection, std::vector<TableFacts>& tables) {
+Result<> add_schema_objects(base::pg::Connection& connection, std::vector<TableFacts>& tables) {
   std::vector<Oid> oids;
   std::map<Oid, schemas::TableSchema*> by_oid;
   for (TableFacts& table : tables) {
@@ -93,7 +93,7 @@ Result<> add_extras(base::pg::Connection& connection, std::vector<TableFacts>& t
   for (int row = 0; row < readable.size(); ++row) oids[row] = static_cast<Oid>(readable.number(row, 0));
 
   WT_TRY(connection.run("savepoint extras"));
-  const Result<Rows> rows = connection.run(kExtrasQuery, {oid_array(oids)});
+  const Result<Rows> rows = connection.run(kSchemaObjectsQuery, {oid_array(oids)});
   // Definitions are printed from the newest catalog, so DDL since our snapshot can make a lookup fail.
   if (!rows && connection.sqlstate() != "55P03" && connection.sqlstate() != "XX000") return base::Failure(rows.error());
   // Rolling back also lets go of the locks.

@@ -14,12 +14,12 @@ void block(TableFacts& table, base::Failure failure) {
   if (!table.problem) table.problem = {.error = std::move(failure).error(), .kind = ProblemKind::kBlocked};
 }
 
-TableProblem mendable(std::string message, const std::string& sql, std::string_view alternative = "") {
+TableProblem fixable_problem(std::string message, const std::string& sql, std::string_view alternative = "") {
   return {{base::ErrorKind::kPermanent, std::move(message), fmt::format("{}run {}", alternative, sql)}, sql};
 }
 
 /// Sets the key and what depends on it. `members` is the table and then its partitions.
-void settle_identity(TableFacts& table, const base::Json& members) {
+void resolve_identity(TableFacts& table, const base::Json& members) {
   const base::Json& root = members.items()[0];
   schemas::TableSchema& schema = table.schema;
   std::vector<std::string> key = root["key"].texts();
@@ -35,7 +35,7 @@ void settle_identity(TableFacts& table, const base::Json& members) {
   }
   // While a key was dropped, rows could share it. And under another collation, a copy's ranges hold other rows.
   table.fingerprint.key = base::Json::array({base::Json::array_of(key), root["constraint"], root["order"]}).dump();
-  for (ColumnPrint& column : table.fingerprint.columns)
+  for (ColumnFingerprint& column : table.fingerprint.columns)
     column.in_key = key.empty() || std::ranges::count(key, column.name) > 0;
 
   std::string lacking;
@@ -51,11 +51,11 @@ void settle_identity(TableFacts& table, const base::Json& members) {
   if (lacking.empty() || table.problem) return;
   if (!generated.empty()) {
     table.problem =
-        mendable(fmt::format("the key of table {} has generated column {}, which PostgreSQL does not publish", lacking,
-                             generated),
-                 table.full_identity_sql, "give it a primary key of ordinary columns, or ");
+        fixable_problem(fmt::format("the key of table {} has generated column {}, which PostgreSQL does not publish",
+                                    lacking, generated),
+                        table.full_identity_sql, "give it a primary key of ordinary columns, or ");
   } else {
-    table.problem = mendable(
+    table.problem = fixable_problem(
         fmt::format("table {} has no usable replica identity, so publishing it would make its updates and deletes fail",
                     lacking),
         table.full_identity_sql, "give it a primary key that is not deferrable, or ");
@@ -85,22 +85,22 @@ void forgo_full_identity(TableFacts& table) {
   table.problem->error.fix = "give it a primary key of ordinary columns that is not deferrable";
 }
 
-void check_entry_in_publication(TableFacts& table, const TableStanding& standing) {
+void check_entry_in_publication(TableFacts& table, const TableCatalogInfo& info) {
   if (!table.published) return;
-  const std::string& publication = standing.publication["name"].text();
+  const std::string& publication = info.publication["name"].text();
   const std::string name = table.schema.name.text();
-  if (table.partitioned && !standing.publication["via_root"].boolean()) {
+  if (table.partitioned && !info.publication["via_root"].boolean()) {
     block(table,
           base::fail("publication {} does not publish the partitions of table {} under that name", publication, name)
               .fix("run ALTER PUBLICATION {} SET (publish_via_partition_root = true);", publication));
   }
-  if (standing.publication["filtered"].boolean()) {
+  if (info.publication["filtered"].boolean()) {
     block(table,
           base::fail("publication {} has a row filter for table {}, which the copy would not follow", publication, name)
               .fix("publish all of its rows"));
   }
-  for (const ColumnPrint& column : table.fingerprint.columns) {
-    if (column.generated || column.rule == kExcludedRule || standing.lists(column.number)) continue;
+  for (const ColumnFingerprint& column : table.fingerprint.columns) {
+    if (column.generated || column.rule == kExcludedRule || info.lists(column.number)) continue;
     block(table, base::fail("publication {} has a column list that leaves out {}.{}", publication, name, column.name)
                      .fix("publish that column, or put it in exclude_columns"));
   }
@@ -128,28 +128,28 @@ std::optional<TableProblem> logging_problem(const base::Json& members) {
   return std::nullopt;
 }
 
-std::optional<TableProblem> access_problem(const TableFacts& table, const TableStanding& standing) {
-  if (standing.may_read && !standing.rows_are_hidden) return std::nullopt;
-  const std::string& name = standing.members.items()[0]["name"].text();
-  const std::string& role = standing.role;
+std::optional<TableProblem> access_problem(const TableFacts& table, const TableCatalogInfo& info) {
+  if (info.may_read && !info.rows_are_hidden) return std::nullopt;
+  const std::string& name = info.members.items()[0]["name"].text();
+  const std::string& role = info.role;
   TableProblem problem =
-      standing.may_read ? mendable(fmt::format("row-level security hides rows of table {} from role {}", name, role),
-                                   fmt::format("ALTER ROLE {} BYPASSRLS;", role))
-                        : mendable(fmt::format("role {} may not read table {}", role, name),
-                                   fmt::format("GRANT USAGE ON SCHEMA {} TO {}; GRANT SELECT ON {} TO {};",
-                                               base::pg::quote_name(table.schema.name.schema), role, name, role));
-  problem.kind = standing.may_read ? ProblemKind::kRowsHidden : ProblemKind::kNoAccess;
+      info.may_read ? fixable_problem(fmt::format("row-level security hides rows of table {} from role {}", name, role),
+                                      fmt::format("ALTER ROLE {} BYPASSRLS;", role))
+                    : fixable_problem(fmt::format("role {} may not read table {}", role, name),
+                                      fmt::format("GRANT USAGE ON SCHEMA {} TO {}; GRANT SELECT ON {} TO {};",
+                                                  base::pg::quote_name(table.schema.name.schema), role, name, role));
+  problem.kind = info.may_read ? ProblemKind::kRowsHidden : ProblemKind::kNoAccess;
   return problem;
 }
 
 }  // namespace
 
-bool TableStanding::lists(int32_t column) const {
+bool TableCatalogInfo::lists(int32_t column) const {
   const base::Json& columns = publication["columns"];
   return columns.is_null() || std::ranges::count(columns.texts(), std::to_string(column)) > 0;
 }
 
-void check_row_types(TableFacts& table, const ColumnPrint& column, std::span<const schemas::UserType> types,
+void check_row_types(TableFacts& table, const ColumnFingerprint& column, std::span<const schemas::UserType> types,
                      const NameHistory& names) {
   for (const schemas::UserType& type : types) {
     if (!column.rule.empty() || !names.hides_row_type({type.schema, type.name})) continue;
@@ -159,7 +159,7 @@ void check_row_types(TableFacts& table, const ColumnPrint& column, std::span<con
   }
 }
 
-void block_for_nested_money(TableFacts& table, const ColumnPrint& column) {
+void block_for_nested_money(TableFacts& table, const ColumnFingerprint& column) {
   block(table, base::fail("column {}.{} has money inside its type, whose amount would be wrong in this lc_monetary",
                           table.schema.name.text(), column.name)
                    .fix("use numeric in that type, or put the column in exclude_columns"));
@@ -176,9 +176,9 @@ bool hides_more_than(const TableFacts& table, Oid partition, const NameHistory& 
                              [&](const auto& column) { return std::ranges::any_of(column, is_plain); });
 }
 
-void check_partition_rules(TableFacts& table, const TableStanding& standing, const NameHistory& names,
+void check_partition_rules(TableFacts& table, const TableCatalogInfo& info, const NameHistory& names,
                            const SourceSpec& spec) {
-  for (const base::Json& member : standing.members.items() | std::views::drop(1)) {
+  for (const base::Json& member : info.members.items() | std::views::drop(1)) {
     if (!hides_more_than(table, static_cast<Oid>(member["oid"].integer()), names, spec)) continue;
     block(table, base::fail("{} is now a partition of table {}, and no rule for that covers what was masked or "
                             "excluded in it",
@@ -187,16 +187,16 @@ void check_partition_rules(TableFacts& table, const TableStanding& standing, con
   }
 }
 
-void settle_table(TableFacts& table, const TableStanding& standing, int server_version) {
-  const std::optional<TableProblem> unlogged = logging_problem(standing.members);
+void check_table(TableFacts& table, const TableCatalogInfo& info, int server_version) {
+  const std::optional<TableProblem> unlogged = logging_problem(info.members);
   if (!table.problem && unlogged && unlogged->kind == ProblemKind::kUnpublishable) table.problem = unlogged;
   // What has the table taken out of the publication comes first.
-  check_entry_in_publication(table, standing);
+  check_entry_in_publication(table, info);
   const bool strict = server_version >= kStrictIdentityVersion;
-  if (strict) check_generated_identity(table, standing.members);
-  settle_identity(table, standing.members);
+  if (strict) check_generated_identity(table, info.members);
+  resolve_identity(table, info.members);
   if (strict && !table.schema.generated.empty()) forgo_full_identity(table);
-  if (!table.problem) table.problem = unlogged ? unlogged : access_problem(table, standing);
+  if (!table.problem) table.problem = unlogged ? unlogged : access_problem(table, info);
 }
 
 }  // namespace connectors::postgres

@@ -6,7 +6,7 @@
 /// leaves a problem that an earlier one found. No I/O.
 namespace connectors::postgres {
 
-struct TableStanding {
+struct TableCatalogInfo {
   base::Json members;  ///< The table, and then its partitions.
   std::string role;    ///< Ours, quoted.
   bool may_read = false;
@@ -18,19 +18,19 @@ struct TableStanding {
 };
 
 /// For a column of these `types`, which may hold whole rows of a table that a rule covers.
-void check_row_types(TableFacts& table, const ColumnPrint& column, std::span<const schemas::UserType> types,
+void check_row_types(TableFacts& table, const ColumnFingerprint& column, std::span<const schemas::UserType> types,
                      const NameHistory& names);
 
-void block_for_nested_money(TableFacts& table, const ColumnPrint& column);
+void block_for_nested_money(TableFacts& table, const ColumnFingerprint& column);
 
 /// For a partition that a rule covered before it was attached, and whose rows would now come as its table's.
-void check_partition_rules(TableFacts& table, const TableStanding& standing, const NameHistory& names,
+void check_partition_rules(TableFacts& table, const TableCatalogInfo& info, const NameHistory& names,
                            const SourceSpec& spec);
 
 /// Whether the partition has something hidden that its table has not.
 bool hides_more_than(const TableFacts& table, Oid partition, const NameHistory& names, const SourceSpec& spec);
 
 /// Sets the key and what depends on it, and makes the other checks.
-void settle_table(TableFacts& table, const TableStanding& standing, int server_version);
+void check_table(TableFacts& table, const TableCatalogInfo& info, int server_version);
 
 }  // namespace connectors::postgres

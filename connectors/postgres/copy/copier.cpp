@@ -11,7 +11,7 @@ using base::Millis;
 using base::Result;
 using base::pg::Rows;
 using schemas::Lsn;
-using Task = CopyOrder::Task;
+using Task = CopyRequest::Task;
 
 constexpr uint64_t kFirstChunkRows = 1000;
 constexpr Throttle::Load kChunk{.rows = 25000, .bytes = 4 << 20};
@@ -36,7 +36,7 @@ constexpr const char* kWritersQuery = R"(
     and mode not in ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock', 'SIReadLock')
     and ($2::text[] is null or virtualtransaction = any($2::text[])))";
 
-bool is_ready(const CopyJob& job, Lsn lsn) { return job.yield && lsn > job.barrier; }
+bool is_ready(const CopyJob& job, Lsn lsn) { return job.result && lsn > job.barrier; }
 
 base::Failure cannot_copy(const Table& table, base::Error error) {
   return base::within(std::move(error), "cannot copy table {}", table.name.text());
@@ -45,12 +45,12 @@ base::Failure cannot_copy(const Table& table, base::Error error) {
 }  // namespace
 
 Copier::Copier(const Options& options, base::pg::Connection& control, TableSet& tables, LogWriter& writer,
-               RowStoreAccess& keeper)
+               RowStoreAccess& store_access)
     : options_(options),
       control_(control),
       tables_(tables),
       writer_(writer),
-      out_(tables, writer, keeper),
+      out_(tables, writer, store_access),
       throttle_(options.spec.copy) {}
 
 bool Copier::is_due(Lsn lsn, base::Instant now) const {
@@ -64,19 +64,20 @@ bool Copier::holds_stream() const {
 }
 
 std::optional<uint64_t> Copier::rows_expected(const Table& table) const {
-  const auto watch = watches_.find(&table);
-  return watch == watches_.end() ? std::nullopt : watch->second.rows_expected;
+  const auto active = active_copies_.find(&table);
+  return active == active_copies_.end() ? std::nullopt : active->second.rows_expected;
 }
 
 std::string Copier::awaited_writers(const Table& table, Millis longer_than) const {
-  const auto watch = watches_.find(&table);
-  return watch != watches_.end() && base::now() - watch->second.listed_at > longer_than ? watch->second.writers : "";
+  const auto active = active_copies_.find(&table);
+  return active != active_copies_.end() && base::now() - active->second.listed_at > longer_than ? active->second.writers
+                                                                                                : "";
 }
 
 bool Copier::observe(const Table& table, const StreamedChange& change, schemas::Row old_row) {
-  const auto watch = table.progress.copy ? watches_.find(&table) : watches_.end();
-  if (watch == watches_.end()) return false;
-  std::vector<Xid>& streamed = watch->second.streamed;
+  const auto active = table.progress.copy ? active_copies_.find(&table) : active_copies_.end();
+  if (active == active_copies_.end()) return false;
+  std::vector<Xid>& streamed = active->second.streamed;
   if (streamed.size() <= kMaxStreamedXids && (streamed.empty() || streamed.back() != change.xid))
     streamed.push_back(change.xid);
   bool lends = false;
@@ -90,7 +91,7 @@ bool Copier::observe(const Table& table, const StreamedChange& change, schemas::
   return lends;
 }
 
-void Copier::note_move(Table& table, const KeyValues& from, const KeyValues& to) {
+void Copier::on_key_change(Table& table, const KeyValues& from, const KeyValues& to) {
   const CopyProgress& copy = *table.progress.copy;
   // After the last range, readers have every row but the wanted ones. So a copy ends although keys go on changing.
   if (copy.ranges.empty() && !copy.wanted.contains(from)) return;
@@ -105,13 +106,13 @@ Result<> Copier::step(Lsn lsn) {
   WT_TRY(collect());
   WT_TRY(write_one(lsn));
   WT_TRY(dispatch(lsn));
-  if (watches_.empty()) workers_.clear();
+  if (active_copies_.empty()) workers_.clear();
   const bool reading = std::ranges::any_of(workers_, &CopyWorker::is_reading);
-  next_step_ = base::now() + (reading ? kWorkerPause : watches_.empty() ? kIdlePause : kRetryPause);
+  next_step_ = base::now() + (reading ? kWorkerPause : active_copies_.empty() ? kIdlePause : kRetryPause);
   return {};
 }
 
-Result<> Copier::tend() {
+Result<> Copier::poll_workers() {
   WT_TRY(collect());
   const auto holds_lock = [now = base::now()](const CopyJob& job) {
     return (job.task == Task::kWhole || job.worker.is_reading()) && now - job.started > kShortRead;
@@ -136,42 +137,42 @@ Result<> Copier::collect() {
       job = abandon(job, {});
       continue;
     }
-    std::optional<Result<CopyYield>> yield = job->worker.collect();
-    if (yield && !*yield) return cannot_copy(job->table, yield->error());
-    if (yield) throttle_.correct(std::exchange(job->booked, {}), (*yield)->load);
-    if (yield && (*yield)->obstacle) {
-      if ((*yield)->obstacle == TableReader::Obstacle::kChanged) tables_.distrust_survey();
+    std::optional<Result<CopyResult>> result = job->worker.collect();
+    if (result && !*result) return cannot_copy(job->table, result->error());
+    if (result) throttle_.correct(std::exchange(job->booked, {}), (*result)->load);
+    if (result && (*result)->obstacle) {
+      if ((*result)->obstacle == TableReader::Obstacle::kChanged) tables_.force_rescan();
       job = abandon(job, kRetryPause);
       continue;
     }
-    if (yield) WT_TRY(accept(*job, **std::move(yield)));
+    if (result) WT_TRY(accept(*job, **std::move(result)));
     ++job;
   }
   return {};
 }
 
-Result<> Copier::accept(CopyJob& job, CopyYield yield) {
-  Watch& watch = watches_.at(&job.table);
-  if (yield.load.rows > 0) watch.row_bytes = yield.load.bytes / yield.load.rows + 1;
-  if (yield.plan.rows) watch.rows_expected = yield.plan.rows;
-  if (!yield.plan.splits.empty()) {
+Result<> Copier::accept(CopyJob& job, CopyResult result) {
+  ActiveCopy& active = active_copies_.at(&job.table);
+  if (result.load.rows > 0) active.row_bytes = result.load.bytes / result.load.rows + 1;
+  if (result.plan.rows) active.rows_expected = result.plan.rows;
+  if (!result.plan.splits.empty()) {
     std::vector<KeyRange>& ranges = job.table.progress.copy->ranges;
-    for (const KeyValues& split : yield.plan.splits) {
+    for (const KeyValues& split : result.plan.splits) {
       ranges.back().through = split;
       ranges.push_back({.after = split});
     }
-    job.through = yield.plan.splits.front();
+    job.through = result.plan.splits.front();
   }
   if (!job.barrier) {
-    watch.planned = watch.planned || job.task != Task::kPrepare;
-    std::erase_if(watch.streamed, [&](Xid xid) { return yield.snapshot.sees(xid); });
-    job.chunk.open(yield.snapshot, job.task == Task::kWhole ? RowBlock() : std::move(yield.block));
+    active.planned = active.planned || job.task != Task::kPrepare;
+    std::erase_if(active.streamed, [&](Xid xid) { return result.snapshot.sees(xid); });
+    job.chunk.open(result.snapshot, job.task == Task::kWhole ? RowBlock() : std::move(result.block));
     // Every transaction that the snapshot sees has its commit record before this one's, and committing flushes them
     // all.
     WT_ASSIGN(const Rows barrier, control_.run("select pg_logical_emit_message(true, 'waltide', '')"));
     job.barrier = schemas::parse_lsn(barrier.view(0, 0)).value_or(Lsn());
   }
-  job.yield = std::move(yield);
+  job.result = std::move(result);
   return {};
 }
 
@@ -212,13 +213,13 @@ CopyWorker* Copier::free_worker() {
 }
 
 Result<> Copier::dispatch(Lsn lsn) {
-  std::erase_if(watches_, [&](const auto& watch) {
-    return !watch.first->needs_copy() &&
-           std::ranges::none_of(jobs_, [&](const CopyJob& job) { return &job.table == watch.first; });
+  std::erase_if(active_copies_, [&](const auto& active) {
+    return !active.first->needs_copy() &&
+           std::ranges::none_of(jobs_, [&](const CopyJob& job) { return &job.table == active.first; });
   });
   const auto may_start = [&] { return base::now() >= throttle_.free_at(); };
   for (CopyJob& job : jobs_) {
-    if (!job.yield && !job.worker.is_reading() && !job.is_void() && may_start())
+    if (!job.result && !job.worker.is_reading() && !job.is_void() && may_start())
       start(job, {Task::kMore, *job.table.facts});
   }
   // Each table gets one worker before any gets a second.
@@ -228,41 +229,41 @@ Result<> Copier::dispatch(Lsn lsn) {
       if (std::ssize(jobs_) >= options_.spec.copy.workers || !may_start()) return {};
       if (std::ranges::count(jobs_, &table, [](const CopyJob& job) { return &job.table; }) != share) continue;
       WT_ASSIGN(const bool clear, writers_are_gone(table));
-      std::optional<CopyOrder> order = clear ? next_order(table) : std::nullopt;
-      if (!order) continue;
-      order->must_see = watches_.at(&table).streamed;
+      std::optional<CopyRequest> request = clear ? next_request(table) : std::nullopt;
+      if (!request) continue;
+      request->must_see = active_copies_.at(&table).streamed;
       CopyProgress& copy = *table.progress.copy;
-      if (order->task == Task::kRange && !copy.began) copy.began = writer_.position(Lsn(lsn.value - 1), 0);
-      CopyJob& job = jobs_.emplace_back(table, *free_worker(), order->task);
-      job.through = order->range.through;
-      job.wanted = order->wanted;
-      start(job, *std::move(order));
+      if (request->task == Task::kRange && !copy.began) copy.began = writer_.position(Lsn(lsn.value - 1), 0);
+      CopyJob& job = jobs_.emplace_back(table, *free_worker(), request->task);
+      job.through = request->range.through;
+      job.wanted = request->wanted;
+      start(job, *std::move(request));
     }
-    if (watches_.empty()) break;
+    if (active_copies_.empty()) break;
   }
   return {};
 }
 
 Result<bool> Copier::writers_are_gone(Table& table) {
-  auto [entry, anew] = watches_.try_emplace(&table);
-  Watch& watch = entry->second;
-  if (base::now() < watch.not_before) return false;
-  if (watch.repairs != table.repairs) watch.planned = false;
-  anew = anew || watch.streamed.size() > kMaxStreamedXids || watch.repairs != table.repairs;
-  if (!anew && watch.writers.empty()) return true;
+  auto [entry, anew] = active_copies_.try_emplace(&table);
+  ActiveCopy& active = entry->second;
+  if (base::now() < active.not_before) return false;
+  if (active.repairs != table.repairs) active.planned = false;
+  anew = anew || active.streamed.size() > kMaxStreamedXids || active.repairs != table.repairs;
+  if (!anew && active.writers.empty()) return true;
   if (anew) {
-    watch.streamed.clear();
-    watch.listed_at = base::now();
+    active.streamed.clear();
+    active.listed_at = base::now();
   }
-  watch.repairs = table.repairs;
+  active.repairs = table.repairs;
   WT_ASSIGN(const Rows rows, control_.run(kWritersQuery, {std::to_string(table.facts->relation.oid),
-                                                          anew ? std::nullopt : base::pg::Parameter(watch.writers)}));
-  watch.writers = rows.text(0, 0);
-  if (!watch.writers.empty()) watch.not_before = base::now() + kRetryPause;
-  return watch.writers.empty();
+                                                          anew ? std::nullopt : base::pg::Parameter(active.writers)}));
+  active.writers = rows.text(0, 0);
+  if (!active.writers.empty()) active.not_before = base::now() + kRetryPause;
+  return active.writers.empty();
 }
 
-std::optional<CopyOrder> Copier::next_order(const Table& table) const {
+std::optional<CopyRequest> Copier::next_request(const Table& table) const {
   const CopyProgress& copy = *table.progress.copy;
   const auto has_job = [&](auto condition) {
     return std::ranges::any_of(jobs_, [&](const CopyJob& job) { return &job.table == &table && condition(job); });
@@ -271,48 +272,48 @@ std::optional<CopyOrder> Copier::next_order(const Table& table) const {
   // A keyed table's truncate goes out before its first snapshot. Written with a chunk, it would wipe out the rows that
   // were inserted into that chunk's range while it waited.
   const bool prepare =
-      copy.announce || (table.schema() != nullptr && !schemas::keeps_rows(*table.schema(), *table.surveyed));
-  CopyOrder order;
-  if (table.surveyed->keyless() || prepare || copy.ranges.empty()) {
+      copy.announce || (table.schema() != nullptr && !schemas::keeps_rows(*table.schema(), *table.catalog_schema));
+  CopyRequest request;
+  if (table.catalog_schema->keyless() || prepare || copy.ranges.empty()) {
     if (!is_idle) return std::nullopt;
-    if (table.surveyed->keyless() && !copy.ranges.empty()) order.task = Task::kWhole;
-    if (!table.surveyed->keyless() && !prepare && !copy.wanted.empty())
-      order = {.task = Task::kWanted, .wanted = copy.wanted};
+    if (table.catalog_schema->keyless() && !copy.ranges.empty()) request.task = Task::kWhole;
+    if (!table.catalog_schema->keyless() && !prepare && !copy.wanted.empty())
+      request = {.task = Task::kWanted, .wanted = copy.wanted};
   } else if (copy.wanted.size() >= kManyWantedKeys &&
              !has_job([](const CopyJob& job) { return job.task != Task::kRange; })) {
-    order = {.task = Task::kWanted, .wanted = copy.wanted};
+    request = {.task = Task::kWanted, .wanted = copy.wanted};
   } else {
     const auto range = std::ranges::find_if(copy.ranges, [&](const KeyRange& each) {
       return !has_job([&](const CopyJob& job) { return job.task != Task::kRange || job.through == each.through; });
     });
     if (range == copy.ranges.end()) return std::nullopt;
-    order = {.task = Task::kRange, .range = *range};
+    request = {.task = Task::kRange, .range = *range};
   }
-  const bool is_whole = order.task == Task::kWhole ||
-                        (order.task == Task::kRange && copy.ranges.size() == 1 && order.range.through.empty());
-  if (is_whole && !watches_.at(&table).planned) {
-    order.most_parts = order.task == Task::kWhole || options_.spec.copy.workers == 1
-                           ? 1
-                           : kPartsPerWorker * options_.spec.copy.workers;
+  const bool is_whole = request.task == Task::kWhole ||
+                        (request.task == Task::kRange && copy.ranges.size() == 1 && request.range.through.empty());
+  if (is_whole && !active_copies_.at(&table).planned) {
+    request.max_parts = request.task == Task::kWhole || options_.spec.copy.workers == 1
+                            ? 1
+                            : kPartsPerWorker * options_.spec.copy.workers;
   }
-  order.facts = *table.facts;
-  return order;
+  request.facts = *table.facts;
+  return request;
 }
 
-void Copier::start(CopyJob& job, CopyOrder order) {
-  const uint64_t row_bytes = watches_.at(&job.table).row_bytes;
-  order.limit = throttle_.portion(kChunk);
-  order.limit.rows =
-      std::clamp<uint64_t>(row_bytes == 0 ? kFirstChunkRows : order.limit.bytes / row_bytes, 1, order.limit.rows);
-  job.booked = order.task == Task::kPrepare ? Throttle::Load() : order.limit;
+void Copier::start(CopyJob& job, CopyRequest request) {
+  const uint64_t row_bytes = active_copies_.at(&job.table).row_bytes;
+  request.limit = throttle_.portion(kChunk);
+  request.limit.rows =
+      std::clamp<uint64_t>(row_bytes == 0 ? kFirstChunkRows : request.limit.bytes / row_bytes, 1, request.limit.rows);
+  job.booked = request.task == Task::kPrepare ? Throttle::Load() : request.limit;
   throttle_.book(job.booked, base::now());
-  job.worker.start(std::move(order));
+  job.worker.start(std::move(request));
 }
 
 Copier::Jobs::iterator Copier::abandon(Jobs::iterator job, Millis pause) {
   // Only closing the connection ends a COPY that is under way.
   if (job->worker.is_reading() || (job->task == Task::kWhole && job->barrier)) job->worker.cancel();
-  watches_.at(&job->table).not_before = base::now() + pause;
+  active_copies_.at(&job->table).not_before = base::now() + pause;
   return jobs_.erase(job);
 }
 

@@ -18,7 +18,7 @@ class Copier {
  public:
   /// All arguments must outlive it.
   Copier(const Options& options, base::pg::Connection& control, TableSet& tables, LogWriter& writer,
-         RowStoreAccess& keeper);
+         RowStoreAccess& store_access);
 
   /// Whether step() has something to do for a stream that is between transactions and has reached `lsn`.
   [[nodiscard]] bool is_due(schemas::Lsn lsn, base::Instant now) const;
@@ -26,14 +26,14 @@ class Copier {
   base::Result<> step(schemas::Lsn lsn);
   /// Takes in what workers have read, and ends the reads that a statement waits for. Call this often, inside
   /// transactions too.
-  base::Result<> tend();
+  base::Result<> poll_workers();
 
   /// Takes a change from the stream, before its event is written. True if `old_row` must first be written as a copied
   /// row, because a reader may not have it yet.
   bool observe(const Table& table, const StreamedChange& change, schemas::Row old_row);
 
   /// A row has moved between these keys, and its event lacks some of its values.
-  void note_move(Table& table, const KeyValues& from, const KeyValues& to);
+  void on_key_change(Table& table, const KeyValues& from, const KeyValues& to);
 
   /// The stream must not start another transaction until this is false again.
   [[nodiscard]] bool holds_stream() const;
@@ -48,7 +48,7 @@ class Copier {
 
  private:
   /// A table whose copy has begun.
-  struct Watch {
+  struct ActiveCopy {
     uint64_t repairs = 0;       ///< The table's when `writers` were listed.
     std::string writers;        ///< An array of the virtual transaction ids that it waits for.
     std::vector<Xid> streamed;  ///< Those that have changed it, and that no snapshot has seen yet.
@@ -61,13 +61,13 @@ class Copier {
   using Jobs = std::list<CopyJob>;
 
   base::Result<> collect();
-  base::Result<> accept(CopyJob& job, CopyYield yield);
+  base::Result<> accept(CopyJob& job, CopyResult result);
   base::Result<> write_one(schemas::Lsn lsn);
   base::Result<> dispatch(schemas::Lsn lsn);
   base::Result<bool> writers_are_gone(Table& table);
   /// Nothing if the table has no work besides that of its jobs.
-  [[nodiscard]] std::optional<CopyOrder> next_order(const Table& table) const;
-  void start(CopyJob& job, CopyOrder order);
+  [[nodiscard]] std::optional<CopyRequest> next_request(const Table& table) const;
+  void start(CopyJob& job, CopyRequest request);
   [[nodiscard]] CopyWorker* free_worker();
   void finish_if_done(Table& table);
   Jobs::iterator abandon(Jobs::iterator job, base::Millis pause);
@@ -79,7 +79,7 @@ class Copier {
   CopyWriter out_;
   Throttle throttle_;
   std::list<CopyWorker> workers_;
-  std::unordered_map<const Table*, Watch> watches_;
+  std::unordered_map<const Table*, ActiveCopy> active_copies_;
   Jobs jobs_;
   base::Instant next_step_;
 };

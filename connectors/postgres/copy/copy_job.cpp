@@ -9,13 +9,13 @@ using base::Result;
 using schemas::Lsn;
 using schemas::Op;
 using schemas::Row;
-using Task = CopyOrder::Task;
+using Task = CopyRequest::Task;
 
 }  // namespace
 
 Result<bool> CopyWriter::write(CopyJob& job, Lsn lsn) {
   Table& table = job.table;
-  const CopyYield yield = *std::exchange(job.yield, std::nullopt);
+  const CopyResult result = *std::exchange(job.result, std::nullopt);
   if (!job.chunk.is_lending()) {
     WT_TRY(tables_.reshape(table, job.shape));
     // The new shape can call for a repair of its own, which starts here if nothing has been read for the old one.
@@ -23,11 +23,11 @@ Result<bool> CopyWriter::write(CopyJob& job, Lsn lsn) {
     job.repairs = table.repairs;
   }
   tables_.mark_changed(table);
-  WT_TRY(job.task == Task::kWhole ? write_keyless(job, yield, lsn) : write_keyed(job, yield, lsn));
-  return job.task != Task::kWhole || !yield.more;
+  WT_TRY(job.task == Task::kWhole ? write_keyless(job, result, lsn) : write_keyed(job, result, lsn));
+  return job.task != Task::kWhole || !result.more;
 }
 
-Result<> CopyWriter::write_keyed(CopyJob& job, const CopyYield& yield, Lsn lsn) {
+Result<> CopyWriter::write_keyed(CopyJob& job, const CopyResult& result, Lsn lsn) {
   Table& table = job.table;
   CopyProgress& copy = *table.progress.copy;
   if (job.task == Task::kPrepare) {
@@ -41,13 +41,13 @@ Result<> CopyWriter::write_keyed(CopyJob& job, const CopyYield& yield, Lsn lsn) 
   }
   if (job.task == Task::kRange) {
     const auto range = std::ranges::find(copy.ranges, job.through, &KeyRange::through);
-    yield.more ? void(range->after = yield.cursor) : void(copy.ranges.erase(range));
+    result.more ? void(range->after = result.cursor) : void(copy.ranges.erase(range));
   }
   std::erase_if(copy.wanted, [&](const KeyValues& key) { return job.wanted.contains(key); });
   return {};
 }
 
-Result<> CopyWriter::write_keyless(CopyJob& job, const CopyYield& yield, Lsn lsn) {
+Result<> CopyWriter::write_keyless(CopyJob& job, const CopyResult& result, Lsn lsn) {
   Table& table = job.table;
   if (!job.chunk.is_lending()) {
     table.progress.copy = CopyProgress{.ranges = {KeyRange()}};
@@ -58,11 +58,11 @@ Result<> CopyWriter::write_keyless(CopyJob& job, const CopyYield& yield, Lsn lsn
     }
     job.chunk.start_lending();
   }
-  for (const Row row : yield.block.rows) {
+  for (const Row row : result.block.rows) {
     take_key(table, row);
     if (job.chunk.survives(key_)) WT_TRY(write_row(table, row, lsn, true));
   }
-  if (yield.more) return {};
+  if (result.more) return {};
   for (const Row row : job.chunk.unpaid()) {
     take_key(table, row);
     WT_TRY(write_event(
@@ -91,7 +91,7 @@ Result<> CopyWriter::write_row(Table& table, Row row, Lsn lsn, bool into_log) {
   ++table.progress.copy->rows;
   ++rows_;
   const schemas::Position position = writer_.next_copy_position(lsn);
-  WT_TRY(keeper_.remember(table, key_, position, row));
+  WT_TRY(store_access_.remember(table, key_, position, row));
   if (!into_log) return {};
   return write_event(
       table, {.stamp = {.position = position, .op = Op::kRead, .resync = table.progress.copied_before}, .after = row});

@@ -8,17 +8,17 @@ namespace connectors::postgres {
 
 /// One snapshot's part in a table's copy, from the order to read it until its rows are in the log.
 struct CopyJob {
-  CopyJob(Table& of, CopyWorker& by, CopyOrder::Task what)
-      : table(of), worker(by), task(what), shape(*of.surveyed), repairs(of.repairs), chunk(shape) {}
+  CopyJob(Table& of, CopyWorker& by, CopyRequest::Task what)
+      : table(of), worker(by), task(what), shape(*of.catalog_schema), repairs(of.repairs), chunk(shape) {}
 
   /// The table has moved on, so that what was read is of no use.
   [[nodiscard]] bool is_void() const {
-    return chunk.spoiled() || table.repairs != repairs || table.surveyed != &shape || !table.needs_copy();
+    return chunk.spoiled() || table.repairs != repairs || table.catalog_schema != &shape || !table.needs_copy();
   }
 
   Table& table;
   CopyWorker& worker;
-  const CopyOrder::Task task;
+  const CopyRequest::Task task;
   const schemas::TableSchema& shape;
   uint64_t repairs;   ///< The table's when the order was given.
   KeyValues through;  ///< Names its range.
@@ -27,7 +27,7 @@ struct CopyJob {
   base::Instant started = base::now();
 
   Chunk chunk;
-  std::optional<CopyYield> yield;  ///< Until it is written. A keyed table's rows have moved into `chunk`.
+  std::optional<CopyResult> result;  ///< Until it is written. A keyed table's rows have moved into `chunk`.
   /// A transaction that committed after all that the snapshot sees.
   std::optional<schemas::Lsn> barrier;
 };
@@ -36,8 +36,8 @@ struct CopyJob {
 class CopyWriter {
  public:
   /// All arguments must outlive it.
-  CopyWriter(TableSet& tables, LogWriter& writer, RowStoreAccess& keeper)
-      : tables_(tables), writer_(writer), keeper_(keeper) {}
+  CopyWriter(TableSet& tables, LogWriter& writer, RowStoreAccess& store_access)
+      : tables_(tables), writer_(writer), store_access_(store_access) {}
 
   /// Writes the job's yield where the stream stands between transactions, at `lsn`, past the job's barrier. False if
   /// the job has more to read.
@@ -47,8 +47,8 @@ class CopyWriter {
   [[nodiscard]] uint64_t rows() const { return rows_; }
 
  private:
-  base::Result<> write_keyed(CopyJob& job, const CopyYield& yield, schemas::Lsn lsn);
-  base::Result<> write_keyless(CopyJob& job, const CopyYield& yield, schemas::Lsn lsn);
+  base::Result<> write_keyed(CopyJob& job, const CopyResult& result, schemas::Lsn lsn);
+  base::Result<> write_keyless(CopyJob& job, const CopyResult& result, schemas::Lsn lsn);
   base::Result<> announce(Table& table, schemas::Lsn lsn);
   /// These write under `key_`.
   base::Result<> write_row(Table& table, schemas::Row row, schemas::Lsn lsn, bool into_log);
@@ -57,7 +57,7 @@ class CopyWriter {
 
   TableSet& tables_;
   LogWriter& writer_;
-  RowStoreAccess& keeper_;
+  RowStoreAccess& store_access_;
   std::string key_;
   uint64_t rows_ = 0;
 };

@@ -9,7 +9,7 @@
 
 namespace connectors::postgres {
 
-struct CopyOrder {
+struct CopyRequest {
   enum class Task {
     kPrepare,  ///< Only a snapshot, to find the point in the stream where the table has its surveyed shape.
     kRange,
@@ -24,10 +24,10 @@ struct CopyOrder {
   KeyRange range;
   std::set<KeyValues> wanted;
   Throttle::Load limit;
-  size_t most_parts = 0;  ///< If not zero, measure the table, and split a large one's range into up to this many.
+  size_t max_parts = 0;  ///< If not zero, measure the table, and split a large one's range into up to this many.
 };
 
-struct CopyYield {
+struct CopyResult {
   std::optional<TableReader::Obstacle> obstacle;  ///< If set, nothing else is.
   Snapshot snapshot;
   RowBlock block;  ///< As events have them.
@@ -44,26 +44,26 @@ class CopyWorker {
   CopyWorker(const Options& options, std::string url) : options_(options), url_(std::move(url)) {}
   ~CopyWorker() { cancel(); }
 
-  void start(CopyOrder order);
-  [[nodiscard]] bool is_reading() const { return yield_.valid(); }
+  void start(CopyRequest request);
+  [[nodiscard]] bool is_reading() const { return result_.valid(); }
   /// Nothing until the order is done.
-  std::optional<base::Result<CopyYield>> collect();
+  std::optional<base::Result<CopyResult>> collect();
   /// Drops the order and the connection, with any snapshot that it holds.
   void cancel();
 
   [[nodiscard]] int backend_pid() const { return backend_pid_; }
 
  private:
-  base::Result<CopyYield> carry_out(CopyOrder& order);
-  base::Result<> take_snapshot(const CopyOrder& order, CopyYield& yield);
-  base::Result<> read_rows(const CopyOrder& order, CopyYield& yield);
+  base::Result<CopyResult> execute(CopyRequest& request);
+  base::Result<> take_snapshot(const CopyRequest& request, CopyResult& result);
+  base::Result<> read_rows(const CopyRequest& request, CopyResult& result);
 
   const Options& options_;
   const std::string url_;
   std::stop_source stop_;
   std::optional<TableReader> reader_;
   std::atomic<int> backend_pid_ = 0;
-  std::future<base::Result<CopyYield>> yield_;
+  std::future<base::Result<CopyResult>> result_;
 };
 
 }  // namespace connectors::postgres

@@ -80,7 +80,7 @@ Result<std::variant<Snapshot, TableReader::Obstacle>> TableReader::begin(const T
     WT_TRY(end());
     return gone ? Obstacle::kChanged : Obstacle::kLocked;
   }
-  WT_ASSIGN(const bool unchanged, is_as_surveyed(connection_, options, table));
+  WT_ASSIGN(const bool unchanged, is_as_scanned(connection_, options, table));
   if (!unchanged) {
     WT_TRY(end());
     return Obstacle::kChanged;
@@ -90,7 +90,7 @@ Result<std::variant<Snapshot, TableReader::Obstacle>> TableReader::begin(const T
   return snapshot;
 }
 
-Result<TableReader::Plan> TableReader::plan(const TableFacts& table, const KeyValues& after, size_t most_parts) {
+Result<TableReader::Plan> TableReader::plan(const TableFacts& table, const KeyValues& after, size_t max_parts) {
   Plan plan;
   WT_ASSIGN(const Rows bytes, connection_.run(kBytesQuery, {std::to_string(table.relation.oid)}));
   if (bytes.number(0, 0) == 0) return plan;
@@ -99,7 +99,7 @@ Result<TableReader::Plan> TableReader::plan(const TableFacts& table, const KeyVa
   const std::string sample = fmt::format("{} tablesample system ({}) repeatable (1)", own_rows(table), share * 100);
   WT_ASSIGN(const Rows count, connection_.run("select count(*) from " + sample));
   plan.rows = static_cast<uint64_t>(static_cast<double>(count.number(0, 0)) / share);
-  const int64_t parts = std::min<int64_t>(bytes.number(0, 1) / kLeastPartBytes, static_cast<int64_t>(most_parts));
+  const int64_t parts = std::min<int64_t>(bytes.number(0, 1) / kLeastPartBytes, static_cast<int64_t>(max_parts));
   if (parts < 2) return plan;
 
   const std::string key = schemas::column_list(table.schema, table.schema.key);

@@ -29,8 +29,8 @@ class TableReader {
     std::optional<uint64_t> rows;   ///< About how many the table has. Nothing for an empty one.
     std::vector<KeyValues> splits;  ///< Keys in rising order that divide it about evenly.
   };
-  /// Samples the table, in the open transaction, for up to `most_parts` parts of the keys that follow `after`.
-  base::Result<Plan> plan(const TableFacts& table, const KeyValues& after, size_t most_parts);
+  /// Samples the table, in the open transaction, for up to `max_parts` parts of the keys that follow `after`.
+  base::Result<Plan> plan(const TableFacts& table, const KeyValues& after, size_t max_parts);
 
   /// Starts one of the queries above.
   base::Result<> query(const std::string& sql) { return connection_.begin_copy(sql); }

@@ -7,7 +7,7 @@ namespace {
 
 using schemas::lsn_text;
 
-constexpr std::string_view kMendsItself = "none is needed, since the source copies its tables again";
+constexpr std::string_view kRepairsItself = "none is needed, since the source copies its tables again";
 
 }  // namespace
 
@@ -19,36 +19,34 @@ LastTransaction LastTransaction::from_json(const base::Json& json) {
   return {schemas::parse_lsn(parts[0].text()).value_or(schemas::Lsn()), parts[1].integer(), parts[2].boolean()};
 }
 
-Verdict judge(const Evidence& evidence, const Options& options) {
-  const SlotState& slot = evidence.slot;
-  if (evidence.logged.system_id != evidence.found.system_id || evidence.logged.database != evidence.found.database) {
+ResumeDecision decide_resume(const ContinuityFacts& facts, const Options& options) {
+  const SlotState& slot = facts.slot;
+  if (facts.logged.system_id != facts.found.system_id || facts.logged.database != facts.found.database) {
     return {"the source is now another server or database"};
   }
-  if (!evidence.publication_exists) return {fmt::format("publication {} no longer exists", options.publication)};
-  if (!evidence.noted_loss.empty()) return {evidence.noted_loss};
+  if (!facts.publication_exists) return {fmt::format("publication {} no longer exists", options.publication)};
+  if (!facts.recorded_loss.empty()) return {facts.recorded_loss};
   const bool usable = slot.exists && !slot.invalidated;
-  if (evidence.logged.timeline != evidence.found.timeline) {
-    if (!evidence.fork) {
+  if (facts.logged.timeline != facts.found.timeline) {
+    if (!facts.fork) {
       return {fmt::format("the server is on timeline {}, which does not come from the log's timeline {}",
-                          evidence.found.timeline, evidence.logged.timeline)};
+                          facts.found.timeline, facts.logged.timeline)};
     }
     // An event beyond the mark is at its commit, and a commit that starts at the fork is not in the server's history.
-    if (*evidence.fork < evidence.marked ||
-        (*evidence.fork <= evidence.log_end && evidence.log_end > evidence.marked)) {
-      return {fmt::format("the server's timeline diverged at {}, before the log's end at {}", lsn_text(*evidence.fork),
-                          lsn_text(evidence.log_end)),
-              usable && slot.confirmed <= *evidence.fork && *evidence.fork <= evidence.marked ? evidence.fork
-                                                                                              : std::nullopt};
+    if (*facts.fork < facts.marked || (*facts.fork <= facts.log_end && facts.log_end > facts.marked)) {
+      return {fmt::format("the server's timeline diverged at {}, before the log's end at {}", lsn_text(*facts.fork),
+                          lsn_text(facts.log_end)),
+              usable && slot.confirmed <= *facts.fork && *facts.fork <= facts.marked ? facts.fork : std::nullopt};
     }
   }
   if (!slot.exists) return {fmt::format("replication slot {} no longer exists", options.slot)};
   if (slot.invalidated) return {fmt::format("PostgreSQL has invalidated replication slot {}", options.slot)};
-  if (evidence.server_end < evidence.log_end) return {"the database has gone back to before the end of the log"};
-  if (slot.confirmed <= evidence.marked) return {"", evidence.marked};
+  if (facts.server_end < facts.log_end) return {"the database has gone back to before the end of the log"};
+  if (slot.confirmed <= facts.marked) return {"", facts.marked};
   // What lies beyond the mark must not come again under new ids.
   return {fmt::format("replication slot {} is at {}, past the log's {}", options.slot, lsn_text(slot.confirmed),
-                      lsn_text(evidence.marked)),
-          slot.confirmed > evidence.log_end ? std::optional(slot.confirmed) : std::nullopt};
+                      lsn_text(facts.marked)),
+          slot.confirmed > facts.log_end ? std::optional(slot.confirmed) : std::nullopt};
 }
 
 std::optional<schemas::Lsn> fork_from(uint32_t timeline, std::string_view history) {
@@ -59,8 +57,8 @@ std::optional<schemas::Lsn> fork_from(uint32_t timeline, std::string_view histor
   return std::nullopt;
 }
 
-base::Failure history_lost(std::string_view reason) { return base::transient("{}", reason).fix("{}", kMendsItself); }
+base::Failure history_lost(std::string_view reason) { return base::transient("{}", reason).fix("{}", kRepairsItself); }
 
-bool is_history_lost(const base::Error& error) { return error.fix == kMendsItself; }
+bool is_history_lost(const base::Error& error) { return error.fix == kRepairsItself; }
 
 }  // namespace connectors::postgres

@@ -17,7 +17,7 @@ struct LastTransaction {
   bool operator==(const LastTransaction&) const = default;
 };
 
-struct Evidence {
+struct ContinuityFacts {
   stream::Origin logged;
   schemas::Lsn marked;   ///< Where the last mark is.
   schemas::Lsn log_end;  ///< Events beyond that mark reach this far.
@@ -26,15 +26,15 @@ struct Evidence {
   std::optional<schemas::Lsn> fork;  ///< Where the server's history left the log's timeline, if it was ever on it.
   SlotState slot;
   bool publication_exists = true;
-  std::string noted_loss;  ///< What an earlier attempt found, and did not get to repair.
+  std::string recorded_loss;  ///< What an earlier attempt found, and did not get to repair.
 };
 
-struct Verdict {
+struct ResumeDecision {
   std::string loss;                   ///< Why changes may be missing. Empty if none are.
   std::optional<schemas::Lsn> start;  ///< Nothing if the slot must be made anew.
 };
 
-Verdict judge(const Evidence& evidence, const Options& options);
+ResumeDecision decide_resume(const ContinuityFacts& facts, const Options& options);
 
 /// Where the server left `timeline`, from the text of its history file.
 std::optional<schemas::Lsn> fork_from(uint32_t timeline, std::string_view history);

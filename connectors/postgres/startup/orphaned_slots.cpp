@@ -18,7 +18,7 @@ constexpr const char* kSlotsQuery = R"(
 
 }  // namespace
 
-Result<std::vector<OrphanedSlot>> find_leftovers(base::pg::Connection& connection, const std::string& named_slot) {
+Result<std::vector<OrphanedSlot>> find_orphaned_slots(base::pg::Connection& connection, const std::string& named_slot) {
   std::vector<OrphanedSlot> found;
   WT_ASSIGN(const Rows publications, connection.run("select pubname from pg_publication order by 1"));
   for (int row = 0; row < publications.size(); ++row) {
@@ -30,27 +30,27 @@ Result<std::vector<OrphanedSlot>> find_leftovers(base::pg::Connection& connectio
     if (std::ranges::count(found, slots.view(row, 0), &OrphanedSlot::slot) == 0)
       found.push_back({.slot = slots.text(row, 0)});
   }
-  for (OrphanedSlot& leftover : found) {
-    WT_ASSIGN(const SlotState slot, read_slot(connection, leftover.slot));
-    if (!slot.usable_here) leftover.slot.clear();
-    leftover.in_use = slot.usable_here && slot.active_pid != 0;
-    leftover.held_bytes = slot.held_bytes;
+  for (OrphanedSlot& orphan : found) {
+    WT_ASSIGN(const SlotState slot, read_slot(connection, orphan.slot));
+    if (!slot.usable_here) orphan.slot.clear();
+    orphan.in_use = slot.usable_here && slot.active_pid != 0;
+    orphan.held_bytes = slot.held_bytes;
   }
   return found;
 }
 
-Result<> drop_leftover(base::pg::Connection& connection, const OrphanedSlot& leftover) {
+Result<> drop_orphaned_slot(base::pg::Connection& connection, const OrphanedSlot& orphan) {
   // A source is often made read-only for its application when that moves away.
   WT_TRY(connection.run("set default_transaction_read_only = off"));
   // The publication says whose the slot is, so it goes last.
-  if (!leftover.slot.empty()) {
-    WT_TRY(evict_predecessor(connection, {.slot = leftover.slot, .take_over = true}));
-    const Result<Rows> dropped = connection.run("select pg_drop_replication_slot($1)", {leftover.slot});
-    if (!dropped) return base::within(dropped.error(), "cannot drop slot {}", leftover.slot);
+  if (!orphan.slot.empty()) {
+    WT_TRY(evict_predecessor(connection, {.slot = orphan.slot, .take_over = true}));
+    const Result<Rows> dropped = connection.run("select pg_drop_replication_slot($1)", {orphan.slot});
+    if (!dropped) return base::within(dropped.error(), "cannot drop slot {}", orphan.slot);
   }
-  if (!leftover.publication.empty()) {
-    const Result<Rows> dropped = connection.run("drop publication " + base::pg::quote_name(leftover.publication));
-    if (!dropped) return base::within(dropped.error(), "cannot drop publication {}", leftover.publication);
+  if (!orphan.publication.empty()) {
+    const Result<Rows> dropped = connection.run("drop publication " + base::pg::quote_name(orphan.publication));
+    if (!dropped) return base::within(dropped.error(), "cannot drop publication {}", orphan.publication);
   }
   return {};
 }

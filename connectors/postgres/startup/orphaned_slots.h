@@ -16,9 +16,10 @@ struct OrphanedSlot {
 
 /// The publications that Waltide made in this database, each with its slot, and slots of ours that have lost theirs.
 /// A slot counts as ours if it is `named_slot`, or its name starts with waltide_.
-base::Result<std::vector<OrphanedSlot>> find_leftovers(base::pg::Connection& connection, const std::string& named_slot);
+base::Result<std::vector<OrphanedSlot>> find_orphaned_slots(base::pg::Connection& connection,
+                                                            const std::string& named_slot);
 
 /// Ends whoever is using the slot.
-base::Result<> drop_leftover(base::pg::Connection& connection, const OrphanedSlot& leftover);
+base::Result<> drop_orphaned_slot(base::pg::Connection& connection, const OrphanedSlot& orphan);
 
 }  // namespace connectors::postgres

@@ -119,11 +119,11 @@ Result<Inspection> inspect(Connection& connection, const Options& options) {
   if (const Result<> possible = check_hand_over(connection, options); !possible) {
     inspection.blockers.push_back(possible.error());
   }
-  WT_ASSIGN(Survey survey, survey_catalog(connection, options));
-  inspection.tables = std::move(survey.tables);
-  inspection.unmatched_rules = survey.names.unmatched_rules(options.spec);
-  inspection.warnings = survey.names.lapsed_rules(options.spec);
-  for (const auto& [name, excluded_as] : survey.withheld)
+  WT_ASSIGN(CatalogScan scan, scan_catalog(connection, options));
+  inspection.tables = std::move(scan.tables);
+  inspection.unmatched_rules = scan.names.unmatched_rules(options.spec);
+  inspection.warnings = scan.names.lapsed_rules(options.spec);
+  for (const auto& [name, excluded_as] : scan.withheld)
     inspection.warnings.push_back(withheld_error(name, excluded_as));
   std::vector<Oid> oids;
   for (TableFacts& table : inspection.tables) {
@@ -134,7 +134,7 @@ Result<Inspection> inspect(Connection& connection, const Options& options) {
   inspection.disk = disk_needed(inspection.tables, sizes, options.spec);
   WT_ASSIGN(const SlotState slot, read_slot(connection, options.slot));
   inspection.has_slot = slot.exists;
-  find_unmatched(options, survey.names, inspection);
+  find_unmatched(options, scan.names, inspection);
 
   if (const int version = connection.server_version(); std::ranges::any_of(
           kFixedVersions, [&](int fixed) { return version / 10000 == fixed / 10000 && version < fixed; })) {

@@ -12,9 +12,9 @@ constexpr std::string_view kIfMeant =
 
 /// A standby that takes over can lack the last transactions too. But it was running at the time, and close behind.
 bool was_recovered_to_the_past(const FoundServer& found, const LastTransaction& last) {
-  constexpr int64_t kMostStandbyLagMs = 60'000;
+  constexpr int64_t kMaxStandbyLagMs = 60'000;
   return found.fork && last.is_commit && *found.fork <= last.lsn &&
-         (found.started_ms > last.unix_ms || last.unix_ms - found.replayed_ms > kMostStandbyLagMs);
+         (found.started_ms > last.unix_ms || last.unix_ms - found.replayed_ms > kMaxStandbyLagMs);
 }
 
 }  // namespace
@@ -23,9 +23,9 @@ bool may_be_restored(const stream::Origin& logged, const stream::Origin& found) 
   return logged.timeline == found.timeline && logged.started != found.started;
 }
 
-base::Failure restored_server(std::string_view source, const stream::Origin& found, std::string_view evidence) {
+base::Failure restored_server(std::string_view source, const stream::Origin& found, std::string_view reason) {
   return base::fail("{} may be an older copy of the server that source {} came from: it was started anew, and {}",
-                    found.address, source, evidence)
+                    found.address, source, reason)
       .fix("see that the URL leads to the right server; if it does, {}", kIfMeant);
 }
 

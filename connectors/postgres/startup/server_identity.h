@@ -24,8 +24,8 @@ base::Result<> check_server_identity(const stream::Mark& last, const FoundServer
 /// Whether the server could have been replaced by an older copy of itself since the log last saw it.
 bool may_be_restored(const stream::Origin& logged, const stream::Origin& found);
 
-/// The refusal of such a copy. `evidence` says how it was told.
-base::Failure restored_server(std::string_view source, const stream::Origin& found, std::string_view evidence);
+/// The refusal of such a copy. `reason` says how it was told.
+base::Failure restored_server(std::string_view source, const stream::Origin& found, std::string_view reason);
 
 /// Fails if the slot has gone on beyond the log, and another node was the last to read it.
 base::Result<> check_node_identity(const stream::Mark& last, const SlotState& slot, const PublicationState& publication,

@@ -11,7 +11,7 @@ struct SlotRecovery {
   stream::Origin origin;
   schemas::Lsn start;      ///< Of the first transaction to write.
   schemas::Lsn confirmed;  ///< The slot's position.
-  LastTransaction witness;
+  LastTransaction last_transaction;
   std::string loss;  ///< Why this is a new generation, in which every table must be copied again. Empty if it is not.
 };
 
@@ -24,11 +24,11 @@ struct SlotRecoveryContext {
 };
 
 /// Creates the slot if there is none that can be used, which waits for the transactions that are writing.
-base::Result<SlotRecovery> find_recovery(const SlotRecoveryContext& tools, stream::Origin found,
+base::Result<SlotRecovery> find_recovery(const SlotRecoveryContext& context, stream::Origin found,
                                          bool publication_existed);
 
 /// Posts the gap that ends the generation of `origin`. It tells hooks, and any later attempt that finds it repairs.
-base::Result<> note_loss(const stream::Client& client, const Options& options, LogWriter& writer,
-                         const stream::Origin& origin, const LastTransaction& last, const std::string& reason);
+base::Result<> record_loss(const stream::Client& client, const Options& options, LogWriter& writer,
+                           const stream::Origin& origin, const LastTransaction& last, const std::string& reason);
 
 }  // namespace connectors::postgres

@@ -17,12 +17,13 @@ const Table* former_self(const Table& table, const std::map<schemas::TableName, 
 }
 
 Result<> InventoryWriter::take(base::pg::Connection& control, const std::map<schemas::TableName, Table>& tables,
-                               bool publish, int64_t whole_ms) {
+                               bool publish, int64_t complete_until_ms) {
   stream::TableInventory inventory{.selected = spec_.tables, .excluded = spec_.exclude_tables};
   const stream::TableInventory last = last_.value_or(stream::TableInventory());
   // A table that only a change of the settings brings in was promised to nobody.
   const SourceSpec before{.tables = last.selected, .exclude_tables = last.excluded};
-  stream::Gap gap{.from_ms = whole_ms, .reason = "the table was new, and was written before it could be published"};
+  stream::Gap gap{.from_ms = complete_until_ms,
+                  .reason = "the table was new, and was written before it could be published"};
   for (const auto& [name, table] : tables) {
     if (!table.facts) continue;
     const std::string text = name.text();
@@ -31,7 +32,7 @@ Result<> InventoryWriter::take(base::pg::Connection& control, const std::map<sch
     const bool is_new = awaited != last.awaited.end() ||
                         (!last.tables.contains(text) && before.selects(name, table.facts->schema.ancestors));
     if (!is_new || table.progress.fingerprint || former_self(table, tables) != nullptr) continue;
-    const int64_t since_ms = awaited != last.awaited.end() ? awaited->second : whole_ms;
+    const int64_t since_ms = awaited != last.awaited.end() ? awaited->second : complete_until_ms;
     if (!table.capturable()) inventory.awaited[text] = since_ms;
     if (!table.capturable() || (!publish && awaited == last.awaited.end())) continue;
     WT_ASSIGN(const bool blank, is_blank(control, table.facts->relation.oid));

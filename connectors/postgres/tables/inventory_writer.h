@@ -13,10 +13,11 @@ class InventoryWriter {
   InventoryWriter(stream::Client client, const SourceSpec& spec, std::optional<stream::TableInventory> last)
       : client_(std::move(client)), spec_(spec), last_(std::move(last)) {}
 
-  /// Call with each survey's facts, before the tables take their fingerprints. The last survey began at `whole_ms`.
-  /// Unless we `publish` new tables ourselves, they are published from their first row, or have failed.
+  /// Call with each survey's facts, before the tables take their fingerprints. The last survey began at
+  /// `complete_until_ms`. Unless we `publish` new tables ourselves, they are published from their first row, or have
+  /// failed.
   base::Result<> take(base::pg::Connection& control, const std::map<schemas::TableName, Table>& tables, bool publish,
-                      int64_t whole_ms);
+                      int64_t complete_until_ms);
 
  private:
   const stream::Client client_;

@@ -14,7 +14,7 @@ using base::pg::Rows;
 /// A table's oldest rows are mostly among its first.
 constexpr std::string_view kSampleRows = "20000";
 /// A subtransaction's id follows its transaction's by less than this.
-constexpr Xid kMostLaterXids = 1 << 20;
+constexpr Xid kMaxSubtransactionXids = 1 << 20;
 constexpr std::string_view kNoFile = "0";
 
 // Whatever gives a table a new file gives its indexes new ones too, and later commands seldom alter all of them.
@@ -55,8 +55,9 @@ struct NewFile {
   bool is_empty = false;
 };
 
-Result<NewFile> examine_file(Connection& control, const std::string& oid, Xid horizon) {
-  WT_ASSIGN(const auto older, horizon == 0 ? 0 : count_rows(control, oid, written_before(std::to_string(horizon))));
+Result<NewFile> examine_file(Connection& control, const std::string& oid, Xid xmin_horizon) {
+  WT_ASSIGN(const auto older,
+            xmin_horizon == 0 ? 0 : count_rows(control, oid, written_before(std::to_string(xmin_horizon))));
   if (older.value_or(0) > 0) return NewFile{NewFile::Kind::kSameRows};
   WT_ASSIGN(const Rows file, control.run(kFileQuery, {oid}));
   if (file.empty()) return NewFile();
@@ -73,19 +74,19 @@ Result<NewFile> examine_file(Connection& control, const std::string& oid, Xid ho
 
 /// Whether the change of a column accounts for the new files.
 bool is_column_rewrite(const Fingerprint& from, const Fingerprint& to, std::span<const NewFile> files) {
-  return std::ranges::any_of(to.columns, [&](const ColumnPrint& column) {
-    const ColumnPrint* earlier = from.column(column.number);
+  return std::ranges::any_of(to.columns, [&](const ColumnFingerprint& column) {
+    const ColumnFingerprint* earlier = from.column(column.number);
     const auto wrote_it = [&](const NewFile& file) {
       return file.wrote_rows && std::to_string(file.writer) == column.definition;
     };
     if (earlier != nullptr && earlier->definition == column.definition) return false;
     return std::ranges::any_of(files, wrote_it) ||
            (earlier != nullptr ? earlier->type != column.type
-                               : column.generated || (!column.filled && !column.dependents.empty()));
+                               : column.generated || (!column.has_missing_value && !column.dependents.empty()));
   });
 }
 
-Result<bool> came_with_rows(Connection& control, const PartitionPrint& partition, bool with_its_parent) {
+Result<bool> came_with_rows(Connection& control, const PartitionFingerprint& partition, bool with_its_parent) {
   const std::string before_attach = fmt::format(
       "{} or writer = '{}' and command::text::bigint < (select cmin::text::bigint from pg_inherits where inhrelid = "
       "{})",
@@ -94,8 +95,8 @@ Result<bool> came_with_rows(Connection& control, const PartitionPrint& partition
   return rows != 0;
 }
 
-const PartitionPrint* find_partition(const Fingerprint& print, const std::string& oid) {
-  const auto found = std::ranges::find(print.partitions, oid, &PartitionPrint::oid);
+const PartitionFingerprint* find_partition(const Fingerprint& print, const std::string& oid) {
+  const auto found = std::ranges::find(print.partitions, oid, &PartitionFingerprint::oid);
   return found == print.partitions.end() ? nullptr : &*found;
 }
 
@@ -103,16 +104,16 @@ const PartitionPrint* find_partition(const Fingerprint& print, const std::string
 Result<> examine_membership(Connection& control, const Table& table, StorageChange& change) {
   const Fingerprint& from = *table.progress.fingerprint;
   const Fingerprint& to = table.facts->fingerprint;
-  std::vector<const PartitionPrint*> attached;
-  for (const PartitionPrint& partition : to.partitions) {
+  std::vector<const PartitionFingerprint*> attached;
+  for (const PartitionFingerprint& partition : to.partitions) {
     if (!partition.untouched && find_partition(from, partition.oid) == nullptr) attached.push_back(&partition);
   }
-  const bool has_subtree = std::ranges::count(attached, kNoFile, &PartitionPrint::file) > 0;
-  for (const PartitionPrint* partition : attached) {
+  const bool has_subtree = std::ranges::count(attached, kNoFile, &PartitionFingerprint::file) > 0;
+  for (const PartitionFingerprint* partition : attached) {
     WT_ASSIGN(const bool filled, came_with_rows(control, *partition, has_subtree));
     if (filled) change.missed.push_back({"c", "a partition was attached with rows in it"});
   }
-  for (const PartitionPrint& partition : from.partitions) {
+  for (const PartitionFingerprint& partition : from.partitions) {
     if (!table.log->has_records || partition.file == kNoFile || find_partition(to, partition.oid) != nullptr) continue;
     WT_ASSIGN(const auto rows, count_rows(control, partition.oid, "true", "1"));
     if (rows != 0) change.missed.push_back({kRemovalOps, "a partition was detached or dropped"});
@@ -122,7 +123,7 @@ Result<> examine_membership(Connection& control, const Table& table, StorageChan
 
 }  // namespace
 
-Result<StorageChange> examine_storage(Connection& control, const Table& table, Xid horizon) {
+Result<StorageChange> examine_storage(Connection& control, const Table& table, Xid xmin_horizon) {
   const Fingerprint& from = *table.progress.fingerprint;
   const Fingerprint& to = table.facts->fingerprint;
   StorageChange change;
@@ -132,8 +133,8 @@ Result<StorageChange> examine_storage(Connection& control, const Table& table, X
   // A table that a publication lists cannot be made unlogged.
   if (to.always_member && from.storage != to.storage) rewritten.push_back(std::to_string(to.oid));
   bool some_remain = false;
-  for (const PartitionPrint& partition : to.partitions) {
-    const PartitionPrint* earlier = find_partition(from, partition.oid);
+  for (const PartitionFingerprint& partition : to.partitions) {
+    const PartitionFingerprint* earlier = find_partition(from, partition.oid);
     if (partition.file == kNoFile) continue;
     const bool has_new_file = partition.file != (earlier != nullptr ? earlier->file : partition.oid);
     if (has_new_file) rewritten.push_back(partition.oid);
@@ -141,7 +142,7 @@ Result<StorageChange> examine_storage(Connection& control, const Table& table, X
   }
   std::vector<NewFile> doubtful;
   for (const std::string& oid : rewritten) {
-    WT_ASSIGN(const NewFile file, examine_file(control, oid, horizon));
+    WT_ASSIGN(const NewFile file, examine_file(control, oid, xmin_horizon));
     some_remain = some_remain || file.kind == NewFile::Kind::kSameRows;
     if (file.kind == NewFile::Kind::kSameRows || (file.is_empty && !table.log->has_records)) continue;
     file.kind == NewFile::Kind::kKeptRows ? void(change.needs_copy = true) : doubtful.push_back(file);
@@ -160,17 +161,17 @@ Result<StorageChange> examine_storage(Connection& control, const Table& table, X
   // Its commit takes the stream past all that the survey saw.
   WT_ASSIGN(const Rows barrier, control.run("select pg_logical_emit_message(true, 'waltide', '')"));
   change.rewrite = {.known_at = schemas::parse_lsn(barrier.view(0, 0)).value_or(schemas::Lsn()),
-                    .horizon = horizon,
+                    .xmin_horizon = xmin_horizon,
                     .writer = doubtful.front().writer,
                     .wrote_rows = std::ranges::any_of(doubtful, &NewFile::wrote_rows),
                     .truncated = doubtful.front().writer == table.progress.truncated_by};
   return change;
 }
 
-Drift judge_rewrite(const Rewrite& rewrite, Xid truncated_by) {
+Drift classify_rewrite(const Rewrite& rewrite, Xid truncated_by) {
   if (rewrite.truncated) return {};
   // Another transaction has altered the table since a TRUNCATE, and has most likely done no more than that.
-  const bool was_truncated = truncated_by != 0 && static_cast<int32_t>(truncated_by - rewrite.horizon) >= 0;
+  const bool was_truncated = truncated_by != 0 && static_cast<int32_t>(truncated_by - rewrite.xmin_horizon) >= 0;
   return {Repair::kReplace,
           "it may have been unlogged for a while, or had a partition truncated",
           true,
@@ -178,14 +179,14 @@ Drift judge_rewrite(const Rewrite& rewrite, Xid truncated_by) {
           !was_truncated || rewrite.wrote_rows};
 }
 
-bool may_have_created(Xid transaction, const PartitionPrint& partition) {
+bool may_have_created(Xid transaction, const PartitionFingerprint& partition) {
   const std::optional<Xid> attached = base::parse_number<Xid>(partition.attached);
-  return partition.untouched && attached && *attached - transaction < kMostLaterXids;
+  return partition.untouched && attached && *attached - transaction < kMaxSubtransactionXids;
 }
 
-Result<NewRows> count_new_rows(Connection& control, std::span<const PartitionPrint> partitions, Xid transaction) {
+Result<NewRows> count_new_rows(Connection& control, std::span<const PartitionFingerprint> partitions, Xid transaction) {
   NewRows rows;
-  for (const PartitionPrint& partition : partitions) {
+  for (const PartitionFingerprint& partition : partitions) {
     WT_ASSIGN(const auto own,
               count_rows(control, partition.oid,
                          fmt::format("writer = '{}' or writer = '{}'", transaction, partition.attached), "all"));

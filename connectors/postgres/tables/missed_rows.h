@@ -21,22 +21,22 @@ struct StorageChange {
   bool needs_copy = false;         ///< Also if the fingerprints call for none.
 };
 
-/// Compares the table's last fingerprint with its facts. Every transaction before `horizon` had ended when that
+/// Compares the table's last fingerprint with its facts. Every transaction before `xmin_horizon` had ended when that
 /// fingerprint was last seen to hold.
-base::Result<StorageChange> examine_storage(base::pg::Connection& control, const Table& table, Xid horizon);
+base::Result<StorageChange> examine_storage(base::pg::Connection& control, const Table& table, Xid xmin_horizon);
 
 /// What follows from a rewrite that the stream has passed. No I/O.
-Drift judge_rewrite(const Rewrite& rewrite, Xid truncated_by);
+Drift classify_rewrite(const Rewrite& rewrite, Xid truncated_by);
 
 /// Whether the transaction may have created the partition. If it also truncated it, the catalog has no trace of that.
-bool may_have_created(Xid transaction, const PartitionPrint& partition);
+bool may_have_created(Xid transaction, const PartitionFingerprint& partition);
 
 /// The rows of the partitions that a transaction may have created.
 struct NewRows {
   int64_t own = 0;   ///< Those that are still as it wrote them.
   int64_t ever = 0;  ///< All that are there or were deleted, but not those that were truncated.
 };
-base::Result<NewRows> count_new_rows(base::pg::Connection& control, std::span<const PartitionPrint> partitions,
+base::Result<NewRows> count_new_rows(base::pg::Connection& control, std::span<const PartitionFingerprint> partitions,
                                      Xid transaction);
 
 }  // namespace connectors::postgres

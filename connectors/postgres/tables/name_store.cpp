@@ -10,16 +10,16 @@ std::string names_key(std::string_view source) { return fmt::format("names/{}", 
 }  // namespace
 
 Json stored_names(const stream::ControlLog& control, std::string_view source) {
-  const stream::ControlRecord* note = control.find(names_key(source));
-  return note == nullptr ? Json() : note->body["history"];
+  const stream::ControlRecord* record = control.find(names_key(source));
+  return record == nullptr ? Json() : record->body["history"];
 }
 
 base::Result<> store_names(const stream::Client& client, stream::ControlLog& control, std::string_view source,
                            const NameHistory& names) {
   const Json history = names.to_json();
   if (stored_names(control, source) == history) return {};
-  const Json::Member note[] = {{names_key(source), Json::object({{"history", history}})}};
-  WT_TRY(stream::write_control_records(client, note));
+  const Json::Member record[] = {{names_key(source), Json::object({{"history", history}})}};
+  WT_TRY(stream::write_control_records(client, record));
   return {};
 }
 

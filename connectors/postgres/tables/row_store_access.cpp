@@ -16,20 +16,20 @@ Result<const RowStoreAccess::Places*> RowStoreAccess::places_in(const schemas::T
   return &places;
 }
 
-Result<> RowStoreAccess::recall(const Table& table, std::span<const Fill> fills, std::string_view key,
+Result<> RowStoreAccess::recall(const Table& table, std::span<const OwnedCell> missing_values, std::string_view key,
                                 Position position, std::span<schemas::Cell> row) {
   if (!table.stored()) return {};
-  const Trust& trust = table.progress.trust;
+  const RowStoreState& row_store = table.progress.row_store;
   WT_ASSIGN(const std::optional<RowVersion> version, store_->read(table.store_id, key, position));
-  if (!version || version->position < trust.floor || !decode_cells(*version, cells_)) return {};
+  if (!version || version->position < row_store.floor || !decode_cells(*version, cells_)) return {};
   const schemas::TableSchema& shape = *table.schema();
   WT_ASSIGN(const Places* places, places_in(shape, version->schema_version));
   for (size_t column = 0; column < row.size(); ++column) {
     const int place = (*places)[column];
     if (row[column].known() || place == kRetyped || place >= std::ssize(cells_)) continue;
-    const auto floor = trust.column_floors.find(shape.columns[column].name);
-    if (floor != trust.column_floors.end() && version->position < floor->second) continue;
-    row[column] = place == kAdded ? fills[column].cell() : cells_[place];
+    const auto floor = row_store.column_floors.find(shape.columns[column].name);
+    if (floor != row_store.column_floors.end() && version->position < floor->second) continue;
+    row[column] = place == kAdded ? missing_values[column].cell() : cells_[place];
   }
   return {};
 }
@@ -40,7 +40,7 @@ Result<> RowStoreAccess::remember(const Table& table, std::string_view key, Posi
 }
 
 Result<> RowStoreAccess::remember_new(const Table& table, std::string_view key, Position position, schemas::Row row) {
-  return store_->insert(table.store_id, key, position, table.schema()->version, row, table.progress.trust.floor);
+  return store_->insert(table.store_id, key, position, table.schema()->version, row, table.progress.row_store.floor);
 }
 
 }  // namespace connectors::postgres

@@ -12,7 +12,7 @@ class RowStoreAccess {
 
   /// Gives the unknown cells of `row`, which has the table's shape, the values that they had just before `position`, as
   /// far as those are known. They last until the next recall.
-  base::Result<> recall(const Table& table, std::span<const Fill> fills, std::string_view key,
+  base::Result<> recall(const Table& table, std::span<const OwnedCell> missing_values, std::string_view key,
                         schemas::Position position, std::span<schemas::Cell> row);
 
   /// An empty row is a deletion.

@@ -21,9 +21,9 @@ struct Table {
 
   /// From the last survey. Nothing if the table is gone or no longer selected.
   std::optional<TableFacts> facts;
-  const schemas::TableSchema* surveyed = nullptr;  ///< The logged version of `facts->logged`.
+  const schemas::TableSchema* catalog_schema = nullptr;  ///< The logged version of `facts->logged`.
   /// A problem that has come up since it was first captured, and that does not stop its changes.
-  std::optional<TableProblem> hindrance;
+  std::optional<TableProblem> later_problem;
   /// Why the table that has its name is left out, if a rule for another name is the cause.
   std::optional<base::Error> withheld;
   /// Its changes that were committed before this are left out, since some are of a partition that a rule hides.
@@ -34,14 +34,14 @@ struct Table {
   [[nodiscard]] bool needs_copy() const { return progress.copy && capturable(); }
   /// Whether the copy that it needs can be made now.
   [[nodiscard]] bool can_copy() const {
-    if (!needs_copy() || !hindrance) return needs_copy();
+    if (!needs_copy() || !later_problem) return needs_copy();
     const CopyProgress& copy = *progress.copy;
-    return hindrance->kind != TableProblem::Kind::kNoAccess && copy.ranges.empty() && copy.wanted.empty();
+    return later_problem->kind != TableProblem::Kind::kNoAccess && copy.ranges.empty() && copy.wanted.empty();
   }
   [[nodiscard]] bool is_blocked() const {
     return facts && facts->problem && facts->problem->kind == TableProblem::Kind::kBlocked;
   }
-  [[nodiscard]] bool stored() const { return !progress.trust.store.empty(); }
+  [[nodiscard]] bool stored() const { return !progress.row_store.store.empty(); }
 };
 
 }  // namespace connectors::postgres

@@ -51,7 +51,7 @@ CopyProgress decode_copy(const Json& json, std::span<const std::string> secrets)
 
 Json encode_rewrite(const Rewrite& rewrite) {
   return Json::object({{"known_at", rewrite.known_at.value},
-                       {"horizon", rewrite.horizon},
+                       {"horizon", rewrite.xmin_horizon},
                        {"writer", rewrite.writer},
                        {"wrote_rows", rewrite.wrote_rows},
                        {"truncated", rewrite.truncated},
@@ -74,26 +74,26 @@ void TableProgress::require(Repair repair) {
   copy = CopyProgress{.announce = repair == Repair::kReplace || (copy && copy->announce)};
   if (repair == Repair::kReshape) return;
   copy->ranges.emplace_back();
-  skipped_copy = trust.owed = false;
+  skipped_copy = row_store.backfill_due = false;
 }
 
 void TableProgress::set_rows_in_store(bool wanted) {
-  trust.owed = wanted && copies_into_log() && (copy->began || copy->ranges.empty());
+  row_store.backfill_due = wanted && copies_into_log() && (copy->began || copy->ranges.empty());
   if (copies_into_log()) return;
   copy = wanted ? std::optional(CopyProgress{.silent = true, .ranges = {KeyRange()}}) : std::nullopt;
 }
 
 void TableProgress::take_fingerprint(const Fingerprint& found) {
   if (fingerprint) {
-    for (const ColumnPrint& column : fingerprint->columns) dropped.insert(column.name);
+    for (const ColumnFingerprint& column : fingerprint->columns) dropped.insert(column.name);
     // A new column has been checked against any unseen one, and copied.
-    const bool gains = std::ranges::any_of(found.columns, [&](const ColumnPrint& column) {
+    const bool gains = std::ranges::any_of(found.columns, [&](const ColumnFingerprint& column) {
       return column.number > fingerprint->numbered && !column.generated && column.rule != kExcludedRule;
     });
     if (gains) dropped.erase(kAnyName);
     if (has_unseen_columns(*fingerprint, found)) dropped.insert(kAnyName);
   }
-  for (const ColumnPrint& column : found.columns) dropped.erase(column.name);
+  for (const ColumnFingerprint& column : found.columns) dropped.erase(column.name);
   fingerprint = found;
   out_since_ms = 0;
 }
@@ -107,25 +107,25 @@ bool TableProgress::want(KeyValues key) {
 
 void TableProgress::finish_copy() {
   if (copy->began) {
-    trust.floor = std::max(trust.floor, *copy->began);
-    std::erase_if(trust.column_floors, [&](const auto& column) { return column.second <= trust.floor; });
+    row_store.floor = std::max(row_store.floor, *copy->began);
+    std::erase_if(row_store.column_floors, [&](const auto& column) { return column.second <= row_store.floor; });
   }
   copied_before = true;
   copy.reset();
-  if (trust.owed) set_rows_in_store(true);
+  if (row_store.backfill_due) set_rows_in_store(true);
 }
 
 Json TableProgress::to_json(std::string_view secret) const {
   Json column_floors = Json::object();
-  for (const auto& [name, floor] : trust.column_floors) column_floors.set(name, floor.text());
+  for (const auto& [name, floor] : row_store.column_floors) column_floors.set(name, floor.text());
   Json json = Json::object({{"copied_before", copied_before},
                             {"skipped_copy", skipped_copy},
                             {"requests_seen", requests_seen},
                             {"out_since_ms", out_since_ms},
-                            {"trust", Json::object({{"store", trust.store},
-                                                    {"owed", trust.owed},
-                                                    {"purge", trust.purge},
-                                                    {"floor", trust.floor.text()},
+                            {"trust", Json::object({{"store", row_store.store},
+                                                    {"owed", row_store.backfill_due},
+                                                    {"purge", row_store.purge},
+                                                    {"floor", row_store.floor.text()},
                                                     {"columns", column_floors}})}});
   Json rewrite_list = Json::array();
   for (const Rewrite& rewrite : rewrites) rewrite_list.push(encode_rewrite(rewrite));
@@ -138,15 +138,16 @@ Json TableProgress::to_json(std::string_view secret) const {
 }
 
 TableProgress TableProgress::from_json(const Json& json, std::span<const std::string> secrets) {
-  const Json& trust = json["trust"];
-  TableProgress progress{.trust = {trust["store"].text(), trust["owed"].boolean(), position_of(trust["floor"])},
-                         .copied_before = json["copied_before"].boolean(),
-                         .skipped_copy = json["skipped_copy"].boolean(),
-                         .requests_seen = json["requests_seen"].integer(),
-                         .out_since_ms = json["out_since_ms"].integer()};
-  for (const std::string& name : trust["columns"].keys())
-    progress.trust.column_floors[name] = position_of(trust["columns"][name]);
-  progress.trust.purge = trust["purge"].boolean();
+  const Json& row_store = json["trust"];
+  TableProgress progress{
+      .row_store = {row_store["store"].text(), row_store["owed"].boolean(), position_of(row_store["floor"])},
+      .copied_before = json["copied_before"].boolean(),
+      .skipped_copy = json["skipped_copy"].boolean(),
+      .requests_seen = json["requests_seen"].integer(),
+      .out_since_ms = json["out_since_ms"].integer()};
+  for (const std::string& name : row_store["columns"].keys())
+    progress.row_store.column_floors[name] = position_of(row_store["columns"][name]);
+  progress.row_store.purge = row_store["purge"].boolean();
   std::ranges::transform(json["rewrites"].items(), std::back_inserter(progress.rewrites), decode_rewrite);
   progress.truncated_by = static_cast<uint32_t>(json["truncated_by"].integer());
   for (const std::string& name : json["dropped"].texts()) progress.dropped.insert(name);

@@ -37,24 +37,24 @@ struct CopyProgress {
 };
 
 /// What the row store may say of a table.
-struct Trust {
-  std::string store;        ///< The id of the one that has its rows. Empty if none is kept for it.
-  bool owed = false;        ///< It lacks rows, and gets them after the copy that is under way.
-  schemas::Position floor;  ///< What it holds from before this is void.
+struct RowStoreState {
+  std::string store;          ///< The id of the one that has its rows. Empty if none is kept for it.
+  bool backfill_due = false;  ///< It lacks rows, and gets them after the copy that is under way.
+  schemas::Position floor;    ///< What it holds from before this is void.
   std::map<std::string, schemas::Position> column_floors;
   bool purge = false;  ///< What is void must also go from its files, since a rule hides some of it now.
 
-  bool operator==(const Trust&) const = default;
+  bool operator==(const RowStoreState&) const = default;
 };
 
 /// A table has a new file, with none of the rows that it had. A TRUNCATE does that, and is in the stream. So does a
 /// spell as an unlogged table, and is not. Which it was is known once the stream has come that far.
 struct Rewrite {
   schemas::Lsn known_at;
-  uint32_t horizon = 0;     ///< It was made by this transaction or a later one.
-  uint32_t writer = 0;      ///< The transaction that had last altered the table.
-  bool wrote_rows = false;  ///< That one wrote rows of it too.
-  bool truncated = false;   ///< The stream has had a TRUNCATE by that one.
+  uint32_t xmin_horizon = 0;  ///< It was made by this transaction or a later one.
+  uint32_t writer = 0;        ///< The transaction that had last altered the table.
+  bool wrote_rows = false;    ///< That one wrote rows of it too.
+  bool truncated = false;     ///< The stream has had a TRUNCATE by that one.
   int64_t since_ms = 0;
 
   bool operator==(const Rewrite&) const = default;
@@ -65,7 +65,7 @@ struct TableProgress {
   /// The catalog's state that the log is true to, once any copy has finished. Nothing until the table is surveyed.
   std::optional<Fingerprint> fingerprint;
   std::optional<CopyProgress> copy;
-  Trust trust;
+  RowStoreState row_store;
   std::vector<Rewrite> rewrites;
   uint32_t truncated_by = 0;  ///< The transaction of the last TRUNCATE in the stream.
   /// The names of columns that it has lost. Readers and the row store may still hold values under them.

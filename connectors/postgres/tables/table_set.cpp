@@ -23,7 +23,7 @@ Result<> TableSet::restore(bool history_lost) {
   }
   first_start_ = !writer_.recovered().origin();
   history_lost_ = history_lost;
-  horizon_ = static_cast<Xid>(writer_.recovered().total().notes["horizon"].integer());
+  xmin_horizon_ = static_cast<Xid>(writer_.recovered().total().notes["horizon"].integer());
   WT_ASSIGN(const PublicationState publication, read_publication(control_, options_.publication));
   names_ = recover_names(writer_, options_.spec.name, publication.names);
   const auto& marked = writer_.recovered().total().tables;
@@ -34,14 +34,14 @@ Result<> TableSet::restore(bool history_lost) {
     // Without a fingerprint, no mark says under which one the rows in the topic were written.
     if (history_lost || (!table->progress.fingerprint && table->log->has_records)) {
       WT_TRY(apply(*table, {Repair::kReplace}));
-      table->progress.trust.floor = std::max(table->progress.trust.floor, writer_.position({}, 0));
+      table->progress.row_store.floor = std::max(table->progress.row_store.floor, writer_.position({}, 0));
     }
     if (mark != marked.end() && mark->second.schema_version > 0) {
       WT_ASSIGN(const TableSchema* schema, writer_.schemas().get(latest->topic, mark->second.schema_version));
       set_shape(*table, *schema);
     }
   }
-  WT_TRY(survey());
+  WT_TRY(rescan_catalog());
   first_start_ = history_lost_ = false;
   for (const base::Error& warning : names_.lapsed_rules(options_.spec))
     base::log_warn("source {}: {}", options_.spec.name, warning.text());
@@ -55,7 +55,7 @@ void TableSet::set_shape(Table& table, const TableSchema& logged) {
   if (logged.version != table.log->tail.copied_version) table.log->tail.copied_keys.clear();
 }
 
-Result<Position> TableSet::beyond_survey() {
+Result<Position> TableSet::position_after_scan() {
   WT_ASSIGN(const base::pg::Rows rows, control_.run("select pg_current_wal_insert_lsn()"));
   return writer_.position(schemas::parse_lsn(rows.view(0, 0)).value_or(schemas::Lsn()), 0);
 }
@@ -68,13 +68,13 @@ Result<> TableSet::apply(Table& table, const Drift& drift) {
                    drift.reason);
   }
   if (drift.missed_changes)
-    note_missed(table, {"", drift.reason}, progress.out_since_ms > 0 ? progress.out_since_ms : setting_.whole_ms);
+    add_gap(table, {"", drift.reason}, progress.out_since_ms > 0 ? progress.out_since_ms : setting_.complete_until_ms);
   if (table.stored() && (drift.stale_rows || drift.newly_hidden || !drift.stale_columns.empty())) {
     // The stream may not have reached the change yet, so what it brings until then is stale too.
-    WT_ASSIGN(const Position floor, beyond_survey());
-    if (drift.stale_rows || drift.newly_hidden) progress.trust.floor = floor;
-    progress.trust.purge = progress.trust.purge || drift.newly_hidden;
-    for (const std::string& column : drift.stale_columns) progress.trust.column_floors[column] = floor;
+    WT_ASSIGN(const Position floor, position_after_scan());
+    if (drift.stale_rows || drift.newly_hidden) progress.row_store.floor = floor;
+    progress.row_store.purge = progress.row_store.purge || drift.newly_hidden;
+    for (const std::string& column : drift.stale_columns) progress.row_store.column_floors[column] = floor;
   }
   progress.require(drift.repair);
   if (drift.repair > Repair::kReshape) table.log->tail.copied_keys.clear();
@@ -83,7 +83,7 @@ Result<> TableSet::apply(Table& table, const Drift& drift) {
   return {};
 }
 
-void TableSet::note_missed(const Table& table, const MissedEvents& events, int64_t since_ms) {
+void TableSet::add_gap(const Table& table, const MissedEvents& events, int64_t since_ms) {
   if (history_lost_) return;
   stream::Gap& gap = missed_.try_emplace(events.ops, stream::Gap{.from_ms = since_ms, .ops = events.ops}).first->second;
   gap.from_ms = std::min(gap.from_ms, since_ms);
@@ -91,7 +91,7 @@ void TableSet::note_missed(const Table& table, const MissedEvents& events, int64
   gap.add(table.name, table.facts ? table.facts->schema.ancestors : std::vector<TableName>());
 }
 
-Result<> TableSet::post_missed() {
+Result<> TableSet::write_gaps() {
   for (auto& [ops, gap] : std::exchange(missed_, {})) {
     gap.to_ms = base::unix_ms();
     WT_TRY(stream::write_gap(setting_.client, options_.spec.name, base::random_hex(8), gap));
@@ -99,20 +99,20 @@ Result<> TableSet::post_missed() {
   return {};
 }
 
-Result<> TableSet::mend(Table& table, const Drift& drift, int64_t since_ms, const std::string& missed_ops) {
+Result<> TableSet::start_repair(Table& table, const Drift& drift, int64_t since_ms, const std::string& missed_ops) {
   WT_TRY(apply(table, drift));
-  if (drift.missed_changes || !missed_ops.empty()) note_missed(table, {missed_ops, drift.reason}, since_ms);
-  return post_missed();
+  if (drift.missed_changes || !missed_ops.empty()) add_gap(table, {missed_ops, drift.reason}, since_ms);
+  return write_gaps();
 }
 
-void TableSet::note_truncate(Table& table, Xid transaction) {
+void TableSet::on_truncate(Table& table, Xid transaction) {
   table.progress.truncated_by = transaction;
   for (Rewrite& rewrite : table.progress.rewrites)
     rewrite.truncated = rewrite.truncated || rewrite.writer == transaction;
   mark_changed(table);
 }
 
-Result<> TableSet::settle_rewrites(schemas::Lsn reached) {
+Result<> TableSet::resolve_rewrites(schemas::Lsn reached) {
   if (!std::exchange(any_rewrites_, false)) return {};
   for (auto& [name, table] : tables_) {
     std::vector<Rewrite>& rewrites = table.progress.rewrites;
@@ -120,7 +120,7 @@ Result<> TableSet::settle_rewrites(schemas::Lsn reached) {
       const Rewrite rewrite = rewrites.front();
       rewrites.erase(rewrites.begin());
       mark_changed(table);
-      WT_TRY(mend(table, judge_rewrite(rewrite, table.progress.truncated_by), rewrite.since_ms));
+      WT_TRY(start_repair(table, classify_rewrite(rewrite, table.progress.truncated_by), rewrite.since_ms));
     }
     any_rewrites_ = any_rewrites_ || !rewrites.empty();
   }
@@ -171,21 +171,21 @@ Result<> TableSet::reshape(Table& table, TableSchema schema) {
   return {};
 }
 
-void TableSet::note_changes() {
+void TableSet::stage_changes() {
   if (!std::exchange(any_changed_, false)) return;
   for (auto& [name, table] : tables_) {
     if (!std::exchange(table.changed, false)) continue;
-    writer_.note(*table.log, {.schema_version = table.encoder ? table.schema()->version : 0,
-                              .copying = table.needs_copy() && table.progress.copies_into_log(),
-                              .progress = table.progress.to_json(secrets_.empty() ? "" : secrets_.front()),
-                              .dormant = !table.capturable()});
+    writer_.set_table_state(*table.log, {.schema_version = table.encoder ? table.schema()->version : 0,
+                                         .copying = table.needs_copy() && table.progress.copies_into_log(),
+                                         .progress = table.progress.to_json(secrets_.empty() ? "" : secrets_.front()),
+                                         .dormant = !table.capturable()});
   }
 }
 
 RowStore::Floors TableSet::floors() const {
   RowStore::Floors all;
   for (const auto& [name, table] : tables_) {
-    if (table.log != nullptr) all[table.store_id] = table.progress.trust.floor;
+    if (table.log != nullptr) all[table.store_id] = table.progress.row_store.floor;
   }
   return all;
 }

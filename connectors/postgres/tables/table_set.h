@@ -13,8 +13,8 @@ class TableSet {
   struct Setting {
     stream::Client client;
     std::string database;
-    std::string store;     ///< The row store's id. Empty if there is none.
-    int64_t whole_ms = 0;  ///< The log is known to have every change up to this time.
+    std::string store;              ///< The row store's id. Empty if there is none.
+    int64_t complete_until_ms = 0;  ///< The log is known to have every change up to this time.
   };
 
   /// The references must outlive it.
@@ -30,14 +30,14 @@ class TableSet {
   base::Result<> restore(bool history_lost);
 
   /// Looks at the catalog, unless it is as it was, and starts the repairs that its changes call for.
-  base::Result<> survey();
+  base::Result<> rescan_catalog();
   /// Makes the next survey look again in any case.
-  void distrust_survey() { digest_.clear(); }
+  void force_rescan() { digest_.clear(); }
   /// Whether the surveys so far have taken in whatever this committed transaction did to the catalog.
-  [[nodiscard]] bool has_surveyed(Xid xid) const { return surveyed_ && surveyed_->sees(xid); }
+  [[nodiscard]] bool has_scanned_past(Xid xid) const { return scan_snapshot_ && scan_snapshot_->sees(xid); }
 
   /// How many surveys no lock has got in the way of.
-  [[nodiscard]] int64_t surveys() const { return surveys_; }
+  [[nodiscard]] int64_t scans() const { return scans_; }
 
   /// Starts the copies that the control topic asks for.
   base::Result<> take_requests();
@@ -48,23 +48,23 @@ class TableSet {
   base::Result<> reshape(Table& table, schemas::TableSchema schema);
   /// Starts the repair, stops trusting what is stale, and tells hooks of what they have missed, which may go back to
   /// `since_ms`. With `missed_ops`, they have missed events of those kinds, whatever the drift says.
-  base::Result<> mend(Table& table, const Drift& drift, int64_t since_ms = INT64_MAX,
-                      const std::string& missed_ops = {});
+  base::Result<> start_repair(Table& table, const Drift& drift, int64_t since_ms = INT64_MAX,
+                              const std::string& missed_ops = {});
 
   /// Takes note of a TRUNCATE in the stream.
-  void note_truncate(Table& table, Xid transaction);
+  void on_truncate(Table& table, Xid transaction);
   /// Judges the rewrites that the stream has passed. Call it between transactions.
-  base::Result<> settle_rewrites(schemas::Lsn reached);
+  base::Result<> resolve_rewrites(schemas::Lsn reached);
 
   /// As of the last survey.
   [[nodiscard]] const NameHistory& names() const { return names_; }
   /// Rises when a survey has found the catalog changed.
   [[nodiscard]] int64_t revision() const { return revision_; }
   /// Every transaction before this had ended at the last survey. It goes into each mark.
-  [[nodiscard]] Xid horizon() const { return horizon_; }
+  [[nodiscard]] Xid xmin_horizon() const { return xmin_horizon_; }
 
   /// Hands what has changed to the log writer, for the next mark.
-  void note_changes();
+  void stage_changes();
 
   [[nodiscard]] bool any_changed() const { return any_changed_; }
   void mark_changed(Table& table) { any_changed_ = table.changed = true; }
@@ -72,22 +72,22 @@ class TableSet {
   [[nodiscard]] RowStore::Floors floors() const;
 
  private:
-  base::Result<Survey> read_catalog();
-  base::Result<Survey> read_tables(const PublicationState& publication);
-  base::Result<> take_survey(Survey found);
+  base::Result<CatalogScan> read_catalog();
+  base::Result<CatalogScan> read_tables(const PublicationState& publication);
+  base::Result<> apply_scan(CatalogScan found);
   void adopt(TableFacts facts, const std::string& known_problem);
   [[nodiscard]] bool goes_on_despite_problem(const TableFacts& facts) const;
   [[nodiscard]] std::map<std::string, std::string> renames_in(const Table& table) const;
   void carry_renames(Table& table);
   base::Result<> follow_storage(Table& table);
-  void note_missed(const Table& table, const MissedEvents& events, int64_t since_ms);
+  void add_gap(const Table& table, const MissedEvents& events, int64_t since_ms);
   base::Result<> follow(Table& table);
   base::Result<> follow_store(Table& table);
   base::Result<> let_go(Table& table);
   base::Result<> apply(Table& table, const Drift& drift);
-  base::Result<> post_missed();
+  base::Result<> write_gaps();
   /// A position past every transaction that the last survey saw.
-  base::Result<schemas::Position> beyond_survey();
+  base::Result<schemas::Position> position_after_scan();
   void set_shape(Table& table, const schemas::TableSchema& logged);
   base::Result<> open_logs(const std::vector<schemas::TableName>& names);
 
@@ -99,10 +99,10 @@ class TableSet {
   std::vector<std::string> secrets_;
   std::map<schemas::TableName, Table> tables_;
   std::string digest_;
-  std::optional<Snapshot> surveyed_;
-  int64_t surveys_ = 0;
+  std::optional<Snapshot> scan_snapshot_;
+  int64_t scans_ = 0;
   int64_t revision_ = 0;
-  Xid horizon_ = 0;
+  Xid xmin_horizon_ = 0;
   NameHistory names_;
   bool managed_ = false;  ///< The publication is ours to change.
   std::set<schemas::TableName> withheld_;

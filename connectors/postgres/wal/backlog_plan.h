@@ -10,31 +10,31 @@
 /// the server holds the call's whole result. So spans grow with the distance from that point, up to a limit.
 namespace connectors::postgres {
 
-/// A span is this much WAL at most, and a transaction that ends in it began at most kMostRereadBytes before it.
-inline constexpr uint64_t kMostSpanBytes = 256 << 20;
+/// A span is this much WAL at most, and a transaction that ends in it began at most kMaxRereadBytes before it.
+inline constexpr uint64_t kMaxSpanBytes = 256 << 20;
 /// A long transaction holds the restart point back. The stream reads such WAL once, where each span would read it
 /// again.
-inline constexpr uint64_t kMostRereadBytes = 1024 << 20;
+inline constexpr uint64_t kMaxRereadBytes = 1024 << 20;
 /// The slot lets go of WAL only when it is streamed again, so that is done after this much.
-inline constexpr uint64_t kMostRoundBytes = uint64_t{8} << 30;
+inline constexpr uint64_t kMaxRoundBytes = uint64_t{8} << 30;
 
-struct BacklogPlace {
+struct BacklogPosition {
   schemas::Lsn restart;  ///< Where the server must begin to decode.
   schemas::Lsn reached;
   schemas::Lsn end;  ///< Of the server's flushed WAL.
 };
 
 /// Whether leaving the stream pays for the WAL that must then be read again.
-bool is_worth_leaving_stream(const BacklogPlace& place, uint64_t threshold);
+bool is_worth_leaving_stream(const BacklogPosition& position, uint64_t threshold);
 
 /// What the server holds of a call's result in memory, before it moves all of it to a temporary file.
 inline constexpr uint64_t kResultMemoryBytes = 64 << 20;
 
 /// How large that file may grow for a span that ends at `end`. Compressed values come out of the WAL many times as
 /// large as they are in it, and such a backlog is streamed.
-uint64_t most_temporary_bytes(const BacklogPlace& place, schemas::Lsn end);
+uint64_t max_temporary_bytes(const BacklogPosition& position, schemas::Lsn end);
 
 /// Where the next span ends, in a round that began at `began`. Nothing if it is time to stream again.
-std::optional<schemas::Lsn> next_span_end(const BacklogPlace& place, schemas::Lsn began, uint64_t threshold);
+std::optional<schemas::Lsn> next_span_end(const BacklogPosition& position, schemas::Lsn began, uint64_t threshold);
 
 }  // namespace connectors::postgres

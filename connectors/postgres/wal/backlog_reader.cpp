@@ -22,14 +22,14 @@ constexpr base::Millis kStopCheck{50};
 constexpr std::string_view kCopyHeader{"PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19};
 constexpr std::string_view kCopyTrailer = "\377\377";
 
-Result<BacklogPlace> read_place(Connection& connection, const std::string& slot) {
+Result<BacklogPosition> read_backlog_position(Connection& connection, const std::string& slot) {
   WT_ASSIGN(const base::pg::Rows rows,
             connection.run("select restart_lsn, confirmed_flush_lsn, pg_current_wal_flush_lsn() "
                            "from pg_replication_slots where slot_name = $1 and restart_lsn is not null",
                            {slot}));
   if (rows.empty()) return base::transient("slot {} was invalidated", slot);
   const auto lsn = [&](int column) { return schemas::parse_lsn(rows.view(0, column)).value_or(Lsn()); };
-  return BacklogPlace{lsn(0), lsn(1), lsn(2)};
+  return BacklogPosition{lsn(0), lsn(1), lsn(2)};
 }
 
 /// It never raises the server's own limit.
@@ -62,22 +62,22 @@ Result<> BacklogReader::read_spans(const std::string& url, Lsn from, const std::
   WT_TRY(connection.run(fmt::format("set work_mem = {}", kResultMemoryBytes >> 10)));
   WT_TRY(limit_temporary_files(connection, 0));
   WT_TRY(connection.run("select pg_copy_logical_replication_slot($1, $2, true)", {options_.slot, copy}));
-  WT_ASSIGN(BacklogPlace place, read_place(connection, copy));
-  if (place.reached != from) return base::transient("the copy of slot {} is not where the stream is", options_.slot);
+  WT_ASSIGN(BacklogPosition position, read_backlog_position(connection, copy));
+  if (position.reached != from) return base::transient("the copy of slot {} is not where the stream is", options_.slot);
   Block block;
-  while (const std::optional<Lsn> end = next_span_end(place, from, options_.spec.catch_up_bytes)) {
-    WT_TRY(limit_temporary_files(connection, most_temporary_bytes(place, *end)));
+  while (const std::optional<Lsn> end = next_span_end(position, from, options_.spec.catch_up_bytes)) {
+    WT_TRY(limit_temporary_files(connection, max_temporary_bytes(position, *end)));
     WT_TRY(connection.begin_copy(fmt::format(
         "copy (select lsn, data from pg_logical_slot_get_binary_changes({}, '{}', null, 'proto_version', '1', "
         "'messages', 'true', 'publication_names', {})) to stdout (format binary)",
         quote_text(copy), schemas::lsn_text(*end), quote_text(base::pg::quote_name(options_.publication)))));
     WT_TRY(receive_span(connection, block, stop));
-    const Lsn before = place.reached;
-    WT_ASSIGN(place, read_place(connection, copy));
-    block.span_end = place.reached;
+    const Lsn before = position.reached;
+    WT_ASSIGN(position, read_backlog_position(connection, copy));
+    block.span_end = position.reached;
     hand_over(block, stop);
     // The flushed WAL can end inside a record.
-    if (place.reached == before) break;
+    if (position.reached == before) break;
   }
   return {};
 }

@@ -2,10 +2,10 @@
 
 namespace connectors::postgres {
 
-StreamPosition::StreamPosition(schemas::Lsn resume, schemas::Lsn confirmed, LastTransaction witness)
-    : origin_(std::min(std::max(confirmed, witness.lsn), resume)),
+StreamPosition::StreamPosition(schemas::Lsn resume, schemas::Lsn confirmed, LastTransaction last_transaction)
+    : origin_(std::min(std::max(confirmed, last_transaction.lsn), resume)),
       reached_(resume),
-      witness_(witness),
+      last_transaction_(last_transaction),
       retracing_(origin_ < resume) {}
 
 base::Result<> StreamPosition::begin(const Begin& transaction) {
@@ -18,7 +18,7 @@ base::Result<> StreamPosition::begin(const Begin& transaction) {
 base::Result<> StreamPosition::commit(schemas::Lsn end) {
   if (transaction_ && ordinal_ > 0) {
     const LastTransaction last{transaction_->commit_lsn, transaction_->commit_ms, true};
-    retracing_ ? void(retraced_ = last) : void(witness_ = last);
+    retracing_ ? void(retraced_ = last) : void(last_transaction_ = last);
   }
   transaction_.reset();
   return reach(end);
@@ -26,8 +26,9 @@ base::Result<> StreamPosition::commit(schemas::Lsn end) {
 
 base::Result<> StreamPosition::reach(schemas::Lsn lsn) {
   if (lsn < reached_) return {};
-  const bool expects_witness = witness_.is_commit && witness_.lsn >= origin_;
-  if (std::exchange(retracing_, false) && retraced_ != (expects_witness ? std::optional(witness_) : std::nullopt)) {
+  const bool expects_last_transaction = last_transaction_.is_commit && last_transaction_.lsn >= origin_;
+  if (std::exchange(retracing_, false) &&
+      retraced_ != (expects_last_transaction ? std::optional(last_transaction_) : std::nullopt)) {
     return history_lost(kOtherWal);
   }
   reached_ = lsn;

@@ -12,7 +12,7 @@ namespace connectors::postgres {
 class StreamPosition {
  public:
   /// The log goes on at `resume`, and the slot is at `confirmed`.
-  StreamPosition(schemas::Lsn resume, schemas::Lsn confirmed, LastTransaction witness);
+  StreamPosition(schemas::Lsn resume, schemas::Lsn confirmed, LastTransaction last_transaction);
 
   /// Where to ask the server to start.
   [[nodiscard]] schemas::Lsn origin() const { return origin_; }
@@ -32,14 +32,14 @@ class StreamPosition {
   [[nodiscard]] bool is_at_rest() const { return !transaction_ && !retracing_; }
   /// Every transaction that committed before this has been written.
   [[nodiscard]] schemas::Lsn reached() const { return reached_; }
-  [[nodiscard]] const LastTransaction& witness() const { return witness_; }
+  [[nodiscard]] const LastTransaction& last_transaction() const { return last_transaction_; }
 
  private:
   base::Result<> reach(schemas::Lsn lsn);
 
   schemas::Lsn origin_;
   schemas::Lsn reached_;
-  LastTransaction witness_;
+  LastTransaction last_transaction_;
   bool retracing_;
   std::optional<LastTransaction> retraced_;
   std::optional<Begin> transaction_;

@@ -11,7 +11,7 @@ using schemas::Lsn;
 
 constexpr base::Seconds kAskInterval{1};
 constexpr std::chrono::minutes kPauseAfterRefusal{5};
-constexpr base::Seconds kSlotPatience{10};
+constexpr base::Seconds kSlotTimeout{10};
 constexpr base::Millis kSlotPoll{2};
 
 /// The last free slot is left to others. A copy of a failover slot would not wait for the standbys as the slot does.
@@ -26,7 +26,7 @@ constexpr const char* kBacklogQuery = R"(
 /// The slot once it is as `wanted`, or as it is after a while.
 Result<SlotState> await_slot(base::pg::Connection& control, const std::string& name, const std::stop_token& stop,
                              const std::function<bool(const SlotState&)>& wanted) {
-  for (const base::Instant deadline = base::now() + kSlotPatience;;) {
+  for (const base::Instant deadline = base::now() + kSlotTimeout;;) {
     WT_ASSIGN(SlotState slot, read_slot(control, name));
     if (wanted(slot) || base::now() > deadline || !base::sleep_for(stop, kSlotPoll)) return slot;
   }

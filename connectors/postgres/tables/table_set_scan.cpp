@@ -24,33 +24,33 @@ void carry_over(TableSchema& schema, const TableSchema* earlier) {
 
 }  // namespace
 
-Result<> TableSet::survey() {
+Result<> TableSet::rescan_catalog() {
   const int64_t began_ms = base::unix_ms();
   WT_ASSIGN(CatalogDigest digest, catalog_digest(control_));
   if (digest.text != digest_) {
     digest_ = std::move(digest.text);
-    Result<Survey> found = read_catalog();
+    Result<CatalogScan> found = read_catalog();
     if (!found) {
-      distrust_survey();
+      force_rescan();
       // DDL locked a table just now, and the stream need not wait for that.
       const bool locked = control_.sqlstate() == "55P03" && found.error().kind == base::ErrorKind::kTransient;
-      return surveyed_ && locked && !is_history_lost(found.error()) ? Result<>() : base::Failure(found.error());
+      return scan_snapshot_ && locked && !is_history_lost(found.error()) ? Result<>() : base::Failure(found.error());
     }
-    WT_TRY(take_survey(*std::move(found)));
+    WT_TRY(apply_scan(*std::move(found)));
   }
-  surveyed_ = std::move(digest.snapshot);
-  horizon_ = digest.horizon;
-  ++surveys_;
-  setting_.whole_ms = began_ms;
+  scan_snapshot_ = std::move(digest.snapshot);
+  xmin_horizon_ = digest.xmin_horizon;
+  ++scans_;
+  setting_.complete_until_ms = began_ms;
   return {};
 }
 
-Result<Survey> TableSet::read_catalog() {
+Result<CatalogScan> TableSet::read_catalog() {
   WT_ASSIGN(const PublicationState publication, read_publication(control_, options_.publication));
   if (!publication.exists) return history_lost(fmt::format("publication {} was dropped", options_.publication));
   WT_TRY(check_publication(publication, options_));
   managed_ = publication.is_managed();
-  WT_ASSIGN(Survey found, read_tables(publication));
+  WT_ASSIGN(CatalogScan found, read_tables(publication));
   if (!managed_) return found;
   std::vector<const TableFacts*> wanted;
   for (const TableFacts& facts : found.tables) {
@@ -58,13 +58,13 @@ Result<Survey> TableSet::read_catalog() {
   }
   WT_ASSIGN(const bool changed, sync_publication(control_, options_, wanted));
   if (!changed) return found;
-  distrust_survey();
+  force_rescan();
   return read_tables(publication);
 }
 
-Result<Survey> TableSet::read_tables(const PublicationState& publication) {
+Result<CatalogScan> TableSet::read_tables(const PublicationState& publication) {
   names_.forget_dropped(writer_.durable_lsn());
-  WT_ASSIGN(Survey found, survey_catalog(control_, options_, names_));
+  WT_ASSIGN(CatalogScan found, scan_catalog(control_, options_, names_));
   if (const auto unmatched = found.names.unmatched_rules(options_.spec); !unmatched.empty())
     return base::Failure(unmatched.front());
   names_ = found.names;
@@ -81,14 +81,14 @@ bool TableSet::goes_on_despite_problem(const TableFacts& facts) const {
   return known && known->oid == facts.relation.oid && !known->membership.empty();
 }
 
-Result<> TableSet::take_survey(Survey found) {
+Result<> TableSet::apply_scan(CatalogScan found) {
   ++revision_;
   std::map<TableName, std::string> known_problems;
   for (auto& [name, table] : tables_) {
     if (table.facts && table.facts->problem) known_problems[name] = table.facts->problem->error.message;
-    if (table.hindrance) known_problems[name] = table.hindrance->error.message;
+    if (table.later_problem) known_problems[name] = table.later_problem->error.message;
     table.facts.reset();
-    table.hindrance.reset();
+    table.later_problem.reset();
     table.withheld.reset();
   }
   for (TableFacts& facts : found.tables) {
@@ -108,9 +108,9 @@ Result<> TableSet::take_survey(Survey found) {
     if (table.capturable() && table.log == nullptr) capturable.push_back(name);
   }
   WT_TRY(open_logs(capturable));
-  WT_TRY(inventory_.take(control_, tables_, managed_, setting_.whole_ms));
+  WT_TRY(inventory_.take(control_, tables_, managed_, setting_.complete_until_ms));
   for (auto& [name, table] : tables_) WT_TRY(table.capturable() ? follow(table) : let_go(table));
-  return post_missed();
+  return write_gaps();
 }
 
 void TableSet::adopt(TableFacts facts, const std::string& known_problem) {
@@ -119,10 +119,10 @@ void TableSet::adopt(TableFacts facts, const std::string& known_problem) {
   if (!facts.problem) facts.problem = publishing_problem(facts, options_, managed_);
   const bool is_news = facts.problem && known_problem != facts.problem->error.message;
   if (facts.problem && goes_on_despite_problem(facts)) {
-    table.hindrance = std::exchange(facts.problem, {});
+    table.later_problem = std::exchange(facts.problem, {});
     if (is_news) {
       base::log_warn("source {}: table {} goes on streaming, but cannot be copied: {}", options_.spec.name,
-                     table.name.text(), table.hindrance->error.text());
+                     table.name.text(), table.later_problem->error.text());
     }
   } else if (is_news) {
     base::log_error("source {}: not capturing {}: {}", options_.spec.name, table.name.text(),
@@ -130,8 +130,8 @@ void TableSet::adopt(TableFacts facts, const std::string& known_problem) {
   }
   const bool locked =
       !facts.schema.extras || std::ranges::count(facts.schema.generated, "", &schemas::GeneratedColumn::expression) > 0;
-  if (locked) distrust_survey();
-  carry_over(facts.logged, table.surveyed != nullptr ? table.surveyed : table.schema());
+  if (locked) force_rescan();
+  carry_over(facts.logged, table.catalog_schema != nullptr ? table.catalog_schema : table.schema());
   table.facts = std::move(facts);
 }
 
@@ -158,10 +158,10 @@ void TableSet::carry_renames(Table& table) {
 }
 
 Result<> TableSet::follow_storage(Table& table) {
-  WT_ASSIGN(StorageChange change, examine_storage(control_, table, horizon_));
-  for (const MissedEvents& events : change.missed) note_missed(table, events, setting_.whole_ms);
+  WT_ASSIGN(StorageChange change, examine_storage(control_, table, xmin_horizon_));
+  for (const MissedEvents& events : change.missed) add_gap(table, events, setting_.complete_until_ms);
   if (change.rewrite) {
-    change.rewrite->since_ms = setting_.whole_ms;
+    change.rewrite->since_ms = setting_.complete_until_ms;
     table.progress.rewrites.push_back(*change.rewrite);
     any_rewrites_ = true;
   }
@@ -173,7 +173,7 @@ Result<> TableSet::let_go(Table& table) {
   if (!known || known->membership.empty()) return {};
   // Its changes are not reaching the log, so whatever turns up under this name later must replace what is there.
   known->membership.clear();
-  table.progress.out_since_ms = setting_.whole_ms;
+  table.progress.out_since_ms = setting_.complete_until_ms;
   mark_changed(table);
   return follow_store(table);
 }
@@ -183,7 +183,7 @@ Result<> TableSet::follow(Table& table) {
   const TableFacts& facts = *table.facts;
   TableProgress& progress = table.progress;
   WT_ASSIGN(const TableSchema* logged, writer_.publish(facts.logged));
-  const bool is_news = std::exchange(table.surveyed, logged) != logged;
+  const bool is_news = std::exchange(table.catalog_schema, logged) != logged;
   if (!progress.fingerprint) {
     const bool skip = first_start_ && !options_.spec.copy_at_first_start;
     if (skip) progress.copy.reset();
@@ -208,17 +208,17 @@ Result<> TableSet::follow(Table& table) {
 Result<> TableSet::follow_store(Table& table) {
   // At replica identity FULL, which every keyless table has, the stream itself brings the old rows.
   const std::string wanted = table.capturable() && !table.facts->schema.has_old_rows ? setting_.store : "";
-  Trust& trust = table.progress.trust;
-  if (trust.store == wanted) return {};
-  if (trust.store.empty() || wanted.empty()) {
+  RowStoreState& row_store = table.progress.row_store;
+  if (row_store.store == wanted) return {};
+  if (row_store.store.empty() || wanted.empty()) {
     // Nobody has watched for what makes rows stale, or will.
-    WT_ASSIGN(trust.floor, beyond_survey());
-    trust.purge = trust.purge || wanted.empty();
+    WT_ASSIGN(row_store.floor, position_after_scan());
+    row_store.purge = row_store.purge || wanted.empty();
   } else {
     base::log_info("source {}: reading table {} into the row store, which is missing or out of date here",
                    options_.spec.name, table.name.text());
   }
-  trust.store = wanted;
+  row_store.store = wanted;
   table.progress.set_rows_in_store(!wanted.empty());
   ++table.repairs;
   mark_changed(table);

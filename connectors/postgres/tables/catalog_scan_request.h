@@ -7,10 +7,10 @@
 namespace connectors::postgres {
 
 /// Gives the message's LSN. It is decoded once a later commit has flushed it.
-inline constexpr const char* kRequestSurveySql = "select pg_logical_emit_message(false, 'waltide', 'survey')";
+inline constexpr const char* kRequestCatalogScanSql = "select pg_logical_emit_message(false, 'waltide', 'survey')";
 
 /// `message` is pgoutput's.
-inline bool requests_survey(std::string_view message) {
+inline bool requests_catalog_scan(std::string_view message) {
   using namespace std::string_view_literals;
   return message.starts_with('M') && message.ends_with("waltide\0\0\0\0\6survey"sv);
 }
