@@ -11,7 +11,7 @@ namespace {
 using Action = ColumnRule::Action;
 using schemas::Cell;
 
-/// Whether SQL text may refer to the column. In doubt it says yes.
+/// Whether SQL text may refer to the column. True if it cannot tell.
 bool may_mention(std::string_view sql, std::string_view column) {
   const auto is_word = [&](size_t at) {
     return at < sql.size() && (std::isalnum(static_cast<unsigned char>(sql[at])) != 0 || sql[at] == '_');
@@ -67,7 +67,7 @@ base::Result<Projection> Projection::plan(const schemas::TableSchema& table, con
   kept_before.push_back(schema.columns.size());
   for (size_t& column : schema.key) column = kept_before[column];
   for (const auto& entry : rules) {
-    // A target would compute another value than the source has.
+    // Drop generated columns that depend on a hidden one: a target would compute a different value from the source's.
     std::erase_if(schema.generated, [&](const auto& generated) {
       return generated.name == entry.first || may_mention(generated.expression, entry.first);
     });

@@ -7,7 +7,8 @@
 
 namespace connectors {
 
-/// Holds a copy to its rate limit. Reads are booked when they start, and corrected once their size is known. No I/O.
+/// Holds a copy to its rate limit. A read is charged by an estimate when it starts, and corrected once their size is
+/// known. No I/O.
 class Throttle {
  public:
   struct Load {

@@ -19,11 +19,12 @@ using base::Result;
 using stream::Mark;
 
 constexpr uintptr_t kMarkTag = UINTPTR_MAX - 1;
-/// After this long without a delivery the source lets go of its database, whose shutdown it would otherwise block.
+/// After this long without a delivery the source disconnects from its database, whose shutdown it would otherwise
+/// block.
 constexpr base::Seconds kStallLimit{10};
 constexpr size_t kSlowestBytesPerSecond = 10 << 20;
 constexpr base::Millis kQueueWait{20};
-/// A buffer that one large row grew past this is given back.
+/// A buffer that one large row grew past this is freed.
 constexpr size_t kKeptBufferBytes = 4 << 20;
 
 }  // namespace
@@ -232,7 +233,7 @@ Result<> LogWriter::send(stream::Producer::Topic topic, const schemas::Record& r
 void LogWriter::delivered(uintptr_t tag, int64_t offset) {
   --undelivered_;
   if (tag != kMarkTag) return mark_tracker_->delivered(tag, offset);
-  // If anything came between two of our marks, it may be a claim that voids this one.
+  // A record between two of our marks may be another source's claim, which invalidates this mark.
   deposed_ = offset != marks_end_++;
   if (deposed_) return;
   durable_lsn_ = mark_in_flight_->mark.lsn;

@@ -19,7 +19,7 @@ struct TableLog {
   stream::Producer::Topic handle = nullptr;
   uint32_t first_partition_number = 0;
   Tail tail;                 ///< As found at the start.
-  bool has_records = false;  ///< Of this source, now.
+  bool has_records = false;  ///< The topic now holds records of this source.
   uint64_t events = 0;       ///< Written in this epoch.
   schemas::TableName name;
   std::vector<int64_t> starts;                           ///< As in its schemas.
@@ -36,10 +36,10 @@ class LogWriter {
   static base::Result<std::unique_ptr<LogWriter>> open(const stream::Client& client, const SourceSpec& spec,
                                                        std::stop_token stop);
 
-  /// Opens a new epoch, which voids all later marks of earlier ones, and finds what the partitions already hold.
-  /// recovered() is final after this.
+  /// Opens a new epoch, which invalidates any mark that an earlier epoch writes afterwards, and finds what the
+  /// partitions already hold. recovered() is final after this.
   base::Result<> claim();
-  /// The highest LSN that the log has anything of, in its current generation.
+  /// The highest LSN of any mark or event in the log's current generation.
   [[nodiscard]] schemas::Lsn claimed_end() const { return std::max(replay_end_, recovered_.total().lsn); }
   /// Fences the partitions. A new log, or a new generation of one, begins at `lsn`.
   base::Result<> begin(const stream::Origin& origin, schemas::Lsn lsn);
@@ -51,7 +51,7 @@ class LogWriter {
 
   /// Creates the topics that are missing.
   base::Result<> add_tables(std::span<const schemas::TableName> names);
-  /// Of a table that was added, now or in an earlier epoch.
+  /// The table must have been added, in this epoch or an earlier one.
   [[nodiscard]] TableLog& table(const schemas::TableName& name);
   /// Fills in the topic, partitions and version, and logs the schema if it is new.
   base::Result<const schemas::TableSchema*> publish(schemas::TableSchema schema);
@@ -62,7 +62,8 @@ class LogWriter {
                        std::string_view key, std::span<const schemas::Header> links = {});
   /// Writes a truncate to each partition.
   base::Result<> write_to_all(TableLog& table, schemas::EventEncoder& encoder, schemas::Event event);
-  /// Whether the last epoch has copied this row into the log already. `key` is its key in Waltide's format. True once.
+  /// Whether the previous epoch already copied this row into the log. `key` is its key in Waltide's format. It is true
+  /// only once for each row.
   bool take_copied(TableLog& table, const schemas::TableSchema& shape, schemas::Row row, const std::string& key);
   void set_table_state(const TableLog& table, stream::TableMark state) {
     mark_tracker_->set_table_state(table.topic, std::move(state));
@@ -77,10 +78,10 @@ class LogWriter {
   /// later transactions in part, so there can be neither a mark nor a copy.
   [[nodiscard]] bool has_replayed(schemas::Lsn lsn) const { return lsn > replay_end_; }
 
-  /// Asks for a mark. Every transaction before `lsn` has been written, and no part of another.
+  /// Asks for a commit mark. Every transaction before `lsn` must have been written, and no part of another.
   void seal(schemas::Lsn lsn, base::Json notes = {});
-  /// Takes in deliveries, waiting up to `timeout` for one, and writes the marks that are ready, for no more than the
-  /// first `max_spans` seals.
+  /// Processes delivery reports, waiting up to `timeout` for one, and writes the marks that are ready, for at most the
+  /// first `max_spans` sealed spans.
   base::Result<> pump(base::Millis timeout = {}, uint64_t max_spans = UINT64_MAX);
   /// Readable when pump() has something to do.
   [[nodiscard]] int wake_descriptor() const { return wake_.get(); }

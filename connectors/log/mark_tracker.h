@@ -9,8 +9,8 @@ namespace connectors {
 
 /// Works out commit marks from the deliveries of a source's records. It does no I/O.
 ///
-/// Records are counted into the open span. seal() closes it between two transactions, and its mark is ready once all
-/// its records, and those of earlier spans, have been delivered.
+/// A span is the records that one commit mark covers. Records are counted into the open span, and seal() closes it
+/// between two transactions. Its mark is ready once all its records, and those of earlier spans, have been delivered.
 class MarkTracker {
  public:
   /// Marks go on from `start`, a checkpoint that lists where each known partition ends.

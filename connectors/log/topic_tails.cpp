@@ -54,7 +54,7 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& clien
     tail.copied_keys.emplace(message.key());
     return {};
   };
-  // Goes further back only in a partition where all that was read is void.
+  // Goes further back only in a partition where every record that was read is fenced off.
   while (!ends.empty()) {
     Offsets starts;
     for (const auto& [place, end] : ends) starts[place] = std::max(floors[place], end - kRecordsToRead);

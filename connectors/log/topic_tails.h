@@ -10,7 +10,8 @@ namespace connectors {
 /// What a table's topic holds beyond the last commit mark.
 struct Tail {
   std::vector<int64_t> ends;
-  std::vector<schemas::Position> highest;  ///< Of each partition. Lowest of all if it has nothing beyond the mark.
+  /// The highest position in each partition, or the lowest possible one if it has nothing beyond the mark.
+  std::vector<schemas::Position> highest;
   /// The rows that a copy wrote there, under the newest schema version that it used.
   std::unordered_set<std::string> copied_keys;
   int32_t copied_version = 0;

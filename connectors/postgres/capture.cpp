@@ -14,7 +14,7 @@ using base::Result;
 
 constexpr size_t kMessagesPerRead = 1024;
 constexpr size_t kLargeMessageBytes = 1 << 20;
-/// Marks follow each other at this pace while the stream is busy, and at once when it goes quiet.
+/// The interval between marks while the stream is busy. When it goes quiet, a mark is written at once.
 constexpr Millis kBusyMarkInterval{20};
 /// A mark that only moves the slot past other tables' WAL can wait.
 constexpr Millis kEmptyMarkInterval{2000};
@@ -28,8 +28,8 @@ constexpr Millis kSyncWait{1};
 constexpr Millis kWindDownLimit{2000};
 constexpr std::chrono::minutes kTrimInterval{10};
 
-/// The server makes a system call for each message, and a reader that is woken by each makes that several times
-/// dearer. So while messages come at more than this rate, an empty socket is left to fill for a moment.
+/// The server makes a system call for each message, and a reader that is woken by each makes that several times as
+/// expensive. So while messages come at more than this rate, an empty socket is left to fill for a moment.
 constexpr size_t kBurstMessages = 100;
 constexpr Millis kBurstWindow{10};
 constexpr Millis kGulpPause{1};
@@ -89,7 +89,7 @@ Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
     }
     if (idle && !stop_.stop_requested()) WT_TRY(wait_for_work());
   }
-  // An error can strike in the middle of a step, so only a loop that ended by itself may seal what it wrote.
+  // An error can occur in the middle of a step, so only a loop that ended normally may seal what it wrote.
   wind_down();
   return {};
 }
@@ -193,7 +193,8 @@ Result<> Capture::confirm_if_due() {
 
 Result<> Capture::run_periodic_checks() {
   WT_TRY(tables_.rescan_catalog());
-  // One that had to wait for a lock leaves the stream as long again.
+  // After a slow scan, such as one that waited for a lock, the next is postponed by as long, so that the stream gets
+  // its share of time.
   const base::Instant scanned = base::now();
   looked_at_ = scanned + (scanned - now_);
   WT_TRY(reporter_.measure(control_));

@@ -6,7 +6,7 @@
 
 namespace connectors::postgres {
 
-/// The source's main loop for one epoch: it reads the stream, lets the copy in between transactions, asks for marks,
+/// The source's main loop for one epoch: it reads the stream, writes copied rows between transactions, asks for marks,
 /// and confirms what is durable.
 class Capture {
  public:
@@ -24,7 +24,7 @@ class Capture {
   [[nodiscard]] const schemas::TableName& last_described() const { return changes_.last_described(); }
 
  private:
-  /// Reads for a moment. True if the socket is empty.
+  /// Reads for a short time. True if the socket is empty.
   base::Result<bool> read_stream();
   base::Result<> wait_for_work();
   base::Result<> catch_up_if_due();
@@ -35,7 +35,7 @@ class Capture {
   base::Result<> confirm_if_due();
   base::Result<> run_periodic_checks();
   base::Result<> release_rows();
-  /// Makes what has been written durable and confirms it, as far as that goes in a moment.
+  /// Makes what has been written durable and confirms it, as far as is possible in a short time.
   void wind_down();
 
   base::pg::Connection& control_;
@@ -61,10 +61,10 @@ class Capture {
   base::Instant reported_at_;
   base::Instant burst_began_;
   base::Instant heard_at_;
-  std::optional<base::Instant> asked_at_;  ///< Of a question that the server has not answered.
+  std::optional<base::Instant> asked_at_;  ///< When we asked the server for a keepalive that has not come yet.
   schemas::Lsn sealed_lsn_;
   schemas::Lsn confirmed_lsn_;
-  bool server_waits_ = false;  ///< It has asked how far we are, as it does when it wants to shut down.
+  bool server_waits_ = false;  ///< The server has asked for our position, as it does when it wants to shut down.
   size_t burst_messages_ = 0;
   /// The tables' floors as of a span, which the row store may act on once that is durable.
   std::optional<std::pair<uint64_t, RowStore::Floors>> sealed_floors_;

@@ -11,7 +11,7 @@ using schemas::Event;
 using schemas::Op;
 using schemas::Row;
 
-/// A lent row stands between two messages, after all the events of the first.
+/// The position of a lent row (see Chunk::start_lending()) is between two messages, after all the events of the first.
 constexpr uint32_t kLentSub = 0xFFFF;
 
 /// Leaves in `before` what the stream says of the old row. False if that is too little to tell which row it was.
@@ -64,7 +64,8 @@ Result<> ChangeWriter::take(std::string_view message, schemas::Lsn lsn) {
     wal_.origin_lsn = origin->lsn;
   }
   if (auto* relation = std::get_if<Relation>(&parsed)) {
-    // It is routed when a row comes, since a partition is described although its rows come under its root.
+    // Routing waits for the first row, since the stream also describes a partition whose rows it sends under the root
+    // table.
     described_ = relation->oid;
     last_described_ = relation->name;
     Binding& binding = bindings_[relation->oid];
@@ -165,7 +166,8 @@ Result<> ChangeWriter::write_change(const Route& route, Op op, std::span<Cell> b
   new_key_.clear();
   if (op != Op::kInsert) table.encoder->append_key(old_key_, event.before.emplace(before));
   if (op != Op::kDelete) table.encoder->append_key(new_key_, event.after.emplace(after));
-  // The copy is told only what the database said, since it is what puts the row store right.
+  // The copier gets only the values that the database sent, not those from the row store, since the copy is what
+  // corrects the row store.
   if (copier_.observe(table, {event.xid, route.shape, old_key_, new_key_, after}, before)) {
     const schemas::Position earlier{position.generation, position.lsn, position.ordinal - 1, kLentSub};
     WT_TRY(write(table,

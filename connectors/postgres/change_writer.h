@@ -23,14 +23,15 @@ class ChangeWriter {
   /// `lsn` is where the message stands in the WAL. Only Debezium's format needs it.
   base::Result<> take(std::string_view message, schemas::Lsn lsn);
 
-  /// Of the last relation that the stream has described.
+  /// The name of the last relation that the stream has described.
   [[nodiscard]] const schemas::TableName& last_described() const { return last_described_; }
 
  private:
   struct Binding {
     Relation relation;
     bool routed = false;
-    int64_t routed_at = 0;  ///< The tables' revision. A later one may want rows that this did not.
+    /// TableSet::revision() when it was routed. A later revision may want rows that this one did not.
+    int64_t routed_at = 0;
     std::optional<Route> route;
     /// Its partitions that send only the key of an old row, whatever the description of the whole table says.
     std::set<Oid> plain_partitions;

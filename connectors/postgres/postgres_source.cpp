@@ -31,7 +31,7 @@ Result<FoundServer> look_at_server(Connection& control, const Options& options) 
   return server;
 }
 
-/// Adds what takes the log's last mark to `server`, and checks it.
+/// Fills in the parts of `server` that depend on the log's last mark, and checks the server's identity.
 Result<> recognise_server(Connection& control, const Options& options, const stream::Mark& last, FoundServer& server,
                           const std::stop_token& stop) {
   WT_ASSIGN(const base::pg::Rows end, control.run(kProgressQuery));
@@ -75,7 +75,7 @@ class PostgresSource : public base::BlockingWorker {
     WT_ASSIGN(const bool evicted, evict_predecessor(control, options_));
     if (evicted) return publication;
     const base::Error refusal = slot_is_in_use(publication, options_).error();
-    // Only in a cluster can the other be a node that has yet to hear that it was replaced.
+    // Only in a cluster can the other reader be a node that has not yet learnt that it was replaced.
     if (!client_.instance().empty() || (last.origin && server.slot.confirmed > last.lsn)) second_copy_ = refusal;
     return base::Failure(refusal);
   }
@@ -146,12 +146,12 @@ class PostgresSource : public base::BlockingWorker {
       WT_TRY(record_loss(client_, options_, writer, *last.origin, LastTransaction::from_json(last.notes["witness"]),
                          recovery.loss));
     }
-    // So no partition ever holds events of a generation that the marks do not know, and a loss that the first changes
-    // show is repaired like any other.
+    // Writing a mark first ensures that no partition holds events of a generation that the marks do not know, and that
+    // a loss which the first changes reveal is repaired like any other.
     if (!recovery.loss.empty() || (!writer.recovered().origin() && writer.has_replayed(recovery.start)))
       WT_TRY(capture.mark_now());
     Result<> outcome = capture.run([&]() -> Result<bool> {
-      // The log knows this server once it has a mark.
+      // Once a mark is durable, the log records this server, so the takeover is complete.
       if (writer.durable_spans() > 0) options_.take_over = false;
       if (!binary_until_ || writer.durable_lsn() <= *binary_until_) return lease_.is_held();
       binary_until_.reset();
@@ -177,7 +177,8 @@ class PostgresSource : public base::BlockingWorker {
   Options options_;
   stream::GroupLease lease_;
   base::StatusBoard board_;
-  /// Once this is known, it stays refused, or it would take the slot while the original restarts.
+  /// Set if this node is a copy of another that reads the slot. The refusal is permanent, or this copy would take the
+  /// slot while the original restarts.
   std::optional<base::Error> second_copy_;
   /// The stream is read in binary form, which is far slower, until the log has passed this.
   std::optional<schemas::Lsn> binary_until_;

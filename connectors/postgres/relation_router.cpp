@@ -57,9 +57,10 @@ Result<bool> RelationRouter::scan_past(Oid relation, Xid xid) {
 
 bool RelationRouter::may_expose(const Relation& relation, const Table& table, const ColumnRules& rules) const {
   const SourceSpec& spec = options_.spec;
-  // A table that came and went between two surveys may have been an heir or a partition of one that a rule covers.
+  // A table that came and went between two catalog scans may have been a child or a partition of one that a rule
+  // covers.
   if (!tables_.names().knows(relation.oid)) return !spec.column_rules.empty() || !spec.exclude_tables.empty();
-  // A hidden column may have had a name that no survey saw.
+  // A hidden column may have had a name that no catalog scan saw.
   const TableFacts* facts = facts_of(relation, table);
   const auto is_unknown = [&](const RelationColumn& column) {
     return !rules.contains(column.name) && (facts == nullptr || facts->fingerprint.column(column.name) == nullptr) &&
@@ -85,7 +86,7 @@ Result<TableSchema> RelationRouter::describe(const Relation& relation, Table& ta
   }
   // Even if no later row shows it, the table has another shape by now.
   Drift drift{Repair::kReshape};
-  // No survey can tell what was done to a column before it went, or under a name that it has lost.
+  // No catalog scan can tell what was done to a column before it went, or under a name that it has lost.
   for (const RelationColumn& column : relation.columns) {
     if (facts != nullptr && facts->fingerprint.column(column.name) == nullptr)
       drift.stale_columns.push_back(column.name);
@@ -95,7 +96,8 @@ Result<TableSchema> RelationRouter::describe(const Relation& relation, Table& ta
 }
 
 Result<std::optional<Route>> RelationRouter::route(const Relation& relation, const Begin& transaction) {
-  // PostgreSQL describes a relation anew after any DDL on it, so no row is completed from a stale one.
+  // PostgreSQL sends a new Relation message after any DDL. Scanning the catalog here ensures that no row is completed
+  // from stale stored values.
   WT_ASSIGN(const bool scanned, scan_past(relation.oid, transaction.xid));
   for (auto& [name, other] : tables_.all()) {
     if (!other.capturable() || other.facts->relation.oid != relation.oid || name == relation.name) continue;

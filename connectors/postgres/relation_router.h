@@ -9,7 +9,7 @@ namespace connectors::postgres {
 /// How the rows that the stream sends under one description of a relation become events.
 struct Route {
   Table* table = nullptr;
-  const schemas::TableSchema* shape = nullptr;  ///< The table's when the route was made.
+  const schemas::TableSchema* shape = nullptr;  ///< The table's schema when the route was made.
   schemas::TableSchema sent;                    ///< The rows as they arrive, before masks.
   Projection old_rows;
   Projection new_rows;
@@ -28,9 +28,10 @@ class RelationRouter {
   /// Moves the relation's table to its shape, for a change in `transaction`. Nothing if its rows are not wanted.
   base::Result<std::optional<Route>> route(const Relation& relation, const Begin& transaction);
 
-  /// Takes note that the stream has rows of the table in this partition, which may have come and gone between surveys.
+  /// Records that the stream has rows of the table in this partition, which may have come and gone between catalog
+  /// scans.
   base::Result<> check_partition(Table& table, Oid partition, const Begin& transaction);
-  /// Takes note of an insert, at no cost unless its transaction has created a partition.
+  /// Counts an insert, at no cost unless its transaction has created a partition.
   void count_insert(const Table& table) {
     if (const auto found = created_.find(&table); found != created_.end()) ++found->second.inserts;
   }

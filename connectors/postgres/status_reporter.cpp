@@ -115,7 +115,7 @@ void StatusReporter::report(base::Millis silence, const StreamPosition& stream_p
             .fix("unless it is decoding a very large transaction, end the slot's active_pid with pg_terminate_backend")
             .error());
   }
-  // What ended the last attempt, such as a full disk, is over only once a mark has been written.
+  // Keep showing the error that ended the last attempt, such as a full disk, until a mark has been written.
   if (writer_.durable_spans() == 0 && board_.snapshot().error) return;
   board_.set_state(streaming ? WorkerState::kStreaming : has_copied_ ? WorkerState::kCopying : WorkerState::kStarting);
 }

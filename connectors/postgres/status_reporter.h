@@ -18,9 +18,9 @@ class StatusReporter {
                  const RowStore* store, base::StatusBoard& board)
       : options_(options), tables_(tables), copier_(copier), writer_(writer), store_(store), board_(board) {}
 
-  /// The figures that take a query.
+  /// Updates the figures that need a query.
   base::Result<> measure(base::pg::Connection& control);
-  /// `silence` is how long the server has left a question unanswered.
+  /// `silence` is how long the server has left our request for a keepalive unanswered.
   void report(base::Millis silence, const StreamPosition& stream_position);
 
  private:

@@ -14,15 +14,15 @@ namespace connectors {
 
 /// The last known state of each row of a source, for the old rows that its database does not log.
 ///
-/// It commits apart from the marks, and always before them. Each mark carries the store's receipt. A store that cannot
-/// honour the last mark's receipt, being another node's, an old backup or damaged, is emptied and takes a new id.
-/// One that only cannot be opened now, as on a full disk, is left as it is.
-/// For one thread.
+/// It commits separately from the commit marks, and always before them. Each mark carries a receipt that identifies the
+/// store and its last commit. A store that does not match the last mark's receipt, because it is another node's, an old
+/// backup or damaged, is emptied and takes a new id. One that merely cannot be opened now, as on a full disk, is left
+/// as it is. For one thread.
 class RowStore {
  public:
   /// Stands for a table in keys.
   using TableId = uint64_t;
-  /// For each table, the position below which its versions are void.
+  /// For each table, the position below which its versions are stale.
   using Floors = std::map<TableId, schemas::Position>;
 
   /// If another process has `folder`, it uses one beside it. `start` is where the stream resumes.
@@ -53,13 +53,13 @@ class RowStore {
   [[nodiscard]] bool is_syncing() const { return syncing_.valid(); }
   /// A mark at `position` is durable.
   void set_durable(schemas::Position position) { bounds_.durable = position; }
-  /// Lets the background drop what no longer matters. The floors must be in a durable mark.
+  /// Lets background compaction drop the versions that no longer matter. The floors must be in a durable mark.
   void release(Floors floors);
 
   /// The size of its files.
   [[nodiscard]] uint64_t bytes() const;
-  /// Rids the files of all that release() has made void of these tables, in the background. No other purge may be
-  /// running.
+  /// Erases from the files, in the background, the versions of these tables that release() has made obsolete. No other
+  /// purge may be running.
   void start_purge(std::vector<TableId> tables);
   /// Whether the last purge has ended.
   base::Result<bool> has_purged();
@@ -95,7 +95,7 @@ class RowStore {
   std::unique_ptr<PendingRows> flushed_ = std::make_unique<PendingRows>();
   std::shared_future<base::Result<>> writing_;
   std::string key_;
-  std::string read_key_;  ///< Whose current value `read_value_` is. Empty if nobody's.
+  std::string read_key_;  ///< The key whose current value is in `read_value_`. Empty if none.
   std::string read_value_;
   std::string other_value_;
 

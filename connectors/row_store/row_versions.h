@@ -34,7 +34,7 @@ std::optional<RowVersion> version_before(std::string_view value, schemas::Positi
 void add_version(std::string& out, std::string_view value, schemas::Position position, int32_t schema_version,
                  schemas::Row row, const VersionBounds& bounds);
 
-/// The start of `value` that still matters, if versions below `floor` are void. Empty if none of it does.
+/// The start of `value` that still matters, if versions below `floor` are stale. Empty if none of it does.
 std::string_view live_versions(std::string_view value, schemas::Position durable, schemas::Position floor);
 
 }  // namespace connectors

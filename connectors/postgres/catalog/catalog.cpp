@@ -17,7 +17,7 @@ using base::Result;
 using base::pg::Connection;
 using base::pg::Rows;
 
-// Nothing here takes a lock on a user's table, as pg_partition_tree() would, so a survey never waits behind DDL.
+// Nothing here takes a lock on a user's table, as pg_partition_tree() would, so a catalog scan never waits behind DDL.
 // `members` pairs each table with itself and its partitions. An index is the identity if PostgreSQL would use it.
 // Attaching a table updates all its columns but the system's, so one with a column that was written by the same command
 // as those was created as a partition. A transaction that updates a row and rolls back overwrites its cmin, and leaves
@@ -124,7 +124,7 @@ constexpr const char* kDigestQuery = R"(
     union all select xmin from pg_publication
     union all select xmin from pg_publication_rel) rows)";
 
-/// Notes the partitions, and what they say of the columns. `members` is the table and then its partitions.
+/// Records the partitions, and what they say of the columns. `members` is the table and then its partitions.
 void add_partitions(TableFacts& table, const base::Json& members) {
   for (const base::Json& member : members.items() | std::views::drop(1)) {
     table.fingerprint.partitions.push_back(

@@ -21,7 +21,7 @@ struct TableProblem {
   };
 
   base::Error error;
-  std::string sql;  ///< Mends it, if a statement can.
+  std::string sql;  ///< A statement that fixes it, if there is one.
   Kind kind = Kind::kUnpublishable;
 };
 
@@ -35,10 +35,10 @@ struct OwnedCell {
 
 struct TableFacts {
   schemas::TableSchema schema;  ///< As the database has it, without a version, topic and partitions.
-  schemas::TableSchema logged;  ///< Likewise, as events have it.
-  std::vector<OwnedCell>
-      missing_values;  ///< For each column of `schema`, its value in the rows that are older than it.
-  Relation relation;   ///< What the stream says of a table in this shape.
+  schemas::TableSchema logged;  ///< The same schema as events have it, after the column rules.
+  /// For each column of `schema`, its value in rows that predate the column (pg_attribute.attmissingval).
+  std::vector<OwnedCell> missing_values;
+  Relation relation;  ///< What the stream says of a table in this shape.
   Fingerprint fingerprint;
   ColumnRules rules;
   bool partitioned = false;
@@ -50,8 +50,8 @@ struct TableFacts {
 };
 
 struct CatalogScan {
-  std::vector<TableFacts> tables;  ///< Those that the source selects.
-  /// Those that it would select by their present names, each with the other name that `exclude_tables` matches.
+  std::vector<TableFacts> tables;  ///< The tables that the source selects.
+  /// The tables that it would select by their present names, each with its other name that `exclude_tables` matches.
   std::map<schemas::TableName, schemas::TableName> withheld;
   NameHistory names;
 };
@@ -60,24 +60,24 @@ struct CatalogScan {
 /// DDL has locked are left empty.
 base::Result<CatalogScan> scan_catalog(base::pg::Connection& connection, const Options& options, NameHistory names);
 
-/// The same for a command, which goes by the options' names or else the publication's.
+/// The same for a command that has no log. It takes the name history from `options`, or else from the publication.
 base::Result<CatalogScan> scan_catalog(base::pg::Connection& connection, const Options& options);
 
-/// Whether the table has the name and the fingerprint that it was surveyed with. Run it in a repeatable-read
+/// Whether the table has the name and the fingerprint that it was scanned with. Run it in a repeatable-read
 /// transaction.
 base::Result<bool> is_as_scanned(base::pg::Connection& connection, const Options& options, const TableFacts& table);
 
 /// Says why the source leaves out a table of CatalogScan::withheld.
 base::Error withheld_error(const schemas::TableName& table, const schemas::TableName& excluded_as);
 
-/// What a fingerprint has of a rule. It does not give away a hash's key.
+/// The text that stands for a rule in a fingerprint. It does not reveal a hash's key.
 std::string rule_fingerprint(const ColumnRule& rule);
 
-/// The shape of a projection's rows in the log, which has old rows also where only the row store has them.
+/// The schema of a projection's rows in the log. It has old rows even if only the row store supplies them.
 schemas::TableSchema logged_schema(const Projection& projection, const SourceSpec& spec);
 
 struct CatalogDigest {
-  std::string text;  ///< Changes whenever a survey's result may have.
+  std::string text;  ///< Changes whenever a catalog scan's result may have.
   Snapshot snapshot;
   Xid xmin_horizon = 0;  ///< Every transaction before this one had ended.
 };

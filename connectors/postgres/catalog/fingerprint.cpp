@@ -36,7 +36,7 @@ bool compare_partitions(const Fingerprint& from, const Fingerprint& to, Drift& d
   return rewritten;
 }
 
-/// Its values are not those that events have carried.
+/// Records that the column's values differ from those that events have carried.
 void invalidate_column(const ColumnFingerprint& column, Repair repair, std::string_view event, Drift& drift) {
   drift.need(column.in_key ? Repair::kReplace : repair, fmt::format("column {} {}", column.name, event));
   drift.stale_rows = drift.stale_rows || column.in_key;
@@ -62,15 +62,15 @@ void compare_column(const ColumnFingerprint& from, const ColumnFingerprint& to, 
   } else if (from.generated) {
     invalidate_column(to, Repair::kRefill, "is no longer generated", drift);
   } else if (rewritten && from.has_missing_value && from.definition != to.definition) {
-    // A rewrite takes from the catalog the value that older rows got, which the row store's rows still need.
+    // A rewrite clears the column's missing value from the catalog, and the row store's older rows still need it.
     invalidate_column(to, Repair::kRefill, "was rewritten", drift);
   } else if (rewritten && may_be_converted(from, to)) {
     invalidate_column(to, Repair::kRefill, "may have been rewritten", drift);
   }
 }
 
-/// A membership ends in the transaction that last altered the publication, which may have turned an operation off and
-/// on again, unless something else accounts for it.
+/// Whether the table was published throughout. `membership` ends with the id of the transaction that last altered the
+/// publication. Unless something else explains a new id, an operation may have been turned off and on again.
 bool stayed_published(const Fingerprint& from, const Fingerprint& to) {
   const auto entry_of = [](const Fingerprint& print) {
     return print.membership.substr(0, print.membership.rfind(' '));

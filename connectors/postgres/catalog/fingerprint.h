@@ -10,7 +10,7 @@
 /// Finds, from the catalog alone, the changes to a table that leave no trace in the stream. No I/O.
 namespace connectors::postgres {
 
-/// What it takes for the log to be right about a table again, from least to most.
+/// What must be done to make the log match a table again, from least to most.
 enum class Repair {
   kNone,
   kReshape,  ///< Move to the new schema version. No row changed.
@@ -25,9 +25,9 @@ struct ColumnFingerprint {
   /// The transaction that last wrote its row in pg_attribute. That need not have altered this column: PostgreSQL 15.20
   /// writes the rows of all the columns after one whose type is set.
   std::string definition;
-  std::string rule;                 ///< Stands for how it is masked or excluded. Empty if it is not.
-  std::vector<std::string> labels;  ///< Of the enums that it uses, and the shapes of composite types.
-  bool in_key = false;              ///< Every column of a keyless table is.
+  std::string rule;                 ///< Identifies the rule that masks or excludes it. Empty if there is none.
+  std::vector<std::string> labels;  ///< The labels of the enums that it uses, and the shapes of its composite types.
+  bool in_key = false;              ///< True for every column of a table without a key.
   bool generated = false;
   bool has_missing_value = false;  ///< It gave the existing rows a value when it was added.
   /// Identifies its default, and the indexes and constraints on it. ALTER COLUMN TYPE makes each of them anew.
@@ -42,7 +42,7 @@ struct PartitionFingerprint {
   std::string oid;
   std::string file;
   std::string attached;  ///< The transaction that attached it.
-  /// It was created in its place and never emptied or rewritten, so the stream has all that ever happened in it.
+  /// It was created as a partition and never truncated or rewritten, so the stream has all its changes.
   bool untouched = false;
 
   bool operator==(const PartitionFingerprint&) const = default;
@@ -58,7 +58,7 @@ struct Fingerprint {
   int32_t numbered = 0;  ///< How many columns it has ever had.
   std::vector<ColumnFingerprint> columns;
   std::vector<PartitionFingerprint> partitions;
-  /// Those that can change, and `membership` with them, without any change being left out of the stream.
+  /// The publication's settings that can change, and `membership` with them, without the stream missing any change.
   std::string publication_settings;
 
   [[nodiscard]] const ColumnFingerprint* column(int32_t number) const;
@@ -69,7 +69,7 @@ struct Fingerprint {
   bool operator==(const Fingerprint&) const = default;
 };
 
-/// How the log and the row store have come apart from a table.
+/// How the log and the row store have diverged from a table.
 struct Drift {
   Repair repair = Repair::kNone;
   std::string reason;
@@ -85,7 +85,7 @@ struct Drift {
 /// Among the names of dropped columns, it stands for one that came and went unseen.
 inline constexpr const char* kAnyName = "";
 
-/// When in doubt, this asks for more. `dropped` names the columns that the table lost before `from`.
+/// Where it cannot tell, it asks for the greater repair. `dropped` names the columns that the table lost before `from`.
 Drift compare(const Fingerprint& from, const Fingerprint& to, const std::set<std::string>& dropped = {});
 
 /// Brings a TableSchema's `renamed_columns` from one fingerprint of its table to the next.

@@ -123,7 +123,7 @@ void NameHistory::observe_copies(const CatalogNames& catalog, const SourceSpec& 
 }
 
 void NameHistory::inherit_columns(const CatalogNames::Table& table, Oid from) {
-  // The table has the other's column under the name that this has now.
+  // A column that has any name of a hidden column of `from` gets all of that column's names.
   for (const std::set<std::string>& names : hidden_columns(from)) {
     for (const auto& [number, name] : table.columns) {
       if (names.contains(name)) entries_.at(table.oid).hidden_columns[number].insert(names.begin(), names.end());

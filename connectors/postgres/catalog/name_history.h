@@ -16,26 +16,26 @@ struct CatalogNames {
     bool is_partition = false;
     std::vector<Oid> parents;
     std::map<int32_t, std::string> columns;  ///< By number. Read only for a source that has rules.
-    bool is_parent = false;                  ///< It is partitioned, or has had heirs.
+    bool is_parent = false;                  ///< It is partitioned, or has had child tables.
   };
 
-  std::string database;  ///< Identifies the one in which these OIDs hold.
+  std::string database;  ///< Identifies the database that these OIDs belong to.
   schemas::Lsn lsn;
   std::vector<Table> tables;
   std::set<std::string> extension_schemas;
 };
 
 /// The names that each table and column has had, so that the rules which hide data follow objects and not names. A rule
-/// covers a table if it matches any name that the table has had, or that a table has had which it has ever been a
-/// partition or an heir of. A column is covered under any of its own names in the same way. A new table
-/// that looks like a copy of a covered one counts as that one's heir. No I/O.
+/// covers a table if it matches any past or present name of that table, or of a table that it has ever been a partition
+/// or child of. A column is covered under any of its own names in the same way. A new table that looks like a copy of a
+/// covered table counts as its child. No I/O.
 ///
 /// A table is given by its OID and by the name that it has, or had at some point of the stream.
 class NameHistory {
  public:
-  /// Takes in the names that the catalog has now.
+  /// Records the names that the catalog has now.
   void observe(const CatalogNames& catalog, const SourceSpec& spec);
-  /// Takes in a name that a table had, and one that a hidden column of it had, unless its `number` is zero.
+  /// Records a past name of a table, and unless `number` is zero, a past name of that hidden column.
   void recall(Oid table, const schemas::TableName& name, int32_t number = 0, const std::string& column = {});
   /// Forgets the tables that were gone before the stream's position, which is durable.
   void forget_dropped(schemas::Lsn reached);
@@ -55,7 +55,7 @@ class NameHistory {
   [[nodiscard]] bool knows(Oid table) const { return entries_.contains(table); }
   /// Sets the schema's `ancestors` and `aliases`.
   void describe(Oid table, schemas::TableSchema& schema) const;
-  /// Of all tables but partitions, as schema.table.
+  /// The names of all tables but partitions, as schema.table.
   [[nodiscard]] const std::vector<std::string>& present_names() const { return table_names_; }
 
   /// An error for each rule that has never matched anything, and that `allow_unmatched` does not list. A misspelt rule
@@ -81,7 +81,7 @@ class NameHistory {
   [[nodiscard]] const Entry& entry_of(Oid table) const;
   /// Finds the entries again by their names, in a database that has other OIDs.
   void move_to(const CatalogNames& catalog);
-  /// Gives each new table that looks like a copy of a covered one the names of that.
+  /// Gives each new table that looks like a copy of a covered table that table's names.
   void observe_copies(const CatalogNames& catalog, const SourceSpec& spec);
   void inherit_columns(const CatalogNames::Table& table, Oid from);
   void observe_columns(const CatalogNames::Table& table, const SourceSpec& spec);
@@ -89,7 +89,7 @@ class NameHistory {
 
   std::string database_;
   std::map<Oid, Entry> entries_;
-  Oid newest_omitted_ = 0;         ///< Of the tables that to_json() left out.
+  Oid newest_omitted_ = 0;         ///< The highest OID among the tables that to_json() left out.
   std::set<std::string> matched_;  ///< The rules that have ever matched.
 
   /// As last observed.

@@ -146,7 +146,7 @@ Result<> record_names(Connection& connection, const PublicationState& state, con
                       const base::Json& names) {
   if (state.names == names) return {};
   const Result<Rows> done = connection.run("set local lock_timeout = '200ms'; " + comment_sql(options, names));
-  // The log has them too, and the next survey tries again.
+  // The log has the names too, and the next catalog scan tries again.
   return done || !connection.sqlstate().empty() ? Result<>() : base::Failure(done.error());
 }
 

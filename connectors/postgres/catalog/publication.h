@@ -8,8 +8,8 @@ struct PublicationState {
   bool exists = false;
   /// Nothing for one that an administrator made. Waltide reads through that, and never changes or drops it.
   std::optional<Owner> owner;
-  std::string slot;    ///< The one that its owner reads it through.
-  std::string source;  ///< The name of the source that does.
+  std::string slot;    ///< The slot through which its owner reads it.
+  std::string source;  ///< The name of the source that reads it.
   /// The patterns that it was last started with.
   std::vector<std::string> tables = {"*"};
   /// Why it would leave changes out of the stream, if it would.

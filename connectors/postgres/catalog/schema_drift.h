@@ -3,7 +3,7 @@
 #include "connectors/postgres/catalog/fingerprint.h"
 #include "schemas/table.h"
 
-/// What follows from the stream moving a table from one shape to another. It may show shapes that no survey saw.
+/// What follows from the stream moving a table from one shape to another. It may show shapes that no catalog scan saw.
 namespace connectors::postgres {
 
 /// Whether two schemas differ in nothing but their place in the log.

@@ -96,7 +96,7 @@ Result<> add_schema_objects(base::pg::Connection& connection, std::vector<TableF
   const Result<Rows> rows = connection.run(kSchemaObjectsQuery, {oid_array(oids)});
   // Definitions are printed from the newest catalog, so DDL since our snapshot can make a lookup fail.
   if (!rows && connection.sqlstate() != "55P03" && connection.sqlstate() != "XX000") return base::Failure(rows.error());
-  // Rolling back also lets go of the locks.
+  // Rolling back also releases the locks.
   WT_TRY(connection.run("rollback to savepoint extras; release savepoint extras"));
   if (!rows) return {};
   for (const Oid oid : oids) by_oid.at(oid)->extras.emplace();

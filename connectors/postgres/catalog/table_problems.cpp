@@ -190,7 +190,7 @@ void check_partition_rules(TableFacts& table, const TableCatalogInfo& info, cons
 void check_table(TableFacts& table, const TableCatalogInfo& info, int server_version) {
   const std::optional<TableProblem> unlogged = logging_problem(info.members);
   if (!table.problem && unlogged && unlogged->kind == ProblemKind::kUnpublishable) table.problem = unlogged;
-  // What has the table taken out of the publication comes first.
+  // Problems that remove the table from the publication take precedence, so they are checked first.
   check_entry_in_publication(table, info);
   const bool strict = server_version >= kStrictIdentityVersion;
   if (strict) check_generated_identity(table, info.members);

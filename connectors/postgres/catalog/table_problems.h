@@ -2,13 +2,13 @@
 
 #include "connectors/postgres/catalog/catalog.h"
 
-/// Finds, in what the catalog says of a table, its identity and whatever keeps it from being captured. Each check
-/// leaves a problem that an earlier one found. No I/O.
+/// Finds, in what the catalog says of a table, its identity and whatever keeps it from being captured. No check
+/// overwrites a problem that an earlier one found. No I/O.
 namespace connectors::postgres {
 
 struct TableCatalogInfo {
   base::Json members;  ///< The table, and then its partitions.
-  std::string role;    ///< Ours, quoted.
+  std::string role;    ///< Our role's name, quoted.
   bool may_read = false;
   bool rows_are_hidden = false;
   base::Json publication;  ///< Its settings, and those of the table's entry in it. Null if there is none.

@@ -26,14 +26,14 @@ struct StreamedChange {
   schemas::Row new_row;
 };
 
-/// Rows that one query reads, on their way into the stream. It does no I/O.
+/// The rows that one query of a copy reads, on their way into the log. It does no I/O.
 ///
 /// They are written once the stream has passed every transaction that the query saw. Meanwhile the stream also brings
 /// transactions that it did not see, and those are applied here. So the rows end up as they are at that very point of
 /// the stream, and nothing older ever follows something newer.
 ///
 /// A keyed table's rows are held and patched in place. A keyless table is too large to hold, so its changes are
-/// counted, and its rows are set against those counts one by one.
+/// counted, and its rows are matched against those counts one by one.
 class Chunk {
  public:
   /// `schema` is the shape that the query reads, and must outlive the chunk. It observes from before the query starts.
@@ -47,20 +47,21 @@ class Chunk {
   /// A keyed table's rows; or the rows that a keyless table has gained so far.
   [[nodiscard]] std::vector<schemas::Row> rows() const;
 
-  /// For a keyless table, once the rows that it gained have been written: its own rows now follow, between changes.
-  /// Nobody knows whether a row that a change removes is among those still to come, so each time one is lent: written
-  /// out of turn, just before the change, and paid back by leaving out an equal one later.
+  /// For a keyless table. Call it once the rows that the table gained have been written. The rows that the query read
+  /// are then written between the stream's changes. A change may remove a row that has not been written yet, and there
+  /// is no key to check that by. So every removed row is "lent": it is written just before the change, and an equal row
+  /// from the query is skipped later.
   void start_lending();
   void lend(std::string_view key, schemas::Row row) { count(key, row, -1); }
   /// For a keyless table: whether to write a row that the query read. Call once for each.
   bool survives(std::string_view key);
-  /// After the last row: those that were lent and had been written already, which must be deleted once more.
+  /// Call after the last row. Gives the lent rows that had been written already, which must be deleted once more.
   [[nodiscard]] std::vector<schemas::Row> unpaid() const;
 
   [[nodiscard]] bool is_lending() const { return lending_; }
-  /// It holds so many changes that the stream had better wait for it.
+  /// Whether it holds so many changes that the stream should wait for it.
   [[nodiscard]] bool is_crowded() const;
-  /// It met a change of another shape, or too many, and must be read again.
+  /// Whether it must be read again, because it saw a change of another shape, or too many changes.
   [[nodiscard]] bool spoiled() const { return spoiled_; }
 
  private:
@@ -78,7 +79,7 @@ class Chunk {
   const schemas::TableSchema& schema_;
   schemas::EventEncoder encoder_;
   std::optional<Snapshot> snapshot_;
-  std::vector<StreamedChange> early_;  ///< Until the snapshot is known.
+  std::vector<StreamedChange> early_;  ///< Changes that are held until the snapshot is known.
   RowBlock read_;
   RowBlock changes_;
   size_t largest_change_ = 0;

@@ -17,7 +17,7 @@ constexpr uint64_t kFirstChunkRows = 1000;
 constexpr Throttle::Load kChunk{.rows = 25000, .bytes = 4 << 20};
 /// More parts than workers, so that none is left with a long one at the end.
 constexpr size_t kPartsPerWorker = 4;
-/// These are read between ranges, well before so many have gathered that the copy starts over.
+/// At this many, the wanted keys are read between ranges, well before so many gather that the copy starts over.
 constexpr size_t kManyWantedKeys = 200;
 constexpr size_t kMaxStreamedXids = 1 << 20;
 constexpr Millis kIdlePause{200};
@@ -184,7 +184,7 @@ Result<> Copier::write_one(Lsn lsn) {
   const Result<bool> done = out_.write(*job, lsn);
   if (!done) return cannot_copy(table, done.error());
   if (!*done) {
-    // The others have their turn before its next rows.
+    // The other jobs get a turn before this one's next rows.
     jobs_.splice(jobs_.end(), jobs_, job);
     return {};
   }

@@ -11,7 +11,8 @@ namespace connectors::postgres {
 /// 1. It waits for the transactions that were writing the table when its copy began. Their rows may predate the
 ///    table's place in the publication, or may have been streamed before we watched.
 /// 2. A worker takes a snapshot that sees every transaction streamed since, and reads a range of keys.
-/// 3. It commits a barrier. When the stream reaches that, it writes the rows as Chunk has brought them up to date.
+/// 3. It commits a barrier: a logical message in the WAL. When the stream reaches that, it writes the rows, which Chunk
+///    has brought up to date.
 ///
 /// A large table is split into ranges that workers share. A keyless table has none, and is read under one snapshot.
 class Copier {
@@ -24,8 +25,8 @@ class Copier {
   [[nodiscard]] bool is_due(schemas::Lsn lsn, base::Instant now) const;
   /// Writes at most one chunk, so that a mark can follow each, and keeps the workers busy.
   base::Result<> step(schemas::Lsn lsn);
-  /// Takes in what workers have read, and ends the reads that a statement waits for. Call this often, inside
-  /// transactions too.
+  /// Collects what workers have read, and ends the reads that block another session's statement. Call this often,
+  /// inside transactions too.
   base::Result<> poll_workers();
 
   /// Takes a change from the stream, before its event is written. True if `old_row` must first be written as a copied
@@ -42,16 +43,16 @@ class Copier {
 
   /// The array of virtual transaction ids that the table's copy has waited for longer than this. Empty if none.
   [[nodiscard]] std::string awaited_writers(const Table& table, base::Millis longer_than) const;
-  /// By a sample of the table, if one was taken.
+  /// The table's estimated rows, if it was sampled.
   [[nodiscard]] std::optional<uint64_t> rows_expected(const Table& table) const;
   [[nodiscard]] uint64_t rows_written() const { return out_.rows(); }
 
  private:
   /// A table whose copy has begun.
   struct ActiveCopy {
-    uint64_t repairs = 0;       ///< The table's when `writers` were listed.
+    uint64_t repairs = 0;       ///< Table::repairs when `writers` were listed.
     std::string writers;        ///< An array of the virtual transaction ids that it waits for.
-    std::vector<Xid> streamed;  ///< Those that have changed it, and that no snapshot has seen yet.
+    std::vector<Xid> streamed;  ///< Streamed transactions that changed it, and that no snapshot has seen yet.
     base::Instant listed_at;
     base::Instant not_before;
     bool planned = false;

@@ -6,12 +6,12 @@
 
 namespace connectors::postgres {
 
-/// One snapshot's part in a table's copy, from the order to read it until its rows are in the log.
+/// One snapshot's part in a table's copy, from the request to read it until its rows are in the log.
 struct CopyJob {
   CopyJob(Table& of, CopyWorker& by, CopyRequest::Task what)
       : table(of), worker(by), task(what), shape(*of.catalog_schema), repairs(of.repairs), chunk(shape) {}
 
-  /// The table has moved on, so that what was read is of no use.
+  /// Whether the table has changed so that what was read is of no use.
   [[nodiscard]] bool is_void() const {
     return chunk.spoiled() || table.repairs != repairs || table.catalog_schema != &shape || !table.needs_copy();
   }
@@ -20,8 +20,8 @@ struct CopyJob {
   CopyWorker& worker;
   const CopyRequest::Task task;
   const schemas::TableSchema& shape;
-  uint64_t repairs;   ///< The table's when the order was given.
-  KeyValues through;  ///< Names its range.
+  uint64_t repairs;   ///< Table::repairs when the request was made.
+  KeyValues through;  ///< The upper bound that identifies its range.
   std::set<KeyValues> wanted;
   Throttle::Load booked;
   base::Instant started = base::now();
@@ -39,7 +39,7 @@ class CopyWriter {
   CopyWriter(TableSet& tables, LogWriter& writer, RowStoreAccess& store_access)
       : tables_(tables), writer_(writer), store_access_(store_access) {}
 
-  /// Writes the job's yield where the stream stands between transactions, at `lsn`, past the job's barrier. False if
+  /// Writes the job's result where the stream stands between transactions, at `lsn`, past the job's barrier. False if
   /// the job has more to read.
   base::Result<bool> write(CopyJob& job, schemas::Lsn lsn);
 

@@ -11,7 +11,7 @@ namespace connectors::postgres {
 
 struct CopyRequest {
   enum class Task {
-    kPrepare,  ///< Only a snapshot, to find the point in the stream where the table has its surveyed shape.
+    kPrepare,  ///< Only a snapshot, to find the point in the stream where the table has its scanned shape.
     kRange,
     kWanted,
     kWhole,  ///< The first rows of a keyless table. Its snapshot stays until the last.
@@ -37,7 +37,7 @@ struct CopyResult {
   TableReader::Plan plan;  ///< If that splits the range, the rows are of its first part.
 };
 
-/// Reads for the copy on a thread and a connection of its own, one order at a time.
+/// Reads for the copy on a thread and a connection of its own, one request at a time.
 class CopyWorker {
  public:
   /// `options` must outlive it.
@@ -46,9 +46,9 @@ class CopyWorker {
 
   void start(CopyRequest request);
   [[nodiscard]] bool is_reading() const { return result_.valid(); }
-  /// Nothing until the order is done.
+  /// Nothing until the request is done.
   std::optional<base::Result<CopyResult>> collect();
-  /// Drops the order and the connection, with any snapshot that it holds.
+  /// Drops the request and the connection, with any snapshot that it holds.
   void cancel();
 
   [[nodiscard]] int backend_pid() const { return backend_pid_; }

@@ -21,7 +21,7 @@ class TableReader {
 
   enum class Obstacle { kLocked, kChanged };
 
-  /// Starts a transaction that holds the table in the shape that it was surveyed in, or says why it cannot.
+  /// Starts a transaction that holds the table in the shape that it was scanned in, or says why it cannot.
   base::Result<std::variant<Snapshot, Obstacle>> begin(const TableFacts& table, const Options& options);
   base::Result<> end();
 

@@ -43,7 +43,7 @@ ResumeDecision decide_resume(const ContinuityFacts& facts, const Options& option
   if (slot.invalidated) return {fmt::format("PostgreSQL has invalidated replication slot {}", options.slot)};
   if (facts.server_end < facts.log_end) return {"the database has gone back to before the end of the log"};
   if (slot.confirmed <= facts.marked) return {"", facts.marked};
-  // What lies beyond the mark must not come again under new ids.
+  // Events beyond the mark must not be written again under new ids.
   return {fmt::format("replication slot {} is at {}, past the log's {}", options.slot, lsn_text(slot.confirmed),
                       lsn_text(facts.marked)),
           slot.confirmed > facts.log_end ? std::optional(slot.confirmed) : std::nullopt};

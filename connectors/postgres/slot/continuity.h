@@ -5,8 +5,8 @@
 /// Decides whether a log can go on where it ended, or changes were lost in between. No I/O.
 namespace connectors::postgres {
 
-/// The last transaction in the log, by which a server that has gone another way since is told from the one that it
-/// came from. Before there is one, where and when the log's generation began.
+/// The last transaction in the log. A server that does not have exactly this transaction has a different history from
+/// the one that the log came from. Until the log has a transaction, it holds where and when the generation began.
 struct LastTransaction {
   schemas::Lsn lsn;
   int64_t unix_ms = 0;
@@ -26,7 +26,7 @@ struct ContinuityFacts {
   std::optional<schemas::Lsn> fork;  ///< Where the server's history left the log's timeline, if it was ever on it.
   SlotState slot;
   bool publication_exists = true;
-  std::string recorded_loss;  ///< What an earlier attempt found, and did not get to repair.
+  std::string recorded_loss;  ///< A loss that an earlier attempt recorded, and did not get to repair.
 };
 
 struct ResumeDecision {
@@ -41,7 +41,7 @@ std::optional<schemas::Lsn> fork_from(uint32_t timeline, std::string_view histor
 
 /// The error that ends an epoch in which changes turn out to be lost. The next one repairs that.
 base::Failure history_lost(std::string_view reason);
-/// Its reason if the server turns out to have another past than the log.
+/// The reason for history_lost() when the server's history differs from the log's.
 inline constexpr std::string_view kOtherWal = "the server's WAL is not the WAL that the log was made from";
 bool is_history_lost(const base::Error& error);
 

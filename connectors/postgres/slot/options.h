@@ -4,7 +4,7 @@
 
 namespace connectors::postgres {
 
-/// Whose a publication and its slot are. It is kept in the publication's comment.
+/// The owner of a publication and its slot. It is kept in the publication's comment.
 struct Owner {
   std::string cluster_id;
   std::string host;      ///< Where that cluster's data folder is, for the people who find the publication.

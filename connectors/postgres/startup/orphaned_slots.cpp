@@ -42,7 +42,7 @@ Result<std::vector<OrphanedSlot>> find_orphaned_slots(base::pg::Connection& conn
 Result<> drop_orphaned_slot(base::pg::Connection& connection, const OrphanedSlot& orphan) {
   // A source is often made read-only for its application when that moves away.
   WT_TRY(connection.run("set default_transaction_read_only = off"));
-  // The publication says whose the slot is, so it goes last.
+  // The publication records who owns the slot, so it goes last.
   if (!orphan.slot.empty()) {
     WT_TRY(evict_predecessor(connection, {.slot = orphan.slot, .take_over = true}));
     const Result<Rows> dropped = connection.run("select pg_drop_replication_slot($1)", {orphan.slot});

@@ -19,7 +19,7 @@ struct OrphanedSlot {
 base::Result<std::vector<OrphanedSlot>> find_orphaned_slots(base::pg::Connection& connection,
                                                             const std::string& named_slot);
 
-/// Ends whoever is using the slot.
+/// Drops the slot and the publication, and terminates any backend that is using the slot.
 base::Result<> drop_orphaned_slot(base::pg::Connection& connection, const OrphanedSlot& orphan);
 
 }  // namespace connectors::postgres

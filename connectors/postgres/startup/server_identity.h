@@ -15,7 +15,7 @@ struct FoundServer {
   int64_t started_ms = 0;
   int64_t replayed_ms = 0;  ///< When the last transaction that it recovered was committed. Zero if there is none.
   schemas::Lsn wal_end;
-  SlotState slot;  ///< Read before the log was, so it cannot be ahead of that by our own doing.
+  SlotState slot;  ///< Read before the log, so our own confirmations cannot have moved it past the log.
 };
 
 /// `last` is the log's last mark.
@@ -24,14 +24,14 @@ base::Result<> check_server_identity(const stream::Mark& last, const FoundServer
 /// Whether the server could have been replaced by an older copy of itself since the log last saw it.
 bool may_be_restored(const stream::Origin& logged, const stream::Origin& found);
 
-/// The refusal of such a copy. `reason` says how it was told.
+/// The error for a server that is such a copy. `reason` says how that was detected.
 base::Failure restored_server(std::string_view source, const stream::Origin& found, std::string_view reason);
 
 /// Fails if the slot has gone on beyond the log, and another node was the last to read it.
 base::Result<> check_node_identity(const stream::Mark& last, const SlotState& slot, const PublicationState& publication,
                                    const Options& options);
 
-/// The refusal to disturb a process that is at work on the slot.
+/// The error for a slot that another process is actively using.
 base::Failure slot_is_in_use(const PublicationState& publication, const Options& options);
 
 }  // namespace connectors::postgres

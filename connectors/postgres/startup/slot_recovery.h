@@ -4,7 +4,7 @@
 #include "connectors/postgres/slot/continuity.h"
 #include "connectors/postgres/wal/wal_stream.h"
 
-/// Gets the slot and the log to a point from which they go on together.
+/// Finds a point from which the slot and the log can continue together.
 namespace connectors::postgres {
 
 struct SlotRecovery {
@@ -27,7 +27,8 @@ struct SlotRecoveryContext {
 base::Result<SlotRecovery> find_recovery(const SlotRecoveryContext& context, stream::Origin found,
                                          bool publication_existed);
 
-/// Posts the gap that ends the generation of `origin`. It tells hooks, and any later attempt that finds it repairs.
+/// Writes the gap that ends the generation of `origin` to the control topic. It tells hooks of the loss, and makes any
+/// later attempt repair it.
 base::Result<> record_loss(const stream::Client& client, const Options& options, LogWriter& writer,
                            const stream::Origin& origin, const LastTransaction& last, const std::string& reason);
 

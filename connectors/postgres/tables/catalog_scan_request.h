@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-/// A message in the WAL that has a source read the catalog before it goes on. So a mark beyond the message accounts for
-/// all DDL before it, even DDL that sends no rows.
+/// A message in the WAL that makes a source read the catalog before it goes on. So a mark beyond the message accounts
+/// for all DDL before it, even DDL that sends no rows.
 namespace connectors::postgres {
 
 /// Gives the message's LSN. It is decoded once a later commit has flushed it.

@@ -20,7 +20,7 @@ Result<> InventoryWriter::take(base::pg::Connection& control, const std::map<sch
                                bool publish, int64_t complete_until_ms) {
   stream::TableInventory inventory{.selected = spec_.tables, .excluded = spec_.exclude_tables};
   const stream::TableInventory last = last_.value_or(stream::TableInventory());
-  // A table that only a change of the settings brings in was promised to nobody.
+  // A table that is selected only because the settings changed has no gap: nobody expected its earlier changes.
   const SourceSpec before{.tables = last.selected, .exclude_tables = last.excluded};
   stream::Gap gap{.from_ms = complete_until_ms,
                   .reason = "the table was new, and was written before it could be published"};

@@ -9,11 +9,11 @@ namespace connectors::postgres {
 /// was published, whose rows reach the log only by a copy.
 class InventoryWriter {
  public:
-  /// `last` is the table inventory that the control topic has. `spec` must outlive the taker.
+  /// `last` is the table inventory that the control topic has. `spec` must outlive the writer.
   InventoryWriter(stream::Client client, const SourceSpec& spec, std::optional<stream::TableInventory> last)
       : client_(std::move(client)), spec_(spec), last_(std::move(last)) {}
 
-  /// Call with each survey's facts, before the tables take their fingerprints. The last survey began at
+  /// Call with each catalog scan's facts, before the tables take their fingerprints. The last catalog scan began at
   /// `complete_until_ms`. Unless we `publish` new tables ourselves, they are published from their first row, or have
   /// failed.
   base::Result<> take(base::pg::Connection& control, const std::map<schemas::TableName, Table>& tables, bool publish,

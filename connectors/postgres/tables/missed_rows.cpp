@@ -158,7 +158,7 @@ Result<StorageChange> examine_storage(Connection& control, const Table& table, X
     change.needs_copy = true;
     return change;
   }
-  // Its commit takes the stream past all that the survey saw.
+  // Its commit takes the stream past all that the catalog scan saw.
   WT_ASSIGN(const Rows barrier, control.run("select pg_logical_emit_message(true, 'waltide', '')"));
   change.rewrite = {.known_at = schemas::parse_lsn(barrier.view(0, 0)).value_or(schemas::Lsn()),
                     .xmin_horizon = xmin_horizon,

@@ -3,8 +3,8 @@
 #include "connectors/postgres/tables/table.h"
 
 /// Rows can come and go without an event: by a partition that is attached, detached or truncated, or while a table is
-/// unlogged. The catalog shows only that a file or a partition is new. Whether hooks have missed anything is told from
-/// the rows, by the transactions that wrote them. In doubt, they have.
+/// unlogged. The catalog shows only that a file or a partition is new. Whether hooks have missed anything is inferred
+/// from the transactions that wrote the rows. If that is unclear, they are assumed to have.
 namespace connectors::postgres {
 
 /// As stream::Gap has them.
@@ -17,8 +17,8 @@ inline constexpr const char* kRemovalOps = "dt";
 
 struct StorageChange {
   std::vector<MissedEvents> missed;
-  std::optional<Rewrite> rewrite;  ///< If only the stream can tell.
-  bool needs_copy = false;         ///< Also if the fingerprints call for none.
+  std::optional<Rewrite> rewrite;  ///< Set if only the stream can tell what happened.
+  bool needs_copy = false;         ///< Can be true even if the fingerprints call for no copy.
 };
 
 /// Compares the table's last fingerprint with its facts. Every transaction before `xmin_horizon` had ended when that

@@ -4,14 +4,14 @@
 #include "connectors/postgres/catalog/name_history.h"
 #include "connectors/postgres/slot/options.h"
 
-/// Where a source's NameHistory is kept: in a note of the control topic. The part that its rules need is also in the
+/// Where a source's NameHistory is kept: in a record of the control topic. The part that its rules need is also in the
 /// comment of a publication of ours, for commands that see no log and for a log that starts over.
 namespace connectors::postgres {
 
-/// The note's body. Null if there is none.
+/// The control record's body. Null if there is none.
 base::Json stored_names(const stream::ControlLog& control, std::string_view source);
 
-/// Does nothing if the note says so already.
+/// Does nothing if the control record is up to date.
 base::Result<> store_names(const stream::Client& client, stream::ControlLog& control, std::string_view source,
                            const NameHistory& names);
 

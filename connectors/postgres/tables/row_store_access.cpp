@@ -35,7 +35,7 @@ Result<> RowStoreAccess::recall(const Table& table, std::span<const OwnedCell> m
 }
 
 Result<> RowStoreAccess::remember(const Table& table, std::string_view key, Position position, schemas::Row row) {
-  // Even below the floor, since a restart can lower that.
+  // The row is written even below the floor, since a restart can lower the floor.
   return table.stored() ? store_->write(table.store_id, key, position, table.schema()->version, row) : Result<>();
 }
 

@@ -4,7 +4,8 @@
 
 namespace connectors::postgres {
 
-/// Reads and writes tables' rows in the row store, as far as each table trusts it.
+/// Reads and writes tables' rows in the row store, ignoring stored values that the table's RowStoreState marks as
+/// stale.
 class RowStoreAccess {
  public:
   /// `store` may be null if no table is stored. Both must outlive it.

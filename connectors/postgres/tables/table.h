@@ -16,10 +16,10 @@ struct Table {
   /// Encodes the shape that the stream has reached. Null until it has reached one.
   std::unique_ptr<schemas::EventEncoder> encoder;
   bool changed = false;  ///< Since the last mark, in its progress or shape.
-  /// Rises with each repair, which voids any chunk that was read before it.
+  /// Rises with each repair, which invalidates any chunk that was read before it.
   uint64_t repairs = 0;
 
-  /// From the last survey. Nothing if the table is gone or no longer selected.
+  /// From the last catalog scan. Nothing if the table is gone or no longer selected.
   std::optional<TableFacts> facts;
   const schemas::TableSchema* catalog_schema = nullptr;  ///< The logged version of `facts->logged`.
   /// A problem that has come up since it was first captured, and that does not stop its changes.

@@ -36,25 +36,25 @@ struct CopyProgress {
   bool operator==(const CopyProgress&) const = default;
 };
 
-/// What the row store may say of a table.
+/// Which of the row store's values for a table are valid.
 struct RowStoreState {
-  std::string store;          ///< The id of the one that has its rows. Empty if none is kept for it.
-  bool backfill_due = false;  ///< It lacks rows, and gets them after the copy that is under way.
-  schemas::Position floor;    ///< What it holds from before this is void.
+  std::string store;          ///< The id of the row store that has its rows. Empty if none does.
+  bool backfill_due = false;  ///< The store lacks rows, and gets them after the copy that is under way.
+  schemas::Position floor;    ///< Stored values from before this position are stale.
   std::map<std::string, schemas::Position> column_floors;
-  bool purge = false;  ///< What is void must also go from its files, since a rule hides some of it now.
+  bool purge = false;  ///< Stale values must also be erased from the files, since a rule now hides some.
 
   bool operator==(const RowStoreState&) const = default;
 };
 
-/// A table has a new file, with none of the rows that it had. A TRUNCATE does that, and is in the stream. So does a
-/// spell as an unlogged table, and is not. Which it was is known once the stream has come that far.
+/// A table has a new file, with none of the rows that it had. The cause is either a TRUNCATE, which is in the stream,
+/// or a period as an unlogged table, which is not. Which it was is known once the stream reaches `known_at`.
 struct Rewrite {
   schemas::Lsn known_at;
   uint32_t xmin_horizon = 0;  ///< It was made by this transaction or a later one.
   uint32_t writer = 0;        ///< The transaction that had last altered the table.
-  bool wrote_rows = false;    ///< That one wrote rows of it too.
-  bool truncated = false;     ///< The stream has had a TRUNCATE by that one.
+  bool wrote_rows = false;    ///< `writer` wrote rows of it too.
+  bool truncated = false;     ///< The stream has had a TRUNCATE by `writer`.
   int64_t since_ms = 0;
 
   bool operator==(const Rewrite&) const = default;
@@ -62,7 +62,7 @@ struct Rewrite {
 
 /// What the source remembers of a table. It travels in the commit marks.
 struct TableProgress {
-  /// The catalog's state that the log is true to, once any copy has finished. Nothing until the table is surveyed.
+  /// The catalog's state that the log matches, once any copy has finished. Nothing until the table is scanned.
   std::optional<Fingerprint> fingerprint;
   std::optional<CopyProgress> copy;
   RowStoreState row_store;
@@ -75,15 +75,16 @@ struct TableProgress {
   int64_t requests_seen = 0;   ///< Requests for a copy below this offset of the control topic have been met.
   int64_t out_since_ms = 0;    ///< When it was last seen in the publication, if it is out.
 
-  /// Starts the repair, on top of what an unfinished one still owes.
+  /// Starts the repair, in addition to what remains of an unfinished one.
   void require(Repair repair);
-  /// Has all rows read into the row store, unless a copy that has yet to begin will do that. Or calls that off.
+  /// Schedules a copy of all rows into the row store, unless a copy that has not begun will do that. With false,
+  /// cancels it.
   void set_rows_in_store(bool wanted);
   /// Moves on to a new state of the catalog, once the repair that it needs has been required.
   void take_fingerprint(const Fingerprint& found);
   /// Adds a key to the copy's `wanted`. False if those have become so many that the copy has started over instead.
   bool want(KeyValues key);
-  /// Ends the copy, and starts the one that the row store is owed.
+  /// Ends the copy, and starts the row store's backfill if one is due.
   void finish_copy();
 
   [[nodiscard]] bool copies_into_log() const { return copy && !copy->silent; }

@@ -31,7 +31,7 @@ Result<> TableSet::restore(bool history_lost) {
     WT_ASSIGN(Table* const table, open(latest->name));
     const auto mark = marked.find(latest->topic);
     if (mark != marked.end()) table->progress = TableProgress::from_json(mark->second.progress, secrets_);
-    // Without a fingerprint, no mark says under which one the rows in the topic were written.
+    // Without a fingerprint, nothing records which catalog state the topic's rows were written under.
     if (history_lost || (!table->progress.fingerprint && table->log->has_records)) {
       WT_TRY(apply(*table, {Repair::kReplace}));
       table->progress.row_store.floor = std::max(table->progress.row_store.floor, writer_.position({}, 0));

@@ -25,18 +25,18 @@ class TableSet {
         setting_(std::move(setting)),
         inventory_(setting_.client, options.spec, stream::find_inventory(writer.control(), options.spec.name)) {}
 
-  /// Takes up the tables in the recovered marks, and surveys them. If changes were lost, each is copied again.
+  /// Loads the tables in the recovered marks, and scans the catalog. If changes were lost, each table is copied again.
   /// It fails if a rule that hides data has never matched anything.
   base::Result<> restore(bool history_lost);
 
-  /// Looks at the catalog, unless it is as it was, and starts the repairs that its changes call for.
+  /// Scans the catalog, unless its digest is unchanged, and starts the repairs that its changes call for.
   base::Result<> rescan_catalog();
-  /// Makes the next survey look again in any case.
+  /// Makes the next rescan_catalog() scan even if the digest is unchanged.
   void force_rescan() { digest_.clear(); }
-  /// Whether the surveys so far have taken in whatever this committed transaction did to the catalog.
+  /// Whether the catalog scans so far have taken in whatever this committed transaction did to the catalog.
   [[nodiscard]] bool has_scanned_past(Xid xid) const { return scan_snapshot_ && scan_snapshot_->sees(xid); }
 
-  /// How many surveys no lock has got in the way of.
+  /// How many catalog scans have finished without being blocked by a lock.
   [[nodiscard]] int64_t scans() const { return scans_; }
 
   /// Starts the copies that the control topic asks for.
@@ -46,21 +46,21 @@ class TableSet {
   base::Result<Table*> open(const schemas::TableName& name);
   /// Moves the table to a shape, at this point of the stream.
   base::Result<> reshape(Table& table, schemas::TableSchema schema);
-  /// Starts the repair, stops trusting what is stale, and tells hooks of what they have missed, which may go back to
-  /// `since_ms`. With `missed_ops`, they have missed events of those kinds, whatever the drift says.
+  /// Starts the repair, invalidates stale stored values, and reports to hooks any gap in their events, which may go
+  /// back to `since_ms`. With `missed_ops`, events of those kinds are reported as missed, whatever the drift says.
   base::Result<> start_repair(Table& table, const Drift& drift, int64_t since_ms = INT64_MAX,
                               const std::string& missed_ops = {});
 
-  /// Takes note of a TRUNCATE in the stream.
+  /// Records a TRUNCATE in the stream.
   void on_truncate(Table& table, Xid transaction);
-  /// Judges the rewrites that the stream has passed. Call it between transactions.
+  /// Classifies the rewrites that the stream has passed. Call it between transactions.
   base::Result<> resolve_rewrites(schemas::Lsn reached);
 
-  /// As of the last survey.
+  /// As of the last catalog scan.
   [[nodiscard]] const NameHistory& names() const { return names_; }
-  /// Rises when a survey has found the catalog changed.
+  /// Rises when a catalog scan has found the catalog changed.
   [[nodiscard]] int64_t revision() const { return revision_; }
-  /// Every transaction before this had ended at the last survey. It goes into each mark.
+  /// Every transaction before this had ended at the last catalog scan. It goes into each mark.
   [[nodiscard]] Xid xmin_horizon() const { return xmin_horizon_; }
 
   /// Hands what has changed to the log writer, for the next mark.
@@ -86,7 +86,7 @@ class TableSet {
   base::Result<> let_go(Table& table);
   base::Result<> apply(Table& table, const Drift& drift);
   base::Result<> write_gaps();
-  /// A position past every transaction that the last survey saw.
+  /// A position past every transaction that the last catalog scan saw.
   base::Result<schemas::Position> position_after_scan();
   void set_shape(Table& table, const schemas::TableSchema& logged);
   base::Result<> open_logs(const std::vector<schemas::TableName>& names);

@@ -147,7 +147,7 @@ std::map<std::string, std::string> TableSet::renames_in(const Table& table) cons
 void TableSet::carry_renames(Table& table) {
   TableSchema& schema = table.facts->logged;
   schema.renamed_columns = renames_in(table);
-  // An heir, or a detached partition, is under the rules that name its parent's columns as they once were.
+  // A child table, or a detached partition, is under the rules that name its parent's columns as they once were.
   for (const TableName& alias : schema.aliases) {
     const auto parent = tables_.find(alias);
     if (parent == tables_.end() || !parent->second.facts) continue;
@@ -211,7 +211,7 @@ Result<> TableSet::follow_store(Table& table) {
   RowStoreState& row_store = table.progress.row_store;
   if (row_store.store == wanted) return {};
   if (row_store.store.empty() || wanted.empty()) {
-    // Nobody has watched for what makes rows stale, or will.
+    // While a table is not stored, nothing tracks what makes its stored rows stale, so they all count as stale.
     WT_ASSIGN(row_store.floor, position_after_scan());
     row_store.purge = row_store.purge || wanted.empty();
   } else {

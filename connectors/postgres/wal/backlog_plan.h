@@ -15,7 +15,7 @@ inline constexpr uint64_t kMaxSpanBytes = 256 << 20;
 /// A long transaction holds the restart point back. The stream reads such WAL once, where each span would read it
 /// again.
 inline constexpr uint64_t kMaxRereadBytes = 1024 << 20;
-/// The slot lets go of WAL only when it is streamed again, so that is done after this much.
+/// The slot releases WAL only when it is streamed again, so that is done after this much.
 inline constexpr uint64_t kMaxRoundBytes = uint64_t{8} << 30;
 
 struct BacklogPosition {

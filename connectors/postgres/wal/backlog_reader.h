@@ -51,7 +51,7 @@ class BacklogReader {
   size_t queued_bytes_ = 0;
   std::optional<base::Result<>> outcome_;
 
-  bool inside_span_ = false;  ///< The caller's, as are those below.
+  bool inside_span_ = false;  ///< Used only by the caller's thread, as are the members below.
   Block current_;
   std::string_view rest_;
   bool ended_ = false;

@@ -7,8 +7,8 @@ namespace connectors::postgres {
 
 /// Where in the WAL the stream is. No I/O.
 ///
-/// If the slot is behind the log, the stream first retraces the stretch between them. That must hold the log's last
-/// transaction and no later one. If it does not, the server was restored from a copy and has another past.
+/// If the slot is behind the log, the stream first retraces the WAL between them. That must hold the log's last
+/// transaction and no later one. If it does not, the server was restored from a copy and has a different history.
 class StreamPosition {
  public:
   /// The log goes on at `resume`, and the slot is at `confirmed`.
@@ -26,7 +26,7 @@ class StreamPosition {
 
   [[nodiscard]] const std::optional<Begin>& transaction() const { return transaction_; }
   [[nodiscard]] uint64_t ordinal() const { return ordinal_; }
-  /// What comes is in the log already.
+  /// Whether the stream is repeating transactions that the log already has.
   [[nodiscard]] bool is_retracing() const { return retracing_; }
   /// Between transactions, where a mark or a chunk may be written.
   [[nodiscard]] bool is_at_rest() const { return !transaction_ && !retracing_; }

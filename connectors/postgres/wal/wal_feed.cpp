@@ -14,8 +14,8 @@ constexpr std::chrono::minutes kPauseAfterRefusal{5};
 constexpr base::Seconds kSlotTimeout{10};
 constexpr base::Millis kSlotPoll{2};
 
-/// The last free slot is left to others. A copy of a failover slot would not wait for the standbys as the slot does.
-/// No WAL is let go during a round, so a slot that is near its limit is streamed.
+/// The last free slot is left to others. A copy of a failover slot would not wait for the standbys as the slot does. No
+/// WAL is released during a round, so a slot that is near its limit is streamed.
 constexpr const char* kBacklogQuery = R"(
   select restart_lsn, pg_current_wal_flush_lsn() from pg_replication_slots
   where slot_name = $1 and restart_lsn is not null
@@ -95,7 +95,7 @@ Result<> WalFeed::stream_anew() {
   if (const Result<> started = stream_->start(options_, *last_span_end_); !started) {
     return base::transient("{}", started.error().message);
   }
-  // For a moment the slot was nobody's. If it was moved meanwhile, the server would start later without a word.
+  // The slot was briefly not held by us. If someone advanced it meanwhile, the server would silently start later.
   WT_ASSIGN(const SlotState slot, read_slot(control_, options_.slot));
   if (slot.active_pid == 0 || slot.confirmed > *last_span_end_) {
     return base::transient("slot {} changed while its backlog was read", options_.slot);

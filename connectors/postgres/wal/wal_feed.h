@@ -14,7 +14,7 @@ class WalFeed {
   WalFeed(const Options& options, base::pg::Connection& control, WalStream stream, std::stop_token stop)
       : options_(options), control_(control), stop_(std::move(stop)), stream_(std::move(stream)) {}
 
-  /// As WalStream's.
+  /// These behave like WalStream's.
   base::Result<WalStream::Frame> read();
   base::Result<> wait(base::Millis timeout, int also);
   base::Result<> confirm(schemas::Lsn received, schemas::Lsn durable) { return stream_->confirm(received, durable); }
