@@ -1,6 +1,6 @@
 #include "rules/column_type.h"
 
-#include <ranges>
+#include "schemas/type_name.h"
 
 namespace rules {
 namespace {
@@ -8,14 +8,7 @@ namespace {
 using schemas::UserType;
 using schemas::ValueKind;
 
-/// PostgreSQL quotes a name only where it must, so quotes are left out of the comparison.
-std::string unquoted(std::string name) {
-  std::erase(name, '"');
-  return name;
-}
-
-Type textual_type(std::string_view spelling) {
-  const std::string_view name = spelling.substr(0, spelling.find('('));
+Type textual_type(std::string_view name) {
   if (name == "text" || name == "character varying" || name == "name") return Type::kText;
   if (name == "character" || name == "bpchar") return Type::kPadded;
   return name == "uuid" ? Type::kUuid : Type::kOther;
@@ -25,20 +18,16 @@ Type textual_type(std::string_view spelling) {
 
 ColumnType column_type(const schemas::TableSchema& table, const schemas::Column& column) {
   if (column.array_delimiter != 0) return {};
-  std::string spelling = column.type;
-  // Each type is listed after those it needs, so one pass backwards follows a chain of domains.
-  for (const UserType& type : table.types | std::views::reverse) {
-    if (unquoted(spelling) != unquoted(type.schema + "." + type.name)) continue;
-    if (type.kind == UserType::Kind::kEnum) return {Type::kEnum, type.parts};
-    if (type.kind == UserType::Kind::kDomain && !type.parts.empty()) spelling = type.parts.front();
-  }
+  const std::string name = schemas::TypeName::of(table, column).name;
+  const UserType* user = schemas::find_user_type(table.types, name);
+  if (user != nullptr && user->kind == UserType::Kind::kEnum) return {Type::kEnum, user->parts};
   switch (column.kind) {
     case ValueKind::kBool:
       return {Type::kBool};
     case ValueKind::kInteger:
       return {Type::kInteger};
     case ValueKind::kFloat:
-      return {spelling == "real" ? Type::kReal : Type::kDouble};
+      return {name == "real" ? Type::kReal : Type::kDouble};
     case ValueKind::kNumeric:
       return {Type::kNumeric};
     case ValueKind::kBytes:
@@ -54,7 +43,7 @@ ColumnType column_type(const schemas::TableSchema& table, const schemas::Column&
     case ValueKind::kText:
       break;
   }
-  return {textual_type(spelling)};
+  return {textual_type(name)};
 }
 
 }  // namespace rules

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "schemas/type_name.h"
 
 namespace sinks::mysql {
 namespace {
 
 using database::Table;
-using database::TypeName;
 using database::ValueConverter;
+using schemas::TypeName;
 using schemas::ValueKind;
 using Form = ValueConverter::Form;
 
@@ -33,9 +34,9 @@ std::string fixed_type(const schemas::Column& column, const TypeName& type) {
     case ValueKind::kFloat:
       return "double";
     case ValueKind::kNumeric: {
-      if (type.numbers.size() != 2) return fmt::format("decimal({},{})", kMaxPrecision, kMaxScale);
-      const int64_t scale = std::max<int64_t>(type.numbers[1], 0);
-      const int64_t precision = std::max<int64_t>(type.numbers[0] - type.numbers[1], 0) + scale;
+      if (type.modifiers.size() != 2) return fmt::format("decimal({},{})", kMaxPrecision, kMaxScale);
+      const int64_t scale = std::max<int64_t>(type.modifiers[1], 0);
+      const int64_t precision = std::max<int64_t>(type.modifiers[0] - type.modifiers[1], 0) + scale;
       return precision <= kMaxPrecision && scale <= kMaxScale ? fmt::format("decimal({},{})", precision, scale) : "";
     }
     case ValueKind::kDate:
@@ -52,8 +53,8 @@ std::string fixed_type(const schemas::Column& column, const TypeName& type) {
 std::optional<int64_t> short_length(const TypeName& type) {
   constexpr int64_t kShort = 64;
   if (type.name == "uuid") return kUuidCharacters;
-  if (!type.name.starts_with("character") || type.name.ends_with("]") || type.numbers.empty()) return std::nullopt;
-  return type.numbers[0] <= kShort ? std::optional(type.numbers[0]) : std::nullopt;
+  if (!type.name.starts_with("character") || type.is_array() || type.modifiers.empty()) return std::nullopt;
+  return type.modifiers[0] <= kShort ? std::optional(type.modifiers[0]) : std::nullopt;
 }
 
 /// InnoDB indexes up to 3072 bytes of a key. This is the share of each of its long strings.
@@ -84,18 +85,18 @@ bool fit_number(ValueConverter& fit, const TypeName& to, ValueKind kind) {
     fit.least = is_signed ? -fit.most - 1 : 0;
     return !to.name.contains("zerofill") && (exact || kind == ValueKind::kBool);
   }
-  if (to.name == "decimal" && to.numbers.size() == 2) {
+  if (to.name == "decimal" && to.modifiers.size() == 2) {
     fit.form = Form::kDecimal;
-    fit.whole_digits = to.numbers[0] - to.numbers[1];
-    fit.scale = to.numbers[1];
+    fit.whole_digits = to.modifiers[0] - to.modifiers[1];
+    fit.scale = to.modifiers[1];
     return exact;
   }
   fit.form = Form::kDouble;
-  return to.name == "double" && to.numbers.empty() && (exact || kind == ValueKind::kFloat);
+  return to.name == "double" && to.modifiers.empty() && (exact || kind == ValueKind::kFloat);
 }
 
 bool fit_time(ValueConverter& fit, const TypeName& to, const TypeName& from, ValueKind kind) {
-  fit.scale = to.numbers.empty() ? 0 : to.numbers[0];
+  fit.scale = to.modifiers.empty() ? 0 : to.modifiers[0];
   fit.form = to.name == "date" ? Form::kDate : to.name == "time" ? Form::kTime : Form::kDateTime;
   if (fit.form == Form::kDateTime) return kind == ValueKind::kTimestamp || kind == ValueKind::kTimestampTz;
   return fit.form == Form::kDate ? kind == ValueKind::kDate : is_time(from);
@@ -151,17 +152,17 @@ std::optional<ValueConverter> Dialect::fit(const Table& table, size_t index,
     fit.bytes = std::min(capacity(to.name), max_packet_bytes_ / (is_blob ? 2 : 1));
     if (fit.bytes != capacity(to.name)) fit.type += fmt::format(", with max_allowed_packet at {},", max_packet_bytes_);
     fits = !in_key && (!is_blob || kind == ValueKind::kBytes);
-  } else if (to.name == "varbinary" && to.numbers.size() == 1) {
+  } else if (to.name == "varbinary" && to.modifiers.size() == 1) {
     fit.form = Form::kBytes;
-    fit.bytes = to.numbers[0];
+    fit.bytes = to.modifiers[0];
     fits = kind == ValueKind::kBytes;
-  } else if ((to.name == "varchar" || to.name == "char") && to.numbers.size() == 1) {
-    fit.characters = to.numbers[0];
+  } else if ((to.name == "varchar" || to.name == "char") && to.modifiers.size() == 1) {
+    fit.characters = to.modifiers[0];
     fit.trims = to.name == "char";
     if (fit.trims && from.name == "character") fit.form = Form::kPadded;
   } else if (to.name == "date" || to.name == "datetime" || to.name.starts_with("time")) {
     fits = fit_time(fit, to, from, kind);
-  } else if (to.name == "uuid" || to.name.starts_with("enum(")) {
+  } else if (to.name == "uuid" || to.name == "enum") {
     return from.name == to.name || has_labels(there.type, table, column) ? std::optional(fit) : std::nullopt;
   } else {
     fits = fit_number(fit, to, kind);

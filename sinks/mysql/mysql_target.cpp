@@ -7,6 +7,7 @@
 
 #include "base/text/encoding.h"
 #include "base/text/text.h"
+#include "schemas/type_name.h"
 #include "sinks/database/sql/batch.h"
 #include "sinks/mysql/indexes.h"
 
@@ -49,16 +50,17 @@ Statement with(std::string_view sql, std::vector<database::Parameter> parameters
 
 /// Without the display width that some servers give integers.
 std::string plain_type(const std::string& type) {
-  const database::TypeName parsed = database::TypeName::parse(type);
+  const schemas::TypeName parsed = schemas::TypeName::parse(type);
   const bool is_integer = parsed.name.substr(0, parsed.name.find(' ')).ends_with("int");
   return is_integer && type != "tinyint(1)" ? parsed.name : type;
 }
 
 /// Zero unless the type is a string of a stated length.
 int64_t length_of(const std::string& type) {
-  const database::TypeName parsed = database::TypeName::parse(type);
-  return (parsed.name.contains("char") || parsed.name.contains("binary")) && !parsed.numbers.empty() ? parsed.numbers[0]
-                                                                                                     : 0;
+  const schemas::TypeName parsed = schemas::TypeName::parse(type);
+  return (parsed.name.contains("char") || parsed.name.contains("binary")) && !parsed.modifiers.empty()
+             ? parsed.modifiers[0]
+             : 0;
 }
 
 class MysqlTarget : public database::Target {

@@ -5,16 +5,17 @@
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/sql.h"
+#include "schemas/type_name.h"
 
 namespace sinks::postgres {
 namespace {
 
 using base::pg::quote_name;
 using database::Table;
-using database::TypeName;
 using database::ValueConverter;
 using schemas::column_list;
 using schemas::quoted_table;
+using schemas::TypeName;
 
 bool is_integer(const TypeName& type) {
   return type.name == "smallint" || type.name == "integer" || type.name == "bigint";
@@ -30,19 +31,19 @@ bool narrow(ValueConverter& fit, const TypeName& to, const TypeName& from) {
     fit.least = -fit.most - 1;
     return true;
   }
-  if (to.name == "numeric" && is_number && to.numbers.size() == 2 && to.numbers[1] >= 0 &&
-      to.numbers[0] >= to.numbers[1]) {
+  if (to.name == "numeric" && is_number && to.modifiers.size() == 2 && to.modifiers[1] >= 0 &&
+      to.modifiers[0] >= to.modifiers[1]) {
     fit.form = ValueConverter::Form::kDecimal;
-    fit.whole_digits = to.numbers[0] - to.numbers[1];
-    fit.scale = to.numbers[1];
+    fit.whole_digits = to.modifiers[0] - to.modifiers[1];
+    fit.scale = to.modifiers[1];
     return true;
   }
   if (is_string(to) && (is_string(from) || is_number || from.name == "uuid" || from.name.starts_with("json"))) {
-    if (!to.numbers.empty()) fit.characters = to.numbers[0];
-    return !from.name.ends_with("]");
+    if (!to.modifiers.empty()) fit.characters = to.modifiers[0];
+    return !from.is_array();
   }
   if (to.name != from.name || !to.name.starts_with("time") || !to.name.ends_with("zone")) return false;
-  if (!to.numbers.empty()) fit.scale = to.numbers[0];
+  if (!to.modifiers.empty()) fit.scale = to.modifiers[0];
   return true;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "schemas/type_name.h"
 
 namespace sinks::sqlite {
 namespace {
@@ -67,7 +68,7 @@ std::optional<ValueConverter> Dialect::fit(const Table& table, size_t index,
     case ValueKind::kText:
     case ValueKind::kJson: {
       // Dates and these never look like numbers, as '007' does.
-      const std::string type = database::TypeName::of(table, column).name;
+      const std::string type = schemas::TypeName::of(table, column).name;
       if (!keeps_text && column.array_delimiter == 0 && type != "uuid" && !type.starts_with("time"))
         return std::nullopt;
       if (!there.collation.empty() && std::ranges::count(table.key, index) > 0) return std::nullopt;

@@ -1,9 +1,8 @@
 #include "schemas/formats/debezium/types.h"
 
-#include <algorithm>
 #include <map>
 
-#include "base/text/text.h"
+#include "schemas/type_name.h"
 
 namespace schemas::debezium {
 namespace {
@@ -82,27 +81,6 @@ const KnownTypes& extension_types() {
   return kTypes;
 }
 
-/// Gives the name without its quotes and its modifiers, which go into `type`.
-std::string take_name(std::string_view spelling, Type& type) {
-  std::string name;
-  bool quoted = false;
-  for (size_t at = 0; at < spelling.size(); ++at) {
-    if (spelling[at] == '"') {
-      if (!quoted && at > 0 && spelling[at - 1] == '"') name += '"';
-      quoted = !quoted;
-    } else if (!quoted && spelling[at] == '(') {
-      const size_t end = std::min(spelling.find(')', at), spelling.size());
-      const std::vector<std::string_view> modifiers = base::split(spelling.substr(at + 1, end - at - 1), ',');
-      type.size = base::parse_number<int32_t>(modifiers.front());
-      if (modifiers.size() > 1) type.scale = base::parse_number<int32_t>(modifiers[1]).value_or(0);
-      at = end;
-    } else {
-      name += spelling[at];
-    }
-  }
-  return name;
-}
-
 Kind kind_in(const KnownTypes& types, std::string_view name, bool array) {
   const auto found = types.find(name);
   if (found == types.end()) return Kind::kUnknown;
@@ -112,13 +90,14 @@ Kind kind_in(const KnownTypes& types, std::string_view name, bool array) {
 }  // namespace
 
 Type type_of(std::string_view spelling, const std::vector<UserType>& types) {
-  Type type{.array = spelling.ends_with("[]")};
-  const std::string name = take_name(spelling.substr(0, spelling.size() - (type.array ? 2 : 0)), type);
-  const auto user = std::ranges::find(types, name, [](const UserType& each) { return each.schema + "." + each.name; });
-  if (user == types.end()) {
+  const TypeName resolved = TypeName::resolve(spelling, types);
+  const std::string_view name = resolved.element_name();
+  Type type{.array = resolved.is_array()};
+  if (!resolved.modifiers.empty()) type.size = static_cast<int32_t>(resolved.modifiers[0]);
+  if (resolved.modifiers.size() > 1) type.scale = static_cast<int32_t>(resolved.modifiers[1]);
+  const UserType* user = find_user_type(types, name);
+  if (user == nullptr) {
     type.kind = kind_in(built_in_types(), name.starts_with("interval ") ? "interval" : name, type.array);
-  } else if (user->kind == UserType::Kind::kDomain) {
-    if (!type.array) return type_of(user->parts.at(0), types);
   } else if (user->kind == UserType::Kind::kEnum) {
     type.kind = Kind::kEnum;
     type.labels = user->parts;

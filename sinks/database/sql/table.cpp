@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text/text.h"
+#include "schemas/type_name.h"
 
 namespace sinks::database {
 namespace {
@@ -20,9 +21,9 @@ bool has_one_spelling(const Table& table, const schemas::Column& column) {
                                  "date",
                                  "timestamp with time zone",
                                  "timestamp without time zone"};
-  const TypeName type = TypeName::of(table, column);
+  const auto type = schemas::TypeName::of(table, column);
   return std::ranges::count(kTypes, type.name) > 0 ||
-         ((type.name == "numeric" || type.name == "character") && !type.numbers.empty());
+         ((type.name == "numeric" || type.name == "character") && !type.modifiers.empty());
 }
 
 }  // namespace

@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ranges>
 
 #include "base/text/text.h"
 #include "schemas/money.h"
+#include "schemas/type_name.h"
 
 namespace sinks::database {
 namespace {
 
 using base::Result;
 using schemas::Cell;
+using schemas::TypeName;
 using schemas::ValueKind;
 using Form = ValueConverter::Form;
 
@@ -117,11 +118,6 @@ bool is_short_enough(const ValueConverter& fit, std::string_view text) {
          static_cast<size_t>(std::ranges::count_if(text, starts_character)) <= *fit.characters;
 }
 
-std::string without_quotes(std::string name) {
-  std::erase(name, '"');
-  return name;
-}
-
 }  // namespace
 
 Form text_form(const schemas::Column& column) {
@@ -157,42 +153,17 @@ Cell read_back(const ValueConverter& fit, const schemas::Column& column, Cell ce
   return Cell::of(spell(fit, column, cell.text, false, arena).value_or(cell.text));
 }
 
-TypeName TypeName::parse(std::string_view type) {
-  const size_t open = type.find('(');
-  const size_t close = type.find(')', open);
-  if (close == type.npos || type.contains('"')) return {std::string(type)};
-  TypeName parsed{fmt::format("{}{}", type.substr(0, open), type.substr(close + 1))};
-  for (const std::string_view part : base::split(type.substr(open + 1, close - open - 1), ',')) {
-    const std::optional<int64_t> number = base::parse_number<int64_t>(part);
-    if (!number) return {std::string(type)};
-    parsed.numbers.push_back(*number);
-  }
-  return parsed;
-}
-
-TypeName TypeName::of(const schemas::TableSchema& table, const schemas::Column& column) {
-  std::string type = column.type;
-  // A domain is listed after its base type.
-  for (const schemas::UserType& user : table.types | std::views::reverse) {
-    if (user.kind == schemas::UserType::Kind::kDomain && !user.parts.empty() &&
-        without_quotes(type) == without_quotes(user.schema + "." + user.name)) {
-      type = user.parts[0];
-    }
-  }
-  return parse(type);
-}
-
 bool can_hold(std::string_view wide, std::string_view narrow) {
   if (wide == narrow) return true;
   const TypeName to = TypeName::parse(wide);
   const TypeName from = TypeName::parse(narrow);
   if (from.name == "character varying" || from.name == "text") {
     if (to.name != "character varying" && to.name != "text") return false;
-    return to.numbers.empty() || (!from.numbers.empty() && to.numbers[0] >= from.numbers[0]);
+    return to.modifiers.empty() || (!from.modifiers.empty() && to.modifiers[0] >= from.modifiers[0]);
   }
   if (from.name == "numeric" && to.name == "numeric") {
-    return to.numbers.empty() || (to.numbers.size() == 2 && from.numbers.size() == 2 &&
-                                  to.numbers[1] == from.numbers[1] && to.numbers[0] >= from.numbers[0]);
+    return to.modifiers.empty() || (to.modifiers.size() == 2 && from.modifiers.size() == 2 &&
+                                    to.modifiers[1] == from.modifiers[1] && to.modifiers[0] >= from.modifiers[0]);
   }
   constexpr std::array<std::string_view, 4> kWidening = {"smallint", "integer", "bigint", "numeric"};
   const auto* place = std::ranges::find(kWidening, wide);

@@ -54,16 +54,6 @@ base::Result<schemas::Cell> fit_cell(const ValueConverter& fit, const schemas::C
 schemas::Cell read_back(const ValueConverter& fit, const schemas::Column& column, schemas::Cell cell,
                         base::Arena& arena);
 
-/// A type's name and the numbers in its parentheses: timestamp(3) with time zone is "timestamp with time zone" and 3.
-struct TypeName {
-  std::string name;
-  std::vector<int64_t> numbers;
-
-  static TypeName parse(std::string_view type);
-  /// Of a source's column, looking through domains.
-  static TypeName of(const schemas::TableSchema& table, const schemas::Column& column);
-};
-
 /// Whether PostgreSQL's type `wide` holds every value of its type `narrow` unchanged.
 bool can_hold(std::string_view wide, std::string_view narrow);
 
