@@ -1,9 +1,9 @@
 #include "app/pipeline/units.h"
 
-#include <ctime>
 #include <map>
 
 #include "base/text/text.h"
+#include "schemas/date_time.h"
 
 namespace app {
 namespace {
@@ -54,14 +54,12 @@ base::Result<int64_t> parse_size(std::string_view text) {
 
 base::Result<int64_t> parse_moment(std::string_view text, int64_t now_ms) {
   if (const auto ago = parse_duration(text)) return std::max<int64_t>(now_ms - ago->count(), 0);
-  std::tm fields{};
-  const std::string terminated(text);
-  const char* end = ::strptime(terminated.c_str(), "%Y-%m-%dT%H:%M:%S%z", &fields);
-  if (end == nullptr || *end != '\0') {
+  const std::optional<schemas::DateTime> parsed = schemas::DateTime::parse(text);
+  if (!parsed || !parsed->time.utc_offset) {
     return base::bad_usage("'{}' is neither a duration nor a time", text).fix("write 90s, 1h, or 2025-03-01T12:00:00Z");
   }
-  const int64_t zone_seconds = fields.tm_gmtoff;
-  return std::max<int64_t>(::timegm(&fields) - zone_seconds, 0) * 1000;
+  const int64_t ms_into_day = (parsed->time.micros - *parsed->time.utc_offset) / 1000;
+  return std::max<int64_t>(parsed->date.epoch_days() * (schemas::kMicrosPerDay / 1000) + ms_into_day, 0);
 }
 
 std::string size_text(uint64_t bytes) {

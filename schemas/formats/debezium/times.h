@@ -13,7 +13,7 @@ TimeUnit unit_of(const Type& type, Format::Times mode);
 /// appended, if the form cannot hold it.
 bool append_temporal(std::string& out, const Type& type, const Format& format, std::string_view text);
 
-/// A date, or a time or timestamp without a zone, as Kafka Connect prints its own types.
+/// A date, or a time or timestamp without a zone, as Kafka Connect prints its own types. An infinity stays as it is.
 std::string connect_time_text(const Type& type, std::string_view text);
 
 }  // namespace schemas::debezium
