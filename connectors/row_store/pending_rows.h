@@ -1,11 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "base/hash_index.h"
 
 namespace connectors {
 
@@ -22,7 +23,7 @@ class PendingRows {
     const size_t start = bytes_.size();
     bytes_ += key;
     append(bytes_);
-    index({start, key.size(), bytes_.size() - start - key.size()});
+    add({start, key.size(), bytes_.size() - start - key.size()});
   }
 
   /// In the order of their keys.
@@ -39,14 +40,11 @@ class PendingRows {
   };
 
   [[nodiscard]] Pair pair_of(const Entry& entry) const;
-  /// The key's slot, or the free one that it would take.
-  [[nodiscard]] size_t slot_of(std::string_view key) const;
-  void index(const Entry& entry);
+  void add(const Entry& entry);
 
   std::string bytes_;
   std::vector<Entry> entries_;
-  /// An entry's index plus one, or zero. A power of two in size, and at most half full.
-  std::vector<uint32_t> slots_;
+  base::HashIndex index_;
 };
 
 }  // namespace connectors

@@ -1,9 +1,10 @@
 #include "sinks/database/sql/batch.h"
 
 #include <algorithm>
-#include <bit>
 #include <deque>
 #include <unordered_map>
+
+#include "base/hash_index.h"
 
 namespace sinks::database {
 namespace {
@@ -22,7 +23,7 @@ class TableFolder {
     if (change.kind == Kind::kTruncate) {
       folded_.truncate = true;
       entries_.clear();
-      slots_.clear();
+      index_.clear();
       return;
     }
     if (change.kind == Kind::kDelete) return remove(change.key, change.old_row);
@@ -48,7 +49,6 @@ class TableFolder {
  private:
   struct Entry {
     std::string_view key;
-    size_t hash = 0;
     Row row;
     /// For a keyed table, 1 if the row exists at the end. For a keyless one, how many copies it gains.
     uint32_t count = 0;
@@ -91,33 +91,15 @@ class TableFolder {
     return found != folded_.updates.end() ? *found : folded_.updates.emplace_back();
   }
 
-  /// Open addressing, so that a row costs no allocation of its own. A slot holds an entry's index plus one.
   Entry& find_or_add(std::string_view key, bool existed) {
-    if (entries_.size() * 2 >= slots_.size()) grow();
-    const size_t hash = std::hash<std::string_view>()(key);
-    for (size_t at = hash;; ++at) {
-      uint32_t& slot = slots_[at & (slots_.size() - 1)];
-      if (slot == 0) {
-        slot = static_cast<uint32_t>(entries_.size() + 1);
-        return entries_.emplace_back(Entry{.key = key, .hash = hash, .existed = existed});
-      }
-      if (Entry& entry = entries_[slot - 1]; entry.hash == hash && entry.key == key) return entry;
-    }
-  }
-
-  void grow() {
-    slots_.assign(std::bit_ceil(entries_.size() * 4 + 16), 0);
-    for (uint32_t index = 0; index < entries_.size(); ++index) {
-      size_t at = entries_[index].hash;
-      while (slots_[at & (slots_.size() - 1)] != 0) ++at;
-      slots_[at & (slots_.size() - 1)] = index + 1;
-    }
+    const auto [number, is_new] = index_.insert(key, [this](size_t at) { return entries_[at].key; });
+    return is_new ? entries_.emplace_back(Entry{.key = key, .existed = existed}) : entries_[number];
   }
 
   FoldedTable folded_;
   base::Arena& arena_;
   std::vector<Entry> entries_;
-  std::vector<uint32_t> slots_;
+  base::HashIndex index_;
 };
 
 }  // namespace
