@@ -9,18 +9,16 @@
 
 namespace app {
 
-bool is_loopback(const std::string& host);
-
 /// Keeps the pages of other sites away from the HTTP API, which an operator's browser can reach on their behalf.
 ///
-/// Such a page can send a request here, which the browser marks with where it came from. It can also point its own
-/// name at this address, and then only the Host header gives it away.
+/// It refuses cross-site request forgery, by the headers in which a browser says where a request came from. It also
+/// refuses DNS rebinding, in which a site points its own name at this address, and only the Host header shows that.
 class OriginGuard {
  public:
   struct Request {
     std::string_view method;
     std::string_view path;
-    /// A header's value, or nothing but an empty string.
+    /// A header's value, or an empty string if the request has none.
     std::function<std::string(const char* name)> header;
   };
 
@@ -31,7 +29,7 @@ class OriginGuard {
   [[nodiscard]] std::optional<base::Error> refusal(const Request& request) const;
 
  private:
-  [[nodiscard]] bool goes_by(const std::string& host) const;
+  [[nodiscard]] bool is_own_host(const std::string& host) const;
   [[nodiscard]] bool is_from_another_site(const Request& request) const;
 
   bool on_loopback_;

@@ -4,10 +4,10 @@
 #include <array>
 #include <filesystem>
 
-#include "app/http/origin_guard.h"
 #include "app/node/credentials.h"
 #include "base/logging/log.h"
 #include "base/net/tls.h"
+#include "base/net/url.h"
 #include "broker/security/credential_provider.h"
 
 namespace app {
@@ -62,7 +62,7 @@ Result<broker::Security> security_of(const HostOptions& options) {
 }
 
 Result<> check_exposure(const HostOptions& options, std::string_view flag, const base::Address& address) {
-  if (options.insecure || is_loopback(address.host)) return {};
+  if (options.insecure || base::is_loopback(address.host)) return {};
   if (options.secret_file.empty()) {
     return bad_usage("{} {} would let in anyone who can reach it", flag, address.text())
         .fix("turn authentication on with --secret-file, or pass --insecure");

@@ -1,6 +1,5 @@
 #include "base/net/http_client.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -11,7 +10,7 @@
 #include <cctype>
 
 #include "base/assert.h"
-#include "base/text/encoding.h"
+#include "base/net/url.h"
 #include "base/text/text.h"
 
 namespace base {
@@ -24,56 +23,12 @@ constexpr size_t kMaxBodyBytes = kMaxBodyMegabytes << 20;
 constexpr size_t kSocketsAtOnce = 256;
 constexpr size_t kMaxHeaderBytes = 128 << 10;
 
-/// Empty if the URL is malformed or lacks that part.
-std::string url_part(const std::string& url, CURLUPart part, unsigned flags = 0) {
-  const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
-  char* text = nullptr;
-  if (url.contains('\0') || curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK ||
-      curl_url_get(parsed.get(), part, &text, flags) != CURLUE_OK) {
-    return {};
-  }
-  std::string copy = text;
-  curl_free(text);
-  return copy;
-}
-
-bool is_loopback(const std::string& url) {
-  const std::string host = to_lower(url_part(url, CURLUPART_HOST));
-  in_addr address{};
-  return host == "localhost" || host == "[::1]" ||
-         (host.starts_with("127.") && ::inet_pton(AF_INET, host.c_str(), &address) == 1);
-}
-
 Result<> checked(CURLMcode code) {
   if (code == CURLM_OK) return {};
   return transient("the HTTP client failed: {}", curl_multi_strerror(code));
 }
 
 }  // namespace
-
-std::string basic_credentials(const std::string& url) {
-  const std::string user = url_part(url, CURLUPART_USER, CURLU_URLDECODE);
-  const std::string password = url_part(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
-  std::string encoded;
-  if (!user.empty() || !password.empty()) append_base64(encoded, user + ":" + password);
-  return encoded;
-}
-
-void append_percent_encoded(std::string& out, std::string_view text) {
-  for (const char letter : text) {
-    if (letter > 0 && (std::isalnum(letter) != 0 || std::string_view("-._~").contains(letter))) {
-      out += letter;
-    } else {
-      out += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
-    }
-  }
-}
-
-Result<> check_http_url(const std::string& url) {
-  const std::string scheme = url_part(url, CURLUPART_SCHEME);
-  if (scheme == "http" || scheme == "https") return {};
-  return bad_usage("the URL is not a valid http or https URL").fix("write it like https://host/path, with no spaces");
-}
 
 bool is_header_name(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](char letter) {
@@ -99,6 +54,11 @@ struct HttpClient::Transfer {
     return (transfer->body_bytes += size) > kMaxBodyBytes ? 0 : size;
   }
 
+  static size_t take_whole_body(char* data, size_t /*one*/, size_t size, Transfer* transfer) {
+    transfer->body.append(data, size);
+    return size;
+  }
+
   static size_t take_header(char* /*data*/, size_t /*one*/, size_t size, Transfer* transfer) {
     return (transfer->header_bytes += size) > kMaxHeaderBytes ? 0 : size;
   }
@@ -118,7 +78,8 @@ struct HttpClient::Transfer {
     CURL* easy = handle.get();
     curl_easy_setopt(easy, CURLOPT_URL, request.url.c_str());
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-    if (is_loopback(request.url)) curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    if (const std::optional<Url> url = Url::parse(request.url); url && is_loopback(to_lower(url->host)))
+      curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, sent_body.data());
@@ -157,8 +118,19 @@ struct HttpClient::Transfer {
     return curl_easy_strerror(code);
   }
 
+  [[nodiscard]] HttpReply::Cause cause_of(CURLcode code) const {
+    using enum HttpReply::Cause;
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) return kUntrustedServer;
+    if (code == CURLE_SSL_CERTPROBLEM) return kBadClientCertificate;
+    curl_off_t connected_after = 0;
+    curl_easy_getinfo(handle.get(), CURLINFO_CONNECT_TIME_T, &connected_after);
+    const bool unreachable = code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST ||
+                             (code == CURLE_OPERATION_TIMEDOUT && connected_after == 0);
+    return unreachable ? kUnreachable : kOther;
+  }
+
   HttpReply finish(CURLcode code, Millis timeout) {
-    if (code != CURLE_OK) return {.failure = describe(code, timeout)};
+    if (code != CURLE_OK) return {.failure = describe(code, timeout), .cause = cause_of(code)};
     long status = 0;
     curl_off_t retry_after = 0;
     curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
@@ -217,6 +189,20 @@ Result<std::unique_ptr<HttpClient>> HttpClient::create(int max_connections, Mill
 HttpClient::~HttpClient() {
   while (!transfers_.empty()) cancel(transfers_.begin()->first);
   curl_multi_cleanup(multi_);
+}
+
+Result<HttpReply> HttpClient::call(HttpRequest request, Millis connect_timeout, Millis timeout, const TlsFiles& tls) {
+  Transfer transfer;
+  CURL* easy = transfer.handle.get();
+  if (easy == nullptr) return transient("cannot create an HTTP request");
+  transfer.sent_body = std::move(request.body);
+  transfer.configure(request, timeout);
+  transfer.secure(tls);
+  if (request.method == "GET") curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
+  curl_easy_setopt(easy, CURLOPT_PROXY, "");
+  curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(connect_timeout.count()));
+  curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, Transfer::take_whole_body);
+  return transfer.finish(curl_easy_perform(easy), timeout);
 }
 
 Result<> HttpClient::start(Tag tag, HttpRequest request) {

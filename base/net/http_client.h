@@ -23,10 +23,13 @@ struct HttpRequest {
 };
 
 struct HttpReply {
+  enum class Cause { kOther, kUnreachable, kUntrustedServer, kBadClientCertificate };
+
   int status = 0;       ///< Zero if no whole reply came.
   std::string failure;  ///< Why none came.
   std::string body;     ///< Its start, if it is long.
   std::optional<Seconds> retry_after;
+  Cause cause = Cause::kOther;  ///< Of the failure.
 };
 
 /// Paths of PEM files. Each may be empty.
@@ -35,15 +38,6 @@ struct TlsFiles {
   std::string cert;  ///< The client's certificate.
   std::string key;   ///< Its private key, unless that is in `cert`.
 };
-
-/// The base64 that goes into an Authorization header if `url` has a user and password. Otherwise empty.
-std::string basic_credentials(const std::string& url);
-
-/// Appends `text` with all but letters, digits and -._~ percent-encoded.
-void append_percent_encoded(std::string& out, std::string_view text);
-
-/// Checks that `url` is a whole http or https URL.
-Result<> check_http_url(const std::string& url);
 
 /// Whether `text` can be a header's name, or its value.
 bool is_header_name(std::string_view text);
@@ -58,6 +52,9 @@ class HttpClient {
   /// `timeout` covers a whole request, from connecting to the reply's end.
   static Result<std::unique_ptr<HttpClient>> create(int max_connections, Millis timeout, TlsFiles tls = {});
   ~HttpClient();
+
+  /// Makes one request, through no proxy, and waits for the reply. Its body is kept whole, however long.
+  static Result<HttpReply> call(HttpRequest request, Millis connect_timeout, Millis timeout, const TlsFiles& tls);
 
   /// `tag` must not be that of a running request.
   Result<> start(Tag tag, HttpRequest request);

@@ -1,6 +1,10 @@
 #include "sinks/mysql/url.h"
 
-#include "base/text/encoding.h"
+#include <algorithm>
+#include <cctype>
+#include <optional>
+
+#include "base/net/url.h"
 #include "base/text/text.h"
 
 namespace sinks::mysql {
@@ -13,30 +17,45 @@ base::Failure malformed() {
       .fix("write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with odd characters percent-encoded");
 }
 
+/// Refuses a % that starts no escape, and a NUL, at which the client library would cut the text.
 Result<std::string> decode(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '%') {
-      decoded += text[at];
-      continue;
-    }
-    if (at + 2 >= text.size() || !base::append_from_hex(decoded, text.substr(at + 1, 2))) return malformed();
-    at += 2;
-  }
-  if (decoded.contains('\0')) return malformed();
+  std::string decoded = base::percent_decoded(text);
+  const auto escapes = static_cast<size_t>(std::ranges::count(text, '%'));
+  if (decoded.size() + 2 * escapes != text.size() || decoded.contains('\0')) return malformed();
   return decoded;
 }
 
-/// Cuts off what follows the first `separator`, and gives it.
-std::string_view cut_after(std::string_view& text, char separator) {
-  const size_t at = text.find(separator);
-  const std::string_view rest = at == text.npos ? "" : text.substr(at + 1);
-  text = text.substr(0, at);
-  return rest;
+/// Stands in for the host of a URL that names only a socket.
+constexpr std::string_view kNoHost = "no-host.invalid";
+
+/// A MySQL URL may take liberties that a standard one may not: a bare @, # or space in a password or a name, no host,
+/// and an IPv6 address without brackets. This spells those in the standard way.
+Result<std::string> standard_spelling(std::string_view text) {
+  const size_t authority = text.find("//") + 2;
+  const size_t path = std::min(text.find_first_of("/?", authority), text.size());
+  const size_t host = text.contains('@') ? text.rfind('@') + 1 : authority;
+  // A password with a bare / or ? would end up in what errors print.
+  if (host > path) return malformed();
+  std::string server(text.substr(host, path - host));
+  if (std::ranges::count(server, ':') > 1 && !server.starts_with('['))
+    server.insert(server.rfind(':'), "]").insert(0, "[");
+  if (server.empty() || server.starts_with(':')) server.insert(0, kNoHost);
+  const auto escaped = [](std::string_view part) {
+    std::string out;
+    for (const char& letter : part) {
+      const bool is_odd = std::string_view("@# ").contains(letter) || std::iscntrl(static_cast<uint8_t>(letter)) != 0;
+      is_odd ? base::append_percent_encoded(out, {&letter, 1}) : out.push_back(letter);
+    }
+    return out;
+  };
+  const std::string start =
+      host == authority ? std::string(text.substr(0, host)) : escaped(text.substr(0, host - 1)) + "@";
+  return start + server + escaped(text.substr(path));
 }
 
-Result<> read_option(Url& url, std::string_view option) {
-  WT_ASSIGN(std::string value, decode(cut_after(option, '=')));
+Result<> read_option(Url& url, std::string_view pair) {
+  const std::string_view option = pair.substr(0, pair.find('='));
+  WT_ASSIGN(std::string value, decode(pair.substr(std::min(option.size() + 1, pair.size()))));
   if (option == "tls" && (value == "true" || value == "false")) {
     url.tls = value == "true" ? Url::Tls::kVerified : Url::Tls::kOff;
     return {};
@@ -60,27 +79,16 @@ bool is_url(std::string_view text) { return text.starts_with("mysql://") || text
 
 Result<Url> Url::parse(std::string_view text) {
   if (!is_url(text)) return malformed();
-  text.remove_prefix(text.find("://") + 3);
-  const std::string_view options = cut_after(text, '?');
-  const std::string_view path = cut_after(text, '/');
-  // A password with a bare / or ? would end up in what errors print.
-  if (path.contains('@') || options.contains('@')) return malformed();
+  WT_ASSIGN(const std::string standard, standard_spelling(text));
+  const std::optional<base::Url> parts = base::Url::parse(standard);
+  if (!parts || parts->port == 0) return malformed();
   Url url;
-  if (const size_t at = text.rfind('@'); at != text.npos) {
-    std::string_view user = text.substr(0, at);
-    WT_ASSIGN(url.password, decode(cut_after(user, ':')));
-    WT_ASSIGN(url.user, decode(user));
-    text.remove_prefix(at + 1);
-  }
-  if (const size_t colon = text.rfind(':'); colon != text.npos && !text.ends_with(']')) {
-    const std::optional<uint16_t> port = base::parse_number<uint16_t>(text.substr(colon + 1));
-    if (port.value_or(0) == 0) return malformed();
-    url.port = *port;
-    text = text.substr(0, colon);
-  }
-  url.host = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
-  WT_ASSIGN(url.database, decode(path));
-  for (const std::string_view option : base::split(options, '&')) {
+  WT_ASSIGN(url.user, decode(parts->user));
+  WT_ASSIGN(url.password, decode(parts->password));
+  if (parts->host != kNoHost) url.host = parts->host;
+  url.port = parts->port.value_or(url.port);
+  WT_ASSIGN(url.database, decode(std::string_view(parts->path).substr(1)));
+  for (const std::string_view option : base::split(parts->query, '&')) {
     if (!option.empty()) WT_TRY(read_option(url, option));
   }
   if (!url.tls_ca.empty() || !url.tls_certificate.empty()) url.tls = Url::Tls::kVerified;

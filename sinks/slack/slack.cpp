@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "base/net/url.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/net/url.h"
 #include "base/text/text.h"
 #include "sinks/webhook/signature.h"
 #include "sinks/webhook/url_template.h"

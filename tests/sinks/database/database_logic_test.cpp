@@ -131,6 +131,20 @@ TEST(MysqlUrls, AreReadOrRefusedWithoutTheirPasswords) {
   }
 }
 
+TEST(MysqlUrls, MayTakeLibertiesThatStandardUrlsMayNot) {
+  const auto read = [](const char* text) {
+    const mysql::Url url = must(mysql::Url::parse(text));
+    return url.user + "|" + url.password + "|" + url.host + "|" + url.label();
+  };
+  EXPECT_EQ(read("mysql://u@x:p@s# w:d@Db.Example/a b#c"), "u@x|p@s# w:d|Db.Example|Db.Example:3306/a b#c");
+  EXPECT_EQ(read("mysql://u:p@/d?socket=/run/a+b.sock"), "u|p||/run/a+b.sock/d");
+  EXPECT_EQ(read("mysql:///d?socket=%2Fs"), "|||/s/d");
+  EXPECT_EQ(read("mysql://::1:7/d"), "||::1|::1:7/d");
+  EXPECT_EQ(read("mysql://[fe80::1%eth0]/d"), "||fe80::1%eth0|fe80::1%eth0:3306/d");
+  for (const char* bad : {"mysql:///d", "mysql://u:%00@h/d", "mysql://u:1?x@h/d", "mysql://"})
+    EXPECT_FALSE(mysql::Url::parse(bad)) << bad;
+}
+
 TEST(Alterations, TakeAColumnInAnothersPlaceForARename) {
   const Table before = Table::of(support::small_table());
   const FoundTable found{.exists = true,
