@@ -4,9 +4,10 @@ find_package(OpenSSL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(simdjson REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-foreach(module libpq rdkafka libcurl rocksdb libisal liblz4 libzstd snappy zlib yaml-cpp cpp-httplib jemalloc
+foreach(module libpq rdkafka libcurl rocksdb libisal liblz4 libzstd snappy zlib yaml-cpp jemalloc
                sqlite3 libmariadb RapidJSON)
   pkg_check_modules(${module} REQUIRED IMPORTED_TARGET ${module})
 endforeach()

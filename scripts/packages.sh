@@ -4,13 +4,13 @@
 # shellcheck disable=SC2034  # The scripts that source this file use the lists.
 {
   BUILD_PACKAGES=(g++ cmake ninja-build ccache mold pkg-config libpq-dev libasio-dev libssl-dev librocksdb-dev
-    libsimdjson-dev libspdlog-dev libfmt-dev librdkafka-dev libcurl4-openssl-dev libcpp-httplib-dev libbrotli-dev
+    libsimdjson-dev libspdlog-dev libfmt-dev librdkafka-dev libcurl4-openssl-dev libboost1.81-dev
     libyaml-cpp-dev libcli11-dev libisal-dev liblz4-dev libzstd-dev libsnappy-dev zlib1g-dev libjemalloc-dev
     libsqlite3-dev libmariadb-dev rapidjson-dev ca-certificates)
   PACKAGING_PACKAGES=(dpkg-dev file)
   DEMO_PACKAGES=(postgresql)
   TEST_PACKAGES=(postgresql pgbouncer locales mariadb-server kcat libgtest-dev libgmock-dev libbenchmark-dev openssl python3-venv python3-jsonschema
-    prometheus chromium curl zsh fish fonts-dejavu-core "${PACKAGING_PACKAGES[@]}")
+    libcpp-httplib-dev libbrotli-dev prometheus chromium curl zsh fish fonts-dejavu-core "${PACKAGING_PACKAGES[@]}")
   SANITIZER_PACKAGES=(clang-22 libclang-rt-22-dev llvm-22)
   LINT_PACKAGES=(git clang-format-19 clang-tidy-22 shellcheck mypy)
 }

@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+# An HTTP client and server that share no code with the product's.
+pkg_check_modules(cpp-httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 add_library(c11_threads OBJECT preload/c11_threads.cpp)
 if(WALTIDE_SANITIZE STREQUAL thread)

@@ -3,6 +3,9 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "base/net/address.h"
 #include "base/net/tls.h"
@@ -10,8 +13,8 @@
 
 namespace app {
 
-/// A small HTTP server on threads of its own, which it stops on destruction. It serves no page of another site, and
-/// lists its routes at /v1.
+/// A small HTTP server. It has one thread while idle, and one more for each handler that is running. It serves no page
+/// of another site, and lists its routes at /v1. Destroying it waits for the replies to requests that have arrived.
 class HttpServer {
  public:
   struct Reply {
@@ -27,7 +30,7 @@ class HttpServer {
   /// What a caller may do, in rising order.
   enum class Right { kNone, kRead, kAdminister };
 
-  /// What a request says of its sender. Each part may be empty.
+  /// The credentials that a request comes with. Each part may be empty.
   struct Claim {
     std::string user;
     std::string password;
@@ -41,11 +44,11 @@ class HttpServer {
     std::map<std::string, Handler> post;
     /// The host names that the server goes by, besides localhost, its own address and this machine's name.
     std::vector<std::string> names;
-    /// Nothing for a caller who is not known. While this is empty, everyone may do anything.
+    /// Authenticates a caller, and gives nothing for one who is not known. Without it, everyone may do anything.
     std::function<std::optional<Right>(const Claim&)> identify;
     /// Whether so many logins like this have failed that it is not to be checked. It is set if `identify` is.
     std::function<bool(const Claim&)> is_throttled;
-    /// Of the paths that need something other than kRead to get, or kAdminister to post.
+    /// The right that a path needs, where that is not the default: kRead for a GET, and kAdminister for a POST.
     std::map<std::string, Right> needs;
   };
 
@@ -57,7 +60,7 @@ class HttpServer {
 /// `answer` as JSON, or its error with a status that fits the kind.
 HttpServer::Reply json_reply(const base::Result<base::Json>& answer);
 
-/// The other end of http_act().
+/// A handler that takes a JSON object and answers as json_reply() does. Commands call it with http_act().
 HttpServer::Handler action(std::function<base::Result<base::Json>(const base::Json& request)> act);
 
 }  // namespace app

@@ -128,6 +128,11 @@ std::optional<size_t> Socket::write(const FileRange& range) {
   return transferred(::sendfile(watch_->descriptor(), range.file->descriptor(), &position, range.size));
 }
 
+void Socket::close_write() {
+  if (tls_ && SSL_is_init_finished(tls_.get()) == 1) SSL_shutdown(tls_.get());
+  ::shutdown(watch_->descriptor(), SHUT_WR);
+}
+
 bool Socket::peer_closed() const {
   pollfd question{.fd = watch_->descriptor(), .events = POLLRDHUP};
   return ::poll(&question, 1, 0) > 0;

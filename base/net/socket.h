@@ -31,6 +31,8 @@ class Socket {
   std::optional<size_t> write(std::string_view bytes, bool more_follows);
   /// Without TLS, it sends straight from the page cache.
   std::optional<size_t> write(const FileRange& range);
+  /// Tells the peer that nothing more will be written. Reading goes on.
+  void close_write();
 
   /// It does not know of bytes that has_decrypted().
   void when_readable(Scheduler::Task task);

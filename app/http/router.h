@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "app/http/http_server.h"
+#include "app/http/origin_guard.h"
+#include "app/http/request_parser.h"
+
+namespace app {
+
+/// Decides whether a request may be served, and calls its handler. Both may block. Thread-safe.
+class Router {
+ public:
+  /// `listen_host` is what the server is bound to.
+  Router(const std::string& listen_host, HttpServer::Routes routes);
+
+  /// The reply to a request that must not be served. It needs only the head, so a stranger's body takes no memory.
+  /// `peer` has what the connection tells of the sender: the certified name and the host.
+  [[nodiscard]] std::optional<HttpServer::Reply> refusal(const RequestHead& request, HttpServer::Claim peer) const;
+
+  /// Only for a request that has no refusal().
+  [[nodiscard]] HttpServer::Reply dispatch(const RequestHead& request, const std::string& body) const;
+
+ private:
+  [[nodiscard]] std::optional<HttpServer::Reply> authorize(const RequestHead& request, HttpServer::Claim claim) const;
+
+  HttpServer::Routes routes_;
+  OriginGuard guard_;
+};
+
+}  // namespace app
