@@ -13,7 +13,7 @@
 namespace base {
 namespace {
 
-constexpr Seconds kPatience{60};
+constexpr Seconds kStartStopTimeout{60};
 
 /// PostgreSQL refuses to run as root.
 std::string server_user() { return ::geteuid() == 0 ? "postgres" : ""; }
@@ -30,20 +30,14 @@ Result<> give_to_server(const std::filesystem::path& path) {
   return {};
 }
 
-Result<> copy_contents(const std::filesystem::path& from, const std::filesystem::path& to) {
-  std::error_code error;
-  std::filesystem::copy(from, to, std::filesystem::copy_options::recursive, error);
-  if (error) return fail("cannot copy {} to {}: {}", from.string(), to.string(), error.message());
-  return {};
-}
-
 }  // namespace
 
-ScratchPostgres::ScratchPostgres(TempDir folder, Address address, std::vector<std::string> settings)
+ScratchPostgres::ScratchPostgres(TempDir folder, Address address, std::string password,
+                                 std::vector<std::string> settings)
     : folder_(std::move(folder)),
       address_(std::move(address)),
       settings_(std::move(settings)),
-      password_(random_hex(12)) {}
+      password_(std::move(password)) {}
 
 ScratchPostgres::~ScratchPostgres() { std::ignore = stop(Shutdown::kCrash); }
 
@@ -62,12 +56,13 @@ Result<std::string> ScratchPostgres::find_program(std::string_view name) {
   return fmt::format("/usr/lib/postgresql/{}/bin/{}", newest, name);
 }
 
-Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::prepare(std::vector<std::string> settings) {
+Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::prepare(std::string password,
+                                                                  std::vector<std::string> settings) {
   WT_ASSIGN(TempDir folder, TempDir::create("waltide-postgres"));
   WT_TRY(give_to_server(folder.path()));
   WT_ASSIGN(Address address, reserve_loopback_address());
   return std::unique_ptr<ScratchPostgres>(
-      new ScratchPostgres(std::move(folder), std::move(address), std::move(settings)));
+      new ScratchPostgres(std::move(folder), std::move(address), std::move(password), std::move(settings)));
 }
 
 Result<> ScratchPostgres::run_program(std::string_view name, std::vector<std::string> arguments) {
@@ -79,7 +74,7 @@ Result<> ScratchPostgres::run_program(std::string_view name, std::vector<std::st
 }
 
 Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::start(std::vector<std::string> settings) {
-  WT_ASSIGN(auto server, prepare(std::move(settings)));
+  WT_ASSIGN(auto server, prepare(random_hex(12), std::move(settings)));
   const std::string password_file = server->folder_.path() / "password";
   WT_TRY(write_file(password_file, server->password_));
   WT_TRY(give_to_server(password_file));
@@ -87,31 +82,6 @@ Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::start(std::vector<std:
                                 "-E", "UTF8", "--locale=C", "--no-sync"}));
   WT_TRY(server->resume());
   return server;
-}
-
-Result<> ScratchPostgres::save(const std::filesystem::path& saved) {
-  WT_TRY(stop(Shutdown::kFast));
-  return copy_contents(folder_.path(), saved);
-}
-
-Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::start_copy(const std::filesystem::path& saved,
-                                                                     std::vector<std::string> settings) {
-  WT_ASSIGN(auto server, prepare(std::move(settings)));
-  const std::filesystem::path& folder = server->folder_.path();
-  WT_TRY(copy_contents(saved, folder));
-  WT_ASSIGN(server->password_, read_file(folder / "password"));
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) WT_TRY(give_to_server(entry.path()));
-  WT_TRY(server->resume());
-  return server;
-}
-
-Result<std::unique_ptr<ScratchPostgres>> ScratchPostgres::start_standby(std::vector<std::string> settings) const {
-  WT_ASSIGN(auto standby, prepare(std::move(settings)));
-  standby->password_ = password_;
-  WT_TRY(run_program("pg_basebackup", {"-D", standby->data_folder(), "-d", url(), "--write-recovery-conf",
-                                       "--create-slot", "--slot=standby", "--checkpoint=fast", "--no-sync"}));
-  WT_TRY(standby->resume());
-  return standby;
 }
 
 Result<> ScratchPostgres::resume() {
@@ -125,7 +95,7 @@ Result<> ScratchPostgres::resume() {
   for (const std::string& setting : settings_) command.arguments.push_back("--" + setting);
   WT_ASSIGN(Process process, Process::start(command));
   server_.emplace(std::move(process));
-  for (const Instant deadline = now() + kPatience; !pg::Connection::open(url());) {
+  for (const Instant deadline = now() + kStartStopTimeout; !pg::Connection::open(url());) {
     if (server_->wait(Millis(10)) || now() > deadline) {
       return fail("PostgreSQL did not start: {}", trim(read_file(log).value_or("")));
     }
@@ -136,7 +106,7 @@ Result<> ScratchPostgres::resume() {
 Result<> ScratchPostgres::stop(Shutdown how) {
   if (!server_) return {};
   server_->signal(how == Shutdown::kSmart ? SIGTERM : how == Shutdown::kFast ? SIGINT : SIGQUIT);
-  if (!server_->wait(kPatience)) return fail("PostgreSQL at {} did not stop", address_.text());
+  if (!server_->wait(kStartStopTimeout)) return fail("PostgreSQL at {} did not stop", address_.text());
   server_.reset();
   return {};
 }

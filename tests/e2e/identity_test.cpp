@@ -2,6 +2,7 @@
 
 #include "tests/e2e/rig.h"
 #include "tests/support/endpoint.h"
+#include "tests/support/server_copies.h"
 
 namespace e2e {
 namespace {
@@ -48,7 +49,7 @@ class Identity : public Rig {
 
   /// Fails over to a standby that the URL lists second, writes there, and brings the old primary back.
   std::unique_ptr<base::ScratchPostgres> fail_over(bool while_running) {
-    auto standby = must(server->start_standby({"fsync=off"}));
+    auto standby = support::start_standby(*server, {"fsync=off"});
     const std::string first = server->address().text();
     source_url.replace(source_url.find(first), first.size(), first + "," + standby->address().text());
     start();
@@ -93,7 +94,7 @@ TEST_F(Identity, APromotedCloneGetsNothingUntilItIsTakenOver) {
   start();
   sync();
   stop();
-  const auto clone = must(server->start_standby({"fsync=off"}));
+  const auto clone = support::start_standby(*server, {"fsync=off"});
   source = Database(source_url = clone->url("shop"));
   source("select pg_promote()");
   source("delete from orders");
@@ -110,9 +111,9 @@ TEST_F(Identity, SoDoesASnapshotOfTheDiskWhichHasTheSlot) {
   sync();
   stop();
   const base::TempDir saved = must(base::TempDir::create("waltide-snapshot"));
-  must(server->save(saved.path()));
+  support::save_server(*server, saved.path());
   must(server->resume());
-  const auto clone = must(base::ScratchPostgres::start_copy(saved.path(), {"fsync=off"}));
+  const auto clone = support::start_copy(saved.path(), {"fsync=off"});
   Database(clone->url("shop"))("delete from orders");
   source_url = clone->url("shop");
   expect_refusal("such as a clone");
@@ -125,7 +126,7 @@ TEST_F(Identity, SoDoesASnapshotOfTheDiskWhichHasTheSlot) {
 TEST_F(Identity, SoDoesABackupThatIsRecoveredInTheServersPlace) {
   start();
   sync();
-  const auto backup = must(server->start_standby({"fsync=off"}));
+  const auto backup = support::start_standby(*server, {"fsync=off"});
   must(backup->stop(Shutdown::kFast));
   order(100);
   sync();

@@ -3,6 +3,7 @@
 #include "stream/control_records.h"
 #include "tests/e2e/rig.h"
 #include "tests/support/clients.h"
+#include "tests/support/server_copies.h"
 
 namespace e2e {
 namespace {
@@ -61,9 +62,9 @@ class LostHistory : public Rig {
   std::unique_ptr<base::ScratchPostgres> add_standby() {
     separate_target();
     const bool syncs = has_failover_slots();
-    auto standby = must(
-        server->start_standby(syncs ? std::vector<std::string>{"hot_standby_feedback=on", "sync_replication_slots=on"}
-                                    : std::vector<std::string>()));
+    auto standby = support::start_standby(
+        *server, syncs ? std::vector<std::string>{"hot_standby_feedback=on", "sync_replication_slots=on"}
+                       : std::vector<std::string>());
     const std::string first = server->address().text();
     source_url.replace(source_url.find(first), first.size(), standby->address().text() + "," + first);
     return standby;

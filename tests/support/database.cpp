@@ -6,6 +6,7 @@
 
 #include "tests/support/expect.h"
 #include "tests/support/made_once.h"
+#include "tests/support/server_copies.h"
 
 namespace support {
 namespace {
@@ -30,11 +31,10 @@ std::unique_ptr<base::ScratchPostgres> start_shop_server() {
   const auto make = [](const std::filesystem::path& folder) {
     const auto server = must(base::ScratchPostgres::start({"fsync=off"}));
     for (const char* name : {"shop", "replica"}) must(server->create_database(name));
-    must(server->save(folder));
+    save_server(*server, folder);
   };
   // Killing PostgreSQL leaves the page cache, so it loses the same with or without fsync.
-  return must(base::ScratchPostgres::start_copy(made_once(must(base::ScratchPostgres::find_program("postgres")), make),
-                                                {"fsync=off"}));
+  return start_copy(made_once(must(base::ScratchPostgres::find_program("postgres")), make), {"fsync=off"});
 }
 
 base::Result<base::pg::Rows> Database::run(const std::string& sql) {
