@@ -54,7 +54,7 @@ class Binder {
   Result<> require_condition(Node& node) const {
     WT_TRY(settle(node, Type::kBool));
     if (node.type == Type::kBool) return {};
-    return mistake(source_, node.at, fmt::format("expected a condition, but this is {}", describe(node)))
+    return error_at(source_, node.at, fmt::format("expected a condition, but this is {}", describe(node)))
         .fix("compare it with something");
   }
 
@@ -66,12 +66,12 @@ class Binder {
     const auto* text = std::get_if<std::string>(&node.constant);
     if (text == nullptr) return {};
     if (type == Type::kEnum && std::ranges::count(labels, *text) == 0) {
-      return mistake(source_, node.at, "the enum has no such label")
+      return error_at(source_, node.at, "the enum has no such label")
           .fix("did you mean '{}'?", base::nearest(*text, labels));
     }
     std::optional<Value> value = parse_value(node.type, *text);
     if (!value || (type == Type::kJson && !base::Json::parse(*text))) {
-      base::Failure invalid = mistake(source_, node.at, fmt::format("this is not a valid {}", type_name(type)));
+      base::Failure invalid = error_at(source_, node.at, fmt::format("this is not a valid {}", type_name(type)));
       if (is_time(type)) return std::move(invalid).fix("write it like '2030-01-31' or '2030-01-31 18:00:00+01'");
       if (type == Type::kJson) return std::move(invalid).fix("use ->> to compare a part of JSON as text");
       return invalid;
@@ -102,14 +102,14 @@ class Binder {
   [[nodiscard]] base::Failure no_column(const Node& node) const {
     for (const schemas::GeneratedColumn& generated : table_.generated) {
       if (base::to_lower(generated.name) != base::to_lower(node.text)) continue;
-      return mistake(source_, node.at,
-                     fmt::format("column {} of table {} is generated, so it is in no event", generated.name,
-                                 table_.name.text()))
+      return error_at(source_, node.at,
+                      fmt::format("column {} of table {} is generated, so it is in no event", generated.name,
+                                  table_.name.text()))
           .fix("use the columns that it is made from: {}", generated.expression);
     }
     std::vector<std::string> names(table_.columns.size());
     std::ranges::transform(table_.columns, names.begin(), &schemas::Column::name);
-    return mistake(source_, node.at, fmt::format("table {} has no column {}", table_.name.text(), node.text))
+    return error_at(source_, node.at, fmt::format("table {} has no column {}", table_.name.text(), node.text))
         .fix("{}did you mean \"{}\"?", node.quoted ? "text goes in single quotes; or " : "",
              base::nearest(node.text, names));
   }
@@ -135,7 +135,7 @@ class Binder {
       node.kind = Kind::kConstant;
       node.constant = node.text == "schema" ? table_.name.schema : table_.name.table;
     } else if (node.text != "id" && node.text != "op" && node.type != Type::kBool) {
-      return mistake(source_, node.at, "an event has no such field")
+      return error_at(source_, node.at, "an event has no such field")
           .fix("use id, op, schema, table, old_unknown or resolved");
     }
     return {};
@@ -165,11 +165,11 @@ class Binder {
     WT_TRY(settle(left, right.type, right.labels));
     WT_TRY(settle(right, left.type, left.labels));
     if (!comparable(left.type, right.type) || left.labels != right.labels) {
-      return mistake(source_, node.at, fmt::format("cannot compare {} with {}", describe(left), describe(right)))
+      return error_at(source_, node.at, fmt::format("cannot compare {} with {}", describe(left), describe(right)))
           .fix("put text in single quotes, or convert one side, as in (data ->> 'count')::integer");
     }
     if (node.text != "=" && node.text != "<>" && (left.type == Type::kJson || left.type == Type::kOther)) {
-      return mistake(source_, node.at, fmt::format("rules cannot put values of type {} in order", describe(left)))
+      return error_at(source_, node.at, fmt::format("rules cannot put values of type {} in order", describe(left)))
           .fix("use = or <>");
     }
     // PostgreSQL gives a list the type of what is looked up in it, where a single comparison would widen both sides.
@@ -183,12 +183,12 @@ class Binder {
     for (Node& operand : node.operands) {
       WT_TRY(settle(operand, Type::kText));
       if (is_text(operand.type)) continue;
-      return mistake(source_, operand.at, fmt::format("LIKE needs text, but this is {}", describe(operand)))
+      return error_at(source_, operand.at, fmt::format("LIKE needs text, but this is {}", describe(operand)))
           .fix("convert it with ::text");
     }
     const auto* pattern = std::get_if<std::string>(&node.operands[1].constant);
     if (pattern == nullptr || is_valid_pattern(*pattern)) return {};
-    return mistake(source_, node.operands[1].at, "the pattern ends in a lone backslash").fix("double it");
+    return error_at(source_, node.operands[1].at, "the pattern ends in a lone backslash").fix("double it");
   }
 
   Result<> arithmetic(Node& node) const {
@@ -198,9 +198,10 @@ class Binder {
     WT_TRY(settle(right, is_number(left.type) ? left.type : Type::kNumeric));
     for (const Node& operand : node.operands) {
       if (!is_number(operand.type)) {
-        return mistake(source_, operand.at, fmt::format("arithmetic needs numbers, but this is {}", describe(operand)));
+        return error_at(source_, operand.at,
+                        fmt::format("arithmetic needs numbers, but this is {}", describe(operand)));
       }
-      if (node.text == "%" && is_float(operand.type)) return mistake(source_, operand.at, "% does not take floats");
+      if (node.text == "%" && is_float(operand.type)) return error_at(source_, operand.at, "% does not take floats");
     }
     node.type = std::max(left.type, right.type);
     if (is_float(node.type) && left.type != right.type) node.type = Type::kDouble;
@@ -213,11 +214,11 @@ class Binder {
     WT_TRY(settle(document, Type::kJson));
     WT_TRY(settle(step, Type::kText));
     if (document.type != Type::kJson) {
-      return mistake(source_, node.at, fmt::format("{} needs JSON on its left, not {}", node.text, describe(document)))
+      return error_at(source_, node.at, fmt::format("{} needs JSON on its left, not {}", node.text, describe(document)))
           .fix("use -> for every step but the last");
     }
     if (step.type != Type::kText && step.type != Type::kInteger) {
-      return mistake(source_, step.at, "expected a member's name in single quotes, or an index");
+      return error_at(source_, step.at, "expected a member's name in single quotes, or an index");
     }
     node.type = node.text == "->" ? Type::kJson : Type::kText;
     return {};
@@ -228,7 +229,7 @@ class Binder {
     WT_TRY(settle(value, node.type));
     if (castable(value.type, node.type)) return {};
     base::Failure refusal =
-        mistake(source_, node.at, fmt::format("cannot convert {} to {}", describe(value), type_name(node.type)));
+        error_at(source_, node.at, fmt::format("cannot convert {} to {}", describe(value), type_name(node.type)));
     if (value.type == Type::kJson) return std::move(refusal).fix("take the value with ->> first");
     return refusal;
   }

@@ -21,7 +21,7 @@ constexpr int64_t kQuotientDigits = 16;
 constexpr int64_t kMaxQuotientScale = 1000;
 constexpr int64_t kGroupDigits = 4;
 
-BN_CTX* workspace() {
+BN_CTX* bignum_context() {
   thread_local const std::unique_ptr<BN_CTX, void (*)(BN_CTX*)> context(BN_CTX_new(), BN_CTX_free);
   return context.get();
 }
@@ -34,13 +34,13 @@ Big big(uint64_t value = 0) {
 
 Big product(const BIGNUM* left, const BIGNUM* right) {
   Big result = big();
-  WT_ASSERT(BN_mul(result.get(), left, right, workspace()) == 1);
+  WT_ASSERT(BN_mul(result.get(), left, right, bignum_context()) == 1);
   return result;
 }
 
 Big power_of_ten(int64_t exponent) {
   Big result = big();
-  WT_ASSERT(BN_exp(result.get(), big(10).get(), big(exponent).get(), workspace()) == 1);
+  WT_ASSERT(BN_exp(result.get(), big(10).get(), big(exponent).get(), bignum_context()) == 1);
   return result;
 }
 
@@ -51,7 +51,7 @@ struct Division {
 
 Division divide(const BIGNUM* dividend, const BIGNUM* divisor) {
   Division result;
-  WT_ASSERT(BN_div(result.quotient.get(), result.remainder.get(), dividend, divisor, workspace()) == 1);
+  WT_ASSERT(BN_div(result.quotient.get(), result.remainder.get(), dividend, divisor, bignum_context()) == 1);
   return result;
 }
 
@@ -98,8 +98,8 @@ std::optional<Decimal> Decimal::parse(std::string_view text) {
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);
   std::string digits = base::to_lower(text);
-  if (digits == "nan") return from_limit(NAN);
-  if (digits == "infinity" || digits == "inf") return from_limit(negative ? -INFINITY : INFINITY);
+  if (digits == "nan") return from_special(NAN);
+  if (digits == "infinity" || digits == "inf") return from_special(negative ? -INFINITY : INFINITY);
 
   int64_t scale = 0;
   if (const size_t mark = digits.find('e'); mark != std::string::npos) {
@@ -123,26 +123,28 @@ std::optional<Decimal> Decimal::parse(std::string_view text) {
   return Decimal(std::move(units), scale);
 }
 
-Decimal Decimal::from_limit(double value) {
+Decimal Decimal::from_special(double value) {
   Decimal result(value == 0 ? big() : nullptr, 0);
-  result.limit_ = value;
+  result.special_ = value;
   return result;
 }
 
-double Decimal::outline() const {
-  if (!finite()) return limit_;
+double Decimal::sign_or_special() const {
+  if (!finite()) return special_;
   if (BN_is_zero(units_.get()) != 0) return 0;
   return BN_is_negative(units_.get()) != 0 ? -1 : 1;
 }
 
-bool Decimal::refuses(const Decimal& divisor) const { return divisor.outline() == 0 && !std::isnan(outline()); }
+bool Decimal::is_division_by_zero(const Decimal& divisor) const {
+  return divisor.sign_or_special() == 0 && !std::isnan(sign_or_special());
+}
 
 Decimal::Units Decimal::units_at(int64_t scale) const {
   return scale == scale_ ? units_ : product(units_.get(), power_of_ten(scale - scale_).get());
 }
 
 Decimal Decimal::plus(const Decimal& other) const {
-  if (!finite() || !other.finite()) return from_limit(outline() + other.outline());
+  if (!finite() || !other.finite()) return from_special(sign_or_special() + other.sign_or_special());
   const int64_t scale = std::max(scale_, other.scale_);
   Big sum = big();
   WT_ASSERT(BN_add(sum.get(), units_at(scale).get(), other.units_at(scale).get()) == 1);
@@ -150,7 +152,7 @@ Decimal Decimal::plus(const Decimal& other) const {
 }
 
 Decimal Decimal::times(const Decimal& other) const {
-  if (!finite() || !other.finite()) return from_limit(outline() * other.outline());
+  if (!finite() || !other.finite()) return from_special(sign_or_special() * other.sign_or_special());
   Big exact = product(units_.get(), other.units_.get());
   const int64_t scale = scale_ + other.scale_;
   if (scale <= kMaxScale) return {std::move(exact), scale};
@@ -158,7 +160,7 @@ Decimal Decimal::times(const Decimal& other) const {
 }
 
 Decimal Decimal::negated() const {
-  if (!finite()) return from_limit(-limit_);
+  if (!finite()) return from_special(-special_);
   Big opposite = big();
   WT_ASSERT(BN_sub(opposite.get(), big().get(), units_.get()) == 1);
   return {std::move(opposite), scale_};
@@ -172,23 +174,23 @@ int64_t Decimal::quotient_scale(const Decimal& divisor) const {
   return std::min(std::max({kQuotientDigits - place * kGroupDigits, scale_, divisor.scale_}), kMaxQuotientScale);
 }
 
-std::optional<Decimal> Decimal::over(const Decimal& divisor) const {
-  if (refuses(divisor)) return std::nullopt;
-  if (!finite() || !divisor.finite()) return from_limit(outline() / divisor.outline());
+std::optional<Decimal> Decimal::divided_by(const Decimal& divisor) const {
+  if (is_division_by_zero(divisor)) return std::nullopt;
+  if (!finite() || !divisor.finite()) return from_special(sign_or_special() / divisor.sign_or_special());
   const int64_t scale = quotient_scale(divisor);
   const int64_t common = std::max(scale_, divisor.scale_);
   return Decimal(divide_and_round(units_at(common + scale).get(), divisor.units_at(common).get()), scale);
 }
 
 std::optional<Decimal> Decimal::whole_quotient(const Decimal& divisor) const {
-  if (refuses(divisor) || !finite() || !divisor.finite()) return over(divisor);
+  if (is_division_by_zero(divisor) || !finite() || !divisor.finite()) return divided_by(divisor);
   const int64_t common = std::max(scale_, divisor.scale_);
   return Decimal(divide(units_at(common).get(), divisor.units_at(common).get()).quotient, 0);
 }
 
 std::optional<Decimal> Decimal::remainder(const Decimal& divisor) const {
-  if (refuses(divisor)) return std::nullopt;
-  if (!finite() || std::isnan(divisor.outline())) return from_limit(NAN);
+  if (is_division_by_zero(divisor)) return std::nullopt;
+  if (!finite() || std::isnan(divisor.sign_or_special())) return from_special(NAN);
   if (!divisor.finite()) return *this;
   const int64_t common = std::max(scale_, divisor.scale_);
   return Decimal(divide(units_at(common).get(), divisor.units_at(common).get()).remainder, common);
@@ -205,17 +207,17 @@ bool Decimal::overflows() const {
 }
 
 std::string Decimal::text() const {
-  if (std::isnan(outline())) return "NaN";
+  if (std::isnan(sign_or_special())) return "NaN";
   std::string digits = finite() ? digits_of(units_.get()) : "Infinity";
   if (scale_ > 0) {
     digits.insert(0, std::max<int64_t>(scale_ + 1 - std::ssize(digits), 0), '0');
     digits.insert(digits.size() - scale_, 1, '.');
   }
-  return outline() < 0 ? "-" + digits : digits;
+  return sign_or_special() < 0 ? "-" + digits : digits;
 }
 
 std::weak_ordering Decimal::compare(const Decimal& other) const {
-  if (!finite() || !other.finite()) return compare_floats(outline(), other.outline());
+  if (!finite() || !other.finite()) return compare_floats(sign_or_special(), other.sign_or_special());
   const int64_t scale = std::max(scale_, other.scale_);
   return BN_cmp(units_at(scale).get(), other.units_at(scale).get()) <=> 0;
 }

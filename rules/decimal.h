@@ -23,7 +23,7 @@ class Decimal {
   [[nodiscard]] Decimal negated() const;
   /// These three give nothing for a division by zero. The first rounds at the scale that PostgreSQL picks, and the
   /// second drops the fraction, as a division of integers does.
-  [[nodiscard]] std::optional<Decimal> over(const Decimal& divisor) const;
+  [[nodiscard]] std::optional<Decimal> divided_by(const Decimal& divisor) const;
   [[nodiscard]] std::optional<Decimal> whole_quotient(const Decimal& divisor) const;
   [[nodiscard]] std::optional<Decimal> remainder(const Decimal& divisor) const;
   /// The nearest whole number, with halves going away from zero.
@@ -39,18 +39,18 @@ class Decimal {
   using Units = std::shared_ptr<const bignum_st>;
 
   Decimal(Units units, int64_t scale) : units_(std::move(units)), scale_(scale) {}
-  /// From NaN, an infinity or zero.
-  static Decimal from_limit(double value);
+  /// `value` is NaN, an infinity or zero.
+  static Decimal from_special(double value);
 
   /// NaN, an infinity, or the sign of a finite value, which is all that matters next to one that is not finite.
-  [[nodiscard]] double outline() const;
-  [[nodiscard]] bool refuses(const Decimal& divisor) const;
+  [[nodiscard]] double sign_or_special() const;
+  [[nodiscard]] bool is_division_by_zero(const Decimal& divisor) const;
   [[nodiscard]] Units units_at(int64_t scale) const;
   [[nodiscard]] int64_t quotient_scale(const Decimal& divisor) const;
 
   Units units_;  ///< The value is units_ / 10^scale_. Null if it is not finite.
   int64_t scale_ = 0;
-  double limit_ = 0;
+  double special_ = 0;
 };
 
 /// The order of floats in PostgreSQL, where NaN is a value like any other, and the highest.

@@ -18,18 +18,20 @@ using std::holds_alternative;
 bool is_null(const Value& value) { return holds_alternative<Null>(value); }
 bool is_undecided(const Value& value) { return holds_alternative<Undecided>(value); }
 
-Undecided impossible(base::Failure why) {
+Undecided failed_operation(base::Failure why) {
   return {std::move(why).fix("guard that part with AND, so that it does not count for such rows").error()};
 }
 
 /// The result of an operation on an undecided value. What was known of that value says nothing of the result.
-Undecided spread(const Value& value) { return {get<Undecided>(value).reason, get<Undecided>(value).missing}; }
+Undecided propagate_undecided(const Value& value) {
+  return {get<Undecided>(value).reason, get<Undecided>(value).missing};
+}
 
 Value read(const Node& column, const schemas::Cell& cell) {
   if (!cell.known()) return Undecided{base::fail("the event does not hold column {}", column.text).error(), true};
   if (cell.is_null()) return Null();
   if (std::optional<Value> value = parse_value(column.type, cell.text)) return *std::move(value);
-  return impossible(base::fail("column {} does not hold a valid {}", column.text, type_name(column.type)));
+  return failed_operation(base::fail("column {} does not hold a valid {}", column.text, type_name(column.type)));
 }
 
 Value event_field(const Node& node, const Change& change) {
@@ -44,7 +46,7 @@ Value negation(Value value) {
   return value;
 }
 
-/// Gathers the operands of an OR. An AND is an OR of negations, negated.
+/// Gathers the operands of an OR. An AND uses it too, by De Morgan's law.
 class Disjunction {
  public:
   /// True once the result is settled.
@@ -73,7 +75,7 @@ class Disjunction {
   std::optional<Undecided> open_;
 };
 
-Value connect(const Node& node, const Change& change) {
+Value and_or(const Node& node, const Change& change) {
   const auto oriented = [&](Value value) { return node.kind == Kind::kAnd ? negation(std::move(value)) : value; };
   Disjunction any;
   for (const Node& operand : node.operands) {
@@ -86,7 +88,7 @@ Value connect(const Node& node, const Change& change) {
 std::weak_ordering order(Type left_type, const Value& left, Type right_type, const Value& right) {
   if (is_float(left_type) || is_float(right_type)) return compare_floats(as_double(left), as_double(right));
   if (is_number(left_type)) return get<Decimal>(left).compare(get<Decimal>(right));
-  if (is_time(left_type)) return get<Moment>(left).compare(get<Moment>(right));
+  if (is_time(left_type)) return get<Timestamp>(left).compare(get<Timestamp>(right));
   if (left_type == Type::kBool) return get<bool>(left) <=> get<bool>(right);
   return value_text(left_type, left) <=> value_text(right_type, right);
 }
@@ -99,14 +101,14 @@ Value comparison(const Node& node, const Value& left, const Value& right) {
   const Node& first = node.operands[0];
   if (first.type == Type::kJson) {
     const std::optional<bool> equal = json_equal(get<std::string>(left), get<std::string>(right));
-    if (!equal) return impossible(base::fail("a JSON value is nested too deeply to compare"));
+    if (!equal) return failed_operation(base::fail("a JSON value is nested too deeply to compare"));
     return *equal == (node.text == "=");
   }
   if (first.type == Type::kEnum && node.text != "=" && node.text != "<>") {
     const auto left_place = std::ranges::find(first.labels, get<std::string>(left));
     const auto right_place = std::ranges::find(first.labels, get<std::string>(right));
     if (std::max(left_place, right_place) == first.labels.end()) {
-      return impossible(base::fail("an enum label has no known place in the order"));
+      return failed_operation(base::fail("an enum label has no known place in the order"));
     }
     return satisfies(left_place <=> right_place, node.text);
   }
@@ -146,7 +148,7 @@ std::optional<Decimal> exact_arithmetic(char op, Type type, const Decimal& left,
   if (op == '-') return left.plus(right.negated());
   if (op == '*') return left.times(right);
   if (op == '%') return left.remainder(right);
-  return type == Type::kInteger ? left.whole_quotient(right) : left.over(right);
+  return type == Type::kInteger ? left.whole_quotient(right) : left.divided_by(right);
 }
 
 double narrowed(Type type, double value) { return type == Type::kReal ? static_cast<float>(value) : value; }
@@ -157,15 +159,15 @@ Value arithmetic(const Node& node, const Value& left, const Value& right) {
     if (const auto result = float_arithmetic(op, as_double(left), as_double(right)))
       return narrowed(node.type, *result);
   } else if (auto result = exact_arithmetic(op, node.type, get<Decimal>(left), get<Decimal>(right))) {
-    if (result->overflows()) return impossible(base::fail("a result has more digits than a numeric can hold"));
+    if (result->overflows()) return failed_operation(base::fail("a result has more digits than a numeric can hold"));
     return *std::move(result);
   }
-  return impossible(base::fail("division by zero"));
+  return failed_operation(base::fail("division by zero"));
 }
 
 Value like(const Node& node, const Value& text, const Value& pattern_value) {
   const std::string pattern = value_text(node.operands[1].type, pattern_value);
-  if (!is_valid_pattern(pattern)) return impossible(base::fail("a LIKE pattern ends in a lone backslash"));
+  if (!is_valid_pattern(pattern)) return failed_operation(base::fail("a LIKE pattern ends in a lone backslash"));
   return matches_like(get<std::string>(text), pattern);
 }
 
@@ -181,7 +183,7 @@ Value json_part(const Node& node, const std::string& document, const Value& step
 }
 
 Value cast(Type from, const Value& value, Type to) {
-  if (from == to || (is_time(from) && is_time(to))) return to == Type::kDate ? get<Moment>(value).date() : value;
+  if (from == to || (is_time(from) && is_time(to))) return to == Type::kDate ? get<Timestamp>(value).date() : value;
   if (is_number(from) && is_float(to)) return narrowed(to, as_double(value));
   if (from == Type::kNumeric && to == Type::kInteger && get<Decimal>(value).finite()) {
     return get<Decimal>(value).rounded();
@@ -189,12 +191,12 @@ Value cast(Type from, const Value& value, Type to) {
   const std::string text = value_text(from, value);
   std::optional<Value> converted = parse_value(to, text);
   if (converted && (to != Type::kJson || base::Json::parse(text))) return *std::move(converted);
-  return impossible(base::fail("a value is not a valid {}", type_name(to)));
+  return failed_operation(base::fail("a value is not a valid {}", type_name(to)));
 }
 
 Value unary(const Node& node, Value value) {
   if (node.kind == Kind::kNot) return negation(std::move(value));
-  if (is_undecided(value)) return spread(value);
+  if (is_undecided(value)) return propagate_undecided(value);
   if (node.kind == Kind::kIsNull) return is_null(value);
   if (is_null(value)) return value;
   if (node.kind == Kind::kCast) return cast(node.operands[0].type, value, node.type);
@@ -204,7 +206,7 @@ Value unary(const Node& node, Value value) {
 Value binary(const Node& node, const Value& left, const Value& right) {
   const bool any_null = is_null(left) || is_null(right);
   if (any_null && node.kind != Kind::kDistinct) return Null();
-  if (is_undecided(left) || is_undecided(right)) return spread(is_undecided(left) ? left : right);
+  if (is_undecided(left) || is_undecided(right)) return propagate_undecided(is_undecided(left) ? left : right);
   if (any_null) return is_null(left) != is_null(right);
   if (node.kind == Kind::kArithmetic) return arithmetic(node, left, right);
   if (node.kind == Kind::kLike) return like(node, left, right);
@@ -228,7 +230,7 @@ Value evaluate(const Node& node, const Change& change) {
       return changed(node, change);
     case Kind::kAnd:
     case Kind::kOr:
-      return connect(node, change);
+      return and_or(node, change);
     default:
       Value first = evaluate(node.operands[0], change);
       if (node.operands.size() == 1) return unary(node, std::move(first));

@@ -10,15 +10,15 @@
 namespace rules {
 namespace {
 
-/// Each comes before those that it starts with.
+/// A longer symbol comes before any that is its prefix, so the first match is the longest.
 constexpr std::array<std::string_view, 19> kSymbols = {"->>", "->", "::", "<=", ">=", "<>", "!=", "<", ">", "=",
                                                        "+",   "-",  "*",  "/",  "%",  "(",  ")",  ",", "."};
 
-struct Habit {
+struct ForeignSyntax {
   std::string_view written;
   std::string_view meant;
 };
-constexpr std::array<Habit, 3> kHabits = {{{"==", "="}, {"&&", "AND"}, {"||", "OR"}}};
+constexpr std::array<ForeignSyntax, 3> kForeignSyntax = {{{"==", "="}, {"&&", "AND"}, {"||", "OR"}}};
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -43,7 +43,7 @@ base::Result<Token> take_quoted(std::string_view source, size_t& at) {
     }
     token.text += source[at];
   }
-  return mistake(source, token.at, "this quote is never closed").fix("add the closing {}", quote);
+  return error_at(source, token.at, "this quote is never closed").fix("add the closing {}", quote);
 }
 
 /// Letters that follow are taken too, so that 10px is one bad number.
@@ -63,15 +63,15 @@ base::Result<Token> take_token(std::string_view source, size_t& at) {
     while (is_word_letter(source, at)) ++at;
     return Token{Token::Kind::kWord, start, base::to_lower(rest.substr(0, at - start))};
   }
-  for (const auto& [written, meant] : kHabits) {
-    if (rest.starts_with(written)) return mistake(source, at, "rules have no such operator").fix("write {}", meant);
+  for (const auto& [written, meant] : kForeignSyntax) {
+    if (rest.starts_with(written)) return error_at(source, at, "rules have no such operator").fix("write {}", meant);
   }
   for (const std::string_view symbol : kSymbols) {
     if (!rest.starts_with(symbol)) continue;
     at += symbol.size();
     return Token{Token::Kind::kSymbol, start, std::string(symbol == "!=" ? "<>" : symbol)};
   }
-  return mistake(source, at, "unexpected character");
+  return error_at(source, at, "unexpected character");
 }
 
 /// Passes white space and -- comments.

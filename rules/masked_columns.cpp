@@ -22,10 +22,10 @@ bool is_hash(const Node& node, const schemas::TableSchema& table) {
              : text->size() == kHashDigits && text->find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
-/// Whether `test` says of the masked `column` what it would say of the values.
-bool sees_through(const Node& test, const Node& column, Mask mask, const schemas::TableSchema& table) {
+/// Whether `test` gives the same result on the masked `column` as it would on the real values.
+bool is_valid_under_mask(const Node& test, const Node& column, Mask mask, const schemas::TableSchema& table) {
   if (test.kind == Kind::kIsNull) return mask != Mask::kNull;
-  // A changed() that names no column has been given all of them, at its own place.
+  // The binder expands a bare changed() to every column, each with the call's own source offset.
   if (test.kind == Kind::kChanged) return mask == Mask::kHash || column.at == test.at;
   const bool is_equality =
       test.kind == Kind::kDistinct ||
@@ -38,9 +38,9 @@ bool sees_through(const Node& test, const Node& column, Mask mask, const schemas
 base::Result<> check_masked_columns(const Node& root, std::string_view source, const schemas::TableSchema& table) {
   if (table.masks.empty()) return {};
   const auto refuse = [&](const Node& column) {
-    return mistake(source, column.at,
-                   fmt::format("column {} of table {} is masked, so a rule would test only the mask", column.text,
-                               table.name.text()))
+    return error_at(source, column.at,
+                    fmt::format("column {} of table {} is masked, so a rule would test only the mask", column.text,
+                                table.name.text()))
         .fix(
             "test another column, or remove the mask. A text or hash mask allows IS NULL, and a hash also changed() "
             "and = with another hash");
@@ -48,7 +48,7 @@ base::Result<> check_masked_columns(const Node& root, std::string_view source, c
   if (mask_on(root, table)) return refuse(root);
   for (const Node& operand : root.operands) {
     const std::optional<Mask> mask = mask_on(operand, table);
-    if (mask && !sees_through(root, operand, *mask, table)) return refuse(operand);
+    if (mask && !is_valid_under_mask(root, operand, *mask, table)) return refuse(operand);
     if (!mask) WT_TRY(check_masked_columns(operand, source, table));
   }
   return {};

@@ -6,7 +6,7 @@
 
 namespace rules {
 
-base::Failure mistake(std::string_view source, size_t at, std::string_view what) {
+base::Failure error_at(std::string_view source, size_t at, std::string_view what) {
   constexpr size_t kExcerptBytes = 40;
   if (at >= source.size()) return base::bad_usage("{}, at the end", what);
   const auto characters = std::ranges::count_if(source.substr(0, at), [](char byte) { return (byte & 0xC0) != 0x80; });

@@ -39,10 +39,10 @@ struct Node {
   size_t column = 0;
   std::vector<std::string> labels;  ///< An enum's, in order.
   size_t height = 1;
-  size_t weight = 1;  ///< How many nodes it is made of.
+  size_t node_count = 1;  ///< How many nodes it is made of.
 };
 
 /// A kUsage error that quotes `source` from byte `at` on.
-base::Failure mistake(std::string_view source, size_t at, std::string_view what);
+base::Failure error_at(std::string_view source, size_t at, std::string_view what);
 
 }  // namespace rules

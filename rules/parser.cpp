@@ -91,18 +91,18 @@ class Parser {
   }
 
   [[nodiscard]] base::Failure expected(std::string_view what) const {
-    return mistake(source_, peek().at, fmt::format("expected {}", what));
+    return error_at(source_, peek().at, fmt::format("expected {}", what));
   }
 
   [[nodiscard]] base::Failure too_complex(size_t at) const {
-    return mistake(source_, at, "the expression is too long or too deeply nested").fix("simplify it");
+    return error_at(source_, at, "the expression is too long or too deeply nested").fix("simplify it");
   }
 
   Result<> attach(Node& parent, Node operand) const {
     parent.height = std::max(parent.height, operand.height + 1);
-    parent.weight += operand.weight;
+    parent.node_count += operand.node_count;
     parent.operands.push_back(std::move(operand));
-    if (parent.height > kMaxDepth || parent.weight > kMaxNodes) return too_complex(parent.at);
+    if (parent.height > kMaxDepth || parent.node_count > kMaxNodes) return too_complex(parent.at);
     return {};
   }
 
@@ -133,7 +133,7 @@ class Parser {
     bool compared = false;
     for (const Operator* next = nullptr; (next = operator_of(peek())) != nullptr && next->level >= lowest;) {
       if (std::exchange(compared, next->level == kComparison) && compared) {
-        return mistake(source_, peek().at, "comparisons cannot be chained").fix("join them with AND, or use BETWEEN");
+        return error_at(source_, peek().at, "comparisons cannot be chained").fix("join them with AND, or use BETWEEN");
       }
       WT_ASSIGN(left, operation(*next, std::move(left)));
     }
@@ -195,7 +195,7 @@ class Parser {
   Result<Node> cast(const Token& name, Node value) const {
     const auto found = std::ranges::find(kCastTypes, name.text, [](const auto& entry) { return entry.first; });
     if (name.kind != Token::Kind::kWord || found == kCastTypes.end()) {
-      return mistake(source_, name.at, "expected a type")
+      return error_at(source_, name.at, "expected a type")
           .fix("use text, boolean, integer, bigint, numeric, float8, date, timestamp, timestamptz or jsonb");
     }
     WT_ASSIGN(Node node, unary(Kind::kCast, name.at, std::move(value)));
@@ -231,7 +231,7 @@ class Parser {
         return Node{.at = token.at, .type = type, .constant = *std::move(value)};
       }
     }
-    return mistake(source_, token.at, "this is not a number that PostgreSQL can hold");
+    return error_at(source_, token.at, "this is not a number that PostgreSQL can hold");
   }
 
   [[nodiscard]] bool at_name() const {
@@ -249,7 +249,7 @@ class Parser {
       // As in date '2030-01-01'.
       const Token& constant = take();
       auto typed = cast(name, {.at = constant.at, .constant = constant.text});
-      if (!typed) return mistake(source_, constant.at, "expected an operator");
+      if (!typed) return error_at(source_, constant.at, "expected an operator");
       return typed;
     }
     return name_node(Kind::kColumn, name);
@@ -260,12 +260,12 @@ class Parser {
     if (prefix.text == "old") return name_node(Kind::kOldColumn, take());
     if (prefix.text == "new") return name_node(Kind::kColumn, take());
     if (prefix.text == "event") return name_node(Kind::kEventField, take());
-    return mistake(source_, prefix.at, "only old, new and event can stand before a dot")
+    return error_at(source_, prefix.at, "only old, new and event can stand before a dot")
         .fix("name a column on its own, and reach into JSON with ->>");
   }
 
   Result<Node> call(const Token& name) {
-    if (name.text != "changed") return mistake(source_, name.at, "the only function is changed()");
+    if (name.text != "changed") return error_at(source_, name.at, "the only function is changed()");
     Node node{Kind::kChanged, name.at};
     if (accept(")")) return node;
     do {

@@ -24,7 +24,7 @@ std::optional<std::string> BoundRule::non_key_column(const schemas::TableSchema&
 base::Result<Rule> Rule::parse(std::string_view text) {
   WT_TRY(check_encoding(text));
   WT_ASSIGN(const auto tokens, tokenize(text, 0));
-  if (!tokens.back().text.empty()) return mistake(text, tokens.back().at, "unexpected character");
+  if (!tokens.back().text.empty()) return error_at(text, tokens.back().at, "unexpected character");
   WT_ASSIGN(Node root, parse_expression(text, tokens));
   return Rule(text, std::make_shared<const Node>(std::move(root)));
 }

@@ -9,7 +9,7 @@ namespace rules {
 
 struct Node;
 
-/// What a rule makes of a change. NULL is no match.
+/// The result of testing a change against a rule. As in SQL, NULL is no match.
 struct Verdict {
   bool matches = false;
   std::optional<base::Error> undecided;  ///< Why there is no answer, if there is none.
@@ -42,11 +42,11 @@ class Rule {
   /// The rule that holds where both do.
   static base::Result<Rule> both(const Rule& one, const Rule& other);
 
-  /// Checks its names and types against a table, and that it tests no mask in the place of a value.
+  /// Checks its names and types against a table, and that it does not compare a masked column as if it were real.
   base::Result<> check(const schemas::TableSchema& table) const;
   base::Result<BoundRule> bind(const schemas::TableSchema& table) const;
 
-  /// Whether it would fit the table, but for a mask that it tests.
+  /// Whether the only reason that check() fails is a test of a masked column.
   [[nodiscard]] bool tests_a_mask(const schemas::TableSchema& table) const;
   /// Whether it uses old.x or changed().
   [[nodiscard]] bool needs_old_row() const;

@@ -139,12 +139,12 @@ base::Result<Template> Template::parse(std::string_view text) {
     const size_t inside = start + kPlaceholderStart.size();
     const size_t first_end = text.find(kPlaceholderEnd, start);
     if (first_end == std::string_view::npos) {
-      return mistake(text.substr(0, inside), start, "this placeholder is never closed").fix("end it with }}}}");
+      return error_at(text.substr(0, inside), start, "this placeholder is never closed").fix("end it with }}}}");
     }
     // A string can hold the closing braces, but an error must quote nothing beyond them.
     base::Result<std::vector<Token>> tokens = tokenize(text, inside);
     if (!tokens) WT_TRY(tokens = tokenize(text.substr(0, first_end), inside));
-    if (tokens->back().text.empty()) return mistake(text, text.size(), "expected }}");
+    if (tokens->back().text.empty()) return error_at(text, text.size(), "expected }}");
     const size_t end = tokens->back().at + kPlaceholderEnd.size();
     WT_ASSIGN(Node value, parse_expression(text.substr(0, end), *tokens));
     const std::string_view before = text.substr(at, start - at);
@@ -154,11 +154,6 @@ base::Result<Template> Template::parse(std::string_view text) {
   }
   parts->ending = text.substr(at);
   return Template(text, std::move(parts));
-}
-
-base::Result<> Template::check(const schemas::TableSchema& table) const {
-  WT_TRY(bind(table));
-  return {};
 }
 
 base::Result<BoundTemplate> Template::bind(const schemas::TableSchema& table) const {

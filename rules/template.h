@@ -46,7 +46,6 @@ class Template {
   static base::Result<Template> parse(std::string_view text);
 
   /// Checks its names and types against a table.
-  base::Result<> check(const schemas::TableSchema& table) const;
   base::Result<BoundTemplate> bind(const schemas::TableSchema& table) const;
 
   /// Checks that it gives valid JSON, whatever the values.

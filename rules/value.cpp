@@ -71,11 +71,11 @@ std::optional<Value> parse_value(Type type, std::string_view text) {
     case Type::kDouble:
       return wrap(parse_float<double>(bare));
     case Type::kDate:
-      return wrap(Moment::parse(bare, Moment::Reading::kDate));
+      return wrap(Timestamp::parse(bare, Timestamp::Parts::kDate));
     case Type::kTimestamp:
-      return wrap(Moment::parse(bare, Moment::Reading::kClock));
+      return wrap(Timestamp::parse(bare, Timestamp::Parts::kDateAndTime));
     case Type::kTimestampTz:
-      return wrap(Moment::parse(bare, Moment::Reading::kClockAndZone));
+      return wrap(Timestamp::parse(bare, Timestamp::Parts::kDateTimeAndZone));
     case Type::kUuid:
       return wrap(parse_uuid(text));
     case Type::kBytes:
@@ -89,7 +89,7 @@ std::string value_text(Type type, const Value& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
   if (const auto* decimal = std::get_if<Decimal>(&value)) return decimal->text();
   if (const auto* number = std::get_if<double>(&value)) return float_text(type, *number);
-  if (const auto* moment = std::get_if<Moment>(&value)) return moment->text;
+  if (const auto* timestamp = std::get_if<Timestamp>(&value)) return timestamp->text;
   const auto& text = std::get<std::string>(value);
   return type == Type::kPadded ? text.substr(0, text.find_last_not_of(' ') + 1) : text;
 }

@@ -4,7 +4,7 @@
 
 #include "base/result.h"
 #include "rules/decimal.h"
-#include "rules/moment.h"
+#include "rules/timestamp.h"
 
 namespace rules {
 
@@ -44,8 +44,9 @@ struct Undecided {
   bool may_be_false = true;
 };
 
-/// Integers and numerics are Decimal, floats are double, times are Moment, and all but booleans of the rest are text.
-using Value = std::variant<Null, Undecided, bool, Decimal, double, Moment, std::string>;
+/// Integers and numerics are Decimal, floats are double, times are Timestamp, and all but booleans of the rest are
+/// text.
+using Value = std::variant<Null, Undecided, bool, Decimal, double, Timestamp, std::string>;
 
 /// Reads PostgreSQL's text for a value of `type`. Nothing if it is not one.
 std::optional<Value> parse_value(Type type, std::string_view text);

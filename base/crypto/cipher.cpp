@@ -14,7 +14,7 @@ namespace {
 constexpr int kNonceBytes = 12;
 constexpr int kTagBytes = 16;
 
-/// Turns the middle of nonce, text and tag into its other form, and writes or checks the tag.
+/// Encrypts or decrypts, in place, the text between the nonce and the tag of `frame`. It writes or checks the tag.
 bool transform(std::string_view secret, std::string& frame, bool encrypting) {
   const std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
   const std::string key = sha256(secret);

@@ -22,7 +22,7 @@ Result<std::string> read_text_file(const std::filesystem::path& path) {
     return bad_usage("{} is larger than {} MiB", path.string(), kMaxTextFileBytes >> 20)
         .fix("check that it is the right file");
   }
-  // The stream ends at a NUL, which has up to four bytes.
+  // The decoder reads until a NUL character, which takes up to four bytes in these encodings.
   const size_t size = bytes->size();
   bytes->append(4, '\0');
   rapidjson::MemoryStream memory(bytes->data(), bytes->size());

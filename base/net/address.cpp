@@ -26,7 +26,7 @@ bool can_listen_on(uint16_t port) {
   return bound;
 }
 
-/// The claim is a name in the abstract socket namespace, which the kernel frees when this process ends.
+/// Reserves the port among our processes, by binding an abstract socket name that the kernel frees when this one ends.
 bool claim(uint16_t port) {
   const int holder = ::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
   sockaddr_un name{.sun_family = AF_UNIX};

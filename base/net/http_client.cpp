@@ -69,7 +69,7 @@ struct HttpClient::Transfer {
   }
 
   void configure(const HttpRequest& request, Millis timeout) {
-    // Otherwise libcurl spends a round trip on asking leave to send a large body.
+    // Otherwise libcurl spends a round trip on "Expect: 100-continue" before a large body.
     add_header("Expect:");
     // libcurl drops a header with nothing after its colon, and has this spelling for an empty one.
     for (const auto& [name, value] : request.headers) {
@@ -141,7 +141,7 @@ struct HttpClient::Transfer {
   }
 };
 
-/// libcurl's simpler interface polls every connection whenever one has news.
+/// For libcurl's multi_socket interface. Its simpler one would poll every connection whenever one has data.
 struct HttpCallbacks {
   static int watch(CURL* /*easy*/, curl_socket_t socket, int what, HttpClient* client, void* /*of_socket*/) {
     epoll_event event{((what & CURL_POLL_IN) != 0 ? EPOLLIN : 0U) | ((what & CURL_POLL_OUT) != 0 ? EPOLLOUT : 0U),
@@ -178,7 +178,7 @@ Result<std::unique_ptr<HttpClient>> HttpClient::create(int max_connections, Mill
   CURLM* multi = kInitialised == CURLE_OK ? curl_multi_init() : nullptr;
   if (multi == nullptr) return transient("cannot create an HTTP client");
   curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, static_cast<long>(max_connections));
-  // A connection that several requests share stays in use when one of them times out, however silent it is.
+  // No HTTP/2 multiplexing: libcurl would go on using a dead shared connection after a request on it timed out.
   curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
   std::unique_ptr<HttpClient> client(new HttpClient(multi, timeout, std::move(tls)));
   if (client->sockets_.get() < 0 || client->wake_.get() < 0)
@@ -216,7 +216,7 @@ Result<> HttpClient::start(Tag tag, HttpRequest request) {
   transfer->sent_body = std::move(request.body);
   transfer->configure(request, timeout_);
   transfer->secure(tls_);
-  // What silenced one connection has often silenced all that were open then, and each would cost a timeout.
+  // Reuse no connection from before the last timeout. They have often all died, and each would cost a timeout too.
   if (timed_out_at_) {
     const long seconds_since = std::chrono::floor<Seconds>(now() - *timed_out_at_).count();
     curl_easy_setopt(transfer->handle.get(), CURLOPT_MAXLIFETIME_CONN, std::max(seconds_since, 1L));

@@ -33,7 +33,7 @@ void enable(const Descriptor& socket, int level, int option) {
 
 using Resolved = std::shared_ptr<const addrinfo>;
 
-/// For a name with both kinds of address, IPv4 is the one that every client tries.
+/// Prefers IPv4 for a name with both kinds of address, since every client tries that.
 Result<Resolved> resolve(const Address& address, int flags) {
   const addrinfo hints{.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
@@ -46,7 +46,7 @@ Result<Resolved> resolve(const Address& address, int flags) {
 }
 
 Result<Socket> connect_to(EventLoop& loop, const Address& address, const Result<Resolved>& resolved) {
-  // Otherwise a link that has been cut and mended would sit out TCP's long pauses between retransmissions.
+  // Without this timeout, a connection would wait out TCP's long retransmission backoff after a network outage.
   constexpr unsigned kUnacknowledgedMs = 3000;
   if (!resolved) return Failure(resolved.error());
   const addrinfo& peer = **resolved;

@@ -34,7 +34,7 @@ class Socket {
   /// Tells the peer that nothing more will be written. Reading goes on.
   void close_write();
 
-  /// It does not know of bytes that has_decrypted().
+  /// Watches only the socket. Check has_decrypted() first, for bytes that TLS has already read from it.
   void when_readable(Scheduler::Task task);
   void when_writable(Scheduler::Task task) { watch_->when_writable(std::move(task)); }
 

@@ -11,30 +11,30 @@ namespace base {
 /// at work. The connection is given up if twice in a row it is not. No I/O.
 class StallDetector {
  public:
-  static constexpr Seconds kFirstQuestion{15};
+  static constexpr Seconds kFirstProbeAfter{15};
   /// For the other connection to be made, and again for its answer.
   static constexpr Seconds kQuestionPatience{10};
 
   /// Call when a statement starts, and when bytes have moved.
   void heard(Instant now) {
-    ask_at_ = now + kFirstQuestion;
+    probe_at_ = now + kFirstProbeAfter;
     suspect_ = false;
   }
 
-  [[nodiscard]] bool should_ask(Instant now) const { return now >= ask_at_; }
+  [[nodiscard]] bool should_ask(Instant now) const { return now >= probe_at_; }
 
   /// Takes the server's answer, and says whether to give the connection up.
   bool gives_up(bool at_work, Instant now) {
-    ask_at_ = now + (at_work ? kNextQuestion : kSecondQuestion);
+    probe_at_ = now + (at_work ? kProbeInterval : kRetryProbeAfter);
     return std::exchange(suspect_, !at_work) && !at_work;
   }
 
  private:
-  static constexpr Seconds kNextQuestion{10};
+  static constexpr Seconds kProbeInterval{10};
   /// Long enough for an answer that was on its way to arrive.
-  static constexpr Seconds kSecondQuestion{4};
+  static constexpr Seconds kRetryProbeAfter{4};
 
-  Instant ask_at_ = Instant::max();
+  Instant probe_at_ = Instant::max();
   bool suspect_ = false;
 };
 

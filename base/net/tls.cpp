@@ -17,9 +17,9 @@ namespace {
 using Context = std::shared_ptr<SSL_CTX>;
 using enum TlsSettings::ClientCertificates;
 
-constexpr Seconds kLookInterval{1};
+constexpr Seconds kReloadInterval{1};
 
-void set_rules(SSL_CTX* context) {
+void set_protocol_options(SSL_CTX* context) {
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   // A resumed session would outlast the certificates that it was checked against.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET | SSL_OP_IGNORE_UNEXPECTED_EOF);
@@ -32,9 +32,9 @@ Result<Context> make_context(const TlsSettings& files) {
   Context context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   if (!context) return fail("cannot set up TLS: {}", tls_failure());
   SSL_CTX* raw = context.get();
-  set_rules(raw);
+  set_protocol_options(raw);
   SSL_CTX_set_mode(raw, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
-  // The default would ask on the terminal.
+  // By default OpenSSL would ask for a key's passphrase on the terminal.
   SSL_CTX_set_default_passwd_cb(raw, [](char*, int, int, void*) { return 0; });
   if (SSL_CTX_use_certificate_chain_file(raw, files.cert.c_str()) != 1) {
     return bad_usage("cannot use {} as a certificate: {}", files.cert, tls_failure()).fix("give --tls-cert a PEM file");
@@ -73,7 +73,7 @@ Result<std::shared_ptr<Tls>> Tls::load(TlsSettings files) {
 
 std::shared_ptr<ssl_ctx_st> Tls::current() {
   const std::scoped_lock lock(mutex_);
-  if (now() - looked_at_ < kLookInterval) return context_;
+  if (now() - looked_at_ < kReloadInterval) return context_;
   looked_at_ = now();
   const std::string digest = digest_of(files_);
   if (std::exchange(digest_, digest) == digest) return context_;

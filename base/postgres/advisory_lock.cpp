@@ -8,9 +8,9 @@ namespace {
 
 constexpr int kAttempts = 3;
 /// Whoever holds a lock of ours sends a statement every second.
-constexpr Seconds kQuietHolder{5};
+constexpr Seconds kHolderIdleTimeout{5};
 
-/// It may see and end the other sessions of its login only as that role, and may be set to take on another.
+/// A session may be configured to SET ROLE, but only the login role can see and end that login's other sessions.
 constexpr std::string_view kAsLogin = "set local role none;";
 
 std::vector<Parameter> key_of(std::string_view name) {
@@ -32,8 +32,8 @@ Result<bool> seize_lock(Connection& connection, std::string_view name, bool by_f
   const std::string busy_holders = fmt::format(
       "{} select from pg_stat_activity where state_change > clock_timestamp() - interval '{} s' and pid in (select pid "
       "{})",
-      kAsLogin, kQuietHolder.count(), holders_of(key));
-  const Instant deadline = now() + kQuietHolder + Seconds(2);
+      kAsLogin, kHolderIdleTimeout.count(), holders_of(key));
+  const Instant deadline = now() + kHolderIdleTimeout + Seconds(2);
   for (int attempt = 0; attempt < kAttempts;) {
     WT_ASSIGN(const Rows locked, connection.run("select pg_try_advisory_lock($1::int, $2::int)", key));
     if (locked.flag(0, 0)) return true;

@@ -15,8 +15,8 @@ namespace {
 constexpr Millis kDialStopCheck{50};
 constexpr Seconds kDefaultConnectTimeout{10};
 constexpr int kPoolerRounds = 6;
-/// A session pool that has no second session to give keeps its client waiting.
-constexpr Seconds kSecondClientPatience{1};
+/// A pooler in session mode that has no free server session keeps a second client waiting, so that wait is bounded.
+constexpr Seconds kSecondClientTimeout{1};
 
 constexpr const char* kSessionSettings = R"(
   set datestyle = 'ISO, YMD'; set intervalstyle = postgres; set extra_float_digits = 3; set timezone = 'UTC';
@@ -27,9 +27,9 @@ constexpr const char* kSessionSettings = R"(
   select set_config(name, '0', false) from unnest(array['idle_session_timeout', 'transaction_timeout']) name
   where current_setting(name, true) is not null)";
 
-// A session that waits for a lock is at work. One that waits for its client, or for WAL to send, is not.
-// Only the role that it logged in as may see which, and that may be set to take on another.
-constexpr std::string_view kAtWorkQuery = R"(
+// A session that waits for a lock is busy. One that waits for its client, or for WAL to send, is not.
+// Only the login role may see a session's wait event, so any SET ROLE is undone first.
+constexpr std::string_view kIsBusyQuery = R"(
   set local role none;
   select from pg_catalog.pg_stat_activity
   where pid = {} and usename = session_user and coalesce(wait_event_type, '') not in ('Client', 'Activity'))";
@@ -56,7 +56,7 @@ std::string_view cause_in(std::string_view message) {
   return message.starts_with("FATAL:") ? trim(message.substr(message.find(':') + 1)) : message;
 }
 
-/// In hexadecimal digits that sort as timelines do. Empty for a standby.
+/// The server's timeline, in hexadecimal digits that sort as the numbers do. Empty for a standby.
 std::string timeline_of(Connection& connection) {
   const Result<Rows> rows = connection.run("select left(pg_walfile_name(pg_current_wal_lsn()), 8)");
   return rows ? rows->text(0, 0) : "";
@@ -69,7 +69,7 @@ Result<Connection> Connection::open(const std::string& url, std::stop_token stop
   WT_TRY(describe_url(url));
   const std::vector<std::string> servers = split_hosts(url);
   if (servers.size() < 2) return open_host(url, token, mode, "any");
-  // After a failover the old primary can come back as one, so every host is asked.
+  // After a failover the old primary can come back as a primary too, so every host is asked.
   std::vector<std::future<Result<Connection>>> attempts;
   attempts.reserve(servers.size());
   for (const std::string& server : servers)
@@ -164,7 +164,7 @@ Result<int> Connection::ask_backend_pid() {
 bool Connection::is_pooled() const { return PQbackendPID(connection_.get()) != backend_pid_; }
 
 Result<bool> Connection::shares_its_session() {
-  // A pool that hands out the session which was last used gives ours to a second client. Any other gives us a new one.
+  // A second client exposes transaction pooling: either it gets our backend pid, or our own pid changes.
   Connection other;
   std::stop_source enough;
   if (const Result<> dialled = other.dial(url_, enough.get_token(), Mode::kSql, "any", connect_timeout(url_));
@@ -181,10 +181,10 @@ Result<bool> Connection::shares_its_session() {
     Result<int> ours = backend_pid_;
     const auto is_unchanged = [&] { return ours.has_value() && *ours == backend_pid_; };
     for (int turn = 0; turn < 2 && is_unchanged(); ++turn) {
-      answer.wait_for(kSecondClientPatience);
+      answer.wait_for(kSecondClientTimeout);
       ours = ask_backend_pid();
     }
-    if (!is_unchanged() || answer.wait_for(kSecondClientPatience) != std::future_status::ready) {
+    if (!is_unchanged() || answer.wait_for(kSecondClientTimeout) != std::future_status::ready) {
       enough.request_stop();
       if (!ours) return Failure(ours.error());
       return *ours != backend_pid_;
@@ -204,13 +204,13 @@ std::string Connection::direct_address_fix() {
       is_known ? fmt::format(" (the pooler reaches it at {}:{})", rows->view(0, 0), rows->view(0, 1)) : "");
 }
 
-bool Connection::backend_is_at_work() const {
+bool Connection::backend_is_busy() const {
   Connection other;
   if (!other.dial(url_, stop_, Mode::kSql, "any", StallDetector::kQuestionPatience)) {
-    // A server that turns a connection away, as when it has too many, is there.
+    // A server that turns a connection away, as when it has too many, is still alive.
     return std::string_view(PQerrorMessage(other.connection_.get())).contains("FATAL:");
   }
-  const Result<Rows> rows = other.run(fmt::format(kAtWorkQuery, backend_pid_));
+  const Result<Rows> rows = other.run(fmt::format(kIsBusyQuery, backend_pid_));
   return rows ? !rows->empty() : is_pooled() || !other.sqlstate().empty();
 }
 

@@ -44,7 +44,7 @@ bool is_copy(const PGresult* result) {
 }
 
 /// Connection trouble, rollbacks, exhausted resources, shutdowns and cancellations, and locks or objects in use.
-bool may_pass(std::string_view sqlstate) {
+bool is_transient_sqlstate(std::string_view sqlstate) {
   constexpr std::array kPrefixes = {"08", "40", "53", "57", "55P03", "55006"};
   return sqlstate.empty() || std::ranges::any_of(kPrefixes, [&](auto prefix) { return sqlstate.starts_with(prefix); });
 }
@@ -98,7 +98,7 @@ Failure Connection::refused(const PGresult* result) {
   if (const std::string_view detail = field(result, PG_DIAG_MESSAGE_DETAIL); !detail.empty()) {
     message += fmt::format(" ({})", abbreviate(first_line(detail), kMaxPart));
   }
-  return Failure({may_pass(sqlstate_) ? ErrorKind::kTransient : ErrorKind::kPermanent, std::move(message),
+  return Failure({is_transient_sqlstate(sqlstate_) ? ErrorKind::kTransient : ErrorKind::kPermanent, std::move(message),
                   std::string(field(result, PG_DIAG_MESSAGE_HINT))});
 }
 
@@ -111,10 +111,10 @@ Result<> Connection::wait(short events, Millis timeout, int also) {
   ::poll(watched, std::size(watched), static_cast<int>(timeout.count()));
   const bool has_input = (watched[0].revents & ~POLLOUT) != 0 || watched[0].fd < 0;
   if (has_input && PQconsumeInput(connection_.get()) == 0) return lost();
-  if (watched[0].revents != 0) silence_.heard(now());
-  if (backend_pid_ == 0 || !silence_.should_ask(now())) return {};
-  const bool at_work = backend_is_at_work();
-  if (!silence_.gives_up(at_work, now())) return {};
+  if (watched[0].revents != 0) stall_detector_.heard(now());
+  if (backend_pid_ == 0 || !stall_detector_.should_ask(now())) return {};
+  const bool at_work = backend_is_busy();
+  if (!stall_detector_.gives_up(at_work, now())) return {};
   abandon();
   return transient("the connection to PostgreSQL at {} has gone silent", label_)
       .fix("a new one is tried by itself; if this recurs, check the proxies and firewalls in between");
@@ -138,14 +138,14 @@ Result<> Connection::flush() {
 }
 
 Result<PGresult*> Connection::next_result() {
-  silence_.heard(now());
+  stall_detector_.heard(now());
   WT_TRY(flush());
   for (Millis waited{0}; PQisBusy(connection_.get()) != 0;) {
     if (patience_ && waited > *patience_) {
       abandon();
       return transient("PostgreSQL at {} has not answered for {} s", label_, waited.count() / 1000);
     }
-    // Time in which this process stood still does not count.
+    // Time in which this process was suspended does not count towards the timeout.
     const Instant began = patience_ ? now() : Instant();
     WT_TRY(wait(POLLIN, kStopCheck));
     if (patience_) waited += std::min(std::chrono::duration_cast<Millis>(now() - began), kStopCheck);

@@ -117,10 +117,10 @@ class Connection {
   std::string direct_address_fix();
   /// host:port/database.
   [[nodiscard]] const std::string& label() const { return label_; }
-  /// Leads to this very server, where the URL had several.
+  /// A connection string for just this server, even if the one given to open() listed several.
   [[nodiscard]] const std::string& url() const { return url_; }
 
-  /// Whether the server turns new connections away, as it does while it waits for this one to end so that it can stop.
+  /// Whether the server is shutting down: it refuses new connections while it waits for this one to end.
   [[nodiscard]] bool server_is_leaving() const;
   /// From now on, a statement that takes longer counts as a lost connection.
   void set_patience(Millis patience) { patience_ = patience; }
@@ -135,8 +135,8 @@ class Connection {
   Result<int> ask_backend_pid();
   Result<bool> shares_its_session();
   /// Asks over another connection. In doubt it says yes.
-  [[nodiscard]] bool backend_is_at_work() const;
-  /// Ends the connection without a word to the server, which would go unanswered.
+  [[nodiscard]] bool backend_is_busy() const;
+  /// Closes the socket without sending Terminate or a cancel request, which a dead server would not answer.
   void abandon();
   Result<> wait(short events, Millis timeout, int also = -1);
   Result<> flush();
@@ -151,7 +151,7 @@ class Connection {
   std::unique_ptr<char, void (*)(void*)> copy_data_;
   std::stop_token stop_;
   std::optional<Millis> patience_;
-  StallDetector silence_;
+  StallDetector stall_detector_;
   int backend_pid_ = 0;  ///< The server's own. Zero until it has been asked.
   std::string url_;
   std::string label_;

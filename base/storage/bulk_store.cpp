@@ -24,14 +24,14 @@ constexpr double kMemtableBloomShare = 0.02;
 constexpr int kOpenFiles = 256;
 constexpr int kFilesPerMerge = 8;
 
-class SieveFilter final : public rocksdb::CompactionFilter {
+class RocksCompactionFilter final : public rocksdb::CompactionFilter {
  public:
-  explicit SieveFilter(BulkStore::Sieve sieve) : sieve_(std::move(sieve)) {}
+  explicit RocksCompactionFilter(BulkStore::CompactionFilter filter) : keep_(std::move(filter)) {}
 
   bool Filter(int /*level*/, const rocksdb::Slice& key, const rocksdb::Slice& value, std::string* replacement,
               bool* replaced) const override {
     replacement->clear();
-    const bool kept = sieve_(key.ToStringView(), value.ToStringView(), *replacement);
+    const bool kept = keep_(key.ToStringView(), value.ToStringView(), *replacement);
     *replaced = kept && !replacement->empty();
     return !kept;
   }
@@ -39,7 +39,7 @@ class SieveFilter final : public rocksdb::CompactionFilter {
   [[nodiscard]] const char* Name() const override { return "waltide"; }
 
  private:
-  BulkStore::Sieve sieve_;
+  BulkStore::CompactionFilter keep_;
 };
 
 /// The owner opens the store again after a failure, so RocksDB need not go back to the file that failed.
@@ -59,7 +59,7 @@ rocksdb::Options bulk_options() {
   table.cache_index_and_filter_blocks = true;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   table.partition_filters = true;
-  // Every read that misses memory asks each of the newest files, which are few and small.
+  // Every read that misses the memtable checks each level-0 file. Those are few and small.
   table.metadata_cache_options.partition_pinning = rocksdb::PinningTier::kFlushedAndSimilar;
 
   rocksdb::Options options;
@@ -71,7 +71,7 @@ rocksdb::Options bulk_options() {
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = kMemtableBloomShare;
   options.allow_concurrent_memtable_write = false;
-  // The newest files are soon merged, so compressing them would not pay.
+  // The newest files are soon compacted, so compressing them would not pay.
   options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
   options.level0_file_num_compaction_trigger = kFilesPerMerge;
   options.level_compaction_dynamic_level_bytes = true;
@@ -92,7 +92,8 @@ bool means_damage(const rocksdb::Status& status) {
 
 class RocksBulkStore final : public BulkStore {
  public:
-  RocksBulkStore(std::string folder, Sieve sieve) : folder_(std::move(folder)), filter_(std::move(sieve)) {}
+  RocksBulkStore(std::string folder, CompactionFilter filter)
+      : folder_(std::move(folder)), filter_(std::move(filter)) {}
 
   Result<> open() {
     rocksdb::Options options = bulk_options();
@@ -165,7 +166,7 @@ class RocksBulkStore final : public BulkStore {
   }
 
   const std::string folder_;
-  SieveFilter filter_;
+  RocksCompactionFilter filter_;
   std::unique_ptr<rocksdb::DB> db_;
   const rocksdb::ReadOptions reading_;
   rocksdb::WriteBatch batch_;
@@ -176,8 +177,8 @@ class RocksBulkStore final : public BulkStore {
 
 }  // namespace
 
-Result<std::unique_ptr<BulkStore>> BulkStore::open(const std::filesystem::path& folder, Sieve sieve) {
-  auto store = std::make_unique<RocksBulkStore>(folder, std::move(sieve));
+Result<std::unique_ptr<BulkStore>> BulkStore::open(const std::filesystem::path& folder, CompactionFilter filter) {
+  auto store = std::make_unique<RocksBulkStore>(folder, std::move(filter));
   WT_TRY(store->open());
   return store;
 }

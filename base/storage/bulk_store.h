@@ -14,12 +14,12 @@ namespace base {
 /// writes since the last sync, but only from the end. One thread may read, one write and one sync at a time.
 class BulkStore {
  public:
-  /// Called on other threads as files are merged. False drops the entry, and a `replacement` that it fills is kept
+  /// Called on other threads as files are compacted. False drops the entry, and a `replacement` that it fills is kept
   /// in place of the value.
-  using Sieve = std::function<bool(std::string_view key, std::string_view value, std::string& replacement)>;
+  using CompactionFilter = std::function<bool(std::string_view key, std::string_view value, std::string& replacement)>;
 
   /// The error is permanent if the files are damaged, and transient if a later attempt may open them.
-  static Result<std::unique_ptr<BulkStore>> open(const std::filesystem::path& folder, Sieve sieve);
+  static Result<std::unique_ptr<BulkStore>> open(const std::filesystem::path& folder, CompactionFilter filter);
   virtual ~BulkStore() = default;
 
   /// False if there is no such key. It does not see what is only staged.
@@ -30,7 +30,7 @@ class BulkStore {
   /// Makes earlier writes durable.
   virtual Result<> sync() = 0;
 
-  /// Writes the keys that start with `prefix` anew, so that no file holds what the sieve drops of them. It may run
+  /// Writes the keys that start with `prefix` anew, so that no file holds what the filter drops of them. It may run
   /// beside the other calls.
   virtual Result<> compact(std::string_view prefix) = 0;
   /// Makes every compact() fail soon, now and from now on.

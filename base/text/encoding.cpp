@@ -17,6 +17,13 @@ unsigned char* grow(std::string& out, size_t bytes) {
   return reinterpret_cast<unsigned char*>(out.data() + out.size() - bytes);
 }
 
+/// The value of a hexadecimal digit, or -1.
+int hex_digit(char letter) {
+  if (letter >= '0' && letter <= '9') return letter - '0';
+  const int lower = letter | 0x20;
+  return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
 }  // namespace
 
 void append_base64(std::string& out, std::string_view bytes) {
@@ -41,12 +48,6 @@ void append_hex(std::string& out, std::string_view bytes) {
     *to++ = "0123456789abcdef"[byte >> 4];
     *to++ = "0123456789abcdef"[byte & 0xF];
   }
-}
-
-int hex_digit(char letter) {
-  if (letter >= '0' && letter <= '9') return letter - '0';
-  const int lower = letter | 0x20;
-  return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
 bool append_from_hex(std::string& out, std::string_view text) {

@@ -12,9 +12,6 @@ void append_base64(std::string& out, std::string_view bytes);
 void append_hex(std::string& out, std::string_view bytes);
 [[nodiscard]] bool append_from_hex(std::string& out, std::string_view text);
 
-/// The value of a hexadecimal digit, or -1.
-int hex_digit(char letter);
-
 /// The SHA-256 digest of `bytes`, as 32 bytes.
 std::string sha256(std::string_view bytes);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);

@@ -157,7 +157,7 @@ TEST(Template, KeepsValuesInTheirPlaceInJson) {
 TEST(Template, RefusesWhatCouldBreak) {
   EXPECT_THAT(error_of(Template::parse("Hi {{ name")), HasSubstr("never closed, at character 4"));
   EXPECT_THAT(error_of(Template::parse("{{ }}")), HasSubstr("expected a column or a value"));
-  EXPECT_THAT(error_of(must(Template::parse("a {{ old.stok }}")).check(wide_table())), HasSubstr("at character 10"));
+  EXPECT_THAT(error_of(must(Template::parse("a {{ old.stok }}")).bind(wide_table())), HasSubstr("at character 10"));
   for (const char* text : {"name={{ name }}", R"("\{{ name }}n")", "{ {{ name }}: 1}", "[1{{ id }}]"}) {
     EXPECT_THAT(error_of(must(Template::parse(text)).check_json()), HasSubstr("valid JSON")) << text;
   }

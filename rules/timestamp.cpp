@@ -1,4 +1,4 @@
-#include "rules/moment.h"
+#include "rules/timestamp.h"
 
 #include <fmt/core.h>
 
@@ -9,24 +9,24 @@
 
 namespace rules {
 
-std::optional<Moment> Moment::parse(std::string_view text, Reading reading) {
+std::optional<Timestamp> Timestamp::parse(std::string_view text, Parts parts) {
   const std::string lower = base::to_lower(text);
-  if (lower == "infinity") return Moment{INT64_MAX, 0, lower};
-  if (lower == "-infinity") return Moment{INT64_MIN, 0, lower};
+  if (lower == "infinity") return Timestamp{INT64_MAX, 0, lower};
+  if (lower == "-infinity") return Timestamp{INT64_MIN, 0, lower};
 
   const std::optional<schemas::DateTime> parsed = schemas::DateTime::parse(text);
   if (!parsed) return std::nullopt;
   const int64_t day = parsed->date.epoch_days();
-  if (reading == Reading::kDate) return Moment{day, 0, std::string(text)}.date();
+  if (parts == Parts::kDate) return Timestamp{day, 0, std::string(text)}.date();
 
   constexpr int64_t kDay = schemas::kMicrosPerDay;
-  const int64_t utc_offset = reading == Reading::kClockAndZone ? parsed->time.utc_offset.value_or(0) : 0;
+  const int64_t utc_offset = parts == Parts::kDateTimeAndZone ? parsed->time.utc_offset.value_or(0) : 0;
   // Counting from the day before keeps the sum positive in any zone.
   const int64_t since_day_before = kDay + parsed->time.micros - utc_offset;
-  return Moment{day - 1 + since_day_before / kDay, since_day_before % kDay, std::string(text)};
+  return Timestamp{day - 1 + since_day_before / kDay, since_day_before % kDay, std::string(text)};
 }
 
-Moment Moment::date() const {
+Timestamp Timestamp::date() const {
   if (day == INT64_MAX || day == INT64_MIN) return *this;
   const schemas::Date civil = schemas::Date::from_epoch_days(day);
   const bool before_christ = civil.year <= 0;
@@ -35,7 +35,7 @@ Moment Moment::date() const {
                       before_christ ? " BC" : "")};
 }
 
-std::weak_ordering Moment::compare(const Moment& other) const {
+std::weak_ordering Timestamp::compare(const Timestamp& other) const {
   return std::tie(day, microsecond) <=> std::tie(other.day, other.microsecond);
 }
 
