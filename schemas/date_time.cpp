@@ -17,6 +17,12 @@ std::chrono::year_month_day within_cycle(const Date& date) {
   return std::chrono::year(static_cast<int>(date.year % kCycleYears)) / date.month / date.day;
 }
 
+/// For a month of at most 12. Most days are in every month, and need no calendar.
+bool is_real_date(const Date& date) {
+  constexpr int kShortestMonth = 28;
+  return date.month > 0 && date.day > 0 && (date.day <= kShortestMonth || within_cycle(date).ok());
+}
+
 /// `lower` has no capitals.
 bool equals_in_any_case(std::string_view text, std::string_view lower) {
   return std::ranges::equal(text, lower, {}, [](char each) { return each >= 'A' && each <= 'Z' ? each | ' ' : each; });
@@ -125,13 +131,14 @@ int64_t Date::epoch_days() const {
   return std::chrono::sys_days(within_cycle(*this)).time_since_epoch().count() + year / kCycleYears * kCycleDays;
 }
 
-std::optional<TimeOfDay> TimeOfDay::parse(std::string_view text) {
+// The Debezium encoder calls these two for each value. Inlining the scanner keeps its state in registers.
+[[gnu::flatten]] std::optional<TimeOfDay> TimeOfDay::parse(std::string_view text) {
   TimeScanner scanner(text);
   const TimeOfDay time{scanner.take_clock(), scanner.take_zone()};
   return scanner.finished() ? std::optional(time) : std::nullopt;
 }
 
-std::optional<DateTime> DateTime::parse(std::string_view text) {
+[[gnu::flatten]] std::optional<DateTime> DateTime::parse(std::string_view text) {
   constexpr std::string_view kEra = " bc";
   const bool before_christ =
       text.size() > kEra.size() && equals_in_any_case(text.substr(text.size() - kEra.size()), kEra);
@@ -145,7 +152,7 @@ std::optional<DateTime> DateTime::parse(std::string_view text) {
   parsed.date.day = static_cast<int>(scanner.take_field(31));
   if (scanner.take(' ') || scanner.take('T') || scanner.take('t')) parsed.time.micros = scanner.take_clock();
   parsed.time.utc_offset = scanner.take_zone();
-  if (!scanner.finished() || year == 0 || !within_cycle(parsed.date).ok()) return std::nullopt;
+  if (!scanner.finished() || year == 0 || !is_real_date(parsed.date)) return std::nullopt;
   return parsed;
 }
 

@@ -66,7 +66,7 @@ bool append_date_time(std::string& out, const Type& type, TimeUnit unit, std::st
     out += fmt::format(R"("{}Z")", date_text(date));
   } else {
     const size_t digits = type.kind == Kind::kTimestampTz ? type.size.value_or(kFractionDigits) : 0;
-    out += fmt::format(R"("{}T{}Z")", date_text(date), clock_text(time.micros, digits));
+    out.append("\"").append(date_text(date)).append("T").append(clock_text(time.micros, digits)).append("Z\"");
   }
   return true;
 }
