@@ -176,6 +176,7 @@ TEST_F(HttpServing, ALongHandlerHoldsUpNobodyAndIsAnsweredBeforeTheServerStops) 
   EXPECT_EQ(unfinished.read_all(), "");
   release();
   EXPECT_THAT(waiting.read_all(), testing::EndsWith("released"));
+  stopped.wait();
 }
 
 TEST_F(HttpServing, ChecksALoginBeforeTheBodyArrives) {
