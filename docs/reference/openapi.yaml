@@ -600,7 +600,7 @@ components:
     Error:
       description: >-
         400 for a bad request, 401 for an unknown caller, 403 for a missing role, another site or an unknown host name, 404
-        for an unknown route, 409 for what someone must mend first, 411 or 413 for a body of no or too large a size, 415 for a POST that is not JSON,
+        for an unknown route, 409 for what someone must fix first, 411 or 413 for a body of no or too large a size, 415 for a POST that is not JSON,
         429 after too many wrong passwords, and 503 for what may pass by itself.
       content:
         application/json:
