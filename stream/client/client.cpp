@@ -69,7 +69,11 @@ Result<bool> Client::has_topic(const std::string& topic) const {
 
 Result<size_t> Client::create_topics(std::span<const NewTopic> topics) const {
   if (topics.empty()) return size_t{0};
-  return backend().create_topics(topics, timeout_);
+  WT_ASSIGN(const size_t created, backend().create_topics(topics, timeout_));
+  // A producer that knew an earlier topic of such a name would fail on it.
+  std::vector<Shared::IdleProducer> outdated;
+  if (const std::scoped_lock lock(shared_->mutex); created > 0) outdated.swap(shared_->idle_producers);
+  return created;
 }
 
 Result<> Client::delete_topic(const std::string& topic) const { return backend().delete_topic(topic, timeout_); }

@@ -42,7 +42,7 @@ TEST_P(ClientTest, ManagesTopics) {
 }
 
 TEST_P(ClientTest, TheOtherBackendReadsWhatItWrites) {
-  create("orders");
+  create("orders", 1, {{"max.message.bytes", "10000000"}});
   const std::string large = base::random_hex(3 << 20);
   const schemas::Header headers[] = {{"a", "1"}, {"empty", ""}, {"a", "2"}};
   const schemas::Record records[] = {{.key = "k", .value = "v", .headers = headers}, {.key = "gone"}, {.value = large}};
@@ -137,6 +137,7 @@ TEST_P(ClientTest, AReaderNeverSkipsWhatRetentionHasRemoved) {
 
 TEST_P(ClientTest, AReaderThatStandsStillHoldsBackNoOtherAndMissesNothing) {
   create("orders");
+  create(kControlTopic);
   const auto still = must(client.read({{{"orders", 0}, 0}}, {.prefetch_bytes = 64 << 10}));
   const auto moving = must(client.read({{{"orders", 0}, 0}}));
   Texts values;
