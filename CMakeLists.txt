@@ -21,7 +21,7 @@ function(waltide_folder name)
 endfunction()
 
 waltide_folder(base Threads::Threads fmt::fmt spdlog::spdlog OpenSSL::SSL PkgConfig::libpq PkgConfig::rdkafka
-               PkgConfig::libcurl PkgConfig::rocksdb PkgConfig::libisal simdjson::simdjson)
+               PkgConfig::libcurl PkgConfig::rocksdb PkgConfig::libisal PkgConfig::yaml-cpp simdjson::simdjson)
 waltide_folder(schemas base)
 waltide_folder(rules schemas)
 waltide_folder(stream schemas broker)
@@ -29,7 +29,7 @@ waltide_folder(controller base)
 waltide_folder(broker controller PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::snappy PkgConfig::zlib)
 waltide_folder(connectors stream)
 waltide_folder(sinks rules stream PkgConfig::sqlite3 PkgConfig::libmariadb)
-waltide_folder(app broker connectors sinks PkgConfig::yaml-cpp Boost::headers)
+waltide_folder(app broker connectors sinks Boost::headers)
 
 include(cmake/EmbedExamples.cmake)
 include(cmake/EmbedConsole.cmake)

@@ -83,7 +83,7 @@ class Application {
     next_.file =
         request_.has("file") ? std::filesystem::path(request_["file"].text()).filename().string() : "main.yaml";
     next_.text = request_["text"].text();
-    Result<Revision> revision = Revision::parse(next_.text, next_.file, process_environment);
+    Result<Revision> revision = Revision::parse(next_.text, next_.file, base::process_environment);
     if (!revision && revision.error().fix.starts_with("export ")) {
       revision.error().fix =
           "a cluster's variables are those of its nodes, so set it on each worker and on the node "

@@ -3,7 +3,7 @@
 #include "app/api/component_control.h"
 #include "app/api/resync.h"
 #include "app/http/request_keys.h"
-#include "app/pipeline/units.h"
+#include "app/pipeline/moment.h"
 #include "app/runtime/status/component_status.h"
 #include "sinks/hook/admin/hook_admin.h"
 

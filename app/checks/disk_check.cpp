@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "app/pipeline/units.h"
+#include "base/config/units.h"
 
 namespace app {
 namespace {
@@ -25,15 +25,16 @@ Finding check_disk(const Source& source, connectors::postgres::DiskNeed need, bo
   const uint64_t here = need.store_bytes + (log_is_here ? need.log_bytes : 0);
   const std::optional<uint64_t> room = free_bytes(source.store_folder);
   const std::string estimate = fmt::format(
-      "a copy takes about {} in the log{}{}", size_text(need.log_bytes), log_is_here ? "" : " on each replica's broker",
-      source.spec.complete_rows ? fmt::format(" and {} in the row store", size_text(need.store_bytes)) : "");
+      "a copy takes about {} in the log{}{}", base::size_text(need.log_bytes),
+      log_is_here ? "" : " on each replica's broker",
+      source.spec.complete_rows ? fmt::format(" and {} in the row store", base::size_text(need.store_bytes)) : "");
   if (!room || here <= *room) {
-    return {
-        .error =
-            base::fail("{}{}", estimate, room ? fmt::format(", and {} is free here", size_text(*room)) : "").error()};
+    return {.error =
+                base::fail("{}{}", estimate, room ? fmt::format(", and {} is free here", base::size_text(*room)) : "")
+                    .error()};
   }
   return {.severity = has_run ? Finding::Severity::kWarning : Finding::Severity::kBlocker,
-          .error = base::fail("{}, but the data folder's disk has only {} free", estimate, size_text(*room))
+          .error = base::fail("{}, but the data folder's disk has only {} free", estimate, base::size_text(*room))
                        .fix("make room, name another disk with --data-dir, capture fewer tables, limit "
                             "`retention.size`, or set `before: keys`")
                        .error()};

@@ -29,7 +29,7 @@ Result<std::vector<Revision>> load_examples(const base::ScratchPostgres& postgre
                                                   {"NOTIFY_URL", services.url("notify")},
                                                   {"SLACK_WEBHOOK_URL", services.url("low_stock")}};
   base::append_base64(variables["PAYMENT_SECRET"], base::random_hex(16));
-  const Environment environment = [&](const std::string& name) {
+  const base::Environment environment = [&](const std::string& name) {
     return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
   };
   std::vector<Revision> pipelines;

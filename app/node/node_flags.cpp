@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "app/pipeline/document.h"
-#include "app/pipeline/units.h"
+#include "base/config/setting.h"
+#include "base/config/units.h"
 #include "base/files/text_file.h"
 #include "base/text/text.h"
 
@@ -131,8 +131,8 @@ Result<> read_node_config(HostOptions& options, NodeFlag::Of command) {
   if (options.config.empty()) return {};
   const Result<std::string> text = base::read_text_file(options.config);
   if (!text) return base::within(text.error(), "--config");
-  WT_ASSIGN(const Setting file, Setting::parse(*text, options.config, process_environment));
-  Setting::Keys known = {"insecure"};
+  WT_ASSIGN(const base::Setting file, base::Setting::parse(*text, options.config, base::process_environment));
+  base::Setting::Keys known = {"insecure"};
   for (const NodeFlag& flag : kFlags) {
     if (flag.belongs_to(command)) known.insert(known.end(), {with_underscores(flag.name), flag.name});
   }
@@ -141,11 +141,11 @@ Result<> read_node_config(HostOptions& options, NodeFlag::Of command) {
     WT_ASSIGN(options.insecure, file["insecure"].boolean());
   }
   for (const NodeFlag& flag : kFlags) {
-    const Setting setting = file[flag.name].present() ? file[flag.name] : file[with_underscores(flag.name)];
+    const base::Setting setting = file[flag.name].present() ? file[flag.name] : file[with_underscores(flag.name)];
     if (!setting.present() || options.given.contains(flag.name)) continue;
-    WT_ASSIGN(const std::vector<Setting> items, setting.items());
+    WT_ASSIGN(const std::vector<base::Setting> items, setting.items());
     std::vector<std::string> words;
-    for (const Setting& item : items) {
+    for (const base::Setting& item : items) {
       WT_ASSIGN(words.emplace_back(), item.text());
     }
     options.*flag.value = base::join(words, ",");
@@ -175,7 +175,7 @@ Result<broker::NodeOptions> node_options_of(const HostOptions& options) {
     return base::bad_usage("--max-connections: '{}' is no number from 1 up", options.max_connections);
   }
   constexpr int64_t kLeastRequestMemory = 16 << 20;
-  const int64_t request_bytes = parse_size(options.max_request_memory).value_or(0);
+  const int64_t request_bytes = base::parse_size(options.max_request_memory).value_or(0);
   if (request_bytes < kLeastRequestMemory)
     return base::bad_usage("--max-request-memory: '{}' is no size from 16MB up", options.max_request_memory);
   node.limits.request_bytes = request_bytes;

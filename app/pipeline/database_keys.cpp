@@ -10,6 +10,7 @@ namespace {
 
 using base::bad_usage;
 using base::Result;
+using base::Setting;
 using sinks::database::Engine;
 
 constexpr int64_t kMaxWorkers = 64;

@@ -9,6 +9,7 @@ namespace {
 
 using base::bad_usage;
 using base::Result;
+using base::Setting;
 using schemas::debezium::Format;
 
 Result<std::string> check_prefix(const std::string& prefix) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "app/pipeline/units.h"
+#include "base/config/units.h"
 #include "base/files/whole_file.h"
 #include "base/text/text.h"
 #include "sinks/hook/render/validation.h"
@@ -12,6 +12,7 @@ namespace app {
 namespace {
 
 using base::Result;
+using base::Setting;
 using schemas::Op;
 
 constexpr int64_t kMaxConcurrency = 1024;
@@ -32,7 +33,7 @@ Result<double> parse_rate(std::string_view text) {
   constexpr double kMost = 1e6;
   const size_t slash = text.find('/');
   const std::string unit(slash == std::string_view::npos ? "s" : base::trim(text.substr(slash + 1)));
-  const Result<base::Millis> period = parse_duration(unit.find_first_of("0123456789") == 0 ? unit : "1" + unit);
+  const Result<base::Millis> period = base::parse_duration(unit.find_first_of("0123456789") == 0 ? unit : "1" + unit);
   const double count = base::parse_number<double>(base::trim(text.substr(0, slash))).value_or(0);
   const double rate = period && period->count() > 0 ? count / std::chrono::duration<double>(*period).count() : 0;
   if (rate >= kLeast && rate <= kMost) return rate;
@@ -46,7 +47,7 @@ Result<sinks::HookBatch> read_batch(const Setting& setting) {
     WT_ASSIGN(batch.size, size.integer(1, kMaxBatch));
   }
   if (setting["wait"].present()) {
-    WT_ASSIGN(batch.wait, setting["wait"].parsed(parse_duration));
+    WT_ASSIGN(batch.wait, setting["wait"].parsed(base::parse_duration));
   }
   return batch;
 }
@@ -113,7 +114,7 @@ Result<> read_delivery(const Setting& setting, sinks::HookOptions& options) {
     WT_ASSIGN(options.concurrency, setting["concurrency"].integer(1, kMaxConcurrency));
   }
   if (setting["timeout"].present()) {
-    WT_ASSIGN(options.timeout, setting["timeout"].parsed(parse_duration));
+    WT_ASSIGN(options.timeout, setting["timeout"].parsed(base::parse_duration));
   }
   if (setting["batch"].present()) {
     WT_ASSIGN(options.batch, read_batch(setting["batch"]));
@@ -122,13 +123,13 @@ Result<> read_delivery(const Setting& setting, sinks::HookOptions& options) {
     WT_ASSIGN(options.rate_limit, setting["rate_limit"].parsed(parse_rate));
   }
   if (setting["max_backoff"].present()) {
-    WT_ASSIGN(options.max_backoff, setting["max_backoff"].parsed(parse_duration));
+    WT_ASSIGN(options.max_backoff, setting["max_backoff"].parsed(base::parse_duration));
   }
   if (setting["tls"].present()) {
     WT_ASSIGN(options.tls, read_tls(setting["tls"]));
   }
   if (setting["cooldown"].present()) {
-    WT_ASSIGN(options.cooldown, setting["cooldown"].parsed(parse_duration));
+    WT_ASSIGN(options.cooldown, setting["cooldown"].parsed(base::parse_duration));
   }
   if (setting["resolved"].present()) WT_TRY(read_resolved(setting["resolved"], options));
   return {};
@@ -192,7 +193,7 @@ Result<sinks::HookOptions> read_hook(const Setting& sink) {
   }
   if (const Setting dead_letter = sink["dead_letter"]; dead_letter.present()) {
     WT_TRY(dead_letter.expect_keys({"after"}));
-    WT_ASSIGN(options.dead_letter_after, dead_letter["after"].parsed(parse_duration));
+    WT_ASSIGN(options.dead_letter_after, dead_letter["after"].parsed(base::parse_duration));
   }
   if (const Result<> valid = sinks::validate(options); !valid) return sink.refuse(valid.error());
   return options;

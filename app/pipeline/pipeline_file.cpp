@@ -17,6 +17,7 @@ namespace {
 
 using base::bad_usage;
 using base::Result;
+using base::Setting;
 
 Result<> check_name(const Setting& place, const std::string& name) {
   if (is_valid_name(name)) return {};
@@ -79,8 +80,8 @@ Result<Sink> read_sink(const Setting& setting, const Pipeline& pipeline, const s
 
 }  // namespace
 
-Result<Pipeline> parse_pipeline(const std::string& text, const std::string& file, const Environment& environment,
-                                LeftOut* left_out) {
+Result<Pipeline> parse_pipeline(const std::string& text, const std::string& file, const base::Environment& environment,
+                                base::LeftOut* left_out) {
   WT_ASSIGN(const Setting root, Setting::parse(text, file, environment, left_out));
   WT_TRY(root.expect_keys({"name", "sources", "sinks", "kafka"}));
   Pipeline pipeline{.name = to_valid_name(std::filesystem::path(file).stem().string())};
@@ -118,7 +119,7 @@ Result<Pipeline> parse_pipeline(const std::string& text, const std::string& file
 Result<Pipeline> load_pipeline(const std::string& file) {
   const Result<std::string> text = base::read_text_file(file);
   if (!text) return base::Failure(text.error());
-  return parse_pipeline(*text, file, process_environment);
+  return parse_pipeline(*text, file, base::process_environment);
 }
 
 }  // namespace app

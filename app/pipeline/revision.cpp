@@ -14,6 +14,7 @@ namespace {
 
 using base::Json;
 using base::Result;
+using base::Setting;
 
 Json tree_of(const Setting& setting) {
   if (!setting.present()) return {};
@@ -55,8 +56,8 @@ Result<Json> written_form(const std::string& text, const std::string& file) {
   return tree_of(root);
 }
 
-Result<Revision> Revision::parse(const std::string& text, const std::string& file, const Environment& environment,
-                                 LeftOut* left_out) {
+Result<Revision> Revision::parse(const std::string& text, const std::string& file, const base::Environment& environment,
+                                 base::LeftOut* left_out) {
   Revision revision{.text = text, .file = file};
   const auto noting = [&](const std::string& name) {
     std::optional<std::string> value = environment(name);
@@ -71,7 +72,7 @@ Result<Revision> Revision::parse(const std::string& text, const std::string& fil
 Result<Revision> Revision::load(const std::string& file) {
   const Result<std::string> text = base::read_text_file(file);
   if (!text) return base::Failure(text.error());
-  return parse(*text, file, process_environment);
+  return parse(*text, file, base::process_environment);
 }
 
 std::string Revision::digest(const Component& part) const {

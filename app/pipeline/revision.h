@@ -1,7 +1,7 @@
 #pragma once
 
-#include "app/pipeline/document.h"
 #include "app/pipeline/outline.h"
+#include "base/config/setting.h"
 
 namespace app {
 
@@ -15,8 +15,8 @@ struct Revision {
   std::string file;
   std::map<std::string, std::string> variables;  ///< A hash of the value of each that it uses.
 
-  static base::Result<Revision> parse(const std::string& text, const std::string& file, const Environment& environment,
-                                      LeftOut* left_out = nullptr);
+  static base::Result<Revision> parse(const std::string& text, const std::string& file,
+                                      const base::Environment& environment, base::LeftOut* left_out = nullptr);
   /// From disk, with this process's environment.
   static base::Result<Revision> load(const std::string& file);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "app/pipeline/debezium_keys.h"
-#include "app/pipeline/units.h"
+#include "base/config/units.h"
 #include "base/postgres/connection.h"
 #include "base/text/text.h"
 
@@ -12,6 +12,7 @@ namespace {
 
 using base::bad_usage;
 using base::Result;
+using base::Setting;
 using connectors::ColumnRule;
 
 constexpr int64_t kMaxPartitions = 1024;
@@ -32,12 +33,12 @@ Result<> read_retention(const Setting& retention, connectors::SourceSpec& spec) 
   WT_TRY(retention.expect_keys({"time", "size"}));
   if (const Setting time = retention["time"]; time.present()) {
     WT_ASSIGN(const base::Millis duration,
-              time.text().value_or("") == "forever" ? base::Millis(-1) : time.parsed(parse_duration));
+              time.text().value_or("") == "forever" ? base::Millis(-1) : time.parsed(base::parse_duration));
     if (duration.count() == 0) return time.refuse(bad_usage("events would be deleted before they are delivered"));
     spec.retention_ms = duration.count();
   }
   if (retention["size"].present()) {
-    WT_ASSIGN(spec.retention_bytes, retention["size"].parsed(parse_size));
+    WT_ASSIGN(spec.retention_bytes, retention["size"].parsed(base::parse_size));
   }
   return {};
 }
@@ -117,7 +118,7 @@ Result<> read_copy(const Setting& copy, connectors::CopySettings& settings) {
   if (const auto rows = base::parse_number<uint64_t>(base::trim(text.substr(0, text.rfind("rows"))))) {
     settings.rows_per_second = *rows;
   } else {
-    settings.bytes_per_second = parse_size(text).value_or(0);
+    settings.bytes_per_second = base::parse_size(text).value_or(0);
   }
   if (settings.rows_per_second > 0 || settings.bytes_per_second > 0) return {};
   return copy["rate_limit"].refuse(
@@ -154,7 +155,7 @@ Result<Source> read_source(const Setting& setting, const std::string& pipeline) 
   WT_TRY(read_allowed_unmatched(setting["allow_unmatched"], spec));
   WT_TRY(read_copy(setting["copy"], spec.copy));
   if (const Setting catch_up = setting["catch_up"]; catch_up.present()) {
-    WT_ASSIGN(spec.catch_up_bytes, catch_up.text().value_or("") == "never" ? 0 : catch_up.parsed(parse_size));
+    WT_ASSIGN(spec.catch_up_bytes, catch_up.text().value_or("") == "never" ? 0 : catch_up.parsed(base::parse_size));
   }
   if (setting["before"].present()) {
     WT_ASSIGN(const size_t before, setting["before"].choice({"complete", "keys"}));

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "app/pipeline/document.h"
 #include "app/pipeline/pipeline.h"
+#include "base/config/setting.h"
 
 namespace app {
 
 /// Reads one entry of `sources`.
-base::Result<Source> read_source(const Setting& setting, const std::string& pipeline);
+base::Result<Source> read_source(const base::Setting& setting, const std::string& pipeline);
 
 }  // namespace app

@@ -47,7 +47,7 @@ TEST(DebeziumKeys, DefaultToWhatDebeziumWrites) {
 }
 
 TEST(DebeziumKeys, AreTheSameOnANodeThatLacksASinksVariable) {
-  LeftOut left_out;
+  base::LeftOut left_out;
   const Pipeline pipeline = must(parse_pipeline(
       "sources: {shop: {postgres: dbname=a, format: debezium}}\nsinks: {hook: {from: shop.a, webhook: '${URL}'}}",
       "a.yaml", [](const std::string&) { return std::nullopt; }, &left_out));

@@ -111,7 +111,7 @@ class Comparison {
       if (path.size() > 3 && path[3] != "url")
         document = with(document, Path{path[0], path[1], path[2], "url"}, "http://localhost/");
     }
-    return support::error_of(parse_pipeline(document.dump(), "test.yaml", process_environment));
+    return support::error_of(parse_pipeline(document.dump(), "test.yaml", base::process_environment));
   }
 
   void compare_limits(const Path& path, int64_t least, int64_t most) const {

@@ -6,7 +6,7 @@
 #include "app/api/topics/record_filter.h"
 #include "app/api/topics/topics.h"
 #include "app/http/request_keys.h"
-#include "app/pipeline/units.h"
+#include "app/pipeline/moment.h"
 #include "base/text/text.h"
 
 namespace app {

@@ -6,7 +6,7 @@
 
 #include "app/cli/common/node_client.h"
 #include "app/cli/common/output.h"
-#include "app/pipeline/units.h"
+#include "base/config/units.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -29,8 +29,8 @@ std::string listed(const Json& items) { return or_dash(base::join(items.texts(),
 
 std::string moves_text(const Json& status) {
   return fmt::format("{} partitions moving, {} to copy at up to {}/s from each broker",
-                     status["partitions"]["moving"].text(), size_text(status["bytes_to_copy"].unsigned_integer()),
-                     size_text(status["throttle"].unsigned_integer()));
+                     status["partitions"]["moving"].text(), base::size_text(status["bytes_to_copy"].unsigned_integer()),
+                     base::size_text(status["throttle"].unsigned_integer()));
 }
 
 std::string render_cluster(const Json& status) {
@@ -92,7 +92,7 @@ bool votes(const Json& status, int32_t id) { return std::ranges::count(status["v
 Result<Json> act(const ClusterArguments& arguments, const std::string& action, Json request) {
   if (!arguments.throttle.empty()) {
     const Result<int64_t> rate =
-        parse_size(std::string_view(arguments.throttle).substr(0, arguments.throttle.rfind("/s")));
+        base::parse_size(std::string_view(arguments.throttle).substr(0, arguments.throttle.rfind("/s")));
     if (!rate) return base::within(rate.error(), "--throttle");
     request.set("throttle", *rate);
   }

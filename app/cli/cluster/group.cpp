@@ -3,7 +3,7 @@
 #include "app/cli/cluster/topic_catalog.h"
 #include "app/cli/cluster/topic_commands.h"
 #include "app/cli/common/output.h"
-#include "app/pipeline/units.h"
+#include "app/pipeline/moment.h"
 #include "base/text/text.h"
 #include "stream/group_lag.h"
 

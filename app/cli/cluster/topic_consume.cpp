@@ -3,7 +3,7 @@
 #include "app/cli/cluster/topic_consumer.h"
 #include "app/cli/common/output.h"
 #include "app/node/signals.h"
-#include "app/pipeline/units.h"
+#include "app/pipeline/moment.h"
 #include "base/text/encoding.h"
 
 namespace app {

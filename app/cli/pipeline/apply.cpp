@@ -29,7 +29,8 @@ Result<Json> request_of(const ApplyArguments& arguments) {
   WT_ASSIGN(const Json written, written_form(*text, arguments.file));
   if (arguments.remove) {
     const std::string stem = to_valid_name(std::filesystem::path(arguments.file).stem().string());
-    WT_ASSIGN(const std::string name, expand(written.has("name") ? written["name"].text() : stem, process_environment));
+    WT_ASSIGN(const std::string name,
+              base::expand(written.has("name") ? written["name"].text() : stem, base::process_environment));
     request.set("remove", name);
     return request;
   }

@@ -4,7 +4,7 @@
 #include "app/cli/pipeline/commands.h"
 #include "app/node/host.h"
 #include "app/pipeline/pipeline_file.h"
-#include "app/pipeline/units.h"
+#include "base/config/units.h"
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/startup/orphaned_slots.h"
@@ -61,7 +61,7 @@ std::optional<std::string> objection(const OrphanedSlot& leftover, const Owner& 
 std::string describe(const OrphanedSlot& leftover, const std::string& database) {
   std::vector<std::string> parts;
   if (!leftover.slot.empty())
-    parts.push_back(fmt::format("slot {} (holding {} of WAL)", leftover.slot, size_text(leftover.held_bytes)));
+    parts.push_back(fmt::format("slot {} (holding {} of WAL)", leftover.slot, base::size_text(leftover.held_bytes)));
   if (!leftover.publication.empty()) parts.push_back("publication " + leftover.publication);
   return fmt::format("{} at {}", base::join(parts, " and "), database);
 }

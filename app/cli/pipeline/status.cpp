@@ -7,7 +7,7 @@
 #include "app/cli/common/progress.h"
 #include "app/cli/pipeline/commands.h"
 #include "app/node/signals.h"
-#include "app/pipeline/units.h"
+#include "base/config/units.h"
 #include "base/tasks/worker.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
@@ -33,8 +33,8 @@ std::string backlog_text(const Json& worker) {
     const Json& store = worker["row_store_bytes"];
     const Json& late = worker["lag_seconds"];
     return fmt::format("{}{} of WAL held{}", late.is_null() ? "" : late.text() + " s, ",
-                       size_text(worker["wal_held_bytes"].unsigned_integer()),
-                       store.is_null() ? "" : ", row store " + size_text(store.unsigned_integer()));
+                       base::size_text(worker["wal_held_bytes"].unsigned_integer()),
+                       store.is_null() ? "" : ", row store " + base::size_text(store.unsigned_integer()));
   }
   if (worker["lag_events"].is_null()) return "unknown";
   if (worker["lag_events"].integer() == 0) return "caught up";

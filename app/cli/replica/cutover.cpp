@@ -3,7 +3,7 @@
 #include "app/cli/common/output.h"
 #include "app/cli/replica/replica_commands.h"
 #include "app/node/signals.h"
-#include "app/pipeline/units.h"
+#include "base/config/units.h"
 #include "base/text/json.h"
 
 namespace app {
@@ -40,7 +40,7 @@ void print(const std::string& source, const Cutover& done) {
 Result<> cutover_command(const CutoverArguments& arguments) {
   WT_ASSIGN(const Pipeline pipeline, verify::pipeline_for(arguments.file, arguments.sink));
   const Sink& sink = pipeline.sinks.front();
-  WT_ASSIGN(const base::Millis patience, parse_duration(arguments.timeout));
+  WT_ASSIGN(const base::Millis patience, base::parse_duration(arguments.timeout));
   const std::stop_token stop = stop_on_signal();
   Json sources = Json::array();
   size_t obstacles = 0;

@@ -5,8 +5,8 @@
 #include "app/cli/common/progress.h"
 #include "app/cli/replica/replica_commands.h"
 #include "app/node/signals.h"
-#include "app/pipeline/units.h"
 #include "app/verify/verifier.h"
+#include "base/config/units.h"
 #include "base/logging/log.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
@@ -163,7 +163,7 @@ class Verification {
 
 Result<> verify_command(const VerifyArguments& arguments) {
   WT_ASSIGN(const Pipeline pipeline, verify::pipeline_for(arguments.file, arguments.sink));
-  WT_ASSIGN(const base::Millis patience, parse_duration(arguments.timeout));
+  WT_ASSIGN(const base::Millis patience, base::parse_duration(arguments.timeout));
   return Verification(arguments, pipeline, patience).run();
 }
 

@@ -33,8 +33,9 @@ ComponentSpecs members_of_file(const Revision& revision, const std::vector<std::
 }
 
 ComponentSpecs members_of_applied(const AppliedPipeline& applied, const SettleSource& settle) {
-  LeftOut left_out;
-  const base::Result<Revision> revision = Revision::parse(applied.text, applied.file, process_environment, &left_out);
+  base::LeftOut left_out;
+  const base::Result<Revision> revision =
+      Revision::parse(applied.text, applied.file, base::process_environment, &left_out);
   const ComponentSpecs readable = revision ? members_of_file(*revision, {}) : ComponentSpecs();
   ComponentSpecs members;
   members.reserve(applied.outline.size());

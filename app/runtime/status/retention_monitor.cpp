@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "app/pipeline/units.h"
+#include "base/config/units.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -73,8 +73,8 @@ Result<RetentionMonitor::Use> RetentionMonitor::measure(const Backlogs& backlogs
     }
     const int64_t bytes = (entry.second.end - entry.second.first) * *limits.record_bytes;
     weigh(bytes, limits.bytes, [&] {
-      return fmt::format("it is about {} behind in a partition of topic {}, which keeps {}", size_text(bytes), topic,
-                         size_text(limits.bytes));
+      return fmt::format("it is about {} behind in a partition of topic {}, which keeps {}", base::size_text(bytes),
+                         topic, base::size_text(limits.bytes));
     });
   }
   return use;

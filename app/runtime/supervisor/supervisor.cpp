@@ -120,7 +120,7 @@ void Supervisor::reread_variables() {
   }
   for (Revision& revision : revisions_) {
     if (!troubled.contains(revision.pipeline.name) || revision.variables.empty()) continue;
-    Result<Revision> next = Revision::parse(revision.text, revision.file, process_environment);
+    Result<Revision> next = Revision::parse(revision.text, revision.file, base::process_environment);
     if (!next || next->variables == revision.variables || next->pipeline.name != revision.pipeline.name) continue;
     base::log_info("pipeline {}: a variable's file has changed", revision.pipeline.name);
     for (Source& source : next->pipeline.sources) settle(source);

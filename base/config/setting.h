@@ -8,7 +8,7 @@
 
 #include "base/result.h"
 
-namespace app {
+namespace base {
 
 /// Looks up a variable for ${NAME}.
 using Environment = std::function<std::optional<std::string>(const std::string& name)>;
@@ -17,10 +17,10 @@ using Environment = std::function<std::optional<std::string>(const std::string& 
 std::optional<std::string> process_environment(const std::string& name);
 
 /// Replaces ${NAME} and ${NAME:-default}. $${ stands for a plain ${. What a variable holds is not expanded again.
-base::Result<std::string> expand(std::string_view text, const Environment& environment);
+Result<std::string> expand(std::string_view text, const Environment& environment);
 
 /// The sinks of a file that this process cannot read, by name.
-using LeftOut = std::map<std::string, base::Error>;
+using LeftOut = std::map<std::string, Error>;
 
 /// A value in a YAML file, with its variables expanded and its anchors and merges resolved. Every error that it makes
 /// is kUsage, and names the file, the line and the key.
@@ -29,8 +29,8 @@ class Setting {
   using Keys = std::vector<std::string>;
 
   /// With `left_out`, a sink whose variables cannot be expanded goes there and not into the result.
-  static base::Result<Setting> parse(const std::string& text, const std::string& file, const Environment& environment,
-                                     LeftOut* left_out = nullptr);
+  static Result<Setting> parse(const std::string& text, const std::string& file, const Environment& environment,
+                               LeftOut* left_out = nullptr);
 
   /// False for a key that the file does not have, or has without a value.
   [[nodiscard]] bool present() const { return kind_ != Kind::kAbsent; }
@@ -42,18 +42,18 @@ class Setting {
   Setting operator[](const std::string& key) const;
 
   /// A mapping's entries, or none if it is absent.
-  [[nodiscard]] base::Result<std::vector<Setting>> entries() const;
+  [[nodiscard]] Result<std::vector<Setting>> entries() const;
   /// Checks that it is a mapping with only `known` keys. Those in `planned` get an error of their own.
-  base::Result<> expect_keys(const Keys& known, const Keys& planned = {}) const;
+  Result<> expect_keys(const Keys& known, const Keys& planned = {}) const;
   /// A list's items. A single value counts as a list of one.
-  [[nodiscard]] base::Result<std::vector<Setting>> items() const;
+  [[nodiscard]] Result<std::vector<Setting>> items() const;
 
   /// Without the spaces around it.
-  [[nodiscard]] base::Result<std::string> text() const;
-  [[nodiscard]] base::Result<int64_t> integer(int64_t least, int64_t most) const;
-  [[nodiscard]] base::Result<bool> boolean() const;
+  [[nodiscard]] Result<std::string> text() const;
+  [[nodiscard]] Result<int64_t> integer(int64_t least, int64_t most) const;
+  [[nodiscard]] Result<bool> boolean() const;
   /// The index of the word that it is.
-  [[nodiscard]] base::Result<size_t> choice(const Keys& words) const;
+  [[nodiscard]] Result<size_t> choice(const Keys& words) const;
 
   /// Converts its text with `convert`, placing any error here.
   template <typename Convert>
@@ -64,8 +64,8 @@ class Setting {
     return converted;
   }
 
-  [[nodiscard]] base::Failure refuse(base::Error error) const;
-  [[nodiscard]] base::Failure refuse(base::Failure failure) const { return refuse(std::move(failure).error()); }
+  [[nodiscard]] Failure refuse(Error error) const;
+  [[nodiscard]] Failure refuse(Failure failure) const { return refuse(std::move(failure).error()); }
 
  private:
   friend class SettingBuilder;
@@ -83,4 +83,4 @@ class Setting {
   std::vector<Setting> children_;
 };
 
-}  // namespace app
+}  // namespace base

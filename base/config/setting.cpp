@@ -1,4 +1,4 @@
-#include "app/pipeline/document.h"
+#include "base/config/setting.h"
 
 #include <yaml-cpp/yaml.h>
 
@@ -8,11 +8,8 @@
 #include "base/files/whole_file.h"
 #include "base/text/text.h"
 
-namespace app {
+namespace base {
 namespace {
-
-using base::bad_usage;
-using base::Result;
 
 constexpr size_t kMaxFileBytes = 4 << 20;
 /// Aliases can make a short file stand for a huge or endless one.
@@ -57,8 +54,8 @@ std::optional<std::string> process_environment(const std::string& name) {
   if (const char* value = std::getenv(name.c_str())) return value;
   const char* file = std::getenv((name + "_FILE").c_str());
   if (file == nullptr) return std::nullopt;
-  const Result<std::string> text = base::read_file(file);
-  return text ? std::optional(std::string(base::trim(*text))) : std::nullopt;
+  const Result<std::string> text = read_file(file);
+  return text ? std::optional(std::string(trim(*text))) : std::nullopt;
 }
 
 Result<std::string> expand(std::string_view text, const Environment& environment) {
@@ -107,7 +104,7 @@ class SettingBuilder {
       if (!expanded && sink_.empty()) return setting.refuse(expanded.error());
       // The sink stays in the tree, so that every node can see which sources have one.
       if (!expanded) left_out_->emplace(sink_, setting.refuse(expanded.error()).error());
-      setting.text_ = base::trim(expanded.value_or(node.Scalar()));
+      setting.text_ = trim(expanded.value_or(node.Scalar()));
     } else if (node.IsSequence()) {
       setting.kind_ = Setting::Kind::kList;
       for (const YAML::Node& item : node) {
@@ -175,7 +172,7 @@ Result<Setting> Setting::parse(const std::string& text, const std::string& file,
   root.file_ = file;
   if (text.size() > kMaxFileBytes) return root.refuse(bad_usage("the file is larger than {} MB", kMaxFileBytes >> 20));
   const std::string lines = with_line_feeds(text);
-  for (const std::string_view line : base::split(lines, '\n')) {
+  for (const std::string_view line : split(lines, '\n')) {
     if (const Result<> plain = check_line(line); !plain) return root.refuse(plain.error());
     ++root.line_;
   }
@@ -210,9 +207,9 @@ Setting Setting::operator[](const std::string& key) const {
   return is_mapping() && found != children_.end() ? *found : child(key);
 }
 
-base::Failure Setting::refuse(base::Error error) const {
-  error.kind = base::ErrorKind::kUsage;
-  return base::within(std::move(error), "{}:{}{}{}", file_, line_, path_.empty() ? "" : ": ", path_);
+Failure Setting::refuse(Error error) const {
+  error.kind = ErrorKind::kUsage;
+  return within(std::move(error), "{}:{}{}{}", file_, line_, path_.empty() ? "" : ": ", path_);
 }
 
 Result<std::vector<Setting>> Setting::entries() const {
@@ -228,7 +225,7 @@ Result<> Setting::expect_keys(const Keys& known, const Keys& planned) const {
     }
     if (std::ranges::count(known, entry.key_) == 0) {
       return entry.refuse(
-          bad_usage("unknown key '{}'", entry.key_).fix("did you mean '{}'?", base::nearest(entry.key_, known)));
+          bad_usage("unknown key '{}'", entry.key_).fix("did you mean '{}'?", nearest(entry.key_, known)));
     }
     if (!entry.present()) return entry.refuse(bad_usage("this key has no value").fix("give it one, or remove it"));
   }
@@ -252,8 +249,7 @@ Result<std::string> Setting::text() const {
 
 Result<int64_t> Setting::integer(int64_t least, int64_t most) const {
   WT_ASSIGN(const std::string value, text());
-  if (const auto number = base::parse_number<int64_t>(value); number && *number >= least && *number <= most)
-    return *number;
+  if (const auto number = parse_number<int64_t>(value); number && *number >= least && *number <= most) return *number;
   return refuse(bad_usage("'{}' is not a whole number from {} to {}", value, least, most));
 }
 
@@ -264,10 +260,10 @@ Result<bool> Setting::boolean() const {
 
 Result<size_t> Setting::choice(const Keys& words) const {
   WT_ASSIGN(const std::string value, text());
-  const auto found = std::ranges::find(words, base::to_lower(value));
+  const auto found = std::ranges::find(words, to_lower(value));
   if (found != words.end()) return static_cast<size_t>(found - words.begin());
   return refuse(bad_usage("'{}' is not supported here", value)
-                    .fix("use {}{}", words.size() > 1 ? "one of " : "", base::join(words, ", ")));
+                    .fix("use {}{}", words.size() > 1 ? "one of " : "", join(words, ", ")));
 }
 
-}  // namespace app
+}  // namespace base
