@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text/text.h"
-#include "schemas/formats/debezium/format.h"
 #include "stream/topics.h"
 
 namespace connectors {
@@ -27,7 +26,12 @@ bool SourceSpec::selects(const schemas::TableName& table, std::span<const schema
 bool SourceSpec::excludes(const schemas::TableName& table) const { return any_matches(exclude_tables, table); }
 
 std::string SourceSpec::topic_of(const schemas::TableName& table) const {
-  return debezium ? debezium->topic_of(table) : stream::table_topic(name, table);
+  std::optional<std::string> topic = format->topic_of(table);
+  return topic ? *std::move(topic) : stream::table_topic(name, table);
+}
+
+const std::string& SourceSpec::topic_prefix() const {
+  return format->traits().topic_prefix.empty() ? name : format->traits().topic_prefix;
 }
 
 }  // namespace connectors

@@ -6,10 +6,7 @@
 
 #include "base/tasks/worker.h"
 #include "connectors/column_rules.h"
-
-namespace schemas::debezium {
-struct Format;
-}  // namespace schemas::debezium
+#include "schemas/formats/registry.h"
 
 /// A source is a base::Worker that writes a database's changes to one topic per table.
 ///
@@ -44,13 +41,15 @@ struct SourceSpec {
   bool complete_rows = true;
   /// A backlog of this much of the database's log is read in bulk. Zero for never.
   uint64_t catch_up_bytes = 16 << 20;
-  std::shared_ptr<const schemas::debezium::Format> debezium;  ///< Null for Waltide's own format.
+  std::shared_ptr<const schemas::EventFormat> format = schemas::default_format();
 
   [[nodiscard]] std::string group() const { return "waltide." + pipeline + "." + name; }
   /// By names alone. `tables` also takes in a table that inherits from one that it names.
   [[nodiscard]] bool selects(const schemas::TableName& table, std::span<const schemas::TableName> ancestors = {}) const;
   [[nodiscard]] bool excludes(const schemas::TableName& table) const;
   [[nodiscard]] std::string topic_of(const schemas::TableName& table) const;
+  /// What the topics of its tables start with, before a dot.
+  [[nodiscard]] const std::string& topic_prefix() const;
 };
 
 }  // namespace connectors

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "rules/rule.h"
-#include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/event.h"
 
 namespace rules {
 

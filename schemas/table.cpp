@@ -12,6 +12,9 @@ namespace {
 using base::Json;
 
 constexpr int64_t kSchemaFormat = 3;
+/// A logged schema has its format's state under the format's name. It has that name in `event_format` too, unless it is
+/// this one, which is how release 0.1.0 stores it.
+constexpr const char* kUnnamedFormat = "debezium";
 constexpr std::array<std::string_view, 10> kValueKinds = {"text",  "bool", "integer",   "float",       "numeric",
                                                           "bytes", "date", "timestamp", "timestamptz", "json"};
 constexpr std::array<std::string_view, 5> kTypeKinds = {"enum", "domain", "composite", "range", "extension"};
@@ -146,11 +149,16 @@ std::string encode_schema(const TableSchema& schema) {
                             {"extras", schema.extras ? encode_extras(*schema.extras) : Json()}});
   if (schema.has_heirs) json.set("has_heirs", true);
   encode_protection(schema, json);
-  if (!schema.debezium.empty()) {
-    json.set("debezium", schema.debezium);
+  if (!schema.format.name.empty()) {
+    if (schema.format.name != kUnnamedFormat) json.set("event_format", schema.format.name);
+    json.set(schema.format.name, schema.format.state);
     json.set("starts", Json::array_of(schema.starts));
   }
   return json.dump();
+}
+
+std::string table_pattern(std::string_view text) {
+  return fmt::format("{}{}", text == "*" || text.contains('.') ? "" : "public.", text);
 }
 
 base::Result<TableSchema> decode_schema(std::string_view text) {
@@ -159,9 +167,10 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
                      .version = static_cast<int32_t>(json["version"].integer()),
                      .topic = json["topic"].text(),
                      .partitions = static_cast<int32_t>(json["partitions"].integer()),
-                     .debezium = json["debezium"].text(),
                      .has_old_rows = json["has_old_rows"].boolean(),
                      .has_heirs = json["has_heirs"].boolean()};
+  const std::string format = json.has("event_format") ? json["event_format"].text() : kUnnamedFormat;
+  if (json.has(format)) schema.format = {format, json[format].text()};
   for (const Json& start : json["starts"].items()) schema.starts.push_back(start.integer());
   for (const Json& column : json["columns"].items()) {
     WT_ASSIGN(const auto kind, from_name<ValueKind>(kValueKinds, column["kind"]));

@@ -89,8 +89,19 @@ struct SchemaObject {
   bool operator==(const SchemaObject&) const = default;
 };
 
+/// A pattern for schema.table. One without a schema is for schema public.
+std::string table_pattern(std::string_view text);
+
 /// What a source puts in the place of a column's values.
 enum class Mask { kNull, kText, kHash };
+
+/// The format of a table's events. Both members are empty for Waltide's own.
+struct TableFormat {
+  std::string name;
+  std::string state;  ///< What the format must remember of the table, such as how it writes its keys.
+
+  bool operator==(const TableFormat&) const = default;
+};
 
 /// One version of a table's shape. Every event names the version that it was written under.
 struct TableSchema {
@@ -100,7 +111,7 @@ struct TableSchema {
   int32_t partitions = 0;
   /// Where the source began in each partition. Earlier records are someone else's. Empty if there are none.
   std::vector<int64_t> starts;
-  std::string debezium;  ///< How its keys are written in Debezium's format, as JSON. Empty for Waltide's own.
+  TableFormat format;
   std::vector<Column> columns;
   /// Indexes of the key's columns, in the key's order. Empty for a keyless table, whose rows are told apart by all
   /// their columns and may repeat.

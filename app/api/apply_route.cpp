@@ -122,7 +122,7 @@ class Application {
     WT_TRY(check_source_names(next_.outline, known));
     for (Source& source : revision_.pipeline.sources) WT_TRY(recall_source(client_, source));
     if (!request_["offline"].boolean()) {
-      WT_ASSIGN(const std::vector<Finding> findings, vet_changes(revision_.pipeline, changes_, true));
+      WT_ASSIGN(const std::vector<Finding> findings, check_changes(revision_.pipeline, changes_, true));
       for (const Finding& finding : findings) warnings_.push_back(finding.subject + ": " + finding.error.text());
     }
     if (const std::vector<std::string> secrets = spelt_out_secrets(revision_.written);
@@ -134,7 +134,7 @@ class Application {
           .fix("write ${{NAME}} and set that variable on each worker, or pass --store-secrets");
     }
     for (const Component& part : next_.outline) {
-      if (part.target != "sqlite" || supervisor_.options().is_alone) continue;
+      if (part.placement() != sinks::PlacementClass::kLocalFile || supervisor_.options().is_alone) continue;
       warnings_.push_back(
           fmt::format("sink {}: its file is on the node that runs it. If that node stops, another fills "
                       "a file of its own, and the first falls behind",

@@ -18,8 +18,8 @@ constexpr base::Millis kLookAgain{20};
 bool all_obey(const Supervisor& supervisor, const Supervisor::Snapshot& snapshot, const std::string& id,
               int64_t offset) {
   return snapshot.notes_end > offset &&
-         std::ranges::all_of(entries_for(id, snapshot, supervisor.options().node),
-                             [&](const auto& entry) { return entry.second["obeyed"].integer() > offset; });
+         std::ranges::all_of(task_reports(id, snapshot, supervisor.options().node),
+                             [&](const auto& entry) { return entry.second.applied_offset > offset; });
 }
 
 /// Posts the note, and waits until this process and every node that reports have obeyed it.
@@ -69,9 +69,10 @@ Result<> resume_part(Supervisor& supervisor, const Component& part) {
   WT_TRY(order(supervisor, part, false));
   const stream::Client& client = supervisor.client();
   const auto is_under_way = [&]() -> Result<bool> {
-    const auto entries = entries_for(part.id(), supervisor.snapshot(), supervisor.options().node);
+    const auto entries = task_reports(part.id(), supervisor.snapshot(), supervisor.options().node);
     if (entries.empty()) return runs_elsewhere(client, part);
-    return std::ranges::any_of(entries, [](const auto& entry) { return entry.second["state"].text() != "starting"; });
+    return std::ranges::any_of(
+        entries, [](const auto& entry) { return entry.second.status.state != base::WorkerState::kStarting; });
   };
   WT_TRY(await(kStartPatience, is_under_way));
   return {};
@@ -81,11 +82,10 @@ bool await_applied(Supervisor& supervisor, int64_t offset, const Outline& parts,
                    const std::vector<std::string>& removed) {
   const auto has_taken_effect = [&] {
     const Supervisor::Snapshot snapshot = supervisor.snapshot();
-    const auto entries = [&](const std::string& id) { return entries_for(id, snapshot, supervisor.options().node); };
+    const auto entries = [&](const std::string& id) { return task_reports(id, snapshot, supervisor.options().node); };
     const auto runs = [&](const Component& part) {
       return all_obey(supervisor, snapshot, part.id(), offset) &&
-             std::ranges::any_of(entries(part.id()),
-                                 [](const auto& entry) { return entry.second["placed"].boolean(); });
+             std::ranges::any_of(entries(part.id()), [](const auto& entry) { return entry.second.is_placed; });
     };
     const auto is_gone = [&](const std::string& id) {
       // A file that a node was started with takes over again.

@@ -6,6 +6,8 @@
 #include "app/pipeline/moment.h"
 #include "app/runtime/status/component_status.h"
 #include "sinks/hook/admin/hook_admin.h"
+#include "sinks/hook/kind/kind.h"
+#include "sinks/registry/registry.h"
 
 namespace app {
 namespace {
@@ -17,20 +19,25 @@ using sinks::hook::HookAdmin;
 constexpr base::Seconds kAcceptPatience{5};
 constexpr size_t kListedLetters = 1000;
 
-/// A member to act on. A node that lacks a sink's settings acts with a stand-in.
+/// A source or sink to act on.
 struct Subject {
   Component part;
-  Sink sink;
-  bool is_stand_in = false;
+  sinks::HookOptions hook_options;  ///< If it is a hook.
+  bool has_settings = false;        ///< Otherwise `hook_options` has only what the outline tells.
 
   [[nodiscard]] const std::string& name() const { return part.spec.name; }
 };
 
+Subject subject_of(const ComponentSpec& spec) {
+  const sinks::hook::HookConfig* hook = spec.sink ? sinks::hook::HookConfig::of(*spec.sink) : nullptr;
+  if (hook != nullptr) return {spec.part, hook->options(), true};
+  return {spec.part, sinks::hook::options_from_summary(spec.part.summary), false};
+}
+
 Result<std::unique_ptr<HookAdmin>> open_hook_admin(const Supervisor& supervisor, const Subject& subject) {
-  if (const auto* hook = std::get_if<sinks::HookOptions>(&subject.sink.target)) {
-    return HookAdmin::open(supervisor.client(), subject.sink.spec, *hook);
-  }
-  return base::bad_usage("{} {} is not a webhook or Slack sink", subject.part.kind(), subject.name())
+  if (subject.part.is_hook()) return HookAdmin::open(supervisor.client(), subject.part.spec, subject.hook_options);
+  return base::bad_usage("{} {} is not a {} sink", subject.part.kind(), subject.name(),
+                         sinks::kind_titles(sinks::hook::is_hook_kind))
       .fix("name one that is; to copy tables into a database again, use `waltide resync`");
 }
 
@@ -53,17 +60,21 @@ Result<Json> pause(Supervisor& supervisor, const Subject& subject, const Json& /
 
 /// As the sink's workers see them.
 Json open_gaps(Supervisor& supervisor, const Component& part) {
-  for (const auto& [node, entry] : entries_for(part.id(), supervisor.snapshot(), supervisor.options().node)) {
-    if (!entry["gaps"].items().empty()) return entry["gaps"];
+  Json gaps = Json::array();
+  for (const auto& [node, report] : task_reports(part.id(), supervisor.snapshot(), supervisor.options().node)) {
+    const auto* hook = report.status.details_as<sinks::hook::HookStatus>();
+    if (hook == nullptr || hook->gaps.empty()) continue;
+    for (const sinks::hook::GapStatus& gap : hook->gaps) gaps.push(gap.to_json());
+    break;
   }
-  return Json::array();
+  return gaps;
 }
 
 Result<Json> accept_gaps(Supervisor& supervisor, const Subject& subject) {
   WT_ASSIGN(const auto hook_admin, open_hook_admin(supervisor, subject));
   WT_ASSIGN(const std::vector<sinks::hook::Gap> gaps, hook_admin->accept_gaps());
   Json accepted = Json::array();
-  for (const sinks::hook::Gap& gap : gaps) accepted.push(gap.json());
+  for (const sinks::hook::Gap& gap : gaps) accepted.push(gap.status().to_json());
   WT_TRY(await(kAcceptPatience, [&] { return open_gaps(supervisor, subject.part).items().empty(); }));
   return accepted;
 }
@@ -95,7 +106,7 @@ Result<Json> count_replay(Supervisor& supervisor, const Subject& subject, const 
   return Json::object({{"name", subject.name()},
                        {"since_ms", since_ms},
                        {"events", count.events},
-                       {"exact", count.exact && !subject.is_stand_in}});
+                       {"exact", count.exact && subject.has_settings}});
 }
 
 Result<Json> replay(Supervisor& supervisor, const Subject& subject, const Json& request) {
@@ -134,7 +145,7 @@ void add_supervisor_actions(HttpServer::Routes& routes, Supervisor& supervisor) 
     routes.post[path] = action([&supervisor, act, keys, switches](const Json& request) -> Result<Json> {
       WT_TRY(expect_keys(request, keys, switches));
       WT_ASSIGN(const ComponentSpec member, find_member(supervisor.snapshot(), request["name"].text()));
-      return act(supervisor, {member.part, member.sink.value_or(member.part.stand_in()), !member.sink}, request);
+      return act(supervisor, subject_of(member), request);
     });
   };
   routes.needs["/v1/replay/count"] = routes.needs["/v1/dead/list"] = HttpServer::Right::kRead;

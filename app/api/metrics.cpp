@@ -1,8 +1,10 @@
 #include "app/api/metrics.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "app/runtime/version.h"
+#include "base/tasks/optional_json.h"
 #include "sinks/latency_histogram.h"
 
 namespace app {
@@ -56,69 +58,73 @@ class Exposition {
 };
 
 /// The gauges of all sources, or of all sinks.
-class PartGauges {
+template <typename Entry>
+class ComponentGauges {
  public:
-  PartGauges(Exposition& out, const Json& status, std::string kind)
-      : out_(out), entries_(status[kind + "s"].items()), kind_(std::move(kind)) {}
+  ComponentGauges(Exposition& out, const std::vector<Entry>& entries, std::string kind)
+      : out_(out), entries_(entries), kind_(std::move(kind)) {}
 
-  void add(std::string_view name, std::string_view help, const std::function<Json(const Json&)>& read) {
+  /// `read` gives an optional.
+  void add(std::string_view name, std::string_view help, const auto& read) {
     out_.family(fmt::format("{}_{}", kind_, name), "gauge", help);
-    for (const Json& entry : entries_) out_.sample(labels_of(entry), read(entry));
-  }
-
-  void add_field(std::string_view name, std::string_view help, const char* field) {
-    add(name, help, [field](const Json& entry) { return entry[field]; });
+    for (const Entry& entry : entries_) out_.sample(labels_of(entry), base::json_or_null(std::invoke(read, entry)));
   }
 
   void add_states() {
+    using enum base::WorkerState;
     out_.family(kind_ + "_state", "gauge", "1 for the state that it is in, and 0 for the others.");
-    for (const Json& entry : entries_) {
+    for (const Entry& entry : entries_) {
       for (const char* state : kStates)
-        out_.sample(with(labels_of(entry), "state", state), entry["state"].text() == state);
+        out_.sample(with(labels_of(entry), "state", state), entry.state_name() == state);
     }
     out_.family(kind_ + "_tables", "gauge", "How many of its tables are in each state.");
-    for (const Json& entry : entries_) {
-      if (entry["tables"].items().empty()) continue;
-      for (const char* state : {"copying", "streaming", "failed"}) {
-        const auto is_in_it = [&](const Json& table) { return table["state"].text() == state; };
-        out_.sample(with(labels_of(entry), "state", state), std::ranges::count_if(entry["tables"].items(), is_in_it));
+    for (const Entry& entry : entries_) {
+      if (entry.worker.tables.empty()) continue;
+      for (const base::WorkerState state : {kCopying, kStreaming, kFailed}) {
+        out_.sample(with(labels_of(entry), "state", std::string(base::state_name(state))),
+                    std::ranges::count(entry.worker.tables, state, &base::TableStatus::state));
       }
     }
-    add("healthy", "0 while it or one of its tables has an error.", [](const Json& entry) {
-      const auto is_well = [](const Json& each) { return each["error"].is_null(); };
-      return Json(is_well(entry) && std::ranges::all_of(entry["tables"].items(), is_well));
+    add("healthy", "0 while it or one of its tables has an error.", [](const Entry& entry) {
+      const auto has_error = [](const base::TableStatus& table) { return table.error.has_value(); };
+      return std::optional(!entry.worker.error && std::ranges::none_of(entry.worker.tables, has_error));
     });
   }
 
  private:
-  [[nodiscard]] Labels labels_of(const Json& entry) const {
-    return {{"pipeline", entry["pipeline"].text()}, {kind_, entry["name"].text()}};
+  [[nodiscard]] Labels labels_of(const Entry& entry) const {
+    return {{"pipeline", entry.pipeline}, {kind_, entry.name}};
   }
 
   Exposition& out_;
-  const std::vector<Json>& entries_;
+  const std::vector<Entry>& entries_;
   const std::string kind_;
 };
 
-void add_parts(Exposition& out, const Json& status) {
-  PartGauges sources(out, status, "source");
+void add_components(Exposition& out, const ClusterStatus& status) {
+  ComponentGauges<SourceEntry> sources(out, status.sources, "source");
   sources.add_states();
-  sources.add_field("lag_seconds", "From the commit of the latest change to its reading. 0 once none come.",
-                    "lag_seconds");
-  sources.add_field("wal_held_bytes", "The WAL that its slot keeps on the server.", "wal_held_bytes");
-  sources.add_field("row_store_bytes", "The size of its row store on disk.", "row_store_bytes");
-  sources.add("copied_rows", "Rows that the copies under way have read.",
-              [](const Json& entry) { return entry["copy"]["rows"]; });
+  sources.add("lag_seconds", "From the commit of the latest change to its reading. 0 once none come.",
+              [](const SourceEntry& source) { return source.details().lag_seconds; });
+  sources.add("wal_held_bytes", "The WAL that its slot keeps on the server.",
+              [](const SourceEntry& source) { return source.details().wal_held_bytes; });
+  sources.add("row_store_bytes", "The size of its row store on disk.",
+              [](const SourceEntry& source) { return source.details().row_store_bytes; });
+  sources.add("copied_rows", "Rows that the copies under way have read.", [](const SourceEntry& source) {
+    return source.details().copy ? std::optional(source.details().copy->rows) : std::nullopt;
+  });
   sources.add("expected_rows", "An estimate of all that the copies under way will read.",
-              [](const Json& entry) { return entry["copy"]["rows_expected"]; });
+              [](const SourceEntry& source) {
+                return source.details().copy ? std::optional(source.details().copy->rows_expected) : std::nullopt;
+              });
 
-  PartGauges sinks(out, status, "sink");
+  ComponentGauges<SinkEntry> sinks(out, status.sinks, "sink");
   sinks.add_states();
-  sinks.add_field("lag_events", "Events in the log that it has yet to handle.", "lag_events");
-  sinks.add_field("lag_seconds", "The time since the oldest of those events reached the log.", "lag_seconds");
-  sinks.add_field("retention_used_ratio", "How much of the retention its lag takes. At 1 it begins to lose events.",
-                  "retention_used");
-  sinks.add_field("dead_letters", "Events that wait in its dead letters.", "dead_letters");
+  sinks.add("lag_events", "Events in the log that it has yet to handle.", &SinkEntry::lag_events);
+  sinks.add("lag_seconds", "The time since the oldest of those events reached the log.", &SinkEntry::lag_seconds);
+  sinks.add("retention_used_ratio", "How much of the retention its lag takes. At 1 it begins to lose events.",
+            &SinkEntry::retention_used);
+  sinks.add("dead_letters", "Events that wait in its dead letters.", &SinkEntry::dead_letters);
 }
 
 void add_records(Exposition& out, const MetricSources& readings) {
@@ -196,7 +202,7 @@ std::string metrics_text(const MetricSources& readings) {
                readings.disk->size_bytes);
     out.single("disk_free_bytes", "gauge", "What is free of that disk.", readings.disk->free_bytes);
   }
-  add_parts(out, readings.status);
+  add_components(out, readings.status);
   add_records(out, readings);
   if (!readings.cluster.is_null()) {
     add_broker(out, readings.cluster, readings.traffic);

@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "app/pipeline/outline.h"
+#include "app/runtime/report/cluster_status.h"
 
 namespace app {
 
 /// All that /metrics is made from.
 struct MetricSources {
-  base::Json status;   ///< The body of /v1/status.
+  ClusterStatus status;
   base::Json cluster;  ///< The body of /v1/cluster. Null for a process that is no node.
   /// The events that each part has handled in this process.
   std::vector<std::pair<Component, uint64_t>> records;

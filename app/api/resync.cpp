@@ -30,13 +30,13 @@ Result<std::vector<TableName>> choose(const std::vector<TableName>& captured, co
   for (const std::string& pattern : patterns) {
     bool matched = false;
     for (const TableName& table : captured) {
-      if (!base::matches_glob(table_pattern(pattern), table.text())) continue;
+      if (!base::matches_glob(schemas::table_pattern(pattern), table.text())) continue;
       matched = true;
       if (std::ranges::count(chosen, table) == 0) chosen.push_back(table);
     }
     if (matched) continue;
     return base::bad_usage("source {} captures no table {}", source, pattern)
-        .fix("did you mean {}?", base::nearest(table_pattern(pattern), names));
+        .fix("did you mean {}?", base::nearest(schemas::table_pattern(pattern), names));
   }
   return chosen;
 }

@@ -29,12 +29,9 @@ Result<bool> recall_source(const stream::Client& client, Source& source) {
 }
 
 Result<> check_hiding_rules(const Pipeline& pipeline, const Source& source, const std::stop_token& stop) {
-  const auto filters = [](const Sink& sink) {
-    const auto* database = std::get_if<DatabaseOptions>(&sink.target);
-    return database != nullptr && !database->filters.empty();
-  };
-  const bool has_rules = !source.spec.exclude_tables.empty() || !source.spec.column_rules.empty() ||
-                         std::ranges::any_of(pipeline.sinks, filters);
+  const bool has_rules =
+      !source.spec.exclude_tables.empty() || !source.spec.column_rules.empty() ||
+      std::ranges::any_of(pipeline.sinks, [](const Sink& sink) { return sink.config->hides_rows(); });
   std::vector<Finding> findings = has_rules ? check_source(pipeline, source, false, stop) : std::vector<Finding>();
   std::erase_if(findings, [](const Finding& finding) { return !finding.about_hiding; });
   return first_objection(findings, false);
@@ -53,8 +50,8 @@ Result<> first_objection(const std::vector<Finding>& findings, bool strict) {
   return {};
 }
 
-Result<std::vector<Finding>> vet_changes(const Pipeline& pipeline, const std::vector<Change>& changes, bool strict,
-                                         const std::stop_token& stop) {
+Result<std::vector<Finding>> check_changes(const Pipeline& pipeline, const std::vector<Change>& changes, bool strict,
+                                           const std::stop_token& stop) {
   const auto is_touched = [&](const std::string& name) {
     return std::ranges::any_of(
         changes, [&](const Change& change) { return change.name == name && change.action != Change::Action::kRemove; });

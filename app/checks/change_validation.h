@@ -22,7 +22,7 @@ base::Result<> first_objection(const std::vector<Finding>& findings, bool strict
 
 /// Checks the parts that are added or changed against their databases, so that a broken part cannot hold up a change to
 /// another. Gives the warnings. Targets are left alone, and a sink's problems are warnings, unless `strict`.
-base::Result<std::vector<Finding>> vet_changes(const Pipeline& pipeline, const std::vector<Change>& changes,
-                                               bool strict, const std::stop_token& stop = {});
+base::Result<std::vector<Finding>> check_changes(const Pipeline& pipeline, const std::vector<Change>& changes,
+                                                 bool strict, const std::stop_token& stop = {});
 
 }  // namespace app

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "app/checks/database_checks.h"
 #include "app/checks/disk_check.h"
-#include "app/checks/hook_checks.h"
 #include "base/text/text.h"
 #include "connectors/postgres/startup/preflight.h"
-#include "sinks/hook/render/validation.h"
 
 namespace app {
 namespace {
@@ -34,12 +31,10 @@ class Checker {
       subject_ = "sink " + sink.spec.name;
       const size_t before = findings_.size();
       const std::vector<const TableFacts*> tables = selected_by(sink);
-      if (const auto* hook = std::get_if<sinks::HookOptions>(&sink.target)) {
-        for (const TableFacts* table : tables) check_hook(*hook, *table);
-      } else {
-        for (const Finding& finding : check_database_sink(sink, source_, *connection_, tables, with_targets, stop_))
-          add(finding);
-      }
+      sinks::CheckContext context{sink.spec, source_.spec.name, *connection_, {}, source_.logged_tables, with_targets,
+                                  stop_};
+      for (const TableFacts* table : tables) context.tables.push_back(checked_table(*table));
+      for (const sinks::Finding& finding : sink.config->check(context)) add(finding);
       if (findings_.size() == before)
         add(Severity::kFine, base::fail("{} from {}", count_of(tables.size()), source_.spec.name).error());
     }
@@ -53,7 +48,7 @@ class Checker {
     findings_.push_back({severity, subject_, std::move(error), source_.url, std::move(sql)});
   }
 
-  void add(const Finding& finding) {
+  void add(const sinks::Finding& finding) {
     add(finding.severity, finding.error, finding.sql);
     findings_.back().about_hiding = finding.about_hiding;
   }
@@ -100,8 +95,13 @@ class Checker {
     return selected;
   }
 
-  void check_hook(const sinks::HookOptions& hook, const TableFacts& table) {
-    for (const Finding& finding : check_hook_table(hook, table)) add(finding);
+  [[nodiscard]] sinks::CheckedTable checked_table(const TableFacts& facts) const {
+    sinks::CheckedTable table{facts.schema, facts.logged, std::nullopt, facts.partitioned, facts.full_identity_sql};
+    const auto projection = connectors::Projection::plan(facts.schema, facts.rules);
+    if (facts.problem || !projection) return table;
+    table.captured = projection->schema();
+    table.captured->topic = source_.spec.topic_of(facts.schema.name);
+    return table;
   }
 
   const Source& source_;

@@ -3,16 +3,12 @@
 #include <stop_token>
 
 #include "app/pipeline/pipeline.h"
+#include "sinks/check.h"
 
 namespace app {
 
 struct Finding {
-  enum class Severity {
-    kFine,
-    kWarning,
-    kProblem,  ///< One table or sink cannot work. The rest of the pipeline can run.
-    kBlocker,  ///< The pipeline should not be started.
-  };
+  using Severity = sinks::Severity;
 
   Severity severity = Severity::kFine;
   std::string subject;  ///< Such as "source shop".

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text/text.h"
-#include "schemas/formats/debezium/format.h"
 #include "stream/client/client.h"
 #include "stream/connect.h"
 #include "stream/rdkafka/user_settings.h"
@@ -73,8 +72,7 @@ Finding size_limit(const ClusterFacts& facts) {
 bool belongs_to(const Pipeline& pipeline, std::string_view topic) {
   return std::ranges::any_of(pipeline.sources, [&](const Source& source) {
     const connectors::SourceSpec& spec = source.spec;
-    return topic.starts_with((spec.debezium ? spec.debezium->topic_prefix : spec.name) + ".") ||
-           topic.starts_with("_waltide." + spec.name + ".");
+    return topic.starts_with(spec.topic_prefix() + ".") || topic.starts_with("_waltide." + spec.name + ".");
   });
 }
 

@@ -96,9 +96,9 @@ Result<> run_demo(int seconds, const std::stop_token& stop) {
                                         std::move(pipelines)));
   WT_TRY(host->start());
   WT_TRY(await(host->status_reporter(), stop, "the first copy", [&] {
-    const base::Json status = host->status_reporter().status();
-    return std::ranges::all_of(status["sources"].items(),
-                               [](const base::Json& source) { return source["state"].text() == "streaming"; });
+    return std::ranges::all_of(host->status_reporter().status().sources, [](const SourceEntry& source) {
+      return source.worker.state == base::WorkerState::kStreaming;
+    });
   }));
   print_line(
       fmt::format("Running examples/replica.yaml, services.yaml and alerts.yaml.\n"

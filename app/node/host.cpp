@@ -199,7 +199,7 @@ HttpServer::Routes Host::routes() {
     return trouble ? Reply{base::http::kUnavailable, trouble->text() + "\n"} : Reply{.body = "ok\n"};
   };
   routes.get["/v1/status"] = [this](const std::string&) {
-    return Reply{.body = status_reporter_->status().dump() + "\n", .type = "application/json"};
+    return Reply{.body = status_reporter_->status().to_json().dump() + "\n", .type = "application/json"};
   };
   routes.get["/v1/history"] =
       action([this](const Json& query) { return status_reporter_->history(query["name"].text()); });

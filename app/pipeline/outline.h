@@ -8,18 +8,17 @@ namespace app {
 /// What any node may know of a source or sink. It holds no secret, and needs no variable to be set.
 struct Component {
   sinks::SinkSpec spec;  ///< A source has only its pipeline and its name.
-  std::string target;    ///< The key that names a sink's target. Empty for a source.
-  int32_t workers = 1;
-  bool has_dead_letters = false;
-  bool starts_earliest = false;
+  std::string target;    ///< The name of a sink's kind. Empty for a source.
+  sinks::SinkSummary summary;
   std::string prefix;  ///< What a source's topics start with.
 
   [[nodiscard]] std::string id() const { return spec.full_name(); }
   [[nodiscard]] bool is_source() const { return target.empty(); }
-  [[nodiscard]] bool is_hook() const { return target == "webhook" || target == "slack"; }
   [[nodiscard]] const char* kind() const { return is_source() ? "source" : "sink"; }
-  /// A sink that reads what this one does, and has no rules. It is for looking at, never for running.
-  [[nodiscard]] Sink stand_in() const;
+  /// Null for a source, and for a kind that only a newer release has.
+  [[nodiscard]] const sinks::Kind* sink_kind() const;
+  [[nodiscard]] sinks::PlacementClass placement() const;
+  [[nodiscard]] bool is_hook() const;
 };
 
 /// A pipeline's sources and then its sinks, in the file's order.

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
-#include "app/pipeline/database_targets.h"
+#include "base/assert.h"
 #include "base/postgres/connection.h"
 #include "base/text/encoding.h"
 #include "base/text/text.h"
+#include "sinks/database/kind/kind.h"
+#include "sinks/registry/registry.h"
 
 namespace app {
 namespace {
+
+using sinks::database::DatabaseKind;
 
 constexpr size_t kMaxName = 63;
 constexpr size_t kHashDigits = 8;
@@ -19,6 +23,19 @@ std::string short_hash(std::string_view text) {
   std::string hash;
   base::append_hex(hash, base::sha256(text).substr(0, kHashDigits / 2));
   return hash;
+}
+
+/// The kind and the URL that a TARGET on the command line stands for. What no kind recognises is left to the first.
+std::pair<const DatabaseKind*, std::string> parse_target(const std::string& argument) {
+  const DatabaseKind* first = nullptr;
+  for (const sinks::Kind* each : sinks::registered_kinds()) {
+    const auto* kind = dynamic_cast<const DatabaseKind*>(each);
+    if (kind == nullptr) continue;
+    if (std::optional<std::string> url = kind->url_in_argument(argument)) return {kind, *std::move(url)};
+    if (first == nullptr) first = kind;
+  }
+  WT_ASSERT(first != nullptr);
+  return {first, argument};
 }
 
 }  // namespace
@@ -42,15 +59,12 @@ bool is_valid_slot_name(std::string_view name) {
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
 }
 
-std::string table_pattern(std::string_view text) {
-  return fmt::format("{}{}", text == "*" || text.contains('.') ? "" : "public.", text);
-}
-
 base::Result<Pipeline> replication_pipeline(const std::string& source_url, const std::string& target_url,
-                                            const std::vector<std::string>& tables) {
+                                            const std::vector<std::string>& tables,
+                                            sinks::database::Existing existing) {
   const base::Result<std::string> source_label = base::pg::describe_url(source_url);
-  const DatabaseOptions target = parse_target(target_url);
-  const base::Result<std::string> target_label = describe_target(target.engine, target.url);
+  const auto [kind, url] = parse_target(target_url);
+  const base::Result<std::string> target_label = kind->describe(url);
   if (!source_label) return base::within(source_label.error(), "SOURCE");
   if (!target_label) return base::within(target_label.error(), "TARGET");
 
@@ -62,9 +76,12 @@ base::Result<Pipeline> replication_pipeline(const std::string& source_url, const
   source.spec.complete_rows = false;
   source.slot = source.publication = default_slot_name(pipeline.name, source.spec.name);
   if (!tables.empty()) source.spec.tables.resize(tables.size());
-  std::ranges::transform(tables, source.spec.tables.begin(), table_pattern);
+  std::ranges::transform(tables, source.spec.tables.begin(), schemas::table_pattern);
   const std::string sink = source.spec.name == "replica" ? "target" : "replica";
-  pipeline.sinks.push_back({{pipeline.name, sink, {{source.spec.name}}}, target});
+  pipeline.sinks.push_back({{pipeline.name, sink, {{source.spec.name}}},
+                            kind,
+                            std::make_shared<sinks::database::DatabaseConfig>(
+                                *kind, sinks::database::Options{.url = url, .existing = existing})});
   pipeline.sources.push_back(std::move(source));
   return pipeline;
 }

@@ -1,23 +1,17 @@
 #pragma once
 
-#include <variant>
+#include <string>
+#include <vector>
 
 #include "connectors/postgres/slot/options.h"
 #include "sinks/database/options.h"
-#include "sinks/hook/options.h"
-#include "sinks/sink.h"
+#include "sinks/kind.h"
 #include "stream/client/client.h"
 
 namespace app {
 
 using Source = connectors::postgres::Options;
-
-using DatabaseOptions = sinks::database::Options;
-
-struct Sink {
-  sinks::SinkSpec spec;
-  std::variant<DatabaseOptions, sinks::HookOptions> target;
-};
+using sinks::Sink;
 
 struct Pipeline {
   std::string name;
@@ -35,11 +29,9 @@ std::string to_valid_name(std::string_view text);
 std::string default_slot_name(std::string_view pipeline, std::string_view source);
 bool is_valid_slot_name(std::string_view name);
 
-/// A pattern for schema.table. One without a schema is for schema public.
-std::string table_pattern(std::string_view text);
-
 /// The pipeline behind `waltide replicate`.
 base::Result<Pipeline> replication_pipeline(const std::string& source_url, const std::string& target_url,
-                                            const std::vector<std::string>& tables);
+                                            const std::vector<std::string>& tables,
+                                            sinks::database::Existing existing = {});
 
 }  // namespace app

@@ -44,6 +44,12 @@ bool has_sinks(const Outline& outline, const Component& source) {
   });
 }
 
+bool row_store_follows_sinks(const Pipeline& pipeline, const Component& component) {
+  return std::ranges::any_of(pipeline.sources, [&](const Source& source) {
+    return source.spec.name == component.spec.name && source.spec.format->traits().row_store_follows_sinks;
+  });
+}
+
 }  // namespace
 
 Result<Json> written_form(const std::string& text, const std::string& file) {
@@ -77,11 +83,11 @@ Result<Revision> Revision::load(const std::string& file) {
 
 std::string Revision::digest(const Component& part) const {
   const Json& settings = settings_of(written, part);
-  std::string all = fmt::format("{} {}", part.kind(), part.workers);
+  std::string all = fmt::format("{} {}", part.kind(), part.summary.workers);
   for (const std::string& key : keys_of(settings)) all += fmt::format(" {}={}", key, settings[key].dump());
   for (const Source& source : pipeline.sources) {
-    // In Debezium's format, this depends on the sinks too.
-    if (source.spec.debezium && source.spec.name == part.spec.name)
+    // In some formats, this depends on the sinks too.
+    if (source.spec.format->traits().row_store_follows_sinks && source.spec.name == part.spec.name)
       all += fmt::format(" {}", source.spec.complete_rows);
   }
   return base::sha256(all + values_in(settings));
@@ -132,9 +138,9 @@ std::vector<Change> changes_between(const Outline& before, const Json& written, 
       return old_settings[key] == setting &&
              (running == nullptr || running->values_in(setting) == after.values_in(setting));
     });
-    if (old->workers != part.workers) keys.insert("workers");
-    // In Debezium's format, `before` follows from the sinks unless it is given.
-    if (part.is_source() && new_settings["format"].text() == "debezium" && !new_settings.has("before") &&
+    if (old->summary.workers != part.summary.workers) keys.insert("workers");
+    // In some formats, `before` follows from the sinks unless it is given.
+    if (row_store_follows_sinks(after.pipeline, part) && !new_settings.has("before") &&
         has_sinks(before, part) != has_sinks(now, part))
       keys.insert("before");
     if (!keys.empty())

@@ -4,11 +4,13 @@
 #include <array>
 
 #include "base/text/text.h"
+#include "sinks/registry/registry.h"
 
 namespace app {
 namespace {
 
 using base::Json;
+using sinks::SecretKey;
 
 /// Stands for what a variable will hold.
 constexpr char kUnknown = '\1';
@@ -98,32 +100,61 @@ bool holds_a_secret(std::string_view text) {
   return login.contains(':') && is_spelt_out(login.substr(login.find(':') + 1));
 }
 
-void find_secrets(const Json& value, const std::string& path, std::vector<std::string>& found) {
+/// The keys of sources and of `kafka:` that may hold a secret, and those that each kind of sink names. Their paths
+/// start at the top of the file.
+std::vector<SecretKey> all_secret_keys() {
+  using enum SecretKey::Form;
+  std::vector<SecretKey> keys = {{"sources.*.postgres", kConnectionString},
+                                 {"sources.*.hash", kSecret},
+                                 {"kafka.ssl.key.pem", kSecret},
+                                 {"kafka*.url", kHttpUrl},
+                                 {"kafka*.proxy", kConnectionString}};
+  for (const sinks::Kind* kind : sinks::registered_kinds()) {
+    for (const SecretKey& key : kind->secret_keys()) keys.push_back({"sinks.*." + key.path, key.form});
+  }
+  return keys;
+}
+
+/// `name` is the last word of the value's path, in lower case.
+bool spells_out_secret(SecretKey::Form form, std::string_view name, const std::string& value) {
+  const std::string stored = as_stored(value);
+  const std::string fixed = without_placeholders(stored);
+  switch (form) {
+    case SecretKey::Form::kSecret:
+      return is_spelt_out(stored);
+    case SecretKey::Form::kConnectionString:
+      return holds_a_secret(stored);
+    case SecretKey::Form::kHttpUrl:
+      return holds_a_secret(fixed) || has_a_token_in_url(fixed);
+    case SecretKey::Form::kHttpHeader:
+      return ((sounds_secret(name) || name == "hash") && is_spelt_out(fixed)) || has_a_token(fixed) ||
+             ((name == "url" || name == "proxy") && holds_a_secret(fixed));
+  }
+  return true;
+}
+
+void find_secrets(const Json& value, const std::string& path, const std::vector<SecretKey>& keys,
+                  std::vector<std::string>& found) {
   for (size_t at = 0; at < value.items().size(); ++at) {
-    find_secrets(value.items()[at], value.keys().empty() ? path : path + "." + value.keys()[at], found);
+    find_secrets(value.items()[at], value.keys().empty() ? path : path + "." + value.keys()[at], keys, found);
   }
   if (value.type() != Json::Type::kString) return;
   const std::string lower = base::to_lower(path);
-  const std::string_view key = std::string_view(lower).substr(lower.rfind('.') + 1);
-  const bool is_header = lower.contains(".headers.");
-  const bool is_endpoint = key == "url" || key == "webhook";
-  const std::string stored =
-      is_header || is_endpoint ? without_placeholders(as_stored(value.text())) : as_stored(value.text());
-  const bool is_secret = key == "secret" || key == "hash" || key == "slack" || lower.ends_with(".slack.url") ||
-                         lower == "kafka.ssl.key.pem" ||
-                         ((is_header || lower.starts_with("kafka.")) && sounds_secret(key));
-  const bool is_address = is_endpoint || key == "postgres" || key == "mysql" || key == "proxy";
-  if ((is_secret && is_spelt_out(stored)) || (is_address && holds_a_secret(stored)) ||
-      (is_header && has_a_token(stored)) || (is_endpoint && has_a_token_in_url(stored))) {
+  const std::string_view name = std::string_view(lower).substr(lower.rfind('.') + 1);
+  const auto is_given_away = [&](const SecretKey& key) {
+    return base::matches_glob(key.path, lower) && spells_out_secret(key.form, name, value.text());
+  };
+  const bool is_kafka_secret = lower.starts_with("kafka.") && sounds_secret(name);
+  if ((is_kafka_secret && is_spelt_out(as_stored(value.text()))) || std::ranges::any_of(keys, is_given_away))
     found.push_back(path);
-  }
 }
 
 }  // namespace
 
 std::vector<std::string> spelt_out_secrets(const Json& written) {
+  const std::vector<SecretKey> keys = all_secret_keys();
   std::vector<std::string> found;
-  for (const std::string& key : written.keys()) find_secrets(written[key], key, found);
+  for (const std::string& key : written.keys()) find_secrets(written[key], key, keys, found);
   return found;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "app/pipeline/debezium_keys.h"
+#include "app/pipeline/format_keys.h"
 #include "base/config/units.h"
 #include "base/postgres/connection.h"
 #include "base/text/text.h"
@@ -24,7 +24,7 @@ Result<std::vector<std::string>> read_patterns(const Setting& setting) {
   std::vector<std::string> patterns;
   for (const Setting& item : items) {
     WT_ASSIGN(const std::string text, item.text());
-    patterns.push_back(table_pattern(text));
+    patterns.push_back(schemas::table_pattern(text));
   }
   return patterns;
 }
@@ -97,12 +97,12 @@ Result<> read_allowed_unmatched(const Setting& setting, connectors::SourceSpec& 
   for (const Setting& item : items) {
     WT_ASSIGN(const std::string text, item.text());
     const std::string as_column = column_pattern(text).value_or("");
-    const bool is_for_tables = std::ranges::count(spec.exclude_tables, table_pattern(text)) > 0;
+    const bool is_for_tables = std::ranges::count(spec.exclude_tables, schemas::table_pattern(text)) > 0;
     if (!is_for_tables && std::ranges::count(spec.column_rules, as_column, &ColumnRule::pattern) == 0) {
       return item.refuse(bad_usage("'{}' is in none of exclude_tables, exclude_columns and mask_columns", text)
                              .fix("spell it as it stands there"));
     }
-    spec.allow_unmatched.push_back(is_for_tables ? table_pattern(text) : as_column);
+    spec.allow_unmatched.push_back(is_for_tables ? schemas::table_pattern(text) : as_column);
   }
   return {};
 }
@@ -128,9 +128,11 @@ Result<> read_copy(const Setting& copy, connectors::CopySettings& settings) {
 }  // namespace
 
 Result<Source> read_source(const Setting& setting, const std::string& pipeline) {
-  WT_TRY(setting.expect_keys({"postgres", "tables", "exclude_tables", "partitions", "retention", "snapshot", "before",
-                              "format", "debezium", "slot", "publication", "exclude_columns", "mask_columns", "copy",
-                              "catch_up", "allow_unmatched"}));
+  Setting::Keys keys = {"postgres",        "tables",       "exclude_tables", "partitions", "retention",
+                        "snapshot",        "before",       "format",         "slot",       "publication",
+                        "exclude_columns", "mask_columns", "copy",           "catch_up",   "allow_unmatched"};
+  for (std::string& key : format_block_keys()) keys.push_back(std::move(key));
+  WT_TRY(setting.expect_keys(keys));
   Source source{.spec = {.pipeline = pipeline, .name = setting.key()}};
   connectors::SourceSpec& spec = source.spec;
   WT_TRY(setting["postgres"].parsed(base::pg::describe_url));

@@ -113,9 +113,7 @@ class Switch {
   }
 
  private:
-  [[nodiscard]] bool is_postgres() const {
-    return replica_.writer().options.engine == sinks::database::Engine::kPostgres;
-  }
+  [[nodiscard]] bool is_postgres() const { return replica_.target().dialect().has_source_sql(); }
 
   Result<> await_rows_once() {
     WT_ASSIGN(done_.lsn, replica_.source_lsn());

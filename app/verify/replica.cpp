@@ -4,13 +4,13 @@
 #include <filesystem>
 #include <numeric>
 
-#include "app/pipeline/database_targets.h"
 #include "app/pipeline/pipeline_file.h"
 #include "base/logging/log.h"
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/slot/slot.h"
 #include "connectors/postgres/tables/catalog_scan_request.h"
+#include "sinks/database/kind/kind.h"
 #include "stream/topics.h"
 
 namespace app::verify {
@@ -18,6 +18,7 @@ namespace {
 
 using base::Result;
 using base::pg::Rows;
+using sinks::database::DatabaseConfig;
 using sinks::database::ShardPosition;
 
 constexpr base::Millis kPoll{15};
@@ -39,14 +40,14 @@ Result<Pipeline> running_replication(const std::string& source_url, const std::s
 Replica::Replica(const Sink& sink, const Source& source, std::unique_ptr<sinks::database::Target> target,
                  base::Millis patience, std::stop_token stop)
     : source_(source),
-      writer_{sink.spec, std::get<DatabaseOptions>(sink.target), source.spec.name},
+      writer_{sink.spec, DatabaseConfig::of(sink)->options(), source.spec.name},
       target_(std::move(target)),
       patience_(patience),
       stop_(std::move(stop)) {}
 
 Result<std::unique_ptr<Replica>> Replica::open(const Sink& sink, const Source& source, base::Millis patience,
                                                const std::stop_token& stop) {
-  WT_ASSIGN(auto target, open_target(std::get<DatabaseOptions>(sink.target), stop, false));
+  WT_ASSIGN(auto target, DatabaseConfig::of(sink)->open_target(stop));
   std::unique_ptr<Replica> self(new Replica(sink, source, std::move(target), patience, stop));
   WT_TRY(self->await_state_tables());
   WT_TRY(self->connect_to_source());
@@ -270,7 +271,7 @@ Result<Pipeline> pipeline_for(const std::string& file_or_source, const std::stri
       (file_or_source.contains("://") || file_or_source.contains('=')))
     return running_replication(file_or_source, sink_or_target);
   WT_ASSIGN(Pipeline pipeline, load_pipeline(file_or_source));
-  std::erase_if(pipeline.sinks, [](const Sink& sink) { return !std::holds_alternative<DatabaseOptions>(sink.target); });
+  std::erase_if(pipeline.sinks, [](const Sink& sink) { return DatabaseConfig::of(sink) == nullptr; });
   if (pipeline.sinks.empty()) return base::bad_usage("pipeline {} has no database sink", pipeline.name);
   std::vector<std::string> names(pipeline.sinks.size());
   std::ranges::transform(pipeline.sinks, names.begin(), [](const Sink& sink) { return sink.spec.name; });

@@ -68,9 +68,9 @@ std::optional<std::vector<Cell>> cells_of(std::string_view key, size_t count) {
 
 /// Only PostgreSQL computes them.
 sinks::database::Table with_generated(sinks::database::Table table, const TablePair& pair,
-                                      sinks::database::Engine engine) {
+                                      const sinks::database::Dialect& dialect) {
   for (const schemas::GeneratedColumn& column : pair.shape.generated) {
-    if (engine != sinks::database::Engine::kPostgres ||
+    if (!dialect.has_source_sql() ||
         std::ranges::count(table.generated, column.name, &schemas::GeneratedColumn::name) == 0) {
       continue;
     }
@@ -96,7 +96,7 @@ TablePairReader::TablePairReader(Replica& replica, const TablePair& pair, base::
     : replica_(replica),
       pair_(pair),
       table_(*replica.holdings().find(pair.topic)->table),
-      compared_(with_generated(table_, pair, replica.writer().options.engine)),
+      compared_(with_generated(table_, pair, replica.target().dialect())),
       matched_(table_.matched()),
       connection_(std::move(connection)),
       projection_(std::move(projection)) {
@@ -223,9 +223,8 @@ Result<> TablePairReader::scan_target(const std::string& condition, const sinks:
 }
 
 Result<bool> TablePairReader::can_checksum() {
-  if (replica_.writer().options.engine != sinks::database::Engine::kPostgres || table_.keyless() ||
-      !projection_.changes_nothing() || mapper_->filters() ||
-      !std::ranges::all_of(table_.fits, &ValueConverter::takes_all)) {
+  if (!replica_.target().dialect().has_source_sql() || table_.keyless() || !projection_.changes_nothing() ||
+      mapper_->filters() || !std::ranges::all_of(table_.fits, &ValueConverter::takes_all)) {
     return false;
   }
   for (const size_t column : table_.key) {

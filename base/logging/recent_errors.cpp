@@ -5,16 +5,16 @@
 
 namespace base {
 
-Json merge_recent_errors(const Json& first, const Json& second) {
+RecentErrors merge_recent_errors(const RecentErrors& first, const RecentErrors& second) {
   constexpr size_t kMost = 10;
-  std::multimap<int64_t, const Json*, std::greater<>> by_time;
-  for (const Json* list : {&second, &first}) {
-    for (const Json& error : list->items()) by_time.emplace(error["time_ms"].integer(), &error);
+  std::multimap<int64_t, const RecentError*, std::greater<>> by_time;
+  for (const RecentErrors* list : {&second, &first}) {
+    for (const RecentError& error : *list) by_time.emplace(error.time_ms, &error);
   }
-  Json merged = Json::array();
+  RecentErrors merged;
   std::set<std::string_view> messages;
   for (const auto& [time_ms, error] : by_time) {
-    if (messages.size() < kMost && messages.insert((*error)["message"].text()).second) merged.push(*error);
+    if (messages.size() < kMost && messages.insert(error->message).second) merged.push_back(*error);
   }
   return merged;
 }

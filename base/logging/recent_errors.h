@@ -1,13 +1,21 @@
 #pragma once
 
-#include "base/text/json.h"
+#include <cstdint>
+#include <string>
+#include <vector>
 
 namespace base {
 
-/// The member of a worker's details that lists its last few errors, each with `time_ms`, `message` and `fix`.
-inline constexpr const char* kRecentErrors = "recent_errors";
+struct RecentError {
+  int64_t time_ms = 0;
+  std::string message;
+  std::string fix;  ///< Empty if there is no advice to give.
+};
 
-/// The newest of two such lists, newest first. A message that keeps coming back is there once.
-Json merge_recent_errors(const Json& first, const Json& second);
+/// A worker's last few errors, newest first.
+using RecentErrors = std::vector<RecentError>;
+
+/// The newest of two such lists. A message that keeps coming back is there once.
+RecentErrors merge_recent_errors(const RecentErrors& first, const RecentErrors& second);
 
 }  // namespace base

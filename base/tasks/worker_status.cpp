@@ -1,15 +1,23 @@
 #include "base/tasks/worker_status.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/logging/log.h"
-#include "base/logging/recent_errors.h"
 
 namespace base {
+namespace {
 
-std::string_view state_name(WorkerState state) {
-  constexpr std::array kNames = {"streaming", "copying", "starting", "retrying", "failed"};
-  return kNames.at(static_cast<size_t>(state));
+constexpr std::array<std::string_view, 5> kStateNames = {"streaming", "copying", "starting", "retrying", "failed"};
+
+}  // namespace
+
+std::string_view state_name(WorkerState state) { return kStateNames.at(static_cast<size_t>(state)); }
+
+std::optional<WorkerState> parse_state(std::string_view name) {
+  const auto* found = std::ranges::find(kStateNames, name);
+  if (found == kStateNames.end()) return std::nullopt;
+  return static_cast<WorkerState>(found - kStateNames.begin());
 }
 
 void StatusBoard::set_state(WorkerState state, bool standby) {
@@ -27,9 +35,7 @@ void StatusBoard::set_error(const Error& error) {
   const bool passing = error.kind == ErrorKind::kTransient;
   if (!status_.error || status_.error->message != error.message) {
     passing ? log_warn("{}: {}", label_, error.text()) : log_error("{}: {}", label_, error.text());
-    const Json newest = Json::array({Json::object(
-        {{"time_ms", unix_ms()}, {"message", error.message}, {"fix", error.fix.empty() ? Json() : Json(error.fix)}})});
-    status_.details.set(kRecentErrors, merge_recent_errors(status_.details[kRecentErrors], newest));
+    status_.recent_errors = merge_recent_errors(status_.recent_errors, {{unix_ms(), error.message, error.fix}});
   }
   status_.state = passing ? WorkerState::kRetrying : WorkerState::kFailed;
   status_.error = error;
@@ -43,11 +49,6 @@ void StatusBoard::add_events(uint64_t count) {
 void StatusBoard::set_tables(std::vector<TableStatus> tables) {
   const std::scoped_lock lock(mutex_);
   status_.tables = std::move(tables);
-}
-
-void StatusBoard::set_detail(std::string name, Json value) {
-  const std::scoped_lock lock(mutex_);
-  status_.details.set(std::move(name), std::move(value));
 }
 
 WorkerStatus StatusBoard::snapshot() const {

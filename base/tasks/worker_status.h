@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/logging/recent_errors.h"
 #include "base/result.h"
 #include "base/text/json.h"
 
@@ -16,6 +18,7 @@ namespace base {
 enum class WorkerState { kStreaming, kCopying, kStarting, kRetrying, kFailed };
 
 std::string_view state_name(WorkerState state);
+std::optional<WorkerState> parse_state(std::string_view name);
 
 struct TableStatus {
   std::string name;
@@ -23,6 +26,21 @@ struct TableStatus {
   std::optional<Error> error;
   uint64_t rows_copied = 0;
   std::optional<uint64_t> rows_expected;  ///< The database's estimate, while the table is being copied.
+  std::optional<std::string> topic;       ///< Of a source's table, once it has one.
+};
+
+/// The part of a status that only one kind of worker has. Each kind derives a struct of its own.
+class StatusDetails {
+ public:
+  virtual ~StatusDetails() = default;
+
+  /// Adds its members to the worker's entry in /v1/status, and in its node's report.
+  virtual void add_to_json(Json& entry) const = 0;
+
+  /// These details, with what is to be added from those of another instance. Null if nothing adds up.
+  [[nodiscard]] virtual std::shared_ptr<const StatusDetails> plus(const StatusDetails& /*other*/) const {
+    return nullptr;
+  }
 };
 
 struct WorkerStatus {
@@ -31,8 +49,23 @@ struct WorkerStatus {
   bool standby = false;  ///< Another process does the work, and this one waits to take over.
   uint64_t events = 0;   ///< Written or delivered since this process started.
   std::vector<TableStatus> tables;
-  /// What only this kind of worker has to say: an object whose members join its entry in /v1/status.
-  Json details = Json::object();
+  RecentErrors recent_errors;
+  std::shared_ptr<const StatusDetails> details;  ///< May be null. Copies of the status share it.
+
+  /// Null unless it has details of that type.
+  template <typename Details>
+  [[nodiscard]] const Details* details_as() const {
+    return dynamic_cast<const Details*>(details.get());
+  }
+
+  /// Calls `change` on a copy of its details, or on default ones, and keeps the result.
+  template <typename Details>
+  void update_details(const auto& change) {
+    const auto* present = details_as<Details>();
+    auto changed = present == nullptr ? std::make_shared<Details>() : std::make_shared<Details>(*present);
+    change(*changed);
+    details = std::move(changed);
+  }
 };
 
 /// A worker's status, shared between threads. It logs each error once, however often it recurs, and each recovery.
@@ -47,7 +80,13 @@ class StatusBoard {
   void set_error(const Error& error);
   void add_events(uint64_t count);
   void set_tables(std::vector<TableStatus> tables);
-  void set_detail(std::string name, Json value);
+
+  /// Calls `change` on the worker's details, which start out as a default `Details`.
+  template <typename Details>
+  void update_details(const auto& change) {
+    const std::scoped_lock lock(mutex_);
+    status_.update_details<Details>(change);
+  }
 
   [[nodiscard]] WorkerStatus snapshot() const;
   [[nodiscard]] const std::string& label() const { return label_; }

@@ -4,9 +4,8 @@
 
 namespace connectors::postgres {
 
-using base::Json;
-
-Json CopyMeter::read(const std::vector<base::TableStatus>& tables, uint64_t written, base::Instant now) {
+std::optional<CopyTotals> CopyMeter::read(const std::vector<base::TableStatus>& tables, uint64_t written,
+                                          base::Instant now) {
   if (unfinished_.empty()) {
     finished_rows_ = 0;
     written_at_start_ = written;
@@ -21,16 +20,14 @@ Json CopyMeter::read(const std::vector<base::TableStatus>& tables, uint64_t writ
     rows += unfinished_[table.name] = table.rows_copied;
     left += std::max(table.rows_expected.value_or(0), table.rows_copied) - table.rows_copied;
   }
-  if (unfinished_.empty()) return {};
+  if (unfinished_.empty()) return std::nullopt;
   for (const auto& [name, count] : earlier) finished_rows_ += count;
   rows += finished_rows_;
   const double seconds = std::chrono::duration<double>(now - started_).count();
   const double rate = seconds > 0 ? static_cast<double>(written - written_at_start_) / seconds : 0;
-  return Json::object(
-      {{"rows", rows},
-       {"rows_expected", rows + left},
-       {"rows_per_second", std::llround(rate)},
-       {"seconds_left", rate > 0 ? Json(std::llround(std::ceil(static_cast<double>(left) / rate))) : Json()}});
+  CopyTotals totals{rows, rows + left, std::llround(rate)};
+  if (rate > 0) totals.seconds_left = std::llround(std::ceil(static_cast<double>(left) / rate));
+  return totals;
 }
 
 }  // namespace connectors::postgres

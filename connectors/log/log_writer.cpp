@@ -8,7 +8,6 @@
 #include "base/logging/log.h"
 #include "base/text/text.h"
 #include "connectors/log/table_topics.h"
-#include "schemas/formats/debezium/encoder.h"
 #include "stream/mark_history.h"
 #include "stream/topics.h"
 
@@ -24,8 +23,6 @@ constexpr uintptr_t kMarkTag = UINTPTR_MAX - 1;
 constexpr base::Seconds kStallLimit{10};
 constexpr size_t kSlowestBytesPerSecond = 10 << 20;
 constexpr base::Millis kQueueWait{20};
-/// A buffer that one large row grew past this is freed.
-constexpr size_t kKeptBufferBytes = 4 << 20;
 
 }  // namespace
 
@@ -132,9 +129,7 @@ Result<const schemas::TableSchema*> LogWriter::publish(schemas::TableSchema sche
   schema.topic = log.topic;
   schema.partitions = log.partitions();
   schema.starts = log.starts;
-  if (spec_.debezium) {
-    schema.debezium = schemas::debezium::key_record(schema, *spec_.debezium, schemas_->latest(log.topic));
-  }
+  spec_.format->mark_schema(schema, schemas_->latest(log.topic));
   return schemas_->publish(*producer_, std::move(schema));
 }
 
@@ -147,43 +142,44 @@ schemas::Position LogWriter::next_copy_position(schemas::Lsn lsn) {
   return {generation_, schemas::Lsn((lsn.value - 1) | 1), copied_++};
 }
 
-Result<> LogWriter::write(TableLog& table, int32_t partition, schemas::EventEncoder& encoder, schemas::Event event,
+/// Passes the records of one event on to its table's topic.
+class LogWriter::TableOutput final : public schemas::RecordOutput {
+ public:
+  TableOutput(LogWriter& writer, TableLog& table) : writer_(writer), table_(table) {}
+
+  [[nodiscard]] bool is_duplicate(const schemas::Position& position, int32_t partition) const override {
+    return position <= table_.tail.highest[partition];
+  }
+
+  Result<> write(const schemas::Stamp& stamp, const schemas::Record& record) override {
+    return is_duplicate(stamp.position, record.partition) ? Result<>() : writer_.write_record(table_, stamp, record);
+  }
+
+  std::string& buffer() override { return writer_.value_; }
+
+ private:
+  LogWriter& writer_;
+  TableLog& table_;
+};
+
+Result<> LogWriter::write(TableLog& table, int32_t partition, const schemas::TableSchema& shape, schemas::Event event,
                           std::string_view key, std::span<const schemas::Header> links) {
   event.stamp.epoch = epoch_;
-  event.stamp.schema_version = encoder.schema().version;
-  if (spec_.debezium) return write_debezium(table, encoder.schema(), event);
-  if (event.stamp.position <= table.tail.highest[partition]) return {};
-  value_.clear();
-  encoder.append_event(value_, event, base::unix_ms());
-  WT_TRY(write_record(table, event.stamp, {partition, key, value_, links}));
-  if (value_.capacity() > kKeptBufferBytes) std::string().swap(value_);
-  return {};
+  event.stamp.schema_version = shape.version;
+  TableOutput output(*this, table);
+  return encoder_of(table, shape).encode(event, {partition, key, {}, links}, output);
 }
 
-schemas::debezium::Encoder& LogWriter::debezium_of(TableLog& table, const schemas::TableSchema& shape) {
-  if (!table.debezium || &table.debezium->schema() != &shape) {
-    table.debezium = std::make_shared<schemas::debezium::Encoder>(shape, *spec_.debezium, spec_.name, database_);
-  }
-  return *table.debezium;
-}
-
-Result<> LogWriter::write_debezium(TableLog& table, const schemas::TableSchema& shape, const schemas::Event& event) {
-  if (event.stamp.op == schemas::Op::kTruncate && !event.stamp.repeats_truncate() && !spec_.debezium->truncates) {
-    base::log_warn(
-        "source {}: table {} {}, but no event tells consumers of the rows that are gone, since "
-        "skipped.operations is t",
-        spec_.name, table.name.text(), event.stamp.resync ? "is copied again" : "was truncated");
-  }
-  const auto now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch());
-  return debezium_of(table, shape).encode(event, now.count(), [this, &table](const auto& stamp, const auto& record) {
-    return stamp.position <= table.tail.highest[record.partition] ? Result<>() : write_record(table, stamp, record);
-  });
+schemas::TableEncoder& LogWriter::encoder_of(TableLog& table, const schemas::TableSchema& shape) {
+  if (std::exchange(table.encoded_shape, &shape) != &shape)
+    table.encoder = spec_.format->make_encoder(shape, spec_.name, database_);
+  return *table.encoder;
 }
 
 bool LogWriter::take_copied(TableLog& table, const schemas::TableSchema& shape, schemas::Row row,
                             const std::string& key) {
   std::unordered_set<std::string>& keys = table.tail.copied_keys;
-  return !keys.empty() && keys.erase(spec_.debezium ? debezium_of(table, shape).key_of(row) : key) > 0;
+  return !keys.empty() && keys.erase(encoder_of(table, shape).record_key(row, key)) > 0;
 }
 
 Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record) {
@@ -209,10 +205,15 @@ Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, s
   return {};
 }
 
-Result<> LogWriter::write_to_all(TableLog& table, schemas::EventEncoder& encoder, schemas::Event event) {
+Result<> LogWriter::write_to_all(TableLog& table, const schemas::TableSchema& shape, schemas::Event event) {
+  if (const auto& skipped = format_traits().skipped_truncates) {
+    base::log_warn("source {}: table {} {}, but no event tells consumers of the rows that are gone, since {}",
+                   spec_.name, table.name.text(), event.stamp.resync ? "is copied again" : "was truncated",
+                   skipped->reason);
+  }
   for (int32_t partition = 0; partition < table.partitions(); ++partition) {
     event.stamp.position.sub = partition;
-    WT_TRY(write(table, partition, encoder, event, {}));
+    WT_TRY(write(table, partition, shape, event, {}));
   }
   return {};
 }

@@ -7,10 +7,6 @@
 #include "stream/control_log.h"
 #include "stream/schema_store.h"
 
-namespace schemas::debezium {
-class Encoder;
-}  // namespace schemas::debezium
-
 namespace connectors {
 
 /// One table's topic, as a LogWriter knows it.
@@ -22,8 +18,9 @@ struct TableLog {
   bool has_records = false;  ///< The topic now holds records of this source.
   uint64_t events = 0;       ///< Written in this epoch.
   schemas::TableName name;
-  std::vector<int64_t> starts;                           ///< As in its schemas.
-  std::shared_ptr<schemas::debezium::Encoder> debezium;  ///< For the shape that was last written in that format.
+  std::vector<int64_t> starts;                          ///< As in its schemas.
+  std::unique_ptr<schemas::TableEncoder> encoder;       ///< For the version that was last written,
+  const schemas::TableSchema* encoded_shape = nullptr;  ///< which is this one.
 
   [[nodiscard]] int32_t partitions() const { return static_cast<int32_t>(tail.ends.size()); }
 };
@@ -45,7 +42,7 @@ class LogWriter {
   base::Result<> begin(const stream::Origin& origin, schemas::Lsn lsn);
 
   [[nodiscard]] const stream::MarkState& recovered() const { return recovered_; }
-  [[nodiscard]] bool has_debezium_format() const { return spec_.debezium != nullptr; }
+  [[nodiscard]] const schemas::FormatTraits& format_traits() const { return spec_.format->traits(); }
   [[nodiscard]] stream::SchemaStore& schemas() { return *schemas_; }
   [[nodiscard]] stream::ControlLog& control() { return *control_; }
 
@@ -56,12 +53,12 @@ class LogWriter {
   /// Fills in the topic, partitions and version, and logs the schema if it is new.
   base::Result<const schemas::TableSchema*> publish(schemas::TableSchema schema);
 
-  /// Writes an event, unless its partition had it at the start. Waits while the producer's queue is full. In
-  /// Debezium's format the event decides its keys and partitions, and an update may change the key.
-  base::Result<> write(TableLog& table, int32_t partition, schemas::EventEncoder& encoder, schemas::Event event,
+  /// Writes an event, unless its partition had it at the start. Waits while the producer's queue is full. A
+  /// format with keys of its own ignores `partition`, `key` and `links`.
+  base::Result<> write(TableLog& table, int32_t partition, const schemas::TableSchema& shape, schemas::Event event,
                        std::string_view key, std::span<const schemas::Header> links = {});
   /// Writes a truncate to each partition.
-  base::Result<> write_to_all(TableLog& table, schemas::EventEncoder& encoder, schemas::Event event);
+  base::Result<> write_to_all(TableLog& table, const schemas::TableSchema& shape, schemas::Event event);
   /// Whether the previous epoch already copied this row into the log. `key` is its key in Waltide's format. It is true
   /// only once for each row.
   bool take_copied(TableLog& table, const schemas::TableSchema& shape, schemas::Row row, const std::string& key);
@@ -100,12 +97,13 @@ class LogWriter {
   base::Result<> trim_marks();
 
  private:
+  class TableOutput;
+
   LogWriter(stream::Client client, SourceSpec spec, std::stop_token stop)
       : spec_(std::move(spec)), stop_(std::move(stop)), client_(std::move(client)) {}
 
   base::Result<> register_table(const schemas::TableName& name, Tail tail, std::vector<int64_t> starts);
-  schemas::debezium::Encoder& debezium_of(TableLog& table, const schemas::TableSchema& shape);
-  base::Result<> write_debezium(TableLog& table, const schemas::TableSchema& shape, const schemas::Event& event);
+  schemas::TableEncoder& encoder_of(TableLog& table, const schemas::TableSchema& shape);
   base::Result<> write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record);
   base::Result<> send(stream::Producer::Topic topic, const schemas::Record& record, uintptr_t tag);
   base::Result<> poll(base::Millis timeout);

@@ -1,7 +1,7 @@
 #include "connectors/log/table_topics.h"
 
 #include "base/logging/log.h"
-#include "schemas/formats/debezium/encoder.h"
+#include "schemas/formats/registry.h"
 
 namespace connectors {
 namespace {
@@ -13,7 +13,7 @@ stream::Settings retention_of(const SourceSpec& spec) {
           {"retention.bytes", std::to_string(spec.retention_bytes)}};
 }
 
-bool continues_topics(const SourceSpec& spec) { return spec.debezium && spec.debezium->continue_topics; }
+bool continues_topics(const SourceSpec& spec) { return !spec.format->traits().predecessor.empty(); }
 
 }  // namespace
 
@@ -42,10 +42,7 @@ Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const st
     partitions[place.topic].push_back(end);
     if (end == 0 || continues_topics(spec)) continue;
     return base::fail("topic {} holds records that this source did not write", place.topic)
-        .fix("{}",
-             spec.debezium
-                 ? "set continue_topics to go on after a Debezium that has stopped, or choose another topic.prefix"
-                 : "delete the topic, or give the source another name");
+        .fix("{}", spec.format->traits().foreign_topic_fix);
   }
   return partitions;
 }
@@ -53,23 +50,11 @@ Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const st
 Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables) {
   constexpr std::string_view kFix = "restore that setting, or start a source with another name, slot and topics";
   for (const schemas::TableSchema* table : tables) {
-    if (table->debezium.empty() == (spec.debezium != nullptr)) {
-      return base::fail("topic {} has `format: {}`, which cannot change", table->topic,
-                        spec.debezium ? "waltide" : "debezium")
-          .fix("{}", kFix);
-    }
-    if (!spec.debezium) continue;
-    if (table->topic != spec.topic_of(table->name)) {
-      return base::fail("table {} has topic {}, so topic.prefix cannot change", table->name.text(), table->topic)
-          .fix("{}", kFix);
-    }
-    if (!schemas::debezium::keeps_keys(*table, *spec.debezium)) {
-      return base::fail(
-                 "a setting under `debezium:` has changed how the keys of topic {} are written, which would "
-                 "move rows to other partitions",
-                 table->topic)
-          .fix("{}", kFix);
-    }
+    WT_ASSIGN(const schemas::FormatKind* logged, schemas::format_of(*table));
+    if (logged != &spec.format->kind())
+      return base::fail("topic {} has `format: {}`, which cannot change", table->topic, logged->name()).fix("{}", kFix);
+    if (const Result<> continued = spec.format->check_logged(*table); !continued)
+      return base::Failure(continued.error()).fix("{}", kFix);
   }
   return {};
 }

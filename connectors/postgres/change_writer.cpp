@@ -116,7 +116,7 @@ Event ChangeWriter::start_event(const Table& table, Op op) const {
 Result<> ChangeWriter::write(Table& table, const Event& event, std::string_view key,
                              std::span<const schemas::Header> links) {
   const int32_t partition = schemas::partition_for(key, table.log->partitions());
-  return writer_.write(*table.log, partition, *table.encoder, event, key, links);
+  return writer_.write(*table.log, partition, *table.schema(), event, key, links);
 }
 
 Result<> ChangeWriter::write_row(RowChange& change) {
@@ -178,8 +178,8 @@ Result<> ChangeWriter::write_change(const Route& route, Op op, std::span<Cell> b
                   event.commit_ms},
                  old_key_));
   }
-  const bool debezium = writer_.has_debezium_format();
-  if (debezium) {
+  const schemas::FormatTraits& format = writer_.format_traits();
+  if (format.needs_wal_rows) {
     wal_.before.assign(before.begin(), before.end());
     wal_.after.assign(after.begin(), after.end());
   }
@@ -190,7 +190,7 @@ Result<> ChangeWriter::write_change(const Route& route, Op op, std::span<Cell> b
     if (op == Op::kInsert) WT_TRY(store_access_.remember_new(table, new_key_, position, after));
     if (op == Op::kUpdate) WT_TRY(store_access_.remember(table, new_key_, position, after));
   }
-  if (op == Op::kUpdate && old_key_ != new_key_ && !debezium) return write_key_change(table, event);
+  if (op == Op::kUpdate && old_key_ != new_key_ && !format.splits_key_changes) return write_key_change(table, event);
   return write(table, event, event.after ? new_key_ : old_key_);
 }
 
@@ -223,7 +223,7 @@ Result<> ChangeWriter::write_truncate(const Truncate& truncate) {
     copier_.observe(table, {event.xid, table.schema()}, {});
     if (table.stored()) table.progress.row_store.floor = std::max(table.progress.row_store.floor, event.stamp.position);
     tables_.on_truncate(table, event.xid);
-    WT_TRY(writer_.write_to_all(*table.log, *table.encoder, event));
+    WT_TRY(writer_.write_to_all(*table.log, *table.schema(), event));
   }
   return {};
 }

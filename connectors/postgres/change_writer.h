@@ -3,7 +3,7 @@
 #include "connectors/postgres/copy/copier.h"
 #include "connectors/postgres/relation_router.h"
 #include "connectors/postgres/wal/stream_position.h"
-#include "schemas/formats/debezium/encoder.h"
+#include "schemas/event.h"
 
 namespace connectors::postgres {
 
@@ -20,7 +20,7 @@ class ChangeWriter {
         store_access_(store_access),
         writer_(writer) {}
 
-  /// `lsn` is where the message stands in the WAL. Only Debezium's format needs it.
+  /// `lsn` is where the message stands in the WAL. Only some formats show it.
   base::Result<> take(std::string_view message, schemas::Lsn lsn);
 
   /// The name of the last relation that the stream has described.
@@ -61,7 +61,7 @@ class ChangeWriter {
   Oid described_ = 0;
   schemas::TableName last_described_;
 
-  schemas::debezium::WalDetail wal_;
+  schemas::WalDetail wal_;
   std::vector<schemas::Cell> before_;
   std::string old_key_;
   std::string new_key_;

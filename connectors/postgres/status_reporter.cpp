@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "connectors/postgres/slot/slot.h"
+#include "connectors/source_status.h"
 
 namespace connectors::postgres {
 
@@ -19,8 +20,12 @@ constexpr base::Seconds kRateInterval{2};
 
 base::Result<> StatusReporter::measure(base::pg::Connection& control) {
   WT_ASSIGN(const SlotState slot, read_slot(control, options_.slot));
-  board_.set_detail("wal_held_bytes", slot.held_bytes);
-  board_.set_detail("row_store_bytes", store_ == nullptr ? base::Json() : store_->bytes());
+  const std::optional<uint64_t> store_bytes = store_ == nullptr ? std::nullopt : std::optional(store_->bytes());
+  board_.update_details<SourceStatus>([&](SourceStatus& status) {
+    status.has_captured = true;
+    status.wal_held_bytes = slot.held_bytes;
+    status.row_store_bytes = store_bytes;
+  });
   std::vector<Oid> unmeasured;
   for (const auto& [name, table] : tables_.all()) {
     if (!table.facts) continue;
@@ -37,9 +42,11 @@ base::Result<> StatusReporter::measure(base::pg::Connection& control) {
 std::vector<base::TableStatus> StatusReporter::table_states() const {
   std::vector<base::TableStatus> all;
   for (const auto& [name, table] : tables_.all()) {
-    if (table.withheld) all.emplace_back(name.text(), WorkerState::kFailed, table.withheld);
+    const auto topic = table.catalog_schema == nullptr ? std::nullopt : std::optional(table.catalog_schema->topic);
+    if (table.withheld) all.emplace_back(name.text(), WorkerState::kFailed, table.withheld).topic = topic;
     if (!table.facts) continue;
     base::TableStatus& status = all.emplace_back(name.text(), WorkerState::kStreaming);
+    status.topic = topic;
     const bool is_hindered = table.later_problem && (table.needs_copy() != table.can_copy() ||
                                                      table.later_problem->kind == TableProblem::Kind::kPartsUnlogged);
     if (table.facts->problem || is_hindered) {
@@ -69,9 +76,10 @@ void StatusReporter::report_lag(const StreamPosition& stream_position) {
   if (std::exchange(last_change_, change).value_or(change) != change) {
     changed_at_ = base::now();
     const int64_t late_ms = base::unix_ms() - (open ? open->commit_ms : stream_position.last_transaction().unix_ms);
-    board_.set_detail("lag_seconds", static_cast<double>(std::max<int64_t>(late_ms, 0)) / 1000);
+    board_.update_details<SourceStatus>(
+        [&](SourceStatus& status) { status.lag_seconds = static_cast<double>(std::max<int64_t>(late_ms, 0)) / 1000; });
   } else if (!open && base::now() - changed_at_ > kQuiet) {
-    board_.set_detail("lag_seconds", 0);
+    board_.update_details<SourceStatus>([](SourceStatus& status) { status.lag_seconds = 0; });
   }
 }
 
@@ -79,13 +87,13 @@ void StatusReporter::report_rates() {
   const std::chrono::duration<double> elapsed = base::now() - counted_at_;
   if (elapsed < kRateInterval) return;
   counted_at_ = base::now();
-  base::Json rates = base::Json::array();
+  std::map<std::string, double> rates;
   for (const auto& [topic, log] : writer_.tables()) {
     const uint64_t written = log.events - std::exchange(counted_[topic], log.events);
     if (written == 0) continue;
-    rates.push(base::Json::array({topic, std::round(static_cast<double>(written) / elapsed.count() * 10) / 10}));
+    rates[topic] = std::round(static_cast<double>(written) / elapsed.count() * 10) / 10;
   }
-  board_.set_detail("topic_rates", std::move(rates));
+  board_.update_details<SourceStatus>([&](SourceStatus& status) { status.topic_rates = std::move(rates); });
 }
 
 void StatusReporter::report(base::Millis silence, const StreamPosition& stream_position) {
@@ -101,12 +109,11 @@ void StatusReporter::report(base::Millis silence, const StreamPosition& stream_p
     streaming_at_span_ = writer_.sealed_spans() + (needs_a_mark ? 1 : 0);
   }
   const bool streaming = streaming_at_span_ && writer_.durable_spans() >= *streaming_at_span_;
-  board_.set_detail("copy", meter_.read(tables, copier_.rows_written(), base::now()));
-  base::Json topics = base::Json::array();
-  for (const auto& [name, table] : tables_.all()) {
-    if (table.catalog_schema != nullptr) topics.push(base::Json::array({name.text(), table.catalog_schema->topic}));
-  }
-  board_.set_detail("topics", std::move(topics));
+  const std::optional<CopyTotals> copy = meter_.read(tables, copier_.rows_written(), base::now());
+  board_.update_details<SourceStatus>([&](SourceStatus& status) {
+    status.has_captured = true;
+    status.copy = copy;
+  });
   board_.set_tables(std::move(tables));
   if (silence > kStallTimeout) {
     return board_.set_error(

@@ -6,8 +6,6 @@
 
 namespace sinks::database {
 
-enum class Engine { kPostgres, kMysql, kSqlite };
-
 /// What to do about a table that has rows which this sink did not write.
 enum class Existing { kRefuse, kReplace, kMerge };
 
@@ -30,8 +28,7 @@ struct RowFilter {
 bool covers(const Selection& selection, std::string_view source, const schemas::TableName& table);
 
 struct Options {
-  Engine engine = Engine::kPostgres;
-  std::string url;  ///< Or the path of SQLite's file.
+  std::string url;  ///< The value of the kind's key, which may also be the path of a file.
   Existing existing = Existing::kRefuse;
   SchemaChanges schema_changes = SchemaChanges::kFollow;
   /// How many shares the partitions are dealt into. With one, each step holds whole source transactions.

@@ -16,7 +16,7 @@ struct Event {
   schemas::Op op = schemas::Op::kInsert;
   int32_t schema_version = 0;  ///< Zero for a record of a plain topic.
   int64_t earlier_attempts = 0;
-  std::string supplement;  ///< For a value in Debezium's format, what that leaves out or rounds.
+  std::string supplement;  ///< What the value leaves out or rounds, in a format that is not exact.
 };
 
 /// The parts of a request that come from one event.

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <map>
-#include <variant>
+#include <optional>
+#include <vector>
 
 #include "base/net/http_client.h"
 #include "rules/rule.h"
 #include "rules/template.h"
+#include "sinks/hook/target_settings.h"
 
 namespace sinks {
 
@@ -17,20 +18,6 @@ struct HookFilter {
   bool resolves = false;  ///< An update that ends `becomes` is sent too.
 };
 
-/// The URL and the headers' values are templates.
-struct WebhookTarget {
-  std::string url;
-  std::vector<std::string> secrets;  ///< Each signs every request, so there are two while one replaces another.
-  std::map<std::string, std::string> headers;
-  std::string method = "POST";
-  std::optional<rules::Template> body;  ///< By default, the event.
-};
-
-struct SlackTarget {
-  std::string url;
-  std::optional<rules::Template> text;  ///< By default, a summary of the change.
-};
-
 struct HookBatch {
   int size = 100;
   base::Millis wait{};  ///< How long an event may wait for others to fill its batch.
@@ -38,7 +25,7 @@ struct HookBatch {
 
 struct HookOptions {
   HookFilter filter;
-  std::variant<WebhookTarget, SlackTarget> target;
+  hook::TargetSettings target;
   bool start_earliest = false;
   int concurrency = 16;  ///< For each worker.
   base::Millis timeout = base::Seconds(15);

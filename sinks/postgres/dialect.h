@@ -8,6 +8,8 @@ class Dialect : public database::Dialect {
  public:
   [[nodiscard]] schemas::TableName place(const schemas::TableName& name) const override { return name; }
   [[nodiscard]] std::string fold(std::string_view name) const override { return std::string(name); }
+  [[nodiscard]] std::optional<size_t> max_table_name_bytes() const override { return 63; }
+  [[nodiscard]] bool has_source_sql() const override { return true; }
   [[nodiscard]] std::string column_type(const database::Table& table, size_t column) const override {
     return table.columns[column].type;
   }

@@ -169,8 +169,13 @@ class Slack final : public hook::Target {
 
 }  // namespace
 
-base::Result<std::unique_ptr<hook::Target>> make_target(const HookOptions& options) {
-  const std::string& url = std::get<SlackTarget>(options.target).url;
+base::Result<hook::Templates> SlackTarget::templates() const {
+  hook::Templates all;
+  if (text) all.emplace("text", *text);
+  return all;
+}
+
+base::Result<std::unique_ptr<hook::Target>> SlackTarget::make_target(const HookOptions& options) const {
   WT_TRY(base::check_http_url(url));
   if (url.contains("{{"))
     return base::bad_usage("a Slack URL cannot have placeholders").fix("use a sink for each channel");

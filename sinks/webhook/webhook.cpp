@@ -51,6 +51,13 @@ base::Result<> check_templates(const hook::Templates& templates, bool batches) {
   return {};
 }
 
+base::Result<> add_if_templated(hook::Templates& templates, const std::string& setting, const std::string& text) {
+  base::Result<rules::Template> parsed = rules::Template::parse(text);
+  if (!parsed) return base::within(parsed.error(), "{}", setting);
+  if (parsed->has_placeholders()) templates.emplace(setting, *std::move(parsed));
+  return {};
+}
+
 class Webhook final : public hook::Target {
  public:
   Webhook(WebhookTarget settings, const hook::Templates& templates, Signer signer, bool batches)
@@ -148,17 +155,24 @@ class Webhook final : public hook::Target {
 
 }  // namespace
 
-base::Result<std::unique_ptr<hook::Target>> make_target(const HookOptions& options) {
-  const auto& settings = std::get<WebhookTarget>(options.target);
-  if (std::ranges::count(kMethods, settings.method) == 0) {
-    return base::bad_usage("method {} is not supported", settings.method).fix("use POST, PUT, PATCH or DELETE");
+base::Result<hook::Templates> WebhookTarget::templates() const {
+  hook::Templates all;
+  if (body) all.emplace("body", *body);
+  WT_TRY(add_if_templated(all, "url", url));
+  for (const auto& [name, value] : headers) WT_TRY(add_if_templated(all, "header " + name, value));
+  return all;
+}
+
+base::Result<std::unique_ptr<hook::Target>> WebhookTarget::make_target(const HookOptions& options) const {
+  if (std::ranges::count(kMethods, method) == 0) {
+    return base::bad_usage("method {} is not supported", method).fix("use POST, PUT, PATCH or DELETE");
   }
-  for (const auto& [name, value] : settings.headers) WT_TRY(check_header(name, value));
-  WT_ASSIGN(const hook::Templates templates, hook::templates_of(options));
-  WT_TRY(templates.contains("url") ? check_url_template(templates.at("url")) : base::check_http_url(settings.url));
-  WT_TRY(check_templates(templates, options.batch.has_value()));
-  WT_ASSIGN(Signer signer, Signer::make(settings.secrets));
-  return std::make_unique<Webhook>(settings, templates, std::move(signer), options.batch.has_value());
+  for (const auto& [name, value] : headers) WT_TRY(check_header(name, value));
+  WT_ASSIGN(const hook::Templates all, hook::templates_of(options));
+  WT_TRY(all.contains("url") ? check_url_template(all.at("url")) : base::check_http_url(url));
+  WT_TRY(check_templates(all, options.batch.has_value()));
+  WT_ASSIGN(Signer signer, Signer::make(secrets));
+  return std::make_unique<Webhook>(*this, all, std::move(signer), options.batch.has_value());
 }
 
 }  // namespace sinks::webhook

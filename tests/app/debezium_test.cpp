@@ -3,7 +3,7 @@
 #include "app/pipeline/from_debezium/from_debezium.h"
 #include "app/pipeline/from_debezium/regex_globs.h"
 #include "app/pipeline/pipeline_file.h"
-#include "schemas/formats/debezium/format.h"
+#include "schemas/formats/debezium/event_format.h"
 #include "tests/support/expect.h"
 
 namespace app {
@@ -27,6 +27,10 @@ base::Result<Pipeline> parse_with(const std::string& keys, const std::string& re
   return pipeline_of(fmt::format("sources:\n  shop: {{postgres: dbname=shop, {}}}\n{}", keys, rest));
 }
 
+Format settings_of(const connectors::SourceSpec& spec) {
+  return dynamic_cast<const schemas::debezium::DebeziumFormat&>(*spec.format).settings();
+}
+
 Translation translate(const std::string& more) {
   return must(translate_connector(R"({"name": "orders-cdc", "config": {
     "connector.class": "io.debezium.connector.postgresql.PostgresConnector", "topic.prefix": "eu.shop",
@@ -37,13 +41,13 @@ Translation translate(const std::string& more) {
 
 TEST(DebeziumKeys, DefaultToWhatDebeziumWrites) {
   const auto spec = must(parse_with("format: debezium")).sources.at(0).spec;
-  EXPECT_EQ(*spec.debezium, Format{"shop"});
+  EXPECT_EQ(settings_of(spec), Format{"shop"});
   EXPECT_FALSE(spec.complete_rows);
   const std::string hook = "sinks:\n  hook: {from: shop, webhook: 'http://127.0.0.1:1/'}\n";
   const auto with_hook = must(parse_with("format: debezium", hook)).sources.at(0).spec;
   EXPECT_TRUE(with_hook.complete_rows);
-  EXPECT_FALSE(with_hook.debezium->whole_rows);
-  EXPECT_TRUE(must(parse_with("format: debezium, before: complete")).sources.at(0).spec.debezium->whole_rows);
+  EXPECT_FALSE(settings_of(with_hook).whole_rows);
+  EXPECT_TRUE(settings_of(must(parse_with("format: debezium, before: complete")).sources.at(0).spec).whole_rows);
 }
 
 TEST(DebeziumKeys, AreTheSameOnANodeThatLacksASinksVariable) {
@@ -95,11 +99,11 @@ TEST(FromDebezium, GivesAFileThatTakesOver) {
               ElementsAre(Rule{"public.orders.card"}, Rule{"public.items.note", Rule::Action::kText, "***"}));
   EXPECT_EQ(source.spec.partitions, 6);
   EXPECT_EQ(source.spec.retention_ms, -1);
-  EXPECT_EQ(*source.spec.debezium, (Format{.topic_prefix = "eu.shop",
-                                           .decimals = Format::Decimals::kString,
-                                           .value_schemas = true,
-                                           .tombstones = false,
-                                           .continue_topics = true}));
+  EXPECT_EQ(settings_of(source.spec), (Format{.topic_prefix = "eu.shop",
+                                              .decimals = Format::Decimals::kString,
+                                              .value_schemas = true,
+                                              .tombstones = false,
+                                              .continue_topics = true}));
 }
 
 TEST(FromDebezium, NamesWhatItLeavesOutAndShowsNoSecret) {

@@ -8,6 +8,9 @@
 #include "base/config/units.h"
 #include "base/files/temp_dir.h"
 #include "base/text/text.h"
+#include "sinks/database/kind/kind.h"
+#include "sinks/hook/kind/kind.h"
+#include "sinks/webhook/webhook.h"
 #include "tests/support/expect.h"
 
 namespace app {
@@ -94,15 +97,16 @@ sinks:
 
   EXPECT_EQ(pipeline.sinks.at(0).spec.group(), "waltide.store.replica");
   EXPECT_TRUE(pipeline.sinks[0].spec.selects("shop", {"public", "orders"}));
-  EXPECT_EQ(std::get<DatabaseOptions>(pipeline.sinks[0].target).existing, sinks::database::Existing::kReplace);
-  const auto& first = std::get<sinks::HookOptions>(pipeline.sinks.at(1).target);
+  EXPECT_EQ(sinks::database::DatabaseConfig::of(pipeline.sinks[0])->options().existing,
+            sinks::database::Existing::kReplace);
+  auto first = sinks::hook::HookConfig::of(pipeline.sinks.at(1))->options();
   EXPECT_THAT(first.filter.ops, ElementsAre(schemas::Op::kInsert, schemas::Op::kRead));
   EXPECT_TRUE(first.filter.initial && first.start_earliest);
   EXPECT_EQ(first.dead_letter_after, std::chrono::hours(1));
   EXPECT_EQ(first.timeout, base::Seconds(2));
   EXPECT_EQ(first.concurrency, 4);
-  EXPECT_EQ(std::get<sinks::WebhookTarget>(first.target).headers.at("X-Price"), "${5}");
-  const auto& second = std::get<sinks::HookOptions>(pipeline.sinks.at(2).target);
+  EXPECT_EQ(first.target.get_if<sinks::webhook::WebhookTarget>()->headers.at("X-Price"), "${5}");
+  const auto& second = sinks::hook::HookConfig::of(pipeline.sinks.at(2))->options();
   EXPECT_THAT(second.filter.ops, ElementsAre(schemas::Op::kUpdate));
   EXPECT_EQ(second.filter.becomes->text(), "stock < 10");
 }
@@ -190,6 +194,31 @@ TEST(PipelineFile, EachMistakeNamesItsLineAndCause) {
   }
 }
 
+std::string error_of_sink(const std::string& keys) {
+  return support::error_of(parse(fmt::format("{}sinks:\n  copy: {{from: shop, {}}}\n", kSourceText, keys)));
+}
+
+TEST(PipelineFile, AnUnknownKindOfSinkGetsTheListOfKinds) {
+  for (const char* kind : {"mongo", "mongodb", "kafka", "redis", "clickhouse", "s3", "sqs", "nats", "file", "http"}) {
+    EXPECT_THAT(
+        error_of_sink(fmt::format("mode: parallel, {}: x, table: t", kind)),
+        testing::EndsWith(fmt::format(":5: sinks.copy.{0}: unknown kind of sink '{0}'. Fix: use one of postgres, "
+                                      "mysql, sqlite, webhook, slack",
+                                      kind)));
+  }
+  EXPECT_THAT(error_of_sink("batch: 5"), HasSubstr("a sink needs exactly one target. Fix: give it one of postgres, "));
+}
+
+TEST(PipelineFile, ATypoInASinkGetsItsSuggestion) {
+  const std::pair<const char*, const char*> typos[] = {
+      {"postgresql: x", "postgres"}, {"Postgres: x", "postgres"},      {"sqlite3: x", "sqlite"},
+      {"slakc: x", "slack"},         {"web_hook: x", "webhook"},       {"mdoe: x", "mode"},
+      {"wher: x", "where"},          {"sqlite: a.db, mod: x", "mode"}, {"slack: x, time_out: x", "timeout"},
+  };
+  for (const auto& [keys, meant] : typos)
+    EXPECT_THAT(error_of_sink(keys), testing::EndsWith(fmt::format("did you mean '{}'?", meant)));
+}
+
 TEST(PipelineFile, ReadsAHooksDeliverySettings) {
   const Pipeline pipeline = support::must(parse(R"(
 sinks:
@@ -202,7 +231,7 @@ sinks:
     workers: 2
 )"));
   EXPECT_THAT(pipeline.sinks.at(0).spec.topics, testing::ElementsAre("cart_activity"));
-  const auto& hook = std::get<sinks::HookOptions>(pipeline.sinks.at(0).target);
+  const auto& hook = sinks::hook::HookConfig::of(pipeline.sinks.at(0))->options();
   EXPECT_EQ(hook.batch->size, 20);
   EXPECT_EQ(hook.batch->wait, base::Seconds(2));
   EXPECT_EQ(hook.rate_limit, 0.5);

@@ -6,6 +6,7 @@
 #include "app/pipeline/pipeline_file.h"
 #include "app/pipeline/revision.h"
 #include "base/text/text.h"
+#include "sinks/registry/registry.h"
 #include "tests/support/checkout.h"
 #include "tests/support/json_schema.h"
 
@@ -28,8 +29,19 @@ const Json& schema() {
 Words words_of_the_parser() {
   Words words;
   const std::regex literal("\"([a-z_]+)\"");
-  for (const auto& file : std::filesystem::directory_iterator(support::source_path("app/pipeline"))) {
-    const std::string code = must(base::read_file(file.path()));
+  std::vector<std::filesystem::path> files;
+  for (const auto& file : std::filesystem::directory_iterator(support::source_path("app/pipeline")))
+    files.push_back(file);
+  for (const char* folder : {"base/config", "sinks", "schemas/formats"}) {
+    for (const auto& file : std::filesystem::recursive_directory_iterator(support::source_path(folder))) {
+      const std::filesystem::path name = file.path().filename();
+      if (name == "keys.cpp" || name == "kind.cpp" || name == "event_format.cpp" || name == "setting.cpp")
+        files.push_back(file);
+    }
+  }
+  for (const std::filesystem::path& file : files) {
+    if (!std::filesystem::is_regular_file(file)) continue;
+    const std::string code = must(base::read_file(file));
     for (std::sregex_iterator found(code.begin(), code.end(), literal), end; found != end; ++found)
       words.insert((*found)[1]);
   }
@@ -102,11 +114,10 @@ class Comparison {
   [[nodiscard]] std::string complaint(const Path& path, const Json& value) const {
     Json document = with(valid_, path, value);
     // A sink has one target, so another takes the place of the one that it has.
-    const Words targets = {"postgres", "mysql", "sqlite", "webhook", "slack"};
-    if (path.size() > 2 && path[0] == "sinks" && targets.contains(path[2])) {
+    const sinks::Kind* kind = path.size() > 2 && path[0] == "sinks" ? sinks::find_kind(path[2]) : nullptr;
+    if (kind != nullptr) {
       const Json& sink = document["sinks"][path[1]];
-      const auto is_hook = [](const std::string& target) { return target == "webhook" || target == "slack"; };
-      if (is_hook(path[2]) != (path[1] == "hook")) return "unknown key '" + path[2] + "'";
+      if (kind->schema().family != path[1]) return "unknown key '" + path[2] + "'";
       document = with(document, std::span(path).first(2), Json::object({{"from", "shop"}, {path[2], sink[path[2]]}}));
       if (path.size() > 3 && path[3] != "url")
         document = with(document, Path{path[0], path[1], path[2], "url"}, "http://localhost/");

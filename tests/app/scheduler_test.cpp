@@ -5,8 +5,8 @@
 
 #include "app/pipeline/revision.h"
 #include "app/pipeline/secrets.h"
+#include "app/runtime/report/task_report.h"
 #include "app/runtime/scheduler/failure_detector.h"
-#include "app/runtime/supervisor/task_status.h"
 #include "tests/support/expect.h"
 
 namespace app {
@@ -18,7 +18,8 @@ using testing::ElementsAre;
 using Counts = std::map<int32_t, int32_t>;
 using enum Job::Kind;
 
-const std::vector<Job> kShop = {{"shop", kSource}, {"payment", kHook, 3}, {"replica", kDatabase}, {"notify", kHook}};
+const std::vector<Job> kShop = {
+    {"shop", kSource}, {"payment", kManyPerNode, 3}, {"replica", kOnePerNode}, {"notify", kManyPerNode}};
 
 std::map<int32_t, int32_t> loads_of(const Placement& placement) {
   Counts loads;
@@ -45,11 +46,12 @@ TEST(Placement, HeedsDoubtFitnessRowStoresAndFiles) {
   const Placement three = place(kShop, {1, 2, 3}, {}, {});
   EXPECT_EQ(place(kShop, {2}, {1, 3}, three), three);
   EXPECT_EQ(place({{"shop", kSource, 1, {}, {3}}}, {1, 2, 3}, {}, {}).at("shop"), (Counts{{3, 1}}));
-  EXPECT_EQ(place({{"hook", kHook, 4, {1}}}, {1, 2, 3}, {}, {{"hook", {{1, 4}}}}).at("hook"), (Counts{{2, 2}, {3, 2}}));
-  EXPECT_EQ(place({{"hook", kHook, 2, {1}}}, {1}, {}, {}).at("hook"), Counts());
-  EXPECT_EQ(place({{"wide", kDatabase, 8}}, {1, 2}, {}, {}).at("wide"), (Counts{{1, 1}, {2, 1}}));
+  EXPECT_EQ(place({{"hook", kManyPerNode, 4, {1}}}, {1, 2, 3}, {}, {{"hook", {{1, 4}}}}).at("hook"),
+            (Counts{{2, 2}, {3, 2}}));
+  EXPECT_EQ(place({{"hook", kManyPerNode, 2, {1}}}, {1}, {}, {}).at("hook"), Counts());
+  EXPECT_EQ(place({{"wide", kOnePerNode, 8}}, {1, 2}, {}, {}).at("wide"), (Counts{{1, 1}, {2, 1}}));
   const Placement files = {{"a", {{1, 1}}}, {"b", {{1, 1}}}, {"c", {{1, 1}}}};
-  EXPECT_EQ(place({{"a", kFile}, {"b", kFile}, {"c", kFile}}, {1, 2}, {}, files), files);
+  EXPECT_EQ(place({{"a", kLocalFile}, {"b", kLocalFile}, {"c", kLocalFile}}, {1, 2}, {}, files), files);
 }
 
 TEST(Placement, IsCompleteEvenAndAtRestWhateverCameBefore) {
@@ -71,7 +73,7 @@ TEST(Placement, IsCompleteEvenAndAtRestWhateverCameBefore) {
       int32_t total = 0;
       for (const int32_t node : nodes) total += *shares.insert(counts[node]);
       ASSERT_EQ(counts.size(), nodes.size());
-      ASSERT_EQ(total, job.kind == kDatabase ? std::min<int32_t>(job.workers, std::ssize(nodes)) : job.workers);
+      ASSERT_EQ(total, job.kind == kOnePerNode ? std::min<int32_t>(job.workers, std::ssize(nodes)) : job.workers);
       ASSERT_LE(*shares.rbegin() - *shares.begin(), 1);
     }
   }
@@ -113,10 +115,7 @@ TEST_F(Rolls, ItsOwnAbsenceCountsAgainstNobody) {
 TEST(Entries, TheWorstInstanceSpeaksForAllUnlessItOnlyStandsBy) {
   using enum base::WorkerState;
   const auto state_of = [](const std::vector<base::WorkerStatus>& statuses) {
-    std::vector<base::Json> entries;
-    entries.reserve(statuses.size());
-    for (const base::WorkerStatus& status : statuses) entries.push_back(entry_of(status, false));
-    return worst_of(entries)["state"].text();
+    return base::state_name(worst_of(statuses).state);
   };
   EXPECT_EQ(state_of({{kStarting, {}, true}, {kStreaming}}), "streaming");
   EXPECT_EQ(state_of({{kStreaming}, {kCopying}}), "copying");

@@ -3,6 +3,7 @@
 #include "app/pipeline/pipeline_file.h"
 #include "app/verify/mismatch_evidence.h"
 #include "app/verify/row_checksums.h"
+#include "sinks/database/kind/kind.h"
 #include "tests/support/expect.h"
 
 namespace app::verify {
@@ -49,17 +50,17 @@ TEST(Weighing, NeedsARowThatHeldStillOrManyRounds) {
   EXPECT_THAT(hot.columns(), testing::ElementsAre(1));
 }
 
-base::Result<DatabaseOptions> options_of(const std::string& keys) {
+base::Result<sinks::database::Options> options_of(const std::string& keys) {
   WT_ASSIGN(
       const Pipeline pipeline,
       parse_pipeline("sources: {eu: {postgres: dbname=a}, us: {postgres: dbname=b}}\nsinks: {copy: {from: [eu, us], " +
                          keys + "}}",
                      "store.yaml", [](const std::string&) { return std::nullopt; }));
-  return std::get<DatabaseOptions>(pipeline.sinks.at(0).target);
+  return sinks::database::DatabaseConfig::of(pipeline.sinks.at(0))->options();
 }
 
 TEST(DatabaseKeys, RenameTakesSchemasTablesAndSources) {
-  const DatabaseOptions options = must(options_of(
+  const sinks::database::Options options = must(options_of(
       "sqlite: a.db, rename: {us.public.*: us_*, public: shop, public.orders: sales, audit.log: old.entries}"));
   EXPECT_EQ(options.renamed("eu", {"public", "users"}).text(), "shop.users");
   EXPECT_EQ(options.renamed("us", {"public", "users"}).text(), "shop.us_users");

@@ -82,12 +82,11 @@ TEST(CopyMeter, CountsFinishedTablesUntilTheLastIsDone) {
   using enum base::WorkerState;
   CopyMeter meter;
   const base::Instant start = base::now();
-  EXPECT_TRUE(
-      meter.read({{"a", kCopying, {}, 0, 100}, {"b", kCopying, {}, 0, 900}}, 50, start)["seconds_left"].is_null());
+  EXPECT_FALSE(meter.read({{"a", kCopying, {}, 0, 100}, {"b", kCopying, {}, 0, 900}}, 50, start).value().seconds_left);
   meter.read({{"a", kCopying, {}, 100, 100}, {"b", kCopying, {}, 0, 900}}, 150, start + base::Seconds(1));
-  EXPECT_EQ(meter.read({{"a", kStreaming}, {"b", kCopying, {}, 100, 900}}, 250, start + base::Seconds(2)).dump(),
-            R"({"rows":200,"rows_expected":1000,"rows_per_second":100,"seconds_left":8})");
-  EXPECT_TRUE(meter.read({{"a", kStreaming}, {"b", kStreaming}}, 1050, start + base::Seconds(9)).is_null());
+  EXPECT_EQ(meter.read({{"a", kStreaming}, {"b", kCopying, {}, 100, 900}}, 250, start + base::Seconds(2)),
+            (CopyTotals{200, 1000, 100, 8}));
+  EXPECT_FALSE(meter.read({{"a", kStreaming}, {"b", kStreaming}}, 1050, start + base::Seconds(9)));
 }
 
 }  // namespace

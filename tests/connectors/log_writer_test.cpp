@@ -58,10 +58,9 @@ class Epochs : public testing::Test {
 
   /// Writes one-row transactions that commit at these LSNs, and waits until the log has `total` records.
   void write(LogWriter& writer, std::initializer_list<uint64_t> commits, int64_t total) {
-    schemas::EventEncoder encoder(table, "shop", "shop");
     const auto row = support::small_row("123");
     for (const uint64_t lsn : commits) {
-      must(writer.write(writer.table(table.name), 0, encoder, {.stamp = {writer.position(Lsn(lsn), 1)}, .after = row},
+      must(writer.write(writer.table(table.name), 0, table, {.stamp = {writer.position(Lsn(lsn), 1)}, .after = row},
                         "k"));
     }
     ASSERT_TRUE(support::eventually([&] {

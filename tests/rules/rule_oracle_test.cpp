@@ -6,6 +6,7 @@
 #include "rules/rule.h"
 #include "rules/template.h"
 #include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/formats/waltide/event_encoder.h"
 #include "tests/support/expect.h"
 
 namespace rules {

@@ -1,9 +1,11 @@
 #include <gmock/gmock.h>
 
 #include "schemas/formats/debezium/connect_schema.h"
+#include "schemas/formats/debezium/decoder.h"
 #include "schemas/formats/debezium/encoder.h"
+#include "schemas/formats/debezium/event_format.h"
 #include "schemas/formats/debezium/values.h"
-#include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/formats/registry.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 
@@ -117,12 +119,28 @@ TEST(DebeziumFormat, NamesTopicsAsDebeziumDoes) {
   EXPECT_EQ(Format{"a"}.topic_of({"Sales Dept", "Café-Orders$😀"}), "a.Sales_Dept.Caf_-Orders___");
 }
 
+TEST(DebeziumSchemas, AreLoggedAsTheFirstReleaseLoggedThem) {
+  TableSchema table = support::small_table();
+  EXPECT_EQ(must(decode_schema(encode_schema(table))).format, TableFormat());
+  EXPECT_EQ(must(format_of(table))->name(), "waltide");
+
+  DebeziumFormat(Format{"shop"}).mark_schema(table, nullptr);
+  const Json logged = must(Json::parse(encode_schema(table)));
+  EXPECT_EQ(logged["debezium"].text(), key_record(table, Format{"shop"}, nullptr));
+  EXPECT_FALSE(logged.has("event_format"));
+  EXPECT_EQ(must(format_of(must(decode_schema(logged.dump())))), &format_kind());
+
+  table.format = {"later", "{}"};
+  EXPECT_THAT(support::error_of(format_of(must(decode_schema(encode_schema(table))))),
+              testing::HasSubstr("`format: later`, which this release cannot read"));
+}
+
 class DebeziumRecords : public testing::Test {
  protected:
   /// Each record as its sub-index, key, op and rows, and then the rows that a hook's rules see.
   std::vector<std::string> encode(Op op, std::string_view before, std::string_view after,
                                   std::string_view sent_before) {
-    table.debezium = key_record(table, format, nullptr);
+    table.format.state = key_record(table, format, nullptr);
     const std::vector<Cell> old_row = small_row(before);
     const WalDetail wal{
         .full_identity = !sent_before.contains('?'), .before = small_row(sent_before), .after = small_row(after)};
@@ -143,8 +161,7 @@ class DebeziumRecords : public testing::Test {
     const Json whole = must(Json::parse(record.value));
     const Json& value = format.value_schemas ? whole["payload"] : whole;
     base::Arena arena;
-    const DecodedEvent seen =
-        must(EventDecoder().decode_debezium(record.value, record.headers.back().value, table, arena));
+    const DecodedEvent seen = must(make_decoder()->decode(record.value, record.headers.back().value, table, arena));
     EXPECT_THAT(std::string(seen.id), testing::StartsWith("shop-0000000000000010-1"));
     return fmt::format("{} {} {} | {}", value["op"].text(), value["before"].dump(), value["after"].dump(),
                        support::small_text({seen.before.value_or(Row()), seen.after.value_or(Row())}));
@@ -197,18 +214,18 @@ TEST_F(DebeziumRecords, AKeysBytesOutlastANewDefaultButNotANewMode) {
   format.key_schemas = true;
   table.extras =
       std::vector<SchemaObject>{{SchemaObject::Kind::kDefault, "id", "nextval('public.t_id_seq'::regclass)"}};
-  table.debezium = key_record(table, format, nullptr);
+  table.format.state = key_record(table, format, nullptr);
   EXPECT_EQ(Encoder(table, format, "shop", "db").key_of(small_row("7--")),
             R"({"schema":{"type":"struct","fields":[{"type":"int32","optional":false,"default":0,"field":"id"}],)"
             R"("optional":false,"name":"shop.public.t.Key"},"payload":{"id":7}})");
   TableSchema later = table;
   later.extras.reset();
-  EXPECT_EQ(key_record(later, format, &table), table.debezium);
+  EXPECT_EQ(key_record(later, format, &table), table.format.state);
 
   format.decimals = Format::Decimals::kString;
   EXPECT_TRUE(keeps_keys(table, format));
   table.columns[0].type = "numeric(4,0)";
-  table.debezium = key_record(table, format, &later);
+  table.format.state = key_record(table, format, &later);
   format.decimals = Format::Decimals::kDouble;
   EXPECT_FALSE(keeps_keys(table, format));
 }

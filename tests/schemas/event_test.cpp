@@ -4,6 +4,7 @@
 
 #include "schemas/copy_text.h"
 #include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/formats/waltide/event_encoder.h"
 #include "tests/support/expect.h"
 #include "tests/support/tables.h"
 

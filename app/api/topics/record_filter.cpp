@@ -1,8 +1,5 @@
 #include "app/api/topics/record_filter.h"
 
-#include <algorithm>
-
-#include "schemas/formats/debezium/format.h"
 #include "sinks/hook/render/plain_record.h"
 
 namespace app {
@@ -36,9 +33,8 @@ Result<Verdict> RecordFilter::test_event(const ConsumerRecord& record) {
   if (!rule) return base::Failure(rule.error());
   arena_.clear();
   const std::string_view value = record.value.value_or("");
-  const auto supplement = record.header(schemas::debezium::kSupplementHeader);
-  WT_ASSIGN(const schemas::DecodedEvent event, supplement ? decoder_.decode_debezium(value, *supplement, table, arena_)
-                                                          : decoder_.decode(value, table, arena_));
+  const std::string_view supplement = record.header(schemas::kSupplementHeader).value_or("");
+  WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(value, supplement, table, arena_));
   return rule->test({stamp.op, event.before, event.after, event.id});
 }
 

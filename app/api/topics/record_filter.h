@@ -2,7 +2,7 @@
 
 #include "app/api/topics/pager.h"
 #include "rules/rule.h"
-#include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/formats/registry.h"
 
 namespace app {
 
@@ -30,7 +30,7 @@ class RecordFilter {
   rules::Rule rule_;
   std::set<rules::ColumnName> fields_;
   std::map<int32_t, Version> versions_;
-  schemas::EventDecoder decoder_;
+  schemas::AnyFormatDecoder decoder_;
   base::Arena arena_;
 };
 

@@ -10,8 +10,6 @@
 namespace app {
 namespace {
 
-using base::Json;
-
 constexpr uint64_t kBarWidth = 20;
 constexpr base::Millis kDrawInterval{500};
 constexpr base::Millis kLogInterval{5000};
@@ -22,23 +20,22 @@ std::string time_text(int64_t seconds) {
   return minutes < 100 ? fmt::format("{} min", minutes) : fmt::format("{} h {} min", minutes / 60, minutes % 60);
 }
 
-std::string summary(const Json& status, bool drawn) {
-  std::vector<std::string> parts;
-  for (const Json& source : status["sources"].items()) {
-    if (!source["copy"].is_null())
-      parts.push_back(fmt::format("copying {} {}", source["name"].text(), copy_text(source["copy"], drawn)));
+std::string summary(const ClusterStatus& status, bool drawn) {
+  std::vector<std::string> phrases;
+  for (const SourceEntry& source : status.sources) {
+    if (const auto& copy = source.details().copy)
+      phrases.push_back(fmt::format("copying {} {}", source.name, copy_text(*copy, drawn)));
   }
-  if (!parts.empty()) return base::join(parts, "; ");
-  for (const Json& sink : status["sinks"].items()) {
-    const std::string& state = sink["state"].text();
-    const bool measured = (state == "streaming" || state == "copying") && !sink["lag_events"].is_null();
-    const std::string lag =
-        sink["lag_events"].integer() == 0
-            ? "caught up"
-            : fmt::format("{} events and {} s behind", sink["lag_events"].text(), sink["lag_seconds"].text());
-    parts.push_back(fmt::format("{} is {}", sink["name"].text(), measured ? lag : state));
+  if (!phrases.empty()) return base::join(phrases, "; ");
+  for (const SinkEntry& sink : status.sinks) {
+    std::string state(sink.state_name());
+    if (!sink.is_paused && sink.worker.state <= base::WorkerState::kCopying && sink.lag_events && sink.lag_seconds) {
+      state = *sink.lag_events == 0 ? "caught up"
+                                    : fmt::format("{} events and {} s behind", *sink.lag_events, *sink.lag_seconds);
+    }
+    phrases.push_back(fmt::format("{} is {}", sink.name, state));
   }
-  return base::join(parts, "; ");
+  return base::join(phrases, "; ");
 }
 
 }  // namespace
@@ -48,12 +45,10 @@ std::string progress_bar(uint64_t done, uint64_t total) {
   return fmt::format("[{:-<{}}] {:>3}%", std::string(percent * kBarWidth / 100, '#'), kBarWidth, percent);
 }
 
-std::string copy_text(const Json& copy, bool drawn) {
-  const uint64_t rows = copy["rows"].unsigned_integer();
-  const uint64_t expected = copy["rows_expected"].unsigned_integer();
-  return fmt::format(
-      "{}{} of about {} rows{}", drawn ? progress_bar(rows, expected) + " " : "", rows, expected,
-      copy["seconds_left"].is_null() ? "" : fmt::format(", {} left", time_text(copy["seconds_left"].integer())));
+std::string copy_text(const connectors::CopyTotals& copy, bool drawn) {
+  return fmt::format("{}{} of about {} rows{}", drawn ? progress_bar(copy.rows, copy.rows_expected) + " " : "",
+                     copy.rows, copy.rows_expected,
+                     copy.seconds_left ? fmt::format(", {} left", time_text(*copy.seconds_left)) : "");
 }
 
 ProgressLine::ProgressLine() : visible_(::isatty(STDERR_FILENO) != 0) {}
@@ -66,7 +61,7 @@ void ProgressLine::show(std::string text) const {
   base::set_log_footer(std::move(text));
 }
 
-void show_progress(const std::function<Json()>& status, bool logs, const std::stop_token& stop) {
+void show_progress(const std::function<ClusterStatus()>& status, bool logs, const std::stop_token& stop) {
   const ProgressLine line;
   if (!line.is_visible() && !logs) return base::sleep_until_stopped(stop);
   for (std::string last; base::sleep_for(stop, line.is_visible() ? kDrawInterval : kLogInterval);) {

@@ -4,15 +4,15 @@
 #include <stop_token>
 #include <string>
 
-#include "base/text/json.h"
+#include "app/runtime/report/cluster_status.h"
 
 namespace app {
 
 /// As in `[######--------------]  30%`.
 std::string progress_bar(uint64_t done, uint64_t total);
 
-/// Describes the `copy` object of a source's status, with a bar if `drawn`.
-std::string copy_text(const base::Json& copy, bool drawn);
+/// Describes a source's copies, with a bar if `drawn`.
+std::string copy_text(const connectors::CopyTotals& copy, bool drawn);
 
 /// A line that stays at the foot of the log while standard error is a terminal. It goes away on destruction.
 class ProgressLine {
@@ -29,6 +29,6 @@ class ProgressLine {
 
 /// Until `stop` is requested, shows how the copies in `status` are coming on, and then the sinks' lag. Without a
 /// terminal it logs that now and then if `logs`, and otherwise only waits.
-void show_progress(const std::function<base::Json()>& status, bool logs, const std::stop_token& stop);
+void show_progress(const std::function<ClusterStatus()>& status, bool logs, const std::stop_token& stop);
 
 }  // namespace app

@@ -39,7 +39,7 @@ Result<> reload(Host& host, const RunArguments& arguments, Revision& running, co
   for (const ComponentSpec& member : *snapshot.members) known.push_back(member.part);
   WT_TRY(check_source_names(outline_of(next.pipeline), known));
   for (Source& source : next.pipeline.sources) WT_TRY(recall_source(host.client(), source));
-  WT_ASSIGN(const std::vector<Finding> warnings, vet_changes(next.pipeline, changes, true, stop));
+  WT_ASSIGN(const std::vector<Finding> warnings, check_changes(next.pipeline, changes, true, stop));
   for (const Finding& finding : warnings) base::log_warn("{}: {}", finding.subject, finding.error.text());
 
   WT_TRY(host.supervisor().reload(next, arguments.only));

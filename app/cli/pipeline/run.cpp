@@ -90,11 +90,11 @@ Result<> run_command(const RunArguments& arguments) {
 }
 
 Result<> replicate_command(const ReplicateArguments& arguments) {
-  WT_ASSIGN(Pipeline pipeline, replication_pipeline(arguments.source, arguments.target, arguments.tables));
-  if (arguments.existing != "refuse") {
-    std::get<DatabaseOptions>(pipeline.sinks.front().target).existing =
-        arguments.existing == "merge" ? sinks::database::Existing::kMerge : sinks::database::Existing::kReplace;
-  }
+  using sinks::database::Existing;
+  const Existing existing = arguments.existing == "refuse"  ? Existing::kRefuse
+                            : arguments.existing == "merge" ? Existing::kMerge
+                                                            : Existing::kReplace;
+  WT_ASSIGN(Pipeline pipeline, replication_pipeline(arguments.source, arguments.target, arguments.tables, existing));
   return run_pipeline(arguments.run, {std::move(pipeline)}, true, base::pg::public_url(arguments.source));
 }
 

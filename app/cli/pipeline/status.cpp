@@ -1,3 +1,6 @@
+#include "sinks/hook/status.h"
+
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <set>
@@ -7,10 +10,10 @@
 #include "app/cli/common/progress.h"
 #include "app/cli/pipeline/commands.h"
 #include "app/node/signals.h"
+#include "app/runtime/report/cluster_status.h"
 #include "base/config/units.h"
 #include "base/tasks/worker.h"
 #include "base/text/json.h"
-#include "base/text/text.h"
 #include "base/text/time_text.h"
 
 namespace app {
@@ -22,93 +25,100 @@ using Rows = std::vector<std::vector<std::string>>;
 constexpr std::string_view kClearScreen = "\033[H\033[2J";
 constexpr base::Millis kRecent = std::chrono::hours(1);
 
-std::string rate_text(const Json& rate) {
-  const double value = base::parse_number<double>(rate.text()).value_or(0);
-  return fmt::format("{:.{}f}/s", value, value > 0 && value < 10 ? 1 : 0);
+std::string rate_text(double rate) { return fmt::format("{:.{}f}/s", rate, rate > 0 && rate < 10 ? 1 : 0); }
+
+std::string with_fix(const std::string& message, const std::string& fix) {
+  return fix.empty() ? message : message + "\n  Fix: " + fix;
 }
 
-std::string backlog_text(const Json& worker) {
-  if (worker.has("wal_held_bytes")) {
-    if (worker["wal_held_bytes"].is_null()) return "";
-    const Json& store = worker["row_store_bytes"];
-    const Json& late = worker["lag_seconds"];
-    return fmt::format("{}{} of WAL held{}", late.is_null() ? "" : late.text() + " s, ",
-                       base::size_text(worker["wal_held_bytes"].unsigned_integer()),
-                       store.is_null() ? "" : ", row store " + base::size_text(store.unsigned_integer()));
+std::string backlog_text(const connectors::SourceStatus& source) {
+  if (!source.wal_held_bytes) return "";
+  return fmt::format("{}{} of WAL held{}", source.lag_seconds ? fmt::format("{} s, ", *source.lag_seconds) : "",
+                     base::size_text(*source.wal_held_bytes),
+                     source.row_store_bytes ? ", row store " + base::size_text(*source.row_store_bytes) : "");
+}
+
+std::string backlog_text(const SinkEntry& sink) {
+  if (!sink.lag_events || !sink.lag_seconds) return "unknown";
+  return *sink.lag_events == 0 ? "caught up" : fmt::format("{} events, {} s", *sink.lag_events, *sink.lag_seconds);
+}
+
+/// A table with a row for each source and sink, and remarks below it.
+class StatusPage {
+ public:
+  explicit StatusPage(const ClusterStatus& status) {
+    for (const SourceEntry& source : status.sources) pipelines_.insert(source.pipeline);
+    for (const SinkEntry& sink : status.sinks) pipelines_.insert(sink.pipeline);
+    for (const SourceEntry& source : status.sources) add_source(source);
+    for (const SinkEntry& sink : status.sinks) add_sink(sink);
+    for (const std::string& warning : status.warnings) remarks_ += "\n\nwarning: " + warning;
   }
-  if (worker["lag_events"].is_null()) return "unknown";
-  if (worker["lag_events"].integer() == 0) return "caught up";
-  return fmt::format("{} events, {} s", worker["lag_events"].text(), worker["lag_seconds"].text());
-}
 
-std::string table_backlog_text(const Json& table) {
-  if (table.has("rows_expected")) return fmt::format("of about {} rows", table["rows_expected"].text());
-  return table["lag_events"].integer() > 0 ? table["lag_events"].text() + " events" : "";
-}
+  [[nodiscard]] std::string text() const {
+    const char* none = "There are no sources or sinks here. `waltide apply FILE` hands a cluster a pipeline.";
+    return printable((rows_.size() == 1 ? none : format_table(rows_)) + remarks_);
+  }
 
-/// What there is to say below the table.
-std::vector<std::string> remarks_on(const Json& entry) {
-  std::vector<std::string> remarks;
-  if (!entry["error"].is_null()) {
-    std::string& remark = remarks.emplace_back(entry[entry.has("message") ? "message" : "error"].text());
-    if (!entry["fix"].is_null()) remark += "\n  Fix: " + entry["fix"].text();
-    if (!entry["next_attempt"].is_null()) remark += "\n  Next attempt: " + entry["next_attempt"].text();
-  } else if (!entry["recent_errors"].items().empty()) {
-    const Json& last = entry["recent_errors"].items().front();
-    if (base::unix_ms() - last["time_ms"].integer() < kRecent.count()) {
-      remarks.push_back(fmt::format("last error, at {}: {}{}", base::time_text(last["time_ms"].integer()),
-                                    last["message"].text(),
-                                    last["fix"].is_null() ? "" : "\n  Fix: " + last["fix"].text()));
+ private:
+  void add_source(const SourceEntry& source) {
+    add_component("source", source, backlog_text(source.details()));
+    if (const auto& copy = source.details().copy)
+      remarks_ += fmt::format("\n\n{} has copied {}", subject_, copy_text(*copy, ::isatty(STDOUT_FILENO) != 0));
+    for (const base::TableStatus& table : source.worker.tables) {
+      const SourceEntry::TopicFigures figures = source.figures_of(table);
+      add_table(table, rate_text(figures.rate),
+                table.state == base::WorkerState::kCopying ? std::to_string(table.rows_copied) : "",
+                figures.lag_events > 0 ? fmt::format("{} events", *figures.lag_events) : "");
     }
   }
-  for (const Json& warning : entry["warnings"].items()) remarks.push_back("warning: " + warning.text());
-  if (const int64_t count = entry["dead_letters"].integer(); count > 0) {
-    remarks.push_back(fmt::format("{} in its dead letters; see: waltide dead list {}", count, entry["name"].text()));
-  }
-  return remarks;
-}
 
-std::string render_status(const Json& status) {
-  std::set<std::string> pipelines;
-  for (const char* kind : {"sources", "sinks"}) {
-    for (const Json& worker : status[kind].items()) pipelines.insert(worker["pipeline"].text());
-  }
-  Rows rows = {{"NAME", "STATE", "NODES", "RATE", "EVENTS", "LAG"}};
-  std::string errors;
-  const auto note_error = [&](const std::string& subject, const Json& entry) {
-    for (const std::string& remark : remarks_on(entry)) errors += fmt::format("\n\n{}: {}", subject, remark);
-  };
-  for (const std::string kind : {"source", "sink"}) {
-    for (const Json& worker : status[kind + "s"].items()) {
-      const std::string subject = fmt::format(
-          "{} {}{}", kind, pipelines.size() > 1 ? worker["pipeline"].text() + "." : "", worker["name"].text());
-      const std::string nodes = base::join(worker["nodes"].texts(), ",");
-      rows.push_back({subject, worker["standby"].boolean() ? "standing by" : worker["state"].text(),
-                      nodes.empty() ? "-" : nodes, rate_text(worker["rate"]), worker["events"].text(),
-                      backlog_text(worker)});
-      note_error(subject, worker);
-      if (!worker["copy"].is_null())
-        errors += fmt::format("\n\n{} has copied {}", subject, copy_text(worker["copy"], ::isatty(STDOUT_FILENO) != 0));
-      for (const Json& table : worker["tables"].items()) {
-        if (kind == "sink" && table["error"].is_null()) continue;
-        rows.push_back({"  " + table["name"].text(), table["state"].text(), "",
-                        table.has("rate") ? rate_text(table["rate"]) : "", table["rows_copied"].text(),
-                        table_backlog_text(table)});
-        note_error(subject, table);
-      }
+  void add_sink(const SinkEntry& sink) {
+    add_component("sink", sink, backlog_text(sink));
+    if (sink.dead_letters > 0)
+      remark(fmt::format("{} in its dead letters; see: waltide dead list {}", *sink.dead_letters, sink.name));
+    for (const base::TableStatus& table : sink.worker.tables) {
+      if (table.error) add_table(table, "", "", "");
     }
   }
-  for (const Json& warning : status["warnings"].items()) errors += "\n\nwarning: " + warning.text();
-  const char* none = "There are no sources or sinks here. `waltide apply FILE` hands a cluster a pipeline.";
-  return printable((rows.size() == 1 ? none : format_table(rows)) + errors);
-}
+
+  void add_component(std::string_view kind, const ComponentStatus& component, const std::string& backlog) {
+    const base::WorkerStatus& worker = component.worker;
+    subject_ = fmt::format("{} {}", kind, pipelines_.size() > 1 ? component.id() : component.name);
+    rows_.push_back({subject_, std::string(worker.standby ? "standing by" : component.state_name()),
+                     component.nodes.empty() ? "-" : fmt::format("{}", fmt::join(component.nodes, ",")),
+                     rate_text(component.rate), std::to_string(worker.events), backlog});
+    if (worker.error) {
+      remark(with_fix(worker.error->message, worker.error->fix));
+      const auto* hook = worker.details_as<sinks::hook::HookStatus>();
+      if (hook != nullptr && hook->next_attempt) remarks_ += "\n  Next attempt: " + *hook->next_attempt;
+    } else if (!worker.recent_errors.empty() && base::unix_ms() - worker.recent_errors[0].time_ms < kRecent.count()) {
+      const base::RecentError& last = worker.recent_errors[0];
+      remark(fmt::format("last error, at {}: {}", base::time_text(last.time_ms), with_fix(last.message, last.fix)));
+    }
+    for (const std::string& warning : component.warnings) remark("warning: " + warning);
+  }
+
+  void add_table(const base::TableStatus& table, const std::string& rate, const std::string& rows,
+                 const std::string& lag) {
+    rows_.push_back({"  " + table.name, std::string(base::state_name(table.state)), "", rate, rows,
+                     table.rows_expected ? fmt::format("of about {} rows", *table.rows_expected) : lag});
+    if (table.error) remark(with_fix(table.error->message, table.error->fix));
+  }
+
+  void remark(const std::string& text) { remarks_ += fmt::format("\n\n{}: {}", subject_, text); }
+
+  std::set<std::string> pipelines_;
+  Rows rows_ = {{"NAME", "STATE", "NODES", "RATE", "EVENTS", "LAG"}};
+  std::string subject_;  ///< The source or sink that was added last.
+  std::string remarks_;
+};
 
 base::Result<std::string> fetch(const StatusArguments& arguments) {
   WT_ASSIGN(const std::string body, http_get(arguments.server, "/v1/status"));
   const base::Result<Json> status = Json::parse(body);
   if (!status || !status->has("sources"))
     return base::fail("{} is not a Waltide node", arguments.server).fix("check --server");
-  return arguments.json ? status->dump() : render_status(*status);
+  return arguments.json ? status->dump() : StatusPage(ClusterStatus::from_json(*status)).text();
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "app/pipeline/pipeline.h"
 #include "base/text/text.h"
 #include "rules/event_filter.h"
-#include "schemas/formats/debezium/format.h"
+#include "schemas/formats/registry.h"
 #include "stream/connect.h"
 #include "stream/event_record.h"
 #include "stream/schema_store.h"
@@ -39,7 +39,7 @@ class Tail {
     const size_t dot = name.find('.');
     if (topics->contains(stream::schemas_topic(name.substr(0, dot)))) {
       WT_ASSIGN(store_, stream::SchemaStore::open(client_, name.substr(0, dot)));
-      pattern_ = dot == std::string::npos ? "*" : table_pattern(name.substr(dot + 1));
+      pattern_ = dot == std::string::npos ? "*" : schemas::table_pattern(name.substr(dot + 1));
       WT_TRY(add_tables(start));
       if (!followed_.empty() || pattern_.contains('*')) return {};
       store_.reset();
@@ -120,10 +120,8 @@ class Tail {
     if (!where_) return true;
     WT_ASSIGN(const schemas::TableSchema* table, store_->get(message.topic(), stamp.schema_version));
     arena_.clear();
-    const auto supplement = message.header(schemas::debezium::kSupplementHeader);
-    WT_ASSIGN(const schemas::DecodedEvent event,
-              supplement ? decoder_.decode_debezium(message.value(), *supplement, *table, arena_)
-                         : decoder_.decode(message.value(), *table, arena_));
+    const std::string_view supplement = message.header(schemas::kSupplementHeader).value_or("");
+    WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(message.value(), supplement, *table, arena_));
     return rules::event_passes(*where_, *table, stamp.op, event);
   }
 
@@ -135,7 +133,7 @@ class Tail {
   std::optional<stream::SchemaStore> store_;
   std::string pattern_;
   std::set<std::string> followed_;
-  schemas::EventDecoder decoder_;
+  schemas::AnyFormatDecoder decoder_;
   base::Arena arena_;
 };
 

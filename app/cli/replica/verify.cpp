@@ -47,7 +47,7 @@ class Verification {
  private:
   [[nodiscard]] bool is_wanted(const TablePair& pair) const {
     return arguments_.tables.empty() || std::ranges::any_of(arguments_.tables, [&](const std::string& pattern) {
-             return base::matches_glob(table_pattern(pattern), pair.name());
+             return base::matches_glob(schemas::table_pattern(pattern), pair.name());
            });
   }
 

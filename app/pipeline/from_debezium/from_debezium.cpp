@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "app/pipeline/debezium_keys.h"
 #include "app/pipeline/from_debezium/regex_globs.h"
+#include "app/pipeline/pipeline.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
+#include "schemas/formats/debezium/keys.h"
 
 namespace app {
 namespace {
@@ -300,7 +301,7 @@ class Translator {
       if (!name) left_.erase(converter + ".schemas.enable");
       left_.try_emplace(converter + ".schemas.enable", "true");
     }
-    for (const auto& [key, words] : debezium_choices()) {
+    for (const auto& [key, description, words] : schemas::debezium::choice_keys()) {
       const std::optional<std::string> value = take(key);
       if (!value) continue;
       const std::string word = base::to_lower(*value);

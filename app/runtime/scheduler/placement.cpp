@@ -35,7 +35,7 @@ class Planner {
   /// Moves one instance, if that makes things more even.
   bool improve(const Job& job) {
     const std::optional<int32_t> to = emptiest(job);
-    if (!to || job.kind == Kind::kFile) return false;
+    if (!to || job.kind == Kind::kLocalFile) return false;
     std::optional<int32_t> from;
     for (const auto& [node, held] : placed_[job.id]) {
       const int32_t lead = held - count(job, *to);
@@ -52,7 +52,7 @@ class Planner {
   Placement take() && { return std::move(placed_); }
 
  private:
-  static int32_t most_on_a_node(const Job& job) { return job.kind == Kind::kHook ? job.workers : 1; }
+  static int32_t most_on_a_node(const Job& job) { return job.kind == Kind::kManyPerNode ? job.workers : 1; }
 
   int32_t count(const Job& job, int32_t node) {
     const auto found = placed_[job.id].find(node);

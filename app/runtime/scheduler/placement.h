@@ -13,10 +13,10 @@ using Nodes = std::set<int32_t>;
 
 struct Job {
   enum class Kind {
-    kSource,    ///< A move costs a pass over its tables, so only other sources make it move.
-    kHook,      ///< Each worker is an instance, and a node can have several.
-    kDatabase,  ///< A node has one instance at most, and the instances share the workers.
-    kFile,      ///< Its target is a file on the node, so it stays while that node lives.
+    kSource,       ///< A move costs a pass over its tables, so only other sources make it move.
+    kManyPerNode,  ///< Each worker is an instance, and a node can have several.
+    kOnePerNode,   ///< A node has one instance at most, and the instances share the workers.
+    kLocalFile,    ///< Its target is a file on the node, so it stays while that node lives.
   };
 
   std::string id;

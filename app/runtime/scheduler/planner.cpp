@@ -7,8 +7,15 @@ namespace {
 
 Job::Kind kind_of(const Component& part) {
   if (part.is_source()) return Job::Kind::kSource;
-  if (part.is_hook()) return Job::Kind::kHook;
-  return part.target == "sqlite" ? Job::Kind::kFile : Job::Kind::kDatabase;
+  switch (part.placement()) {
+    case sinks::PlacementClass::kManyPerNode:
+      return Job::Kind::kManyPerNode;
+    case sinks::PlacementClass::kLocalFile:
+      return Job::Kind::kLocalFile;
+    case sinks::PlacementClass::kOnePerNode:
+      break;
+  }
+  return Job::Kind::kOnePerNode;
 }
 
 }  // namespace
@@ -66,16 +73,16 @@ Placement plan_placement(const ComponentSpecs& members, const WorkerRegistry::Vi
     if (member.origin != ComponentSpec::Origin::kApplied) continue;
     const Component& part = member.part;
     const Job::Kind kind = kind_of(part);
-    Job& job = jobs.emplace_back(part.id(), kind, kind == Job::Kind::kFile ? 1 : part.workers);
+    Job& job = jobs.emplace_back(part.id(), kind, kind == Job::Kind::kLocalFile ? 1 : part.summary.workers);
     const bool is_new = !current.contains(job.id);
     for (const auto& [node, heard] : view.reports) {
-      const base::Json& report = *heard.body;
-      if (report["unfit"].has(job.id)) job.unfit.insert(node);
-      if (part.is_source() && std::ranges::count(report["stores"].texts(), part.spec.name) > 0)
-        job.preferred.insert(node);
+      const NodeReport& report = *heard.body;
+      if (report.unfit.contains(job.id)) job.unfit.insert(node);
+      if (part.is_source() && std::ranges::count(report.row_stores, part.spec.name) > 0) job.preferred.insert(node);
       // What began under `run` stays where it is.
-      const int64_t running = report["parts"][job.id]["instances"].integer();
-      if (is_new && running > 0) current[job.id][node] = static_cast<int32_t>(running);
+      const auto task = report.tasks.find(job.id);
+      if (is_new && task != report.tasks.end() && task->second.instances > 0)
+        current[job.id][node] = task->second.instances;
     }
   }
   return place(jobs, call.present, call.doubtful, current);

@@ -52,9 +52,9 @@ WorkerRegistry::Plan decode_plan(const Json& json) {
   return plan;
 }
 
-Result<int64_t> write(Producer& producer, std::string_view key, const Json& note, Millis timeout = kRegistryTimeout) {
+Result<int64_t> write(Producer& producer, std::string_view key, const Json& body, Millis timeout = kRegistryTimeout) {
   const Producer::Topic topic = producer.topic(kWorkersTopic);
-  const std::string value = Json::object({{"format", kFormat}, {"note", note}}).dump();
+  const std::string value = Json::object({{"format", kFormat}, {"note", body}}).dump();
   return producer.send_and_wait(topic, {.key = key, .value = value}, timeout);
 }
 
@@ -77,9 +77,7 @@ Result<> create_workers_topic(const stream::Client& client) {
   return {};
 }
 
-bool WorkerRegistry::ReceivedReport::is_fresh() const {
-  return !body->is_null() && !(*body)["left"].boolean() && base::now() - at < kFreshFor;
-}
+bool WorkerRegistry::ReceivedReport::is_fresh() const { return !body->has_left && base::now() - at < kFreshFor; }
 
 WorkerRegistry::WorkerRegistry(Options options)
     : options_(std::move(options)),
@@ -178,7 +176,7 @@ Result<> WorkerRegistry::attempt(const std::stop_token& stop) {
     WT_TRY(read(*stream, 0, kRosterStep));
   }
   if (!producer) return {};
-  const Json farewell = Json::object({{"incarnation", incarnation_}, {"left", true}});
+  const Json farewell = NodeReport{.incarnation = incarnation_, .has_left = true}.to_json();
   WT_TRY(write(*producer, fmt::format("{}{}", kReportKey, options_.node), farewell, kInterval));
   return {};
 }
@@ -209,30 +207,32 @@ void WorkerRegistry::take(std::string_view key, std::string_view value, base::In
   const Result<Json> record =
       schemas::parse_versioned(value, fmt::format("a record in topic {}", kWorkersTopic), kFormat);
   if (!record) return base::log_warn("{}", record.error().text());
-  const auto note = std::make_shared<const Json>((*record)["note"]);
+  const Json& body = (*record)["note"];
   const std::optional<int32_t> node = base::parse_number<int32_t>(key.substr(key.find('/') + 1));
   const std::scoped_lock lock(mutex_);
-  if (key == kPlanKey) view_.plan = decode_plan(*note);
-  if (node && key.starts_with(kTablesKey)) view_.reports[*node].tables = note;
+  if (key == kPlanKey) view_.plan = decode_plan(body);
+  if (node && key.starts_with(kTablesKey))
+    view_.reports[*node].tables = std::make_shared<TablesById>(NodeReport::tables_from_json(body));
   if (!node || !key.starts_with(kReportKey)) return;
-  view_.reports[*node].body = note;
+  const auto received = std::make_shared<const NodeReport>(NodeReport::from_json(body));
+  view_.reports[*node].body = received;
   view_.reports[*node].at = written_at;
   if (!caught_up_) return failure_detector_.knew(*node);
-  (*note)["left"].boolean() ? failure_detector_.left(*node) : failure_detector_.heard(*node, written_at);
-  if (*node == options_.node && has_reported_ && (*note)["incarnation"].text() != incarnation_) {
+  received->has_left ? failure_detector_.left(*node) : failure_detector_.heard(*node, written_at);
+  if (*node == options_.node && has_reported_ && received->incarnation != incarnation_) {
     base::log_error("another worker also goes by node id {}. Fix: give each node its own --node-id", *node);
   }
 }
 
 Result<> WorkerRegistry::report(Producer& producer, Stream& stream) {
-  Report own = options_.report();
-  if (own.tables != sent_tables_) {
-    WT_TRY(write(producer, fmt::format("{}{}", kTablesKey, options_.node), own.tables));
-    sent_tables_ = std::move(own.tables);
+  NodeReport own = options_.report();
+  if (Json tables = own.tables_to_json(); tables != sent_tables_) {
+    WT_TRY(write(producer, fmt::format("{}{}", kTablesKey, options_.node), tables));
+    sent_tables_ = std::move(tables);
   }
-  own.body.set("incarnation", incarnation_);
+  own.incarnation = incarnation_;
   const Nodes fenced = options_.fenced();
-  WT_ASSIGN(const int64_t offset, write(producer, fmt::format("{}{}", kReportKey, options_.node), own.body));
+  WT_ASSIGN(const int64_t offset, write(producer, fmt::format("{}{}", kReportKey, options_.node), own.to_json()));
   WT_TRY(read(stream, offset + 1, {}));
   has_reported_ = true;
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <thread>
 
+#include "app/runtime/report/node_report.h"
 #include "app/runtime/scheduler/failure_detector.h"
 #include "base/text/json.h"
 #include "stream/client/client.h"
@@ -20,15 +21,10 @@ base::Result<> create_workers_topic(const stream::Client& client);
 /// the live one with the lowest id writes the plan. Thread-safe.
 class WorkerRegistry {
  public:
-  /// What a worker says of itself. The tables are apart, since they are many and seldom change.
-  struct Report {
-    base::Json body;
-    base::Json tables;
-  };
-
   struct ReceivedReport {
-    std::shared_ptr<const base::Json> body = std::make_shared<base::Json>();
-    std::shared_ptr<const base::Json> tables = body;
+    /// Until the first has come, the node counts as having left.
+    std::shared_ptr<const NodeReport> body = std::make_shared<NodeReport>(NodeReport{.has_left = true});
+    std::shared_ptr<const TablesById> tables = std::make_shared<TablesById>();
     base::Instant at;
 
     /// Whether its node is still reporting.
@@ -56,7 +52,7 @@ class WorkerRegistry {
     bool is_alone = false;  ///< No other node can create the topic, so it looks only when poked.
     stream::Client client;
     std::function<Nodes()> fenced;
-    std::function<Report()> report;  ///< Empty for a node that is no worker.
+    std::function<NodeReport()> report;  ///< Empty for a node that is no worker.
     std::function<std::optional<Plan>(const View&, const FailureDetector::Liveness&)> plan;
   };
 

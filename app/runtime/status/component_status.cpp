@@ -1,23 +1,21 @@
 #include "app/runtime/status/component_status.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "app/runtime/supervisor/task_status.h"
 #include "base/text/text.h"
 
 namespace app {
 namespace {
 
-using base::Json;
-
 /// The workers that cannot read the member's settings, each with its reason.
 std::vector<base::Error> unfit_nodes(const ComponentSpec& member, const WorkerRegistry::View& registry) {
   std::vector<base::Error> errors;
   for (const auto& [node, heard] : registry.reports) {
-    const Json& why = (*heard.body)["unfit"][member.part.id()];
-    if (!heard.is_fresh() || why.is_null()) continue;
+    const auto why = heard.body->unfit.find(member.part.id());
+    if (!heard.is_fresh() || why == heard.body->unfit.end()) continue;
     errors.push_back(
-        base::fail("node {} cannot run it: {}", node, why["message"].text()).fix("{}", why["fix"].text()).error());
+        base::fail("node {} cannot run it: {}", node, why->second.message).fix("{}", why->second.fix).error());
   }
   return errors;
 }
@@ -56,6 +54,33 @@ bool is_planned_on(const ComponentSpec& member, const WorkerRegistry::Plan& plan
          planned->second.contains(node);
 }
 
+/// The status of a source or sink that no node runs.
+base::WorkerStatus idle_status(const ComponentSpec& member, const Supervisor::Snapshot& snapshot) {
+  base::WorkerStatus idle;
+  if (!member.is_paused) idle.error = why_idle(member, snapshot.registry, snapshot.is_worker);
+  if (idle.error) {
+    idle.state =
+        idle.error->kind == base::ErrorKind::kTransient ? base::WorkerState::kRetrying : base::WorkerState::kFailed;
+  }
+  if (member.part.is_source()) drop_stale_source_figures(idle);
+  return idle;
+}
+
+/// The worst of the nodes that are meant to run it, of which there is at least one.
+base::WorkerStatus placed_status(const ComponentSpec& member, const std::vector<TaskReport>& placed) {
+  std::vector<base::WorkerStatus> statuses(placed.size());
+  std::ranges::transform(placed, statuses.begin(), &TaskReport::status);
+  base::WorkerStatus worst = worst_of(statuses);
+  const bool has_waited_long = std::ranges::max_element(placed, is_better_off, &TaskReport::status)->has_waited_long;
+  if (member.origin != ComponentSpec::Origin::kApplied || !has_waited_long || worst.error) return worst;
+  const std::string group = member.part.spec.group();
+  worst.state = base::WorkerState::kRetrying;
+  worst.error = base::transient("it only stands by, since no worker of this cluster gets the place in group {}", group)
+                    .fix("stop the other process that `waltide group describe {}` shows", group)
+                    .error();
+  return worst;
+}
+
 }  // namespace
 
 base::Failure cluster_is_unread() {
@@ -63,69 +88,44 @@ base::Failure cluster_is_unread() {
       .fix("try again in a moment, or see `waltide cluster status`");
 }
 
-std::map<std::optional<int32_t>, Json> entries_for(const std::string& id, const Supervisor::Snapshot& snapshot,
-                                                   std::optional<int32_t> self) {
-  std::map<std::optional<int32_t>, Json> entries;
-  if (const auto own = snapshot.entries.find(id); own != snapshot.entries.end()) entries[self] = own->second;
+std::map<std::optional<int32_t>, TaskReport> task_reports(const std::string& id, const Supervisor::Snapshot& snapshot,
+                                                          std::optional<int32_t> self) {
+  std::map<std::optional<int32_t>, TaskReport> reports;
+  if (const auto own = snapshot.tasks.find(id); own != snapshot.tasks.end()) reports[self] = own->second;
   for (const auto& [node, heard] : snapshot.registry.reports) {
-    const Json& entry = (*heard.body)["parts"][id];
-    if (node == self || entry.is_null() || !heard.is_fresh()) continue;
-    (entries[node] = entry).set("tables", Json::array((*heard.tables)[id].items()));
+    const auto task = heard.body->tasks.find(id);
+    if (node == self || task == heard.body->tasks.end() || !heard.is_fresh()) continue;
+    TaskReport& report = reports[node] = task->second;
+    if (const auto tables = heard.tables->find(id); tables != heard.tables->end())
+      report.status.tables = tables->second;
   }
-  return entries;
+  return reports;
 }
 
-Json standing_of(const ComponentSpec& member, const Supervisor::Snapshot& snapshot, std::optional<int32_t> self) {
-  const Component& part = member.part;
-  std::vector<Json> all;
-  std::vector<Json> placed;
-  Json nodes = Json::array();
-  for (auto& [node, entry] : entries_for(part.id(), snapshot, self)) {
+ComponentStatus status_of(const ComponentSpec& member, const Supervisor::Snapshot& snapshot,
+                          std::optional<int32_t> self) {
+  ComponentStatus status{
+      .pipeline = member.part.spec.pipeline, .name = member.part.spec.name, .is_paused = member.is_paused};
+  uint64_t events = 0;
+  base::RecentErrors recent_errors;
+  std::vector<TaskReport> placed;
+  for (auto& [node, report] : task_reports(member.part.id(), snapshot, self)) {
+    events += report.status.events;
+    recent_errors = base::merge_recent_errors(recent_errors, report.status.recent_errors);
+    status.rate += report.rate;
+    if (report.instances > 0) status.is_paused = false;
     // The last report of a node that has died still claims the work that was taken from it.
-    if (entry["placed"].boolean() && (node == self || is_planned_on(member, snapshot.registry.plan, *node))) {
-      placed.push_back(entry);
-      if (node) nodes.push(*node);
-    }
-    entry.set("tables", Json());
-    all.push_back(std::move(entry));
+    if (!report.is_placed || (node != self && !is_planned_on(member, snapshot.registry.plan, *node))) continue;
+    if (node) status.nodes.push_back(*node);
+    placed.push_back(std::move(report));
   }
-  if (placed.empty()) {
-    base::WorkerStatus idle;
-    if (!member.is_paused) idle.error = why_idle(member, snapshot.registry, snapshot.is_worker);
-    if (idle.error) {
-      idle.state =
-          idle.error->kind == base::ErrorKind::kTransient ? base::WorkerState::kRetrying : base::WorkerState::kFailed;
-    }
-    placed.push_back(entry_of(idle, part.is_source()));
-  }
-  Json worst = worst_of(placed);
-  if (member.origin == ComponentSpec::Origin::kApplied && worst["has_waited_long"].boolean() &&
-      worst["error"].is_null()) {
-    worst.set("state", "retrying");
-    set_error(worst, base::transient("it only stands by, since no worker of this cluster gets the place in group {}",
-                                     part.spec.group())
-                         .fix("stop the other process that `waltide group describe {}` shows", part.spec.group())
-                         .error());
-  }
-  Json entry = Json::object({{"name", part.spec.name}, {"pipeline", part.spec.pipeline}});
-  for (const std::string& key : worst.keys()) {
-    if (key != "placed" && key != "instances" && key != "obeyed" && key != "has_waited_long")
-      entry.set(key, worst[key]);
-  }
-  const bool has_stopped = std::ranges::all_of(all, [](const Json& each) { return each["instances"].integer() == 0; });
-  if (member.is_paused && has_stopped) entry.set("state", "paused");
-  add_up(entry, all);
-  entry.set("nodes", std::move(nodes));
-  if (!part.is_source()) {
-    entry.set("target", part.target);
-    entry.set("workers", part.workers);
-  }
-  Json warnings = Json::array(entry["warnings"].items());
-  if (entry["error"].is_null()) {
-    for (const base::Error& error : unfit_nodes(member, snapshot.registry)) warnings.push(error.text());
-  }
-  entry.set("warnings", std::move(warnings));
-  return entry;
+  status.worker = placed.empty() ? idle_status(member, snapshot) : placed_status(member, placed);
+  status.worker.events = events;
+  status.worker.recent_errors = std::move(recent_errors);
+  status.rate = std::round(status.rate * 10) / 10;
+  if (status.worker.error) return status;
+  for (const base::Error& error : unfit_nodes(member, snapshot.registry)) status.warnings.push_back(error.text());
+  return status;
 }
 
 base::Result<ComponentSpec> find_member(const Supervisor::Snapshot& snapshot, const std::string& name) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/runtime/report/cluster_status.h"
 #include "app/runtime/supervisor/supervisor.h"
 
 /// Puts together what the nodes say of one source or sink.
@@ -7,11 +8,12 @@ namespace app {
 
 /// What each node that still reports says of the part, this one included. The key is nothing for a process that is no
 /// node.
-std::map<std::optional<int32_t>, base::Json> entries_for(const std::string& id, const Supervisor::Snapshot& snapshot,
-                                                         std::optional<int32_t> self);
+std::map<std::optional<int32_t>, TaskReport> task_reports(const std::string& id, const Supervisor::Snapshot& snapshot,
+                                                          std::optional<int32_t> self);
 
-/// The member's entry in /v1/status, apart from a sink's lag.
-base::Json standing_of(const ComponentSpec& member, const Supervisor::Snapshot& snapshot, std::optional<int32_t> self);
+/// What a source and a sink alike have in /v1/status.
+ComponentStatus status_of(const ComponentSpec& member, const Supervisor::Snapshot& snapshot,
+                          std::optional<int32_t> self);
 
 /// The source or sink called NAME or PIPELINE.NAME.
 base::Result<ComponentSpec> find_member(const Supervisor::Snapshot& snapshot, const std::string& name);

@@ -35,7 +35,7 @@ void LagMonitor::measure_each(Outline sinks, const std::stop_token& stop) {
   probe_.begin_round();
   for (const Component& sink : sinks) {
     if (stop.stop_requested()) break;
-    base::Result<Lag> lag = probe_.measure(sink.stand_in());
+    base::Result<Lag> lag = probe_.measure(sink);
     failed_at_[sink.id()] = lag ? base::Instant() : base::now();
     const std::scoped_lock lock(mutex_);
     if (lag) {

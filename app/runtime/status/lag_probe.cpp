@@ -52,12 +52,11 @@ Result<> LagProbe::catch_up_schemas(const std::string& source) {
   return {};
 }
 
-Result<SelectedTopics> LagProbe::topics_of(const Sink& sink, Lag& lag) {
+Result<SelectedTopics> LagProbe::topics_of(const Component& sink, Lag& lag) {
   const sinks::SinkSpec& spec = sink.spec;
   for (const std::string& source : spec.sources()) WT_TRY(catch_up_schemas(source));
-  const auto* hook = std::get_if<sinks::HookOptions>(&sink.target);
   std::vector<std::string> plain = spec.topics;
-  if (hook != nullptr && hook->dead_letter_after) plain.push_back(sinks::hook::retry_topic(spec));
+  if (sink.summary.has_dead_letters) plain.push_back(sinks::hook::retry_topic(spec));
   std::map<std::string, stream::TopicInfo> existing;
   if (!plain.empty()) {
     WT_ASSIGN(existing, client_.topics());
@@ -71,14 +70,14 @@ Result<SelectedTopics> LagProbe::topics_of(const Sink& sink, Lag& lag) {
   return sinks::hook::select_topics(spec, stores_, plain, existing);
 }
 
-Result<sinks::hook::Standing> LagProbe::standing_of(const Sink& sink, const SelectedTopics& topics) {
+Result<sinks::hook::Standing> LagProbe::standing_of(const Component& sink, const SelectedTopics& topics) {
   const Offsets partitions = sinks::hook::partitions_of(topics);
   const auto places = std::views::keys(partitions);
   WT_ASSIGN(stream::Commits committed, client_.committed(sink.spec.group()));
   const sinks::hook::Bookmarks bookmarks(*control_, sink.spec);
   sinks::hook::Standing standing;
   for (const stream::TopicPartition& place : places) {
-    if (std::holds_alternative<sinks::HookOptions>(sink.target)) {
+    if (sink.is_hook()) {
       WT_ASSIGN(standing[place], bookmarks.progress(place, committed, topics));
     } else {
       standing[place].move_to(committed[place].offset, 0);
@@ -105,7 +104,7 @@ Result<base::Millis> LagProbe::age_of(const Backlogs& backlogs) {
   return base::Millis(*at_most);
 }
 
-Result<Lag> LagProbe::measure(const Sink& sink) {
+Result<Lag> LagProbe::measure(const Component& sink) {
   WT_TRY(catch_up_control());
   Lag lag;
   WT_ASSIGN(const SelectedTopics topics, topics_of(sink, lag));

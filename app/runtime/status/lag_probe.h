@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "app/pipeline/pipeline.h"
+#include "app/pipeline/outline.h"
 #include "app/runtime/status/retention_monitor.h"
 #include "sinks/hook/consume/gaps.h"
 #include "stream/client/client.h"
@@ -28,14 +28,14 @@ class LagProbe {
   /// Has the next measurement catch up with the control topic and the schemas, for itself and those after it.
   void begin_round();
 
-  base::Result<Lag> measure(const Sink& sink);
+  base::Result<Lag> measure(const Component& sink);
 
  private:
   base::Result<> catch_up_control();
   base::Result<> catch_up_schemas(const std::string& source);
   /// Notes in `lag` what it learns on the way.
-  base::Result<sinks::hook::SelectedTopics> topics_of(const Sink& sink, Lag& lag);
-  base::Result<sinks::hook::Standing> standing_of(const Sink& sink, const sinks::hook::SelectedTopics& topics);
+  base::Result<sinks::hook::SelectedTopics> topics_of(const Component& sink, Lag& lag);
+  base::Result<sinks::hook::Standing> standing_of(const Component& sink, const sinks::hook::SelectedTopics& topics);
   /// How long ago the oldest of these records was written.
   base::Result<base::Millis> age_of(const Backlogs& backlogs);
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "app/runtime/report/cluster_status.h"
 #include "app/runtime/status/lag_monitor.h"
 #include "app/runtime/supervisor/supervisor.h"
 
@@ -16,8 +17,7 @@ class StatusReporter {
   /// From now on it keeps a history.
   void start();
 
-  /// The body of /v1/status.
-  base::Json status();
+  ClusterStatus status();
   /// The error of the first source, table or sink that has one.
   std::optional<base::Error> trouble();
   /// The body of /v1/history for the source or sink called NAME or PIPELINE.NAME.
@@ -32,11 +32,11 @@ class StatusReporter {
     double rate = 0;
     std::optional<int64_t> lag_events;
     std::optional<double> lag_seconds;
-    std::optional<int64_t> wal_held_bytes;
+    std::optional<uint64_t> wal_held_bytes;
   };
 
   /// `lag` is null if it is not known.
-  void add_lag(base::Json& entry, const Component& sink, const Lag* lag);
+  SinkEntry sink_entry(ComponentStatus status, const Component& sink, const Lag* lag);
   void sample();
 
   Supervisor& supervisor_;

@@ -5,12 +5,10 @@
 
 #include "base/logging/log.h"
 #include "connectors/postgres/postgres_source.h"
-#include "sinks/hook/consume/hook_sink.h"
 
 namespace app {
 namespace {
 
-using base::Json;
 using base::Result;
 using Origin = ComponentSpec::Origin;
 using Topic = WorkerRegistry::View::Topic;
@@ -21,17 +19,17 @@ constexpr base::Millis kRetryPause{500};
 constexpr base::Millis kMusterPatience{2500};
 constexpr base::Seconds kRereadInterval{2};
 
-/// The hooks that read a source which is not left out.
-Outline hooks_to_start(const ComponentSpecs& members) {
-  Outline hooks;
-  for (const ComponentSpec& hook : members) {
+/// The sinks that read a source which is not left out.
+Outline sinks_to_start(const ComponentSpecs& members) {
+  Outline starting;
+  for (const ComponentSpec& sink : members) {
     const auto feeds_it = [&](const ComponentSpec& source) {
-      return source.source && !source.is_left_out && source.part.spec.pipeline == hook.part.spec.pipeline &&
-             std::ranges::count(hook.part.spec.sources(), source.part.spec.name) > 0;
+      return source.source && !source.is_left_out && source.part.spec.pipeline == sink.part.spec.pipeline &&
+             std::ranges::count(sink.part.spec.sources(), source.part.spec.name) > 0;
     };
-    if (hook.part.is_hook() && std::ranges::any_of(members, feeds_it)) hooks.push_back(hook.part);
+    if (std::ranges::any_of(members, feeds_it)) starting.push_back(sink.part);
   }
-  return hooks;
+  return starting;
 }
 
 bool has_pipeline(const ComponentSpecs& members, const std::string& name) {
@@ -58,8 +56,8 @@ Result<> establish_starts(const stream::Client& client, const Outline& parts, co
     return source == sources.end() ? std::nullopt : connectors::postgres::find_current_position(client, *source);
   };
   for (const Component& part : parts) {
-    if (!part.is_hook()) continue;
-    const Result<> established = sinks::establish_start(client, part.spec, part.starts_earliest, present);
+    if (part.sink_kind() == nullptr) continue;
+    const Result<> established = part.sink_kind()->establish_start(client, part.spec, part.summary, present);
     if (!established) return base::within(established.error(), "sink {}", part.spec.name);
   }
   return {};
@@ -116,7 +114,7 @@ void Supervisor::reread_variables() {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> troubled;
   for (const auto& [id, post] : task_sets_) {
-    if (!post.entry()["error"].is_null()) troubled.insert(post.part().spec.pipeline);
+    if (post.report().status.error) troubled.insert(post.part().spec.pipeline);
   }
   for (Revision& revision : revisions_) {
     if (!troubled.contains(revision.pipeline.name) || revision.variables.empty()) continue;
@@ -147,7 +145,7 @@ void Supervisor::reread_variables() {
 }
 
 Result<> Supervisor::reload(const Revision& revision, const std::vector<std::string>& only) {
-  WT_TRY(establish_starts(client(), hooks_to_start(members_of_file(revision, only)), revision.pipeline.sources));
+  WT_TRY(establish_starts(client(), sinks_to_start(members_of_file(revision, only)), revision.pipeline.sources));
   set_files({revision}, only);
   // Whoever hears of the reload must be sure that no worker still runs with the old settings.
   const ComponentSpecs wanted = members_of_file(revision, only);
@@ -158,7 +156,7 @@ Result<> Supervisor::reload(const Revision& revision, const std::vector<std::str
     const auto post = task_sets_.find(member.part.id());
     if (post == task_sets_.end()) return true;
     post->second.steer(*known, share_of(*known, {}), steered_to_, client());
-    return post->second.entry()["instances"].integer() == post->second.instances();
+    return post->second.report().instances == post->second.instances();
   };
   for (const base::Instant deadline = base::now() + base::Seconds(20); base::now() < deadline;) {
     std::this_thread::sleep_for(kStep);
@@ -174,15 +172,15 @@ Result<> Supervisor::start() {
   if (!files_.empty()) {
     WT_TRY(open_notes());
     const PipelineStore pipeline_store = options_.node ? read_pipeline_store(*notes_->control) : PipelineStore();
-    Outline hooks = hooks_to_start(files_);
-    std::erase_if(hooks, [&](const Component& hook) {
-      return pipeline_store.contains(hook.spec.pipeline) && !pipeline_store.at(hook.spec.pipeline).outline.empty();
+    Outline starting = sinks_to_start(files_);
+    std::erase_if(starting, [&](const Component& sink) {
+      return pipeline_store.contains(sink.spec.pipeline) && !pipeline_store.at(sink.spec.pipeline).outline.empty();
     });
     std::vector<Source> sources;
     for (const ComponentSpec& member : files_) {
       if (member.source) sources.push_back(*member.source);
     }
-    WT_TRY(establish_starts(client(), hooks, sources));
+    WT_TRY(establish_starts(client(), starting, sources));
     // Through it the other nodes learn of this pipeline.
     if (options_.node && !options_.is_alone) WT_TRY(create_workers_topic(client()));
     muster({});
@@ -229,7 +227,7 @@ void Supervisor::muster(const WorkerRegistry::View& view) {
   const stream::ControlLog& control = *notes_->control;
   std::string other_files;
   for (const auto& [node, heard] : view.reports) {
-    if (node != options_.node) other_files += (*heard.body)["files"].dump();
+    if (node != options_.node) other_files += encode_outline(heard.body->files).dump();
   }
   std::unique_lock lock(mutex_);
   if (!files_changed_ && notes_->mustered_to == control.end() && notes_->other_files == other_files) return;
@@ -268,9 +266,9 @@ void Supervisor::muster(const WorkerRegistry::View& view) {
   add_pipelines(files);
   for (const auto& [node, heard] : view.reports) {
     ComponentSpecs theirs;
-    for (Component& part : decode_outline((*heard.body)["files"])) {
+    for (const Component& part : heard.body->files) {
       const bool is_obsolete = pipeline_store.contains(part.spec.pipeline) && !heard.is_fresh();
-      if (node != options_.node && !is_obsolete) theirs.push_back({std::move(part), Origin::kOtherNode});
+      if (node != options_.node && !is_obsolete) theirs.push_back({part, Origin::kOtherNode});
     }
     add_pipelines(std::move(theirs));
   }
@@ -286,7 +284,7 @@ void Supervisor::muster(const WorkerRegistry::View& view) {
 
 int32_t Supervisor::share_of(const ComponentSpec& member, const WorkerRegistry::Plan& plan) const {
   if ((!member.source && !member.sink) || member.is_left_out) return 0;
-  const int32_t all = member.part.is_hook() ? member.part.workers : 1;
+  const int32_t all = member.part.placement() == sinks::PlacementClass::kManyPerNode ? member.part.summary.workers : 1;
   if (member.origin == Origin::kFile) return all;
   if (!options_.is_worker) return 0;
   if (options_.is_alone) return all;
@@ -329,34 +327,18 @@ void Supervisor::poke() {
   if (registry_) registry_->poke();
 }
 
-WorkerRegistry::Report Supervisor::report() const {
-  Json stores = Json::array();
-  Json parts = Json::object();
-  Json tables = Json::object();
-  Json unfit = Json::object();
-  Outline files;
+NodeReport Supervisor::report() const {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [id, post] : task_sets_) {
-    Json entry = post.entry();
-    tables.set(id, entry["tables"]);
-    entry.set("tables", Json());
-    parts.set(id, std::move(entry));
-  }
+  NodeReport report{.revision = revision_.value_or(-1)};
+  for (const auto& [id, post] : task_sets_) report.tasks[id] = post.report();
   for (const ComponentSpec& member : *members_) {
-    if (member.origin == Origin::kFile && !member.is_left_out) files.push_back(member.part);
-    if (const auto& why = member.why_unfit) {
-      unfit.set(member.part.id(), Json::object({{"message", why->message}, {"fix", why->fix}}));
-    }
+    if (member.origin == Origin::kFile && !member.is_left_out) report.files.push_back(member.part);
+    if (member.why_unfit) report.unfit[member.part.id()] = *member.why_unfit;
     std::error_code ignored;
     if (member.source && std::filesystem::exists(member.source->store_folder, ignored))
-      stores.push(member.part.spec.name);
+      report.row_stores.push_back(member.part.spec.name);
   }
-  return {Json::object({{"revision", revision_.value_or(-1)},
-                        {"parts", parts},
-                        {"unfit", unfit},
-                        {"stores", stores},
-                        {"files", encode_outline(files)}}),
-          tables};
+  return report;
 }
 
 std::optional<WorkerRegistry::Plan> Supervisor::plan(const WorkerRegistry::View& view,
@@ -365,7 +347,7 @@ std::optional<WorkerRegistry::Plan> Supervisor::plan(const WorkerRegistry::View&
   if (stopping_ || !revision_ || *revision_ < view.plan.revision) return std::nullopt;
   // A worker has to have read a new pipeline to say whether it can run it.
   for (const int32_t node : call.present) {
-    const bool is_behind = (*view.reports.at(node).body)["revision"].integer() < *revision_;
+    const bool is_behind = view.reports.at(node).body->revision < *revision_;
     if (is_behind && base::now() - revised_at_ < kMusterPatience) return std::nullopt;
   }
   return WorkerRegistry::Plan{plan_placement(*members_, view, call), *revision_};
@@ -384,7 +366,7 @@ Supervisor::Snapshot Supervisor::snapshot() {
   snapshot.is_worker = options_.is_worker;
   snapshot.notes_end = steered_to_;
   snapshot.members = members_;
-  for (const auto& [id, post] : task_sets_) snapshot.entries[id] = post.entry();
+  for (const auto& [id, post] : task_sets_) snapshot.tasks[id] = post.report();
   return snapshot;
 }
 

@@ -23,8 +23,7 @@ class Supervisor {
   /// What is known at one moment.
   struct Snapshot {
     std::shared_ptr<const ComponentSpecs> members;
-    /// This process's entries, by part.
-    std::map<std::string, base::Json> entries;
+    std::map<std::string, TaskReport> tasks;  ///< Those of this process, by id.
     WorkerRegistry::View registry;
     /// Whether `members` has all of the cluster's pipelines.
     bool is_complete = false;
@@ -65,7 +64,7 @@ class Supervisor {
   void settle(Source& source) const;
   void steer(const WorkerRegistry::View& view);
   int32_t share_of(const ComponentSpec& member, const WorkerRegistry::Plan& plan) const;
-  WorkerRegistry::Report report() const;
+  NodeReport report() const;
   std::optional<WorkerRegistry::Plan> plan(const WorkerRegistry::View& view,
                                            const FailureDetector::Liveness& call) const;
 
@@ -88,7 +87,7 @@ class Supervisor {
   std::jthread thread_;
 };
 
-/// Makes the starting point of each of these hooks durable, so that none misses what a source writes from now on.
+/// Makes the starting point of each of these sinks durable, so that none misses what a source writes from now on.
 base::Result<> establish_starts(const stream::Client& client, const Outline& parts, const std::vector<Source>& sources);
 
 /// The key of the note that says whether a source or sink is paused.

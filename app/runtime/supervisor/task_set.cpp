@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "app/runtime/supervisor/task_status.h"
 #include "app/runtime/supervisor/worker_factory.h"
 #include "base/logging/log.h"
 #include "base/logging/recent_errors.h"
+#include "connectors/source_status.h"
 
 namespace app {
 namespace {
 
-using base::Json;
+using connectors::SourceStatus;
 
 constexpr base::Millis kSampleInterval{1000};
 constexpr size_t kSamples = 6;
@@ -31,7 +31,7 @@ bool TaskSet::trim(int32_t kept) {
     if (!thread.has_ended()) return false;
     const base::WorkerStatus last = thread.status();
     earlier_events_ += last.events;
-    earlier_errors_ = base::merge_recent_errors(earlier_errors_, last.details[base::kRecentErrors]);
+    earlier_errors_ = base::merge_recent_errors(earlier_errors_, last.recent_errors);
     return true;
   });
 }
@@ -55,7 +55,7 @@ bool TaskSet::steer(const ComponentSpec& member, int32_t instances, int64_t note
     if (is_outdated && gauge_) gauge_->stop();
     digest_ = member.digest;
     part_ = member.part;
-    obeyed_ = notes_end;
+    applied_offset_ = notes_end;
     for (; std::ssize(threads_) < wanted; changed = true) {
       threads_.emplace_back(name, make_instance(client, member, static_cast<int32_t>(threads_.size())));
     }
@@ -91,33 +91,34 @@ uint64_t TaskSet::events() const {
   return total;
 }
 
-Json TaskSet::entry() const {
+TaskReport TaskSet::report() const {
   uint64_t total = earlier_events_;
-  Json errors = earlier_errors_;
-  std::vector<Json> entries;
+  base::RecentErrors errors = earlier_errors_;
+  std::vector<base::WorkerStatus> running;
   for (const TaskThread& thread : threads_) {
-    const base::WorkerStatus status = thread.status();
+    base::WorkerStatus status = thread.status();
     total += status.events;
-    errors = base::merge_recent_errors(errors, status.details[base::kRecentErrors]);
-    if (!thread.is_stopping()) entries.push_back(entry_of(status, part_.is_source()));
+    errors = base::merge_recent_errors(errors, status.recent_errors);
+    if (!thread.is_stopping()) running.push_back(std::move(status));
   }
-  if (entries.empty()) entries.push_back(entry_of({}, part_.is_source()));
-  Json entry = worst_of(entries);
-  if (gauge_ && !gauge_->is_stopping()) {
-    const Json gauged = gauge_->status().details;
-    if (gauged.has("wal_held_bytes")) entry.set("wal_held_bytes", gauged["wal_held_bytes"]);
+  TaskReport report{.status = running.empty() ? base::WorkerStatus() : worst_of(running),
+                    .is_placed = is_placed_,
+                    .instances = static_cast<int32_t>(threads_.size()),
+                    .applied_offset = applied_offset_};
+  report.status.events = total;
+  report.status.recent_errors = std::move(errors);
+  if (part_.is_source()) drop_stale_source_figures(report.status);
+  const base::WorkerStatus gauge = gauge_ && !gauge_->is_stopping() ? gauge_->status() : base::WorkerStatus();
+  if (const auto* measured = gauge.details_as<SourceStatus>()) {
+    report.status.update_details<SourceStatus>(
+        [&](SourceStatus& source) { source.wal_held_bytes = measured->wal_held_bytes; });
   }
-  const double seconds =
-      counts_.empty() ? 0 : std::chrono::duration<double>(base::now() - counts_.front().first).count();
-  entry.set("events", total);
-  entry.set("rate", seconds > 0 ? static_cast<double>(total - counts_.front().second) / std::max(seconds, 1.0) : 0);
-  entry.set(base::kRecentErrors, std::move(errors));
-  entry.set("placed", is_placed_);
-  entry.set("instances", threads_.size());
-  entry.set("obeyed", obeyed_);
-  entry.set("has_waited_long",
-            entry["standby"].boolean() && standby_since_ && base::now() - *standby_since_ > kLongStandby);
-  return entry;
+  if (!counts_.empty()) {
+    const double seconds = std::chrono::duration<double>(base::now() - counts_.front().first).count();
+    report.rate = static_cast<double>(total - counts_.front().second) / std::max(seconds, 1.0);
+  }
+  report.has_waited_long = report.status.standby && standby_since_ && base::now() - *standby_since_ > kLongStandby;
+  return report;
 }
 
 }  // namespace app

@@ -3,6 +3,7 @@
 #include <deque>
 #include <list>
 
+#include "app/runtime/report/task_report.h"
 #include "app/runtime/scheduler/component_spec.h"
 #include "app/runtime/supervisor/task_thread.h"
 
@@ -25,9 +26,7 @@ class TaskSet {
   [[nodiscard]] int32_t instances() const;
   /// Of every instance so far.
   [[nodiscard]] uint64_t events() const;
-  /// Its share of the entry in /v1/status, and with it `placed`, its number of `instances`, how much of the control
-  /// topic it has `obeyed`, and whether it `has_waited_long` on standby.
-  [[nodiscard]] base::Json entry() const;
+  [[nodiscard]] TaskReport report() const;
 
  private:
   /// Stops all but the first `kept`, and takes in the record of those that have ended. True if any had.
@@ -38,10 +37,10 @@ class TaskSet {
   std::string digest_;
   bool is_paused_ = false;
   bool is_placed_ = false;
-  int64_t obeyed_ = 0;
+  int64_t applied_offset_ = 0;
   std::optional<base::Instant> standby_since_;
   uint64_t earlier_events_ = 0;
-  base::Json earlier_errors_ = base::Json::array();
+  base::RecentErrors earlier_errors_;
   std::deque<std::pair<base::Instant, uint64_t>> counts_;  ///< Of events, over the last few seconds.
   std::unique_ptr<TaskThread> gauge_;
   std::list<TaskThread> threads_;

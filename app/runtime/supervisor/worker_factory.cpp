@@ -1,9 +1,8 @@
 #include "app/runtime/supervisor/worker_factory.h"
 
-#include "app/pipeline/database_targets.h"
 #include "connectors/postgres/postgres_source.h"
 #include "connectors/postgres/slot/slot.h"
-#include "sinks/hook/consume/hook_sink.h"
+#include "connectors/source_status.h"
 
 namespace app {
 namespace {
@@ -16,7 +15,8 @@ class SlotGauge : public base::BlockingWorker {
   void run(std::stop_token stop) override {
     // Most failures have passed before the first look.
     for (base::Seconds pause{1}; base::sleep_for(stop, pause); pause = kInterval) {
-      board_.set_detail("wal_held_bytes", measure(stop).value_or(base::Json()));
+      const std::optional<uint64_t> held = measure(stop).value_or(std::nullopt);
+      board_.update_details<connectors::SourceStatus>([&](auto& status) { status.wal_held_bytes = held; });
     }
   }
 
@@ -25,11 +25,11 @@ class SlotGauge : public base::BlockingWorker {
  private:
   static constexpr base::Seconds kInterval{5};
 
-  [[nodiscard]] base::Result<base::Json> measure(const std::stop_token& stop) const {
+  [[nodiscard]] base::Result<std::optional<uint64_t>> measure(const std::stop_token& stop) const {
     WT_ASSIGN(auto connection, base::pg::Connection::open(url_, stop));
     connection.set_patience(kInterval);
     WT_ASSIGN(const auto slot, connectors::postgres::read_slot(connection, slot_));
-    return slot.exists ? base::Json(slot.held_bytes) : base::Json();
+    return slot.exists ? std::optional<uint64_t>(slot.held_bytes) : std::nullopt;
   }
 
   const std::string url_;
@@ -45,10 +45,7 @@ std::unique_ptr<base::Worker> make_instance(stream::Client client, const Compone
     source.take_over |= base::unix_ms() < member.take_over_until_ms;
     return connectors::postgres::make_source(std::move(client), std::move(source));
   }
-  if (const auto* database = std::get_if<DatabaseOptions>(&member.sink->target)) {
-    return make_database_sink(client, member.sink->spec, *database);
-  }
-  return sinks::make_hook_sink(client, member.sink->spec, std::get<sinks::HookOptions>(member.sink->target), index);
+  return member.sink->config->make_worker(client, member.sink->spec, index);
 }
 
 std::unique_ptr<base::Worker> make_slot_gauge(const Source& source) { return std::make_unique<SlotGauge>(source); }

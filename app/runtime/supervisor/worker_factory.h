@@ -4,7 +4,7 @@
 
 namespace app {
 
-/// One instance of a member that has its settings. A hook's instance is one of its workers.
+/// One instance of a member that has its settings. `index` tells apart those on this node.
 std::unique_ptr<base::Worker> make_instance(stream::Client client, const ComponentSpec& member, int32_t index);
 
 /// Does nothing but tell `wal_held_bytes`, for a source that is paused or failing. Its slot grows most just then.

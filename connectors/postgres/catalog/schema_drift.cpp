@@ -12,7 +12,7 @@ bool same_shape(const TableSchema& logged, TableSchema described) {
   described.topic = logged.topic;
   described.partitions = logged.partitions;
   described.starts = logged.starts;
-  described.debezium = logged.debezium;
+  described.format = logged.format;
   return logged == described;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "connectors/postgres/wal/snapshot.h"
+#include "schemas/formats/waltide/event_encoder.h"
 
 namespace connectors::postgres {
 

@@ -82,7 +82,7 @@ Result<> CopyWriter::announce(Table& table, Lsn lsn) {
   table.log->tail.copied_keys.clear();
   if (!table.log->has_records) return {};
   return writer_.write_to_all(
-      *table.log, *table.encoder,
+      *table.log, *table.schema(),
       {.stamp = {.position = writer_.next_copy_position(lsn), .op = Op::kTruncate, .copying = true, .resync = true},
        .commit_ms = base::unix_ms()});
 }
@@ -100,7 +100,7 @@ Result<> CopyWriter::write_row(Table& table, Row row, Lsn lsn, bool into_log) {
 Result<> CopyWriter::write_event(Table& table, schemas::Event event) {
   event.stamp.copying = true;
   event.commit_ms = base::unix_ms();
-  return writer_.write(*table.log, schemas::partition_for(key_, table.log->partitions()), *table.encoder, event, key_);
+  return writer_.write(*table.log, schemas::partition_for(key_, table.log->partitions()), *table.schema(), event, key_);
 }
 
 }  // namespace connectors::postgres

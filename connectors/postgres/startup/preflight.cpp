@@ -6,7 +6,6 @@
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/slot/slot.h"
-#include "schemas/formats/debezium/format.h"
 
 namespace connectors::postgres {
 namespace {
@@ -94,15 +93,17 @@ Result<std::vector<Error>> check_server(Connection& connection, const Options& o
 
 Result<> check_hand_over(Connection& connection, const Options& options) {
   const SourceSpec& spec = options.spec;
-  if (!spec.debezium || !spec.debezium->continue_topics || spec.copy_at_first_start) return {};
+  const std::string& predecessor = spec.format->traits().predecessor;
+  if (predecessor.empty() || spec.copy_at_first_start) return {};
   WT_ASSIGN(const SlotState slot, read_slot(connection, options.slot));
   WT_ASSIGN(const PublicationState publication, read_publication(connection, options.publication));
   if (slot.exists && !slot.invalidated && publication.exists) return {};
-  return fail("{}, so the source cannot go on where Debezium stopped",
+  return fail("{}, so the source cannot go on where {} stopped",
               !slot.exists       ? fmt::format("replication slot {} does not exist", options.slot)
               : slot.invalidated ? fmt::format("PostgreSQL has invalidated replication slot {}", options.slot)
-                                 : fmt::format("publication {} does not exist", options.publication))
-      .fix("set `slot` and `publication` to Debezium's, or `snapshot: initial` to copy the tables");
+                                 : fmt::format("publication {} does not exist", options.publication),
+              predecessor)
+      .fix("set `slot` and `publication` to {}'s, or `snapshot: initial` to copy the tables", predecessor);
 }
 
 Result<Inspection> inspect(Connection& connection, const Options& options) {

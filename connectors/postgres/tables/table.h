@@ -4,6 +4,7 @@
 #include "connectors/postgres/catalog/catalog.h"
 #include "connectors/postgres/tables/table_progress.h"
 #include "connectors/row_store/row_store.h"
+#include "schemas/formats/waltide/event_encoder.h"
 
 namespace connectors::postgres {
 

@@ -47,7 +47,7 @@ Json key_form(const TableSchema& schema, const Format& format) {
   return form;
 }
 
-Json parsed_record(const TableSchema& schema) { return Json::parse(schema.debezium).value_or(Json()); }
+Json parsed_record(const TableSchema& schema) { return Json::parse(schema.format.state).value_or(Json()); }
 
 const std::string& run_id() {
   static const std::string kId =
@@ -60,7 +60,7 @@ const std::string& run_id() {
 
 std::string key_record(const TableSchema& schema, const Format& format, const TableSchema* earlier) {
   const Json form = key_form(schema, format);
-  if (earlier != nullptr && parsed_record(*earlier)["key_form"] == form) return earlier->debezium;
+  if (earlier != nullptr && parsed_record(*earlier)["key_form"] == form) return earlier->format.state;
   const bool wrapped = format.key_schemas && !schema.keyless();
   return Json::object({{"key_form", form}, {"key_schema", wrapped ? key_schema(schema, format) : Json()}}).dump();
 }

@@ -4,22 +4,10 @@
 
 #include "schemas/event.h"
 #include "schemas/formats/debezium/fields.h"
+#include "schemas/formats/waltide/event_encoder.h"
 #include "schemas/record.h"
 
 namespace schemas::debezium {
-
-/// What the WAL says of a change, beyond what an Event has.
-struct WalDetail {
-  Lsn lsn;  ///< Of the change itself.
-  Lsn previous_commit_end;
-  int64_t commit_us = 0;
-  std::string origin;  ///< The replication origin of its transaction. Empty if it has none.
-  Lsn origin_lsn;
-  bool full_identity = false;
-  /// The rows before the row store has completed them.
-  std::vector<Cell> before;
-  std::vector<Cell> after;
-};
 
 /// What a table's schema records of how its keys are written. A key's bytes choose its partition, so it stays as it
 /// was under the `earlier` version unless the key's columns have changed.

@@ -7,9 +7,6 @@
 /// Events as Debezium's PostgreSQL connector writes them through Kafka Connect's JSON converter.
 namespace schemas::debezium {
 
-/// Holds an event's id, and the values that its rows leave out or round, as Waltide's own format has them.
-inline constexpr const char* kSupplementHeader = "waltide-supplement";
-
 /// A key change is a delete, a tombstone and an insert. The sub-index of the last is so far past that of the first.
 inline constexpr uint32_t kKeyChangeSpan = 2;
 

@@ -8,6 +8,7 @@
 #include "base/logging/recent_errors.h"
 #include "sinks/database/apply/filter_check.h"
 #include "sinks/database/apply/shard_writer.h"
+#include "sinks/database/status.h"
 #include "sinks/latency_histogram.h"
 #include "stream/group_lease.h"
 
@@ -164,8 +165,7 @@ class DatabaseSink : public base::BlockingWorker {
     for (const Lane& lane : lanes_) {
       const base::WorkerStatus own = lane.status();
       total.events += own.events;
-      total.details.set(base::kRecentErrors, base::merge_recent_errors(total.details[base::kRecentErrors],
-                                                                       own.details[base::kRecentErrors]));
+      total.recent_errors = base::merge_recent_errors(total.recent_errors, own.recent_errors);
       if (own.standby && !own.error) continue;
       ++working;
       if (own.state > total.state) {
@@ -180,7 +180,7 @@ class DatabaseSink : public base::BlockingWorker {
     total.standby = working == 0;
     if (total.standby) total.state = WorkerState::kStarting;
     for (auto& [name, table] : tables) total.tables.push_back(std::move(table));
-    total.details.set("connections", working);
+    total.details = std::make_shared<DatabaseStatus>(working);
     return total;
   }
 

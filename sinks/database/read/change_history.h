@@ -1,6 +1,7 @@
 #pragma once
 
 #include "schemas/event.h"
+#include "schemas/formats/waltide/event_encoder.h"
 #include "sinks/database/sql/batch.h"
 
 /// The audit table that `history` appends to. No I/O.

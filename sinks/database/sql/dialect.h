@@ -50,6 +50,11 @@ class Dialect {
   /// Two names are the same to the database if this makes them equal.
   [[nodiscard]] virtual std::string fold(std::string_view name) const;
 
+  /// The longest name of a table that the database keeps whole, if it would cut a longer one short without an error.
+  [[nodiscard]] virtual std::optional<size_t> max_table_name_bytes() const { return std::nullopt; }
+  /// Whether the database has the source's own SQL: its catalog, functions, sequences and generated columns.
+  [[nodiscard]] virtual bool has_source_sql() const { return false; }
+
   /// The type that the sink gives a column.
   [[nodiscard]] virtual std::string column_type(const Table& table, size_t column) const = 0;
   /// How the values of a column get into the one that the target has. Nothing if that is of no use for them.

@@ -13,7 +13,6 @@ namespace {
 using base::Json;
 using base::Result;
 
-constexpr size_t kMaxPostgresNameBytes = 63;
 using schemas::SchemaObject;
 
 constexpr int64_t kTableStateFormat = 1;
@@ -162,10 +161,10 @@ bool has_settings(const TableState& state, const Writer& writer, const Dialect& 
 Result<Table> lay_out(const TableState& state, const Writer& writer, const Dialect& dialect) {
   Table table = Table::of(state.shape);
   table.name = state.place;
-  // PostgreSQL would cut it short, and two tables could become one.
-  if (writer.options.engine == Engine::kPostgres && table.name.table.size() > kMaxPostgresNameBytes) {
+  // The database would cut it short, and two tables could become one.
+  if (const auto limit = dialect.max_table_name_bytes(); limit && table.name.table.size() > *limit) {
     return base::fail("table {} would be called {} in the target, which is over {} bytes", state.shape.name.text(),
-                      table.name.table, kMaxPostgresNameBytes)
+                      table.name.table, *limit)
         .fix("give it a shorter name with `rename`");
   }
   if (!state.owner_column.empty()) {

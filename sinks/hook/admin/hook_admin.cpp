@@ -29,6 +29,18 @@ std::set<int64_t> settled_letters(const stream::ControlLog& control, const SinkS
   return offsets;
 }
 
+/// Whether an event would be sent does not depend on its request, so counting makes none.
+class CountingTarget final : public Target {
+ public:
+  Result<Content> content(const MatchedEvent& /*event*/) const override { return Content(); }
+  [[nodiscard]] base::HttpRequest request(std::span<const Delivery* const> /*deliveries*/,
+                                          int64_t /*unix_seconds*/) const override {
+    return {};
+  }
+  [[nodiscard]] std::string reason(const base::HttpReply& /*reply*/) const override { return {}; }
+  [[nodiscard]] std::vector<std::string> secrets() const override { return {}; }
+};
+
 }  // namespace
 
 Result<std::unique_ptr<HookAdmin>> HookAdmin::open(const stream::Client& client, const SinkSpec& spec,
@@ -68,8 +80,8 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   WT_ASSIGN(Offsets next, replay_starts(since_ms));
   WT_ASSIGN(Offsets ends, client_.offsets_at(partitions_of(catalog_->topics(), stream::kLatest)));
   for (auto& [place, end] : ends) end = std::min(end, before.at(place).furthest());
-  WT_ASSIGN(const auto target, make_target(options_));
-  Renderer renderer(options_, *target, *catalog_);
+  const CountingTarget target;
+  Renderer renderer(options_, target, *catalog_);
 
   ReplayCount count{.exact = !options_.cooldown};
   const base::Instant deadline = base::now() + kCountingPatience;

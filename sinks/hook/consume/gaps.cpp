@@ -83,12 +83,9 @@ std::string Gap::text() const {
                      from_ms > 0 ? base::time_text(from_ms) : "the start", end_text(to_ms), reason);
 }
 
-Json Gap::json() const {
-  return Json::object({{"tables", Json::array_of(tables)},
-                       {"from", from_ms > 0 ? Json(base::time_text(from_ms)) : Json()},
-                       {"to", end_text(to_ms)},
-                       {"reason", reason},
-                       {"text", text()}});
+GapStatus Gap::status() const {
+  return {tables, from_ms > 0 ? std::optional(base::time_text(from_ms)) : std::nullopt, end_text(to_ms), reason,
+          text()};
 }
 
 std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, const HookFilter* filter) {

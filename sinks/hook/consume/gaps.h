@@ -2,6 +2,7 @@
 
 #include "sinks/hook/options.h"
 #include "sinks/hook/state/bookmarks.h"
+#include "sinks/hook/status.h"
 
 /// The events that a hook has missed for good, because its source never got them or retention removed them first.
 namespace sinks::hook {
@@ -13,7 +14,7 @@ struct Gap {
   std::string reason;
 
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] base::Json json() const;
+  [[nodiscard]] GapStatus status() const;
 };
 
 /// Those that no operator has accepted.

@@ -1,5 +1,7 @@
 #include "sinks/hook/consume/hook_sink.h"
 
+#include <algorithm>
+
 #include "base/logging/log.h"
 #include "sinks/hook/consume/session.h"
 #include "sinks/hook/render/validation.h"
@@ -20,8 +22,7 @@ class HookWorker final : public base::Worker {
         options_(std::move(options)),
         index_(index),
         board_("sink " + spec_.name) {
-    board_.set_detail("next_attempt", {});
-    board_.set_detail("gaps", base::Json::array());
+    board_.update_details<HookStatus>([](HookStatus& status) { status = {}; });
   }
 
   std::optional<base::Wait> step(const base::Task::Context& task) override {
@@ -89,10 +90,10 @@ class HookWorker final : public base::Worker {
 
   bool review_gaps(Catalog& catalog) {
     const std::vector<Gap> gaps = open_gaps(catalog.control(), spec_, &options_.filter);
-    base::Json list = base::Json::array();
-    for (const Gap& gap : gaps) list.push(gap.json());
+    std::vector<GapStatus> shown(gaps.size());
+    std::ranges::transform(gaps, shown.begin(), &Gap::status);
     const std::scoped_lock lock(mutex_);
-    board_.set_detail("gaps", std::move(list));
+    board_.update_details<HookStatus>([&](HookStatus& status) { status.gaps = std::move(shown); });
     const bool was_missing = std::exchange(missing_, missing_table(catalog.control(), spec_)).has_value();
     if (missing_ && !was_missing) base::log_error("{}: {}", board_.label(), missing_->text());
     const auto before = std::exchange(gap_, gaps.empty() ? std::nullopt : std::optional(gap_error(gaps, spec_)));

@@ -6,7 +6,7 @@
 
 namespace sinks {
 
-/// A worker that sends each selected event to a webhook or to Slack: at least once, and in order for its key. Workers
+/// A worker that sends each selected event to an HTTP endpoint: at least once, and in order for its key. Workers
 /// with the same `spec` share its partitions, and `index` tells those of one process apart. Options that do not
 /// validate() make it `failed`.
 std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkSpec spec, HookOptions options,

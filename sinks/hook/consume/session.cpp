@@ -47,7 +47,7 @@ Session::Session(Context context, std::unique_ptr<base::HttpClient> http, std::o
 
 void Session::close() {
   consumer_.close();
-  context_.board.set_detail("next_attempt", {});
+  context_.board.update_details<HookStatus>([](HookStatus& status) { status.next_attempt.reset(); });
 }
 
 Result<std::optional<base::Wait>> Session::turn() {
@@ -225,7 +225,9 @@ void Session::report(Instant now) {
   }
   if (std::exchange(shown_attempt_, attempt) != attempt) {
     const auto wait = std::chrono::ceil<base::Millis>(std::max(attempt.value_or(now), now) - now);
-    context_.board.set_detail("next_attempt", attempt ? base::time_text(base::unix_ms() + wait.count()) : base::Json());
+    context_.board.update_details<HookStatus>([&](HookStatus& status) {
+      status.next_attempt = attempt ? std::optional(base::time_text(base::unix_ms() + wait.count())) : std::nullopt;
+    });
   }
   if (const auto trouble = consumer_.trouble(now); trouble || outgrown_) {
     return context_.board.set_error(trouble ? *trouble : *outgrown_);

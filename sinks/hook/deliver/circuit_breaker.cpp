@@ -8,7 +8,7 @@ namespace {
 constexpr int64_t kFailuresOfADownEndpoint = 5;
 constexpr base::Seconds kLongestProbePause{1};
 /// A start that comes up to this late does not delay the next, or coarse timers would hold a high rate below its limit.
-constexpr base::Millis kTimerSlack{3};
+constexpr base::Millis kTimerTolerance{3};
 
 void postpone(std::atomic<base::Instant>& turn, base::Instant until) {
   for (base::Instant seen = turn.load(); seen < until && !turn.compare_exchange_weak(seen, until);) {
@@ -36,7 +36,7 @@ bool CircuitBreaker::start(base::Instant now) {
     if (turn > now || !pacing_.strict_turn->compare_exchange_strong(turn, now + pacing_.spacing)) return false;
   }
   ++running_;
-  closed_until_ = std::max(closed_until_, now - kTimerSlack) + spacing_;
+  closed_until_ = std::max(closed_until_, now - kTimerTolerance) + spacing_;
   return true;
 }
 

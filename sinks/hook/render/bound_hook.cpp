@@ -8,13 +8,6 @@ namespace {
 using base::Result;
 using schemas::Op;
 
-Result<> add_if_templated(Templates& templates, const std::string& setting, const std::string& text) {
-  Result<rules::Template> parsed = rules::Template::parse(text);
-  if (!parsed) return base::within(parsed.error(), "{}", setting);
-  if (parsed->has_placeholders()) templates.emplace(setting, *std::move(parsed));
-  return {};
-}
-
 template <typename Source>
 auto bind_setting(const Source& source, std::string_view setting, const schemas::TableSchema& table)
     -> decltype(source.bind(table)) {
@@ -48,16 +41,8 @@ std::optional<std::string> use_of_old_rows(const HookFilter& filter, const Templ
 }  // namespace
 
 Result<Templates> templates_of(const HookOptions& options) {
-  Templates templates;
+  WT_ASSIGN(Templates templates, options.target.templates());
   if (options.resolved) templates.emplace("resolved", *options.resolved);
-  if (const auto* slack = std::get_if<SlackTarget>(&options.target)) {
-    if (slack->text) templates.emplace("text", *slack->text);
-    return templates;
-  }
-  const auto& webhook = std::get<WebhookTarget>(options.target);
-  if (webhook.body) templates.emplace("body", *webhook.body);
-  WT_TRY(add_if_templated(templates, "url", webhook.url));
-  for (const auto& [name, value] : webhook.headers) WT_TRY(add_if_templated(templates, "header " + name, value));
   return templates;
 }
 

@@ -4,9 +4,7 @@
 
 namespace sinks::hook {
 
-/// By setting: body, text, resolved, url, or header and a name. A URL or header without placeholders is left out.
-using Templates = std::map<std::string, rules::Template>;
-
+/// The target's templates, and `resolved`.
 base::Result<Templates> templates_of(const HookOptions& options);
 
 /// A hook's rules and templates, bound to one version of one table, which must outlive it.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/event.h"
 #include "sinks/hook/options.h"
 
 namespace sinks {

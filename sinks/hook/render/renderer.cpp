@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "schemas/formats/debezium/format.h"
 #include "sinks/hook/render/validation.h"
 #include "sinks/hook/state/dead_letters.h"
 #include "stream/client/client.h"
@@ -51,7 +50,8 @@ Result<> make_update(Event& event, std::optional<std::string_view> old_row) {
   return {};
 }
 
-std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, const schemas::TableSchema& table) {
+std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, const schemas::TableSchema& table,
+                                  const schemas::FormatKind& format) {
   const int32_t partitions = table.partitions;
   Barrier barrier{.position = stamp.position};
   const auto add_partner = [&](int32_t partition, uint32_t sub) {
@@ -67,7 +67,7 @@ std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, con
   barrier.leads = stamp.op == Op::kInsert;
   const auto other_key = record.header(barrier.leads ? schemas::kOldKeyHeader : schemas::kNewKeyHeader);
   if (!other_key) return std::nullopt;
-  const uint32_t span = table.debezium.empty() ? 1 : schemas::debezium::kKeyChangeSpan;
+  const uint32_t span = format.key_change_span();
   add_partner(schemas::partition_for(*other_key, partitions),
               barrier.leads ? stamp.position.sub - span : stamp.position.sub + span);
   return barrier;
@@ -138,16 +138,16 @@ Result<std::optional<Delivery>> Renderer::compose_change(const Message& record, 
   // It may have come to inherit from one of the sink's tables only later.
   if (!catalog_.spec().selects(catalog_.topics().find(record.topic())->second.source, table->name, table->ancestors))
     return std::nullopt;
+  WT_ASSIGN(const schemas::FormatKind* format, schemas::format_of(*table));
   Delivery delivery = delivery_of(record);
   if ((stamp.key_change || op == Op::kTruncate) && !stamp.position.from_copy()) {
-    delivery.barrier = barrier_of(record, stamp, *table);
+    delivery.barrier = barrier_of(record, stamp, *table, *format);
   }
   delivery.silent = !takes(filter, op) || stamp.repeats_truncate() || (stamp.key_change && stamp.op == Op::kDelete);
   if (delivery.silent) return delivery;
   delivery.event.value = record.value();
   if (!stamp.position.from_copy()) delivery.commit_ms = stream::commit_time(record.value());
-  if (!table->debezium.empty())
-    delivery.event.supplement = record.header(schemas::debezium::kSupplementHeader).value_or("");
+  if (format->has_supplement()) delivery.event.supplement = record.header(schemas::kSupplementHeader).value_or("");
   delivery.event.op = op;
   delivery.event.schema_version = stamp.schema_version;
   if (stamp.key_change) WT_TRY(make_update(delivery.event, record.header(schemas::kOldRowHeader)));
@@ -198,9 +198,7 @@ Result<> Renderer::fill_from_table(Delivery& delivery) {
   WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(event.partition.topic, event.schema_version));
   WT_ASSIGN(const BoundHook* plan, plan_for(*table));
   arena_.clear();
-  WT_ASSIGN(const schemas::DecodedEvent decoded,
-            table->debezium.empty() ? decoder_.decode(event.value, *table, arena_)
-                                    : decoder_.decode_debezium(event.value, event.supplement, *table, arena_));
+  WT_ASSIGN(const schemas::DecodedEvent decoded, decoder_.decode(event.value, event.supplement, *table, arena_));
   if (!base::is_header_value(decoded.id)) return foreign(event);
   delivery.id = decoded.id;
   if (const Result<> filled = fill(delivery, *plan, *table, {event.op, decoded.before, decoded.after, decoded.id});

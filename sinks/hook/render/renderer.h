@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/formats/registry.h"
 #include "sinks/hook/render/plain_record.h"
 #include "sinks/hook/render/target.h"
 #include "sinks/hook/state/bookmarks.h"
@@ -57,7 +57,7 @@ class Renderer {
   std::map<const schemas::TableSchema*, BoundHook> plans_;
   std::map<std::string, PlainPlan> plain_plans_;
   std::set<std::string> lacking_old_rows_;  ///< Topics.
-  schemas::EventDecoder decoder_;
+  schemas::AnyFormatDecoder decoder_;
   base::Arena arena_;
 };
 

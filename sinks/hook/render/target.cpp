@@ -1,14 +1,13 @@
 #include "sinks/hook/render/target.h"
 
 #include "base/text/encoding.h"
-#include "sinks/slack/slack.h"
-#include "sinks/webhook/webhook.h"
 
 namespace sinks::hook {
 
 base::Result<std::unique_ptr<Target>> make_target(const HookOptions& options) {
-  return std::holds_alternative<WebhookTarget>(options.target) ? webhook::make_target(options)
-                                                               : slack::make_target(options);
+  const TargetSettings& target = options.target;
+  if (target.make_target_ == nullptr) return base::bad_usage("the hook has no target");
+  return target.make_target_(target.settings_, options);
 }
 
 Policy policy_of(const HookOptions& options, const Target& target) {

@@ -11,6 +11,7 @@
 #include "rules/rule.h"
 #include "schemas/copy_text.h"
 #include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/formats/waltide/event_encoder.h"
 #include "tests/support/expect.h"
 
 namespace {

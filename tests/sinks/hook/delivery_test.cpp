@@ -317,7 +317,7 @@ TEST_F(HookDelivery, AnEndpointThatHangsShowsBeforeItsRequestTimesOut) {
   count_up(1, 0, 1);
   ASSERT_TRUE(hook->reaches(WorkerState::kRetrying));
   EXPECT_THAT(hook->error(), HasSubstr("slow"));
-  EXPECT_THAT(hook->status().details["next_attempt"].text(), testing::EndsWith("Z"));
+  EXPECT_THAT(hook->status().details_as<hook::HookStatus>()->next_attempt.value_or(""), testing::EndsWith("Z"));
   endpoint.release();
   EXPECT_TRUE(hook->reaches(WorkerState::kStreaming));
 }

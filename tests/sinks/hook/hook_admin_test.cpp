@@ -160,7 +160,7 @@ TEST_F(HookDesk, ASourcesGapConcernsTheHooksThatReadItsTablesAtTheTime) {
   EXPECT_EQ(must(hook_admin()->accept_gaps()).size(), 1U);
   EXPECT_TRUE(eventually([&] { return hook->error().empty(); }));
   write_gap("another", "products");
-  EXPECT_TRUE(eventually([&] { return hook->status().details["gaps"].items().size() == 1; }));
+  EXPECT_TRUE(eventually([&] { return hook->status().details_as<hook::HookStatus>()->gaps.size() == 1; }));
 }
 
 TEST_F(HookDesk, OnGapStopSendsNothingThatFollowsAGapUntilItIsAccepted) {

@@ -1,5 +1,6 @@
 #include "tests/sinks/hook/hook_fixture.h"
 
+#include "schemas/formats/waltide/event_encoder.h"
 #include "stream/marks.h"
 #include "stream/topics.h"
 #include "tests/support/clients.h"

@@ -9,12 +9,17 @@
 #include "broker/node.h"
 #include "sinks/hook/admin/hook_admin.h"
 #include "sinks/hook/consume/hook_sink.h"
+#include "sinks/slack/slack.h"
+#include "sinks/webhook/webhook.h"
 #include "stream/schema_store.h"
 #include "tests/support/endpoint.h"
 #include "tests/support/expect.h"
 #include "tests/support/shop.h"
 
 namespace sinks {
+
+using slack::SlackTarget;
+using webhook::WebhookTarget;
 
 /// A worker on its own thread. Destruction stops it cleanly.
 class RunningHook {
@@ -87,7 +92,7 @@ class HookTest : public testing::Test {
   /// The text of each accepted Slack message.
   [[nodiscard]] Texts messages() const;
 
-  WebhookTarget& webhook() { return std::get<WebhookTarget>(options.target); }
+  WebhookTarget& webhook() { return *options.target.get_if<WebhookTarget>(); }
   /// A column of the new row in each accepted request.
   [[nodiscard]] Texts accepted(std::string_view column) const;
   static base::Json json(std::string_view text) { return support::must(base::Json::parse(text)); }

@@ -6,6 +6,7 @@
 #include "sinks/hook/deliver/delivery_queue.h"
 #include "sinks/hook/render/target.h"
 #include "sinks/hook/state/progress.h"
+#include "sinks/slack/slack.h"
 #include "sinks/webhook/signature.h"
 #include "tests/support/expect.h"
 
@@ -141,7 +142,7 @@ TEST_F(OutboxTest, AnEndpointThatRefusesSomeRowsIsNotTakenForDown) {
 }
 
 TEST_F(OutboxTest, PacesSlackToOneMessageASecond) {
-  const HookOptions options{.target = SlackTarget{"https://slack.invalid/"}};
+  const HookOptions options{.target = slack::SlackTarget{"https://slack.invalid/"}};
   delivery_queue = DeliveryQueue(policy_of(options, *must(make_target(options))), 1);
   DeliveryQueue same_channel(policy_of(options, *must(make_target(options))), 1);
   same_channel.add({});

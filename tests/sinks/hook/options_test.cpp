@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "sinks/hook/render/validation.h"
+#include "sinks/slack/slack.h"
+#include "sinks/webhook/webhook.h"
 #include "tests/support/expect.h"
 #include "tests/support/shop.h"
 
@@ -8,9 +10,11 @@ namespace sinks {
 namespace {
 
 using schemas::Op;
+using slack::SlackTarget;
 using support::error_of;
 using support::must;
 using testing::HasSubstr;
+using webhook::WebhookTarget;
 
 TEST(HookOptions, AreValidatedWithoutRepeatingSecrets) {
   const std::string url = "https://shop.invalid/hidden";

@@ -1,24 +1,22 @@
-#include "app/checks/hook_checks.h"
+#include "sinks/hook/kind/checks.h"
 
 #include "sinks/hook/render/filter.h"
 #include "sinks/hook/render/validation.h"
 
-namespace app {
+namespace sinks::hook {
 namespace {
 
-using connectors::postgres::TableFacts;
 using schemas::Op;
-using Severity = Finding::Severity;
 
-std::optional<Finding> misfit(const sinks::HookOptions& hook, const TableFacts& table) {
-  const base::Result<> fits = sinks::check_hook(hook, table.logged);
+std::optional<Finding> check_rules(const HookOptions& options, const CheckedTable& table) {
+  const base::Result<> fits = check_hook(options, table.in_events);
   if (fits) return std::nullopt;
   Finding finding{.severity = Severity::kBlocker, .error = fits.error()};
-  for (const std::optional<rules::Rule>& rule : {hook.filter.where, hook.filter.becomes})
-    finding.about_hiding = finding.about_hiding || (rule && rule->tests_a_mask(table.logged));
-  schemas::TableSchema with_old_rows = table.logged;
+  for (const std::optional<rules::Rule>& rule : {options.filter.where, options.filter.becomes})
+    finding.about_hiding = finding.about_hiding || (rule && rule->tests_a_mask(table.in_events));
+  schemas::TableSchema with_old_rows = table.in_events;
   with_old_rows.has_old_rows = true;
-  if (!sinks::check_hook(hook, with_old_rows)) return finding;
+  if (!check_hook(options, with_old_rows)) return finding;
   finding.sql = table.full_identity_sql;
   if (table.partitioned && !finding.sql.empty())
     finding.error.fix = "set `before: complete` on the source, or run " + finding.sql;
@@ -27,30 +25,28 @@ std::optional<Finding> misfit(const sinks::HookOptions& hook, const TableFacts& 
 
 }  // namespace
 
-std::vector<Finding> check_hook_table(const sinks::HookOptions& hook, const TableFacts& table) {
-  std::vector<Finding> findings;
+void check_table(const HookOptions& options, const CheckedTable& table, std::vector<Finding>& findings) {
   const auto warn = [&](base::Failure warning) {
     findings.push_back({.severity = Severity::kWarning, .error = std::move(warning).error()});
   };
-  if (std::optional<Finding> finding = misfit(hook, table)) findings.push_back(*std::move(finding));
-  const std::string name = table.schema.name.text();
-  for (const schemas::GeneratedColumn& column : table.schema.generated) {
+  if (std::optional<Finding> finding = check_rules(options, table)) findings.push_back(*std::move(finding));
+  const std::string name = table.in_database.name.text();
+  for (const schemas::GeneratedColumn& column : table.in_database.generated) {
     warn(base::fail("PostgreSQL does not publish generated column {} of table {}, so it is in no event", column.name,
                     name));
   }
-  if (hook.cooldown && table.schema.keyless()) {
+  if (options.cooldown && table.in_database.keyless()) {
     warn(base::fail("table {} has no key that events can go by, so `cooldown` takes a row that changed for another",
                     name)
              .fix("give it a primary key that is not deferrable"));
   }
-  const auto takes = [&](Op op) { return sinks::hook::takes(hook.filter, op); };
-  if (table.partitioned && (takes(Op::kInsert) || takes(Op::kUpdate) || takes(Op::kDelete))) {
+  const auto sends = [&](Op op) { return takes(options.filter, op); };
+  if (table.partitioned && (sends(Op::kInsert) || sends(Op::kUpdate) || sends(Op::kDelete))) {
     warn(base::fail("table {} is partitioned, and PostgreSQL logs an update that moves a row to another partition as a "
                     "delete and an insert, so a moved row looks like a new one, and not like an update",
                     name)
              .fix("never update the partition key, or have the service recognise a row that it has seen"));
   }
-  return findings;
 }
 
-}  // namespace app
+}  // namespace sinks::hook

@@ -1,20 +1,24 @@
-#include "app/pipeline/database_keys.h"
+#include "sinks/database/kind/keys.h"
 
 #include <algorithm>
 
-#include "app/pipeline/database_targets.h"
+#include "base/config/json_schema.h"
 #include "base/text/text.h"
 
-namespace app {
+namespace sinks::database {
 namespace {
 
 using base::bad_usage;
 using base::Result;
 using base::Setting;
-using sinks::database::Engine;
 
 constexpr int64_t kMaxWorkers = 64;
 constexpr size_t kMaxNameBytes = 63;
+
+// The first two are in the order of their enums.
+const Setting::Keys kExisting = {"refuse", "replace", "merge"};
+const Setting::Keys kSchemaChanges = {"follow", "additive", "stop"};
+const Setting::Keys kModes = {"transactional", "parallel"};
 
 Result<> check_identifier(const Setting& setting, std::string_view name) {
   if (!name.empty() && name.size() <= kMaxNameBytes && !name.contains('\0')) return {};
@@ -35,19 +39,19 @@ Result<std::string> read_column(const Setting& setting, const char* fallback) {
 }
 
 /// TABLE, SCHEMA.TABLE or SOURCE.SCHEMA.TABLE.
-sinks::Selection read_tables(const std::string& text, std::span<const Source> sources) {
+Selection read_tables(const std::string& text, std::span<const SourceSummary> sources) {
   const size_t dot = text.find('.');
-  const bool has_source = std::ranges::count(text, '.') > 1 && std::ranges::any_of(sources, [&](const Source& source) {
-                            return source.spec.name == text.substr(0, dot);
-                          });
-  return has_source ? sinks::Selection{text.substr(0, dot), text.substr(dot + 1)}
-                    : sinks::Selection{"", table_pattern(text)};
+  const bool has_source =
+      std::ranges::count(text, '.') > 1 &&
+      std::ranges::any_of(sources, [&](const SourceSummary& source) { return source.name == text.substr(0, dot); });
+  return has_source ? Selection{text.substr(0, dot), text.substr(dot + 1)}
+                    : Selection{"", schemas::table_pattern(text)};
 }
 
-Result<sinks::database::Rename> read_rename(const Setting& entry, std::span<const Source> sources) {
+Result<Rename> read_rename(const Setting& entry, std::span<const SourceSummary> sources) {
   const std::string& from = entry.key();
   WT_ASSIGN(const std::string to, entry.text());
-  sinks::database::Rename rename{read_tables(from.contains('.') || from == "*" ? from : from + ".*", sources)};
+  Rename rename{read_tables(from.contains('.') || from == "*" ? from : from + ".*", sources)};
   const bool many = rename.tables.tables.contains('*');
   if (const size_t dot = to.find('.'); dot != std::string::npos) {
     rename.schema = to.substr(0, dot);
@@ -74,24 +78,22 @@ Result<rules::Rule> read_rule(const Setting& setting) {
                             .fix("test only the row's own columns"));
 }
 
-Result<> read_filters(const Setting& where, std::span<const Source> sources, DatabaseOptions& options) {
+Result<> read_filters(const Setting& where, std::span<const SourceSummary> sources, Options& options) {
   if (!where.present()) return {};
   WT_ASSIGN(const std::vector<Setting> entries, where.is_mapping() ? where.entries() : std::vector{where});
   for (const Setting& entry : entries) {
     WT_ASSIGN(rules::Rule rule, read_rule(entry));
-    options.filters.push_back(
-        {where.is_mapping() ? read_tables(entry.key(), sources) : sinks::Selection(), std::move(rule)});
+    options.filters.push_back({where.is_mapping() ? read_tables(entry.key(), sources) : Selection(), std::move(rule)});
   }
   return {};
 }
 
-Result<> read_unmatched_filters(const Setting& setting, std::span<const Source> sources, DatabaseOptions& options) {
+Result<> read_unmatched_filters(const Setting& setting, std::span<const SourceSummary> sources, Options& options) {
   if (!setting.present()) return {};
   WT_ASSIGN(const std::vector<Setting> items, setting.items());
   for (const Setting& item : items) {
     WT_ASSIGN(const std::string text, item.text());
-    const auto filter =
-        std::ranges::find(options.filters, read_tables(text, sources), &sinks::database::RowFilter::tables);
+    const auto filter = std::ranges::find(options.filters, read_tables(text, sources), &RowFilter::tables);
     if (filter == options.filters.end())
       return item.refuse(bad_usage("`where` has no entry for '{}'", text).fix("spell it as it stands there"));
     filter->may_match_nothing = true;
@@ -99,24 +101,25 @@ Result<> read_unmatched_filters(const Setting& setting, std::span<const Source> 
   return {};
 }
 
-Result<> read_mode(const Setting& sink, std::span<const Source> sources, DatabaseOptions& options) {
-  WT_ASSIGN(const size_t mode, sink["mode"].present() ? sink["mode"].choice({"transactional", "parallel"}) : 0);
+Result<> read_mode(const DatabaseKind& kind, const Setting& sink, std::span<const SourceSummary> sources,
+                   Options& options) {
+  WT_ASSIGN(const size_t mode, sink["mode"].present() ? sink["mode"].choice(kModes) : 0);
   const Setting workers = sink["workers"];
   if (mode == 0 && workers.present()) {
     return workers.refuse(bad_usage("a transactional sink has one worker").fix("remove this, or set `mode: parallel`"));
   }
   if (workers.present()) {
     WT_ASSIGN(options.shards, workers.integer(1, kMaxWorkers));
-  } else if (mode == 1 && options.engine != Engine::kSqlite) {
+  } else if (mode == 1 && kind.has_concurrent_writers()) {
     constexpr int32_t kMostByDefault = 8;
-    for (const Source& source : sources)
-      options.shards = std::clamp(source.spec.partitions, options.shards, kMostByDefault);
+    for (const SourceSummary& source : sources)
+      options.shards = std::clamp(source.partitions, options.shards, kMostByDefault);
     options.shards = std::max(options.shards, 2);
   }
   return {};
 }
 
-Result<> read_history(const Setting& setting, DatabaseOptions& options) {
+Result<> read_history(const Setting& setting, Options& options) {
   WT_ASSIGN(const std::string name, read_switch(setting, "waltide_history"));
   if (name.empty()) return {};
   const size_t dot = name.find('.');
@@ -128,29 +131,39 @@ Result<> read_history(const Setting& setting, DatabaseOptions& options) {
 
 }  // namespace
 
-Setting::Keys database_keys() {
-  return {"from",    "postgres", "mysql",  "sqlite",      "existing", "schema_changes", "mode",
-          "workers", "where",    "rename", "soft_delete", "history",  "source_column",  "allow_unmatched"};
+base::Json shared_keys() {
+  namespace schema = base::json_schema;
+  return schema::properties({
+      {"existing", "What to do about a table with rows that this sink did not write.", schema::choice(kExisting)},
+      {"schema_changes", "Which changes to a table's shape the target follows.", schema::choice(kSchemaChanges)},
+      {"mode", "transactional applies whole transactions in order. parallel is faster, and keeps order for each key.",
+       schema::choice(kModes)},
+      {"workers", "In parallel mode, the connections for each source.", schema::integer(1, kMaxWorkers)},
+      {"where", "Which rows to keep: a rule, or a rule for each table.",
+       schema::any_of({schema::text(), schema::map_of(schema::text())})},
+      {"rename", "Other names for schemas and tables.", schema::map_of(schema::text())},
+      {"soft_delete", "true or a column's name: marks rows, and does not remove them.", schema::text()},
+      {"history", "true or a table's name: appends every change to it.", schema::text()},
+      {"allow_unmatched", "The entries of where that need not match a table yet.",
+       schema::one_or_many(schema::text(), true)},
+      {"source_column", "true or a column's name: lets several sources share tables.", schema::text()},
+  });
 }
 
-Result<DatabaseOptions> read_database(const Setting& sink, std::span<const Source> sources) {
-  WT_TRY(sink.expect_keys(database_keys()));
-  DatabaseOptions options;
-  options.engine = sink["mysql"].present()    ? Engine::kMysql
-                   : sink["sqlite"].present() ? Engine::kSqlite
-                                              : Engine::kPostgres;
-  const Setting address = sink[engine_key(options.engine)];
-  WT_TRY(address.parsed([&](const std::string& url) { return describe_target(options.engine, url); }));
+Result<Options> read_options(const DatabaseKind& kind, const Setting& sink, std::span<const SourceSummary> sources) {
+  Options options;
+  const Setting address = sink[std::string(kind.name())];
+  WT_TRY(address.parsed([&](const std::string& url) { return kind.describe(url); }));
   WT_ASSIGN(options.url, address.text());
   if (sink["existing"].present()) {
-    WT_ASSIGN(const size_t existing, sink["existing"].choice({"refuse", "replace", "merge"}));
-    options.existing = static_cast<sinks::database::Existing>(existing);
+    WT_ASSIGN(const size_t existing, sink["existing"].choice(kExisting));
+    options.existing = static_cast<Existing>(existing);
   }
   if (sink["schema_changes"].present()) {
-    WT_ASSIGN(const size_t policy, sink["schema_changes"].choice({"follow", "additive", "stop"}));
-    options.schema_changes = static_cast<sinks::database::SchemaChanges>(policy);
+    WT_ASSIGN(const size_t policy, sink["schema_changes"].choice(kSchemaChanges));
+    options.schema_changes = static_cast<SchemaChanges>(policy);
   }
-  WT_TRY(read_mode(sink, sources, options));
+  WT_TRY(read_mode(kind, sink, sources, options));
   WT_ASSIGN(const std::vector<Setting> renames, sink["rename"].entries());
   for (const Setting& entry : renames) {
     WT_ASSIGN(options.renames.emplace_back(), read_rename(entry, sources));
@@ -163,4 +176,4 @@ Result<DatabaseOptions> read_database(const Setting& sink, std::span<const Sourc
   return options;
 }
 
-}  // namespace app
+}  // namespace sinks::database

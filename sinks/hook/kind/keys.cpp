@@ -1,14 +1,15 @@
-#include "app/pipeline/hook_keys.h"
+#include "sinks/hook/kind/keys.h"
 
 #include <algorithm>
 #include <array>
 
+#include "base/config/json_schema.h"
 #include "base/config/units.h"
 #include "base/files/whole_file.h"
 #include "base/text/text.h"
 #include "sinks/hook/render/validation.h"
 
-namespace app {
+namespace sinks::hook {
 namespace {
 
 using base::Result;
@@ -18,14 +19,10 @@ using schemas::Op;
 constexpr int64_t kMaxConcurrency = 1024;
 constexpr int64_t kMaxBatch = 5000;
 constexpr int64_t kMaxHookWorkers = 64;
-constexpr size_t kMaxTopicName = 249;
 
-/// These may stand on the sink or inside its `webhook` or `slack`.
-Setting::Keys with_delivery_keys(Setting::Keys keys) {
-  keys.insert(keys.end(),
-              {"concurrency", "timeout", "batch", "rate_limit", "max_backoff", "tls", "resolved", "cooldown"});
-  return keys;
-}
+const Setting::Keys kOpNames = {"insert", "update", "delete", "truncate", "read"};
+const Setting::Keys kStarts = {"now", "earliest"};
+const Setting::Keys kGapPolicies = {"continue", "stop"};
 
 /// Reads 50, 50/s, 100/m or 10/30s, as requests a second.
 Result<double> parse_rate(std::string_view text) {
@@ -40,8 +37,8 @@ Result<double> parse_rate(std::string_view text) {
   return base::bad_usage("'{}' is not a rate", text).fix("write requests and a period, such as 50/s or 100/m");
 }
 
-Result<sinks::HookBatch> read_batch(const Setting& setting) {
-  sinks::HookBatch batch;
+Result<HookBatch> read_batch(const Setting& setting) {
+  HookBatch batch;
   if (setting.is_mapping()) WT_TRY(setting.expect_keys({"size", "wait"}));
   if (const Setting size = setting.is_mapping() ? setting["size"] : setting; size.present()) {
     WT_ASSIGN(batch.size, size.integer(1, kMaxBatch));
@@ -73,22 +70,14 @@ Result<base::TlsFiles> read_tls(const Setting& tls) {
   return files;
 }
 
-/// Parses a rule or a template, if the key is there.
-template <typename T>
-Result<std::optional<T>> read_optional(const Setting& setting) {
-  if (!setting.present()) return std::nullopt;
-  WT_ASSIGN(T value, setting.parsed(T::parse));
-  return value;
-}
-
-Result<sinks::HookFilter> read_filter(const Setting& sink) {
-  sinks::HookFilter filter;
+Result<HookFilter> read_filter(const Setting& sink) {
+  HookFilter filter;
   if (sink["ops"].present()) {
     constexpr std::array kOps = {Op::kInsert, Op::kUpdate, Op::kDelete, Op::kTruncate, Op::kRead};
     WT_ASSIGN(const std::vector<Setting> ops, sink["ops"].items());
     if (ops.empty()) return sink["ops"].refuse(base::bad_usage("with no operations the sink would get nothing"));
     for (const Setting& op : ops) {
-      WT_ASSIGN(const size_t index, op.choice({"insert", "update", "delete", "truncate", "read"}));
+      WT_ASSIGN(const size_t index, op.choice(kOpNames));
       filter.ops.push_back(kOps.at(index));
     }
   }
@@ -101,7 +90,7 @@ Result<sinks::HookFilter> read_filter(const Setting& sink) {
 }
 
 /// It is true, false, or a template.
-Result<> read_resolved(const Setting& resolved, sinks::HookOptions& options) {
+Result<> read_resolved(const Setting& resolved, HookOptions& options) {
   const Result<bool> wanted = resolved.boolean();
   options.filter.resolves = wanted.value_or(true);
   if (wanted) return {};
@@ -109,7 +98,7 @@ Result<> read_resolved(const Setting& resolved, sinks::HookOptions& options) {
   return {};
 }
 
-Result<> read_delivery(const Setting& setting, sinks::HookOptions& options) {
+Result<> read_delivery(const Setting& setting, HookOptions& options) {
   if (setting["concurrency"].present()) {
     WT_ASSIGN(options.concurrency, setting["concurrency"].integer(1, kMaxConcurrency));
   }
@@ -135,57 +124,68 @@ Result<> read_delivery(const Setting& setting, sinks::HookOptions& options) {
   return {};
 }
 
-Result<sinks::WebhookTarget> read_webhook(const Setting& webhook) {
-  sinks::WebhookTarget target;
-  WT_ASSIGN(target.url, (webhook.is_mapping() ? webhook["url"] : webhook).text());
-  if (webhook["secret"].present()) {
-    WT_ASSIGN(const std::vector<Setting> secrets, webhook["secret"].items());
-    for (const Setting& secret : secrets) {
-      WT_ASSIGN(target.secrets.emplace_back(), secret.text());
-    }
-  }
-  WT_ASSIGN(const std::vector<Setting> headers, webhook["headers"].entries());
-  for (const Setting& header : headers) {
-    WT_ASSIGN(target.headers[header.key()], header.text());
-  }
-  if (webhook["method"].present()) {
-    WT_ASSIGN(target.method, webhook["method"].text());
-  }
-  WT_ASSIGN(target.body, read_optional<rules::Template>(webhook["body"]));
-  return target;
-}
-
-Result<> read_target(const Setting& target, sinks::HookOptions& options) {
-  if (target.key() == "webhook") {
-    if (target.is_mapping()) {
-      WT_TRY(target.expect_keys(with_delivery_keys({"url", "secret", "headers", "method", "body"})));
-    }
-    WT_ASSIGN(options.target, read_webhook(target));
-  } else {
-    if (target.is_mapping()) WT_TRY(target.expect_keys(with_delivery_keys({"url", "text"})));
-    sinks::SlackTarget slack;
-    WT_ASSIGN(slack.url, (target.is_mapping() ? target["url"] : target).text());
-    WT_ASSIGN(slack.text, read_optional<rules::Template>(target["text"]));
-    options.target = std::move(slack);
-  }
+Result<> read_target(const HookKind& kind, const Setting& target, HookOptions& options) {
+  if (target.is_mapping()) WT_TRY(target.expect_keys(with_delivery_keys(kind.target_keys()).keys()));
+  WT_ASSIGN(std::string url, (target.is_mapping() ? target["url"] : target).text());
+  WT_ASSIGN(options.target, kind.read_target(target, std::move(url)));
   return read_delivery(target, options);
 }
 
 }  // namespace
 
-Result<sinks::HookOptions> read_hook(const Setting& sink) {
-  WT_TRY(sink.expect_keys(with_delivery_keys({"from", "webhook", "slack", "ops", "where", "becomes", "initial", "start",
-                                              "dead_letter", "on_gap", "workers"})));
-  sinks::HookOptions options;
+base::Json with_delivery_keys(base::Json keys) {
+  namespace schema = base::json_schema;
+  const base::Json batch = schema::object(schema::properties({
+      {"size", "The most events in one request. The default is 100.", schema::integer(1, kMaxBatch)},
+      {"wait", "How long an event may wait for others.", schema::duration()},
+  }));
+  const base::Json tls = schema::object(schema::properties({
+      {"ca", "An authority to trust in place of the system's.", schema::text()},
+      {"cert", "A client certificate.", schema::text()},
+      {"key", "Its key.", schema::text()},
+  }));
+  const base::Json delivery = schema::properties({
+      {"concurrency", "Requests in flight for each worker. The default is 16.", schema::integer(1, kMaxConcurrency)},
+      {"timeout", "For a whole request. The default is 15s.", schema::duration()},
+      {"batch", "Sends arrays of events. A bare number is the size.",
+       schema::any_of({schema::integer(1, kMaxBatch), batch})},
+      {"rate_limit", "Requests for the whole sink, as in 50/s or 100/m.", schema::text()},
+      {"max_backoff", "The longest pause before a retry. The default is 30s.", schema::duration()},
+      {"tls", "Paths of PEM files.", tls},
+      {"resolved", "true or a template. Also sends the update that ends `becomes`.", schema::text()},
+      {"cooldown", "Silences a row for this long after it was sent.", schema::duration()},
+  });
+  for (const std::string& key : delivery.keys()) keys.set(key, delivery[key]);
+  return keys;
+}
+
+base::Json shared_keys() {
+  namespace schema = base::json_schema;
+  return with_delivery_keys(schema::properties({
+      {"ops", "Which operations to send. The default is all but read.",
+       schema::one_or_many(schema::choice(kOpNames), false)},
+      {"where", "A rule that each change must match.", schema::text()},
+      {"becomes", "A rule that the new row must match and the old row must not.", schema::text()},
+      {"initial", "Rows of the first copy count too.", schema::boolean()},
+      {"start", "earliest sends all that the log holds when the sink is added.", schema::choice(kStarts)},
+      {"dead_letter", "Sets aside an event that keeps failing.",
+       schema::object(schema::properties({{"after", "How long it is retried first.", schema::duration()}}), {"after"})},
+      {"on_gap", "stop waits until a gap in the events is accepted.", schema::choice(kGapPolicies)},
+      {"workers", "How many workers share its partitions. The default is 1.", schema::integer(1, kMaxHookWorkers)},
+  }));
+}
+
+Result<HookOptions> read_options(const HookKind& kind, const Setting& sink) {
+  HookOptions options;
   WT_ASSIGN(options.filter, read_filter(sink));
   WT_TRY(read_delivery(sink, options));
-  WT_TRY(read_target(sink[sink["webhook"].present() ? "webhook" : "slack"], options));
+  WT_TRY(read_target(kind, sink[std::string(kind.name())], options));
   if (sink["start"].present()) {
-    WT_ASSIGN(const size_t start, sink["start"].choice({"now", "earliest"}));
+    WT_ASSIGN(const size_t start, sink["start"].choice(kStarts));
     options.start_earliest = start == 1;
   }
   if (sink["on_gap"].present()) {
-    WT_ASSIGN(const size_t on_gap, sink["on_gap"].choice({"continue", "stop"}));
+    WT_ASSIGN(const size_t on_gap, sink["on_gap"].choice(kGapPolicies));
     options.stop_on_gap = on_gap == 1;
   }
   if (sink["workers"].present()) {
@@ -195,21 +195,8 @@ Result<sinks::HookOptions> read_hook(const Setting& sink) {
     WT_TRY(dead_letter.expect_keys({"after"}));
     WT_ASSIGN(options.dead_letter_after, dead_letter["after"].parsed(base::parse_duration));
   }
-  if (const Result<> valid = sinks::validate(options); !valid) return sink.refuse(valid.error());
+  if (const Result<> valid = validate(options); !valid) return sink.refuse(valid.error());
   return options;
 }
 
-Result<std::optional<std::string>> read_plain_topic(const Setting& entry) {
-  constexpr std::string_view kPrefix = "topic:";
-  WT_ASSIGN(const std::string text, entry.text());
-  if (!text.starts_with(kPrefix)) return std::nullopt;
-  std::string topic(base::trim(std::string_view(text).substr(kPrefix.size())));
-  const auto is_legal = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("._-").contains(letter);
-  };
-  if (!topic.empty() && topic.size() <= kMaxTopicName && std::ranges::all_of(topic, is_legal)) return topic;
-  return entry.refuse(base::bad_usage("'{}' cannot be a topic's name", topic)
-                          .fix("use letters, digits, dots, hyphens and underscores"));
-}
-
-}  // namespace app
+}  // namespace sinks::hook

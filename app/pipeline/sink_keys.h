@@ -1,0 +1,11 @@
+#pragma once
+
+#include "app/pipeline/pipeline.h"
+#include "base/config/setting.h"
+
+namespace app {
+
+/// Reads one entry of `sinks`: finds its kind, has that read its keys, and reads `from`. `pipeline` has its sources.
+base::Result<Sink> read_sink(const base::Setting& setting, const Pipeline& pipeline);
+
+}  // namespace app

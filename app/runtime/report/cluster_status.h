@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/tasks/worker_status.h"
+#include "connectors/source_status.h"
+
+/// The body of /v1/status, from which the metrics and `waltide status` are made too.
+namespace app {
+
+/// How a source or sink is doing on all nodes together.
+struct ComponentStatus {
+  std::string pipeline;
+  std::string name;
+  base::WorkerStatus worker;  ///< Of the instance that is worst off, with the events and recent errors of all.
+  bool is_paused = false;     ///< And every instance has stopped.
+  double rate = 0;            ///< Events a second.
+  std::vector<int32_t> nodes;
+  std::vector<std::string> warnings;
+
+  [[nodiscard]] std::string id() const { return pipeline + "." + name; }
+  [[nodiscard]] std::string_view state_name() const { return is_paused ? "paused" : base::state_name(worker.state); }
+};
+
+struct SourceEntry : ComponentStatus {
+  struct TopicFigures {
+    double rate = 0;
+    std::optional<int64_t> lag_events;  ///< Of the sink that is furthest behind. Nothing unless all were measured.
+  };
+
+  std::map<std::string, TopicFigures> topics;  ///< Under "" for the tables that have no topic yet.
+
+  [[nodiscard]] const connectors::SourceStatus& details() const;
+  [[nodiscard]] TopicFigures figures_of(const base::TableStatus& table) const;
+};
+
+struct SinkEntry : ComponentStatus {
+  std::string target;  ///< The name of its kind.
+  int32_t workers = 1;
+  std::vector<std::string> topics;  ///< Those that it read when its lag was last measured.
+  /// Each of the next three is nothing if the lag could not be measured.
+  std::optional<int64_t> lag_events;
+  std::optional<double> lag_seconds;
+  std::optional<double> retention_used;
+  std::optional<int64_t> dead_letters;  ///< Nothing if it has no topic for them.
+};
+
+struct ClusterStatus {
+  std::vector<SourceEntry> sources;
+  std::vector<SinkEntry> sinks;
+  std::vector<std::string> warnings;
+
+  [[nodiscard]] base::Json to_json() const;
+  static ClusterStatus from_json(const base::Json& json);
+};
+
+}  // namespace app

@@ -1,0 +1,90 @@
+#include "schemas/formats/waltide/event_encoder.h"
+
+#include <utility>
+
+#include "base/text/json.h"
+#include "base/text/text.h"
+
+namespace schemas {
+namespace {
+
+void close_object(std::string& out) { out.back() == ',' ? void(out.back() = '}') : void(out += '}'); }
+
+}  // namespace
+
+EventEncoder::EventEncoder(const TableSchema& schema, std::string_view source, std::string_view database)
+    : schema_(schema), identity_(schema.identity()), id_start_(fmt::format(R"({{"id":"{}-)", source)) {
+  for (const Column& column : schema.columns) labels_.push_back(base::Json(column.name).dump() + ":");
+  source_start_ = fmt::format(R"(,"source":{{"name":{},"db":{},"schema":{},"table":{},"txId":)",
+                              base::Json(source).dump(), base::Json(database).dump(),
+                              base::Json(schema.name.schema).dump(), base::Json(schema.name.table).dump());
+}
+
+void EventEncoder::append_member(std::string& out, size_t column, const Cell& cell) {
+  if (!cell.known()) return;
+  out += labels_[column];
+  cell.is_null() ? void(out += "null") : append_json_value(out, schema_.columns[column], cell.text, scratch_);
+  out += ',';
+}
+
+void EventEncoder::append_key(std::string& out, Row row) {
+  out += '{';
+  for (const size_t column : identity_) append_member(out, column, row[column]);
+  close_object(out);
+}
+
+void EventEncoder::append_row(std::string& out, Row row) {
+  out += '{';
+  for (size_t column = 0; column < row.size(); ++column) append_member(out, column, row[column]);
+  close_object(out);
+}
+
+void EventEncoder::append_id(std::string& out, const Event& event) const {
+  const Stamp& stamp = event.stamp;
+  const auto append_part = [&](std::string_view separator, uint64_t value) {
+    out += separator;
+    base::append_number(out, value);
+  };
+  out += id_start_;
+  append_fixed_hex(out, stamp.position.lsn.value, 16);
+  append_part("-", stamp.position.ordinal);
+  if (stamp.position.sub > 0) append_part("-", stamp.position.sub);
+  if (stamp.position.generation > 1) append_part("-g", stamp.position.generation);
+  // A deposed source and its successor can copy different rows to one position.
+  if (stamp.position.from_copy()) append_part("-e", stamp.epoch.value);
+  // A database that is restored, or made anew, uses its LSNs again. The time of a commit is in the WAL, for a replay.
+  append_part("-t", event.commit_ms);
+}
+
+void EventEncoder::append_unchanged(std::string& out, Row row) const {
+  bool any = false;
+  for (size_t column = 0; column < row.size(); ++column) {
+    if (row[column].known()) continue;
+    out += std::exchange(any, true) ? "," : R"(,"unchanged":[)";
+    out.append(labels_[column], 0, labels_[column].size() - 1);
+  }
+  if (any) out += ']';
+}
+
+void EventEncoder::append_event(std::string& out, const Event& event, int64_t now_ms) {
+  append_id(out, event);
+  out += R"(","op":")";
+  out += static_cast<char>(event.stamp.op);
+  out += R"(","before":)";
+  event.before ? append_row(out, *event.before) : void(out += "null");
+  out += R"(,"after":)";
+  event.after ? append_row(out, *event.after) : void(out += "null");
+  if (event.after) append_unchanged(out, *event.after);
+  if (event.stamp.resync) out += R"(,"resync":true)";
+  out += source_start_;
+  event.stamp.position.from_copy() ? void(out += "null") : base::append_number(out, event.xid);
+  out += R"(,"lsn":)";
+  base::append_number(out, event.stamp.position.lsn.value);
+  out += R"(,"ts_ms":)";
+  base::append_number(out, event.commit_ms);
+  out += R"(},"ts_ms":)";
+  base::append_number(out, now_ms);
+  out += '}';
+}
+
+}  // namespace schemas

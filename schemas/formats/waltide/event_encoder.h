@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schemas/event.h"
+
+namespace schemas {
+
+/// Writes the keys and values of one version of one table, without allocating once its buffers have grown.
+class EventEncoder {
+ public:
+  /// `schema` must outlive the encoder.
+  EventEncoder(const TableSchema& schema, std::string_view source, std::string_view database);
+
+  void append_key(std::string& out, Row row);
+  /// A JSON object of the known cells.
+  void append_row(std::string& out, Row row);
+  void append_event(std::string& out, const Event& event, int64_t now_ms);
+  /// The start of an event, up to the quote that ends its id.
+  void append_id(std::string& out, const Event& event) const;
+
+  [[nodiscard]] const TableSchema& schema() const { return schema_; }
+  [[nodiscard]] std::span<const size_t> identity() const { return identity_; }
+
+ private:
+  void append_member(std::string& out, size_t column, const Cell& cell);
+  void append_unchanged(std::string& out, Row row) const;
+
+  const TableSchema& schema_;
+  std::vector<size_t> identity_;
+  std::vector<std::string> labels_;  ///< "name": for each column.
+  std::string id_start_;
+  std::string source_start_;
+  std::string scratch_;
+};
+
+}  // namespace schemas

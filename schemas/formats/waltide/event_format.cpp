@@ -1,0 +1,81 @@
+#include "schemas/formats/waltide/event_format.h"
+
+#include "base/clock.h"
+#include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/formats/waltide/event_encoder.h"
+
+namespace schemas::waltide {
+namespace {
+
+/// A buffer that one large row grew past this is given back.
+constexpr size_t kKeptBufferBytes = 4 << 20;
+
+class Encoder final : public TableEncoder {
+ public:
+  Encoder(const TableSchema& table, std::string_view source, std::string_view database)
+      : events_(table, source, database) {}
+
+  base::Result<> encode(const Event& event, const Record& placed, RecordOutput& out) override {
+    if (out.is_duplicate(event.stamp.position, placed.partition)) return {};
+    std::string& value = out.buffer();
+    value.clear();
+    events_.append_event(value, event, base::unix_ms());
+    WT_TRY(out.write(event.stamp, {placed.partition, placed.key, value, placed.headers}));
+    if (value.capacity() > kKeptBufferBytes) std::string().swap(value);
+    return {};
+  }
+
+  [[nodiscard]] std::string record_key(Row /*row*/, const std::string& native_key) const override { return native_key; }
+
+ private:
+  EventEncoder events_;
+};
+
+class Decoder final : public FormatDecoder {
+ public:
+  base::Result<DecodedEvent> decode(std::string_view value, std::string_view /*supplement*/, const TableSchema& table,
+                                    base::Arena& arena) override {
+    return events_.decode(value, table, arena);
+  }
+
+ private:
+  EventDecoder events_;
+};
+
+class WaltideFormat final : public EventFormat {
+ public:
+  WaltideFormat() : EventFormat(FormatTraits()) {}
+
+  [[nodiscard]] const FormatKind& kind() const override { return format_kind(); }
+
+  [[nodiscard]] std::unique_ptr<TableEncoder> make_encoder(const TableSchema& table, std::string_view source,
+                                                           std::string_view database) const override {
+    return std::make_unique<Encoder>(table, source, database);
+  }
+};
+
+class WaltideKind final : public FormatKind {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "waltide"; }
+
+  base::Result<std::shared_ptr<const EventFormat>> read(const base::Setting& /*block*/, const std::string& /*source*/,
+                                                        bool /*whole_rows*/) const override {
+    return event_format();
+  }
+
+  [[nodiscard]] std::unique_ptr<FormatDecoder> make_decoder() const override { return std::make_unique<Decoder>(); }
+};
+
+}  // namespace
+
+const FormatKind& format_kind() {
+  static const WaltideKind kKind;
+  return kKind;
+}
+
+std::shared_ptr<const EventFormat> event_format() {
+  static const auto kFormat = std::make_shared<const WaltideFormat>();
+  return kFormat;
+}
+
+}  // namespace schemas::waltide

@@ -1,0 +1,129 @@
+#include "sinks/database/kind/checks.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+
+#include "sinks/database/ddl/table_migrator.h"
+
+namespace sinks::database {
+namespace {
+
+using base::Result;
+using schemas::TableSchema;
+
+class DatabaseChecker {
+ public:
+  DatabaseChecker(const DatabaseKind& kind, const Options& options, const CheckContext& context)
+      : kind_(kind), context_(context), writer_{context.spec, options, context.source} {
+    std::ranges::copy_if(context.logged_tables, std::back_inserter(names_),
+                         [&](const schemas::TableName& name) { return context.spec.selects(context.source, name); });
+    for (const CheckedTable& table : context.tables) {
+      std::ranges::copy(table.in_database.all_names(), std::back_inserter(names_));
+      if (table.captured) shapes_.push_back(*table.captured);
+    }
+  }
+
+  std::vector<Finding> run() && {
+    for (const TableSchema& shape : shapes_) check_shape(shape);
+    if (context_.may_connect) record(Severity::kProblem, check_target());
+    check_settings();
+    return std::move(findings_);
+  }
+
+ private:
+  void record(Severity severity, Result<> outcome) {
+    if (!outcome) findings_.push_back({.severity = severity, .error = std::move(outcome).error()});
+  }
+
+  [[nodiscard]] bool matches_nothing(const Selection& tables) const {
+    // With several sources, an entry that names none may be meant for another.
+    const bool is_ours = tables.source.empty() ? writer_.spec.sources().size() == 1 : tables.source == writer_.source;
+    const auto is_covered = [&](const auto& name) { return covers(tables, writer_.source, name); };
+    return is_ours && tables.tables != "*" && std::ranges::none_of(names_, is_covered);
+  }
+
+  void check_settings() {
+    for (const auto& rename : writer_.options.renames) {
+      if (!matches_nothing(rename.tables)) continue;
+      record(Severity::kWarning,
+             base::fail("`rename` has an entry for {}, which matches none of the sink's tables", rename.tables.tables)
+                 .fix("name a table as SCHEMA.TABLE or SOURCE.SCHEMA.TABLE"));
+    }
+    for (const auto& filter : writer_.options.filters) {
+      if (filter.may_match_nothing || !matches_nothing(filter.tables)) continue;
+      record(Severity::kBlocker, unmatched_filter(filter));
+      findings_.back().about_hiding = true;
+    }
+  }
+
+  void check_filter(const TableSchema& shape) {
+    const Result<std::optional<rules::Rule>> filter = writer_.options.filter_for(writer_.source, shape);
+    const Result<> fits = !filter ? base::Failure(filter.error()) : *filter ? (*filter)->check(shape) : Result<>();
+    if (fits) return;
+    base::Error error = base::within(fits.error(), "`where` does not fit table {}", shape.name.text()).error();
+    if (shapes_.size() > 1)
+      error.fix += fmt::format("{}`where` can also map each table to a rule of its own", error.fix.empty() ? "" : "; ");
+    record(Severity::kBlocker, base::Failure(error));
+    findings_.back().about_hiding = filter && (*filter)->tests_a_mask(shape);
+  }
+
+  void check_shape(const TableSchema& shape) {
+    const std::string name = shape.name.text();
+    check_filter(shape);
+    if (kind_.computes_generated_columns()) return;
+    for (const schemas::GeneratedColumn& column : shape.generated) {
+      record(Severity::kWarning,
+             base::fail("PostgreSQL does not publish generated column {} of table {}, so the target "
+                        "does not get it",
+                        column.name, name));
+    }
+  }
+
+  Result<> check_target() {
+    WT_TRY(kind_.check_database(writer_.options.url, context_, findings_));
+    WT_ASSIGN(const auto target, kind_.open(writer_.options.url, context_.stop, false));
+    const Dialect& dialect = target->dialect();
+    StateTables state_tables(*target, writer_);
+    TableMigrator migrator(*target, state_tables, writer_);
+    WT_ASSIGN(const bool has_state_tables, state_tables.exist());
+    WT_ASSIGN(const auto entries, has_state_tables ? state_tables.entries() : std::vector<StateTables::Entry>());
+    // The target remembers the tables that the source has dropped.
+    for (const StateTables::Entry& entry : entries) {
+      if (const auto state = TableState::decode(entry.state))
+        std::ranges::copy(state->shape.all_names(), std::back_inserter(names_));
+    }
+    std::map<std::string, std::string> places;
+    for (const TableSchema& shape : shapes_) {
+      const TableState state = with_settings({}, shape, writer_, dialect);
+      const auto [other, is_free] = places.emplace(dialect.fold(dialect.quote_table(state.place)), shape.name.text());
+      if (!is_free) {
+        record(Severity::kProblem, base::fail("tables {} and {} would both be {} in the target", other->second,
+                                              shape.name.text(), name_text(state.place))
+                                       .fix("give one of them another name with `rename`"));
+        continue;
+      }
+      const auto entry = std::ranges::find(entries, shape.topic, &StateTables::Entry::topic);
+      if (entry != entries.end() && TableState::decode(entry->state).value_or(TableState()).place == state.place)
+        continue;
+      const Result<> claimed = has_state_tables ? state_tables.check_claim(state) : Result<>();
+      record(Severity::kProblem, claimed ? migrator.check_new(state) : claimed);
+    }
+    return {};
+  }
+
+  const DatabaseKind& kind_;
+  const CheckContext& context_;
+  const Writer writer_;
+  std::vector<TableSchema> shapes_;
+  std::vector<schemas::TableName> names_;  ///< All that the sink's tables have or have had.
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> check_sink(const DatabaseKind& kind, const Options& options, const CheckContext& context) {
+  return DatabaseChecker(kind, options, context).run();
+}
+
+}  // namespace sinks::database

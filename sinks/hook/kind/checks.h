@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "sinks/check.h"
+#include "sinks/hook/options.h"
+
+namespace sinks::hook {
+
+/// Adds to `findings` what there is to say about a hook on one table.
+void check_table(const HookOptions& options, const CheckedTable& table, std::vector<Finding>& findings);
+
+}  // namespace sinks::hook

@@ -1,0 +1,72 @@
+#include "sinks/hook/kind/kind.h"
+
+#include <algorithm>
+
+#include "base/config/json_schema.h"
+#include "sinks/hook/consume/hook_sink.h"
+#include "sinks/hook/kind/checks.h"
+#include "sinks/hook/kind/keys.h"
+#include "sinks/hook/render/validation.h"
+#include "sinks/hook/status.h"
+
+namespace sinks::hook {
+
+using base::Result;
+
+KindSchema HookKind::schema() const {
+  namespace json_schema = base::json_schema;
+  const base::Json target =
+      json_schema::any_of({json_schema::text(), json_schema::object(with_delivery_keys(target_keys()), {"url"})});
+  return {"hook", json_schema::properties({{std::string(name()), target_description(), target}}), shared_keys()};
+}
+
+Result<std::shared_ptr<const SinkConfig>> HookKind::read(const base::Setting& sink,
+                                                         std::span<const SourceSummary> /*sources*/) const {
+  WT_ASSIGN(HookOptions options, read_options(*this, sink));
+  return std::make_shared<const HookConfig>(std::move(options));
+}
+
+std::shared_ptr<const base::StatusDetails> HookKind::read_status(const base::Json& entry) const {
+  return HookStatus::from_json(entry);
+}
+
+Result<> HookKind::establish_start(const stream::Client& client, const SinkSpec& spec, const SinkSummary& summary,
+                                   const FindPresent& present) const {
+  return sinks::establish_start(client, spec, summary.starts_earliest, present);
+}
+
+bool is_hook_kind(const Kind& kind) { return dynamic_cast<const HookKind*>(&kind) != nullptr; }
+
+SinkSummary HookConfig::summary() const {
+  return {options_.workers, options_.dead_letter_after.has_value(), options_.start_earliest};
+}
+
+std::unique_ptr<base::Worker> HookConfig::make_worker(const stream::Client& client, const SinkSpec& spec,
+                                                      int32_t index) const {
+  return make_hook_sink(client, spec, options_, index);
+}
+
+std::vector<Finding> HookConfig::check(const CheckContext& context) const {
+  std::vector<Finding> findings;
+  for (const CheckedTable& table : context.tables) check_table(options_, table, findings);
+  return findings;
+}
+
+Result<> HookConfig::check_plain_topics() const { return validate_for_topics(options_); }
+
+Result<> HookConfig::check_format(const base::Setting& sink, const std::string& source,
+                                  const schemas::EventFormat& format) const {
+  const auto& skipped = format.traits().skipped_truncates;
+  if (!skipped || std::ranges::count(options_.filter.ops, schemas::Op::kTruncate) == 0) return {};
+  return sink["ops"].refuse(base::bad_usage("source {} writes no truncates", source).fix("{}", skipped->fix));
+}
+
+HookOptions options_from_summary(const SinkSummary& summary) {
+  using enum schemas::Op;
+  HookOptions options{.filter = {.ops = {kInsert, kUpdate, kDelete, kTruncate, kRead}},
+                      .start_earliest = summary.starts_earliest};
+  if (summary.has_dead_letters) options.dead_letter_after = base::Millis();
+  return options;
+}
+
+}  // namespace sinks::hook
