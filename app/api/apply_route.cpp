@@ -28,15 +28,15 @@ class Application {
   Result<Json> run() {
     const Supervisor::Snapshot snapshot = supervisor_.snapshot();
     if (!snapshot.is_complete) return cluster_is_unread();
-    WT_ASSIGN(const bool has_notes, client_.has_topic(stream::kControlTopic));
-    if (has_notes) {
+    WT_ASSIGN(const bool has_control_topic, client_.has_topic(stream::kControlTopic));
+    if (has_control_topic) {
       WT_ASSIGN(pipeline_store_, current_pipeline_store());
     }
     const bool removes = request_.has("remove");
     WT_TRY(removes ? name_for_removal() : read_file());
     Outline known = applied_before(pipeline_store_, INT64_MAX);
-    for (const ComponentSpec& member : *snapshot.members) {
-      if (member.origin != ComponentSpec::Origin::kApplied) known.push_back(member.part);
+    for (const ComponentSpec& spec : *snapshot.specs) {
+      if (spec.origin != ComponentSpec::Origin::kApplied) known.push_back(spec.component);
     }
     WT_TRY(compare(known));
     if (!removes) WT_TRY(check(known));
@@ -111,7 +111,7 @@ class Application {
     } else {
       // It takes the place of a file that a node runs, if there is one.
       std::ranges::copy_if(known, std::back_inserter(before),
-                           [&](const Component& part) { return part.spec.pipeline == name(); });
+                           [&](const Component& component) { return component.spec.pipeline == name(); });
     }
     changes_ = changes_between(before, written, revision_);
     next_.take_over_until_ms = takes_over() ? base::unix_ms() + kTakeOverWindow.count() : last_.take_over_until_ms;
@@ -133,12 +133,12 @@ class Application {
                  base::join(secrets, ", "))
           .fix("write ${{NAME}} and set that variable on each worker, or pass --store-secrets");
     }
-    for (const Component& part : next_.outline) {
-      if (part.placement() != sinks::PlacementClass::kLocalFile || supervisor_.options().is_alone) continue;
+    for (const Component& component : next_.outline) {
+      if (component.placement() != sinks::PlacementClass::kLocalFile || supervisor_.options().is_alone) continue;
       warnings_.push_back(
           fmt::format("sink {}: its file is on the node that runs it. If that node stops, another fills "
                       "a file of its own, and the first falls behind",
-                      part.spec.name));
+                      component.spec.name));
     }
     return {};
   }
@@ -162,20 +162,20 @@ class Application {
     if (pipeline_store[name()].offset != last_.offset) {
       return base::fail("someone else has changed pipeline {} meanwhile", name()).fix("apply it again");
     }
-    const Json::Member note[] = {next_.note(name())};
-    WT_ASSIGN(const int64_t offset, stream::write_control_records(client_, note));
-    // Another node may have been given a source of the same name at the same time. The earlier note wins.
+    const Json::Member record[] = {next_.record(name())};
+    WT_ASSIGN(const int64_t offset, stream::write_control_records(client_, record));
+    // Another node may have been given a source of the same name at the same time. The earlier record wins.
     WT_ASSIGN(pipeline_store, current_pipeline_store());
     if (Result<> unique = check_source_names(next_.outline, applied_before(pipeline_store, offset)); !unique) {
-      const Json::Member undoing[] = {last_.note(name())};
+      const Json::Member undoing[] = {last_.record(name())};
       WT_TRY(stream::write_control_records(client_, undoing));
       return base::Failure(unique.error());
     }
     std::vector<std::string> removed;
     for (const Change& change : changes_) {
       base::log_info("pipeline {}: applied: {}", name(), change.text());
-      const bool stays =
-          std::ranges::any_of(next_.outline, [&](const Component& part) { return part.spec.name == change.name; });
+      const bool stays = std::ranges::any_of(
+          next_.outline, [&](const Component& component) { return component.spec.name == change.name; });
       if (!stays) removed.push_back(name() + "." + change.name);
     }
     return await_applied(supervisor_, offset, next_.outline, removed);

@@ -15,26 +15,27 @@ constexpr base::Seconds kStopPatience{20};
 constexpr base::Seconds kStartPatience{5};
 constexpr base::Millis kLookAgain{20};
 
-bool all_obey(const Supervisor& supervisor, const Supervisor::Snapshot& snapshot, const std::string& id,
-              int64_t offset) {
-  return snapshot.notes_end > offset &&
+bool all_have_applied(const Supervisor& supervisor, const Supervisor::Snapshot& snapshot, const std::string& id,
+                      int64_t offset) {
+  return snapshot.applied_offset > offset &&
          std::ranges::all_of(task_reports(id, snapshot, supervisor.options().node),
                              [&](const auto& entry) { return entry.second.applied_offset > offset; });
 }
 
-/// Posts the note, and waits until this process and every node that reports have obeyed it.
-Result<> order(Supervisor& supervisor, const Component& part, bool paused) {
-  const Json::Member note[] = {{pause_key(part), Json::object({{"paused", paused}})}};
-  WT_ASSIGN(const int64_t offset, stream::write_control_records(supervisor.client(), note));
-  WT_ASSIGN(const bool obeyed,
-            await(kStopPatience, [&] { return all_obey(supervisor, supervisor.snapshot(), part.id(), offset); }));
-  if (obeyed) return {};
+/// Posts the record, and waits until this process and every node that reports have applied it.
+Result<> request_pause(Supervisor& supervisor, const Component& component, bool paused) {
+  const Json::Member record[] = {{pause_key(component), Json::object({{"paused", paused}})}};
+  WT_ASSIGN(const int64_t offset, stream::write_control_records(supervisor.client(), record));
+  WT_ASSIGN(const bool applied, await(kStopPatience, [&] {
+              return all_have_applied(supervisor, supervisor.snapshot(), component.id(), offset);
+            }));
+  if (applied) return {};
   return base::transient("the request is recorded, but a worker is slow to stop").fix("watch `waltide status`");
 }
 
 /// Whether the part's group has a member in another process.
-Result<bool> runs_elsewhere(const stream::Client& client, const Component& part) {
-  WT_ASSIGN(const stream::GroupDescription group, client.describe_group(part.spec.group()));
+Result<bool> runs_elsewhere(const stream::Client& client, const Component& component) {
+  WT_ASSIGN(const stream::GroupDescription group, client.describe_group(component.spec.group()));
   const std::string& instance = client.instance();
   // A static member stays on the list for a while after it has stopped.
   const auto is_ours = [&](const std::string& id) {
@@ -52,25 +53,25 @@ Result<bool> await(base::Millis patience, const std::function<Result<bool>()>& d
   }
 }
 
-Result<> pause_part(Supervisor& supervisor, const Component& part) {
-  WT_TRY(order(supervisor, part, true));
+Result<> pause_component(Supervisor& supervisor, const Component& component) {
+  WT_TRY(request_pause(supervisor, component, true));
   const stream::Client& client = supervisor.client();
   const auto has_stopped = [&]() -> Result<bool> {
-    WT_ASSIGN(const bool running, runs_elsewhere(client, part));
+    WT_ASSIGN(const bool running, runs_elsewhere(client, component));
     return !running;
   };
   WT_ASSIGN(const bool stopped, await(kStopPatience, has_stopped));
   if (stopped) return {};
-  return base::transient("the pause is recorded, but group {} still has a member", part.spec.group())
+  return base::transient("the pause is recorded, but group {} still has a member", component.spec.group())
       .fix("look at the other processes that run it");
 }
 
-Result<> resume_part(Supervisor& supervisor, const Component& part) {
-  WT_TRY(order(supervisor, part, false));
+Result<> resume_component(Supervisor& supervisor, const Component& component) {
+  WT_TRY(request_pause(supervisor, component, false));
   const stream::Client& client = supervisor.client();
   const auto is_under_way = [&]() -> Result<bool> {
-    const auto entries = task_reports(part.id(), supervisor.snapshot(), supervisor.options().node);
-    if (entries.empty()) return runs_elsewhere(client, part);
+    const auto entries = task_reports(component.id(), supervisor.snapshot(), supervisor.options().node);
+    if (entries.empty()) return runs_elsewhere(client, component);
     return std::ranges::any_of(
         entries, [](const auto& entry) { return entry.second.status.state != base::WorkerState::kStarting; });
   };
@@ -78,21 +79,22 @@ Result<> resume_part(Supervisor& supervisor, const Component& part) {
   return {};
 }
 
-bool await_applied(Supervisor& supervisor, int64_t offset, const Outline& parts,
+bool await_applied(Supervisor& supervisor, int64_t offset, const Outline& components,
                    const std::vector<std::string>& removed) {
   const auto has_taken_effect = [&] {
     const Supervisor::Snapshot snapshot = supervisor.snapshot();
     const auto entries = [&](const std::string& id) { return task_reports(id, snapshot, supervisor.options().node); };
-    const auto runs = [&](const Component& part) {
-      return all_obey(supervisor, snapshot, part.id(), offset) &&
-             std::ranges::any_of(entries(part.id()), [](const auto& entry) { return entry.second.is_placed; });
+    const auto runs = [&](const Component& component) {
+      return all_have_applied(supervisor, snapshot, component.id(), offset) &&
+             std::ranges::any_of(entries(component.id()), [](const auto& entry) { return entry.second.is_placed; });
     };
     const auto is_gone = [&](const std::string& id) {
       // A file that a node was started with takes over again.
-      const auto is_it = [&](const ComponentSpec& member) { return member.part.id() == id; };
-      return entries(id).empty() || std::ranges::any_of(*snapshot.members, is_it);
+      const auto is_it = [&](const ComponentSpec& spec) { return spec.component.id() == id; };
+      return entries(id).empty() || std::ranges::any_of(*snapshot.specs, is_it);
     };
-    return snapshot.notes_end > offset && std::ranges::all_of(parts, runs) && std::ranges::all_of(removed, is_gone);
+    return snapshot.applied_offset > offset && std::ranges::all_of(components, runs) &&
+           std::ranges::all_of(removed, is_gone);
   };
   return await(kStopPatience, has_taken_effect).value_or(false);
 }

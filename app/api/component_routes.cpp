@@ -21,29 +21,30 @@ constexpr size_t kListedLetters = 1000;
 
 /// A source or sink to act on.
 struct Subject {
-  Component part;
+  Component component;
   sinks::HookOptions hook_options;  ///< If it is a hook.
   bool has_settings = false;        ///< Otherwise `hook_options` has only what the outline tells.
 
-  [[nodiscard]] const std::string& name() const { return part.spec.name; }
+  [[nodiscard]] const std::string& name() const { return component.spec.name; }
 };
 
 Subject subject_of(const ComponentSpec& spec) {
   const sinks::hook::HookConfig* hook = spec.sink ? sinks::hook::HookConfig::of(*spec.sink) : nullptr;
-  if (hook != nullptr) return {spec.part, hook->options(), true};
-  return {spec.part, sinks::hook::options_from_summary(spec.part.summary), false};
+  if (hook != nullptr) return {spec.component, hook->options(), true};
+  return {spec.component, sinks::hook::options_from_summary(spec.component.summary), false};
 }
 
 Result<std::unique_ptr<HookAdmin>> open_hook_admin(const Supervisor& supervisor, const Subject& subject) {
-  if (subject.part.is_hook()) return HookAdmin::open(supervisor.client(), subject.part.spec, subject.hook_options);
-  return base::bad_usage("{} {} is not a {} sink", subject.part.kind(), subject.name(),
+  if (subject.component.is_hook())
+    return HookAdmin::open(supervisor.client(), subject.component.spec, subject.hook_options);
+  return base::bad_usage("{} {} is not a {} sink", subject.component.kind(), subject.name(),
                          sinks::kind_titles(sinks::hook::is_hook_kind))
       .fix("name one that is; to copy tables into a database again, use `waltide resync`");
 }
 
 Result<Json> resync(Supervisor& supervisor, const Subject& subject, const Json& request) {
-  if (!subject.part.is_source()) {
-    const std::vector<std::string> sources = subject.part.spec.sources();
+  if (!subject.component.is_source()) {
+    const std::vector<std::string> sources = subject.component.spec.sources();
     return base::bad_usage("{} is a sink", subject.name())
         .fix("{}", sources.empty() ? "to send its records again, use `waltide replay`"
                                    : "name its source, " + sources.front());
@@ -54,14 +55,14 @@ Result<Json> resync(Supervisor& supervisor, const Subject& subject, const Json& 
 }
 
 Result<Json> pause(Supervisor& supervisor, const Subject& subject, const Json& /*request*/) {
-  WT_TRY(pause_part(supervisor, subject.part));
-  return Json::object({{"name", subject.name()}, {"kind", subject.part.kind()}, {"paused", true}});
+  WT_TRY(pause_component(supervisor, subject.component));
+  return Json::object({{"name", subject.name()}, {"kind", subject.component.kind()}, {"paused", true}});
 }
 
 /// As the sink's workers see them.
-Json open_gaps(Supervisor& supervisor, const Component& part) {
+Json open_gaps(Supervisor& supervisor, const Component& component) {
   Json gaps = Json::array();
-  for (const auto& [node, report] : task_reports(part.id(), supervisor.snapshot(), supervisor.options().node)) {
+  for (const auto& [node, report] : task_reports(component.id(), supervisor.snapshot(), supervisor.options().node)) {
     const auto* hook = report.status.details_as<sinks::hook::HookStatus>();
     if (hook == nullptr || hook->gaps.empty()) continue;
     for (const sinks::hook::GapStatus& gap : hook->gaps) gaps.push(gap.to_json());
@@ -75,18 +76,18 @@ Result<Json> accept_gaps(Supervisor& supervisor, const Subject& subject) {
   WT_ASSIGN(const std::vector<sinks::hook::Gap> gaps, hook_admin->accept_gaps());
   Json accepted = Json::array();
   for (const sinks::hook::Gap& gap : gaps) accepted.push(gap.status().to_json());
-  WT_TRY(await(kAcceptPatience, [&] { return open_gaps(supervisor, subject.part).items().empty(); }));
+  WT_TRY(await(kAcceptPatience, [&] { return open_gaps(supervisor, subject.component).items().empty(); }));
   return accepted;
 }
 
 Result<Json> resume(Supervisor& supervisor, const Subject& subject, const Json& request) {
-  Json answer = Json::object({{"name", subject.name()}, {"kind", subject.part.kind()}, {"paused", false}});
-  if (request["accept_gap"].boolean() && subject.part.is_hook()) {
+  Json answer = Json::object({{"name", subject.name()}, {"kind", subject.component.kind()}, {"paused", false}});
+  if (request["accept_gap"].boolean() && subject.component.is_hook()) {
     WT_ASSIGN(Json accepted, accept_gaps(supervisor, subject));
     answer.set("accepted_gaps", std::move(accepted));
   }
-  WT_TRY(resume_part(supervisor, subject.part));
-  answer.set("open_gaps", open_gaps(supervisor, subject.part));
+  WT_TRY(resume_component(supervisor, subject.component));
+  answer.set("open_gaps", open_gaps(supervisor, subject.component));
   return answer;
 }
 
@@ -144,8 +145,8 @@ void add_supervisor_actions(HttpServer::Routes& routes, Supervisor& supervisor) 
     keys.emplace_back("name");
     routes.post[path] = action([&supervisor, act, keys, switches](const Json& request) -> Result<Json> {
       WT_TRY(expect_keys(request, keys, switches));
-      WT_ASSIGN(const ComponentSpec member, find_member(supervisor.snapshot(), request["name"].text()));
-      return act(supervisor, subject_of(member), request);
+      WT_ASSIGN(const ComponentSpec spec, find_component(supervisor.snapshot(), request["name"].text()));
+      return act(supervisor, subject_of(spec), request);
     });
   };
   routes.needs["/v1/replay/count"] = routes.needs["/v1/dead/list"] = HttpServer::Right::kRead;

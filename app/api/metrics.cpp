@@ -128,30 +128,30 @@ void add_components(Exposition& out, const ClusterStatus& status) {
 }
 
 void add_records(Exposition& out, const MetricSources& readings) {
-  const auto labels_of = [](const Component& part) {
-    return Labels{{"pipeline", part.spec.pipeline}, {part.kind(), part.spec.name}};
+  const auto labels_of = [](const Component& component) {
+    return Labels{{"pipeline", component.spec.pipeline}, {component.kind(), component.spec.name}};
   };
   for (const bool of_sources : {true, false}) {
     out.family(of_sources ? "source_events_total" : "sink_events_total", "counter",
                of_sources ? "Events that this process has written." : "Events that this process has delivered.");
-    for (const auto& [part, events] : readings.records) {
-      if (part.is_source() == of_sources) out.sample(labels_of(part), events);
+    for (const auto& [component, events] : readings.records) {
+      if (component.is_source() == of_sources) out.sample(labels_of(component), events);
     }
   }
   out.family("sink_delivery_delay_seconds", "histogram",
              "From a change's commit in the source to its delivery by this process.");
-  for (const auto& [part, events] : readings.records) {
-    if (part.is_source()) continue;
-    const sinks::LatencyHistogram delays = sinks::delays_of(part.id());
+  for (const auto& [component, events] : readings.records) {
+    if (component.is_source()) continue;
+    const sinks::LatencyHistogram delays = sinks::delays_of(component.id());
     const auto& bounds = sinks::LatencyHistogram::kBoundsMs;
     uint64_t count = 0;
     for (size_t bucket = 0; bucket <= bounds.size(); ++bucket) {
       const std::string bound =
           bucket == bounds.size() ? "+Inf" : fmt::format("{}", static_cast<double>(bounds[bucket]) / 1000);
-      out.sample(with(labels_of(part), "le", bound), count += delays.counts[bucket], "_bucket");
+      out.sample(with(labels_of(component), "le", bound), count += delays.counts[bucket], "_bucket");
     }
-    out.sample(labels_of(part), delays.sum_ms / 1000, "_sum");
-    out.sample(labels_of(part), count, "_count");
+    out.sample(labels_of(component), delays.sum_ms / 1000, "_sum");
+    out.sample(labels_of(component), count, "_count");
   }
 }
 

@@ -12,7 +12,7 @@ namespace app {
 struct MetricSources {
   ClusterStatus status;
   base::Json cluster;  ///< The body of /v1/cluster. Null for a process that is no node.
-  /// The events that each part has handled in this process.
+  /// The events that each component has handled in this process.
   std::vector<std::pair<Component, uint64_t>> records;
   bool is_ready = true;
   base::Json traffic;  ///< The members of broker::Traffic.

@@ -20,8 +20,8 @@ base::Result<> check_hiding_rules(const Pipeline& pipeline, const Source& source
 /// The first finding that should keep a pipeline from starting, as an error. With `strict`, a sink's problem is one.
 base::Result<> first_objection(const std::vector<Finding>& findings, bool strict);
 
-/// Checks the parts that are added or changed against their databases, so that a broken part cannot hold up a change to
-/// another. Gives the warnings. Targets are left alone, and a sink's problems are warnings, unless `strict`.
+/// Checks the components that are added or changed against their databases, so that a broken component cannot hold up a
+/// change to another. Gives the warnings. Targets are left alone, and a sink's problems are warnings, unless `strict`.
 base::Result<std::vector<Finding>> check_changes(const Pipeline& pipeline, const std::vector<Change>& changes,
                                                  bool strict, const std::stop_token& stop = {});
 

@@ -31,16 +31,16 @@ Json tree_of(const Setting& setting) {
   return list;
 }
 
-const Json& settings_of(const Json& written, const Component& part) {
-  return written[part.is_source() ? "sources" : "sinks"][part.spec.name];
+const Json& settings_of(const Json& written, const Component& component) {
+  return written[component.is_source() ? "sources" : "sinks"][component.spec.name];
 }
 
-/// The order of a part's own keys means nothing. Below them it may, as among masks and renames.
+/// The order of a component's own keys means nothing. Below them it may, as among masks and renames.
 std::set<std::string> keys_of(const Json& settings) { return {settings.keys().begin(), settings.keys().end()}; }
 
 bool has_sinks(const Outline& outline, const Component& source) {
-  return std::ranges::any_of(outline, [&](const Component& part) {
-    return std::ranges::count(part.spec.from, source.spec.name, &sinks::Selection::source) > 0;
+  return std::ranges::any_of(outline, [&](const Component& component) {
+    return std::ranges::count(component.spec.from, source.spec.name, &sinks::Selection::source) > 0;
   });
 }
 
@@ -81,13 +81,13 @@ Result<Revision> Revision::load(const std::string& file) {
   return parse(*text, file, base::process_environment);
 }
 
-std::string Revision::digest(const Component& part) const {
-  const Json& settings = settings_of(written, part);
-  std::string all = fmt::format("{} {}", part.kind(), part.summary.workers);
+std::string Revision::digest(const Component& component) const {
+  const Json& settings = settings_of(written, component);
+  std::string all = fmt::format("{} {}", component.kind(), component.summary.workers);
   for (const std::string& key : keys_of(settings)) all += fmt::format(" {}={}", key, settings[key].dump());
   for (const Source& source : pipeline.sources) {
     // In some formats, this depends on the sinks too.
-    if (source.spec.format->traits().row_store_follows_sinks && source.spec.name == part.spec.name)
+    if (source.spec.format->traits().row_store_follows_sinks && source.spec.name == component.spec.name)
       all += fmt::format(" {}", source.spec.complete_rows);
   }
   return base::sha256(all + values_in(settings));
@@ -116,19 +116,19 @@ Json Change::json() const {
 
 std::vector<Change> changes_between(const Outline& before, const Json& written, const Revision& after,
                                     const Revision* running) {
-  const auto counterpart = [](const Outline& outline, const Component& part) {
+  const auto counterpart = [](const Outline& outline, const Component& component) {
     return std::ranges::find_if(outline, [&](const Component& other) {
-      return other.spec.name == part.spec.name && other.is_source() == part.is_source();
+      return other.spec.name == component.spec.name && other.is_source() == component.is_source();
     });
   };
   const Outline now = outline_of(after.pipeline);
   std::vector<Change> changes;
-  for (const Component& part : now) {
-    const Json& old_settings = settings_of(written, part);
-    const Json& new_settings = settings_of(after.written, part);
-    const auto old = counterpart(before, part);
+  for (const Component& component : now) {
+    const Json& old_settings = settings_of(written, component);
+    const Json& new_settings = settings_of(after.written, component);
+    const auto old = counterpart(before, component);
     if (old == before.end() || old_settings.is_null()) {
-      changes.push_back({Change::Action::kAdd, part.kind(), part.spec.name});
+      changes.push_back({Change::Action::kAdd, component.kind(), component.spec.name});
       continue;
     }
     std::set<std::string> keys = keys_of(old_settings);
@@ -138,16 +138,17 @@ std::vector<Change> changes_between(const Outline& before, const Json& written, 
       return old_settings[key] == setting &&
              (running == nullptr || running->values_in(setting) == after.values_in(setting));
     });
-    if (old->summary.workers != part.summary.workers) keys.insert("workers");
+    if (old->summary.workers != component.summary.workers) keys.insert("workers");
     // In some formats, `before` follows from the sinks unless it is given.
-    if (row_store_follows_sinks(after.pipeline, part) && !new_settings.has("before") &&
-        has_sinks(before, part) != has_sinks(now, part))
+    if (row_store_follows_sinks(after.pipeline, component) && !new_settings.has("before") &&
+        has_sinks(before, component) != has_sinks(now, component))
       keys.insert("before");
     if (!keys.empty())
-      changes.push_back({Change::Action::kChange, part.kind(), part.spec.name, {keys.begin(), keys.end()}});
+      changes.push_back({Change::Action::kChange, component.kind(), component.spec.name, {keys.begin(), keys.end()}});
   }
-  for (const Component& part : before) {
-    if (counterpart(now, part) == now.end()) changes.push_back({Change::Action::kRemove, part.kind(), part.spec.name});
+  for (const Component& component : before) {
+    if (counterpart(now, component) == now.end())
+      changes.push_back({Change::Action::kRemove, component.kind(), component.spec.name});
   }
   return changes;
 }

@@ -20,8 +20,8 @@ struct Revision {
   /// From disk, with this process's environment.
   static base::Result<Revision> load(const std::string& file);
 
-  /// Differs between two revisions if the part's settings do.
-  [[nodiscard]] std::string digest(const Component& part) const;
+  /// Differs between two revisions if the component's settings do.
+  [[nodiscard]] std::string digest(const Component& component) const;
   /// Differs between two revisions if a variable in that part of `written` does, as one from a file can.
   [[nodiscard]] std::string values_in(const base::Json& settings) const;
 };
@@ -35,13 +35,13 @@ struct Change {
   Action action = Action::kAdd;
   std::string kind;  ///< "source" or "sink".
   std::string name;
-  std::vector<std::string> keys;  ///< Those that differ, of a part that changes. Their values may be secret.
+  std::vector<std::string> keys;  ///< Those that differ, of a component that changes. Their values may be secret.
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] base::Json json() const;
 };
 
-/// What it takes to get from a pipeline with the parts `before`, whose file was `written`, to `after`. With
+/// What it takes to get from a pipeline with the components `before`, whose file was `written`, to `after`. With
 /// `running`, a variable that had another value there is a change too.
 std::vector<Change> changes_between(const Outline& before, const base::Json& written, const Revision& after,
                                     const Revision* running = nullptr);

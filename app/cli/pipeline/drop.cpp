@@ -59,11 +59,12 @@ std::optional<std::string> objection(const OrphanedSlot& leftover, const Owner& 
 }
 
 std::string describe(const OrphanedSlot& leftover, const std::string& database) {
-  std::vector<std::string> parts;
+  std::vector<std::string> components;
   if (!leftover.slot.empty())
-    parts.push_back(fmt::format("slot {} (holding {} of WAL)", leftover.slot, base::size_text(leftover.held_bytes)));
-  if (!leftover.publication.empty()) parts.push_back("publication " + leftover.publication);
-  return fmt::format("{} at {}", base::join(parts, " and "), database);
+    components.push_back(
+        fmt::format("slot {} (holding {} of WAL)", leftover.slot, base::size_text(leftover.held_bytes)));
+  if (!leftover.publication.empty()) components.push_back("publication " + leftover.publication);
+  return fmt::format("{} at {}", base::join(components, " and "), database);
 }
 
 }  // namespace

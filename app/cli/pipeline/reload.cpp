@@ -36,7 +36,7 @@ Result<> reload(Host& host, const RunArguments& arguments, Revision& running, co
   const std::vector<Change> changes = changes_between(outline_of(running.pipeline), running.written, next, &running);
   Outline known;
   const Supervisor::Snapshot snapshot = host.supervisor().snapshot();
-  for (const ComponentSpec& member : *snapshot.members) known.push_back(member.part);
+  for (const ComponentSpec& spec : *snapshot.specs) known.push_back(spec.component);
   WT_TRY(check_source_names(outline_of(next.pipeline), known));
   for (Source& source : next.pipeline.sources) WT_TRY(recall_source(host.client(), source));
   WT_ASSIGN(const std::vector<Finding> warnings, check_changes(next.pipeline, changes, true, stop));
@@ -71,8 +71,8 @@ Result<> check_only(const Pipeline& pipeline, const std::vector<std::string>& on
 
 bool runs_as_applied(Host& host, const std::string& pipeline) {
   const Supervisor::Snapshot snapshot = host.supervisor().snapshot();
-  return std::ranges::any_of(*snapshot.members, [&](const ComponentSpec& member) {
-    return member.origin == ComponentSpec::Origin::kApplied && member.part.spec.pipeline == pipeline;
+  return std::ranges::any_of(*snapshot.specs, [&](const ComponentSpec& spec) {
+    return spec.origin == ComponentSpec::Origin::kApplied && spec.component.spec.pipeline == pipeline;
   });
 }
 

@@ -12,7 +12,7 @@ struct ComponentSpec {
     kOtherNode,  ///< Another node of the cluster was started with it.
   };
 
-  Component part;
+  Component component;
   Origin origin = Origin::kFile;
   /// Its settings. It has neither if only another node has them, or if this one cannot read them and says `why_unfit`.
   std::optional<Source> source;

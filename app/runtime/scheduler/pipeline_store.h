@@ -14,7 +14,7 @@ struct AppliedPipeline {
   int64_t take_over_until_ms = 0;
   int64_t offset = -1;
 
-  [[nodiscard]] base::Json::Member note(const std::string& name) const;
+  [[nodiscard]] base::Json::Member record(const std::string& name) const;
 };
 
 /// By name, with those that have been removed.
@@ -22,10 +22,10 @@ using PipelineStore = std::map<std::string, AppliedPipeline>;
 
 PipelineStore read_pipeline_store(const stream::ControlLog& control);
 
-/// Fails if one of `parts` is a source whose name or topic prefix another pipeline of `others` uses.
-base::Result<> check_source_names(const Outline& parts, const Outline& others);
+/// Fails if one of `components` is a source whose name or topic prefix another pipeline of `others` uses.
+base::Result<> check_source_names(const Outline& components, const Outline& others);
 
-/// The parts of the pipelines that were applied before `offset`.
+/// The components of the pipelines that were applied before `offset`.
 Outline applied_before(const PipelineStore& pipeline_store, int64_t offset);
 
 }  // namespace app

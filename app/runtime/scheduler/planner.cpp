@@ -5,9 +5,9 @@
 namespace app {
 namespace {
 
-Job::Kind kind_of(const Component& part) {
-  if (part.is_source()) return Job::Kind::kSource;
-  switch (part.placement()) {
+Job::Kind kind_of(const Component& component) {
+  if (component.is_source()) return Job::Kind::kSource;
+  switch (component.placement()) {
     case sinks::PlacementClass::kManyPerNode:
       return Job::Kind::kManyPerNode;
     case sinks::PlacementClass::kLocalFile:
@@ -20,72 +20,74 @@ Job::Kind kind_of(const Component& part) {
 
 }  // namespace
 
-ComponentSpecs members_of_file(const Revision& revision, const std::vector<std::string>& only) {
+ComponentSpecs specs_of_file(const Revision& revision, const std::vector<std::string>& only) {
   const Pipeline& pipeline = revision.pipeline;
-  ComponentSpecs members;
-  for (const Component& part : outline_of(pipeline)) {
-    const size_t at = members.size();
-    ComponentSpec& member = members.emplace_back(part);
-    if (part.is_source()) {
-      member.source = pipeline.sources[at];
+  ComponentSpecs specs;
+  for (const Component& component : outline_of(pipeline)) {
+    const size_t at = specs.size();
+    ComponentSpec& spec = specs.emplace_back(component);
+    if (component.is_source()) {
+      spec.source = pipeline.sources[at];
     } else {
-      member.sink = pipeline.sinks[at - pipeline.sources.size()];
+      spec.sink = pipeline.sinks[at - pipeline.sources.size()];
     }
-    member.digest = revision.digest(part);
+    spec.digest = revision.digest(component);
     // Whether a source keeps a row store can depend on its sinks.
-    if (member.source && member.source->spec.complete_rows) member.digest += "+";
-    member.is_left_out = !only.empty() && std::ranges::count(only, part.spec.name) == 0;
+    if (spec.source && spec.source->spec.complete_rows) spec.digest += "+";
+    spec.is_left_out = !only.empty() && std::ranges::count(only, component.spec.name) == 0;
   }
-  return members;
+  return specs;
 }
 
-ComponentSpecs members_of_applied(const AppliedPipeline& applied, const SettleSource& settle) {
+ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const SettleSource& settle) {
   base::LeftOut left_out;
   const base::Result<Revision> revision =
       Revision::parse(applied.text, applied.file, base::process_environment, &left_out);
-  const ComponentSpecs readable = revision ? members_of_file(*revision, {}) : ComponentSpecs();
-  ComponentSpecs members;
-  members.reserve(applied.outline.size());
-  for (const Component& part : applied.outline) {
-    const auto read = std::ranges::find(readable, part.id(), [](const ComponentSpec& each) { return each.part.id(); });
+  const ComponentSpecs readable = revision ? specs_of_file(*revision, {}) : ComponentSpecs();
+  ComponentSpecs specs;
+  specs.reserve(applied.outline.size());
+  for (const Component& component : applied.outline) {
+    const auto read =
+        std::ranges::find(readable, component.id(), [](const ComponentSpec& each) { return each.component.id(); });
     // A variable in the pipeline's name can give it another here.
-    left_out.try_emplace(part.spec.name, base::fail("its variables give the pipeline another name").error());
-    members.push_back(
-        read != readable.end()
-            ? *read
-            : ComponentSpec{.part = part, .why_unfit = revision ? left_out.at(part.spec.name) : revision.error()});
+    left_out.try_emplace(component.spec.name, base::fail("its variables give the pipeline another name").error());
+    specs.push_back(read != readable.end()
+                        ? *read
+                        : ComponentSpec{.component = component,
+                                        .why_unfit = revision ? left_out.at(component.spec.name) : revision.error()});
   }
-  for (ComponentSpec& member : members) {
-    member.origin = ComponentSpec::Origin::kApplied;
-    if (!member.source) continue;
-    settle(*member.source);
-    member.take_over_until_ms = applied.take_over_until_ms;
-    if (applied.take_over_until_ms > 0) member.digest += std::to_string(applied.take_over_until_ms);
+  for (ComponentSpec& spec : specs) {
+    spec.origin = ComponentSpec::Origin::kApplied;
+    if (!spec.source) continue;
+    settle(*spec.source);
+    spec.take_over_until_ms = applied.take_over_until_ms;
+    if (applied.take_over_until_ms > 0) spec.digest += std::to_string(applied.take_over_until_ms);
   }
-  return members;
+  return specs;
 }
 
-Placement plan_placement(const ComponentSpecs& members, const WorkerRegistry::View& view,
-                         const FailureDetector::Liveness& call) {
+Placement plan_placement(const ComponentSpecs& specs, const WorkerRegistry::View& view,
+                         const FailureDetector::Liveness& liveness) {
   std::vector<Job> jobs;
   Placement current = view.plan.placement;
-  for (const ComponentSpec& member : members) {
-    if (member.origin != ComponentSpec::Origin::kApplied) continue;
-    const Component& part = member.part;
-    const Job::Kind kind = kind_of(part);
-    Job& job = jobs.emplace_back(part.id(), kind, kind == Job::Kind::kLocalFile ? 1 : part.summary.workers);
+  for (const ComponentSpec& spec : specs) {
+    if (spec.origin != ComponentSpec::Origin::kApplied) continue;
+    const Component& component = spec.component;
+    const Job::Kind kind = kind_of(component);
+    Job& job = jobs.emplace_back(component.id(), kind, kind == Job::Kind::kLocalFile ? 1 : component.summary.workers);
     const bool is_new = !current.contains(job.id);
-    for (const auto& [node, heard] : view.reports) {
-      const NodeReport& report = *heard.body;
+    for (const auto& [node, received] : view.reports) {
+      const NodeReport& report = *received.body;
       if (report.unfit.contains(job.id)) job.unfit.insert(node);
-      if (part.is_source() && std::ranges::count(report.row_stores, part.spec.name) > 0) job.preferred.insert(node);
+      if (component.is_source() && std::ranges::count(report.row_stores, component.spec.name) > 0)
+        job.preferred.insert(node);
       // What began under `run` stays where it is.
       const auto task = report.tasks.find(job.id);
       if (is_new && task != report.tasks.end() && task->second.instances > 0)
         current[job.id][node] = task->second.instances;
     }
   }
-  return place(jobs, call.present, call.doubtful, current);
+  return place(jobs, liveness.present, liveness.doubtful, current);
 }
 
 }  // namespace app

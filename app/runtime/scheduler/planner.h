@@ -11,14 +11,14 @@ namespace app {
 /// Gives a source its owner and its folders on this machine.
 using SettleSource = std::function<void(Source&)>;
 
-/// The members of a pipeline that this process was started with. It runs those in `only`, or all if that is empty.
-ComponentSpecs members_of_file(const Revision& revision, const std::vector<std::string>& only);
+/// The components of a pipeline that this process was started with. It runs those in `only`, or all if that is empty.
+ComponentSpecs specs_of_file(const Revision& revision, const std::vector<std::string>& only);
 
-/// The members of an applied pipeline, with this process's variables.
-ComponentSpecs members_of_applied(const AppliedPipeline& applied, const SettleSource& settle);
+/// The components of an applied pipeline, with this process's variables.
+ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const SettleSource& settle);
 
-/// Where the applied ones of `members` should run, given what the workers report.
-Placement plan_placement(const ComponentSpecs& members, const WorkerRegistry::View& view,
-                         const FailureDetector::Liveness& call);
+/// Where the applied ones of `specs` should run, given what the workers report.
+Placement plan_placement(const ComponentSpecs& specs, const WorkerRegistry::View& view,
+                         const FailureDetector::Liveness& liveness);
 
 }  // namespace app

@@ -22,7 +22,7 @@ using Topic = WorkerRegistry::View::Topic;
 
 constexpr int64_t kFormat = 1;
 constexpr Millis kInterval{1000};
-constexpr Millis kRosterStep{100};
+constexpr Millis kPollStep{100};
 /// After this long without an answer it starts over.
 constexpr Millis kRegistryTimeout{2500};
 constexpr Millis kFreshFor{6000};
@@ -31,23 +31,23 @@ constexpr std::string_view kTablesKey = "tables/";
 constexpr std::string_view kPlanKey = "plan";
 
 Json encode_plan(const WorkerRegistry::Plan& plan) {
-  Json parts = Json::object();
+  Json components = Json::object();
   for (const auto& [id, counts] : plan.placement) {
     Json nodes = Json::array();
     for (const auto& [node, count] : counts) {
       for (int32_t instance = 0; instance < count; ++instance) nodes.push(node);
     }
-    parts.set(id, std::move(nodes));
+    components.set(id, std::move(nodes));
   }
-  return Json::object({{"revision", plan.revision}, {"parts", parts}});
+  return Json::object({{"revision", plan.revision}, {"parts", components}});
 }
 
 WorkerRegistry::Plan decode_plan(const Json& json) {
   WorkerRegistry::Plan plan{.revision = json["revision"].integer()};
-  const Json& parts = json["parts"];
-  for (size_t at = 0; at < parts.keys().size(); ++at) {
-    std::map<int32_t, int32_t>& counts = plan.placement[parts.keys()[at]];
-    for (const Json& node : parts.items()[at].items()) ++counts[static_cast<int32_t>(node.integer())];
+  const Json& components = json["parts"];
+  for (size_t at = 0; at < components.keys().size(); ++at) {
+    std::map<int32_t, int32_t>& counts = plan.placement[components.keys()[at]];
+    for (const Json& node : components.items()[at].items()) ++counts[static_cast<int32_t>(node.integer())];
   }
   return plan;
 }
@@ -59,8 +59,8 @@ Result<int64_t> write(Producer& producer, std::string_view key, const Json& body
 }
 
 Result<bool> has_applied_pipelines(const stream::Client& client) {
-  WT_ASSIGN(const bool has_notes, client.with_timeout(kInterval).has_topic(stream::kControlTopic));
-  if (!has_notes) return false;
+  WT_ASSIGN(const bool has_control_topic, client.with_timeout(kInterval).has_topic(stream::kControlTopic));
+  if (!has_control_topic) return false;
   WT_ASSIGN(const auto control, stream::ControlLog::open(client));
   return !applied_before(read_pipeline_store(control), INT64_MAX).empty();
 }
@@ -114,7 +114,7 @@ void WorkerRegistry::set_topic(Topic topic) {
 void WorkerRegistry::run(const std::stop_token& stop) {
   do {
     if (const Result<> done = attempt(stop); !done) base::log_debug("topic {}: {}", kWorkersTopic, done.error().text());
-  } while (base::sleep_for(stop, kRosterStep));
+  } while (base::sleep_for(stop, kPollStep));
 }
 
 Result<bool> WorkerRegistry::await_topic(const std::stop_token& stop) {
@@ -173,7 +173,7 @@ Result<> WorkerRegistry::attempt(const std::stop_token& stop) {
       due = base::now() + kInterval;
       WT_TRY(report(*producer, *stream));
     }
-    WT_TRY(read(*stream, 0, kRosterStep));
+    WT_TRY(read(*stream, 0, kPollStep));
   }
   if (!producer) return {};
   const Json farewell = NodeReport{.incarnation = incarnation_, .has_left = true}.to_json();
@@ -236,10 +236,10 @@ Result<> WorkerRegistry::report(Producer& producer, Stream& stream) {
   WT_TRY(read(stream, offset + 1, {}));
   has_reported_ = true;
 
-  const std::optional<FailureDetector::Liveness> call = failure_detector_.call(base::now(), fenced);
-  if (!call || call->present.empty() || *call->present.begin() != options_.node) return {};
+  const std::optional<FailureDetector::Liveness> liveness = failure_detector_.call(base::now(), fenced);
+  if (!liveness || liveness->present.empty() || *liveness->present.begin() != options_.node) return {};
   const View seen = view();
-  const std::optional<Plan> plan = options_.plan(seen, *call);
+  const std::optional<Plan> plan = options_.plan(seen, *liveness);
   if (!plan || *plan == seen.plan) return {};
   WT_ASSIGN(const int64_t planned_at, write(producer, kPlanKey, encode_plan(*plan)));
   return read(stream, planned_at + 1, {});

@@ -8,36 +8,36 @@
 namespace app {
 namespace {
 
-/// The workers that cannot read the member's settings, each with its reason.
-std::vector<base::Error> unfit_nodes(const ComponentSpec& member, const WorkerRegistry::View& registry) {
+/// The workers that cannot read the component's settings, each with its reason.
+std::vector<base::Error> unfit_nodes(const ComponentSpec& spec, const WorkerRegistry::View& registry) {
   std::vector<base::Error> errors;
-  for (const auto& [node, heard] : registry.reports) {
-    const auto why = heard.body->unfit.find(member.part.id());
-    if (!heard.is_fresh() || why == heard.body->unfit.end()) continue;
+  for (const auto& [node, received] : registry.reports) {
+    const auto why = received.body->unfit.find(spec.component.id());
+    if (!received.is_fresh() || why == received.body->unfit.end()) continue;
     errors.push_back(
         base::fail("node {} cannot run it: {}", node, why->second.message).fix("{}", why->second.fix).error());
   }
   return errors;
 }
 
-/// Why no node runs the member. Nothing if one is about to.
-std::optional<base::Error> why_idle(const ComponentSpec& member, const WorkerRegistry::View& registry,
+/// Why no node runs the component. Nothing if one is about to.
+std::optional<base::Error> why_idle(const ComponentSpec& spec, const WorkerRegistry::View& registry,
                                     bool is_worker_here) {
-  if (member.origin == ComponentSpec::Origin::kFile) return std::nullopt;
-  if (member.origin == ComponentSpec::Origin::kOtherNode) {
+  if (spec.origin == ComponentSpec::Origin::kFile) return std::nullopt;
+  if (spec.origin == ComponentSpec::Origin::kOtherNode) {
     return base::fail("the node whose `waltide run` has it does not report")
         .fix("start that node, or hand the pipeline to the cluster with `waltide apply`")
         .error();
   }
   const auto live = std::ranges::count_if(registry.reports, [](const auto& entry) { return entry.second.is_fresh(); });
-  const std::vector<base::Error> unfit = unfit_nodes(member, registry);
+  const std::vector<base::Error> unfit = unfit_nodes(spec, registry);
   if (live > 0 && std::ssize(unfit) == live) return unfit.front();
   if (live == 0 && !is_worker_here) {
     return base::transient("this node hears from no worker")
         .fix("start a node with the worker role, and see `waltide cluster status`")
         .error();
   }
-  const auto planned = registry.plan.placement.find(member.part.id());
+  const auto planned = registry.plan.placement.find(spec.component.id());
   if (planned == registry.plan.placement.end()) return std::nullopt;
   for (const auto& [node, count] : planned->second) {
     if (registry.reports.contains(node) && registry.reports.at(node).is_fresh()) continue;
@@ -48,32 +48,32 @@ std::optional<base::Error> why_idle(const ComponentSpec& member, const WorkerReg
   return std::nullopt;
 }
 
-bool is_planned_on(const ComponentSpec& member, const WorkerRegistry::Plan& plan, int32_t node) {
-  const auto planned = plan.placement.find(member.part.id());
-  return member.origin != ComponentSpec::Origin::kApplied || planned == plan.placement.end() ||
+bool is_planned_on(const ComponentSpec& spec, const WorkerRegistry::Plan& plan, int32_t node) {
+  const auto planned = plan.placement.find(spec.component.id());
+  return spec.origin != ComponentSpec::Origin::kApplied || planned == plan.placement.end() ||
          planned->second.contains(node);
 }
 
 /// The status of a source or sink that no node runs.
-base::WorkerStatus idle_status(const ComponentSpec& member, const Supervisor::Snapshot& snapshot) {
+base::WorkerStatus idle_status(const ComponentSpec& spec, const Supervisor::Snapshot& snapshot) {
   base::WorkerStatus idle;
-  if (!member.is_paused) idle.error = why_idle(member, snapshot.registry, snapshot.is_worker);
+  if (!spec.is_paused) idle.error = why_idle(spec, snapshot.registry, snapshot.is_worker);
   if (idle.error) {
     idle.state =
         idle.error->kind == base::ErrorKind::kTransient ? base::WorkerState::kRetrying : base::WorkerState::kFailed;
   }
-  if (member.part.is_source()) drop_stale_source_figures(idle);
+  if (spec.component.is_source()) drop_stale_source_figures(idle);
   return idle;
 }
 
 /// The worst of the nodes that are meant to run it, of which there is at least one.
-base::WorkerStatus placed_status(const ComponentSpec& member, const std::vector<TaskReport>& placed) {
+base::WorkerStatus placed_status(const ComponentSpec& spec, const std::vector<TaskReport>& placed) {
   std::vector<base::WorkerStatus> statuses(placed.size());
   std::ranges::transform(placed, statuses.begin(), &TaskReport::status);
   base::WorkerStatus worst = worst_of(statuses);
   const bool has_waited_long = std::ranges::max_element(placed, is_better_off, &TaskReport::status)->has_waited_long;
-  if (member.origin != ComponentSpec::Origin::kApplied || !has_waited_long || worst.error) return worst;
-  const std::string group = member.part.spec.group();
+  if (spec.origin != ComponentSpec::Origin::kApplied || !has_waited_long || worst.error) return worst;
+  const std::string group = spec.component.spec.group();
   worst.state = base::WorkerState::kRetrying;
   worst.error = base::transient("it only stands by, since no worker of this cluster gets the place in group {}", group)
                     .fix("stop the other process that `waltide group describe {}` shows", group)
@@ -92,47 +92,47 @@ std::map<std::optional<int32_t>, TaskReport> task_reports(const std::string& id,
                                                           std::optional<int32_t> self) {
   std::map<std::optional<int32_t>, TaskReport> reports;
   if (const auto own = snapshot.tasks.find(id); own != snapshot.tasks.end()) reports[self] = own->second;
-  for (const auto& [node, heard] : snapshot.registry.reports) {
-    const auto task = heard.body->tasks.find(id);
-    if (node == self || task == heard.body->tasks.end() || !heard.is_fresh()) continue;
+  for (const auto& [node, received] : snapshot.registry.reports) {
+    const auto task = received.body->tasks.find(id);
+    if (node == self || task == received.body->tasks.end() || !received.is_fresh()) continue;
     TaskReport& report = reports[node] = task->second;
-    if (const auto tables = heard.tables->find(id); tables != heard.tables->end())
+    if (const auto tables = received.tables->find(id); tables != received.tables->end())
       report.status.tables = tables->second;
   }
   return reports;
 }
 
-ComponentStatus status_of(const ComponentSpec& member, const Supervisor::Snapshot& snapshot,
+ComponentStatus status_of(const ComponentSpec& spec, const Supervisor::Snapshot& snapshot,
                           std::optional<int32_t> self) {
   ComponentStatus status{
-      .pipeline = member.part.spec.pipeline, .name = member.part.spec.name, .is_paused = member.is_paused};
+      .pipeline = spec.component.spec.pipeline, .name = spec.component.spec.name, .is_paused = spec.is_paused};
   uint64_t events = 0;
   base::RecentErrors recent_errors;
   std::vector<TaskReport> placed;
-  for (auto& [node, report] : task_reports(member.part.id(), snapshot, self)) {
+  for (auto& [node, report] : task_reports(spec.component.id(), snapshot, self)) {
     events += report.status.events;
     recent_errors = base::merge_recent_errors(recent_errors, report.status.recent_errors);
     status.rate += report.rate;
     if (report.instances > 0) status.is_paused = false;
     // The last report of a node that has died still claims the work that was taken from it.
-    if (!report.is_placed || (node != self && !is_planned_on(member, snapshot.registry.plan, *node))) continue;
+    if (!report.is_placed || (node != self && !is_planned_on(spec, snapshot.registry.plan, *node))) continue;
     if (node) status.nodes.push_back(*node);
     placed.push_back(std::move(report));
   }
-  status.worker = placed.empty() ? idle_status(member, snapshot) : placed_status(member, placed);
+  status.worker = placed.empty() ? idle_status(spec, snapshot) : placed_status(spec, placed);
   status.worker.events = events;
   status.worker.recent_errors = std::move(recent_errors);
   status.rate = std::round(status.rate * 10) / 10;
   if (status.worker.error) return status;
-  for (const base::Error& error : unfit_nodes(member, snapshot.registry)) status.warnings.push_back(error.text());
+  for (const base::Error& error : unfit_nodes(spec, snapshot.registry)) status.warnings.push_back(error.text());
   return status;
 }
 
-base::Result<ComponentSpec> find_member(const Supervisor::Snapshot& snapshot, const std::string& name) {
+base::Result<ComponentSpec> find_component(const Supervisor::Snapshot& snapshot, const std::string& name) {
   std::vector<std::string> names;
   std::vector<const ComponentSpec*> found;
-  for (const ComponentSpec& member : *snapshot.members) {
-    if (names.emplace_back(member.part.spec.name) == name || member.part.id() == name) found.push_back(&member);
+  for (const ComponentSpec& spec : *snapshot.specs) {
+    if (names.emplace_back(spec.component.spec.name) == name || spec.component.id() == name) found.push_back(&spec);
   }
   if (found.size() == 1) return *found[0];
   if (!found.empty()) return base::bad_usage("several pipelines have a '{}'", name).fix("write PIPELINE.{}", name);

@@ -67,22 +67,22 @@ SinkEntry StatusReporter::sink_entry(ComponentStatus status, const Component& si
 ClusterStatus StatusReporter::status() {
   const Supervisor::Snapshot snapshot = supervisor_.snapshot();
   Outline shown_sinks;
-  for (const ComponentSpec& member : *snapshot.members) {
-    if (!member.is_left_out && !member.part.is_source()) shown_sinks.push_back(member.part);
+  for (const ComponentSpec& spec : *snapshot.specs) {
+    if (!spec.is_left_out && !spec.component.is_source()) shown_sinks.push_back(spec.component);
   }
   const std::map<std::string, Lag> lags = lags_.measure(shown_sinks);
   ClusterStatus status;
-  for (const ComponentSpec& member : *snapshot.members) {
-    if (member.is_left_out) continue;
-    ComponentStatus common = status_of(member, snapshot, supervisor_.options().node);
-    if (member.part.is_source()) {
+  for (const ComponentSpec& spec : *snapshot.specs) {
+    if (spec.is_left_out) continue;
+    ComponentStatus common = status_of(spec, snapshot, supervisor_.options().node);
+    if (spec.component.is_source()) {
       status.sources.push_back(source_entry(std::move(common), shown_sinks, lags));
     } else {
-      const auto lag = lags.find(member.part.id());
-      status.sinks.push_back(sink_entry(std::move(common), member.part, lag == lags.end() ? nullptr : &lag->second));
+      const auto lag = lags.find(spec.component.id());
+      status.sinks.push_back(sink_entry(std::move(common), spec.component, lag == lags.end() ? nullptr : &lag->second));
     }
   }
-  if (!snapshot.is_complete && snapshot.members->empty()) status.warnings.push_back(cluster_is_unread().error().text());
+  if (!snapshot.is_complete && snapshot.specs->empty()) status.warnings.push_back(cluster_is_unread().error().text());
   const std::scoped_lock lock(mutex_);
   if (!warning_.empty()) status.warnings.push_back(warning_);
   return status;
@@ -90,15 +90,15 @@ ClusterStatus StatusReporter::status() {
 
 std::optional<base::Error> StatusReporter::trouble() {
   const Supervisor::Snapshot snapshot = supervisor_.snapshot();
-  if (!snapshot.is_complete && snapshot.members->empty()) return cluster_is_unread().error();
-  for (const ComponentSpec& member : *snapshot.members) {
-    if (member.is_left_out || member.is_paused) continue;
-    const base::WorkerStatus worker = status_of(member, snapshot, supervisor_.options().node).worker;
+  if (!snapshot.is_complete && snapshot.specs->empty()) return cluster_is_unread().error();
+  for (const ComponentSpec& spec : *snapshot.specs) {
+    if (spec.is_left_out || spec.is_paused) continue;
+    const base::WorkerStatus worker = status_of(spec, snapshot, supervisor_.options().node).worker;
     std::optional<base::Error> error = worker.error;
     for (const base::TableStatus& table : worker.tables) {
       if (!error) error = table.error;
     }
-    if (error) return base::within(*error, "{} {}", member.part.kind(), member.part.spec.name).error();
+    if (error) return base::within(*error, "{} {}", spec.component.kind(), spec.component.spec.name).error();
   }
   return std::nullopt;
 }
@@ -122,10 +122,10 @@ void StatusReporter::sample() {
 }
 
 Result<Json> StatusReporter::history(const std::string& name) {
-  WT_ASSIGN(const ComponentSpec member, find_member(supervisor_.snapshot(), name));
+  WT_ASSIGN(const ComponentSpec spec, find_component(supervisor_.snapshot(), name));
   Json points = Json::array();
   const std::scoped_lock lock(mutex_);
-  for (const Point& point : points_[member.part.id()]) {
+  for (const Point& point : points_[spec.component.id()]) {
     points.push(Json::object({{"time_ms", point.time_ms},
                               {"rate", point.rate},
                               {"lag_events", base::json_or_null(point.lag_events)},

@@ -22,28 +22,28 @@ class Supervisor {
 
   /// What is known at one moment.
   struct Snapshot {
-    std::shared_ptr<const ComponentSpecs> members;
+    std::shared_ptr<const ComponentSpecs> specs;
     std::map<std::string, TaskReport> tasks;  ///< Those of this process, by id.
     WorkerRegistry::View registry;
-    /// Whether `members` has all of the cluster's pipelines.
+    /// Whether `specs` has all of the cluster's pipelines.
     bool is_complete = false;
     bool is_worker = false;
-    int64_t notes_end = 0;  ///< How much of the control topic this process has acted on.
+    int64_t applied_offset = 0;  ///< How much of the control topic this process has acted on.
   };
 
   explicit Supervisor(Options options);
   /// Stops them all, and waits.
   ~Supervisor();
 
-  /// The pipelines of this process, of which it will run all parts or those in `only`. They are `starting` until
+  /// The pipelines of this process, of which it will run all components or those in `only`. They are `starting` until
   /// start(). An applied pipeline takes the place of one with its name.
   void set_files(const std::vector<Revision>& revisions, const std::vector<std::string>& only);
   base::Result<> start();
-  /// set_files() for a supervisor that has started. Only the parts that differ are restarted.
+  /// set_files() for a supervisor that has started. Only the components that differ are restarted.
   base::Result<> reload(const Revision& revision, const std::vector<std::string>& only);
 
   [[nodiscard]] Snapshot snapshot();
-  /// Each part that has run here, with its number of events.
+  /// Each component that has run here, with its number of events.
   [[nodiscard]] std::vector<std::pair<Component, uint64_t>> records() const;
   /// Has it look at the cluster now.
   void poke();
@@ -52,35 +52,36 @@ class Supervisor {
   [[nodiscard]] const Options& options() const { return options_; }
 
  private:
-  struct Notes;
+  struct ControlState;
 
-  base::Result<> open_notes();
+  base::Result<> open_control_topic();
   void run(const std::stop_token& stop);
-  /// Brings the members up to date with the files, the notes and the other nodes' reports.
-  void muster(const WorkerRegistry::View& view);
-  /// Reads the variables of each pipeline again that has a part in trouble, since a secret in a file may have changed.
+  /// Brings the components up to date with the files, the records and the other nodes' reports.
+  void refresh_specs(const WorkerRegistry::View& view);
+  /// Reads the variables of each pipeline again that has a component in trouble, since a secret in a file may have
+  /// changed.
   void reread_variables();
   void take_files();  ///< Under the lock.
   void settle(Source& source) const;
-  void steer(const WorkerRegistry::View& view);
-  int32_t share_of(const ComponentSpec& member, const WorkerRegistry::Plan& plan) const;
+  void reconcile(const WorkerRegistry::View& view);
+  int32_t instances_here(const ComponentSpec& spec, const WorkerRegistry::Plan& plan) const;
   NodeReport report() const;
   std::optional<WorkerRegistry::Plan> plan(const WorkerRegistry::View& view,
-                                           const FailureDetector::Liveness& call) const;
+                                           const FailureDetector::Liveness& liveness) const;
 
   const Options options_;
-  std::unique_ptr<Notes> notes_;  ///< For start(), and then for the thread.
+  std::unique_ptr<ControlState> control_state_;  ///< For start(), and then for the thread.
 
   mutable std::mutex mutex_;
-  std::condition_variable mustered_;
+  std::condition_variable refreshed_;
   std::vector<Revision> revisions_;  ///< What `files_` were made of, with the next.
   std::vector<std::string> only_;
   ComponentSpecs files_;
   bool files_changed_ = false;
-  std::shared_ptr<const ComponentSpecs> members_ = std::make_shared<ComponentSpecs>();
+  std::shared_ptr<const ComponentSpecs> specs_ = std::make_shared<ComponentSpecs>();
   std::optional<int64_t> revision_;  ///< As in a plan. Nothing until the cluster's pipelines have been read.
   base::Instant revised_at_;
-  int64_t steered_to_ = 0;
+  int64_t reconciled_to_ = 0;
   bool stopping_ = false;
   std::map<std::string, TaskSet> task_sets_;
   std::unique_ptr<WorkerRegistry> registry_;
@@ -88,9 +89,10 @@ class Supervisor {
 };
 
 /// Makes the starting point of each of these sinks durable, so that none misses what a source writes from now on.
-base::Result<> establish_starts(const stream::Client& client, const Outline& parts, const std::vector<Source>& sources);
+base::Result<> establish_starts(const stream::Client& client, const Outline& components,
+                                const std::vector<Source>& sources);
 
-/// The key of the note that says whether a source or sink is paused.
-std::string pause_key(const Component& part);
+/// The key of the record that says whether a source or sink is paused.
+std::string pause_key(const Component& component);
 
 }  // namespace app

@@ -36,42 +36,42 @@ bool TaskSet::trim(int32_t kept) {
   });
 }
 
-bool TaskSet::steer(const ComponentSpec& member, int32_t instances, int64_t notes_end, const stream::Client& client) {
-  const std::string& name = member.part.spec.name;
-  const int32_t wanted = member.is_paused ? 0 : instances;
-  const bool is_outdated = digest_ != member.digest;
+bool TaskSet::reconcile(const ComponentSpec& spec, int32_t instances, int64_t applied_offset,
+                        const stream::Client& client) {
+  const std::string& name = spec.component.spec.name;
+  const int32_t wanted = spec.is_paused ? 0 : instances;
+  const bool is_outdated = digest_ != spec.digest;
   if (is_outdated && this->instances() > 0 && wanted > 0) {
-    base::log_info("{} {}: restarting with its new settings", part_.kind(), name);
+    base::log_info("{} {}: restarting with its new settings", component_.kind(), name);
   }
-  if (is_placed_ && instances == 0) base::log_info("{} {}: leaving this node", part_.kind(), name);
-  if (instances > 0 && is_paused_ != member.is_paused)
-    base::log_info("{}: {}", name, is_paused_ ? "resumed" : "paused");
-  is_paused_ = member.is_paused;
+  if (is_placed_ && instances == 0) base::log_info("{} {}: leaving this node", component_.kind(), name);
+  if (instances > 0 && is_paused_ != spec.is_paused) base::log_info("{}: {}", name, is_paused_ ? "resumed" : "paused");
+  is_paused_ = spec.is_paused;
   is_placed_ = instances > 0;
 
   bool changed = trim(is_outdated ? 0 : wanted);
   // A new instance takes the name of the last, so that one must have left its group.
   if (this->instances() == std::ssize(threads_)) {
     if (is_outdated && gauge_) gauge_->stop();
-    digest_ = member.digest;
-    part_ = member.part;
-    applied_offset_ = notes_end;
+    digest_ = spec.digest;
+    component_ = spec.component;
+    applied_offset_ = applied_offset;
     for (; std::ssize(threads_) < wanted; changed = true) {
-      threads_.emplace_back(name, make_instance(client, member, static_cast<int32_t>(threads_.size())));
+      threads_.emplace_back(name, make_instance(client, spec, static_cast<int32_t>(threads_.size())));
     }
   }
-  sample(member);
+  sample(spec);
   return changed;
 }
 
-bool TaskSet::wind_down() {
+bool TaskSet::stop_all() {
   is_placed_ = false;
   trim(0);
   if (gauge_) gauge_->stop();
   return threads_.empty() && (!gauge_ || gauge_->has_ended());
 }
 
-void TaskSet::sample(const ComponentSpec& member) {
+void TaskSet::sample(const ComponentSpec& spec) {
   if (!counts_.empty() && base::now() - counts_.back().first < kSampleInterval) return;
   counts_.emplace_back(base::now(), events());
   if (counts_.size() > kSamples) counts_.pop_front();
@@ -80,8 +80,9 @@ void TaskSet::sample(const ComponentSpec& member) {
   standby_since_ = first.standby ? std::optional(standby_since_.value_or(base::now())) : std::nullopt;
 
   if (gauge_ && gauge_->has_ended()) gauge_.reset();
-  const bool needs_gauge = member.source && is_placed_ && (threads_.empty() || first.error || first.standby);
-  if (needs_gauge && !gauge_) gauge_ = std::make_unique<TaskThread>(part_.spec.name, make_slot_gauge(*member.source));
+  const bool needs_gauge = spec.source && is_placed_ && (threads_.empty() || first.error || first.standby);
+  if (needs_gauge && !gauge_)
+    gauge_ = std::make_unique<TaskThread>(component_.spec.name, make_slot_gauge(*spec.source));
   if (!needs_gauge && gauge_) gauge_->stop();
 }
 
@@ -107,7 +108,7 @@ TaskReport TaskSet::report() const {
                     .applied_offset = applied_offset_};
   report.status.events = total;
   report.status.recent_errors = std::move(errors);
-  if (part_.is_source()) drop_stale_source_figures(report.status);
+  if (component_.is_source()) drop_stale_source_figures(report.status);
   const base::WorkerStatus gauge = gauge_ && !gauge_->is_stopping() ? gauge_->status() : base::WorkerStatus();
   if (const auto* measured = gauge.details_as<SourceStatus>()) {
     report.status.update_details<SourceStatus>(

@@ -13,15 +13,15 @@ namespace app {
 /// but destruction, so a worker that is slow to stop holds up no other. For one thread at a time.
 class TaskSet {
  public:
-  explicit TaskSet(Component part) : part_(std::move(part)) {}
+  explicit TaskSet(Component component) : component_(std::move(component)) {}
 
-  /// Takes a step towards running so many instances of the member, unless it is paused. `notes_end` is how much of the
-  /// control topic that reflects. True if any instance began or ended.
-  bool steer(const ComponentSpec& member, int32_t instances, int64_t notes_end, const stream::Client& client);
+  /// Takes a step towards running so many instances of the component, unless it is paused. `applied_offset` is how much
+  /// of the control topic that reflects. True if any instance began or ended.
+  bool reconcile(const ComponentSpec& spec, int32_t instances, int64_t applied_offset, const stream::Client& client);
   /// Takes a step towards running nothing, and says whether it is there.
-  bool wind_down();
+  bool stop_all();
 
-  [[nodiscard]] const Component& part() const { return part_; }
+  [[nodiscard]] const Component& component() const { return component_; }
   /// Those that are not stopping.
   [[nodiscard]] int32_t instances() const;
   /// Of every instance so far.
@@ -31,9 +31,9 @@ class TaskSet {
  private:
   /// Stops all but the first `kept`, and takes in the record of those that have ended. True if any had.
   bool trim(int32_t kept);
-  void sample(const ComponentSpec& member);
+  void sample(const ComponentSpec& spec);
 
-  Component part_;
+  Component component_;
   std::string digest_;
   bool is_paused_ = false;
   bool is_placed_ = false;

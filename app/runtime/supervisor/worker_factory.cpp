@@ -39,13 +39,13 @@ class SlotGauge : public base::BlockingWorker {
 
 }  // namespace
 
-std::unique_ptr<base::Worker> make_instance(stream::Client client, const ComponentSpec& member, int32_t index) {
-  if (member.source) {
-    Source source = *member.source;
-    source.take_over |= base::unix_ms() < member.take_over_until_ms;
+std::unique_ptr<base::Worker> make_instance(stream::Client client, const ComponentSpec& spec, int32_t index) {
+  if (spec.source) {
+    Source source = *spec.source;
+    source.take_over |= base::unix_ms() < spec.take_over_until_ms;
     return connectors::postgres::make_source(std::move(client), std::move(source));
   }
-  return member.sink->config->make_worker(client, member.sink->spec, index);
+  return spec.sink->config->make_worker(client, spec.sink->spec, index);
 }
 
 std::unique_ptr<base::Worker> make_slot_gauge(const Source& source) { return std::make_unique<SlotGauge>(source); }

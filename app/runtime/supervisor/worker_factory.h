@@ -4,8 +4,8 @@
 
 namespace app {
 
-/// One instance of a member that has its settings. `index` tells apart those on this node.
-std::unique_ptr<base::Worker> make_instance(stream::Client client, const ComponentSpec& member, int32_t index);
+/// One instance of a component that has its settings. `index` tells apart those on this node.
+std::unique_ptr<base::Worker> make_instance(stream::Client client, const ComponentSpec& spec, int32_t index);
 
 /// Does nothing but tell `wal_held_bytes`, for a source that is paused or failing. Its slot grows most just then.
 std::unique_ptr<base::Worker> make_slot_gauge(const Source& source);
