@@ -23,9 +23,9 @@ Result<bool> GroupLease::acquire(const std::stop_token& stop, base::StatusBoard&
   std::unique_lock lock(mutex_);
   if (!task_) task_ = std::make_unique<base::Task>("lease", [this](const auto& context) { return step(context); });
   const auto is_settled = [&] { return error_ || held_.contains(shard); };
-  if (!changed_.wait_for(lock, stop, kStandbyAfter, is_settled) && !stop.stop_requested()) {
+  if (!base::wait_until(changed_, lock, stop, base::now() + kStandbyAfter, is_settled) && !stop.stop_requested()) {
     board.set_state(base::WorkerState::kStarting, true);
-    changed_.wait(lock, stop, is_settled);
+    base::wait_until(changed_, lock, stop, base::Instant::max(), is_settled);
   }
   if (error_) return base::Failure(*error_);
   return held_.contains(shard) && !stop.stop_requested();

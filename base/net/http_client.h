@@ -43,31 +43,44 @@ struct TlsFiles {
 bool is_header_name(std::string_view text);
 bool is_header_value(std::string_view text);
 
-/// Runs many requests at once over kept-alive connections. It follows no redirect, and gives up on a reply that is
-/// too long. Requests to this machine use no proxy. For one thread, but for wake().
-class HttpClient {
+/// Runs many requests at once. It is an HttpClient, and in the simulator a model. For one thread, but for wake().
+class HttpRequests {
  public:
   using Tag = uint64_t;
 
+  virtual ~HttpRequests() = default;
+
+  /// `tag` must not be that of a running request.
+  virtual Result<> start(Tag tag, HttpRequest request) = 0;
+  virtual void cancel(Tag tag) = 0;
+
+  /// Does what can be done without waiting, and gives the requests that have ended.
+  virtual Result<std::vector<std::pair<Tag, HttpReply>>> advance() = 0;
+
+  /// What to wait for before advance() has work, or `until`.
+  [[nodiscard]] virtual Wait next_wait(Instant until) const = 0;
+  /// Waits for that, or until wake() is called.
+  virtual Result<> wait(Instant until) = 0;
+  virtual void wake() = 0;
+};
+
+/// Runs requests over kept-alive connections. It follows no redirect, and gives up on a reply that is
+/// too long. Requests to this machine use no proxy.
+class HttpClient final : public HttpRequests {
+ public:
   /// `timeout` covers a whole request, from connecting to the reply's end.
   static Result<std::unique_ptr<HttpClient>> create(int max_connections, Millis timeout, TlsFiles tls = {});
-  ~HttpClient();
+  ~HttpClient() override;
 
   /// Makes one request, through no proxy, and waits for the reply. Its body is kept whole, however long.
   static Result<HttpReply> call(HttpRequest request, Millis connect_timeout, Millis timeout, const TlsFiles& tls);
 
-  /// `tag` must not be that of a running request.
-  Result<> start(Tag tag, HttpRequest request);
-  void cancel(Tag tag);
-
-  /// Does what can be done without waiting, and gives the requests that have ended.
-  Result<std::vector<std::pair<Tag, HttpReply>>> advance();
-
-  /// What to wait for before advance() has work, or `until`.
-  [[nodiscard]] Wait next_wait(Instant until) const;
-  /// Waits for that, or until wake() is called.
-  Result<> wait(Instant until);
-  void wake();
+  Result<> start(Tag tag, HttpRequest request) override;
+  void cancel(Tag tag) override;
+  Result<std::vector<std::pair<Tag, HttpReply>>> advance() override;
+  [[nodiscard]] Wait next_wait(Instant until) const override;
+  Result<> wait(Instant until) override;
+  void wake() override;
 
  private:
   struct Transfer;

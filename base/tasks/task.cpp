@@ -17,6 +17,7 @@
 
 #include "base/assert.h"
 #include "base/files/descriptor.h"
+#include "base/tasks/wait.h"
 
 namespace base {
 namespace {
@@ -54,9 +55,11 @@ class Task::Pool {
   }
 
   void add(const std::shared_ptr<State>& task) {
+    if (Simulation::current != nullptr) return Simulation::current->spawn([task] { simulate(*task); });
     const std::scoped_lock lock(mutex_);
     task->id = ++last_id_;
     tasks_[task->id] = task;
+    if (task->id == kNoTask + 1) std::thread([this] { dispatch(); }).detach();
     enqueue(*task);
   }
 
@@ -72,7 +75,7 @@ class Task::Pool {
 
   void await_end(const State& task) {
     std::unique_lock lock(mutex_);
-    ended_.wait(lock, [&] { return task.phase == State::Phase::kEnded; });
+    wait_until(ended_, lock, Instant::max(), [&] { return task.phase == State::Phase::kEnded; });
   }
 
  private:
@@ -85,7 +88,15 @@ class Task::Pool {
   Pool() : epoll_(::epoll_create1(EPOLL_CLOEXEC)), interrupt_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     epoll_event event{EPOLLIN, {.u64 = kNoTask}};
     WT_ASSERT(::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, interrupt_.get(), &event) == 0);
-    std::thread([this] { dispatch(); }).detach();
+  }
+
+  /// In a simulation each task is a thread, which never counts as waiting here.
+  static void simulate(State& task) {
+    while (const std::optional<Wait> wait = task.step(task.context)) {
+      Simulation::current->block(wait->until, [&] { return task.woken; });
+      task.woken = false;
+    }
+    task.phase = State::Phase::kEnded;
   }
 
   /// Makes sure that the dispatcher looks again by then.

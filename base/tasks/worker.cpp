@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <condition_variable>
 
+#include "base/tasks/wait.h"
+
 namespace base {
 namespace {
 
@@ -24,7 +26,7 @@ bool sleep_for(const std::stop_token& stop, Millis duration) {
   std::mutex mutex;
   std::condition_variable_any never_notified;
   std::unique_lock lock(mutex);
-  never_notified.wait_for(lock, stop, duration, [] { return false; });
+  wait_until(never_notified, lock, stop, now() + duration, [] { return false; });
   return !stop.stop_requested();
 }
 

@@ -1,9 +1,9 @@
 #include "connectors/postgres/capture.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "base/logging/log.h"
+#include "base/tasks/worker.h"
 #include "connectors/postgres/tables/catalog_scan_request.h"
 
 namespace connectors::postgres {
@@ -36,10 +36,10 @@ constexpr Millis kGulpPause{1};
 
 }  // namespace
 
-Capture::Capture(const Options& options, base::pg::Connection& control, WalFeed& stream, LogWriter& writer,
+Capture::Capture(const Options& options, SourceDatabase& database, WalSource& stream, LogWriter& writer,
                  TableSet& tables, RowStore* store, base::StatusBoard& board, StreamPosition stream_position,
                  const std::stop_token& stop)
-    : control_(control),
+    : database_(database),
       stream_(stream),
       writer_(writer),
       tables_(tables),
@@ -48,8 +48,8 @@ Capture::Capture(const Options& options, base::pg::Connection& control, WalFeed&
       stop_(stop),
       stream_position_(stream_position),
       store_access_(store, writer.schemas()),
-      router_(options, control, tables),
-      copier_(options, control, tables, writer, store_access_),
+      router_(options, database, tables),
+      copier_(options, database, tables, writer, store_access_),
       changes_(stream_position_, router_, tables, copier_, store_access_, writer),
       reporter_(options, tables, copier_, writer, store, board),
       probed_at_(base::now()),
@@ -130,7 +130,7 @@ Result<> Capture::wait_for_work() {
     burst_messages_ = 0;
   }
   if (busy || (stream_position_.is_at_rest() && copier_.holds_stream())) {
-    std::this_thread::sleep_for(kGulpPause);
+    base::sleep_for(stop_, kGulpPause);
     return {};
   }
   const bool copier_counts = stream_position_.is_at_rest() && writer_.has_replayed(stream_position_.reached());
@@ -197,12 +197,11 @@ Result<> Capture::run_periodic_checks() {
   // its share of time.
   const base::Instant scanned = base::now();
   looked_at_ = scanned + (scanned - now_);
-  WT_TRY(reporter_.measure(control_));
+  WT_TRY(reporter_.measure(database_));
   WT_TRY(release_rows());
   if (now_ - probed_at_ >= kProbeInterval) {
     probed_at_ = now_;
-    // A smart shutdown waits for our connections to end.
-    if (control_.server_is_leaving()) return base::transient("PostgreSQL at {} is shutting down", control_.label());
+    WT_TRY(database_.check_not_shutting_down());
   }
   if (now_ - trimmed_at_ < kTrimInterval) return {};
   trimmed_at_ = now_;

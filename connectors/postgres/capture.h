@@ -2,7 +2,7 @@
 
 #include "connectors/postgres/change_writer.h"
 #include "connectors/postgres/status_reporter.h"
-#include "connectors/postgres/wal/wal_feed.h"
+#include "connectors/postgres/wal/wal_source.h"
 
 namespace connectors::postgres {
 
@@ -11,7 +11,7 @@ namespace connectors::postgres {
 class Capture {
  public:
   /// The references must outlive it, and so must `store`, which may be null.
-  Capture(const Options& options, base::pg::Connection& control, WalFeed& stream, LogWriter& writer, TableSet& tables,
+  Capture(const Options& options, SourceDatabase& database, WalSource& stream, LogWriter& writer, TableSet& tables,
           RowStore* store, base::StatusBoard& board, StreamPosition stream_position, const std::stop_token& stop);
 
   /// Writes a mark where the stream is, and waits until it is durable.
@@ -38,8 +38,8 @@ class Capture {
   /// Makes what has been written durable and confirms it, as far as is possible in a short time.
   void wind_down();
 
-  base::pg::Connection& control_;
-  WalFeed& stream_;
+  SourceDatabase& database_;
+  WalSource& stream_;
   LogWriter& writer_;
   TableSet& tables_;
   RowStore* const store_;

@@ -3,10 +3,12 @@
 #include <thread>
 
 #include "base/logging/log.h"
-#include "connectors/postgres/capture.h"
+#include "connectors/postgres/capture_epoch.h"
+#include "connectors/postgres/sql_database.h"
 #include "connectors/postgres/startup/preflight.h"
 #include "connectors/postgres/startup/server_identity.h"
 #include "connectors/postgres/startup/slot_recovery.h"
+#include "connectors/postgres/wal/wal_feed.h"
 #include "stream/group_lease.h"
 #include "stream/mark_history.h"
 #include "stream/topics.h"
@@ -121,35 +123,14 @@ class PostgresSource : public base::BlockingWorker {
     return outcome;
   }
 
-  Result<std::unique_ptr<RowStore>> open_store(const LogWriter& writer, schemas::Lsn start) const {
-    if (options_.spec.complete_rows)
-      return RowStore::open(options_.store_folder, writer.recovered().total().notes["store"],
-                            writer.position(start, 0));
-    RowStore::remove(options_.store_folder);
-    return nullptr;
-  }
-
   Result<> capture(Connection& control, WalStream stream, LogWriter& writer, const SlotRecovery& recovery,
                    const std::stop_token& stop) {
-    const StreamPosition stream_position(recovery.start, recovery.confirmed, recovery.last_transaction);
-    WT_TRY(stream.start(options_, stream_position.origin(), binary_until_.has_value()));
-    WT_TRY(writer.begin(recovery.origin, recovery.start));
-    WT_ASSIGN(const std::unique_ptr<RowStore> store, open_store(writer, recovery.start));
-    TableSet tables(options_, control, writer,
-                    {client_, recovery.origin.database, store ? store->id() : "", recovery.last_transaction.unix_ms});
-    WT_TRY(tables.restore(!recovery.loss.empty()));
+    WT_TRY(stream.start(options_, CaptureEpoch::start_position(recovery).origin(), binary_until_.has_value()));
+    const std::unique_ptr<SourceDatabase> database = make_sql_database(control, options_);
     WalFeed feed(options_, control, std::move(stream), stop);
-    Capture capture(options_, control, feed, writer, tables, store.get(), board_, stream_position, stop);
-    if (!recovery.loss.empty()) {
-      // The gap has lasted until now, when the tables are published again.
-      const stream::Mark& last = writer.recovered().total();
-      WT_TRY(record_loss(client_, options_, writer, *last.origin, LastTransaction::from_json(last.notes["witness"]),
-                         recovery.loss));
-    }
-    // Writing a mark first ensures that no partition holds events of a generation that the marks do not know, and that
-    // a loss which the first changes reveal is repaired like any other.
-    if (!recovery.loss.empty() || (!writer.recovered().origin() && writer.has_replayed(recovery.start)))
-      WT_TRY(capture.mark_now());
+    WT_ASSIGN(const auto epoch,
+              CaptureEpoch::begin({client_, options_, *database, feed, writer, board_, stop}, recovery));
+    Capture& capture = epoch->capture();
     Result<> outcome = capture.run([&]() -> Result<bool> {
       // Once a mark is durable, the log records this server, so the takeover is complete.
       if (writer.durable_spans() > 0) options_.take_over = false;

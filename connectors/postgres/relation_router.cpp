@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/tasks/worker.h"
 #include "base/text/encoding.h"
 #include "connectors/postgres/catalog/table_problems.h"
 
@@ -14,10 +15,7 @@ using schemas::TableSchema;
 constexpr Oid kByteaOid = 17;
 constexpr Oid kTextOid = 25;
 constexpr base::Seconds kVisibilityTimeout{1};
-
-constexpr const char* kAlteringQuery = R"(
-  select from pg_locks where relation = $1 and granted and mode = 'AccessExclusiveLock'
-    and database = (select oid from pg_database where datname = current_database()))";
+constexpr base::Millis kLockPollInterval{5};
 
 /// The catalog's facts, if they are about this very relation.
 const TableFacts* facts_of(const Relation& relation, const Table& table) {
@@ -46,9 +44,8 @@ Result<bool> RelationRouter::scan_past(Oid relation, Xid xid) {
   const base::Instant deadline = base::now() + kVisibilityTimeout;
   bool is_altering = true;
   while (is_altering && base::now() < deadline) {
-    WT_ASSIGN(const base::pg::Rows altering, control_.run(kAlteringQuery, {std::to_string(relation)}));
-    is_altering = !altering.empty();
-    if (is_altering) WT_TRY(control_.run("select pg_sleep(0.005)"));
+    WT_ASSIGN(is_altering, database_.is_being_altered(relation));
+    if (is_altering) base::sleep_for({}, kLockPollInterval);
   }
   const int64_t scans = tables_.scans();
   WT_TRY(tables_.rescan_catalog());
@@ -78,7 +75,7 @@ Result<TableSchema> RelationRouter::describe(const Relation& relation, Table& ta
     WT_TRY(tables_.start_repair(table, {Repair::kReplace, "another table had its name", true}));
   }
   WT_ASSIGN(TableSchema sent,
-            describe_relation(control_, relation, table.schema() != nullptr ? table.schema() : table.catalog_schema));
+            database_.describe_relation(relation, table.schema() != nullptr ? table.schema() : table.catalog_schema));
   tables_.names().describe(relation.oid, sent);
   if (facts != nullptr) {
     sent.row_security = facts->schema.row_security;
@@ -154,15 +151,14 @@ Result<> RelationRouter::check_partition(Table& table, Oid partition, const Begi
   if (!hides_more_than(*table.facts, partition, tables_.names(), options_.spec))
     return tables_.start_repair(table, gone);
   // The stream names a partition only before its first row.
-  WT_ASSIGN(const base::pg::Rows now, control_.run("select pg_current_wal_insert_lsn()"));
-  table.blocked_until = schemas::parse_lsn(now.view(0, 0)).value_or(schemas::Lsn());
+  WT_ASSIGN(table.blocked_until, database_.wal_insert_lsn());
   return tables_.start_repair(table, {Repair::kReplace, "it had a partition that a rule hides", true, {}, true},
                               transaction.commit_ms);
 }
 
 Result<> RelationRouter::end_transaction(const Begin& transaction) {
   for (const auto& [key, created] : std::exchange(created_, {})) {
-    WT_ASSIGN(const NewRows rows, count_new_rows(control_, created.partitions, transaction.xid));
+    WT_ASSIGN(const NewRows rows, database_.count_new_rows(created.partitions, transaction.xid));
     if (rows.own == created.inserts) continue;
     // Its other rows may have gone to older partitions. But after a TRUNCATE it has none, or is described again.
     const bool was_truncated = rows.ever < created.inserts && (rows.ever == 0 || created.described_again);
@@ -183,7 +179,7 @@ Result<> RelationRouter::print_binary(const Relation& relation, const Route& rou
       base::append_hex(printed_.emplace_back("\\x"), cell->text);
       cell->text = printed_.back();
     } else if (column.type != kTextOid) {
-      Result<std::string> text = control_.print_binary(column.type, cell->text);
+      Result<std::string> text = database_.print_binary(column.type, cell->text);
       if (!text) return base::within(text.error(), "column {} of table {}", column.name, relation.name.text());
       cell->text = printed_.emplace_back(*std::move(text));
     }

@@ -22,8 +22,8 @@ struct Route {
 class RelationRouter {
  public:
   /// All arguments must outlive it.
-  RelationRouter(const Options& options, base::pg::Connection& control, TableSet& tables)
-      : options_(options), control_(control), tables_(tables) {}
+  RelationRouter(const Options& options, SourceDatabase& database, TableSet& tables)
+      : options_(options), database_(database), tables_(tables) {}
 
   /// Moves the relation's table to its shape, for a change in `transaction`. Nothing if its rows are not wanted.
   base::Result<std::optional<Route>> route(const Relation& relation, const Begin& transaction);
@@ -57,7 +57,7 @@ class RelationRouter {
   base::Result<schemas::TableSchema> describe(const Relation& relation, Table& table);
 
   const Options& options_;
-  base::pg::Connection& control_;
+  SourceDatabase& database_;
   TableSet& tables_;
   std::map<const Table*, Created> created_;
   std::deque<std::string> printed_;

@@ -18,8 +18,8 @@ constexpr base::Seconds kRateInterval{2};
 
 }  // namespace
 
-base::Result<> StatusReporter::measure(base::pg::Connection& control) {
-  WT_ASSIGN(const SlotState slot, read_slot(control, options_.slot));
+base::Result<> StatusReporter::measure(SourceDatabase& database) {
+  WT_ASSIGN(const SlotState slot, database.read_slot());
   const std::optional<uint64_t> store_bytes = store_ == nullptr ? std::nullopt : std::optional(store_->bytes());
   board_.update_details<SourceStatus>([&](SourceStatus& status) {
     status.has_captured = true;
@@ -34,7 +34,7 @@ base::Result<> StatusReporter::measure(base::pg::Connection& control) {
     if (table.needs_copy() && !sizes_.contains(oid)) unmeasured.push_back(oid);
   }
   if (unmeasured.empty()) return {};
-  WT_ASSIGN(auto measured, read_sizes(control, unmeasured));
+  WT_ASSIGN(auto measured, database.read_sizes(unmeasured));
   sizes_.merge(measured);
   return {};
 }

@@ -19,7 +19,7 @@ class StatusReporter {
       : options_(options), tables_(tables), copier_(copier), writer_(writer), store_(store), board_(board) {}
 
   /// Updates the figures that need a query.
-  base::Result<> measure(base::pg::Connection& control);
+  base::Result<> measure(SourceDatabase& database);
   /// `silence` is how long the server has left our request for a keepalive unanswered.
   void report(base::Millis silence, const StreamPosition& stream_position);
 

@@ -39,7 +39,8 @@ void erase(const fs::path& folder) {
 
 }  // namespace
 
-Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const Json& receipt, Position start) {
+Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const Json& receipt, Position start,
+                                                 const OpenFiles& open_files) {
   std::unique_ptr<RowStore> store(new RowStore());
   std::error_code error;
   fs::create_directories(folder.parent_path(), error);
@@ -54,7 +55,7 @@ Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const J
   }
   store->bounds_ = {start, start};
 
-  const Result<> opened = store->open_files();
+  const Result<> opened = store->open_store(open_files);
   const Result<bool> usable = opened ? store->honours(receipt) : base::Failure(opened.error());
   const bool damaged = opened ? store->store_->damaged() : opened.error().kind == base::ErrorKind::kPermanent;
   if (!usable && !damaged) return base::Failure(usable.error());
@@ -62,7 +63,7 @@ Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const J
   if (usable && *usable) return store;
   store->store_.reset();
   erase(store->folder_);
-  WT_TRY(store->open_files());
+  WT_TRY(store->open_store(open_files));
   store->id_ = base::random_hex(8);
   store->changed_ = true;
   return store;
@@ -79,18 +80,17 @@ RowStore::TableId RowStore::id_of(std::string_view topic) { return base::load_be
 RowStore::~RowStore() {
   if (purging_.valid()) {
     store_->stop_compacting();
-    purging_.wait();
+    purging_ = {};
   }
-  if (is_syncing()) syncing_.wait();
+  syncing_ = {};
   std::ignore = await_writing();
   const bool damaged = store_ && store_->damaged();
   store_.reset();
   if (damaged) erase(folder_);
 }
 
-Result<> RowStore::open_files() {
-  WT_ASSIGN(store_,
-            base::BulkStore::open(folder_, [this](std::string_view key, std::string_view value, std::string& kept) {
+Result<> RowStore::open_store(const OpenFiles& open_files) {
+  WT_ASSIGN(store_, open_files(folder_, [this](std::string_view key, std::string_view value, std::string& kept) {
               return filter_versions(key, value, kept);
             }));
   return {};
@@ -169,7 +169,7 @@ Result<> RowStore::flush() {
     return {};
   }
   std::swap(pending_, flushed_);
-  writing_ = std::async(std::launch::async, [this] { return write_out(*flushed_); });
+  writing_ = base::Async<Result<>>::start([this] { return write_out(*flushed_); });
   return {};
 }
 
@@ -186,8 +186,8 @@ Result<> RowStore::write_out(const PendingRows& rows) {
 }
 
 void RowStore::start_purge(std::vector<TableId> tables) {
-  purging_ = std::async(std::launch::async, [this, tables = std::move(tables), writing = writing_]() -> Result<> {
-    if (writing.valid()) writing.wait();
+  purging_ = base::Async<Result<>>::start([this, tables = std::move(tables), writing = writing_]() -> Result<> {
+    if (writing.valid()) std::ignore = writing.get();
     for (const TableId table : tables) {
       std::string prefix;
       base::append_be(prefix, table);
@@ -199,8 +199,8 @@ void RowStore::start_purge(std::vector<TableId> tables) {
 
 Result<bool> RowStore::has_purged() {
   if (!purging_.valid()) return true;
-  if (purging_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
-  WT_TRY(purging_.get());
+  if (!purging_.is_ready()) return false;
+  WT_TRY(purging_.take());
   return true;
 }
 
@@ -218,15 +218,14 @@ Result<Json> RowStore::seal(Position position) {
 
 Result<uint64_t> RowStore::sync() {
   if (is_syncing()) {
-    if (syncing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return synced_spans_;
-    WT_TRY(syncing_.get());
+    if (!syncing_.is_ready()) return synced_spans_;
+    WT_TRY(syncing_.take());
     synced_spans_ = syncing_spans_;
   }
   if (!std::exchange(unsynced_, false)) return synced_spans_ = sealed_spans_;
   syncing_spans_ = sealed_spans_;
-  syncing_ = std::async(std::launch::async, [this, writing = writing_] {
-    return writing.valid() && !writing.get() ? writing.get() : store_->sync();
-  });
+  syncing_ = base::Async<Result<>>::start(
+      [this, writing = writing_] { return writing.valid() && !writing.get() ? writing.get() : store_->sync(); });
   return synced_spans_;
 }
 

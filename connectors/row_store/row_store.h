@@ -1,11 +1,11 @@
 #pragma once
 
-#include <future>
 #include <map>
 #include <mutex>
 
 #include "base/files/descriptor.h"
 #include "base/storage/bulk_store.h"
+#include "base/tasks/async.h"
 #include "base/text/json.h"
 #include "connectors/row_store/pending_rows.h"
 #include "connectors/row_store/row_versions.h"
@@ -25,9 +25,12 @@ class RowStore {
   /// For each table, the position below which its versions are stale.
   using Floors = std::map<TableId, schemas::Position>;
 
+  using OpenFiles = std::function<decltype(base::BulkStore::open)>;
+
   /// If another process has `folder`, it uses one beside it. `start` is where the stream resumes.
   static base::Result<std::unique_ptr<RowStore>> open(const std::filesystem::path& folder, const base::Json& receipt,
-                                                      schemas::Position start);
+                                                      schemas::Position start,
+                                                      const OpenFiles& open_files = base::BulkStore::open);
   /// Frees the disk that a store takes, unless it is in use.
   static void remove(const std::filesystem::path& folder);
   static TableId id_of(std::string_view topic);
@@ -66,7 +69,7 @@ class RowStore {
 
  private:
   RowStore() = default;
-  base::Result<> open_files();
+  base::Result<> open_store(const OpenFiles& open_files);
   /// False if the store is not the one that gave the receipt, or is behind it.
   base::Result<bool> honours(const base::Json& receipt);
   void set_key(TableId table, std::string_view key);
@@ -85,15 +88,15 @@ class RowStore {
   uint64_t sealed_spans_ = 0;
   uint64_t syncing_spans_ = 0;
   uint64_t synced_spans_ = 0;
-  std::future<base::Result<>> syncing_;
-  std::future<base::Result<>> purging_;
+  base::Async<base::Result<>> syncing_;
+  base::Async<base::Result<>> purging_;
   VersionBounds bounds_;
   std::map<TableId, schemas::Position> last_deletions_;
 
   std::unique_ptr<PendingRows> pending_ = std::make_unique<PendingRows>();
   /// Older than `pending_`. Another thread reads it until `writing_` is ready.
   std::unique_ptr<PendingRows> flushed_ = std::make_unique<PendingRows>();
-  std::shared_future<base::Result<>> writing_;
+  base::Async<base::Result<>> writing_;
   std::string key_;
   std::string read_key_;  ///< The key whose current value is in `read_value_`. Empty if none.
   std::string read_value_;

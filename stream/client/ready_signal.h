@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "base/clock.h"
+#include "base/tasks/wait.h"
 
 namespace stream {
 
@@ -34,7 +34,7 @@ class ReadySignal {
   /// False if the deadline came first.
   bool wait_until(base::Instant deadline) {
     std::unique_lock lock(mutex_);
-    return base::now() < deadline && changed_.wait_until(lock, deadline, [this] { return raised_; });
+    return base::now() < deadline && base::wait_until(changed_, lock, deadline, [this] { return raised_; });
   }
 
   /// After this returns, `on_ready` is not running and is never called again.

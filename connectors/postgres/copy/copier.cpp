@@ -9,7 +9,6 @@ namespace {
 
 using base::Millis;
 using base::Result;
-using base::pg::Rows;
 using schemas::Lsn;
 using Task = CopyRequest::Task;
 
@@ -26,16 +25,6 @@ constexpr Millis kRetryPause{20};
 constexpr Millis kShortRead{200};
 constexpr Millis kGiveWayPause{2000};
 
-// A transaction keeps its locks until after it has become visible.
-constexpr const char* kWritersQuery = R"(
-  with recursive members(oid) as (
-    select $1::oid union all select inhrelid from pg_inherits join members on inhparent = members.oid)
-  select array_agg(distinct virtualtransaction) from pg_locks
-  where locktype = 'relation' and granted and relation in (select oid from members)
-    and database = (select oid from pg_database where datname = current_database())
-    and mode not in ('AccessShareLock', 'RowShareLock', 'ShareUpdateExclusiveLock', 'SIReadLock')
-    and ($2::text[] is null or virtualtransaction = any($2::text[])))";
-
 bool is_ready(const CopyJob& job, Lsn lsn) { return job.result && lsn > job.barrier; }
 
 base::Failure cannot_copy(const Table& table, base::Error error) {
@@ -44,10 +33,10 @@ base::Failure cannot_copy(const Table& table, base::Error error) {
 
 }  // namespace
 
-Copier::Copier(const Options& options, base::pg::Connection& control, TableSet& tables, LogWriter& writer,
+Copier::Copier(const Options& options, SourceDatabase& database, TableSet& tables, LogWriter& writer,
                RowStoreAccess& store_access)
     : options_(options),
-      control_(control),
+      database_(database),
       tables_(tables),
       writer_(writer),
       out_(tables, writer, store_access),
@@ -118,11 +107,9 @@ Result<> Copier::poll_workers() {
     return (job.task == Task::kWhole || job.worker.is_reading()) && now - job.started > kShortRead;
   };
   if (std::ranges::none_of(jobs_, holds_lock)) return {};
-  WT_ASSIGN(const Rows blockers,
-            control_.run("select distinct unnest(pg_blocking_pids(pid)) from pg_locks where not granted"));
-  for (int row = 0; row < blockers.size(); ++row) {
-    const auto job = std::ranges::find(jobs_, blockers.number(row, 0),
-                                       [](const CopyJob& each) { return each.worker.backend_pid(); });
+  WT_ASSIGN(const std::vector<int64_t> blockers, database_.blocking_pids());
+  for (const int64_t pid : blockers) {
+    const auto job = std::ranges::find(jobs_, pid, [](const CopyJob& each) { return each.worker.backend_pid(); });
     if (job == jobs_.end() || !holds_lock(*job)) continue;
     base::log_info("source {}: the copy of table {} gives way to a statement that waits for it", options_.spec.name,
                    job->table.name.text());
@@ -167,10 +154,7 @@ Result<> Copier::accept(CopyJob& job, CopyResult result) {
     active.planned = active.planned || job.task != Task::kPrepare;
     std::erase_if(active.streamed, [&](Xid xid) { return result.snapshot.sees(xid); });
     job.chunk.open(result.snapshot, job.task == Task::kWhole ? RowBlock() : std::move(result.block));
-    // Every transaction that the snapshot sees has its commit record before this one's, and committing flushes them
-    // all.
-    WT_ASSIGN(const Rows barrier, control_.run("select pg_logical_emit_message(true, 'waltide', '')"));
-    job.barrier = schemas::parse_lsn(barrier.view(0, 0)).value_or(Lsn());
+    WT_ASSIGN(job.barrier, database_.write_barrier());
   }
   job.result = std::move(result);
   return {};
@@ -209,7 +193,7 @@ CopyWorker* Copier::free_worker() {
   for (CopyWorker& worker : workers_) {
     if (std::ranges::none_of(jobs_, [&](const CopyJob& job) { return &job.worker == &worker; })) return &worker;
   }
-  return std::ssize(workers_) < options_.spec.copy.workers ? &workers_.emplace_back(options_, control_.url()) : nullptr;
+  return std::ssize(workers_) < options_.spec.copy.workers ? &workers_.emplace_back(database_) : nullptr;
 }
 
 Result<> Copier::dispatch(Lsn lsn) {
@@ -256,9 +240,8 @@ Result<bool> Copier::writers_are_gone(Table& table) {
     active.listed_at = base::now();
   }
   active.repairs = table.repairs;
-  WT_ASSIGN(const Rows rows, control_.run(kWritersQuery, {std::to_string(table.facts->relation.oid),
-                                                          anew ? std::nullopt : base::pg::Parameter(active.writers)}));
-  active.writers = rows.text(0, 0);
+  WT_ASSIGN(active.writers,
+            database_.find_writers(table.facts->relation.oid, anew ? std::nullopt : std::optional(active.writers)));
   if (!active.writers.empty()) active.not_before = base::now() + kRetryPause;
   return active.writers.empty();
 }

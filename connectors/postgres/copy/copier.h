@@ -18,7 +18,7 @@ namespace connectors::postgres {
 class Copier {
  public:
   /// All arguments must outlive it.
-  Copier(const Options& options, base::pg::Connection& control, TableSet& tables, LogWriter& writer,
+  Copier(const Options& options, SourceDatabase& database, TableSet& tables, LogWriter& writer,
          RowStoreAccess& store_access);
 
   /// Whether step() has something to do for a stream that is between transactions and has reached `lsn`.
@@ -74,7 +74,7 @@ class Copier {
   Jobs::iterator abandon(Jobs::iterator job, base::Millis pause);
 
   const Options& options_;
-  base::pg::Connection& control_;
+  SourceDatabase& database_;
   TableSet& tables_;
   LogWriter& writer_;
   CopyWriter out_;

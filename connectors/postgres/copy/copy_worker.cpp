@@ -17,31 +17,30 @@ constexpr uint64_t kMaxSurplusBytes = 32 << 20;
 }  // namespace
 
 void CopyWorker::start(CopyRequest request) {
-  result_ = std::async(std::launch::async, [this, request = std::move(request)]() mutable { return execute(request); });
+  result_ = decltype(result_)::start([this, request = std::move(request)]() mutable { return execute(request); });
 }
 
 std::optional<Result<CopyResult>> CopyWorker::collect() {
-  if (!is_reading() || result_.wait_for(base::Millis(0)) != std::future_status::ready) return std::nullopt;
-  return result_.get();
+  if (!is_reading() || !result_.is_ready()) return std::nullopt;
+  return result_.take();
 }
 
 void CopyWorker::cancel() {
   stop_.request_stop();
-  if (is_reading()) std::ignore = result_.get();
+  if (is_reading()) std::ignore = result_.take();
   reader_.reset();
   stop_ = {};
 }
 
 Result<> CopyWorker::take_snapshot(const CopyRequest& request, CopyResult& result) {
   if (!reader_) {
-    WT_ASSIGN(auto connection, base::pg::Connection::open(url_, stop_.get_token()));
-    backend_pid_ = connection.backend_pid();
-    reader_.emplace(std::move(connection));
+    WT_ASSIGN(reader_, database_.open_reader(stop_.get_token()));
+    backend_pid_ = reader_->backend_pid();
   }
   // A commit is decoded before it is visible, for as long as it waits for a synchronous standby.
   const base::Instant deadline = base::now() + kVisibilityTimeout;
   do {
-    WT_ASSIGN(auto begun, reader_->begin(request.facts, options_));
+    WT_ASSIGN(auto begun, reader_->begin(request.facts));
     if (const auto* obstacle = std::get_if<TableReader::Obstacle>(&begun)) {
       result.obstacle = *obstacle;
       return {};
@@ -96,13 +95,13 @@ Result<CopyResult> CopyWorker::execute(CopyRequest& request) {
       WT_TRY(reader_->end());
       return result;
     case Task::kRange:
-      WT_TRY(reader_->query(range_query(request.facts, request.range, request.limit.rows)));
+      WT_TRY(reader_->query_range(request.facts, request.range, request.limit.rows));
       break;
     case Task::kWanted:
-      WT_TRY(reader_->query(keys_query(request.facts, request.wanted)));
+      WT_TRY(reader_->query_keys(request.facts, request.wanted));
       break;
     case Task::kWhole:
-      WT_TRY(reader_->query(whole_query(request.facts)));
+      WT_TRY(reader_->query_all(request.facts));
       break;
     case Task::kMore:
       break;

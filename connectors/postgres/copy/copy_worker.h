@@ -1,11 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <future>
 
+#include "base/tasks/async.h"
 #include "connectors/copy/throttle.h"
 #include "connectors/postgres/copy/chunk.h"
 #include "connectors/postgres/copy/table_reader.h"
+#include "connectors/postgres/tables/source_database.h"
 
 namespace connectors::postgres {
 
@@ -40,8 +41,8 @@ struct CopyResult {
 /// Reads for the copy on a thread and a connection of its own, one request at a time.
 class CopyWorker {
  public:
-  /// `options` must outlive it.
-  CopyWorker(const Options& options, std::string url) : options_(options), url_(std::move(url)) {}
+  /// `database` must outlive it.
+  explicit CopyWorker(const SourceDatabase& database) : database_(database) {}
   ~CopyWorker() { cancel(); }
 
   void start(CopyRequest request);
@@ -58,12 +59,11 @@ class CopyWorker {
   base::Result<> take_snapshot(const CopyRequest& request, CopyResult& result);
   base::Result<> read_rows(const CopyRequest& request, CopyResult& result);
 
-  const Options& options_;
-  const std::string url_;
+  const SourceDatabase& database_;
   std::stop_source stop_;
-  std::optional<TableReader> reader_;
+  std::unique_ptr<TableReader> reader_;
   std::atomic<int> backend_pid_ = 0;
-  std::future<base::Result<CopyResult>> result_;
+  base::Async<base::Result<CopyResult>> result_;
 };
 
 }  // namespace connectors::postgres

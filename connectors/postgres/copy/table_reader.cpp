@@ -1,6 +1,7 @@
 #include "connectors/postgres/copy/table_reader.h"
 
 #include "base/text/text.h"
+#include "schemas/copy_text.h"
 #include "schemas/sql.h"
 
 namespace connectors::postgres {
@@ -48,8 +49,6 @@ std::string range_condition(const schemas::TableSchema& schema, const KeyRange& 
   return condition;
 }
 
-}  // namespace
-
 std::string range_query(const TableFacts& table, const KeyRange& range, size_t limit) {
   return copy_query(table, fmt::format("where {} order by {} limit {}", range_condition(table.schema, range),
                                        schemas::column_list(table.schema, table.schema.key), limit));
@@ -64,10 +63,33 @@ std::string keys_query(const TableFacts& table, const std::set<KeyValues>& keys)
                                 base::join(literals, ", ")));
 }
 
-std::string whole_query(const TableFacts& table) { return copy_query(table, ""); }
+class SqlTableReader final : public TableReader {
+ public:
+  SqlTableReader(base::pg::Connection connection, const Options& options)
+      : connection_(std::move(connection)), options_(options) {}
 
-Result<std::variant<Snapshot, TableReader::Obstacle>> TableReader::begin(const TableFacts& table,
-                                                                         const Options& options) {
+  Result<std::variant<Snapshot, Obstacle>> begin(const TableFacts& table) override;
+  Result<> end() override;
+  Result<Plan> plan(const TableFacts& table, const KeyValues& after, size_t max_parts) override;
+
+  Result<> query_range(const TableFacts& table, const KeyRange& range, size_t limit) override {
+    return connection_.begin_copy(range_query(table, range, limit));
+  }
+  Result<> query_keys(const TableFacts& table, const std::set<KeyValues>& keys) override {
+    return connection_.begin_copy(keys_query(table, keys));
+  }
+  Result<> query_all(const TableFacts& table) override { return connection_.begin_copy(copy_query(table, "")); }
+  Result<std::optional<schemas::Row>> next_row(size_t columns) override;
+
+  [[nodiscard]] int backend_pid() const override { return connection_.backend_pid(); }
+
+ private:
+  base::pg::Connection connection_;
+  const Options& options_;
+  schemas::CopyLineParser parser_;
+};
+
+Result<std::variant<Snapshot, TableReader::Obstacle>> SqlTableReader::begin(const TableFacts& table) {
   // The lock comes before the snapshot, because a table that is rewritten after a snapshot reads as empty under it.
   const Result<Rows> locked = connection_.run(
       fmt::format("begin isolation level repeatable read read only; lock table {} in access share mode nowait; "
@@ -80,7 +102,7 @@ Result<std::variant<Snapshot, TableReader::Obstacle>> TableReader::begin(const T
     WT_TRY(end());
     return gone ? Obstacle::kChanged : Obstacle::kLocked;
   }
-  WT_ASSIGN(const bool unchanged, is_as_scanned(connection_, options, table));
+  WT_ASSIGN(const bool unchanged, is_as_scanned(connection_, options_, table));
   if (!unchanged) {
     WT_TRY(end());
     return Obstacle::kChanged;
@@ -90,7 +112,7 @@ Result<std::variant<Snapshot, TableReader::Obstacle>> TableReader::begin(const T
   return snapshot;
 }
 
-Result<TableReader::Plan> TableReader::plan(const TableFacts& table, const KeyValues& after, size_t max_parts) {
+Result<TableReader::Plan> SqlTableReader::plan(const TableFacts& table, const KeyValues& after, size_t max_parts) {
   Plan plan;
   WT_ASSIGN(const Rows bytes, connection_.run(kBytesQuery, {std::to_string(table.relation.oid)}));
   if (bytes.number(0, 0) == 0) return plan;
@@ -117,12 +139,12 @@ Result<TableReader::Plan> TableReader::plan(const TableFacts& table, const KeyVa
   return plan;
 }
 
-Result<> TableReader::end() {
+Result<> SqlTableReader::end() {
   WT_TRY(connection_.run("rollback"));
   return {};
 }
 
-Result<std::optional<schemas::Row>> TableReader::next_row(size_t columns) {
+Result<std::optional<schemas::Row>> SqlTableReader::next_row(size_t columns) {
   for (;;) {
     WT_ASSIGN(const auto line, connection_.get_copy());
     if (line.ended) return std::nullopt;
@@ -132,6 +154,12 @@ Result<std::optional<schemas::Row>> TableReader::next_row(size_t columns) {
     }
     WT_TRY(connection_.wait_readable(kRowWait));
   }
+}
+
+}  // namespace
+
+std::unique_ptr<TableReader> make_table_reader(base::pg::Connection connection, const Options& options) {
+  return std::make_unique<SqlTableReader>(std::move(connection), options);
 }
 
 }  // namespace connectors::postgres

@@ -16,7 +16,7 @@ const Table* former_self(const Table& table, const std::map<schemas::TableName, 
   return nullptr;
 }
 
-Result<> InventoryWriter::take(base::pg::Connection& control, const std::map<schemas::TableName, Table>& tables,
+Result<> InventoryWriter::take(SourceDatabase& database, const std::map<schemas::TableName, Table>& tables,
                                bool publish, int64_t complete_until_ms) {
   stream::TableInventory inventory{.selected = spec_.tables, .excluded = spec_.exclude_tables};
   const stream::TableInventory last = last_.value_or(stream::TableInventory());
@@ -35,7 +35,7 @@ Result<> InventoryWriter::take(base::pg::Connection& control, const std::map<sch
     const int64_t since_ms = awaited != last.awaited.end() ? awaited->second : complete_until_ms;
     if (!table.capturable()) inventory.awaited[text] = since_ms;
     if (!table.capturable() || (!publish && awaited == last.awaited.end())) continue;
-    WT_ASSIGN(const bool blank, is_blank(control, table.facts->relation.oid));
+    WT_ASSIGN(const bool blank, database.is_blank(table.facts->relation.oid));
     if (blank) continue;
     gap.add(name, table.facts->schema.ancestors);
     gap.from_ms = std::min(gap.from_ms, since_ms);

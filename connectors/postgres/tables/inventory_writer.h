@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connectors/postgres/tables/source_database.h"
 #include "connectors/postgres/tables/table.h"
 #include "stream/control_records.h"
 
@@ -16,7 +17,7 @@ class InventoryWriter {
   /// Call with each catalog scan's facts, before the tables take their fingerprints. The last catalog scan began at
   /// `complete_until_ms`. Unless we `publish` new tables ourselves, they are published from their first row, or have
   /// failed.
-  base::Result<> take(base::pg::Connection& control, const std::map<schemas::TableName, Table>& tables, bool publish,
+  base::Result<> take(SourceDatabase& database, const std::map<schemas::TableName, Table>& tables, bool publish,
                       int64_t complete_until_ms);
 
  private:

@@ -24,7 +24,7 @@ Result<> TableSet::restore(bool history_lost) {
   first_start_ = !writer_.recovered().origin();
   history_lost_ = history_lost;
   xmin_horizon_ = static_cast<Xid>(writer_.recovered().total().notes["horizon"].integer());
-  WT_ASSIGN(const PublicationState publication, read_publication(control_, options_.publication));
+  WT_ASSIGN(const PublicationState publication, database_.read_publication());
   names_ = recover_names(writer_, options_.spec.name, publication.names);
   const auto& marked = writer_.recovered().total().tables;
   for (const TableSchema* latest : writer_.schemas().tables()) {
@@ -56,8 +56,8 @@ void TableSet::set_shape(Table& table, const TableSchema& logged) {
 }
 
 Result<Position> TableSet::position_after_scan() {
-  WT_ASSIGN(const base::pg::Rows rows, control_.run("select pg_current_wal_insert_lsn()"));
-  return writer_.position(schemas::parse_lsn(rows.view(0, 0)).value_or(schemas::Lsn()), 0);
+  WT_ASSIGN(const schemas::Lsn end, database_.wal_insert_lsn());
+  return writer_.position(end, 0);
 }
 
 Result<> TableSet::apply(Table& table, const Drift& drift) {

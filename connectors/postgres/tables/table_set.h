@@ -3,6 +3,7 @@
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/tables/inventory_writer.h"
 #include "connectors/postgres/tables/missed_rows.h"
+#include "connectors/postgres/tables/source_database.h"
 #include "connectors/postgres/wal/snapshot.h"
 
 namespace connectors::postgres {
@@ -18,9 +19,9 @@ class TableSet {
   };
 
   /// The references must outlive it.
-  TableSet(const Options& options, base::pg::Connection& control, LogWriter& writer, Setting setting)
+  TableSet(const Options& options, SourceDatabase& database, LogWriter& writer, Setting setting)
       : options_(options),
-        control_(control),
+        database_(database),
         writer_(writer),
         setting_(std::move(setting)),
         inventory_(setting_.client, options.spec, stream::find_inventory(writer.control(), options.spec.name)) {}
@@ -92,7 +93,7 @@ class TableSet {
   base::Result<> open_logs(const std::vector<schemas::TableName>& names);
 
   const Options& options_;
-  base::pg::Connection& control_;
+  SourceDatabase& database_;
   LogWriter& writer_;
   Setting setting_;
   InventoryWriter inventory_;

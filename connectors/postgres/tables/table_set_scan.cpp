@@ -26,14 +26,14 @@ void carry_over(TableSchema& schema, const TableSchema* earlier) {
 
 Result<> TableSet::rescan_catalog() {
   const int64_t began_ms = base::unix_ms();
-  WT_ASSIGN(CatalogDigest digest, catalog_digest(control_));
+  WT_ASSIGN(CatalogDigest digest, database_.catalog_digest());
   if (digest.text != digest_) {
     digest_ = std::move(digest.text);
     Result<CatalogScan> found = read_catalog();
     if (!found) {
       force_rescan();
       // DDL locked a table just now, and the stream need not wait for that.
-      const bool locked = control_.sqlstate() == "55P03" && found.error().kind == base::ErrorKind::kTransient;
+      const bool locked = database_.failed_on_lock() && found.error().kind == base::ErrorKind::kTransient;
       return scan_snapshot_ && locked && !is_history_lost(found.error()) ? Result<>() : base::Failure(found.error());
     }
     WT_TRY(apply_scan(*std::move(found)));
@@ -46,7 +46,7 @@ Result<> TableSet::rescan_catalog() {
 }
 
 Result<CatalogScan> TableSet::read_catalog() {
-  WT_ASSIGN(const PublicationState publication, read_publication(control_, options_.publication));
+  WT_ASSIGN(const PublicationState publication, database_.read_publication());
   if (!publication.exists) return history_lost(fmt::format("publication {} was dropped", options_.publication));
   WT_TRY(check_publication(publication, options_));
   managed_ = publication.is_managed();
@@ -56,7 +56,7 @@ Result<CatalogScan> TableSet::read_catalog() {
   for (const TableFacts& facts : found.tables) {
     if (!facts.problem || goes_on_despite_problem(facts)) wanted.push_back(&facts);
   }
-  WT_ASSIGN(const bool changed, sync_publication(control_, options_, wanted));
+  WT_ASSIGN(const bool changed, database_.sync_publication(wanted));
   if (!changed) return found;
   force_rescan();
   return read_tables(publication);
@@ -64,12 +64,12 @@ Result<CatalogScan> TableSet::read_catalog() {
 
 Result<CatalogScan> TableSet::read_tables(const PublicationState& publication) {
   names_.forget_dropped(writer_.durable_lsn());
-  WT_ASSIGN(CatalogScan found, scan_catalog(control_, options_, names_));
+  WT_ASSIGN(CatalogScan found, database_.scan_catalog(names_));
   if (const auto unmatched = found.names.unmatched_rules(options_.spec); !unmatched.empty())
     return base::Failure(unmatched.front());
   names_ = found.names;
   WT_TRY(store_names(setting_.client, writer_.control(), options_.spec.name, names_));
-  if (managed_) WT_TRY(record_names(control_, publication, options_, names_.to_json(&options_.spec)));
+  if (managed_) WT_TRY(database_.record_names(publication, names_.to_json(&options_.spec)));
   return found;
 }
 
@@ -108,7 +108,7 @@ Result<> TableSet::apply_scan(CatalogScan found) {
     if (table.capturable() && table.log == nullptr) capturable.push_back(name);
   }
   WT_TRY(open_logs(capturable));
-  WT_TRY(inventory_.take(control_, tables_, managed_, setting_.complete_until_ms));
+  WT_TRY(inventory_.take(database_, tables_, managed_, setting_.complete_until_ms));
   for (auto& [name, table] : tables_) WT_TRY(table.capturable() ? follow(table) : let_go(table));
   return write_gaps();
 }
@@ -158,7 +158,7 @@ void TableSet::carry_renames(Table& table) {
 }
 
 Result<> TableSet::follow_storage(Table& table) {
-  WT_ASSIGN(StorageChange change, examine_storage(control_, table, xmin_horizon_));
+  WT_ASSIGN(StorageChange change, database_.examine_storage(table, xmin_horizon_));
   for (const MissedEvents& events : change.missed) add_gap(table, events, setting_.complete_until_ms);
   if (change.rewrite) {
     change.rewrite->since_ms = setting_.complete_until_ms;

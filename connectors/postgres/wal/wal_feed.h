@@ -1,6 +1,7 @@
 #pragma once
 
 #include "connectors/postgres/wal/backlog_reader.h"
+#include "connectors/postgres/wal/wal_source.h"
 
 namespace connectors::postgres {
 
@@ -8,23 +9,22 @@ namespace connectors::postgres {
 ///
 /// Meanwhile the stream stays open and unread. It keeps others off the slot, and carries confirmations. Afterwards a
 /// new stream starts where the last span ended.
-class WalFeed {
+class WalFeed final : public WalSource {
  public:
   /// `stream` has started. The references must outlive it.
   WalFeed(const Options& options, base::pg::Connection& control, WalStream stream, std::stop_token stop)
       : options_(options), control_(control), stop_(std::move(stop)), stream_(std::move(stream)) {}
 
-  /// These behave like WalStream's.
-  base::Result<WalStream::Frame> read();
-  base::Result<> wait(base::Millis timeout, int also);
-  base::Result<> confirm(schemas::Lsn received, schemas::Lsn durable) { return stream_->confirm(received, durable); }
-  base::Result<> ask_position() { return stream_->ask_position(); }
+  base::Result<WalStream::Frame> read() override;
+  base::Result<> wait(base::Millis timeout, int also) override;
+  base::Result<> confirm(schemas::Lsn received, schemas::Lsn durable) override {
+    return stream_->confirm(received, durable);
+  }
+  base::Result<> ask_position() override { return stream_->ask_position(); }
 
-  /// Whether to call catch_up(). It asks the server only now and then, while the stream is busy.
-  base::Result<bool> is_far_behind(schemas::Lsn reached, base::Instant now);
-  /// Confirms `durable`, which must be where the stream is, between transactions, and reads on from there through SQL.
-  base::Result<> catch_up(schemas::Lsn durable);
-  [[nodiscard]] bool is_catching_up() const { return backlog_.has_value(); }
+  base::Result<bool> is_far_behind(schemas::Lsn reached, base::Instant now) override;
+  base::Result<> catch_up(schemas::Lsn durable) override;
+  [[nodiscard]] bool is_catching_up() const override { return backlog_.has_value(); }
 
  private:
   base::Result<> end_catch_up();

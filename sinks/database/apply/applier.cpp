@@ -271,14 +271,14 @@ Result<> Applier::settle(const Result<BatchWriter::Missing>& written) {
   return {};
 }
 
-Result<> Applier::await_target() { return applying_.valid() ? settle(applying_.get()) : Result<>(); }
+Result<> Applier::await_target() { return applying_.valid() ? settle(applying_.take()) : Result<>(); }
 
 Result<> Applier::hand_off() {
   WT_TRY(await_target());
   std::swap(batch_, handed_off_);
   batch_.clear();
   const bool in_order = std::exchange(batch_in_order_, false) || step_.in_order;
-  applying_ = std::async(std::launch::async, [this, in_order] { return rows_.write(handed_off_, in_order); });
+  applying_ = decltype(applying_)::start([this, in_order] { return rows_.write(handed_off_, in_order); });
   return {};
 }
 

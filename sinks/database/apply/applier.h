@@ -1,8 +1,8 @@
 #pragma once
 
-#include <future>
 #include <unordered_map>
 
+#include "base/tasks/async.h"
 #include "schemas/formats/waltide/event_decoder.h"
 #include "sinks/database/apply/batch_writer.h"
 #include "sinks/database/apply/row_mapper.h"
@@ -84,7 +84,7 @@ class Applier {
   Batch batch_;
   bool batch_in_order_ = false;
   Batch handed_off_;
-  std::future<base::Result<BatchWriter::Missing>> applying_;
+  base::Async<base::Result<BatchWriter::Missing>> applying_;
 };
 
 }  // namespace sinks::database

@@ -16,11 +16,12 @@ using base::Result;
 /// accepted. After a failure it starts over.
 class HookWorker final : public base::Worker {
  public:
-  HookWorker(stream::Client client, SinkSpec spec, HookOptions options, int32_t index)
+  HookWorker(stream::Client client, SinkSpec spec, HookOptions options, int32_t index, OpenHttp open_http)
       : client_(std::move(client)),
         spec_(std::move(spec)),
         options_(std::move(options)),
         index_(index),
+        open_http_(std::move(open_http)),
         board_("sink " + spec_.name) {
     board_.update_details<HookStatus>([](HookStatus& status) { status = {}; });
   }
@@ -61,7 +62,7 @@ class HookWorker final : public base::Worker {
     if (!target_) {
       WT_TRY(validate(options_));
       WT_ASSIGN(target_, make_target(options_));
-      delivery_queue_.emplace(policy_of(options_, *target_), std::random_device()());
+      delivery_queue_.emplace(policy_of(options_, *target_), base::now().time_since_epoch().count());
     }
     if (options_.dead_letter_after) WT_TRY(create_dead_letter_topics(client_, spec_));
     WT_ASSIGN(catalog_, Catalog::open(client_, spec_, options_.dead_letter_after ? retry_topic(spec_) : "", task.wake));
@@ -74,7 +75,7 @@ class HookWorker final : public base::Worker {
       WT_ASSIGN(cooldown, Cooldown::open(client_, spec_, *options_.cooldown,
                                          !options_.filter.becomes || options_.filter.resolves));
     }
-    WT_ASSIGN(auto http, base::HttpClient::create(options_.concurrency, options_.timeout, options_.tls));
+    WT_ASSIGN(auto http, open_http_(options_));
     session_.emplace(
         Session::Context{options_, *target_, *catalog_, board_, *delivery_queue_, uncommitted_,
                          index_ == 0 ? "" : fmt::format(".{}", index_), [this] { return review_gaps(*catalog_); }},
@@ -118,6 +119,7 @@ class HookWorker final : public base::Worker {
   const SinkSpec spec_;
   const HookOptions options_;
   const int32_t index_;
+  const OpenHttp open_http_;
   base::StatusBoard board_;
   std::unique_ptr<Target> target_;
   std::optional<DeliveryQueue> delivery_queue_;
@@ -136,9 +138,14 @@ class HookWorker final : public base::Worker {
 }  // namespace
 }  // namespace hook
 
+base::Result<std::unique_ptr<base::HttpRequests>> open_http_client(const HookOptions& options) {
+  WT_ASSIGN(auto client, base::HttpClient::create(options.concurrency, options.timeout, options.tls));
+  return client;
+}
+
 std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkSpec spec, HookOptions options,
-                                             int32_t index) {
-  return std::make_unique<hook::HookWorker>(client, std::move(spec), std::move(options), index);
+                                             int32_t index, OpenHttp open_http) {
+  return std::make_unique<hook::HookWorker>(client, std::move(spec), std::move(options), index, std::move(open_http));
 }
 
 base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, bool start_earliest,

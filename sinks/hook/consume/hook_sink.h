@@ -6,11 +6,15 @@
 
 namespace sinks {
 
+using OpenHttp = std::function<base::Result<std::unique_ptr<base::HttpRequests>>(const HookOptions&)>;
+
+base::Result<std::unique_ptr<base::HttpRequests>> open_http_client(const HookOptions& options);
+
 /// A worker that sends each selected event to an HTTP endpoint: at least once, and in order for its key. Workers
 /// with the same `spec` share its partitions, and `index` tells those of one process apart. Options that do not
 /// validate() make it `failed`.
 std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkSpec spec, HookOptions options,
-                                             int32_t index = 0);
+                                             int32_t index = 0, OpenHttp open_http = open_http_client);
 
 /// Makes durable where a hook starts on each table or topic that it has not read before: after the events that the log
 /// holds now and those up to the `present`, or before them all if `start_earliest`. One that appears later is read from

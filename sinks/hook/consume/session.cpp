@@ -28,7 +28,7 @@ constexpr base::Seconds kSlowRequest{7};
 
 }  // namespace
 
-Session::Session(Context context, std::unique_ptr<base::HttpClient> http, std::optional<Cooldown> cooldown,
+Session::Session(Context context, std::unique_ptr<base::HttpRequests> http, std::optional<Cooldown> cooldown,
                  base::Task::Context task)
     : context_(std::move(context)),
       task_(std::move(task)),

@@ -26,7 +26,7 @@ class Session final : PartitionConsumer::Owner {
     std::function<bool()> review_gaps;
   };
 
-  Session(Context context, std::unique_ptr<base::HttpClient> http, std::optional<Cooldown> cooldown,
+  Session(Context context, std::unique_ptr<base::HttpRequests> http, std::optional<Cooldown> cooldown,
           base::Task::Context task);
 
   /// Does what there is to do now, and says what to wait for. Nothing if it takes a new session to go on.

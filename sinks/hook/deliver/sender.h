@@ -15,7 +15,7 @@ class Sender {
   using OnFinished = std::function<void(const Delivery&, bool accepted)>;
 
   /// `delivery_queue` and `target` must outlive the sender.
-  Sender(DeliveryQueue& delivery_queue, const Target& target, std::unique_ptr<base::HttpClient> http,
+  Sender(DeliveryQueue& delivery_queue, const Target& target, std::unique_ptr<base::HttpRequests> http,
          DeadLetters dead_letters, OnFinished on_finished)
       : delivery_queue_(delivery_queue),
         target_(target),
@@ -41,7 +41,7 @@ class Sender {
 
   DeliveryQueue& delivery_queue_;
   const Target& target_;
-  std::unique_ptr<base::HttpClient> http_;
+  std::unique_ptr<base::HttpRequests> http_;
   DeadLetters dead_letters_;
   OnFinished on_finished_;
 };
