@@ -23,8 +23,8 @@ bool may_mention(std::string_view sql, std::string_view column) {
 }
 
 void drop_extras_on(schemas::TableSchema& schema, const std::string& column) {
-  if (!schema.extras) return;
-  std::erase_if(*schema.extras, [&](const auto& extra) { return std::ranges::count(extra.columns, column) > 0; });
+  if (!schema.objects) return;
+  std::erase_if(*schema.objects, [&](const auto& extra) { return std::ranges::count(extra.columns, column) > 0; });
 }
 
 schemas::Mask mask_of(Action action) {

@@ -127,7 +127,7 @@ void Controller::persist(raft::Effects effects) {
   const auto job = std::make_shared<Job>(std::move(effects));
   writing_since_ = now();
   scheduler_.offload(
-      base::Scheduler::Lane::kSync,
+      base::Scheduler::WorkQueue::kSync,
       [job, &store = store_] { job->outcome = save_raft_write(store, job->effects.write); },
       [this, job] {
         writing_since_.reset();

@@ -146,8 +146,8 @@ std::string encode_schema(const TableSchema& schema) {
                             {"has_old_rows", schema.has_old_rows},
                             {"generated", generated},
                             {"types", types},
-                            {"extras", schema.extras ? encode_extras(*schema.extras) : Json()}});
-  if (schema.has_heirs) json.set("has_heirs", true);
+                            {"extras", schema.objects ? encode_extras(*schema.objects) : Json()}});
+  if (schema.has_children) json.set("has_heirs", true);
   encode_protection(schema, json);
   if (!schema.format.name.empty()) {
     if (schema.format.name != kUnnamedFormat) json.set("event_format", schema.format.name);
@@ -168,7 +168,7 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
                      .topic = json["topic"].text(),
                      .partitions = static_cast<int32_t>(json["partitions"].integer()),
                      .has_old_rows = json["has_old_rows"].boolean(),
-                     .has_heirs = json["has_heirs"].boolean()};
+                     .has_children = json["has_heirs"].boolean()};
   const std::string format = json.has("event_format") ? json["event_format"].text() : kUnnamedFormat;
   if (json.has(format)) schema.format = {format, json[format].text()};
   for (const Json& start : json["starts"].items()) schema.starts.push_back(start.integer());
@@ -189,11 +189,11 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
     schema.types.push_back({kind, type["schema"].text(), type["name"].text(), type["parts"].texts(),
                             type["order"].text(), decode_name(type["multirange"])});
   }
-  if (!json["extras"].is_null()) schema.extras.emplace();
+  if (!json["extras"].is_null()) schema.objects.emplace();
   for (const Json& extra : json["extras"].items()) {
     WT_ASSIGN(const auto kind, from_name<SchemaObject::Kind>(kExtraKinds, extra["kind"]));
-    schema.extras->push_back({kind, extra["name"].text(), extra["definition"].text(), extra["columns"].texts(),
-                              decode_name(extra["other"])});
+    schema.objects->push_back({kind, extra["name"].text(), extra["definition"].text(), extra["columns"].texts(),
+                               decode_name(extra["other"])});
   }
   if (schema.partitions < 1 || std::ranges::any_of(schema.key, [&](size_t i) { return i >= schema.columns.size(); })) {
     return base::fail("the schema of table {} in the log is damaged", schema.name.text());

@@ -117,10 +117,10 @@ struct TableSchema {
   /// their columns and may repeat.
   std::vector<size_t> key;
   bool has_old_rows = false;  ///< Updates and deletes carry the whole old row.
-  bool has_heirs = false;     ///< Other tables inherit from it, and their rows are not among its own.
+  bool has_children = false;  ///< Other tables inherit from it, and their rows are not among its own.
   std::vector<GeneratedColumn> generated;
-  std::vector<UserType> types;                      ///< Those that the columns use, each after the ones it needs.
-  std::optional<std::vector<SchemaObject>> extras;  ///< In the order of their kinds. Nothing if they are not known.
+  std::vector<UserType> types;                       ///< Those that the columns use, each after the ones it needs.
+  std::optional<std::vector<SchemaObject>> objects;  ///< In the order of their kinds. Nothing if they are not known.
   bool row_security = false;
   std::vector<TableName> ancestors;  ///< The tables that it inherits from, directly or not.
   /// The names that it has had before, and those of all the tables that it has ever been a partition or an heir of.

@@ -114,7 +114,7 @@ class Kind {
   /// For a kind that does not start at the beginning of the log: stores where a new sink starts. It is called before
   /// the sink's sources start, on any node, and must do nothing when it is called again.
   virtual base::Result<> establish_start(const stream::Client& /*client*/, const SinkSpec& /*spec*/,
-                                         const SinkSummary& /*summary*/, const FindPresent& /*present*/) const {
+                                         const SinkSummary& /*summary*/, const FindCurrentPosition& /*present*/) const {
     return {};
   }
 };

@@ -26,7 +26,7 @@ struct Selection {
 };
 
 /// A position after every change that a source's database has committed, and before any to come. Nothing if unknown.
-using FindPresent = std::function<std::optional<schemas::Position>(const std::string& source)>;
+using FindCurrentPosition = std::function<std::optional<schemas::Position>(const std::string& source)>;
 
 struct SinkSpec {
   std::string pipeline;

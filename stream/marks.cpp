@@ -63,7 +63,7 @@ std::string encode_mark(const Mark& mark) {
   if (mark.kind == Mark::Kind::kCommit) {
     json.set("lsn", lsn_text(mark.lsn));
     json.set("copied", mark.copied);
-    if (!mark.notes.is_null()) json.set("notes", mark.notes);
+    if (!mark.source_state.is_null()) json.set("notes", mark.source_state);
   }
   if (mark.origin) json.set("origin", mark.origin->to_json());
   Json tables = Json::array();
@@ -81,7 +81,7 @@ base::Result<Mark> decode_mark(std::string_view text) {
             .epoch = schemas::Epoch(json["epoch"].integer()),
             .lsn = lsn.value_or(schemas::Lsn()),
             .copied = json["copied"].unsigned_integer(),
-            .notes = json["notes"]};
+            .source_state = json["notes"]};
   if (!json["origin"].is_null()) mark.origin = Origin::from_json(json["origin"]);
   for (const Json& table : json["tables"].items()) mark.tables[table["topic"].text()] = decode_table(table);
   return mark;
@@ -104,7 +104,7 @@ bool MarkState::apply(int64_t offset, const Mark& mark) {
   total_.epoch = mark.epoch;
   total_.lsn = mark.lsn;
   total_.copied = mark.copied;
-  total_.notes = mark.notes;
+  total_.source_state = mark.source_state;
   for (const auto& [topic, changed] : mark.tables) {
     TableMark& table = total_.tables[topic];
     Json progress = std::move(table.progress);

@@ -30,7 +30,7 @@ struct TableMark {
   std::vector<int64_t> ends;   ///< For each partition, the offset after the last record that the mark covers.
   int32_t schema_version = 0;  ///< The table's shape at the mark. Zero until that is known.
   bool copying = false;
-  base::Json progress;  ///< The source's own notes. Null in a mark if they have not changed.
+  base::Json progress;  ///< What the source remembers of the table. Null in a mark if they have not changed.
   /// The source does not capture the table now, as after it was dropped. A copy that was under way is not finished.
   bool dormant = false;
 
@@ -51,7 +51,7 @@ struct Mark {
   /// Set in a checkpoint, which lists every table. Other commit marks list the tables that changed.
   std::optional<Origin> origin;
   std::map<std::string, TableMark> tables;  ///< By topic.
-  base::Json notes;                         ///< The source's own, in a commit mark.
+  base::Json source_state;                  ///< The source's own, in a commit mark.
 
   bool operator==(const Mark&) const = default;
 };

@@ -16,7 +16,7 @@ using base::Json;
 using base::Result;
 using controller::Acl;
 using controller::EditUser;
-using Right = HttpServer::Right;
+using Permission = HttpServer::Permission;
 
 constexpr size_t kLeastPasswordBytes = 8;
 constexpr size_t kMostPasswordBytes = 1024;
@@ -34,8 +34,8 @@ std::optional<controller::User> find_user(const broker::Node* node, const std::s
   return user;
 }
 
-std::optional<Right> identify(const broker::Node* node, const broker::CredentialProvider& credential_provider,
-                              const HttpServer::Claim& claim) {
+std::optional<Permission> identify(const broker::Node* node, const broker::CredentialProvider& credential_provider,
+                                   const HttpServer::Credentials& claim) {
   const std::string& name = claim.user.empty() ? claim.certified : claim.user;
   if (name.empty()) return std::nullopt;
   const std::optional<controller::User> user = find_user(node, name);
@@ -44,12 +44,12 @@ std::optional<Right> identify(const broker::Node* node, const broker::Credential
       credential_provider.throttle().note_failure(claim.host, name, base::now());
       return std::nullopt;
     }
-    if (name == controller::kBuiltInUser) return Right::kAdminister;
+    if (name == controller::kBuiltInUser) return Permission::kAdminister;
   }
   if (!user) return std::nullopt;
-  return user->role == controller::Role::kAdmin    ? Right::kAdminister
-         : user->role == controller::Role::kReader ? Right::kRead
-                                                   : Right::kNone;
+  return user->role == controller::Role::kAdmin    ? Permission::kAdminister
+         : user->role == controller::Role::kReader ? Permission::kRead
+                                                   : Permission::kNone;
 }
 
 Json user_json(const std::string& name, const controller::User& user) {
@@ -167,17 +167,17 @@ Result<Json> edit_acls(broker::Node& node, const Json& request) {
 void add_access_routes(HttpServer::Routes& routes, broker::Node* node,
                        const std::shared_ptr<const broker::CredentialProvider>& credential_provider) {
   if (credential_provider) {
-    routes.identify = [node, credential_provider](const HttpServer::Claim& claim) {
+    routes.identify = [node, credential_provider](const HttpServer::Credentials& claim) {
       return identify(node, *credential_provider, claim);
     };
-    routes.is_throttled = [credential_provider](const HttpServer::Claim& claim) {
+    routes.is_throttled = [credential_provider](const HttpServer::Credentials& claim) {
       return credential_provider->throttle().failures(claim.host, claim.user, base::now()) >=
              broker::LoginThrottle::kSpareFailures;
     };
   }
   const auto add = [&](std::map<std::string, HttpServer::Handler>& method, const char* path,
                        Result<Json> (*act)(broker::Node&, const Json&)) {
-    routes.needs[path] = Right::kAdminister;
+    routes.needs[path] = Permission::kAdminister;
     method[path] = action([node, act](const Json& request) -> Result<Json> {
       if (node != nullptr) return act(*node, request);
       return base::fail("this process only runs a pipeline").fix("give --server the HTTP address of a node");

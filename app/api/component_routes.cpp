@@ -149,7 +149,7 @@ void add_supervisor_actions(HttpServer::Routes& routes, Supervisor& supervisor) 
       return act(supervisor, subject_of(spec), request);
     });
   };
-  routes.needs["/v1/replay/count"] = routes.needs["/v1/dead/list"] = HttpServer::Right::kRead;
+  routes.needs["/v1/replay/count"] = routes.needs["/v1/dead/list"] = HttpServer::Permission::kRead;
   add("/v1/resync", resync, {"tables"});
   add("/v1/pause", pause, {});
   add("/v1/resume", resume, {}, {"accept_gap"});

@@ -52,7 +52,7 @@ HttpServer::Routes with_console(HttpServer::Routes routes, const stream::Client&
   get("/v1/topics", list_topics);
   routes.get["/v1/topics/describe"] = ask(describe_topic);
   routes.post["/v1/topics/read"] = ask(read_topic);
-  routes.needs["/v1/topics/read"] = HttpServer::Right::kRead;
+  routes.needs["/v1/topics/read"] = HttpServer::Permission::kRead;
   get("/v1/groups", list_groups);
   routes.get["/v1/groups/describe"] = ask(describe_group);
   get("/v1/partitions", map_partitions);

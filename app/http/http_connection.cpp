@@ -60,8 +60,8 @@ void HttpConnection::read_head() {
 }
 
 void HttpConnection::check_head() {
-  const HttpServer::Claim peer{.certified = socket_.tls() == nullptr ? "" : base::certified_name(*socket_.tls()),
-                               .host = socket_.peer_host()};
+  const HttpServer::Credentials peer{.certified = socket_.tls() == nullptr ? "" : base::certified_name(*socket_.tls()),
+                                     .host = socket_.peer_host()};
   run_off_loop([this, peer]() -> std::optional<HttpServer::Reply> {
     const RequestHead& head = parser_.head();
     if (auto refusal = shared_.router.refusal(head, peer)) return refusal;

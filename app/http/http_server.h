@@ -28,10 +28,10 @@ class HttpServer {
   using Handler = std::function<Reply(const std::string& body)>;
 
   /// What a caller may do, in rising order.
-  enum class Right { kNone, kRead, kAdminister };
+  enum class Permission { kNone, kRead, kAdminister };
 
   /// The credentials that a request comes with. Each part may be empty.
-  struct Claim {
+  struct Credentials {
     std::string user;
     std::string password;
     std::string certified;  ///< The name in a certificate that has been verified.
@@ -45,11 +45,11 @@ class HttpServer {
     /// The host names that the server goes by, besides localhost, its own address and this machine's name.
     std::vector<std::string> names;
     /// Authenticates a caller, and gives nothing for one who is not known. Without it, everyone may do anything.
-    std::function<std::optional<Right>(const Claim&)> identify;
+    std::function<std::optional<Permission>(const Credentials&)> identify;
     /// Whether so many logins like this have failed that it is not to be checked. It is set if `identify` is.
-    std::function<bool(const Claim&)> is_throttled;
+    std::function<bool(const Credentials&)> is_throttled;
     /// The right that a path needs, where that is not the default: kRead for a GET, and kAdminister for a POST.
-    std::map<std::string, Right> needs;
+    std::map<std::string, Permission> needs;
   };
 
   static base::Result<std::unique_ptr<HttpServer>> start(const base::Address& address, const Routes& routes,

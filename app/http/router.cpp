@@ -49,7 +49,7 @@ std::string query_as_json(std::string query) {
   return parameters.dump();
 }
 
-void read_basic_authorization(std::string_view header, HttpServer::Claim& claim) {
+void read_basic_authorization(std::string_view header, HttpServer::Credentials& claim) {
   const size_t space = header.find(' ');
   std::string pair;
   if (space != std::string_view::npos && base::to_lower(header.substr(0, space)) == "basic" &&
@@ -66,7 +66,7 @@ Router::Router(const std::string& listen_host, HttpServer::Routes routes)
   routes_.get.insert_or_assign("/v1", route_index(routes_));
 }
 
-std::optional<HttpServer::Reply> Router::refusal(const RequestHead& request, HttpServer::Claim peer) const {
+std::optional<HttpServer::Reply> Router::refusal(const RequestHead& request, HttpServer::Credentials peer) const {
   if (has_body_of_unknown_size(request)) {
     return error_reply(base::http::kLengthRequired,
                        base::fail("the request's size is not stated").fix("send Content-Length, and no encoding"));
@@ -77,8 +77,8 @@ std::optional<HttpServer::Reply> Router::refusal(const RequestHead& request, Htt
   return authorize(request, std::move(peer));
 }
 
-std::optional<HttpServer::Reply> Router::authorize(const RequestHead& request, HttpServer::Claim claim) const {
-  using enum HttpServer::Right;
+std::optional<HttpServer::Reply> Router::authorize(const RequestHead& request, HttpServer::Credentials claim) const {
+  using enum HttpServer::Permission;
   const auto listed = routes_.needs.find(request.path);
   const auto needed = listed != routes_.needs.end() ? listed->second : request.method == "POST" ? kAdminister : kRead;
   if (!routes_.identify || needed == kNone) return std::nullopt;
@@ -88,7 +88,7 @@ std::optional<HttpServer::Reply> Router::authorize(const RequestHead& request, H
         base::http::kTooManyRequests,
         base::fail("too many logins as this user have failed").fix("check the password, and try again shortly"));
   }
-  const std::optional<HttpServer::Right> held = routes_.identify(claim);
+  const std::optional<HttpServer::Permission> held = routes_.identify(claim);
   if (!held) {
     return error_reply(base::http::kUnauthorised,
                        base::fail("this node needs a valid user and password").fix("give --user and --password-file"));

@@ -17,13 +17,15 @@ class Router {
 
   /// The reply to a request that must not be served. It needs only the head, so a stranger's body takes no memory.
   /// `peer` has what the connection tells of the sender: the certified name and the host.
-  [[nodiscard]] std::optional<HttpServer::Reply> refusal(const RequestHead& request, HttpServer::Claim peer) const;
+  [[nodiscard]] std::optional<HttpServer::Reply> refusal(const RequestHead& request,
+                                                         HttpServer::Credentials peer) const;
 
   /// Only for a request that has no refusal().
   [[nodiscard]] HttpServer::Reply dispatch(const RequestHead& request, const std::string& body) const;
 
  private:
-  [[nodiscard]] std::optional<HttpServer::Reply> authorize(const RequestHead& request, HttpServer::Claim claim) const;
+  [[nodiscard]] std::optional<HttpServer::Reply> authorize(const RequestHead& request,
+                                                           HttpServer::Credentials claim) const;
 
   HttpServer::Routes routes_;
   OriginGuard guard_;

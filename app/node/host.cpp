@@ -207,7 +207,7 @@ HttpServer::Routes Host::routes() {
     return Reply{.body = metrics(), .type = "text/plain; version=0.0.4; charset=utf-8"};
   };
   routes.post["/v1/apply"] = action([this](const Json& request) { return apply_pipeline(*supervisor_, request); });
-  routes.needs["/healthz"] = routes.needs["/readyz"] = HttpServer::Right::kNone;
+  routes.needs["/healthz"] = routes.needs["/readyz"] = HttpServer::Permission::kNone;
   add_access_routes(routes, broker_.get(), security_.credential_provider);
   add_supervisor_actions(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());

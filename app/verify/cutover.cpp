@@ -125,7 +125,7 @@ class Switch {
   std::string awaited(const TablePair& pair) {
     if (pair.facts.problem) return "";
     if (std::string reason = replica_.unready(pair); !reason.empty()) return reason;
-    const bool has_extras = replica_.holdings().find(pair.topic)->state.shape.extras == pair.shape.extras;
+    const bool has_extras = replica_.holdings().find(pair.topic)->state.shape.objects == pair.shape.objects;
     return has_extras ? "" : "the sink has yet to learn of its indexes";
   }
 
@@ -243,7 +243,7 @@ class Switch {
     facts[0].relation.oid = static_cast<uint32_t>(oid.number(0, 0));
     WT_TRY(connectors::postgres::add_schema_objects(*catalog_, facts));
     WT_TRY(catalog_->run("rollback"));
-    return facts[0].schema.extras.value_or(std::vector<SchemaObject>());
+    return facts[0].schema.objects.value_or(std::vector<SchemaObject>());
   }
 
   Result<> list_row_security(const TablePair& pair, const Table& table) {
@@ -264,9 +264,9 @@ class Switch {
   Result<> finish_table(const TablePair& pair) {
     const sinks::database::ManagedTable& kept = *replica_.holdings().find(pair.topic);
     const Table& table = *kept.table;
-    const std::vector<SchemaObject> adapted = table.extras.value_or(std::vector<SchemaObject>());
+    const std::vector<SchemaObject> adapted = table.objects.value_or(std::vector<SchemaObject>());
     WT_ASSIGN(const std::vector<SchemaObject> present, read_extras(table));
-    for (SchemaObject extra : pair.facts.schema.extras.value_or(std::vector<SchemaObject>())) {
+    for (SchemaObject extra : pair.facts.schema.objects.value_or(std::vector<SchemaObject>())) {
       const bool carried = is_postgres() && std::ranges::any_of(adapted, [&](const SchemaObject& own) {
                              return own.kind == extra.kind && own.name == extra.name;
                            });

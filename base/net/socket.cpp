@@ -85,7 +85,7 @@ std::optional<size_t> Socket::through_tls(int outcome) {
   return std::nullopt;
 }
 
-Result<bool> Socket::shake_hands() {
+Result<bool> Socket::complete_handshake() {
   if (!tls_) return true;
   ERR_clear_error();
   const std::optional<size_t> done = through_tls(SSL_do_handshake(tls_.get()));
@@ -193,7 +193,7 @@ void dial(EventLoop& loop, const Address& address, std::function<void(Result<Soc
   const auto resolved = std::make_shared<Result<Resolved>>(resolve(address, AI_NUMERICHOST));
   if (*resolved) return done(connect_to(loop, address, *resolved));
   loop.offload(
-      Scheduler::Lane::kLookup, [resolved, address] { *resolved = resolve(address, 0); },
+      Scheduler::WorkQueue::kLookup, [resolved, address] { *resolved = resolve(address, 0); },
       [&loop, resolved, address, done = std::move(done)] { done(connect_to(loop, address, *resolved)); });
 }
 

@@ -24,7 +24,7 @@ class Socket {
   /// From here on, all goes through TLS. With a `host`, this end is its client.
   Result<> begin_tls(Tls& tls, const std::optional<std::string>& host = std::nullopt);
   /// True once there is no handshake left to do. Until then, wait with when_readable(). Reading does it as well.
-  Result<bool> shake_hands();
+  Result<bool> complete_handshake();
 
   std::optional<size_t> read(std::span<char> into);
   /// With `more_follows`, a partial packet waits for the next write.

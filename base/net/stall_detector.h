@@ -13,7 +13,7 @@ class StallDetector {
  public:
   static constexpr Seconds kFirstProbeAfter{15};
   /// For the other connection to be made, and again for its answer.
-  static constexpr Seconds kQuestionPatience{10};
+  static constexpr Seconds kProbeTimeout{10};
 
   /// Call when a statement starts, and when bytes have moved.
   void heard(Instant now) {

@@ -27,7 +27,7 @@ std::string holders_of(const std::vector<Parameter>& key) {
 
 }  // namespace
 
-Result<bool> seize_lock(Connection& connection, std::string_view name, bool by_force) {
+Result<bool> take_over_lock(Connection& connection, std::string_view name, bool by_force) {
   const std::vector<Parameter> key = key_of(name);
   const std::string busy_holders = fmt::format(
       "{} select from pg_stat_activity where state_change > clock_timestamp() - interval '{} s' and pid in (select pid "

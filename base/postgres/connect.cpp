@@ -206,7 +206,7 @@ std::string Connection::direct_address_fix() {
 
 bool Connection::backend_is_busy() const {
   Connection other;
-  if (!other.dial(url_, stop_, Mode::kSql, "any", StallDetector::kQuestionPatience)) {
+  if (!other.dial(url_, stop_, Mode::kSql, "any", StallDetector::kProbeTimeout)) {
     // A server that turns a connection away, as when it has too many, is still alive.
     return std::string_view(PQerrorMessage(other.connection_.get())).contains("FATAL:");
   }
@@ -214,7 +214,7 @@ bool Connection::backend_is_busy() const {
   return rows ? !rows->empty() : is_pooled() || !other.sqlstate().empty();
 }
 
-bool Connection::server_is_leaving() const {
+bool Connection::is_shutting_down() const {
   const char* const names[] = {"fallback_application_name", "dbname", "connect_timeout", nullptr};
   const char* const values[] = {"waltide", url_.c_str(), "2", nullptr};
   return PQpingParams(names, values, 1) == PQPING_REJECT;

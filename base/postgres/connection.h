@@ -121,9 +121,9 @@ class Connection {
   [[nodiscard]] const std::string& url() const { return url_; }
 
   /// Whether the server is shutting down: it refuses new connections while it waits for this one to end.
-  [[nodiscard]] bool server_is_leaving() const;
+  [[nodiscard]] bool is_shutting_down() const;
   /// From now on, a statement that takes longer counts as a lost connection.
-  void set_patience(Millis patience) { patience_ = patience; }
+  void set_statement_timeout(Millis patience) { patience_ = patience; }
 
  private:
   Connection();

@@ -147,8 +147,11 @@ class AsioLoop final : public EventLoop {
     return std::make_unique<AsioTimer>(context_, when, std::move(task));
   }
 
-  void offload(Lane lane, Callback work, Callback done) override {
-    (lane == Lane::kSync ? syncers_ : lane == Lane::kChore ? chores_ : lookups_).add(std::move(work), std::move(done));
+  void offload(WorkQueue queue, Callback work, Callback done) override {
+    (queue == WorkQueue::kSync         ? syncers_
+     : queue == WorkQueue::kBackground ? background_
+                                       : lookups_)
+        .add(std::move(work), std::move(done));
   }
 
   void start() override {
@@ -162,7 +165,7 @@ class AsioLoop final : public EventLoop {
     context_.stop();
     if (thread_.joinable()) thread_.join();
     syncers_.stop();
-    chores_.stop();
+    background_.stop();
     lookups_.stop();
   }
 
@@ -178,7 +181,7 @@ class AsioLoop final : public EventLoop {
   asio::io_context context_{1};
   asio::steady_timer opens_the_reactor_{context_};  // So that a lack of descriptors shows in create().
   Workers syncers_{*this, "loop-sync", kSyncThreads};
-  Workers chores_{*this, "loop-chore", 1};
+  Workers background_{*this, "loop-chore", 1};
   Workers lookups_{*this, "loop-lookup", kLookupThreads};
   std::thread thread_;
 };

@@ -20,11 +20,11 @@ class Scheduler {
     virtual ~Timer() = default;
   };
 
-  /// Work in one lane never waits for work in another.
-  enum class Lane {
-    kSync,    ///< Short work that clients wait for. Several pieces run at once.
-    kChore,   ///< Long work, one piece at a time and in order.
-    kLookup,  ///< Waiting for a name server.
+  /// Work in one queue never waits for work in another.
+  enum class WorkQueue {
+    kSync,        ///< Short work that clients wait for. Several pieces run at once.
+    kBackground,  ///< Long work, one piece at a time and in order.
+    kLookup,      ///< Waiting for a name server.
   };
 
   virtual ~Scheduler() = default;
@@ -36,7 +36,7 @@ class Scheduler {
   virtual void post(Task task) = 0;
   [[nodiscard]] virtual std::unique_ptr<Timer> at(Instant when, Task task) = 0;
   /// Runs `work`, which may block, on another thread, and then `done` as a task.
-  virtual void offload(Lane lane, Task work, Task done) = 0;
+  virtual void offload(WorkQueue queue, Task work, Task done) = 0;
 };
 
 }  // namespace base

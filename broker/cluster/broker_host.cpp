@@ -200,7 +200,7 @@ void BrokerHost::record_held_logs(base::Scheduler::Task done) {
   held_ = held;
   const auto saved = std::make_shared<base::Result<>>();
   scheduler_.offload(
-      base::Scheduler::Lane::kChore,
+      base::Scheduler::WorkQueue::kBackground,
       [&disk = disk_, folder = options_.data_folder, held = std::move(held), saved] {
         *saved = save_held_logs(disk, folder, held);
       },

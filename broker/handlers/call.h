@@ -56,9 +56,9 @@ struct Call {
 
 /// A response whose parts finish at different times. Its handler counts as one part.
 template <typename Response>
-class Gathering {
+class PendingResponse {
  public:
-  explicit Gathering(Call call) : call_(std::move(call)) {}
+  explicit PendingResponse(Call call) : call_(std::move(call)) {}
 
   void expect_part() { ++unfinished_; }
   void finish_part() {

@@ -53,41 +53,39 @@ std::set<TopicPartition> take_repeats(ListOffsetsRequest& request) {
 }
 
 void handle(Services& services, const Call& call, ListOffsetsRequest& request) {
-  const auto gathering = std::make_shared<Gathering<ListOffsetsResponse>>(call);
+  const auto pending = std::make_shared<PendingResponse<ListOffsetsResponse>>(call);
   // Other clients expect the high watermark even from a leader that cannot confirm its leadership, as in Kafka.
   const bool exact = call.client_id.starts_with("waltide");
   const std::set<TopicPartition> repeated = take_repeats(request);
   const int64_t lowest = call.version >= 7 ? ListOffsetsRequest::kMaxTimestamp : ListOffsetsRequest::kEarliest;
-  for_each_partition(
-      request.topics, gathering->response.topics, [&](const auto& topic, const auto& asked, auto& answer) {
-        if (asked.timestamp < lowest) answer.error = ErrorCode::kUnsupportedVersion;
-        if (repeated.contains({topic, asked.index})) answer.error = ErrorCode::kInvalidRequest;
-        if (!call.check_topic(Operation::kDescribe, topic)) answer.error = ErrorCode::kTopicAuthorizationFailed;
-        if (answer.error != ErrorCode::kNone) return;
-        const Answer<Partition*> found = services.replicas.leader_of(topic, asked.index, asked.current_leader_epoch);
-        answer.error = code_of(found);
-        if (!found) return;
-        Partition& partition = **found;
-        if (asked.timestamp == ListOffsetsRequest::kEarliest ||
-            (asked.timestamp != ListOffsetsRequest::kLatest && partition.has_current_watermark())) {
-          return fill(partition, asked.timestamp, answer);
-        }
-        // A writer that asks where its dead predecessor stopped needs an offset that includes the records still being
-        // replicated, from a leader that has confirmed that it still leads.
-        gathering->expect_part();
-        services.replicator.confirm(
-            partition, exact ? kLongWait : kShortWait,
-            [gathering, held = partition.shared_from_this(), exact, timestamp = asked.timestamp,
-             &answer](bool confirmed) {
-              if (confirmed || (!exact && held->has_current_watermark() && held->is_readable())) {
-                fill(*held, timestamp, answer);
-              } else {
-                answer.error = held->log().failure() ? ErrorCode::kStorageError : ErrorCode::kLeaderNotAvailable;
-              }
-              gathering->finish_part();
-            });
-      });
-  gathering->finish_part();
+  for_each_partition(request.topics, pending->response.topics, [&](const auto& topic, const auto& asked, auto& answer) {
+    if (asked.timestamp < lowest) answer.error = ErrorCode::kUnsupportedVersion;
+    if (repeated.contains({topic, asked.index})) answer.error = ErrorCode::kInvalidRequest;
+    if (!call.check_topic(Operation::kDescribe, topic)) answer.error = ErrorCode::kTopicAuthorizationFailed;
+    if (answer.error != ErrorCode::kNone) return;
+    const Answer<Partition*> found = services.replicas.leader_of(topic, asked.index, asked.current_leader_epoch);
+    answer.error = code_of(found);
+    if (!found) return;
+    Partition& partition = **found;
+    if (asked.timestamp == ListOffsetsRequest::kEarliest ||
+        (asked.timestamp != ListOffsetsRequest::kLatest && partition.has_current_watermark())) {
+      return fill(partition, asked.timestamp, answer);
+    }
+    // A writer that asks where its dead predecessor stopped needs an offset that includes the records still being
+    // replicated, from a leader that has confirmed that it still leads.
+    pending->expect_part();
+    services.replicator.confirm(
+        partition, exact ? kLongWait : kShortWait,
+        [pending, held = partition.shared_from_this(), exact, timestamp = asked.timestamp, &answer](bool confirmed) {
+          if (confirmed || (!exact && held->has_current_watermark() && held->is_readable())) {
+            fill(*held, timestamp, answer);
+          } else {
+            answer.error = held->log().failure() ? ErrorCode::kStorageError : ErrorCode::kLeaderNotAvailable;
+          }
+          pending->finish_part();
+        });
+  });
+  pending->finish_part();
 }
 
 }  // namespace

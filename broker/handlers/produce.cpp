@@ -40,47 +40,46 @@ void set_error(ProduceResponse::Partition& answer, const ApiError& error) {
 }
 
 void handle(Services& services, const Call& call, ProduceRequest& request) {
-  const auto gathering = std::make_shared<Gathering<ProduceResponse>>(call);
+  const auto pending = std::make_shared<PendingResponse<ProduceResponse>>(call);
   std::optional<std::string> refusal;
   int64_t unpacked_bytes = 0;
-  for_each_partition(
-      request.topics, gathering->response.topics, [&](const auto& topic, const auto& sent, auto& answer) {
-        if (const Answer<> allowed = call.check_topic(Operation::kWrite, topic); !allowed) {
-          refusal = allowed.error().message;
-          return set_error(answer, allowed.error());
-        }
-        const Answer<Partition*> partition = find_writable(services, request, topic, sent.index, unpacked_bytes);
-        if (partition) answer.log_start_offset = (*partition)->log().start_offset();
-        const Answer<Placement> placement =
-            partition ? (*partition)->append(sent.records.bytes, &unpacked_bytes) : std::unexpected(partition.error());
-        if (!placement) {
-          // Batches that follow this one on the connection must not get in ahead of its retry.
-          if (Partition* held = partition ? nullptr : services.replicas.find(topic, sent.index)) {
-            held->log().refused(sent.records.bytes, services.scheduler.unix_ms());
-          }
-          refusal = placement.error().message;
-          set_error(answer, placement.error());
-          if (answer.error != kOutOfOrderSequenceNumber || request.acks == 0 || !(*partition)->replicated()) return;
-          // This error can be fatal to a producer, and a deposed leader lacks its later batches. So confirm the
-          // leadership first.
-          gathering->expect_part();
-          return services.replicator.confirm(**partition, kProduceConfirmTimeout, [gathering, &answer](bool confirmed) {
-            if (!confirmed) set_error(answer, {kNotLeaderOrFollower, "This broker may no longer lead the partition."});
-            gathering->finish_part();
-          });
-        }
-        if (request.acks == 0) return;
-        answer.base_offset = placement->base_offset;
-        if ((*partition)->log().config().stamps_append_time) answer.log_append_time_ms = placement->max_timestamp;
-        gathering->expect_part();
-        const auto finish = [gathering, &answer](const Answer<>& stored) {
-          if (!stored) set_error(answer, stored.error());
-          gathering->finish_part();
-        };
-        request.acks == kAllReplicas ? (*partition)->when_committed(placement->next_offset, finish)
-                                     : (*partition)->when_durable(placement->next_offset, finish);
+  for_each_partition(request.topics, pending->response.topics, [&](const auto& topic, const auto& sent, auto& answer) {
+    if (const Answer<> allowed = call.check_topic(Operation::kWrite, topic); !allowed) {
+      refusal = allowed.error().message;
+      return set_error(answer, allowed.error());
+    }
+    const Answer<Partition*> partition = find_writable(services, request, topic, sent.index, unpacked_bytes);
+    if (partition) answer.log_start_offset = (*partition)->log().start_offset();
+    const Answer<Placement> placement =
+        partition ? (*partition)->append(sent.records.bytes, &unpacked_bytes) : std::unexpected(partition.error());
+    if (!placement) {
+      // Batches that follow this one on the connection must not get in ahead of its retry.
+      if (Partition* held = partition ? nullptr : services.replicas.find(topic, sent.index)) {
+        held->log().refused(sent.records.bytes, services.scheduler.unix_ms());
+      }
+      refusal = placement.error().message;
+      set_error(answer, placement.error());
+      if (answer.error != kOutOfOrderSequenceNumber || request.acks == 0 || !(*partition)->replicated()) return;
+      // This error can be fatal to a producer, and a deposed leader lacks its later batches. So confirm the
+      // leadership first.
+      pending->expect_part();
+      return services.replicator.confirm(**partition, kProduceConfirmTimeout, [pending, &answer](bool confirmed) {
+        if (!confirmed) set_error(answer, {kNotLeaderOrFollower, "This broker may no longer lead the partition."});
+        pending->finish_part();
       });
-  if (request.acks != 0) return gathering->finish_part();
+    }
+    if (request.acks == 0) return;
+    answer.base_offset = placement->base_offset;
+    if ((*partition)->log().config().stamps_append_time) answer.log_append_time_ms = placement->max_timestamp;
+    pending->expect_part();
+    const auto finish = [pending, &answer](const Answer<>& stored) {
+      if (!stored) set_error(answer, stored.error());
+      pending->finish_part();
+    };
+    request.acks == kAllReplicas ? (*partition)->when_committed(placement->next_offset, finish)
+                                 : (*partition)->when_durable(placement->next_offset, finish);
+  });
+  if (request.acks != 0) return pending->finish_part();
   // Losing the connection is the only way for a client that wants no response to learn of an error.
   refusal ? call.slot->disconnect("records sent with acks=0 were refused: " + *refusal) : call.slot->send({});
 }

@@ -7,7 +7,7 @@
 namespace broker {
 namespace {
 
-using Lane = base::Scheduler::Lane;
+using WorkQueue = base::Scheduler::WorkQueue;
 
 constexpr base::Seconds kPauseAfterRefusal{1};
 
@@ -100,7 +100,7 @@ void Partition::run_truncation() {
   const auto outcome = std::make_shared<base::Result<>>();
   // A new log must queue behind the removal of old segments, whose names it may use again.
   host_.scheduler.offload(
-      truncation_->fully ? Lane::kChore : Lane::kSync,
+      truncation_->fully ? WorkQueue::kBackground : WorkQueue::kSync,
       [truncation = truncation_, outcome] { *outcome = truncation->run(); },
       [this, self = shared_from_this(), outcome] {
         flushing_ = false;

@@ -9,7 +9,7 @@ namespace broker {
 namespace {
 
 using enum ErrorCode;
-using Lane = base::Scheduler::Lane;
+using WorkQueue = base::Scheduler::WorkQueue;
 
 constexpr base::Seconds kPauseAfterFailedCompaction{60};
 
@@ -142,7 +142,7 @@ void Partition::destroy(base::Scheduler::Task done) {
     const auto discard = [&disk = host_.disk, folder = log_.folder()] {
       if (auto removed = discard_log(disk, folder); !removed) base::log_warn("{}", removed.error().text());
     };
-    host_.scheduler.offload(Lane::kChore, discard, done);
+    host_.scheduler.offload(WorkQueue::kBackground, discard, done);
     if (closed) closed();
   };
   pause_.reset();
@@ -168,7 +168,7 @@ void Partition::flush() {
   }
   const auto job = std::make_shared<Flush>(log_.begin_flush());
   host_.scheduler.offload(
-      Lane::kSync, [job] { job->run(); },
+      WorkQueue::kSync, [job] { job->run(); },
       [self = shared_from_this(), job, awaiting = std::exchange(awaiting_checkpoint_, {})] {
         self->flushed(*job, awaiting);
       });
@@ -200,7 +200,7 @@ void Partition::compact() {
   compacting_ = true;
   const auto job = std::make_shared<Compaction>(*std::move(planned));
   host_.scheduler.offload(
-      Lane::kChore, [job, stop = stop_compaction_.get_token()] { job->run(stop); },
+      WorkQueue::kBackground, [job, stop = stop_compaction_.get_token()] { job->run(stop); },
       [this, self = shared_from_this(), job] {
         compacting_ = false;
         log_.finish_compaction(*job);
@@ -221,7 +221,7 @@ void Partition::remove_later(std::vector<std::string> paths, base::Scheduler::Ta
       if (auto removed = disk.remove(path); !removed) base::log_warn("{}", removed.error().text());
     }
   };
-  host_.scheduler.offload(Lane::kChore, remove, std::move(done));
+  host_.scheduler.offload(WorkQueue::kBackground, remove, std::move(done));
 }
 
 }  // namespace broker

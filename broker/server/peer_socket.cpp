@@ -13,7 +13,7 @@ base::Result<PeerSocket> PeerSocket::open(base::Socket socket, const Security& s
 }
 
 base::Result<bool> PeerSocket::establish(base::Scheduler::Task retry) {
-  WT_ASSIGN(bool can_go_on, socket_.shake_hands());
+  WT_ASSIGN(bool can_go_on, socket_.complete_handshake());
   while (can_go_on && handshake_) {
     std::string& outgoing = handshake_->outgoing;
     if (outgoing.empty() && handshake_->is_proven()) return true;

@@ -242,7 +242,9 @@ void LogWriter::delivered(uintptr_t tag, int64_t offset) {
   mark_in_flight_.reset();
 }
 
-void LogWriter::seal(schemas::Lsn lsn, base::Json notes) { mark_tracker_->seal(lsn, copied_, std::move(notes)); }
+void LogWriter::seal(schemas::Lsn lsn, base::Json source_state) {
+  mark_tracker_->seal(lsn, copied_, std::move(source_state));
+}
 
 Result<> LogWriter::poll(base::Millis timeout) {
   eventfd_t signals = 0;

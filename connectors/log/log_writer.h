@@ -76,7 +76,7 @@ class LogWriter {
   [[nodiscard]] bool has_replayed(schemas::Lsn lsn) const { return lsn > replay_end_; }
 
   /// Asks for a commit mark. Every transaction before `lsn` must have been written, and no part of another.
-  void seal(schemas::Lsn lsn, base::Json notes = {});
+  void seal(schemas::Lsn lsn, base::Json source_state = {});
   /// Processes delivery reports, waiting up to `timeout` for one, and writes the marks that are ready, for at most the
   /// first `max_spans` sealed spans.
   base::Result<> pump(base::Millis timeout = {}, uint64_t max_spans = UINT64_MAX);

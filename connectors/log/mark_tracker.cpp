@@ -32,8 +32,8 @@ void MarkTracker::set_table_state(const std::string& topic, stream::TableMark st
   spans_.back().table_states[topic] = std::move(state);
 }
 
-void MarkTracker::seal(schemas::Lsn lsn, uint64_t copied, base::Json notes) {
-  spans_.back().source_notes = std::move(notes);
+void MarkTracker::seal(schemas::Lsn lsn, uint64_t copied, base::Json source_state) {
+  spans_.back().source_state = std::move(source_state);
   spans_.back().lsn = lsn;
   spans_.back().copied = copied;
   spans_.emplace_back();
@@ -53,7 +53,7 @@ void MarkTracker::absorb(Span& span, stream::Mark& delta) {
   }
   total_.lsn = delta.lsn = span.lsn;
   total_.copied = delta.copied = span.copied;
-  total_.notes = delta.notes = std::move(span.source_notes);
+  total_.source_state = delta.source_state = std::move(span.source_state);
 }
 
 std::optional<MarkTracker::Ready> MarkTracker::take_ready(uint64_t max_spans) {

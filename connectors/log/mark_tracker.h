@@ -26,7 +26,7 @@ class MarkTracker {
   /// Puts a table's state into the open span. Its `ends` are ignored.
   void set_table_state(const std::string& topic, stream::TableMark state);
 
-  void seal(schemas::Lsn lsn, uint64_t copied, base::Json notes = {});
+  void seal(schemas::Lsn lsn, uint64_t copied, base::Json source_state = {});
 
   /// The next mark to write. It covers every sealed span that is ready, and `spans` says how many were sealed up to it,
   /// which is at most `max_spans`.
@@ -49,7 +49,7 @@ class MarkTracker {
     std::map<std::string, stream::TableMark> table_states;
     schemas::Lsn lsn;
     uint64_t copied = 0;
-    base::Json source_notes;
+    base::Json source_state;
   };
 
   void absorb(Span& span, stream::Mark& delta);

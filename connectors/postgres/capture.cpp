@@ -156,14 +156,14 @@ Result<> Capture::seal_if_due(bool idle) {
 Result<> Capture::seal() {
   sealed_at_ = now_;
   sealed_lsn_ = stream_position_.reached();
-  base::Json notes = base::Json::object(
+  base::Json source_state = base::Json::object(
       {{"witness", stream_position_.last_transaction().to_json()}, {"horizon", tables_.xmin_horizon()}});
   if (store_ != nullptr) {
     WT_ASSIGN(base::Json receipt, store_->seal(writer_.position(sealed_lsn_, 0)));
-    notes.set("store", std::move(receipt));
+    source_state.set("store", std::move(receipt));
   }
   tables_.stage_changes();
-  writer_.seal(sealed_lsn_, std::move(notes));
+  writer_.seal(sealed_lsn_, std::move(source_state));
   return {};
 }
 

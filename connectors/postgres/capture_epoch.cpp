@@ -9,7 +9,7 @@ base::Result<std::unique_ptr<CaptureEpoch>> CaptureEpoch::begin(const Context& c
   WT_TRY(writer.begin(recovery.origin, recovery.start));
   const stream::Mark& last = writer.recovered().total();
   if (options.spec.complete_rows) {
-    WT_ASSIGN(epoch->store_, RowStore::open(options.store_folder, last.notes["store"],
+    WT_ASSIGN(epoch->store_, RowStore::open(options.store_folder, last.source_state["store"],
                                             writer.position(recovery.start, 0), open_files));
   } else {
     RowStore::remove(options.store_folder);
@@ -23,7 +23,7 @@ base::Result<std::unique_ptr<CaptureEpoch>> CaptureEpoch::begin(const Context& c
                                              start_position(recovery), stop);
   if (!recovery.loss.empty()) {
     // The gap has lasted until now, when the tables are published again.
-    WT_TRY(record_loss(client, options, writer, *last.origin, LastTransaction::from_json(last.notes["witness"]),
+    WT_TRY(record_loss(client, options, writer, *last.origin, LastTransaction::from_json(last.source_state["witness"]),
                        recovery.loss));
   }
   // Writing a mark first ensures that no partition holds events of a generation that the marks do not know, and that a

@@ -112,7 +112,7 @@ class PostgresSource : public base::BlockingWorker {
     WT_ASSIGN(const SlotRecovery recovery,
               find_recovery({client_, options_, control, stream, *writer}, server.origin, publication.exists));
     stall_warning = {};
-    control.set_patience(kControlTimeout);
+    control.set_statement_timeout(kControlTimeout);
 
     Result<> outcome = capture(control, std::move(stream), *writer, recovery, stop);
     if (outcome || !is_history_lost(outcome.error())) return outcome;
@@ -170,7 +170,7 @@ Result<schemas::Position> read_present(const stream::Client& client, const Optio
   WT_ASSIGN(const stream::MarkState marks, stream::read_marks(client, options.spec.name, end));
   if (!marks.origin()) return base::fail("the source has never run");
   WT_ASSIGN(Connection connection, Connection::open(options.url));
-  connection.set_patience(kControlTimeout);
+  connection.set_statement_timeout(kControlTimeout);
   WT_TRY(check_slot_name(*marks.origin(), options));
   WT_ASSIGN(FoundServer server, look_at_server(connection, options));
   // The LSNs of another timeline, or of a copy of the server, say nothing of ours.

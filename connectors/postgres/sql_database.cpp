@@ -96,7 +96,7 @@ class SqlDatabase final : public SourceDatabase {
   }
 
   Result<> check_not_shutting_down() override {
-    if (connection_.server_is_leaving())
+    if (connection_.is_shutting_down())
       return base::transient("PostgreSQL at {} is shutting down", connection_.label());
     return {};
   }

@@ -115,7 +115,7 @@ Result<std::unique_ptr<Connection>> Connection::open(const Url& url, const std::
 
 bool Connection::is_at_work(const Url& url, uint64_t session) {
   Connection other(url.label());
-  const Result<> connected = other.connect(url, base::StallDetector::kQuestionPatience.count());
+  const Result<> connected = other.connect(url, base::StallDetector::kProbeTimeout.count());
   const Result<database::Grid> found =
       connected ? other.query({fmt::format(kAtWorkQuery, session)}) : base::Failure(connected.error());
   if (found) return !found->empty();

@@ -73,7 +73,7 @@ Result<Rows> describe(Connection& connection, std::string_view query, const sche
 bool mirrors_source(const Json& key, const database::Table& table, const schemas::TableSchema& source, bool filtered) {
   const std::vector<Json>& parts = key.items();
   if (parts[2].boolean() && (filtered || table.shared())) return false;
-  if (!parts[1].boolean() || !source.extras) return true;
+  if (!parts[1].boolean() || !source.objects) return true;
   const std::vector<std::string> columns = parts[5].texts();
   const std::vector<std::string> identity = table.names_of(table.matched());
   if (parts[3].boolean() && std::ranges::find_first_of(columns, identity) != columns.end()) return false;
@@ -82,7 +82,7 @@ bool mirrors_source(const Json& key, const database::Table& table, const schemas
         std::string_view(definition).substr(std::min(definition.find(" ON "), definition.size()));
     return tail.substr(0, std::min(tail.find(" DEFERRABLE"), tail.find(" NOT VALID")));
   };
-  return std::ranges::any_of(*source.extras, [&](const schemas::SchemaObject& extra) {
+  return std::ranges::any_of(*source.objects, [&](const schemas::SchemaObject& extra) {
     return extra.kind == schemas::SchemaObject::Kind::kForeignKey && extra.columns == columns &&
            actions(extra.definition) == actions(parts[4].text());
   });

@@ -63,7 +63,7 @@ std::string row_text(const Table& table, std::string_view prefix) {
 
 /// For a partitioned table, ONLY would leave no rows at all.
 std::string own_rows(const Table& table) {
-  return (table.has_heirs && !table.partitioned ? "only " : "") + quoted_table(table.name);
+  return (table.has_children && !table.partitioned ? "only " : "") + quoted_table(table.name);
 }
 
 }  // namespace

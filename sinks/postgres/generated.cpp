@@ -45,8 +45,8 @@ bool generates_from(const TableSchema& table, std::string_view column) {
 
 std::map<std::string, std::string> generating_collations(const TableSchema& table) {
   std::map<std::string, std::string> collations;
-  if (!table.extras) return collations;
-  for (const schemas::SchemaObject& extra : *table.extras) {
+  if (!table.objects) return collations;
+  for (const schemas::SchemaObject& extra : *table.objects) {
     if (extra.kind == schemas::SchemaObject::Kind::kCollation && generates_from(table, extra.name))
       collations[extra.name] = extra.definition;
   }
@@ -55,7 +55,7 @@ std::map<std::string, std::string> generating_collations(const TableSchema& tabl
 
 std::vector<std::string> recollated(const TableSchema& before, const TableSchema& table) {
   std::vector<std::string> columns;
-  if (!table.extras) return columns;
+  if (!table.objects) return columns;
   std::map<std::string, std::string> old = generating_collations(before);
   std::map<std::string, std::string> now = generating_collations(table);
   for (const schemas::Column& column : table.columns) {

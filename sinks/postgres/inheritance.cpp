@@ -77,7 +77,7 @@ Result<> vet_heirs(Connection& connection, const database::Table& table) {
   const schemas::TableName& name = table.name;
   WT_ASSIGN(Rows strangers, connection.run(std::string(kHeirsQuery), {name.schema, name.table}));
   // A table without fits is yet to be given its shape, which cuts the links that it must not have.
-  const bool may_have_links = table.has_heirs || table.fits.empty();
+  const bool may_have_links = table.has_children || table.fits.empty();
   WT_ASSIGN(const bool listed, strangers.empty() || !may_have_links ? false : has_extras_list(connection));
   if (listed) {
     WT_ASSIGN(strangers,

@@ -6,7 +6,7 @@
 ///
 /// The sink gives each table its shape by itself, while PostgreSQL would pass a change on to the tables that inherit,
 /// and refuse it to those. So links are cut before such a change, and are pending until the tables agree again. A table
-/// has links from others only while its shape says `has_heirs`, which is when its statements say ONLY.
+/// has links from others only while its shape says `has_children`, which is when its statements say ONLY.
 namespace sinks::postgres {
 
 /// Whether making or dropping an extra of that kind concerns a table's parents or heirs.

@@ -89,7 +89,7 @@ class PostgresTarget : public database::Target {
     return same.empty() ? Result<>() : target_is_source(writer.source);
   }
 
-  Result<bool> seize(const std::string& name) override { return base::pg::seize_lock(connection_, name); }
+  Result<bool> seize(const std::string& name) override { return base::pg::take_over_lock(connection_, name); }
 
   Result<> exclude(const std::string& name) override {
     WT_TRY(connection_.run("select pg_advisory_xact_lock(hashtextextended($1, 0))", {"waltide " + name}));

@@ -78,8 +78,8 @@ bool would_meddle(std::span<const Table* const> tables, std::string_view place, 
     return std::ranges::find_if(tables, [&](const Table* table) { return quoted_table(table->name) == name; });
   };
   const auto table = named(place);
-  if (table == tables.end() || !(*table)->extras) return false;
-  return std::ranges::any_of(*(*table)->extras, [&](const SchemaObject& extra) {
+  if (table == tables.end() || !(*table)->objects) return false;
+  return std::ranges::any_of(*(*table)->objects, [&](const SchemaObject& extra) {
     if (extra.kind != Kind::kForeignKey || extra_identity(**table, extra) != item) return false;
     const auto other = named(quoted_table(extra.other));
     const bool acts = extra.definition.contains(" CASCADE") || extra.definition.contains(" SET ");
@@ -94,14 +94,14 @@ std::string places_of(std::span<const Table* const> tables) {
 }
 
 bool inherits(const Table* table) {
-  return table->extras && std::ranges::count(*table->extras, Kind::kParent, &SchemaObject::kind) > 0;
+  return table->objects && std::ranges::count(*table->objects, Kind::kParent, &SchemaObject::kind) > 0;
 }
 
 /// The places of those that other tables may inherit from.
 std::string parents_of(std::span<const Table* const> tables) {
   std::vector<const Table*> parents;
   std::ranges::copy_if(tables, std::back_inserter(parents),
-                       [](const Table* table) { return table->has_heirs && !table->partitioned; });
+                       [](const Table* table) { return table->has_children && !table->partitioned; });
   return places_of(parents);
 }
 
@@ -131,7 +131,7 @@ Result<std::string> SchemaObjects::free_name(const Table& table, const SchemaObj
 
 Result<std::string> SchemaObjects::moved_default(const Table& table, const SchemaObject& extra) {
   std::string definition = extra.definition;
-  for (const SchemaObject& sequence : *table.extras) {
+  for (const SchemaObject& sequence : *table.objects) {
     if (extra.kind != Kind::kDefault || sequence.kind != Kind::kSequence || sequence.name != extra.name) continue;
     WT_ASSIGN(
         const Rows moved,
@@ -192,7 +192,7 @@ Result<> SchemaObjects::plan(const Table* before, const Table& table) {
   }
   std::vector<std::string> wanted;
   std::vector<std::string> gone;
-  for (const SchemaObject& extra : table.extras.value_or(std::vector<SchemaObject>())) {
+  for (const SchemaObject& extra : table.objects.value_or(std::vector<SchemaObject>())) {
     if (!comes_with_key(table, extra)) wanted.push_back(extra_identity(table, extra));
     if (silenced_ || !rewrites_identity(table, extra)) continue;
     // A cutover may have had it built while the table had another key.
@@ -210,12 +210,12 @@ Result<> SchemaObjects::plan(const Table* before, const Table& table) {
       connection_.run("select item, kind, case when state = 'made' then drop_sql end from waltide.extras "
                       "where place = $1 and not users and item <> all($2::text[]) and ($3 or columns && $4::text[]) "
                       "order by kind desc",
-                      {place, text_array(wanted), table.extras ? "t" : "f", text_array(gone)}));
+                      {place, text_array(wanted), table.objects ? "t" : "f", text_array(gone)}));
   WT_TRY(drop(table.name, unwanted, true));
-  if (!table.extras) return {};
+  if (!table.objects) return {};
   WT_ASSIGN(const Rows listed, connection_.run("select item from waltide.extras where place = $1", {place}));
   for (int row = 0; row < listed.size(); ++row) std::erase(wanted, listed.view(row, 0));
-  for (const SchemaObject& extra : *table.extras) {
+  for (const SchemaObject& extra : *table.objects) {
     if (std::erase(wanted, extra_identity(table, extra)) > 0) WT_TRY(add(table, extra, before == nullptr));
   }
   return {};

@@ -57,7 +57,7 @@ class Alterer {
   Result<bool> run() && {
     if (!alteration_.empty() || before_ == nullptr || before_->generated != table_.generated || !recollated_.empty()) {
       WT_TRY(cut_links(connection_, name_));
-    } else if (!table_.has_heirs) {
+    } else if (!table_.has_children) {
       WT_TRY(cut_heirs(connection_, {&table_.name, 1}, {}));
     }
     if (alteration_.old_key) WT_TRY(drop_key(*alteration_.old_key));

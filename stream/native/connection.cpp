@@ -30,13 +30,13 @@ void Connection::connected(base::Result<base::Socket> socket) {
       return close(begun.error().message);
     }
   }
-  socket_->when_writable(later(&Connection::shake_hands));
+  socket_->when_writable(later(&Connection::complete_handshake));
 }
 
-void Connection::shake_hands() {
-  const base::Result<bool> done = socket_->shake_hands();
+void Connection::complete_handshake() {
+  const base::Result<bool> done = socket_->complete_handshake();
   if (!done) return close(socket_->failure());
-  if (!*done) return socket_->when_readable(later(&Connection::shake_hands));
+  if (!*done) return socket_->when_readable(later(&Connection::complete_handshake));
   socket_->when_readable(later(&Connection::read));
   credentials_.password.empty() ? become_ready() : log_in();
 }

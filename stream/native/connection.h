@@ -52,7 +52,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// A task that calls `step`, if the connection is still open.
   base::Scheduler::Task later(void (Connection::*step)());
   void connected(base::Result<base::Socket> socket);
-  void shake_hands();
+  void complete_handshake();
   void log_in();
   void authenticate(std::string token, std::function<void(std::string_view)> next);
   void become_ready();

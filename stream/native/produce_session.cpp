@@ -115,7 +115,7 @@ class ProduceSession : public std::enable_shared_from_this<ProduceSession> {
       return unsent_.push_back(sealed);
     }
     cluster_.loop().offload(
-        base::Scheduler::Lane::kChore,
+        base::Scheduler::WorkQueue::kBackground,
         [sealed, header, records = std::make_shared<broker::BatchBuilder>(std::move(batch.records))] {
           sealed->bytes = records->build(header);
         },

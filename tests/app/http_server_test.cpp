@@ -180,9 +180,9 @@ TEST_F(HttpServing, ALongHandlerHoldsUpNobodyAndIsAnsweredBeforeTheServerStops) 
 }
 
 TEST_F(HttpServing, ChecksALoginBeforeTheBodyArrives) {
-  routes.identify = [](const app::HttpServer::Claim& claim) {
+  routes.identify = [](const app::HttpServer::Credentials& claim) {
     const bool known = claim.user == "a" && claim.password == "b" && claim.host == "127.0.0.1";
-    return known ? std::optional(app::HttpServer::Right::kRead) : std::nullopt;
+    return known ? std::optional(app::HttpServer::Permission::kRead) : std::nullopt;
   };
   restart();
   EXPECT_THAT(exchange(post_head(100)), testing::HasSubstr("WWW-Authenticate: Basic"));

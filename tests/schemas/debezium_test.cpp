@@ -183,8 +183,8 @@ TEST_F(DebeziumRecords, AnUpdateShowsWhatTheWalHasWhileHooksSeeMore) {
 }
 
 TEST_F(DebeziumRecords, AKeyChangeIsThreeAndAMadeUpValueIsNeverTakenForARealOne) {
-  table.extras = std::vector<SchemaObject>{{SchemaObject::Kind::kNotNull, "a"},
-                                           {SchemaObject::Kind::kDefault, "b", "'-5'::integer"}};
+  table.objects = std::vector<SchemaObject>{{SchemaObject::Kind::kNotNull, "a"},
+                                            {SchemaObject::Kind::kDefault, "b", "'-5'::integer"}};
   EXPECT_THAT(encode(Op::kUpdate, "1??", "234", "1??"),
               ElementsAre(R"(0 {"id":1} d {"id":1,"a":0,"b":-5} null | 1?? )", R"(1 {"id":1} tombstone)",
                           R"(2 {"id":2} c null {"id":2,"a":3,"b":4} | 1?? 234)"));
@@ -212,14 +212,14 @@ TEST_F(DebeziumRecords, AKeylessTableHasNoKeysAndTruncatesAreOptional) {
 
 TEST_F(DebeziumRecords, AKeysBytesOutlastANewDefaultButNotANewMode) {
   format.key_schemas = true;
-  table.extras =
+  table.objects =
       std::vector<SchemaObject>{{SchemaObject::Kind::kDefault, "id", "nextval('public.t_id_seq'::regclass)"}};
   table.format.state = key_record(table, format, nullptr);
   EXPECT_EQ(Encoder(table, format, "shop", "db").key_of(small_row("7--")),
             R"({"schema":{"type":"struct","fields":[{"type":"int32","optional":false,"default":0,"field":"id"}],)"
             R"("optional":false,"name":"shop.public.t.Key"},"payload":{"id":7}})");
   TableSchema later = table;
-  later.extras.reset();
+  later.objects.reset();
   EXPECT_EQ(key_record(later, format, &table), table.format.state);
 
   format.decimals = Format::Decimals::kString;

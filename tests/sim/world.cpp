@@ -100,9 +100,9 @@ std::unique_ptr<base::Scheduler::Timer> Processor::at(base::Instant when, Task t
   return std::make_unique<Alarm>(world_, world_.schedule(delay, std::move(task), this));
 }
 
-void Processor::offload(Lane lane, Task work, Task done) {
+void Processor::offload(WorkQueue queue, Task work, Task done) {
   Micros delay = world_.between(Micros(50), slowest_job);
-  if (lane == Lane::kChore) {
+  if (queue == WorkQueue::kBackground) {
     chores_end_at_ = std::max(chores_end_at_, world_.now()) + delay;
     delay = chores_end_at_ - world_.now();
   }

@@ -83,7 +83,7 @@ class Processor final : public base::Scheduler {
   [[nodiscard]] int64_t unix_ms() const override;
   void post(Task task) override { world_.schedule({}, std::move(task), this); }
   std::unique_ptr<Timer> at(base::Instant when, Task task) override;
-  void offload(Lane lane, Task work, Task done) override;
+  void offload(WorkQueue queue, Task work, Task done) override;
 
   /// Like post(), but later, and for whichever process runs here by then.
   void deliver(Micros delay, Task task);

@@ -25,7 +25,9 @@ class ManualScheduler final : public base::Scheduler {
     return timer;
   }
 
-  void offload(Lane /*lane*/, Task work, Task done) override { jobs_.emplace_back(std::move(work), std::move(done)); }
+  void offload(WorkQueue /*queue*/, Task work, Task done) override {
+    jobs_.emplace_back(std::move(work), std::move(done));
+  }
 
   /// Runs posted tasks, and leaves offloaded work waiting.
   void run_tasks() {

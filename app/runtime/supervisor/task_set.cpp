@@ -20,16 +20,16 @@ constexpr base::Seconds kLongStandby{20};
 }  // namespace
 
 int32_t TaskSet::instances() const {
-  return static_cast<int32_t>(std::ssize(threads_) - std::ranges::count_if(threads_, &TaskThread::is_stopping));
+  return static_cast<int32_t>(std::ssize(tasks_) - std::ranges::count_if(tasks_, &WorkerTask::is_stopping));
 }
 
 bool TaskSet::trim(int32_t kept) {
-  for (TaskThread& thread : threads_) {
-    if (kept-- <= 0) thread.stop();
+  for (WorkerTask& task : tasks_) {
+    if (kept-- <= 0) task.stop();
   }
-  return 0 < threads_.remove_if([&](const TaskThread& thread) {
-    if (!thread.has_ended()) return false;
-    const base::WorkerStatus last = thread.status();
+  return 0 < tasks_.remove_if([&](const WorkerTask& task) {
+    if (!task.has_ended()) return false;
+    const base::WorkerStatus last = task.status();
     earlier_events_ += last.events;
     earlier_errors_ = base::merge_recent_errors(earlier_errors_, last.recent_errors);
     return true;
@@ -51,13 +51,13 @@ bool TaskSet::reconcile(const ComponentSpec& spec, int32_t instances, int64_t ap
 
   bool changed = trim(is_outdated ? 0 : wanted);
   // A new instance takes the name of the last, so that one must have left its group.
-  if (this->instances() == std::ssize(threads_)) {
+  if (this->instances() == std::ssize(tasks_)) {
     if (is_outdated && gauge_) gauge_->stop();
     digest_ = spec.digest;
     component_ = spec.component;
     applied_offset_ = applied_offset;
-    for (; std::ssize(threads_) < wanted; changed = true) {
-      threads_.emplace_back(name, make_instance(client, spec, static_cast<int32_t>(threads_.size())));
+    for (; std::ssize(tasks_) < wanted; changed = true) {
+      tasks_.emplace_back(name, make_instance(client, spec, static_cast<int32_t>(tasks_.size())));
     }
   }
   sample(spec);
@@ -68,7 +68,7 @@ bool TaskSet::stop_all() {
   is_placed_ = false;
   trim(0);
   if (gauge_) gauge_->stop();
-  return threads_.empty() && (!gauge_ || gauge_->has_ended());
+  return tasks_.empty() && (!gauge_ || gauge_->has_ended());
 }
 
 void TaskSet::sample(const ComponentSpec& spec) {
@@ -76,19 +76,19 @@ void TaskSet::sample(const ComponentSpec& spec) {
   counts_.emplace_back(base::now(), events());
   if (counts_.size() > kSamples) counts_.pop_front();
 
-  const base::WorkerStatus first = threads_.empty() ? base::WorkerStatus() : threads_.front().status();
+  const base::WorkerStatus first = tasks_.empty() ? base::WorkerStatus() : tasks_.front().status();
   standby_since_ = first.standby ? std::optional(standby_since_.value_or(base::now())) : std::nullopt;
 
   if (gauge_ && gauge_->has_ended()) gauge_.reset();
-  const bool needs_gauge = spec.source && is_placed_ && (threads_.empty() || first.error || first.standby);
+  const bool needs_gauge = spec.source && is_placed_ && (tasks_.empty() || first.error || first.standby);
   if (needs_gauge && !gauge_)
-    gauge_ = std::make_unique<TaskThread>(component_.spec.name, make_slot_gauge(*spec.source));
+    gauge_ = std::make_unique<WorkerTask>(component_.spec.name, make_slot_gauge(*spec.source));
   if (!needs_gauge && gauge_) gauge_->stop();
 }
 
 uint64_t TaskSet::events() const {
   uint64_t total = earlier_events_;
-  for (const TaskThread& thread : threads_) total += thread.status().events;
+  for (const WorkerTask& task : tasks_) total += task.status().events;
   return total;
 }
 
@@ -96,15 +96,15 @@ TaskReport TaskSet::report() const {
   uint64_t total = earlier_events_;
   base::RecentErrors errors = earlier_errors_;
   std::vector<base::WorkerStatus> running;
-  for (const TaskThread& thread : threads_) {
-    base::WorkerStatus status = thread.status();
+  for (const WorkerTask& task : tasks_) {
+    base::WorkerStatus status = task.status();
     total += status.events;
     errors = base::merge_recent_errors(errors, status.recent_errors);
-    if (!thread.is_stopping()) running.push_back(std::move(status));
+    if (!task.is_stopping()) running.push_back(std::move(status));
   }
   TaskReport report{.status = running.empty() ? base::WorkerStatus() : worst_of(running),
                     .is_placed = is_placed_,
-                    .instances = static_cast<int32_t>(threads_.size()),
+                    .instances = static_cast<int32_t>(tasks_.size()),
                     .applied_offset = applied_offset_};
   report.status.events = total;
   report.status.recent_errors = std::move(errors);

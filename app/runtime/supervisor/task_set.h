@@ -5,7 +5,7 @@
 
 #include "app/runtime/report/task_report.h"
 #include "app/runtime/scheduler/component_spec.h"
-#include "app/runtime/supervisor/task_thread.h"
+#include "app/runtime/supervisor/worker_task.h"
 
 namespace app {
 
@@ -42,8 +42,8 @@ class TaskSet {
   uint64_t earlier_events_ = 0;
   base::RecentErrors earlier_errors_;
   std::deque<std::pair<base::Instant, uint64_t>> counts_;  ///< Of events, over the last few seconds.
-  std::unique_ptr<TaskThread> gauge_;
-  std::list<TaskThread> threads_;
+  std::unique_ptr<WorkerTask> gauge_;
+  std::list<WorkerTask> tasks_;
 };
 
 }  // namespace app

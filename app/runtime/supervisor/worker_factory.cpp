@@ -27,7 +27,7 @@ class SlotGauge : public base::BlockingWorker {
 
   [[nodiscard]] base::Result<std::optional<uint64_t>> measure(const std::stop_token& stop) const {
     WT_ASSIGN(auto connection, base::pg::Connection::open(url_, stop));
-    connection.set_patience(kInterval);
+    connection.set_statement_timeout(kInterval);
     WT_ASSIGN(const auto slot, connectors::postgres::read_slot(connection, slot_));
     return slot.exists ? std::optional<uint64_t>(slot.held_bytes) : std::nullopt;
   }

@@ -178,18 +178,19 @@ Result<std::vector<Listing>> list_tables(Connection& connection, const Options& 
                           .publication = base::Json::parse(rows.view(row, 10)).value_or(base::Json())};
     WT_ASSIGN(info.members, base::Json::parse(rows.view(row, 9)));
     const base::Json& root = info.members.items()[0];
-    TableFacts facts{
-        .schema = {.name = name, .has_heirs = root["heirs"].boolean(), .row_security = root["row_security"].boolean()},
-        .relation = {.oid = oid, .name = name},
-        .fingerprint = {.oid = oid,
-                        .membership = rows.text(row, 8),
-                        .always_member = !rows.is_null(row, 8) && !rows.view(row, 8).starts_with("table"),
-                        .storage = root["file"].text(),
-                        .numbered = static_cast<int32_t>(root["numbered"].integer()),
-                        .publication_settings = info.publication["settings"].text()},
-        .partitioned = rows.flag(row, 3),
-        .published = !rows.is_null(row, 8),
-        .owned = rows.flag(row, 4)};
+    TableFacts facts{.schema = {.name = name,
+                                .has_children = root["heirs"].boolean(),
+                                .row_security = root["row_security"].boolean()},
+                     .relation = {.oid = oid, .name = name},
+                     .fingerprint = {.oid = oid,
+                                     .membership = rows.text(row, 8),
+                                     .always_member = !rows.is_null(row, 8) && !rows.view(row, 8).starts_with("table"),
+                                     .storage = root["file"].text(),
+                                     .numbered = static_cast<int32_t>(root["numbered"].integer()),
+                                     .publication_settings = info.publication["settings"].text()},
+                     .partitioned = rows.flag(row, 3),
+                     .published = !rows.is_null(row, 8),
+                     .owned = rows.flag(row, 4)};
     listings.push_back({std::move(facts), std::move(info)});
   }
   return listings;
@@ -352,7 +353,7 @@ Result<schemas::TableSchema> describe_relation(Connection& connection, const Rel
     types.collect(sent.type, schema.types, labels);
   }
   if (known == nullptr) return schema;
-  schema.has_heirs = known->has_heirs;
+  schema.has_children = known->has_children;
   schema.row_security = known->row_security;
   schema.renamed_columns = known->renamed_columns;
 
@@ -367,7 +368,7 @@ Result<schemas::TableSchema> describe_relation(Connection& connection, const Rel
   }
   if (schema.columns == known->columns) {
     schema.generated = known->generated;
-    schema.extras = known->extras;
+    schema.objects = known->objects;
   }
   return schema;
 }

@@ -99,14 +99,14 @@ Result<> add_schema_objects(base::pg::Connection& connection, std::vector<TableF
   // Rolling back also releases the locks.
   WT_TRY(connection.run("rollback to savepoint extras; release savepoint extras"));
   if (!rows) return {};
-  for (const Oid oid : oids) by_oid.at(oid)->extras.emplace();
+  for (const Oid oid : oids) by_oid.at(oid)->objects.emplace();
   for (int row = 0; row < rows->size(); ++row) {
     by_oid.at(static_cast<Oid>(rows->number(row, 0)))
-        ->extras->push_back({.kind = static_cast<schemas::SchemaObject::Kind>(rows->number(row, 1)),
-                             .name = rows->text(row, 2),
-                             .definition = rows->text(row, 3),
-                             .columns = json_texts(*rows, row, 6),
-                             .other = {rows->text(row, 4), rows->text(row, 5)}});
+        ->objects->push_back({.kind = static_cast<schemas::SchemaObject::Kind>(rows->number(row, 1)),
+                              .name = rows->text(row, 2),
+                              .definition = rows->text(row, 3),
+                              .columns = json_texts(*rows, row, 6),
+                              .other = {rows->text(row, 4), rows->text(row, 5)}});
   }
   return {};
 }

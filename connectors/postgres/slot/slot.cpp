@@ -74,7 +74,7 @@ Result<> check_slot_name(const stream::Origin& logged, const Options& options) {
 
 Result<bool> evict_predecessor(Connection& connection, const Options& options) {
   WT_ASSIGN(const bool seized,
-            base::pg::seize_lock(connection, "the reader of slot " + options.slot, options.take_over));
+            base::pg::take_over_lock(connection, "the reader of slot " + options.slot, options.take_over));
   if (!seized) return false;
   const Result<Rows> ended = connection.run(fmt::format(kEvictQuery, base::pg::quote_text(options.slot),
                                                         base::pg::quote_text(backlog_slot_name(options.slot))));

@@ -54,7 +54,7 @@ base::Result<> check_server_identity(const stream::Mark& last, const FoundServer
         .fix("correct the URL; if the database has moved or failed over to there, {}", kIfMeant);
   }
   if (origin.address == logged.address &&
-      was_recovered_to_the_past(found, LastTransaction::from_json(last.notes["witness"])))
+      was_recovered_to_the_past(found, LastTransaction::from_json(last.source_state["witness"])))
     return restored_server(source, origin, "its timeline begins before the log ends");
   if (!may_be_restored(logged, origin)) return {};
   if (found.wal_end < last.lsn) return restored_server(source, origin, "its WAL ends before the log does");

@@ -54,7 +54,7 @@ Result<SlotRecovery> find_recovery(const SlotRecoveryContext& context, stream::O
   ResumeDecision decision;
   if (last.origin) {
     WT_ASSIGN(decision, check_continuity(context, found, slot, publication_existed));
-    const LastTransaction last_transaction = LastTransaction::from_json(last.notes["witness"]);
+    const LastTransaction last_transaction = LastTransaction::from_json(last.source_state["witness"]);
     found.log_id = last.origin->log_id;
     found.generation = last.origin->generation;
     if (decision.loss.empty()) return SlotRecovery{found, *decision.start, slot.confirmed, last_transaction};

@@ -23,7 +23,7 @@ Result<> TableSet::restore(bool history_lost) {
   }
   first_start_ = !writer_.recovered().origin();
   history_lost_ = history_lost;
-  xmin_horizon_ = static_cast<Xid>(writer_.recovered().total().notes["horizon"].integer());
+  xmin_horizon_ = static_cast<Xid>(writer_.recovered().total().source_state["horizon"].integer());
   WT_ASSIGN(const PublicationState publication, database_.read_publication());
   names_ = recover_names(writer_, options_.spec.name, publication.names);
   const auto& marked = writer_.recovered().total().tables;

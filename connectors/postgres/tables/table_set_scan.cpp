@@ -16,7 +16,7 @@ using schemas::TableSchema;
 
 /// What could not be read of a table that DDL has locked is taken to be as it was.
 void carry_over(TableSchema& schema, const TableSchema* earlier) {
-  if (!schema.extras && earlier != nullptr) schema.extras = earlier->extras;
+  if (!schema.objects && earlier != nullptr) schema.objects = earlier->objects;
   if (std::ranges::count(schema.generated, "", &schemas::GeneratedColumn::expression) == 0) return;
   const bool same_columns = earlier != nullptr && earlier->columns == schema.columns;
   schema.generated = same_columns ? earlier->generated : std::vector<schemas::GeneratedColumn>();
@@ -128,8 +128,8 @@ void TableSet::adopt(TableFacts facts, const std::string& known_problem) {
     base::log_error("source {}: not capturing {}: {}", options_.spec.name, table.name.text(),
                     facts.problem->error.text());
   }
-  const bool locked =
-      !facts.schema.extras || std::ranges::count(facts.schema.generated, "", &schemas::GeneratedColumn::expression) > 0;
+  const bool locked = !facts.schema.objects ||
+                      std::ranges::count(facts.schema.generated, "", &schemas::GeneratedColumn::expression) > 0;
   if (locked) force_rescan();
   carry_over(facts.logged, table.catalog_schema != nullptr ? table.catalog_schema : table.schema());
   table.facts = std::move(facts);

@@ -105,10 +105,10 @@ std::string default_of(const Type& type, const Format& format, std::string_view 
 }
 
 const SchemaObject* find_extra(const TableSchema& table, SchemaObject::Kind kind, const std::string& column) {
-  if (!table.extras) return nullptr;
+  if (!table.objects) return nullptr;
   const auto found = std::ranges::find_if(
-      *table.extras, [&](const SchemaObject& extra) { return extra.kind == kind && extra.name == column; });
-  return found == table.extras->end() ? nullptr : &*found;
+      *table.objects, [&](const SchemaObject& extra) { return extra.kind == kind && extra.name == column; });
+  return found == table.objects->end() ? nullptr : &*found;
 }
 
 }  // namespace

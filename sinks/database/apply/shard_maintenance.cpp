@@ -87,7 +87,7 @@ Result<> ShardWriter::build_extras() {
     const ManagedTable* kept = managed_tables_.find(topic);
     if (kept == nullptr || logged.dormant) continue;
     live.push_back(kept->state.place);
-    if (kept->state.shape.has_heirs) parents.push_back(kept->state.place);
+    if (kept->state.shape.has_children) parents.push_back(kept->state.place);
     if (kept->table && kept->state.settled()) ready.push_back(&*kept->table);
   }
   if (!parents.empty()) WT_TRY(target_.disinherit(parents, live));

@@ -153,7 +153,7 @@ bool needs_one_shard(const ManagedTable& kept) {
   };
   // Only PostgreSQL, where tables are in schemas, is given the source's indexes.
   const bool gets_uniques =
-      kept.state.made && !table.name.schema.empty() && table.extras && std::ranges::any_of(*table.extras, is_unique);
+      kept.state.made && !table.name.schema.empty() && table.objects && std::ranges::any_of(*table.objects, is_unique);
   return table.has_uniques || gets_uniques || kept.found.has_triggers || table.fixed_key != table.key;
 }
 

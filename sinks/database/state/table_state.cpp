@@ -22,9 +22,9 @@ constexpr const char* kDefaultOwnerColumn = "_source";
 /// Leaves the extras that hold of the rows which the target has, under the target's names.
 void adapt_extras(Table& table, const Writer& writer) {
   const Options& options = writer.options;
-  const bool inherits = std::ranges::count(*table.extras, SchemaObject::Kind::kParent, &SchemaObject::kind) > 0;
+  const bool inherits = std::ranges::count(*table.objects, SchemaObject::Kind::kParent, &SchemaObject::kind) > 0;
   std::vector<SchemaObject> kept;
-  for (SchemaObject extra : *table.extras) {
+  for (SchemaObject extra : *table.objects) {
     const bool repeats = table.shared() || table.keeps_deleted();
     if (extra.kind == SchemaObject::Kind::kForeignKey) {
       if (repeats || !writer.spec.selects(writer.source, extra.other) ||
@@ -51,7 +51,7 @@ void adapt_extras(Table& table, const Writer& writer) {
     }
     kept.push_back(std::move(extra));
   }
-  table.extras = std::move(kept);
+  table.objects = std::move(kept);
 }
 
 /// Nothing if the index has a column that the sink does not write.
@@ -183,7 +183,7 @@ Result<Table> lay_out(const TableState& state, const Writer& writer, const Diale
     return base::fail("table {} would have two columns called {} in the target", state.shape.name.text(), column.name)
         .fix("leave one out with exclude_columns, or give `soft_delete` or `source_column` another name");
   }
-  if (table.extras) adapt_extras(table, writer);
+  if (table.objects) adapt_extras(table, writer);
   return table;
 }
 

@@ -149,7 +149,7 @@ std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkS
 }
 
 base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, bool start_earliest,
-                               const FindPresent& present) {
+                               const FindCurrentPosition& present) {
   WT_ASSIGN(const auto catalog, hook::Catalog::open(client, spec));
   // The sink's workers may run elsewhere with a wider `from` than this process knows of.
   return hook::Bookmarks::mark_start(*catalog, start_earliest, false, present);

@@ -23,6 +23,6 @@ std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkS
 ///
 /// The worker calls it too. Call it before the sources start, so that the hook misses none of their events.
 base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, bool start_earliest,
-                               const FindPresent& present = {});
+                               const FindCurrentPosition& present = {});
 
 }  // namespace sinks

@@ -31,7 +31,7 @@ std::shared_ptr<const base::StatusDetails> HookKind::read_status(const base::Jso
 }
 
 Result<> HookKind::establish_start(const stream::Client& client, const SinkSpec& spec, const SinkSummary& summary,
-                                   const FindPresent& present) const {
+                                   const FindCurrentPosition& present) const {
   return sinks::establish_start(client, spec, summary.starts_earliest, present);
 }
 

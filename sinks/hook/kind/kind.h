@@ -21,7 +21,7 @@ class HookKind : public Kind {
                                                        std::span<const SourceSummary> sources) const final;
   [[nodiscard]] std::shared_ptr<const base::StatusDetails> read_status(const base::Json& entry) const final;
   base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, const SinkSummary& summary,
-                                 const FindPresent& present) const final;
+                                 const FindCurrentPosition& present) const final;
 
   /// Describes the value of the kind's key, for editors.
   [[nodiscard]] virtual std::string target_description() const = 0;

@@ -65,7 +65,7 @@ std::vector<T> united(const std::vector<T>& first, const std::vector<T>& second)
   return {all.begin(), all.end()};
 }
 
-Json presents_of(const SelectedTopics& topics, const FindPresent& present) {
+Json presents_of(const SelectedTopics& topics, const FindCurrentPosition& present) {
   Json all = Json::object();
   std::map<std::string, std::optional<schemas::Position>> by_source;
   for (const auto& [topic, selected] : topics) {
@@ -155,7 +155,7 @@ bool Bookmarks::selected_before(std::string_view source, const schemas::TableNam
   return false;
 }
 
-Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, const FindPresent& present) {
+Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, const FindCurrentPosition& present) {
   const SinkSpec& spec = catalog.spec();
   for (;;) {
     const Bookmarks bookmarks(catalog.control(), spec);

@@ -33,7 +33,8 @@ class Bookmarks {
 
   /// Makes durable where the sink starts on the topics that its `from` has gained: after what they hold now, or before
   /// it if `earliest`. With `narrow`, those that `from` has lost will count as new if they come back.
-  static base::Result<> mark_start(Catalog& catalog, bool earliest, bool narrow, const FindPresent& present = {});
+  static base::Result<> mark_start(Catalog& catalog, bool earliest, bool narrow,
+                                   const FindCurrentPosition& present = {});
 
   /// Makes the sink send again what these partitions hold from these offsets on, which is no older than `since_ms`.
   static base::Result<> mark_replay(Catalog& catalog, const stream::Offsets& offsets, int64_t since_ms);

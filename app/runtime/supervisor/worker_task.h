@@ -5,9 +5,9 @@
 namespace app {
 
 /// Runs one worker on the process's thread pool. Destruction stops it, and waits.
-class TaskThread {
+class WorkerTask {
  public:
-  TaskThread(const std::string& name, std::unique_ptr<base::Worker> worker)
+  WorkerTask(const std::string& name, std::unique_ptr<base::Worker> worker)
       : worker_(std::move(worker)), task_(name, [this](const auto& context) { return worker_->step(context); }) {}
 
   /// Does not wait.
