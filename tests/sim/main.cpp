@@ -1,8 +1,11 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
+#include <span>
+#include <vector>
 
 #include "base/text/text.h"
 #include "tests/sim/scenario.h"
@@ -11,7 +14,7 @@ namespace {
 
 constexpr std::string_view kUsage =
     "usage: simulate [--trace] [--twice] [--expect TEXT] SEED|FIRST-LAST...\n"
-    "  --trace        print the faults, the metadata's changes and the nodes' logs\n"
+    "  --trace        print the faults, what changes, and the nodes' logs\n"
     "  --twice        run each seed again, and fail if the runs differ\n"
     "  --expect TEXT  succeed at the first violation that has this text, and fail if there is none\n";
 

@@ -3,11 +3,9 @@
 #include <map>
 
 #include "tests/sim/client.h"
+#include "tests/sim/scenario.h"
 
 namespace sim {
-
-/// How often each kind of fault or operation has happened.
-using Tally = std::map<std::string, uint64_t>;
 
 /// Breaks things, and does what operators do, at random. A run has only some kinds of fault, so that each gets to be
 /// the frequent one in some.

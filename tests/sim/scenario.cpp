@@ -2,6 +2,7 @@
 
 #include "broker/protocol/admin_messages.h"
 #include "tests/sim/auditor.h"
+#include "tests/sim/nemesis.h"
 #include "tests/sim/workload.h"
 
 namespace sim {

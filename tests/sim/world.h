@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "base/tasks/scheduler.h"
+#include "tests/sim/scenario.h"
 
 /// A whole cluster in one thread: the production logic, on simulated time, disks and networks. A seed fixes all of it.
 namespace sim {
 
-using Micros = std::chrono::microseconds;
 using Task = base::Scheduler::Task;
 
 class Processor;
