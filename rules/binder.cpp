@@ -52,14 +52,14 @@ class Binder {
   }
 
   Result<> require_condition(Node& node) const {
-    WT_TRY(settle(node, Type::kBool));
+    WT_TRY(assign_type(node, Type::kBool));
     if (node.type == Type::kBool) return {};
     return error_at(source_, node.at, fmt::format("expected a condition, but this is {}", describe(node)))
         .fix("compare it with something");
   }
 
   /// Gives an untyped constant its type.
-  Result<> settle(Node& node, Type type, const std::vector<std::string>& labels = {}) const {
+  Result<> assign_type(Node& node, Type type, const std::vector<std::string>& labels = {}) const {
     if (node.type != Type::kUntyped) return {};
     node.type = type == Type::kUntyped ? Type::kText : type;
     node.labels = labels;
@@ -144,7 +144,7 @@ class Binder {
   Result<> test(Node& node) const {
     if (node.kind == Kind::kCompare || node.kind == Kind::kDistinct) return comparison(node);
     if (node.kind == Kind::kLike) return like(node);
-    if (node.kind == Kind::kIsNull) return settle(node.operands[0], Type::kText);
+    if (node.kind == Kind::kIsNull) return assign_type(node.operands[0], Type::kText);
     if (node.kind == Kind::kChanged) return changed(node);
     for (Node& operand : node.operands) WT_TRY(require_condition(operand));
     return {};
@@ -162,8 +162,8 @@ class Binder {
   Result<> comparison(Node& node) const {
     Node& left = node.operands[0];
     Node& right = node.operands[1];
-    WT_TRY(settle(left, right.type, right.labels));
-    WT_TRY(settle(right, left.type, left.labels));
+    WT_TRY(assign_type(left, right.type, right.labels));
+    WT_TRY(assign_type(right, left.type, left.labels));
     if (!comparable(left.type, right.type) || left.labels != right.labels) {
       return error_at(source_, node.at, fmt::format("cannot compare {} with {}", describe(left), describe(right)))
           .fix("put text in single quotes, or convert one side, as in (data ->> 'count')::integer");
@@ -181,7 +181,7 @@ class Binder {
 
   Result<> like(Node& node) const {
     for (Node& operand : node.operands) {
-      WT_TRY(settle(operand, Type::kText));
+      WT_TRY(assign_type(operand, Type::kText));
       if (is_text(operand.type)) continue;
       return error_at(source_, operand.at, fmt::format("LIKE needs text, but this is {}", describe(operand)))
           .fix("convert it with ::text");
@@ -194,8 +194,8 @@ class Binder {
   Result<> arithmetic(Node& node) const {
     Node& left = node.operands.front();
     Node& right = node.operands.back();
-    WT_TRY(settle(left, is_number(right.type) ? right.type : Type::kNumeric));
-    WT_TRY(settle(right, is_number(left.type) ? left.type : Type::kNumeric));
+    WT_TRY(assign_type(left, is_number(right.type) ? right.type : Type::kNumeric));
+    WT_TRY(assign_type(right, is_number(left.type) ? left.type : Type::kNumeric));
     for (const Node& operand : node.operands) {
       if (!is_number(operand.type)) {
         return error_at(source_, operand.at,
@@ -211,8 +211,8 @@ class Binder {
   Result<> json_part(Node& node) const {
     Node& document = node.operands[0];
     Node& step = node.operands[1];
-    WT_TRY(settle(document, Type::kJson));
-    WT_TRY(settle(step, Type::kText));
+    WT_TRY(assign_type(document, Type::kJson));
+    WT_TRY(assign_type(step, Type::kText));
     if (document.type != Type::kJson) {
       return error_at(source_, node.at, fmt::format("{} needs JSON on its left, not {}", node.text, describe(document)))
           .fix("use -> for every step but the last");
@@ -226,7 +226,7 @@ class Binder {
 
   Result<> cast(Node& node) const {
     Node& value = node.operands[0];
-    WT_TRY(settle(value, node.type));
+    WT_TRY(assign_type(value, node.type));
     if (castable(value.type, node.type)) return {};
     base::Failure refusal =
         error_at(source_, node.at, fmt::format("cannot convert {} to {}", describe(value), type_name(node.type)));
@@ -243,7 +243,7 @@ class Binder {
 Result<Node> bind_value(Node node, std::string_view source, const schemas::TableSchema& table) {
   const Binder binder(source, table);
   WT_TRY(binder.bind(node));
-  WT_TRY(binder.settle(node, Type::kText));
+  WT_TRY(binder.assign_type(node, Type::kText));
   return node;
 }
 

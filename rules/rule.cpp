@@ -33,7 +33,7 @@ base::Result<Rule> Rule::both(const Rule& one, const Rule& other) {
   return parse(fmt::format("({}\n) and ({}\n)", one.text_, other.text_));
 }
 
-bool Rule::tests_a_mask(const schemas::TableSchema& table) const {
+bool Rule::tests_masked_column(const schemas::TableSchema& table) const {
   return bind_condition(*root_, text_, table) && !bind(table);
 }
 

@@ -47,7 +47,7 @@ class Rule {
   base::Result<BoundRule> bind(const schemas::TableSchema& table) const;
 
   /// Whether the only reason that check() fails is a test of a masked column.
-  [[nodiscard]] bool tests_a_mask(const schemas::TableSchema& table) const;
+  [[nodiscard]] bool tests_masked_column(const schemas::TableSchema& table) const;
   /// Whether it uses old.x or changed().
   [[nodiscard]] bool needs_old_row() const;
   void collect_columns(std::set<ColumnName>& names) const;

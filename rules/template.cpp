@@ -108,7 +108,7 @@ base::Result<std::string> BoundTemplate::render_json(const Change& change) const
   return out;
 }
 
-std::optional<base::Error> BoundTemplate::obstacle(const Change& change) const {
+std::optional<base::Error> BoundTemplate::evaluation_error(const Change& change) const {
   for (const Placeholder& placeholder : parts_->placeholders) {
     const Value value = evaluate(placeholder.value, change);
     if (const auto* open = std::get_if<Undecided>(&value)) return open->reason;

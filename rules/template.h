@@ -27,7 +27,7 @@ class BoundTemplate {
   base::Result<std::string> render_json(const Change& change) const;
 
   /// Why one of its values cannot be given, if one cannot.
-  [[nodiscard]] std::optional<base::Error> obstacle(const Change& change) const;
+  [[nodiscard]] std::optional<base::Error> evaluation_error(const Change& change) const;
   /// Whether it needs a value that the event does not hold.
   [[nodiscard]] bool lacks_value(const Change& change) const;
 

@@ -21,7 +21,7 @@ Registry& registry() {
 
 }  // namespace
 
-void note_delivery(const std::string& sink, int64_t commit_ms, uint64_t events) {
+void record_delivery_latency(const std::string& sink, int64_t commit_ms, uint64_t events) {
   const int64_t delay_ms = std::max<int64_t>(base::unix_ms() - commit_ms, 0);
   const std::scoped_lock lock(registry().mutex);
   LatencyHistogram& delays = registry().by_sink[sink];
@@ -31,7 +31,7 @@ void note_delivery(const std::string& sink, int64_t commit_ms, uint64_t events) 
   delays.sum_ms += static_cast<double>(delay_ms) * static_cast<double>(events);
 }
 
-LatencyHistogram delays_of(const std::string& sink) {
+LatencyHistogram delivery_latency_of(const std::string& sink) {
   const std::scoped_lock lock(registry().mutex);
   return registry().by_sink[sink];
 }

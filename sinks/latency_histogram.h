@@ -18,9 +18,9 @@ struct LatencyHistogram {
 
 /// Notes that so many events, committed at this Unix time, have just been delivered. `sink` is its full name. A delay
 /// below zero, which two machines' clocks can make, counts as none. Thread-safe, as is the next.
-void note_delivery(const std::string& sink, int64_t commit_ms, uint64_t events);
+void record_delivery_latency(const std::string& sink, int64_t commit_ms, uint64_t events);
 
 /// Of all that this process has delivered for the sink.
-LatencyHistogram delays_of(const std::string& sink);
+LatencyHistogram delivery_latency_of(const std::string& sink);
 
 }  // namespace sinks

@@ -119,7 +119,7 @@ Result<Json> replay(Supervisor& supervisor, const Subject& subject, const Json& 
 
 Result<Json> list_dead(Supervisor& supervisor, const Subject& subject, const Json& request) {
   WT_ASSIGN(const auto hook_admin, open_hook_admin(supervisor, subject));
-  WT_ASSIGN(HookAdmin::Letters letters,
+  WT_ASSIGN(HookAdmin::DeadLetterList letters,
             hook_admin->list_dead(request.has("limit") ? request["limit"].unsigned_integer() : kListedLetters));
   return Json::object(
       {{"name", subject.name()}, {"total", letters.total}, {"letters", Json::array(std::move(letters.oldest))}});

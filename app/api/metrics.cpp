@@ -142,7 +142,7 @@ void add_records(Exposition& out, const MetricSources& readings) {
              "From a change's commit in the source to its delivery by this process.");
   for (const auto& [component, events] : readings.records) {
     if (component.is_source()) continue;
-    const sinks::LatencyHistogram delays = sinks::delays_of(component.id());
+    const sinks::LatencyHistogram delays = sinks::delivery_latency_of(component.id());
     const auto& bounds = sinks::LatencyHistogram::kBoundsMs;
     uint64_t count = 0;
     for (size_t bucket = 0; bucket <= bounds.size(); ++bucket) {

@@ -16,9 +16,9 @@ namespace {
 using base::Result;
 using base::pg::Rows;
 using schemas::SchemaObject;
-using sinks::database::Grid;
 using sinks::database::Table;
-using sinks::database::Unbuilt;
+using sinks::database::TextRows;
+using sinks::database::UnbuiltObject;
 
 constexpr base::Millis kSwitchoverPoll{100};
 /// The source takes up to this long to notice a change that sends no rows.
@@ -156,24 +156,24 @@ class Switch {
     }
     std::vector<const Table*> pointers(tables.size());
     std::ranges::transform(tables, pointers.begin(), [](const Table& table) { return &table; });
-    WT_ASSIGN(std::vector<Unbuilt> unbuilt, replica_.target().unbuilt(pointers, true));
+    WT_ASSIGN(std::vector<UnbuiltObject> unbuilt, replica_.target().unbuilt(pointers, true));
     base::Instant progress_at = base::now();
     for (std::string last;;) {
       const auto next =
-          std::ranges::find_if(unbuilt, [](const Unbuilt& each) { return each.pending && each.reason.empty(); });
+          std::ranges::find_if(unbuilt, [](const UnbuiltObject& each) { return each.pending && each.reason.empty(); });
       const std::string now = next == unbuilt.end() ? "" : next->what;
       if (std::exchange(last, now) != now) {
         progress_at = base::now();
         if (!now.empty()) base::log_info("waiting for {}", now);
       }
-      if (std::ranges::none_of(unbuilt, &Unbuilt::pending) ||
+      if (std::ranges::none_of(unbuilt, &UnbuiltObject::pending) ||
           base::now() - progress_at > (now.empty() ? base::Millis(kRetryPatience) : replica_.patience())) {
         break;
       }
       if (!base::sleep_for(replica_.stop(), kSwitchoverPoll)) return base::fail("stopped");
       WT_ASSIGN(unbuilt, replica_.target().unbuilt(pointers, false));
     }
-    for (const Unbuilt& each : unbuilt) {
+    for (const UnbuiltObject& each : unbuilt) {
       unbuilt_.insert(each.what);
       (each.pending ? done_.obstacles : done_.not_copied)
           .push_back(fmt::format("{}: {}", each.what, each.reason.empty() ? "it is not built yet" : each.reason));
@@ -191,7 +191,7 @@ class Switch {
   }
 
   Result<> set_counter(const std::string& sequence, Counter counter) {
-    const Result<Grid> set = replica_.target().query(
+    const Result<TextRows> set = replica_.target().query(
         {"select setval($1::regclass, $2, $3)", {sequence, std::to_string(counter.value), counter.used ? "t" : "f"}});
     if (!set && set.error().kind == base::ErrorKind::kTransient) return base::Failure(set.error());
     if (!set) done_.obstacles.push_back(fmt::format("cannot set sequence {}: {}", sequence, set.error().text()));
@@ -204,7 +204,7 @@ class Switch {
   Result<> set_sequence(const Table& table, const SchemaObject& extra) {
     sinks::database::Target& target = replica_.target();
     const std::string relation = schemas::quoted_table(table.name);
-    WT_ASSIGN(const Grid found, target.query({kColumnSequenceQuery, {relation, extra.name, extra.other.table}}));
+    WT_ASSIGN(const TextRows found, target.query({kColumnSequenceQuery, {relation, extra.name, extra.other.table}}));
     if (found.empty()) {
       done_.not_copied.push_back(fmt::format("sequence {}, since column {} of {} has none in the target",
                                              extra.other.text(), extra.name, table.name.text()));
@@ -221,8 +221,8 @@ class Switch {
     // The table may have rows of other sources, and the sequence may serve other tables.
     const std::optional<size_t> column = table.find_column(extra.name);
     if (column && table.columns[*column].kind == schemas::ValueKind::kInteger && (!counter || table.shared())) {
-      WT_ASSIGN(const Grid last, target.query({fmt::format("select {}({}) from {}", rises ? "max" : "min",
-                                                           base::pg::quote_name(extra.name), relation)}));
+      WT_ASSIGN(const TextRows last, target.query({fmt::format("select {}({}) from {}", rises ? "max" : "min",
+                                                               base::pg::quote_name(extra.name), relation)}));
       if (const auto value = base::parse_number<int64_t>(last.at(0).at(0).value_or(""))) pass(*value);
     }
     const auto earlier = std::ranges::find(done_.sequences, sequence, &Cutover::Sequence::name);
@@ -249,8 +249,9 @@ class Switch {
   Result<> list_row_security(const TablePair& pair, const Table& table) {
     constexpr const char* kQuery = "select relrowsecurity, relforcerowsecurity from pg_class where oid = $1::regclass";
     WT_ASSIGN(const Rows ours, replica_.connection().run(kQuery, {schemas::quoted_table(pair.facts.schema.name)}));
-    WT_ASSIGN(const Grid theirs, is_postgres() ? replica_.target().query({kQuery, {schemas::quoted_table(table.name)}})
-                                               : Result<Grid>(Grid{{"f", "f"}}));
+    WT_ASSIGN(const TextRows theirs, is_postgres()
+                                         ? replica_.target().query({kQuery, {schemas::quoted_table(table.name)}})
+                                         : Result<TextRows>(TextRows{{"f", "f"}}));
     const bool is_on = theirs.at(0).at(0) == "t";
     if (ours.flag(0, 0) != is_on) {
       done_.not_copied.push_back(
@@ -277,7 +278,7 @@ class Switch {
       }
       if (extra.kind == SchemaObject::Kind::kForeignKey || extra.kind == SchemaObject::Kind::kParent)
         extra.other = replica_.writer().options.renamed(replica_.writer().source, extra.other);
-      const std::string what = sinks::postgres::extra_text(extra);
+      const std::string what = sinks::postgres::describe_object(extra);
       // A masked column's sequence is not set, and so is listed even if the target has one.
       if (comes_with_key(table, extra) || (!counts && has_counterpart(present, extra)) ||
           unbuilt_.contains(fmt::format("{} of table {}", what, table.name.text()))) {
@@ -320,7 +321,7 @@ class Switch {
         create +=
             fmt::format(" owned by {}.{}", schemas::quoted_table(owner->name), base::pg::quote_name(rows.view(row, 4)));
       if (counter && target.execute(create)) {
-        WT_ASSIGN(const Grid plain, target.query({"select $1::regclass", {sequence}}));
+        WT_ASSIGN(const TextRows plain, target.query({"select $1::regclass", {sequence}}));
         WT_TRY(set_counter(plain.at(0).at(0).value_or(""), *counter));
       } else {
         done_.not_copied.push_back("sequence " + name.text());
@@ -337,7 +338,7 @@ class Switch {
     for (int row = 0; row < rows.size(); ++row) done_.not_copied.push_back(rows.text(row, 0));
     // The sink's commits do not wait for the disk, and the application is about to rely on them.
     if (is_postgres()) WT_TRY(replica_.target().execute("set synchronous_commit = on"));
-    return replica_.state_tables().wish(done_.lsn);
+    return replica_.state_tables().request_position_write(done_.lsn);
   }
 
   Replica& replica_;

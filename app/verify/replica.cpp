@@ -148,15 +148,15 @@ Result<bool> Replica::catch_up() {
   base::Instant read_at = moved_at;
   base::Instant asked_at = moved_at;
   if (!stalled_) {
-    WT_TRY(state_tables_.wish(goal));
+    WT_TRY(state_tables_.request_position_write(goal));
     // This gives the source something to get past.
     WT_TRY(connection_->run("select pg_logical_emit_message(true, 'waltide', '')"));
   }
   for (int64_t revisions = -1; !stalled_;) {
     if (base::now() - asked_at > kRecheck) {
       // Someone else's wish may have replaced ours.
-      WT_ASSIGN(const schemas::Lsn wished, state_tables_.wished());
-      if (wished != goal) WT_TRY(state_tables_.wish(goal));
+      WT_ASSIGN(const schemas::Lsn requested_position_lsn, state_tables_.requested_position_lsn());
+      if (requested_position_lsn != goal) WT_TRY(state_tables_.request_position_write(goal));
       WT_ASSIGN(const bool is_read, slot_is_read());
       asked_at = base::now();
       if (is_read) read_at = asked_at;
@@ -244,7 +244,7 @@ Result<int64_t> Replica::estimate_rows(const TablePair& pair) {
 
 Result<> Replica::reading(const sinks::database::Table& table, const std::function<Result<>()>& read) {
   WT_TRY(target_->begin_reading());
-  WT_TRY(target_->touch(table, sinks::database::Target::Use::kRead));
+  WT_TRY(target_->prepare_access(table, sinks::database::Target::Use::kRead));
   WT_TRY(read());
   return target_->rollback();
 }

@@ -15,9 +15,9 @@ using base::Result;
 using base::pg::Rows;
 using schemas::Cell;
 using schemas::Row;
-using sinks::database::Grid;
 using sinks::database::RowMapper;
 using sinks::database::RowSql;
+using sinks::database::TextRows;
 using sinks::database::ValueConverter;
 
 constexpr int64_t kRangeRows = 50000;
@@ -76,7 +76,7 @@ sinks::database::Table with_generated(sinks::database::Table table, const TableP
     }
     const auto place = static_cast<ptrdiff_t>(table.source_columns++);
     table.columns.insert(table.columns.begin() + place, {column.name, column.type});
-    table.fits.insert(table.fits.begin() + place, {.type = column.type});
+    table.converters.insert(table.converters.begin() + place, {.type = column.type});
     if (table.owner_column) ++*table.owner_column;
     if (table.deleted_column) ++*table.deleted_column;
   }
@@ -101,7 +101,7 @@ TablePairReader::TablePairReader(Replica& replica, const TablePair& pair, base::
       connection_(std::move(connection)),
       projection_(std::move(projection)) {
   looks_up_ = !table_.keyless() && std::ranges::all_of(table_.key, [&](size_t column) {
-    return table_.fits[column].form != ValueConverter::Form::kArray && !table_.columns[column].money_digits &&
+    return table_.converters[column].form != ValueConverter::Form::kArray && !table_.columns[column].money_digits &&
            !pair.facts.rules.contains(table_.columns[column].name);
   });
 }
@@ -208,7 +208,7 @@ Result<> TablePairReader::scan_source(const std::string& condition, bool with_ve
 Row TablePairReader::respell(Row row, base::Arena& arena) const {
   const std::span<Cell> cells = arena.copy(row);
   for (size_t i = 0; i < cells.size(); ++i)
-    cells[i] = read_back(compared_.fits[i], compared_.columns[i], cells[i], arena);
+    cells[i] = read_back(compared_.converters[i], compared_.columns[i], cells[i], arena);
   return cells;
 }
 
@@ -224,16 +224,17 @@ Result<> TablePairReader::scan_target(const std::string& condition, const sinks:
 
 Result<bool> TablePairReader::can_checksum() {
   if (!replica_.target().dialect().has_source_sql() || table_.keyless() || !projection_.changes_nothing() ||
-      mapper_->filters() || !std::ranges::all_of(table_.fits, &ValueConverter::takes_all)) {
+      mapper_->filters() || !std::ranges::all_of(table_.converters, &ValueConverter::takes_all)) {
     return false;
   }
   for (const size_t column : table_.key) {
-    if (!sinks::database::can_hold(table_.fits[column].type, table_.columns[column].type)) return false;
+    if (!sinks::database::can_hold(table_.converters[column].type, table_.columns[column].type)) return false;
   }
   // A range is the same on both sides only if they sort keys alike.
   const std::string key = base::Json::array_of(table_.names_of(table_.key)).dump();
   WT_ASSIGN(const Rows ours, connection_.run(kCollationsQuery, {schemas::quoted_table(pair_.shape.name), key}));
-  WT_ASSIGN(const Grid theirs, replica_.target().query({kCollationsQuery, {schemas::quoted_table(table_.name), key}}));
+  WT_ASSIGN(const TextRows theirs,
+            replica_.target().query({kCollationsQuery, {schemas::quoted_table(table_.name), key}}));
   return theirs.at(0).at(0) == ours.view(0, 0);
 }
 
@@ -241,7 +242,7 @@ Result<std::optional<int64_t>> TablePairReader::checksum(const std::string& cond
   const std::string start = fmt::format("select count(*), sum(hashtextextended(row({}{})::text collate \"C\", 0)) from",
                                         schemas::column_list(pair_.shape, pair_.shape.all_columns()), generated_list());
   sinks::database::Target& target = replica_.target();
-  Grid theirs;
+  TextRows theirs;
   const std::function<Result<>()> ask_target = [&]() -> Result<> {
     WT_ASSIGN(theirs, target.query({fmt::format("{} {} where {} and {}", start, target.dialect().rows_of(table_),
                                                 RowSql(target.dialect(), table_).current(), condition)}));
@@ -343,11 +344,11 @@ Result<TablePairReader::ObservedRows> TablePairReader::read_target(std::span<con
       for (size_t i = 0; i < cells.size(); ++i) {
         const size_t column = table_.key[i];
         row[column] = cells[i];
-        fits = fits && fit_cell(table_.fits[column], table_.columns[column], cells[i], arena);
+        fits = fits && convert_cell(table_.converters[column], table_.columns[column], cells[i], arena);
       }
       if (fits) wanted.push_back(arena.copy<Cell>(row));
     }
-    WT_ASSIGN(const Grid found, wanted.empty() ? Grid() : replica_.target().query(sql.select(wanted)));
+    WT_ASSIGN(const TextRows found, wanted.empty() ? TextRows() : replica_.target().query(sql.select(wanted)));
     for (const auto& values : found) {
       std::vector<Cell> row(values.size());
       std::ranges::transform(values, row.begin(),

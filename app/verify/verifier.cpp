@@ -151,7 +151,7 @@ std::vector<std::string> Verifier::keys_of(std::span<const Case> cases) {
 }
 
 Result<> Verifier::try_mends(std::span<Case> cases) {
-  WT_TRY(replica_.state_tables().begin_alone());
+  WT_TRY(replica_.state_tables().begin_exclusive());
   Result<> written = write_mends(cases);
   if (written) written = replica_.target().commit();
   if (written) return {};
@@ -167,7 +167,7 @@ Result<> Verifier::write_mends(std::span<Case> cases) {
   WT_TRY(replica_.holdings().load());
   WT_TRY(check_ready());
   const sinks::database::Table& table = sides_->table();
-  WT_TRY(replica_.target().touch(table, sinks::database::Target::Use::kWrite));
+  WT_TRY(replica_.target().prepare_access(table, sinks::database::Target::Use::kWrite));
   const std::vector<std::string> keys = keys_of(cases);
   WT_ASSIGN(const TablePairReader::ObservedRows sources, sides_->read_source(keys, true));
   WT_ASSIGN(const TablePairReader::ObservedRows targets, sides_->read_target(keys, true));
@@ -186,7 +186,7 @@ Result<> Verifier::write_mends(std::span<Case> cases) {
     each.repaired = source.same_rows(target) || (as_of_sink && (!table.keyless() || target.same_rows(each.target)));
     if (source.same_rows(target) || !each.repaired) continue;
     for (int64_t copy = source.copies; copy < target.copies; ++copy) {
-      WT_ASSIGN(const std::span<Cell> row, sides_->mapper().mark(now, arena));
+      WT_ASSIGN(const std::span<Cell> row, sides_->mapper().deletion_row(now, arena));
       std::ranges::copy(row_of(target, arena), row.begin());
       batch.add({.kind = Change::Kind::kDelete, .table = &table, .key = each.key, .old_row = row});
     }
@@ -208,7 +208,7 @@ Result<> Verifier::write_mends(std::span<Case> cases) {
 }
 
 Result<> Verifier::recopy() {
-  WT_TRY(replica_.state_tables().begin_alone());
+  WT_TRY(replica_.state_tables().begin_exclusive());
   WT_TRY(replica_.holdings().load());
   if (ManagedTable* kept = replica_.holdings().find(pair_.topic)) {
     kept->state.require(sinks::database::TableState::Need::kAll, "`verify --repair` found more than it could mend",

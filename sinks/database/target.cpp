@@ -13,13 +13,13 @@ base::Result<> Target::execute(std::string sql) {
 }
 
 base::Result<bool> Target::has_rows(const Statement& statement) {
-  WT_ASSIGN(const Grid rows, query(statement));
+  WT_ASSIGN(const TextRows rows, query(statement));
   return !rows.empty();
 }
 
-Target::Visitor collect_into(Grid& grid) {
-  return [&grid](schemas::Row row) -> base::Result<> {
-    std::vector<Parameter>& cells = grid.emplace_back();
+Target::Visitor collect_into(TextRows& text_rows) {
+  return [&text_rows](schemas::Row row) -> base::Result<> {
+    std::vector<Parameter>& cells = text_rows.emplace_back();
     for (const schemas::Cell& cell : row) cells.push_back(cell.is_null() ? Parameter() : std::string(cell.text));
     return {};
   };

@@ -11,7 +11,7 @@
 namespace sinks::database {
 
 /// A query's result, as text.
-using Grid = std::vector<std::vector<Parameter>>;
+using TextRows = std::vector<std::vector<Parameter>>;
 
 /// What the last statement that failed ran into.
 enum class Fault {
@@ -40,7 +40,7 @@ struct Alteration {
 using KnownTypes = std::map<schemas::TableName, bool>;
 
 /// Something that a table is meant to have besides its rows, and does not.
-struct Unbuilt {
+struct UnbuiltObject {
   std::string what;
   std::string reason;    ///< Empty until it has been tried.
   bool pending = false;  ///< The sink is still going to make it.
@@ -56,7 +56,7 @@ class Target {
 
   [[nodiscard]] virtual const Dialect& dialect() const = 0;
 
-  virtual base::Result<Grid> query(const Statement& statement) = 0;
+  virtual base::Result<TextRows> query(const Statement& statement) = 0;
   /// Runs them in as few round trips as it can, and gives how many rows each one matched.
   virtual base::Result<std::vector<int64_t>> run(std::span<const Statement> statements) = 0;
   /// Streams a query's rows. After an error the connection is of no further use.
@@ -67,12 +67,12 @@ class Target {
   virtual base::Result<> check_origin(const Writer& /*writer*/) { return {}; }
   /// Makes this the only connection that works under that name, ending any other, if the database has a way to.
   /// False if the other keeps sending statements, and so is no predecessor.
-  virtual base::Result<bool> seize(const std::string& name) = 0;
+  virtual base::Result<bool> take_over_session(const std::string& name) = 0;
   /// Waits until no other transaction holds the lock of that name, and holds it until this one ends.
-  virtual base::Result<> exclude(const std::string& name) = 0;
+  virtual base::Result<> lock_exclusive(const std::string& name) = 0;
   /// Call in a transaction, before any savepoint and before it uses the table's rows.
   enum class Use { kRead, kWrite, kWriteWhileCopying };
-  virtual base::Result<> touch(const Table& /*table*/, Use /*use*/) { return {}; }
+  virtual base::Result<> prepare_access(const Table& /*table*/, Use /*use*/) { return {}; }
   virtual base::Result<> commit() = 0;
   virtual base::Result<> rollback() = 0;
 
@@ -93,16 +93,17 @@ class Target {
 
   virtual base::Result<FoundTable> find(const schemas::TableName& name) = 0;
   /// Fails if something about the table would change what the sink writes. `source` is the table as the source has it.
-  virtual base::Result<> vet(const Table& table, const schemas::TableSchema& source, const Writer& writer) = 0;
+  virtual base::Result<> validate_table(const Table& table, const schemas::TableSchema& source,
+                                        const Writer& writer) = 0;
 
   /// DDL runs in the open transaction. Where that commits it, a new one is begun.
   virtual base::Result<> create(const Table& table) = 0;
   /// `before` is the table's last shape, or null. False if values could not be kept.
   virtual base::Result<bool> alter(const Table* before, const Table& table, const Alteration& alteration) = 0;
   /// Makes an empty table with the key columns of `table`, without committing the open transaction.
-  virtual base::Result<> create_ledger(const Table& ledger, const Table& table) = 0;
+  virtual base::Result<> create_seen_keys(const Table& seen_keys, const Table& table) = 0;
   /// The table is gone once the open transaction has committed.
-  virtual base::Result<> drop_ledger(const schemas::TableName& ledger) = 0;
+  virtual base::Result<> drop_seen_keys(const schemas::TableName& seen_keys) = 0;
 
   /// The rest is for a database that has PostgreSQL's types, constraints and indexes.
 
@@ -114,23 +115,26 @@ class Target {
   /// Turns row security on for a table of the sink's role, which hides its rows from others until it has policies.
   virtual base::Result<> secure_rows(const schemas::TableName& /*table*/) { return {}; }
   /// For a table that the sink made: drops the extras that it no longer has, and notes the new ones for later.
-  virtual base::Result<> plan_extras(const Table* /*before*/, const Table& /*table*/) { return {}; }
+  virtual base::Result<> plan_schema_objects(const Table* /*before*/, const Table& /*table*/) { return {}; }
   /// Builds, outside any transaction, some of the extras that these tables lack. `all` says that they are all of the
   /// sink's. True if the catalog changed.
-  virtual base::Result<bool> build_extras(std::span<const Table* const> /*tables*/, bool /*all*/) { return false; }
+  virtual base::Result<bool> build_schema_objects(std::span<const Table* const> /*tables*/, bool /*all*/) {
+    return false;
+  }
   /// Outside any transaction, stops all tables but the `live` ones from inheriting from `parents`. A table that the
   /// source no longer has stays in the target, where its rows must not show in its parent's.
-  virtual base::Result<> disinherit(std::span<const schemas::TableName> /*parents*/,
-                                    std::span<const schemas::TableName> /*live*/) {
+  virtual base::Result<> detach_dropped_children(std::span<const schemas::TableName> /*parents*/,
+                                                 std::span<const schemas::TableName> /*live*/) {
     return {};
   }
   /// With `at_cutover`, those that were held back until then become pending.
-  virtual base::Result<std::vector<Unbuilt>> unbuilt(std::span<const Table* const> /*tables*/, bool /*at_cutover*/) {
+  virtual base::Result<std::vector<UnbuiltObject>> unbuilt(std::span<const Table* const> /*tables*/,
+                                                           bool /*at_cutover*/) {
     return {};
   }
   /// Takes a constraint out of the way if the row that `error` is about may well be right. False if it did nothing.
-  virtual base::Result<bool> relieve(const Table& /*table*/, Fault /*fault*/, const base::Error& /*error*/,
-                                     bool /*sweeping*/) {
+  virtual base::Result<bool> relax_constraint(const Table& /*table*/, Fault /*fault*/, const base::Error& /*error*/,
+                                              bool /*sweeping*/) {
     return false;
   }
 
@@ -141,8 +145,8 @@ class Target {
   base::Result<> begin() { return execute(dialect().begin()); }
 };
 
-/// A visitor that appends each row to `grid`, which must outlive it.
-Target::Visitor collect_into(Grid& grid);
+/// A visitor that appends each row to `text_rows`, which must outlive it.
+Target::Visitor collect_into(TextRows& text_rows);
 
 using OpenTarget = std::function<base::Result<std::unique_ptr<Target>>(const std::stop_token&)>;
 

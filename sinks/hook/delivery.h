@@ -43,8 +43,8 @@ struct Delivery {
   std::string key;  ///< Deliveries with the same partition and key go one after another.
   std::string id;
   Content content;
-  std::optional<base::Error> flaw;  ///< Why no request can be made of it.
-  Event event;                      ///< Without its value, unless the sink has dead letters.
+  std::optional<base::Error> render_error;  ///< Why no request can be made of it.
+  Event event;                              ///< Without its value, unless the sink has dead letters.
   std::optional<Barrier> barrier;
   bool silent = false;  ///< It is only a barrier.
   bool resolves = false;

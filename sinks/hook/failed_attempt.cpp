@@ -37,8 +37,8 @@ base::Error error_of(const base::HttpReply& reply, std::string_view reason, bool
 }  // namespace
 
 std::optional<FailedAttempt> failed_attempt_of(base::HttpReply reply, std::string_view reason, bool url_varies,
-                                               bool denies_success) {
-  if (reply.status / 100 == 2 && !denies_success) return std::nullopt;
+                                               bool body_reports_failure) {
+  if (reply.status / 100 == 2 && !body_reports_failure) return std::nullopt;
   const bool endpoint_is_gone = reply.status == base::http::kGone && !url_varies;
   FailedAttempt failed_attempt{error_of(reply, reason, endpoint_is_gone)};
   failed_attempt.wait = std::min(reply.retry_after.value_or(base::Seconds(0)), kLongestRetryAfter);

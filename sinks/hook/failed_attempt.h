@@ -16,7 +16,7 @@ struct FailedAttempt {
 /// What a reply means for the delivery: nothing if it was accepted. `reason` is the target's reading of its body.
 /// Where the `url_varies` with the row, one that is gone says nothing of the others.
 std::optional<FailedAttempt> failed_attempt_of(base::HttpReply reply, std::string_view reason, bool url_varies = false,
-                                               bool denies_success = false);
+                                               bool body_reports_failure = false);
 
 /// The pause after `failures` failures in a row. It doubles each time up to `longest`, and `chance`, from 0 to 1, takes
 /// up to half of it off, so that keys that failed together do not come back together.

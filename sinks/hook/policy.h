@@ -13,7 +13,7 @@ struct Pacing {
   int concurrency = 1;
   std::chrono::nanoseconds spacing{};  ///< The least time between two starts, for all of a sink's workers together.
   /// If set, the spacing also follows each reply, and holds among all who share this time of the next start.
-  std::shared_ptr<std::atomic<base::Instant>> strict_turn;
+  std::shared_ptr<std::atomic<base::Instant>> shared_next_start;
 };
 
 /// How many events go into one request. One always fits.

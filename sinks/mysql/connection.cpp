@@ -39,7 +39,7 @@ constexpr const char* kNoMariadbLimits =
     "idle_write_transaction_timeout = 0";
 constexpr const char* kNoMysqlLimits = "set session max_execution_time = 0";
 
-constexpr std::string_view kAtWorkQuery =
+constexpr std::string_view kSessionActiveQuery =
     "select 1 from information_schema.processlist where id = {} and command <> 'Sleep' "
     "and coalesce(state, '') not in ('Writing to net', 'Sending to client', 'Reading from net', 'Receiving from "
     "client')";
@@ -101,30 +101,30 @@ Result<std::unique_ptr<Connection>> Connection::open(const Url& url, const std::
   const int socket = self->socket_.get();
   keep_alive(socket);
   self->on_stop_.emplace(stop, [socket] { ::shutdown(socket, SHUT_RDWR); });
-  self->watchdog_.emplace(socket,
-                          [url, session = mysql_thread_id(self->handle_.get())] { return is_at_work(url, session); });
+  self->watchdog_.emplace(
+      socket, [url, session = mysql_thread_id(self->handle_.get())] { return is_session_active(url, session); });
   const Statement settings[] = {{self->is_mariadb() ? kNoMariadbLimits : kNoMysqlLimits},
                                 {kSessionSettings},
                                 {"set session transaction isolation level read committed"}};
   WT_TRY(self->run(settings));
-  WT_ASSIGN(const database::Grid limit, self->query({"select @@max_allowed_packet"}));
+  WT_ASSIGN(const database::TextRows limit, self->query({"select @@max_allowed_packet"}));
   self->max_packet_bytes_ =
       base::parse_number<size_t>(limit.at(0).at(0).value_or("")).value_or(self->max_packet_bytes_);
   return self;
 }
 
-bool Connection::is_at_work(const Url& url, uint64_t session) {
+bool Connection::is_session_active(const Url& url, uint64_t session) {
   Connection other(url.label());
   const Result<> connected = other.connect(url, base::StallDetector::kProbeTimeout.count());
-  const Result<database::Grid> found =
-      connected ? other.query({fmt::format(kAtWorkQuery, session)}) : base::Failure(connected.error());
+  const Result<database::TextRows> found =
+      connected ? other.query({fmt::format(kSessionActiveQuery, session)}) : base::Failure(connected.error());
   if (found) return !found->empty();
   // A server that turns a connection away, as when it has too many, is there.
   const unsigned number = other.handle_ ? mysql_errno(other.handle_.get()) : 0;
   return number < CR_MIN_ERROR || number > CR_MAX_ERROR;
 }
 
-Result<> Connection::connect(const Url& url, unsigned patience_seconds) {
+Result<> Connection::connect(const Url& url, unsigned timeout_seconds) {
   static const int kInitialised = mysql_library_init(0, nullptr, nullptr);
   if (kInitialised == 0) handle_.reset(mysql_init(nullptr));
   if (!handle_) return base::fail("cannot start MariaDB's client library");
@@ -136,7 +136,7 @@ Result<> Connection::connect(const Url& url, unsigned patience_seconds) {
   const my_bool verifies = url.tls == Url::Tls::kVerified ? 1 : 0;
   const auto or_null = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
   mysql_options(handle, MYSQL_OPT_CONNECT_TIMEOUT, &kConnectSeconds);
-  if (patience_seconds > 0) mysql_options(handle, MYSQL_OPT_READ_TIMEOUT, &patience_seconds);
+  if (timeout_seconds > 0) mysql_options(handle, MYSQL_OPT_READ_TIMEOUT, &timeout_seconds);
   mysql_options(handle, MYSQL_OPT_LOCAL_INFILE, &off);
   mysql_options(handle, MYSQL_OPT_PROTOCOL, &protocol);
   mysql_options(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
@@ -161,10 +161,10 @@ base::Failure Connection::failure() {
   constexpr size_t kMaxBytes = 400;
   error_number_ = mysql_errno(handle_.get());
   const std::string_view state = mysql_sqlstate(handle_.get());
-  blames_rows_ = state.starts_with("22") || state.starts_with("23") || state.starts_with("01") ||
-                 error_number_ == ER_TRUNCATED_WRONG_VALUE_FOR_FIELD;
+  is_data_error_ = state.starts_with("22") || state.starts_with("23") || state.starts_with("01") ||
+                   error_number_ == ER_TRUNCATED_WRONG_VALUE_FOR_FIELD;
   std::string message = base::abbreviate(mysql_error(handle_.get()), kMaxBytes);
-  if (watchdog_ && watchdog_->has_ended_it()) {
+  if (watchdog_ && watchdog_->closed_connection()) {
     return base::transient("the connection to MySQL at {} has gone silent", label_)
         .fix("a new one is tried by itself; if this recurs, check the proxies and firewalls in between");
   }
@@ -214,10 +214,10 @@ Result<> Connection::scan(const Statement& statement, const database::Target::Vi
   return mysql_errno(handle) == 0 ? Result<>() : failure();
 }
 
-Result<database::Grid> Connection::query(const Statement& statement) {
-  database::Grid grid;
-  WT_TRY(scan(statement, database::collect_into(grid)));
-  return grid;
+Result<database::TextRows> Connection::query(const Statement& statement) {
+  database::TextRows text_rows;
+  WT_TRY(scan(statement, database::collect_into(text_rows)));
+  return text_rows;
 }
 
 Result<> Connection::send(size_t size, std::vector<int64_t>& counts) {

@@ -30,14 +30,14 @@ class Connection {
 
   /// Bytes come as \x and hexadecimal.
   base::Result<> scan(const database::Statement& statement, const database::Target::Visitor& visit);
-  base::Result<database::Grid> query(const database::Statement& statement);
+  base::Result<database::TextRows> query(const database::Statement& statement);
   /// Sends many statements at a time, and gives how many rows each one matched.
   base::Result<std::vector<int64_t>> run(std::span<const database::Statement> statements);
 
   /// The server's number for the last error.
   [[nodiscard]] unsigned error_number() const { return error_number_; }
   /// Whether that was about data or a constraint, and not about rights, syntax or resources.
-  [[nodiscard]] bool blames_rows() const { return blames_rows_; }
+  [[nodiscard]] bool is_data_error() const { return is_data_error_; }
   [[nodiscard]] bool is_mariadb() const;
   [[nodiscard]] size_t max_packet_bytes() const { return max_packet_bytes_; }
 
@@ -45,9 +45,9 @@ class Connection {
   explicit Connection(std::string label);
 
   /// With `patience`, each answer must come within that time.
-  base::Result<> connect(const Url& url, unsigned patience_seconds = 0);
+  base::Result<> connect(const Url& url, unsigned timeout_seconds = 0);
   /// Asks the server, over a new connection, about the session with that id. In doubt it says yes.
-  static bool is_at_work(const Url& url, uint64_t session);
+  static bool is_session_active(const Url& url, uint64_t session);
   /// Makes a call into the library that may wait for the server.
   auto waiting(const auto& call) { return watchdog_ ? watchdog_->watch(call) : call(); }
   base::Result<> append(const database::Statement& statement);
@@ -63,7 +63,7 @@ class Connection {
   std::string buffer_;
   size_t max_packet_bytes_ = 1 << 20;
   unsigned error_number_ = 0;
-  bool blames_rows_ = false;
+  bool is_data_error_ = false;
 };
 
 }  // namespace sinks::mysql

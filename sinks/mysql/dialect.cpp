@@ -72,34 +72,34 @@ int64_t key_bytes(const Table& table) {
   return std::max<int64_t>(left / std::max<int64_t>(strings, 1), 4);
 }
 
-bool fit_number(ValueConverter& fit, const TypeName& to, ValueKind kind) {
+bool configure_number(ValueConverter& converter, const TypeName& to, ValueKind kind) {
   const std::map<std::string_view, int> bits = {
       {"tinyint", 8}, {"smallint", 16}, {"mediumint", 24}, {"int", 32}, {"bigint", 64}};
   const std::string_view family = std::string_view(to.name).substr(0, to.name.find(' '));
   const bool exact = kind == ValueKind::kInteger || kind == ValueKind::kNumeric;
-  fit.finite = true;
+  converter.finite = true;
   if (const auto size = bits.find(family); size != bits.end()) {
     const bool is_signed = !to.name.contains("unsigned");
-    fit.form = kind == ValueKind::kBool ? Form::kBoolean : Form::kInteger;
-    if (size->second < 64) fit.most = (int64_t{1} << (size->second - (is_signed ? 1 : 0))) - 1;
-    fit.least = is_signed ? -fit.most - 1 : 0;
+    converter.form = kind == ValueKind::kBool ? Form::kBoolean : Form::kInteger;
+    if (size->second < 64) converter.most = (int64_t{1} << (size->second - (is_signed ? 1 : 0))) - 1;
+    converter.least = is_signed ? -converter.most - 1 : 0;
     return !to.name.contains("zerofill") && (exact || kind == ValueKind::kBool);
   }
   if (to.name == "decimal" && to.modifiers.size() == 2) {
-    fit.form = Form::kDecimal;
-    fit.whole_digits = to.modifiers[0] - to.modifiers[1];
-    fit.scale = to.modifiers[1];
+    converter.form = Form::kDecimal;
+    converter.whole_digits = to.modifiers[0] - to.modifiers[1];
+    converter.scale = to.modifiers[1];
     return exact;
   }
-  fit.form = Form::kDouble;
+  converter.form = Form::kDouble;
   return to.name == "double" && to.modifiers.empty() && (exact || kind == ValueKind::kFloat);
 }
 
-bool fit_time(ValueConverter& fit, const TypeName& to, const TypeName& from, ValueKind kind) {
-  fit.scale = to.modifiers.empty() ? 0 : to.modifiers[0];
-  fit.form = to.name == "date" ? Form::kDate : to.name == "time" ? Form::kTime : Form::kDateTime;
-  if (fit.form == Form::kDateTime) return kind == ValueKind::kTimestamp || kind == ValueKind::kTimestampTz;
-  return fit.form == Form::kDate ? kind == ValueKind::kDate : is_time(from);
+bool configure_time(ValueConverter& converter, const TypeName& to, const TypeName& from, ValueKind kind) {
+  converter.scale = to.modifiers.empty() ? 0 : to.modifiers[0];
+  converter.form = to.name == "date" ? Form::kDate : to.name == "time" ? Form::kTime : Form::kDateTime;
+  if (converter.form == Form::kDateTime) return kind == ValueKind::kTimestamp || kind == ValueKind::kTimestampTz;
+  return converter.form == Form::kDate ? kind == ValueKind::kDate : is_time(from);
 }
 
 /// Of a type such as mediumtext or mediumblob.
@@ -137,50 +137,51 @@ std::string Dialect::column_type(const Table& table, size_t column) const {
                      collation_);
 }
 
-std::optional<ValueConverter> Dialect::fit(const Table& table, size_t index,
-                                           const database::FoundTable::Column& there) const {
+std::optional<ValueConverter> Dialect::converter_for(const Table& table, size_t index,
+                                                     const database::FoundTable::Column& there) const {
   const schemas::Column& column = table.columns[index];
   const ValueKind kind = kind_of(column);
   const TypeName from = TypeName::of(table, column);
   const TypeName to = TypeName::parse(there.type);
   const bool in_key = std::ranges::count(table.key, index) > 0;
-  ValueConverter fit{.form = database::text_form(column), .type = there.type, .nullable = there.nullable};
+  ValueConverter converter{.form = database::text_form(column), .type = there.type, .nullable = there.nullable};
   bool fits = true;
   if (to.name.ends_with("text") || to.name.ends_with("blob")) {
     const bool is_blob = to.name.ends_with("blob");
-    if (is_blob) fit.form = Form::kBytes;
-    fit.bytes = std::min(capacity(to.name), max_packet_bytes_ / (is_blob ? 2 : 1));
-    if (fit.bytes != capacity(to.name)) fit.type += fmt::format(", with max_allowed_packet at {},", max_packet_bytes_);
+    if (is_blob) converter.form = Form::kBytes;
+    converter.bytes = std::min(capacity(to.name), max_packet_bytes_ / (is_blob ? 2 : 1));
+    if (converter.bytes != capacity(to.name))
+      converter.type += fmt::format(", with max_allowed_packet at {},", max_packet_bytes_);
     fits = !in_key && (!is_blob || kind == ValueKind::kBytes);
   } else if (to.name == "varbinary" && to.modifiers.size() == 1) {
-    fit.form = Form::kBytes;
-    fit.bytes = to.modifiers[0];
+    converter.form = Form::kBytes;
+    converter.bytes = to.modifiers[0];
     fits = kind == ValueKind::kBytes;
   } else if ((to.name == "varchar" || to.name == "char") && to.modifiers.size() == 1) {
-    fit.characters = to.modifiers[0];
-    fit.trims = to.name == "char";
-    if (fit.trims && from.name == "character") fit.form = Form::kPadded;
+    converter.characters = to.modifiers[0];
+    converter.trims = to.name == "char";
+    if (converter.trims && from.name == "character") converter.form = Form::kPadded;
   } else if (to.name == "date" || to.name == "datetime" || to.name.starts_with("time")) {
-    fits = fit_time(fit, to, from, kind);
+    fits = configure_time(converter, to, from, kind);
   } else if (to.name == "uuid" || to.name == "enum") {
-    return from.name == to.name || has_labels(there.type, table, column) ? std::optional(fit) : std::nullopt;
+    return from.name == to.name || has_labels(there.type, table, column) ? std::optional(converter) : std::nullopt;
   } else {
-    fits = fit_number(fit, to, kind);
+    fits = configure_number(converter, to, kind);
   }
   const bool tells_all_apart =
       there.collation.empty() || there.collation == collation_ || there.collation.ends_with("nopad_bin");
   if (in_key && !tells_all_apart && (kind == ValueKind::kText || kind == ValueKind::kJson) && from.name != "uuid")
     fits = false;
-  return fits ? std::optional(fit) : std::nullopt;
+  return fits ? std::optional(converter) : std::nullopt;
 }
 
-Literal literal_for(const ValueConverter& fit) {
-  if (fit.form == Form::kBytes) return Literal::kBytes;
-  return fit.form >= Form::kBoolean && fit.form <= Form::kDouble ? Literal::kNumber : Literal::kText;
+Literal literal_for(const ValueConverter& converter) {
+  if (converter.form == Form::kBytes) return Literal::kBytes;
+  return converter.form >= Form::kBoolean && converter.form <= Form::kDouble ? Literal::kNumber : Literal::kText;
 }
 
-std::string Dialect::placeholder(size_t number, const ValueConverter* fit) const {
-  return mysql::placeholder(number, fit == nullptr ? Literal::kText : literal_for(*fit));
+std::string Dialect::placeholder(size_t number, const ValueConverter* converter) const {
+  return mysql::placeholder(number, converter == nullptr ? Literal::kText : literal_for(*converter));
 }
 
 std::optional<std::string> Dialect::on_conflict(const Table& table, std::span<const size_t> columns) const {
@@ -202,7 +203,7 @@ std::optional<std::string> Dialect::on_conflict(const Table& table, std::span<co
 std::string Dialect::equal_rows(database::Statement& statement, const Table& table, schemas::Row row) const {
   std::vector<std::string> conditions;
   for (const size_t column : table.matched()) {
-    const Form form = table.fits[column].form;
+    const Form form = table.converters[column].form;
     std::string name = quote(table.columns[column].name);
     if (form == Form::kText || form == Form::kPadded || form == Form::kArray)
       name = fmt::format("convert({} using utf8mb4) collate {}", name, collation_);

@@ -12,9 +12,9 @@ class Dialect : public database::Dialect {
 
   [[nodiscard]] std::string quote(std::string_view name) const override;
   [[nodiscard]] std::string column_type(const database::Table& table, size_t column) const override;
-  [[nodiscard]] std::optional<database::ValueConverter> fit(const database::Table& table, size_t column,
-                                                            const database::FoundTable::Column& there) const override;
-  [[nodiscard]] std::string placeholder(size_t number, const database::ValueConverter* fit) const override;
+  [[nodiscard]] std::optional<database::ValueConverter> converter_for(
+      const database::Table& table, size_t column, const database::FoundTable::Column& there) const override;
+  [[nodiscard]] std::string placeholder(size_t number, const database::ValueConverter* converter) const override;
   [[nodiscard]] std::optional<std::string> on_conflict(const database::Table& table,
                                                        std::span<const size_t> columns) const override;
   [[nodiscard]] std::string equal_rows(database::Statement& statement, const database::Table& table,
@@ -27,6 +27,6 @@ class Dialect : public database::Dialect {
   size_t max_packet_bytes_;
 };
 
-Literal literal_for(const database::ValueConverter& fit);
+Literal literal_for(const database::ValueConverter& converter);
 
 }  // namespace sinks::mysql

@@ -17,15 +17,15 @@ namespace {
 using base::Result;
 using database::Fault;
 using database::FoundTable;
-using database::Grid;
 using database::Statement;
 using database::Table;
+using database::TextRows;
 using schemas::Row;
 
 constexpr size_t kInsertBytes = 256 << 10;
-constexpr int kSeizeAttempts = 3;
+constexpr int kTakeoverAttempts = 3;
 /// A sink that is at work sends a statement every second.
-constexpr base::Seconds kQuietHolder{5};
+constexpr base::Seconds kIdleLockHolderTimeout{5};
 constexpr const char* kTableOptions = "engine = InnoDB row_format = dynamic";
 /// The primary key of a table that has none, on a server that wants one. find() leaves it out.
 constexpr const char* kRowId = "waltide_row";
@@ -40,7 +40,7 @@ constexpr const char* kIndexesQuery = R"(
   where table_schema = database() and table_name = ? and index_type = 'BTREE' order by index_name, seq_in_index)";
 
 /// In `sql`, each ? is the next parameter.
-Statement with(std::string_view sql, std::vector<database::Parameter> parameters) {
+Statement bind_parameters(std::string_view sql, std::vector<database::Parameter> parameters) {
   Statement statement{.parameters = std::move(parameters)};
   size_t count = 0;
   for (const char letter : sql)
@@ -73,7 +73,7 @@ class MysqlTarget : public database::Target {
 
   [[nodiscard]] const database::Dialect& dialect() const override { return dialect_; }
 
-  Result<Grid> query(const Statement& statement) override { return connection_->query(statement); }
+  Result<TextRows> query(const Statement& statement) override { return connection_->query(statement); }
   Result<std::vector<int64_t>> run(std::span<const Statement> statements) override {
     return connection_->run(statements);
   }
@@ -86,17 +86,17 @@ class MysqlTarget : public database::Target {
     return number == ER_DUP_ENTRY || number == ER_DUP_ENTRY_WITH_KEY_NAME ? Fault::kUnique : Fault::kOther;
   }
 
-  Result<bool> seize(const std::string& name) override {
+  Result<bool> take_over_session(const std::string& name) override {
     const std::string lock = lock_name(name);
-    const base::Instant deadline = base::now() + kQuietHolder + base::Seconds(2);
-    for (int attempt = 0; attempt < kSeizeAttempts;) {
-      WT_ASSIGN(const Grid state,
-                query(with(fmt::format("select get_lock(?, {}), is_used_lock(?)", attempt), {lock, lock})));
+    const base::Instant deadline = base::now() + kIdleLockHolderTimeout + base::Seconds(2);
+    for (int attempt = 0; attempt < kTakeoverAttempts;) {
+      WT_ASSIGN(const TextRows state,
+                query(bind_parameters(fmt::format("select get_lock(?, {}), is_used_lock(?)", attempt), {lock, lock})));
       if (state.at(0).at(0) == "1") return true;
       const std::optional<uint64_t> holder = base::parse_number<uint64_t>(state[0][1].value_or(""));
       WT_ASSIGN(const bool is_busy,
                 has_rows({fmt::format("select 1 from information_schema.processlist where id = {} and time < {}",
-                                      holder.value_or(0), kQuietHolder.count())}));
+                                      holder.value_or(0), kIdleLockHolderTimeout.count())}));
       if (is_busy && (base::now() > deadline || !base::sleep_for(stop_, base::Millis(50)))) return false;
       if (is_busy) continue;
       ++attempt;
@@ -107,10 +107,10 @@ class MysqlTarget : public database::Target {
     return base::transient("another connection to {} still works as {}", url_.label(), name);
   }
 
-  Result<> exclude(const std::string& name) override {
+  Result<> lock_exclusive(const std::string& name) override {
     const std::string lock = lock_name("transaction " + name);
     for (bool held = locks_.contains(lock); !held;) {
-      WT_ASSIGN(const Grid got, query(with("select get_lock(?, 5)", {lock})));
+      WT_ASSIGN(const TextRows got, query(bind_parameters("select get_lock(?, 5)", {lock})));
       held = got.at(0).at(0) == "1";
     }
     locks_.insert(lock);
@@ -119,13 +119,13 @@ class MysqlTarget : public database::Target {
 
   Result<> commit() override {
     WT_TRY(execute("commit"));
-    for (const schemas::TableName& ledger : std::exchange(spent_ledgers_, {}))
-      WT_TRY(execute("drop table if exists " + dialect_.quote_table(ledger)));
+    for (const schemas::TableName& seen_keys : std::exchange(seen_keys_to_drop_, {}))
+      WT_TRY(execute("drop table if exists " + dialect_.quote_table(seen_keys)));
     return release_locks();
   }
 
   Result<> rollback() override {
-    spent_ledgers_.clear();
+    seen_keys_to_drop_.clear();
     WT_TRY(execute("rollback"));
     return release_locks();
   }
@@ -141,14 +141,14 @@ class MysqlTarget : public database::Target {
 
   Result<FoundTable> find(const schemas::TableName& name) override {
     constexpr std::string_view kOurs = "where table_schema = database() and table_name = ?";
-    WT_ASSIGN(
-        const Grid columns,
-        query(with(fmt::format("select column_name, convert(column_type using utf8mb4), collation_name, is_nullable, "
-                               "coalesce(generation_expression, '') <> '', extra like '%invisible%' from "
-                               "information_schema.columns {} "
-                               "order by ordinal_position",
-                               kOurs),
-                   {name.table})));
+    WT_ASSIGN(const TextRows columns,
+              query(bind_parameters(
+                  fmt::format("select column_name, convert(column_type using utf8mb4), collation_name, is_nullable, "
+                              "coalesce(generation_expression, '') <> '', extra like '%invisible%' from "
+                              "information_schema.columns {} "
+                              "order by ordinal_position",
+                              kOurs),
+                  {name.table})));
     FoundTable found{.exists = !columns.empty()};
     bool has_row_id = false;
     for (const auto& row : columns) {
@@ -159,31 +159,33 @@ class MysqlTarget : public database::Target {
       found.columns.push_back(
           {row[0].value_or(""), plain_type(row[1].value_or("")), row[2].value_or(""), row[3] == "YES", row[4] == "1"});
     }
-    WT_ASSIGN(const Grid parts,
-              query(with(fmt::format("select index_name, column_name, sub_part from information_schema.statistics "
-                                     "{} and non_unique = 0 order by index_name, seq_in_index",
-                                     kOurs),
-                         {name.table})));
-    std::set<std::string> odd;
+    WT_ASSIGN(
+        const TextRows parts,
+        query(bind_parameters(fmt::format("select index_name, column_name, sub_part from information_schema.statistics "
+                                          "{} and non_unique = 0 order by index_name, seq_in_index",
+                                          kOurs),
+                              {name.table})));
+    std::set<std::string> partial_or_expression;
     for (const auto& row : parts) {
       if (has_row_id && row[1] == kRowId) continue;
       const std::string index = row[0].value_or("");
       if (found.uniques.empty() || found.uniques.back().name != index)
         found.uniques.push_back({index, {}, index == "PRIMARY"});
       found.uniques.back().columns.push_back(row[1].value_or(""));
-      if (!row[1] || row[2]) odd.insert(index);
+      if (!row[1] || row[2]) partial_or_expression.insert(index);
     }
-    found.has_other_uniques =
-        std::erase_if(found.uniques, [&](const auto& unique) { return odd.contains(unique.name); }) > 0;
+    found.has_other_uniques = std::erase_if(found.uniques, [&](const auto& unique) {
+                                return partial_or_expression.contains(unique.name);
+                              }) > 0;
     return found;
   }
 
-  Result<> vet(const Table& table, const schemas::TableSchema& /*source*/,
-               const database::Writer& /*writer*/) override {
+  Result<> validate_table(const Table& table, const schemas::TableSchema& /*source*/,
+                          const database::Writer& /*writer*/) override {
     const std::string& name = table.name.table;
     WT_ASSIGN(
-        const Grid engine,
-        query(with(
+        const TextRows engine,
+        query(bind_parameters(
             "select t.engine, transactions from information_schema.tables t left join information_schema.engines e "
             "on e.engine = t.engine where table_schema = database() and table_name = ?",
             {name})));
@@ -193,10 +195,11 @@ class MysqlTarget : public database::Target {
           .fix("run ALTER TABLE {} ENGINE = InnoDB; on the target", dialect_.quote(name));
     }
     // MySQL has no way to turn triggers off.
-    WT_ASSIGN(const Grid triggers,
-              query(with("select trigger_name from information_schema.triggers where event_object_schema = database() "
-                         "and event_object_table = ? and locate('@waltide', action_statement) = 0",
-                         {name})));
+    WT_ASSIGN(const TextRows triggers,
+              query(bind_parameters(
+                  "select trigger_name from information_schema.triggers where event_object_schema = database() "
+                  "and event_object_table = ? and locate('@waltide', action_statement) = 0",
+                  {name})));
     if (triggers.empty()) return {};
     return base::fail("table {} in the target has trigger {}, which would act on what the sink writes", name,
                       triggers[0][0].value_or(""))
@@ -212,9 +215,9 @@ class MysqlTarget : public database::Target {
     for (size_t column = 0; column < table.columns.size(); ++column) parts.push_back(definition(table, column));
     if (!table.keyless())
       parts.push_back(fmt::format("primary key ({})", dialect_.column_list(table, table.primary_key())));
-    WT_ASSIGN(const std::string row_id, table.keyless() ? stand_in_key(", ") : std::string());
-    return define(fmt::format("create table {} ({}{}) {}", dialect_.quote_table(table.name), base::join(parts, ", "),
-                              row_id, kTableOptions));
+    WT_ASSIGN(const std::string row_id, table.keyless() ? surrogate_key(", ") : std::string());
+    return run_ddl(fmt::format("create table {} ({}{}) {}", dialect_.quote_table(table.name), base::join(parts, ", "),
+                               row_id, kTableOptions));
   }
 
   Result<bool> alter(const Table* before, const Table& table, const database::Alteration& alteration) override {
@@ -227,58 +230,59 @@ class MysqlTarget : public database::Target {
       actions.push_back(fmt::format("rename column {} to {}", dialect_.quote(from), dialect_.quote(to)));
     for (const size_t column : alteration.added) actions.push_back("add column " + definition(table, column));
     for (const std::string& column : alteration.dropped) actions.push_back("drop column " + dialect_.quote(column));
-    if (!actions.empty()) WT_TRY(define(start + " " + base::join(actions, ", ")));
+    if (!actions.empty()) WT_TRY(run_ddl(start + " " + base::join(actions, ", ")));
     const std::string empty = "delete from " + dialect_.quote_table(table.name);
     WT_ASSIGN(const std::vector<size_t> retyped, in_order_of_retyping(table, alteration.retyped));
     for (const size_t column : retyped) {
       WT_ASSIGN(const std::string reindex, keep_indexes(table, column));
       const std::string clear = fmt::format("update {} set {} = null", dialect_.quote_table(table.name),
                                             dialect_.quote(table.columns[column].name));
-      WT_TRY(insist(fmt::format("{} modify {}{}", start, definition(table, column), reindex),
-                    table.shared() ? std::vector<std::string>() : std::vector{clear, empty}, kept));
+      WT_TRY(run_ddl_with_fallbacks(fmt::format("{} modify {}{}", start, definition(table, column), reindex),
+                                    table.shared() ? std::vector<std::string>() : std::vector{clear, empty}, kept));
     }
     if (!alteration.add_key) return kept;
     WT_ASSIGN(const FoundTable found, find(table.name));
     const bool has_primary = std::ranges::any_of(found.uniques, &FoundTable::Unique::primary);
     WT_ASSIGN(const bool has_row_id,
-              has_rows(with("select 1 from information_schema.columns where table_schema = database() and "
-                            "table_name = ? and column_name = ? and extra like '%invisible%'",
-                            {table.name.table, kRowId})));
+              has_rows(bind_parameters("select 1 from information_schema.columns where table_schema = database() and "
+                                       "table_name = ? and column_name = ? and extra like '%invisible%'",
+                                       {table.name.table, kRowId})));
     // The rows of a table that the sink is only taking on are not its to delete.
-    WT_TRY(insist(fmt::format("{} {}add {} ({})", start, has_row_id ? fmt::format("drop column {}, ", kRowId) : "",
-                              has_primary ? "unique" : "primary key", dialect_.column_list(table, table.primary_key())),
-                  before == nullptr || table.shared() ? std::vector<std::string>() : std::vector{empty}, kept));
+    WT_TRY(run_ddl_with_fallbacks(
+        fmt::format("{} {}add {} ({})", start, has_row_id ? fmt::format("drop column {}, ", kRowId) : "",
+                    has_primary ? "unique" : "primary key", dialect_.column_list(table, table.primary_key())),
+        before == nullptr || table.shared() ? std::vector<std::string>() : std::vector{empty}, kept));
     return kept;
   }
 
-  Result<> create_ledger(const Table& ledger, const Table& table) override {
-    const std::string name = dialect_.quote_table(ledger.name);
+  Result<> create_seen_keys(const Table& seen_keys, const Table& table) override {
+    const std::string name = dialect_.quote_table(seen_keys.name);
     WT_ASSIGN(const FoundTable found, find(table.name));
-    WT_ASSIGN(const FoundTable old, find(ledger.name));
+    WT_ASSIGN(const FoundTable old, find(seen_keys.name));
     std::vector<std::string> wanted;
     std::vector<std::string> present;
     present.reserve(old.columns.size());
-    for (const schemas::Column& column : ledger.columns) {
+    for (const schemas::Column& column : seen_keys.columns) {
       if (const FoundTable::Column* there = dialect_.find_column(found, column.name))
         wanted.push_back(definition(*there));
     }
     for (const FoundTable::Column& column : old.columns) present.push_back(definition(column));
-    spent_ledgers_.erase(ledger.name);
+    seen_keys_to_drop_.erase(seen_keys.name);
     if (wanted == present) return execute("delete from " + name);
     // On this connection, DDL would commit half a step.
-    WT_ASSIGN(const std::string row_id, stand_in_key(", "));
+    WT_ASSIGN(const std::string row_id, surrogate_key(", "));
     WT_ASSIGN(const auto side, Connection::open(url_, stop_));
     const Statement statements[] = {
         {"set lock_wait_timeout = 10"},
         {"drop table if exists " + name},
         {fmt::format("create table {} ({}{}, index ({})) {}", name, base::join(wanted, ", "), row_id,
-                     dialect_.column_list(ledger, ledger.all_columns()), kTableOptions)}};
+                     dialect_.column_list(seen_keys, seen_keys.all_columns()), kTableOptions)}};
     WT_TRY(side->run(statements));
     return {};
   }
 
-  Result<> drop_ledger(const schemas::TableName& ledger) override {
-    spent_ledgers_.insert(ledger);
+  Result<> drop_seen_keys(const schemas::TableName& seen_keys) override {
+    seen_keys_to_drop_.insert(seen_keys);
     return {};
   }
 
@@ -291,7 +295,8 @@ class MysqlTarget : public database::Target {
   }
 
   Result<> release_locks() {
-    for (const std::string& lock : std::exchange(locks_, {})) WT_TRY(query(with("select release_lock(?)", {lock})));
+    for (const std::string& lock : std::exchange(locks_, {}))
+      WT_TRY(query(bind_parameters("select release_lock(?)", {lock})));
     return {};
   }
 
@@ -305,20 +310,20 @@ class MysqlTarget : public database::Target {
   }
 
   /// DDL commits, even if it fails.
-  Result<> define(const std::string& sql) {
+  Result<> run_ddl(const std::string& sql) {
     const Result<> done = execute(sql);
     const Result<> begun = begin();
     return done ? begun : done;
   }
 
-  /// Runs the DDL, and while the rows keep it from working, each of the `remedies` in turn.
-  Result<> insist(const std::string& sql, const std::vector<std::string>& remedies, bool& kept) {
-    Result<> done = define(sql);
-    for (const std::string& remedy : remedies) {
-      if (done || done.error().kind == base::ErrorKind::kTransient || !connection_->blames_rows()) break;
+  /// Runs the DDL, and while the rows keep it from working, each of the `fallbacks` in turn.
+  Result<> run_ddl_with_fallbacks(const std::string& sql, const std::vector<std::string>& fallbacks, bool& kept) {
+    Result<> done = run_ddl(sql);
+    for (const std::string& fallback : fallbacks) {
+      if (done || done.error().kind == base::ErrorKind::kTransient || !connection_->is_data_error()) break;
       kept = false;
-      std::ignore = execute(remedy);
-      done = define(sql);
+      std::ignore = execute(fallback);
+      done = run_ddl(sql);
     }
     return done;
   }
@@ -331,12 +336,12 @@ class MysqlTarget : public database::Target {
       if (const FoundTable::Column* there = dialect_.find_column(found, column))
         sql += ", modify " + definition(*there);
     }
-    WT_ASSIGN(const std::string row_id, key.primary ? stand_in_key(", add column ") : std::string());
-    return define(sql + row_id);
+    WT_ASSIGN(const std::string row_id, key.primary ? surrogate_key(", add column ") : std::string());
+    return run_ddl(sql + row_id);
   }
 
   /// `lead` and the definition of a row id, if the server wants each table to have a primary key.
-  Result<std::string> stand_in_key(std::string_view lead) {
+  Result<std::string> surrogate_key(std::string_view lead) {
     WT_ASSIGN(const bool wanted, has_rows({kWantsKeysQuery}));
     return wanted ? fmt::format("{}{} {}", lead, kRowId, kRowIdType) : "";
   }
@@ -357,7 +362,7 @@ class MysqlTarget : public database::Target {
   Result<std::string> keep_indexes(const Table& table, size_t column) {
     if (!dialect_.column_type(table, column).starts_with("long")) return "";
     WT_ASSIGN(const FoundTable found, find(table.name));
-    WT_ASSIGN(const Grid rows, query(with(kIndexesQuery, {table.name.table})));
+    WT_ASSIGN(const TextRows rows, query(bind_parameters(kIndexesQuery, {table.name.table})));
     std::vector<Index> indexes;
     for (const auto& row : rows) {
       if (indexes.empty() || indexes.back().name != row[0]) indexes.push_back({row[0].value_or(""), row[1] == "0"});
@@ -382,7 +387,7 @@ class MysqlTarget : public database::Target {
       for (size_t column = 0; column < row.size(); ++column) {
         statement.sql += column == 0 ? '(' : ',';
         row[column].is_null() ? void(statement.sql += "null")
-                              : append_literal(statement.sql, row[column].text, literal_for(table.fits[column]));
+                              : append_literal(statement.sql, row[column].text, literal_for(table.converters[column]));
       }
       statement.sql += ')';
       if (statement.sql.size() < kInsertBytes && &row != &rows.back()) continue;
@@ -398,7 +403,7 @@ class MysqlTarget : public database::Target {
   const std::stop_token stop_;
   const Dialect dialect_;
   std::set<std::string> locks_;
-  std::set<schemas::TableName> spent_ledgers_;
+  std::set<schemas::TableName> seen_keys_to_drop_;
 };
 
 }  // namespace

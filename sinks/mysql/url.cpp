@@ -43,8 +43,9 @@ Result<std::string> standard_spelling(std::string_view text) {
   const auto escaped = [](std::string_view part) {
     std::string out;
     for (const char& letter : part) {
-      const bool is_odd = std::string_view("@# ").contains(letter) || std::iscntrl(static_cast<uint8_t>(letter)) != 0;
-      is_odd ? base::append_percent_encoded(out, {&letter, 1}) : out.push_back(letter);
+      const bool needs_escape =
+          std::string_view("@# ").contains(letter) || std::iscntrl(static_cast<uint8_t>(letter)) != 0;
+      needs_escape ? base::append_percent_encoded(out, {&letter, 1}) : out.push_back(letter);
     }
     return out;
   };

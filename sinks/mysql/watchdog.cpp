@@ -20,9 +20,9 @@ uint64_t bytes_moved(int socket) {
 
 }  // namespace
 
-Watchdog::Watchdog(int socket, std::function<bool()> is_at_work)
+Watchdog::Watchdog(int socket, std::function<bool()> is_session_active)
     : socket_(socket),
-      is_at_work_(std::move(is_at_work)),
+      is_session_active_(std::move(is_session_active)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Watchdog::run(const std::stop_token& stop) {
@@ -32,9 +32,9 @@ void Watchdog::run(const std::stop_token& stop) {
     const auto latest = progress();
     if (std::exchange(last, latest) != latest || latest.first % 2 == 0) silence.heard(base::now());
     if (!silence.should_ask(base::now())) continue;
-    const bool at_work = is_at_work_() || progress() != last;
-    if (!silence.gives_up(at_work, base::now())) continue;
-    has_ended_it_ = true;
+    const bool session_active = is_session_active_() || progress() != last;
+    if (!silence.gives_up(session_active, base::now())) continue;
+    closed_connection_ = true;
     ::shutdown(socket_, SHUT_RDWR);
     return;
   }

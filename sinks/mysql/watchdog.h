@@ -10,8 +10,8 @@ namespace sinks::mysql {
 /// takes a thread of its own.
 class Watchdog {
  public:
-  /// `socket` must outlive it. `is_at_work` asks the server, and is called on the watchdog's thread.
-  Watchdog(int socket, std::function<bool()> is_at_work);
+  /// `socket` must outlive it. `is_session_active` asks the server, and is called on the watchdog's thread.
+  Watchdog(int socket, std::function<bool()> is_session_active);
 
   /// Makes a call into the library that may wait for the server.
   auto watch(const auto& call) {
@@ -21,15 +21,15 @@ class Watchdog {
     return result;
   }
 
-  [[nodiscard]] bool has_ended_it() const { return has_ended_it_; }
+  [[nodiscard]] bool closed_connection() const { return closed_connection_; }
 
  private:
   void run(const std::stop_token& stop);
 
   const int socket_;
-  const std::function<bool()> is_at_work_;
+  const std::function<bool()> is_session_active_;
   std::atomic<uint64_t> turn_ = 0;  ///< Odd during a call.
-  std::atomic<bool> has_ended_it_ = false;
+  std::atomic<bool> closed_connection_ = false;
   std::jthread thread_;
 };
 

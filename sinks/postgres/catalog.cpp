@@ -45,7 +45,7 @@ constexpr std::string_view kFindQuery = R"(
 
 // The last column lists the live foreign keys that change rows: whether this table is the one changed, the columns, and
 // the definition.
-constexpr std::string_view kVetQuery = R"(
+constexpr std::string_view kValidationQuery = R"(
   select relkind = 'r' and relhassubclass,
     live and not pg_has_role(relowner, 'usage') and exists (
       select from pg_trigger where tgenabled = 'O' and tgrelid in (select oid from members)),
@@ -82,25 +82,25 @@ bool mirrors_source(const Json& key, const database::Table& table, const schemas
         std::string_view(definition).substr(std::min(definition.find(" ON "), definition.size()));
     return tail.substr(0, std::min(tail.find(" DEFERRABLE"), tail.find(" NOT VALID")));
   };
-  return std::ranges::any_of(*source.objects, [&](const schemas::SchemaObject& extra) {
-    return extra.kind == schemas::SchemaObject::Kind::kForeignKey && extra.columns == columns &&
-           actions(extra.definition) == actions(parts[4].text());
+  return std::ranges::any_of(*source.objects, [&](const schemas::SchemaObject& schema_object) {
+    return schema_object.kind == schemas::SchemaObject::Kind::kForeignKey && schema_object.columns == columns &&
+           actions(schema_object.definition) == actions(parts[4].text());
   });
 }
 
 }  // namespace
 
-Result<bool> silence_triggers(Connection& connection) {
+Result<bool> disable_triggers(Connection& connection) {
   const Result<Rows> set = connection.run("set session_replication_role = replica");
   if (!set && connection.sqlstate() != "42501") return base::Failure(set.error());
   return set.has_value();
 }
 
-Result<Findings> find_table(Connection& connection, const schemas::TableName& name) {
+Result<InspectedTable> find_table(Connection& connection, const schemas::TableName& name) {
   WT_ASSIGN(const Rows rows, describe(connection, kFindQuery, name));
-  if (rows.empty()) return Findings();
-  Findings findings{{.exists = true, .has_foreign_keys = rows.flag(0, 3), .partitioned = rows.flag(0, 4)}};
-  database::FoundTable& table = findings.table;
+  if (rows.empty()) return InspectedTable();
+  InspectedTable inspected{{.exists = true, .has_foreign_keys = rows.flag(0, 3), .partitioned = rows.flag(0, 4)}};
+  database::FoundTable& table = inspected.table;
   for (const Json columns = json_at(rows, 0); const Json& column : columns.items()) {
     const std::vector<Json>& parts = column.items();
     table.columns.push_back({parts[0].text(), parts[1].text(), parts[3].text(), true, parts[2].boolean()});
@@ -111,17 +111,17 @@ Result<Findings> find_table(Connection& connection, const schemas::TableName& na
     table.has_other_uniques = table.has_other_uniques || !parts[2].boolean();
   }
   for (const Json triggers = json_at(rows, 2); const Json& trigger : triggers.items())
-    findings.triggers.emplace_back(trigger.items()[0].text(), trigger.items()[1].text());
-  table.has_triggers = !findings.triggers.empty();
-  return findings;
+    inspected.triggers.emplace_back(trigger.items()[0].text(), trigger.items()[1].text());
+  table.has_triggers = !inspected.triggers.empty();
+  return inspected;
 }
 
-Result<> vet_table(Connection& connection, const database::Table& table, const schemas::TableSchema& source,
-                   bool filtered) {
-  WT_ASSIGN(const Rows rows, describe(connection, kVetQuery, table.name));
+Result<> validate_target_table(Connection& connection, const database::Table& table, const schemas::TableSchema& source,
+                               bool filtered) {
+  WT_ASSIGN(const Rows rows, describe(connection, kValidationQuery, table.name));
   if (rows.empty()) return {};
   const std::string name = table.name.text();
-  if (rows.flag(0, 0)) WT_TRY(vet_heirs(connection, table));
+  if (rows.flag(0, 0)) WT_TRY(validate_children(connection, table));
   if (rows.flag(0, 1)) {
     return base::fail("table {} in the target has triggers or foreign keys, which would change what the sink writes",
                       name)
@@ -153,7 +153,7 @@ Result<> vet_table(Connection& connection, const database::Table& table, const s
   return {};
 }
 
-Result<bool> has_extras_list(Connection& connection) {
+Result<bool> has_schema_object_list(Connection& connection) {
   WT_ASSIGN(const Rows found, connection.run("select from pg_class c join pg_namespace n on n.oid = relnamespace "
                                              "where nspname = 'waltide' and relname = 'extras'"));
   return !found.empty();

@@ -5,7 +5,7 @@
 /// Reads a PostgreSQL target's catalog.
 namespace sinks::postgres {
 
-struct Findings {
+struct InspectedTable {
   database::FoundTable table;
   /// Each is a table's quoted name and one of its triggers that fire for this connection.
   std::vector<std::pair<std::string, std::string>> triggers;
@@ -13,16 +13,16 @@ struct Findings {
 
 /// Turns off triggers and foreign keys for this connection, since they have had their say at the source. False if the
 /// role may not.
-base::Result<bool> silence_triggers(base::pg::Connection& connection);
+base::Result<bool> disable_triggers(base::pg::Connection& connection);
 
-base::Result<Findings> find_table(base::pg::Connection& connection, const schemas::TableName& name);
+base::Result<InspectedTable> find_table(base::pg::Connection& connection, const schemas::TableName& name);
 
 /// Fails if something about the target's table would change what the sink writes.
-base::Result<> vet_table(base::pg::Connection& connection, const database::Table& table,
-                         const schemas::TableSchema& source, bool filtered);
+base::Result<> validate_target_table(base::pg::Connection& connection, const database::Table& table,
+                                     const schemas::TableSchema& source, bool filtered);
 
 /// Whether waltide.extras exists.
-base::Result<bool> has_extras_list(base::pg::Connection& connection);
+base::Result<bool> has_schema_object_list(base::pg::Connection& connection);
 
 /// CREATE SCHEMA IF NOT EXISTS needs the right to create one even if it exists.
 base::Result<> create_schema(base::pg::Connection& connection, const std::string& name);

@@ -23,27 +23,27 @@ bool is_integer(const TypeName& type) {
 bool is_string(const TypeName& type) { return type.name == "text" || type.name == "character varying"; }
 
 /// Sets the limits of a type that holds only some of the values of `from`. False if it is of another kind altogether.
-bool narrow(ValueConverter& fit, const TypeName& to, const TypeName& from) {
+bool narrow(ValueConverter& converter, const TypeName& to, const TypeName& from) {
   const bool is_number = is_integer(from) || from.name == "numeric";
   if (is_integer(to) && is_number) {
-    fit.form = ValueConverter::Form::kInteger;
-    if (to.name != "bigint") fit.most = to.name == "integer" ? INT32_MAX : INT16_MAX;
-    fit.least = -fit.most - 1;
+    converter.form = ValueConverter::Form::kInteger;
+    if (to.name != "bigint") converter.most = to.name == "integer" ? INT32_MAX : INT16_MAX;
+    converter.least = -converter.most - 1;
     return true;
   }
   if (to.name == "numeric" && is_number && to.modifiers.size() == 2 && to.modifiers[1] >= 0 &&
       to.modifiers[0] >= to.modifiers[1]) {
-    fit.form = ValueConverter::Form::kDecimal;
-    fit.whole_digits = to.modifiers[0] - to.modifiers[1];
-    fit.scale = to.modifiers[1];
+    converter.form = ValueConverter::Form::kDecimal;
+    converter.whole_digits = to.modifiers[0] - to.modifiers[1];
+    converter.scale = to.modifiers[1];
     return true;
   }
   if (is_string(to) && (is_string(from) || is_number || from.name == "uuid" || from.name.starts_with("json"))) {
-    if (!to.modifiers.empty()) fit.characters = to.modifiers[0];
+    if (!to.modifiers.empty()) converter.characters = to.modifiers[0];
     return !from.is_array();
   }
   if (to.name != from.name || !to.name.starts_with("time") || !to.name.ends_with("zone")) return false;
-  if (!to.modifiers.empty()) fit.scale = to.modifiers[0];
+  if (!to.modifiers.empty()) converter.scale = to.modifiers[0];
   return true;
 }
 
@@ -68,23 +68,23 @@ std::string own_rows(const Table& table) {
 
 }  // namespace
 
-std::optional<ValueConverter> Dialect::fit(const Table& table, size_t column,
-                                           const database::FoundTable::Column& there) const {
+std::optional<ValueConverter> Dialect::converter_for(const Table& table, size_t column,
+                                                     const database::FoundTable::Column& there) const {
   // Such a collation calls different keys equal.
   if (!there.collation.empty() && std::ranges::count(table.key, column) > 0) return std::nullopt;
-  ValueConverter fit{
+  ValueConverter converter{
       .form = table.columns[column].money_digits ? ValueConverter::Form::kMoney : ValueConverter::Form::kSame,
       .type = there.type};
   const std::string& type = table.columns[column].type;
   if (database::can_hold(there.type, type) ||
-      narrow(fit, TypeName::parse(there.type), TypeName::of(table, table.columns[column])))
-    return fit;
+      narrow(converter, TypeName::parse(there.type), TypeName::of(table, table.columns[column])))
+    return converter;
   return std::nullopt;
 }
 
-std::string Dialect::placeholder(size_t number, const ValueConverter* fit) const {
+std::string Dialect::placeholder(size_t number, const ValueConverter* converter) const {
   // Without the cast a composite parameter has no type. The value is known to fit, so it cuts nothing.
-  return fit == nullptr ? fmt::format("${}", number) : fmt::format("${}::{}", number, fit->type);
+  return converter == nullptr ? fmt::format("${}", number) : fmt::format("${}::{}", number, converter->type);
 }
 
 std::string Dialect::rows_of(const Table& table) const { return own_rows(table); }
@@ -100,7 +100,7 @@ std::string Dialect::equal_rows(database::Statement& statement, const Table& tab
   for (const size_t column : table.matched()) {
     values.push_back(bind(statement, table, row, column));
     // These can use an index, and spare most rows the conversion to text.
-    if (is_integer(TypeName::parse(table.fits[column].type)) && !row[column].is_null() && column < kMaxHints)
+    if (is_integer(TypeName::parse(table.converters[column].type)) && !row[column].is_null() && column < kMaxHints)
       conditions.push_back(quote(table.columns[column].name) + " = " + values.back());
   }
   conditions.push_back(fmt::format("{} = row({})::text", row_text(table, ""), base::join(values, ", ")));
@@ -116,34 +116,34 @@ std::string copy_in_sql(const Table& table) {
   return fmt::format("copy {} {} from stdin", quoted_table(table.name), columns.empty() ? "" : "(" + columns + ")");
 }
 
-Stage::Stage(const Table& table, std::vector<size_t> columns)
+StagingTable::StagingTable(const Table& table, std::vector<size_t> columns)
     : table_(table), columns_(std::move(columns)), name_("pg_temp.waltide_") {
   std::string identity = fmt::format("{} {} {}", table.topic, table.version, column_list(table, columns_));
-  for (const size_t column : columns_) identity += table.fits[column].type;
+  for (const size_t column : columns_) identity += table.converters[column].type;
   base::append_hex(name_, base::sha256(identity).substr(0, 12));
 }
 
-std::string Stage::fill_sql() const {
+std::string StagingTable::fill_sql() const {
   return fmt::format(
       "create table if not exists {0} as select {1} from {2} with no data; truncate {0}; copy {0} from stdin", name_,
       column_list(table_, columns_), own_rows(table_));
 }
 
-std::string Stage::same_key() const { return pairs(table_, table_.key, "t.", " and "); }
+std::string StagingTable::same_key() const { return pairs(table_, table_.key, "t.", " and "); }
 
-std::string Stage::update_sql() const {
+std::string StagingTable::update_sql() const {
   const std::vector<size_t> others = table_.overwritten(columns_);
   if (others.empty()) return "";
   return fmt::format("update {} t set {} from {} s where {}", own_rows(table_), pairs(table_, others, "", ", "), name_,
                      same_key());
 }
 
-std::string Stage::insert_missing_sql() const {
+std::string StagingTable::insert_missing_sql() const {
   return fmt::format("insert into {0} ({1}) overriding system value select {1} from {2} on conflict ({3}) do nothing",
                      quoted_table(table_.name), column_list(table_, columns_), name_, column_list(table_, table_.key));
 }
 
-std::string Stage::delete_sql() const {
+std::string StagingTable::delete_sql() const {
   const std::string name = own_rows(table_);
   if (!table_.keyless()) return fmt::format("delete from {} t using {} s where {}", name, name_, same_key());
   return fmt::format(R"(

@@ -46,9 +46,9 @@ bool generates_from(const TableSchema& table, std::string_view column) {
 std::map<std::string, std::string> generating_collations(const TableSchema& table) {
   std::map<std::string, std::string> collations;
   if (!table.objects) return collations;
-  for (const schemas::SchemaObject& extra : *table.objects) {
-    if (extra.kind == schemas::SchemaObject::Kind::kCollation && generates_from(table, extra.name))
-      collations[extra.name] = extra.definition;
+  for (const schemas::SchemaObject& schema_object : *table.objects) {
+    if (schema_object.kind == schemas::SchemaObject::Kind::kCollation && generates_from(table, schema_object.name))
+      collations[schema_object.name] = schema_object.definition;
   }
   return collations;
 }

@@ -28,7 +28,7 @@ constexpr const char* kHoldQuery = R"(
     reason = case state when 'pending' then 'the sink does not keep the parent, or keeps it in a partitioned table' end
   where kind = $1 and place = any($2::text[]) and state = case when other = any($3::text[]) then 'held' else 'pending' end)";
 
-constexpr std::string_view kHeirsQuery = R"(
+constexpr std::string_view kChildrenQuery = R"(
   select from pg_inherits join pg_class c on c.oid = inhrelid
   where inhparent = (select oid from pg_class where relname = $2 and relnamespace = (select oid from pg_namespace where nspname = $1))
     and not relispartition)";
@@ -42,14 +42,14 @@ std::string places(std::span<const schemas::TableName> tables) {
 }
 
 Result<Rows> find_links(Connection& connection, std::string_view condition, std::vector<Parameter> parameters) {
-  WT_ASSIGN(const bool present, has_extras_list(connection));
+  WT_ASSIGN(const bool present, has_schema_object_list(connection));
   parameters.insert(parameters.begin(), link_kind());
   return present ? connection.run(fmt::format(kCutQuery, condition), parameters) : Rows();
 }
 
 }  // namespace
 
-bool concerns_family(Kind kind) { return kind <= Kind::kIdentity || kind == Kind::kCheck || kind == Kind::kParent; }
+bool affects_inheritance(Kind kind) { return kind <= Kind::kIdentity || kind == Kind::kCheck || kind == Kind::kParent; }
 
 Result<> cut_links(Connection& connection, const std::string& place) {
   WT_ASSIGN(const Rows links, find_links(connection, "$2 in (place, other)", {place}));
@@ -59,8 +59,8 @@ Result<> cut_links(Connection& connection, const std::string& place) {
   return {};
 }
 
-Result<> cut_heirs(Connection& connection, std::span<const schemas::TableName> parents,
-                   std::span<const schemas::TableName> staying) {
+Result<> cut_child_links(Connection& connection, std::span<const schemas::TableName> parents,
+                         std::span<const schemas::TableName> staying) {
   WT_ASSIGN(const Rows links,
             find_links(connection, "state = 'made' and other = any($2::text[]) and place <> all($3::text[])",
                        {places(parents), places(staying)}));
@@ -73,20 +73,21 @@ Result<> hold_orphans(Connection& connection, const std::string& tables, const s
   return {};
 }
 
-Result<> vet_heirs(Connection& connection, const database::Table& table) {
+Result<> validate_children(Connection& connection, const database::Table& table) {
   const schemas::TableName& name = table.name;
-  WT_ASSIGN(Rows strangers, connection.run(std::string(kHeirsQuery), {name.schema, name.table}));
+  WT_ASSIGN(Rows unmanaged_children, connection.run(std::string(kChildrenQuery), {name.schema, name.table}));
   // A table without fits is yet to be given its shape, which cuts the links that it must not have.
-  const bool may_have_links = table.has_children || table.fits.empty();
-  WT_ASSIGN(const bool listed, strangers.empty() || !may_have_links ? false : has_extras_list(connection));
+  const bool may_have_links = table.has_children || table.converters.empty();
+  WT_ASSIGN(const bool listed,
+            unmanaged_children.empty() || !may_have_links ? false : has_schema_object_list(connection));
   if (listed) {
-    WT_ASSIGN(strangers,
+    WT_ASSIGN(unmanaged_children,
               connection.run(fmt::format("{} and not exists (select from waltide.extras where kind = $3 and other = $4 "
                                          "and to_regclass(place) = inhrelid and state = 'made')",
-                                         kHeirsQuery),
+                                         kChildrenQuery),
                              {name.schema, name.table, link_kind(), schemas::quoted_table(name)}));
   }
-  if (strangers.empty()) return {};
+  if (unmanaged_children.empty()) return {};
   return base::fail("other tables inherit from table {} in the target, and would share its changes", name.text())
       .fix("detach them with ALTER TABLE ... NO INHERIT, or drop them and let the sink make them");
 }

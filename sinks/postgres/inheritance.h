@@ -10,20 +10,20 @@
 namespace sinks::postgres {
 
 /// Whether making or dropping an extra of that kind concerns a table's parents or heirs.
-bool concerns_family(schemas::SchemaObject::Kind kind);
+bool affects_inheritance(schemas::SchemaObject::Kind kind);
 
 /// Cuts the links to and from a table, in the open transaction.
 base::Result<> cut_links(base::pg::Connection& connection, const std::string& place);
 
 /// Cuts the links to `parents` from all tables but those in `staying`, in the open transaction.
-base::Result<> cut_heirs(base::pg::Connection& connection, std::span<const schemas::TableName> parents,
-                         std::span<const schemas::TableName> staying);
+base::Result<> cut_child_links(base::pg::Connection& connection, std::span<const schemas::TableName> parents,
+                               std::span<const schemas::TableName> staying);
 
 /// Holds back the links from `tables` that do not lead to one of `parents`, and releases the others. Both are arrays of
 /// places.
 base::Result<> hold_orphans(base::pg::Connection& connection, const std::string& tables, const std::string& parents);
 
 /// Fails if a table inherits from this one through a link that the sink did not make, or must cut.
-base::Result<> vet_heirs(base::pg::Connection& connection, const database::Table& table);
+base::Result<> validate_children(base::pg::Connection& connection, const database::Table& table);
 
 }  // namespace sinks::postgres

@@ -42,19 +42,20 @@ constexpr const char* kIsSourceQuery = R"(
 
 class PostgresTarget : public database::Target {
  public:
-  PostgresTarget(Connection connection, bool silenced) : connection_(std::move(connection)), silenced_(silenced) {}
+  PostgresTarget(Connection connection, bool triggers_disabled)
+      : connection_(std::move(connection)), triggers_disabled_(triggers_disabled) {}
 
   [[nodiscard]] const database::Dialect& dialect() const override { return dialect_; }
 
-  Result<database::Grid> query(const Statement& statement) override {
+  Result<database::TextRows> query(const Statement& statement) override {
     WT_ASSIGN(const Rows rows, connection_.run(statement.sql, statement.parameters));
-    database::Grid grid(rows.size(), std::vector<database::Parameter>(rows.width()));
+    database::TextRows text_rows(rows.size(), std::vector<database::Parameter>(rows.width()));
     for (int row = 0; row < rows.size(); ++row) {
       for (int column = 0; column < rows.width(); ++column) {
-        if (!rows.is_null(row, column)) grid[row][column] = rows.text(row, column);
+        if (!rows.is_null(row, column)) text_rows[row][column] = rows.text(row, column);
       }
     }
-    return grid;
+    return text_rows;
   }
 
   Result<std::vector<int64_t>> run(std::span<const Statement> statements) override {
@@ -89,26 +90,28 @@ class PostgresTarget : public database::Target {
     return same.empty() ? Result<>() : target_is_source(writer.source);
   }
 
-  Result<bool> seize(const std::string& name) override { return base::pg::take_over_lock(connection_, name); }
+  Result<bool> take_over_session(const std::string& name) override {
+    return base::pg::take_over_lock(connection_, name);
+  }
 
-  Result<> exclude(const std::string& name) override {
+  Result<> lock_exclusive(const std::string& name) override {
     WT_TRY(connection_.run("select pg_advisory_xact_lock(hashtextextended($1, 0))", {"waltide " + name}));
     return {};
   }
 
-  Result<> touch(const Table& table, Use use) override {
+  Result<> prepare_access(const Table& table, Use use) override {
     WT_TRY(use_operators_of(table));
     open_.used_types = open_.used_types || (use != Use::kRead && !table.types.empty());
-    if (silenced_ || use == Use::kRead) return {};
+    if (triggers_disabled_ || use == Use::kRead) return {};
     // Nobody else sees a trigger that is off within one transaction, and no reader waits for it.
     for (const auto& trigger : triggers_[table.name]) {
       if (!open_.disabled.insert(trigger).second) continue;
       WT_TRY(execute(fmt::format("alter table only {} disable trigger {}", trigger.first, quote_name(trigger.second))));
     }
     // A copy brings rows in any order.
-    const bool constrained = table.has_foreign_keys || table.fits.empty();
+    const bool constrained = table.has_foreign_keys || table.converters.empty();
     if (use == Use::kWriteWhileCopying && constrained && open_.freed.insert(table.name).second)
-      WT_TRY(extras_.set_aside_foreign_keys(table.name, std::nullopt));
+      WT_TRY(schema_objects_.set_aside_foreign_keys(table.name, std::nullopt));
     return {};
   }
 
@@ -118,7 +121,7 @@ class PostgresTarget : public database::Target {
     for (const auto& [table, trigger] : ending.disabled)
       WT_TRY(execute(fmt::format("alter table only {} enable trigger {}", table, quote_name(trigger))));
     for (const schemas::TableName& table : ending.unchecked) {
-      const Result<> checked = ending.freed.empty() ? extras_.restore_foreign_keys(table) : Result<>();
+      const Result<> checked = ending.freed.empty() ? schema_objects_.restore_foreign_keys(table) : Result<>();
       if (!checked) return base::within(checked.error(), "the target refused a change to table {}", table.text());
     }
     return execute("commit");
@@ -136,7 +139,7 @@ class PostgresTarget : public database::Target {
   }
 
   Result<std::optional<int64_t>> update_rows(const Table& table, std::span<const Row> rows) override {
-    const Stage stage(table, database::known_columns(rows.front()));
+    const StagingTable stage(table, database::known_columns(rows.front()));
     WT_TRY(copy(stage.fill_sql(), stage.columns(), rows));
     int64_t absent = std::ssize(rows);
     const bool whole = stage.columns().size() == table.columns.size();
@@ -151,7 +154,7 @@ class PostgresTarget : public database::Target {
   }
 
   Result<bool> delete_rows(const Table& table, std::span<const Row> rows) override {
-    const Stage stage(table, table.matched());
+    const StagingTable stage(table, table.matched());
     WT_TRY(copy(stage.fill_sql(), stage.columns(), rows));
     WT_TRY(execute(stage.delete_sql()));
     return true;
@@ -168,16 +171,18 @@ class PostgresTarget : public database::Target {
   Result<database::FoundTable> find(const schemas::TableName& name) override {
     // With a search path, types would be printed without their schemas.
     if (!std::exchange(open_.path, {}).empty()) WT_TRY(execute("set local search_path = ''"));
-    WT_ASSIGN(Findings findings, find_table(connection_, name));
-    triggers_[name] = std::move(findings.triggers);
-    if (!silenced_ && findings.table.exists && !findings.table.has_foreign_keys && name.schema != "waltide") {
-      WT_ASSIGN(findings.table.has_foreign_keys, extras_.has_foreign_keys_aside(name));
+    WT_ASSIGN(InspectedTable inspected, find_table(connection_, name));
+    triggers_[name] = std::move(inspected.triggers);
+    if (!triggers_disabled_ && inspected.table.exists && !inspected.table.has_foreign_keys &&
+        name.schema != "waltide") {
+      WT_ASSIGN(inspected.table.has_foreign_keys, schema_objects_.has_foreign_keys_aside(name));
     }
-    return std::move(findings.table);
+    return std::move(inspected.table);
   }
 
-  Result<> vet(const Table& table, const schemas::TableSchema& source, const database::Writer& writer) override {
-    return vet_table(connection_, table, source, writer.options.is_filtered(writer.source, source));
+  Result<> validate_table(const Table& table, const schemas::TableSchema& source,
+                          const database::Writer& writer) override {
+    return validate_target_table(connection_, table, source, writer.options.is_filtered(writer.source, source));
   }
 
   Result<> create(const Table& table) override {
@@ -187,21 +192,21 @@ class PostgresTarget : public database::Target {
 
   Result<bool> alter(const Table* before, const Table& table, const database::Alteration& alteration) override {
     WT_TRY(forget_statements());
-    if (alteration.add_key || !alteration.retyped.empty()) WT_TRY(touch(table, Use::kWrite));
-    return alter_table(connection_, extras_, before, table, alteration);
+    if (alteration.add_key || !alteration.retyped.empty()) WT_TRY(prepare_access(table, Use::kWrite));
+    return alter_table(connection_, schema_objects_, before, table, alteration);
   }
 
-  Result<> create_ledger(const Table& ledger, const Table& table) override {
+  Result<> create_seen_keys(const Table& seen_keys, const Table& table) override {
     const std::string columns = schemas::column_list(table, table.key);
     WT_TRY(execute(fmt::format("drop table if exists {0}; create table {0} as select {1} from {2} with no data",
-                               quoted_table(ledger.name), columns, quoted_table(table.name))));
+                               quoted_table(seen_keys.name), columns, quoted_table(table.name))));
     // Only rows that collide are looked up one by one.
     if (table.uniques.empty()) return {};
-    return execute(fmt::format("create index on {} ({})", quoted_table(ledger.name), columns));
+    return execute(fmt::format("create index on {} ({})", quoted_table(seen_keys.name), columns));
   }
 
-  Result<> drop_ledger(const schemas::TableName& ledger) override {
-    return execute("drop table if exists " + quoted_table(ledger));
+  Result<> drop_seen_keys(const schemas::TableName& seen_keys) override {
+    return execute("drop table if exists " + quoted_table(seen_keys));
   }
 
   Result<> prepare_types(const schemas::TableSchema& table, const database::KnownTypes& known) override {
@@ -218,30 +223,33 @@ class PostgresTarget : public database::Target {
     return open.empty() ? Result<>() : execute(fmt::format("alter table {} enable row level security", name));
   }
 
-  Result<> plan_extras(const Table* before, const Table& table) override { return extras_.plan(before, table); }
-
-  Result<bool> build_extras(std::span<const Table* const> tables, bool all) override {
-    return extras_.build(tables, all);
+  Result<> plan_schema_objects(const Table* before, const Table& table) override {
+    return schema_objects_.plan(before, table);
   }
 
-  Result<> disinherit(std::span<const schemas::TableName> parents, std::span<const schemas::TableName> live) override {
+  Result<bool> build_schema_objects(std::span<const Table* const> tables, bool all) override {
+    return schema_objects_.build(tables, all);
+  }
+
+  Result<> detach_dropped_children(std::span<const schemas::TableName> parents,
+                                   std::span<const schemas::TableName> live) override {
     // Giving up before PostgreSQL looks for deadlocks means that a reader is never the one to lose.
     WT_TRY(execute("begin; set local lock_timeout = '500ms'"));
-    Result<> cut = cut_heirs(connection_, parents, live);
+    Result<> cut = cut_child_links(connection_, parents, live);
     const bool locked = !cut && connection_.sqlstate() == "55P03";
     WT_TRY(execute(cut ? "commit" : "rollback"));
     return locked ? Result<>() : cut;
   }
 
-  Result<std::vector<database::Unbuilt>> unbuilt(std::span<const Table* const> tables, bool at_cutover) override {
-    return extras_.unbuilt(tables, at_cutover);
+  Result<std::vector<database::UnbuiltObject>> unbuilt(std::span<const Table* const> tables, bool at_cutover) override {
+    return schema_objects_.unbuilt(tables, at_cutover);
   }
 
-  Result<bool> relieve(const Table& table, Fault fault, const base::Error& error, bool sweeping) override {
-    if (fault != Fault::kForeignKey) return extras_.relieve(table, fault, error, sweeping);
+  Result<bool> relax_constraint(const Table& table, Fault fault, const base::Error& error, bool sweeping) override {
+    if (fault != Fault::kForeignKey) return schema_objects_.relax_constraint(table, fault, error, sweeping);
     // The source checked at the end of each statement, which events do not show. So check at the end of the step.
     open_.unchecked.insert(table.name);
-    return extras_.set_aside_foreign_keys(table.name, std::nullopt);
+    return schema_objects_.set_aside_foreign_keys(table.name, std::nullopt);
   }
 
  private:
@@ -284,9 +292,9 @@ class PostgresTarget : public database::Target {
   }
 
   Connection connection_;
-  const bool silenced_;
+  const bool triggers_disabled_;
   Dialect dialect_;
-  SchemaObjects extras_{connection_, silenced_};
+  SchemaObjects schema_objects_{connection_, triggers_disabled_};
   std::map<schemas::TableName, std::vector<std::pair<std::string, std::string>>> triggers_;
   Transaction open_;
   std::string buffer_;
@@ -301,8 +309,8 @@ base::Failure target_is_source(std::string_view source) {
 Result<std::unique_ptr<database::Target>> open_target(const std::string& url, const std::stop_token& stop) {
   WT_ASSIGN(Connection connection, Connection::open(url, stop));
   WT_TRY(connection.run(kSessionSettings));
-  WT_ASSIGN(const bool silenced, silence_triggers(connection));
-  return std::make_unique<PostgresTarget>(std::move(connection), silenced);
+  WT_ASSIGN(const bool triggers_disabled, disable_triggers(connection));
+  return std::make_unique<PostgresTarget>(std::move(connection), triggers_disabled);
 }
 
 Result<std::vector<base::Error>> check_rights(Connection& target) {

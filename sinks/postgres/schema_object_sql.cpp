@@ -26,13 +26,13 @@ schemas::TableName sequence_place(const database::Table& table, const schemas::T
   return {sequence.schema == table.source_name.schema ? table.name.schema : sequence.schema, sequence.table};
 }
 
-SchemaObjectSql extra_sql(const database::Table& table, const schemas::SchemaObject& extra, const std::string& name,
-                          const std::string& definition) {
+SchemaObjectSql schema_object_sql(const database::Table& table, const schemas::SchemaObject& schema_object,
+                                  const std::string& name, const std::string& definition) {
   const std::string relation = schemas::quoted_table(table.name);
   const std::string column = fmt::format("alter table {} alter column {}", relation, quote_name(name));
   const std::string add = fmt::format("alter table {} add constraint {}", relation, quote_name(name));
   const std::string drop = fmt::format("alter table {} drop constraint if exists {}", relation, quote_name(name));
-  switch (extra.kind) {
+  switch (schema_object.kind) {
     case Kind::kCollation: {
       const std::string retype = fmt::format("{} type {}", column, type_of(table, name));
       return {retype + " collate " + definition, retype};
@@ -40,7 +40,7 @@ SchemaObjectSql extra_sql(const database::Table& table, const schemas::SchemaObj
     case Kind::kNotNull:
       return {column + " set not null", column + " drop not null"};
     case Kind::kSequence: {
-      const schemas::TableName place = sequence_place(table, extra.other);
+      const schemas::TableName place = sequence_place(table, schema_object.other);
       const std::string sequence = schemas::quoted_table(place);
       const std::string create = fmt::format("create sequence if not exists {} {}", sequence, definition);
       const std::string own = fmt::format("alter sequence {} owned by", sequence);
@@ -57,19 +57,19 @@ SchemaObjectSql extra_sql(const database::Table& table, const schemas::SchemaObj
               column + " drop identity if exists"};
     case Kind::kIndex:
     case Kind::kUniqueIndex:
-      return {fmt::format("create {}index {} on {} {}", extra.kind == Kind::kIndex ? "" : "unique ", quote_name(name),
-                          relation, definition),
+      return {fmt::format("create {}index {} on {} {}", schema_object.kind == Kind::kIndex ? "" : "unique ",
+                          quote_name(name), relation, definition),
               "drop index if exists " + quote_name(table.name.schema, name)};
     case Kind::kForeignKey: {
       std::vector<std::string> columns;
-      columns.reserve(extra.columns.size());
-      for (const std::string& each : extra.columns) columns.push_back(quote_name(each));
+      columns.reserve(schema_object.columns.size());
+      for (const std::string& each : schema_object.columns) columns.push_back(quote_name(each));
       return {fmt::format("{} foreign key ({}) references {}{}", add, base::join(columns, ", "),
-                          schemas::quoted_table(extra.other), definition),
+                          schemas::quoted_table(schema_object.other), definition),
               drop};
     }
     case Kind::kParent: {
-      const std::string parent = schemas::quoted_table(extra.other);
+      const std::string parent = schemas::quoted_table(schema_object.other);
       return {fmt::format("alter table {} inherit {}", relation, parent),
               fmt::format("alter table {} no inherit {}", relation, parent)};
     }
@@ -78,17 +78,19 @@ SchemaObjectSql extra_sql(const database::Table& table, const schemas::SchemaObj
   }
 }
 
-std::string extra_identity(const database::Table& table, const schemas::SchemaObject& extra) {
+std::string schema_object_identity(const database::Table& table, const schemas::SchemaObject& schema_object) {
   std::string identity;
-  base::append_hex(identity, base::sha256(extra_sql(table, extra, extra.name, extra.definition).make).substr(0, 16));
+  base::append_hex(
+      identity, base::sha256(schema_object_sql(table, schema_object, schema_object.name, schema_object.definition).make)
+                    .substr(0, 16));
   return identity;
 }
 
-std::string extra_text(const schemas::SchemaObject& extra) {
+std::string describe_object(const schemas::SchemaObject& schema_object) {
   constexpr std::array kWords = {
       "the collation of", "NOT NULL on",       "the sequence of",      "the default of",   "the identity of", "index",
       "unique index",     "unique constraint", "exclusion constraint", "check constraint", "foreign key",     "parent"};
-  return fmt::format("{} {}", kWords.at(static_cast<size_t>(extra.kind)), extra.name);
+  return fmt::format("{} {}", kWords.at(static_cast<size_t>(schema_object.kind)), schema_object.name);
 }
 
 }  // namespace sinks::postgres

@@ -10,17 +10,18 @@ struct SchemaObjectSql {
   std::string drop;
 };
 
-/// `name` is that of the index or constraint in the target, and `definition` that of `extra` as it applies there.
-SchemaObjectSql extra_sql(const database::Table& table, const schemas::SchemaObject& extra, const std::string& name,
-                          const std::string& definition);
+/// `name` is that of the index or constraint in the target, and `definition` that of `schema_object` as it applies
+/// there.
+SchemaObjectSql schema_object_sql(const database::Table& table, const schemas::SchemaObject& schema_object,
+                                  const std::string& name, const std::string& definition);
 
 /// A sequence in its table's schema moves with the table.
 schemas::TableName sequence_place(const database::Table& table, const schemas::TableName& sequence);
 
 /// The same for two extras only if the one can stand for the other.
-std::string extra_identity(const database::Table& table, const schemas::SchemaObject& extra);
+std::string schema_object_identity(const database::Table& table, const schemas::SchemaObject& schema_object);
 
 /// Such as "index orders_status".
-std::string extra_text(const schemas::SchemaObject& extra);
+std::string describe_object(const schemas::SchemaObject& schema_object);
 
 }  // namespace sinks::postgres

@@ -46,7 +46,7 @@ constexpr const char* kForeignKeysQuery = R"(
       and (attrelid = conrelid and attnum = any(conkey) or attrelid = confrelid and attnum = any(confkey))))";
 
 // Rows that collide on an index of plain columns can be told by their values, and are deleted instead.
-constexpr const char* kOddUniqueQuery = R"(
+constexpr const char* kNonPlainUniqueQuery = R"(
   select relname, pg_get_indexdef(indexrelid), conname, pg_get_constraintdef(k.oid)
   from pg_index join pg_class c on c.oid = indexrelid left join pg_constraint k on conindid = indexrelid and conrelid = indrelid
   where indrelid = $1::regclass and strpos($2, relname) > 0
@@ -58,32 +58,33 @@ std::string number(Kind kind) { return std::to_string(static_cast<int>(kind)); }
 bool has_index(Kind kind) { return kind >= Kind::kIndex && kind <= Kind::kExclusion; }
 
 /// The primary key brings its own NOT NULL.
-bool comes_with_key(const Table& table, const SchemaObject& extra) {
-  return extra.kind == Kind::kNotNull && std::ranges::count(table.names_of(table.key), extra.name) > 0;
+bool comes_with_key(const Table& table, const SchemaObject& schema_object) {
+  return schema_object.kind == Kind::kNotNull && std::ranges::count(table.names_of(table.key), schema_object.name) > 0;
 }
 
-/// Whether it is a foreign key that vet_table() would refuse for changing what tells the table's rows apart.
-bool rewrites_identity(const Table& table, const SchemaObject& extra) {
-  const std::string& text = extra.definition;
+/// Whether it is a foreign key that validate_target_table() would refuse for changing what tells the table's rows
+/// apart.
+bool rewrites_identity(const Table& table, const SchemaObject& schema_object) {
+  const std::string& text = schema_object.definition;
   const std::vector<std::string> identity = table.names_of(table.matched());
-  return extra.kind == Kind::kForeignKey &&
+  return schema_object.kind == Kind::kForeignKey &&
          (text.contains(" ON UPDATE CASCADE") || text.contains(" ON UPDATE SET ") ||
           text.contains(" ON DELETE SET ")) &&
-         std::ranges::find_first_of(extra.columns, identity) != extra.columns.end();
+         std::ranges::find_first_of(schema_object.columns, identity) != schema_object.columns.end();
 }
 
 /// Whether one of the tables' extras is a foreign key that the sink cannot work under while it fires.
-bool would_meddle(std::span<const Table* const> tables, std::string_view place, std::string_view item) {
+bool is_unsafe_foreign_key(std::span<const Table* const> tables, std::string_view place, std::string_view item) {
   const auto named = [&](std::string_view name) {
     return std::ranges::find_if(tables, [&](const Table* table) { return quoted_table(table->name) == name; });
   };
   const auto table = named(place);
   if (table == tables.end() || !(*table)->objects) return false;
-  return std::ranges::any_of(*(*table)->objects, [&](const SchemaObject& extra) {
-    if (extra.kind != Kind::kForeignKey || extra_identity(**table, extra) != item) return false;
-    const auto other = named(quoted_table(extra.other));
-    const bool acts = extra.definition.contains(" CASCADE") || extra.definition.contains(" SET ");
-    return rewrites_identity(**table, extra) || (acts && other != tables.end() && (*other)->shared());
+  return std::ranges::any_of(*(*table)->objects, [&](const SchemaObject& schema_object) {
+    if (schema_object.kind != Kind::kForeignKey || schema_object_identity(**table, schema_object) != item) return false;
+    const auto other = named(quoted_table(schema_object.other));
+    const bool acts = schema_object.definition.contains(" CASCADE") || schema_object.definition.contains(" SET ");
+    return rewrites_identity(**table, schema_object) || (acts && other != tables.end() && (*other)->shared());
   });
 }
 
@@ -108,31 +109,32 @@ std::string parents_of(std::span<const Table* const> tables) {
 }  // namespace
 
 Result<> SchemaObjects::create_list() {
-  WT_ASSIGN(const bool present, has_extras_list(connection_));
+  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
   if (!present) WT_TRY(connection_.run(kCreateList));
   return {};
 }
 
-Result<std::string> SchemaObjects::free_name(const Table& table, const SchemaObject& extra) {
-  if (!has_index(extra.kind)) return extra.name;
+Result<std::string> SchemaObjects::free_name(const Table& table, const SchemaObject& schema_object) {
+  if (!has_index(schema_object.kind)) return schema_object.name;
   // A table that was renamed at the source has left its indexes here, under the names that it still uses.
   WT_ASSIGN(const Rows taken,
             connection_.run("select where to_regclass($1) is not null or exists (select from waltide.extras where "
                             "name = $2 and kind between $3 and $4 and starts_with(place, $5))",
-                            {quote_name(table.name.schema, extra.name), extra.name, number(Kind::kIndex),
-                             number(Kind::kExclusion), quote_name(table.name.schema) + "."}));
-  if (taken.empty()) return extra.name;
+                            {quote_name(table.name.schema, schema_object.name), schema_object.name,
+                             number(Kind::kIndex), number(Kind::kExclusion), quote_name(table.name.schema) + "."}));
+  if (taken.empty()) return schema_object.name;
   constexpr size_t kKeptBytes = 50;
   constexpr size_t kHashDigits = 8;
-  size_t kept = std::min(extra.name.size(), kKeptBytes);
-  while (kept < extra.name.size() && (extra.name[kept] & 0xC0) == 0x80) --kept;
-  return extra.name.substr(0, kept) + "_" + extra_identity(table, extra).substr(0, kHashDigits);
+  size_t kept = std::min(schema_object.name.size(), kKeptBytes);
+  while (kept < schema_object.name.size() && (schema_object.name[kept] & 0xC0) == 0x80) --kept;
+  return schema_object.name.substr(0, kept) + "_" + schema_object_identity(table, schema_object).substr(0, kHashDigits);
 }
 
-Result<std::string> SchemaObjects::moved_default(const Table& table, const SchemaObject& extra) {
-  std::string definition = extra.definition;
+Result<std::string> SchemaObjects::moved_default(const Table& table, const SchemaObject& schema_object) {
+  std::string definition = schema_object.definition;
   for (const SchemaObject& sequence : *table.objects) {
-    if (extra.kind != Kind::kDefault || sequence.kind != Kind::kSequence || sequence.name != extra.name) continue;
+    if (schema_object.kind != Kind::kDefault || sequence.kind != Kind::kSequence || sequence.name != schema_object.name)
+      continue;
     WT_ASSIGN(
         const Rows moved,
         connection_.run("select replace($1, '''' || replace(format('%I.%I', $2::text, $3::text), '''', '''''') "
@@ -144,15 +146,15 @@ Result<std::string> SchemaObjects::moved_default(const Table& table, const Schem
   return definition;
 }
 
-Result<> SchemaObjects::add(const Table& table, const SchemaObject& extra, bool is_new) {
-  WT_ASSIGN(const std::string name, free_name(table, extra));
-  WT_ASSIGN(const std::string definition, moved_default(table, extra));
-  const SchemaObjectSql sql = extra_sql(table, extra, name, definition);
+Result<> SchemaObjects::add(const Table& table, const SchemaObject& schema_object, bool is_new) {
+  WT_ASSIGN(const std::string name, free_name(table, schema_object));
+  WT_ASSIGN(const std::string definition, moved_default(table, schema_object));
+  const SchemaObjectSql sql = schema_object_sql(table, schema_object, name, definition);
   // A foreign key that fires would have the sink apply every change by itself.
-  std::string state = extra.kind == Kind::kForeignKey && !silenced_ ? "held" : "pending";
-  if (is_new && extra.kind == Kind::kCollation && generates_from(table, extra.name)) {
+  std::string state = schema_object.kind == Kind::kForeignKey && !triggers_disabled_ ? "held" : "pending";
+  if (is_new && schema_object.kind == Kind::kCollation && generates_from(table, schema_object.name)) {
     state = "made";
-  } else if (is_new && extra.kind <= Kind::kIdentity) {
+  } else if (is_new && schema_object.kind <= Kind::kIdentity) {
     // These cost a copy nothing, and a full table a scan each.
     WT_ASSIGN(const auto refusal, try_run(connection_, sql.make));
     if (!refusal) state = "made";
@@ -160,16 +162,17 @@ Result<> SchemaObjects::add(const Table& table, const SchemaObject& extra, bool 
   WT_TRY(connection_.run(
       "insert into waltide.extras (place, item, kind, name, what, columns, other, make_sql, drop_sql, state) "
       "values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-      {quoted_table(table.name), extra_identity(table, extra), number(extra.kind), name,
-       fmt::format("{} of table {}", extra_text(extra), table.name.text()), text_array(extra.columns),
-       quoted_table(extra.other), sql.make, sql.drop, state}));
+      {quoted_table(table.name), schema_object_identity(table, schema_object), number(schema_object.kind), name,
+       fmt::format("{} of table {}", describe_object(schema_object), table.name.text()),
+       text_array(schema_object.columns), quoted_table(schema_object.other), sql.make, sql.drop, state}));
   return {};
 }
 
 Result<> SchemaObjects::drop(const schemas::TableName& table, const Rows& rows, bool for_good) {
   for (int row = 0; row < rows.size(); ++row) {
     if (!rows.is_null(row, 2)) {
-      if (concerns_family(static_cast<Kind>(rows.number(row, 1)))) WT_TRY(cut_links(connection_, quoted_table(table)));
+      if (affects_inheritance(static_cast<Kind>(rows.number(row, 1))))
+        WT_TRY(cut_links(connection_, quoted_table(table)));
       WT_ASSIGN(const auto refusal, try_run(connection_, rows.text(row, 2)));
       if (refusal && has_index(static_cast<Kind>(rows.number(row, 1)))) {
         WT_TRY(set_aside_foreign_keys(table, std::nullopt));
@@ -192,13 +195,13 @@ Result<> SchemaObjects::plan(const Table* before, const Table& table) {
   }
   std::vector<std::string> wanted;
   std::vector<std::string> gone;
-  for (const SchemaObject& extra : table.objects.value_or(std::vector<SchemaObject>())) {
-    if (!comes_with_key(table, extra)) wanted.push_back(extra_identity(table, extra));
-    if (silenced_ || !rewrites_identity(table, extra)) continue;
+  for (const SchemaObject& schema_object : table.objects.value_or(std::vector<SchemaObject>())) {
+    if (!comes_with_key(table, schema_object)) wanted.push_back(schema_object_identity(table, schema_object));
+    if (triggers_disabled_ || !rewrites_identity(table, schema_object)) continue;
     // A cutover may have had it built while the table had another key.
     WT_ASSIGN(const Rows made, connection_.run("select item, kind, drop_sql from waltide.extras where place = $1 and "
                                                "item = $2 and state = 'made'",
-                                               {place, extra_identity(table, extra)}));
+                                               {place, schema_object_identity(table, schema_object)}));
     WT_TRY(drop(table.name, made, false));
   }
   for (size_t column = 0; before != nullptr && column < before->columns.size(); ++column) {
@@ -215,15 +218,16 @@ Result<> SchemaObjects::plan(const Table* before, const Table& table) {
   if (!table.objects) return {};
   WT_ASSIGN(const Rows listed, connection_.run("select item from waltide.extras where place = $1", {place}));
   for (int row = 0; row < listed.size(); ++row) std::erase(wanted, listed.view(row, 0));
-  for (const SchemaObject& extra : *table.objects) {
-    if (std::erase(wanted, extra_identity(table, extra)) > 0) WT_TRY(add(table, extra, before == nullptr));
+  for (const SchemaObject& schema_object : *table.objects) {
+    if (std::erase(wanted, schema_object_identity(table, schema_object)) > 0)
+      WT_TRY(add(table, schema_object, before == nullptr));
   }
   return {};
 }
 
 Result<> SchemaObjects::release(const Table& table, const std::string& column) {
   WT_TRY(set_aside_foreign_keys(table.name, std::vector{column}));
-  WT_ASSIGN(const bool present, has_extras_list(connection_));
+  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
   if (!present) return {};
   WT_ASSIGN(const Rows made, connection_.run("select item, kind, drop_sql from waltide.extras where place = $1 and "
                                              "state = 'made' and $2 = any(columns) order by kind desc",
@@ -232,7 +236,7 @@ Result<> SchemaObjects::release(const Table& table, const std::string& column) {
 }
 
 Result<> SchemaObjects::collate_now(const Table& table, const std::string& column) {
-  WT_ASSIGN(const bool present, has_extras_list(connection_));
+  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
   if (!present) return {};
   WT_ASSIGN(const Rows due,
             connection_.run("update waltide.extras set state = 'made', reason = null where place = $1 and "
@@ -242,20 +246,20 @@ Result<> SchemaObjects::collate_now(const Table& table, const std::string& colum
   return {};
 }
 
-Result<> SchemaObjects::note_users(const std::string& place, const std::string& other, SchemaObject extra,
-                                   const std::string& make) {
+Result<> SchemaObjects::record_user_object(const std::string& place, const std::string& other,
+                                           SchemaObject schema_object, const std::string& make) {
   WT_TRY(create_list());
   WT_ASSIGN(const Rows ours,
             connection_.run("update waltide.extras set state = 'pending' where place = $1 and name = $2 "
                             "and kind = $3 and state = 'made'",
-                            {place, extra.name, number(extra.kind)}));
+                            {place, schema_object.name, number(schema_object.kind)}));
   if (ours.affected() > 0) return {};
-  const std::string what = fmt::format("{} of table {}", extra_text(extra), place);
+  const std::string what = fmt::format("{} of table {}", describe_object(schema_object), place);
   base::log_info("the target's {} makes way for rows that are on their way, and will be made again", what);
-  WT_TRY(
-      connection_.run("insert into waltide.extras (place, item, kind, name, what, other, users, make_sql, state) "
-                      "values ($1, $2, $3, $4, $5, $6, true, $7, 'pending')",
-                      {place, base::random_hex(16), number(extra.kind), extra.name, what, other, make}));
+  WT_TRY(connection_.run(
+      "insert into waltide.extras (place, item, kind, name, what, other, users, make_sql, state) "
+      "values ($1, $2, $3, $4, $5, $6, true, $7, 'pending')",
+      {place, base::random_hex(16), number(schema_object.kind), schema_object.name, what, other, make}));
   return {};
 }
 
@@ -273,8 +277,9 @@ Result<bool> SchemaObjects::set_aside_foreign_keys(const schemas::TableName& tab
   for (int row = 0; row < keys.size(); ++row) {
     const std::string place = quote_name(keys.view(row, 2), keys.view(row, 3));
     const std::string name = quote_name(keys.view(row, 0));
-    WT_TRY(note_users(place, quote_name(keys.view(row, 4), keys.view(row, 5)), {Kind::kForeignKey, keys.text(row, 0)},
-                      fmt::format("alter table {} add constraint {} {}", place, name, keys.view(row, 1))));
+    WT_TRY(record_user_object(place, quote_name(keys.view(row, 4), keys.view(row, 5)),
+                              {Kind::kForeignKey, keys.text(row, 0)},
+                              fmt::format("alter table {} add constraint {} {}", place, name, keys.view(row, 1))));
     WT_TRY(connection_.run(fmt::format("alter table {} drop constraint {}", place, name)));
   }
   return !keys.empty();
@@ -301,7 +306,7 @@ Result<> SchemaObjects::restore_foreign_keys(const schemas::TableName& table) {
 }
 
 Result<bool> SchemaObjects::has_foreign_keys_aside(const schemas::TableName& table) {
-  WT_ASSIGN(const bool present, has_extras_list(connection_));
+  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
   if (!present) return false;
   WT_ASSIGN(const Rows keys,
             connection_.run("select from waltide.extras where $1 in (place, other) and kind = $2 and state = 'pending'",
@@ -309,8 +314,8 @@ Result<bool> SchemaObjects::has_foreign_keys_aside(const schemas::TableName& tab
   return !keys.empty();
 }
 
-Result<bool> SchemaObjects::relieve(const Table& table, database::Fault fault, const base::Error& error,
-                                    bool sweeping) {
+Result<bool> SchemaObjects::relax_constraint(const Table& table, database::Fault fault, const base::Error& error,
+                                             bool sweeping) {
   if (fault != database::Fault::kUnique && fault != database::Fault::kConstraint) return false;
   WT_TRY(create_list());
   const std::string place = quoted_table(table.name);
@@ -335,11 +340,11 @@ Result<bool> SchemaObjects::relieve(const Table& table, database::Fault fault, c
     return true;
   }
   if (!sweeping) return false;
-  WT_ASSIGN(const Rows users, connection_.run(kOddUniqueQuery, {place, error.message}));
+  WT_ASSIGN(const Rows users, connection_.run(kNonPlainUniqueQuery, {place, error.message}));
   if (users.empty()) return false;
   const std::string name = quote_name(users.view(0, 0));
   const bool is_index = users.is_null(0, 2);
-  WT_TRY(note_users(
+  WT_TRY(record_user_object(
       place, "", {Kind::kIndex, users.text(0, 0)},
       is_index ? users.text(0, 1) : fmt::format("alter table {} add constraint {} {}", place, name, users.view(0, 3))));
   WT_TRY(connection_.run(is_index ? fmt::format("drop index {}.{}", quote_name(table.name.schema), name)
@@ -355,7 +360,8 @@ Result<bool> SchemaObjects::build_one(const std::string& place, const std::strin
       "select make_sql from waltide.extras where place = $1 and item = $2 and state = 'pending' for update",
       {place, item});
   if (done && !done->empty()) {
-    const Result<> cut = concerns_family(kind) && kind != Kind::kParent ? cut_links(connection_, place) : Result<>();
+    const Result<> cut =
+        affects_inheritance(kind) && kind != Kind::kParent ? cut_links(connection_, place) : Result<>();
     done = cut ? connection_.run(done->text(0, 0)) : base::Failure(cut.error());
   }
   if (done) {
@@ -383,7 +389,7 @@ Result<bool> SchemaObjects::build_one(const std::string& place, const std::strin
 }
 
 Result<bool> SchemaObjects::build(std::span<const Table* const> tables, bool all) {
-  WT_ASSIGN(const bool present, has_extras_list(connection_));
+  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
   if (!present) return false;
   if (std::ranges::any_of(tables, inherits)) WT_TRY(hold_orphans(connection_, places_of(tables), parents_of(tables)));
   WT_ASSIGN(
@@ -396,7 +402,7 @@ Result<bool> SchemaObjects::build(std::span<const Table* const> tables, bool all
   bool changed = false;
   const base::Instant deadline = base::now() + kBuildBudget;
   for (int row = 0; row < pending.size() && base::now() < deadline; ++row) {
-    if (!silenced_ && would_meddle(tables, pending.view(row, 0), pending.view(row, 1))) {
+    if (!triggers_disabled_ && is_unsafe_foreign_key(tables, pending.view(row, 0), pending.view(row, 1))) {
       WT_TRY(connection_.run(kHold, {pending.text(row, 0), pending.text(row, 1)}));
       continue;
     }
@@ -410,9 +416,10 @@ Result<bool> SchemaObjects::build(std::span<const Table* const> tables, bool all
   return changed;
 }
 
-Result<std::vector<database::Unbuilt>> SchemaObjects::unbuilt(std::span<const Table* const> tables, bool at_cutover) {
-  std::vector<database::Unbuilt> all;
-  WT_ASSIGN(const bool present, has_extras_list(connection_));
+Result<std::vector<database::UnbuiltObject>> SchemaObjects::unbuilt(std::span<const Table* const> tables,
+                                                                    bool at_cutover) {
+  std::vector<database::UnbuiltObject> all;
+  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
   if (!present) return all;
   constexpr std::string_view kTheirs =
       "state <> 'made' and (place = any($1::text[]) or users and other = any($1::text[]))";

@@ -13,15 +13,17 @@ namespace sinks::postgres {
 /// transaction.
 class SchemaObjects {
  public:
-  /// `connection` must outlive it. `silenced` says that foreign keys do not fire for it.
-  SchemaObjects(base::pg::Connection& connection, bool silenced) : connection_(connection), silenced_(silenced) {}
+  /// `connection` must outlive it. `triggers_disabled` says that foreign keys do not fire for it.
+  SchemaObjects(base::pg::Connection& connection, bool triggers_disabled)
+      : connection_(connection), triggers_disabled_(triggers_disabled) {}
 
   /// These four are as in database::Target. build() and unbuilt() run outside any transaction.
   base::Result<> plan(const database::Table* before, const database::Table& table);
   base::Result<bool> build(std::span<const database::Table* const> tables, bool all);
-  base::Result<std::vector<database::Unbuilt>> unbuilt(std::span<const database::Table* const> tables, bool at_cutover);
-  base::Result<bool> relieve(const database::Table& table, database::Fault fault, const base::Error& error,
-                             bool sweeping);
+  base::Result<std::vector<database::UnbuiltObject>> unbuilt(std::span<const database::Table* const> tables,
+                                                             bool at_cutover);
+  base::Result<bool> relax_constraint(const database::Table& table, database::Fault fault, const base::Error& error,
+                                      bool sweeping);
 
   /// Drops for now what would keep a column from being dropped or retyped.
   base::Result<> release(const database::Table& table, const std::string& column);
@@ -43,19 +45,19 @@ class SchemaObjects {
   };
 
   base::Result<> create_list();
-  base::Result<> add(const database::Table& table, const schemas::SchemaObject& extra, bool is_new);
-  base::Result<std::string> free_name(const database::Table& table, const schemas::SchemaObject& extra);
-  base::Result<std::string> moved_default(const database::Table& table, const schemas::SchemaObject& extra);
+  base::Result<> add(const database::Table& table, const schemas::SchemaObject& schema_object, bool is_new);
+  base::Result<std::string> free_name(const database::Table& table, const schemas::SchemaObject& schema_object);
+  base::Result<std::string> moved_default(const database::Table& table, const schemas::SchemaObject& schema_object);
   /// `rows` are of item, kind and drop_sql.
   base::Result<> drop(const schemas::TableName& table, const base::pg::Rows& rows, bool for_good);
-  base::Result<> note_users(const std::string& place, const std::string& other, schemas::SchemaObject extra,
-                            const std::string& make);
+  base::Result<> record_user_object(const std::string& place, const std::string& other,
+                                    schemas::SchemaObject schema_object, const std::string& make);
   base::Result<> finish(const std::string& place, const std::string& item);
   base::Result<bool> build_one(const std::string& place, const std::string& item, schemas::SchemaObject::Kind kind,
                                const std::string& what);
 
   base::pg::Connection& connection_;
-  const bool silenced_;
+  const bool triggers_disabled_;
   std::map<std::string, Retry> retries_;
 };
 

@@ -44,10 +44,10 @@ base::Failure with_generation_fix(const Connection& connection, const Table& tab
 
 class Alterer {
  public:
-  Alterer(Connection& connection, SchemaObjects& extras, const Table* before, const Table& table,
+  Alterer(Connection& connection, SchemaObjects& schema_objects, const Table* before, const Table& table,
           const Alteration& alteration)
       : connection_(connection),
-        extras_(extras),
+        schema_objects_(schema_objects),
         before_(before),
         table_(table),
         alteration_(alteration),
@@ -58,7 +58,7 @@ class Alterer {
     if (!alteration_.empty() || before_ == nullptr || before_->generated != table_.generated || !recollated_.empty()) {
       WT_TRY(cut_links(connection_, name_));
     } else if (!table_.has_children) {
-      WT_TRY(cut_heirs(connection_, {&table_.name, 1}, {}));
+      WT_TRY(cut_child_links(connection_, {&table_.name, 1}, {}));
     }
     if (alteration_.old_key) WT_TRY(drop_key(*alteration_.old_key));
     // No column can be retyped while one is generated from it.
@@ -82,7 +82,7 @@ class Alterer {
     }
     if (alteration_.add_key) WT_TRY(add_key());
     if (!alteration_.retyped.empty() || !alteration_.dropped.empty()) WT_TRY(drop_retired_types(connection_));
-    return kept_;
+    return values_kept_;
   }
 
  private:
@@ -97,8 +97,8 @@ class Alterer {
   }
 
   Result<> empty() {
-    kept_ = false;
-    WT_TRY(extras_.set_aside_foreign_keys(table_.name, std::nullopt));
+    values_kept_ = false;
+    WT_TRY(schema_objects_.set_aside_foreign_keys(table_.name, std::nullopt));
     WT_TRY(connection_.run("delete from " + name_));
     return {};
   }
@@ -114,17 +114,18 @@ class Alterer {
   }
 
   Result<> add_generated(const GeneratedColumn& column) {
-    for (const auto& [name, collation] : generating_collations(table_)) WT_TRY(extras_.collate_now(table_, name));
+    for (const auto& [name, collation] : generating_collations(table_))
+      WT_TRY(schema_objects_.collate_now(table_, name));
     return alter("add column if not exists " + definition(column));
   }
 
   Result<> drop_column(const std::string& column) {
-    WT_TRY(extras_.release(table_, column));
+    WT_TRY(schema_objects_.release(table_, column));
     return alter("drop column if exists " + quote_name(column));
   }
 
   Result<> drop_key(const database::FoundTable::Unique& key) {
-    WT_TRY(extras_.set_aside_foreign_keys(table_.name, key.columns));
+    WT_TRY(schema_objects_.set_aside_foreign_keys(table_.name, key.columns));
     WT_TRY(alter(fmt::format("drop constraint if exists {}; drop index if exists {}", quote_name(key.name),
                              quote_name(table_.name.schema, key.name))));
     for (const std::string& column : key.columns)
@@ -135,12 +136,12 @@ class Alterer {
   /// The source sends every row again, so a converted value only has to do until then.
   Result<> retype(size_t index) {
     const schemas::Column& column = table_.columns[index];
-    WT_TRY(extras_.release(table_, column.name));
+    WT_TRY(schema_objects_.release(table_, column.name));
     const std::string start = fmt::format("alter column {} type {} using ", quote_name(column.name), column.type);
     WT_ASSIGN(const bool converted,
               try_alter(fmt::format("{}{}::text::{}", start, quote_name(column.name), column.type)));
     if (converted) return {};
-    kept_ = false;
+    values_kept_ = false;
     WT_ASSIGN(const bool cleared, try_alter(start + "null"));
     if (cleared) return {};
     WT_TRY(empty());
@@ -161,13 +162,13 @@ class Alterer {
   }
 
   Connection& connection_;
-  SchemaObjects& extras_;
+  SchemaObjects& schema_objects_;
   const Table* const before_;
   const Table& table_;
   const Alteration& alteration_;
   const std::string name_;
   const std::vector<std::string> recollated_;
-  bool kept_ = true;
+  bool values_kept_ = true;
 };
 
 }  // namespace
@@ -196,9 +197,9 @@ Result<> create_table(Connection& connection, const Table& table) {
   return base::Failure(made.error()).fix("grant the sink's role CREATE on schema {} in the target", table.name.schema);
 }
 
-Result<bool> alter_table(Connection& connection, SchemaObjects& extras, const Table* before, const Table& table,
+Result<bool> alter_table(Connection& connection, SchemaObjects& schema_objects, const Table* before, const Table& table,
                          const Alteration& alteration) {
-  return Alterer(connection, extras, before, table, alteration).run();
+  return Alterer(connection, schema_objects, before, table, alteration).run();
 }
 
 }  // namespace sinks::postgres

@@ -8,7 +8,8 @@ namespace sinks::postgres {
 base::Result<> create_table(base::pg::Connection& connection, const database::Table& table);
 
 /// As database::Target::alter().
-base::Result<bool> alter_table(base::pg::Connection& connection, SchemaObjects& extras, const database::Table* before,
-                               const database::Table& table, const database::Alteration& alteration);
+base::Result<bool> alter_table(base::pg::Connection& connection, SchemaObjects& schema_objects,
+                               const database::Table* before, const database::Table& table,
+                               const database::Alteration& alteration);
 
 }  // namespace sinks::postgres

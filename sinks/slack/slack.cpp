@@ -82,10 +82,10 @@ std::string summary(const schemas::TableSchema& table, const rules::Change& chan
   return text;
 }
 
-std::string summary(const hook::MatchedEvent& notice) {
-  if (!notice.plain) return (notice.change.resolved ? "Resolved: " : "") + summary(notice.table, notice.change);
-  std::string text = fmt::format("*{}*\n", notice.table.name.table);
-  append_escaped(text, notice.event);
+std::string summary(const hook::MatchedEvent& matched) {
+  if (!matched.plain) return (matched.change.resolved ? "Resolved: " : "") + summary(matched.table, matched.change);
+  std::string text = fmt::format("*{}*\n", matched.table.name.table);
+  append_escaped(text, matched.event);
   return text;
 }
 
@@ -105,7 +105,7 @@ std::string digest(std::span<const hook::Delivery* const> deliveries) {
 }
 
 /// Slack's limit is for the channel, which several sinks may post to.
-std::shared_ptr<std::atomic<base::Instant>> turn_of(const std::string& url) {
+std::shared_ptr<std::atomic<base::Instant>> shared_next_start_for(const std::string& url) {
   static std::mutex mutex;
   static std::map<std::string, std::shared_ptr<std::atomic<base::Instant>>> turns;
   const std::scoped_lock lock(mutex);
@@ -119,12 +119,12 @@ class Slack final : public hook::Target {
   explicit Slack(std::string url) : url_(std::move(url)) {}
 
   /// The body is the message's text and a line break, which is what it takes up in a digest.
-  base::Result<hook::Content> content(const hook::MatchedEvent& notice) const override {
-    const rules::BoundTemplate* message = notice.plan.find(notice.change.resolved ? "resolved" : "text");
-    std::string text = message == nullptr ? "" : message->render_text(notice.change, append_value);
+  base::Result<hook::Content> content(const hook::MatchedEvent& matched) const override {
+    const rules::BoundTemplate* message = matched.plan.find(matched.change.resolved ? "resolved" : "text");
+    std::string text = message == nullptr ? "" : message->render_text(matched.change, append_value);
     // Slack would refuse an empty message for ever.
-    if (base::trim(text).empty()) text = summary(notice);
-    if (notice.change.old_unknown) text += "\n(The row's earlier values are unknown.)";
+    if (base::trim(text).empty()) text = summary(matched);
+    if (matched.change.old_unknown) text += "\n(The row's earlier values are unknown.)";
     return hook::Content{text + "\n"};
   }
 
@@ -139,8 +139,9 @@ class Slack final : public hook::Target {
         base::Json::object({{"text", text}}).dump()};
   }
 
-  void restrain(hook::Policy& policy) const override {
-    policy.pacing = {1, std::max<std::chrono::nanoseconds>(policy.pacing.spacing, kSpacing), turn_of(url_)};
+  void apply_limits(hook::Policy& policy) const override {
+    policy.pacing = {1, std::max<std::chrono::nanoseconds>(policy.pacing.spacing, kSpacing),
+                     shared_next_start_for(url_)};
     policy.batching = {.events = SIZE_MAX,
                        .bytes = kDigestBytes,
                        .singly_up_to = kSinglyUpTo,
@@ -149,7 +150,7 @@ class Slack final : public hook::Target {
   }
 
   /// An incoming webhook refuses with a status, but Slack's other URLs with {"ok": false, "error": REASON}.
-  [[nodiscard]] bool denies_success(const base::HttpReply& reply) const override {
+  [[nodiscard]] bool body_reports_failure(const base::HttpReply& reply) const override {
     return base::Json::parse(reply.body).value_or(base::Json())["ok"] == base::Json(false);
   }
 

@@ -43,27 +43,27 @@ std::string Dialect::column_type(const Table& table, size_t column) const {
   }
 }
 
-std::optional<ValueConverter> Dialect::fit(const Table& table, size_t index,
-                                           const database::FoundTable::Column& there) const {
+std::optional<ValueConverter> Dialect::converter_for(const Table& table, size_t index,
+                                                     const database::FoundTable::Column& there) const {
   const schemas::Column& column = table.columns[index];
   const Affinity affinity = affinity_of(there.type);
   const bool keeps_text = affinity == Affinity::kText || affinity == Affinity::kNone;
-  ValueConverter fit{.form = database::text_form(column), .type = there.type, .nullable = there.nullable};
+  ValueConverter converter{.form = database::text_form(column), .type = there.type, .nullable = there.nullable};
   switch (kind_of(column)) {
     case ValueKind::kBool:
-      fit.form = Form::kBoolean;
+      converter.form = Form::kBoolean;
       break;
     case ValueKind::kInteger:
-      if (affinity != Affinity::kText) fit.form = affinity == Affinity::kReal ? Form::kDouble : Form::kInteger;
+      if (affinity != Affinity::kText) converter.form = affinity == Affinity::kReal ? Form::kDouble : Form::kInteger;
       break;
     case ValueKind::kFloat:
-      if (affinity != Affinity::kText) fit.form = Form::kDouble;
+      if (affinity != Affinity::kText) converter.form = Form::kDouble;
       break;
     case ValueKind::kNumeric:
-      if (!keeps_text) fit.form = Form::kDouble;
+      if (!keeps_text) converter.form = Form::kDouble;
       break;
     case ValueKind::kBytes:
-      fit.form = Form::kBytes;
+      converter.form = Form::kBytes;
       break;
     case ValueKind::kText:
     case ValueKind::kJson: {
@@ -77,11 +77,11 @@ std::optional<ValueConverter> Dialect::fit(const Table& table, size_t index,
     default:
       break;
   }
-  return fit;
+  return converter;
 }
 
-std::string Dialect::placeholder(size_t number, const ValueConverter* fit) const {
-  switch (fit == nullptr ? Form::kText : fit->form) {
+std::string Dialect::placeholder(size_t number, const ValueConverter* converter) const {
+  switch (converter == nullptr ? Form::kText : converter->form) {
     case Form::kBoolean:
     case Form::kInteger:
       return fmt::format("cast(?{} as integer)", number);

@@ -7,9 +7,9 @@ namespace sinks::sqlite {
 class Dialect : public database::Dialect {
  public:
   [[nodiscard]] std::string column_type(const database::Table& table, size_t column) const override;
-  [[nodiscard]] std::optional<database::ValueConverter> fit(const database::Table& table, size_t column,
-                                                            const database::FoundTable::Column& there) const override;
-  [[nodiscard]] std::string placeholder(size_t number, const database::ValueConverter* fit) const override;
+  [[nodiscard]] std::optional<database::ValueConverter> converter_for(
+      const database::Table& table, size_t column, const database::FoundTable::Column& there) const override;
+  [[nodiscard]] std::string placeholder(size_t number, const database::ValueConverter* converter) const override;
   [[nodiscard]] std::string equal_rows(database::Statement& statement, const database::Table& table,
                                        schemas::Row row) const override;
   [[nodiscard]] std::string one_row(const database::Table& table, const std::string& condition) const override;

@@ -15,9 +15,9 @@ namespace {
 
 using base::Result;
 using database::FoundTable;
-using database::Grid;
 using database::Statement;
 using database::Table;
+using database::TextRows;
 using schemas::Row;
 
 constexpr const char* kUniquesQuery = R"(
@@ -33,10 +33,10 @@ class SqliteTarget : public database::Target {
 
   [[nodiscard]] const database::Dialect& dialect() const override { return dialect_; }
 
-  Result<Grid> query(const Statement& statement) override {
-    Grid grid;
-    WT_TRY(connection_->run(statement, database::collect_into(grid)));
-    return grid;
+  Result<TextRows> query(const Statement& statement) override {
+    TextRows text_rows;
+    WT_TRY(connection_->run(statement, database::collect_into(text_rows)));
+    return text_rows;
   }
 
   Result<std::vector<int64_t>> run(std::span<const Statement> statements) override {
@@ -57,8 +57,8 @@ class SqliteTarget : public database::Target {
   }
 
   // A file has one writer at a time, and no way to end another's transaction.
-  Result<bool> seize(const std::string& /*name*/) override { return true; }
-  Result<> exclude(const std::string& /*name*/) override { return {}; }
+  Result<bool> take_over_session(const std::string& /*name*/) override { return true; }
+  Result<> lock_exclusive(const std::string& /*name*/) override { return {}; }
 
   Result<> commit() override { return execute("commit"); }
   Result<> rollback() override { return connection_->in_transaction() ? execute("rollback") : Result<>(); }
@@ -74,7 +74,7 @@ class SqliteTarget : public database::Target {
   }
 
   Result<FoundTable> find(const schemas::TableName& name) override {
-    WT_ASSIGN(const Grid columns,
+    WT_ASSIGN(const TextRows columns,
               query({R"(select name, lower(type), "notnull", hidden, pk from pragma_table_xinfo(?1))", {name.table}}));
     FoundTable found{.exists = !columns.empty()};
     FoundTable::Unique row_id{.primary = true};
@@ -84,24 +84,25 @@ class SqliteTarget : public database::Target {
                                row[2] == "0", row[3] != "0"});
       if (row[4] != "0") row_id.columns.push_back(row[0].value_or(""));
     }
-    WT_ASSIGN(const Grid parts, query({kUniquesQuery, {name.table}}));
-    std::set<std::string> odd;
+    WT_ASSIGN(const TextRows parts, query({kUniquesQuery, {name.table}}));
+    std::set<std::string> partial_or_expression;
     for (const auto& row : parts) {
       if (found.uniques.empty() || found.uniques.back().name != row[0])
         found.uniques.push_back({row[0].value_or(""), {}, row[1] == "1"});
       found.uniques.back().columns.push_back(row[2].value_or(""));
-      if (row[3] != "0") odd.insert(found.uniques.back().name);
+      if (row[3] != "0") partial_or_expression.insert(found.uniques.back().name);
     }
     // An integer primary key is the row id, and has no index.
     if (!row_id.columns.empty() && std::ranges::none_of(found.uniques, &FoundTable::Unique::primary))
       found.uniques.push_back(row_id);
-    found.has_other_uniques =
-        std::erase_if(found.uniques, [&](const auto& unique) { return odd.contains(unique.name); }) > 0;
+    found.has_other_uniques = std::erase_if(found.uniques, [&](const auto& unique) {
+                                return partial_or_expression.contains(unique.name);
+                              }) > 0;
     return found;
   }
 
-  Result<> vet(const Table& table, const schemas::TableSchema& /*source*/,
-               const database::Writer& /*writer*/) override {
+  Result<> validate_table(const Table& table, const schemas::TableSchema& /*source*/,
+                          const database::Writer& /*writer*/) override {
     WT_ASSIGN(const bool lenient, has_rows({"select 1 from sqlite_schema where name = ?1 collate nocase and "
                                             "(sql like '%on conflict ignore%' or sql like '%on conflict replace%')",
                                             {table.name.table}}));
@@ -149,18 +150,18 @@ class SqliteTarget : public database::Target {
     return run_rebuild(table, rebuild);
   }
 
-  Result<> create_ledger(const Table& ledger, const Table& table) override {
-    const std::string name = dialect_.quote_table(ledger.name);
+  Result<> create_seen_keys(const Table& seen_keys, const Table& table) override {
+    const std::string name = dialect_.quote_table(seen_keys.name);
     const std::string columns = dialect_.column_list(table, table.key);
-    WT_TRY(drop_ledger(ledger.name));
+    WT_TRY(drop_seen_keys(seen_keys.name));
     WT_TRY(execute(
         fmt::format("create table {} as select {} from {} where 0", name, columns, dialect_.quote_table(table.name))));
     return execute(
-        fmt::format("create index {} on {} ({})", dialect_.quote(ledger.name.table + "_keys"), name, columns));
+        fmt::format("create index {} on {} ({})", dialect_.quote(seen_keys.name.table + "_keys"), name, columns));
   }
 
-  Result<> drop_ledger(const schemas::TableName& ledger) override {
-    return execute("drop table if exists " + dialect_.quote_table(ledger));
+  Result<> drop_seen_keys(const schemas::TableName& seen_keys) override {
+    return execute("drop table if exists " + dialect_.quote_table(seen_keys));
   }
 
  private:
@@ -184,9 +185,9 @@ class SqliteTarget : public database::Target {
   /// Copies the table into a new one, which then takes its name, indexes and triggers. False if rows did not fit.
   Result<bool> run_rebuild(const Table& table, const Rebuild& rebuild) {
     const std::string name = dialect_.quote_table(table.name);
-    WT_ASSIGN(const Grid columns,
+    WT_ASSIGN(const TextRows columns,
               query({"select name, type, dflt_value from pragma_table_info(?1)", {table.name.table}}));
-    WT_ASSIGN(const Grid dependents, query({kDependentsQuery, {table.name.table}}));
+    WT_ASSIGN(const TextRows dependents, query({kDependentsQuery, {table.name.table}}));
     std::vector<std::string> names;
     std::vector<std::string> definitions;
     for (const auto& row : columns) {

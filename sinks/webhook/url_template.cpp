@@ -35,7 +35,8 @@ base::Result<> check_url_template(const rules::Template& url) {
 
 base::Result<std::string> render_url(const rules::BoundTemplate& url, std::string_view sample,
                                      const rules::Change& change) {
-  if (const auto obstacle = url.obstacle(change)) return base::within(*obstacle, "cannot make the URL");
+  if (const auto evaluation_error = url.evaluation_error(change))
+    return base::within(*evaluation_error, "cannot make the URL");
   std::string text = url.render_text(change, base::append_percent_encoded);
   if (count_collapsible_segments(text) == count_collapsible_segments(sample)) return text;
   return base::fail("cannot make the URL: a value is empty, . or .., which would change its path")

@@ -71,21 +71,22 @@ class Webhook final : public hook::Target {
     if (!has_header("user-agent")) fixed_headers_.emplace_back("User-Agent", "Waltide");
   }
 
-  base::Result<hook::Content> content(const hook::MatchedEvent& notice) const override {
-    const rules::Change& change = notice.change;
+  base::Result<hook::Content> content(const hook::MatchedEvent& matched) const override {
+    const rules::Change& change = matched.change;
     hook::Content content;
-    const rules::BoundTemplate* resolved = change.resolved ? notice.plan.find("resolved") : nullptr;
-    const rules::BoundTemplate* body = resolved != nullptr ? resolved : notice.plan.find("body");
-    base::Result<std::string> json = body == nullptr ? std::string(notice.event) : body->render_json(change);
+    const rules::BoundTemplate* resolved = change.resolved ? matched.plan.find("resolved") : nullptr;
+    const rules::BoundTemplate* body = resolved != nullptr ? resolved : matched.plan.find("body");
+    base::Result<std::string> json = body == nullptr ? std::string(matched.event) : body->render_json(change);
     if (!json) return base::within(json.error(), "cannot make the body");
     content.body = *std::move(json);
-    if (const rules::BoundTemplate* url = notice.plan.find("url")) {
+    if (const rules::BoundTemplate* url = matched.plan.find("url")) {
       WT_ASSIGN(content.url, render_url(*url, sample_url_, change));
     }
     for (const std::string& name : templated_headers_) {
-      const rules::BoundTemplate& header = *notice.plan.find("header " + name);
+      const rules::BoundTemplate& header = *matched.plan.find("header " + name);
       if (header.lacks_value(change)) continue;
-      if (const auto obstacle = header.obstacle(change)) return base::within(*obstacle, "cannot make header {}", name);
+      if (const auto evaluation_error = header.evaluation_error(change))
+        return base::within(*evaluation_error, "cannot make header {}", name);
       content.headers.emplace_back(name, header.render_text(change, append_to_header));
     }
     return content;

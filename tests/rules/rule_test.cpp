@@ -32,7 +32,7 @@ schemas::TableSchema wide_table() {
   return table;
 }
 
-std::string complaint(std::string_view text) {
+std::string error_message(std::string_view text) {
   const base::Result<Rule> rule = Rule::parse(text);
   const base::Result<> checked = rule ? rule->check(wide_table()) : base::Failure(rule.error());
   EXPECT_TRUE(checked || checked.error().kind == base::ErrorKind::kUsage);
@@ -78,7 +78,7 @@ TEST(Rule, PointsAtTheMistake) {
       {"PRICE > 1 and (data ->> 'n')::int > 2 -- a comment", "no error"},
       {"\u00a0price\u00a0>\u00a01\u00a0or name is null", "no error"},
   };
-  for (const auto& [rule, expected] : cases) EXPECT_THAT(complaint(rule), HasSubstr(expected)) << rule;
+  for (const auto& [rule, expected] : cases) EXPECT_THAT(error_message(rule), HasSubstr(expected)) << rule;
 }
 
 TEST(Rule, BoundsDepthAndSizeButTakesLongLists) {
@@ -89,9 +89,9 @@ TEST(Rule, BoundsDepthAndSizeButTakesLongLists) {
   };
   for (const std::string& rule : {repeated("(", 100'000), repeated("not ", 100'000), "1" + repeated("+1", 100'000),
                                   "true" + repeated(" in (true, true, true)", 30)}) {
-    EXPECT_THAT(complaint(rule), HasSubstr("too long or too deeply nested"));
+    EXPECT_THAT(error_message(rule), HasSubstr("too long or too deeply nested"));
   }
-  EXPECT_EQ(complaint("id in (0" + repeated(", 1", 2000) + ")" + repeated(" or id = 2", 500)), "no error");
+  EXPECT_EQ(error_message("id in (0" + repeated(", 1", 2000) + ")" + repeated(" or id = 2", 500)), "no error");
 }
 
 TEST(Rule, SeesTheOldRow) {

@@ -70,12 +70,12 @@ Result<SelectedTopics> LagProbe::topics_of(const Component& sink, Lag& lag) {
   return sinks::hook::select_topics(spec, stores_, plain, existing);
 }
 
-Result<sinks::hook::Standing> LagProbe::standing_of(const Component& sink, const SelectedTopics& topics) {
+Result<sinks::hook::ProgressByPartition> LagProbe::standing_of(const Component& sink, const SelectedTopics& topics) {
   const Offsets partitions = sinks::hook::partitions_of(topics);
   const auto places = std::views::keys(partitions);
   WT_ASSIGN(stream::Commits committed, client_.committed(sink.spec.group()));
   const sinks::hook::Bookmarks bookmarks(*control_, sink.spec);
-  sinks::hook::Standing standing;
+  sinks::hook::ProgressByPartition standing;
   for (const stream::TopicPartition& place : places) {
     if (sink.is_hook()) {
       WT_ASSIGN(standing[place], bookmarks.progress(place, committed, topics));
@@ -111,7 +111,7 @@ Result<Lag> LagProbe::measure(const Component& sink) {
   for (const auto& [topic, selected] : topics) {
     if (topic != sinks::hook::retry_topic(sink.spec)) lag.topics.push_back(topic);
   }
-  WT_ASSIGN(const sinks::hook::Standing standing, standing_of(sink, topics));
+  WT_ASSIGN(const sinks::hook::ProgressByPartition standing, standing_of(sink, topics));
   WT_ASSIGN(const Offsets ends, client_.offsets_at(sinks::hook::partitions_of(topics, stream::kLatest)));
   Offsets query;
   for (const auto& [place, end] : ends) {

@@ -35,7 +35,8 @@ class LagProbe {
   base::Result<> catch_up_schemas(const std::string& source);
   /// Notes in `lag` what it learns on the way.
   base::Result<sinks::hook::SelectedTopics> topics_of(const Component& sink, Lag& lag);
-  base::Result<sinks::hook::Standing> standing_of(const Component& sink, const sinks::hook::SelectedTopics& topics);
+  base::Result<sinks::hook::ProgressByPartition> standing_of(const Component& sink,
+                                                             const sinks::hook::SelectedTopics& topics);
   /// How long ago the oldest of these records was written.
   base::Result<base::Millis> age_of(const Backlogs& backlogs);
 

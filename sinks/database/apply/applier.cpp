@@ -15,15 +15,15 @@ using Match = RowMapper::Match;
 using Need = TableState::Need;
 
 constexpr size_t kBatchBytes = 12 << 20;
-constexpr size_t kMaxMisfits = 1000;
+constexpr size_t kMaxUnconvertibleRows = 1000;
 
 }  // namespace
 
 Result<bool> Applier::apply(const Step& step) {
   step_ = step;
-  needs_alone_ = batch_in_order_ = false;
-  culprit_.reset();
-  feeds_.clear();
+  needs_exclusive_ = batch_in_order_ = false;
+  failed_table_.reset();
+  contexts_.clear();
   batch_.clear();
   change_history_.reset();
   if (step.history != nullptr) change_history_.emplace(*step.history, writer_.source);
@@ -32,56 +32,56 @@ Result<bool> Applier::apply(const Step& step) {
   const Result<> finished = await_target();
   WT_TRY(applied);
   WT_TRY(finished);
-  return !needs_alone_;
+  return !needs_exclusive_;
 }
 
 Result<> Applier::apply_records() {
-  while (!needs_alone_) {
+  while (!needs_exclusive_) {
     WT_ASSIGN(const MergedReader::Record* record, reader_.next());
     if (record == nullptr) break;
-    WT_TRY(take(*record));
-    if (batch_.bytes() >= kBatchBytes) WT_TRY(hand_off());
+    WT_TRY(apply_record(*record));
+    if (batch_.bytes() >= kBatchBytes) WT_TRY(write_in_background());
   }
-  if (needs_alone_) return {};
-  for (const auto& [topic, feed] : feeds_) {
-    if (feed.misfits.empty()) continue;
-    culprit_ = {*topic};
-    return base::Failure(feed.misfits.begin()->second);
+  if (needs_exclusive_) return {};
+  for (const auto& [topic, context] : contexts_) {
+    if (context.unconvertible_rows.empty()) continue;
+    failed_table_ = {*topic};
+    return base::Failure(context.unconvertible_rows.begin()->second);
   }
   return flush();
 }
 
-Result<> Applier::require(ManagedTable& kept, Need need, const std::string& reason) {
-  if (kept.state.need >= need) return {};
-  if (!step_.alone) {
-    needs_alone_ = true;
+Result<> Applier::require(ManagedTable& managed, Need need, const std::string& reason) {
+  if (managed.state.need >= need) return {};
+  if (!step_.exclusive) {
+    needs_exclusive_ = true;
     return {};
   }
   WT_TRY(await_target());
-  kept.state.require(need, reason, false);
-  return managed_tables_.record(kept);
+  managed.state.require(need, reason, false);
+  return managed_tables_.record(managed);
 }
 
-Result<> Applier::follow_version(Feed& feed, int32_t version) {
-  ManagedTable& kept = *feed.kept;
+Result<> Applier::follow_version(TableContext& context, int32_t version) {
+  ManagedTable& managed = *context.managed;
   // Changes fold by their events' keys, which two versions may spell differently.
-  if (feed.version != nullptr) WT_TRY(flush());
-  WT_ASSIGN(feed.version, reader_.schemas().get(kept.table->topic, version));
-  feed.mapper.reset();
-  if (!schemas::keeps_rows(*feed.version, kept.state.shape)) return {};
-  WT_ASSIGN(const std::optional<rules::Rule> filter, writer_.options.filter_for(writer_.source, *feed.version));
-  Result<RowMapper> mapper = RowMapper::make(*feed.version, *kept.table, filter ? &*filter : nullptr);
+  if (context.version != nullptr) WT_TRY(flush());
+  WT_ASSIGN(context.version, reader_.schemas().get(managed.table->topic, version));
+  context.mapper.reset();
+  if (!schemas::keeps_rows(*context.version, managed.state.shape)) return {};
+  WT_ASSIGN(const std::optional<rules::Rule> filter, writer_.options.filter_for(writer_.source, *context.version));
+  Result<RowMapper> mapper = RowMapper::make(*context.version, *managed.table, filter ? &*filter : nullptr);
   // The filter may be about a column that the table did not have yet.
-  if (!mapper && !filter->check(*reader_.schemas().latest(kept.table->topic))) return base::Failure(mapper.error());
-  if (mapper) feed.mapper = *std::move(mapper);
+  if (!mapper && !filter->check(*reader_.schemas().latest(managed.table->topic))) return base::Failure(mapper.error());
+  if (mapper) context.mapper = *std::move(mapper);
   return {};
 }
 
-Result<LoggedChange> Applier::decode(const Feed& feed, const MergedReader::Record& record) {
+Result<LoggedChange> Applier::decode(const TableContext& context, const MergedReader::Record& record) {
   base::Arena& arena = batch_.arena();
   const stream::Message& message = record.message;
-  WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(message.value(), *feed.version, arena));
-  LoggedChange change{feed.version, record.stamp, arena.copy(message.key()), {}, event.before, event.after};
+  WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(message.value(), *context.version, arena));
+  LoggedChange change{context.version, record.stamp, arena.copy(message.key()), {}, event.before, event.after};
   const Op op = record.stamp.op;
   if (op != Op::kTruncate && !(op == Op::kDelete ? event.before : event.after)) {
     return base::fail("event {} in topic {} has no row", event.id, *record.topic);
@@ -89,145 +89,151 @@ Result<LoggedChange> Applier::decode(const Feed& feed, const MergedReader::Recor
   if (record.stamp.key_change && op == Op::kInsert) {
     change.old_key = arena.copy(message.header(schemas::kOldKeyHeader).value_or(""));
     const std::string_view old_row = message.header(schemas::kOldRowHeader).value_or(change.old_key);
-    WT_ASSIGN(change.before, decoder_.decode_row(old_row, *feed.version, arena));
+    WT_ASSIGN(change.before, decoder_.decode_row(old_row, *context.version, arena));
   }
   const bool only_adds = (op == Op::kRead || op == Op::kInsert) && !record.stamp.key_change && !record.stamp.resync;
-  if (change_history_ || (feed.kept->table->keeps_deleted() && !only_adds)) read_commit(message.value(), change, arena);
+  if (change_history_ || (context.managed->table->keeps_deleted() && !only_adds))
+    read_commit(message.value(), change, arena);
   return change;
 }
 
-Result<> Applier::take(const MergedReader::Record& record) {
+Result<> Applier::apply_record(const MergedReader::Record& record) {
   const schemas::Stamp& stamp = record.stamp;
-  Feed& feed = feeds_[record.topic];
-  if (feed.kept == nullptr) feed.kept = managed_tables_.find(*record.topic);
-  if (feed.version == nullptr || feed.version->version != stamp.schema_version)
-    WT_TRY(follow_version(feed, stamp.schema_version));
+  TableContext& context = contexts_[record.topic];
+  if (context.managed == nullptr) context.managed = managed_tables_.find(*record.topic);
+  if (context.version == nullptr || context.version->version != stamp.schema_version)
+    WT_TRY(follow_version(context, stamp.schema_version));
   // The two halves of a keyless row's change have nothing to do with each other.
-  const bool moves = stamp.key_change && !feed.version->keyless();
-  if (!step_.alone && (moves || stamp.op == Op::kTruncate)) needs_alone_ = true;
+  const bool moves = stamp.key_change && !context.version->keyless();
+  if (!step_.exclusive && (moves || stamp.op == Op::kTruncate)) needs_exclusive_ = true;
   // The insert that follows a key change's delete carries both halves.
-  if (needs_alone_ || stamp.repeats_truncate() || (moves && stamp.op == Op::kDelete)) return {};
+  if (needs_exclusive_ || stamp.repeats_truncate() || (moves && stamp.op == Op::kDelete)) return {};
 
-  ManagedTable& kept = *feed.kept;
-  if (!feed.mapper) WT_TRY(require(kept, Need::kAll, "the log has changes of another shape than the table's"));
-  if (kept.state.need == Need::kAll && stamp.op != Op::kTruncate && !change_history_) return {};
-  WT_ASSIGN(const LoggedChange change, decode(feed, record));
-  if (stamp.op == Op::kTruncate) return truncate(feed, change, record.message.offset());
-  const bool witnessed = writer_.options.shards == 1 || kept.state.undivided || record.message.partition() == 0;
-  return change_row(feed, change, witnessed);
+  ManagedTable& managed = *context.managed;
+  if (!context.mapper) WT_TRY(require(managed, Need::kAll, "the log has changes of another shape than the table's"));
+  if (managed.state.need == Need::kAll && stamp.op != Op::kTruncate && !change_history_) return {};
+  WT_ASSIGN(const LoggedChange change, decode(context, record));
+  if (stamp.op == Op::kTruncate) return truncate(context, change, record.message.offset());
+  const bool may_be_sentinel =
+      writer_.options.shards == 1 || managed.state.single_shard || record.message.partition() == 0;
+  return change_row(context, change, may_be_sentinel);
 }
 
-Result<> Applier::truncate(Feed& feed, const LoggedChange& change, int64_t offset) {
-  ManagedTable& kept = *feed.kept;
+Result<> Applier::truncate(TableContext& context, const LoggedChange& change, int64_t offset) {
+  ManagedTable& managed = *context.managed;
   if (change_history_) WT_TRY(change_history_->append(change, false, batch_));
-  if (!feed.mapper || (change.stamp.resync ? offset < kept.state.not_before : kept.state.need == Need::kAll)) return {};
-  feed.misfits.clear();
-  kept.sentinels.clear();
-  if (change.stamp.resync) return start_recopy(kept);
-  WT_ASSIGN(const Row row, feed.mapper->mark(change.time, batch_.arena()));
-  batch_.add({.kind = Change::Kind::kTruncate, .table = &*kept.table, .row = row});
+  if (!context.mapper || (change.stamp.resync ? offset < managed.state.not_before : managed.state.need == Need::kAll))
+    return {};
+  context.unconvertible_rows.clear();
+  managed.sentinels.clear();
+  if (change.stamp.resync) return start_recopy(managed);
+  WT_ASSIGN(const Row row, context.mapper->deletion_row(change.time, batch_.arena()));
+  batch_.add({.kind = Change::Kind::kTruncate, .table = &*managed.table, .row = row});
   return {};
 }
 
-Result<> Applier::start_recopy(ManagedTable& kept) {
+Result<> Applier::start_recopy(ManagedTable& managed) {
   WT_TRY(flush());
-  const Table& table = *kept.table;
+  const Table& table = *managed.table;
   const RowSql sql(target_.dialect(), table);
-  WT_TRY(target_.touch(table, Target::Use::kWriteWhileCopying));
+  WT_TRY(target_.prepare_access(table, Target::Use::kWriteWhileCopying));
   WT_ASSIGN(const bool has_rows, target_.has_rows(sql.any(sql.current())));
-  TableState& state = kept.state;
+  TableState& state = managed.state;
   const bool sweeps = has_rows && !table.keyless();
   if (has_rows && !sweeps) WT_TRY(target_.run_one(sql.discard_all()));
-  if (sweeps) WT_TRY(target_.create_ledger(*kept.ledger, table));
-  if (!sweeps && state.sweeping) WT_TRY(target_.drop_ledger(kept.ledger->name));
+  if (sweeps) WT_TRY(target_.create_seen_keys(*managed.seen_keys, table));
+  if (!sweeps && state.sweeping) WT_TRY(target_.drop_seen_keys(managed.seen_keys->name));
   state.sweeping = sweeps;
   state.need = Need::kNothing;
   state.reason.clear();
   state.urgent = state.requested = false;
   state.repaired_at = {};
-  return managed_tables_.record(kept);
+  return managed_tables_.record(managed);
 }
 
-Result<> Applier::sweep(ManagedTable& kept) {
-  const Table& table = *kept.table;
+Result<> Applier::sweep(ManagedTable& managed) {
+  const Table& table = *managed.table;
   base::Arena arena;
   const std::string now = time_text(base::unix_ms());
-  WT_ASSIGN(const RowMapper mapper, RowMapper::make(kept.state.shape, table, nullptr));
-  WT_ASSIGN(const Row row, mapper.mark(now, arena));
-  WT_TRY(target_.touch(table, Target::Use::kWriteWhileCopying));
-  WT_ASSIGN(const int64_t gone, target_.run_join(RowSql(target_.dialect(), table).sweep(*kept.ledger, row)));
+  WT_ASSIGN(const RowMapper mapper, RowMapper::make(managed.state.shape, table, nullptr));
+  WT_ASSIGN(const Row row, mapper.deletion_row(now, arena));
+  WT_TRY(target_.prepare_access(table, Target::Use::kWriteWhileCopying));
+  WT_ASSIGN(const int64_t gone, target_.run_join(RowSql(target_.dialect(), table).sweep(*managed.seen_keys, row)));
   if (gone > 0) {
     base::log_info("sink {}: removed {} rows of {} that the source no longer has", writer_.spec.name, gone,
                    name_text(table.name));
   }
-  kept.state.sweeping = false;
-  WT_TRY(target_.drop_ledger(kept.ledger->name));
-  return managed_tables_.record(kept);
+  managed.state.sweeping = false;
+  WT_TRY(target_.drop_seen_keys(managed.seen_keys->name));
+  return managed_tables_.record(managed);
 }
 
-Result<> Applier::change_row(Feed& feed, const LoggedChange& change, bool witnessed) {
-  ManagedTable& kept = *feed.kept;
+Result<> Applier::change_row(TableContext& context, const LoggedChange& change, bool may_be_sentinel) {
+  ManagedTable& managed = *context.managed;
   const schemas::Stamp& stamp = change.stamp;
-  const bool filtered = !kept.state.filter.empty();
+  const bool filtered = !managed.state.filter.empty();
   Match before = change.before || stamp.op == Op::kUpdate ? Match::kYes : Match::kNo;
   Match after = change.after ? Match::kYes : Match::kNo;
   if (filtered && before == Match::kYes) {
-    WT_ASSIGN(before, feed.mapper && change.before ? feed.mapper->test(*change.before) : Match::kUnknown);
+    WT_ASSIGN(before, context.mapper && change.before ? context.mapper->test(*change.before) : Match::kUnknown);
   }
   if (filtered && after == Match::kYes) {
-    WT_ASSIGN(after, feed.mapper ? feed.mapper->test(*change.after, change.before) : Match::kUnknown);
+    WT_ASSIGN(after, context.mapper ? context.mapper->test(*change.after, change.before) : Match::kUnknown);
   }
   if (change_history_ && (before != Match::kNo || after != Match::kNo))
     WT_TRY(change_history_->append(change, after != Match::kYes, batch_));
-  if (kept.state.need == Need::kAll || needs_alone_) return {};
+  if (managed.state.need == Need::kAll || needs_exclusive_) return {};
 
-  if (after == Match::kUnknown) return require(kept, Need::kRows, "an update left out a value that `where` needs");
-  if (after == Match::kYes) return write_row(feed, change, before, witnessed);
+  if (after == Match::kUnknown) return require(managed, Need::kRows, "an update left out a value that `where` needs");
+  if (after == Match::kYes) return write_row(context, change, before, may_be_sentinel);
   // A copy without a truncate brings values that no change has, so the target may have a row that does not match them.
   const bool may_be_there = before != Match::kNo || (stamp.copying && (stamp.resync || change.before));
-  if (!kept.table->keyless() && may_be_there)
-    return remove_row(feed, change, stamp.key_change ? change.old_key : change.key);
-  if (kept.table->keyless() && stamp.op == Op::kDelete && before == Match::kYes)
-    return remove_row(feed, change, change.key);
+  if (!managed.table->keyless() && may_be_there)
+    return remove_row(context, change, stamp.key_change ? change.old_key : change.key);
+  if (managed.table->keyless() && stamp.op == Op::kDelete && before == Match::kYes)
+    return remove_row(context, change, change.key);
   return {};
 }
 
-Result<> Applier::remove_row(Feed& feed, const LoggedChange& change, std::string_view key) {
-  if (const auto misfit = feed.misfits.find(key); misfit != feed.misfits.end()) feed.misfits.erase(misfit);
+Result<> Applier::remove_row(TableContext& context, const LoggedChange& change, std::string_view key) {
+  if (const auto unconvertible = context.unconvertible_rows.find(key);
+      unconvertible != context.unconvertible_rows.end())
+    context.unconvertible_rows.erase(unconvertible);
   // Those may be of any partition, so all shards must learn that they no longer count.
-  if (!step_.alone && feed.kept->sentinels.has_borrowed()) needs_alone_ = true;
-  feed.kept->sentinels.removed(key);
+  if (!step_.exclusive && context.managed->sentinels.has_sampled()) needs_exclusive_ = true;
+  context.managed->sentinels.removed(key);
   WT_ASSIGN(const std::optional<Row> row,
-            feed.mapper->map_removal(change.before ? *change.before : *change.after, change.time, batch_.arena()));
+            context.mapper->map_removal(change.before ? *change.before : *change.after, change.time, batch_.arena()));
   if (!row) return {};
   batch_.add({.kind = Change::Kind::kDelete,
-              .table = &*feed.kept->table,
+              .table = &*context.managed->table,
               .key = key,
               .old_row = *row,
               .copying = change.stamp.copying});
   return {};
 }
 
-Result<> Applier::write_row(Feed& feed, const LoggedChange& logged, Match before, bool witnessed) {
-  ManagedTable& kept = *feed.kept;
-  const Table& table = *kept.table;
+Result<> Applier::write_row(TableContext& context, const LoggedChange& logged, Match before, bool may_be_sentinel) {
+  ManagedTable& managed = *context.managed;
+  const Table& table = *managed.table;
   const schemas::Stamp& stamp = logged.stamp;
   if (table.keyless() && stamp.op == Op::kUpdate) return {};
   const bool moves = stamp.key_change && !table.keyless();
   const bool whole = is_whole(*logged.after);
   base::Arena& arena = batch_.arena();
-  Result<Row> row = feed.mapper->map(*logged.after, arena);
-  if (!feed.misfits.empty() || !row) {
-    if (whole && !table.keyless()) feed.misfits.erase(std::string(logged.key));
-    const auto old = moves ? feed.misfits.find(logged.old_key) : feed.misfits.end();
-    if (row && !whole && old != feed.misfits.end()) row = base::Failure(old->second);
-    if (moves && (!row || old != feed.misfits.end())) WT_TRY(remove_row(feed, logged, logged.old_key));
-    if (!row && feed.misfits.size() == kMaxMisfits) {
-      culprit_ = {table.topic};
-      return base::Failure(feed.misfits.begin()->second);
+  Result<Row> row = context.mapper->map(*logged.after, arena);
+  if (!context.unconvertible_rows.empty() || !row) {
+    if (whole && !table.keyless()) context.unconvertible_rows.erase(std::string(logged.key));
+    const auto old = moves ? context.unconvertible_rows.find(logged.old_key) : context.unconvertible_rows.end();
+    if (row && !whole && old != context.unconvertible_rows.end()) row = base::Failure(old->second);
+    if (moves && (!row || old != context.unconvertible_rows.end())) WT_TRY(remove_row(context, logged, logged.old_key));
+    if (!row && context.unconvertible_rows.size() == kMaxUnconvertibleRows) {
+      failed_table_ = {table.topic};
+      return base::Failure(context.unconvertible_rows.begin()->second);
     }
-    if (!row && (table.keyless() || !feed.misfits.contains(logged.key))) feed.misfits.emplace(logged.key, row.error());
-    if (feed.misfits.contains(logged.key)) return {};
+    if (!row && (table.keyless() || !context.unconvertible_rows.contains(logged.key)))
+      context.unconvertible_rows.emplace(logged.key, row.error());
+    if (context.unconvertible_rows.contains(logged.key)) return {};
   }
   Change change{.kind = stamp.op == Op::kUpdate ? Change::Kind::kUpdate : Change::Kind::kInsert,
                 .table = &table,
@@ -235,33 +241,33 @@ Result<> Applier::write_row(Feed& feed, const LoggedChange& logged, Match before
                 .row = *row,
                 .copying = stamp.copying};
   if (moves) {
-    kept.sentinels.removed(logged.old_key);
-    WT_ASSIGN(const std::optional<Row> old_row, feed.mapper->map_removal(*logged.before, logged.time, arena));
+    managed.sentinels.removed(logged.old_key);
+    WT_ASSIGN(const std::optional<Row> old_row, context.mapper->map_removal(*logged.before, logged.time, arena));
     change.kind = old_row ? Change::Kind::kMove : Change::Kind::kUpdate;
     change.old_key = logged.old_key;
     change.old_row = old_row.value_or(Row());
-    if (!whole && stamp.position.lsn < kept.state.repaired_at)
-      WT_TRY(require(kept, Need::kRows, "a key changed while a repair was ahead of the stream"));
+    if (!whole && stamp.position.lsn < managed.state.repaired_at)
+      WT_TRY(require(managed, Need::kRows, "a key changed while a repair was ahead of the stream"));
   }
   if (!whole && before != Match::kYes) {
     // If the row has only now come to match, the target lacks its other values, and no copy is going to bring them.
     change.copying = false;
     batch_in_order_ = true;
   }
-  if (kept.state.sweeping) {
+  if (managed.state.sweeping) {
     const std::span<schemas::Cell> key = arena.copy(row->first(table.key.size()));
     for (size_t i = 0; i < key.size(); ++i) key[i] = change.row[table.key[i]];
-    change.ledger = &*kept.ledger;
-    batch_.add({.table = change.ledger, .key = change.key, .row = key});
+    change.seen_keys = &*managed.seen_keys;
+    batch_.add({.table = change.seen_keys, .key = change.key, .row = key});
   }
-  if (whole && witnessed) kept.sentinels.written(change.key, table, change.row);
+  if (whole && may_be_sentinel) managed.sentinels.written(change.key, table, change.row);
   batch_.add(change);
   return {};
 }
 
-Result<> Applier::settle(const Result<BatchWriter::Missing>& written) {
+Result<> Applier::handle_write_result(const Result<BatchWriter::Missing>& written) {
   if (!written) {
-    if (const auto& rejection = rows_.rejection()) culprit_ = {rejection->table->topic, rejection->fault};
+    if (const auto& rejection = rows_.rejection()) failed_table_ = {rejection->table->topic, rejection->fault};
     return base::Failure(written.error());
   }
   for (const Table* table : *written) {
@@ -271,21 +277,21 @@ Result<> Applier::settle(const Result<BatchWriter::Missing>& written) {
   return {};
 }
 
-Result<> Applier::await_target() { return applying_.valid() ? settle(applying_.take()) : Result<>(); }
+Result<> Applier::await_target() { return applying_.valid() ? handle_write_result(applying_.take()) : Result<>(); }
 
-Result<> Applier::hand_off() {
+Result<> Applier::write_in_background() {
   WT_TRY(await_target());
-  std::swap(batch_, handed_off_);
+  std::swap(batch_, background_batch_);
   batch_.clear();
   const bool in_order = std::exchange(batch_in_order_, false) || step_.in_order;
-  applying_ = decltype(applying_)::start([this, in_order] { return rows_.write(handed_off_, in_order); });
+  applying_ = decltype(applying_)::start([this, in_order] { return rows_.write(background_batch_, in_order); });
   return {};
 }
 
 Result<> Applier::flush() {
   WT_TRY(await_target());
   const bool in_order = std::exchange(batch_in_order_, false) || step_.in_order;
-  if (!batch_.changes().empty()) WT_TRY(settle(rows_.write(batch_, in_order)));
+  if (!batch_.changes().empty()) WT_TRY(handle_write_result(rows_.write(batch_, in_order)));
   batch_.clear();
   return {};
 }

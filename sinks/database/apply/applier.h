@@ -17,7 +17,7 @@ namespace sinks::database {
 class Applier {
  public:
   struct Step {
-    bool alone = true;  ///< It has all partitions, and no other shard is at work.
+    bool exclusive = true;  ///< It has all partitions, and no other shard is at work.
     bool in_order = false;
     const Table* history = nullptr;
   };
@@ -26,48 +26,50 @@ class Applier {
   Applier(CommitReader& reader, Target& target, ManagedTables& managed_tables, const Writer& writer)
       : reader_(reader), target_(target), managed_tables_(managed_tables), writer_(writer), rows_(target) {}
 
-  /// Applies the records that the reader was started on. False if it met something that needs the step to be `alone`.
+  /// Applies the records that the reader was started on. False if it met something that needs the step to be
+  /// `exclusive`.
   base::Result<bool> apply(const Step& step);
 
   /// Ends a table's re-copy: removes the rows that it did not write.
-  base::Result<> sweep(ManagedTable& kept);
+  base::Result<> sweep(ManagedTable& managed);
 
-  struct Culprit {
+  struct FailedTable {
     std::string topic;
     Fault fault = Fault::kOther;
   };
   /// Something if the last step failed at a row.
-  std::optional<Culprit> take_culprit() { return std::exchange(culprit_, std::nullopt); }
+  std::optional<FailedTable> take_failed_table() { return std::exchange(failed_table_, std::nullopt); }
 
  private:
   /// What a step knows of one table.
-  struct Feed {
-    ManagedTable* kept = nullptr;
+  struct TableContext {
+    ManagedTable* managed = nullptr;
     const schemas::TableSchema* version = nullptr;
     std::optional<RowMapper> mapper;  ///< Nothing if events of this version do not suit the table.
     /// Rows that were left out because a value does not fit. The step fails unless a later change replaces them.
-    std::multimap<std::string, base::Error, std::less<>> misfits;
+    std::multimap<std::string, base::Error, std::less<>> unconvertible_rows;
   };
 
   base::Result<> apply_records();
   /// Notes that only a re-copy can make the table right.
-  base::Result<> require(ManagedTable& kept, TableState::Need need, const std::string& reason);
-  base::Result<> take(const MergedReader::Record& record);
-  base::Result<> follow_version(Feed& feed, int32_t version);
-  base::Result<LoggedChange> decode(const Feed& feed, const MergedReader::Record& record);
-  base::Result<> truncate(Feed& feed, const LoggedChange& change, int64_t offset);
-  base::Result<> start_recopy(ManagedTable& kept);
-  base::Result<> change_row(Feed& feed, const LoggedChange& change, bool witnessed);
-  base::Result<> write_row(Feed& feed, const LoggedChange& change, RowMapper::Match before, bool witnessed);
-  base::Result<> remove_row(Feed& feed, const LoggedChange& change, std::string_view key);
+  base::Result<> require(ManagedTable& managed, TableState::Need need, const std::string& reason);
+  base::Result<> apply_record(const MergedReader::Record& record);
+  base::Result<> follow_version(TableContext& context, int32_t version);
+  base::Result<LoggedChange> decode(const TableContext& context, const MergedReader::Record& record);
+  base::Result<> truncate(TableContext& context, const LoggedChange& change, int64_t offset);
+  base::Result<> start_recopy(ManagedTable& managed);
+  base::Result<> change_row(TableContext& context, const LoggedChange& change, bool may_be_sentinel);
+  base::Result<> write_row(TableContext& context, const LoggedChange& change, RowMapper::Match before,
+                           bool may_be_sentinel);
+  base::Result<> remove_row(TableContext& context, const LoggedChange& change, std::string_view key);
 
   /// Starts on the batch in the background.
-  base::Result<> hand_off();
+  base::Result<> write_in_background();
   /// Applies the batch, and waits until the target has all.
   base::Result<> flush();
   /// Waits for the batch in the background. Nothing else may use the target until then.
   base::Result<> await_target();
-  base::Result<> settle(const base::Result<BatchWriter::Missing>& written);
+  base::Result<> handle_write_result(const base::Result<BatchWriter::Missing>& written);
 
   CommitReader& reader_;
   Target& target_;
@@ -77,13 +79,13 @@ class Applier {
   schemas::EventDecoder decoder_;
 
   Step step_;
-  bool needs_alone_ = false;
-  std::optional<Culprit> culprit_;
+  bool needs_exclusive_ = false;
+  std::optional<FailedTable> failed_table_;
   std::optional<ChangeHistory> change_history_;
-  std::unordered_map<const std::string*, Feed> feeds_;  ///< By the address of their topic's name.
+  std::unordered_map<const std::string*, TableContext> contexts_;  ///< By the address of their topic's name.
   Batch batch_;
   bool batch_in_order_ = false;
-  Batch handed_off_;
+  Batch background_batch_;
   base::Async<base::Result<BatchWriter::Missing>> applying_;
 };
 

@@ -53,7 +53,7 @@ Result<BatchWriter::Missing> BatchWriter::write(Batch& batch, bool in_order) {
   WT_ASSIGN(bool folded, in_order || few ? false : try_folded(batch));
   if (folded) return missing_;
   for (;;) {
-    careful_from_ = nullptr;
+    unbatched_from_ = nullptr;
     const Result<> written = write_in_order(batch.changes());
     if (written) return missing_;
     WT_TRY(undo(written.error()));
@@ -61,12 +61,12 @@ Result<BatchWriter::Missing> BatchWriter::write(Batch& batch, bool in_order) {
     const Change* suspect = first_suspect_;
     WT_ASSIGN(folded, few && !in_order ? try_folded(batch) : false);
     if (folded) return missing_;
-    careful_from_ = suspect != nullptr ? suspect : batch.changes().data();
-    WT_TRY(make_way(batch.changes()));
+    unbatched_from_ = suspect != nullptr ? suspect : batch.changes().data();
+    WT_TRY(resolve_rejection(batch.changes()));
   }
 }
 
-Result<> BatchWriter::make_way(std::span<const Change> changes) {
+Result<> BatchWriter::resolve_rejection(std::span<const Change> changes) {
   Result<> written = write_in_order(changes);
   if (written) return base::transient("the target refused a change, and then took it");
   const Fault fault = target_.fault();
@@ -74,10 +74,10 @@ Result<> BatchWriter::make_way(std::span<const Change> changes) {
   WT_TRY(undo(written.error()));
   if (change == nullptr) return written;
   const Table& table = *change->table;
-  const bool sweeping = change->ledger != nullptr;
+  const bool sweeping = change->seen_keys != nullptr;
   if (fault == Fault::kUnique && sweeping && !table.uniques.empty() && !std::exchange(evicting_, true)) return {};
-  WT_ASSIGN(const bool relieved, target_.relieve(table, fault, written.error(), sweeping));
-  if (relieved) return {};
+  WT_ASSIGN(const bool relaxed, target_.relax_constraint(table, fault, written.error(), sweeping));
+  if (relaxed) return {};
   rejection_ = {&table, fault};
   base::Error error = written.error();
   if (fault == Fault::kUnique && table.shared() && error.fix.empty()) {
@@ -146,7 +146,7 @@ Result<> BatchWriter::update_rows(const FoldedTable& folded, std::span<const Row
 Result<> BatchWriter::write_in_order(std::span<const Change> changes) {
   WT_TRY(queue({kSavepoint}));
   for (const Change& change : changes) {
-    if (&change == careful_from_) WT_TRY(run_queue());
+    if (&change == unbatched_from_) WT_TRY(run_queue());
     current_ = &change;
     WT_TRY(queue_change(change));
   }
@@ -164,10 +164,10 @@ Result<> BatchWriter::queue_change(const Change& change) {
     if (moves) WT_TRY(queue(sql.remove(change.old_row)));
     return change.kind == Kind::kUpdate ? Result<>() : queue(sql.insert(change.row));
   }
-  if (evicting_ && change.ledger != nullptr) {
+  if (evicting_ && change.seen_keys != nullptr) {
     for (const std::vector<size_t>& unique : table.uniques) {
       if (std::ranges::any_of(unique, [&](size_t column) { return !change.row[column].known(); })) continue;
-      WT_TRY(queue(sql.evict(*change.ledger, unique, change.row)));
+      WT_TRY(queue(sql.evict(*change.seen_keys, unique, change.row)));
     }
   }
   const bool whole = is_whole(change.row);
@@ -190,7 +190,7 @@ Result<> BatchWriter::queue_upsert(const Table& table, Row row) {
 Result<> BatchWriter::queue(Statement statement, const Table* needs_row_of) {
   queue_.push_back(std::move(statement));
   queued_for_.push_back({current_, needs_row_of});
-  const bool careful = careful_from_ != nullptr && current_ != nullptr && current_ >= careful_from_;
+  const bool careful = unbatched_from_ != nullptr && current_ != nullptr && current_ >= unbatched_from_;
   return queue_.size() < kMaxQueued && !careful ? Result<>() : run_queue();
 }
 

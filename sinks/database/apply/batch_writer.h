@@ -45,7 +45,7 @@ class BatchWriter {
   base::Result<> queue_change(const Change& change);
   base::Result<> queue_upsert(const Table& table, schemas::Row row);
   /// Called after a rollback to the savepoint. Succeeds if it has made way for the row that failed.
-  base::Result<> make_way(std::span<const Change> changes);
+  base::Result<> resolve_rejection(std::span<const Change> changes);
   base::Result<> queue(Statement statement, const Table* needs_row_of = nullptr);
   base::Result<> run_queue();
   void start_over();
@@ -56,7 +56,7 @@ class BatchWriter {
   std::vector<Statement> queue_;
   std::vector<Queued> queued_for_;
   const Change* current_ = nullptr;
-  const Change* careful_from_ = nullptr;  ///< From here on, each statement runs by itself.
+  const Change* unbatched_from_ = nullptr;  ///< From here on, each statement runs by itself.
   const Change* first_suspect_ = nullptr;
   bool evicting_ = false;
   std::set<schemas::TableName> conflicting_;  ///< Being copied over rows that are there.

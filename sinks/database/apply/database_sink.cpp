@@ -20,17 +20,17 @@ using base::WorkerState;
 
 constexpr base::Millis kMarkWait{200};
 constexpr base::Millis kShortWait{20};
-constexpr base::Millis kLookInterval{1000};
+constexpr base::Millis kMaintenanceInterval{1000};
 constexpr base::Seconds kStuckAfter{20};
 /// A copy ends in statements that take as long as the table is large.
 constexpr base::Seconds kCopyStuckAfter{900};
 constexpr base::Instant kIdle = base::Instant::max();
 
 /// The work for one shard of one source.
-class Lane {
+class ShardRunner {
  public:
   /// `lease` must outlive it.
-  Lane(stream::Client client, Writer writer, int32_t shard, stream::GroupLease& lease, OpenTarget open)
+  ShardRunner(stream::Client client, Writer writer, int32_t shard, stream::GroupLease& lease, OpenTarget open)
       : client_(std::move(client)),
         writer_(std::move(writer)),
         shard_(shard),
@@ -51,11 +51,11 @@ class Lane {
   [[nodiscard]] const std::string& source() const { return writer_.source; }
   [[nodiscard]] base::WorkerStatus status() const {
     base::WorkerStatus status = board_.snapshot();
-    const base::Seconds patience = status.state == WorkerState::kCopying ? kCopyStuckAfter : kStuckAfter;
-    if (status.error || moved_at_.load() > base::now() - patience) return status;
+    const base::Seconds stall_timeout = status.state == WorkerState::kCopying ? kCopyStuckAfter : kStuckAfter;
+    if (status.error || moved_at_.load() > base::now() - stall_timeout) return status;
     status.state = WorkerState::kRetrying;
     status.error =
-        base::transient("it has applied nothing for over {} s, and is waiting for its target", patience.count())
+        base::transient("it has applied nothing for over {} s, and is waiting for its target", stall_timeout.count())
             .fix("look for a session there that holds a lock, and see that the server answers")
             .error();
     return status;
@@ -66,7 +66,7 @@ class Lane {
     WT_ASSIGN(const bool elected, lease_.acquire(stop, board_, shard_));
     if (!elected) return {};
     CommitReader reader(client_, writer_.spec, writer_.source, moved_at_);
-    for (base::Millis wait = kShortWait;; wait = std::min(wait + kShortWait, kLookInterval)) {
+    for (base::Millis wait = kShortWait;; wait = std::min(wait + kShortWait, kMaintenanceInterval)) {
       WT_ASSIGN(const stream::MarkState marks, reader.newest());
       if (marks.origin()) {
         writer_.origin = *marks.origin();
@@ -89,21 +89,21 @@ class Lane {
 
   Result<> follow(CommitReader& reader, ShardWriter& shard_writer, const std::stop_token& stop) {
     const std::string sink = writer_.sink();
-    base::Instant looked_at = base::now();
+    base::Instant maintained_at = base::now();
     for (bool first = true; !stop.stop_requested(); first = false) {
       WT_ASSIGN(const bool elected, lease_.is_held(shard_));
       if (!elected) break;
       WT_ASSIGN(const bool moved, reader.advance(kMarkWait));
-      const bool looks = base::now() - looked_at >= kLookInterval;
-      if (looks) {
-        WT_TRY(shard_writer.look_around());
-        looked_at = base::now();
+      const bool maintenance_due = base::now() - maintained_at >= kMaintenanceInterval;
+      if (maintenance_due) {
+        WT_TRY(shard_writer.run_maintenance());
+        maintained_at = base::now();
       }
-      if (!moved && !looks && !first) continue;
+      if (!moved && !maintenance_due && !first) continue;
       WT_ASSIGN(const int64_t records, shard_writer.step());
       board_.add_events(records);
       for (const auto& [commit_ms, count] : reader.take_commit_times()) {
-        if (records > 0) note_delivery(sink, commit_ms, count);
+        if (records > 0) record_delivery_latency(sink, commit_ms, count);
       }
       report_offsets(shard_writer);
       if (reader.mark_offset() >= 0 && !stop.stop_requested()) report_tables(shard_writer);
@@ -134,7 +134,7 @@ class Lane {
   const OpenTarget open_;
   base::StatusBoard board_;
   std::atomic<base::Instant> moved_at_ = kIdle;
-  ShardWriter::Stuck stuck_;
+  ShardWriter::StuckTables stuck_;
   stream::Offsets reported_;
 };
 
@@ -144,15 +144,16 @@ class DatabaseSink : public base::BlockingWorker {
     for (const std::string& source : spec.sources()) {
       const Writer writer{spec, options, source};
       stream::GroupLease& lease = leases_.emplace_back(client, spec.group(), source, options.shards);
-      for (int32_t shard = 0; shard < options.shards; ++shard) lanes_.emplace_back(client, writer, shard, lease, open);
+      for (int32_t shard = 0; shard < options.shards; ++shard)
+        runners_.emplace_back(client, writer, shard, lease, open);
     }
   }
 
   void run(std::stop_token stop) override {
     {
       std::vector<std::jthread> threads;
-      for (Lane& lane : lanes_ | std::views::drop(1)) threads.emplace_back([&] { lane.run(stop); });
-      lanes_.front().run(stop);
+      for (ShardRunner& runner : runners_ | std::views::drop(1)) threads.emplace_back([&] { runner.run(stop); });
+      runners_.front().run(stop);
     }
     // Leaving the group only once the lanes have stopped keeps a successor from ending their connections.
     for (stream::GroupLease& lease : leases_) lease.leave();
@@ -162,8 +163,8 @@ class DatabaseSink : public base::BlockingWorker {
     base::WorkerStatus total{.state = WorkerState::kStreaming, .standby = true};
     std::map<std::pair<std::string, std::string>, base::TableStatus> tables;
     int64_t working = 0;
-    for (const Lane& lane : lanes_) {
-      const base::WorkerStatus own = lane.status();
+    for (const ShardRunner& runner : runners_) {
+      const base::WorkerStatus own = runner.status();
       total.events += own.events;
       total.recent_errors = base::merge_recent_errors(total.recent_errors, own.recent_errors);
       if (own.standby && !own.error) continue;
@@ -173,7 +174,7 @@ class DatabaseSink : public base::BlockingWorker {
         total.error = own.error;
       }
       for (const base::TableStatus& table : own.tables) {
-        base::TableStatus& worst = tables.try_emplace({lane.source(), table.name}, table).first->second;
+        base::TableStatus& worst = tables.try_emplace({runner.source(), table.name}, table).first->second;
         worst.state = std::max(worst.state, table.state);
       }
     }
@@ -186,7 +187,7 @@ class DatabaseSink : public base::BlockingWorker {
 
  private:
   std::deque<stream::GroupLease> leases_;
-  std::deque<Lane> lanes_;
+  std::deque<ShardRunner> runners_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ RowMapper::RowMapper(const schemas::TableSchema& version, const Table& table)
       matched_(table.matched()),
       blank_(table.columns.size()),
       changes_nothing_(version.columns == table.columns &&
-                       std::ranges::all_of(table.fits, &ValueConverter::takes_all)) {
+                       std::ranges::all_of(table.converters, &ValueConverter::takes_all)) {
   if (table.shared()) blank_[*table.owner_column] = Cell::of(table.owner);
   if (table.keeps_deleted()) blank_[*table.deleted_column] = Cell::null();
 }
@@ -51,54 +51,55 @@ Cell RowMapper::cell_for(Row row, size_t column) const {
 
 std::span<Cell> RowMapper::blank_row(base::Arena& arena) const { return arena.copy<Cell>(blank_); }
 
-Result<> RowMapper::fit(Row row, size_t column, std::span<Cell> into, base::Arena& arena) const {
-  const ValueConverter& fit = table_->fits[column];
+Result<> RowMapper::convert_into(Row row, size_t column, std::span<Cell> into, base::Arena& arena) const {
+  const ValueConverter& converter = table_->converters[column];
   into[column] = cell_for(row, column);
-  if (fit.takes_all()) return {};
-  const Result<Cell> fitted = fit_cell(fit, table_->columns[column], into[column], arena);
-  if (!fitted) {
-    return base::within(fitted.error(), "table {}, key {}, column {}", version_->name.text(),
+  if (converter.takes_all()) return {};
+  const Result<Cell> converted_cell = convert_cell(converter, table_->columns[column], into[column], arena);
+  if (!converted_cell) {
+    return base::within(converted_cell.error(), "table {}, key {}, column {}", version_->name.text(),
                         Table::of(*version_).describe(row, version_->identity()), table_->columns[column].name);
   }
-  into[column] = *fitted;
+  into[column] = *converted_cell;
   return {};
 }
 
 Result<Row> RowMapper::map(Row row, base::Arena& arena) const {
   if (changes_nothing_) return row;
   const std::span<Cell> cells = blank_row(arena);
-  for (size_t column = 0; column < origins_.size(); ++column) WT_TRY(fit(row, column, cells, arena));
+  for (size_t column = 0; column < origins_.size(); ++column) WT_TRY(convert_into(row, column, cells, arena));
   return cells;
 }
 
-Result<std::span<Cell>> RowMapper::mark(std::string_view time, base::Arena& arena) const {
+Result<std::span<Cell>> RowMapper::deletion_row(std::string_view time, base::Arena& arena) const {
   const std::span<Cell> cells = blank_row(arena);
   if (!table_->keeps_deleted()) return cells;
   const size_t column = *table_->deleted_column;
-  const ValueConverter& fit = table_->fits[column];
-  if (const size_t point = time.find('.'); fit.scale && point != time.npos && point + *fit.scale + 2 < time.size())
-    time = arena.copy(fmt::format("{}Z", time.substr(0, *fit.scale == 0 ? point : point + 1 + *fit.scale)));
-  const Result<Cell> fitted = fit_cell(fit, table_->columns[column], Cell::of(time), arena);
-  if (!fitted) {
-    return base::within(fitted.error(), "cannot mark a row of table {} as deleted, in column {}", version_->name.text(),
-                        table_->columns[column].name);
+  const ValueConverter& converter = table_->converters[column];
+  if (const size_t point = time.find('.');
+      converter.scale && point != time.npos && point + *converter.scale + 2 < time.size())
+    time = arena.copy(fmt::format("{}Z", time.substr(0, *converter.scale == 0 ? point : point + 1 + *converter.scale)));
+  const Result<Cell> converted_cell = convert_cell(converter, table_->columns[column], Cell::of(time), arena);
+  if (!converted_cell) {
+    return base::within(converted_cell.error(), "cannot mark a row of table {} as deleted, in column {}",
+                        version_->name.text(), table_->columns[column].name);
   }
-  cells[column] = *fitted;
+  cells[column] = *converted_cell;
   return cells;
 }
 
 Result<std::optional<Row>> RowMapper::map_removal(Row row, std::string_view time, base::Arena& arena) const {
   if (changes_nothing_) return std::optional(row);
-  WT_ASSIGN(const std::span<Cell> cells, mark(time, arena));
+  WT_ASSIGN(const std::span<Cell> cells, deletion_row(time, arena));
   const bool fits =
-      std::ranges::all_of(matched_, [&](size_t column) { return fit(row, column, cells, arena).has_value(); });
+      std::ranges::all_of(matched_, [&](size_t column) { return convert_into(row, column, cells, arena).has_value(); });
   return fits ? std::optional<Row>(cells) : std::nullopt;
 }
 
 Row RowMapper::map_loosely(Row row, base::Arena& arena) const {
   if (changes_nothing_) return row;
   const std::span<Cell> cells = blank_row(arena).first(origins_.size());
-  for (size_t column = 0; column < origins_.size(); ++column) std::ignore = fit(row, column, cells, arena);
+  for (size_t column = 0; column < origins_.size(); ++column) std::ignore = convert_into(row, column, cells, arena);
   return cells;
 }
 

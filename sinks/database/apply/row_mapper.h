@@ -22,7 +22,7 @@ class RowMapper {
   /// A column that the version lacks is NULL. Fails, naming the key and the column, at a value that does not fit.
   base::Result<schemas::Row> map(schemas::Row row, base::Arena& arena) const;
   /// A row with only the time of a deletion, to as many digits as its column has. `time` is from time_text().
-  base::Result<std::span<schemas::Cell>> mark(std::string_view time, base::Arena& arena) const;
+  base::Result<std::span<schemas::Cell>> deletion_row(std::string_view time, base::Arena& arena) const;
   /// That, and what tells the row apart. Nothing if the target cannot hold those values, and so has no such row.
   base::Result<std::optional<schemas::Row>> map_removal(schemas::Row row, std::string_view time,
                                                         base::Arena& arena) const;
@@ -34,7 +34,7 @@ class RowMapper {
 
   [[nodiscard]] schemas::Cell cell_for(schemas::Row row, size_t column) const;
   [[nodiscard]] std::span<schemas::Cell> blank_row(base::Arena& arena) const;
-  base::Result<> fit(schemas::Row row, size_t column, std::span<schemas::Cell> into, base::Arena& arena) const;
+  base::Result<> convert_into(schemas::Row row, size_t column, std::span<schemas::Cell> into, base::Arena& arena) const;
 
   const schemas::TableSchema* version_;
   const Table* table_;

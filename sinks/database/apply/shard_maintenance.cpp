@@ -11,134 +11,135 @@ namespace {
 using base::Result;
 
 /// Looking at a table takes at most this share of the time, and looking at all of them about this long each time.
-constexpr int kLookShare = 50;
-constexpr base::Millis kLookBudget{20};
+constexpr int kInspectionPauseFactor = 50;
+constexpr base::Millis kInspectionBudget{20};
 /// The source notices a changed type within this.
-constexpr base::Millis kSurveyPatience{2500};
-constexpr base::Millis kSurveyPoll{50};
+constexpr base::Millis kSchemaWaitTimeout{2500};
+constexpr base::Millis kSchemaPollInterval{50};
 
 /// The offset of the newest request to copy the table again, or -1.
 Result<int64_t> last_request(const stream::Client& client, const std::string& source, const schemas::TableName& table) {
   WT_ASSIGN(const auto control, stream::ControlLog::open(client));
-  const stream::ControlRecord* note = stream::find_resync(control, source, table);
-  return note == nullptr ? -1 : note->offset;
+  const stream::ControlRecord* control_record = stream::find_resync(control, source, table);
+  return control_record == nullptr ? -1 : control_record->offset;
 }
 
 }  // namespace
 
-Result<> ShardWriter::watch(const std::string& topic, ManagedTable& kept) {
-  if (!takes(topic, 0) || !kept.table || kept.sentinels.rows(*kept.table).empty()) return {};
+Result<> ShardWriter::check_sentinels(const std::string& topic, ManagedTable& managed) {
+  if (!owns_partition(topic, 0) || !managed.table || managed.sentinels.rows(*managed.table).empty()) return {};
   WT_TRY(target_.begin_reading());
-  const Result<bool> emptied = managed_tables_.is_emptied(kept);
+  const Result<bool> emptied = managed_tables_.is_emptied(managed);
   Result<> ended = target_.rollback();
-  if (!emptied) return base::within(emptied.error(), "cannot read table {}", name_text(kept.state.place));
-  *emptied ? migration_planner_.suspect_emptied(topic) : kept.sentinels.confirm();
+  if (!emptied) return base::within(emptied.error(), "cannot read table {}", name_text(managed.state.place));
+  *emptied ? migration_planner_.suspect_emptied(topic) : managed.sentinels.confirm();
   return ended;
 }
 
-Result<> ShardWriter::scout(const std::string& topic, ManagedTable& kept, const std::vector<int64_t>& applied) {
-  if (!takes(topic, 0) || !kept.table || !kept.state.settled() || !kept.sentinels.empty()) return {};
+Result<> ShardWriter::check_for_new_sentinels(const std::string& topic, ManagedTable& managed,
+                                              const std::vector<int64_t>& applied) {
+  if (!owns_partition(topic, 0) || !managed.table || !managed.state.settled() || !managed.sentinels.empty()) return {};
   // Rows that turn up while the sink writes none are someone else's.
-  if (std::exchange(scouted_[topic], applied) == applied) return {};
+  if (std::exchange(sampled_offsets_[topic], applied) == applied) return {};
   WT_TRY(target_.begin_reading());
-  const Result<SentinelRows> found = managed_tables_.borrow_sentinels(kept);
+  const Result<SentinelRows> found = managed_tables_.sample_sentinels(managed);
   Result<> ended = target_.rollback();
-  if (!found) return base::within(found.error(), "cannot read table {}", name_text(kept.state.place));
-  kept.needs_sentinels = !found->empty();
+  if (!found) return base::within(found.error(), "cannot read table {}", name_text(managed.state.place));
+  managed.needs_sentinels = !found->empty();
   return ended;
 }
 
-Result<> ShardWriter::look_around() {
+Result<> ShardWriter::run_maintenance() {
   WT_ASSIGN(const std::vector<ShardPosition> positions, state_tables_.positions());
   if (std::ssize(positions) <= shard_ || positions[shard_].revision != own().revision) {
-    if (solitary()) return moved();
+    if (is_only_shard()) return position_conflict();
     WT_TRY(load());
   }
   std::vector<std::string> topics;
   for (const auto& [topic, logged] : reader_.tables()) {
-    const ManagedTable* kept = managed_tables_.find(topic);
-    if (kept == nullptr || logged.dormant) continue;
+    const ManagedTable* managed = managed_tables_.find(topic);
+    if (managed == nullptr || logged.dormant) continue;
     topics.push_back(topic);
-    const bool awaits = kept->state.requested && !logged.copying && takes(topic, 0);
+    const bool awaits = managed->state.requested && !logged.copying && owns_partition(topic, 0);
     awaits ? void(awaited_since_.try_emplace(topic, base::now())) : void(awaited_since_.erase(topic));
   }
-  std::ranges::sort(topics, {}, [&](const std::string& topic) { return next_looks_[topic]; });
+  std::ranges::sort(topics, {}, [&](const std::string& topic) { return next_inspections_[topic]; });
   TopicOffsets applied = furthest(positions);
   const base::Instant started = base::now();
   for (const std::string& topic : topics) {
     const base::Instant before = base::now();
-    if (before < next_looks_[topic] || before - started > kLookBudget) break;
-    ManagedTable& kept = *managed_tables_.find(topic);
-    WT_TRY(managed_tables_.inspect(kept));
-    WT_TRY(watch(topic, kept));
-    WT_TRY(scout(topic, kept, applied[topic]));
-    next_looks_[topic] = before + (base::now() - before) * kLookShare;
+    if (before < next_inspections_[topic] || before - started > kInspectionBudget) break;
+    ManagedTable& managed = *managed_tables_.find(topic);
+    WT_TRY(managed_tables_.inspect(managed));
+    WT_TRY(check_sentinels(topic, managed));
+    WT_TRY(check_for_new_sentinels(topic, managed, applied[topic]));
+    next_inspections_[topic] = before + (base::now() - before) * kInspectionPauseFactor;
   }
-  extras_due_ = true;
+  schema_objects_due_ = true;
   return {};
 }
 
-Result<> ShardWriter::build_extras() {
+Result<> ShardWriter::build_schema_objects() {
   if (shard_ != 0) return {};
   std::vector<const Table*> ready;
   std::vector<schemas::TableName> live;
   std::vector<schemas::TableName> parents;
   for (const auto& [topic, logged] : reader_.tables()) {
-    const ManagedTable* kept = managed_tables_.find(topic);
-    if (kept == nullptr || logged.dormant) continue;
-    live.push_back(kept->state.place);
-    if (kept->state.shape.has_children) parents.push_back(kept->state.place);
-    if (kept->table && kept->state.settled()) ready.push_back(&*kept->table);
+    const ManagedTable* managed = managed_tables_.find(topic);
+    if (managed == nullptr || logged.dormant) continue;
+    live.push_back(managed->state.place);
+    if (managed->state.shape.has_children) parents.push_back(managed->state.place);
+    if (managed->table && managed->state.settled()) ready.push_back(&*managed->table);
   }
-  if (!parents.empty()) WT_TRY(target_.disinherit(parents, live));
+  if (!parents.empty()) WT_TRY(target_.detach_dropped_children(parents, live));
   if (ready.empty()) return {};
-  WT_ASSIGN(const bool changed, target_.build_extras(ready, !any_copying()));
+  WT_ASSIGN(const bool changed, target_.build_schema_objects(ready, !any_copying()));
   if (changed) WT_TRY(managed_tables_.inspect_all());
   return {};
 }
 
-Result<bool> ShardWriter::recover_types(const ManagedTable& kept, int attempts) {
-  const schemas::TableSchema& shape = kept.state.shape;
+Result<bool> ShardWriter::recover_types(const ManagedTable& managed, int attempts) {
+  const schemas::TableSchema& shape = managed.state.shape;
   stream::SchemaStore& store = reader_.schemas();
   // A row can bring a label or a field before its table's schema does.
-  for (const base::Instant deadline = base::now() + kSurveyPatience; attempts == 0;) {
+  for (const base::Instant deadline = base::now() + kSchemaWaitTimeout; attempts == 0;) {
     WT_TRY(store.refresh());
     if (store.latest(shape.topic)->types != shape.types || base::now() > deadline ||
-        !base::sleep_for(stop_, kSurveyPoll))
+        !base::sleep_for(stop_, kSchemaPollInterval))
       break;
   }
   WT_TRY(store.catch_up());
   const schemas::TableSchema& latest = *store.latest(shape.topic);
   if (attempts == 0) {
     WT_TRY(target_.begin());
-    WT_TRY(target_.exclude("books"));
+    WT_TRY(target_.lock_exclusive("books"));
     // Failing here, it would hide the error that matters.
     const bool prepared = target_.prepare_types(latest, managed_tables_.known_types(nullptr)).has_value();
     WT_TRY(prepared ? target_.commit() : target_.rollback());
     return true;
   }
   // Or it has a form that its type has lost since. Once for each version, so that a real misfit stops the sink.
-  if (kept.state.forgiven >= latest.version) return false;
-  migration_planner_.distrust(shape.topic,
-                              {"the log has values of a type that has changed since", false, latest.version});
+  if (managed.state.recopied_for_version >= latest.version) return false;
+  migration_planner_.schedule_recopy(shape.topic,
+                                     {"the log has values of a type that has changed since", false, latest.version});
   return true;
 }
 
 Result<> ShardWriter::recover(base::Error error, int attempts) {
-  const std::optional<Applier::Culprit> culprit = applier_.take_culprit();
+  const std::optional<Applier::FailedTable> failed_table = applier_.take_failed_table();
   WT_ASSIGN(const bool changed, managed_tables_.inspect_all());
   if (changed && attempts == 0) return {};
-  const ManagedTable* kept = culprit ? managed_tables_.find(culprit->topic) : nullptr;
-  if (kept == nullptr) return base::Failure(std::move(error));
-  const schemas::TableSchema& shape = kept->state.shape;
-  if (culprit->fault == Fault::kValue && !shape.types.empty()) {
-    WT_ASSIGN(const bool again, recover_types(*kept, type_attempts_[shape.topic]++));
+  const ManagedTable* managed = failed_table ? managed_tables_.find(failed_table->topic) : nullptr;
+  if (managed == nullptr) return base::Failure(std::move(error));
+  const schemas::TableSchema& shape = managed->state.shape;
+  if (failed_table->fault == Fault::kValue && !shape.types.empty()) {
+    WT_ASSIGN(const bool again, recover_types(*managed, type_attempts_[shape.topic]++));
     if (again) return {};
   }
   WT_ASSIGN(const int64_t request, last_request(client_, writer_.source, shape.name));
   if (std::exchange(stuck_.try_emplace(shape.topic, request).first->second, request) < request) {
     base::log_warn("sink {}: skipping to the re-copy of table {}", writer_.spec.name, shape.name.text());
-    migration_planner_.distrust(shape.topic, {"it was stuck on a row", true});
+    migration_planner_.schedule_recopy(shape.topic, {"it was stuck on a row", true});
     return {};
   }
   return base::Failure(error).fix(

@@ -16,18 +16,18 @@ using Range = MergedReader::Range;
 /// A step without changes is stored only this often, unless someone waits for it. Otherwise a target on the source's
 /// own server would keep the source writing marks, and the marks would keep the sink writing.
 constexpr std::chrono::minutes kIdleStoreInterval{10};
-constexpr base::Millis kWishInterval{50};
+constexpr base::Millis kPositionRequestPollInterval{50};
 /// A source that is asked for a re-copy starts it long before this.
-constexpr base::Seconds kRequestPatience{60};
+constexpr base::Seconds kResyncRequestTimeout{60};
 
 }  // namespace
 
-base::Failure ShardWriter::moved() {
+base::Failure ShardWriter::position_conflict() {
   return base::transient("the sink's position in the target was changed, by a restore, a repair or another worker");
 }
 
 ShardWriter::ShardWriter(stream::Client client, const Writer& writer, int32_t shard, CommitReader& reader,
-                         Target& target, Stuck& stuck, std::stop_token stop)
+                         Target& target, StuckTables& stuck, std::stop_token stop)
     : client_(std::move(client)),
       writer_(writer),
       shard_(shard),
@@ -47,28 +47,29 @@ Result<> ShardWriter::open() {
   }));
   WT_TRY(load());
   if (writer_.options.history) {
-    WT_ASSIGN(history_, migration_planner_.provide_history());
+    WT_ASSIGN(history_, migration_planner_.ensure_history_table());
   }
   // Taking a step alone needs the fences that the slowest shard has yet to pass.
-  sought_ = std::ranges::min(positions_, {}, &ShardPosition::mark_offset).mark_offset;
-  WT_TRY(reader_.seek(sought_));
-  for (auto& [topic, kept] : managed_tables_.all()) WT_TRY(watch(topic, kept));
+  seek_offset_ = std::ranges::min(positions_, {}, &ShardPosition::mark_offset).mark_offset;
+  WT_TRY(reader_.seek(seek_offset_));
+  for (auto& [topic, managed] : managed_tables_.all()) WT_TRY(check_sentinels(topic, managed));
   return {};
 }
 
 Result<> ShardWriter::load() {
   WT_ASSIGN(std::vector<ShardPosition> positions, state_tables_.positions());
-  if (std::ssize(positions) != writer_.options.shards) return moved();
-  if (std::ranges::min(positions, {}, &ShardPosition::mark_offset).mark_offset < sought_) return moved();
+  if (std::ssize(positions) != writer_.options.shards) return position_conflict();
+  if (std::ranges::min(positions, {}, &ShardPosition::mark_offset).mark_offset < seek_offset_)
+    return position_conflict();
   positions_ = std::move(positions);
   return managed_tables_.load();
 }
 
-bool ShardWriter::takes(const std::string& topic, int32_t partition) const {
-  if (solitary()) return true;
-  const auto kept = managed_tables_.all().find(topic);
-  const bool undivided = kept != managed_tables_.all().end() && kept->second.state.undivided;
-  return (uint64_t{base::crc32c(topic)} + (undivided ? 0 : partition)) % writer_.options.shards ==
+bool ShardWriter::owns_partition(const std::string& topic, int32_t partition) const {
+  if (is_only_shard()) return true;
+  const auto managed = managed_tables_.all().find(topic);
+  const bool single_shard = managed != managed_tables_.all().end() && managed->second.state.single_shard;
+  return (uint64_t{base::crc32c(topic)} + (single_shard ? 0 : partition)) % writer_.options.shards ==
          static_cast<uint64_t>(shard_);
 }
 
@@ -78,38 +79,38 @@ std::vector<Range> ShardWriter::ranges(const TopicOffsets& from, bool all) const
     const auto done = from.find(topic);
     for (int32_t partition = 0; partition < std::ssize(logged.ends); ++partition) {
       const int64_t start = done != from.end() && partition < std::ssize(done->second) ? done->second[partition] : 0;
-      if (start < logged.ends[partition] && (all || takes(topic, partition)))
+      if (start < logged.ends[partition] && (all || owns_partition(topic, partition)))
         found.push_back({{topic, partition}, start, logged.ends[partition]});
     }
   }
   return found;
 }
 
-bool ShardWriter::needs_request(const ManagedTable& kept, const CommitReader::LoggedTable& logged) const {
-  const TableState& state = kept.state;
+bool ShardWriter::needs_request(const ManagedTable& managed, const CommitReader::LoggedTable& logged) const {
+  const TableState& state = managed.state;
   if (state.need == Need::kNothing || logged.dormant) return false;
   if (!state.requested) return state.urgent || !logged.copying;
   const auto since = awaited_since_.find(state.shape.topic);
-  return since != awaited_since_.end() && base::now() - since->second > kRequestPatience;
+  return since != awaited_since_.end() && base::now() - since->second > kResyncRequestTimeout;
 }
 
-bool ShardWriter::has_chores() const {
+bool ShardWriter::has_state_updates() const {
   return std::ranges::any_of(reader_.tables(), [&](const auto& entry) {
-    const auto kept = managed_tables_.all().find(entry.first);
-    if (kept == managed_tables_.all().end() || !kept->second.table) return false;
-    const TableState& state = kept->second.state;
+    const auto managed = managed_tables_.all().find(entry.first);
+    if (managed == managed_tables_.all().end() || !managed->second.table) return false;
+    const TableState& state = managed->second.state;
     const CommitReader::LoggedTable& logged = entry.second;
-    return state.copying != logged.copying || state.masks != logged.masks || kept->second.needs_sentinels ||
-           needs_request(kept->second, logged) ||
+    return state.copying != logged.copying || state.masks != logged.masks || managed->second.needs_sentinels ||
+           needs_request(managed->second, logged) ||
            (state.sweeping && !logged.copying && !logged.dormant && state.need != Need::kAll);
   });
 }
 
 bool ShardWriter::any_copying() const {
   return std::ranges::any_of(reader_.tables(), [&](const auto& entry) {
-    const auto kept = managed_tables_.all().find(entry.first);
+    const auto managed = managed_tables_.all().find(entry.first);
     return !entry.second.dormant &&
-           (entry.second.copying || kept == managed_tables_.all().end() || !kept->second.state.settled());
+           (entry.second.copying || managed == managed_tables_.all().end() || !managed->second.state.settled());
   });
 }
 
@@ -121,22 +122,22 @@ Result<int64_t> ShardWriter::step() {
     recorded_server_ = reader_.origin();
   }
   int failures = 0;
-  for (bool alone = solitary(); !stop_.stop_requested();) {
+  for (bool exclusive = is_only_shard(); !stop_.stop_requested();) {
     const int64_t revision = own().revision;
-    const Result<Next> next = attempt(alone);
+    const Result<Next> next = attempt(exclusive);
     if (next && *next == Next::kDone) break;
     if (next && *next == Next::kAgain) continue;
     if (!next && next.error().kind == base::ErrorKind::kTransient) return base::Failure(next.error());
-    if (next && solitary()) return moved();
+    if (next && is_only_shard()) return position_conflict();
     const Result<> undone = target_.rollback();
     if (!undone) return base::Failure(next ? undone.error() : next.error());
     WT_TRY(load());
     if (!next) WT_TRY(recover(next.error(), failures++));
     // Another shard may have seen to it by now.
-    alone = solitary() || (next && *next == Next::kAlone && own().revision == revision);
+    exclusive = is_only_shard() || (next && *next == Next::kExclusive && own().revision == revision);
   }
   if (applied_ > 0 && failures == 0) stuck_.clear();
-  if (std::exchange(extras_due_, false)) WT_TRY(build_extras());
+  if (std::exchange(schema_objects_due_, false)) WT_TRY(build_schema_objects());
   return applied_;
 }
 
@@ -148,67 +149,67 @@ Result<bool> ShardWriter::is_worth_storing() {
   if (reader_.mark_offset() == position.mark_offset) return false;
   const base::Instant now = base::now();
   if (now - committed_at_ >= kIdleStoreInterval || reader_.lsn() < position.lsn) return true;
-  if (now - wish_read_at_ < kWishInterval) return false;
-  wish_read_at_ = now;
-  WT_ASSIGN(const schemas::Lsn wished, state_tables_.wished());
-  return position.lsn <= wished && wished < reader_.lsn();
+  if (now - position_request_read_at_ < kPositionRequestPollInterval) return false;
+  position_request_read_at_ = now;
+  WT_ASSIGN(const schemas::Lsn requested_position_lsn, state_tables_.requested_position_lsn());
+  return position.lsn <= requested_position_lsn && requested_position_lsn < reader_.lsn();
 }
 
-Result<ShardWriter::Next> ShardWriter::attempt(bool alone) {
-  const bool locks = alone && !solitary();
+Result<ShardWriter::Next> ShardWriter::attempt(bool exclusive) {
+  const bool locks = exclusive && !is_only_shard();
   if (locks) {
-    WT_TRY(state_tables_.begin_alone());
+    WT_TRY(state_tables_.begin_exclusive());
     WT_TRY(load());
   }
   for (const ShardPosition& position : positions_) {
-    if (alone || position.shard == shard_) WT_TRY(reader_.reach(std::max(position.mark_offset, position.floor)));
+    if (exclusive || position.shard == shard_) WT_TRY(reader_.reach(std::max(position.mark_offset, position.floor)));
   }
   if (reader_.mark_offset() < 0) return locks ? Next::kReload : Next::kDone;
   TopicOffsets offsets = locks ? furthest(positions_) : TopicOffsets();
-  const std::vector<Range> pending = ranges(locks ? offsets : own().offsets, alone);
+  const std::vector<Range> pending = ranges(locks ? offsets : own().offsets, exclusive);
   WT_ASSIGN(const std::vector<std::string> topics, migration_planner_.due(pending));
-  const bool chores = has_chores();
-  if (!alone) {
+  const bool state_updates = has_state_updates();
+  if (!exclusive) {
     const bool ordered = std::ranges::any_of(pending, [&](const Range& range) {
-      const ManagedTable* kept = managed_tables_.find(range.partition.topic);
-      return kept != nullptr && kept->found.has_foreign_keys;
+      const ManagedTable* managed = managed_tables_.find(range.partition.topic);
+      return managed != nullptr && managed->found.has_foreign_keys;
     });
     // After a change of shape, a key's later changes may be in another partition than its earlier ones.
-    if (!topics.empty() || chores || ordered || own().floor > own().mark_offset) return Next::kAlone;
+    if (!topics.empty() || state_updates || ordered || own().floor > own().mark_offset) return Next::kExclusive;
   }
-  if (!locks && topics.empty() && pending.empty() && !chores) {
+  if (!locks && topics.empty() && pending.empty() && !state_updates) {
     WT_ASSIGN(const bool worth, is_worth_storing());
     if (!worth) return Next::kDone;
   }
   if (!locks) offsets = own().offsets;
-  return topics.empty() ? apply(pending, std::move(offsets), alone) : reshape(topics, std::move(offsets));
+  return topics.empty() ? apply(pending, std::move(offsets), exclusive) : migrate(topics, std::move(offsets));
 }
 
 Result<> ShardWriter::store_all(const std::function<void(ShardPosition&)>& change) {
   for (ShardPosition& position : positions_) {
     change(position);
     WT_ASSIGN(const bool stored, state_tables_.store(position));
-    if (!stored) return moved();
+    if (!stored) return position_conflict();
   }
   return {};
 }
 
-Result<ShardWriter::Next> ShardWriter::reshape(std::span<const std::string> topics, TopicOffsets offsets) {
-  if (solitary()) WT_TRY(state_tables_.begin_alone());
+Result<ShardWriter::Next> ShardWriter::migrate(std::span<const std::string> topics, TopicOffsets offsets) {
+  if (is_only_shard()) WT_TRY(state_tables_.begin_exclusive());
   WT_TRY(store_all([&](ShardPosition& position) { position.floor = reader_.mark_offset(); }));
-  WT_TRY(migration_planner_.reshape(topics, offsets));
+  WT_TRY(migration_planner_.migrate(topics, offsets));
   WT_TRY(store_all([&](ShardPosition& position) { position.offsets = offsets; }));
   WT_TRY(managed_tables_.record_sentinels());
   WT_TRY(target_.commit());
-  extras_due_ = true;
+  schema_objects_due_ = true;
   // A type that was replaced may be that of other tables' columns.
-  for (auto& [topic, kept] : managed_tables_.all()) {
-    if (!kept.state.shape.types.empty()) WT_TRY(managed_tables_.inspect(kept));
+  for (auto& [topic, managed] : managed_tables_.all()) {
+    if (!managed.state.shape.types.empty()) WT_TRY(managed_tables_.inspect(managed));
   }
   return Next::kAgain;
 }
 
-Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, TopicOffsets offsets, bool alone) {
+Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, TopicOffsets offsets, bool exclusive) {
   int64_t records = 0;
   for (const Range& range : ranges) {
     std::vector<int64_t>& ends = offsets[range.partition.topic];
@@ -220,9 +221,9 @@ Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, Topi
     position.mark_offset = reader_.mark_offset();
     position.lsn = reader_.lsn();
     position.generation = reader_.generation();
-    position.offsets = solitary() ? std::move(offsets) : offsets;
+    position.offsets = is_only_shard() ? std::move(offsets) : offsets;
   };
-  if (alone && !solitary()) {
+  if (exclusive && !is_only_shard()) {
     WT_TRY(store_all(advance));
   } else {
     advance(own());
@@ -230,46 +231,46 @@ Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, Topi
     if (!begun) return Next::kReload;
   }
   const bool copying = any_copying();
-  Applier::Step step{.alone = alone, .history = history_ ? &*history_ : nullptr};
+  Applier::Step step{.exclusive = exclusive, .history = history_ ? &*history_ : nullptr};
   for (const Range& range : ranges) {
     const Table& table = *managed_tables_.find(range.partition.topic)->table;
-    WT_TRY(target_.touch(table, copying ? Target::Use::kWriteWhileCopying : Target::Use::kWrite));
+    WT_TRY(target_.prepare_access(table, copying ? Target::Use::kWriteWhileCopying : Target::Use::kWrite));
     step.in_order = step.in_order || (table.has_foreign_keys && !copying);
   }
   WT_TRY(reader_.read(ranges));
   WT_ASSIGN(const bool applied, applier_.apply(step));
   if (!applied) {
-    return Next::kAlone;
+    return Next::kExclusive;
   }
   WT_TRY(managed_tables_.record_sentinels());
-  if (alone) WT_TRY(do_chores());
+  if (exclusive) WT_TRY(apply_state_updates());
   WT_TRY(target_.commit());
   committed_at_ = base::now();
   applied_ += records;
   return Next::kDone;
 }
 
-Result<> ShardWriter::do_chores() {
+Result<> ShardWriter::apply_state_updates() {
   std::map<std::string, std::vector<schemas::TableName>> requests;
   for (const auto& [topic, logged] : reader_.tables()) {
-    ManagedTable* kept = managed_tables_.find(topic);
-    if (kept == nullptr || !kept->table) continue;
-    TableState& state = kept->state;
+    ManagedTable* managed = managed_tables_.find(topic);
+    if (managed == nullptr || !managed->table) continue;
+    TableState& state = managed->state;
     if (state.sweeping && !logged.copying && !logged.dormant && state.need != Need::kAll) {
-      WT_TRY(applier_.sweep(*kept));
-      extras_due_ = true;
+      WT_TRY(applier_.sweep(*managed));
+      schema_objects_due_ = true;
     }
-    if (std::exchange(kept->needs_sentinels, false) && kept->sentinels.empty() && state.settled()) {
-      WT_ASSIGN(kept->sentinels, managed_tables_.borrow_sentinels(*kept));
+    if (std::exchange(managed->needs_sentinels, false) && managed->sentinels.empty() && state.settled()) {
+      WT_ASSIGN(managed->sentinels, managed_tables_.sample_sentinels(*managed));
       WT_TRY(managed_tables_.record_sentinels());
     }
-    const bool asks = needs_request(*kept, logged);
+    const bool asks = needs_request(*managed, logged);
     if (!asks && state.copying == logged.copying && state.masks == logged.masks) continue;
     state.copying = logged.copying;
     state.masks = logged.masks;
     state.requested = state.requested || asks;
-    extras_due_ = true;
-    WT_TRY(managed_tables_.record(*kept));
+    schema_objects_due_ = true;
+    WT_TRY(managed_tables_.record(*managed));
     if (!asks) continue;
     awaited_since_.erase(topic);
     requests[state.reason].push_back(state.shape.name);
@@ -288,7 +289,7 @@ stream::Offsets ShardWriter::offsets() const {
   stream::Offsets all;
   for (const auto& [topic, offsets] : positions_[shard_].offsets) {
     for (int32_t partition = 0; partition < std::ssize(offsets); ++partition) {
-      if (takes(topic, partition)) all[{topic, partition}] = offsets[partition];
+      if (owns_partition(topic, partition)) all[{topic, partition}] = offsets[partition];
     }
   }
   return all;
@@ -298,8 +299,8 @@ std::vector<base::TableStatus> ShardWriter::tables() const {
   std::vector<base::TableStatus> all;
   for (const auto& [topic, logged] : reader_.tables()) {
     if (logged.dormant) continue;
-    const auto kept = managed_tables_.all().find(topic);
-    const bool settled = kept != managed_tables_.all().end() && kept->second.state.settled();
+    const auto managed = managed_tables_.all().find(topic);
+    const bool settled = managed != managed_tables_.all().end() && managed->second.state.settled();
     all.push_back({logged.schema->name.text(), settled ? base::WorkerState::kStreaming : base::WorkerState::kCopying});
   }
   return all;

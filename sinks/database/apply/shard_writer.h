@@ -15,11 +15,11 @@ class ShardWriter {
  public:
   /// For each table that has a row which stops the sink, the offset of the last request to copy it again. A later
   /// request lets the sink skip to that copy. It outlives connections.
-  using Stuck = std::map<std::string, int64_t>;
+  using StuckTables = std::map<std::string, int64_t>;
 
   /// All that are passed by reference must outlive it.
   ShardWriter(stream::Client client, const Writer& writer, int32_t shard, CommitReader& reader, Target& target,
-              Stuck& stuck, std::stop_token stop);
+              StuckTables& stuck, std::stop_token stop);
 
   base::Result<> open();
 
@@ -27,46 +27,47 @@ class ShardWriter {
   base::Result<int64_t> step();
 
   /// What no event prompts: noticing changes in the target, and building indexes. Call about once a second.
-  base::Result<> look_around();
+  base::Result<> run_maintenance();
 
   /// Those of this shard's partitions.
   [[nodiscard]] stream::Offsets offsets() const;
   [[nodiscard]] std::vector<base::TableStatus> tables() const;
 
  private:
-  enum class Next { kDone, kAgain, kAlone, kReload };
+  enum class Next { kDone, kAgain, kExclusive, kReload };
 
-  [[nodiscard]] bool solitary() const { return writer_.options.shards == 1; }
+  [[nodiscard]] bool is_only_shard() const { return writer_.options.shards == 1; }
   [[nodiscard]] ShardPosition& own() { return positions_[shard_]; }
-  [[nodiscard]] bool takes(const std::string& topic, int32_t partition) const;
+  [[nodiscard]] bool owns_partition(const std::string& topic, int32_t partition) const;
   [[nodiscard]] std::vector<MergedReader::Range> ranges(const TopicOffsets& from, bool all) const;
-  [[nodiscard]] bool needs_request(const ManagedTable& kept, const CommitReader::LoggedTable& logged) const;
+  [[nodiscard]] bool needs_request(const ManagedTable& managed, const CommitReader::LoggedTable& logged) const;
   /// Whether the marks have news for a table's state.
-  [[nodiscard]] bool has_chores() const;
+  [[nodiscard]] bool has_state_updates() const;
   [[nodiscard]] bool any_copying() const;
 
-  static base::Failure moved();
+  static base::Failure position_conflict();
   base::Result<> load();
-  base::Result<Next> attempt(bool alone);
+  base::Result<Next> attempt(bool exclusive);
   base::Result<bool> is_worth_storing();
-  base::Result<Next> reshape(std::span<const std::string> topics, TopicOffsets offsets);
-  base::Result<Next> apply(std::span<const MergedReader::Range> ranges, TopicOffsets offsets, bool alone);
-  base::Result<> do_chores();
+  base::Result<Next> migrate(std::span<const std::string> topics, TopicOffsets offsets);
+  base::Result<Next> apply(std::span<const MergedReader::Range> ranges, TopicOffsets offsets, bool exclusive);
+  base::Result<> apply_state_updates();
   base::Result<> store_all(const std::function<void(ShardPosition&)>& change);
   /// Succeeds if the step is worth trying again.
   base::Result<> recover(base::Error error, int attempts);
-  base::Result<bool> recover_types(const ManagedTable& kept, int attempts);
-  base::Result<> watch(const std::string& topic, ManagedTable& kept);
+  base::Result<bool> recover_types(const ManagedTable& managed, int attempts);
+  base::Result<> check_sentinels(const std::string& topic, ManagedTable& managed);
   /// Notes whether a table without sentinel rows has rows to borrow. `applied` is how far the shards have come in it.
-  base::Result<> scout(const std::string& topic, ManagedTable& kept, const std::vector<int64_t>& applied);
-  base::Result<> build_extras();
+  base::Result<> check_for_new_sentinels(const std::string& topic, ManagedTable& managed,
+                                         const std::vector<int64_t>& applied);
+  base::Result<> build_schema_objects();
 
   const stream::Client client_;
   const Writer& writer_;
   const int32_t shard_;
   CommitReader& reader_;
   Target& target_;
-  Stuck& stuck_;
+  StuckTables& stuck_;
   const std::stop_token stop_;
   std::optional<stream::Origin> recorded_server_;  ///< For `verify`, which must not use another.
   StateTables state_tables_;
@@ -76,15 +77,15 @@ class ShardWriter {
   std::optional<Table> history_;
 
   std::vector<ShardPosition> positions_;
-  int64_t sought_ = -1;
+  int64_t seek_offset_ = -1;
   int64_t applied_ = 0;
-  bool extras_due_ = true;
+  bool schema_objects_due_ = true;
   base::Instant committed_at_;
-  base::Instant wish_read_at_;
+  base::Instant position_request_read_at_;
   std::map<std::string, int> type_attempts_;  ///< In this step, by topic.
-  std::map<std::string, base::Instant> next_looks_;
+  std::map<std::string, base::Instant> next_inspections_;
   std::map<std::string, base::Instant> awaited_since_;
-  TopicOffsets scouted_;
+  TopicOffsets sampled_offsets_;
 };
 
 }  // namespace sinks::database

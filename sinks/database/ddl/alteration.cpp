@@ -76,13 +76,13 @@ class Planner {
     if (before_ == nullptr) return {};
     if (!origin) plan_.inherited.push_back(name);
     const bool changed = origin && dialect_.column_type(*before_, *origin) != type;
-    const bool outdated = (!origin || !table_.types.empty()) && !dialect_.fit(table_, column, *there);
+    const bool outdated = (!origin || !table_.types.empty()) && !dialect_.converter_for(table_, column, *there);
     if (is_spelled(*there, type) || (!changed && !outdated)) return {};
     bool widens = origin && can_hold(table_.columns[column].type, before_->columns[*origin].type);
     if (widens && !is_spelled(*there, dialect_.column_type(*before_, *origin)) && !can_hold(type, there->type)) {
       // Someone else chose its type, and the source's could round what it holds. A value that does not fit stops the
       // sink.
-      if (dialect_.fit(table_, column, *there)) return {};
+      if (dialect_.converter_for(table_, column, *there)) return {};
       widens = false;
     }
     if (policy_ == SchemaChanges::kStop || (policy_ == SchemaChanges::kAdditive && !widens)) {

@@ -11,10 +11,10 @@ namespace sinks::database {
 class MigrationPlanner {
  public:
   /// Why a table's pending records are of no use.
-  struct Distrust {
+  struct RecopyCause {
     std::string reason;
     bool requested = false;  ///< Someone has asked for a re-copy already.
-    int32_t forgives = 0;
+    int32_t type_change_version = 0;
   };
 
   /// All must outlive it.
@@ -30,21 +30,21 @@ class MigrationPlanner {
   /// The topics to reshape in the next transaction, given the ranges that the step would read.
   base::Result<std::vector<std::string>> due(std::span<const MergedReader::Range> ranges);
   /// Works within a transaction that no other shard is in. It moves `offsets` past what retention has deleted.
-  base::Result<> reshape(std::span<const std::string> topics, TopicOffsets& offsets);
+  base::Result<> migrate(std::span<const std::string> topics, TopicOffsets& offsets);
 
   void suspect_emptied(const std::string& topic) { emptied_.insert(topic); }
-  void distrust(const std::string& topic, Distrust why) { distrusted_[topic] = std::move(why); }
+  void schedule_recopy(const std::string& topic, RecopyCause why) { recopy_causes_[topic] = std::move(why); }
 
   /// The table that `history` names, made if need be, in a transaction of its own.
-  base::Result<Table> provide_history();
+  base::Result<Table> ensure_history_table();
 
  private:
   base::Result<> find_gaps(std::span<const MergedReader::Range> ranges);
-  base::Result<> reshape(const std::string& topic, std::vector<int64_t>& offsets);
-  base::Result<> give_shape(ManagedTable& kept, const CommitReader::LoggedTable& logged, bool has_applied);
-  base::Result<> start_afresh(ManagedTable& kept, const std::string& reason, bool urgent);
+  base::Result<> migrate(const std::string& topic, std::vector<int64_t>& offsets);
+  base::Result<> migrate_schema(ManagedTable& managed, const CommitReader::LoggedTable& logged, bool has_applied);
+  base::Result<> require_recopy(ManagedTable& managed, const std::string& reason, bool urgent);
   /// Makes the table wait for a re-copy that starts after all that the log has now. Gives the ends of its partitions.
-  base::Result<std::vector<int64_t>> await_later_copy(ManagedTable& kept, const std::string& reason);
+  base::Result<std::vector<int64_t>> await_later_copy(ManagedTable& managed, const std::string& reason);
 
   CommitReader& reader_;
   Target& target_;
@@ -55,7 +55,7 @@ class MigrationPlanner {
   std::set<stream::TopicPartition> checked_;
   std::map<std::string, std::map<int32_t, int64_t>> earliest_;  ///< Of the partitions that have lost records.
   std::set<std::string> emptied_;
-  std::map<std::string, Distrust> distrusted_;
+  std::map<std::string, RecopyCause> recopy_causes_;
   std::optional<stream::MarkState> newest_;
 };
 

@@ -23,30 +23,30 @@ Result<> TableMigrator::check_adoptable(const Table& table, const TableState& st
   }
   for (size_t column = 0; column < table.columns.size(); ++column) {
     const FoundTable::Column* there = dialect.find_column(found, table.columns[column].name);
-    if (there != nullptr) WT_TRY(fit_column(table, column, *there, dialect));
+    if (there != nullptr) WT_TRY(make_converter(table, column, *there, dialect));
   }
   WT_TRY(plan_shape(nullptr, table, found, writer_.options.schema_changes, dialect));
-  return target_.vet(table, state.shape, writer_);
+  return target_.validate_table(table, state.shape, writer_);
 }
 
 Result<> TableMigrator::check_new(const TableState& state) {
-  WT_ASSIGN(Table table, lay_out(state, writer_, target_.dialect()));
+  WT_ASSIGN(Table table, table_layout(state, writer_, target_.dialect()));
   WT_ASSIGN(const FoundTable found, target_.find(table.name));
   table.partitioned = found.partitioned;
   return found.exists ? check_adoptable(table, state, found) : Result<>();
 }
 
-Result<> TableMigrator::settle_rows(const Table* before, const Table& table) {
+Result<> TableMigrator::backfill_sink_columns(const Table* before, const Table& table) {
   const Dialect& dialect = target_.dialect();
   const RowSql sql(dialect, table);
   const std::string name = dialect.rows_of(table);
   std::vector<Statement> statements;
   if (before == nullptr && writer_.options.existing != Existing::kRefuse) {
     // What bears this source's name came from an earlier log, and comes again from this one.
-    const std::string doomed =
+    const std::string delete_condition =
         (writer_.options.existing == Existing::kMerge ? sql.own() : sql.claimable()) + " and " + sql.live();
-    WT_ASSIGN(const bool any, target_.has_rows(sql.any(doomed)));
-    if (any) statements.push_back({fmt::format("delete from {} where {}", name, doomed)});
+    WT_ASSIGN(const bool any, target_.has_rows(sql.any(delete_condition)));
+    if (any) statements.push_back({fmt::format("delete from {} where {}", name, delete_condition)});
   }
   if (before != nullptr && !before->shared() && table.shared())
     statements.push_back({fmt::format("update {} set {}", name, sql.own())});
@@ -61,7 +61,7 @@ Result<> TableMigrator::settle_rows(const Table* before, const Table& table) {
     }
   }
   if (statements.empty()) return {};
-  WT_TRY(target_.touch(table, Target::Use::kWriteWhileCopying));
+  WT_TRY(target_.prepare_access(table, Target::Use::kWriteWhileCopying));
   WT_TRY(target_.run(statements));
   return {};
 }
@@ -78,7 +78,7 @@ Result<> TableMigrator::alter(const Table* before, const Table& table, const Fou
   // A new key needs the rows that stay, with their owner in them.
   Alteration key{.add_key = std::exchange(plan.alteration.add_key, false)};
   WT_ASSIGN(const bool kept_values, target_.alter(before, table, plan.alteration));
-  WT_TRY(settle_rows(before, table));
+  WT_TRY(backfill_sink_columns(before, table));
   WT_ASSIGN(const bool kept_rows, key.add_key ? target_.alter(before != nullptr ? &table : nullptr, table, key) : true);
   return kept_values && kept_rows ? Result<>() : on_loss("its rows did not fit its new shape");
 }
@@ -86,15 +86,15 @@ Result<> TableMigrator::alter(const Table* before, const Table& table, const Fou
 Result<> TableMigrator::shape(const TableState* previous, TableState& state, const KnownTypes& known_types,
                               const OnLoss& on_loss) {
   const Dialect& dialect = target_.dialect();
-  WT_ASSIGN(Table table, lay_out(state, writer_, dialect));
+  WT_ASSIGN(Table table, table_layout(state, writer_, dialect));
   std::optional<Table> before;
   if (previous != nullptr) {
-    WT_ASSIGN(before, lay_out(*previous, writer_, dialect));
+    WT_ASSIGN(before, table_layout(*previous, writer_, dialect));
   }
   WT_TRY(state_tables_.check_claim(state));
   if (const auto& history = writer_.options.history;
-      history &&
-      dialect.fold(dialect.quote_table(dialect.place(*history))) == dialect.fold(dialect.quote_table(table.name))) {
+      history && dialect.fold(dialect.quote_table(dialect.target_name(*history))) ==
+                     dialect.fold(dialect.quote_table(table.name))) {
     return base::fail("table {} in the target is the sink's history", name_text(table.name))
         .fix("give `history` another name");
   }
@@ -103,7 +103,7 @@ Result<> TableMigrator::shape(const TableState* previous, TableState& state, con
 
   // The target may grant new tables to everyone, and count on row security, as Supabase does. It is never turned off.
   const bool secures = state.shape.row_security;
-  if (secures && writer_.options.history) WT_TRY(target_.secure_rows(dialect.place(*writer_.options.history)));
+  if (secures && writer_.options.history) WT_TRY(target_.secure_rows(dialect.target_name(*writer_.options.history)));
 
   WT_ASSIGN(FoundTable found, target_.find(table.name));
   table.partitioned = found.partitioned;
@@ -112,7 +112,7 @@ Result<> TableMigrator::shape(const TableState* previous, TableState& state, con
     state.made = true;
     WT_TRY(target_.create(table));
     if (secures) WT_TRY(target_.secure_rows(table.name));
-    return target_.plan_extras(nullptr, table);
+    return target_.plan_schema_objects(nullptr, table);
   }
   if (previous == nullptr) {
     WT_TRY(check_adoptable(table, state, found));
@@ -120,14 +120,14 @@ Result<> TableMigrator::shape(const TableState* previous, TableState& state, con
   }
   if (state.made) {
     if (secures && (previous == nullptr || !previous->shape.row_security)) WT_TRY(target_.secure_rows(table.name));
-    WT_TRY(target_.plan_extras(before ? &*before : &table, table));
+    WT_TRY(target_.plan_schema_objects(before ? &*before : &table, table));
     WT_ASSIGN(found, target_.find(table.name));
   }
   WT_TRY(alter(before ? &*before : nullptr, table, found, on_loss));
-  return target_.vet(table, state.shape, writer_);
+  return target_.validate_table(table, state.shape, writer_);
 }
 
-Result<Table> TableMigrator::provide(Table table) {
+Result<Table> TableMigrator::ensure_table(Table table) {
   WT_ASSIGN(FoundTable found, target_.find(table.name));
   if (!found.exists) {
     WT_TRY(target_.create(table));

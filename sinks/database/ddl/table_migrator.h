@@ -23,12 +23,12 @@ class TableMigrator {
   base::Result<> check_new(const TableState& state);
 
   /// A table that writers only append to, created if it is missing.
-  base::Result<Table> provide(Table table);
+  base::Result<Table> ensure_table(Table table);
 
  private:
   base::Result<> check_adoptable(const Table& table, const TableState& state, const FoundTable& found);
   /// Gives the rows that are there what the sink's own columns now say of them.
-  base::Result<> settle_rows(const Table* before, const Table& table);
+  base::Result<> backfill_sink_columns(const Table* before, const Table& table);
   base::Result<> alter(const Table* before, const Table& table, const FoundTable& found, const OnLoss& on_loss);
 
   Target& target_;

@@ -65,7 +65,7 @@ class DatabaseChecker {
     if (shapes_.size() > 1)
       error.fix += fmt::format("{}`where` can also map each table to a rule of its own", error.fix.empty() ? "" : "; ");
     record(Severity::kBlocker, base::Failure(error));
-    findings_.back().about_hiding = filter && (*filter)->tests_a_mask(shape);
+    findings_.back().about_hiding = filter && (*filter)->tests_masked_column(shape);
   }
 
   void check_shape(const TableSchema& shape) {

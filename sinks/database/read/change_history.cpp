@@ -63,12 +63,13 @@ base::Result<> ChangeHistory::append(const LoggedChange& change, bool hidden, Ba
                   unless_empty(change.transaction),
                   Cell::of(change.time)};
   for (size_t column = 0; column < std::size(cells); ++column) {
-    const base::Result<Cell> fitted = fit_cell(table_.fits[column], table_.columns[column], cells[column], arena);
-    if (!fitted) {
-      return base::within(fitted.error(), "the history of table {}, key {}, column {}", change.version->name.text(),
-                          change.key, table_.columns[column].name);
+    const base::Result<Cell> converted_cell =
+        convert_cell(table_.converters[column], table_.columns[column], cells[column], arena);
+    if (!converted_cell) {
+      return base::within(converted_cell.error(), "the history of table {}, key {}, column {}",
+                          change.version->name.text(), change.key, table_.columns[column].name);
     }
-    cells[column] = *fitted;
+    cells[column] = *converted_cell;
   }
   batch.add({.table = &table_, .key = cells[0].text, .row = arena.copy<Cell>(cells)});
   return {};

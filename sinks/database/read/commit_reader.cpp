@@ -15,7 +15,7 @@ constexpr int64_t kStepRecords = 100000;
 constexpr int kStepMarks = 20000;
 constexpr size_t kMarkPrefetchBytes = 4 << 20;
 constexpr uint64_t kRecordsPerClock = 64;
-constexpr base::Seconds kPatience{5};
+constexpr base::Seconds kMarkTimeout{5};
 
 }  // namespace
 
@@ -84,7 +84,7 @@ Result<bool> CommitReader::look_ahead(base::Millis timeout) {
   return true;
 }
 
-bool CommitReader::upcoming_reshapes() const {
+bool CommitReader::upcoming_changes_schema() const {
   const stream::Mark& mark = upcoming_->second;
   return mark.kind == stream::Mark::Kind::kCommit && std::ranges::any_of(mark.tables, [&](const auto& entry) {
            const auto known = tables_.find(entry.first);
@@ -105,13 +105,13 @@ Result<int64_t> CommitReader::take_upcoming() {
 
 Result<bool> CommitReader::advance(base::Millis timeout) {
   moved_at_ = base::now();
-  merged_.rest_if_idle();
+  merged_.pause_if_idle();
   const int64_t before = mark_offset();
   int64_t records = 0;
   for (int count = 0; count < kStepMarks && records < kStepRecords; ++count) {
     WT_ASSIGN(const bool arrived, look_ahead(mark_offset() != before ? base::Millis(0) : timeout));
     // Tables get their shapes before a step's records are applied, and what came earlier should meet the old ones.
-    if (!arrived || (records > 0 && upcoming_reshapes())) break;
+    if (!arrived || (records > 0 && upcoming_changes_schema())) break;
     WT_ASSIGN(const int64_t gained, take_upcoming());
     records += gained;
   }
@@ -133,7 +133,7 @@ Result<const MergedReader::Record*> CommitReader::next() {
 
 Result<> CommitReader::reach(int64_t mark_offset) {
   while (marks_.commit_offset() < mark_offset) {
-    WT_ASSIGN(const bool arrived, look_ahead(kPatience));
+    WT_ASSIGN(const bool arrived, look_ahead(kMarkTimeout));
     if (!arrived) return base::transient("cannot read the marks of source {}: the brokers do not answer", source_);
     WT_TRY(take_upcoming());
   }

@@ -66,7 +66,7 @@ class CommitReader {
   base::Result<int64_t> include(const std::string& topic);
   /// Whether the next mark has arrived, and is in `upcoming_`.
   base::Result<bool> look_ahead(base::Millis timeout);
-  [[nodiscard]] bool upcoming_reshapes() const;
+  [[nodiscard]] bool upcoming_changes_schema() const;
   /// Gives how many records the mark adds.
   base::Result<int64_t> take_upcoming();
 

@@ -14,7 +14,7 @@ constexpr size_t kMinPartitionBytes = 64 << 10;
 constexpr size_t kMaxPartitionBytes = 6 << 20;
 /// Reading past this many records costs about as much as starting a new fetch.
 constexpr int64_t kLongestSkip = 5000;
-constexpr base::Seconds kIdleBeforeRest{3};
+constexpr base::Seconds kIdleBeforePause{3};
 
 constexpr auto kComesLater = [](const auto* left, const auto* right) {
   return left->head.stamp.position > right->head.stamp.position;
@@ -22,10 +22,10 @@ constexpr auto kComesLater = [](const auto* left, const auto* right) {
 
 }  // namespace
 
-void MergedReader::rest_if_idle() {
+void MergedReader::pause_if_idle() {
   const base::Instant now = base::now();
   if (std::exchange(was_used_, false)) used_at_ = now;
-  if (now - used_at_ < kIdleBeforeRest) return;
+  if (now - used_at_ < kIdleBeforePause) return;
   heap_.clear();
   taken_ = nullptr;
   cursors_.clear();

@@ -31,7 +31,7 @@ class MergedReader {
   base::Result<const Record*> next();
 
   /// Call between ranges. If there has been none for a while, it stops fetching until the next.
-  void rest_if_idle();
+  void pause_if_idle();
 
  private:
   struct Cursor {
@@ -51,7 +51,7 @@ class MergedReader {
   std::map<stream::TopicPartition, Cursor> cursors_;
   std::vector<Cursor*> heap_;
   Cursor* taken_ = nullptr;
-  bool was_used_ = false;  ///< Since rest_if_idle().
+  bool was_used_ = false;  ///< Since pause_if_idle().
   base::Instant used_at_;
 };
 

@@ -18,7 +18,7 @@ struct Change {
   schemas::Row old_row;      ///< Of a move or a delete. At least its key is known.
   bool copying = false;      ///< The target may lack the row that this changes, or have the one that it inserts.
   /// While the table is being copied over rows that may be gone, where the keys that are written are noted.
-  const Table* ledger = nullptr;
+  const Table* seen_keys = nullptr;
 };
 
 /// The net effect of a batch on one table: first the truncate, then the deletes, then the rest in any order.

@@ -6,7 +6,7 @@
 
 namespace sinks::database {
 
-schemas::TableName Dialect::place(const schemas::TableName& name) const {
+schemas::TableName Dialect::target_name(const schemas::TableName& name) const {
   return {"", name.schema == "public" ? name.table : name.schema + "_" + name.table};
 }
 
@@ -36,7 +36,7 @@ std::string Dialect::column_list(const Table& table, std::span<const size_t> col
 
 std::string Dialect::bind(Statement& statement, const Table& table, schemas::Row row, size_t column) const {
   statement.parameters.push_back(row[column].is_null() ? Parameter() : std::string(row[column].text));
-  return placeholder(statement.parameters.size(), &table.fits[column]);
+  return placeholder(statement.parameters.size(), &table.converters[column]);
 }
 
 const FoundTable::Column* Dialect::find_column(const FoundTable& found, std::string_view name) const {

@@ -46,7 +46,7 @@ class Dialect {
 
   [[nodiscard]] virtual std::string quote(std::string_view name) const { return base::pg::quote_name(name); }
   /// Where there are no schemas, a name outside `public` becomes schema_table, and its schema is empty.
-  [[nodiscard]] virtual schemas::TableName place(const schemas::TableName& name) const;
+  [[nodiscard]] virtual schemas::TableName target_name(const schemas::TableName& name) const;
   /// Two names are the same to the database if this makes them equal.
   [[nodiscard]] virtual std::string fold(std::string_view name) const;
 
@@ -58,11 +58,11 @@ class Dialect {
   /// The type that the sink gives a column.
   [[nodiscard]] virtual std::string column_type(const Table& table, size_t column) const = 0;
   /// How the values of a column get into the one that the target has. Nothing if that is of no use for them.
-  [[nodiscard]] virtual std::optional<ValueConverter> fit(const Table& table, size_t column,
-                                                          const FoundTable::Column& there) const = 0;
+  [[nodiscard]] virtual std::optional<ValueConverter> converter_for(const Table& table, size_t column,
+                                                                    const FoundTable::Column& there) const = 0;
 
-  /// Stands for a statement's `number`-th parameter, counting from 1. `fit` is that of its column, or null.
-  [[nodiscard]] virtual std::string placeholder(size_t number, const ValueConverter* fit) const = 0;
+  /// Stands for a statement's `number`-th parameter, counting from 1. `converter` is that of its column, or null.
+  [[nodiscard]] virtual std::string placeholder(size_t number, const ValueConverter* converter) const = 0;
   /// Names the table where its rows are read, updated or deleted, so that those of no other table are.
   [[nodiscard]] virtual std::string rows_of(const Table& table) const { return quote_table(table.name); }
   /// An INSERT of all columns, up to where its VALUES or its SELECT go.

@@ -113,25 +113,25 @@ Statement RowSql::remove_all(Row row) const {
   return statement;
 }
 
-std::string RowSql::absent_from(const Table& ledger) const {
+std::string RowSql::absent_from(const Table& seen_keys) const {
   std::vector<std::string> equal;
   equal.reserve(table_.key.size());
   for (const size_t index : table_.key)
     equal.push_back(fmt::format("waltide_seen.{0} = {1}.{0}", column(index), dialect_.quote_table(table_.name)));
-  return fmt::format("not exists (select 1 from {} waltide_seen where {})", dialect_.quote_table(ledger.name),
+  return fmt::format("not exists (select 1 from {} waltide_seen where {})", dialect_.quote_table(seen_keys.name),
                      base::join(equal, " and "));
 }
 
-Statement RowSql::sweep(const Table& ledger, Row row) const {
+Statement RowSql::sweep(const Table& seen_keys, Row row) const {
   Statement statement = remove_all(row);
-  statement.sql += " and " + absent_from(ledger);
+  statement.sql += " and " + absent_from(seen_keys);
   return statement;
 }
 
-Statement RowSql::evict(const Table& ledger, std::span<const size_t> unique, Row row) const {
+Statement RowSql::evict(const Table& seen_keys, std::span<const size_t> unique, Row row) const {
   Statement statement;
   statement.sql = fmt::format("delete from {} where {} and {} and {}", rows_, pairs(statement, unique, row, " and "),
-                              current(), absent_from(ledger));
+                              current(), absent_from(seen_keys));
   return statement;
 }
 

@@ -27,10 +27,10 @@ class RowSql {
   [[nodiscard]] Statement remove(schemas::Row row) const;
   /// DELETE and not TRUNCATE, which would show an empty table to readers with older snapshots.
   [[nodiscard]] Statement remove_all(schemas::Row row) const;
-  /// Those whose keys are not in `ledger`.
-  [[nodiscard]] Statement sweep(const Table& ledger, schemas::Row row) const;
-  /// Deletes the row that has the values of `row` in `unique`, if its key is another and is not in `ledger`.
-  [[nodiscard]] Statement evict(const Table& ledger, std::span<const size_t> unique, schemas::Row row) const;
+  /// Those whose keys are not in `seen_keys`.
+  [[nodiscard]] Statement sweep(const Table& seen_keys, schemas::Row row) const;
+  /// Deletes the row that has the values of `row` in `unique`, if its key is another and is not in `seen_keys`.
+  [[nodiscard]] Statement evict(const Table& seen_keys, std::span<const size_t> unique, schemas::Row row) const;
   /// Deletes this source's rows without a trace.
   [[nodiscard]] Statement discard_all() const;
 
@@ -60,7 +60,7 @@ class RowSql {
   std::string values(Statement& statement, schemas::Row row) const;
   /// Up to and including WHERE.
   std::string removal(Statement& statement, schemas::Row row) const;
-  [[nodiscard]] std::string absent_from(const Table& ledger) const;
+  [[nodiscard]] std::string absent_from(const Table& seen_keys) const;
 
   const Dialect& dialect_;
   const Table& table_;

@@ -18,7 +18,7 @@ struct Table : schemas::TableSchema {
   std::optional<size_t> deleted_column;
 
   /// The rest depends on what the target's catalog says.
-  std::vector<ValueConverter> fits;
+  std::vector<ValueConverter> converters;
   std::vector<std::vector<size_t>> uniques;  ///< Unique indexes on plain columns, other than the key.
   bool has_uniques = false;                  ///< Those, or others that its rows could collide on.
   bool has_foreign_keys = false;             ///< To or from it, which the target enforces on the sink.

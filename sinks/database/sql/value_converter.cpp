@@ -69,9 +69,9 @@ std::string_view spell_timestamp(std::string_view text, char separator, std::str
   return arena.copy(spelled.append(zone));
 }
 
-std::optional<std::string_view> spell(const ValueConverter& fit, const schemas::Column& column, std::string_view text,
-                                      bool exactly, base::Arena& arena) {
-  switch (fit.form) {
+std::optional<std::string_view> spell(const ValueConverter& converter, const schemas::Column& column,
+                                      std::string_view text, bool exactly, base::Arena& arena) {
+  switch (converter.form) {
     case Form::kPadded:
       return text.substr(0, text.find_last_not_of(' ') + 1);
     case Form::kMoney: {
@@ -99,23 +99,24 @@ std::optional<std::string_view> spell(const ValueConverter& fit, const schemas::
   }
 }
 
-bool in_range(const ValueConverter& fit, std::string_view text) {
-  if (fit.form == Form::kInteger) {
+bool in_range(const ValueConverter& converter, std::string_view text) {
+  if (converter.form == Form::kInteger) {
     const std::optional<int64_t> value = base::parse_number<int64_t>(text);
-    return value && *value >= fit.least && *value <= fit.most;
+    return value && *value >= converter.least && *value <= converter.most;
   }
-  if (fit.form == Form::kDecimal) {
-    if (!is_decimal(text)) return !fit.finite && text == "NaN";
-    return !fit.whole_digits || whole_digits(text) <= *fit.whole_digits;
+  if (converter.form == Form::kDecimal) {
+    if (!is_decimal(text)) return !converter.finite && text == "NaN";
+    return !converter.whole_digits || whole_digits(text) <= *converter.whole_digits;
   }
-  return fit.form != Form::kDouble || !fit.finite || !text.ends_with("inf");
+  return converter.form != Form::kDouble || !converter.finite || !text.ends_with("inf");
 }
 
-bool is_short_enough(const ValueConverter& fit, std::string_view text) {
-  if (fit.bytes && (fit.form == Form::kBytes ? text.size() / 2 - 1 : text.size()) > *fit.bytes) return false;
+bool is_short_enough(const ValueConverter& converter, std::string_view text) {
+  if (converter.bytes && (converter.form == Form::kBytes ? text.size() / 2 - 1 : text.size()) > *converter.bytes)
+    return false;
   const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
-  return !fit.characters || text.size() <= *fit.characters ||
-         static_cast<size_t>(std::ranges::count_if(text, starts_character)) <= *fit.characters;
+  return !converter.characters || text.size() <= *converter.characters ||
+         static_cast<size_t>(std::ranges::count_if(text, starts_character)) <= *converter.characters;
 }
 
 }  // namespace
@@ -125,32 +126,33 @@ Form text_form(const schemas::Column& column) {
   return column.kind == ValueKind::kTimestamp || column.kind == ValueKind::kTimestampTz ? Form::kIsoTime : Form::kText;
 }
 
-Result<Cell> fit_cell(const ValueConverter& fit, const schemas::Column& column, Cell cell, base::Arena& arena) {
-  if (cell.is_null() && !fit.nullable) return base::fail("it is NULL, and the target's column is NOT NULL");
+Result<Cell> convert_cell(const ValueConverter& converter, const schemas::Column& column, Cell cell,
+                          base::Arena& arena) {
+  if (cell.is_null() && !converter.nullable) return base::fail("it is NULL, and the target's column is NOT NULL");
   if (cell.state != Cell::State::kText) return cell;
   std::optional<std::string_view> text;
-  if (fit.form == Form::kArray) {
+  if (converter.form == Form::kArray) {
     std::string json;
     std::string scratch;
     schemas::append_json_value(json, column, cell.text, scratch);
     text = arena.copy(json);
   } else {
-    text = spell(fit, column, cell.text, column.kind != ValueKind::kFloat, arena);
+    text = spell(converter, column, cell.text, column.kind != ValueKind::kFloat, arena);
   }
   constexpr size_t kShownBytes = 80;
   const auto refuse = [&](std::string_view how) {
-    return base::fail("the target's {} {} '{}'", fit.type, how, base::abbreviate(cell.text, kShownBytes));
+    return base::fail("the target's {} {} '{}'", converter.type, how, base::abbreviate(cell.text, kShownBytes));
   };
-  if (!text || !in_range(fit, *text)) return refuse("cannot hold");
-  if (fit.scale && fraction_digits(*text) > *fit.scale) return refuse("would round");
-  if (!is_short_enough(fit, *text)) return refuse("is too short for");
-  if (fit.trims && text->ends_with(' ')) return refuse("would drop the trailing spaces of");
+  if (!text || !in_range(converter, *text)) return refuse("cannot hold");
+  if (converter.scale && fraction_digits(*text) > *converter.scale) return refuse("would round");
+  if (!is_short_enough(converter, *text)) return refuse("is too short for");
+  if (converter.trims && text->ends_with(' ')) return refuse("would drop the trailing spaces of");
   return Cell::of(*text);
 }
 
-Cell read_back(const ValueConverter& fit, const schemas::Column& column, Cell cell, base::Arena& arena) {
+Cell read_back(const ValueConverter& converter, const schemas::Column& column, Cell cell, base::Arena& arena) {
   if (cell.state != Cell::State::kText) return cell;
-  return Cell::of(spell(fit, column, cell.text, false, arena).value_or(cell.text));
+  return Cell::of(spell(converter, column, cell.text, false, arena).value_or(cell.text));
 }
 
 bool can_hold(std::string_view wide, std::string_view narrow) {

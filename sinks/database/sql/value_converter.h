@@ -47,11 +47,11 @@ ValueConverter::Form text_form(const schemas::Column& column);
 
 /// `cell` is of `column`, as an event or PostgreSQL has it. The result lives as long as it, or in `arena`. An error
 /// says why the value does not fit.
-base::Result<schemas::Cell> fit_cell(const ValueConverter& fit, const schemas::Column& column, schemas::Cell cell,
-                                     base::Arena& arena);
+base::Result<schemas::Cell> convert_cell(const ValueConverter& converter, const schemas::Column& column,
+                                         schemas::Cell cell, base::Arena& arena);
 
-/// Spells a value that was read from the target as fit_cell() does.
-schemas::Cell read_back(const ValueConverter& fit, const schemas::Column& column, schemas::Cell cell,
+/// Spells a value that was read from the target as convert_cell() does.
+schemas::Cell read_back(const ValueConverter& converter, const schemas::Column& column, schemas::Cell cell,
                         base::Arena& arena);
 
 /// Whether PostgreSQL's type `wide` holds every value of its type `narrow` unchanged.

@@ -38,55 +38,55 @@ Result<> ManagedTables::load() {
   std::map<std::string, ManagedTable> loaded;
   for (StateTables::Entry& entry : entries) {
     auto known = tables_.extract(entry.topic);
-    ManagedTable& kept = known ? loaded.insert(std::move(known)).position->second : loaded[entry.topic];
-    if (kept.sentinels.changed() || kept.recorded_sentinels != entry.sentinels || writer_.options.shards > 1) {
-      kept.sentinels = SentinelRows::decode(entry.sentinels);
-      kept.recorded_sentinels = std::move(entry.sentinels);
+    ManagedTable& managed = known ? loaded.insert(std::move(known)).position->second : loaded[entry.topic];
+    if (managed.sentinels.changed() || managed.recorded_sentinels != entry.sentinels || writer_.options.shards > 1) {
+      managed.sentinels = SentinelRows::decode(entry.sentinels);
+      managed.recorded_sentinels = std::move(entry.sentinels);
     }
-    if (kept.recorded_state == entry.state) continue;
+    if (managed.recorded_state == entry.state) continue;
     WT_ASSIGN(TableState state, TableState::decode(entry.state));
-    const bool resolved = kept.table && same_layout(kept.state, state);
-    kept.state = std::move(state);
-    kept.recorded_state = std::move(entry.state);
-    if (!resolved) WT_TRY(inspect(kept));
+    const bool resolved = managed.table && same_layout(managed.state, state);
+    managed.state = std::move(state);
+    managed.recorded_state = std::move(entry.state);
+    if (!resolved) WT_TRY(inspect(managed));
   }
   tables_ = std::move(loaded);
   return {};
 }
 
-Result<bool> ManagedTables::inspect(ManagedTable& kept) {
+Result<bool> ManagedTables::inspect(ManagedTable& managed) {
   const Dialect& dialect = target_.dialect();
-  WT_ASSIGN(FoundTable found, target_.find(kept.state.place));
-  const bool changed = std::exchange(kept.found, std::move(found)) != kept.found;
-  kept.table.reset();
-  WT_ASSIGN(Table table, lay_out(kept.state, writer_, dialect));
-  if (!has_settings(kept.state, writer_, dialect) || !resolve(table, kept.found, dialect)) return changed;
-  const Result<> vetted = target_.vet(table, kept.state.shape, writer_);
+  WT_ASSIGN(FoundTable found, target_.find(managed.state.place));
+  const bool changed = std::exchange(managed.found, std::move(found)) != managed.found;
+  managed.table.reset();
+  WT_ASSIGN(Table table, table_layout(managed.state, writer_, dialect));
+  if (!has_settings(managed.state, writer_, dialect) || !resolve(table, managed.found, dialect)) return changed;
+  const Result<> vetted = target_.validate_table(table, managed.state.shape, writer_);
   if (!vetted && vetted.error().kind == base::ErrorKind::kTransient) return base::Failure(vetted.error());
   if (!vetted) return changed;
-  kept.ledger = ledger_of(table, writer_, dialect);
-  if (kept.state.sweeping) {
-    WT_ASSIGN(const FoundTable ledger, target_.find(kept.ledger->name));
-    if (!ledger.exists) return true;
+  managed.seen_keys = seen_keys_table(table, writer_, dialect);
+  if (managed.state.sweeping) {
+    WT_ASSIGN(const FoundTable seen_keys, target_.find(managed.seen_keys->name));
+    if (!seen_keys.exists) return true;
   }
-  kept.table = std::move(table);
+  managed.table = std::move(table);
   return changed;
 }
 
 Result<bool> ManagedTables::inspect_all() {
   bool any = false;
-  for (auto& [topic, kept] : tables_) {
-    WT_ASSIGN(const bool changed, inspect(kept));
+  for (auto& [topic, managed] : tables_) {
+    WT_ASSIGN(const bool changed, inspect(managed));
     any = any || changed;
   }
   return any;
 }
 
-Result<bool> ManagedTables::is_emptied(const ManagedTable& kept) {
-  if (!kept.table) return false;
-  const auto rows = kept.sentinels.rows(*kept.table);
-  const RowSql sql(target_.dialect(), *kept.table);
-  WT_TRY(target_.touch(*kept.table, Target::Use::kRead));
+Result<bool> ManagedTables::is_emptied(const ManagedTable& managed) {
+  if (!managed.table) return false;
+  const auto rows = managed.sentinels.rows(*managed.table);
+  const RowSql sql(target_.dialect(), *managed.table);
+  WT_TRY(target_.prepare_access(*managed.table, Target::Use::kRead));
   size_t present = 0;
   for (const std::vector<schemas::Cell>& row : rows) {
     WT_ASSIGN(const bool there, target_.has_rows(sql.find(row)));
@@ -96,46 +96,46 @@ Result<bool> ManagedTables::is_emptied(const ManagedTable& kept) {
   return !rows.empty();
 }
 
-Result<SentinelRows> ManagedTables::borrow_sentinels(const ManagedTable& kept) {
-  const Table& table = *kept.table;
+Result<SentinelRows> ManagedTables::sample_sentinels(const ManagedTable& managed) {
+  const Table& table = *managed.table;
   const RowSql sql(target_.dialect(), table);
   const std::vector<size_t> columns = table.matched();
-  SentinelRows borrowed;
-  if (columns.empty()) return borrowed;
-  WT_TRY(target_.touch(table, Target::Use::kRead));
-  WT_ASSIGN(const Grid found, target_.query(sql.sample(SentinelRows::kBorrowed)));
+  SentinelRows sampled;
+  if (columns.empty()) return sampled;
+  WT_TRY(target_.prepare_access(table, Target::Use::kRead));
+  WT_ASSIGN(const TextRows found, target_.query(sql.sample(SentinelRows::kSampleSize)));
   for (const std::vector<Parameter>& values : found) {
     std::vector<schemas::Cell> row(table.columns.size());
     for (size_t i = 0; i < columns.size(); ++i)
       row[columns[i]] = values[i] ? schemas::Cell::of(*values[i]) : schemas::Cell::null();
     // A row that cannot be found by what it reads as would pass for deleted.
     WT_ASSIGN(const bool there, target_.has_rows(sql.find(row)));
-    if (there) borrowed.borrow(table, row);
+    if (there) sampled.add_sampled(table, row);
   }
-  return borrowed;
+  return sampled;
 }
 
-Result<> ManagedTables::record(ManagedTable& kept) {
-  const bool is_new = kept.recorded_state.empty();
+Result<> ManagedTables::record(ManagedTable& managed) {
+  const bool is_new = managed.recorded_state.empty();
   // Even if this fails, the next load() must not trust what is in memory.
-  kept.recorded_state = kept.state.encode();
-  return state_tables_.record(kept.state, is_new);
+  managed.recorded_state = managed.state.encode();
+  return state_tables_.record(managed.state, is_new);
 }
 
 Result<> ManagedTables::record_sentinels() {
-  for (auto& [topic, kept] : tables_) {
-    std::optional<std::string> news = kept.sentinels.take_news();
+  for (auto& [topic, managed] : tables_) {
+    std::optional<std::string> news = managed.sentinels.take_update();
     if (!news) continue;
-    kept.recorded_sentinels = *std::move(news);
-    WT_TRY(state_tables_.record_sentinels(topic, kept.recorded_sentinels));
+    managed.recorded_sentinels = *std::move(news);
+    WT_TRY(state_tables_.record_sentinels(topic, managed.recorded_sentinels));
   }
   return {};
 }
 
 KnownTypes ManagedTables::known_types(const schemas::TableSchema* next) const {
   KnownTypes known;
-  for (const auto& [topic, kept] : tables_) {
-    for (const UserType& old : kept.state.shape.types) {
+  for (const auto& [topic, managed] : tables_) {
+    for (const UserType& old : managed.state.shape.types) {
       bool& replace = known[{old.schema, old.name}];
       if (next == nullptr) continue;
       replace = replace || std::ranges::any_of(next->types, [&](const UserType& now) {
@@ -146,15 +146,16 @@ KnownTypes ManagedTables::known_types(const schemas::TableSchema* next) const {
   return known;
 }
 
-bool needs_one_shard(const ManagedTable& kept) {
-  const Table& table = *kept.table;
-  const auto is_unique = [](const SchemaObject& extra) {
-    return extra.kind >= SchemaObject::Kind::kUniqueIndex && extra.kind <= SchemaObject::Kind::kExclusion;
+bool needs_one_shard(const ManagedTable& managed) {
+  const Table& table = *managed.table;
+  const auto is_unique = [](const SchemaObject& schema_object) {
+    return schema_object.kind >= SchemaObject::Kind::kUniqueIndex &&
+           schema_object.kind <= SchemaObject::Kind::kExclusion;
   };
   // Only PostgreSQL, where tables are in schemas, is given the source's indexes.
-  const bool gets_uniques =
-      kept.state.made && !table.name.schema.empty() && table.objects && std::ranges::any_of(*table.objects, is_unique);
-  return table.has_uniques || gets_uniques || kept.found.has_triggers || table.fixed_key != table.key;
+  const bool gets_uniques = managed.state.made && !table.name.schema.empty() && table.objects &&
+                            std::ranges::any_of(*table.objects, is_unique);
+  return table.has_uniques || gets_uniques || managed.found.has_triggers || table.fixed_key != table.key;
 }
 
 }  // namespace sinks::database

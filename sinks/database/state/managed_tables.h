@@ -12,7 +12,7 @@ struct ManagedTable {
   FoundTable found;
   /// Nothing while the target's table is not as the state says, or the state is not as the settings say.
   std::optional<Table> table;
-  std::optional<Table> ledger;
+  std::optional<Table> seen_keys;
 
   /// As the state tables have them.
   std::string recorded_state;
@@ -29,15 +29,15 @@ class ManagedTables {
   /// Reads the state tables again, forgetting what a transaction that was rolled back had noted.
   base::Result<> load();
   /// Reads the target's catalog again. True if the table has changed there.
-  base::Result<bool> inspect(ManagedTable& kept);
+  base::Result<bool> inspect(ManagedTable& managed);
   base::Result<bool> inspect_all();
   /// Whether half or more of the table's sentinel rows are gone. Call this and the next in a transaction.
-  base::Result<bool> is_emptied(const ManagedTable& kept);
+  base::Result<bool> is_emptied(const ManagedTable& managed);
   /// Picks some of the rows that the target has.
-  base::Result<SentinelRows> borrow_sentinels(const ManagedTable& kept);
+  base::Result<SentinelRows> sample_sentinels(const ManagedTable& managed);
 
   /// Writes its state to the state tables.
-  base::Result<> record(ManagedTable& kept);
+  base::Result<> record(ManagedTable& managed);
   base::Result<> record_sentinels();
 
   /// By topic.
@@ -57,6 +57,6 @@ class ManagedTables {
 };
 
 /// Whether the table's changes must be applied in source order across its partitions.
-bool needs_one_shard(const ManagedTable& kept);
+bool needs_one_shard(const ManagedTable& managed);
 
 }  // namespace sinks::database

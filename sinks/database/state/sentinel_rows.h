@@ -11,16 +11,16 @@ namespace sinks::database {
 /// until any row is removed.
 class SentinelRows {
  public:
-  static constexpr size_t kBorrowed = 3;
+  static constexpr size_t kSampleSize = 3;
 
   /// `key` is the event's.
   void written(std::string_view key, const Table& table, schemas::Row row);
   void removed(std::string_view key);
-  void borrow(const Table& table, schemas::Row row);
+  void add_sampled(const Table& table, schemas::Row row);
   void clear();
 
-  [[nodiscard]] bool empty() const { return sworn_.empty(); }
-  [[nodiscard]] bool has_borrowed() const;
+  [[nodiscard]] bool empty() const { return active_.empty(); }
+  [[nodiscard]] bool has_sampled() const;
 
   /// Rows with only the cells that tell them apart. They last until the next change.
   [[nodiscard]] std::vector<std::vector<schemas::Cell>> rows(const Table& table) const;
@@ -29,19 +29,19 @@ class SentinelRows {
 
   [[nodiscard]] bool changed() const { return changed_; }
   /// Call as the transaction ends. Gives what to store with it, if anything has changed.
-  std::optional<std::string> take_news();
+  std::optional<std::string> take_update();
   static SentinelRows decode(std::string_view text);
 
  private:
-  struct Witness {
+  struct Sentinel {
     std::string key;  ///< Empty if it is borrowed.
     std::vector<std::optional<std::string>> cells;
   };
 
-  static Witness sentinel_of(std::string_view key, const Table& table, schemas::Row row);
+  static Sentinel sentinel_of(std::string_view key, const Table& table, schemas::Row row);
 
-  std::vector<Witness> sworn_;
-  std::vector<Witness> candidates_;
+  std::vector<Sentinel> active_;
+  std::vector<Sentinel> candidates_;
   uint64_t count_ = 0;
   bool fresh_ = false;  ///< The first one was written in this transaction.
   bool changed_ = false;

@@ -12,14 +12,14 @@ using base::Json;
 using base::Result;
 
 constexpr int64_t kFormat = 1;
-constexpr const char* kBooksLock = "books";
+constexpr const char* kStateTablesLock = "books";
 
 int64_t number(const Parameter& value) { return base::parse_number<int64_t>(value.value_or("")).value_or(0); }
 
 /// A column's type is text unless its name is followed by #.
-Table book(const Dialect& dialect, const char* name, std::initializer_list<std::string_view> columns,
-           std::vector<size_t> key) {
-  schemas::TableSchema schema{.name = dialect.place({"waltide", name}), .key = std::move(key)};
+Table state_table(const Dialect& dialect, const char* name, std::initializer_list<std::string_view> columns,
+                  std::vector<size_t> key) {
+  schemas::TableSchema schema{.name = dialect.target_name({"waltide", name}), .key = std::move(key)};
   for (const std::string_view column : columns) {
     const bool counts = column.ends_with('#');
     schema.columns.push_back({std::string(column.substr(0, column.find('#'))), counts ? "bigint" : "text",
@@ -62,7 +62,8 @@ Statement StateTables::statement(std::string_view sql, const char* name, std::ve
   Statement made{.parameters = std::move(parameters)};
   made.parameters.insert(made.parameters.end(), {writer_.sink(), writer_.source});
   size_t count = 0;
-  for (const char letter : fmt::format(fmt::runtime(sql), dialect.quote_table(dialect.place({"waltide", name})))) {
+  for (const char letter :
+       fmt::format(fmt::runtime(sql), dialect.quote_table(dialect.target_name({"waltide", name})))) {
     letter == '?' ? made.sql += dialect.placeholder(++count, nullptr) : made.sql += letter;
   }
   made.parameters.resize(count);
@@ -71,7 +72,7 @@ Statement StateTables::statement(std::string_view sql, const char* name, std::ve
 
 Result<bool> StateTables::exist() {
   for (const char* name : {"positions", "tables", "wishes"}) {
-    WT_ASSIGN(const FoundTable found, target_.find(target_.dialect().place({"waltide", name})));
+    WT_ASSIGN(const FoundTable found, target_.find(target_.dialect().target_name({"waltide", name})));
     if (!found.exists) return false;
   }
   return true;
@@ -82,14 +83,15 @@ Result<> StateTables::create() {
   if (present) return {};
   const Dialect& dialect = target_.dialect();
   const Table state_tables[] = {
-      book(dialect, "positions",
-           {"format#", "sink", "source", "shard#", "log_id", "origin", "revision#", "mark_offset#", "floor_mark#",
-            "lsn", "offsets", "generation#"},
-           {1, 2, 3}),
-      book(dialect, "tables", {"format#", "place", "owner", "sink", "source", "topic", "state", "witnesses"}, {1, 2}),
-      book(dialect, "wishes", {"format#", "sink", "source", "lsn#"}, {1, 2})};
+      state_table(dialect, "positions",
+                  {"format#", "sink", "source", "shard#", "log_id", "origin", "revision#", "mark_offset#",
+                   "floor_mark#", "lsn", "offsets", "generation#"},
+                  {1, 2, 3}),
+      state_table(dialect, "tables", {"format#", "place", "owner", "sink", "source", "topic", "state", "witnesses"},
+                  {1, 2}),
+      state_table(dialect, "wishes", {"format#", "sink", "source", "lsn#"}, {1, 2})};
   WT_TRY(target_.begin());
-  WT_TRY(target_.exclude(kBooksLock));
+  WT_TRY(target_.lock_exclusive(kStateTablesLock));
   for (const Table& table : state_tables) {
     WT_ASSIGN(const FoundTable found, target_.find(table.name));
     const Result<> made = found.exists ? Result<>() : target_.create(table);
@@ -99,13 +101,13 @@ Result<> StateTables::create() {
 }
 
 Result<std::string> StateTables::log_id() {
-  WT_ASSIGN(const Grid rows,
+  WT_ASSIGN(const TextRows rows,
             target_.query(statement("select log_id from {} where sink = ? and source = ?", "positions", {})));
   return rows.empty() ? "" : rows[0][0].value_or("");
 }
 
 Result<std::optional<stream::Origin>> StateTables::server() {
-  WT_ASSIGN(const Grid rows,
+  WT_ASSIGN(const TextRows rows,
             target_.query(statement("select origin from {} where sink = ? and source = ? order by mark_offset desc",
                                     "positions", {})));
   for (const auto& row : rows) {
@@ -127,7 +129,7 @@ Result<> StateTables::record_server(int32_t shard, const stream::Origin& origin)
 }
 
 Result<bool> StateTables::has_our_log(const IsInLog& is_in_log) {
-  WT_ASSIGN(const Grid rows,
+  WT_ASSIGN(const TextRows rows,
             target_.query(statement("select log_id, origin from {} where sink = ? and source = ?", "positions", {})));
   if (rows.empty()) return false;
   const bool has_its_id = rows[0][0] == writer_.origin.log_id;
@@ -151,19 +153,20 @@ Result<bool> StateTables::has_our_log(const IsInLog& is_in_log) {
   return false;
 }
 
-Result<> StateTables::deal(bool afresh) {
+Result<> StateTables::reset_shard_positions(bool from_scratch) {
   WT_ASSIGN(const std::vector<ShardPosition> old, positions());
-  if (!afresh && std::ssize(old) == writer_.options.shards) return {};
-  ShardPosition start = afresh ? ShardPosition() : std::ranges::min(old, {}, &ShardPosition::mark_offset);
+  if (!from_scratch && std::ssize(old) == writer_.options.shards) return {};
+  ShardPosition start = from_scratch ? ShardPosition() : std::ranges::min(old, {}, &ShardPosition::mark_offset);
   for (const ShardPosition& position : old) {
     start.revision = std::max(start.revision, position.revision + 1);
-    if (afresh) continue;
+    if (from_scratch) continue;
     start.floor = std::max({start.floor, position.floor, position.mark_offset});
   }
-  if (!afresh) start.offsets = furthest(old);
+  if (!from_scratch) start.offsets = furthest(old);
   std::vector<Statement> statements = {statement("delete from {} where sink = ? and source = ?", "positions", {})};
   // An entry without a topic tells only whether the sink made the table.
-  if (afresh) statements.push_back(statement("update {} set topic = '' where sink = ? and source = ?", "tables", {}));
+  if (from_scratch)
+    statements.push_back(statement("update {} set topic = '' where sink = ? and source = ?", "tables", {}));
   for (int32_t shard = 0; shard < writer_.options.shards; ++shard) {
     statements.push_back(
         statement("insert into {} (format, shard, log_id, origin, revision, mark_offset, floor_mark, lsn, offsets, "
@@ -182,8 +185,8 @@ Result<> StateTables::open(int32_t shard, const IsInLog& is_in_log) {
   WT_TRY(create());
   // A sink that would refuse this target must not disturb the one that has it.
   WT_TRY(has_our_log(is_in_log));
-  WT_ASSIGN(const bool seized, target_.seize(fmt::format("{} as shard {}", writer_.label(), shard)));
-  if (!seized) {
+  WT_ASSIGN(const bool taken_over, target_.take_over_session(fmt::format("{} as shard {}", writer_.label(), shard)));
+  if (!taken_over) {
     return base::transient("another process is at work in the target as {}", writer_.label())
         .fix("if one of the two runs on a copy of the other's data folder, stop that one");
   }
@@ -191,14 +194,14 @@ Result<> StateTables::open(int32_t shard, const IsInLog& is_in_log) {
   WT_ASSIGN(const bool known, has_our_log(is_in_log));
   WT_ASSIGN(const std::vector<ShardPosition> found, positions());
   if (known && std::ssize(found) == writer_.options.shards) return {};
-  WT_TRY(begin_alone());
+  WT_TRY(begin_exclusive());
   WT_ASSIGN(const bool ours, has_our_log(is_in_log));
-  WT_TRY(deal(!ours));
+  WT_TRY(reset_shard_positions(!ours));
   return target_.commit();
 }
 
 Result<std::vector<ShardPosition>> StateTables::positions() {
-  WT_ASSIGN(const Grid rows,
+  WT_ASSIGN(const TextRows rows,
             target_.query(statement("select format, shard, revision, mark_offset, floor_mark, lsn, offsets, generation "
                                     "from {} where sink = ? and source = ? order by shard",
                                     "positions", {})));
@@ -218,7 +221,7 @@ Result<std::vector<ShardPosition>> StateTables::positions() {
 }
 
 Result<std::vector<StateTables::Entry>> StateTables::entries() {
-  WT_ASSIGN(const Grid rows,
+  WT_ASSIGN(const TextRows rows,
             target_.query(statement(
                 "select topic, state, witnesses from {} where topic <> '' and sink = ? and source = ?", "tables", {})));
   std::vector<Entry> all;
@@ -232,7 +235,7 @@ std::string StateTables::place_key(const schemas::TableName& place) const {
 }
 
 Result<> StateTables::check_claim(const TableState& state) {
-  WT_ASSIGN(const Grid rows,
+  WT_ASSIGN(const TextRows rows,
             target_.query(statement("select sink, source, state from {} where topic <> '' and place = ?", "tables",
                                     {place_key(state.place)})));
   for (const auto& row : rows) {
@@ -245,13 +248,13 @@ Result<> StateTables::check_claim(const TableState& state) {
         .fix(
             "give one of them another name with `rename`, or let two sources share it with the same `source_column`; "
             "if that sink is gone, delete its rows from {} in the target",
-            name_text(target_.dialect().place({"waltide", "tables"})));
+            name_text(target_.dialect().target_name({"waltide", "tables"})));
   }
   return {};
 }
 
 Result<bool> StateTables::made_earlier(const schemas::TableName& place) {
-  WT_ASSIGN(const Grid rows,
+  WT_ASSIGN(const TextRows rows,
             target_.query(statement("select state from {} where topic = '' and place = ? and sink = ? and source = ?",
                                     "tables", {place_key(place)})));
   if (rows.empty()) return false;
@@ -281,9 +284,9 @@ Result<bool> StateTables::store(ShardPosition& next) {
   return count == 1;
 }
 
-Result<> StateTables::begin_alone() {
+Result<> StateTables::begin_exclusive() {
   WT_TRY(target_.begin());
-  WT_TRY(target_.exclude(writer_.label()));
+  WT_TRY(target_.lock_exclusive(writer_.label()));
   WT_TRY(
       target_.run_one(statement("update {} set revision = revision where sink = ? and source = ?", "positions", {})));
   return {};
@@ -306,18 +309,18 @@ Result<> StateTables::record_sentinels(const std::string& topic, const std::stri
   return {};
 }
 
-Result<> StateTables::wish(schemas::Lsn lsn) {
+Result<> StateTables::request_position_write(schemas::Lsn lsn) {
   const Statement statements[] = {statement("delete from {} where sink = ? and source = ?", "wishes", {}),
                                   statement("insert into {} (format, lsn, sink, source) values (?, ?, ?, ?)", "wishes",
                                             {std::to_string(kFormat), std::to_string(lsn.value)})};
   WT_TRY(target_.begin());
-  WT_TRY(target_.exclude("wishes"));
+  WT_TRY(target_.lock_exclusive("wishes"));
   WT_TRY(target_.run(statements));
   return target_.commit();
 }
 
-Result<schemas::Lsn> StateTables::wished() {
-  WT_ASSIGN(const Grid rows,
+Result<schemas::Lsn> StateTables::requested_position_lsn() {
+  WT_ASSIGN(const TextRows rows,
             target_.query(statement("select lsn from {} where sink = ? and source = ?", "wishes", {})));
   return schemas::Lsn(rows.empty() ? 0 : number(rows[0][0]));
 }

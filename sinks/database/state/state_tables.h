@@ -64,15 +64,15 @@ class StateTables {
   /// The same within a transaction.
   base::Result<bool> store(ShardPosition& next);
   /// Starts a transaction that keeps every shard of the writer waiting.
-  base::Result<> begin_alone();
+  base::Result<> begin_exclusive();
 
   /// `is_new` unless the state tables have an entry for its topic.
   base::Result<> record(const TableState& state, bool is_new);
   base::Result<> record_sentinels(const std::string& topic, const std::string& sentinels);
 
   /// Has the sink store its position once it is past `lsn`, even if no row has changed.
-  base::Result<> wish(schemas::Lsn lsn);
-  base::Result<schemas::Lsn> wished();
+  base::Result<> request_position_write(schemas::Lsn lsn);
+  base::Result<schemas::Lsn> requested_position_lsn();
 
  private:
   /// In `sql`, {} is the table `name`, and ? a parameter. The last two are the sink and the source.
@@ -82,7 +82,7 @@ class StateTables {
   base::Result<> create();
   /// Whether the positions are those of the writer's log. Fails if they are not, and must stay.
   base::Result<bool> has_our_log(const IsInLog& is_in_log);
-  base::Result<> deal(bool afresh);
+  base::Result<> reset_shard_positions(bool from_scratch);
 
   Target& target_;
   const Writer& writer_;

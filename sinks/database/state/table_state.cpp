@@ -20,36 +20,39 @@ constexpr std::array<std::string_view, 3> kNeeds = {"nothing", "rows", "all"};
 constexpr const char* kDefaultOwnerColumn = "_source";
 
 /// Leaves the extras that hold of the rows which the target has, under the target's names.
-void adapt_extras(Table& table, const Writer& writer) {
+void adapt_schema_objects(Table& table, const Writer& writer) {
   const Options& options = writer.options;
   const bool inherits = std::ranges::count(*table.objects, SchemaObject::Kind::kParent, &SchemaObject::kind) > 0;
   std::vector<SchemaObject> kept;
-  for (SchemaObject extra : *table.objects) {
+  for (SchemaObject schema_object : *table.objects) {
     const bool repeats = table.shared() || table.keeps_deleted();
-    if (extra.kind == SchemaObject::Kind::kForeignKey) {
-      if (repeats || !writer.spec.selects(writer.source, extra.other) ||
-          options.filter_for_name(writer.source, extra.other) != nullptr) {
+    if (schema_object.kind == SchemaObject::Kind::kForeignKey) {
+      if (repeats || !writer.spec.selects(writer.source, schema_object.other) ||
+          options.filter_for_name(writer.source, schema_object.other) != nullptr) {
         continue;
       }
-      extra.other = options.renamed(writer.source, extra.other);
+      schema_object.other = options.renamed(writer.source, schema_object.other);
     }
-    if (extra.kind == SchemaObject::Kind::kParent) {
-      if (table.shared() || !writer.spec.selects(writer.source, extra.other)) continue;
-      extra.other = options.renamed(writer.source, extra.other);
+    if (schema_object.kind == SchemaObject::Kind::kParent) {
+      if (table.shared() || !writer.spec.selects(writer.source, schema_object.other)) continue;
+      schema_object.other = options.renamed(writer.source, schema_object.other);
     }
-    if (repeats && extra.kind == SchemaObject::Kind::kUniqueIndex) extra.kind = SchemaObject::Kind::kIndex;
-    if (repeats && (extra.kind == SchemaObject::Kind::kUnique || extra.kind == SchemaObject::Kind::kExclusion))
+    if (repeats && schema_object.kind == SchemaObject::Kind::kUniqueIndex)
+      schema_object.kind = SchemaObject::Kind::kIndex;
+    if (repeats &&
+        (schema_object.kind == SchemaObject::Kind::kUnique || schema_object.kind == SchemaObject::Kind::kExclusion))
       continue;
     // A deleted row has nothing in the columns that came after it. But only with NOT NULL can a table inherit a key
     // column.
-    if (table.keeps_deleted() &&
-        ((extra.kind == SchemaObject::Kind::kNotNull && !inherits) || extra.kind == SchemaObject::Kind::kCheck))
+    if (table.keeps_deleted() && ((schema_object.kind == SchemaObject::Kind::kNotNull && !inherits) ||
+                                  schema_object.kind == SchemaObject::Kind::kCheck))
       continue;
-    if (extra.kind == SchemaObject::Kind::kUnique && extra.definition.starts_with("PRIMARY KEY") && !table.keyless()) {
-      if (std::ranges::is_permutation(extra.columns, table.names_of(table.key))) continue;
-      extra.definition.replace(0, std::string_view("PRIMARY KEY").size(), "UNIQUE");
+    if (schema_object.kind == SchemaObject::Kind::kUnique && schema_object.definition.starts_with("PRIMARY KEY") &&
+        !table.keyless()) {
+      if (std::ranges::is_permutation(schema_object.columns, table.names_of(table.key))) continue;
+      schema_object.definition.replace(0, std::string_view("PRIMARY KEY").size(), "UNIQUE");
     }
-    kept.push_back(std::move(extra));
+    kept.push_back(std::move(schema_object));
   }
   table.objects = std::move(kept);
 }
@@ -94,7 +97,7 @@ std::string TableState::encode() const {
                        {"owner_column", owner_column},
                        {"owner_in_key", owner_in_key},
                        {"deleted_column", deleted_column},
-                       {"undivided", undivided},
+                       {"undivided", single_shard},
                        {"copying", copying},
                        {"sweeping", sweeping},
                        {"need", kNeeds.at(static_cast<size_t>(need))},
@@ -102,7 +105,7 @@ std::string TableState::encode() const {
                        {"urgent", urgent},
                        {"requested", requested},
                        {"not_before", not_before},
-                       {"forgiven", forgiven},
+                       {"forgiven", recopied_for_version},
                        {"repaired_at", repaired_at.value},
                        {"masks", rules},
                        {"shape", Json::parse(schemas::encode_schema(shape)).value_or(Json())}})
@@ -123,7 +126,7 @@ Result<TableState> TableState::decode(std::string_view text) {
                     .owner_column = json["owner_column"].text(),
                     .owner_in_key = json["owner_in_key"].boolean(),
                     .deleted_column = json["deleted_column"].text(),
-                    .undivided = json["undivided"].boolean(),
+                    .single_shard = json["undivided"].boolean(),
                     .copying = json["copying"].boolean(),
                     .sweeping = json["sweeping"].boolean(),
                     .need = static_cast<Need>(need - kNeeds.begin()),
@@ -131,7 +134,7 @@ Result<TableState> TableState::decode(std::string_view text) {
                     .urgent = json["urgent"].boolean(),
                     .requested = json["requested"].boolean(),
                     .not_before = json["not_before"].integer(),
-                    .forgiven = static_cast<int32_t>(json["forgiven"].integer()),
+                    .recopied_for_version = static_cast<int32_t>(json["forgiven"].integer()),
                     .repaired_at = schemas::Lsn(json["repaired_at"].unsigned_integer()),
                     .masks = std::move(masks)};
 }
@@ -141,7 +144,7 @@ TableState with_settings(TableState state, const schemas::TableSchema& shape, co
   const Options& options = writer.options;
   const std::optional<rules::Rule> filter = options.filter_for(writer.source, shape).value_or(std::nullopt);
   state.shape = shape;
-  state.place = dialect.place(options.renamed(writer.source, shape.name));
+  state.place = dialect.target_name(options.renamed(writer.source, shape.name));
   state.filter = filter ? filter->text() : "";
   state.deleted_column = options.deleted_column;
   // A table stays shared whatever the settings become, since the others' rows stay in it.
@@ -158,7 +161,7 @@ bool has_settings(const TableState& state, const Writer& writer, const Dialect& 
   return with_settings(state, state.shape, writer, dialect) == state;
 }
 
-Result<Table> lay_out(const TableState& state, const Writer& writer, const Dialect& dialect) {
+Result<Table> table_layout(const TableState& state, const Writer& writer, const Dialect& dialect) {
   Table table = Table::of(state.shape);
   table.name = state.place;
   // The database would cut it short, and two tables could become one.
@@ -183,14 +186,15 @@ Result<Table> lay_out(const TableState& state, const Writer& writer, const Diale
     return base::fail("table {} would have two columns called {} in the target", state.shape.name.text(), column.name)
         .fix("leave one out with exclude_columns, or give `soft_delete` or `source_column` another name");
   }
-  if (table.objects) adapt_extras(table, writer);
+  if (table.objects) adapt_schema_objects(table, writer);
   return table;
 }
 
-Result<ValueConverter> fit_column(const Table& table, size_t column, const FoundTable::Column& there,
-                                  const Dialect& dialect) {
-  std::optional<ValueConverter> fit = there.generated ? std::nullopt : dialect.fit(table, column, there);
-  if (fit) return *std::move(fit);
+Result<ValueConverter> make_converter(const Table& table, size_t column, const FoundTable::Column& there,
+                                      const Dialect& dialect) {
+  std::optional<ValueConverter> converter =
+      there.generated ? std::nullopt : dialect.converter_for(table, column, there);
+  if (converter) return *std::move(converter);
   return base::fail("column {} of table {} is {}{}{} in the target, which would change the source's {}",
                     table.columns[column].name, name_text(table.name), there.generated ? "a generated " : "",
                     there.type, there.collation.empty() ? "" : " collate " + there.collation,
@@ -209,13 +213,13 @@ const FoundTable::Unique* find_key(const Table& table, const FoundTable& found, 
 
 Result<> resolve(Table& table, const FoundTable& found, const Dialect& dialect) {
   table.partitioned = found.partitioned;
-  table.fits.clear();
+  table.converters.clear();
   for (size_t column = 0; column < table.columns.size(); ++column) {
     const FoundTable::Column* there = dialect.find_column(found, table.columns[column].name);
     if (there == nullptr) {
       return base::fail("table {} in the target has no column {}", name_text(table.name), table.columns[column].name);
     }
-    WT_ASSIGN(table.fits.emplace_back(), fit_column(table, column, *there, dialect));
+    WT_ASSIGN(table.converters.emplace_back(), make_converter(table, column, *there, dialect));
   }
   if (!found.exists || (!table.keyless() && find_key(table, found, dialect) == nullptr)) {
     return base::fail("the target has no table {} with the source's key", name_text(table.name));
@@ -232,17 +236,17 @@ Result<> resolve(Table& table, const FoundTable& found, const Dialect& dialect) 
   return {};
 }
 
-Table ledger_of(const Table& table, const Writer& writer, const Dialect& dialect) {
+Table seen_keys_table(const Table& table, const Writer& writer, const Dialect& dialect) {
   constexpr size_t kHashBytes = 8;
   std::string name = "seen_";
   base::append_hex(name, base::sha256(writer.sink() + " " + table.topic).substr(0, kHashBytes));
-  Table ledger = Table::of({.name = dialect.place({"waltide", name}), .topic = table.topic});
+  Table seen_keys = Table::of({.name = dialect.target_name({"waltide", name}), .topic = table.topic});
   for (const size_t column : table.key) {
-    ledger.columns.push_back(table.columns[column]);
-    if (!table.fits.empty()) ledger.fits.push_back(table.fits[column]);
+    seen_keys.columns.push_back(table.columns[column]);
+    if (!table.converters.empty()) seen_keys.converters.push_back(table.converters[column]);
   }
-  ledger.source_columns = ledger.columns.size();
-  return ledger;
+  seen_keys.source_columns = seen_keys.columns.size();
+  return seen_keys;
 }
 
 }  // namespace sinks::database

@@ -21,7 +21,7 @@ struct TableState {
   std::string owner_column;
   bool owner_in_key = false;
   std::string deleted_column;
-  bool undivided = false;  ///< One shard takes all of its partitions.
+  bool single_shard = false;  ///< One shard takes all of its partitions.
 
   bool copying = false;   ///< The marks say so.
   bool sweeping = false;  ///< Rows that are not written before the copy ends will go.
@@ -30,7 +30,8 @@ struct TableState {
   bool urgent = false;     ///< Ask for the re-copy even while the source is copying the table.
   bool requested = false;  ///< The source has been asked.
   int64_t not_before = 0;  ///< A re-copy that starts below this offset of the first partition does not count.
-  int32_t forgiven = 0;    ///< The newest version under which a value that did not fit was taken for an outdated one.
+  int32_t recopied_for_version =
+      0;  ///< The newest version under which a value that did not fit was taken for an outdated one.
   /// A repair wrote rows as they were at this point, ahead of the stream.
   schemas::Lsn repaired_at;
   schemas::Masks masks;  ///< The source's, as the marks have them.
@@ -52,18 +53,18 @@ TableState with_settings(TableState state, const schemas::TableSchema& shape, co
 bool has_settings(const TableState& state, const Writer& writer, const Dialect& dialect);
 
 /// The table that a state stands for, before the catalog has been read.
-base::Result<Table> lay_out(const TableState& state, const Writer& writer, const Dialect& dialect);
+base::Result<Table> table_layout(const TableState& state, const Writer& writer, const Dialect& dialect);
 
 /// Completes a table from what the target has. Fails if that cannot take its rows.
 base::Result<> resolve(Table& table, const FoundTable& found, const Dialect& dialect);
 /// Fails, with advice, if the target's column is of no use.
-base::Result<ValueConverter> fit_column(const Table& table, size_t column, const FoundTable::Column& there,
-                                        const Dialect& dialect);
+base::Result<ValueConverter> make_converter(const Table& table, size_t column, const FoundTable::Column& there,
+                                            const Dialect& dialect);
 
 /// The unique index that the table's rows are found by, or null.
 const FoundTable::Unique* find_key(const Table& table, const FoundTable& found, const Dialect& dialect);
 
 /// The table in which a re-copy notes the keys that it writes to `table`.
-Table ledger_of(const Table& table, const Writer& writer, const Dialect& dialect);
+Table seen_keys_table(const Table& table, const Writer& writer, const Dialect& dialect);
 
 }  // namespace sinks::database

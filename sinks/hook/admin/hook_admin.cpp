@@ -16,7 +16,7 @@ using stream::Offsets;
 using stream::TopicPartition;
 
 /// Then the records that are left are counted without being tested.
-constexpr base::Seconds kCountingPatience{20};
+constexpr base::Seconds kCountTimeout{20};
 
 /// Each letter has a note of its own, so that two operators cannot overwrite each other's.
 std::string settled_prefix(const SinkSpec& spec) { return "settled/" + spec.full_name() + "/"; }
@@ -24,8 +24,8 @@ std::string settled_prefix(const SinkSpec& spec) { return "settled/" + spec.full
 /// The offsets of the letters that were retried or dropped, but stay in the topic behind one that was not.
 std::set<int64_t> settled_letters(const stream::ControlLog& control, const SinkSpec& spec) {
   std::set<int64_t> offsets;
-  for (const auto& [key, note] : control.with_prefix(settled_prefix(spec)))
-    offsets.insert(note.body["offset"].integer());
+  for (const auto& [key, control_record] : control.with_prefix(settled_prefix(spec)))
+    offsets.insert(control_record.body["offset"].integer());
   return offsets;
 }
 
@@ -58,12 +58,12 @@ Result<stream::Commits> HookAdmin::commits() {
   return all;
 }
 
-Result<Standing> HookAdmin::standing() {
+Result<ProgressByPartition> HookAdmin::progress_by_partition() {
   WT_ASSIGN(const stream::Commits stored, commits());
   const Bookmarks bookmarks(catalog_->control(), spec_);
-  Standing found;
-  for (const auto& [place, ignored] : partitions_of(catalog_->topics())) {
-    WT_ASSIGN(found[place], bookmarks.progress(place, stored, catalog_->topics()));
+  ProgressByPartition found;
+  for (const auto& [location, ignored] : partitions_of(catalog_->topics())) {
+    WT_ASSIGN(found[location], bookmarks.progress(location, stored, catalog_->topics()));
   }
   return found;
 }
@@ -71,30 +71,31 @@ Result<Standing> HookAdmin::standing() {
 Result<Offsets> HookAdmin::replay_starts(int64_t since_ms) {
   const SelectedTopics& topics = catalog_->topics();
   WT_ASSIGN(Offsets starts, client_.offsets_at(partitions_of(topics, since_ms > 0 ? since_ms : stream::kEarliest)));
-  for (auto& [place, start] : starts) start = std::max(start, topics.at(place.topic).start_of(place.partition));
+  for (auto& [location, start] : starts)
+    start = std::max(start, topics.at(location.topic).start_of(location.partition));
   return starts;
 }
 
 Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
-  WT_ASSIGN(const Standing before, standing());
+  WT_ASSIGN(const ProgressByPartition before, progress_by_partition());
   WT_ASSIGN(Offsets next, replay_starts(since_ms));
   WT_ASSIGN(Offsets ends, client_.offsets_at(partitions_of(catalog_->topics(), stream::kLatest)));
-  for (auto& [place, end] : ends) end = std::min(end, before.at(place).furthest());
+  for (auto& [location, end] : ends) end = std::min(end, before.at(location).furthest());
   const CountingTarget target;
   Renderer renderer(options_, target, *catalog_);
 
   ReplayCount count{.exact = !options_.cooldown};
-  const base::Instant deadline = base::now() + kCountingPatience;
+  const base::Instant deadline = base::now() + kCountTimeout;
   const Result<> scanned = client_.scan(Offsets(next), ends, [&](const Message& record) -> Result<> {
     if (base::now() > deadline) return base::transient("counting takes too long");
-    const TopicPartition place{std::string(record.topic()), record.partition()};
-    const Progress& progress = before.at(place);
+    const TopicPartition location{std::string(record.topic()), record.partition()};
+    const Progress& progress = before.at(location);
     if (record.offset() < progress.next() || progress.is_handled({record.offset()})) {
-      WT_ASSIGN(const RecordLabel label, renderer.label(record));
-      WT_ASSIGN(const auto delivery, renderer.compose(record, label));
+      WT_ASSIGN(const RecordHeaders label, renderer.label(record));
+      WT_ASSIGN(const auto delivery, renderer.render(record, label));
       if (delivery && !delivery->silent) ++count.events;
     }
-    next[place] = record.offset() + 1;
+    next[location] = record.offset() + 1;
     return {};
   });
   if (scanned) return count;
@@ -102,14 +103,14 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   if (scanned.error().kind != base::ErrorKind::kTransient) {
     return base::fail("cannot replay from that far back: {}", scanned.error().message).fix("choose a later --since");
   }
-  for (const auto& [place, end] : ends) count.events += std::max<int64_t>(end - next.at(place), 0);
+  for (const auto& [location, end] : ends) count.events += std::max<int64_t>(end - next.at(location), 0);
   count.exact = false;
   return count;
 }
 
 Result<> HookAdmin::replay(int64_t since_ms) {
   WT_ASSIGN(const stream::Commits stored, commits());
-  for (const auto& [place, committed] : stored) {
+  for (const auto& [location, committed] : stored) {
     WT_ASSIGN(const Progress progress, Progress::resume(committed));
     if (progress.bookmark()) continue;
     return base::fail("the offsets of group {} were set by hand since the sink last ran", spec_.group())
@@ -120,7 +121,7 @@ Result<> HookAdmin::replay(int64_t since_ms) {
 }
 
 Result<std::vector<Gap>> HookAdmin::accept_gaps() {
-  WT_ASSIGN(const Standing now, standing());
+  WT_ASSIGN(const ProgressByPartition now, progress_by_partition());
   return hook::accept_gaps(*catalog_, now);
 }
 
@@ -135,8 +136,8 @@ Result<> HookAdmin::visit_dead(const VisitLetter& visit) {
   });
 }
 
-Result<HookAdmin::Letters> HookAdmin::list_dead(size_t limit) {
-  Letters letters;
+Result<HookAdmin::DeadLetterList> HookAdmin::list_dead(size_t limit) {
+  DeadLetterList letters;
   WT_TRY(visit_dead([&](const Message& /*record*/, Json letter) -> Result<> {
     ++letters.total;
     if (letters.oldest.size() < limit) letters.oldest.push_back(std::move(letter));
@@ -179,19 +180,19 @@ Result<int64_t> HookAdmin::settle_dead(const std::set<std::string>& ids, bool re
   }
   const int64_t start = first_kept.value_or(*chosen.rbegin() + 1);
   WT_TRY(client_.delete_records_before({dead_letter_topic(spec_), 0}, start));
-  std::vector<Json::Member> notes;
+  std::vector<Json::Member> control_records;
   for (const int64_t offset : chosen) {
     if (offset >= start)
-      notes.emplace_back(settled_prefix(spec_) + std::to_string(offset), Json::object({{"offset", offset}}));
+      control_records.emplace_back(settled_prefix(spec_) + std::to_string(offset), Json::object({{"offset", offset}}));
   }
-  if (!notes.empty()) WT_TRY(stream::write_control_records(catalog_->client(), notes));
+  if (!control_records.empty()) WT_TRY(stream::write_control_records(catalog_->client(), control_records));
   return std::ssize(chosen);
 }
 
 Result<int64_t> count_dead(const stream::Client& client, const stream::ControlLog& control, const SinkSpec& spec) {
-  const TopicPartition place{dead_letter_topic(spec), 0};
-  WT_ASSIGN(const int64_t start, client.offset_at(place, stream::kEarliest));
-  WT_ASSIGN(const int64_t end, client.offset_at(place, stream::kLatest));
+  const TopicPartition location{dead_letter_topic(spec), 0};
+  WT_ASSIGN(const int64_t start, client.offset_at(location, stream::kEarliest));
+  WT_ASSIGN(const int64_t end, client.offset_at(location, stream::kLatest));
   const std::set<int64_t> settled = settled_letters(control, spec);
   return end - start - std::distance(settled.lower_bound(start), settled.end());
 }

@@ -24,11 +24,11 @@ class HookAdmin {
   /// Gives the gaps that it accepted.
   base::Result<std::vector<Gap>> accept_gaps();
 
-  struct Letters {
+  struct DeadLetterList {
     int64_t total = 0;
     std::vector<base::Json> oldest;
   };
-  base::Result<Letters> list_dead(size_t limit);
+  base::Result<DeadLetterList> list_dead(size_t limit);
   /// Each acts on the letters with these event ids, or on all if there are none, and says how many that was.
   base::Result<int64_t> retry_dead(const std::set<std::string>& ids);
   base::Result<int64_t> drop_dead(const std::set<std::string>& ids);
@@ -40,7 +40,7 @@ class HookAdmin {
       : spec_(spec), options_(options), client_(std::move(client)) {}
 
   base::Result<stream::Commits> commits();
-  base::Result<Standing> standing();
+  base::Result<ProgressByPartition> progress_by_partition();
   base::Result<stream::Offsets> replay_starts(int64_t since_ms);
   base::Result<> visit_dead(const VisitLetter& visit);
   base::Result<int64_t> settle_dead(const std::set<std::string>& ids, bool retry);

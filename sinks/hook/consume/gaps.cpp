@@ -22,11 +22,13 @@ constexpr size_t kMaxGapsInError = 5;
 
 std::string accepted_key(const SinkSpec& spec) { return "accepted/" + spec.full_name(); }
 std::string overtaken_prefix(const SinkSpec& spec) { return fmt::format("overtaken/{}/", spec.full_name()); }
-std::string partition_name(const TopicPartition& place) { return fmt::format("{}/{}", place.topic, place.partition); }
+std::string partition_name(const TopicPartition& location) {
+  return fmt::format("{}/{}", location.topic, location.partition);
+}
 
 Json acceptance(const ControlLog& control, const SinkSpec& spec) {
-  const stream::ControlRecord* note = control.find(accepted_key(spec));
-  return note == nullptr ? Json() : note->body;
+  const stream::ControlRecord* control_record = control.find(accepted_key(spec));
+  return control_record == nullptr ? Json() : control_record->body;
 }
 
 /// Records of one partition that are gone.
@@ -44,19 +46,21 @@ void merge_into(std::vector<Gap>& gaps, const Gap& gap) {
   same->to_ms = std::max(same->to_ms, gap.to_ms);
 }
 
-Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const Standing& standing, const Offsets& ends) {
+Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const ProgressByPartition& progress_by_partition,
+                                                   const Offsets& ends) {
   Offsets query;
-  for (const auto& [place, progress] : standing) query[place] = stream::kEarliest;
+  for (const auto& [location, progress] : progress_by_partition) query[location] = stream::kEarliest;
   WT_ASSIGN(Offsets starts, catalog.client().offsets_at(query));
-  std::erase_if(starts, [&](const auto& start) { return start.second <= standing.at(start.first).next(); });
+  std::erase_if(starts,
+                [&](const auto& start) { return start.second <= progress_by_partition.at(start.first).next(); });
   std::map<TopicPartition, Loss> losses;
   Offsets after_first;
-  for (const auto& [place, start] : starts) {
-    const auto selected = catalog.topics().find(place.topic);
+  for (const auto& [location, start] : starts) {
+    const auto selected = catalog.topics().find(location.topic);
     const bool is_table = selected != catalog.topics().end() && !selected->second.source.empty();
-    const std::string name = is_table ? selected->second.table.text() : "topic:" + place.topic;
-    losses[place] = {{{name}, standing.at(place).time_ms(), base::unix_ms(), kOvertaken}, start};
-    after_first[place] = std::min(start + 1, ends.at(place));
+    const std::string name = is_table ? selected->second.table.text() : "topic:" + location.topic;
+    losses[location] = {{{name}, progress_by_partition.at(location).time_ms(), base::unix_ms(), kOvertaken}, start};
+    after_first[location] = std::min(start + 1, ends.at(location));
   }
   // If the first record that is left cannot be read, the present is a true bound too.
   std::ignore = catalog.client().scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
@@ -67,9 +71,9 @@ Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const Stand
   return losses;
 }
 
-Result<Offsets> ends_of(Catalog& catalog, const Standing& standing) {
+Result<Offsets> ends_of(Catalog& catalog, const ProgressByPartition& progress_by_partition) {
   Offsets query;
-  for (const auto& [place, progress] : standing) query[place] = stream::kLatest;
+  for (const auto& [location, progress] : progress_by_partition) query[location] = stream::kLatest;
   return catalog.client().offsets_at(query);
 }
 
@@ -105,10 +109,12 @@ std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, cons
       if (found.offset >= accepted_below && !gap.tables.empty()) gaps.push_back(std::move(gap));
     }
   }
-  for (const auto& [key, note] : control.with_prefix(overtaken_prefix(spec))) {
-    if (note.offset < accepted_below) continue;
-    merge_into(gaps,
-               {{note.body["table"].text()}, note.body["from_ms"].integer(), note.body["to_ms"].integer(), kOvertaken});
+  for (const auto& [key, control_record] : control.with_prefix(overtaken_prefix(spec))) {
+    if (control_record.offset < accepted_below) continue;
+    merge_into(gaps, {{control_record.body["table"].text()},
+                      control_record.body["from_ms"].integer(),
+                      control_record.body["to_ms"].integer(),
+                      kOvertaken});
   }
   return gaps;
 }
@@ -134,20 +140,20 @@ std::optional<base::Error> missing_table(const ControlLog& control, const SinkSp
   return std::nullopt;
 }
 
-Result<> cross_gaps(Catalog& catalog, Standing& standing) {
+Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition) {
   const SinkSpec& spec = catalog.spec();
-  WT_ASSIGN(const Offsets ends, ends_of(catalog, standing));
-  for (const auto& [place, end] : ends) {
-    if (standing.at(place).next() <= end) continue;
+  WT_ASSIGN(const Offsets ends, ends_of(catalog, progress_by_partition));
+  for (const auto& [location, end] : ends) {
+    if (progress_by_partition.at(location).next() <= end) continue;
     return base::fail("partition {} of topic {} ends before where the sink stands, so it was emptied or made anew",
-                      place.partition, place.topic)
+                      location.partition, location.topic)
         .fix("to send all that the log holds, run: waltide replay {} --since start", spec.name);
   }
-  WT_ASSIGN(const auto losses, find_losses(catalog, standing, ends));
+  WT_ASSIGN(const auto losses, find_losses(catalog, progress_by_partition, ends));
   const Json accepted = acceptance(catalog.control(), spec);
-  std::vector<Json::Member> notes;
-  for (const auto& [place, loss] : losses) {
-    const std::string name = partition_name(place);
+  std::vector<Json::Member> control_records;
+  for (const auto& [location, loss] : losses) {
+    const std::string name = partition_name(location);
     if (loss.first_kept <= accepted["starts"][name].integer()) continue;
     const std::string key = overtaken_prefix(spec) + name;
     int64_t from_ms = loss.gap.from_ms;
@@ -155,30 +161,31 @@ Result<> cross_gaps(Catalog& catalog, Standing& standing) {
         open != nullptr && open->offset >= accepted["below"].integer()) {
       from_ms = std::min(from_ms, open->body["from_ms"].integer());
     }
-    notes.emplace_back(key,
-                       Json::object({{"table", loss.gap.tables[0]}, {"from_ms", from_ms}, {"to_ms", loss.gap.to_ms}}));
+    control_records.emplace_back(
+        key, Json::object({{"table", loss.gap.tables[0]}, {"from_ms", from_ms}, {"to_ms", loss.gap.to_ms}}));
   }
-  if (!notes.empty()) {
-    WT_TRY(stream::write_control_records(catalog.client(), notes));
+  if (!control_records.empty()) {
+    WT_TRY(stream::write_control_records(catalog.client(), control_records));
     WT_TRY(catalog.control().catch_up());
   }
-  for (const auto& [place, loss] : losses) standing.at(place).skip_to(loss.first_kept, loss.gap.to_ms);
+  for (const auto& [location, loss] : losses)
+    progress_by_partition.at(location).skip_to(loss.first_kept, loss.gap.to_ms);
   return {};
 }
 
-Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const Standing& standing) {
+Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const ProgressByPartition& progress_by_partition) {
   std::vector<Gap> gaps = open_gaps(catalog.control(), catalog.spec());
-  WT_ASSIGN(const Offsets ends, ends_of(catalog, standing));
-  WT_ASSIGN(const auto losses, find_losses(catalog, standing, ends));
+  WT_ASSIGN(const Offsets ends, ends_of(catalog, progress_by_partition));
+  WT_ASSIGN(const auto losses, find_losses(catalog, progress_by_partition, ends));
   Json starts = Json::object();
-  for (const auto& [place, loss] : losses) {
+  for (const auto& [location, loss] : losses) {
     merge_into(gaps, loss.gap);
-    starts.set(partition_name(place), loss.first_kept);
+    starts.set(partition_name(location), loss.first_kept);
   }
   if (gaps.empty()) return gaps;
-  const Json::Member note[] = {
+  const Json::Member control_record[] = {
       {accepted_key(catalog.spec()), Json::object({{"below", catalog.control().end()}, {"starts", starts}})}};
-  WT_TRY(stream::write_control_records(catalog.client(), note));
+  WT_TRY(stream::write_control_records(catalog.client(), control_record));
   return gaps;
 }
 

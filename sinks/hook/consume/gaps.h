@@ -27,12 +27,12 @@ base::Error gap_error(std::span<const Gap> gaps, const SinkSpec& spec);
 /// The error if `from` names a table that its source does not have now.
 std::optional<base::Error> missing_table(const stream::ControlLog& control, const SinkSpec& spec);
 
-using Standing = std::map<stream::TopicPartition, Progress>;
+using ProgressByPartition = std::map<stream::TopicPartition, Progress>;
 
 /// Moves each partition that retention has overtaken to its first record, once the gap is durable.
-base::Result<> cross_gaps(Catalog& catalog, Standing& standing);
+base::Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition);
 
 /// Accepts the open gaps, and those that retention has made but no worker has met yet. Gives them all.
-base::Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const Standing& standing);
+base::Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const ProgressByPartition& progress_by_partition);
 
 }  // namespace sinks::hook

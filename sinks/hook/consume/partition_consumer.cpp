@@ -18,10 +18,10 @@ constexpr double kMaxWorkerBytes = 64 << 20;
 constexpr double kResumeBelow = 0.75;
 
 constexpr base::Millis kCommitInterval{100};
-constexpr base::Seconds kLastCommitPatience{2};
+constexpr base::Seconds kFinalCommitTimeout{2};
 /// A rebalance also keeps a member from committing, and is no trouble unless it drags on.
-constexpr base::Seconds kOutOfTouchPatience{8};
-constexpr base::Seconds kOvertakenPatience{5};
+constexpr base::Seconds kGroupUnreachableAfter{8};
+constexpr base::Seconds kOvertakenIdleTimeout{5};
 
 }  // namespace
 
@@ -30,13 +30,13 @@ base::Result<> PartitionConsumer::subscribe(const stream::Client& client, const 
                                             stream::OnReady on_ready) {
   if (topics.empty()) return {};
   const auto out_of_range = [this](const TopicPartition& partition) {
-    if (shares_.contains(partition)) overtaken_.try_emplace(partition, base::now());
+    if (assigned_.contains(partition)) overtaken_.try_emplace(partition, base::now());
   };
   const auto at_end = [this](const TopicPartition& partition, int64_t end) {
-    const auto share = shares_.find(partition);
-    if (share == shares_.end() || halted_.contains(partition) || end <= share->second.progress.next()) return;
-    share->second.progress.skip_to(end, share->second.progress.time_ms());
-    touch(partition);
+    const auto assigned = assigned_.find(partition);
+    if (assigned == assigned_.end() || halted_.contains(partition) || end <= assigned->second.progress.next()) return;
+    assigned->second.progress.skip_to(end, assigned->second.progress.time_ms());
+    mark_dirty(partition);
   };
   // An application may abort its transactions, and add partitions. A transaction's marker is no record, so only the
   // end of a partition shows that it has been passed.
@@ -50,7 +50,7 @@ base::Result<> PartitionConsumer::subscribe(const stream::Client& client, const 
                                  .topics_may_grow = has_plain_topics,
                                  .reading = std::move(reading),
                                  .assigned = [this](auto partitions) { return acquire(partitions); },
-                                 .revoked = [this](auto /*partitions*/, bool lost) { give_up(lost); }}));
+                                 .revoked = [this](auto /*partitions*/, bool lost) { revoke(lost); }}));
   return {};
 }
 
@@ -65,36 +65,36 @@ base::Result<stream::Offsets> PartitionConsumer::acquire(std::span<const TopicPa
     const int64_t offset = stored_of(partition).offset;
     if (own.last_committed <= offset && offset <= own.reached.offset) known[partition] = own.reached;
   }
-  WT_ASSIGN(Standing standing, owner_.acquire(partitions, known));
+  WT_ASSIGN(ProgressByPartition progress_by_partition, owner_.acquire(partitions, known));
   uncommitted_.clear();
   stream::Offsets starts;
-  for (auto& [partition, progress] : standing) {
+  for (auto& [partition, progress] : progress_by_partition) {
     starts[partition] = progress.next();
-    shares_.emplace(partition, Share{std::move(progress), stored_of(partition).offset, true});
+    assigned_.emplace(partition, AssignedPartition{std::move(progress), stored_of(partition).offset, true});
   }
   dirty_ = true;
-  last_in_touch_ = base::now();
+  last_group_contact_ = base::now();
   return starts;
 }
 
-void PartitionConsumer::give_up(bool lost) {
-  if (shares_.empty()) return;
+void PartitionConsumer::revoke(bool lost) {
+  if (assigned_.empty()) return;
   for (const base::Result<>& step : {owner_.release(), owner_.prepare_commit()}) {
     if (!step) release_error_ = step.error();
   }
   Commits commits;
-  for (const auto& [partition, share] : std::exchange(shares_, {})) {
-    if (!committing_.contains(partition) && !share.dirty) continue;
-    commits[partition] = share.progress.commit();
-    uncommitted_[partition] = {share.last_committed, commits[partition]};
+  for (const auto& [partition, assigned] : std::exchange(assigned_, {})) {
+    if (!committing_.contains(partition) && !assigned.dirty) continue;
+    commits[partition] = assigned.progress.commit();
+    uncommitted_[partition] = {assigned.last_committed, commits[partition]};
   }
-  held_bytes_ = full_shares_ = 0;
+  held_bytes_ = full_partitions_ = 0;
   halted_.clear();
   overtaken_.clear();
   committing_.clear();
   if (lost) return;
-  last_in_touch_ = base::now();
-  if (const base::Result<> committed = group_->commit(commits, kLastCommitPatience); !committed) {
+  last_group_contact_ = base::now();
+  if (const base::Result<> committed = group_->commit(commits, kFinalCommitTimeout); !committed) {
     base::log_warn("{}, so the latest events may be sent again", committed.error().message);
     return;
   }
@@ -109,34 +109,35 @@ base::Result<Message> PartitionConsumer::next() {
     if (release_error_) return base::Failure(*release_error_);
     if (!record || !*record) return record;
     const TopicPartition partition{std::string(record->topic()), record->partition()};
-    const auto share = shares_.find(partition);
-    if (share != shares_.end() && record->offset() >= share->second.progress.next() && !halted_.contains(partition)) {
+    const auto assigned = assigned_.find(partition);
+    if (assigned != assigned_.end() && record->offset() >= assigned->second.progress.next() &&
+        !halted_.contains(partition)) {
       return record;
     }
   }
 }
 
-bool PartitionConsumer::is_handled(const TopicPartition& partition, const Place& place) const {
-  return shares_.at(partition).progress.is_handled(place);
+bool PartitionConsumer::is_handled(const TopicPartition& partition, const RecordLocation& location) const {
+  return assigned_.at(partition).progress.is_handled(location);
 }
 
-base::Result<> PartitionConsumer::take(const TopicPartition& partition, const Place& place, size_t bytes) {
-  Share& share = shares_.at(partition);
-  dirty_ = share.dirty = true;
-  bytes == 0 ? share.progress.pass(place) : share.progress.hold(place, bytes);
+base::Result<> PartitionConsumer::take(const TopicPartition& partition, const RecordLocation& location, size_t bytes) {
+  AssignedPartition& assigned = assigned_.at(partition);
+  dirty_ = assigned.dirty = true;
+  bytes == 0 ? assigned.progress.pass(location) : assigned.progress.hold(location, bytes);
   held_bytes_ += bytes;
-  if (bytes == 0 || share.full || !is_above(share, 1)) return {};
-  share.full = true;
-  ++full_shares_;
+  if (bytes == 0 || assigned.full || !is_above(assigned, 1)) return {};
+  assigned.full = true;
+  ++full_partitions_;
   return group_->pause(partition);
 }
 
 void PartitionConsumer::finish(const TopicPartition& partition, int64_t offset) {
-  Share& share = shares_.at(partition);
-  held_bytes_ -= share.progress.held_bytes();
-  share.progress.finish(offset);
-  held_bytes_ += share.progress.held_bytes();
-  dirty_ = share.dirty = true;
+  AssignedPartition& assigned = assigned_.at(partition);
+  held_bytes_ -= assigned.progress.held_bytes();
+  assigned.progress.finish(offset);
+  held_bytes_ += assigned.progress.held_bytes();
+  dirty_ = assigned.dirty = true;
   if (const auto overtaken = overtaken_.find(partition); overtaken != overtaken_.end()) overtaken->second = base::now();
 }
 
@@ -145,35 +146,35 @@ base::Result<> PartitionConsumer::halt(const TopicPartition& partition, base::Er
   return group_->pause(partition);
 }
 
-bool PartitionConsumer::stranded(base::Instant now) const {
+bool PartitionConsumer::needs_rejoin(base::Instant now) const {
   return !overtaken_.empty() && std::ranges::all_of(overtaken_, [&](const auto& entry) {
-    return shares_.at(entry.first).progress.held_events() == 0 || now - entry.second > kOvertakenPatience;
+    return assigned_.at(entry.first).progress.held_events() == 0 || now - entry.second > kOvertakenIdleTimeout;
   });
 }
 
-bool PartitionConsumer::confirm() {
-  if (shares_.empty()) return true;
-  const auto& [partition, share] = *shares_.begin();
+bool PartitionConsumer::confirm_membership() {
+  if (assigned_.empty()) return true;
+  const auto& [partition, assigned] = *assigned_.begin();
   return owner_.prepare_commit() &&
-         group_->commit({{partition, share.progress.commit(&owner_.clearance(partition))}}, kLastCommitPatience);
+         group_->commit({{partition, assigned.progress.commit(&owner_.clearance(partition))}}, kFinalCommitTimeout);
 }
 
 /// A partition within its even part of the worker's limit may always read on, so that others cannot starve it.
-bool PartitionConsumer::is_above(const Share& share, double part_of_limits) const {
-  const auto bytes = static_cast<double>(share.progress.held_bytes());
+bool PartitionConsumer::is_above(const AssignedPartition& assigned, double part_of_limits) const {
+  const auto bytes = static_cast<double>(assigned.progress.held_bytes());
   const double worker_limit = kMaxWorkerBytes * part_of_limits;
-  return static_cast<double>(share.progress.held_events()) >= kMaxPartitionEvents * part_of_limits ||
+  return static_cast<double>(assigned.progress.held_events()) >= kMaxPartitionEvents * part_of_limits ||
          bytes >= kMaxPartitionBytes * part_of_limits ||
          (static_cast<double>(held_bytes_) >= worker_limit &&
-          bytes * static_cast<double>(shares_.size()) >= worker_limit);
+          bytes * static_cast<double>(assigned_.size()) >= worker_limit);
 }
 
 base::Result<> PartitionConsumer::resume_drained() {
-  if (full_shares_ == 0) return {};
-  for (auto& [partition, share] : shares_) {
-    if (!share.full || is_above(share, kResumeBelow)) continue;
-    share.full = false;
-    --full_shares_;
+  if (full_partitions_ == 0) return {};
+  for (auto& [partition, assigned] : assigned_) {
+    if (!assigned.full || is_above(assigned, kResumeBelow)) continue;
+    assigned.full = false;
+    --full_partitions_;
     if (!halted_.contains(partition)) WT_TRY(group_->resume(partition));
   }
   return {};
@@ -182,17 +183,18 @@ base::Result<> PartitionConsumer::resume_drained() {
 void PartitionConsumer::end_commit(const base::Result<>& outcome, base::Instant now) {
   if (outcome) owner_.committed(committing_, false);
   for (const auto& [partition, committed] : std::exchange(committing_, {})) {
-    Share& share = shares_.at(partition);
-    outcome ? void(share.last_committed = committed.offset) : void(dirty_ = share.dirty = true);
+    AssignedPartition& assigned = assigned_.at(partition);
+    outcome ? void(assigned.last_committed = committed.offset) : void(dirty_ = assigned.dirty = true);
   }
   commit_error_ = outcome ? std::nullopt : std::optional(outcome.error());
-  if (outcome) last_in_touch_ = now;
+  if (outcome) last_group_contact_ = now;
 }
 
 base::Result<> PartitionConsumer::start_commit(base::Instant now) {
   WT_TRY(owner_.prepare_commit());
-  for (auto& [partition, share] : shares_) {
-    if (std::exchange(share.dirty, false)) committing_[partition] = share.progress.commit(&owner_.clearance(partition));
+  for (auto& [partition, assigned] : assigned_) {
+    if (std::exchange(assigned.dirty, false))
+      committing_[partition] = assigned.progress.commit(&owner_.clearance(partition));
   }
   dirty_ = false;
   next_commit_ = now + kCommitInterval;
@@ -201,20 +203,20 @@ base::Result<> PartitionConsumer::start_commit(base::Instant now) {
 
 base::Result<std::optional<base::Instant>> PartitionConsumer::maintain(base::Instant now) {
   if (!group_) {
-    last_in_touch_ = now;
+    last_group_contact_ = now;
     return std::nullopt;
   }
   WT_TRY(resume_drained());
   if (const auto outcome = group_->take_commit_outcome()) end_commit(*outcome, now);
   if (group_->commit_running()) return std::nullopt;
-  if (!dirty_ && ready()) last_in_touch_ = now;
+  if (!dirty_ && ready()) last_group_contact_ = now;
   if (dirty_ && now >= next_commit_) WT_TRY(start_commit(now));
   return dirty_ ? std::optional(next_commit_) : std::nullopt;
 }
 
-std::optional<base::Error> PartitionConsumer::trouble(base::Instant now) const {
+std::optional<base::Error> PartitionConsumer::error(base::Instant now) const {
   if (!halted_.empty()) return halted_.begin()->second;
-  if (now - last_in_touch_ < kOutOfTouchPatience) return std::nullopt;
+  if (now - last_group_contact_ < kGroupUnreachableAfter) return std::nullopt;
   return commit_error_.value_or(base::transient("its consumer group does not answer")
                                     .fix("check that the brokers are running, and that --brokers names them")
                                     .error());

@@ -21,8 +21,8 @@ class PartitionConsumer {
   class Owner {
    public:
     /// Says where each of a new share's partitions stands, given the group's offsets.
-    virtual base::Result<Standing> acquire(std::span<const TopicPartition> partitions,
-                                           const stream::Commits& commits) = 0;
+    virtual base::Result<ProgressByPartition> acquire(std::span<const TopicPartition> partitions,
+                                                      const stream::Commits& commits) = 0;
     /// Finishes what can be finished, before the share is given up.
     virtual base::Result<> release() = 0;
     /// Makes durable whatever a commit implies.
@@ -50,11 +50,11 @@ class PartitionConsumer {
   }
 
   /// As in Progress. A record of no `bytes` is finished at once.
-  [[nodiscard]] bool is_handled(const TopicPartition& partition, const Place& place) const;
-  base::Result<> take(const TopicPartition& partition, const Place& place, size_t bytes);
+  [[nodiscard]] bool is_handled(const TopicPartition& partition, const RecordLocation& location) const;
+  base::Result<> take(const TopicPartition& partition, const RecordLocation& location, size_t bytes);
   void finish(const TopicPartition& partition, int64_t offset);
   /// Has the partition committed soon, for the sake of its clearance.
-  void touch(const TopicPartition& partition) { dirty_ = shares_.at(partition).dirty = true; }
+  void mark_dirty(const TopicPartition& partition) { dirty_ = assigned_.at(partition).dirty = true; }
 
   /// Reads no further in the partition, since `why` keeps its last record from being handled.
   base::Result<> halt(const TopicPartition& partition, base::Error why);
@@ -62,25 +62,25 @@ class PartitionConsumer {
 
   /// Whether it takes a new share to go on in a partition that retention has overtaken. What is in memory of such a
   /// partition is nowhere else, so this stays false while that is being delivered.
-  [[nodiscard]] bool stranded(base::Instant now) const;
+  [[nodiscard]] bool needs_rejoin(base::Instant now) const;
 
   /// Reads on where there is room again, and commits if that is due. Says when to call it next, if at all.
   base::Result<std::optional<base::Instant>> maintain(base::Instant now);
   /// Whether the group still takes this worker for the owner of its share. It waits for the answer.
-  bool confirm();
+  bool confirm_membership();
 
   /// Gives up every partition, with a last commit. Call it before destruction.
-  void close() { give_up(false); }
+  void close() { revoke(false); }
 
   /// Whether the group has told this worker its share, or there is nothing to share.
   [[nodiscard]] bool ready() const { return !group_ || group_->joined(); }
   [[nodiscard]] bool holds_records() const { return held_bytes_ > 0; }
-  [[nodiscard]] bool has_share() const { return !shares_.empty(); }
+  [[nodiscard]] bool has_assignment() const { return !assigned_.empty(); }
   /// Why a partition is halted, or else why the group has been out of reach for a while.
-  [[nodiscard]] std::optional<base::Error> trouble(base::Instant now) const;
+  [[nodiscard]] std::optional<base::Error> error(base::Instant now) const;
 
  private:
-  struct Share {
+  struct AssignedPartition {
     Progress progress;
     int64_t last_committed = 0;
     bool dirty = false;  ///< It has moved since a commit was last started.
@@ -88,24 +88,24 @@ class PartitionConsumer {
   };
 
   base::Result<stream::Offsets> acquire(std::span<const TopicPartition> partitions);
-  void give_up(bool lost);
-  [[nodiscard]] bool is_above(const Share& share, double part_of_limits) const;
+  void revoke(bool lost);
+  [[nodiscard]] bool is_above(const AssignedPartition& assigned, double part_of_limits) const;
   base::Result<> resume_drained();
   void end_commit(const base::Result<>& outcome, base::Instant now);
   base::Result<> start_commit(base::Instant now);
 
   UncommittedProgress& uncommitted_;
   Owner& owner_;
-  std::map<TopicPartition, Share> shares_;
+  std::map<TopicPartition, AssignedPartition> assigned_;
   std::map<TopicPartition, base::Error> halted_;
   std::map<TopicPartition, base::Instant> overtaken_;  ///< With the time of its last progress.
   size_t held_bytes_ = 0;
-  size_t full_shares_ = 0;
+  size_t full_partitions_ = 0;
   bool dirty_ = false;
   stream::Commits committing_;
   base::Instant next_commit_;
   std::optional<base::Error> commit_error_;
-  base::Instant last_in_touch_ = base::now();
+  base::Instant last_group_contact_ = base::now();
   std::optional<base::Error> release_error_;
   std::unique_ptr<stream::GroupMember> group_;  ///< Null while there is no topic to read.
 };

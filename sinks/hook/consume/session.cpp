@@ -21,9 +21,9 @@ constexpr int kDeferredPerTurn = 8;
 constexpr base::Millis kBusyTurn{250};
 constexpr base::Millis kIdleTurn{1000};
 /// The cause of a failure shows again soon after reading starts. Until then the sink does not claim to be well.
-constexpr base::Seconds kProbation{2};
+constexpr base::Seconds kRecoveryGracePeriod{2};
 /// A process that stood still this long may have lost its partitions without having heard of it yet.
-constexpr base::Seconds kAbsence{4};
+constexpr base::Seconds kProcessPauseThreshold{4};
 constexpr base::Seconds kSlowRequest{7};
 
 }  // namespace
@@ -40,8 +40,9 @@ Session::Session(Context context, std::unique_ptr<base::HttpRequests> http, std:
               DeadLetters(context_.catalog.client(), context_.catalog.spec(), context_.target.secrets()),
               [this](const Delivery& delivery, bool accepted) { finished(delivery, accepted); }),
       consumer_(context_.uncommitted, *this),
-      partners_(barriers_, context_.catalog,
-                [this](auto partitions, base::Millis timeout) { return consumer_.committed(partitions, timeout); }),
+      barrier_poller_(
+          barriers_, context_.catalog,
+          [this](auto partitions, base::Millis timeout) { return consumer_.committed(partitions, timeout); }),
       bookmark_(Bookmarks(context_.catalog.control(), context_.catalog.spec()).latest()),
       follows_failure_(context_.board.snapshot().state == base::WorkerState::kFailed) {}
 
@@ -57,11 +58,11 @@ Result<std::optional<base::Wait>> Session::turn() {
   if (records > 0 && context_.options.stop_on_gap) WT_TRY(context_.catalog.control().catch_up());
   WT_ASSIGN(const bool goes_on, follow_catalog());
   const Instant now = base::now();
-  const bool was_absent = now - std::exchange(last_turn_, now) > kAbsence;
-  if (!goes_on || consumer_.stranded(now) || (was_absent && !consumer_.confirm())) return std::nullopt;
+  const bool was_paused = now - std::exchange(last_turn_, now) > kProcessPauseThreshold;
+  if (!goes_on || consumer_.needs_rejoin(now) || (was_paused && !consumer_.confirm_membership())) return std::nullopt;
 
   WT_TRY(send_deferred(records == 0));
-  const Instant look_due = partners_.maintain(now);
+  const Instant poll_due = barrier_poller_.maintain(now);
   WT_TRY(sender_.advance());
   collect_barriers();
   WT_ASSIGN(const auto commit_due, consumer_.maintain(base::now()));
@@ -69,7 +70,7 @@ Result<std::optional<base::Wait>> Session::turn() {
   if (consumer_.ready()) backup_.save(base::now(), false);
   if (records == turn_records) return base::Wait{now};
   const base::Millis longest = cooldown_ || consumer_.holds_records() ? kBusyTurn : kIdleTurn;
-  return sender_.next_wait(std::min(look_due, commit_due.value_or(now + longest)));
+  return sender_.next_wait(std::min(poll_due, commit_due.value_or(now + longest)));
 }
 
 Result<bool> Session::follow_catalog() {
@@ -79,7 +80,7 @@ Result<bool> Session::follow_catalog() {
     if (context_.review_gaps() || Bookmarks(catalog.control(), catalog.spec()).latest() != bookmark_) return false;
   }
   if (std::exchange(revision_, catalog.revision()) == catalog.revision()) return true;
-  outgrown_ = renderer_.outgrown();
+  schema_mismatch_ = renderer_.schema_mismatch();
   // The record that a partition is halted at may fit now.
   if (consumer_.halted() && renderer_.gained_old_rows()) return false;
   if (subscribed_topics_ == catalog.topics().size()) return true;
@@ -91,22 +92,23 @@ Result<bool> Session::follow_catalog() {
   return true;
 }
 
-Result<Standing> Session::acquire(std::span<const TopicPartition> partitions, const stream::Commits& commits) {
+Result<ProgressByPartition> Session::acquire(std::span<const TopicPartition> partitions,
+                                             const stream::Commits& commits) {
   Catalog& catalog = context_.catalog;
   WT_TRY(catalog.catch_up());
   const Bookmarks bookmarks(catalog.control(), catalog.spec());
   stream::Commits known = commits;
-  WT_TRY(backup_.void_outdated(partitions, known));
-  Standing standing;
+  WT_TRY(backup_.reset_outdated(partitions, known));
+  ProgressByPartition progress_by_partition;
   for (const TopicPartition& partition : partitions) {
-    WT_ASSIGN(standing[partition], bookmarks.progress(partition, known, catalog.topics()));
+    WT_ASSIGN(progress_by_partition[partition], bookmarks.progress(partition, known, catalog.topics()));
   }
-  WT_TRY(cross_gaps(catalog, standing));
+  WT_TRY(skip_gaps(catalog, progress_by_partition));
   if (cooldown_) WT_TRY(cooldown_->load(partitions));
-  for (const auto& [partition, progress] : standing) barriers_.own(partition, progress);
+  for (const auto& [partition, progress] : progress_by_partition) barriers_.own(partition, progress);
   const size_t all = std::max(partitions_of(catalog.topics()).size(), partitions.size());
-  context_.delivery_queue.set_share(static_cast<double>(partitions.size()) / static_cast<double>(all));
-  return standing;
+  context_.delivery_queue.set_rate_share(static_cast<double>(partitions.size()) / static_cast<double>(all));
+  return progress_by_partition;
 }
 
 Result<> Session::release() {
@@ -131,53 +133,54 @@ Result<> Session::take(const stream::Message& record) {
     if (error.kind == base::ErrorKind::kTransient) return base::Failure(error);
     return consumer_.halt(partition, error);
   };
-  const Result<RecordLabel> label = renderer_.label(record);
+  const Result<RecordHeaders> label = renderer_.label(record);
   if (!label) return halt(label.error());
   std::optional<Delivery> delivery;
-  if (!consumer_.is_handled(partition, label->place)) {
-    Result<std::optional<Delivery>> composed = renderer_.compose(record, *label);
-    if (!composed) return halt(composed.error());
-    delivery = *std::move(composed);
-    WT_TRY(cool(delivery, label->place));
+  if (!consumer_.is_handled(partition, label->location)) {
+    Result<std::optional<Delivery>> rendered = renderer_.render(record, *label);
+    if (!rendered) return halt(rendered.error());
+    delivery = *std::move(rendered);
+    WT_TRY(apply_cooldown(delivery, label->location));
   }
-  WT_TRY(consumer_.take(partition, label->place, delivery ? delivery->bytes() : 0));
-  barriers_.take(partition, label->place, std::move(delivery));
+  WT_TRY(consumer_.take(partition, label->location, delivery ? delivery->bytes() : 0));
+  barriers_.take(partition, label->location, std::move(delivery));
   return {};
 }
 
-Result<> Session::cool(std::optional<Delivery>& delivery, const Place& place) {
-  if (!cooldown_ || !delivery || delivery->silent || delivery->flaw) return {};
+Result<> Session::apply_cooldown(std::optional<Delivery>& delivery, const RecordLocation& location) {
+  if (!cooldown_ || !delivery || delivery->silent || delivery->render_error) return {};
   // Only a row cools down, and a dead letter that is tried again has been admitted before.
   if (delivery->event.key.empty() || delivery->event.partition != delivery->partition) return {};
-  WT_ASSIGN(const bool admitted, cooldown_->admit(*delivery, delivery->commit_ms.value_or(place.ms)));
+  WT_ASSIGN(const bool admitted, cooldown_->admit(*delivery, delivery->commit_ms.value_or(location.ms)));
   delivery->silent = !admitted;
   if (!admitted && !delivery->barrier) delivery.reset();
   return {};
 }
 
 Result<> Session::send_deferred(bool idle) {
-  for (int count = 0; cooldown_ && consumer_.has_share() && count < kDeferredPerTurn; ++count) {
-    WT_ASSIGN(const auto debt, cooldown_->take_due(idle ? std::optional(base::unix_ms()) : std::nullopt));
-    if (!debt) break;
-    WT_ASSIGN(std::optional<Delivery> delivery, compose_again(*debt));
+  for (int count = 0; cooldown_ && consumer_.has_assignment() && count < kDeferredPerTurn; ++count) {
+    WT_ASSIGN(const auto deferred_record, cooldown_->take_due(idle ? std::optional(base::unix_ms()) : std::nullopt));
+    if (!deferred_record) break;
+    WT_ASSIGN(std::optional<Delivery> delivery, render_deferred(*deferred_record));
     if (delivery) {
       barriers_.insert(*std::move(delivery));
     } else {
-      WT_TRY(cooldown_->settle(*debt));
+      WT_TRY(cooldown_->complete(*deferred_record));
     }
   }
   return {};
 }
 
-Result<std::optional<Delivery>> Session::compose_again(const Cooldown::Debt& debt) {
+Result<std::optional<Delivery>> Session::render_deferred(const Cooldown::DeferredRecord& deferred_record) {
   std::optional<Delivery> delivery;
-  const auto compose = [&](const stream::Message& record) -> Result<> {
-    WT_ASSIGN(const RecordLabel label, renderer_.label(record));
-    WT_ASSIGN(delivery, renderer_.compose(record, label));
+  const auto render = [&](const stream::Message& record) -> Result<> {
+    WT_ASSIGN(const RecordHeaders label, renderer_.label(record));
+    WT_ASSIGN(delivery, renderer_.render(record, label));
     return {};
   };
   const Result<> read =
-      context_.catalog.client().scan({{debt.partition, debt.offset}}, {{debt.partition, debt.offset + 1}}, compose);
+      context_.catalog.client().scan({{deferred_record.partition, deferred_record.offset}},
+                                     {{deferred_record.partition, deferred_record.offset + 1}}, render);
   if (!read && read.error().kind == base::ErrorKind::kTransient) return base::Failure(read.error());
   if (!read)
     base::log_warn("{}: cannot send what its cooldown held back: {}", context_.board.label(), read.error().message);
@@ -195,19 +198,20 @@ void Session::committed(const stream::Commits& commits, bool last) {
 
 void Session::finished(const Delivery& delivery, bool accepted) {
   // If that is not noted, it is only sent once more.
-  if (delivery.deferred) std::ignore = cooldown_->settle(Cooldown::debt_of(delivery));
+  if (delivery.deferred) std::ignore = cooldown_->complete(Cooldown::deferred_record_of(delivery));
   if (!delivery.deferred) consumer_.finish(delivery.partition, delivery.offset);
   barriers_.finished(delivery);
   if (accepted) context_.board.add_events(1);
-  if (accepted && delivery.commit_ms) note_delivery(context_.catalog.spec().full_name(), *delivery.commit_ms, 1);
+  if (accepted && delivery.commit_ms)
+    record_delivery_latency(context_.catalog.spec().full_name(), *delivery.commit_ms, 1);
 }
 
 void Session::collect_barriers() {
   for (const Delivery& passed : barriers_.take_passed()) consumer_.finish(passed.partition, passed.offset);
-  for (const TopicPartition& partition : barriers_.take_changed()) consumer_.touch(partition);
+  for (const TopicPartition& partition : barriers_.take_changed()) consumer_.mark_dirty(partition);
 }
 
-std::optional<base::Error> Session::delivery_trouble(Instant now) const {
+std::optional<base::Error> Session::delivery_error(Instant now) const {
   if (const base::Error* error = context_.delivery_queue.error()) return *error;
   const auto oldest = context_.delivery_queue.oldest_request();
   if (!oldest || now - oldest->second < kSlowRequest) return std::nullopt;
@@ -218,7 +222,7 @@ std::optional<base::Error> Session::delivery_trouble(Instant now) const {
 
 void Session::report(Instant now) {
   if (!ready_since_ && consumer_.ready()) ready_since_ = now;
-  const std::optional<base::Error> failing = delivery_trouble(now);
+  const std::optional<base::Error> failing = delivery_error(now);
   std::optional<Instant> attempt = failing ? context_.delivery_queue.next_attempt_at() : std::nullopt;
   if (const auto oldest = context_.delivery_queue.oldest_request(); failing && !attempt && oldest) {
     attempt = oldest->second + context_.options.timeout;
@@ -229,11 +233,11 @@ void Session::report(Instant now) {
       status.next_attempt = attempt ? std::optional(base::time_text(base::unix_ms() + wait.count())) : std::nullopt;
     });
   }
-  if (const auto trouble = consumer_.trouble(now); trouble || outgrown_) {
-    return context_.board.set_error(trouble ? *trouble : *outgrown_);
+  if (const auto consumer_error = consumer_.error(now); consumer_error || schema_mismatch_) {
+    return context_.board.set_error(consumer_error ? *consumer_error : *schema_mismatch_);
   }
   if (failing) return context_.board.set_error(*failing);
-  if (!ready_since_ || (follows_failure_ && now < *ready_since_ + kProbation)) return;
+  if (!ready_since_ || (follows_failure_ && now < *ready_since_ + kRecoveryGracePeriod)) return;
   context_.board.set_state(base::WorkerState::kStreaming);
 }
 

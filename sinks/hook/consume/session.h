@@ -35,8 +35,8 @@ class Session final : PartitionConsumer::Owner {
   void close();
 
  private:
-  base::Result<Standing> acquire(std::span<const stream::TopicPartition> partitions,
-                                 const stream::Commits& commits) override;
+  base::Result<ProgressByPartition> acquire(std::span<const stream::TopicPartition> partitions,
+                                            const stream::Commits& commits) override;
   base::Result<> release() override;
   base::Result<> prepare_commit() override { return cooldown_ ? cooldown_->flush() : base::Result<>(); }
   [[nodiscard]] const BarrierClearance& clearance(const stream::TopicPartition& partition) const override {
@@ -48,15 +48,15 @@ class Session final : PartitionConsumer::Owner {
   /// Gives how many records it took.
   base::Result<int> read(int most);
   base::Result<> take(const stream::Message& record);
-  base::Result<> cool(std::optional<Delivery>& delivery, const Place& place);
+  base::Result<> apply_cooldown(std::optional<Delivery>& delivery, const RecordLocation& location);
   /// Sends what cooldowns have held back until now. It is `idle` if there was nothing to read.
   base::Result<> send_deferred(bool idle);
-  base::Result<std::optional<Delivery>> compose_again(const Cooldown::Debt& debt);
+  base::Result<std::optional<Delivery>> render_deferred(const Cooldown::DeferredRecord& deferred_record);
   void finished(const Delivery& delivery, bool accepted);
   void committed(const stream::Commits& commits, bool last) override;
   void collect_barriers();
   void report(base::Instant now);
-  [[nodiscard]] std::optional<base::Error> delivery_trouble(base::Instant now) const;
+  [[nodiscard]] std::optional<base::Error> delivery_error(base::Instant now) const;
 
   Context context_;
   base::Task::Context task_;
@@ -66,13 +66,13 @@ class Session final : PartitionConsumer::Owner {
   Barriers barriers_;
   Sender sender_;
   PartitionConsumer consumer_;
-  BarrierPoller partners_;
+  BarrierPoller barrier_poller_;
   const int64_t bookmark_;
   base::Instant last_turn_ = base::now();
   uint64_t revision_ = 0;
   int64_t control_end_ = -1;
   size_t subscribed_topics_ = 0;
-  std::optional<base::Error> outgrown_;
+  std::optional<base::Error> schema_mismatch_;
   const bool follows_failure_;
   std::optional<base::Instant> ready_since_;
   std::optional<base::Instant> shown_attempt_;

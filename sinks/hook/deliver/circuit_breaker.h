@@ -15,17 +15,17 @@ class CircuitBreaker {
   explicit CircuitBreaker(Pacing pacing) : pacing_(std::move(pacing)), spacing_(pacing_.spacing) {}
 
   /// Lets this worker use only that part, above zero and up to one, of the sink's rate.
-  void set_share(double share);
+  void set_rate_share(double share);
 
   /// The earliest time for the next request. Nothing while a request has to end first.
-  [[nodiscard]] std::optional<base::Instant> opens_at() const;
+  [[nodiscard]] std::optional<base::Instant> next_start_at() const;
   [[nodiscard]] bool endpoint_down() const;
   [[nodiscard]] int concurrency() const { return pacing_.concurrency; }
 
   /// False if it is closed. Otherwise one of the three others must follow.
   bool start(base::Instant now);
   void succeeded(base::Instant now);
-  void failed(const FailedAttempt& failed_attempt, bool is_news, base::Instant now);
+  void failed(const FailedAttempt& failed_attempt, bool counts_against_endpoint, base::Instant now);
   void cancelled() { --running_; }
 
  private:
@@ -34,9 +34,9 @@ class CircuitBreaker {
   Pacing pacing_;
   std::chrono::nanoseconds spacing_;
   int running_ = 0;
-  int64_t telling_failures_ = 0;  ///< Since the last success, as is the next.
+  int64_t consecutive_failures_ = 0;  ///< Since the last success, as is the next.
   int64_t failed_probes_ = 0;
-  base::Instant closed_until_;
+  base::Instant blocked_until_;
   base::Instant next_probe_;
 };
 

@@ -35,14 +35,14 @@ Result<> Cooldown::load(std::span<const TopicPartition> partitions) {
   partitions_.clear();
   for (const TopicPartition& partition : partitions) partitions_[partition] = {};
   return Journal::scan(journal_.client(), journal_.topic(), [&](const stream::Message& message) -> Result<> {
-    WT_ASSIGN(const Json note, schemas::parse_versioned(message.value(), "a record of a cooldown", kCooldownFormat));
-    const auto rows = partitions_.find({note["topic"].text(), static_cast<int32_t>(note["partition"].integer())});
+    WT_ASSIGN(const Json entry, schemas::parse_versioned(message.value(), "a record of a cooldown", kCooldownFormat));
+    const auto rows = partitions_.find({entry["topic"].text(), static_cast<int32_t>(entry["partition"].integer())});
     if (rows == partitions_.end()) return {};
-    sweep(rows->second, note["ms"].integer());
-    const Firing firing{note["ms"].integer(), note["offset"].integer(), note["silenced_offset"].integer(),
-                        note.has("owed_offset") ? note["owed_offset"].integer() : -1};
+    sweep(rows->second, entry["ms"].integer());
+    const Firing firing{entry["ms"].integer(), entry["offset"].integer(), entry["silenced_offset"].integer(),
+                        entry.has("owed_offset") ? entry["owed_offset"].integer() : -1};
     rows->second.by_key[std::string(message.key())] = firing;
-    if (firing.owed_offset >= 0) rows->second.due.emplace(due_ms(firing), message.key());
+    if (firing.deferred_offset >= 0) rows->second.due.emplace(due_ms(firing), message.key());
     return {};
   });
 }
@@ -50,7 +50,7 @@ Result<> Cooldown::load(std::span<const TopicPartition> partitions) {
 void Cooldown::sweep(Rows& rows, int64_t ms) const {
   if (rows.by_key.size() < std::max(rows.sweep_at, kRowsBeforeFirstSweep)) return;
   std::erase_if(rows.by_key,
-                [&](const auto& row) { return row.second.ms + length_ms_ <= ms && row.second.owed_offset < 0; });
+                [&](const auto& row) { return row.second.ms + length_ms_ <= ms && row.second.deferred_offset < 0; });
   rows.sweep_at = 2 * rows.by_key.size();
 }
 
@@ -63,8 +63,8 @@ Result<bool> Cooldown::admit(const Delivery& delivery, int64_t ms) {
   Firing* last = found == rows.by_key.end() ? nullptr : &found->second;
   if (delivery.resolves) {
     if (last == nullptr) return true;
-    if (last->owed_offset >= 0 && last->owed_offset < delivery.offset) {
-      last->owed_offset = -1;
+    if (last->deferred_offset >= 0 && last->deferred_offset < delivery.offset) {
+      last->deferred_offset = -1;
       WT_TRY(record(delivery.partition, key, *last));
     }
     return last->silenced_offset < 0 || last->silenced_offset > delivery.offset;
@@ -77,36 +77,36 @@ Result<bool> Cooldown::admit(const Delivery& delivery, int64_t ms) {
   if (last->silenced_offset >= 0 && !defers_) return false;
   if (last->silenced_offset < 0) last->silenced_offset = delivery.offset;
   if (defers_) {
-    last->owed_offset = std::max(last->owed_offset, delivery.offset);
+    last->deferred_offset = std::max(last->deferred_offset, delivery.offset);
     rows.due.emplace(due_ms(*last), key);
   }
   WT_TRY(record(delivery.partition, key, *last));
   return false;
 }
 
-Result<std::optional<Cooldown::Debt>> Cooldown::take_due(std::optional<int64_t> now_ms) {
+Result<std::optional<Cooldown::DeferredRecord>> Cooldown::take_due(std::optional<int64_t> now_ms) {
   for (auto& [partition, rows] : partitions_) {
     while (!rows.due.empty() && rows.due.begin()->first <= now_ms.value_or(rows.read_to_ms)) {
       const auto [ms, key] = rows.due.extract(rows.due.begin()).value();
       const auto row = rows.by_key.find(key);
-      if (row == rows.by_key.end() || row->second.owed_offset < 0 || due_ms(row->second) != ms) continue;
-      const int64_t offset = row->second.owed_offset;
+      if (row == rows.by_key.end() || row->second.deferred_offset < 0 || due_ms(row->second) != ms) continue;
+      const int64_t offset = row->second.deferred_offset;
       WT_TRY(record(partition, key, row->second = {ms, offset, -1, offset}));
-      return Debt{partition, offset, key};
+      return DeferredRecord{partition, offset, key};
     }
   }
   return std::nullopt;
 }
 
-Result<> Cooldown::settle(const Debt& debt) {
-  Rows& rows = partitions_[debt.partition];
-  const auto row = rows.by_key.find(debt.row);
-  if (row == rows.by_key.end() || row->second.owed_offset != debt.offset) return {};
-  row->second.owed_offset = -1;
-  return record(debt.partition, debt.row, row->second);
+Result<> Cooldown::complete(const DeferredRecord& deferred_record) {
+  Rows& rows = partitions_[deferred_record.partition];
+  const auto row = rows.by_key.find(deferred_record.row);
+  if (row == rows.by_key.end() || row->second.deferred_offset != deferred_record.offset) return {};
+  row->second.deferred_offset = -1;
+  return record(deferred_record.partition, deferred_record.row, row->second);
 }
 
-Cooldown::Debt Cooldown::debt_of(const Delivery& delivery) {
+Cooldown::DeferredRecord Cooldown::deferred_record_of(const Delivery& delivery) {
   return {delivery.partition, delivery.offset, row_of(delivery)};
 }
 
@@ -117,7 +117,7 @@ Result<> Cooldown::record(const TopicPartition& partition, const std::string& ke
                                             {"ms", firing.ms},
                                             {"offset", firing.offset},
                                             {"silenced_offset", firing.silenced_offset},
-                                            {"owed_offset", firing.owed_offset}})
+                                            {"owed_offset", firing.deferred_offset}})
                                   .dump());
 }
 

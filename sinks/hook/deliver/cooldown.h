@@ -25,17 +25,17 @@ class Cooldown {
   /// Whether a delivery whose change was made at `ms` is to be sent. Ask in each partition's order.
   base::Result<bool> admit(const Delivery& delivery, int64_t ms);
 
-  struct Debt {
+  struct DeferredRecord {
     stream::TopicPartition partition;
     int64_t offset = 0;
     std::string row;
   };
   /// The next record that is owed because its cooldown has ended: by the changes that have been read, or by `now_ms`,
   /// which is given only when there are none left to read. It starts a new cooldown.
-  base::Result<std::optional<Debt>> take_due(std::optional<int64_t> now_ms);
+  base::Result<std::optional<DeferredRecord>> take_due(std::optional<int64_t> now_ms);
   /// A debt has been paid, or cannot be. Until then it comes again after each load().
-  base::Result<> settle(const Debt& debt);
-  static Debt debt_of(const Delivery& delivery);
+  base::Result<> complete(const DeferredRecord& deferred_record);
+  static DeferredRecord deferred_record_of(const Delivery& delivery);
 
   /// Makes durable what admit() has learnt. It must come before a commit of those records.
   base::Result<> flush() { return journal_.flush(); }
@@ -45,7 +45,7 @@ class Cooldown {
     int64_t ms = 0;
     int64_t offset = 0;
     int64_t silenced_offset = -1;  ///< Of the first later firing, which was not sent.
-    int64_t owed_offset = -1;      ///< Of the last, or `offset` while that is on its way.
+    int64_t deferred_offset = -1;  ///< Of the last, or `offset` while that is on its way.
   };
   struct Rows {
     std::unordered_map<std::string, Firing> by_key;
@@ -59,7 +59,7 @@ class Cooldown {
 
   base::Result<> record(const stream::TopicPartition& partition, const std::string& key, const Firing& firing);
   [[nodiscard]] int64_t due_ms(const Firing& firing) const {
-    return firing.owed_offset == firing.offset ? firing.ms : firing.ms + length_ms_;
+    return firing.deferred_offset == firing.offset ? firing.ms : firing.ms + length_ms_;
   }
   /// Now and then, forgets the rows that are cool at `ms`.
   void sweep(Rows& rows, int64_t ms) const;

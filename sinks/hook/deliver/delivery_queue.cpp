@@ -13,7 +13,7 @@ using base::Instant;
 /// An endpoint that answers one of these is working.
 constexpr std::array kRefusalsOfContent = {400, 409, 413, 422};
 
-std::string lane_key(const Delivery& delivery) {
+std::string ordering_key(const Delivery& delivery) {
   return fmt::format("{} {} {}", delivery.partition.topic, delivery.partition.partition, delivery.key);
 }
 
@@ -24,48 +24,51 @@ std::optional<Instant> earlier(std::optional<Instant> first, std::optional<Insta
 }  // namespace
 
 void DeliveryQueue::add(Delivery delivery) {
-  const uint64_t turn = ++turn_;
+  const uint64_t sequence = ++sequence_;
   ++events_;
   body_bytes_ += delivery.content.body.size();
-  const auto [entry, is_new] = lane_of_key_.try_emplace(lane_key(delivery), turn);
-  Lane& lane = lanes_[entry->second];
-  lane.queue.emplace_back(turn, std::move(delivery));
-  if (is_new) schedule_first(entry->second, lane);
+  const auto [entry, is_new] = queue_of_key_.try_emplace(ordering_key(delivery), sequence);
+  KeyQueue& key_queue = key_queues_[entry->second];
+  key_queue.queue.emplace_back(sequence, std::move(delivery));
+  if (is_new) schedule_first(entry->second, key_queue);
 }
 
-bool DeliveryQueue::holds_key_of(const Delivery& delivery) const { return lane_of_key_.contains(lane_key(delivery)); }
+bool DeliveryQueue::holds_key_of(const Delivery& delivery) const {
+  return queue_of_key_.contains(ordering_key(delivery));
+}
 
-void DeliveryQueue::schedule_first(LaneId id, Lane& lane) {
-  const auto& [turn, delivery] = lane.queue.front();
-  if (!delivery.flaw) return void(untried_[turn] = id);
-  note_failure(id, lane, std::make_shared<const FailedAttempt>(FailedAttempt{*delivery.flaw}));
+void DeliveryQueue::schedule_first(KeyQueueId id, KeyQueue& key_queue) {
+  const auto& [sequence, delivery] = key_queue.queue.front();
+  if (!delivery.render_error) return void(untried_[sequence] = id);
+  record_failure(id, key_queue, std::make_shared<const FailedAttempt>(FailedAttempt{*delivery.render_error}));
   // Waiting would not mend it.
-  if (policy_.give_up_after) deadlines_.emplace(lane.trouble.give_up_at, id);
+  if (policy_.give_up_after) deadlines_.emplace(key_queue.retry_state.give_up_at, id);
 }
 
-void DeliveryQueue::note_failure(LaneId id, Lane& lane, std::shared_ptr<const FailedAttempt> failed_attempt) {
-  ++lane.trouble.failures;
-  lane.trouble.last = std::move(failed_attempt);
-  failing_.erase(std::exchange(lane.trouble.turn, ++turn_));
-  failing_[lane.trouble.turn] = id;
+void DeliveryQueue::record_failure(KeyQueueId id, KeyQueue& key_queue,
+                                   std::shared_ptr<const FailedAttempt> failed_attempt) {
+  ++key_queue.retry_state.failures;
+  key_queue.retry_state.last = std::move(failed_attempt);
+  failing_.erase(std::exchange(key_queue.retry_state.sequence, ++sequence_));
+  failing_[key_queue.retry_state.sequence] = id;
 }
 
-void DeliveryQueue::unschedule(LaneId id, const Lane& lane) {
-  untried_.erase(lane.queue.front().first);
-  retries_.erase({lane.trouble.retry_at, id});
-  deadlines_.erase({lane.trouble.give_up_at, id});
+void DeliveryQueue::unschedule(KeyQueueId id, const KeyQueue& key_queue) {
+  untried_.erase(key_queue.queue.front().first);
+  retries_.erase({key_queue.retry_state.retry_at, id});
+  deadlines_.erase({key_queue.retry_state.give_up_at, id});
 }
 
 std::optional<Instant> DeliveryQueue::untried_ready_at() const {
   if (untried_.empty()) return std::nullopt;
   if (policy_.batching.wait == base::Millis(0)) return Instant();
   size_t events = 0;
-  for (const auto& [turn, id] : untried_) {
-    events += lanes_.at(id).queue.size();
+  for (const auto& [sequence, id] : untried_) {
+    events += key_queues_.at(id).queue.size();
     if (events >= policy_.batching.events) return Instant();
   }
   if (body_bytes_ >= policy_.batching.bytes) return Instant();
-  return lanes_.at(untried_.begin()->second).queue.front().second.read_at + policy_.batching.wait;
+  return key_queues_.at(untried_.begin()->second).queue.front().second.read_at + policy_.batching.wait;
 }
 
 bool DeliveryQueue::retry_is_due(Instant now) const { return !retries_.empty() && retries_.begin()->first <= now; }
@@ -78,150 +81,151 @@ std::optional<DeliveryQueue::Attempt> DeliveryQueue::next(Instant now) {
   if ((!retry && !has_untried) || !breaker_.start(now)) return std::nullopt;
   retried_last_ = retry;
   if (retry) ++running_retries_;
-  const Ticket ticket = ++turn_;
-  Flight& flight = flights_[ticket] = {.retry = retry, .started = now};
-  return Attempt{ticket, load(flight, now)};
+  const RequestId request = ++sequence_;
+  InFlightRequest& in_flight = in_flight_[request] = {.retry = retry, .started = now};
+  return Attempt{request, fill_batch(in_flight, now)};
 }
 
-std::vector<const Delivery*> DeliveryQueue::load(Flight& flight, Instant now) {
+std::vector<const Delivery*> DeliveryQueue::fill_batch(InFlightRequest& in_flight, Instant now) {
   const Batching& batching = policy_.batching;
   size_t most_events = events_ <= batching.singly_up_to ? 1 : batching.events;
   const size_t most_bytes = body_bytes_ > batching.overflow_bytes ? SIZE_MAX : batching.bytes;
   std::vector<std::pair<uint64_t, const Delivery*>> loaded;
   size_t bytes = 0;
-  while (flight.retry ? retry_is_due(now) : !untried_.empty()) {
-    const LaneId id = flight.retry ? retries_.begin()->second : untried_.begin()->second;
-    Lane& lane = lanes_.at(id);
-    most_events = std::min(most_events, lane.trouble.batch_limit);
+  while (in_flight.retry ? retry_is_due(now) : !untried_.empty()) {
+    const KeyQueueId id = in_flight.retry ? retries_.begin()->second : untried_.begin()->second;
+    KeyQueue& key_queue = key_queues_.at(id);
+    most_events = std::min(most_events, key_queue.retry_state.batch_limit);
     size_t count = 0;
-    for (const auto& [turn, delivery] : lane.queue) {
+    for (const auto& [sequence, delivery] : key_queue.queue) {
       const size_t with_it = bytes + delivery.content.body.size();
       const bool fits = loaded.empty() || (loaded.size() < most_events && with_it <= most_bytes);
-      if (!fits || delivery.flaw || count == lane.trouble.span) break;
-      loaded.emplace_back(turn, &delivery);
+      if (!fits || delivery.render_error || count == key_queue.retry_state.span) break;
+      loaded.emplace_back(sequence, &delivery);
       bytes = with_it;
       ++count;
     }
     if (count == 0) break;
-    unschedule(id, lane);
-    lane.running = true;
-    flight.parts.emplace_back(id, count);
+    unschedule(id, key_queue);
+    key_queue.running = true;
+    in_flight.parts.emplace_back(id, count);
   }
-  flight.size = loaded.size();
+  in_flight.size = loaded.size();
   std::ranges::sort(loaded);
   std::vector<const Delivery*> deliveries(loaded.size());
   std::ranges::transform(loaded, deliveries.begin(), [](const auto& entry) { return entry.second; });
   return deliveries;
 }
 
-DeliveryQueue::Flight DeliveryQueue::land(Ticket ticket) {
-  Flight flight = std::move(flights_.extract(ticket).mapped());
-  if (flight.retry) --running_retries_;
-  for (const auto& [id, count] : flight.parts) lanes_.at(id).running = false;
-  return flight;
+DeliveryQueue::InFlightRequest DeliveryQueue::end_request(RequestId request) {
+  InFlightRequest in_flight = std::move(in_flight_.extract(request).mapped());
+  if (in_flight.retry) --running_retries_;
+  for (const auto& [id, count] : in_flight.parts) key_queues_.at(id).running = false;
+  return in_flight;
 }
 
-std::vector<Delivery> DeliveryQueue::succeeded(Ticket ticket, Instant now) {
+std::vector<Delivery> DeliveryQueue::succeeded(RequestId request, Instant now) {
   breaker_.succeeded(now);
-  of_endpoint_.reset();
-  success_turn_ = ++turn_;
+  endpoint_failure_.reset();
+  success_sequence_ = ++sequence_;
   std::vector<Delivery> delivered;
-  for (const auto& [id, count] : land(ticket).parts) pop(id, count, delivered);
+  for (const auto& [id, count] : end_request(request).parts) pop(id, count, delivered);
   return delivered;
 }
 
-void DeliveryQueue::failed(Ticket ticket, FailedAttempt failed_attempt, Instant now) {
-  const Flight flight = land(ticket);
+void DeliveryQueue::failed(RequestId request, FailedAttempt failed_attempt, Instant now) {
+  const InFlightRequest in_flight = end_request(request);
   const bool refused = std::ranges::count(kRefusalsOfContent, failed_attempt.reply.status) > 0;
-  breaker_.failed(failed_attempt, !refused && (!flight.retry || flight.size > 1), now);
+  breaker_.failed(failed_attempt, !refused && (!in_flight.retry || in_flight.size > 1), now);
   const auto shared = std::make_shared<const FailedAttempt>(std::move(failed_attempt));
-  if (breaker_.endpoint_down() || (shared->whole_endpoint && shared->wait > base::Millis(0))) of_endpoint_ = shared;
+  if (breaker_.endpoint_down() || (shared->whole_endpoint && shared->wait > base::Millis(0)))
+    endpoint_failure_ = shared;
   // A batch that fails again although others have succeeded meanwhile may hold an event that hangs the service.
-  const uint64_t failed_before = lanes_.at(flight.parts.front().first).trouble.turn;
-  const bool stands_out =
-      failed_before > 0 && success_turn_ > failed_before && shared->reply.status != base::http::kTooManyRequests;
-  const bool splits = policy_.batching.splits && flight.size > 1 && (shared->about_content || stands_out);
+  const uint64_t failed_before = key_queues_.at(in_flight.parts.front().first).retry_state.sequence;
+  const bool fails_alone =
+      failed_before > 0 && success_sequence_ > failed_before && shared->reply.status != base::http::kTooManyRequests;
+  const bool splits = policy_.batching.splits && in_flight.size > 1 && (shared->about_content || fails_alone);
   const double chance = std::uniform_real_distribution<>()(random_);
-  for (const auto& [id, count] : flight.parts) {
-    Lane& lane = lanes_.at(id);
-    if (lane.withdrawn) {
+  for (const auto& [id, count] : in_flight.parts) {
+    KeyQueue& key_queue = key_queues_.at(id);
+    if (key_queue.withdrawn) {
       remove(id);
       continue;
     }
-    Trouble& trouble = lane.trouble;
-    if (trouble.failures == 0) trouble.give_up_at = now + policy_.give_up_after.value_or(base::Millis());
-    note_failure(id, lane, shared);
+    RetryState& retry_state = key_queue.retry_state;
+    if (retry_state.failures == 0) retry_state.give_up_at = now + policy_.give_up_after.value_or(base::Millis());
+    record_failure(id, key_queue, shared);
     if (policy_.batching.splits) {
-      trouble.span = count;
-      trouble.batch_limit = splits ? (flight.size + 1) / 2 : flight.size;
+      retry_state.span = count;
+      retry_state.batch_limit = splits ? (in_flight.size + 1) / 2 : in_flight.size;
     }
     // An event is not to pay for the company that it was in.
-    const bool may_be_innocent = splits && (refused || !breaker_.endpoint_down());
-    if (!may_be_innocent) ++trouble.backoffs;
-    if (!may_be_innocent && policy_.give_up_after) deadlines_.emplace(trouble.give_up_at, id);
-    trouble.retry_at = now + std::max(shared->wait, backoff(trouble.backoffs, policy_.max_backoff, chance));
-    retries_.emplace(trouble.retry_at, id);
+    const bool may_be_valid = splits && (refused || !breaker_.endpoint_down());
+    if (!may_be_valid) ++retry_state.backoffs;
+    if (!may_be_valid && policy_.give_up_after) deadlines_.emplace(retry_state.give_up_at, id);
+    retry_state.retry_at = now + std::max(shared->wait, backoff(retry_state.backoffs, policy_.max_backoff, chance));
+    retries_.emplace(retry_state.retry_at, id);
   }
 }
 
-void DeliveryQueue::cancelled(Ticket ticket) {
+void DeliveryQueue::cancelled(RequestId request) {
   breaker_.cancelled();
-  for (const auto& [id, count] : land(ticket).parts) remove(id);
+  for (const auto& [id, count] : end_request(request).parts) remove(id);
 }
 
 std::optional<AbandonedDelivery> DeliveryQueue::take_overdue(Instant now) {
   if (deadlines_.empty() || deadlines_.begin()->first > now) return std::nullopt;
-  const LaneId id = deadlines_.begin()->second;
-  const Lane& lane = lanes_.at(id);
-  unschedule(id, lane);
-  AbandonedDelivery abandoned{.attempts = lane.trouble.failures, .last = *lane.trouble.last};
+  const KeyQueueId id = deadlines_.begin()->second;
+  const KeyQueue& key_queue = key_queues_.at(id);
+  unschedule(id, key_queue);
+  AbandonedDelivery abandoned{.attempts = key_queue.retry_state.failures, .last = *key_queue.retry_state.last};
   std::vector<Delivery> popped;
   pop(id, 1, popped);
   abandoned.delivery = std::move(popped[0]);
   return abandoned;
 }
 
-void DeliveryQueue::pop(LaneId id, size_t count, std::vector<Delivery>& into) {
-  Lane& lane = lanes_.at(id);
+void DeliveryQueue::pop(KeyQueueId id, size_t count, std::vector<Delivery>& into) {
+  KeyQueue& key_queue = key_queues_.at(id);
   for (; count > 0; --count, --events_) {
-    body_bytes_ -= into.emplace_back(std::move(lane.queue.front().second)).content.body.size();
-    lane.queue.pop_front();
+    body_bytes_ -= into.emplace_back(std::move(key_queue.queue.front().second)).content.body.size();
+    key_queue.queue.pop_front();
   }
-  failing_.erase(std::exchange(lane.trouble, {}).turn);
-  if (!lane.queue.empty()) return lane.withdrawn ? remove(id) : schedule_first(id, lane);
-  lane_of_key_.erase(lane_key(into.back()));
-  lanes_.erase(id);
+  failing_.erase(std::exchange(key_queue.retry_state, {}).sequence);
+  if (!key_queue.queue.empty()) return key_queue.withdrawn ? remove(id) : schedule_first(id, key_queue);
+  queue_of_key_.erase(ordering_key(into.back()));
+  key_queues_.erase(id);
 }
 
-void DeliveryQueue::remove(LaneId id) {
-  const Lane& lane = lanes_.at(id);
-  unschedule(id, lane);
-  failing_.erase(lane.trouble.turn);
-  events_ -= lane.queue.size();
-  for (const auto& [turn, delivery] : lane.queue) body_bytes_ -= delivery.content.body.size();
-  lane_of_key_.erase(lane_key(lane.queue.front().second));
-  lanes_.erase(id);
+void DeliveryQueue::remove(KeyQueueId id) {
+  const KeyQueue& key_queue = key_queues_.at(id);
+  unschedule(id, key_queue);
+  failing_.erase(key_queue.retry_state.sequence);
+  events_ -= key_queue.queue.size();
+  for (const auto& [sequence, delivery] : key_queue.queue) body_bytes_ -= delivery.content.body.size();
+  queue_of_key_.erase(ordering_key(key_queue.queue.front().second));
+  key_queues_.erase(id);
 }
 
 void DeliveryQueue::withdraw() {
-  std::vector<LaneId> idle;
-  for (auto& [id, lane] : lanes_) {
-    lane.withdrawn = true;
-    if (!lane.running) idle.push_back(id);
+  std::vector<KeyQueueId> idle;
+  for (auto& [id, key_queue] : key_queues_) {
+    key_queue.withdrawn = true;
+    if (!key_queue.running) idle.push_back(id);
   }
-  for (const LaneId id : idle) remove(id);
+  for (const KeyQueueId id : idle) remove(id);
 }
 
-std::optional<std::pair<DeliveryQueue::Ticket, Instant>> DeliveryQueue::oldest_request() const {
-  if (flights_.empty()) return std::nullopt;
-  return std::pair(flights_.begin()->first, flights_.begin()->second.started);
+std::optional<std::pair<DeliveryQueue::RequestId, Instant>> DeliveryQueue::oldest_request() const {
+  if (in_flight_.empty()) return std::nullopt;
+  return std::pair(in_flight_.begin()->first, in_flight_.begin()->second.started);
 }
 
 std::optional<Instant> DeliveryQueue::next_attempt_at() const {
-  const std::optional<Instant> opens = breaker_.opens_at();
+  const std::optional<Instant> earliest_start = breaker_.next_start_at();
   const std::optional<Instant> ready =
       earlier(untried_ready_at(), retries_.empty() ? std::nullopt : std::optional(retries_.begin()->first));
-  return opens && ready ? std::max(opens, ready) : std::nullopt;
+  return earliest_start && ready ? std::max(earliest_start, ready) : std::nullopt;
 }
 
 std::optional<Instant> DeliveryQueue::wake_at() const {
@@ -229,8 +233,8 @@ std::optional<Instant> DeliveryQueue::wake_at() const {
 }
 
 const base::Error* DeliveryQueue::error() const {
-  if (!failing_.empty()) return &lanes_.at(failing_.rbegin()->second).trouble.last->error;
-  return of_endpoint_ && events_ > 0 ? &of_endpoint_->error : nullptr;
+  if (!failing_.empty()) return &key_queues_.at(failing_.rbegin()->second).retry_state.last->error;
+  return endpoint_failure_ && events_ > 0 ? &endpoint_failure_->error : nullptr;
 }
 
 }  // namespace sinks::hook

@@ -17,16 +17,16 @@ namespace sinks::hook {
 class DeliveryQueue {
  public:
   /// Names a request that is running.
-  using Ticket = uint64_t;
+  using RequestId = uint64_t;
   struct Attempt {
-    Ticket ticket = 0;
+    RequestId id = 0;
     std::vector<const Delivery*> deliveries;  ///< In the order of adding. Valid until the attempt's end is reported.
   };
 
   DeliveryQueue(Policy policy, uint64_t seed) : policy_(std::move(policy)), breaker_(policy_.pacing), random_(seed) {}
 
   /// As in CircuitBreaker.
-  void set_share(double share) { breaker_.set_share(share); }
+  void set_rate_share(double share) { breaker_.set_rate_share(share); }
 
   void add(Delivery delivery);
   /// Whether it has a delivery with the same partition and key.
@@ -34,10 +34,10 @@ class DeliveryQueue {
 
   /// A request to start now, if there is one. Its end must be reported through one of the next three.
   std::optional<Attempt> next(base::Instant now);
-  std::vector<Delivery> succeeded(Ticket ticket, base::Instant now);
-  void failed(Ticket ticket, FailedAttempt failed_attempt, base::Instant now);
+  std::vector<Delivery> succeeded(RequestId request, base::Instant now);
+  void failed(RequestId request, FailedAttempt failed_attempt, base::Instant now);
   /// Only after withdraw().
-  void cancelled(Ticket ticket);
+  void cancelled(RequestId request);
 
   /// Removes one delivery that has been failing for as long as the policy allows, which frees its key.
   std::optional<AbandonedDelivery> take_overdue(base::Instant now);
@@ -45,7 +45,7 @@ class DeliveryQueue {
   /// Forgets every delivery, each running one as soon as it ends.
   void withdraw();
   /// The request that has been running longest, and when it started.
-  [[nodiscard]] std::optional<std::pair<Ticket, base::Instant>> oldest_request() const;
+  [[nodiscard]] std::optional<std::pair<RequestId, base::Instant>> oldest_request() const;
 
   /// When next() or take_overdue() will have something, unless a request ends or a delivery is added first.
   [[nodiscard]] std::optional<base::Instant> wake_at() const;
@@ -56,60 +56,60 @@ class DeliveryQueue {
   [[nodiscard]] const base::Error* error() const;
 
  private:
-  using LaneId = uint64_t;
+  using KeyQueueId = uint64_t;
   /// How the first deliveries of a lane have fared.
-  struct Trouble {
+  struct RetryState {
     int64_t failures = 0;
     int64_t backoffs = 0;
     size_t batch_limit = SIZE_MAX;  ///< Of the next batch that they are in.
     size_t span = SIZE_MAX;         ///< How many they are.
     std::shared_ptr<const FailedAttempt> last;
-    uint64_t turn = 0;  ///< Of the last failure.
+    uint64_t sequence = 0;  ///< Of the last failure.
     base::Instant retry_at;
     base::Instant give_up_at;
   };
   /// The deliveries of one key.
-  struct Lane {
+  struct KeyQueue {
     std::list<std::pair<uint64_t, Delivery>> queue;  ///< With the turn in which each was added.
     bool running = false;
     bool withdrawn = false;
-    Trouble trouble;
+    RetryState retry_state;
   };
-  struct Flight {
-    std::vector<std::pair<LaneId, size_t>> parts;  ///< So many of each lane's first deliveries.
+  struct InFlightRequest {
+    std::vector<std::pair<KeyQueueId, size_t>> parts;  ///< So many of each lane's first deliveries.
     size_t size = 0;
     bool retry = false;
     base::Instant started;
   };
-  using Timetable = std::set<std::pair<base::Instant, LaneId>>;
+  using Schedule = std::set<std::pair<base::Instant, KeyQueueId>>;
 
   /// When the untried deliveries make a batch, or have waited long enough for one.
   [[nodiscard]] std::optional<base::Instant> untried_ready_at() const;
   [[nodiscard]] bool retry_is_due(base::Instant now) const;
-  std::vector<const Delivery*> load(Flight& flight, base::Instant now);
-  Flight land(Ticket ticket);
-  void schedule_first(LaneId id, Lane& lane);
-  void note_failure(LaneId id, Lane& lane, std::shared_ptr<const FailedAttempt> failed_attempt);
-  void unschedule(LaneId id, const Lane& lane);
-  void pop(LaneId id, size_t count, std::vector<Delivery>& into);
-  void remove(LaneId id);
+  std::vector<const Delivery*> fill_batch(InFlightRequest& in_flight, base::Instant now);
+  InFlightRequest end_request(RequestId request);
+  void schedule_first(KeyQueueId id, KeyQueue& key_queue);
+  void record_failure(KeyQueueId id, KeyQueue& key_queue, std::shared_ptr<const FailedAttempt> failed_attempt);
+  void unschedule(KeyQueueId id, const KeyQueue& key_queue);
+  void pop(KeyQueueId id, size_t count, std::vector<Delivery>& into);
+  void remove(KeyQueueId id);
 
   Policy policy_;
   CircuitBreaker breaker_;
   std::minstd_rand random_;
-  uint64_t turn_ = 0;
-  std::unordered_map<LaneId, Lane> lanes_;
-  std::unordered_map<std::string, LaneId> lane_of_key_;
+  uint64_t sequence_ = 0;
+  std::unordered_map<KeyQueueId, KeyQueue> key_queues_;
+  std::unordered_map<std::string, KeyQueueId> queue_of_key_;
   size_t events_ = 0;
   size_t body_bytes_ = 0;
   /// A lane that is neither running nor flawed is in untried_, by turn, or else in retries_.
-  std::map<uint64_t, LaneId> untried_;
-  Timetable retries_;
-  Timetable deadlines_;
-  std::map<uint64_t, LaneId> failing_;                ///< By the turn of the latest failure.
-  std::shared_ptr<const FailedAttempt> of_endpoint_;  ///< The last one since a success that held back every key.
-  std::map<Ticket, Flight> flights_;
-  uint64_t success_turn_ = 0;
+  std::map<uint64_t, KeyQueueId> untried_;
+  Schedule retries_;
+  Schedule deadlines_;
+  std::map<uint64_t, KeyQueueId> failing_;                 ///< By the turn of the latest failure.
+  std::shared_ptr<const FailedAttempt> endpoint_failure_;  ///< The last one since a success that held back every key.
+  std::map<RequestId, InFlightRequest> in_flight_;
+  uint64_t success_sequence_ = 0;
   int running_retries_ = 0;
   bool retried_last_ = false;
 };

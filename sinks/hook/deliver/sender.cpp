@@ -6,8 +6,8 @@ namespace sinks::hook {
 namespace {
 
 /// Well inside the five minutes that a group gives its members to rejoin.
-constexpr base::Seconds kHandoverPatience{60};
-constexpr base::Seconds kStopPatience{2};
+constexpr base::Seconds kRebalanceDrainTimeout{60};
+constexpr base::Seconds kStopDrainTimeout{2};
 /// Replies wait while these go to the disk.
 constexpr size_t kDeadLettersAtOnce = 256;
 
@@ -15,12 +15,12 @@ constexpr size_t kDeadLettersAtOnce = 256;
 
 base::Result<> Sender::advance() {
   WT_TRY(take_replies());
-  WT_TRY(bury_overdue());
+  WT_TRY(dead_letter_overdue());
   bool any = false;
   while (const std::optional<DeliveryQueue::Attempt> attempt = delivery_queue_.next(base::now())) {
     any = true;
-    const auto started = http_->start(attempt->ticket, target_.request(attempt->deliveries, base::unix_ms() / 1000));
-    if (!started) delivery_queue_.failed(attempt->ticket, {started.error()}, base::now());
+    const auto started = http_->start(attempt->id, target_.request(attempt->deliveries, base::unix_ms() / 1000));
+    if (!started) delivery_queue_.failed(attempt->id, {started.error()}, base::now());
   }
   // A request that lingered unsent could outlast this worker's right to send it.
   return any ? take_replies() : base::Result<>();
@@ -28,20 +28,20 @@ base::Result<> Sender::advance() {
 
 base::Result<> Sender::take_replies() {
   WT_ASSIGN(auto replies, http_->advance());
-  for (auto& [ticket, reply] : replies) {
+  for (auto& [id, reply] : replies) {
     const std::string reason = target_.reason(reply);
-    const bool denied = target_.denies_success(reply);
+    const bool denied = target_.body_reports_failure(reply);
     if (std::optional<FailedAttempt> failed_attempt =
             failed_attempt_of(std::move(reply), reason, target_.url_varies(), denied)) {
-      delivery_queue_.failed(ticket, *std::move(failed_attempt), base::now());
+      delivery_queue_.failed(id, *std::move(failed_attempt), base::now());
       continue;
     }
-    for (const Delivery& delivery : delivery_queue_.succeeded(ticket, base::now())) on_finished_(delivery, true);
+    for (const Delivery& delivery : delivery_queue_.succeeded(id, base::now())) on_finished_(delivery, true);
   }
   return {};
 }
 
-base::Result<> Sender::bury_overdue() {
+base::Result<> Sender::dead_letter_overdue() {
   std::vector<AbandonedDelivery> abandoned_deliveries;
   while (abandoned_deliveries.size() < kDeadLettersAtOnce) {
     std::optional<AbandonedDelivery> abandoned = delivery_queue_.take_overdue(base::now());
@@ -59,7 +59,7 @@ base::Wait Sender::next_wait(base::Instant until) const {
 
 base::Result<> Sender::withdraw(const std::stop_token& stop) {
   delivery_queue_.withdraw();
-  base::Result<> waited = await_stragglers(stop);
+  base::Result<> waited = await_in_flight(stop);
   while (const auto request = delivery_queue_.oldest_request()) {
     http_->cancel(request->first);
     delivery_queue_.cancelled(request->first);
@@ -67,11 +67,11 @@ base::Result<> Sender::withdraw(const std::stop_token& stop) {
   return waited;
 }
 
-base::Result<> Sender::await_stragglers(const std::stop_token& stop) {
+base::Result<> Sender::await_in_flight(const std::stop_token& stop) {
   const std::stop_callback wake_on_stop(stop, [this] { http_->wake(); });
-  base::Instant deadline = base::now() + kHandoverPatience;
+  base::Instant deadline = base::now() + kRebalanceDrainTimeout;
   while (delivery_queue_.oldest_request() && base::now() < deadline) {
-    if (stop.stop_requested()) deadline = std::min(deadline, base::now() + kStopPatience);
+    if (stop.stop_requested()) deadline = std::min(deadline, base::now() + kStopDrainTimeout);
     WT_TRY(http_->wait(deadline));
     WT_TRY(take_replies());
   }

@@ -36,8 +36,8 @@ class Sender {
 
  private:
   base::Result<> take_replies();
-  base::Result<> bury_overdue();
-  base::Result<> await_stragglers(const std::stop_token& stop);
+  base::Result<> dead_letter_overdue();
+  base::Result<> await_in_flight(const std::stop_token& stop);
 
   DeliveryQueue& delivery_queue_;
   const Target& target_;

@@ -13,7 +13,7 @@ std::optional<Finding> check_rules(const HookOptions& options, const CheckedTabl
   if (fits) return std::nullopt;
   Finding finding{.severity = Severity::kBlocker, .error = fits.error()};
   for (const std::optional<rules::Rule>& rule : {options.filter.where, options.filter.becomes})
-    finding.about_hiding = finding.about_hiding || (rule && rule->tests_a_mask(table.in_events));
+    finding.about_hiding = finding.about_hiding || (rule && rule->tests_masked_column(table.in_events));
   schemas::TableSchema with_old_rows = table.in_events;
   with_old_rows.has_old_rows = true;
   if (!check_hook(options, with_old_rows)) return finding;

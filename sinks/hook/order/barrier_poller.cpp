@@ -12,8 +12,8 @@ namespace {
 using base::Result;
 using stream::TopicPartition;
 
-constexpr base::Millis kShortestLookPause{25};
-constexpr base::Millis kLongestLookPause{1000};
+constexpr base::Millis kMinPollInterval{25};
+constexpr base::Millis kMaxPollInterval{1000};
 constexpr base::Seconds kTimeout{1};
 /// A partner nearly always shows up by itself within the first.
 constexpr base::Seconds kBeforeFirstMarks{1};
@@ -22,15 +22,15 @@ constexpr base::Seconds kBetweenMarks{3};
 }  // namespace
 
 base::Instant BarrierPoller::maintain(base::Instant now) {
-  if (now < next_look_) return next_look_;
+  if (now < next_poll_) return next_poll_;
   const std::vector<TopicPartition> awaited = barriers_.awaited();
-  const Result<bool> news = read_commits(awaited);
-  if (!news) base::log_debug("cannot hear from the other workers: {}", news.error().text());
-  if (awaited.empty() || news.value_or(false)) last_news_ = now;
-  const auto quiet = std::chrono::duration_cast<base::Millis>(now - last_news_);
-  next_look_ = now + std::clamp(quiet / 4, kShortestLookPause, kLongestLookPause);
+  const Result<bool> changed = read_commits(awaited);
+  if (!changed) base::log_debug("cannot hear from the other workers: {}", changed.error().text());
+  if (awaited.empty() || changed.value_or(false)) last_change_at_ = now;
+  const auto quiet = std::chrono::duration_cast<base::Millis>(now - last_change_at_);
+  next_poll_ = now + std::clamp(quiet / 4, kMinPollInterval, kMaxPollInterval);
 
-  const std::vector<TopicPartition> lacking = barriers_.lacking();
+  const std::vector<TopicPartition> lacking = barriers_.missing_partners();
   if (lacking.empty()) {
     next_marks_.reset();
   } else if (!next_marks_) {
@@ -39,19 +39,19 @@ base::Instant BarrierPoller::maintain(base::Instant now) {
     if (const Result<> read = read_marks(lacking); !read) base::log_debug("cannot read marks: {}", read.error().text());
     next_marks_ = now + kBetweenMarks;
   }
-  return awaited.empty() ? base::Instant::max() : next_look_;
+  return awaited.empty() ? base::Instant::max() : next_poll_;
 }
 
 Result<bool> BarrierPoller::read_commits(std::span<const TopicPartition> partitions) {
   if (partitions.empty()) return false;
   WT_ASSIGN(const stream::Commits commits, read_group_(partitions, kTimeout));
   const Bookmarks bookmarks(catalog_.control(), catalog_.spec());
-  bool news = false;
+  bool changed = false;
   for (const TopicPartition& partition : partitions) {
     WT_ASSIGN(const Progress progress, bookmarks.progress(partition, commits, catalog_.topics()));
-    news |= barriers_.hear(partition, progress.clearance());
+    changed |= barriers_.update_clearance(partition, progress.clearance());
   }
-  return news;
+  return changed;
 }
 
 Result<> BarrierPoller::read_marks(std::span<const TopicPartition> partitions) {
@@ -62,13 +62,13 @@ Result<> BarrierPoller::read_marks(std::span<const TopicPartition> partitions) {
     WT_ASSIGN(const int64_t end, catalog_.client().offset_at({stream::marks_topic(source), 0}, stream::kLatest));
     WT_ASSIGN(const stream::MarkState marks, stream::read_marks(catalog_.client(), source, end));
     if (!marks.origin()) continue;
-    for (const TopicPartition& place : places) {
+    for (const TopicPartition& location : places) {
       // A table that the source has let go of gets no more records.
-      const auto table = marks.total().tables.find(place.topic);
-      const bool listed = table != marks.total().tables.end() && place.partition < std::ssize(table->second.ends);
-      WT_ASSIGN(const int64_t complete,
-                listed ? table->second.ends[place.partition] : catalog_.client().offset_at(place, stream::kLatest));
-      barriers_.hear_complete(place, {marks.origin()->generation, marks.total().lsn}, complete);
+      const auto table = marks.total().tables.find(location.topic);
+      const bool listed = table != marks.total().tables.end() && location.partition < std::ssize(table->second.ends);
+      WT_ASSIGN(const int64_t complete, listed ? table->second.ends[location.partition]
+                                               : catalog_.client().offset_at(location, stream::kLatest));
+      barriers_.update_end_offset(location, {marks.origin()->generation, marks.total().lsn}, complete);
     }
   }
   return {};

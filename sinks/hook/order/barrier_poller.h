@@ -27,8 +27,8 @@ class BarrierPoller {
   Barriers& barriers_;
   Catalog& catalog_;
   ReadCommits read_group_;
-  base::Instant next_look_;
-  base::Instant last_news_;
+  base::Instant next_poll_;
+  base::Instant last_change_at_;
   std::optional<base::Instant> next_marks_;
 };
 

@@ -5,7 +5,7 @@ namespace sinks::hook {
 using schemas::Position;
 using stream::TopicPartition;
 
-bool Barriers::Part::clears(const Position& position) const {
+bool Barriers::PartitionState::clears(const Position& position) const {
   if (cleared.pending.contains(position)) return false;
   return position <= cleared.horizon || (position < complete_below && cleared.read_to >= complete_end);
 }
@@ -14,170 +14,170 @@ void Barriers::own(const TopicPartition& partition, const Progress& progress) {
   // What was cleared beyond the committed offset shows again as it is read.
   Progress fresh = progress;
   fresh.rewind(INT64_MAX, 0);
-  parts_[partition] = {.owned = true, .cleared = fresh.clearance()};
+  partitions_[partition] = {.owned = true, .cleared = fresh.clearance()};
 }
 
 void Barriers::clear() {
-  parts_.clear();
+  partitions_.clear();
   passed_.clear();
   changed_.clear();
 }
 
-void Barriers::take(const TopicPartition& partition, const Place& place, std::optional<Delivery> delivery) {
-  Part& part = parts_.at(partition);
-  if (delivery && delivery->barrier) part.cleared.pending.insert(delivery->barrier->position);
-  const std::optional<Position> horizon = part.cleared.horizon;
-  part.cleared.horizon = std::max(horizon, place.change);
-  part.cleared.read_to = place.offset + 1;
-  wake(part, horizon);
-  delivery ? insert(*std::move(delivery)) : settle();
+void Barriers::take(const TopicPartition& partition, const RecordLocation& location, std::optional<Delivery> delivery) {
+  PartitionState& state = partitions_.at(partition);
+  if (delivery && delivery->barrier) state.cleared.pending.insert(delivery->barrier->position);
+  const std::optional<Position> horizon = state.cleared.horizon;
+  state.cleared.horizon = std::max(horizon, location.change);
+  state.cleared.read_to = location.offset + 1;
+  wake(state, horizon);
+  delivery ? insert(*std::move(delivery)) : advance_all();
 }
 
 void Barriers::insert(Delivery delivery) {
-  Part& part = parts_.at(delivery.partition);
+  PartitionState& state = partitions_.at(delivery.partition);
   const bool fences = delivery.barrier && delivery.barrier->whole_partition;
-  if (fences && part.fenced.empty()) to_advance_.emplace_back(delivery.partition, std::nullopt);
-  if (fences || part.fence_running || !part.fenced.empty()) {
-    part.fenced.push_back(std::move(delivery));
+  if (fences && state.fenced.empty()) to_advance_.emplace_back(delivery.partition, std::nullopt);
+  if (fences || state.fence_running || !state.fenced.empty()) {
+    state.fenced.push_back(std::move(delivery));
   } else {
-    route(part, std::move(delivery));
+    route(state, std::move(delivery));
   }
-  settle();
+  advance_all();
 }
 
-void Barriers::route(Part& part, Delivery delivery) {
-  ++part.unfinished;
-  if (!delivery.barrier && !part.keys.contains(delivery.key)) return delivery_queue_.add(std::move(delivery));
-  std::deque<Delivery>& queue = part.keys[delivery.key];
+void Barriers::route(PartitionState& state, Delivery delivery) {
+  ++state.unfinished;
+  if (!delivery.barrier && !state.keys.contains(delivery.key)) return delivery_queue_.add(std::move(delivery));
+  std::deque<Delivery>& queue = state.keys[delivery.key];
   if (queue.empty()) to_advance_.emplace_back(delivery.partition, delivery.key);
   queue.push_back(std::move(delivery));
 }
 
-void Barriers::send(Part& part, Delivery delivery) {
+void Barriers::send(PartitionState& state, Delivery delivery) {
   if (!delivery.silent) return delivery_queue_.add(std::move(delivery));
-  retire(part, delivery);
+  retire(state, delivery);
   passed_.push_back(std::move(delivery));
 }
 
-bool Barriers::arrive(const Lane& lane, const Barrier& barrier) {
-  if (!barrier.leads) clear_one(lane.first, barrier.position);
+bool Barriers::arrive(const OrderingScope& scope, const Barrier& barrier) {
+  if (!barrier.leads) clear_one(scope.first, barrier.position);
   for (const auto& [index, position] : barrier.partners) {
-    Part& partner = parts_[{lane.first.topic, index}];
+    PartitionState& partner = partitions_[{scope.first.topic, index}];
     if (partner.clears(position)) continue;
-    partner.waiters[position].insert(lane);
+    partner.waiters[position].insert(scope);
     return false;
   }
   return true;
 }
 
-void Barriers::advance_fence(const Lane& lane, Part& part) {
-  while (!part.fenced.empty() && !part.fence_running) {
-    const std::optional<Barrier>& barrier = part.fenced.front().barrier;
+void Barriers::advance_fence(const OrderingScope& scope, PartitionState& state) {
+  while (!state.fenced.empty() && !state.fence_running) {
+    const std::optional<Barrier>& barrier = state.fenced.front().barrier;
     const bool fences = barrier && barrier->whole_partition;
-    if (fences && (part.unfinished > 0 || !arrive(lane, *barrier))) return;
-    Delivery delivery = std::move(part.fenced.front());
-    part.fenced.pop_front();
+    if (fences && (state.unfinished > 0 || !arrive(scope, *barrier))) return;
+    Delivery delivery = std::move(state.fenced.front());
+    state.fenced.pop_front();
     if (fences) {
-      part.fence_running = true;
-      ++part.unfinished;
-      send(part, std::move(delivery));
+      state.fence_running = true;
+      ++state.unfinished;
+      send(state, std::move(delivery));
     } else {
-      route(part, std::move(delivery));
+      route(state, std::move(delivery));
     }
   }
 }
 
-void Barriers::advance_key(const Lane& lane, Part& part) {
-  const auto found = part.keys.find(*lane.second);
-  if (found == part.keys.end()) return;
+void Barriers::advance_key(const OrderingScope& scope, PartitionState& state) {
+  const auto found = state.keys.find(*scope.second);
+  if (found == state.keys.end()) return;
   for (std::deque<Delivery>& queue = found->second; !queue.empty(); queue.pop_front()) {
     Delivery& first = queue.front();
-    if (first.barrier && (delivery_queue_.holds_key_of(first) || !arrive(lane, *first.barrier))) return;
-    send(part, std::move(first));
+    if (first.barrier && (delivery_queue_.holds_key_of(first) || !arrive(scope, *first.barrier))) return;
+    send(state, std::move(first));
   }
-  part.keys.erase(found);
+  state.keys.erase(found);
 }
 
 void Barriers::clear_one(const TopicPartition& partition, const Position& position) {
-  Part& part = parts_.at(partition);
-  if (part.cleared.pending.erase(position) == 0) return;
+  PartitionState& state = partitions_.at(partition);
+  if (state.cleared.pending.erase(position) == 0) return;
   changed_.insert(partition);
-  if (const auto waiting = part.waiters.extract(position)) {
+  if (const auto waiting = state.waiters.extract(position)) {
     to_advance_.insert(to_advance_.end(), waiting.mapped().begin(), waiting.mapped().end());
   }
 }
 
-void Barriers::wake(Part& part, const std::optional<Position>& after) {
-  auto waiting = after ? part.waiters.upper_bound(*after) : part.waiters.begin();
-  const bool complete = part.cleared.read_to >= part.complete_end;
-  while (waiting != part.waiters.end() &&
-         (waiting->first <= part.cleared.horizon || (complete && waiting->first < part.complete_below))) {
-    if (!part.clears(waiting->first)) {
+void Barriers::wake(PartitionState& state, const std::optional<Position>& after) {
+  auto waiting = after ? state.waiters.upper_bound(*after) : state.waiters.begin();
+  const bool complete = state.cleared.read_to >= state.complete_end;
+  while (waiting != state.waiters.end() &&
+         (waiting->first <= state.cleared.horizon || (complete && waiting->first < state.complete_below))) {
+    if (!state.clears(waiting->first)) {
       ++waiting;
       continue;
     }
     to_advance_.insert(to_advance_.end(), waiting->second.begin(), waiting->second.end());
-    waiting = part.waiters.erase(waiting);
+    waiting = state.waiters.erase(waiting);
   }
 }
 
-void Barriers::retire(Part& part, const Delivery& delivery) {
+void Barriers::retire(PartitionState& state, const Delivery& delivery) {
   if (delivery.barrier) {
     clear_one(delivery.partition, delivery.barrier->position);
-    if (delivery.barrier->whole_partition) part.fence_running = false;
+    if (delivery.barrier->whole_partition) state.fence_running = false;
   }
-  if (--part.unfinished == 0 && !part.fenced.empty()) to_advance_.emplace_back(delivery.partition, std::nullopt);
+  if (--state.unfinished == 0 && !state.fenced.empty()) to_advance_.emplace_back(delivery.partition, std::nullopt);
 }
 
 void Barriers::finished(const Delivery& delivery) {
-  const auto found = parts_.find(delivery.partition);
-  if (found == parts_.end()) return;
+  const auto found = partitions_.find(delivery.partition);
+  if (found == partitions_.end()) return;
   retire(found->second, delivery);
   if (found->second.keys.contains(delivery.key)) to_advance_.emplace_back(delivery.partition, delivery.key);
-  settle();
+  advance_all();
 }
 
-void Barriers::settle() {
+void Barriers::advance_all() {
   for (; !to_advance_.empty(); to_advance_.pop_front()) {
-    const Lane& lane = to_advance_.front();
-    Part& part = parts_.at(lane.first);
-    lane.second ? advance_key(lane, part) : advance_fence(lane, part);
+    const OrderingScope& scope = to_advance_.front();
+    PartitionState& state = partitions_.at(scope.first);
+    scope.second ? advance_key(scope, state) : advance_fence(scope, state);
   }
 }
 
 std::vector<TopicPartition> Barriers::awaited() const {
   std::vector<TopicPartition> partitions;
-  for (const auto& [partition, part] : parts_) {
-    if (!part.owned && !part.waiters.empty()) partitions.push_back(partition);
+  for (const auto& [partition, state] : partitions_) {
+    if (!state.owned && !state.waiters.empty()) partitions.push_back(partition);
   }
   return partitions;
 }
 
-bool Barriers::hear(const TopicPartition& partition, BarrierClearance clearance) {
-  Part& part = parts_.at(partition);
-  if (part.cleared == clearance) return false;
-  part.cleared = std::move(clearance);
-  wake(part);
-  settle();
+bool Barriers::update_clearance(const TopicPartition& partition, BarrierClearance clearance) {
+  PartitionState& state = partitions_.at(partition);
+  if (state.cleared == clearance) return false;
+  state.cleared = std::move(clearance);
+  wake(state);
+  advance_all();
   return true;
 }
 
-std::vector<TopicPartition> Barriers::lacking() const {
+std::vector<TopicPartition> Barriers::missing_partners() const {
   std::vector<TopicPartition> partitions;
-  for (const auto& [partition, part] : parts_) {
-    const auto& horizon = part.cleared.horizon;
-    const auto unseen = horizon ? part.waiters.upper_bound(*horizon) : part.waiters.begin();
-    if (unseen != part.waiters.end() && unseen->first >= part.complete_below) partitions.push_back(partition);
+  for (const auto& [partition, state] : partitions_) {
+    const auto& horizon = state.cleared.horizon;
+    const auto unseen = horizon ? state.waiters.upper_bound(*horizon) : state.waiters.begin();
+    if (unseen != state.waiters.end() && unseen->first >= state.complete_below) partitions.push_back(partition);
   }
   return partitions;
 }
 
-void Barriers::hear_complete(const TopicPartition& partition, const Position& below, int64_t end) {
-  Part& part = parts_.at(partition);
-  part.complete_below = below;
-  part.complete_end = end;
-  wake(part);
-  settle();
+void Barriers::update_end_offset(const TopicPartition& partition, const Position& below, int64_t end) {
+  PartitionState& state = partitions_.at(partition);
+  state.complete_below = below;
+  state.complete_end = end;
+  wake(state);
+  advance_all();
 }
 
 }  // namespace sinks::hook

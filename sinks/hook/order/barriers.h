@@ -23,7 +23,7 @@ class Barriers {
   void clear();
 
   /// Takes each record of an owned partition, in order, with its delivery if it has one.
-  void take(const TopicPartition& partition, const Place& place, std::optional<Delivery> delivery);
+  void take(const TopicPartition& partition, const RecordLocation& location, std::optional<Delivery> delivery);
   /// Takes a delivery of an earlier record of an owned partition, behind those that it has.
   void insert(Delivery delivery);
   /// The delivery queue is done with a delivery.
@@ -33,29 +33,29 @@ class Barriers {
 
   /// Of an owned partition.
   [[nodiscard]] const BarrierClearance& clearance(const TopicPartition& partition) const {
-    return parts_.at(partition).cleared;
+    return partitions_.at(partition).cleared;
   }
   /// The owned partitions whose pending barriers have become fewer since the last call.
   std::set<TopicPartition> take_changed() { return std::exchange(changed_, {}); }
 
   /// The other workers' partitions that something waits for, and the news of one. True if it was news.
   [[nodiscard]] std::vector<TopicPartition> awaited() const;
-  bool hear(const TopicPartition& partition, BarrierClearance clearance);
+  bool update_clearance(const TopicPartition& partition, BarrierClearance clearance);
 
   /// The partitions in which a partner that something waits for has not shown up. It never will if it lies before where
   /// reading started, and that shows once the partition is read to an `end` that covers all changes `below` a position.
-  [[nodiscard]] std::vector<TopicPartition> lacking() const;
-  void hear_complete(const TopicPartition& partition, const schemas::Position& below, int64_t end);
+  [[nodiscard]] std::vector<TopicPartition> missing_partners() const;
+  void update_end_offset(const TopicPartition& partition, const schemas::Position& below, int64_t end);
 
  private:
   /// A key of a partition, or without one the whole partition.
-  using Lane = std::pair<TopicPartition, std::optional<std::string>>;
-  struct Part {
+  using OrderingScope = std::pair<TopicPartition, std::optional<std::string>>;
+  struct PartitionState {
     bool owned = false;
     BarrierClearance cleared;
     schemas::Position complete_below;
     int64_t complete_end = INT64_MAX;
-    std::map<schemas::Position, std::set<Lane>> waiters;
+    std::map<schemas::Position, std::set<OrderingScope>> waiters;
 
     std::deque<Delivery> fenced;  ///< A barrier for the whole partition, and all after it.
     bool fence_running = false;
@@ -65,21 +65,21 @@ class Barriers {
     [[nodiscard]] bool clears(const schemas::Position& position) const;
   };
 
-  void route(Part& part, Delivery delivery);
-  void send(Part& part, Delivery delivery);
+  void route(PartitionState& state, Delivery delivery);
+  void send(PartitionState& state, Delivery delivery);
   /// For a barrier with nothing unfinished before it. False if it has to wait for a partner.
-  bool arrive(const Lane& lane, const Barrier& barrier);
-  void advance_fence(const Lane& lane, Part& part);
-  void advance_key(const Lane& lane, Part& part);
+  bool arrive(const OrderingScope& scope, const Barrier& barrier);
+  void advance_fence(const OrderingScope& scope, PartitionState& state);
+  void advance_key(const OrderingScope& scope, PartitionState& state);
   void clear_one(const TopicPartition& partition, const schemas::Position& position);
   /// Looks again at the lanes that wait for the positions after `after`.
-  void wake(Part& part, const std::optional<schemas::Position>& after = {});
-  void retire(Part& part, const Delivery& delivery);
-  void settle();
+  void wake(PartitionState& state, const std::optional<schemas::Position>& after = {});
+  void retire(PartitionState& state, const Delivery& delivery);
+  void advance_all();
 
   DeliveryQueue& delivery_queue_;
-  std::map<TopicPartition, Part> parts_;
-  std::deque<Lane> to_advance_;
+  std::map<TopicPartition, PartitionState> partitions_;
+  std::deque<OrderingScope> to_advance_;
   std::vector<Delivery> passed_;
   std::set<TopicPartition> changed_;
 };

@@ -77,7 +77,7 @@ std::string with_flag(std::string_view event, std::string_view flag) {
   return fmt::format(R"({},"{}":true}})", event.substr(0, event.rfind('}')), flag);
 }
 
-base::Error flaw_of(base::Error error, std::string_view subject) {
+base::Error render_error_of(base::Error error, std::string_view subject) {
   error.kind = base::ErrorKind::kPermanent;
   error.fix += fmt::format("{}set dead_letter to move such events aside", error.fix.empty() ? "" : "; or ");
   return base::within(std::move(error), "{}", subject).error();
@@ -93,24 +93,24 @@ Renderer::Renderer(const HookOptions& options, const Target& target, Catalog& ca
       fields_(fields_of(options).value_or(Fields())),
       short_ids_(Bookmarks(catalog.control(), catalog.spec()).short_ids()) {}
 
-Result<RecordLabel> Renderer::label(const Message& record) const {
-  RecordLabel label{{.offset = record.offset(), .ms = record.timestamp_ms()}};
+Result<RecordHeaders> Renderer::label(const Message& record) const {
+  RecordHeaders label{{.offset = record.offset(), .ms = record.timestamp_ms()}};
   const auto selected = catalog_.topics().find(record.topic());
   if (selected == catalog_.topics().end()) {
     return base::transient("was assigned topic {}, which it does not read", record.topic());
   }
   if (selected->second.source.empty()) return label;
   WT_ASSIGN(label.stamp, stream::stamp_of(record));
-  if (!label.stamp->position.from_copy()) label.place.change = label.stamp->position;
+  if (!label.stamp->position.from_copy()) label.location.change = label.stamp->position;
   return label;
 }
 
-Result<std::optional<Delivery>> Renderer::compose(const Message& record, const RecordLabel& label) {
+Result<std::optional<Delivery>> Renderer::render(const Message& record, const RecordHeaders& label) {
   std::optional<Delivery> delivery;
   if (label.stamp) {
-    WT_ASSIGN(delivery, compose_change(record, *label.stamp));
+    WT_ASSIGN(delivery, render_change(record, *label.stamp));
   } else if (record.topic() == retry_topic_) {
-    WT_ASSIGN(delivery, compose_retry(record));
+    WT_ASSIGN(delivery, render_retry(record));
   } else {
     delivery = delivery_of(record);
     delivery->id = plain_id(record);
@@ -127,7 +127,7 @@ Result<std::optional<Delivery>> Renderer::compose(const Message& record, const R
   return delivery;
 }
 
-Result<std::optional<Delivery>> Renderer::compose_change(const Message& record, const Stamp& stamp) {
+Result<std::optional<Delivery>> Renderer::render_change(const Message& record, const Stamp& stamp) {
   const HookFilter& filter = options_.filter;
   const Op op = stamp.key_change ? Op::kUpdate : stamp.op;
   // A key change also orders a row's delete after its insert.
@@ -155,7 +155,7 @@ Result<std::optional<Delivery>> Renderer::compose_change(const Message& record, 
   return delivery;
 }
 
-Result<std::optional<Delivery>> Renderer::compose_retry(const Message& record) {
+Result<std::optional<Delivery>> Renderer::render_retry(const Message& record) {
   WT_ASSIGN(const base::Json letter, parse_dead_letter(record));
   Delivery delivery = delivery_of(record);
   delivery.event = event_in(letter, record.key());
@@ -166,7 +166,7 @@ Result<std::optional<Delivery>> Renderer::compose_retry(const Message& record) {
     fill_from_topic(delivery);
   } else if (Result<> filled = fill_from_table(delivery); !filled) {
     if (filled.error().kind == base::ErrorKind::kTransient) return base::Failure(filled.error());
-    delivery.flaw = filled.error();
+    delivery.render_error = filled.error();
   }
   return delivery;
 }
@@ -203,7 +203,8 @@ Result<> Renderer::fill_from_table(Delivery& delivery) {
   delivery.id = decoded.id;
   if (const Result<> filled = fill(delivery, *plan, *table, {event.op, decoded.before, decoded.after, decoded.id});
       !filled) {
-    delivery.flaw = flaw_of(filled.error(), fmt::format("event {} of table {}", delivery.id, table->name.text()));
+    delivery.render_error =
+        render_error_of(filled.error(), fmt::format("event {} of table {}", delivery.id, table->name.text()));
   }
   return {};
 }
@@ -232,9 +233,9 @@ void Renderer::fill_from_topic(Delivery& delivery) {
     return fill(delivery, *plain.plan, plain.shape, {.after = record.row(), .id = delivery.id});
   };
   if (const Result<> filled = attempt(); !filled) {
-    delivery.flaw =
-        flaw_of(filled.error(), fmt::format("the record at offset {} of partition {} of topic {}", event.offset,
-                                            event.partition.partition, event.partition.topic));
+    delivery.render_error =
+        render_error_of(filled.error(), fmt::format("the record at offset {} of partition {} of topic {}", event.offset,
+                                                    event.partition.partition, event.partition.topic));
   }
 }
 
@@ -255,7 +256,7 @@ Result<> Renderer::fill(Delivery& delivery, const BoundHook& plan, const schemas
   return {};
 }
 
-std::optional<base::Error> Renderer::outgrown() const {
+std::optional<base::Error> Renderer::schema_mismatch() const {
   for (const auto& [topic, selected] : catalog_.topics()) {
     const std::vector<const schemas::TableSchema*> versions = catalog_.versions(topic);
     if (versions.size() < 2) continue;

@@ -9,8 +9,8 @@
 namespace sinks::hook {
 
 /// What a record's headers say.
-struct RecordLabel {
-  Place place;
+struct RecordHeaders {
+  RecordLocation location;
   std::optional<schemas::Stamp> stamp;  ///< Only in a table's topic.
 };
 
@@ -20,17 +20,17 @@ class Renderer {
   /// Each must outlive the renderer. The options must be valid.
   Renderer(const HookOptions& options, const Target& target, Catalog& catalog);
 
-  base::Result<RecordLabel> label(const stream::Message& record) const;
+  base::Result<RecordHeaders> label(const stream::Message& record) const;
 
   /// Nothing if the record is of no concern to the hook. What is wrong with one event makes its delivery flawed. A
   /// lasting error concerns all the events of its table's shape.
-  base::Result<std::optional<Delivery>> compose(const stream::Message& record, const RecordLabel& label);
+  base::Result<std::optional<Delivery>> render(const stream::Message& record, const RecordHeaders& label);
 
-  /// Whether a table that compose() failed on for its lack of old rows has them now.
+  /// Whether a table that render() failed on for its lack of old rows has them now.
   [[nodiscard]] bool gained_old_rows() const;
 
   /// Why the settings do not fit a table as it is now, although they once did.
-  [[nodiscard]] std::optional<base::Error> outgrown() const;
+  [[nodiscard]] std::optional<base::Error> schema_mismatch() const;
 
  private:
   struct PlainPlan {
@@ -38,8 +38,8 @@ class Renderer {
     base::Result<BoundHook> plan = BoundHook();
   };
 
-  base::Result<std::optional<Delivery>> compose_change(const stream::Message& record, const schemas::Stamp& stamp);
-  base::Result<std::optional<Delivery>> compose_retry(const stream::Message& record);
+  base::Result<std::optional<Delivery>> render_change(const stream::Message& record, const schemas::Stamp& stamp);
+  base::Result<std::optional<Delivery>> render_retry(const stream::Message& record);
   [[nodiscard]] std::string plain_id(const stream::Message& record) const;
   /// Each gives a delivery that has an event its content, its flaw or its silence. The first also gives it its id.
   base::Result<> fill_from_table(Delivery& delivery);

@@ -19,7 +19,7 @@ Policy policy_of(const HookOptions& options, const Target& target) {
   }
   if (options.batch)
     policy.batching = {.events = static_cast<size_t>(options.batch->size), .wait = options.batch->wait};
-  target.restrain(policy);
+  target.apply_limits(policy);
   return policy;
 }
 

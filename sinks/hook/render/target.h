@@ -21,20 +21,20 @@ class Target {
   virtual ~Target() = default;
 
   /// Made once for each event, so that every attempt sends the same bytes.
-  virtual base::Result<Content> content(const MatchedEvent& notice) const = 0;
+  virtual base::Result<Content> content(const MatchedEvent& matched) const = 0;
 
   /// Made for each attempt, of as many events as the policy lets go together.
   [[nodiscard]] virtual base::HttpRequest request(std::span<const Delivery* const> deliveries,
                                                   int64_t unix_seconds) const = 0;
 
   /// Brings what the settings ask for within the target's own limits.
-  virtual void restrain(Policy& /*policy*/) const {}
+  virtual void apply_limits(Policy& /*policy*/) const {}
 
   /// Whether rows go to URLs of their own.
   [[nodiscard]] virtual bool url_varies() const { return false; }
 
   /// Whether a reply with a status of success says in its body that nothing was delivered.
-  [[nodiscard]] virtual bool denies_success(const base::HttpReply& /*reply*/) const { return false; }
+  [[nodiscard]] virtual bool body_reports_failure(const base::HttpReply& /*reply*/) const { return false; }
 
   /// What a refusal's body says, if that is safe to show. Otherwise empty.
   [[nodiscard]] virtual std::string reason(const base::HttpReply& reply) const = 0;

@@ -20,9 +20,9 @@ std::string key_prefix(const SinkSpec& spec) { return fmt::format("bookmark/{}/"
 /// A topic's offsets are in the order of its partitions, with null for one that is left alone.
 Json encode_offsets(const Offsets& offsets) {
   std::map<std::string, std::vector<Json>> by_topic;
-  for (const auto& [place, offset] : offsets) {
-    by_topic[place.topic].resize(place.partition);
-    by_topic[place.topic].emplace_back(offset);
+  for (const auto& [partition, offset] : offsets) {
+    by_topic[partition.topic].resize(partition.partition);
+    by_topic[partition.topic].emplace_back(offset);
   }
   Json topics = Json::array();
   for (auto& [topic, list] : by_topic)
@@ -65,7 +65,7 @@ std::vector<T> united(const std::vector<T>& first, const std::vector<T>& second)
   return {all.begin(), all.end()};
 }
 
-Json presents_of(const SelectedTopics& topics, const FindCurrentPosition& present) {
+Json start_positions_of(const SelectedTopics& topics, const FindCurrentPosition& present) {
   Json all = Json::object();
   std::map<std::string, std::optional<schemas::Position>> by_source;
   for (const auto& [topic, selected] : topics) {
@@ -77,38 +77,41 @@ Json presents_of(const SelectedTopics& topics, const FindCurrentPosition& presen
   return all;
 }
 
-Result<> post(Catalog& catalog, Json body) {
-  const Json::Member note[] = {{key_prefix(catalog.spec()) + base::random_hex(kKeyRandomBytes), std::move(body)}};
-  WT_TRY(stream::write_control_records(catalog.client(), note));
+Result<> write_bookmark(Catalog& catalog, Json body) {
+  const Json::Member control_record[] = {
+      {key_prefix(catalog.spec()) + base::random_hex(kKeyRandomBytes), std::move(body)}};
+  WT_TRY(stream::write_control_records(catalog.client(), control_record));
   return catalog.control().catch_up();
 }
 
 }  // namespace
 
 Bookmarks::Bookmarks(const stream::ControlLog& control, const SinkSpec& spec) : control_(control), spec_(spec) {
-  std::map<int64_t, Json> notes;
-  for (auto& [key, note] : control.with_prefix(key_prefix(spec))) notes[note.offset] = std::move(note.body);
+  std::map<int64_t, Json> control_records;
+  for (auto& [key, control_record] : control.with_prefix(key_prefix(spec)))
+    control_records[control_record.offset] = std::move(control_record.body);
   int64_t previous = -1;
-  for (const auto& [offset, body] : notes) {
+  for (const auto& [offset, body] : control_records) {
     const bool is_start = body.has("from");
     // Of two workers that start at once, the later would skip what the log has gained meanwhile.
     if (is_start && body["previous"].integer() != previous) continue;
-    marks_.push_back({offset, body["ms"].integer(), decode_offsets(body["topics"])});
+    bookmarks_.push_back({offset, body["ms"].integer(), decode_offsets(body["topics"])});
     if (!is_start) continue;
-    marks_.back().selection = decode_selection(body["from"]);
+    bookmarks_.back().selection = decode_selection(body["from"]);
     if (body.has("short_ids"))
-      marks_.back().short_ids = {decode_offsets(body["short_ids"]["below"]), body["short_ids"]["until_ms"].integer()};
+      bookmarks_.back().short_ids = {decode_offsets(body["short_ids"]["below"]),
+                                     body["short_ids"]["until_ms"].integer()};
     for (const std::string& topic : body["after"].keys()) {
       if (const auto position = schemas::Position::parse(body["after"][topic].text()))
-        marks_.back().presents[topic] = *position;
+        bookmarks_.back().start_positions[topic] = *position;
     }
     previous = offset;
   }
 }
 
-const Bookmarks::Mark* Bookmarks::last_start() const {
-  for (const Mark& mark : marks_ | std::views::reverse) {
-    if (mark.selection) return &mark;
+const Bookmarks::Bookmark* Bookmarks::last_start() const {
+  for (const Bookmark& bookmark : bookmarks_ | std::views::reverse) {
+    if (bookmark.selection) return &bookmark;
   }
   return nullptr;
 }
@@ -119,38 +122,38 @@ Result<Progress> Bookmarks::progress(const stream::TopicPartition& partition, co
       commits.contains(partition) ? commits.at(partition) : OffsetBackup::find(control_, spec_, partition);
   Progress progress;
   if (!committed) {
-    progress.move_to(0, marks_.empty() ? 0 : marks_.front().ms);
+    progress.move_to(0, bookmarks_.empty() ? 0 : bookmarks_.front().ms);
     progress.set_bookmark(-1);
   } else {
     WT_ASSIGN(progress, Progress::resume(*committed));
   }
   // An offset that an operator set stands as it is.
-  const int64_t obeyed = progress.bookmark().value_or(latest());
-  for (const Mark& mark : marks_) {
-    const auto offset = mark.offsets.find(partition);
-    if (mark.note_offset <= obeyed || offset == mark.offsets.end()) continue;
-    mark.selection ? progress.move_to(offset->second, mark.ms) : progress.rewind(offset->second, mark.ms);
-    if (const auto present = mark.presents.find(partition.topic); present != mark.presents.end())
+  const int64_t applied_bookmark = progress.bookmark().value_or(latest());
+  for (const Bookmark& bookmark : bookmarks_) {
+    const auto offset = bookmark.offsets.find(partition);
+    if (bookmark.record_offset <= applied_bookmark || offset == bookmark.offsets.end()) continue;
+    bookmark.selection ? progress.move_to(offset->second, bookmark.ms) : progress.rewind(offset->second, bookmark.ms);
+    if (const auto present = bookmark.start_positions.find(partition.topic); present != bookmark.start_positions.end())
       progress.pass_changes_to(present->second);
   }
   if (const auto topic = topics.find(partition.topic); topic != topics.end()) {
     const int64_t start = topic->second.start_of(partition.partition);
     if (start > 0 && progress.next() < start) progress.move_to(start, progress.time_ms());
   }
-  progress.set_bookmark(std::max(obeyed, latest()));
+  progress.set_bookmark(std::max(applied_bookmark, latest()));
   return progress;
 }
 
 Bookmarks::ShortIds Bookmarks::short_ids() const {
-  const Mark* last = last_start();
+  const Bookmark* last = last_start();
   return last == nullptr ? ShortIds() : last->short_ids.value_or(ShortIds());
 }
 
 bool Bookmarks::selected_before(std::string_view source, const schemas::TableName& table, int64_t offset) const {
-  for (const Mark& mark : marks_ | std::views::reverse) {
-    if (!mark.selection) continue;
-    if (!mark.selection->selects(source, table)) return false;
-    if (mark.note_offset < offset) return true;
+  for (const Bookmark& bookmark : bookmarks_ | std::views::reverse) {
+    if (!bookmark.selection) continue;
+    if (!bookmark.selection->selects(source, table)) return false;
+    if (bookmark.record_offset < offset) return true;
   }
   return false;
 }
@@ -159,7 +162,7 @@ Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, con
   const SinkSpec& spec = catalog.spec();
   for (;;) {
     const Bookmarks bookmarks(catalog.control(), spec);
-    const Mark* last = bookmarks.last_start();
+    const Bookmark* last = bookmarks.last_start();
     const SinkSpec before = last == nullptr ? SinkSpec() : *last->selection;
     const SinkSpec kept = narrow ? SinkSpec() : before;
     const SinkSpec wanted{.from = united(spec.from, kept.from), .topics = united(spec.topics, kept.topics)};
@@ -182,18 +185,19 @@ Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, con
     });
     WT_ASSIGN(const Offsets offsets,
               catalog.client().offsets_at(partitions_of(gained, earliest ? stream::kEarliest : stream::kLatest)));
-    WT_TRY(post(catalog, Json::object({{"from", encode_selection(wanted)},
-                                       {"previous", last == nullptr ? -1 : last->note_offset},
-                                       {"ms", earliest ? 0 : now_ms},
-                                       {"topics", encode_offsets(offsets)},
-                                       {"short_ids", Json::object({{"below", encode_offsets(short_ids.below)},
-                                                                   {"until_ms", short_ids.until_ms}})},
-                                       {"after", earliest ? Json::object() : presents_of(gained, present)}})));
+    WT_TRY(write_bookmark(catalog,
+                          Json::object({{"from", encode_selection(wanted)},
+                                        {"previous", last == nullptr ? -1 : last->record_offset},
+                                        {"ms", earliest ? 0 : now_ms},
+                                        {"topics", encode_offsets(offsets)},
+                                        {"short_ids", Json::object({{"below", encode_offsets(short_ids.below)},
+                                                                    {"until_ms", short_ids.until_ms}})},
+                                        {"after", earliest ? Json::object() : start_positions_of(gained, present)}})));
   }
 }
 
 Result<> Bookmarks::mark_replay(Catalog& catalog, const Offsets& offsets, int64_t since_ms) {
-  return post(catalog, Json::object({{"ms", since_ms}, {"topics", encode_offsets(offsets)}}));
+  return write_bookmark(catalog, Json::object({{"ms", since_ms}, {"topics", encode_offsets(offsets)}}));
 }
 
 }  // namespace sinks::hook

@@ -14,7 +14,7 @@ class Bookmarks {
   Bookmarks(const stream::ControlLog& control, const SinkSpec& spec);
 
   /// The offset of the newest one's note, or -1.
-  [[nodiscard]] int64_t latest() const { return marks_.empty() ? -1 : marks_.back().note_offset; }
+  [[nodiscard]] int64_t latest() const { return bookmarks_.empty() ? -1 : bookmarks_.back().record_offset; }
 
   /// Where a partition stands, given the group's offsets or else their backup. That is never before the records of its
   /// source begin.
@@ -40,21 +40,22 @@ class Bookmarks {
   static base::Result<> mark_replay(Catalog& catalog, const stream::Offsets& offsets, int64_t since_ms);
 
  private:
-  struct Mark {
-    int64_t note_offset = 0;
+  struct Bookmark {
+    int64_t record_offset = 0;
     int64_t ms = 0;
     stream::Offsets offsets;
-    std::optional<SinkSpec> selection;                  ///< What the sink reads from a start on. Nothing for a replay.
-    std::map<std::string, schemas::Position> presents;  ///< Of a start: by topic, the changes that count as handled.
-    std::optional<ShortIds> short_ids;                  ///< Of a start, unless release 0.1.0 wrote it.
+    std::optional<SinkSpec> selection;  ///< What the sink reads from a start on. Nothing for a replay.
+    std::map<std::string, schemas::Position>
+        start_positions;                ///< Of a start: by topic, the changes that count as handled.
+    std::optional<ShortIds> short_ids;  ///< Of a start, unless release 0.1.0 wrote it.
   };
 
   /// Null if the sink has never started.
-  [[nodiscard]] const Mark* last_start() const;
+  [[nodiscard]] const Bookmark* last_start() const;
 
   const stream::ControlLog& control_;
   const SinkSpec& spec_;
-  std::vector<Mark> marks_;
+  std::vector<Bookmark> bookmarks_;
 };
 
 }  // namespace sinks::hook

@@ -9,7 +9,7 @@ namespace {
 
 using base::Result;
 
-constexpr base::Seconds kLookForTopicsEvery{1};
+constexpr base::Seconds kTopicPollInterval{1};
 
 }  // namespace
 
@@ -79,9 +79,9 @@ Result<> Catalog::refresh() {
     changed |= arrived;
   }
   const bool all_exist = std::ranges::all_of(plain_, [&](const std::string& topic) { return topics_.contains(topic); });
-  if (!all_exist && base::now() >= next_look_) {
+  if (!all_exist && base::now() >= next_poll_) {
     WT_ASSIGN(existing_, client_.topics());
-    next_look_ = base::now() + kLookForTopicsEvery;
+    next_poll_ = base::now() + kTopicPollInterval;
     changed |= select_topics(spec_, stores_, plain_, existing_).size() != topics_.size();
   }
   if (changed) select();

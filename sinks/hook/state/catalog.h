@@ -64,7 +64,7 @@ class Catalog {
   std::map<std::string, stream::SchemaStore> stores_;
   std::vector<std::string> plain_;
   std::map<std::string, stream::TopicInfo> existing_;
-  base::Instant next_look_;
+  base::Instant next_poll_;
   SelectedTopics topics_;
   uint64_t revision_ = 0;
   bool looked_ahead_ = false;

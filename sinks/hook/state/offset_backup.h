@@ -21,7 +21,7 @@ class OffsetBackup {
                                                const stream::TopicPartition& partition);
 
   /// Adds offset zero to `commits` for each plain partition whose backup is of an earlier topic with that name.
-  base::Result<> void_outdated(std::span<const stream::TopicPartition> partitions, stream::Commits& commits);
+  base::Result<> reset_outdated(std::span<const stream::TopicPartition> partitions, stream::Commits& commits);
 
  private:
   Catalog& catalog_;

@@ -61,10 +61,10 @@ void Progress::rewind(int64_t offset, int64_t ms) {
   if (!finished_ahead_.empty()) finished_ahead_.back().end = std::min(finished_ahead_.back().end, offset);
 }
 
-bool Progress::is_handled(const Place& place) const {
-  const auto range = std::ranges::upper_bound(finished_ahead_, place.offset, {}, &Range::end);
-  if (range != finished_ahead_.end() && range->start <= place.offset) return true;
-  return place.change && place.change <= highest_;
+bool Progress::is_handled(const RecordLocation& location) const {
+  const auto range = std::ranges::upper_bound(finished_ahead_, location.offset, {}, &Range::end);
+  if (range != finished_ahead_.end() && range->start <= location.offset) return true;
+  return location.change && location.change <= highest_;
 }
 
 int64_t Progress::count_ahead() const {
@@ -73,18 +73,18 @@ int64_t Progress::count_ahead() const {
   return count;
 }
 
-void Progress::pass(const Place& place) {
-  WT_ASSERT(place.offset >= next_);
-  next_ = place.offset + 1;
-  ms_ = std::max<int64_t>(place.ms, 0);
-  highest_ = std::max(highest_, place.change);
+void Progress::pass(const RecordLocation& location) {
+  WT_ASSERT(location.offset >= next_);
+  next_ = location.offset + 1;
+  ms_ = std::max<int64_t>(location.ms, 0);
+  highest_ = std::max(highest_, location.change);
   while (!finished_ahead_.empty() && finished_ahead_.front().end <= next_) finished_ahead_.pop_front();
 }
 
-void Progress::hold(const Place& place, size_t bytes) {
-  held_[place.offset] = {highest_, bytes, std::max<int64_t>(place.ms, 0)};
+void Progress::hold(const RecordLocation& location, size_t bytes) {
+  held_[location.offset] = {highest_, bytes, std::max<int64_t>(location.ms, 0)};
   held_bytes_ += bytes;
-  pass(place);
+  pass(location);
 }
 
 void Progress::finish(int64_t offset) {

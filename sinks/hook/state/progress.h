@@ -8,7 +8,7 @@
 namespace sinks::hook {
 
 /// Where a record stands.
-struct Place {
+struct RecordLocation {
   int64_t offset = 0;
   std::optional<schemas::Position> change;  ///< Nothing for what a copy or an application wrote.
   int64_t ms = 0;                           ///< Its timestamp.
@@ -44,15 +44,15 @@ class Progress {
   void rewind(int64_t offset, int64_t ms);
 
   /// Whether that record needs no work: it finished before the last commit, or repeats an earlier change.
-  [[nodiscard]] bool is_handled(const Place& place) const;
+  [[nodiscard]] bool is_handled(const RecordLocation& location) const;
   /// Of a progress that was just resumed: how many records beyond next() are finished, and the offset after the last.
   [[nodiscard]] int64_t count_ahead() const;
   [[nodiscard]] int64_t furthest() const { return finished_ahead_.empty() ? next_ : finished_ahead_.back().end; }
 
   /// Takes a record that needs no delivery.
-  void pass(const Place& place);
+  void pass(const RecordLocation& location);
   /// Takes a record that stays unfinished, and `bytes` in memory, until finish().
-  void hold(const Place& place, size_t bytes);
+  void hold(const RecordLocation& location, size_t bytes);
   void finish(int64_t offset);
 
   [[nodiscard]] size_t held_events() const { return held_.size(); }

@@ -21,7 +21,7 @@ void run(std::string_view input) {
     std::ignore = bound->render_text(change, [](std::string& out, std::string_view text) { out += text; });
     if (!is_json) continue;
     const base::Result<std::string> json = bound->render_json(change);
-    WT_ASSERT(json ? base::Json::parse(*json).has_value() : bound->obstacle(change).has_value());
+    WT_ASSERT(json ? base::Json::parse(*json).has_value() : bound->evaluation_error(change).has_value());
   }
 }
 

@@ -81,7 +81,7 @@ void Auditor::check_replica() {
     std::multiset<ModelRow> found;
     for (const auto& [key, row] : contents[table]) expected.insert(row);
     const auto rows = replica_.query({fmt::format("select id, n, body from {}", kTableNames[table])});
-    for (const auto& row : rows.value_or(sinks::database::Grid())) {
+    for (const auto& row : rows.value_or(sinks::database::TextRows())) {
       found.insert({row[0].value_or("null"), row[1].value_or("null"), row[2].value_or("null")});
     }
     world_.count("states of the replica that were checked");

@@ -24,14 +24,15 @@ const postgres::Dialect kPostgres;
 std::string stored(const Dialect& dialect, const schemas::Column& column, std::string there, std::string_view value) {
   const Table table = Table::of({.columns = {column}});
   if (there.empty()) there = dialect.column_type(table, 0);
-  const std::optional<ValueConverter> fit = dialect.fit(table, 0, {"c", there.substr(0, there.find(" collate"))});
-  if (!fit) return "unusable";
+  const std::optional<ValueConverter> converter =
+      dialect.converter_for(table, 0, {"c", there.substr(0, there.find(" collate"))});
+  if (!converter) return "unusable";
   base::Arena arena;
-  const base::Result<schemas::Cell> cell = fit_cell(*fit, column, schemas::Cell::of(value), arena);
+  const base::Result<schemas::Cell> cell = convert_cell(*converter, column, schemas::Cell::of(value), arena);
   return cell ? std::string(cell->text) : "refused";
 }
 
-TEST(Fitting, NeverRoundsOrCuts) {
+TEST(ValueConversion, NeverRoundsOrCuts) {
   const schemas::Column number{"c", "numeric", ValueKind::kNumeric};
   const schemas::Column real{"c", "double precision", ValueKind::kFloat};
   const schemas::Column moment{"c", "timestamp with time zone", ValueKind::kTimestampTz};
@@ -85,20 +86,21 @@ TEST(Fitting, NeverRoundsOrCuts) {
   }
 }
 
-TEST(Fitting, AKeyThatIgnoresCaseIsOfNoUse) {
+TEST(ValueConversion, AKeyThatIgnoresCaseIsOfNoUse) {
   const Table table = Table::of({.columns = {{"c", "text"}}, .key = {0}});
-  EXPECT_FALSE(kMysql.fit(table, 0, {"c", "varchar(9)", "utf8mb4_bin"}));
-  EXPECT_TRUE(kMysql.fit(table, 0, {"c", "varchar(9)", "utf8mb4_nopad_bin"}));
-  EXPECT_FALSE(kSqlite.fit(table, 0, {"c", "text", "nocase"}));
+  EXPECT_FALSE(kMysql.converter_for(table, 0, {"c", "varchar(9)", "utf8mb4_bin"}));
+  EXPECT_TRUE(kMysql.converter_for(table, 0, {"c", "varchar(9)", "utf8mb4_nopad_bin"}));
+  EXPECT_FALSE(kSqlite.converter_for(table, 0, {"c", "text", "nocase"}));
 }
 
-TEST(Marking, CutsItsOwnTimeAndHidesNoOtherMisfit) {
+TEST(SoftDeletes, CutsItsOwnTimeAndHidesNoOtherMisfit) {
   const schemas::TableSchema shape{.columns = {{"id", "bigint", ValueKind::kInteger}}, .key = {0}};
   Table table = Table::of(shape);
   table.columns.push_back({"gone", "timestamp with time zone", ValueKind::kTimestampTz});
   table.deleted_column = 1;
   const auto mark = [&](const std::string& type, std::string_view id) -> std::string {
-    table.fits = {kMysql.fit(table, 0, {"id", "tinyint"}).value(), kMysql.fit(table, 1, {"gone", type}).value()};
+    table.converters = {kMysql.converter_for(table, 0, {"id", "tinyint"}).value(),
+                        kMysql.converter_for(table, 1, {"gone", type}).value()};
     base::Arena arena;
     const schemas::Cell row[] = {schemas::Cell::of(id)};
     const auto removal =
@@ -177,7 +179,7 @@ TEST(Alterations, StopOnlyForWhatChangesTheTarget) {
               HasSubstr("now has column c as bigint"));
 }
 
-TEST(Witnessing, ARowThatIsWrittenAfterAnEmptyingDoesNotCount) {
+TEST(SentinelRowsTest, ARowThatIsWrittenAfterAnEmptyingDoesNotCount) {
   const Table table = Table::of(support::small_table());
   SentinelRows sentinels;
   const auto write = [&](std::string_view row) { sentinels.written(row.substr(0, 1), table, support::small_row(row)); };

@@ -284,7 +284,7 @@ TEST_F(PlainTopic, ARecordThatIsNotJsonIsAFailedDelivery) {
   hook = start("one");
   ASSERT_TRUE(caught_up());
   EXPECT_THAT(endpoint.accepted(), ElementsAre(R"({ "no": "key" })", R"({"behind": "it"})"));
-  const hook::HookAdmin::Letters letters = must(hook_admin()->list_dead(10));
+  const hook::HookAdmin::DeadLetterList letters = must(hook_admin()->list_dead(10));
   ASSERT_EQ(letters.total, 2);
   EXPECT_EQ(letters.oldest[0]["value_base64"].text(), "e/8=");
 }

@@ -14,9 +14,9 @@ using testing::IsEmpty;
 using testing::Not;
 
 /// Dead letters, replays and gaps, on a table of one partition.
-class HookDesk : public HookTest {
+class HookAdminTest : public HookTest {
  protected:
-  HookDesk() {
+  HookAdminTest() {
     schemas::TableSchema table = shop::products();
     table.partitions = 1;
     publish(table);
@@ -39,7 +39,7 @@ class HookDesk : public HookTest {
   }
 };
 
-TEST_F(HookDesk, ADeadLetterHasTheEventItsAttemptsAndTheLastResponseButNoSecret) {
+TEST_F(HookAdminTest, ADeadLetterHasTheEventItsAttemptsAndTheLastResponseButNoSecret) {
   options.dead_letter_after = base::Millis(300);
   webhook().body = must(rules::Template::parse(R"({"token": "private-token", "after": {"name": {{ name }}}})"));
   refuse_bodies_with("poison");
@@ -62,7 +62,7 @@ TEST_F(HookDesk, ADeadLetterHasTheEventItsAttemptsAndTheLastResponseButNoSecret)
   EXPECT_THAT(letter.dump(), Not(HasSubstr("private")));
 }
 
-TEST_F(HookDesk, TwoOperatorsWhoDropLettersAtOnceUndoNothing) {
+TEST_F(HookAdminTest, TwoOperatorsWhoDropLettersAtOnceUndoNothing) {
   options.dead_letter_after = base::Millis(0);
   refuse_bodies_with("poison");
   const auto hook = start();
@@ -76,7 +76,7 @@ TEST_F(HookDesk, TwoOperatorsWhoDropLettersAtOnceUndoNothing) {
   EXPECT_EQ(must(hook_admin()->list_dead(10)).total, 1);
 }
 
-TEST_F(HookDesk, DeadLettersAreRetriedAndDroppedOneByOneOrAll) {
+TEST_F(HookAdminTest, DeadLettersAreRetriedAndDroppedOneByOneOrAll) {
   options.dead_letter_after = base::Millis(0);
   refuse_bodies_with("poison");
   const auto hook = start();
@@ -105,7 +105,7 @@ TEST_F(HookDesk, DeadLettersAreRetriedAndDroppedOneByOneOrAll) {
   EXPECT_THAT(ids(), IsEmpty());
 }
 
-TEST_F(HookDesk, AReplayCountsWhatPassesTheFilterAndRewindsTheLiveSinkOnce) {
+TEST_F(HookAdminTest, AReplayCountsWhatPassesTheFilterAndRewindsTheLiveSinkOnce) {
   options.filter.where = must(rules::Rule::parse("stock < 10"));
   insert({"1", "before the sink", "0"});
   auto hook = start("one");
@@ -126,7 +126,7 @@ TEST_F(HookDesk, AReplayCountsWhatPassesTheFilterAndRewindsTheLiveSinkOnce) {
   EXPECT_EQ(endpoint.accepted()[1], endpoint.accepted()[2]);
 }
 
-TEST_F(HookDesk, AReplayNeverMovesASinkForward) {
+TEST_F(HookAdminTest, AReplayNeverMovesASinkForward) {
   must(establish_start(client, spec, false));
   insert({"1", "waiting", "0"});
   const int64_t since_ms = next_millisecond();
@@ -139,7 +139,7 @@ TEST_F(HookDesk, AReplayNeverMovesASinkForward) {
   EXPECT_THAT(accepted("name"), ElementsAre("waiting", "also waiting"));
 }
 
-TEST_F(HookDesk, ASourcesGapConcernsTheHooksThatReadItsTablesAtTheTime) {
+TEST_F(HookAdminTest, ASourcesGapConcernsTheHooksThatReadItsTablesAtTheTime) {
   spec.from = {{"shop", "public.products"}};
   write_gap("before the sink", "products");
   must(establish_start(client, spec, false));
@@ -163,7 +163,7 @@ TEST_F(HookDesk, ASourcesGapConcernsTheHooksThatReadItsTablesAtTheTime) {
   EXPECT_TRUE(eventually([&] { return hook->status().details_as<hook::HookStatus>()->gaps.size() == 1; }));
 }
 
-TEST_F(HookDesk, OnGapStopSendsNothingThatFollowsAGapUntilItIsAccepted) {
+TEST_F(HookAdminTest, OnGapStopSendsNothingThatFollowsAGapUntilItIsAccepted) {
   options.stop_on_gap = true;
   const auto hook = start("one");
   for (size_t round = 0; round < 3; ++round) {
@@ -181,7 +181,7 @@ TEST_F(HookDesk, OnGapStopSendsNothingThatFollowsAGapUntilItIsAccepted) {
   EXPECT_EQ(endpoint.request_count(), 3U);
 }
 
-TEST_F(HookDesk, ASinkThatRetentionOvertookReportsTheGapAndGoesOn) {
+TEST_F(HookAdminTest, ASinkThatRetentionOvertookReportsTheGapAndGoesOn) {
   must(establish_start(client, spec, false));
   insert({"1", "expired", "0"});
   insert({"2", "kept", "0"});
@@ -194,7 +194,7 @@ TEST_F(HookDesk, ASinkThatRetentionOvertookReportsTheGapAndGoesOn) {
   EXPECT_TRUE(eventually([&] { return hook->error().empty(); }));
 }
 
-TEST_F(HookDesk, AGapCanBeAcceptedBeforeAWorkerHasMetIt) {
+TEST_F(HookAdminTest, AGapCanBeAcceptedBeforeAWorkerHasMetIt) {
   options.stop_on_gap = true;
   must(establish_start(client, spec, false));
   insert({"1", "expired", "0"});
@@ -207,7 +207,7 @@ TEST_F(HookDesk, AGapCanBeAcceptedBeforeAWorkerHasMetIt) {
   EXPECT_EQ(hook->error(), "");
 }
 
-TEST_F(HookDesk, ARunningSinkThatIsOvertakenFirstDeliversWhatItHolds) {
+TEST_F(HookAdminTest, ARunningSinkThatIsOvertakenFirstDeliversWhatItHolds) {
   endpoint.answer(503);
   options.max_backoff = base::Millis(50);
   const auto hook = start("one");

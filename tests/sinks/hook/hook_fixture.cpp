@@ -100,7 +100,8 @@ void HookTest::truncate() {
 void HookTest::write_mark() {
   flush();
   stream::Mark mark{.lsn = schemas::Lsn(lsn_ + 2), .origin = stream::Origin()};
-  for (const auto& [place, end] : must(client.offsets_at(partitions_))) mark.tables[place.topic].ends.push_back(end);
+  for (const auto& [partition, end] : must(client.offsets_at(partitions_)))
+    mark.tables[partition.topic].ends.push_back(end);
   produce(stream::marks_topic("shop"), "", stream::encode_mark(mark));
 }
 
@@ -142,7 +143,7 @@ std::unique_ptr<RunningHook> HookTest::start(const std::string& instance) {
 int64_t HookTest::lag() {
   auto committed = must(client.committed(spec.group()));
   int64_t events = 0;
-  for (const auto& [place, end] : must(client.offsets_at(partitions_))) events += end - committed[place].offset;
+  for (const auto& [partition, end] : must(client.offsets_at(partitions_))) events += end - committed[partition].offset;
   return events;
 }
 

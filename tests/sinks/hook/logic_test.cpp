@@ -20,7 +20,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 /// A delivery queue on a clock that the test moves. A delivery's id is its key, a letter, and then anything.
-class OutboxTest : public testing::Test {
+class DeliveryQueueTest : public testing::Test {
  protected:
   void add(std::initializer_list<std::string> ids, int32_t partition = 0) {
     for (const std::string& id : ids) {
@@ -34,7 +34,7 @@ class OutboxTest : public testing::Test {
     while (const auto attempt = delivery_queue.next(now)) {
       std::vector<std::string> parts(attempt->deliveries.size());
       std::ranges::transform(attempt->deliveries, parts.begin(), &Delivery::id);
-      tickets_[ids.emplace_back(base::join(parts, " "))] = attempt->ticket;
+      tickets_[ids.emplace_back(base::join(parts, " "))] = attempt->id;
     }
     return ids;
   }
@@ -55,10 +55,10 @@ class OutboxTest : public testing::Test {
   DeliveryQueue delivery_queue{{.pacing = {3}}, support::test_seed()};
 
  private:
-  std::map<std::string, DeliveryQueue::Ticket> tickets_;
+  std::map<std::string, DeliveryQueue::RequestId> tickets_;
 };
 
-TEST_F(OutboxTest, SendsOneEventOfEachKeyUpToTheConcurrency) {
+TEST_F(DeliveryQueueTest, SendsOneEventOfEachKeyUpToTheConcurrency) {
   add({"a1", "a2", "b1", "c1", "d1"});
   EXPECT_THAT(start(), ElementsAre("a1", "b1", "c1"));
   EXPECT_EQ(delivery_queue.wake_at(), std::nullopt);
@@ -68,7 +68,7 @@ TEST_F(OutboxTest, SendsOneEventOfEachKeyUpToTheConcurrency) {
   EXPECT_THAT(start(), ElementsAre("a2"));
 }
 
-TEST_F(OutboxTest, BacksOffAFailingKeyAloneAndUpToThirtySeconds) {
+TEST_F(DeliveryQueueTest, BacksOffAFailingKeyAloneAndUpToThirtySeconds) {
   add({"a1", "a2"});
   Millis full(200);
   for (int attempt = 0; attempt < 80; ++attempt, full = std::min<Millis>(full * 2, Seconds(30))) {
@@ -85,7 +85,7 @@ TEST_F(OutboxTest, BacksOffAFailingKeyAloneAndUpToThirtySeconds) {
   EXPECT_THAT(start(), ElementsAre("a2"));
 }
 
-TEST_F(OutboxTest, RetryAfterHoldsTheWholeEndpointOnlyIfItIsOverloaded) {
+TEST_F(DeliveryQueueTest, RetryAfterHoldsTheWholeEndpointOnlyIfItIsOverloaded) {
   add({"a1"});
   start();
   reply("a1", 500, Seconds(100));
@@ -103,7 +103,7 @@ TEST_F(OutboxTest, RetryAfterHoldsTheWholeEndpointOnlyIfItIsOverloaded) {
   EXPECT_EQ(wait(), Seconds(30));
 }
 
-TEST_F(OutboxTest, ProbesADeadEndpointGentlyAndRecoversAtOnce) {
+TEST_F(DeliveryQueueTest, ProbesADeadEndpointGentlyAndRecoversAtOnce) {
   for (char key = 'a'; key <= 'z'; ++key) add({std::string(1, key)});
   size_t requests = 0;
   for (const base::Instant end = now + Seconds(100); now < end; wait()) {
@@ -119,7 +119,7 @@ TEST_F(OutboxTest, ProbesADeadEndpointGentlyAndRecoversAtOnce) {
   EXPECT_EQ(start().size(), 3U);
 }
 
-TEST_F(OutboxTest, ABacklogDoesNotStarveTheRetriesOfAnEndpointThatSeemsDown) {
+TEST_F(DeliveryQueueTest, ABacklogDoesNotStarveTheRetriesOfAnEndpointThatSeemsDown) {
   for (char key = 'a'; key <= 'z'; ++key) add({std::string(1, key)});
   std::set<std::string> tried;
   for (bool delivered = false; !delivered; wait()) {
@@ -132,7 +132,7 @@ TEST_F(OutboxTest, ABacklogDoesNotStarveTheRetriesOfAnEndpointThatSeemsDown) {
   EXPECT_LT(tried.size(), 10U);
 }
 
-TEST_F(OutboxTest, AnEndpointThatRefusesSomeRowsIsNotTakenForDown) {
+TEST_F(DeliveryQueueTest, AnEndpointThatRefusesSomeRowsIsNotTakenForDown) {
   for (char key = 'a'; key <= 'z'; ++key) add({std::string(1, key)});
   for (int round = 0; round < 8; ++round) {
     const std::vector<std::string> ids = start();
@@ -141,7 +141,7 @@ TEST_F(OutboxTest, AnEndpointThatRefusesSomeRowsIsNotTakenForDown) {
   }
 }
 
-TEST_F(OutboxTest, PacesSlackToOneMessageASecond) {
+TEST_F(DeliveryQueueTest, PacesSlackToOneMessageASecond) {
   const HookOptions options{.target = slack::SlackTarget{"https://slack.invalid/"}};
   delivery_queue = DeliveryQueue(policy_of(options, *must(make_target(options))), 1);
   DeliveryQueue same_channel(policy_of(options, *must(make_target(options))), 1);
@@ -158,7 +158,7 @@ TEST_F(OutboxTest, PacesSlackToOneMessageASecond) {
   EXPECT_TRUE(same_channel.next(now + Seconds(30)));
 }
 
-TEST_F(OutboxTest, GivesUpOnAnEventWhenItsTimeIsUp) {
+TEST_F(DeliveryQueueTest, GivesUpOnAnEventWhenItsTimeIsUp) {
   delivery_queue = DeliveryQueue({.pacing = {3}, .give_up_after = Seconds(10)}, 1);
   add({"a1", "a2"});
   start();
@@ -171,7 +171,7 @@ TEST_F(OutboxTest, GivesUpOnAnEventWhenItsTimeIsUp) {
   EXPECT_THAT(start(), ElementsAre("a2"));
 }
 
-TEST_F(OutboxTest, StartsNothingMoreOnceWithdrawn) {
+TEST_F(DeliveryQueueTest, StartsNothingMoreOnceWithdrawn) {
   add({"a1", "a2", "b1", "c1", "d1"});
   start();
   reply("c1", 500);
@@ -185,7 +185,7 @@ TEST_F(OutboxTest, StartsNothingMoreOnceWithdrawn) {
   EXPECT_EQ(delivery_queue.error(), nullptr);
 }
 
-TEST_F(OutboxTest, StillSaysWhyItWaitsAfterAHandover) {
+TEST_F(DeliveryQueueTest, StillSaysWhyItWaitsAfterAHandover) {
   add({"a1"});
   start();
   reply("a1", 429, Seconds(600));
@@ -199,7 +199,7 @@ TEST_F(OutboxTest, StillSaysWhyItWaitsAfterAHandover) {
   EXPECT_EQ(delivery_queue.error(), nullptr);
 }
 
-TEST_F(OutboxTest, ABatchGoesWhenItIsFullOrHasWaited) {
+TEST_F(DeliveryQueueTest, ABatchGoesWhenItIsFullOrHasWaited) {
   delivery_queue = DeliveryQueue({.pacing = {3}, .batching = {.events = 3, .wait = Seconds(2)}}, 1);
   add({"a1", "b1"});
   EXPECT_THAT(start(), IsEmpty());
@@ -212,7 +212,7 @@ TEST_F(OutboxTest, ABatchGoesWhenItIsFullOrHasWaited) {
   EXPECT_THAT(start(), ElementsAre("a3"));
 }
 
-TEST_F(OutboxTest, ABatchIsRetriedWholeUnlessItsContentMayBeToBlame) {
+TEST_F(DeliveryQueueTest, ABatchIsRetriedWholeUnlessItsContentMayBeToBlame) {
   delivery_queue = DeliveryQueue({.pacing = {4}, .batching = {.events = 4}, .give_up_after = Seconds(5)}, 1);
   add({"a1", "b1", "c1", "d1"});
   start();
@@ -232,7 +232,7 @@ TEST_F(OutboxTest, ABatchIsRetriedWholeUnlessItsContentMayBeToBlame) {
   EXPECT_EQ(delivery_queue.take_overdue(now).value().delivery.id, "d1");
 }
 
-TEST_F(OutboxTest, ABatchThatGetsNoAnswerWhileOthersDoIsHalved) {
+TEST_F(DeliveryQueueTest, ABatchThatGetsNoAnswerWhileOthersDoIsHalved) {
   delivery_queue = DeliveryQueue({.pacing = {4}, .batching = {.events = 4}}, 1);
   add({"a1", "b1", "c1", "d1"});
   for (int attempt = 0; attempt < 2; ++attempt, wait()) {
@@ -247,26 +247,26 @@ TEST_F(OutboxTest, ABatchThatGetsNoAnswerWhileOthersDoIsHalved) {
   EXPECT_THAT(start(), ElementsAre("a1 b1", "c1 d1"));
 }
 
-TEST(Setbacks, ARowWhoseOwnUrlIsGoneHoldsBackNoOther) {
+TEST(FailedAttempts, ARowWhoseOwnUrlIsGoneHoldsBackNoOther) {
   const FailedAttempt own = failed_attempt_of({.status = 410}, "", true).value();
   EXPECT_FALSE(own.whole_endpoint);
   EXPECT_EQ(own.error.kind, base::ErrorKind::kTransient);
   EXPECT_TRUE(failed_attempt_of({.status = 410}, "", false).value().whole_endpoint);
 }
 
-TEST_F(OutboxTest, AWorkerKeepsToItsShareOfTheRate) {
+TEST_F(DeliveryQueueTest, AWorkerKeepsToItsShareOfTheRate) {
   delivery_queue = DeliveryQueue({.pacing = {100, Millis(100)}}, 1);
-  delivery_queue.set_share(0.5);
+  delivery_queue.set_rate_share(0.5);
   for (char key = 'a'; key <= 'z'; ++key) add({std::string(1, key)});
   size_t requests = 0;
   for (const base::Instant end = now + Millis(1900); now < end; wait()) requests += start().size();
   EXPECT_EQ(requests, 10U);
 }
 
-Place change(int64_t offset, int64_t number) {
+RecordLocation change(int64_t offset, int64_t number) {
   return {offset, schemas::Position{1, schemas::Lsn(2 * number + 2)}, 1000 + offset};
 }
-Place change(int64_t offset) { return change(offset, offset); }
+RecordLocation change(int64_t offset) { return change(offset, offset); }
 
 /// The offsets up to `end` that a progress has yet to send.
 std::vector<int64_t> unsent(Progress progress, int64_t end) {
