@@ -172,7 +172,7 @@ class Binder {
       return error_at(source_, node.at, fmt::format("rules cannot put values of type {} in order", describe(left)))
           .fix("use = or <>");
     }
-    // PostgreSQL gives a list the type of what is looked up in it, where a single comparison would widen both sides.
+    // PostgreSQL casts an IN list to the type of its left operand, whereas a single comparison widens both sides.
     if (right.listed && left.type == Type::kReal && is_number(right.type) && !is_float(right.type)) {
       right = {.kind = Kind::kCast, .at = right.at, .operands = {right}, .type = Type::kReal};
     }

@@ -19,7 +19,7 @@ bool mentions_old_row(const Node& node);
 /// Adds the columns that an unbound `node` names.
 void collect_columns(const Node& node, std::set<ColumnName>& names);
 
-/// Whether an update is known to have left alone every column that a bound `node` reads.
+/// Whether the update is known not to have changed any column that a bound `node` reads.
 bool reads_only_unchanged(const Node& node, const Change& change);
 
 /// The first column that a bound `node` reads and that is not part of the table's key, or null.

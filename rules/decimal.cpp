@@ -201,7 +201,7 @@ Decimal Decimal::rounded() const {
 }
 
 bool Decimal::overflows() const {
-  // A digit takes more than three bits, so the bound is seldom worked out.
+  // A decimal digit takes more than three bits, so the bit count usually decides without computing the power of ten.
   return finite() && BN_num_bits(units_.get()) > 3 * kMaxWholeDigits &&
          BN_ucmp(units_.get(), power_of_ten(kMaxWholeDigits + scale_).get()) >= 0;
 }

@@ -15,7 +15,7 @@ bool is_valid_pattern(std::string_view pattern) {
 }
 
 bool matches_like(std::string_view text, std::string_view pattern) {
-  // On a mismatch only the latest % needs to take more: whatever an earlier one could take, it can.
+  // On a mismatch it is enough to backtrack to the latest %, which can match anything that an earlier one could.
   size_t after_wildcard = std::string_view::npos;
   size_t wildcard_end = 0;
   size_t step = 0;

@@ -6,7 +6,7 @@
 
 namespace rules {
 
-/// IN, BETWEEN and the negated forms have no kind of their own: the parser spells them out in these.
+/// IN, BETWEEN and the negated forms have no kind of their own: the parser rewrites them in terms of these.
 enum class Kind {
   kConstant,
   kColumn,      ///< Of the row that is being tested.

@@ -17,7 +17,7 @@ enum Level { kOr, kAnd, kNot, kIs, kComparison, kMembership, kJson, kSum, kProdu
 struct Operator {
   std::string_view text;
   Level level;
-  Kind kind = Kind::kConstant;  ///< Of those that simply join two operands.
+  Kind kind = Kind::kConstant;  ///< Set for plain binary operators.
 };
 
 constexpr auto kOperators = std::to_array<Operator>({

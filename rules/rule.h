@@ -23,7 +23,7 @@ class BoundRule {
 
   [[nodiscard]] Verdict test(const Change& change) const;
 
-  /// Whether an update left alone every column that it reads, known or not.
+  /// Whether the update changed none of the columns that the rule reads, even if their values are not in the event.
   [[nodiscard]] bool is_untouched_by(const Change& update) const;
 
   /// A column that it reads and that is not in the key of `table`, the table that it was bound to.

@@ -141,7 +141,7 @@ base::Result<Template> Template::parse(std::string_view text) {
     if (first_end == std::string_view::npos) {
       return error_at(text.substr(0, inside), start, "this placeholder is never closed").fix("end it with }}}}");
     }
-    // A string can hold the closing braces, but an error must quote nothing beyond them.
+    // A string literal may contain the closing braces, but an error must not quote any text after them.
     base::Result<std::vector<Token>> tokens = tokenize(text, inside);
     if (!tokens) WT_TRY(tokens = tokenize(text.substr(0, first_end), inside));
     if (tokens->back().text.empty()) return error_at(text, text.size(), "expected }}");
@@ -165,7 +165,7 @@ base::Result<BoundTemplate> Template::bind(const schemas::TableSchema& table) co
 }
 
 base::Result<> Template::check_json() const {
-  // Neither sample can finish an escape, a number or a member's name, so where they fit, every value does.
+  // Neither sample can complete an escape, a number or a member name. If both give valid JSON, every value does.
   std::string sample;
   for (const Placeholder& placeholder : parts_->placeholders) {
     sample += placeholder.text_before + (placeholder.in_string ? "x" : "null");

@@ -26,7 +26,7 @@ class BoundTemplate {
   /// "(unknown)". It is an error if a calculation fails.
   base::Result<std::string> render_json(const Change& change) const;
 
-  /// Why one of its values cannot be given, if one cannot.
+  /// The reason why a placeholder cannot be evaluated, or nothing if all can.
   [[nodiscard]] std::optional<base::Error> evaluation_error(const Change& change) const;
   /// Whether it needs a value that the event does not hold.
   [[nodiscard]] bool lacks_value(const Change& change) const;

@@ -21,7 +21,7 @@ std::optional<Timestamp> Timestamp::parse(std::string_view text, Parts parts) {
 
   constexpr int64_t kDay = schemas::kMicrosPerDay;
   const int64_t utc_offset = parts == Parts::kDateTimeAndZone ? parsed->time.utc_offset.value_or(0) : 0;
-  // Counting from the day before keeps the sum positive in any zone.
+  // Counting from the previous day keeps the sum positive for any UTC offset.
   const int64_t since_day_before = kDay + parsed->time.micros - utc_offset;
   return Timestamp{day - 1 + since_day_before / kDay, since_day_before % kDay, std::string(text)};
 }

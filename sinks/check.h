@@ -22,7 +22,8 @@ struct Finding {
   Severity severity = Severity::kFine;
   base::Error error;
   std::string sql;  ///< A statement that fixes it when run on the source, if there is one.
-  /// It is about a rule that would not hide or pick what it is meant to. That blocks every start, not only the first.
+  /// It concerns a mask, exclusion or filter that would not work as intended. That blocks every start, not only the
+  /// first.
   bool about_hiding = false;
 };
 
@@ -44,7 +45,7 @@ struct CheckContext {
   base::pg::Connection& source_connection;
   std::vector<CheckedTable> tables;
   std::vector<schemas::TableName> logged_tables;  ///< Every name that a table has had in the source's log.
-  bool may_connect = false;                       ///< Otherwise the sink's target must be left alone.
+  bool may_connect = false;                       ///< If false, the check must not contact the target.
   std::stop_token stop;
 };
 

@@ -16,8 +16,8 @@ struct LatencyHistogram {
   double sum_ms = 0;
 };
 
-/// Notes that so many events, committed at this Unix time, have just been delivered. `sink` is its full name. A delay
-/// below zero, which two machines' clocks can make, counts as none. Thread-safe, as is the next.
+/// Records that `events` events, committed at this Unix time, have just been delivered. `sink` is its full name. A
+/// negative latency, caused by clock skew, counts as zero. Both functions are thread-safe.
 void record_delivery_latency(const std::string& sink, int64_t commit_ms, uint64_t events);
 
 /// Of all that this process has delivered for the sink.

@@ -24,14 +24,14 @@ struct RowFilter {
   bool may_match_nothing = false;  ///< `allow_unmatched` lists it.
 };
 
-/// Whether a rename's or a filter's selection takes in the table.
+/// Whether the selection of a rename or a filter includes the table.
 bool covers(const Selection& selection, std::string_view source, const schemas::TableName& table);
 
 struct Options {
   std::string url;  ///< The value of the kind's key, which may also be the path of a file.
   Existing existing = Existing::kRefuse;
   SchemaChanges schema_changes = SchemaChanges::kFollow;
-  /// How many shares the partitions are dealt into. With one, each step holds whole source transactions.
+  /// How many shards the partitions are divided among. With one, each step holds whole source transactions.
   int32_t shards = 1;
   std::vector<Rename> renames;
   std::vector<RowFilter> filters;
@@ -48,7 +48,7 @@ struct Options {
   [[nodiscard]] bool is_filtered(std::string_view source, const schemas::TableSchema& table) const;
 };
 
-/// The refusal of an entry of `where` that matches no table. A misspelt one would let all rows through.
+/// The error for an entry of `where` that matches no table. A misspelt one would let all rows through.
 base::Failure unmatched_filter(const RowFilter& filter);
 
 /// Who writes to a target: one sink, for one of its sources.

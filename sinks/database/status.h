@@ -11,7 +11,7 @@ namespace sinks::database {
 struct DatabaseStatus final : base::StatusDetails {
   explicit DatabaseStatus(int64_t working) : connections(working) {}
 
-  int64_t connections = 0;  ///< One for each shard that it writes, and does not just stand by for.
+  int64_t connections = 0;  ///< One for each shard that it writes. Standbys do not count.
 
   void add_to_json(base::Json& entry) const override;
   [[nodiscard]] std::shared_ptr<const base::StatusDetails> plus(const base::StatusDetails& other) const override;

@@ -36,10 +36,10 @@ struct Alteration {
   }
 };
 
-/// The types that the sink has followed so far, each with whether it is now to be replaced if it differs.
+/// The types that the sink already manages. The value says whether the type is to be replaced if it differs.
 using KnownTypes = std::map<schemas::TableName, bool>;
 
-/// Something that a table is meant to have besides its rows, and does not.
+/// An index, constraint or other schema object that a table should have, and does not.
 struct UnbuiltObject {
   std::string what;
   std::string reason;    ///< Empty until it has been tried.
@@ -65,8 +65,8 @@ class Target {
 
   /// Fails if the database is the writer's source.
   virtual base::Result<> check_origin(const Writer& /*writer*/) { return {}; }
-  /// Makes this the only connection that works under that name, ending any other, if the database has a way to.
-  /// False if the other keeps sending statements, and so is no predecessor.
+  /// Makes this the only session that works under `name`, terminating any other if the database allows that. False if
+  /// the other session is still sending statements, which means that it belongs to a live process.
   virtual base::Result<bool> take_over_session(const std::string& name) = 0;
   /// Waits until no other transaction holds the lock of that name, and holds it until this one ends.
   virtual base::Result<> lock_exclusive(const std::string& name) = 0;
@@ -76,15 +76,15 @@ class Target {
   virtual base::Result<> commit() = 0;
   virtual base::Result<> rollback() = 0;
 
-  /// Many rows at once. Inserting fails if a row is there already.
+  /// Bulk operations. An insert fails if a row exists already.
   virtual base::Result<> insert_rows(const Table& table, std::span<const schemas::Row> rows) = 0;
-  /// The rows know the same columns, and whole ones are inserted if need be. Gives how many others were not there, or
-  /// nothing if it has no better way than one at a time.
+  /// All rows have the same known columns. Complete rows are inserted if they are missing. Returns how many partial
+  /// rows were not found, or nothing if the target has no bulk update.
   virtual base::Result<std::optional<int64_t>> update_rows(const Table& /*table*/,
                                                            std::span<const schemas::Row> /*rows*/) {
     return std::nullopt;
   }
-  /// False if it has no better way than one at a time.
+  /// False if the target has no bulk delete.
   virtual base::Result<bool> delete_rows(const Table& /*table*/, std::span<const schemas::Row> /*rows*/) {
     return false;
   }
@@ -114,10 +114,11 @@ class Target {
   }
   /// Turns row security on for a table of the sink's role, which hides its rows from others until it has policies.
   virtual base::Result<> secure_rows(const schemas::TableName& /*table*/) { return {}; }
-  /// For a table that the sink made: drops the extras that it no longer has, and notes the new ones for later.
+  /// For a table that the sink created: drops the schema objects that it should no longer have, and records new ones as
+  /// pending.
   virtual base::Result<> plan_schema_objects(const Table* /*before*/, const Table& /*table*/) { return {}; }
-  /// Builds, outside any transaction, some of the extras that these tables lack. `all` says that they are all of the
-  /// sink's. True if the catalog changed.
+  /// Builds some of the pending schema objects of these tables, outside any transaction. `all` says that these are all
+  /// of the sink's tables. True if the catalog changed.
   virtual base::Result<bool> build_schema_objects(std::span<const Table* const> /*tables*/, bool /*all*/) {
     return false;
   }
@@ -132,7 +133,7 @@ class Target {
                                                            bool /*at_cutover*/) {
     return {};
   }
-  /// Takes a constraint out of the way if the row that `error` is about may well be right. False if it did nothing.
+  /// Drops a constraint for now, if the row that it rejected with `error` may be valid. False if it did nothing.
   virtual base::Result<bool> relax_constraint(const Table& /*table*/, Fault /*fault*/, const base::Error& /*error*/,
                                               bool /*sweeping*/) {
     return false;

@@ -26,8 +26,9 @@ struct Content {
   std::vector<std::pair<std::string, std::string>> headers;  ///< Those that are templates.
 };
 
-/// Ties together the records that one change has in several partitions, or under two keys. One of them leads, and may
-/// be sent once all have nothing unfinished before them. What follows any of them waits until the leader is finished.
+/// Orders a change that has several records: a truncate, with one in each partition, or a key change, with one under
+/// each key. One record is the leader. It may be sent once nothing before any of the records is unfinished. Whatever
+/// follows any of them waits until the leader is finished.
 struct Barrier {
   schemas::Position position;
   bool leads = false;
@@ -43,10 +44,10 @@ struct Delivery {
   std::string key;  ///< Deliveries with the same partition and key go one after another.
   std::string id;
   Content content;
-  std::optional<base::Error> render_error;  ///< Why no request can be made of it.
+  std::optional<base::Error> render_error;  ///< Why the event could not be rendered.
   Event event;                              ///< Without its value, unless the sink has dead letters.
   std::optional<Barrier> barrier;
-  bool silent = false;  ///< It is only a barrier.
+  bool silent = false;  ///< It sends nothing, and only acts as a barrier.
   bool resolves = false;
   bool deferred = false;  ///< A cooldown has held it back, so its record counts as finished already.
   base::Instant read_at;

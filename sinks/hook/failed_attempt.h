@@ -13,8 +13,8 @@ struct FailedAttempt {
   bool about_content = false;   ///< One event of a batch may be to blame.
 };
 
-/// What a reply means for the delivery: nothing if it was accepted. `reason` is the target's reading of its body.
-/// Where the `url_varies` with the row, one that is gone says nothing of the others.
+/// Classifies a reply: nothing if the delivery was accepted. `reason` is what the target read from its body. If the
+/// `url_varies` by row, one URL being gone says nothing about the others.
 std::optional<FailedAttempt> failed_attempt_of(base::HttpReply reply, std::string_view reason, bool url_varies = false,
                                                bool body_reports_failure = false);
 

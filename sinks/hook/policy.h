@@ -12,7 +12,8 @@ namespace sinks::hook {
 struct Pacing {
   int concurrency = 1;
   std::chrono::nanoseconds spacing{};  ///< The least time between two starts, for all of a sink's workers together.
-  /// If set, the spacing also follows each reply, and holds among all who share this time of the next start.
+  /// If set, the earliest time of the next request, shared by all sinks that use the endpoint. The spacing then also
+  /// applies after each reply.
   std::shared_ptr<std::atomic<base::Instant>> shared_next_start;
 };
 

@@ -119,7 +119,7 @@ bool Connection::is_session_active(const Url& url, uint64_t session) {
   const Result<database::TextRows> found =
       connected ? other.query({fmt::format(kSessionActiveQuery, session)}) : base::Failure(connected.error());
   if (found) return !found->empty();
-  // A server that turns a connection away, as when it has too many, is there.
+  // A server that rejects a connection, as when it has too many, is still alive.
   const unsigned number = other.handle_ ? mysql_errno(other.handle_.get()) : 0;
   return number < CR_MIN_ERROR || number > CR_MAX_ERROR;
 }

@@ -44,9 +44,9 @@ class Connection {
  private:
   explicit Connection(std::string label);
 
-  /// With `patience`, each answer must come within that time.
+  /// With `timeout_seconds`, each reply must arrive within that time.
   base::Result<> connect(const Url& url, unsigned timeout_seconds = 0);
-  /// Asks the server, over a new connection, about the session with that id. In doubt it says yes.
+  /// Asks the server, over a new connection, whether that session is still working. True if it cannot tell.
   static bool is_session_active(const Url& url, uint64_t session);
   /// Makes a call into the library that may wait for the server.
   auto waiting(const auto& call) { return watchdog_ ? watchdog_->watch(call) : call(); }

@@ -187,7 +187,8 @@ std::string Dialect::placeholder(size_t number, const ValueConverter* converter)
 std::optional<std::string> Dialect::on_conflict(const Table& table, std::span<const size_t> columns) const {
   // The clause would also update a row that collides on another index.
   if (table.has_uniques) return std::nullopt;
-  // Such an index can be made at any moment. So the clause first overflows an integer if the row has another key.
+  // Someone can create such an index at any time. So if the colliding row has another key, the clause raises an error
+  // by overflowing an integer.
   std::vector<std::string> same;
   same.reserve(table.key.size());
   for (const size_t column : table.key)

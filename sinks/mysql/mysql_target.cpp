@@ -24,7 +24,7 @@ using schemas::Row;
 
 constexpr size_t kInsertBytes = 256 << 10;
 constexpr int kTakeoverAttempts = 3;
-/// A sink that is at work sends a statement every second.
+/// A running sink sends a statement every second, so a lock holder that is idle for this long is stale.
 constexpr base::Seconds kIdleLockHolderTimeout{5};
 constexpr const char* kTableOptions = "engine = InnoDB row_format = dynamic";
 /// The primary key of a table that has none, on a server that wants one. find() leaves it out.
@@ -247,7 +247,7 @@ class MysqlTarget : public database::Target {
               has_rows(bind_parameters("select 1 from information_schema.columns where table_schema = database() and "
                                        "table_name = ? and column_name = ? and extra like '%invisible%'",
                                        {table.name.table, kRowId})));
-    // The rows of a table that the sink is only taking on are not its to delete.
+    // The sink must not delete the rows of an existing table that it is adopting.
     WT_TRY(run_ddl_with_fallbacks(
         fmt::format("{} {}add {} ({})", start, has_row_id ? fmt::format("drop column {}, ", kRowId) : "",
                     has_primary ? "unique" : "primary key", dialect_.column_list(table, table.primary_key())),
@@ -316,7 +316,7 @@ class MysqlTarget : public database::Target {
     return done ? begun : done;
   }
 
-  /// Runs the DDL, and while the rows keep it from working, each of the `fallbacks` in turn.
+  /// Runs the DDL. While existing rows make it fail, runs the next of the `fallbacks` and tries again.
   Result<> run_ddl_with_fallbacks(const std::string& sql, const std::vector<std::string>& fallbacks, bool& kept) {
     Result<> done = run_ddl(sql);
     for (const std::string& fallback : fallbacks) {
@@ -346,7 +346,7 @@ class MysqlTarget : public database::Target {
     return wanted ? fmt::format("{}{} {}", lead, kRowId, kRowIdType) : "";
   }
 
-  /// The key's strings share its length, so those that give some up come first.
+  /// The key's string columns share one length limit, so those that shrink are altered first.
   Result<std::vector<size_t>> in_order_of_retyping(const Table& table, std::vector<size_t> columns) {
     if (columns.size() < 2) return columns;
     WT_ASSIGN(const FoundTable found, find(table.name));

@@ -28,8 +28,8 @@ Result<std::string> decode(std::string_view text) {
 /// Stands in for the host of a URL that names only a socket.
 constexpr std::string_view kNoHost = "no-host.invalid";
 
-/// A MySQL URL may take liberties that a standard one may not: a bare @, # or space in a password or a name, no host,
-/// and an IPv6 address without brackets. This spells those in the standard way.
+/// A MySQL URL may have forms that a standard URL may not: an unescaped @, # or space in a password or a name, no host,
+/// and an IPv6 address without brackets. This rewrites them in standard form.
 Result<std::string> standard_spelling(std::string_view text) {
   const size_t authority = text.find("//") + 2;
   const size_t path = std::min(text.find_first_of("/?", authority), text.size());

@@ -11,8 +11,8 @@ struct InspectedTable {
   std::vector<std::pair<std::string, std::string>> triggers;
 };
 
-/// Turns off triggers and foreign keys for this connection, since they have had their say at the source. False if the
-/// role may not.
+/// Disables triggers and foreign keys for this connection, because they have already run at the source. False if the
+/// role lacks the privilege.
 base::Result<bool> disable_triggers(base::pg::Connection& connection);
 
 base::Result<InspectedTable> find_table(base::pg::Connection& connection, const schemas::TableName& name);

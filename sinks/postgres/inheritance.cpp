@@ -53,7 +53,7 @@ bool affects_inheritance(Kind kind) { return kind <= Kind::kIdentity || kind == 
 
 Result<> cut_links(Connection& connection, const std::string& place) {
   WT_ASSIGN(const Rows links, find_links(connection, "$2 in (place, other)", {place}));
-  // A reader locks a table before its heirs, so the other order could deadlock with one.
+  // A reader locks a parent before its children, so the other order could deadlock with one.
   if (!links.empty()) WT_TRY(connection.run("lock table only " + place));
   for (int row = 0; row < links.size(); ++row) WT_TRY(connection.run(links.text(row, 0)));
   return {};
@@ -76,7 +76,7 @@ Result<> hold_orphans(Connection& connection, const std::string& tables, const s
 Result<> validate_children(Connection& connection, const database::Table& table) {
   const schemas::TableName& name = table.name;
   WT_ASSIGN(Rows unmanaged_children, connection.run(std::string(kChildrenQuery), {name.schema, name.table}));
-  // A table without fits is yet to be given its shape, which cuts the links that it must not have.
+  // A table without converters has not been migrated yet. The migration cuts the links that it must not have.
   const bool may_have_links = table.has_children || table.converters.empty();
   WT_ASSIGN(const bool listed,
             unmanaged_children.empty() || !may_have_links ? false : has_schema_object_list(connection));

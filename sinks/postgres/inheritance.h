@@ -4,12 +4,12 @@
 
 /// The links between a PostgreSQL target's tables and those that they inherit from, which waltide.extras lists.
 ///
-/// The sink gives each table its shape by itself, while PostgreSQL would pass a change on to the tables that inherit,
-/// and refuse it to those. So links are cut before such a change, and are pending until the tables agree again. A table
-/// has links from others only while its shape says `has_children`, which is when its statements say ONLY.
+/// The sink migrates each table separately, but PostgreSQL propagates a parent's ALTER to its children, and rejects it
+/// on a child. So links are cut before such a change, and stay pending until the tables match again. A table has
+/// children only while its schema says `has_children`, which is when its statements say ONLY.
 namespace sinks::postgres {
 
-/// Whether making or dropping an extra of that kind concerns a table's parents or heirs.
+/// Whether creating or dropping a schema object of that kind affects a table's parents or children.
 bool affects_inheritance(schemas::SchemaObject::Kind kind);
 
 /// Cuts the links to and from a table, in the open transaction.
@@ -19,8 +19,8 @@ base::Result<> cut_links(base::pg::Connection& connection, const std::string& pl
 base::Result<> cut_child_links(base::pg::Connection& connection, std::span<const schemas::TableName> parents,
                                std::span<const schemas::TableName> staying);
 
-/// Holds back the links from `tables` that do not lead to one of `parents`, and releases the others. Both are arrays of
-/// places.
+/// Holds back the links from `tables` that do not lead to one of `parents`, and releases the others. Both are
+/// PostgreSQL arrays of table names, as in the column `place`.
 base::Result<> hold_orphans(base::pg::Connection& connection, const std::string& tables, const std::string& parents);
 
 /// Fails if a table inherits from this one through a link that the sink did not make, or must cut.

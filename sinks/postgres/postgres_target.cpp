@@ -233,7 +233,7 @@ class PostgresTarget : public database::Target {
 
   Result<> detach_dropped_children(std::span<const schemas::TableName> parents,
                                    std::span<const schemas::TableName> live) override {
-    // Giving up before PostgreSQL looks for deadlocks means that a reader is never the one to lose.
+    // Timing out before PostgreSQL's deadlock check runs means that a reader is never the one to be aborted.
     WT_TRY(execute("begin; set local lock_timeout = '500ms'"));
     Result<> cut = cut_child_links(connection_, parents, live);
     const bool locked = !cut && connection_.sqlstate() == "55P03";
@@ -256,8 +256,8 @@ class PostgresTarget : public database::Target {
   struct Transaction {
     std::set<std::string> path;  ///< The schemas on the search path.
     std::set<std::pair<std::string, std::string>> disabled;
-    std::set<schemas::TableName> freed;      ///< Of foreign keys, until their copies are done.
-    std::set<schemas::TableName> unchecked;  ///< Of foreign keys, until the commit.
+    std::set<schemas::TableName> freed;      ///< Foreign keys dropped until the copy ends.
+    std::set<schemas::TableName> unchecked;  ///< Foreign keys dropped until the commit.
     bool used_types = false;
   };
 

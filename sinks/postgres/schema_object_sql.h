@@ -10,15 +10,14 @@ struct SchemaObjectSql {
   std::string drop;
 };
 
-/// `name` is that of the index or constraint in the target, and `definition` that of `schema_object` as it applies
-/// there.
+/// `name` is the name of the index or constraint in the target, and `definition` is the object's definition there.
 SchemaObjectSql schema_object_sql(const database::Table& table, const schemas::SchemaObject& schema_object,
                                   const std::string& name, const std::string& definition);
 
 /// A sequence in its table's schema moves with the table.
 schemas::TableName sequence_place(const database::Table& table, const schemas::TableName& sequence);
 
-/// The same for two extras only if the one can stand for the other.
+/// Equal for two schema objects only if they are interchangeable.
 std::string schema_object_identity(const database::Table& table, const schemas::SchemaObject& schema_object);
 
 /// Such as "index orders_status".

@@ -24,8 +24,8 @@ using Kind = SchemaObject::Kind;
 constexpr base::Millis kBuildBudget{1000};
 constexpr base::Millis kLongestPause{300000};
 
-// `state` is pending, made, failed, or held until the cutover or a parent comes. `users` marks what the sink has only
-// set aside.
+// `state` is pending, made, failed, or held until the cutover or until a parent table exists. `users` marks an object
+// that the user created and the sink has dropped for now.
 constexpr const char* kCreateList = R"(
   create table waltide.extras (
     format int not null default 1, place text, item text, kind int not null, name text not null, what text not null,
@@ -73,7 +73,7 @@ bool rewrites_identity(const Table& table, const SchemaObject& schema_object) {
          std::ranges::find_first_of(schema_object.columns, identity) != schema_object.columns.end();
 }
 
-/// Whether one of the tables' extras is a foreign key that the sink cannot work under while it fires.
+/// Whether the item is a foreign key whose actions would interfere with the sink's writes while it is enforced.
 bool is_unsafe_foreign_key(std::span<const Table* const> tables, std::string_view place, std::string_view item) {
   const auto named = [&](std::string_view name) {
     return std::ranges::find_if(tables, [&](const Table* table) { return quoted_table(table->name) == name; });
@@ -98,7 +98,7 @@ bool inherits(const Table* table) {
   return table->objects && std::ranges::count(*table->objects, Kind::kParent, &SchemaObject::kind) > 0;
 }
 
-/// The places of those that other tables may inherit from.
+/// The target names of the tables that others may inherit from.
 std::string parents_of(std::span<const Table* const> tables) {
   std::vector<const Table*> parents;
   std::ranges::copy_if(tables, std::back_inserter(parents),
@@ -150,12 +150,12 @@ Result<> SchemaObjects::add(const Table& table, const SchemaObject& schema_objec
   WT_ASSIGN(const std::string name, free_name(table, schema_object));
   WT_ASSIGN(const std::string definition, moved_default(table, schema_object));
   const SchemaObjectSql sql = schema_object_sql(table, schema_object, name, definition);
-  // A foreign key that fires would have the sink apply every change by itself.
+  // An enforced foreign key would force the sink to apply changes one at a time.
   std::string state = schema_object.kind == Kind::kForeignKey && !triggers_disabled_ ? "held" : "pending";
   if (is_new && schema_object.kind == Kind::kCollation && generates_from(table, schema_object.name)) {
     state = "made";
   } else if (is_new && schema_object.kind <= Kind::kIdentity) {
-    // These cost a copy nothing, and a full table a scan each.
+    // These do not slow a copy down, but adding each to a full table takes a scan.
     WT_ASSIGN(const auto refusal, try_run(connection_, sql.make));
     if (!refusal) state = "made";
   }
@@ -323,7 +323,7 @@ Result<bool> SchemaObjects::relax_constraint(const Table& table, database::Fault
       fault == database::Fault::kUnique
           ? std::vector{number(Kind::kUniqueIndex), number(Kind::kUnique)}
           : std::vector{number(Kind::kNotNull), number(Kind::kExclusion), number(Kind::kCheck)};
-  // In any language the message has the name between quotation marks, and in most they are these.
+  // Every locale's message has the name in quotation marks, and most use these.
   std::string message = error.message;
   for (const std::string_view mark : {"« ", " »", "«", "»"}) {
     for (size_t at = message.find(mark); at != std::string::npos; at = message.find(mark))
@@ -354,7 +354,7 @@ Result<bool> SchemaObjects::relax_constraint(const Table& table, database::Fault
 
 Result<bool> SchemaObjects::build_one(const std::string& place, const std::string& item, Kind kind,
                                       const std::string& what) {
-  // Giving up before PostgreSQL looks for deadlocks means that a reader is never the one to lose.
+  // Timing out before PostgreSQL's deadlock check runs means that a reader is never the one to be aborted.
   WT_TRY(connection_.run("begin; set local lock_timeout = '500ms'; set local enable_hashjoin = on"));
   Result<Rows> done = connection_.run(
       "select make_sql from waltide.extras where place = $1 and item = $2 and state = 'pending' for update",

@@ -4,8 +4,8 @@
 
 namespace sinks::postgres {
 
-/// The defaults, constraints, indexes and parents that a PostgreSQL target's tables are to have: those of the source,
-/// and any of the user's that had to make way for a copy. waltide.extras lists them with the statements that make and
+/// The defaults, constraints, indexes and parents that a PostgreSQL target's tables should have: the source's, and any
+/// of the user's that were dropped for a copy. The table waltide.extras lists them, with the statements that create and
 /// drop them.
 ///
 /// The source's catalog runs ahead of its events or behind them, so one of the source's may reject a row that is right.

@@ -153,7 +153,7 @@ class Alterer {
               connection_.run("select from pg_index where indrelid = $1::regclass and indisprimary", {name_}));
     const std::string action = fmt::format("add {} ({})", primary.empty() ? "primary key" : "unique",
                                            schemas::column_list(table_, table_.primary_key()));
-    // The rows of a table that the sink is only taking on are not its to delete.
+    // The sink must not delete the rows of an existing table that it is adopting.
     if (before_ == nullptr || table_.shared()) return alter(action);
     WT_ASSIGN(const bool added, try_alter(action));
     if (added) return {};

@@ -32,7 +32,7 @@ void append_escaped(std::string& out, std::string_view text) {
   }
 }
 
-/// Escapes a value, and minds that the template's own < may have opened a link or a mention.
+/// Escapes a value, allowing for a link or a mention that a < in the template has opened.
 void append_value(std::string& out, std::string_view text) {
   const size_t opening = out.find_last_of("<>| \n");
   if (opening == std::string::npos || out[opening] != '<') return append_escaped(out, text);

@@ -139,7 +139,7 @@ class SqliteTarget : public database::Target {
     WT_ASSIGN(const FoundTable found, find(table.name));
     const auto primary = std::ranges::find_if(found.uniques, &FoundTable::Unique::primary);
     if (primary != found.uniques.end() && !(old_key && old_key->primary)) rebuild.key = primary->columns;
-    // The rows of a table that the sink is only taking on are not its to delete.
+    // The sink must not delete the rows of an existing table that it is adopting.
     const bool rekeys = alteration.add_key && before != nullptr && !table.shared() && rebuild.key.empty();
     if (rekeys) rebuild.key = table.names_of(table.primary_key());
     if (alteration.add_key && !rekeys) {

@@ -28,7 +28,7 @@ Result<bool> Applier::apply(const Step& step) {
   change_history_.reset();
   if (step.history != nullptr) change_history_.emplace(*step.history, writer_.source);
   const Result<> applied = apply_records();
-  // Whatever went wrong, the caller needs the target to itself again.
+  // Wait even after an error: the caller cannot use the connection while the background write runs.
   const Result<> finished = await_target();
   WT_TRY(applied);
   WT_TRY(finished);
@@ -64,7 +64,7 @@ Result<> Applier::require(ManagedTable& managed, Need need, const std::string& r
 
 Result<> Applier::follow_version(TableContext& context, int32_t version) {
   ManagedTable& managed = *context.managed;
-  // Changes fold by their events' keys, which two versions may spell differently.
+  // A batch merges changes by event key, and two schema versions may encode the same key differently.
   if (context.version != nullptr) WT_TRY(flush());
   WT_ASSIGN(context.version, reader_.schemas().get(managed.table->topic, version));
   context.mapper.reset();
@@ -103,10 +103,10 @@ Result<> Applier::apply_record(const MergedReader::Record& record) {
   if (context.managed == nullptr) context.managed = managed_tables_.find(*record.topic);
   if (context.version == nullptr || context.version->version != stamp.schema_version)
     WT_TRY(follow_version(context, stamp.schema_version));
-  // The two halves of a keyless row's change have nothing to do with each other.
+  // In a table without a key, the delete and the insert that make up an update are independent.
   const bool moves = stamp.key_change && !context.version->keyless();
   if (!step_.exclusive && (moves || stamp.op == Op::kTruncate)) needs_exclusive_ = true;
-  // The insert that follows a key change's delete carries both halves.
+  // A key change is a delete and an insert. The insert also carries the old key and row, so the delete is skipped.
   if (needs_exclusive_ || stamp.repeats_truncate() || (moves && stamp.op == Op::kDelete)) return {};
 
   ManagedTable& managed = *context.managed;
@@ -186,7 +186,8 @@ Result<> Applier::change_row(TableContext& context, const LoggedChange& change, 
 
   if (after == Match::kUnknown) return require(managed, Need::kRows, "an update left out a value that `where` needs");
   if (after == Match::kYes) return write_row(context, change, before, may_be_sentinel);
-  // A copy without a truncate brings values that no change has, so the target may have a row that does not match them.
+  // A copy that does not start with a truncate can bring values that no change event had. The target may then hold an
+  // older version of the row that passed the filter.
   const bool may_be_there = before != Match::kNo || (stamp.copying && (stamp.resync || change.before));
   if (!managed.table->keyless() && may_be_there)
     return remove_row(context, change, stamp.key_change ? change.old_key : change.key);
@@ -199,7 +200,7 @@ Result<> Applier::remove_row(TableContext& context, const LoggedChange& change, 
   if (const auto unconvertible = context.unconvertible_rows.find(key);
       unconvertible != context.unconvertible_rows.end())
     context.unconvertible_rows.erase(unconvertible);
-  // Those may be of any partition, so all shards must learn that they no longer count.
+  // Sampled sentinels may belong to any partition, so every shard must learn that they are no longer valid.
   if (!step_.exclusive && context.managed->sentinels.has_sampled()) needs_exclusive_ = true;
   context.managed->sentinels.removed(key);
   WT_ASSIGN(const std::optional<Row> row,
@@ -250,7 +251,8 @@ Result<> Applier::write_row(TableContext& context, const LoggedChange& logged, M
       WT_TRY(require(managed, Need::kRows, "a key changed while a repair was ahead of the stream"));
   }
   if (!whole && before != Match::kYes) {
-    // If the row has only now come to match, the target lacks its other values, and no copy is going to bring them.
+    // If the row has only just started to match the filter, the target lacks its other values, and no copy will bring
+    // them.
     change.copying = false;
     batch_in_order_ = true;
   }

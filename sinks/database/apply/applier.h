@@ -12,12 +12,12 @@
 
 namespace sinks::database {
 
-/// Applies a step's records within the target's open transaction. A step that is larger than a batch streams through
-/// as several, and each is decoded while the target works on the last.
+/// Applies one step's records within the target's open transaction. A large step is split into batches, and the next
+/// batch is decoded while the target writes the previous one.
 class Applier {
  public:
   struct Step {
-    bool exclusive = true;  ///< It has all partitions, and no other shard is at work.
+    bool exclusive = true;  ///< It covers all partitions, and the other shards are locked out.
     bool in_order = false;
     const Table* history = nullptr;
   };
@@ -26,8 +26,7 @@ class Applier {
   Applier(CommitReader& reader, Target& target, ManagedTables& managed_tables, const Writer& writer)
       : reader_(reader), target_(target), managed_tables_(managed_tables), writer_(writer), rows_(target) {}
 
-  /// Applies the records that the reader was started on. False if it met something that needs the step to be
-  /// `exclusive`.
+  /// Applies the ranges that the reader was started on. False if a record requires the step to be `exclusive`.
   base::Result<bool> apply(const Step& step);
 
   /// Ends a table's re-copy: removes the rows that it did not write.
@@ -37,7 +36,7 @@ class Applier {
     std::string topic;
     Fault fault = Fault::kOther;
   };
-  /// Something if the last step failed at a row.
+  /// The table of the row at which the last step failed. Nothing if no row caused the failure.
   std::optional<FailedTable> take_failed_table() { return std::exchange(failed_table_, std::nullopt); }
 
  private:
@@ -46,12 +45,13 @@ class Applier {
     ManagedTable* managed = nullptr;
     const schemas::TableSchema* version = nullptr;
     std::optional<RowMapper> mapper;  ///< Nothing if events of this version do not suit the table.
-    /// Rows that were left out because a value does not fit. The step fails unless a later change replaces them.
+    /// By key, rows that were skipped because a value cannot be converted. The step fails unless a later change
+    /// replaces them.
     std::multimap<std::string, base::Error, std::less<>> unconvertible_rows;
   };
 
   base::Result<> apply_records();
-  /// Notes that only a re-copy can make the table right.
+  /// Records that the table needs a re-copy.
   base::Result<> require(ManagedTable& managed, TableState::Need need, const std::string& reason);
   base::Result<> apply_record(const MergedReader::Record& record);
   base::Result<> follow_version(TableContext& context, int32_t version);
@@ -63,9 +63,9 @@ class Applier {
                            bool may_be_sentinel);
   base::Result<> remove_row(TableContext& context, const LoggedChange& change, std::string_view key);
 
-  /// Starts on the batch in the background.
+  /// Starts writing the current batch on another thread, and begins a new one.
   base::Result<> write_in_background();
-  /// Applies the batch, and waits until the target has all.
+  /// Writes the current batch, and waits until all batches are written.
   base::Result<> flush();
   /// Waits for the batch in the background. Nothing else may use the target until then.
   base::Result<> await_target();

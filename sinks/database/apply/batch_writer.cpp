@@ -57,7 +57,7 @@ Result<BatchWriter::Missing> BatchWriter::write(Batch& batch, bool in_order) {
     const Result<> written = write_in_order(batch.changes());
     if (written) return missing_;
     WT_TRY(undo(written.error()));
-    // A later change may have put right what the target refuses.
+    // The target may reject an intermediate version of a row that a later change in the batch corrects.
     const Change* suspect = first_suspect_;
     WT_ASSIGN(folded, few && !in_order ? try_folded(batch) : false);
     if (folded) return missing_;
@@ -171,7 +171,7 @@ Result<> BatchWriter::queue_change(const Change& change) {
     }
   }
   const bool whole = is_whole(change.row);
-  // Until a repair that is on its way arrives, the target can have rows that the source does not.
+  // Until a pending repair arrives, the target can have rows that the source does not.
   if (moves) WT_TRY(queue(sql.make_room(change.old_row, change.row)));
   if (moves || !whole) {
     WT_TRY(

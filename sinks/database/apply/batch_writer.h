@@ -9,12 +9,13 @@ namespace sinks::database {
 
 /// Writes batches within a target's open transaction.
 ///
-/// A large batch is folded, and goes in by the target's ways for many rows. If a new row turns out to be there already,
-/// the new rows are taken for updates. If that still fails, as it does for two rows that swap a unique value, the batch
-/// is applied row by row in source order, as a small one always is. If that fails too, it finds the row.
+/// A large batch is folded to one change for each key, and written with the target's bulk operations. If an insert hits
+/// an existing row, the inserts are retried as updates. If that fails too, as it does when two rows swap a unique
+/// value, the batch is applied row by row in source order, as a small one always is. If even that fails, the writer
+/// identifies the rejected row.
 class BatchWriter {
  public:
-  /// The tables that lack a row which was to keep some of its values.
+  /// The tables in which a partial update, which leaves some values out, found no row.
   using Missing = std::set<const Table*>;
 
   struct Rejection {
@@ -44,7 +45,8 @@ class BatchWriter {
   base::Result<> write_in_order(std::span<const Change> changes);
   base::Result<> queue_change(const Change& change);
   base::Result<> queue_upsert(const Table& table, schemas::Row row);
-  /// Called after a rollback to the savepoint. Succeeds if it has made way for the row that failed.
+  /// Called after a rollback to the savepoint. Succeeds if it has removed the cause of the rejection, so that a retry
+  /// may work.
   base::Result<> resolve_rejection(std::span<const Change> changes);
   base::Result<> queue(Statement statement, const Table* needs_row_of = nullptr);
   base::Result<> run_queue();
@@ -59,7 +61,7 @@ class BatchWriter {
   const Change* unbatched_from_ = nullptr;  ///< From here on, each statement runs by itself.
   const Change* first_suspect_ = nullptr;
   bool evicting_ = false;
-  std::set<schemas::TableName> conflicting_;  ///< Being copied over rows that are there.
+  std::set<schemas::TableName> conflicting_;  ///< Tables whose copy has hit existing rows.
   Missing missing_;
   std::optional<Rejection> rejection_;
 };

@@ -22,11 +22,12 @@ constexpr base::Millis kMarkWait{200};
 constexpr base::Millis kShortWait{20};
 constexpr base::Millis kMaintenanceInterval{1000};
 constexpr base::Seconds kStuckAfter{20};
-/// A copy ends in statements that take as long as the table is large.
+/// The last statements of a copy take time in proportion to the table's size.
 constexpr base::Seconds kCopyStuckAfter{900};
 constexpr base::Instant kIdle = base::Instant::max();
 
-/// The work for one shard of one source.
+/// Runs one shard of one source: acquires its lease, connects to the target, and applies steps. It retries after
+/// errors.
 class ShardRunner {
  public:
   /// `lease` must outlive it.
@@ -77,7 +78,7 @@ class ShardRunner {
     WT_TRY(check_filters_match(client_, writer_));
     moved_at_ = base::now();
     WT_ASSIGN(const std::unique_ptr<Target> target, open_(stop));
-    // Seizing the shard would end the connection of a member that has been given it meanwhile.
+    // Opening the shard terminates any other session for it, so check that the lease has not moved to another member.
     WT_ASSIGN(const bool still, lease_.is_held(shard_));
     if (!still) return {};
     ShardWriter shard_writer(client_, writer_, shard_, reader, *target, stuck_, stop);
@@ -155,7 +156,7 @@ class DatabaseSink : public base::BlockingWorker {
       for (ShardRunner& runner : runners_ | std::views::drop(1)) threads.emplace_back([&] { runner.run(stop); });
       runners_.front().run(stop);
     }
-    // Leaving the group only once the lanes have stopped keeps a successor from ending their connections.
+    // Leave the group only after the runners have stopped, or the next owner would terminate their connections.
     for (stream::GroupLease& lease : leases_) lease.leave();
   }
 

@@ -21,9 +21,10 @@ class RowMapper {
 
   /// A column that the version lacks is NULL. Fails, naming the key and the column, at a value that does not fit.
   base::Result<schemas::Row> map(schemas::Row row, base::Arena& arena) const;
-  /// A row with only the time of a deletion, to as many digits as its column has. `time` is from time_text().
+  /// A row that holds only the deletion time, cut to its column's precision. `time` is from time_text().
   base::Result<std::span<schemas::Cell>> deletion_row(std::string_view time, base::Arena& arena) const;
-  /// That, and what tells the row apart. Nothing if the target cannot hold those values, and so has no such row.
+  /// The same, plus the columns that identify the row. Nothing if the target cannot hold their values, and so has no
+  /// such row.
   base::Result<std::optional<schemas::Row>> map_removal(schemas::Row row, std::string_view time,
                                                         base::Arena& arena) const;
   /// Like map(), but only for the source's columns, and with the values that do not fit left as they are.
@@ -41,7 +42,7 @@ class RowMapper {
   std::optional<rules::BoundRule> rule_;
   std::vector<std::optional<size_t>> origins_;
   std::vector<size_t> matched_;
-  std::vector<schemas::Cell> blank_;  ///< With the sink's own columns as a live row has them.
+  std::vector<schemas::Cell> blank_;  ///< The sink's own columns are set as for a live row.
   bool changes_nothing_ = false;
 };
 

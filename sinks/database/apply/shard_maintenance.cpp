@@ -4,16 +4,16 @@
 #include "sinks/database/apply/shard_writer.h"
 #include "stream/control_records.h"
 
-/// The part of ShardWriter that notices trouble and gets out of it.
+/// ShardWriter's periodic checks and error recovery.
 namespace sinks::database {
 namespace {
 
 using base::Result;
 
-/// Looking at a table takes at most this share of the time, and looking at all of them about this long each time.
+/// After inspecting a table, wait this many times as long as that took. One round of inspections stops at the budget.
 constexpr int kInspectionPauseFactor = 50;
 constexpr base::Millis kInspectionBudget{20};
-/// The source notices a changed type within this.
+/// The source logs a changed type within this time.
 constexpr base::Millis kSchemaWaitTimeout{2500};
 constexpr base::Millis kSchemaPollInterval{50};
 
@@ -39,7 +39,7 @@ Result<> ShardWriter::check_sentinels(const std::string& topic, ManagedTable& ma
 Result<> ShardWriter::check_for_new_sentinels(const std::string& topic, ManagedTable& managed,
                                               const std::vector<int64_t>& applied) {
   if (!owns_partition(topic, 0) || !managed.table || !managed.state.settled() || !managed.sentinels.empty()) return {};
-  // Rows that turn up while the sink writes none are someone else's.
+  // Rows that appear while the sink has applied nothing were written by someone else, and must not become sentinels.
   if (std::exchange(sampled_offsets_[topic], applied) == applied) return {};
   WT_TRY(target_.begin_reading());
   const Result<SentinelRows> found = managed_tables_.sample_sentinels(managed);
@@ -101,7 +101,7 @@ Result<> ShardWriter::build_schema_objects() {
 Result<bool> ShardWriter::recover_types(const ManagedTable& managed, int attempts) {
   const schemas::TableSchema& shape = managed.state.shape;
   stream::SchemaStore& store = reader_.schemas();
-  // A row can bring a label or a field before its table's schema does.
+  // A row can contain a new enum label or composite field before the new schema is in the log.
   for (const base::Instant deadline = base::now() + kSchemaWaitTimeout; attempts == 0;) {
     WT_TRY(store.refresh());
     if (store.latest(shape.topic)->types != shape.types || base::now() > deadline ||
@@ -113,12 +113,13 @@ Result<bool> ShardWriter::recover_types(const ManagedTable& managed, int attempt
   if (attempts == 0) {
     WT_TRY(target_.begin());
     WT_TRY(target_.lock_exclusive("books"));
-    // Failing here, it would hide the error that matters.
+    // An error here is ignored, because it would hide the original one.
     const bool prepared = target_.prepare_types(latest, managed_tables_.known_types(nullptr)).has_value();
     WT_TRY(prepared ? target_.commit() : target_.rollback());
     return true;
   }
-  // Or it has a form that its type has lost since. Once for each version, so that a real misfit stops the sink.
+  // Otherwise the value may predate a change of its type, which a re-copy fixes. Try that once for each schema version,
+  // so that a value which really is invalid stops the sink.
   if (managed.state.recopied_for_version >= latest.version) return false;
   migration_planner_.schedule_recopy(shape.topic,
                                      {"the log has values of a type that has changed since", false, latest.version});

@@ -13,11 +13,11 @@ using base::Result;
 using Need = TableState::Need;
 using Range = MergedReader::Range;
 
-/// A step without changes is stored only this often, unless someone waits for it. Otherwise a target on the source's
-/// own server would keep the source writing marks, and the marks would keep the sink writing.
+/// A step without changes stores its position only this often, unless someone has asked for it. Otherwise, with a
+/// target on the source's own server, each write would cause a mark, and each mark another write.
 constexpr std::chrono::minutes kIdleStoreInterval{10};
 constexpr base::Millis kPositionRequestPollInterval{50};
-/// A source that is asked for a re-copy starts it long before this.
+/// If the source has not started a requested re-copy after this long, the request is repeated.
 constexpr base::Seconds kResyncRequestTimeout{60};
 
 }  // namespace
@@ -49,7 +49,8 @@ Result<> ShardWriter::open() {
   if (writer_.options.history) {
     WT_ASSIGN(history_, migration_planner_.ensure_history_table());
   }
-  // Taking a step alone needs the fences that the slowest shard has yet to pass.
+  // An exclusive step reads every shard's records, so it needs the fences in the marks from the slowest shard's
+  // position on.
   seek_offset_ = std::ranges::min(positions_, {}, &ShardPosition::mark_offset).mark_offset;
   WT_TRY(reader_.seek(seek_offset_));
   for (auto& [topic, managed] : managed_tables_.all()) WT_TRY(check_sentinels(topic, managed));
@@ -133,7 +134,7 @@ Result<int64_t> ShardWriter::step() {
     if (!undone) return base::Failure(next ? undone.error() : next.error());
     WT_TRY(load());
     if (!next) WT_TRY(recover(next.error(), failures++));
-    // Another shard may have seen to it by now.
+    // If the revision has changed, another shard may already have run the exclusive step.
     exclusive = is_only_shard() || (next && *next == Next::kExclusive && own().revision == revision);
   }
   if (applied_ > 0 && failures == 0) stuck_.clear();
@@ -174,7 +175,7 @@ Result<ShardWriter::Next> ShardWriter::attempt(bool exclusive) {
       const ManagedTable* managed = managed_tables_.find(range.partition.topic);
       return managed != nullptr && managed->found.has_foreign_keys;
     });
-    // After a change of shape, a key's later changes may be in another partition than its earlier ones.
+    // After a schema change, a key's later changes may be in another partition than its earlier ones.
     if (!topics.empty() || state_updates || ordered || own().floor > own().mark_offset) return Next::kExclusive;
   }
   if (!locks && topics.empty() && pending.empty() && !state_updates) {
@@ -202,7 +203,7 @@ Result<ShardWriter::Next> ShardWriter::migrate(std::span<const std::string> topi
   WT_TRY(managed_tables_.record_sentinels());
   WT_TRY(target_.commit());
   schema_objects_due_ = true;
-  // A type that was replaced may be that of other tables' columns.
+  // A replaced type may also be used by the columns of other tables.
   for (auto& [topic, managed] : managed_tables_.all()) {
     if (!managed.state.shape.types.empty()) WT_TRY(managed_tables_.inspect(managed));
   }
@@ -277,7 +278,7 @@ Result<> ShardWriter::apply_state_updates() {
     base::log_warn("sink {}: asking source {} to copy table {} again, because {}", writer_.spec.name, writer_.source,
                    state.shape.name.text(), state.reason);
   }
-  // Last, so that a step which keeps failing does not keep the source copying.
+  // Request re-copies last, so that a step which keeps failing does not request them again and again.
   for (const auto& [reason, names] : requests) {
     WT_TRY(stream::request_resync(client_, writer_.source, names,
                                   fmt::format("sink {} needs it: {}", writer_.spec.name, reason)));

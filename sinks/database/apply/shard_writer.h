@@ -6,15 +6,16 @@
 
 namespace sinks::database {
 
-/// Keeps one shard of a writer's partitions applied to a target, over one connection. After any error it is dropped.
+/// Applies one shard of a writer's partitions to a target, over one connection. It must be discarded after any error.
 ///
-/// A step takes the target to the reader's mark in one transaction, which first compares and sets the shard's position.
-/// A writer with one shard thus applies whole source transactions. Among several, a shard that meets something which
-/// concerns other partitions too takes the step alone: it locks out the others, and applies their records as well.
+/// A step is one transaction that brings the target up to the reader's mark. It starts with a compare-and-set of the
+/// shard's position. With one shard, a step therefore holds whole source transactions. With several, a shard that meets
+/// something which affects other partitions, such as a truncate, runs an exclusive step: it locks out the other shards,
+/// and applies their records as well.
 class ShardWriter {
  public:
-  /// For each table that has a row which stops the sink, the offset of the last request to copy it again. A later
-  /// request lets the sink skip to that copy. It outlives connections.
+  /// For each table with a row that the target rejects, the offset of the last re-copy request at that time. A later
+  /// request lets the sink skip ahead to that copy. It is kept across connections.
   using StuckTables = std::map<std::string, int64_t>;
 
   /// All that are passed by reference must outlive it.
@@ -26,10 +27,11 @@ class ShardWriter {
   /// Gives how many records it applied.
   base::Result<int64_t> step();
 
-  /// What no event prompts: noticing changes in the target, and building indexes. Call about once a second.
+  /// Periodic work: detects changes that others have made in the target, and schedules index builds. Call about once a
+  /// second.
   base::Result<> run_maintenance();
 
-  /// Those of this shard's partitions.
+  /// The applied offsets of this shard's partitions.
   [[nodiscard]] stream::Offsets offsets() const;
   [[nodiscard]] std::vector<base::TableStatus> tables() const;
 
@@ -41,7 +43,7 @@ class ShardWriter {
   [[nodiscard]] bool owns_partition(const std::string& topic, int32_t partition) const;
   [[nodiscard]] std::vector<MergedReader::Range> ranges(const TopicOffsets& from, bool all) const;
   [[nodiscard]] bool needs_request(const ManagedTable& managed, const CommitReader::LoggedTable& logged) const;
-  /// Whether the marks have news for a table's state.
+  /// Whether a table's stored state must be updated, for example because its copy has started or ended.
   [[nodiscard]] bool has_state_updates() const;
   [[nodiscard]] bool any_copying() const;
 
@@ -57,7 +59,8 @@ class ShardWriter {
   base::Result<> recover(base::Error error, int attempts);
   base::Result<bool> recover_types(const ManagedTable& managed, int attempts);
   base::Result<> check_sentinels(const std::string& topic, ManagedTable& managed);
-  /// Notes whether a table without sentinel rows has rows to borrow. `applied` is how far the shards have come in it.
+  /// For a table without sentinel rows, checks whether the target has rows to sample. `applied` is the table's applied
+  /// offsets, over all shards.
   base::Result<> check_for_new_sentinels(const std::string& topic, ManagedTable& managed,
                                          const std::vector<int64_t>& applied);
   base::Result<> build_schema_objects();

@@ -23,7 +23,7 @@ class Planner {
         table_(table),
         found_(found),
         dialect_(dialect),
-        // The others' rows in a shared table may need what this source has given up.
+        // In a shared table, other sources' rows may still need a column that this source has dropped.
         policy_(policy == SchemaChanges::kFollow && table.shared() ? SchemaChanges::kAdditive : policy),
         shared_(policy != policy_) {}
 
@@ -80,8 +80,8 @@ class Planner {
     if (is_spelled(*there, type) || (!changed && !outdated)) return {};
     bool widens = origin && can_hold(table_.columns[column].type, before_->columns[*origin].type);
     if (widens && !is_spelled(*there, dialect_.column_type(*before_, *origin)) && !can_hold(type, there->type)) {
-      // Someone else chose its type, and the source's could round what it holds. A value that does not fit stops the
-      // sink.
+      // The user chose this column's type, and changing it to the source's could round its values. A value that does
+      // not fit stops the sink.
       if (dialect_.converter_for(table_, column, *there)) return {};
       widens = false;
     }

@@ -2,7 +2,7 @@
 
 #include "sinks/database/target.h"
 
-/// Decides how a target's table gets a new shape. No I/O.
+/// Plans the DDL that migrates a target's table to a new schema. No I/O.
 namespace sinks::database {
 
 struct ShapePlan {
@@ -11,8 +11,8 @@ struct ShapePlan {
   std::vector<std::string> inherited;  ///< Columns that are new at the source, and that the target already has.
 };
 
-/// What takes the table that was `found` to the shape `table`. `before` is its last shape, or null if the sink is
-/// taking it on. Fails if `policy` forbids that.
+/// Plans the migration from `found`, the table in the target, to `table`. `before` is its previous definition, or null
+/// if the sink is adopting an existing table. Fails if `policy` forbids the change.
 base::Result<ShapePlan> plan_shape(const Table* before, const Table& table, const FoundTable& found,
                                    SchemaChanges policy, const Dialect& dialect);
 

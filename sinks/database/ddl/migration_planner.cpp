@@ -61,7 +61,8 @@ Result<std::vector<std::string>> MigrationPlanner::due(std::span<const MergedRea
       return std::vector{topic};
     topics.push_back(topic);
   }
-  // A table that has another's row type as that of a column has all of that one's types, and so comes after it.
+  // A table with a column of another table's row type includes all of that table's types. Sorting by the number of
+  // types therefore puts it after that table.
   std::ranges::sort(topics, {}, [&](const std::string& topic) {
     return std::pair(reader_.tables().at(topic).schema->types.size(), topic);
   });
@@ -74,7 +75,7 @@ Result<> MigrationPlanner::migrate(std::span<const std::string> topics, TopicOff
   for (const std::string& topic : topics) {
     Result<> done = migrate(topic, offsets[topic]);
     if (done) continue;
-    // Our own refusals name their table. A server's do not always.
+    // Waltide's own errors name the table. A server's may not.
     const schemas::TableName& name = reader_.tables().at(topic).schema->name;
     if (done.error().message.contains("table ") && done.error().message.contains(name.table)) return done;
     return base::within(done.error(), "cannot prepare table {} in the target", name.text());

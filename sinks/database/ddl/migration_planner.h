@@ -6,11 +6,11 @@
 
 namespace sinks::database {
 
-/// Decides which tables need attention before a step's records can be applied, and gives it to them: a new shape, or a
-/// re-copy in place of history that the sink cannot get or use.
+/// Finds the tables that need work before a step's records can be applied, and does it: a schema migration, or a
+/// re-copy in place of records that are lost or unusable.
 class MigrationPlanner {
  public:
-  /// Why a table's pending records are of no use.
+  /// Why a table's pending records are to be skipped in favour of a re-copy.
   struct RecopyCause {
     std::string reason;
     bool requested = false;  ///< Someone has asked for a re-copy already.
@@ -27,15 +27,15 @@ class MigrationPlanner {
         writer_(writer),
         migrator_(target, state_tables, writer) {}
 
-  /// The topics to reshape in the next transaction, given the ranges that the step would read.
+  /// The topics to migrate in the next transaction, given the ranges that the step would read.
   base::Result<std::vector<std::string>> due(std::span<const MergedReader::Range> ranges);
-  /// Works within a transaction that no other shard is in. It moves `offsets` past what retention has deleted.
+  /// Needs an exclusive transaction. It moves `offsets` past the records that retention has deleted.
   base::Result<> migrate(std::span<const std::string> topics, TopicOffsets& offsets);
 
   void suspect_emptied(const std::string& topic) { emptied_.insert(topic); }
   void schedule_recopy(const std::string& topic, RecopyCause why) { recopy_causes_[topic] = std::move(why); }
 
-  /// The table that `history` names, made if need be, in a transaction of its own.
+  /// Returns the table that `history` names. It creates it if necessary, in a transaction of its own.
   base::Result<Table> ensure_history_table();
 
  private:

@@ -42,7 +42,7 @@ Result<> TableMigrator::backfill_sink_columns(const Table* before, const Table& 
   const std::string name = dialect.rows_of(table);
   std::vector<Statement> statements;
   if (before == nullptr && writer_.options.existing != Existing::kRefuse) {
-    // What bears this source's name came from an earlier log, and comes again from this one.
+    // Rows tagged with this source's name came from an earlier log, and the current log will deliver them again.
     const std::string delete_condition =
         (writer_.options.existing == Existing::kMerge ? sql.own() : sql.claimable()) + " and " + sql.live();
     WT_ASSIGN(const bool any, target_.has_rows(sql.any(delete_condition)));
@@ -75,7 +75,7 @@ Result<> TableMigrator::alter(const Table* before, const Table& table, const Fou
     WT_ASSIGN(const bool filled, target_.has_rows(sql.any(dialect.quote(column) + " is not null")));
     if (filled) WT_TRY(on_loss(fmt::format("the target had values in its new column {}", column)));
   }
-  // A new key needs the rows that stay, with their owner in them.
+  // Before the key changes, the remaining rows must have their owner column filled in.
   Alteration key{.add_key = std::exchange(plan.alteration.add_key, false)};
   WT_ASSIGN(const bool kept_values, target_.alter(before, table, plan.alteration));
   WT_TRY(backfill_sink_columns(before, table));

@@ -7,15 +7,15 @@ namespace sinks::database {
 /// Creates, adopts and changes a target's tables, within its open transaction.
 class TableMigrator {
  public:
-  /// Told why the table's rows are about to be incomplete. It must record that, because some databases commit at DDL.
+  /// Called with the reason before DDL that loses data. It must store that first, because some databases commit at DDL.
   using OnLoss = std::function<base::Result<>(const std::string& reason)>;
 
   /// All must outlive it.
   TableMigrator(Target& target, StateTables& state_tables, const Writer& writer)
       : target_(target), state_tables_(state_tables), writer_(writer) {}
 
-  /// Gives the target the table that `state` stands for, and notes in that whether the sink made it. `previous` is the
-  /// table's last state, or null.
+  /// Creates or alters the target's table to match `state`, and records in `state` whether the sink created it.
+  /// `previous` is the table's last state, or null.
   base::Result<> shape(const TableState* previous, TableState& state, const KnownTypes& known_types,
                        const OnLoss& on_loss);
 
@@ -27,7 +27,7 @@ class TableMigrator {
 
  private:
   base::Result<> check_adoptable(const Table& table, const TableState& state, const FoundTable& found);
-  /// Gives the rows that are there what the sink's own columns now say of them.
+  /// Updates the existing rows after a change to the sink's own columns: the owner and the deletion time.
   base::Result<> backfill_sink_columns(const Table* before, const Table& table);
   base::Result<> alter(const Table* before, const Table& table, const FoundTable& found, const OnLoss& on_loss);
 

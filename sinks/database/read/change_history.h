@@ -15,7 +15,7 @@ struct LoggedChange {
   std::string_view old_key;
   std::optional<schemas::Row> before;
   std::optional<schemas::Row> after;
-  std::string_view time;  ///< Of the commit, in ISO 8601. Empty unless something needs it, as is the next.
+  std::string_view time;  ///< The commit time, in ISO 8601. This and the next are empty unless needed.
   std::string_view transaction;
 };
 
@@ -32,8 +32,8 @@ class ChangeHistory {
   /// `table` is the resolved history table, and must outlive it.
   ChangeHistory(const Table& table, std::string source) : table_(table), source_(std::move(source)) {}
 
-  /// Adds the change's entry to the batch, if it has one. A re-copy has one in all, since its rows did not change then.
-  /// With `hidden`, the entry has no new row.
+  /// Adds the change's history entry, if any, to the batch. A whole re-copy gets a single entry, because its rows did
+  /// not change at that time. With `hidden`, the entry omits the new row.
   base::Result<> append(const LoggedChange& change, bool hidden, Batch& batch);
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 using base::Result;
 
-/// A step takes in the marks that have arrived until it has this many records.
+/// A step consumes the marks that have arrived until it covers this many records.
 constexpr int64_t kStepRecords = 100000;
 constexpr int kStepMarks = 20000;
 constexpr size_t kMarkPrefetchBytes = 4 << 20;
@@ -110,7 +110,8 @@ Result<bool> CommitReader::advance(base::Millis timeout) {
   int64_t records = 0;
   for (int count = 0; count < kStepMarks && records < kStepRecords; ++count) {
     WT_ASSIGN(const bool arrived, look_ahead(mark_offset() != before ? base::Millis(0) : timeout));
-    // Tables get their shapes before a step's records are applied, and what came earlier should meet the old ones.
+    // Tables are migrated before a step's records are applied. End the step here, so that earlier records are applied
+    // under the old schema.
     if (!arrived || (records > 0 && upcoming_changes_schema())) break;
     WT_ASSIGN(const int64_t gained, take_upcoming());
     records += gained;
@@ -119,7 +120,7 @@ Result<bool> CommitReader::advance(base::Millis timeout) {
 }
 
 Result<> CommitReader::read(std::span<const MergedReader::Range> ranges) {
-  // Those of an attempt that was rolled back would count twice.
+  // The commit times of an attempt that was rolled back would be counted twice.
   commit_times_ = {};
   return merged_.start(ranges, partitions_);
 }

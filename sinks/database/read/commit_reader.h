@@ -13,35 +13,36 @@ namespace sinks::database {
 /// Follows one source's marks, and reads the records below them. The records up to a mark are whole transactions.
 class CommitReader {
  public:
-  /// One of the tables that the sink selects, as of the last mark that was taken in.
+  /// A table that the sink selects, as of the last mark that was consumed.
   struct LoggedTable {
     const schemas::TableSchema* schema = nullptr;
-    std::vector<int64_t> ends;  ///< Zeros until the log has given the table a shape.
+    std::vector<int64_t> ends;  ///< End offsets. Zeros until the log has the table's schema.
     bool copying = false;
     bool dormant = false;
     schemas::Masks masks;
   };
 
-  /// It sets `moved_at`, which must outlive it, as marks and records are taken from it.
+  /// It updates `moved_at`, which must outlive it, whenever it makes progress.
   CommitReader(const stream::Client& client, const SinkSpec& spec, const std::string& source,
                std::atomic<base::Instant>& moved_at);
 
-  /// All the marks that the log has now, folded. It has no origin until the source has written its first.
+  /// The state after all the marks that are in the log now. It has no origin until the source has written its first
+  /// mark.
   base::Result<stream::MarkState> newest();
 
-  /// Whether the log reaches `floor`, and has that commit mark at `offset` as far as it can still tell. One that was
-  /// restored from a backup may have another there. Call it before seek().
+  /// Whether the log reaches `floor`, and has the given commit mark at `offset`, as far as retention lets it check. A
+  /// log that was restored from a backup may have another mark there. Call it before seek().
   base::Result<bool> has_mark(int64_t offset, int64_t floor, uint32_t generation, schemas::Lsn lsn);
 
   /// Call once, before the rest. It goes on after the mark at that offset.
   base::Result<> seek(int64_t mark_offset);
 
-  /// Takes in a step's worth of marks, waiting up to `timeout` for the first. False if there is nothing new.
+  /// Consumes enough marks for one step, waiting up to `timeout` for the first. False if there is nothing new.
   base::Result<bool> advance(base::Millis timeout);
-  /// Takes in the marks up to that one, which must exist.
+  /// Consumes the marks up to that offset, which must exist.
   base::Result<> reach(int64_t mark_offset);
 
-  /// Negative until a mark has been taken in.
+  /// Negative until a mark has been consumed.
   [[nodiscard]] int64_t mark_offset() const { return marks_.commit_offset(); }
   [[nodiscard]] schemas::Lsn lsn() const { return marks_.total().lsn; }
   [[nodiscard]] uint32_t generation() const { return marks_.origin() ? marks_.origin()->generation : 0; }
@@ -62,7 +63,7 @@ class CommitReader {
 
  private:
   base::Result<> fold_marks(int64_t last_offset);
-  /// Takes in the table's state in the marks. Gives how many records it has gained.
+  /// Updates the table's entry from the marks. Returns how many new records it has.
   base::Result<int64_t> include(const std::string& topic);
   /// Whether the next mark has arrived, and is in `upcoming_`.
   base::Result<bool> look_ahead(base::Millis timeout);

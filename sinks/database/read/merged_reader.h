@@ -42,7 +42,7 @@ class MergedReader {
     Record head;
   };
 
-  /// Moves to the range's next record that counts, and puts the cursor among the candidates if there is one.
+  /// Moves to the range's next record that is not void, and pushes the cursor on the heap if there is one.
   base::Result<> advance(Cursor& cursor);
 
   const stream::Client client_;

@@ -17,7 +17,7 @@ struct Change {
   schemas::Row row;          ///< The new row. An unknown cell keeps its value. A truncate has the time in it.
   schemas::Row old_row;      ///< Of a move or a delete. At least its key is known.
   bool copying = false;      ///< The target may lack the row that this changes, or have the one that it inserts.
-  /// While the table is being copied over rows that may be gone, where the keys that are written are noted.
+  /// During a re-copy into a table that has rows, the table that records the keys written. Otherwise null.
   const Table* seen_keys = nullptr;
 };
 

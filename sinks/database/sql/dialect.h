@@ -39,13 +39,14 @@ struct FoundTable {
   bool operator==(const FoundTable&) const = default;
 };
 
-/// How one kind of database spells what the sink says to all of them. No I/O.
+/// The SQL syntax and types of one kind of database. No I/O.
 class Dialect {
  public:
   virtual ~Dialect() = default;
 
   [[nodiscard]] virtual std::string quote(std::string_view name) const { return base::pg::quote_name(name); }
-  /// Where there are no schemas, a name outside `public` becomes schema_table, and its schema is empty.
+  /// The table's name in the target. In a database without schemas, a table outside `public` becomes schema_table, with
+  /// an empty schema.
   [[nodiscard]] virtual schemas::TableName target_name(const schemas::TableName& name) const;
   /// Two names are the same to the database if this makes them equal.
   [[nodiscard]] virtual std::string fold(std::string_view name) const;
@@ -57,13 +58,13 @@ class Dialect {
 
   /// The type that the sink gives a column.
   [[nodiscard]] virtual std::string column_type(const Table& table, size_t column) const = 0;
-  /// How the values of a column get into the one that the target has. Nothing if that is of no use for them.
+  /// The converter from a source column to the target's column `there`. Nothing if their types are incompatible.
   [[nodiscard]] virtual std::optional<ValueConverter> converter_for(const Table& table, size_t column,
                                                                     const FoundTable::Column& there) const = 0;
 
-  /// Stands for a statement's `number`-th parameter, counting from 1. `converter` is that of its column, or null.
+  /// The placeholder for the `number`-th parameter, counting from 1. `converter` is that of its column, or null.
   [[nodiscard]] virtual std::string placeholder(size_t number, const ValueConverter* converter) const = 0;
-  /// Names the table where its rows are read, updated or deleted, so that those of no other table are.
+  /// The table reference for SELECT, UPDATE and DELETE. It excludes the rows of tables that inherit from this one.
   [[nodiscard]] virtual std::string rows_of(const Table& table) const { return quote_table(table.name); }
   /// An INSERT of all columns, up to where its VALUES or its SELECT go.
   [[nodiscard]] virtual std::string insert_into(const Table& table) const;
@@ -76,7 +77,7 @@ class Dialect {
   [[nodiscard]] virtual std::string one_row(const Table& table, const std::string& condition) const = 0;
   [[nodiscard]] virtual std::string begin() const { return "begin"; }
 
-  /// `name` must have been placed.
+  /// `name` must come from target_name().
   [[nodiscard]] std::string quote_table(const schemas::TableName& name) const;
   /// Quoted names, separated by commas.
   [[nodiscard]] std::string column_list(const Table& table, std::span<const size_t> columns) const;
@@ -86,7 +87,7 @@ class Dialect {
   [[nodiscard]] const FoundTable::Column* find_column(const FoundTable& found, std::string_view name) const;
 };
 
-/// A placed name, for people.
+/// Formats a name from target_name() for messages.
 std::string name_text(const schemas::TableName& name);
 
 }  // namespace sinks::database

@@ -6,8 +6,8 @@ namespace sinks::database {
 
 /// The statements on one table's rows, in any dialect. Values are always parameters. No I/O.
 ///
-/// In a shared table, writing a whole row claims one with its key that has no owner yet. All else reaches only this
-/// source's rows.
+/// In a table that several sources share, writing a whole row takes over a row with the same key that has no owner yet.
+/// All other statements affect only this source's rows.
 class RowSql {
  public:
   /// Both must outlive it.
@@ -23,15 +23,16 @@ class RowSql {
   /// Deletes any other row that has the key which a row is moving to.
   [[nodiscard]] Statement make_room(schemas::Row old_row, schemas::Row row) const;
 
-  /// These delete, or set the time that `row` has where deleted rows stay. In a keyless table, one of the equal rows.
+  /// These delete rows or, with soft deletes, set the deletion time from `row`. In a keyless table, remove() affects
+  /// one of the equal rows.
   [[nodiscard]] Statement remove(schemas::Row row) const;
   /// DELETE and not TRUNCATE, which would show an empty table to readers with older snapshots.
   [[nodiscard]] Statement remove_all(schemas::Row row) const;
-  /// Those whose keys are not in `seen_keys`.
+  /// Removes the rows whose keys are not in `seen_keys`.
   [[nodiscard]] Statement sweep(const Table& seen_keys, schemas::Row row) const;
   /// Deletes the row that has the values of `row` in `unique`, if its key is another and is not in `seen_keys`.
   [[nodiscard]] Statement evict(const Table& seen_keys, std::span<const size_t> unique, schemas::Row row) const;
-  /// Deletes this source's rows without a trace.
+  /// Deletes this source's rows, even with soft deletes.
   [[nodiscard]] Statement discard_all() const;
 
   /// Gives a row if the table has one that meets `condition`.
@@ -40,7 +41,7 @@ class RowSql {
   /// The source's columns of this source's rows, or of those with the keys of `rows`.
   [[nodiscard]] std::string select_all() const;
   [[nodiscard]] Statement select(std::span<const schemas::Row> rows) const;
-  /// What tells apart some of this source's rows.
+  /// Selects the identifying columns of up to `count` of this source's rows.
   [[nodiscard]] Statement sample(size_t count) const;
 
   /// Conditions: the row is this source's; it is not marked as deleted; both.

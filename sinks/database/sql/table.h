@@ -8,7 +8,7 @@ namespace sinks::database {
 struct Table : schemas::TableSchema {
   schemas::TableName source_name;
   size_t source_columns = 0;
-  /// The key's columns whose equal values are always spelled alike, as those of citext or numeric are not.
+  /// The key columns in which equal values always have the same text. That excludes citext and numeric, for example.
   std::vector<size_t> fixed_key;
   /// In a table that others write to as well, the column that holds `owner` in this source's rows.
   std::optional<size_t> owner_column;
@@ -40,8 +40,9 @@ struct Table : schemas::TableSchema {
   [[nodiscard]] std::string describe(schemas::Row row, std::span<const size_t> indexes) const;
 };
 
-/// For each column of `to`, the one of `from` that it continues: one of its name, or else one that has gone and had its
-/// type and place. That may have been dropped and not renamed, but either way the source sends all values again.
+/// For each column of `to`, the matching column of `from`: the one with its name, or else a removed one with its type
+/// and position. The latter may be a drop and an add, and not a rename, but either way the source sends all values
+/// again.
 std::vector<std::optional<size_t>> trace_columns(const schemas::TableSchema& from, const schemas::TableSchema& to);
 
 }  // namespace sinks::database

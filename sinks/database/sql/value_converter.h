@@ -50,7 +50,7 @@ ValueConverter::Form text_form(const schemas::Column& column);
 base::Result<schemas::Cell> convert_cell(const ValueConverter& converter, const schemas::Column& column,
                                          schemas::Cell cell, base::Arena& arena);
 
-/// Spells a value that was read from the target as convert_cell() does.
+/// Formats a value that was read from the target as convert_cell() would.
 schemas::Cell read_back(const ValueConverter& converter, const schemas::Column& column, schemas::Cell cell,
                         base::Arena& arena);
 

@@ -90,7 +90,8 @@ Result<bool> ManagedTables::is_emptied(const ManagedTable& managed) {
   size_t present = 0;
   for (const std::vector<schemas::Cell>& row : rows) {
     WT_ASSIGN(const bool there, target_.has_rows(sql.find(row)));
-    // A row that changes often is put back before anyone looks, so one that is there proves little.
+    // The sink soon rewrites a row that changes often, even in an emptied table, so one surviving sentinel proves
+    // little.
     if (there && ++present * 2 > rows.size()) return false;
   }
   return !rows.empty();
@@ -108,7 +109,7 @@ Result<SentinelRows> ManagedTables::sample_sentinels(const ManagedTable& managed
     std::vector<schemas::Cell> row(table.columns.size());
     for (size_t i = 0; i < columns.size(); ++i)
       row[columns[i]] = values[i] ? schemas::Cell::of(*values[i]) : schemas::Cell::null();
-    // A row that cannot be found by what it reads as would pass for deleted.
+    // Skip a row that cannot be looked up by the values read from it, because it would later seem deleted.
     WT_ASSIGN(const bool there, target_.has_rows(sql.find(row)));
     if (there) sampled.add_sampled(table, row);
   }

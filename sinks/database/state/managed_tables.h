@@ -8,7 +8,7 @@ namespace sinks::database {
 struct ManagedTable {
   TableState state;
   SentinelRows sentinels;
-  bool needs_sentinels = false;  ///< It has rows, and none of them is one.
+  bool needs_sentinels = false;  ///< It has rows, but no sentinel rows.
   FoundTable found;
   /// Nothing while the target's table is not as the state says, or the state is not as the settings say.
   std::optional<Table> table;
@@ -26,14 +26,14 @@ class ManagedTables {
   ManagedTables(Target& target, StateTables& state_tables, const Writer& writer)
       : target_(target), state_tables_(state_tables), writer_(writer) {}
 
-  /// Reads the state tables again, forgetting what a transaction that was rolled back had noted.
+  /// Reloads from the state tables, which discards the changes of a transaction that was rolled back.
   base::Result<> load();
   /// Reads the target's catalog again. True if the table has changed there.
   base::Result<bool> inspect(ManagedTable& managed);
   base::Result<bool> inspect_all();
   /// Whether half or more of the table's sentinel rows are gone. Call this and the next in a transaction.
   base::Result<bool> is_emptied(const ManagedTable& managed);
-  /// Picks some of the rows that the target has.
+  /// Picks sentinel rows from the rows that the target has.
   base::Result<SentinelRows> sample_sentinels(const ManagedTable& managed);
 
   /// Writes its state to the state tables.

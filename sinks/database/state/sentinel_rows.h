@@ -7,8 +7,8 @@ namespace sinks::database {
 /// A few rows that the sink has written to a table and not deleted. If the target has none of them, someone has emptied
 /// the table, however many rows it has gained since. No I/O.
 ///
-/// A table that is left without any borrows some from the target. Their events' keys are not known, so they count only
-/// until any row is removed.
+/// A table that has no sentinel left samples some from the target. The event keys of sampled rows are unknown, so the
+/// removal of any row invalidates them.
 class SentinelRows {
  public:
   static constexpr size_t kSampleSize = 3;
@@ -24,7 +24,7 @@ class SentinelRows {
 
   /// Rows with only the cells that tell them apart. They last until the next change.
   [[nodiscard]] std::vector<std::vector<schemas::Cell>> rows(const Table& table) const;
-  /// The target still has one of them, so it was not emptied before the later rows were written.
+  /// Call when the target still has the sentinels. The table was not emptied, so the candidates can become sentinels.
   void confirm();
 
   [[nodiscard]] bool changed() const { return changed_; }
@@ -34,7 +34,7 @@ class SentinelRows {
 
  private:
   struct Sentinel {
-    std::string key;  ///< Empty if it is borrowed.
+    std::string key;  ///< Empty if the row was sampled from the target.
     std::vector<std::optional<std::string>> cells;
   };
 

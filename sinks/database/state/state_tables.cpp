@@ -142,7 +142,8 @@ Result<bool> StateTables::has_our_log(const IsInLog& is_in_log) {
   const std::string recorded = rows[0][1].value_or("");
   const std::string database = recorded.substr(0, recorded.rfind(kServerSeparator));
   const Existing existing = writer_.options.existing;
-  // Merging deletes the rows that bear this source's name, which another database of that name may have written.
+  // Merging deletes the rows tagged with this source's name, which a different database may have written under that
+  // name.
   if (existing == Existing::kRefuse || (existing == Existing::kMerge && database != origin_text(writer_.origin))) {
     return base::fail("the target was filled from {} log of source {}, so its rows may not be the source's",
                       has_its_id ? "a later state of the" : "another", writer_.source)
@@ -183,14 +184,14 @@ Result<> StateTables::reset_shard_positions(bool from_scratch) {
 
 Result<> StateTables::open(int32_t shard, const IsInLog& is_in_log) {
   WT_TRY(create());
-  // A sink that would refuse this target must not disturb the one that has it.
+  // Check before the takeover, so that a sink which is going to fail does not disconnect the one that is running.
   WT_TRY(has_our_log(is_in_log));
   WT_ASSIGN(const bool taken_over, target_.take_over_session(fmt::format("{} as shard {}", writer_.label(), shard)));
   if (!taken_over) {
     return base::transient("another process is at work in the target as {}", writer_.label())
         .fix("if one of the two runs on a copy of the other's data folder, stop that one");
   }
-  // The other may have gone on until just now.
+  // Check again, because the previous session may have written until the takeover.
   WT_ASSIGN(const bool known, has_our_log(is_in_log));
   WT_ASSIGN(const std::vector<ShardPosition> found, positions());
   if (known && std::ssize(found) == writer_.options.shards) return {};

@@ -13,9 +13,9 @@ using TopicOffsets = std::map<std::string, std::vector<int64_t>>;
 /// How far one shard of a writer has come in the log.
 struct ShardPosition {
   int32_t shard = 0;
-  int64_t revision = 0;  ///< Rises with each transaction, which compares it first.
+  int64_t revision = 0;  ///< Each transaction compares and increments it.
   int64_t mark_offset = -1;
-  int64_t floor = -1;  ///< Tables have the shapes of this mark, so the next step must reach it.
+  int64_t floor = -1;  ///< Tables were migrated as of this mark, so the next step must reach it.
   schemas::Lsn lsn;
   uint32_t generation = 0;  ///< With `lsn`, it tells the mark from one at that offset in a log that was restored.
   TopicOffsets offsets;     ///< Those of other shards' partitions may be outdated.
@@ -24,7 +24,7 @@ struct ShardPosition {
 /// The furthest that any of the shards has come in each partition.
 TopicOffsets furthest(std::span<const ShardPosition> positions);
 
-/// The sink's own tables in a target: each writer's positions, the tables that it keeps, and who waits for it.
+/// The sink's own tables in a target: each writer's positions, its tables' states, and requests to store a position.
 class StateTables {
  public:
   struct Entry {
@@ -40,11 +40,11 @@ class StateTables {
   StateTables(Target& target, const Writer& writer) : target_(target), writer_(writer) {}
 
   base::Result<bool> exist();
-  /// Creates the state tables if need be, ends any other connection that works as this shard, and gives the writer one
-  /// position for each of its shards.
+  /// Creates the state tables if necessary, terminates any other session for this shard, and makes sure that the writer
+  /// has one position for each shard.
   base::Result<> open(int32_t shard, const IsInLog& is_in_log);
 
-  /// That of the log which the positions are in. Empty if there are none.
+  /// The id of the log that the positions refer to. Empty if there are none.
   base::Result<std::string> log_id();
   /// The source's server, as of the furthest position. Nothing unless a release after 0.1.0 has recorded it.
   base::Result<std::optional<stream::Origin>> server();
@@ -59,18 +59,20 @@ class StateTables {
   /// Whether the writer made the table before it started over from another log.
   base::Result<bool> made_earlier(const schemas::TableName& place);
 
-  /// Starts a transaction by moving a position from its revision, which it raises. False if it was not at that one.
+  /// Begins a transaction with a compare-and-set of the position, which increments its revision. False if the stored
+  /// revision was another.
   base::Result<bool> begin(ShardPosition& next);
   /// The same within a transaction.
   base::Result<bool> store(ShardPosition& next);
-  /// Starts a transaction that keeps every shard of the writer waiting.
+  /// Begins a transaction that locks out all of the writer's other shards.
   base::Result<> begin_exclusive();
 
   /// `is_new` unless the state tables have an entry for its topic.
   base::Result<> record(const TableState& state, bool is_new);
   base::Result<> record_sentinels(const std::string& topic, const std::string& sentinels);
 
-  /// Has the sink store its position once it is past `lsn`, even if no row has changed.
+  /// Asks the sink to store its position once it is past `lsn`, even if no row has changed. The request is a row of the
+  /// table `wishes`.
   base::Result<> request_position_write(schemas::Lsn lsn);
   base::Result<schemas::Lsn> requested_position_lsn();
 

@@ -19,7 +19,7 @@ constexpr int64_t kTableStateFormat = 1;
 constexpr std::array<std::string_view, 3> kNeeds = {"nothing", "rows", "all"};
 constexpr const char* kDefaultOwnerColumn = "_source";
 
-/// Leaves the extras that hold of the rows which the target has, under the target's names.
+/// Keeps the schema objects that are valid for the rows in the target, and gives them the target's names.
 void adapt_schema_objects(Table& table, const Writer& writer) {
   const Options& options = writer.options;
   const bool inherits = std::ranges::count(*table.objects, SchemaObject::Kind::kParent, &SchemaObject::kind) > 0;
@@ -42,8 +42,8 @@ void adapt_schema_objects(Table& table, const Writer& writer) {
     if (repeats &&
         (schema_object.kind == SchemaObject::Kind::kUnique || schema_object.kind == SchemaObject::Kind::kExclusion))
       continue;
-    // A deleted row has nothing in the columns that came after it. But only with NOT NULL can a table inherit a key
-    // column.
+    // A soft-deleted row has NULL in the columns that were added after its deletion. Key columns keep NOT NULL, without
+    // which a table cannot inherit them.
     if (table.keeps_deleted() && ((schema_object.kind == SchemaObject::Kind::kNotNull && !inherits) ||
                                   schema_object.kind == SchemaObject::Kind::kCheck))
       continue;

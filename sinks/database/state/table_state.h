@@ -26,19 +26,18 @@ struct TableState {
   bool copying = false;   ///< The marks say so.
   bool sweeping = false;  ///< Rows that are not written before the copy ends will go.
   Need need = Need::kNothing;
-  std::string reason;      ///< For the need.
-  bool urgent = false;     ///< Ask for the re-copy even while the source is copying the table.
-  bool requested = false;  ///< The source has been asked.
-  int64_t not_before = 0;  ///< A re-copy that starts below this offset of the first partition does not count.
-  int32_t recopied_for_version =
-      0;  ///< The newest version under which a value that did not fit was taken for an outdated one.
+  std::string reason;                ///< For the need.
+  bool urgent = false;               ///< Request the re-copy even while the source is copying the table.
+  bool requested = false;            ///< The source has been asked.
+  int64_t not_before = 0;            ///< A re-copy that starts below this offset of the first partition does not count.
+  int32_t recopied_for_version = 0;  ///< The last schema version at which an invalid value led to a re-copy.
   /// A repair wrote rows as they were at this point, ahead of the stream.
   schemas::Lsn repaired_at;
   schemas::Masks masks;  ///< The source's, as the marks have them.
 
   [[nodiscard]] bool settled() const { return !copying && !sweeping && need == Need::kNothing; }
 
-  /// Notes that only a re-copy makes the table right. False if that is no news.
+  /// Records that the table needs a re-copy. False if that was already recorded.
   bool require(Need needed, std::string why, bool at_once);
 
   [[nodiscard]] std::string encode() const;
@@ -52,19 +51,20 @@ TableState with_settings(TableState state, const schemas::TableSchema& shape, co
 /// Whether with_settings() would change nothing but the shape.
 bool has_settings(const TableState& state, const Writer& writer, const Dialect& dialect);
 
-/// The table that a state stands for, before the catalog has been read.
+/// The target table that `state` describes, without the parts that come from the target's catalog.
 base::Result<Table> table_layout(const TableState& state, const Writer& writer, const Dialect& dialect);
 
 /// Completes a table from what the target has. Fails if that cannot take its rows.
 base::Result<> resolve(Table& table, const FoundTable& found, const Dialect& dialect);
-/// Fails, with advice, if the target's column is of no use.
+/// Fails, with advice, if the target's column has an incompatible type.
 base::Result<ValueConverter> make_converter(const Table& table, size_t column, const FoundTable::Column& there,
                                             const Dialect& dialect);
 
 /// The unique index that the table's rows are found by, or null.
 const FoundTable::Unique* find_key(const Table& table, const FoundTable& found, const Dialect& dialect);
 
-/// The table in which a re-copy notes the keys that it writes to `table`.
+/// The table in which a re-copy records the keys that it writes to `table`. Rows with other keys are removed at its
+/// end.
 Table seen_keys_table(const Table& table, const Writer& writer, const Dialect& dialect);
 
 }  // namespace sinks::database

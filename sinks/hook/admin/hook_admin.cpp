@@ -15,10 +15,10 @@ using stream::Message;
 using stream::Offsets;
 using stream::TopicPartition;
 
-/// Then the records that are left are counted without being tested.
+/// After this time, the remaining records are counted without testing them against the filter.
 constexpr base::Seconds kCountTimeout{20};
 
-/// Each letter has a note of its own, so that two operators cannot overwrite each other's.
+/// Each dead letter has its own control record, so that two operators cannot overwrite each other's.
 std::string settled_prefix(const SinkSpec& spec) { return "settled/" + spec.full_name() + "/"; }
 
 /// The offsets of the letters that were retried or dropped, but stay in the topic behind one that was not.
@@ -47,7 +47,7 @@ Result<std::unique_ptr<HookAdmin>> HookAdmin::open(const stream::Client& client,
                                                    const HookOptions& options) {
   std::unique_ptr<HookAdmin> hook_admin(new HookAdmin(spec, options, client));
   WT_ASSIGN(hook_admin->catalog_, Catalog::open(client, spec));
-  // A start that came later would undo what the operator asks for.
+  // Store the start position first, because storing it later would undo the operator's request.
   WT_TRY(Bookmarks::mark_start(*hook_admin->catalog_, options.start_earliest, false));
   return hook_admin;
 }

@@ -62,7 +62,7 @@ Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const Progr
     losses[location] = {{{name}, progress_by_partition.at(location).time_ms(), base::unix_ms(), kOvertaken}, start};
     after_first[location] = std::min(start + 1, ends.at(location));
   }
-  // If the first record that is left cannot be read, the present is a true bound too.
+  // If the earliest remaining record cannot be read, the current time is also a valid upper bound.
   std::ignore = catalog.client().scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
     Gap& gap = losses.at({std::string(record.topic()), record.partition()}).gap;
     gap.to_ms = std::max(gap.from_ms, record.timestamp_ms());

@@ -17,8 +17,8 @@ struct Gap {
   [[nodiscard]] GapStatus status() const;
 };
 
-/// Those that no operator has accepted.
-/// With a `filter`, not those that lack only kinds of event which it does not take.
+/// The gaps that no operator has accepted. With a `filter`, it omits gaps that lost only operations which the filter
+/// ignores.
 std::vector<Gap> open_gaps(const stream::ControlLog& control, const SinkSpec& spec, const HookFilter* filter = nullptr);
 
 /// Names them, with the command that accepts them.
@@ -29,7 +29,8 @@ std::optional<base::Error> missing_table(const stream::ControlLog& control, cons
 
 using ProgressByPartition = std::map<stream::TopicPartition, Progress>;
 
-/// Moves each partition that retention has overtaken to its first record, once the gap is durable.
+/// For each partition whose next record retention has deleted: records the gap durably, and then skips to the earliest
+/// offset.
 base::Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition);
 
 /// Accepts the open gaps, and those that retention has made but no worker has met yet. Gives them all.

@@ -16,10 +16,10 @@ base::Result<std::unique_ptr<base::HttpRequests>> open_http_client(const HookOpt
 std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkSpec spec, HookOptions options,
                                              int32_t index = 0, OpenHttp open_http = open_http_client);
 
-/// Makes durable where a hook starts on each table or topic that it has not read before: after the events that the log
-/// holds now and those up to the `present`, or before them all if `start_earliest`. One that appears later is read from
-/// its first event. It creates the sources' own topics if they are missing, and does nothing more when it is called
-/// again.
+/// Stores where a hook starts on each table or topic that it has not read before. That is after the events now in the
+/// log and those up to the source's `present` position, or at the earliest offset if `start_earliest`. A table that
+/// appears later is read from its first event. It creates the sources' internal topics if they are missing, and is
+/// idempotent.
 ///
 /// The worker calls it too. Call it before the sources start, so that the hook misses none of their events.
 base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, bool start_earliest,

@@ -19,7 +19,7 @@ constexpr double kResumeBelow = 0.75;
 
 constexpr base::Millis kCommitInterval{100};
 constexpr base::Seconds kFinalCommitTimeout{2};
-/// A rebalance also keeps a member from committing, and is no trouble unless it drags on.
+/// Commits also fail during a rebalance, so that is reported only after this long.
 constexpr base::Seconds kGroupUnreachableAfter{8};
 constexpr base::Seconds kOvertakenIdleTimeout{5};
 
@@ -159,7 +159,7 @@ bool PartitionConsumer::confirm_membership() {
          group_->commit({{partition, assigned.progress.commit(&owner_.clearance(partition))}}, kFinalCommitTimeout);
 }
 
-/// A partition within its even part of the worker's limit may always read on, so that others cannot starve it.
+/// A partition that holds less than an even share of the worker's limit may always be read, so others cannot starve it.
 bool PartitionConsumer::is_above(const AssignedPartition& assigned, double part_of_limits) const {
   const auto bytes = static_cast<double>(assigned.progress.held_bytes());
   const double worker_limit = kMaxWorkerBytes * part_of_limits;

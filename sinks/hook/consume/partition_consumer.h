@@ -4,30 +4,30 @@
 
 namespace sinks::hook {
 
-/// Progress that was given up without a commit, by partition. If this worker gets the partition back with its offset
-/// where it was, it goes on from here and repeats nothing.
+/// The progress of a partition that was revoked without a commit. If this worker gets the partition back and its
+/// committed offset has not changed, it resumes from here and repeats nothing.
 struct Uncommitted {
   int64_t last_committed = 0;
   stream::Committed reached;
 };
 using UncommittedProgress = std::map<stream::TopicPartition, Uncommitted>;
 
-/// A worker's share of its group's partitions. It reads them, stops reading those that hold too much in memory, and
-/// commits their progress. Every rebalance takes them all away first. For one thread.
+/// Consumes the partitions that the group assigns to a worker. It pauses those that hold too much in memory, and
+/// commits their progress. Rebalances are eager: each one first revokes all partitions. For one thread.
 class PartitionConsumer {
  public:
   using TopicPartition = stream::TopicPartition;
 
   class Owner {
    public:
-    /// Says where each of a new share's partitions stands, given the group's offsets.
+    /// Returns where each newly assigned partition resumes, given the group's offsets.
     virtual base::Result<ProgressByPartition> acquire(std::span<const TopicPartition> partitions,
                                                       const stream::Commits& commits) = 0;
-    /// Finishes what can be finished, before the share is given up.
+    /// Finishes what it can before the partitions are revoked.
     virtual base::Result<> release() = 0;
     /// Makes durable whatever a commit implies.
     virtual base::Result<> prepare_commit() = 0;
-    /// The group has taken these. They are the `last` of a share that has been given up.
+    /// The group has accepted these commits. `last` marks the final commit of a revoked assignment.
     virtual void committed(const stream::Commits& commits, bool last) = 0;
     [[nodiscard]] virtual const BarrierClearance& clearance(const TopicPartition& partition) const = 0;
 
@@ -53,26 +53,27 @@ class PartitionConsumer {
   [[nodiscard]] bool is_handled(const TopicPartition& partition, const RecordLocation& location) const;
   base::Result<> take(const TopicPartition& partition, const RecordLocation& location, size_t bytes);
   void finish(const TopicPartition& partition, int64_t offset);
-  /// Has the partition committed soon, for the sake of its clearance.
+  /// Schedules a commit of the partition, to publish its barrier clearance.
   void mark_dirty(const TopicPartition& partition) { dirty_ = assigned_.at(partition).dirty = true; }
 
   /// Reads no further in the partition, since `why` keeps its last record from being handled.
   base::Result<> halt(const TopicPartition& partition, base::Error why);
   [[nodiscard]] bool halted() const { return !halted_.empty(); }
 
-  /// Whether it takes a new share to go on in a partition that retention has overtaken. What is in memory of such a
-  /// partition is nowhere else, so this stays false while that is being delivered.
+  /// Whether it must rejoin the group to continue in a partition whose next record retention has deleted. The records
+  /// in memory are the only copy, so this stays false while they are being delivered.
   [[nodiscard]] bool needs_rejoin(base::Instant now) const;
 
-  /// Reads on where there is room again, and commits if that is due. Says when to call it next, if at all.
+  /// Resumes paused partitions that have room again, and commits if that is due. Returns when to call it next, if at
+  /// all.
   base::Result<std::optional<base::Instant>> maintain(base::Instant now);
-  /// Whether the group still takes this worker for the owner of its share. It waits for the answer.
+  /// Whether this worker still owns its partitions. It finds out with a synchronous commit.
   bool confirm_membership();
 
   /// Gives up every partition, with a last commit. Call it before destruction.
   void close() { revoke(false); }
 
-  /// Whether the group has told this worker its share, or there is nothing to share.
+  /// Whether this worker has received its assignment, or there is no topic to read.
   [[nodiscard]] bool ready() const { return !group_ || group_->joined(); }
   [[nodiscard]] bool holds_records() const { return held_bytes_ > 0; }
   [[nodiscard]] bool has_assignment() const { return !assigned_.empty(); }

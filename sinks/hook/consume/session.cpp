@@ -13,16 +13,16 @@ using base::Instant;
 using base::Result;
 using stream::TopicPartition;
 
-/// Between two turns of reading, replies are taken in and requests started.
+/// After reading this many records, the session handles replies and starts requests.
 constexpr int kRecordsPerTurn = 256;
 /// Each takes a fetch of its own.
 constexpr int kDeferredPerTurn = 8;
 /// The longest time between turns while a cooldown or a held record may fall due, and otherwise.
 constexpr base::Millis kBusyTurn{250};
 constexpr base::Millis kIdleTurn{1000};
-/// The cause of a failure shows again soon after reading starts. Until then the sink does not claim to be well.
+/// A failure usually recurs soon after a restart, so the sink reports itself healthy only after this long.
 constexpr base::Seconds kRecoveryGracePeriod{2};
-/// A process that stood still this long may have lost its partitions without having heard of it yet.
+/// A process that was paused for this long may have lost its partitions without knowing it yet.
 constexpr base::Seconds kProcessPauseThreshold{4};
 constexpr base::Seconds kSlowRequest{7};
 
@@ -81,10 +81,10 @@ Result<bool> Session::follow_catalog() {
   }
   if (std::exchange(revision_, catalog.revision()) == catalog.revision()) return true;
   schema_mismatch_ = renderer_.schema_mismatch();
-  // The record that a partition is halted at may fit now.
+  // The record at which a partition is halted may be renderable now.
   if (consumer_.halted() && renderer_.gained_old_rows()) return false;
   if (subscribed_topics_ == catalog.topics().size()) return true;
-  // A member has its topics for life.
+  // A group member cannot change its subscription, so new topics need a new session.
   if (std::exchange(subscribed_topics_, catalog.topics().size()) > 0) return false;
   const auto names = std::views::keys(catalog.topics());
   WT_TRY(consumer_.subscribe(catalog.client(), catalog.spec(), {names.begin(), names.end()}, context_.instance_suffix,
@@ -149,7 +149,7 @@ Result<> Session::take(const stream::Message& record) {
 
 Result<> Session::apply_cooldown(std::optional<Delivery>& delivery, const RecordLocation& location) {
   if (!cooldown_ || !delivery || delivery->silent || delivery->render_error) return {};
-  // Only a row cools down, and a dead letter that is tried again has been admitted before.
+  // A cooldown applies only to events with a key. A retried dead letter has passed it already.
   if (delivery->event.key.empty() || delivery->event.partition != delivery->partition) return {};
   WT_ASSIGN(const bool admitted, cooldown_->admit(*delivery, delivery->commit_ms.value_or(location.ms)));
   delivery->silent = !admitted;
@@ -197,7 +197,7 @@ void Session::committed(const stream::Commits& commits, bool last) {
 }
 
 void Session::finished(const Delivery& delivery, bool accepted) {
-  // If that is not noted, it is only sent once more.
+  // If this cannot be stored, the only harm is a duplicate delivery.
   if (delivery.deferred) std::ignore = cooldown_->complete(Cooldown::deferred_record_of(delivery));
   if (!delivery.deferred) consumer_.finish(delivery.partition, delivery.offset);
   barriers_.finished(delivery);

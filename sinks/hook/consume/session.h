@@ -19,7 +19,7 @@ class Session final : PartitionConsumer::Owner {
     const Target& target;
     Catalog& catalog;
     base::StatusBoard& board;
-    DeliveryQueue& delivery_queue;  ///< Empty. It remembers how the endpoint has fared.
+    DeliveryQueue& delivery_queue;  ///< Empty, but keeps the circuit breaker's state.
     UncommittedProgress& uncommitted;
     std::string instance_suffix;  ///< As in stream::GroupOptions.
     /// Shows the open gaps, and says whether the sink has to wait for them.
@@ -29,7 +29,7 @@ class Session final : PartitionConsumer::Owner {
   Session(Context context, std::unique_ptr<base::HttpRequests> http, std::optional<Cooldown> cooldown,
           base::Task::Context task);
 
-  /// Does what there is to do now, and says what to wait for. Nothing if it takes a new session to go on.
+  /// Runs one iteration, and returns what to wait for. Nothing if the session must be replaced by a new one.
   base::Result<std::optional<base::Wait>> turn();
   /// Lets running requests end, and commits. Call it before destruction, after an error too.
   void close();
@@ -43,7 +43,7 @@ class Session final : PartitionConsumer::Owner {
     return barriers_.clearance(partition);
   }
 
-  /// Acts on new tables, schemas and notes. False if the session is to end.
+  /// Acts on new tables, schemas and control records. False if the session must end.
   base::Result<bool> follow_catalog();
   /// Gives how many records it took.
   base::Result<int> read(int most);

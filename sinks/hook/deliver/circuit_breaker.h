@@ -7,9 +7,9 @@ namespace sinks::hook {
 
 /// Decides when an endpoint may get another request. It does no I/O.
 ///
-/// The endpoint counts as down once several requests in a row have failed that were news about it. The retry of a lone
-/// event is none, since an event that keeps failing says more about itself than about the endpoint. While it is down
-/// it gets one request at a time, slowing to one a second, and any success opens it again.
+/// The endpoint counts as down after several failures in a row. A failed retry of a single event does not count,
+/// because the event is the more likely cause. While the endpoint is down it gets one probe request at a time, slowing
+/// to one a second. Any success ends that.
 class CircuitBreaker {
  public:
   explicit CircuitBreaker(Pacing pacing) : pacing_(std::move(pacing)), spacing_(pacing_.spacing) {}
@@ -22,7 +22,7 @@ class CircuitBreaker {
   [[nodiscard]] bool endpoint_down() const;
   [[nodiscard]] int concurrency() const { return pacing_.concurrency; }
 
-  /// False if it is closed. Otherwise one of the three others must follow.
+  /// False if no request may start now. After true, the caller must call succeeded(), failed() or cancelled().
   bool start(base::Instant now);
   void succeeded(base::Instant now);
   void failed(const FailedAttempt& failed_attempt, bool counts_against_endpoint, base::Instant now);
@@ -34,7 +34,7 @@ class CircuitBreaker {
   Pacing pacing_;
   std::chrono::nanoseconds spacing_;
   int running_ = 0;
-  int64_t consecutive_failures_ = 0;  ///< Since the last success, as is the next.
+  int64_t consecutive_failures_ = 0;  ///< This and the next count since the last success.
   int64_t failed_probes_ = 0;
   base::Instant blocked_until_;
   base::Instant next_probe_;

@@ -13,7 +13,7 @@ using stream::TopicPartition;
 constexpr int64_t kCooldownFormat = 1;
 constexpr size_t kKeyHashBytes = 16;
 constexpr size_t kRowsBeforeFirstSweep = 1024;
-/// For a sink that was stopped while something was owed, or records within a cooldown were waiting.
+/// Keeps the state for a sink that was stopped with deferred records, or with unread records inside a cooldown.
 constexpr std::chrono::days kExtraRetention{7};
 
 std::string row_of(const Delivery& delivery) {

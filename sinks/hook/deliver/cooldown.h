@@ -9,13 +9,13 @@
 
 namespace sinks::hook {
 
-/// Silences a row for a while after it has fired. It goes by the times of the changes, so reading them again, or late,
-/// gives the same answers. When that while ends, the last change that it silenced is owed, unless a later one has
-/// resolved it. What it knows is in a topic, for the next owner of each partition. For one thread.
+/// Suppresses a row's events for a while after one was sent. It uses the changes' commit times, so rereading them, or
+/// reading them late, gives the same result. When the cooldown ends, the last suppressed change is sent as a deferred
+/// record, unless a later change has resolved it. The state is kept in a topic, for the next owner of each partition.
+/// For one thread.
 class Cooldown {
  public:
-  /// Creates the topic if it is missing. `admin` and `reader` must outlive it. Without `defers`, nothing
-  /// is ever owed.
+  /// Creates the topic if it is missing. Without `defers`, suppressed changes are never sent.
   static base::Result<Cooldown> open(const stream::Client& client, const SinkSpec& spec, base::Millis length,
                                      bool defers);
 
@@ -30,10 +30,10 @@ class Cooldown {
     int64_t offset = 0;
     std::string row;
   };
-  /// The next record that is owed because its cooldown has ended: by the changes that have been read, or by `now_ms`,
-  /// which is given only when there are none left to read. It starts a new cooldown.
+  /// The next deferred record whose cooldown has ended, judged by the times of the changes read, or by `now_ms`. Pass
+  /// `now_ms` only when there is nothing left to read. Taking the record starts a new cooldown.
   base::Result<std::optional<DeferredRecord>> take_due(std::optional<int64_t> now_ms);
-  /// A debt has been paid, or cannot be. Until then it comes again after each load().
+  /// Call when a deferred record has been delivered, or cannot be. Until then it is due again after each load().
   base::Result<> complete(const DeferredRecord& deferred_record);
   static DeferredRecord deferred_record_of(const Delivery& delivery);
 
@@ -45,13 +45,13 @@ class Cooldown {
     int64_t ms = 0;
     int64_t offset = 0;
     int64_t silenced_offset = -1;  ///< Of the first later firing, which was not sent.
-    int64_t deferred_offset = -1;  ///< Of the last, or `offset` while that is on its way.
+    int64_t deferred_offset = -1;  ///< Of the last one, or `offset` while it is being sent.
   };
   struct Rows {
     std::unordered_map<std::string, Firing> by_key;
     size_t sweep_at = 0;
     int64_t read_to_ms = 0;
-    std::set<std::pair<int64_t, std::string>> due;  ///< When to look at which row. Some may owe nothing by then.
+    std::set<std::pair<int64_t, std::string>> due;  ///< When to check each row. Entries may be stale.
   };
 
   Cooldown(Journal journal, base::Millis length, bool defers)
@@ -61,7 +61,7 @@ class Cooldown {
   [[nodiscard]] int64_t due_ms(const Firing& firing) const {
     return firing.deferred_offset == firing.offset ? firing.ms : firing.ms + length_ms_;
   }
-  /// Now and then, forgets the rows that are cool at `ms`.
+  /// Now and then, forgets the rows whose cooldown has ended by `ms`.
   void sweep(Rows& rows, int64_t ms) const;
 
   Journal journal_;

@@ -41,7 +41,7 @@ void DeliveryQueue::schedule_first(KeyQueueId id, KeyQueue& key_queue) {
   const auto& [sequence, delivery] = key_queue.queue.front();
   if (!delivery.render_error) return void(untried_[sequence] = id);
   record_failure(id, key_queue, std::make_shared<const FailedAttempt>(FailedAttempt{*delivery.render_error}));
-  // Waiting would not mend it.
+  // A retry cannot fix a render error, so the delivery is overdue at once.
   if (policy_.give_up_after) deadlines_.emplace(key_queue.retry_state.give_up_at, id);
 }
 
@@ -75,7 +75,7 @@ bool DeliveryQueue::retry_is_due(Instant now) const { return !retries_.empty() &
 
 std::optional<DeliveryQueue::Attempt> DeliveryQueue::next(Instant now) {
   const bool has_untried = untried_ready_at().value_or(Instant::max()) <= now;
-  // The two kinds take turns, so that neither a backlog nor keys that keep failing can starve the other.
+  // Retries and first attempts alternate, so that neither a backlog nor keys that keep failing can starve the other.
   const bool retry =
       retry_is_due(now) && (!has_untried || (!retried_last_ && running_retries_ * 2 < breaker_.concurrency()));
   if ((!retry && !has_untried) || !breaker_.start(now)) return std::nullopt;
@@ -159,7 +159,8 @@ void DeliveryQueue::failed(RequestId request, FailedAttempt failed_attempt, Inst
       retry_state.span = count;
       retry_state.batch_limit = splits ? (in_flight.size + 1) / 2 : in_flight.size;
     }
-    // An event is not to pay for the company that it was in.
+    // When a batch is split, another event may have caused the failure. So this one's backoff does not grow, and it is
+    // not given up on yet.
     const bool may_be_valid = splits && (refused || !breaker_.endpoint_down());
     if (!may_be_valid) ++retry_state.backoffs;
     if (!may_be_valid && policy_.give_up_after) deadlines_.emplace(retry_state.give_up_at, id);

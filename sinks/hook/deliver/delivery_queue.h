@@ -12,8 +12,8 @@
 namespace sinks::hook {
 
 /// Holds deliveries until they are accepted, and decides which to send when: many keys at once, each key in order, and
-/// a failed one again after a backoff. A flawed one is never sent, and holds its key until it is given up on. It does
-/// no I/O. The caller bounds how much is added.
+/// a failed one again after a backoff. A delivery with a render error is never sent, and blocks its key until it is
+/// given up on. It does no I/O. The caller bounds how much is added.
 class DeliveryQueue {
  public:
   /// Names a request that is running.
@@ -57,12 +57,12 @@ class DeliveryQueue {
 
  private:
   using KeyQueueId = uint64_t;
-  /// How the first deliveries of a lane have fared.
+  /// The failures of the deliveries at the head of a key's queue.
   struct RetryState {
     int64_t failures = 0;
     int64_t backoffs = 0;
     size_t batch_limit = SIZE_MAX;  ///< Of the next batch that they are in.
-    size_t span = SIZE_MAX;         ///< How many they are.
+    size_t span = SIZE_MAX;         ///< How many deliveries this covers.
     std::shared_ptr<const FailedAttempt> last;
     uint64_t sequence = 0;  ///< Of the last failure.
     base::Instant retry_at;
@@ -70,13 +70,13 @@ class DeliveryQueue {
   };
   /// The deliveries of one key.
   struct KeyQueue {
-    std::list<std::pair<uint64_t, Delivery>> queue;  ///< With the turn in which each was added.
+    std::list<std::pair<uint64_t, Delivery>> queue;  ///< Each with its sequence number.
     bool running = false;
     bool withdrawn = false;
     RetryState retry_state;
   };
   struct InFlightRequest {
-    std::vector<std::pair<KeyQueueId, size_t>> parts;  ///< So many of each lane's first deliveries.
+    std::vector<std::pair<KeyQueueId, size_t>> parts;  ///< How many from the head of each key's queue.
     size_t size = 0;
     bool retry = false;
     base::Instant started;
@@ -102,12 +102,13 @@ class DeliveryQueue {
   std::unordered_map<std::string, KeyQueueId> queue_of_key_;
   size_t events_ = 0;
   size_t body_bytes_ = 0;
-  /// A lane that is neither running nor flawed is in untried_, by turn, or else in retries_.
+  /// A key's queue is in untried_, by sequence number, or in retries_, unless it is running or its head has a render
+  /// error.
   std::map<uint64_t, KeyQueueId> untried_;
   Schedule retries_;
   Schedule deadlines_;
-  std::map<uint64_t, KeyQueueId> failing_;                 ///< By the turn of the latest failure.
-  std::shared_ptr<const FailedAttempt> endpoint_failure_;  ///< The last one since a success that held back every key.
+  std::map<uint64_t, KeyQueueId> failing_;                 ///< By the latest failure's sequence number.
+  std::shared_ptr<const FailedAttempt> endpoint_failure_;  ///< The last failure to block all keys, until a success.
   std::map<RequestId, InFlightRequest> in_flight_;
   uint64_t success_sequence_ = 0;
   int running_retries_ = 0;

@@ -8,7 +8,7 @@ namespace {
 /// Well inside the five minutes that a group gives its members to rejoin.
 constexpr base::Seconds kRebalanceDrainTimeout{60};
 constexpr base::Seconds kStopDrainTimeout{2};
-/// Replies wait while these go to the disk.
+/// Limits one write, because no replies are handled during it.
 constexpr size_t kDeadLettersAtOnce = 256;
 
 }  // namespace
@@ -22,7 +22,7 @@ base::Result<> Sender::advance() {
     const auto started = http_->start(attempt->id, target_.request(attempt->deliveries, base::unix_ms() / 1000));
     if (!started) delivery_queue_.failed(attempt->id, {started.error()}, base::now());
   }
-  // A request that lingered unsent could outlast this worker's right to send it.
+  // Send at once: a request left unsent could go out after this worker has lost its partition.
   return any ? take_replies() : base::Result<>();
 }
 

@@ -23,8 +23,8 @@ class Sender {
         dead_letters_(std::move(dead_letters)),
         on_finished_(std::move(on_finished)) {}
 
-  /// Takes in the replies that have come, and starts the requests that are due. After an error, only withdraw() may
-  /// follow: a key's next event must not pass one whose dead letter was not written.
+  /// Handles the replies that have arrived, and starts the requests that are due. After an error, only withdraw() may
+  /// follow: a key's next event must not overtake one whose dead letter was not written.
   base::Result<> advance();
 
   /// What to wait for before advance() has work, or `until`.

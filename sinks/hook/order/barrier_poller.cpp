@@ -15,7 +15,7 @@ using stream::TopicPartition;
 constexpr base::Millis kMinPollInterval{25};
 constexpr base::Millis kMaxPollInterval{1000};
 constexpr base::Seconds kTimeout{1};
-/// A partner nearly always shows up by itself within the first.
+/// A barrier's partner nearly always arrives within the first delay, so the marks are seldom read.
 constexpr base::Seconds kBeforeFirstMarks{1};
 constexpr base::Seconds kBetweenMarks{3};
 
@@ -63,7 +63,7 @@ Result<> BarrierPoller::read_marks(std::span<const TopicPartition> partitions) {
     WT_ASSIGN(const stream::MarkState marks, stream::read_marks(catalog_.client(), source, end));
     if (!marks.origin()) continue;
     for (const TopicPartition& location : places) {
-      // A table that the source has let go of gets no more records.
+      // A table that the source no longer captures gets no more records.
       const auto table = marks.total().tables.find(location.topic);
       const bool listed = table != marks.total().tables.end() && location.partition < std::ssize(table->second.ends);
       WT_ASSIGN(const int64_t complete, listed ? table->second.ends[location.partition]

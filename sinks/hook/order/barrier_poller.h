@@ -5,14 +5,14 @@
 
 namespace sinks::hook {
 
-/// Fetches the news that waiting barriers need: other workers' commits, and the sources' marks. It asks only while
-/// something waits, and less often the longer nothing changes. For one thread.
+/// Polls for what waiting barriers need: other workers' commits, and the sources' marks. It polls only while a barrier
+/// waits, and backs off while nothing changes. For one thread.
 class BarrierPoller {
  public:
   using ReadCommits =
       std::function<base::Result<stream::Commits>(std::span<const stream::TopicPartition>, base::Millis timeout)>;
 
-  /// Each must outlive the watch.
+  /// `barriers` and `catalog` must outlive the poller.
   BarrierPoller(Barriers& barriers, Catalog& catalog, ReadCommits read_group)
       : barriers_(barriers), catalog_(catalog), read_group_(std::move(read_group)) {}
 
@@ -20,7 +20,7 @@ class BarrierPoller {
   base::Instant maintain(base::Instant now);
 
  private:
-  /// True if there was news.
+  /// True if a clearance has changed.
   base::Result<bool> read_commits(std::span<const stream::TopicPartition> partitions);
   base::Result<> read_marks(std::span<const stream::TopicPartition> partitions);
 

@@ -11,7 +11,7 @@ bool Barriers::PartitionState::clears(const Position& position) const {
 }
 
 void Barriers::own(const TopicPartition& partition, const Progress& progress) {
-  // What was cleared beyond the committed offset shows again as it is read.
+  // Barriers beyond the committed offset are cleared again as they are reread.
   Progress fresh = progress;
   fresh.rewind(INT64_MAX, 0);
   partitions_[partition] = {.owned = true, .cleared = fresh.clearance()};

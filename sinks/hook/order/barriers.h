@@ -7,9 +7,9 @@
 
 namespace sinks::hook {
 
-/// Stands before a DeliveryQueue, and lets each delivery through once no barrier is in its way. A barrier's partners
-/// may be in this worker's partitions or in another's. Waiting cannot deadlock, since every partition has its barriers
-/// in the source's one order. It does no I/O.
+/// Passes each delivery to a DeliveryQueue once no barrier blocks it. A barrier's partners may be in this worker's
+/// partitions or in another's. Waiting cannot deadlock, because all partitions have their barriers in source order. It
+/// does no I/O.
 class Barriers {
  public:
   using TopicPartition = stream::TopicPartition;
@@ -38,12 +38,14 @@ class Barriers {
   /// The owned partitions whose pending barriers have become fewer since the last call.
   std::set<TopicPartition> take_changed() { return std::exchange(changed_, {}); }
 
-  /// The other workers' partitions that something waits for, and the news of one. True if it was news.
+  /// awaited() lists the other workers' partitions that a barrier waits for. update_clearance() takes the latest
+  /// clearance of one of them, and returns true if it has changed.
   [[nodiscard]] std::vector<TopicPartition> awaited() const;
   bool update_clearance(const TopicPartition& partition, BarrierClearance clearance);
 
-  /// The partitions in which a partner that something waits for has not shown up. It never will if it lies before where
-  /// reading started, and that shows once the partition is read to an `end` that covers all changes `below` a position.
+  /// The partitions in which an awaited partner has not appeared. It never will if it lies before the offset where
+  /// reading started. That is certain once the partition is read to an `end` offset that covers all changes `below` a
+  /// position.
   [[nodiscard]] std::vector<TopicPartition> missing_partners() const;
   void update_end_offset(const TopicPartition& partition, const schemas::Position& below, int64_t end);
 
@@ -72,7 +74,7 @@ class Barriers {
   void advance_fence(const OrderingScope& scope, PartitionState& state);
   void advance_key(const OrderingScope& scope, PartitionState& state);
   void clear_one(const TopicPartition& partition, const schemas::Position& position);
-  /// Looks again at the lanes that wait for the positions after `after`.
+  /// Rechecks the scopes that wait for positions after `after`.
   void wake(PartitionState& state, const std::optional<schemas::Position>& after = {});
   void retire(PartitionState& state, const Delivery& delivery);
   void advance_all();

@@ -30,10 +30,10 @@ Delivery delivery_of(const Message& record) {
   return delivery;
 }
 
-/// Rewrites the insert that ends a key change, which stands for the whole.
+/// Rewrites the insert half of a key change as an update that stands for both halves.
 Result<> make_update(Event& event, std::optional<std::string_view> old_row) {
   if (!event.supplement.empty()) {
-    // Of the members that could have these names, the envelope's come first and last.
+    // A row may have members with these names too, but the envelope's own are the first and the last.
     constexpr std::string_view kBefore = R"({"before":null)";
     constexpr std::string_view kOp = R"("op":"c")";
     const size_t before = event.value.find(kBefore);

@@ -22,14 +22,14 @@ class Renderer {
 
   base::Result<RecordHeaders> label(const stream::Message& record) const;
 
-  /// Nothing if the record is of no concern to the hook. What is wrong with one event makes its delivery flawed. A
-  /// lasting error concerns all the events of its table's shape.
+  /// Nothing if the hook does not want the record. A problem with one event becomes its delivery's render_error. A
+  /// returned error that is not transient affects all events of that schema version.
   base::Result<std::optional<Delivery>> render(const stream::Message& record, const RecordHeaders& label);
 
   /// Whether a table that render() failed on for its lack of old rows has them now.
   [[nodiscard]] bool gained_old_rows() const;
 
-  /// Why the settings do not fit a table as it is now, although they once did.
+  /// Why the settings no longer fit a table whose schema has changed.
   [[nodiscard]] std::optional<base::Error> schema_mismatch() const;
 
  private:
@@ -41,7 +41,8 @@ class Renderer {
   base::Result<std::optional<Delivery>> render_change(const stream::Message& record, const schemas::Stamp& stamp);
   base::Result<std::optional<Delivery>> render_retry(const stream::Message& record);
   [[nodiscard]] std::string plain_id(const stream::Message& record) const;
-  /// Each gives a delivery that has an event its content, its flaw or its silence. The first also gives it its id.
+  /// Each completes a delivery from its event: it sets the content or the render error, or makes it silent. The first
+  /// also sets the id.
   base::Result<> fill_from_table(Delivery& delivery);
   void fill_from_topic(Delivery& delivery);
   base::Result<> fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,

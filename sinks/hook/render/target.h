@@ -33,7 +33,7 @@ class Target {
   /// Whether rows go to URLs of their own.
   [[nodiscard]] virtual bool url_varies() const { return false; }
 
-  /// Whether a reply with a status of success says in its body that nothing was delivered.
+  /// Whether a reply with a success status reports in its body that nothing was delivered.
   [[nodiscard]] virtual bool body_reports_failure(const base::HttpReply& /*reply*/) const { return false; }
 
   /// What a refusal's body says, if that is safe to show. Otherwise empty.

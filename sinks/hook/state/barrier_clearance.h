@@ -13,7 +13,7 @@ struct BarrierClearance {
   std::set<schemas::Position> pending;
   int64_t read_to = -1;  ///< No record below this offset is beyond the horizon.
 
-  /// `<read_to> <horizon or -> <pending>...`. If not all fit, it claims less.
+  /// `<read_to> <horizon or -> <pending>...`. If the pending positions do not all fit, it reports less as cleared.
   [[nodiscard]] std::string text() const;
   static std::optional<BarrierClearance> parse(std::string_view text);
 

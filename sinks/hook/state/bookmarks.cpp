@@ -127,7 +127,7 @@ Result<Progress> Bookmarks::progress(const stream::TopicPartition& partition, co
   } else {
     WT_ASSIGN(progress, Progress::resume(*committed));
   }
-  // An offset that an operator set stands as it is.
+  // An offset that an operator has set names no bookmark, and no existing bookmark may move it.
   const int64_t applied_bookmark = progress.bookmark().value_or(latest());
   for (const Bookmark& bookmark : bookmarks_) {
     const auto offset = bookmark.offsets.find(partition);

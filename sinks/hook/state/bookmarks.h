@@ -5,23 +5,23 @@
 
 namespace sinks::hook {
 
-/// The notes in the control topic that move a hook: where it starts on the topics that it has not read before, and
-/// each replay. Unlike group offsets, they can be written while its workers run. A commit names the last one that it
-/// has obeyed, so each counts once.
+/// The control records that set a hook's offsets: its start on topics that it has not read before, and each replay.
+/// Unlike group offsets, they can be written while its workers run. Each commit names the last bookmark applied, so
+/// each is applied once.
 class Bookmarks {
  public:
   /// Both must outlive it.
   Bookmarks(const stream::ControlLog& control, const SinkSpec& spec);
 
-  /// The offset of the newest one's note, or -1.
+  /// The offset of the newest bookmark's control record, or -1.
   [[nodiscard]] int64_t latest() const { return bookmarks_.empty() ? -1 : bookmarks_.back().record_offset; }
 
-  /// Where a partition stands, given the group's offsets or else their backup. That is never before the records of its
-  /// source begin.
+  /// Where a partition resumes, given the group's offsets or else their backup. That is never before its source's first
+  /// record.
   base::Result<Progress> progress(const stream::TopicPartition& partition, const stream::Commits& commits,
                                   const SelectedTopics& topics) const;
 
-  /// Whether the sink has selected the table ever since before the control topic's note at `offset`.
+  /// Whether the sink has selected the table without a break since before the control record at `offset`.
   [[nodiscard]] bool selected_before(std::string_view source, const schemas::TableName& table, int64_t offset) const;
 
   /// The records of plain topics that the sink may have sent under release 0.1.0, whose ids had no timestamp.

@@ -72,7 +72,7 @@ Result<> Catalog::catch_up() {
 
 Result<> Catalog::refresh() {
   WT_TRY(control_->refresh());
-  // Looking up a schema takes in those before it too.
+  // Looking up a schema also loads the ones before it.
   bool changed = looked_ahead_;
   for (auto& [source, store] : stores_) {
     WT_ASSIGN(const bool arrived, store.refresh());

@@ -35,9 +35,9 @@ class Catalog {
                                                      const std::string& extra = {},
                                                      const stream::OnReady& on_ready = {});
 
-  /// Takes in what has arrived. It waits only to look, now and then, for plain topics that are missing.
+  /// Consumes what has arrived. It blocks only for an occasional check on plain topics that are missing.
   base::Result<> refresh();
-  /// Takes in all that there is now.
+  /// Reads to the current end of the schema and control topics.
   base::Result<> catch_up();
 
   [[nodiscard]] const SelectedTopics& topics() const { return topics_; }

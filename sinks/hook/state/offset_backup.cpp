@@ -58,7 +58,7 @@ base::Result<> OffsetBackup::reset_outdated(std::span<const TopicPartition> part
       after_saving[partition] = control_record->body["ms"].integer() + 1;
   }
   if (after_saving.empty()) return {};
-  // The records before a backup's offset are older than the backup, unless they are another topic's.
+  // The records before a backup's offset are older than the backup, unless the topic was recreated since.
   WT_ASSIGN(const stream::Offsets newer, catalog_.client().offsets_at(after_saving));
   for (const auto& [partition, offset] : newer) {
     if (offset < find(catalog_.control(), catalog_.spec(), partition)->offset) commits[partition] = {};

@@ -7,7 +7,7 @@
 
 namespace sinks::hook {
 
-/// Where a record stands.
+/// A record's offset, source position and time.
 struct RecordLocation {
   int64_t offset = 0;
   std::optional<schemas::Position> change;  ///< Nothing for what a copy or an application wrote.
@@ -26,7 +26,7 @@ class Progress {
   /// A time that no unfinished record is older than, or zero.
   [[nodiscard]] int64_t time_ms() const { return held_.empty() ? ms_ : held_.begin()->second.ms; }
 
-  /// The latest bookmark that it has obeyed. Nothing if the offset was set by someone else.
+  /// The latest bookmark that it has applied. Nothing if the offset was set by someone else.
   [[nodiscard]] std::optional<int64_t> bookmark() const { return bookmark_; }
   void set_bookmark(int64_t bookmark) { bookmark_ = bookmark; }
 
