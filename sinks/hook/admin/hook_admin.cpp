@@ -62,8 +62,8 @@ Result<ProgressByPartition> HookAdmin::progress_by_partition() {
   WT_ASSIGN(const stream::Commits stored, commits());
   const Bookmarks bookmarks(catalog_->control(), spec_);
   ProgressByPartition found;
-  for (const auto& [location, ignored] : partitions_of(catalog_->topics())) {
-    WT_ASSIGN(found[location], bookmarks.progress(location, stored, catalog_->topics()));
+  for (const auto& [topic_partition, ignored] : partitions_of(catalog_->topics())) {
+    WT_ASSIGN(found[topic_partition], bookmarks.progress(topic_partition, stored, catalog_->topics()));
   }
   return found;
 }
@@ -71,8 +71,8 @@ Result<ProgressByPartition> HookAdmin::progress_by_partition() {
 Result<Offsets> HookAdmin::replay_starts(int64_t since_ms) {
   const SelectedTopics& topics = catalog_->topics();
   WT_ASSIGN(Offsets starts, client_.offsets_at(partitions_of(topics, since_ms > 0 ? since_ms : stream::kEarliest)));
-  for (auto& [location, start] : starts)
-    start = std::max(start, topics.at(location.topic).start_of(location.partition));
+  for (auto& [topic_partition, start] : starts)
+    start = std::max(start, topics.at(topic_partition.topic).start_of(topic_partition.partition));
   return starts;
 }
 
@@ -80,7 +80,7 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   WT_ASSIGN(const ProgressByPartition before, progress_by_partition());
   WT_ASSIGN(Offsets next, replay_starts(since_ms));
   WT_ASSIGN(Offsets ends, client_.offsets_at(partitions_of(catalog_->topics(), stream::kLatest)));
-  for (auto& [location, end] : ends) end = std::min(end, before.at(location).furthest());
+  for (auto& [topic_partition, end] : ends) end = std::min(end, before.at(topic_partition).furthest());
   const CountingTarget target;
   Renderer renderer(options_, target, *catalog_);
 
@@ -88,14 +88,14 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   const base::Instant deadline = base::now() + kCountTimeout;
   const Result<> scanned = client_.scan(Offsets(next), ends, [&](const Message& record) -> Result<> {
     if (base::now() > deadline) return base::transient("counting takes too long");
-    const TopicPartition location{std::string(record.topic()), record.partition()};
-    const Progress& progress = before.at(location);
+    const TopicPartition topic_partition{std::string(record.topic()), record.partition()};
+    const Progress& progress = before.at(topic_partition);
     if (record.offset() < progress.next() || progress.is_handled({record.offset()})) {
       WT_ASSIGN(const RecordHeaders label, renderer.label(record));
       WT_ASSIGN(const auto delivery, renderer.render(record, label));
       if (delivery && !delivery->silent) ++count.events;
     }
-    next[location] = record.offset() + 1;
+    next[topic_partition] = record.offset() + 1;
     return {};
   });
   if (scanned) return count;
@@ -103,14 +103,14 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   if (scanned.error().kind != base::ErrorKind::kTransient) {
     return base::fail("cannot replay from that far back: {}", scanned.error().message).fix("choose a later --since");
   }
-  for (const auto& [location, end] : ends) count.events += std::max<int64_t>(end - next.at(location), 0);
+  for (const auto& [topic_partition, end] : ends) count.events += std::max<int64_t>(end - next.at(topic_partition), 0);
   count.exact = false;
   return count;
 }
 
 Result<> HookAdmin::replay(int64_t since_ms) {
   WT_ASSIGN(const stream::Commits stored, commits());
-  for (const auto& [location, committed] : stored) {
+  for (const auto& [topic_partition, committed] : stored) {
     WT_ASSIGN(const Progress progress, Progress::resume(committed));
     if (progress.bookmark()) continue;
     return base::fail("the offsets of group {} were set by hand since the sink last ran", spec_.group())
@@ -190,9 +190,9 @@ Result<int64_t> HookAdmin::settle_dead(const std::set<std::string>& ids, bool re
 }
 
 Result<int64_t> count_dead(const stream::Client& client, const stream::ControlLog& control, const SinkSpec& spec) {
-  const TopicPartition location{dead_letter_topic(spec), 0};
-  WT_ASSIGN(const int64_t start, client.offset_at(location, stream::kEarliest));
-  WT_ASSIGN(const int64_t end, client.offset_at(location, stream::kLatest));
+  const TopicPartition topic_partition{dead_letter_topic(spec), 0};
+  WT_ASSIGN(const int64_t start, client.offset_at(topic_partition, stream::kEarliest));
+  WT_ASSIGN(const int64_t end, client.offset_at(topic_partition, stream::kLatest));
   const std::set<int64_t> settled = settled_letters(control, spec);
   return end - start - std::distance(settled.lower_bound(start), settled.end());
 }

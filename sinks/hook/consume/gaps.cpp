@@ -22,8 +22,8 @@ constexpr size_t kMaxGapsInError = 5;
 
 std::string accepted_key(const SinkSpec& spec) { return "accepted/" + spec.full_name(); }
 std::string overtaken_prefix(const SinkSpec& spec) { return fmt::format("overtaken/{}/", spec.full_name()); }
-std::string partition_name(const TopicPartition& location) {
-  return fmt::format("{}/{}", location.topic, location.partition);
+std::string partition_name(const TopicPartition& topic_partition) {
+  return fmt::format("{}/{}", topic_partition.topic, topic_partition.partition);
 }
 
 Json acceptance(const ControlLog& control, const SinkSpec& spec) {
@@ -49,18 +49,19 @@ void merge_into(std::vector<Gap>& gaps, const Gap& gap) {
 Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const ProgressByPartition& progress_by_partition,
                                                    const Offsets& ends) {
   Offsets query;
-  for (const auto& [location, progress] : progress_by_partition) query[location] = stream::kEarliest;
+  for (const auto& [topic_partition, progress] : progress_by_partition) query[topic_partition] = stream::kEarliest;
   WT_ASSIGN(Offsets starts, catalog.client().offsets_at(query));
   std::erase_if(starts,
                 [&](const auto& start) { return start.second <= progress_by_partition.at(start.first).next(); });
   std::map<TopicPartition, Loss> losses;
   Offsets after_first;
-  for (const auto& [location, start] : starts) {
-    const auto selected = catalog.topics().find(location.topic);
+  for (const auto& [topic_partition, start] : starts) {
+    const auto selected = catalog.topics().find(topic_partition.topic);
     const bool is_table = selected != catalog.topics().end() && !selected->second.source.empty();
-    const std::string name = is_table ? selected->second.table.text() : "topic:" + location.topic;
-    losses[location] = {{{name}, progress_by_partition.at(location).time_ms(), base::unix_ms(), kOvertaken}, start};
-    after_first[location] = std::min(start + 1, ends.at(location));
+    const std::string name = is_table ? selected->second.table.text() : "topic:" + topic_partition.topic;
+    losses[topic_partition] = {
+        {{name}, progress_by_partition.at(topic_partition).time_ms(), base::unix_ms(), kOvertaken}, start};
+    after_first[topic_partition] = std::min(start + 1, ends.at(topic_partition));
   }
   // If the earliest remaining record cannot be read, the current time is also a valid upper bound.
   std::ignore = catalog.client().scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
@@ -73,7 +74,7 @@ Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const Progr
 
 Result<Offsets> ends_of(Catalog& catalog, const ProgressByPartition& progress_by_partition) {
   Offsets query;
-  for (const auto& [location, progress] : progress_by_partition) query[location] = stream::kLatest;
+  for (const auto& [topic_partition, progress] : progress_by_partition) query[topic_partition] = stream::kLatest;
   return catalog.client().offsets_at(query);
 }
 
@@ -143,17 +144,17 @@ std::optional<base::Error> missing_table(const ControlLog& control, const SinkSp
 Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition) {
   const SinkSpec& spec = catalog.spec();
   WT_ASSIGN(const Offsets ends, ends_of(catalog, progress_by_partition));
-  for (const auto& [location, end] : ends) {
-    if (progress_by_partition.at(location).next() <= end) continue;
+  for (const auto& [topic_partition, end] : ends) {
+    if (progress_by_partition.at(topic_partition).next() <= end) continue;
     return base::fail("partition {} of topic {} ends before where the sink stands, so it was emptied or made anew",
-                      location.partition, location.topic)
+                      topic_partition.partition, topic_partition.topic)
         .fix("to send all that the log holds, run: waltide replay {} --since start", spec.name);
   }
   WT_ASSIGN(const auto losses, find_losses(catalog, progress_by_partition, ends));
   const Json accepted = acceptance(catalog.control(), spec);
   std::vector<Json::Member> control_records;
-  for (const auto& [location, loss] : losses) {
-    const std::string name = partition_name(location);
+  for (const auto& [topic_partition, loss] : losses) {
+    const std::string name = partition_name(topic_partition);
     if (loss.first_kept <= accepted["starts"][name].integer()) continue;
     const std::string key = overtaken_prefix(spec) + name;
     int64_t from_ms = loss.gap.from_ms;
@@ -168,8 +169,8 @@ Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition)
     WT_TRY(stream::write_control_records(catalog.client(), control_records));
     WT_TRY(catalog.control().catch_up());
   }
-  for (const auto& [location, loss] : losses)
-    progress_by_partition.at(location).skip_to(loss.first_kept, loss.gap.to_ms);
+  for (const auto& [topic_partition, loss] : losses)
+    progress_by_partition.at(topic_partition).skip_to(loss.first_kept, loss.gap.to_ms);
   return {};
 }
 
@@ -178,9 +179,9 @@ Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const ProgressByPartition
   WT_ASSIGN(const Offsets ends, ends_of(catalog, progress_by_partition));
   WT_ASSIGN(const auto losses, find_losses(catalog, progress_by_partition, ends));
   Json starts = Json::object();
-  for (const auto& [location, loss] : losses) {
+  for (const auto& [topic_partition, loss] : losses) {
     merge_into(gaps, loss.gap);
-    starts.set(partition_name(location), loss.first_kept);
+    starts.set(partition_name(topic_partition), loss.first_kept);
   }
   if (gaps.empty()) return gaps;
   const Json::Member control_record[] = {

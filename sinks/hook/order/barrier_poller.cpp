@@ -58,17 +58,18 @@ Result<> BarrierPoller::read_marks(std::span<const TopicPartition> partitions) {
   std::map<std::string, std::vector<TopicPartition>> by_source;
   for (const TopicPartition& partition : partitions)
     by_source[catalog_.topics().at(partition.topic).source].push_back(partition);
-  for (const auto& [source, places] : by_source) {
+  for (const auto& [source, topic_partitions] : by_source) {
     WT_ASSIGN(const int64_t end, catalog_.client().offset_at({stream::marks_topic(source), 0}, stream::kLatest));
     WT_ASSIGN(const stream::MarkState marks, stream::read_marks(catalog_.client(), source, end));
     if (!marks.origin()) continue;
-    for (const TopicPartition& location : places) {
+    for (const TopicPartition& topic_partition : topic_partitions) {
       // A table that the source no longer captures gets no more records.
-      const auto table = marks.total().tables.find(location.topic);
-      const bool listed = table != marks.total().tables.end() && location.partition < std::ssize(table->second.ends);
-      WT_ASSIGN(const int64_t complete, listed ? table->second.ends[location.partition]
-                                               : catalog_.client().offset_at(location, stream::kLatest));
-      barriers_.update_end_offset(location, {marks.origin()->generation, marks.total().lsn}, complete);
+      const auto table = marks.total().tables.find(topic_partition.topic);
+      const bool listed =
+          table != marks.total().tables.end() && topic_partition.partition < std::ssize(table->second.ends);
+      WT_ASSIGN(const int64_t complete, listed ? table->second.ends[topic_partition.partition]
+                                               : catalog_.client().offset_at(topic_partition, stream::kLatest));
+      barriers_.update_end_offset(topic_partition, {marks.origin()->generation, marks.total().lsn}, complete);
     }
   }
   return {};
