@@ -38,7 +38,7 @@ struct SinkSpec {
   [[nodiscard]] std::string group() const { return "waltide." + full_name(); }
   /// Each source once, in order of appearance.
   [[nodiscard]] std::vector<std::string> sources() const;
-  /// As in SQL, a table's name takes in the tables that inherit from it.
+  /// As in SQL, a table's name includes the tables that inherit from it.
   [[nodiscard]] bool selects(std::string_view source, const schemas::TableName& table,
                              std::span<const schemas::TableName> ancestors = {}) const;
 };

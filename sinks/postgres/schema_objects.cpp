@@ -374,8 +374,8 @@ Result<bool> SchemaObjects::build_one(const std::string& place, const std::strin
   if (done.error().kind == base::ErrorKind::kTransient && !locked && !sqlstate.starts_with("53"))
     return base::Failure(done.error());
   WT_TRY(connection_.run("rollback"));
-  // The rows, or the key that a foreign key refers to, may be yet to come. So may what a table must share with its
-  // parent.
+  // It may succeed later: the rows, the key that a foreign key refers to, or the columns and constraints that a table
+  // must share with its parent may not have arrived yet.
   const bool may_pass = locked || kind == Kind::kParent || sqlstate.starts_with("23") || sqlstate.starts_with("53") ||
                         sqlstate == "42830" || sqlstate == "42P01";
   const auto [retry, is_first] = retries_.try_emplace(place + item);

@@ -36,7 +36,7 @@ Result<> TableMigrator::check_new(const TableState& state) {
   return found.exists ? check_adoptable(table, state, found) : Result<>();
 }
 
-Result<> TableMigrator::backfill_sink_columns(const Table* before, const Table& table) {
+Result<> TableMigrator::reconcile_existing_rows(const Table* before, const Table& table) {
   const Dialect& dialect = target_.dialect();
   const RowSql sql(dialect, table);
   const std::string name = dialect.rows_of(table);
@@ -75,10 +75,10 @@ Result<> TableMigrator::alter(const Table* before, const Table& table, const Fou
     WT_ASSIGN(const bool filled, target_.has_rows(sql.any(dialect.quote(column) + " is not null")));
     if (filled) WT_TRY(on_loss(fmt::format("the target had values in its new column {}", column)));
   }
-  // Before the key changes, the remaining rows must have their owner column filled in.
+  // The key is added last, once unwanted rows are deleted and the others have their owner column filled in.
   Alteration key{.add_key = std::exchange(plan.alteration.add_key, false)};
   WT_ASSIGN(const bool kept_values, target_.alter(before, table, plan.alteration));
-  WT_TRY(backfill_sink_columns(before, table));
+  WT_TRY(reconcile_existing_rows(before, table));
   WT_ASSIGN(const bool kept_rows, key.add_key ? target_.alter(before != nullptr ? &table : nullptr, table, key) : true);
   return kept_values && kept_rows ? Result<>() : on_loss("its rows did not fit its new shape");
 }

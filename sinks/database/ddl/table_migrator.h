@@ -27,8 +27,9 @@ class TableMigrator {
 
  private:
   base::Result<> check_adoptable(const Table& table, const TableState& state, const FoundTable& found);
-  /// Updates the existing rows after a change to the sink's own columns: the owner and the deletion time.
-  base::Result<> backfill_sink_columns(const Table* before, const Table& table);
+  /// Brings the existing rows in line with the settings: deletes those that `existing` replaces, and updates the owner
+  /// and deletion time columns.
+  base::Result<> reconcile_existing_rows(const Table* before, const Table& table);
   base::Result<> alter(const Table* before, const Table& table, const FoundTable& found, const OnLoss& on_loss);
 
   Target& target_;

@@ -228,7 +228,7 @@ TEST_F(HookDelivery, SeveralWorkersInOneProcessShareThePartitions) {
   options.concurrency = 1;
   endpoint.answer(200, kUntilReleased);
   const auto hook = start("one");
-  // The last worker to join has its share only once the others have given theirs up.
+  // The last worker to join gets its partitions only once the others have released them.
   ASSERT_TRUE(hook->reaches(WorkerState::kStreaming));
   count_up(12, 0, 5);
   ASSERT_TRUE(eventually([&] { return endpoint.request_count() == 3; }));
