@@ -46,7 +46,7 @@ class Replica {
   base::Result<int64_t> applied(const std::string& topic);
   base::Result<schemas::Lsn> source_lsn();
 
-  /// Within StateTables::begin_alone(): stores a table's changed state, and has the sink read it.
+  /// Within StateTables::begin_exclusive(): stores a table's changed state, and has the sink read it.
   base::Result<> tell_sink(sinks::database::ManagedTable& kept);
 
   [[nodiscard]] const Source& source() const { return source_; }

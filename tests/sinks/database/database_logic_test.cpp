@@ -184,13 +184,13 @@ TEST(SentinelRowsTest, ARowThatIsWrittenAfterAnEmptyingDoesNotCount) {
   SentinelRows sentinels;
   const auto write = [&](std::string_view row) { sentinels.written(row.substr(0, 1), table, support::small_row(row)); };
   write("100");
-  const std::string stored_one = sentinels.take_news().value();
+  const std::string stored_one = sentinels.take_update().value();
   write("200");
-  EXPECT_FALSE(sentinels.take_news());
+  EXPECT_FALSE(sentinels.take_update());
   EXPECT_EQ(sentinels.rows(table).size(), 1);
   sentinels.confirm();
   sentinels.removed("1");
-  EXPECT_EQ(support::small_text({SentinelRows::decode(sentinels.take_news().value()).rows(table).at(0)}), "2??");
+  EXPECT_EQ(support::small_text({SentinelRows::decode(sentinels.take_update().value()).rows(table).at(0)}), "2??");
   EXPECT_EQ(support::small_text({SentinelRows::decode(stored_one).rows(table).at(0)}), "1??");
 }
 
