@@ -23,7 +23,7 @@ class BoundRule {
 
   [[nodiscard]] Verdict test(const Change& change) const;
 
-  /// Whether an update left alone every column that it reads, known or not.
+  /// Whether the update changed none of the columns that the rule reads, even if their values are not in the event.
   [[nodiscard]] bool is_untouched_by(const Change& update) const;
 
   /// A column that it reads and that is not in the key of `table`, the table that it was bound to.
@@ -47,7 +47,7 @@ class Rule {
   base::Result<BoundRule> bind(const schemas::TableSchema& table) const;
 
   /// Whether the only reason that check() fails is a test of a masked column.
-  [[nodiscard]] bool tests_a_mask(const schemas::TableSchema& table) const;
+  [[nodiscard]] bool tests_masked_column(const schemas::TableSchema& table) const;
   /// Whether it uses old.x or changed().
   [[nodiscard]] bool needs_old_row() const;
   void collect_columns(std::set<ColumnName>& names) const;

@@ -19,7 +19,7 @@ class Session final : PartitionConsumer::Owner {
     const Target& target;
     Catalog& catalog;
     base::StatusBoard& board;
-    DeliveryQueue& delivery_queue;  ///< Empty. It remembers how the endpoint has fared.
+    DeliveryQueue& delivery_queue;  ///< Empty, but keeps the circuit breaker's state.
     UncommittedProgress& uncommitted;
     std::string instance_suffix;  ///< As in stream::GroupOptions.
     /// Shows the open gaps, and says whether the sink has to wait for them.
@@ -29,34 +29,34 @@ class Session final : PartitionConsumer::Owner {
   Session(Context context, std::unique_ptr<base::HttpRequests> http, std::optional<Cooldown> cooldown,
           base::Task::Context task);
 
-  /// Does what there is to do now, and says what to wait for. Nothing if it takes a new session to go on.
+  /// Runs one iteration, and returns what to wait for. Nothing if the session must be replaced by a new one.
   base::Result<std::optional<base::Wait>> turn();
   /// Lets running requests end, and commits. Call it before destruction, after an error too.
   void close();
 
  private:
-  base::Result<Standing> acquire(std::span<const stream::TopicPartition> partitions,
-                                 const stream::Commits& commits) override;
+  base::Result<ProgressByPartition> acquire(std::span<const stream::TopicPartition> partitions,
+                                            const stream::Commits& commits) override;
   base::Result<> release() override;
   base::Result<> prepare_commit() override { return cooldown_ ? cooldown_->flush() : base::Result<>(); }
   [[nodiscard]] const BarrierClearance& clearance(const stream::TopicPartition& partition) const override {
     return barriers_.clearance(partition);
   }
 
-  /// Acts on new tables, schemas and notes. False if the session is to end.
+  /// Acts on new tables, schemas and control records. False if the session must end.
   base::Result<bool> follow_catalog();
   /// Gives how many records it took.
   base::Result<int> read(int most);
   base::Result<> take(const stream::Message& record);
-  base::Result<> cool(std::optional<Delivery>& delivery, const Place& place);
+  base::Result<> apply_cooldown(std::optional<Delivery>& delivery, const RecordLocation& location);
   /// Sends what cooldowns have held back until now. It is `idle` if there was nothing to read.
   base::Result<> send_deferred(bool idle);
-  base::Result<std::optional<Delivery>> compose_again(const Cooldown::Debt& debt);
+  base::Result<std::optional<Delivery>> render_deferred(const Cooldown::DeferredRecord& deferred_record);
   void finished(const Delivery& delivery, bool accepted);
   void committed(const stream::Commits& commits, bool last) override;
   void collect_barriers();
   void report(base::Instant now);
-  [[nodiscard]] std::optional<base::Error> delivery_trouble(base::Instant now) const;
+  [[nodiscard]] std::optional<base::Error> delivery_error(base::Instant now) const;
 
   Context context_;
   base::Task::Context task_;
@@ -66,13 +66,13 @@ class Session final : PartitionConsumer::Owner {
   Barriers barriers_;
   Sender sender_;
   PartitionConsumer consumer_;
-  BarrierPoller partners_;
+  BarrierPoller barrier_poller_;
   const int64_t bookmark_;
   base::Instant last_turn_ = base::now();
   uint64_t revision_ = 0;
   int64_t control_end_ = -1;
   size_t subscribed_topics_ = 0;
-  std::optional<base::Error> outgrown_;
+  std::optional<base::Error> schema_mismatch_;
   const bool follows_failure_;
   std::optional<base::Instant> ready_since_;
   std::optional<base::Instant> shown_attempt_;

@@ -5,23 +5,23 @@
 
 namespace sinks::hook {
 
-/// The notes in the control topic that move a hook: where it starts on the topics that it has not read before, and
-/// each replay. Unlike group offsets, they can be written while its workers run. A commit names the last one that it
-/// has obeyed, so each counts once.
+/// The control records that set a hook's offsets: its start on topics that it has not read before, and each replay.
+/// Unlike group offsets, they can be written while its workers run. Each commit names the last bookmark applied, so
+/// each is applied once.
 class Bookmarks {
  public:
   /// Both must outlive it.
   Bookmarks(const stream::ControlLog& control, const SinkSpec& spec);
 
-  /// The offset of the newest one's note, or -1.
-  [[nodiscard]] int64_t latest() const { return marks_.empty() ? -1 : marks_.back().note_offset; }
+  /// The offset of the newest bookmark's control record, or -1.
+  [[nodiscard]] int64_t latest() const { return bookmarks_.empty() ? -1 : bookmarks_.back().record_offset; }
 
-  /// Where a partition stands, given the group's offsets or else their backup. That is never before the records of its
-  /// source begin.
+  /// Where a partition resumes, given the group's offsets or else their backup. That is never before its source's first
+  /// record.
   base::Result<Progress> progress(const stream::TopicPartition& partition, const stream::Commits& commits,
                                   const SelectedTopics& topics) const;
 
-  /// Whether the sink has selected the table ever since before the control topic's note at `offset`.
+  /// Whether the sink has selected the table without a break since before the control record at `offset`.
   [[nodiscard]] bool selected_before(std::string_view source, const schemas::TableName& table, int64_t offset) const;
 
   /// The records of plain topics that the sink may have sent under release 0.1.0, whose ids had no timestamp.
@@ -40,21 +40,22 @@ class Bookmarks {
   static base::Result<> mark_replay(Catalog& catalog, const stream::Offsets& offsets, int64_t since_ms);
 
  private:
-  struct Mark {
-    int64_t note_offset = 0;
+  struct Bookmark {
+    int64_t record_offset = 0;
     int64_t ms = 0;
     stream::Offsets offsets;
-    std::optional<SinkSpec> selection;                  ///< What the sink reads from a start on. Nothing for a replay.
-    std::map<std::string, schemas::Position> presents;  ///< Of a start: by topic, the changes that count as handled.
-    std::optional<ShortIds> short_ids;                  ///< Of a start, unless release 0.1.0 wrote it.
+    std::optional<SinkSpec> selection;  ///< What the sink reads from a start on. Nothing for a replay.
+    std::map<std::string, schemas::Position>
+        start_positions;                ///< Of a start: by topic, the changes that count as handled.
+    std::optional<ShortIds> short_ids;  ///< Of a start, unless release 0.1.0 wrote it.
   };
 
   /// Null if the sink has never started.
-  [[nodiscard]] const Mark* last_start() const;
+  [[nodiscard]] const Bookmark* last_start() const;
 
   const stream::ControlLog& control_;
   const SinkSpec& spec_;
-  std::vector<Mark> marks_;
+  std::vector<Bookmark> bookmarks_;
 };
 
 }  // namespace sinks::hook
