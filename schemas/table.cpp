@@ -18,9 +18,9 @@ constexpr const char* kUnnamedFormat = "debezium";
 constexpr std::array<std::string_view, 10> kValueKinds = {"text",  "bool", "integer",   "float",       "numeric",
                                                           "bytes", "date", "timestamp", "timestamptz", "json"};
 constexpr std::array<std::string_view, 5> kTypeKinds = {"enum", "domain", "composite", "range", "extension"};
-constexpr std::array<std::string_view, 12> kExtraKinds = {"collation", "not null", "sequence",     "default",
-                                                          "identity",  "index",    "unique index", "unique",
-                                                          "exclusion", "check",    "foreign key",  "parent"};
+constexpr std::array<std::string_view, 12> kObjectKinds = {"collation", "not null", "sequence",     "default",
+                                                           "identity",  "index",    "unique index", "unique",
+                                                           "exclusion", "check",    "foreign key",  "parent"};
 constexpr std::array<std::string_view, 3> kMasks = {"null", "text", "hash"};
 
 template <typename Enum>
@@ -72,10 +72,10 @@ base::Result<> decode_protection(const Json& json, TableSchema& schema) {
   return {};
 }
 
-Json encode_extras(const std::vector<SchemaObject>& extras) {
+Json encode_objects(const std::vector<SchemaObject>& objects) {
   Json all = Json::array();
-  for (const auto& [kind, name, definition, columns, other] : extras) {
-    Json json = Json::object({{"kind", kExtraKinds.at(static_cast<size_t>(kind))},
+  for (const auto& [kind, name, definition, columns, other] : objects) {
+    Json json = Json::object({{"kind", kObjectKinds.at(static_cast<size_t>(kind))},
                               {"name", name},
                               {"definition", definition},
                               {"columns", Json::array_of(columns)}});
@@ -146,7 +146,7 @@ std::string encode_schema(const TableSchema& schema) {
                             {"has_old_rows", schema.has_old_rows},
                             {"generated", generated},
                             {"types", types},
-                            {"extras", schema.objects ? encode_extras(*schema.objects) : Json()}});
+                            {"extras", schema.objects ? encode_objects(*schema.objects) : Json()}});
   if (schema.has_children) json.set("has_heirs", true);
   encode_protection(schema, json);
   if (!schema.format.name.empty()) {
@@ -190,10 +190,10 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
                             type["order"].text(), decode_name(type["multirange"])});
   }
   if (!json["extras"].is_null()) schema.objects.emplace();
-  for (const Json& extra : json["extras"].items()) {
-    WT_ASSIGN(const auto kind, from_name<SchemaObject::Kind>(kExtraKinds, extra["kind"]));
-    schema.objects->push_back({kind, extra["name"].text(), extra["definition"].text(), extra["columns"].texts(),
-                               decode_name(extra["other"])});
+  for (const Json& object : json["extras"].items()) {
+    WT_ASSIGN(const auto kind, from_name<SchemaObject::Kind>(kObjectKinds, object["kind"]));
+    schema.objects->push_back({kind, object["name"].text(), object["definition"].text(), object["columns"].texts(),
+                               decode_name(object["other"])});
   }
   if (schema.partitions < 1 || std::ranges::any_of(schema.key, [&](size_t i) { return i >= schema.columns.size(); })) {
     return base::fail("the schema of table {} in the log is damaged", schema.name.text());

@@ -10,7 +10,7 @@ using base::Json;
 using base::Result;
 
 constexpr int64_t kControlFormat = 1;
-constexpr base::Seconds kPatience{5};
+constexpr base::Seconds kControlReadTimeout{5};
 constexpr base::Seconds kWriteTimeout{10};
 
 Result<> create_control_topic(const Client& client) {
@@ -39,9 +39,9 @@ Result<bool> ControlLog::take(base::Millis timeout) {
   return true;
 }
 
-Result<bool> ControlLog::refresh(base::Millis patience) {
+Result<bool> ControlLog::refresh(base::Millis timeout) {
   for (bool any = false;; any = true) {
-    WT_ASSIGN(const bool arrived, take(any ? base::Millis() : patience));
+    WT_ASSIGN(const bool arrived, take(any ? base::Millis() : timeout));
     if (!arrived) return any;
   }
 }
@@ -49,7 +49,7 @@ Result<bool> ControlLog::refresh(base::Millis patience) {
 Result<> ControlLog::catch_up() {
   WT_ASSIGN(const int64_t end, client_.offset_at({kControlTopic, 0}, kLatest));
   while (end_ < end) {
-    WT_ASSIGN(const bool arrived, take(kPatience));
+    WT_ASSIGN(const bool arrived, take(kControlReadTimeout));
     if (!arrived) return base::transient("cannot read topic {}: the brokers do not answer", kControlTopic);
   }
   return {};
@@ -62,18 +62,19 @@ const ControlRecord* ControlLog::find(std::string_view key) const {
 
 ControlRecords ControlLog::with_prefix(std::string_view prefix) const {
   ControlRecords found;
-  for (auto note = records_.lower_bound(prefix); note != records_.end() && note->first.starts_with(prefix); ++note) {
-    found.insert(*note);
+  for (auto entry = records_.lower_bound(prefix); entry != records_.end() && entry->first.starts_with(prefix);
+       ++entry) {
+    found.insert(*entry);
   }
   return found;
 }
 
-Result<int64_t> write_control_records(const Client& client, std::span<const Json::Member> notes) {
+Result<int64_t> write_control_records(const Client& client, std::span<const Json::Member> entries) {
   WT_TRY(create_control_topic(client));
   std::vector<std::string> values;
-  values.reserve(notes.size());
+  values.reserve(entries.size());
   std::vector<schemas::Record> records;
-  for (const auto& [key, body] : notes) {
+  for (const auto& [key, body] : entries) {
     records.push_back(
         {.key = key, .value = values.emplace_back(Json::object({{"format", kControlFormat}, {"note", body}}).dump())});
   }

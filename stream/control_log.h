@@ -21,8 +21,8 @@ class ControlLog {
   /// Creates the topic if it is missing, and reads all that it holds. `on_ready` tells that refresh() has work.
   static base::Result<ControlLog> open(const Client& client, OnReady on_ready = {});
 
-  /// Takes in what has arrived, waiting up to `patience` for the first note. True if anything had.
-  base::Result<bool> refresh(base::Millis patience = {});
+  /// Takes in what has arrived, waiting up to `timeout` for the first note. True if anything had.
+  base::Result<bool> refresh(base::Millis timeout = {});
   /// Takes in all that the topic holds now.
   base::Result<> catch_up();
 
@@ -43,6 +43,6 @@ class ControlLog {
 };
 
 /// Writes notes, each a key and a JSON object, and waits until they are durable. Gives the offset of the last.
-base::Result<int64_t> write_control_records(const Client& client, std::span<const base::Json::Member> notes);
+base::Result<int64_t> write_control_records(const Client& client, std::span<const base::Json::Member> entries);
 
 }  // namespace stream

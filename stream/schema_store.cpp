@@ -7,7 +7,7 @@
 namespace stream {
 namespace {
 
-constexpr base::Seconds kSchemaPatience{5};
+constexpr base::Seconds kSchemaReadTimeout{5};
 
 }  // namespace
 
@@ -25,7 +25,7 @@ base::Result<> SchemaStore::catch_up() {
 
 base::Result<> SchemaStore::read_to(int64_t end) {
   while (next_offset_ < end) {
-    WT_ASSIGN(const bool arrived, take(kSchemaPatience));
+    WT_ASSIGN(const bool arrived, take(kSchemaReadTimeout));
     if (!arrived) return base::transient("cannot read topic {}: the brokers do not answer", topic_);
   }
   return {};
@@ -54,7 +54,7 @@ base::Result<const schemas::TableSchema*> SchemaStore::get(std::string_view topi
     if (const auto table = by_topic_.find(topic); table != by_topic_.end()) {
       if (const auto found = table->second.find(version); found != table->second.end()) return &found->second;
     }
-    WT_ASSIGN(const bool arrived, take(kSchemaPatience));
+    WT_ASSIGN(const bool arrived, take(kSchemaReadTimeout));
     if (!arrived) return base::transient("topic {} does not hold version {} of {}", topic_, version, topic);
   }
 }

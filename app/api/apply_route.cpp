@@ -20,14 +20,14 @@ using base::Result;
 
 constexpr base::Millis kTakeOverWindow = std::chrono::minutes(1);
 
-class Application {
+class ApplyOperation {
  public:
-  Application(Supervisor& supervisor, const Json& request)
+  ApplyOperation(Supervisor& supervisor, const Json& request)
       : supervisor_(supervisor), request_(request), client_(supervisor.client()) {}
 
   Result<Json> run() {
     const Supervisor::Snapshot snapshot = supervisor_.snapshot();
-    if (!snapshot.is_complete) return cluster_is_unread();
+    if (!snapshot.is_complete) return pipelines_not_loaded();
     WT_ASSIGN(const bool has_control_topic, client_.has_topic(stream::kControlTopic));
     if (has_control_topic) {
       WT_ASSIGN(pipeline_store_, current_pipeline_store());
@@ -95,7 +95,7 @@ class Application {
       return base::bad_usage("the file has no sources or sinks").fix("to remove a pipeline, use --remove");
     WT_ASSIGN(const std::string cluster_id, client_.cluster_id());
     for (Source& source : revision_.pipeline.sources) {
-      supervisor_.options().settle(source);
+      supervisor_.options().configure(source);
       source.owner.cluster_id = cluster_id;
       source.take_over = takes_over();
     }
@@ -120,12 +120,12 @@ class Application {
 
   Result<> check(const Outline& known) {
     WT_TRY(check_source_names(next_.outline, known));
-    for (Source& source : revision_.pipeline.sources) WT_TRY(recall_source(client_, source));
+    for (Source& source : revision_.pipeline.sources) WT_TRY(load_source_history(client_, source));
     if (!request_["offline"].boolean()) {
       WT_ASSIGN(const std::vector<Finding> findings, check_changes(revision_.pipeline, changes_, true));
       for (const Finding& finding : findings) warnings_.push_back(finding.subject + ": " + finding.error.text());
     }
-    if (const std::vector<std::string> secrets = spelt_out_secrets(revision_.written);
+    if (const std::vector<std::string> secrets = plaintext_secrets(revision_.written);
         !secrets.empty() && !request_["store_secrets"].boolean()) {
       return base::bad_usage(
                  "the cluster would keep the file as it is, with the secret in {}, where Kafka clients "
@@ -156,8 +156,8 @@ class Application {
   /// Says whether the workers have followed.
   Result<bool> store() {
     WT_TRY(create_workers_topic(client_));
-    supervisor_.poke();
-    WT_TRY(establish_starts(client_, next_.outline, revision_.pipeline.sources));
+    supervisor_.wake();
+    WT_TRY(commit_start_offsets(client_, next_.outline, revision_.pipeline.sources));
     WT_ASSIGN(PipelineStore pipeline_store, current_pipeline_store());
     if (pipeline_store[name()].offset != last_.offset) {
       return base::fail("someone else has changed pipeline {} meanwhile", name()).fix("apply it again");
@@ -201,7 +201,7 @@ Result<Json> apply_pipeline(Supervisor& supervisor, const Json& request) {
   }
   WT_TRY(expect_keys(request, {"text", "file", "remove", "confirm"},
                      {"dry_run", "offline", "take_over", "store_secrets"}));
-  return Application(supervisor, request).run();
+  return ApplyOperation(supervisor, request).run();
 }
 
 }  // namespace app

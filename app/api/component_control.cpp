@@ -11,9 +11,9 @@ using base::Json;
 using base::Result;
 
 /// Outlasts the membership of a worker whose process has died.
-constexpr base::Seconds kStopPatience{20};
-constexpr base::Seconds kStartPatience{5};
-constexpr base::Millis kLookAgain{20};
+constexpr base::Seconds kPauseTimeout{20};
+constexpr base::Seconds kResumeTimeout{5};
+constexpr base::Millis kAwaitPollInterval{20};
 
 bool all_have_applied(const Supervisor& supervisor, const Supervisor::Snapshot& snapshot, const std::string& id,
                       int64_t offset) {
@@ -26,7 +26,7 @@ bool all_have_applied(const Supervisor& supervisor, const Supervisor::Snapshot& 
 Result<> request_pause(Supervisor& supervisor, const Component& component, bool paused) {
   const Json::Member record[] = {{pause_key(component), Json::object({{"paused", paused}})}};
   WT_ASSIGN(const int64_t offset, stream::write_control_records(supervisor.client(), record));
-  WT_ASSIGN(const bool applied, await(kStopPatience, [&] {
+  WT_ASSIGN(const bool applied, await(kPauseTimeout, [&] {
               return all_have_applied(supervisor, supervisor.snapshot(), component.id(), offset);
             }));
   if (applied) return {};
@@ -46,8 +46,8 @@ Result<bool> runs_elsewhere(const stream::Client& client, const Component& compo
 
 }  // namespace
 
-Result<bool> await(base::Millis patience, const std::function<Result<bool>()>& done) {
-  for (const base::Instant deadline = base::now() + patience;; std::this_thread::sleep_for(kLookAgain)) {
+Result<bool> await(base::Millis timeout, const std::function<Result<bool>()>& done) {
+  for (const base::Instant deadline = base::now() + timeout;; std::this_thread::sleep_for(kAwaitPollInterval)) {
     WT_ASSIGN(const bool is_done, done());
     if (is_done || base::now() > deadline) return is_done;
   }
@@ -60,7 +60,7 @@ Result<> pause_component(Supervisor& supervisor, const Component& component) {
     WT_ASSIGN(const bool running, runs_elsewhere(client, component));
     return !running;
   };
-  WT_ASSIGN(const bool stopped, await(kStopPatience, has_stopped));
+  WT_ASSIGN(const bool stopped, await(kPauseTimeout, has_stopped));
   if (stopped) return {};
   return base::transient("the pause is recorded, but group {} still has a member", component.spec.group())
       .fix("look at the other processes that run it");
@@ -75,7 +75,7 @@ Result<> resume_component(Supervisor& supervisor, const Component& component) {
     return std::ranges::any_of(
         entries, [](const auto& entry) { return entry.second.status.state != base::WorkerState::kStarting; });
   };
-  WT_TRY(await(kStartPatience, is_under_way));
+  WT_TRY(await(kResumeTimeout, is_under_way));
   return {};
 }
 
@@ -96,7 +96,7 @@ bool await_applied(Supervisor& supervisor, int64_t offset, const Outline& compon
     return snapshot.applied_offset > offset && std::ranges::all_of(components, runs) &&
            std::ranges::all_of(removed, is_gone);
   };
-  return await(kStopPatience, has_taken_effect).value_or(false);
+  return await(kPauseTimeout, has_taken_effect).value_or(false);
 }
 
 }  // namespace app

@@ -5,8 +5,8 @@
 /// Orders that go through the control topic, and so reach a worker wherever it runs.
 namespace app {
 
-/// Polls until `done`. False if it still is not after `patience`.
-base::Result<bool> await(base::Millis patience, const std::function<base::Result<bool>()>& done);
+/// Polls until `done`. False if it still is not after `timeout`.
+base::Result<bool> await(base::Millis timeout, const std::function<base::Result<bool>()>& done);
 
 /// Returns once no process runs the component.
 base::Result<> pause_component(Supervisor& supervisor, const Component& component);

@@ -3,7 +3,7 @@
 #include "app/api/component_control.h"
 #include "app/api/resync.h"
 #include "app/http/request_keys.h"
-#include "app/pipeline/moment.h"
+#include "app/pipeline/point_in_time.h"
 #include "app/runtime/status/component_status.h"
 #include "sinks/hook/admin/hook_admin.h"
 #include "sinks/hook/kind/kind.h"
@@ -16,7 +16,7 @@ using base::Json;
 using base::Result;
 using sinks::hook::HookAdmin;
 
-constexpr base::Seconds kAcceptPatience{5};
+constexpr base::Seconds kAcceptGapTimeout{5};
 constexpr size_t kListedLetters = 1000;
 
 /// A source or sink to act on.
@@ -76,7 +76,7 @@ Result<Json> accept_gaps(Supervisor& supervisor, const Subject& subject) {
   WT_ASSIGN(const std::vector<sinks::hook::Gap> gaps, hook_admin->accept_gaps());
   Json accepted = Json::array();
   for (const sinks::hook::Gap& gap : gaps) accepted.push(gap.status().to_json());
-  WT_TRY(await(kAcceptPatience, [&] { return open_gaps(supervisor, subject.component).items().empty(); }));
+  WT_TRY(await(kAcceptGapTimeout, [&] { return open_gaps(supervisor, subject.component).items().empty(); }));
   return accepted;
 }
 
@@ -95,7 +95,7 @@ Result<int64_t> since_of(const Json& request) {
   const Json& since = request["since"];
   if (since.type() == Json::Type::kNumber) return since.integer();
   if (since.text() == "start" || since.text() == "earliest" || since.text() == "beginning") return 0;
-  Result<int64_t> moment = parse_moment(since.text(), base::unix_ms());
+  Result<int64_t> moment = parse_point_in_time(since.text(), base::unix_ms());
   if (!moment) moment.error().fix += ", or start";
   return moment;
 }
@@ -126,7 +126,7 @@ Result<Json> list_dead(Supervisor& supervisor, const Subject& subject, const Jso
 }
 
 template <Result<int64_t> (HookAdmin::*kSettle)(const std::set<std::string>&)>
-Result<Json> settle_dead(Supervisor& supervisor, const Subject& subject, const Json& request) {
+Result<Json> resolve_dead_letters(Supervisor& supervisor, const Subject& subject, const Json& request) {
   if (request.has("ids") && request["ids"].type() != Json::Type::kArray) return base::bad_usage("ids must be a list");
   // Two retries at once would each send the same letter.
   static std::mutex one_at_a_time;
@@ -156,8 +156,8 @@ void add_supervisor_actions(HttpServer::Routes& routes, Supervisor& supervisor) 
   add("/v1/replay/count", count_replay, {"since"});
   add("/v1/replay", replay, {"since"});
   add("/v1/dead/list", list_dead, {"limit"});
-  add("/v1/dead/retry", settle_dead<&HookAdmin::retry_dead>, {"ids"});
-  add("/v1/dead/drop", settle_dead<&HookAdmin::drop_dead>, {"ids"});
+  add("/v1/dead/retry", resolve_dead_letters<&HookAdmin::retry_dead>, {"ids"});
+  add("/v1/dead/drop", resolve_dead_letters<&HookAdmin::drop_dead>, {"ids"});
 }
 
 }  // namespace app

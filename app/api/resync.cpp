@@ -17,8 +17,8 @@ namespace {
 using base::Result;
 using schemas::TableName;
 
-constexpr base::Seconds kPatience{10};
-constexpr base::Millis kLookInterval{100};
+constexpr base::Seconds kResyncStartTimeout{10};
+constexpr base::Millis kResyncPollInterval{100};
 
 Result<std::vector<TableName>> choose(const std::vector<TableName>& captured, const std::vector<std::string>& patterns,
                                       const std::string& source) {
@@ -66,8 +66,8 @@ Result<base::Json> resync_tables(const stream::Client& client, const std::string
     const base::Json& progress = mark.tables[topics.at(tables.back())].progress;
     return connectors::postgres::TableProgress::from_json(progress).requests_seen > offset;
   };
-  for (const base::Instant deadline = base::now() + kPatience; !has_begun() && base::now() < deadline;) {
-    std::this_thread::sleep_for(kLookInterval);
+  for (const base::Instant deadline = base::now() + kResyncStartTimeout; !has_begun() && base::now() < deadline;) {
+    std::this_thread::sleep_for(kResyncPollInterval);
     WT_ASSIGN(mark, last_mark());
   }
   base::Json names = base::Json::array();

@@ -12,7 +12,7 @@ namespace app {
 
 using base::Result;
 
-Result<bool> recall_source(const stream::Client& client, Source& source) {
+Result<bool> load_source_history(const stream::Client& client, Source& source) {
   const std::string topic = stream::marks_topic(source.spec.name);
   WT_ASSIGN(const bool exists, client.has_topic(topic));
   if (!exists) return false;
@@ -34,10 +34,10 @@ Result<> check_hiding_rules(const Pipeline& pipeline, const Source& source, cons
       std::ranges::any_of(pipeline.sinks, [](const Sink& sink) { return sink.config->hides_rows(); });
   std::vector<Finding> findings = has_rules ? check_source(pipeline, source, false, stop) : std::vector<Finding>();
   std::erase_if(findings, [](const Finding& finding) { return !finding.about_hiding; });
-  return first_objection(findings, false);
+  return first_blocking_error(findings, false);
 }
 
-Result<> first_objection(const std::vector<Finding>& findings, bool strict) {
+Result<> first_blocking_error(const std::vector<Finding>& findings, bool strict) {
   for (const Finding& finding : findings) {
     const bool fatal =
         finding.severity == Finding::Severity::kBlocker ||
@@ -72,7 +72,7 @@ Result<std::vector<Finding>> check_changes(const Pipeline& pipeline, const std::
       finding.severity =
           finding.severity == Finding::Severity::kBlocker ? Finding::Severity::kWarning : Finding::Severity::kFine;
     }
-    WT_TRY(first_objection(findings, strict));
+    WT_TRY(first_blocking_error(findings, strict));
     std::ranges::copy_if(findings, std::back_inserter(warnings),
                          [](const Finding& finding) { return finding.severity != Finding::Severity::kFine; });
   }

@@ -39,7 +39,7 @@ Replication replication_of(const ClusterFacts& facts, Settings own) {
 }
 
 /// A number that the cluster does not tell is zero, and raises nothing.
-void judge_replication(const Replication& replication, const std::string& which, bool are_new, int32_t brokers,
+void check_replication(const Replication& replication, const std::string& which, bool are_new, int32_t brokers,
                        std::vector<Finding>& findings) {
   const auto warn = [&](base::Failure failure) { findings.push_back(finding(Severity::kWarning, std::move(failure))); };
   const std::string_view where = are_new ? "on the brokers" : "on those topics";
@@ -85,12 +85,12 @@ Result<std::vector<Finding>> inspect(const Pipeline& pipeline, const stream::Cli
   }
   WT_ASSIGN(auto topics, client.topic_settings(names));
   for (const std::string& name : names) topics[name]["replicas"] = std::to_string(existing.at(name).replicas);
-  return judge_cluster(facts, topics);
+  return check_cluster_settings(facts, topics);
 }
 
 }  // namespace
 
-std::vector<Finding> judge_cluster(const ClusterFacts& facts, const std::map<std::string, Settings>& topics) {
+std::vector<Finding> check_cluster_settings(const ClusterFacts& facts, const std::map<std::string, Settings>& topics) {
   std::vector<Finding> findings = {size_limit(facts)};
   if (facts.config.empty()) {
     findings.push_back(
@@ -99,13 +99,13 @@ std::vector<Finding> judge_cluster(const ClusterFacts& facts, const std::map<std
                     .fix("allow DescribeConfigs on the cluster, or see to 3 replicas and {}=2 yourself", kMinInSync)));
   }
   const Replication standard = replication_of(facts, {});
-  judge_replication(standard, "new topics", true, facts.brokers, findings);
+  check_replication(standard, "new topics", true, facts.brokers, findings);
   std::map<Replication, std::vector<std::string>> others;
   for (const auto& [name, own] : topics) others[replication_of(facts, own)].push_back(name);
   others.erase(standard);
   for (const auto& [replication, names] : others) {
     const std::string more = names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "";
-    judge_replication(replication, "topic " + names.front() + more, false, facts.brokers, findings);
+    check_replication(replication, "topic " + names.front() + more, false, facts.brokers, findings);
   }
   return findings;
 }

@@ -18,7 +18,7 @@ using base::Result;
 using base::pg::Connection;
 
 constexpr base::Millis kTradeInterval{1000};
-constexpr base::Seconds kPatience{60};
+constexpr base::Seconds kDemoTimeout{60};
 
 Result<std::vector<Revision>> load_examples(const base::ScratchPostgres& postgres, const Services& services) {
   std::map<std::string, std::string> variables = {{"SHOP_URL", postgres.url("shop")},
@@ -42,10 +42,10 @@ Result<std::vector<Revision>> load_examples(const base::ScratchPostgres& postgre
 /// Polls until `done`, and fails if the pipelines do.
 Result<> await(StatusReporter& status_reporter, const std::stop_token& stop, std::string_view what,
                const std::function<bool()>& done) {
-  for (const base::Instant deadline = base::now() + kPatience; !done();) {
-    const std::optional<base::Error> trouble = status_reporter.trouble();
+  for (const base::Instant deadline = base::now() + kDemoTimeout; !done();) {
+    const std::optional<base::Error> error = status_reporter.first_error();
     const bool late = base::now() > deadline;
-    if (trouble && (late || trouble->kind != base::ErrorKind::kTransient)) return base::Failure(*trouble);
+    if (error && (late || error->kind != base::ErrorKind::kTransient)) return base::Failure(*error);
     if (late || !base::sleep_for(stop, base::Millis(50))) return base::fail("the demo stopped waiting for {}", what);
   }
   return {};
@@ -61,8 +61,8 @@ Result<> trade(Shop& shop, int seconds, const std::stop_token& stop) {
 }
 
 /// Waits for the last deliveries, and compares each destination with what the shop did.
-Result<> settle(StatusReporter& status_reporter, const base::ScratchPostgres& postgres, const Shop& shop,
-                const Services& services) {
+Result<> await_delivery(StatusReporter& status_reporter, const base::ScratchPostgres& postgres, const Shop& shop,
+                        const Services& services) {
   WT_ASSIGN(Connection source, Connection::open(postgres.url("shop")));
   WT_ASSIGN(Connection replica, Connection::open(postgres.url("replica")));
   WT_ASSIGN(const std::string summary, shop_summary(source));
@@ -106,7 +106,7 @@ Result<> run_demo(int seconds, const std::stop_token& stop) {
                   "In another terminal, try:\n  waltide status --server http://{0}\n  waltide tail shop --brokers {1}",
                   http.text(), listen.text()));
   WT_TRY(trade(shop, seconds, stop));
-  return settle(host->status_reporter(), *postgres, shop, *services);
+  return await_delivery(host->status_reporter(), *postgres, shop, *services);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ using base::Result;
 
 constexpr base::Millis kReadyStep{20};
 /// A node that is alone has no other broker to turn to.
-constexpr base::Seconds kLoneBrokerTimeout{60};
+constexpr base::Seconds kSingleBrokerTimeout{60};
 
 }  // namespace
 
@@ -42,7 +42,7 @@ std::string canonical_folder(const std::string& path) {
   return folder.has_filename() ? folder : folder.parent_path();
 }
 
-void settle_source(Source& source, const HostOptions& options) {
+void configure_source(Source& source, const HostOptions& options) {
   const std::string folder = canonical_folder(options.data_dir);
   source.owner = {.host = host_name(), .data_dir = options.brokers.empty() ? folder : ""};
   source.store_folder = fmt::format("{}/rows/{}", folder, source.spec.name);
@@ -71,7 +71,7 @@ Result<> Host::start_node() {
                 {.seeds = [this] { return seed_brokers(); },
                  .credentials = {security_.tls, std::string(controller::kBuiltInUser),
                                  security_.credential_provider ? security_.credential_provider->secret() : ""},
-                 .request_timeout = is_alone_ ? kLoneBrokerTimeout : stream::broker_timeout()}));
+                 .request_timeout = is_alone_ ? kSingleBrokerTimeout : stream::broker_timeout()}));
   // The lock on the data folder makes sure that no other process goes by this name. In a cluster work moves, and a
   // static member would keep its partitions for a while after it has stopped.
   client_.emplace(std::move(backend), is_alone_ ? fmt::format("node-{}", options_.node_id) : "");
@@ -79,7 +79,7 @@ Result<> Host::start_node() {
 }
 
 Supervisor::Options Host::supervisor_options() const {
-  Supervisor::Options supervisor{*client_, [this](Source& source) { settle_source(source, options_); }};
+  Supervisor::Options supervisor{*client_, [this](Source& source) { configure_source(source, options_); }};
   if (!node_id_) return supervisor;
   supervisor.node = node_id_;
   supervisor.is_worker = options_.roles.contains("worker");
@@ -125,9 +125,9 @@ Result<> Host::learn_cluster_id(const std::stop_token& stop) {
   return {};
 }
 
-void Host::settle(Pipeline& pipeline) const {
+void Host::configure(Pipeline& pipeline) const {
   for (Source& source : pipeline.sources) {
-    settle_source(source, options_);
+    configure_source(source, options_);
     source.owner.cluster_id = cluster_id_;
   }
 }
@@ -156,7 +156,7 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::vector
   if (files.empty()) return host;
 
   WT_TRY(host->learn_cluster_id(stop));
-  for (Revision& file : files) host->settle(file.pipeline);
+  for (Revision& file : files) host->configure(file.pipeline);
   host->supervisor_->set_files(files, only);
   host->files_ = std::move(files);
   return host;
@@ -195,8 +195,8 @@ HttpServer::Routes Host::routes() {
     return why ? Reply{base::http::kUnavailable, fmt::format("{}\n", *why)} : Reply{.body = "ok\n"};
   };
   routes.get["/v1/health"] = [this](const std::string&) {
-    const std::optional<base::Error> trouble = status_reporter_->trouble();
-    return trouble ? Reply{base::http::kUnavailable, trouble->text() + "\n"} : Reply{.body = "ok\n"};
+    const std::optional<base::Error> error = status_reporter_->first_error();
+    return error ? Reply{base::http::kUnavailable, error->text() + "\n"} : Reply{.body = "ok\n"};
   };
   routes.get["/v1/status"] = [this](const std::string&) {
     return Reply{.body = status_reporter_->status().to_json().dump() + "\n", .type = "application/json"};

@@ -23,7 +23,7 @@ class Host {
   /// As they were when it was opened, with each source settled.
   [[nodiscard]] const std::vector<Revision>& files() const { return files_; }
   /// Gives each source its owner and its folders.
-  void settle(Pipeline& pipeline) const;
+  void configure(Pipeline& pipeline) const;
   [[nodiscard]] std::string console_url() const;
   [[nodiscard]] Supervisor& supervisor() { return *supervisor_; }
   [[nodiscard]] StatusReporter& status_reporter() { return *status_reporter_; }
@@ -54,7 +54,7 @@ class Host {
 };
 
 /// Gives a source its folders on this machine.
-void settle_source(Source& source, const HostOptions& options);
+void configure_source(Source& source, const HostOptions& options);
 
 std::string host_name();
 /// The one spelling of a data folder's path that owners are compared by.

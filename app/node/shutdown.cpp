@@ -9,7 +9,7 @@ namespace app {
 namespace {
 
 /// Lets a command that is watching this node see that its decommissioning has ended.
-constexpr base::Millis kFarewell{1000};
+constexpr base::Millis kShutdownGracePeriod{1000};
 
 }  // namespace
 
@@ -22,12 +22,12 @@ Shutdown::Shutdown(const std::stop_token& signalled, HostOptions& options)
   };
 }
 
-base::Result<> Shutdown::conclude() {
+base::Result<> Shutdown::finish() {
   std::unique_lock lock(mutex_);
   const std::optional<base::Result<>> outcome = outcome_;
   lock.unlock();
   if (outcome && !*outcome) return *outcome;
-  if (outcome) std::this_thread::sleep_for(kFarewell);
+  if (outcome) std::this_thread::sleep_for(kShutdownGracePeriod);
   base::log_info("stopping{}", outcome ? ", since this node has been decommissioned" : "");
   return {};
 }

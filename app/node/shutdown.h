@@ -16,7 +16,7 @@ class Shutdown {
 
   [[nodiscard]] std::stop_token token() const { return stop_.get_token(); }
   /// Once the token has fired: the error that ended the node, or else it logs why it stops.
-  base::Result<> conclude();
+  base::Result<> finish();
 
  private:
   std::stop_source stop_;

@@ -31,7 +31,7 @@ std::string as_stored(std::string_view text) {
   return stored.append(text);
 }
 
-bool sounds_secret(std::string_view name) {
+bool is_secret_name(std::string_view name) {
   constexpr std::array kParts = {"password", "passwd",    "secret", "token",     "authorization",
                                  "cookie",   "signature", "apikey", "credential"};
   constexpr std::array<std::string_view, 7> kLastWords = {"key", "sig", "code", "auth", "pass", "pwd", "jwt"};
@@ -39,7 +39,7 @@ bool sounds_secret(std::string_view name) {
          std::ranges::any_of(kParts, [&](const char* part) { return name.contains(part); });
 }
 
-bool is_spelt_out(std::string_view value) { return !value.empty() && !value.contains(kUnknown); }
+bool is_plaintext(std::string_view value) { return !value.empty() && !value.contains(kUnknown); }
 
 /// Whether the text has a run of characters that was made up by a machine and not by a person.
 bool has_a_token(std::string_view text) {
@@ -72,7 +72,7 @@ bool has_a_token_in_url(std::string_view url) {
   const size_t host = url.find("://");
   const size_t path = url.find_first_of("/?", host == std::string_view::npos ? 0 : host + 3);
   return (path != std::string_view::npos && has_a_token(url.substr(path))) ||
-         (is_spelt_out(url) && std::ranges::any_of(kServices, [&](const char* start) { return url.contains(start); }));
+         (is_plaintext(url) && std::ranges::any_of(kServices, [&](const char* start) { return url.contains(start); }));
 }
 
 /// The text with each placeholder of a template as unknown as a variable.
@@ -91,13 +91,13 @@ bool holds_a_secret(std::string_view text) {
     const std::string_view before = base::trim(text.substr(0, equals));
     const std::string_view after = base::trim(text.substr(equals + 1));
     const std::string name = base::to_lower(before.substr(before.find_last_of("?& ") + 1));
-    if (sounds_secret(name) && is_spelt_out(after.substr(0, after.find_first_of("& ")))) return true;
+    if (is_secret_name(name) && is_plaintext(after.substr(0, after.find_first_of("& ")))) return true;
   }
   const size_t start = text.find("://");
   const size_t end = text.rfind('@');
   if (start == std::string_view::npos || end == std::string_view::npos || end < start) return false;
   const std::string_view login = text.substr(start + 3, end - start - 3);
-  return login.contains(':') && is_spelt_out(login.substr(login.find(':') + 1));
+  return login.contains(':') && is_plaintext(login.substr(login.find(':') + 1));
 }
 
 /// The keys of sources and of `kafka:` that may hold a secret, and those that each kind of sink names. Their paths
@@ -116,18 +116,18 @@ std::vector<SecretKey> all_secret_keys() {
 }
 
 /// `name` is the last word of the value's path, in lower case.
-bool spells_out_secret(SecretKey::Form form, std::string_view name, const std::string& value) {
+bool has_plaintext_secret(SecretKey::Form form, std::string_view name, const std::string& value) {
   const std::string stored = as_stored(value);
   const std::string fixed = without_placeholders(stored);
   switch (form) {
     case SecretKey::Form::kSecret:
-      return is_spelt_out(stored);
+      return is_plaintext(stored);
     case SecretKey::Form::kConnectionString:
       return holds_a_secret(stored);
     case SecretKey::Form::kHttpUrl:
       return holds_a_secret(fixed) || has_a_token_in_url(fixed);
     case SecretKey::Form::kHttpHeader:
-      return ((sounds_secret(name) || name == "hash") && is_spelt_out(fixed)) || has_a_token(fixed) ||
+      return ((is_secret_name(name) || name == "hash") && is_plaintext(fixed)) || has_a_token(fixed) ||
              ((name == "url" || name == "proxy") && holds_a_secret(fixed));
   }
   return true;
@@ -142,16 +142,16 @@ void find_secrets(const Json& value, const std::string& path, const std::vector<
   const std::string lower = base::to_lower(path);
   const std::string_view name = std::string_view(lower).substr(lower.rfind('.') + 1);
   const auto is_given_away = [&](const SecretKey& key) {
-    return base::matches_glob(key.path, lower) && spells_out_secret(key.form, name, value.text());
+    return base::matches_glob(key.path, lower) && has_plaintext_secret(key.form, name, value.text());
   };
-  const bool is_kafka_secret = lower.starts_with("kafka.") && sounds_secret(name);
-  if ((is_kafka_secret && is_spelt_out(as_stored(value.text()))) || std::ranges::any_of(keys, is_given_away))
+  const bool is_kafka_secret = lower.starts_with("kafka.") && is_secret_name(name);
+  if ((is_kafka_secret && is_plaintext(as_stored(value.text()))) || std::ranges::any_of(keys, is_given_away))
     found.push_back(path);
 }
 
 }  // namespace
 
-std::vector<std::string> spelt_out_secrets(const Json& written) {
+std::vector<std::string> plaintext_secrets(const Json& written) {
   const std::vector<SecretKey> keys = all_secret_keys();
   std::vector<std::string> found;
   for (const std::string& key : written.keys()) find_secrets(written[key], key, keys, found);

@@ -22,9 +22,9 @@ using sinks::database::Unbuilt;
 
 constexpr base::Millis kSwitchoverPoll{100};
 /// The source takes up to this long to notice a change that sends no rows.
-constexpr base::Millis kSurveyLag{1200};
+constexpr base::Millis kCatalogScanDelay{1200};
 /// For what the sink has failed to build, and is going to try again.
-constexpr base::Seconds kRetryPatience{10};
+constexpr base::Seconds kRetryTimeout{10};
 
 // $1 is the tables that the sink keeps.
 constexpr const char* kLeftBehindQuery = R"(
@@ -82,14 +82,14 @@ constexpr const char* kColumnSequenceQuery = R"(
                and (refobjid, refobjsubid) = (attrelid, attnum)))
   order by s.relname <> $3 limit 1)";
 
-struct Counter {
+struct SequenceState {
   int64_t value = 0;
   bool used = false;  ///< The next value is the one after.
 };
 
-class Switch {
+class CutoverPreparation {
  public:
-  explicit Switch(Replica& replica) : replica_(replica) {}
+  explicit CutoverPreparation(Replica& replica) : replica_(replica) {}
 
   Result<Cutover> run() && {
     WT_TRY(await_rows());
@@ -100,7 +100,7 @@ class Switch {
       if (pair.facts.problem) {
         done_.obstacles.push_back(
             fmt::format("table {} is not captured: {}", pair.name(), pair.facts.problem->error.text()));
-      } else if (const std::string reason = replica_.unready(pair); !reason.empty()) {
+      } else if (const std::string reason = replica_.why_not_ready(pair); !reason.empty()) {
         done_.obstacles.push_back(fmt::format("table {}: {}", pair.name(), reason));
       } else {
         ++done_.tables;
@@ -124,18 +124,18 @@ class Switch {
   /// What a table waits for, or nothing.
   std::string awaited(const TablePair& pair) {
     if (pair.facts.problem) return "";
-    if (std::string reason = replica_.unready(pair); !reason.empty()) return reason;
-    const bool has_extras = replica_.holdings().find(pair.topic)->state.shape.objects == pair.shape.objects;
-    return has_extras ? "" : "the sink has yet to learn of its indexes";
+    if (std::string reason = replica_.why_not_ready(pair); !reason.empty()) return reason;
+    const bool has_objects = replica_.managed_tables().find(pair.topic)->state.shape.objects == pair.shape.objects;
+    return has_objects ? "" : "the sink has yet to learn of its indexes";
   }
 
   Result<> await_rows() {
-    if (!base::sleep_for(replica_.stop(), kSurveyLag)) return base::fail("stopped");
+    if (!base::sleep_for(replica_.stop(), kCatalogScanDelay)) return base::fail("stopped");
     base::Instant progress_at = base::now();
     std::string last;
     for (int64_t last_applied = 0;; base::sleep_for(replica_.stop(), kSwitchoverPoll)) {
       WT_TRY(await_rows_once());
-      WT_ASSIGN(pairs_, replica_.survey());
+      WT_ASSIGN(pairs_, replica_.scan_tables());
       for (const TablePair& pair : pairs_) WT_TRY(pair.facts.problem ? Result<>() : replica_.check_masks(pair));
       const auto behind = std::ranges::find_if(pairs_, [&](const TablePair& pair) { return !awaited(pair).empty(); });
       if (behind == pairs_.end()) return {};
@@ -145,14 +145,15 @@ class Switch {
       if (now != last || applied != last_applied) progress_at = base::now();
       last = now;
       last_applied = applied;
-      if (base::now() - progress_at > replica_.patience()) return base::fail("{}", now).fix("see `waltide status`");
+      if (base::now() - progress_at > replica_.stall_timeout())
+        return base::fail("{}", now).fix("see `waltide status`");
     }
   }
 
   Result<> await_extras() {
     std::vector<Table> tables;
     for (const TablePair& pair : pairs_) {
-      if (!pair.facts.problem) tables.push_back(*replica_.holdings().find(pair.topic)->table);
+      if (!pair.facts.problem) tables.push_back(*replica_.managed_tables().find(pair.topic)->table);
     }
     std::vector<const Table*> pointers(tables.size());
     std::ranges::transform(tables, pointers.begin(), [](const Table& table) { return &table; });
@@ -167,7 +168,7 @@ class Switch {
         if (!now.empty()) base::log_info("waiting for {}", now);
       }
       if (std::ranges::none_of(unbuilt, &Unbuilt::pending) ||
-          base::now() - progress_at > (now.empty() ? base::Millis(kRetryPatience) : replica_.patience())) {
+          base::now() - progress_at > (now.empty() ? base::Millis(kRetryTimeout) : replica_.stall_timeout())) {
         break;
       }
       if (!base::sleep_for(replica_.stop(), kSwitchoverPoll)) return base::fail("stopped");
@@ -182,15 +183,15 @@ class Switch {
   }
 
   /// Nothing if the role may not read it.
-  Result<std::optional<Counter>> read_counter(const schemas::TableName& sequence) {
+  Result<std::optional<SequenceState>> read_counter(const schemas::TableName& sequence) {
     base::pg::Connection& source = replica_.connection();
     const Result<Rows> rows = source.run("select last_value, is_called from " + schemas::quoted_table(sequence));
-    if (rows) return std::optional(Counter{rows->number(0, 0), rows->flag(0, 1)});
+    if (rows) return std::optional(SequenceState{rows->number(0, 0), rows->flag(0, 1)});
     if (source.sqlstate() != "42501") return base::Failure(rows.error());
     return std::nullopt;
   }
 
-  Result<> set_counter(const std::string& sequence, Counter counter) {
+  Result<> set_counter(const std::string& sequence, SequenceState counter) {
     const Result<Grid> set = replica_.target().query(
         {"select setval($1::regclass, $2, $3)", {sequence, std::to_string(counter.value), counter.used ? "t" : "f"}});
     if (!set && set.error().kind == base::ErrorKind::kTransient) return base::Failure(set.error());
@@ -201,28 +202,28 @@ class Switch {
     return {};
   }
 
-  Result<> set_sequence(const Table& table, const SchemaObject& extra) {
+  Result<> set_sequence(const Table& table, const SchemaObject& object) {
     sinks::database::Target& target = replica_.target();
     const std::string relation = schemas::quoted_table(table.name);
-    WT_ASSIGN(const Grid found, target.query({kColumnSequenceQuery, {relation, extra.name, extra.other.table}}));
+    WT_ASSIGN(const Grid found, target.query({kColumnSequenceQuery, {relation, object.name, object.other.table}}));
     if (found.empty()) {
       done_.not_copied.push_back(fmt::format("sequence {}, since column {} of {} has none in the target",
-                                             extra.other.text(), extra.name, table.name.text()));
+                                             object.other.text(), object.name, table.name.text()));
       return {};
     }
     const std::string sequence = found[0][0].value_or("");
     const bool rises = found[0][1] == "t";
-    WT_ASSIGN(std::optional<Counter> counter, read_counter(extra.other));
+    WT_ASSIGN(std::optional<SequenceState> counter, read_counter(object.other));
     if (!counter)
-      base::log_warn("the source's role may not read sequence {}, so it is set by the rows alone", extra.other.text());
+      base::log_warn("the source's role may not read sequence {}, so it is set by the rows alone", object.other.text());
     const auto pass = [&](int64_t value) {
       if (!counter || (rises ? value >= counter->value : value <= counter->value)) counter = {value, true};
     };
     // The table may have rows of other sources, and the sequence may serve other tables.
-    const std::optional<size_t> column = table.find_column(extra.name);
+    const std::optional<size_t> column = table.find_column(object.name);
     if (column && table.columns[*column].kind == schemas::ValueKind::kInteger && (!counter || table.shared())) {
       WT_ASSIGN(const Grid last, target.query({fmt::format("select {}({}) from {}", rises ? "max" : "min",
-                                                           base::pg::quote_name(extra.name), relation)}));
+                                                           base::pg::quote_name(object.name), relation)}));
       if (const auto value = base::parse_number<int64_t>(last.at(0).at(0).value_or(""))) pass(*value);
     }
     const auto earlier = std::ranges::find(done_.sequences, sequence, &Cutover::Sequence::name);
@@ -262,24 +263,24 @@ class Switch {
   }
 
   Result<> finish_table(const TablePair& pair) {
-    const sinks::database::ManagedTable& kept = *replica_.holdings().find(pair.topic);
+    const sinks::database::ManagedTable& kept = *replica_.managed_tables().find(pair.topic);
     const Table& table = *kept.table;
     const std::vector<SchemaObject> adapted = table.objects.value_or(std::vector<SchemaObject>());
     WT_ASSIGN(const std::vector<SchemaObject> present, read_extras(table));
-    for (SchemaObject extra : pair.facts.schema.objects.value_or(std::vector<SchemaObject>())) {
+    for (SchemaObject object : pair.facts.schema.objects.value_or(std::vector<SchemaObject>())) {
       const bool carried = is_postgres() && std::ranges::any_of(adapted, [&](const SchemaObject& own) {
-                             return own.kind == extra.kind && own.name == extra.name;
+                             return own.kind == object.kind && own.name == object.name;
                            });
-      const bool counts = extra.kind == SchemaObject::Kind::kSequence || extra.kind == SchemaObject::Kind::kIdentity;
+      const bool counts = object.kind == SchemaObject::Kind::kSequence || object.kind == SchemaObject::Kind::kIdentity;
       if (carried && counts) {
-        WT_TRY(set_sequence(table, extra));
+        WT_TRY(set_sequence(table, object));
         continue;
       }
-      if (extra.kind == SchemaObject::Kind::kForeignKey || extra.kind == SchemaObject::Kind::kParent)
-        extra.other = replica_.writer().options.renamed(replica_.writer().source, extra.other);
-      const std::string what = sinks::postgres::extra_text(extra);
+      if (object.kind == SchemaObject::Kind::kForeignKey || object.kind == SchemaObject::Kind::kParent)
+        object.other = replica_.writer().options.renamed(replica_.writer().source, object.other);
+      const std::string what = sinks::postgres::extra_text(object);
       // A masked column's sequence is not set, and so is listed even if the target has one.
-      if (comes_with_key(table, extra) || (!counts && has_counterpart(present, extra)) ||
+      if (comes_with_key(table, object) || (!counts && has_counterpart(present, object)) ||
           unbuilt_.contains(fmt::format("{} of table {}", what, table.name.text()))) {
         continue;
       }
@@ -298,7 +299,8 @@ class Switch {
   const Table* kept_table(int64_t oid) {
     const auto pair =
         std::ranges::find_if(pairs_, [&](const TablePair& each) { return each.facts.relation.oid == oid; });
-    const sinks::database::ManagedTable* kept = pair == pairs_.end() ? nullptr : replica_.holdings().find(pair->topic);
+    const sinks::database::ManagedTable* kept =
+        pair == pairs_.end() ? nullptr : replica_.managed_tables().find(pair->topic);
     return kept != nullptr && kept->table ? &*kept->table : nullptr;
   }
 
@@ -312,7 +314,8 @@ class Switch {
       const Table* owner = owned ? kept_table(rows.number(row, 3)) : nullptr;
       const bool selected =
           owned ? owner != nullptr : replica_.source().spec.selects(name) && writer.spec.selects(writer.source, name);
-      WT_ASSIGN(const std::optional<Counter> counter, is_postgres() && selected ? read_counter(name) : std::nullopt);
+      WT_ASSIGN(const std::optional<SequenceState> counter,
+                is_postgres() && selected ? read_counter(name) : std::nullopt);
       const std::string sequence = schemas::quoted_table(
           {owner != nullptr ? owner->name.schema : writer.options.renamed(writer.source, name).schema, name.table});
       std::string create = fmt::format("create sequence if not exists {} {}", sequence, rows.view(row, 2));
@@ -349,6 +352,6 @@ class Switch {
 
 }  // namespace
 
-Result<Cutover> prepare_cutover(Replica& replica) { return Switch(replica).run(); }
+Result<Cutover> prepare_cutover(Replica& replica) { return CutoverPreparation(replica).run(); }
 
 }  // namespace app::verify

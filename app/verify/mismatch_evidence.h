@@ -37,14 +37,14 @@ class MismatchEvidence {
   enum class Verdict { kEqual, kChanging, kOpen, kDiffers };
 
   /// `quiet` says that the sink applied nothing to the table from before the first read until after the second.
-  Verdict weigh(const ObservedRow& before, const ObservedRow& target, const ObservedRow& after, bool quiet);
+  Verdict add_round(const ObservedRow& before, const ObservedRow& target, const ObservedRow& after, bool quiet);
 
-  [[nodiscard]] Mismatch flaw() const { return flaw_; }
+  [[nodiscard]] Mismatch mismatch() const { return mismatch_; }
   /// Those that differ, in a row that both sides have.
   [[nodiscard]] const std::vector<size_t>& columns() const { return columns_; }
 
  private:
-  Mismatch flaw_ = Mismatch::kDifferent;
+  Mismatch mismatch_ = Mismatch::kDifferent;
   std::vector<size_t> columns_;
   int rounds_ = 0;
 };

@@ -9,10 +9,10 @@ using schemas::SchemaObject;
 using Kind = SchemaObject::Kind;
 
 /// The columns of a plain unique index, a unique constraint or a primary key, in parentheses. Else empty.
-std::string_view unique_columns(const SchemaObject& extra) {
-  if (extra.kind != Kind::kUnique && extra.kind != Kind::kUniqueIndex) return {};
+std::string_view unique_columns(const SchemaObject& object) {
+  if (object.kind != Kind::kUnique && object.kind != Kind::kUniqueIndex) return {};
   for (const std::string_view start : {"PRIMARY KEY ", "UNIQUE ", "USING btree "}) {
-    if (extra.definition.starts_with(start)) return std::string_view(extra.definition).substr(start.size());
+    if (object.definition.starts_with(start)) return std::string_view(object.definition).substr(start.size());
   }
   return {};
 }
@@ -34,10 +34,10 @@ bool stands_for(const SchemaObject& own, const SchemaObject& wanted) {
 
 }  // namespace
 
-bool comes_with_key(const sinks::database::Table& table, const SchemaObject& extra) {
+bool comes_with_key(const sinks::database::Table& table, const SchemaObject& object) {
   const std::vector<std::string> key = table.names_of(table.key);
-  if (extra.kind == Kind::kNotNull) return std::ranges::count(key, extra.name) > 0;
-  return extra.definition.starts_with("PRIMARY KEY") && std::ranges::is_permutation(extra.columns, key);
+  if (object.kind == Kind::kNotNull) return std::ranges::count(key, object.name) > 0;
+  return object.definition.starts_with("PRIMARY KEY") && std::ranges::is_permutation(object.columns, key);
 }
 
 bool has_counterpart(std::span<const SchemaObject> present, const SchemaObject& wanted) {

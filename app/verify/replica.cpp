@@ -24,7 +24,7 @@ using sinks::database::ShardPosition;
 constexpr base::Millis kPoll{15};
 constexpr base::Millis kRecheck{1000};
 /// A source that is running reads its slot, but for a moment when it restarts.
-constexpr base::Millis kIdleSlotPatience{5000};
+constexpr base::Millis kIdleSlotTimeout{5000};
 
 Result<Pipeline> running_replication(const std::string& source_url, const std::string& target_url) {
   WT_ASSIGN(Pipeline pipeline, replication_pipeline(source_url, target_url, {}));
@@ -38,23 +38,23 @@ Result<Pipeline> running_replication(const std::string& source_url, const std::s
 }  // namespace
 
 Replica::Replica(const Sink& sink, const Source& source, std::unique_ptr<sinks::database::Target> target,
-                 base::Millis patience, std::stop_token stop)
+                 base::Millis stall_timeout, std::stop_token stop)
     : source_(source),
       writer_{sink.spec, DatabaseConfig::of(sink)->options(), source.spec.name},
       target_(std::move(target)),
-      patience_(patience),
+      stall_timeout_(stall_timeout),
       stop_(std::move(stop)) {}
 
-Result<std::unique_ptr<Replica>> Replica::open(const Sink& sink, const Source& source, base::Millis patience,
+Result<std::unique_ptr<Replica>> Replica::open(const Sink& sink, const Source& source, base::Millis stall_timeout,
                                                const std::stop_token& stop) {
   WT_ASSIGN(auto target, DatabaseConfig::of(sink)->open_target(stop));
-  std::unique_ptr<Replica> self(new Replica(sink, source, std::move(target), patience, stop));
+  std::unique_ptr<Replica> self(new Replica(sink, source, std::move(target), stall_timeout, stop));
   WT_TRY(self->await_state_tables());
   WT_TRY(self->connect_to_source());
   WT_TRY(self->connection_->run("set synchronous_commit = local"));
   WT_ASSIGN(const bool is_read, self->slot_is_read());
   if (!is_read) WT_TRY(self->check_server());
-  WT_TRY(self->holdings_.load());
+  WT_TRY(self->managed_tables_.load());
   return self;
 }
 
@@ -88,7 +88,7 @@ Result<> Replica::check_server() {
 }
 
 void Replica::adopt_rules(connectors::postgres::TableFacts& facts, const std::string& topic) {
-  const sinks::database::ManagedTable* kept = holdings_.find(topic);
+  const sinks::database::ManagedTable* kept = managed_tables_.find(topic);
   for (connectors::postgres::ColumnFingerprint& column : facts.fingerprint.columns) {
     if (kept == nullptr || !column.rule.empty() || !kept->state.masks.contains(column.name)) continue;
     const std::vector<connectors::ColumnRule>& rules = source_.spec.column_rules;
@@ -110,15 +110,15 @@ Result<> Replica::await_state_tables() {
       .fix("run the pipeline first, under the name {}", writer_.spec.pipeline);
 }
 
-Result<std::vector<TablePair>> Replica::survey() {
-  WT_ASSIGN(auto survey, connectors::postgres::scan_catalog(*connection_, source_));
-  for (const auto& [name, excluded_as] : survey.withheld) {
-    if (holdings_.find(stream::table_topic(writer_.source, name)) == nullptr) continue;
-    survey.tables.push_back(
+Result<std::vector<TablePair>> Replica::scan_tables() {
+  WT_ASSIGN(auto catalog, connectors::postgres::scan_catalog(*connection_, source_));
+  for (const auto& [name, excluded_as] : catalog.withheld) {
+    if (managed_tables_.find(stream::table_topic(writer_.source, name)) == nullptr) continue;
+    catalog.tables.push_back(
         {.schema = {.name = name}, .problem = {{connectors::postgres::withheld_error(name, excluded_as)}}});
   }
   std::vector<TablePair> pairs;
-  for (connectors::postgres::TableFacts& facts : survey.tables) {
+  for (connectors::postgres::TableFacts& facts : catalog.tables) {
     if (!writer_.spec.selects(writer_.source, facts.schema.name, facts.schema.ancestors)) continue;
     std::string topic = stream::table_topic(writer_.source, facts.schema.name);
     adopt_rules(facts, topic);
@@ -171,11 +171,11 @@ Result<bool> Replica::catch_up() {
     const int64_t sum = std::transform_reduce(positions.begin(), positions.end(), int64_t{0}, std::plus(),
                                               [](const ShardPosition& position) { return position.revision; });
     if (std::exchange(revisions, sum) != sum) moved_at = base::now();
-    stalled_ = base::now() - moved_at > patience_ || base::now() - std::max(moved_at, read_at) > kIdleSlotPatience;
+    stalled_ = base::now() - moved_at > stall_timeout_ || base::now() - std::max(moved_at, read_at) > kIdleSlotTimeout;
     if (!base::sleep_for(stop_, kPoll)) return base::fail("stopped");
   }
   if (stalled_) WT_TRY(check_server());
-  WT_TRY(holdings_.load());
+  WT_TRY(managed_tables_.load());
   return !stalled_;
 }
 
@@ -185,7 +185,7 @@ base::Failure Replica::stall() const {
 }
 
 Result<> Replica::check_masks(const TablePair& pair) {
-  const sinks::database::ManagedTable* kept = holdings_.find(pair.topic);
+  const sinks::database::ManagedTable* kept = managed_tables_.find(pair.topic);
   if (kept == nullptr || !kept->state.settled()) return {};
   const schemas::Masks& masks = kept->state.masks;
   for (const connectors::postgres::ColumnFingerprint& column : pair.facts.fingerprint.columns) {
@@ -202,8 +202,8 @@ Result<> Replica::check_masks(const TablePair& pair) {
   return {};
 }
 
-std::string Replica::unready(const TablePair& pair) {
-  const sinks::database::ManagedTable* kept = holdings_.find(pair.topic);
+std::string Replica::why_not_ready(const TablePair& pair) {
+  const sinks::database::ManagedTable* kept = managed_tables_.find(pair.topic);
   if (kept == nullptr) return "the sink has not made it yet";
   if (!kept->state.settled()) return "it is being copied";
   if (!check_masks(pair)) return "the sink has yet to follow a change of its masks";
@@ -213,24 +213,24 @@ std::string Replica::unready(const TablePair& pair) {
 }
 
 Result<std::string> Replica::await_ready(const TablePair& pair) {
-  WT_TRY(holdings_.load());
+  WT_TRY(managed_tables_.load());
   base::Instant moved_at = base::now();
   base::Instant unsettled_at = moved_at;
-  for (int64_t last = -1; !unready(pair).empty() && base::now() - moved_at < patience_;
+  for (int64_t last = -1; !why_not_ready(pair).empty() && base::now() - moved_at < stall_timeout_;
        base::sleep_for(stop_, kRecheck / 10)) {
-    if (last < 0) base::log_info("waiting for table {}: {}", pair.name(), unready(pair));
+    if (last < 0) base::log_info("waiting for table {}: {}", pair.name(), why_not_ready(pair));
     WT_ASSIGN(const bool caught_up, catch_up());
     if (!caught_up || !check_masks(pair)) break;
-    if (sinks::database::ManagedTable* kept = holdings_.find(pair.topic)) WT_TRY(holdings_.inspect(*kept));
+    if (sinks::database::ManagedTable* kept = managed_tables_.find(pair.topic)) WT_TRY(managed_tables_.inspect(*kept));
     WT_ASSIGN(const int64_t now, applied(pair.topic));
     if (std::exchange(last, now) != now) moved_at = base::now();
     // The sink will never have the shape that was surveyed if the table has moved on again.
-    const sinks::database::ManagedTable* kept = holdings_.find(pair.topic);
+    const sinks::database::ManagedTable* kept = managed_tables_.find(pair.topic);
     if (kept == nullptr || !kept->state.settled()) unsettled_at = base::now();
     if (base::now() - unsettled_at > 3 * kRecheck) break;
   }
   WT_TRY(check_masks(pair));
-  return unready(pair);
+  return why_not_ready(pair);
 }
 
 Result<int64_t> Replica::estimate_rows(const TablePair& pair) {
@@ -255,8 +255,8 @@ Result<int64_t> Replica::applied(const std::string& topic) {
   return std::reduce(offsets.begin(), offsets.end());
 }
 
-Result<> Replica::tell_sink(sinks::database::ManagedTable& kept) {
-  WT_TRY(holdings_.record(kept));
+Result<> Replica::store_and_notify_sink(sinks::database::ManagedTable& kept) {
+  WT_TRY(managed_tables_.record(kept));
   WT_ASSIGN(std::vector<ShardPosition> positions, state_tables_.positions());
   for (ShardPosition& position : positions) {
     WT_ASSIGN(const bool stored, state_tables_.store(position));

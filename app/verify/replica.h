@@ -19,12 +19,12 @@ struct TablePair {
 /// One sink's target, and one of its sources. For one thread.
 class Replica {
  public:
-  /// Both must outlive it. It waits for the sink for as long as that makes progress within `patience`.
-  static base::Result<std::unique_ptr<Replica>> open(const Sink& sink, const Source& source, base::Millis patience,
+  /// Both must outlive it. It waits for the sink for as long as that makes progress within `stall_timeout`.
+  static base::Result<std::unique_ptr<Replica>> open(const Sink& sink, const Source& source, base::Millis stall_timeout,
                                                      const std::stop_token& stop);
 
   /// Reads the source's catalog. A table that cannot be captured has its problem in its facts.
-  base::Result<std::vector<TablePair>> survey();
+  base::Result<std::vector<TablePair>> scan_tables();
 
   /// Waits until the target has all that the source has committed by now, and reads its state tables again. False if
   /// the sink stands still, and then at once each further time.
@@ -36,7 +36,7 @@ class Replica {
   /// Fails if the table's rows in the target were masked by other rules than ours.
   base::Result<> check_masks(const TablePair& pair);
   /// Why the table's rows cannot be compared yet. Empty if they can.
-  [[nodiscard]] std::string unready(const TablePair& pair);
+  [[nodiscard]] std::string why_not_ready(const TablePair& pair);
   /// Waits for that to pass while the sink makes progress on the table. Gives what is left of it.
   base::Result<std::string> await_ready(const TablePair& pair);
   base::Result<int64_t> estimate_rows(const TablePair& pair);
@@ -47,20 +47,20 @@ class Replica {
   base::Result<schemas::Lsn> source_lsn();
 
   /// Within StateTables::begin_alone(): stores a table's changed state, and has the sink read it.
-  base::Result<> tell_sink(sinks::database::ManagedTable& kept);
+  base::Result<> store_and_notify_sink(sinks::database::ManagedTable& kept);
 
   [[nodiscard]] const Source& source() const { return source_; }
   [[nodiscard]] const sinks::database::Writer& writer() const { return writer_; }
   [[nodiscard]] base::pg::Connection& connection() { return *connection_; }
   [[nodiscard]] sinks::database::Target& target() { return *target_; }
   [[nodiscard]] sinks::database::StateTables& state_tables() { return state_tables_; }
-  [[nodiscard]] sinks::database::ManagedTables& holdings() { return holdings_; }
-  [[nodiscard]] base::Millis patience() const { return patience_; }
+  [[nodiscard]] sinks::database::ManagedTables& managed_tables() { return managed_tables_; }
+  [[nodiscard]] base::Millis stall_timeout() const { return stall_timeout_; }
   [[nodiscard]] const std::stop_token& stop() const { return stop_; }
 
  private:
   Replica(const Sink& sink, const Source& source, std::unique_ptr<sinks::database::Target> target,
-          base::Millis patience, std::stop_token stop);
+          base::Millis stall_timeout, std::stop_token stop);
 
   /// Waits a little for a sink that has only just been started.
   base::Result<> await_state_tables();
@@ -78,10 +78,10 @@ class Replica {
   sinks::database::Writer writer_;
   std::optional<base::pg::Connection> connection_;
   const std::unique_ptr<sinks::database::Target> target_;
-  const base::Millis patience_;
+  const base::Millis stall_timeout_;
   const std::stop_token stop_;
   sinks::database::StateTables state_tables_{*target_, writer_};
-  sinks::database::ManagedTables holdings_{*target_, state_tables_, writer_};
+  sinks::database::ManagedTables managed_tables_{*target_, state_tables_, writer_};
   bool stalled_ = false;
 };
 

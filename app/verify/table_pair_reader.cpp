@@ -24,7 +24,7 @@ constexpr int64_t kRangeRows = 50000;
 constexpr int64_t kRangePages = 4096;
 constexpr size_t kKeysPerLookup = 200;
 constexpr base::Millis kWait{20};
-constexpr base::Seconds kCommitPatience{5};
+constexpr base::Seconds kCommitVisibleTimeout{5};
 
 constexpr const char* kWritersQuery = R"(
   select array_agg(distinct virtualtransaction) from pg_locks
@@ -83,10 +83,10 @@ sinks::database::Table with_generated(sinks::database::Table table, const TableP
   return table;
 }
 
-TablePairReader::ObservedRows blank_sightings(std::span<const std::string> keys) {
-  TablePairReader::ObservedRows sightings;
-  for (const std::string& key : keys) sightings[key];
-  return sightings;
+TablePairReader::ObservedRows empty_observations(std::span<const std::string> keys) {
+  TablePairReader::ObservedRows observations;
+  for (const std::string& key : keys) observations[key];
+  return observations;
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ TablePairReader::TablePairReader(Replica& replica, const TablePair& pair, base::
                                  connectors::Projection projection)
     : replica_(replica),
       pair_(pair),
-      table_(*replica.holdings().find(pair.topic)->table),
+      table_(*replica.managed_tables().find(pair.topic)->table),
       compared_(with_generated(table_, pair, replica.target().dialect())),
       matched_(table_.matched()),
       connection_(std::move(connection)),
@@ -116,7 +116,7 @@ Result<std::unique_ptr<TablePairReader>> TablePairReader::open(Replica& replica,
       new TablePairReader(replica, pair, std::move(connection), std::move(projection)));
   const sinks::database::Writer& writer = replica.writer();
   // The target knows the names that the table and its columns have had.
-  const schemas::TableSchema& shape = self->table_shape_ = replica.holdings().find(pair.topic)->state.shape;
+  const schemas::TableSchema& shape = self->table_shape_ = replica.managed_tables().find(pair.topic)->state.shape;
   WT_ASSIGN(const std::optional<rules::Rule> filter, writer.options.filter_for(writer.source, shape));
   WT_ASSIGN(self->mapper_, RowMapper::make(shape, self->table_, filter ? &*filter : nullptr));
   return self;
@@ -205,7 +205,7 @@ Result<> TablePairReader::scan_source(const std::string& condition, bool with_ve
   }
 }
 
-Row TablePairReader::respell(Row row, base::Arena& arena) const {
+Row TablePairReader::normalize(Row row, base::Arena& arena) const {
   const std::span<Cell> cells = arena.copy(row);
   for (size_t i = 0; i < cells.size(); ++i)
     cells[i] = read_back(compared_.fits[i], compared_.columns[i], cells[i], arena);
@@ -218,7 +218,7 @@ Result<> TablePairReader::scan_target(const std::string& condition, const sinks:
   return target.scan(RowSql(target.dialect(), compared_).select_all() + " and " + condition, compared_.source_columns,
                      [&](Row row) {
                        arena.clear();
-                       return visit(respell(row, arena));
+                       return visit(normalize(row, arena));
                      });
 }
 
@@ -254,7 +254,8 @@ Result<std::optional<int64_t>> TablePairReader::checksum(const std::string& cond
   return same ? std::optional(ours.number(0, 0)) : std::nullopt;
 }
 
-Result<int64_t> TablePairReader::survey(RowChecksums& source, RowChecksums& target, const OnProgress& on_progress) {
+Result<int64_t> TablePairReader::checksum_rows(RowChecksums& source, RowChecksums& target,
+                                               const OnProgress& on_progress) {
   int64_t rows = 0;
   const auto tally_source = [&](const std::string& condition) {
     return scan_source(condition, false, [&](Row row, Row /*event_row*/, std::string_view /*version*/) {
@@ -283,23 +284,23 @@ Result<int64_t> TablePairReader::survey(RowChecksums& source, RowChecksums& targ
   return rows;
 }
 
-void TablePairReader::note(ObservedRows& sightings, Row row, Row kept_row, std::string_view version) const {
-  const auto found = sightings.find(key_of(table_, row));
-  if (found == sightings.end()) return;
-  ObservedRow& sighting = found->second;
-  sighting.version += hash_of(Cell::of(version));
-  if (sighting.copies++ > 0) return;
-  for (const Cell& cell : row) sighting.cells.push_back(hash_of(cell));
-  sighting.label = table_.describe(row, matched_);
+void TablePairReader::observe(ObservedRows& observations, Row row, Row kept_row, std::string_view version) const {
+  const auto found = observations.find(key_of(table_, row));
+  if (found == observations.end()) return;
+  ObservedRow& observed = found->second;
+  observed.version += hash_of(Cell::of(version));
+  if (observed.copies++ > 0) return;
+  for (const Cell& cell : row) observed.cells.push_back(hash_of(cell));
+  observed.label = table_.describe(row, matched_);
   for (const Cell& cell : kept_row)
-    sighting.row.push_back(cell.is_null() ? std::nullopt : std::optional<std::string>(cell.text));
+    observed.row.push_back(cell.is_null() ? std::nullopt : std::optional<std::string>(cell.text));
 }
 
 Result<TablePairReader::ObservedRows> TablePairReader::read_source(std::span<const std::string> keys, bool with_rows) {
-  ObservedRows sightings = blank_sightings(keys);
+  ObservedRows observations = empty_observations(keys);
   const auto read = [&](const std::string& condition) {
     return scan_source(condition, true, [&](Row row, Row event_row, std::string_view version) -> Result<> {
-      note(sightings, row, with_rows ? event_row : Row(), version);
+      observe(observations, row, with_rows ? event_row : Row(), version);
       return {};
     });
   };
@@ -319,16 +320,16 @@ Result<TablePairReader::ObservedRows> TablePairReader::read_source(std::span<con
       return base::Failure(done.error());
     looks_up_ = looks_up_ && done;
   }
-  if (looks_up_) return sightings;
-  sightings = blank_sightings(keys);
+  if (looks_up_) return observations;
+  observations = empty_observations(keys);
   WT_TRY(for_each_range(read));
-  return sightings;
+  return observations;
 }
 
 Result<TablePairReader::ObservedRows> TablePairReader::read_target(std::span<const std::string> keys, bool with_rows) {
-  ObservedRows sightings = blank_sightings(keys);
+  ObservedRows observations = empty_observations(keys);
   const auto take = [&](Row row) -> Result<> {
-    note(sightings, row, with_rows ? row.first(table_.source_columns) : Row(), "");
+    observe(observations, row, with_rows ? row.first(table_.source_columns) : Row(), "");
     return {};
   };
   if (!looks_up_) WT_TRY(scan_target("1 = 1", take));
@@ -352,15 +353,15 @@ Result<TablePairReader::ObservedRows> TablePairReader::read_target(std::span<con
       std::vector<Cell> row(values.size());
       std::ranges::transform(values, row.begin(),
                              [](const auto& value) { return value ? Cell::of(*value) : Cell::null(); });
-      WT_TRY(take(respell(row, arena)));
+      WT_TRY(take(normalize(row, arena)));
     }
   }
-  return sightings;
+  return observations;
 }
 
 Result<bool> TablePairReader::await_commits() {
   base::pg::Parameter writers;
-  for (const base::Instant deadline = base::now() + kCommitPatience; base::now() < deadline;
+  for (const base::Instant deadline = base::now() + kCommitVisibleTimeout; base::now() < deadline;
        base::sleep_for(replica_.stop(), kWait)) {
     WT_ASSIGN(const Rows rows, connection_.run(kWritersQuery, {std::to_string(pair_.facts.relation.oid), writers}));
     if (rows.is_null(0, 0)) return true;

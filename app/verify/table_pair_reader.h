@@ -23,7 +23,7 @@ class TablePairReader {
 
   /// Tallies all rows, but for ranges of keys in which both servers compute the same checksum. Gives how many rows the
   /// source has.
-  base::Result<int64_t> survey(RowChecksums& source, RowChecksums& target, const OnProgress& on_progress);
+  base::Result<int64_t> checksum_rows(RowChecksums& source, RowChecksums& target, const OnProgress& on_progress);
 
   /// Gives a sighting for each of the keys. The target's needs an open transaction.
   base::Result<ObservedRows> read_source(std::span<const std::string> keys, bool with_rows);
@@ -57,11 +57,11 @@ class TablePairReader {
   base::Result<> for_each_page_range(const OnRange& visit);
   base::Result<> scan_source(const std::string& condition, bool with_versions, const Visitor& visit);
   base::Result<> scan_target(const std::string& condition, const sinks::database::Target::Visitor& visit);
-  schemas::Row respell(schemas::Row row, base::Arena& arena) const;
+  schemas::Row normalize(schemas::Row row, base::Arena& arena) const;
   base::Result<bool> can_checksum();
   /// The number of rows in the range if both sides have the same, and otherwise nothing.
   base::Result<std::optional<int64_t>> checksum(const std::string& condition);
-  void note(ObservedRows& sightings, schemas::Row row, schemas::Row kept_row, std::string_view version) const;
+  void observe(ObservedRows& observations, schemas::Row row, schemas::Row kept_row, std::string_view version) const;
 
   Replica& replica_;
   const TablePair& pair_;

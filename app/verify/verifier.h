@@ -5,7 +5,7 @@
 namespace app::verify {
 
 struct Difference {
-  Mismatch flaw = Mismatch::kDifferent;
+  Mismatch mismatch = Mismatch::kDifferent;
   std::string key;
   std::vector<std::string> columns;  ///< Those that differ.
   int64_t rows = 1;                  ///< How many copies of a keyless row are missing or extra.
@@ -36,7 +36,7 @@ class Verifier {
   base::Result<TableOutcome> run() &&;
 
  private:
-  struct Case {
+  struct Discrepancy {
     std::string key;
     MismatchEvidence evidence;
     ObservedRow source;  ///< From before the sink last caught up.
@@ -46,30 +46,30 @@ class Verifier {
 
   base::Result<> examine(std::vector<std::string> keys);
   /// Those of the keys that differ.
-  base::Result<std::vector<Case>> prove(std::vector<std::string> keys);
+  base::Result<std::vector<Discrepancy>> confirm_keys(std::vector<std::string> keys);
   /// Writing a row again does not mend a generated column that the target computes in another way.
-  base::Result<> check_mends(std::span<Case> cases);
+  base::Result<> check_repairs(std::span<Discrepancy> discrepancies);
   /// Gives the keys that need another round.
   base::Result<std::vector<std::string>> round(std::span<const std::string> keys,
                                                std::map<std::string, MismatchEvidence>& evidence,
-                                               std::vector<Case>& proven);
+                                               std::vector<Discrepancy>& confirmed);
   base::Result<> check_ready();
-  static std::vector<std::string> keys_of(std::span<const Case> cases);
-  base::Result<> mend(std::span<Case> cases);
-  base::Result<> try_mends(std::span<Case> cases);
+  static std::vector<std::string> keys_of(std::span<const Discrepancy> discrepancies);
+  base::Result<> repair_rows(std::span<Discrepancy> discrepancies);
+  base::Result<> try_repairs(std::span<Discrepancy> discrepancies);
   /// Within a transaction in which the sink waits.
-  base::Result<> write_mends(std::span<Case> cases);
+  base::Result<> write_repairs(std::span<Discrepancy> discrepancies);
   base::Result<> recopy();
-  void report(const Case& proven);
+  void report(const Discrepancy& confirmed);
 
   Replica& replica_;
   const TablePair& pair_;
   const bool repair_;
   const Listener& listener_;
-  std::unique_ptr<TablePairReader> sides_;
+  std::unique_ptr<TablePairReader> reader_;
   TableOutcome outcome_;
   bool needs_recopy_ = false;
-  int64_t unmendable_ = 0;  ///< Rows that differ only in generated columns, so that a copy may leave them so.
+  int64_t unrepairable_ = 0;  ///< Rows that differ only in generated columns, so that a copy may leave them so.
 };
 
 }  // namespace app::verify

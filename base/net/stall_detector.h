@@ -21,10 +21,10 @@ class StallDetector {
     suspect_ = false;
   }
 
-  [[nodiscard]] bool should_ask(Instant now) const { return now >= probe_at_; }
+  [[nodiscard]] bool should_probe(Instant now) const { return now >= probe_at_; }
 
   /// Takes the server's answer, and says whether to give the connection up.
-  bool gives_up(bool at_work, Instant now) {
+  bool should_give_up(bool at_work, Instant now) {
     probe_at_ = now + (at_work ? kProbeInterval : kRetryProbeAfter);
     return std::exchange(suspect_, !at_work) && !at_work;
   }

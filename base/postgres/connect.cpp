@@ -136,7 +136,7 @@ Result<> Connection::dial(const std::string& url, const std::stop_token& stop, M
     return transient("{}", step == PGRES_POLLING_FAILED ? cause_in(PQerrorMessage(connection)) : "no answer");
   PQsetNoticeReceiver(connection, keep_warning, warning_.get());
   PQsetnonblocking(connection, 1);
-  patience_ = timeout;
+  statement_timeout_ = timeout;
   return {};
 }
 
@@ -152,7 +152,7 @@ Result<> Connection::set_up_session(Mode mode) {
         .fix("{}; for a target, a pooler in session mode will do too", direct_address_fix());
   }
   WT_TRY(run(kSessionSettings));
-  patience_.reset();
+  statement_timeout_.reset();
   return {};
 }
 
@@ -173,7 +173,7 @@ Result<bool> Connection::shares_its_session() {
                      dialled.error().message)
         .fix("let it take more clients, or {}", direct_address_fix());
   }
-  other.patience_.reset();
+  other.statement_timeout_.reset();
   std::set<int> theirs;
   for (int round = 0; round < kPoolerRounds; ++round) {
     std::future<Result<int>> answer = std::async(std::launch::async, &Connection::ask_backend_pid, &other);

@@ -112,9 +112,9 @@ Result<> Connection::wait(short events, Millis timeout, int also) {
   const bool has_input = (watched[0].revents & ~POLLOUT) != 0 || watched[0].fd < 0;
   if (has_input && PQconsumeInput(connection_.get()) == 0) return lost();
   if (watched[0].revents != 0) stall_detector_.heard(now());
-  if (backend_pid_ == 0 || !stall_detector_.should_ask(now())) return {};
+  if (backend_pid_ == 0 || !stall_detector_.should_probe(now())) return {};
   const bool at_work = backend_is_busy();
-  if (!stall_detector_.gives_up(at_work, now())) return {};
+  if (!stall_detector_.should_give_up(at_work, now())) return {};
   abandon();
   return transient("the connection to PostgreSQL at {} has gone silent", label_)
       .fix("a new one is tried by itself; if this recurs, check the proxies and firewalls in between");
@@ -141,14 +141,14 @@ Result<PGresult*> Connection::next_result() {
   stall_detector_.heard(now());
   WT_TRY(flush());
   for (Millis waited{0}; PQisBusy(connection_.get()) != 0;) {
-    if (patience_ && waited > *patience_) {
+    if (statement_timeout_ && waited > *statement_timeout_) {
       abandon();
       return transient("PostgreSQL at {} has not answered for {} s", label_, waited.count() / 1000);
     }
     // Time in which this process was suspended does not count towards the timeout.
-    const Instant began = patience_ ? now() : Instant();
+    const Instant began = statement_timeout_ ? now() : Instant();
     WT_TRY(wait(POLLIN, kStopCheck));
-    if (patience_) waited += std::min(std::chrono::duration_cast<Millis>(now() - began), kStopCheck);
+    if (statement_timeout_) waited += std::min(std::chrono::duration_cast<Millis>(now() - began), kStopCheck);
   }
   return PQgetResult(connection_.get());
 }

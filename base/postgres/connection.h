@@ -123,7 +123,7 @@ class Connection {
   /// Whether the server is shutting down: it refuses new connections while it waits for this one to end.
   [[nodiscard]] bool is_shutting_down() const;
   /// From now on, a statement that takes longer counts as a lost connection.
-  void set_statement_timeout(Millis patience) { patience_ = patience; }
+  void set_statement_timeout(Millis timeout) { statement_timeout_ = timeout; }
 
  private:
   Connection();
@@ -150,7 +150,7 @@ class Connection {
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
   std::unique_ptr<char, void (*)(void*)> copy_data_;
   std::stop_token stop_;
-  std::optional<Millis> patience_;
+  std::optional<Millis> statement_timeout_;
   StallDetector stall_detector_;
   int backend_pid_ = 0;  ///< The server's own. Zero until it has been asked.
   std::string url_;

@@ -44,7 +44,7 @@ bool redirect(int stream, const std::filesystem::path& path, int flags) {
 }
 
 /// Runs between fork and exec, so it must not allocate. Returns only on failure.
-void become(const Command& command, const passwd* user, char** arguments, char** environment) {
+void exec_child(const Command& command, const passwd* user, char** arguments, char** environment) {
   sigset_t none;
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -81,7 +81,7 @@ Result<Process> Process::start(const Command& command) {
   const pid_t pid = ::fork();
   int code = errno;
   if (pid == 0) {
-    become(command, user, argument_pointers.data(), environment_pointers.data());
+    exec_child(command, user, argument_pointers.data(), environment_pointers.data());
     code = errno;
     ::_exit(::write(report[1], &code, sizeof code) < 0 ? 126 : 127);
   }

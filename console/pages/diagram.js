@@ -11,7 +11,7 @@ import { badge, progress } from '../ui/parts.js';
  * @import { RatedTopic } from '../lib/feed.js'
  * @import { Bundle, Graph } from '../lib/graph.js'
  * @import { Sink, Source, Status, Tone } from '../lib/types.js'
- * @typedef {{ left: number, width: number, height: number }} Lane Across in percent, and down in pixels.
+ * @typedef {{ left: number, width: number, height: number }} DiagramColumn Across in percent, and down in pixels.
  */
 
 const SOURCES = { left: 0, width: 27, height: 72 };
@@ -53,32 +53,32 @@ const sinkCard = (sink) => [
 
 /** @param {Graph} graph @param {Map<string, RatedTopic> | undefined} topics */
 function band(graph, topics) {
-  /** @param {Lane} lane @param {unknown[]} list */
-  const extent = (lane, list) => list.length * (lane.height + GAP) - GAP;
+  /** @param {DiagramColumn} column @param {unknown[]} list */
+  const extent = (column, list) => list.length * (column.height + GAP) - GAP;
   const height = Math.max(extent(SOURCES, graph.sources), extent(TOPICS, graph.bundles), extent(SINKS, graph.sinks));
   /**
    * @template T
-   * @param {Lane} lane
+   * @param {DiagramColumn} column
    * @param {T[]} list
    * @param {T} item
    */
-  const top = (lane, list, item) => (height - extent(lane, list)) / 2 + list.indexOf(item) * (lane.height + GAP);
+  const top = (column, list, item) => (height - extent(column, list)) / 2 + list.indexOf(item) * (column.height + GAP);
   /**
    * @template T
-   * @param {Lane} lane
+   * @param {DiagramColumn} column
    * @param {T[]} list
    * @param {T} item
    */
-  const box = (lane, list, item) => ({
-    left: `${lane.left}%`,
-    width: `${lane.width}%`,
-    top: `${top(lane, list, item)}px`,
-    height: `${lane.height}px`,
+  const box = (column, list, item) => ({
+    left: `${column.left}%`,
+    width: `${column.width}%`,
+    top: `${top(column, list, item)}px`,
+    height: `${column.height}px`,
   });
   /**
-   * @param {Lane} from
+   * @param {DiagramColumn} from
    * @param {number} fromTop
-   * @param {Lane} to
+   * @param {DiagramColumn} to
    * @param {number} toTop
    * @param {Tone} tone
    * @param {unknown} flows
@@ -173,14 +173,14 @@ function band(graph, topics) {
  * @param {Map<string, RatedTopic>} [topics]
  */
 export function diagram(status, topics) {
-  /** @param {Lane} lane @param {string} title */
-  const label = (lane, title) => h('span', { style: { left: `${lane.left}%` } }, title);
+  /** @param {DiagramColumn} column @param {string} title */
+  const label = (column, title) => h('span', { style: { left: `${column.left}%` } }, title);
   return h(
     'div.panel.scroll',
     h(
       'div.diagram',
       h(
-        'div.lanes',
+        'div.column-titles',
         { 'aria-hidden': true },
         label(SOURCES, 'Sources'),
         label(TOPICS, 'Topics'),

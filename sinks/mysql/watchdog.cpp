@@ -31,9 +31,9 @@ void Watchdog::run(const std::stop_token& stop) {
   for (std::pair<uint64_t, uint64_t> last; base::sleep_for(stop, base::Seconds(1));) {
     const auto latest = progress();
     if (std::exchange(last, latest) != latest || latest.first % 2 == 0) silence.heard(base::now());
-    if (!silence.should_ask(base::now())) continue;
+    if (!silence.should_probe(base::now())) continue;
     const bool at_work = is_at_work_() || progress() != last;
-    if (!silence.gives_up(at_work, base::now())) continue;
+    if (!silence.should_give_up(at_work, base::now())) continue;
     has_ended_it_ = true;
     ::shutdown(socket_, SHUT_RDWR);
     return;

@@ -22,7 +22,7 @@ base::Result<Pipeline> parse_kafka_block(const std::string& block) {
 
 std::vector<std::string> judge(const Settings& config, const std::map<std::string, Settings>& topics = {}) {
   std::vector<std::string> texts;
-  for (const Finding& finding : judge_cluster({.brokers = 3, .config = config}, topics)) {
+  for (const Finding& finding : check_cluster_settings({.brokers = 3, .config = config}, topics)) {
     texts.push_back((finding.severity == Finding::Severity::kWarning ? "warning: " : "") + finding.error.text());
   }
   return texts;

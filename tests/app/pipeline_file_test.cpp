@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "app/pipeline/moment.h"
+#include "app/pipeline/point_in_time.h"
 #include "base/config/units.h"
 #include "base/files/temp_dir.h"
 #include "base/text/text.h"
@@ -249,8 +249,8 @@ TEST(Names, LongSlotNamesStayDistinct) {
 
 TEST(Units, AreReadExactlyOrRefused) {
   EXPECT_EQ(must(base::parse_duration("1 m")), base::Seconds(60));
-  EXPECT_EQ(must(parse_moment("1s", 5000)), 4000);
-  EXPECT_EQ(must(parse_moment("1970-01-01T01:00:01+01:00", 0)), 1000);
+  EXPECT_EQ(must(parse_point_in_time("1s", 5000)), 4000);
+  EXPECT_EQ(must(parse_point_in_time("1970-01-01T01:00:01+01:00", 0)), 1000);
   for (const char* bad : {"", "1.5h", "-1s", "99999999999999999d", "h"}) EXPECT_FALSE(base::parse_duration(bad)) << bad;
   for (const char* bad : {"1.5GB", "1 000", "GB"}) EXPECT_FALSE(base::parse_size(bad)) << bad;
 }

@@ -86,8 +86,9 @@ class Rolls : public testing::Test {
     now += Millis(ms);
     for (const int32_t node : others) failure_detector.heard(node, now);
     failure_detector.heard(1, now);
-    const std::optional<FailureDetector::Liveness> call = failure_detector.call(now, fenced);
-    return call ? fmt::format("{}/{}", fmt::join(call->present, ""), fmt::join(call->doubtful, "")) : "wait";
+    const std::optional<FailureDetector::Liveness> liveness = failure_detector.evaluate(now, fenced);
+    return liveness ? fmt::format("{}/{}", fmt::join(liveness->present, ""), fmt::join(liveness->doubtful, ""))
+                    : "wait";
   }
 
   base::Instant now = base::now();
@@ -95,7 +96,7 @@ class Rolls : public testing::Test {
 };
 
 TEST_F(Rolls, GivesUpOnASilentNodeSoonerIfItIsFencedAndAtOnceIfItLeft) {
-  failure_detector.knew(5);
+  failure_detector.add_known_node(5);
   EXPECT_EQ(after(0, {2, 3, 4}), "wait");
   EXPECT_EQ(after(2000, {2, 3, 4}), "1234/5");
   EXPECT_EQ(after(2000, {2, 3, 4}), "1234/");
@@ -152,7 +153,7 @@ TEST(Revisions, DifferByWhatIsWrittenAndNotByItsLayout) {
 
 TEST(Revisions, TellAWebhooksTokensFromItsOrdinaryParts) {
   const auto is_secret = [](std::string_view settings) {
-    return !spelt_out_secrets(must(written_form(fmt::format("sinks: {{a: {{webhook: {}}}}}", settings), "a.yaml")))
+    return !plaintext_secrets(must(written_form(fmt::format("sinks: {{a: {{webhook: {}}}}}", settings), "a.yaml")))
                 .empty();
   };
   for (const char* each :
@@ -170,9 +171,9 @@ TEST(Revisions, TellAWebhooksTokensFromItsOrdinaryParts) {
 }
 
 TEST(Revisions, FindSecretsThatAreNotVariables) {
-  EXPECT_THAT(spelt_out_secrets(must(written_form("kafka: {ssl.key.pem: a, ssl.ca.pem: b}", "a.yaml"))),
+  EXPECT_THAT(plaintext_secrets(must(written_form("kafka: {ssl.key.pem: a, ssl.ca.pem: b}", "a.yaml"))),
               ElementsAre("kafka.ssl.key.pem"));
-  EXPECT_THAT(spelt_out_secrets(must(written_form(R"(
+  EXPECT_THAT(plaintext_secrets(must(written_form(R"(
 sources:
   a: {postgres: 'postgresql://app:pw@db/a'}
   b: {postgres: 'postgresql://app:${PW}@db:5432/b', mask_columns: {t.c: {hash: '${KEY}'}}}

@@ -123,7 +123,7 @@ TEST_F(ANewKindOfSink, BringsItsKeysItsSecretsAndItsPlacement) {
   EXPECT_THAT(error_of(parse("tape: a")), testing::EndsWith("slack, lines"));
 
   const Revision revision = must(parse("lines: a, passphrase: b"));
-  EXPECT_THAT(spelt_out_secrets(revision.written), testing::ElementsAre("sinks.out.passphrase"));
+  EXPECT_THAT(plaintext_secrets(revision.written), testing::ElementsAre("sinks.out.passphrase"));
   const Component stored = decode_outline(encode_outline(outline_of(revision.pipeline))).at(0);
   EXPECT_EQ(stored.sink_kind(), &kind);
   EXPECT_EQ(stored.placement(), sinks::PlacementClass::kLocalFile);

@@ -34,17 +34,17 @@ TEST(Tallies, FindTheKeysThatDifferInSeveralPassesOverTheirFiles) {
 TEST(Weighing, NeedsARowThatHeldStillOrManyRounds) {
   const ObservedRow none;
   const auto row = [](uint64_t version, uint64_t hits, uint64_t name) { return ObservedRow{1, version, {hits, name}}; };
-  EXPECT_EQ(MismatchEvidence().weigh(row(1, 1, 7), row(0, 2, 7), row(2, 2, 7), false), Verdict::kEqual);
-  EXPECT_EQ(MismatchEvidence().weigh(row(1, 1, 7), row(0, 2, 7), row(3, 3, 7), false), Verdict::kChanging);
-  EXPECT_EQ(MismatchEvidence().weigh(row(1, 1, 7), row(0, 2, 7), row(1, 1, 7), false), Verdict::kDiffers);
+  EXPECT_EQ(MismatchEvidence().add_round(row(1, 1, 7), row(0, 2, 7), row(2, 2, 7), false), Verdict::kEqual);
+  EXPECT_EQ(MismatchEvidence().add_round(row(1, 1, 7), row(0, 2, 7), row(3, 3, 7), false), Verdict::kChanging);
+  EXPECT_EQ(MismatchEvidence().add_round(row(1, 1, 7), row(0, 2, 7), row(1, 1, 7), false), Verdict::kDiffers);
   // It was changed and changed back, or inserted and deleted.
-  EXPECT_EQ(MismatchEvidence().weigh(row(1, 1, 7), row(0, 2, 7), row(3, 1, 7), false), Verdict::kOpen);
-  EXPECT_EQ(MismatchEvidence().weigh(none, row(0, 2, 7), none, false), Verdict::kOpen);
-  EXPECT_EQ(MismatchEvidence().weigh(none, row(0, 2, 7), none, true), Verdict::kDiffers);
+  EXPECT_EQ(MismatchEvidence().add_round(row(1, 1, 7), row(0, 2, 7), row(3, 1, 7), false), Verdict::kOpen);
+  EXPECT_EQ(MismatchEvidence().add_round(none, row(0, 2, 7), none, false), Verdict::kOpen);
+  EXPECT_EQ(MismatchEvidence().add_round(none, row(0, 2, 7), none, true), Verdict::kDiffers);
 
   MismatchEvidence hot;
   uint64_t rounds = 1;
-  while (hot.weigh(row(rounds, rounds, 7), row(0, 0, 8), row(rounds + 1, rounds + 1, 7), false) == Verdict::kOpen)
+  while (hot.add_round(row(rounds, rounds, 7), row(0, 0, 8), row(rounds + 1, rounds + 1, 7), false) == Verdict::kOpen)
     ++rounds;
   EXPECT_GT(rounds, 10);
   EXPECT_THAT(hot.columns(), testing::ElementsAre(1));

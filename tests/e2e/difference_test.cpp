@@ -20,11 +20,11 @@ TEST_P(Difference, SeesARowAColumnAndATableThatOnlyTheTargetHas) {
 
   on_target("alter table t add n int");
   EXPECT_EQ(difference(), "t.n is left over in the target");
-  target_extras.insert("t.n");
+  target_additions.insert("t.n");
 
   on_target("create table spare (id int primary key)");
   EXPECT_EQ(difference(), "spare is left over in the target");
-  target_extras.insert("spare");
+  target_additions.insert("spare");
   EXPECT_EQ(difference(), "");
 }
 

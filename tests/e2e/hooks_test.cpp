@@ -133,7 +133,7 @@ TEST_F(Hooks, AServiceThatIsAddedLaterIsNotSentOldOrders) {
 }
 
 TEST_F(Hooks, AHookWhoseTableIsRenamedSaysSoAndAWiderOneIsNotSentItsRowsAgain) {
-  target_extras = {"orders"};
+  target_additions = {"orders"};
   support::Endpoint all;
   more_sinks += fmt::format("  all: {{from: shop, ops: [read], webhook: '{}'}}\n", all.url());
   start();

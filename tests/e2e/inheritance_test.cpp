@@ -99,7 +99,7 @@ TEST_F(Inheritance, SchemaChangesReachEachTableOnce) {
 }
 
 TEST_F(Inheritance, AnHeirThatLeavesTakesItsRowsOutOfTheParent) {
-  target_extras = {"early", "late", "later"};
+  target_additions = {"early", "late", "later"};
   start();
   expect_same_family();
   for (const char* statement : {"alter table late rename to later", "alter table later no inherit early",
@@ -150,7 +150,7 @@ TEST_F(Inheritance, AnHeirWaitsForAParentThatIsCapturedLater) {
 }
 
 TEST_F(Inheritance, HoldsWithSoftDeletesAndYieldsToAFreshStart) {
-  target_extras = {"early", "late", "*._deleted_at"};
+  target_additions = {"early", "late", "*._deleted_at"};
   replica_keys = ", soft_delete: true";
   start();
   expect_links("early<logs late<early");

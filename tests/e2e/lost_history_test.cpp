@@ -172,7 +172,7 @@ TEST_F(LostHistory, AServerThatWasRestoredAndHasOvertakenTheLogIsRefusedUntilItI
 }
 
 TEST_F(LostHistory, AnotherServerIsRefusedUntilItIsTakenOver) {
-  target_extras = {"bag"};
+  target_additions = {"bag"};
   start();
   sync();
   stop();

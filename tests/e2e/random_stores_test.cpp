@@ -14,7 +14,7 @@ TEST_P(RandomTarget, EndsEqualAfterChangesSchemaChangesCopiesAndKills) {
   const uint64_t seed = support::test_seed();
   std::mt19937_64 random(seed);
   RandomWorkload workload(source.url(), seed);
-  target_extras = RandomWorkload::tables_that_go();
+  target_additions = RandomWorkload::tables_that_go();
   // The limit makes each copy last long enough to be interrupted. Without a row store, updates leave out large values.
   source_keys = ", exclude_tables: [audit.*], copy: {workers: 3, rate_limit: 2000}, before: keys";
   launch();

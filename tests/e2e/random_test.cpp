@@ -134,7 +134,7 @@ TEST_F(Random, ChangesSchemaChangesCopiesAndKillsLeaveATrueLogAndAnEqualReplica)
   const char* asked = std::getenv("WALTIDE_SOAK_SECONDS");
   const base::Instant end = base::now() + base::Seconds(asked == nullptr ? 0 : base::parse_number<int>(asked).value());
   RandomWorkload workload(source.url(), seed);
-  target_extras = RandomWorkload::tables_that_go();
+  target_additions = RandomWorkload::tables_that_go();
   source_keys = kCopyKeys;
   launch();
   ChangeHistory historian;

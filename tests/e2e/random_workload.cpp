@@ -210,14 +210,14 @@ RandomWorkload::RandomWorkload(std::string url, uint64_t seed) : url_(std::move(
   database(kSchema);
 }
 
-support::SchemaObjects RandomWorkload::tables_that_go() {
-  support::SchemaObjects extras;
+support::AllowedAdditions RandomWorkload::tables_that_go() {
+  support::AllowedAdditions additions;
   for (const std::string table : {"heir", "spare_0", "spare_1"}) {
     std::string keys = "*seen_";
     base::append_hex(keys, base::sha256("store.replica shop.public." + table).substr(0, 8));
-    extras.insert({table, keys + "*"});
+    additions.insert({table, keys + "*"});
   }
-  return extras;
+  return additions;
 }
 
 void RandomWorkload::start() {

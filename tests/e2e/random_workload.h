@@ -20,7 +20,7 @@ class RandomWorkload {
 
   /// The sink `replica` keeps these when the source has dropped or renamed them, with the keys of a re-copy that was
   /// under way then.
-  static support::SchemaObjects tables_that_go();
+  static support::AllowedAdditions tables_that_go();
 
   void start();
   /// Waits for the sessions to end. Throws if one met an error that its rivals cannot have caused.

@@ -59,7 +59,7 @@ TEST_P(Recopy, KeepsRowsReadableThroughAKillAndThenSweeps) {
 }
 
 TEST_P(Recopy, ATargetThatWasEmptiedOrDroppedIsFilledAgain) {
-  target_extras = {"visits.other"};
+  target_additions = {"visits.other"};
   source(
       "create table visits (n int); alter table visits replica identity full; insert into visits select "
       "generate_series(1, 50)");

@@ -61,7 +61,7 @@ void Rig::sync() {
   std::string difference = "the heartbeat did not arrive";
   const auto equal = [&] {
     return target.value_or_error("select max(id) from heartbeat") == beat &&
-           (difference = support::difference(watcher, target, target_extras)).empty();
+           (difference = support::difference(watcher, target, target_additions)).empty();
   };
   if (!eventually(equal, base::Seconds(90)))
     throw std::runtime_error(difference + "\n" + node.get("/v1/status").second);

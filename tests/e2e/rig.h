@@ -64,7 +64,7 @@ class Rig : public testing::Test {
   std::string replica_keys;
   std::string more_sinks;
   /// The tables and columns that sync() accepts in the target, though the source lacks them.
-  support::SchemaObjects target_extras;
+  support::AllowedAdditions target_additions;
 };
 
 }  // namespace e2e

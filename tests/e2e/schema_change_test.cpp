@@ -151,7 +151,7 @@ TEST_F(SchemaChange, EnumLabelsAreFollowed) {
 }
 
 TEST_F(SchemaChange, APartitionedTableIsOneTable) {
-  target_extras = {"sales_high"};
+  target_additions = {"sales_high"};
   source(R"(create table sales (id int primary key, n int) partition by range (id);
     create table sales_low partition of sales for values from (0) to (10); create table sales_mid partition of sales for values from (10) to (20);
     insert into sales values (1, 1), (2, 2), (11, 3))");
@@ -163,7 +163,7 @@ TEST_F(SchemaChange, APartitionedTableIsOneTable) {
 }
 
 TEST_F(SchemaChange, ChangesThatLeaveTheCatalogAlmostAsItWasAreNoticed) {
-  target_extras = {"away"};
+  target_additions = {"away"};
   source(R"(create table sales (id int primary key, n int) partition by range (id);
     create table sales_low partition of sales for values from (0) to (10); insert into sales values (1, 1), (2, 2);
     alter table items add twice numeric generated always as (price * 2) stored)");

@@ -74,7 +74,7 @@ TEST_P(AnyTarget, AValueThatDoesNotFitStopsTheSinkUntilEitherSideIsMended) {
 }
 
 TEST_P(AnyTarget, SchemaChangesAreFollowedAndKeepTheUsersIndexes) {
-  target_extras = {"items.waltide_row"};
+  target_additions = {"items.waltide_row"};
   source(
       "create table items (id int primary key, name varchar(9), price int); insert into items values (1, 'cup', 1), "
       "(2, 'pot', 3); create table tags (kind varchar(9), tag text, primary key (kind, tag)); insert into tags values "
@@ -105,7 +105,7 @@ TEST_P(AnyTarget, SchemaChangesAreFollowedAndKeepTheUsersIndexes) {
 TEST_P(AnyTarget, SchemaChangesGoOnlyAsFarAsAllowed) {
   source("create table items (id int primary key, name text, price int); insert into items values (1, 'cup', 1)");
   replica_keys = ", schema_changes: additive";
-  target_extras = {"items.name"};
+  target_additions = {"items.name"};
   start();
   sync();
   source(

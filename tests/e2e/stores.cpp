@@ -90,7 +90,7 @@ std::string StoreRig::difference() {
   Database watcher(source.url());
   if (flavour.engine == Engine::kPostgres) {
     Database replica(store->url());
-    return support::difference(watcher, replica, target_extras);
+    return support::difference(watcher, replica, target_additions);
   }
   const base::pg::Rows tables = watcher(kTablesQuery);
   std::vector<std::string> source_names;
@@ -128,7 +128,7 @@ std::string StoreRig::difference() {
     if (std::ranges::count(kSinksOwnTables, column[0]) == 0)
       target_names.insert(target_names.end(), {column[0], column[0] + "." + column[1]});
   }
-  return support::leftover(source_names, target_names, target_extras);
+  return support::leftover(source_names, target_names, target_additions);
 }
 
 void StoreRig::sync() {

@@ -78,7 +78,7 @@ TEST_F(Target, TablesThatWouldActOnWhatTheSinkWritesAreRefused) {
 }
 
 TEST_F(Target, RowsThatSwapUniqueValuesGoInSourceOrder) {
-  target_extras = {"users.extra"};
+  target_additions = {"users.extra"};
   target("create table users (extra text default 'kept', email text unique, id bigint primary key)");
   start();
   sync();
@@ -130,7 +130,7 @@ TEST_F(Target, ATableThatIsSelectedLaterComesFromTheLog) {
 }
 
 TEST_F(Target, TwoSourcesCanFeedOneSink) {
-  target_extras = {"leads"};
+  target_additions = {"leads"};
   must(server->create_database("crm"));
   Database crm(server->url("crm"));
   crm("create table leads (id int primary key); insert into leads values (1)");

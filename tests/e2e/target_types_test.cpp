@@ -72,7 +72,7 @@ TEST_F(TargetTypes, GeneratedColumnsAreComputedUnderTheSourcesCollations) {
 }
 
 TEST_F(TargetTypes, OnlyTheCollationsThatAValueDependsOnAreNeeded) {
-  target_extras = {"t"};
+  target_additions = {"t"};
   const std::string collation = R"(create collation mine from "C.utf8")";
   source(collation + R"(; create domain word as text collate mine;
     create table t (id int primary key, unit text collate mine, name word, unit_price int,

@@ -59,19 +59,19 @@ std::string Database::value_or_error(const std::string& sql) {
 }
 
 std::string leftover(const std::vector<std::string>& source, const std::vector<std::string>& target,
-                     const SchemaObjects& extras) {
+                     const AllowedAdditions& additions) {
   const std::set<std::string> wanted(source.begin(), source.end());
   for (const std::string& name : std::set(target.begin(), target.end())) {
     const std::string table = name.substr(0, name.rfind('.'));
-    const auto covers = [&](const std::string& extra) {
-      return ::fnmatch(extra.c_str(), name.c_str(), 0) == 0 || (extra == table && !wanted.contains(table));
+    const auto covers = [&](const std::string& addition) {
+      return ::fnmatch(addition.c_str(), name.c_str(), 0) == 0 || (addition == table && !wanted.contains(table));
     };
-    if (!wanted.contains(name) && std::ranges::none_of(extras, covers)) return name + " is left over in the target";
+    if (!wanted.contains(name) && std::ranges::none_of(additions, covers)) return name + " is left over in the target";
   }
   return "";
 }
 
-std::string difference(Database& source, Database& target, const SchemaObjects& extras) {
+std::string difference(Database& source, Database& target, const AllowedAdditions& additions) {
   const base::pg::Rows tables = source(R"(
     select c.oid::regclass, format('select count(*) || '' rows, hash '' || coalesce(sum(hashtextextended(md5(convert_to(row(%s)::text, ''UTF8'')), 1)), 0) from %s %I.%I',
       (select string_agg(quote_ident(attname), ',' order by attnum) from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped),
@@ -83,7 +83,7 @@ std::string difference(Database& source, Database& target, const SchemaObjects& 
     const std::string wanted = source.value(tables.text(row, 1));
     if (found != wanted) return fmt::format("{}: the source has {}, the target {}", tables.view(row, 0), wanted, found);
   }
-  return leftover(tables_and_columns(source), tables_and_columns(target), extras);
+  return leftover(tables_and_columns(source), tables_and_columns(target), additions);
 }
 
 base::Command pgbench(const std::string& url, std::vector<std::string> arguments) {

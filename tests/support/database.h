@@ -34,15 +34,15 @@ std::unique_ptr<base::ScratchPostgres> start_shop_server();
 
 /// What a target may have that the source has not: a table by its name, and a column as TABLE.COLUMN. Names are the
 /// target's, without the schema `public`, and may have the wildcard `*`.
-using SchemaObjects = std::set<std::string>;
+using AllowedAdditions = std::set<std::string>;
 
-/// Names the first table or column of `target` that neither `source` nor `extras` has. Empty if there is none.
+/// Names the first table or column of `target` that neither `source` nor `additions` has. Empty if there is none.
 std::string leftover(const std::vector<std::string>& source, const std::vector<std::string>& target,
-                     const SchemaObjects& extras);
+                     const AllowedAdditions& additions);
 
 /// Names the first of the source's tables whose rows the target does not have exactly, or else the first table or
 /// column that is left over in the target. Empty if there is none.
-std::string difference(Database& source, Database& target, const SchemaObjects& extras = {});
+std::string difference(Database& source, Database& target, const AllowedAdditions& additions = {});
 
 /// The command that runs pgbench on a database.
 base::Command pgbench(const std::string& url, std::vector<std::string> arguments);

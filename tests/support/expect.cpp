@@ -8,8 +8,8 @@
 
 namespace support {
 
-bool eventually(const std::function<bool()>& condition, base::Millis patience) {
-  const base::Instant deadline = base::now() + patience;
+bool eventually(const std::function<bool()>& condition, base::Millis timeout) {
+  const base::Instant deadline = base::now() + timeout;
   for (base::Millis pause{2}; !condition(); pause = std::min(pause * 2, base::Millis(50))) {
     if (base::now() > deadline) return false;
     std::this_thread::sleep_for(pause);

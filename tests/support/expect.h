@@ -24,7 +24,7 @@ std::string error_of(const base::Result<T>& result) {
 }
 
 /// Polls until `condition` holds. False if it still does not at the deadline.
-[[nodiscard]] bool eventually(const std::function<bool()>& condition, base::Millis patience = base::Seconds(30));
+[[nodiscard]] bool eventually(const std::function<bool()>& condition, base::Millis timeout = base::Seconds(30));
 
 /// The seed for a random test, printed so that WALTIDE_SEED can repeat the run.
 uint64_t test_seed();

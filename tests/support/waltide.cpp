@@ -83,10 +83,10 @@ base::Json Waltide::status_of(const std::string& name) const {
   return {};
 }
 
-base::Json Waltide::await_state(const std::string& name, const std::string& state, base::Millis patience) {
+base::Json Waltide::await_state(const std::string& name, const std::string& state, base::Millis timeout) {
   base::Json entry;
   const auto settled = [&] { return (entry = status_of(name))["state"].text() == state || process_->wait({}); };
-  if (eventually(settled, patience) && entry["state"].text() == state) return entry;
+  if (eventually(settled, timeout) && entry["state"].text() == state) return entry;
   throw std::runtime_error(fmt::format("{} is not {}: {}\n{}", name, state, entry.dump(), log()));
 }
 

@@ -38,7 +38,7 @@ class Waltide {
   /// The entry of a source or sink in /v1/status. Null if it does not answer.
   [[nodiscard]] base::Json status_of(const std::string& name) const;
   /// Throws, with the log, if the source or sink does not get to that state. Gives its entry.
-  base::Json await_state(const std::string& name, const std::string& state, base::Millis patience = base::Seconds(60));
+  base::Json await_state(const std::string& name, const std::string& state, base::Millis timeout = base::Seconds(60));
 
   [[nodiscard]] std::string log() const;
   [[nodiscard]] std::string data_dir() const { return folder_.path() / "data"; }

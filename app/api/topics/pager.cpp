@@ -29,7 +29,7 @@ struct Entry {
 };
 
 /// One partition's part in the merge.
-struct Lane {
+struct PartitionBuffer {
   int64_t taken_to = 0;       ///< The cursor.
   int64_t read_to = 0;        ///< `waiting` has every record between the cursor and this.
   int64_t last = 0;           ///< Where reading ends.
@@ -38,7 +38,7 @@ struct Lane {
   size_t wanted = 0;
   size_t bytes = 0;
 
-  [[nodiscard]] bool starved() const { return waiting.empty() && read_to != last; }
+  [[nodiscard]] bool needs_refill() const { return waiting.empty() && read_to != last; }
 
   Entry pop(bool newest) {
     Entry entry = std::move(newest ? waiting.back() : waiting.front());
@@ -54,29 +54,29 @@ class Merge {
   Merge(const PageQuery& query, const PageSource& source)
       : query_(query),
         source_(source),
-        lane_count_(std::max<size_t>(query.held.size(), 1)),
-        share_(std::min(query.limit, std::max(2 * query.limit / lane_count_, kLeastShare))),
-        widest_(std::max<int64_t>(kWidestRead / lane_count_, share_)) {
+        partition_count_(std::max<size_t>(query.held.size(), 1)),
+        share_(std::min(query.limit, std::max(2 * query.limit / partition_count_, kLeastShare))),
+        widest_(std::max<int64_t>(kWidestRead / partition_count_, share_)) {
     for (const auto& [partition, held] : query.held) {
       const int64_t from = query.from.at(partition);
       const int64_t width = query.filtered ? std::max<int64_t>(widest_ / 8, share_) : share_;
-      lanes_[partition] = {from, from, query.backward ? held.first : held.end, width};
+      buffers_[partition] = {from, from, query.backward ? held.first : held.end, width};
     }
   }
 
   Result<Page> run() {
     for (bool first = true; page_.records.size() < query_.limit && page_bytes_ < kMaxPageBytes; first = false) {
       // The next record is known only while each partition that has more has one waiting.
-      if (std::ranges::any_of(lanes_, [](const auto& lane) { return lane.second.starved(); })) {
-        if (!first && !source_.may_go_on(page_.scanned)) break;
+      if (std::ranges::any_of(buffers_, [](const auto& buffer) { return buffer.second.needs_refill(); })) {
+        if (!first && !source_.should_continue(page_.scanned)) break;
         WT_TRY(refill());
       } else if (!take_next()) {
         break;
       }
     }
     Cursor reached;
-    for (const auto& [partition, lane] : lanes_)
-      reached[partition] = lane.waiting.empty() ? lane.read_to : lane.taken_to;
+    for (const auto& [partition, buffer] : buffers_)
+      reached[partition] = buffer.waiting.empty() ? buffer.read_to : buffer.taken_to;
     page_.older = query_.backward ? reached : query_.from;
     page_.newer = query_.backward ? query_.from : reached;
     if (query_.backward) std::ranges::reverse(page_.records);
@@ -86,46 +86,47 @@ class Merge {
  private:
   Result<> refill() {
     std::map<int32_t, OffsetRange> ranges;
-    for (auto& [partition, lane] : lanes_) {
-      if (!lane.starved()) continue;
-      lane.taken_to = lane.read_to;
-      lane.read_to = query_.backward ? std::max(lane.read_to - lane.width, lane.last)
-                                     : std::min(lane.read_to + lane.width, lane.last);
-      ranges[partition] = {std::min(lane.taken_to, lane.read_to), std::max(lane.taken_to, lane.read_to)};
-      lane.width = std::min(lane.width * 2, widest_);
+    for (auto& [partition, buffer] : buffers_) {
+      if (!buffer.needs_refill()) continue;
+      buffer.taken_to = buffer.read_to;
+      buffer.read_to = query_.backward ? std::max(buffer.read_to - buffer.width, buffer.last)
+                                       : std::min(buffer.read_to + buffer.width, buffer.last);
+      ranges[partition] = {std::min(buffer.taken_to, buffer.read_to), std::max(buffer.taken_to, buffer.read_to)};
+      buffer.width = std::min(buffer.width * 2, widest_);
     }
     return source_.read(ranges, [this](const ConsumerRecord& record) { return add(record); });
   }
 
   /// A lane keeps only its share of wanted records, those nearest to the cursor, and reads the rest again if need be.
   Result<> add(const ConsumerRecord& record) {
-    Lane& lane = lanes_.at(record.partition);
-    if (!query_.backward && record.offset >= lane.read_to) return {};
-    PageSource::Verdict verdict = source_.judge(record);
-    Entry& entry = lane.waiting.emplace_back(
+    PartitionBuffer& buffer = buffers_.at(record.partition);
+    if (!query_.backward && record.offset >= buffer.read_to) return {};
+    PageSource::Verdict verdict = source_.evaluate(record);
+    Entry& entry = buffer.waiting.emplace_back(
         record.offset, record.timestamp_ms,
         std::string(record.header(schemas::kPositionHeader).value_or("").substr(0, 64)), std::move(verdict.undecided));
     if (!verdict.wanted) return {};
     entry.shown = record_json(record);
     entry.bytes = shown_bytes(record);
-    ++lane.wanted;
-    lane.bytes += entry.bytes;
-    while (lane.wanted > share_ || (lane.wanted > 1 && lane.bytes > 2 * kMaxPageBytes / lane_count_)) {
-      lane.read_to = query_.backward ? lane.pop(false).offset + 1 : lane.pop(true).offset;
-      lane.width = query_.filtered ? lane.width : std::ssize(lane.waiting);
+    ++buffer.wanted;
+    buffer.bytes += entry.bytes;
+    while (buffer.wanted > share_ || (buffer.wanted > 1 && buffer.bytes > 2 * kMaxPageBytes / partition_count_)) {
+      buffer.read_to = query_.backward ? buffer.pop(false).offset + 1 : buffer.pop(true).offset;
+      buffer.width = query_.filtered ? buffer.width : std::ssize(buffer.waiting);
     }
     return {};
   }
 
   bool take_next() {
-    const auto head = [&](const Lane& lane) {
-      const Entry& entry = query_.backward ? lane.waiting.back() : lane.waiting.front();
+    const auto head = [&](const PartitionBuffer& buffer) {
+      const Entry& entry = query_.backward ? buffer.waiting.back() : buffer.waiting.front();
       return std::tie(entry.timestamp_ms, entry.position);
     };
-    Lane* next = nullptr;
-    for (auto& [partition, lane] : lanes_) {
-      if (lane.waiting.empty()) continue;
-      if (next == nullptr || (query_.backward ? head(lane) >= head(*next) : head(lane) < head(*next))) next = &lane;
+    PartitionBuffer* next = nullptr;
+    for (auto& [partition, buffer] : buffers_) {
+      if (buffer.waiting.empty()) continue;
+      if (next == nullptr || (query_.backward ? head(buffer) >= head(*next) : head(buffer) < head(*next)))
+        next = &buffer;
     }
     if (next == nullptr) return false;
     Entry entry = next->pop(query_.backward);
@@ -139,10 +140,10 @@ class Merge {
 
   const PageQuery& query_;
   const PageSource& source_;
-  const size_t lane_count_;
+  const size_t partition_count_;
   const size_t share_;
   const int64_t widest_;
-  std::map<int32_t, Lane> lanes_;
+  std::map<int32_t, PartitionBuffer> buffers_;
   Page page_;
   size_t page_bytes_ = 0;
 };

@@ -39,9 +39,9 @@ struct PageSource {
   };
 
   std::function<base::Result<>(const std::map<int32_t, stream::OffsetRange>&, const Visit&)> read;
-  std::function<Verdict(const stream::ConsumerRecord&)> judge;
+  std::function<Verdict(const stream::ConsumerRecord&)> evaluate;
   /// Asked before each further read, with the number of records scanned. A page ends short if it says no.
-  std::function<bool(int64_t scanned)> may_go_on;
+  std::function<bool(int64_t scanned)> should_continue;
 };
 
 base::Result<Page> read_page(const PageQuery& query, const PageSource& source);

@@ -6,7 +6,7 @@
 #include "app/api/topics/record_filter.h"
 #include "app/api/topics/topics.h"
 #include "app/http/request_keys.h"
-#include "app/pipeline/moment.h"
+#include "app/pipeline/point_in_time.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -66,7 +66,7 @@ Result<Ranges> ranges_to_read(const stream::Client& client, const std::string& t
 
 Result<std::optional<int64_t>> time_of(const Json& request) {
   if (request["time"].type() != Json::Type::kString) return whole_number(request, "time", 0, INT64_MAX);
-  WT_ASSIGN(const int64_t moment, parse_moment(request["time"].text(), base::unix_ms()));
+  WT_ASSIGN(const int64_t moment, parse_point_in_time(request["time"].text(), base::unix_ms()));
   return moment;
 }
 
@@ -160,9 +160,11 @@ Result<Json> read_topic(const stream::Client& client, const Json& request) {
   const PageSource source{
       .read = [&](const Ranges& ranges,
                   const PageSource::Visit& visit) { return read_ranges(client, topic, ranges, visit); },
-      .judge =
-          [&](const stream::ConsumerRecord& record) { return filter ? filter->judge(record) : PageSource::Verdict(); },
-      .may_go_on = [&](int64_t scanned) { return scanned < kMaxScanned && base::now() < deadline; }};
+      .evaluate =
+          [&](const stream::ConsumerRecord& record) {
+            return filter ? filter->evaluate(record) : PageSource::Verdict();
+          },
+      .should_continue = [&](int64_t scanned) { return scanned < kMaxScanned && base::now() < deadline; }};
   WT_ASSIGN(Page page, read_page(query, source));
   return page_json(std::move(page), query.held, removed);
 }

@@ -46,7 +46,7 @@ Result<Verdict> RecordFilter::test_plain(const ConsumerRecord& record) {
   return rule.test({.after = plain.row()});
 }
 
-PageSource::Verdict RecordFilter::judge(const ConsumerRecord& record) {
+PageSource::Verdict RecordFilter::evaluate(const ConsumerRecord& record) {
   const Result<Verdict> verdict = versions_.empty() ? test_plain(record) : test_event(record);
   if (verdict && !verdict->undecided) return {verdict->matches};
   return {false, fmt::format("partition {}, offset {}: {}", record.partition, record.offset,

@@ -14,7 +14,7 @@ class RecordFilter {
   static base::Result<std::unique_ptr<RecordFilter>> create(std::string topic, rules::Rule rule,
                                                             std::vector<schemas::TableSchema> versions);
 
-  PageSource::Verdict judge(const stream::ConsumerRecord& record);
+  PageSource::Verdict evaluate(const stream::ConsumerRecord& record);
 
  private:
   struct Version {

@@ -19,7 +19,7 @@ using Rows = std::vector<std::vector<std::string>>;
 constexpr base::Millis kPollInterval{200};
 constexpr base::Millis kProgressInterval{1000};
 /// How long a node that is being watched may be away, as for a restart.
-constexpr base::Seconds kLongestAbsence{30};
+constexpr base::Seconds kMaxUnreachableTime{30};
 /// A preferred leader that is down never takes over.
 constexpr base::Seconds kLongestWaitForLeaders{5};
 constexpr size_t kMaxShownPartitions = 10;
@@ -119,7 +119,7 @@ Result<> follow(const ClusterArguments& arguments, Json status, const std::funct
     if (Result<Json> next = fetch(arguments)) {
       status = *std::move(next);
       answered_at = base::now();
-    } else if (base::now() - answered_at > kLongestAbsence) {
+    } else if (base::now() - answered_at > kMaxUnreachableTime) {
       return base::Failure(next.error())
           .fix("the cluster goes on by itself; watch it with `waltide cluster status` at another node");
     }

@@ -3,7 +3,7 @@
 #include "app/cli/cluster/topic_catalog.h"
 #include "app/cli/cluster/topic_commands.h"
 #include "app/cli/common/output.h"
-#include "app/pipeline/moment.h"
+#include "app/pipeline/point_in_time.h"
 #include "base/text/text.h"
 #include "stream/group_lag.h"
 
@@ -24,7 +24,7 @@ base::Failure no_such_group(const stream::Client& client, const std::string& nam
   return names.empty() ? std::move(unknown) : std::move(unknown).fix("did you mean '{}'?", base::nearest(name, names));
 }
 
-Result<> check_not_a_pipelines(const GroupArguments& arguments) {
+Result<> check_not_pipeline_owned(const GroupArguments& arguments) {
   if (arguments.force || arguments.dry_run || !arguments.name.starts_with("waltide.")) return {};
   return base::fail("group {} belongs to a pipeline, which could miss or repeat events", arguments.name)
       .fix("use `waltide replay`, or add --force if that is what you want");
@@ -67,7 +67,7 @@ Result<Destination> parse_destination(const std::string& text) {
   if (text == "start" || text == "earliest") return Destination{.time = stream::kEarliest};
   if (text == "end" || text == "latest") return Destination{.time = stream::kLatest};
   if (const auto offset = base::parse_number<int64_t>(text)) return Destination{offset};
-  if (const Result<int64_t> time = parse_moment(text, base::unix_ms())) return Destination{.time = *time};
+  if (const Result<int64_t> time = parse_point_in_time(text, base::unix_ms())) return Destination{.time = *time};
   return base::bad_usage("--to: '{}' is no place in a topic", text)
       .fix("write start, end, an offset, a duration such as 1h, or a time such as 2025-03-01T12:00:00Z");
 }
@@ -132,7 +132,7 @@ Result<> group_describe_command(const GroupArguments& arguments) {
 
 Result<> group_seek_command(const GroupArguments& arguments) {
   WT_ASSIGN(const Destination destination, parse_destination(arguments.to));
-  WT_TRY(check_not_a_pipelines(arguments));
+  WT_TRY(check_not_pipeline_owned(arguments));
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
   WT_ASSIGN(const std::optional<GroupLag> group, stream::read_group_lag(catalog.client(), arguments.name));
   std::set<std::string> topics(arguments.topics.begin(), arguments.topics.end());
@@ -157,7 +157,7 @@ Result<> group_seek_command(const GroupArguments& arguments) {
 }
 
 Result<> group_delete_command(const GroupArguments& arguments) {
-  WT_TRY(check_not_a_pipelines(arguments));
+  WT_TRY(check_not_pipeline_owned(arguments));
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
   WT_TRY(catalog.client().delete_group(arguments.name));
   print_line(arguments.json ? Json::object({{"deleted", arguments.name}}).dump() : "Deleted group " + arguments.name);

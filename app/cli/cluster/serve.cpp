@@ -14,7 +14,7 @@ base::Result<> serve_command(HostOptions options) {
                  options.roles.contains("broker") ? fmt::format("Kafka clients at {} and ", options.listen) : "",
                  options.http);
   base::sleep_until_stopped(ending.token());
-  return ending.conclude();
+  return ending.finish();
 }
 
 }  // namespace app

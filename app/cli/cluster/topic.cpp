@@ -106,8 +106,8 @@ Result<> topic_alter_command(const TopicOptions& arguments) {
   }
   const bool adds = arguments.partitions > std::ssize(partitions);
   if (adds && !arguments.force) {
-    WT_TRY(
-        catalog.check_not_a_pipelines(arguments.name, "its number of partitions is fixed, and more would stay unused"));
+    WT_TRY(catalog.check_not_pipeline_owned(arguments.name,
+                                            "its number of partitions is fixed, and more would stay unused"));
   }
   if (configures) WT_TRY(change_settings(catalog, arguments));
   if (adds) WT_TRY(catalog.client().grow_topic(arguments.name, arguments.partitions));
@@ -118,7 +118,7 @@ Result<> topic_alter_command(const TopicOptions& arguments) {
 Result<> topic_delete_command(const TopicOptions& arguments) {
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
   WT_TRY(catalog.partitions_of(arguments.name));
-  if (!arguments.force) WT_TRY(catalog.check_not_a_pipelines(arguments.name, "its sinks would lose what it holds"));
+  if (!arguments.force) WT_TRY(catalog.check_not_pipeline_owned(arguments.name, "its sinks would lose what it holds"));
   if (!arguments.yes) WT_TRY(confirm(fmt::format("Delete topic {} and all its records?", arguments.name), "deleted"));
   WT_TRY(catalog.client().delete_topic(arguments.name));
   print_line(arguments.json ? Json::object({{"deleted", arguments.name}}).dump() : "Deleted topic " + arguments.name);

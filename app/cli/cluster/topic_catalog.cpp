@@ -57,7 +57,7 @@ Result<> TopicCatalog::check_offset(const TopicPartition& place, int64_t offset)
       .fix("give one from {} to {}", start, end);
 }
 
-Result<> TopicCatalog::check_not_a_pipelines(const std::string& topic, std::string_view harm) const {
+Result<> TopicCatalog::check_not_pipeline_owned(const std::string& topic, std::string_view harm) const {
   if (!topic.starts_with("_waltide.")) {
     WT_ASSIGN(const auto owner, stream::schemas_of_owner(client_, topic));
     if (!owner) return {};

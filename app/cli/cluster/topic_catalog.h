@@ -28,7 +28,7 @@ class TopicCatalog {
   /// Fails unless the partition holds that offset, or ends at it.
   base::Result<> check_offset(const stream::TopicPartition& place, int64_t offset) const;
   /// Fails if pipelines rely on the topic. `harm` completes "so".
-  base::Result<> check_not_a_pipelines(const std::string& topic, std::string_view harm) const;
+  base::Result<> check_not_pipeline_owned(const std::string& topic, std::string_view harm) const;
 
  private:
   TopicCatalog(stream::Client client, stream::Metadata metadata)

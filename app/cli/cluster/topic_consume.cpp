@@ -3,7 +3,7 @@
 #include "app/cli/cluster/topic_consumer.h"
 #include "app/cli/common/output.h"
 #include "app/node/signals.h"
-#include "app/pipeline/moment.h"
+#include "app/pipeline/point_in_time.h"
 #include "base/text/encoding.h"
 
 namespace app {
@@ -46,7 +46,7 @@ std::string plain_line(const ConsumerRecord& record, std::string_view separator)
 Result<std::unique_ptr<TopicConsumer>> open(const TopicOptions& arguments, const ConsumeArguments& consume) {
   int64_t time = consume.from_start || consume.to_end ? stream::kEarliest : stream::kLatest;
   if (!consume.since.empty()) {
-    WT_ASSIGN(time, parse_moment(consume.since, base::unix_ms()));
+    WT_ASSIGN(time, parse_point_in_time(consume.since, base::unix_ms()));
   }
   if (consume.group.starts_with("waltide.")) {
     return base::fail("group {} belongs to a pipeline, which would miss what is read here", consume.group)

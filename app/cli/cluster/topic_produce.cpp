@@ -111,7 +111,7 @@ Result<> topic_produce_command(const TopicOptions& arguments, const ProduceArgum
   for (const auto& [name, value] : pairs) headers.push_back({name, value});
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
   WT_ASSIGN(const auto places, catalog.select(arguments.name, produce.partition));
-  if (!arguments.force) WT_TRY(catalog.check_not_a_pipelines(arguments.name, "other records would stop its sinks"));
+  if (!arguments.force) WT_TRY(catalog.check_not_pipeline_owned(arguments.name, "other records would stop its sinks"));
 
   LineWriter writer(produce, std::move(headers), static_cast<int32_t>(places.size()));
   WT_TRY(writer.open(catalog.client(), arguments.name));

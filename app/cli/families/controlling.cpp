@@ -3,7 +3,7 @@
 
 namespace app {
 
-void add_steering_commands(Command& root) {
+void add_control_commands(Command& root) {
   auto& arguments = root.keep<ControlArguments>();
   const auto add = [&](Command& parent, const char* name, const char* summary, const char* example,
                        base::Result<> (*act)(const ControlArguments&)) -> Command& {

@@ -10,7 +10,7 @@ namespace app {
 void add_running_commands(Command& root);
 void add_file_commands(Command& root);
 void add_observing_commands(Command& root);
-void add_steering_commands(Command& root);
+void add_control_commands(Command& root);
 void add_replica_commands(Command& root);
 void add_topic_commands(Command& root);
 void add_cluster_commands(Command& root);
@@ -22,7 +22,7 @@ inline constexpr std::array kFamilies = {
     add_running_commands,    //
     add_file_commands,       //
     add_observing_commands,  //
-    add_steering_commands,   //
+    add_control_commands,    //
     add_replica_commands,    //
     add_topic_commands,      //
     add_cluster_commands,    //

@@ -69,7 +69,7 @@ void print(const std::vector<Finding>& findings, bool passed, bool json) {
 
 Result<> check_command(const CheckArguments& arguments) {
   WT_ASSIGN(Pipeline pipeline, load_pipeline(arguments.file));
-  for (Source& source : pipeline.sources) settle_source(source, arguments.host);
+  for (Source& source : pipeline.sources) configure_source(source, arguments.host);
   std::vector<Finding> findings = {
       {Severity::kFine, "pipeline " + pipeline.name, base::fail("the file is valid").error()}};
   if (arguments.fix) std::ranges::move(apply_fixes(check_databases(pipeline)), std::back_inserter(findings));

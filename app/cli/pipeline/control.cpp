@@ -21,7 +21,7 @@ Result<> say(const ControlArguments& arguments, const Json& answer, const std::s
   return {};
 }
 
-Result<> settle_dead(const ControlArguments& arguments, const std::string& path, std::string_view done) {
+Result<> resolve_dead_letters(const ControlArguments& arguments, const std::string& path, std::string_view done) {
   WT_ASSIGN(const Json answer, ask(arguments, path, Json::object({{"ids", Json::array_of(arguments.ids)}})));
   return say(
       arguments, answer,
@@ -87,11 +87,11 @@ Result<> dead_list_command(const ControlArguments& arguments) {
 }
 
 Result<> dead_retry_command(const ControlArguments& arguments) {
-  return settle_dead(arguments, "/v1/dead/retry", "Retrying");
+  return resolve_dead_letters(arguments, "/v1/dead/retry", "Retrying");
 }
 
 Result<> dead_drop_command(const ControlArguments& arguments) {
-  return settle_dead(arguments, "/v1/dead/drop", "Dropped");
+  return resolve_dead_letters(arguments, "/v1/dead/drop", "Dropped");
 }
 
 }  // namespace app

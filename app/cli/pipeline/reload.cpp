@@ -12,7 +12,7 @@ namespace {
 
 using base::Result;
 
-constexpr base::Millis kLookAgain{300};
+constexpr base::Millis kReloadPollInterval{300};
 
 Result<> check_reloadable(const Revision& running, const Revision& next) {
   if (next.pipeline.name != running.pipeline.name) {
@@ -32,13 +32,13 @@ Result<> reload(Host& host, const RunArguments& arguments, Revision& running, co
   WT_ASSIGN(Revision next, Revision::load(arguments.file));
   WT_TRY(check_reloadable(running, next));
   WT_TRY(check_only(next.pipeline, arguments.only));
-  host.settle(next.pipeline);
+  host.configure(next.pipeline);
   const std::vector<Change> changes = changes_between(outline_of(running.pipeline), running.written, next, &running);
   Outline known;
   const Supervisor::Snapshot snapshot = host.supervisor().snapshot();
   for (const ComponentSpec& spec : *snapshot.specs) known.push_back(spec.component);
   WT_TRY(check_source_names(outline_of(next.pipeline), known));
-  for (Source& source : next.pipeline.sources) WT_TRY(recall_source(host.client(), source));
+  for (Source& source : next.pipeline.sources) WT_TRY(load_source_history(host.client(), source));
   WT_ASSIGN(const std::vector<Finding> warnings, check_changes(next.pipeline, changes, true, stop));
   for (const Finding& finding : warnings) base::log_warn("{}: {}", finding.subject, finding.error.text());
 
@@ -79,7 +79,7 @@ bool runs_as_applied(Host& host, const std::string& pipeline) {
 void reload_on_request(Host& host, const RunArguments& arguments, std::atomic<bool>& requested,
                        const std::stop_token& stop) {
   Revision running = host.files().front();
-  while (base::sleep_for(stop, kLookAgain)) {
+  while (base::sleep_for(stop, kReloadPollInterval)) {
     if (!requested.exchange(false)) continue;
     const Result<> done = reload(host, arguments, running, stop);
     const std::string warning =

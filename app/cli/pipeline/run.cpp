@@ -22,14 +22,14 @@ using Severity = Finding::Severity;
 Result<> check_start(const Host& host, const RunArguments& arguments, bool with_targets, const std::stop_token& stop) {
   const Pipeline& pipeline = host.files().front().pipeline;
   for (Source source : pipeline.sources) {
-    WT_ASSIGN(const bool has_run, recall_source(host.client(), source));
+    WT_ASSIGN(const bool has_run, load_source_history(host.client(), source));
     if (!arguments.only.empty() && std::ranges::count(arguments.only, source.spec.name) == 0) continue;
     if (has_run) {
       WT_TRY(check_hiding_rules(pipeline, source, stop));
       continue;
     }
     const std::vector<Finding> findings = check_source(pipeline, source, with_targets, stop, true);
-    WT_TRY(first_objection(findings, with_targets));
+    WT_TRY(first_blocking_error(findings, with_targets));
     for (const Finding& finding : findings) {
       if (finding.severity == Severity::kFine && finding.subject.starts_with("source"))
         base::log_info("{}: {}", finding.subject, finding.error.text());
@@ -67,7 +67,7 @@ Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targe
   {
     WT_ASSIGN(const auto host, Host::open(arguments.host, {revision}, arguments.only, stop));
     const Result<> checked = stop.stop_requested() ? Result<>() : check_start(*host, arguments, with_targets, stop);
-    if (stop.stop_requested()) return ending.conclude();
+    if (stop.stop_requested()) return ending.finish();
     WT_TRY(checked);
     WT_TRY(host->start());
     base::log_info("running pipeline {}, with brokers at {} and the console at {}", pipeline.name, host->brokers(),
@@ -75,7 +75,7 @@ Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targe
     const std::jthread reloader([&] { reload_on_request(*host, arguments, *hung_up, stop); });
     show_progress([&] { return host->status_reporter().status(); }, arguments.file.empty(), stop);
     is_applied = runs_as_applied(*host, pipeline.name);
-    WT_TRY(ending.conclude());
+    WT_TRY(ending.finish());
   }
   if (!is_applied) remind_of_slots(arguments, pipeline, drop_argument);
   return {};

@@ -65,7 +65,7 @@ class StatusPage {
     if (const auto& copy = source.details().copy)
       remarks_ += fmt::format("\n\n{} has copied {}", subject_, copy_text(*copy, ::isatty(STDOUT_FILENO) != 0));
     for (const base::TableStatus& table : source.worker.tables) {
-      const SourceEntry::TopicFigures figures = source.figures_of(table);
+      const SourceEntry::TopicStats figures = source.stats_of(table);
       add_table(table, rate_text(figures.rate),
                 table.state == base::WorkerState::kCopying ? std::to_string(table.rows_copied) : "",
                 figures.lag_events > 0 ? fmt::format("{} events", *figures.lag_events) : "");

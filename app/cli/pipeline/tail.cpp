@@ -6,8 +6,8 @@
 #include "app/cli/common/output.h"
 #include "app/cli/pipeline/commands.h"
 #include "app/node/signals.h"
-#include "app/pipeline/moment.h"
 #include "app/pipeline/pipeline.h"
+#include "app/pipeline/point_in_time.h"
 #include "base/text/text.h"
 #include "rules/event_filter.h"
 #include "schemas/formats/registry.h"
@@ -142,7 +142,7 @@ class Tail {
 Result<> tail_command(const TailArguments& arguments) {
   int64_t start = arguments.from_start ? stream::kEarliest : stream::kLatest;
   if (!arguments.since.empty()) {
-    WT_ASSIGN(start, parse_moment(arguments.since, base::unix_ms()));
+    WT_ASSIGN(start, parse_point_in_time(arguments.since, base::unix_ms()));
   }
   std::optional<rules::Rule> where;
   if (!arguments.where.empty()) {

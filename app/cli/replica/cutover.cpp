@@ -40,12 +40,12 @@ void print(const std::string& source, const Cutover& done) {
 Result<> cutover_command(const CutoverArguments& arguments) {
   WT_ASSIGN(const Pipeline pipeline, verify::pipeline_for(arguments.file, arguments.sink));
   const Sink& sink = pipeline.sinks.front();
-  WT_ASSIGN(const base::Millis patience, base::parse_duration(arguments.timeout));
+  WT_ASSIGN(const base::Millis timeout, base::parse_duration(arguments.timeout));
   const std::stop_token stop = stop_on_signal();
   Json sources = Json::array();
   size_t obstacles = 0;
   for (const Source& source : pipeline.sources) {
-    WT_ASSIGN(const auto replica, verify::Replica::open(sink, source, patience, stop));
+    WT_ASSIGN(const auto replica, verify::Replica::open(sink, source, timeout, stop));
     WT_ASSIGN(const Cutover done, prepare_cutover(*replica));
     obstacles += done.obstacles.size();
     arguments.json ? sources.push(to_json(source.spec.name, done)) : print(source.spec.name, done);

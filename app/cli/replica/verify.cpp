@@ -22,12 +22,12 @@ using verify::TablePair;
 
 constexpr int kAttempts = 5;
 constexpr size_t kMostInJson = 10000;
-constexpr std::array kFlaws = {"missing", "extra", "different"};
+constexpr std::array kMismatchNames = {"missing", "extra", "different"};
 
 class Verification {
  public:
-  Verification(const VerifyArguments& arguments, const Pipeline& pipeline, base::Millis patience)
-      : arguments_(arguments), pipeline_(pipeline), patience_(patience) {}
+  Verification(const VerifyArguments& arguments, const Pipeline& pipeline, base::Millis timeout)
+      : arguments_(arguments), pipeline_(pipeline), timeout_(timeout) {}
 
   Result<> run() && {
     for (const Source& source : pipeline_.sources) WT_TRY(verify_source(source));
@@ -52,8 +52,8 @@ class Verification {
   }
 
   Result<> connect(const Source& source) {
-    WT_ASSIGN(replica_, Replica::open(pipeline_.sinks.front(), source, patience_, stop_));
-    WT_ASSIGN(pairs_, replica_->survey());
+    WT_ASSIGN(replica_, Replica::open(pipeline_.sinks.front(), source, timeout_, stop_));
+    WT_ASSIGN(pairs_, replica_->scan_tables());
     return {};
   }
 
@@ -111,14 +111,14 @@ class Verification {
   }
 
   void report(const std::string& name, const verify::Difference& difference) {
-    const char* flaw = kFlaws.at(static_cast<size_t>(difference.flaw));
+    const char* mismatch = kMismatchNames.at(static_cast<size_t>(difference.mismatch));
     if (!arguments_.json) {
-      print_line(fmt::format("{:<9} {} {}{}{}{}", flaw, name, difference.key,
+      print_line(fmt::format("{:<9} {} {}{}{}{}", mismatch, name, difference.key,
                              difference.columns.empty() ? "" : " in " + base::join(difference.columns, ", "),
                              difference.rows > 1 ? fmt::format(", {} times", difference.rows) : "",
                              difference.repaired ? ": repaired" : ""));
     } else if (differences_.items().size() < kMostInJson) {
-      differences_.push(Json::object({{"kind", flaw},
+      differences_.push(Json::object({{"kind", mismatch},
                                       {"key", difference.key},
                                       {"columns", Json::array_of(difference.columns)},
                                       {"rows", difference.rows},
@@ -148,7 +148,7 @@ class Verification {
 
   const VerifyArguments& arguments_;
   const Pipeline& pipeline_;
-  const base::Millis patience_;
+  const base::Millis timeout_;
   const std::stop_token stop_ = stop_on_signal();
   std::unique_ptr<Replica> replica_;
   std::vector<TablePair> pairs_;
@@ -163,8 +163,8 @@ class Verification {
 
 Result<> verify_command(const VerifyArguments& arguments) {
   WT_ASSIGN(const Pipeline pipeline, verify::pipeline_for(arguments.file, arguments.sink));
-  WT_ASSIGN(const base::Millis patience, base::parse_duration(arguments.timeout));
-  return Verification(arguments, pipeline, patience).run();
+  WT_ASSIGN(const base::Millis timeout, base::parse_duration(arguments.timeout));
+  return Verification(arguments, pipeline, timeout).run();
 }
 
 }  // namespace app

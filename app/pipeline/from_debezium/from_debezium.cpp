@@ -20,7 +20,7 @@ constexpr std::string_view kConnector = "PostgresConnector";
 constexpr std::string_view kJsonConverter = "org.apache.kafka.connect.json.JsonConverter";
 
 /// Settings, and the value under which Debezium does what Waltide does.
-constexpr std::pair<std::string_view, std::string_view> kAlreadySo[] = {
+constexpr std::pair<std::string_view, std::string_view> kImpliedSettings[] = {
     {"provide.transaction.metadata", "false"},
     {"slot.drop.on.stop", "false"},
     {"schema.name.adjustment.mode", "none"},
@@ -318,7 +318,7 @@ class Translator {
       const auto holds = [&](const auto& entry) {
         return base::matches_glob(entry.first, key) && base::to_lower(value) == entry.second;
       };
-      if (std::ranges::any_of(kAlreadySo, holds)) continue;
+      if (std::ranges::any_of(kImpliedSettings, holds)) continue;
       const auto names_it = [&](std::string_view pattern) { return base::matches_glob(pattern, key); };
       if (!value.empty() && std::ranges::any_of(kChangeRecords, names_it)) incompatible_.push_back(key);
       const auto fits = [&](const auto& entry) { return base::matches_glob(entry.first, key); };

@@ -36,7 +36,7 @@ ComponentStatus component_from_json(const Json& entry) {
 Json source_to_json(const SourceEntry& source) {
   Json tables = Json::array();
   for (const base::TableStatus& table : source.worker.tables) {
-    const SourceEntry::TopicFigures figures = source.figures_of(table);
+    const SourceEntry::TopicStats figures = source.stats_of(table);
     Json json = table_to_json(table, true);
     json.set("rate", figures.rate);
     json.set("lag_events", json_or_null(figures.lag_events));
@@ -90,9 +90,9 @@ const connectors::SourceStatus& SourceEntry::details() const {
   return own == nullptr ? kUnknown : *own;
 }
 
-SourceEntry::TopicFigures SourceEntry::figures_of(const base::TableStatus& table) const {
+SourceEntry::TopicStats SourceEntry::stats_of(const base::TableStatus& table) const {
   const auto found = topics.find(table.topic.value_or(""));
-  return found == topics.end() ? TopicFigures() : found->second;
+  return found == topics.end() ? TopicStats() : found->second;
 }
 
 Json ClusterStatus::to_json() const {

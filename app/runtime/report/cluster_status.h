@@ -28,15 +28,15 @@ struct ComponentStatus {
 };
 
 struct SourceEntry : ComponentStatus {
-  struct TopicFigures {
+  struct TopicStats {
     double rate = 0;
     std::optional<int64_t> lag_events;  ///< Of the sink that is furthest behind. Nothing unless all were measured.
   };
 
-  std::map<std::string, TopicFigures> topics;  ///< Under "" for the tables that have no topic yet.
+  std::map<std::string, TopicStats> topics;  ///< Under "" for the tables that have no topic yet.
 
   [[nodiscard]] const connectors::SourceStatus& details() const;
-  [[nodiscard]] TopicFigures figures_of(const base::TableStatus& table) const;
+  [[nodiscard]] TopicStats stats_of(const base::TableStatus& table) const;
 };
 
 struct SinkEntry : ComponentStatus {

@@ -29,7 +29,7 @@ std::vector<base::TableStatus> worst_tables(std::span<const base::WorkerStatus> 
 
 }  // namespace
 
-bool is_better_off(const base::WorkerStatus& first, const base::WorkerStatus& second) {
+bool is_healthier(const base::WorkerStatus& first, const base::WorkerStatus& second) {
   const auto rank = [](const base::WorkerStatus& status) {
     return std::tuple(status.error.has_value(), !status.standby, status.state);
   };
@@ -37,7 +37,7 @@ bool is_better_off(const base::WorkerStatus& first, const base::WorkerStatus& se
 }
 
 base::WorkerStatus worst_of(std::span<const base::WorkerStatus> statuses) {
-  const base::WorkerStatus& chosen = *std::ranges::max_element(statuses, is_better_off);
+  const base::WorkerStatus& chosen = *std::ranges::max_element(statuses, is_healthier);
   base::WorkerStatus worst = chosen;
   if (statuses.size() == 1) return worst;
   worst.tables = worst_tables(statuses);
@@ -48,7 +48,7 @@ base::WorkerStatus worst_of(std::span<const base::WorkerStatus> statuses) {
   return worst;
 }
 
-void drop_stale_source_figures(base::WorkerStatus& status) {
+void drop_stale_source_stats(base::WorkerStatus& status) {
   status.update_details<connectors::SourceStatus>([&](connectors::SourceStatus& source) {
     if (!status.error && !status.standby) return;
     source.lag_seconds.reset();

@@ -18,13 +18,13 @@ struct TaskReport {
 };
 
 /// Orders statuses by their need for attention. One that only stands by comes before those that work.
-bool is_better_off(const base::WorkerStatus& first, const base::WorkerStatus& second);
+bool is_healthier(const base::WorkerStatus& first, const base::WorkerStatus& second);
 
 /// The status of the instance that is worst off, with the tables and the summed details of all. There must be one.
 base::WorkerStatus worst_of(std::span<const base::WorkerStatus> statuses);
 
 /// Makes a source's status fit to be shown. It gets its details, without the figures that an attempt which has ended
 /// left behind.
-void drop_stale_source_figures(base::WorkerStatus& status);
+void drop_stale_source_stats(base::WorkerStatus& status);
 
 }  // namespace app

@@ -14,10 +14,11 @@ struct ComponentSpec {
 
   Component component;
   Origin origin = Origin::kFile;
-  /// Its settings. It has neither if only another node has them, or if this one cannot read them and says `why_unfit`.
+  /// Its settings. It has neither if only another node has them, or if this one cannot read them and says
+  /// `config_error`.
   std::optional<Source> source;
   std::optional<Sink> sink;
-  std::optional<base::Error> why_unfit;
+  std::optional<base::Error> config_error;
   std::string digest;
   int64_t take_over_until_ms = 0;
   bool is_left_out = false;  ///< By --only.

@@ -2,20 +2,20 @@
 
 namespace app {
 
-std::optional<FailureDetector::Liveness> FailureDetector::call(base::Instant now, const Nodes& fenced) {
-  if (!last_call_ || now - *last_call_ > kBreak) in_touch_since_ = now;
-  last_call_ = now;
-  if (now - in_touch_since_ < kShortPatience) return std::nullopt;
-  Liveness call;
+std::optional<FailureDetector::Liveness> FailureDetector::evaluate(base::Instant now, const Nodes& fenced) {
+  if (!last_evaluated_at_ || now - *last_evaluated_at_ > kMaxReportGap) connected_since_ = now;
+  last_evaluated_at_ = now;
+  if (now - connected_since_ < kFencedSessionTimeout) return std::nullopt;
+  Liveness liveness;
   for (const auto& [node, heard] : heard_) {
-    const base::Millis patience = fenced.contains(node) ? kShortPatience : kPatience;
-    if (heard && now - *heard < patience) {
-      call.present.insert(node);
-    } else if (now - in_touch_since_ < patience) {
-      call.doubtful.insert(node);
+    const base::Millis timeout = fenced.contains(node) ? kFencedSessionTimeout : kSessionTimeout;
+    if (heard && now - *heard < timeout) {
+      liveness.present.insert(node);
+    } else if (now - connected_since_ < timeout) {
+      liveness.doubtful.insert(node);
     }
   }
-  return call;
+  return liveness;
 }
 
 }  // namespace app

@@ -39,7 +39,7 @@ ComponentSpecs specs_of_file(const Revision& revision, const std::vector<std::st
   return specs;
 }
 
-ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const SettleSource& settle) {
+ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const ConfigureSource& configure) {
   base::LeftOut left_out;
   const base::Result<Revision> revision =
       Revision::parse(applied.text, applied.file, base::process_environment, &left_out);
@@ -51,25 +51,25 @@ ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const SettleSour
         std::ranges::find(readable, component.id(), [](const ComponentSpec& each) { return each.component.id(); });
     // A variable in the pipeline's name can give it another here.
     left_out.try_emplace(component.spec.name, base::fail("its variables give the pipeline another name").error());
-    specs.push_back(read != readable.end()
-                        ? *read
-                        : ComponentSpec{.component = component,
-                                        .why_unfit = revision ? left_out.at(component.spec.name) : revision.error()});
+    specs.push_back(read != readable.end() ? *read
+                                           : ComponentSpec{.component = component,
+                                                           .config_error = revision ? left_out.at(component.spec.name)
+                                                                                    : revision.error()});
   }
   for (ComponentSpec& spec : specs) {
     spec.origin = ComponentSpec::Origin::kApplied;
     if (!spec.source) continue;
-    settle(*spec.source);
+    configure(*spec.source);
     spec.take_over_until_ms = applied.take_over_until_ms;
     if (applied.take_over_until_ms > 0) spec.digest += std::to_string(applied.take_over_until_ms);
   }
   return specs;
 }
 
-Placement plan_placement(const ComponentSpecs& specs, const WorkerRegistry::View& view,
-                         const FailureDetector::Liveness& liveness) {
+Placement compute_placement(const ComponentSpecs& specs, const WorkerRegistry::View& view,
+                            const FailureDetector::Liveness& liveness) {
   std::vector<Job> jobs;
-  Placement current = view.plan.placement;
+  Placement current = view.assignment.placement;
   for (const ComponentSpec& spec : specs) {
     if (spec.origin != ComponentSpec::Origin::kApplied) continue;
     const Component& component = spec.component;

@@ -9,16 +9,16 @@
 namespace app {
 
 /// Gives a source its owner and its folders on this machine.
-using SettleSource = std::function<void(Source&)>;
+using ConfigureSource = std::function<void(Source&)>;
 
 /// The components of a pipeline that this process was started with. It runs those in `only`, or all if that is empty.
 ComponentSpecs specs_of_file(const Revision& revision, const std::vector<std::string>& only);
 
 /// The components of an applied pipeline, with this process's variables.
-ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const SettleSource& settle);
+ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const ConfigureSource& configure);
 
 /// Where the applied ones of `specs` should run, given what the workers report.
-Placement plan_placement(const ComponentSpecs& specs, const WorkerRegistry::View& view,
-                         const FailureDetector::Liveness& liveness);
+Placement compute_placement(const ComponentSpecs& specs, const WorkerRegistry::View& view,
+                            const FailureDetector::Liveness& liveness);
 
 }  // namespace app

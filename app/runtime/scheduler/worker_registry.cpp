@@ -28,28 +28,28 @@ constexpr Millis kRegistryTimeout{2500};
 constexpr Millis kFreshFor{6000};
 constexpr std::string_view kReportKey = "report/";
 constexpr std::string_view kTablesKey = "tables/";
-constexpr std::string_view kPlanKey = "plan";
+constexpr std::string_view kAssignmentKey = "plan";
 
-Json encode_plan(const WorkerRegistry::Plan& plan) {
+Json encode_assignment(const WorkerRegistry::Assignment& assignment) {
   Json components = Json::object();
-  for (const auto& [id, counts] : plan.placement) {
+  for (const auto& [id, counts] : assignment.placement) {
     Json nodes = Json::array();
     for (const auto& [node, count] : counts) {
       for (int32_t instance = 0; instance < count; ++instance) nodes.push(node);
     }
     components.set(id, std::move(nodes));
   }
-  return Json::object({{"revision", plan.revision}, {"parts", components}});
+  return Json::object({{"revision", assignment.revision}, {"parts", components}});
 }
 
-WorkerRegistry::Plan decode_plan(const Json& json) {
-  WorkerRegistry::Plan plan{.revision = json["revision"].integer()};
+WorkerRegistry::Assignment decode_assignment(const Json& json) {
+  WorkerRegistry::Assignment assignment{.revision = json["revision"].integer()};
   const Json& components = json["parts"];
   for (size_t at = 0; at < components.keys().size(); ++at) {
-    std::map<int32_t, int32_t>& counts = plan.placement[components.keys()[at]];
+    std::map<int32_t, int32_t>& counts = assignment.placement[components.keys()[at]];
     for (const Json& node : components.items()[at].items()) ++counts[static_cast<int32_t>(node.integer())];
   }
-  return plan;
+  return assignment;
 }
 
 Result<int64_t> write(Producer& producer, std::string_view key, const Json& body, Millis timeout = kRegistryTimeout) {
@@ -89,25 +89,25 @@ WorkerRegistry::View WorkerRegistry::view() const {
   return view_;
 }
 
-void WorkerRegistry::poke() {
+void WorkerRegistry::wake() {
   const std::scoped_lock lock(mutex_);
-  poked_ = true;
+  wake_requested_ = true;
   changed_.notify_all();
 }
 
-void WorkerRegistry::look() {
+void WorkerRegistry::refresh_topic() {
   std::unique_lock lock(mutex_);
   if (view_.topic == Topic::kFollowed || (view_.topic == Topic::kAbsent && options_.is_alone)) return;
-  poked_ = true;
+  wake_requested_ = true;
   changed_.notify_all();
-  const uint64_t before = looks_begun_;
-  changed_.wait_for(lock, kRegistryTimeout, [&] { return view_.topic == Topic::kFollowed || looks_ended_ > before; });
+  const uint64_t before = lookups_begun_;
+  changed_.wait_for(lock, kRegistryTimeout, [&] { return view_.topic == Topic::kFollowed || lookups_ended_ > before; });
 }
 
 void WorkerRegistry::set_topic(Topic topic) {
   const std::scoped_lock lock(mutex_);
   view_.topic = topic;
-  if (topic == Topic::kAbsent) looks_ended_ = looks_begun_;
+  if (topic == Topic::kAbsent) lookups_ended_ = lookups_begun_;
   changed_.notify_all();
 }
 
@@ -121,8 +121,8 @@ Result<bool> WorkerRegistry::await_topic(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     {
       const std::scoped_lock lock(mutex_);
-      poked_ = false;
-      ++looks_begun_;
+      wake_requested_ = false;
+      ++lookups_begun_;
     }
     // A short timeout keeps a node that has no cluster yet quick to stop.
     WT_ASSIGN(const bool exists, options_.client.with_timeout(kInterval).has_topic(kWorkersTopic));
@@ -141,7 +141,7 @@ Result<bool> WorkerRegistry::await_topic(const std::stop_token& stop) {
     set_topic(Topic::kAbsent);
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, stop, options_.is_alone ? Millis(std::chrono::hours(1)) : kInterval,
-                      [&] { return poked_; });
+                      [&] { return wake_requested_; });
   }
   return false;
 }
@@ -167,7 +167,7 @@ Result<> WorkerRegistry::attempt(const std::stop_token& stop) {
   for (base::Instant due; !stop.stop_requested();) {
     const bool poked = [&] {
       const std::scoped_lock lock(mutex_);
-      return std::exchange(poked_, false);
+      return std::exchange(wake_requested_, false);
     }();
     if (producer && (poked || base::now() >= due)) {
       due = base::now() + kInterval;
@@ -181,12 +181,12 @@ Result<> WorkerRegistry::attempt(const std::stop_token& stop) {
   return {};
 }
 
-Result<> WorkerRegistry::read(Stream& stream, int64_t end, Millis patience) {
+Result<> WorkerRegistry::read(Stream& stream, int64_t end, Millis timeout) {
   // Only the last record under each key is worth parsing.
   std::map<std::string, stream::Message> newest;
   int64_t next = next_;
-  for (;; patience = {}) {
-    WT_ASSIGN(stream::Message record, stream.next(next < end ? kRegistryTimeout : patience));
+  for (;; timeout = {}) {
+    WT_ASSIGN(stream::Message record, stream.next(next < end ? kRegistryTimeout : timeout));
     if (!record && next < end) return base::transient("the brokers do not answer");
     if (!record) break;
     next = record.offset() + 1;
@@ -210,14 +210,14 @@ void WorkerRegistry::take(std::string_view key, std::string_view value, base::In
   const Json& body = (*record)["note"];
   const std::optional<int32_t> node = base::parse_number<int32_t>(key.substr(key.find('/') + 1));
   const std::scoped_lock lock(mutex_);
-  if (key == kPlanKey) view_.plan = decode_plan(body);
+  if (key == kAssignmentKey) view_.assignment = decode_assignment(body);
   if (node && key.starts_with(kTablesKey))
     view_.reports[*node].tables = std::make_shared<TablesById>(NodeReport::tables_from_json(body));
   if (!node || !key.starts_with(kReportKey)) return;
   const auto received = std::make_shared<const NodeReport>(NodeReport::from_json(body));
   view_.reports[*node].body = received;
   view_.reports[*node].at = written_at;
-  if (!caught_up_) return failure_detector_.knew(*node);
+  if (!caught_up_) return failure_detector_.add_known_node(*node);
   received->has_left ? failure_detector_.left(*node) : failure_detector_.heard(*node, written_at);
   if (*node == options_.node && has_reported_ && received->incarnation != incarnation_) {
     base::log_error("another worker also goes by node id {}. Fix: give each node its own --node-id", *node);
@@ -236,13 +236,13 @@ Result<> WorkerRegistry::report(Producer& producer, Stream& stream) {
   WT_TRY(read(stream, offset + 1, {}));
   has_reported_ = true;
 
-  const std::optional<FailureDetector::Liveness> liveness = failure_detector_.call(base::now(), fenced);
+  const std::optional<FailureDetector::Liveness> liveness = failure_detector_.evaluate(base::now(), fenced);
   if (!liveness || liveness->present.empty() || *liveness->present.begin() != options_.node) return {};
   const View seen = view();
-  const std::optional<Plan> plan = options_.plan(seen, *liveness);
-  if (!plan || *plan == seen.plan) return {};
-  WT_ASSIGN(const int64_t planned_at, write(producer, kPlanKey, encode_plan(*plan)));
-  return read(stream, planned_at + 1, {});
+  const std::optional<Assignment> assignment = options_.assign(seen, *liveness);
+  if (!assignment || *assignment == seen.assignment) return {};
+  WT_ASSIGN(const int64_t assigned_at, write(producer, kAssignmentKey, encode_assignment(*assignment)));
+  return read(stream, assigned_at + 1, {});
 }
 
 }  // namespace app

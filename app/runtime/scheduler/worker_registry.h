@@ -31,11 +31,11 @@ class WorkerRegistry {
     [[nodiscard]] bool is_fresh() const;
   };
 
-  struct Plan {
+  struct Assignment {
     Placement placement;
     int64_t revision = -1;  ///< The control topic's offset of the newest pipeline that it knows of.
 
-    bool operator==(const Plan&) const = default;
+    bool operator==(const Assignment&) const = default;
   };
 
   struct View {
@@ -43,7 +43,7 @@ class WorkerRegistry {
 
     Topic topic = Topic::kUnknown;
     std::map<int32_t, ReceivedReport> reports;  ///< This node's own among them.
-    Plan plan;
+    Assignment assignment;
   };
 
   /// The functions are called on the worker registry's thread.
@@ -53,7 +53,7 @@ class WorkerRegistry {
     stream::Client client;
     std::function<Nodes()> fenced;
     std::function<NodeReport()> report;  ///< Empty for a node that is no worker.
-    std::function<std::optional<Plan>(const View&, const FailureDetector::Liveness&)> plan;
+    std::function<std::optional<Assignment>(const View&, const FailureDetector::Liveness&)> assign;
   };
 
   explicit WorkerRegistry(Options options);
@@ -62,17 +62,17 @@ class WorkerRegistry {
 
   [[nodiscard]] View view() const;
   /// Has it report now, or look for the topic now.
-  void poke();
+  void wake();
   /// Waits a little for a fresh look, unless it follows the topic already.
-  void look();
+  void refresh_topic();
 
  private:
   void run(const std::stop_token& stop);
   base::Result<> attempt(const std::stop_token& stop);
   /// False if stopped.
   base::Result<bool> await_topic(const std::stop_token& stop);
-  /// Takes in the records up to `end`, and then those that come within `patience`.
-  base::Result<> read(stream::Reader& stream, int64_t end, base::Millis patience);
+  /// Takes in the records up to `end`, and then those that come within `timeout`.
+  base::Result<> read(stream::Reader& stream, int64_t end, base::Millis timeout);
   void take(std::string_view key, std::string_view value, base::Instant written_at);
   base::Result<> report(stream::Producer& producer, stream::Reader& stream);
   void set_topic(View::Topic topic);
@@ -88,9 +88,9 @@ class WorkerRegistry {
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   View view_;
-  bool poked_ = false;
-  uint64_t looks_begun_ = 0;
-  uint64_t looks_ended_ = 0;
+  bool wake_requested_ = false;
+  uint64_t lookups_begun_ = 0;
+  uint64_t lookups_ended_ = 0;
   std::jthread thread_;
 };
 

@@ -37,9 +37,9 @@ std::optional<base::Error> why_idle(const ComponentSpec& spec, const WorkerRegis
         .fix("start a node with the worker role, and see `waltide cluster status`")
         .error();
   }
-  const auto planned = registry.plan.placement.find(spec.component.id());
-  if (planned == registry.plan.placement.end()) return std::nullopt;
-  for (const auto& [node, count] : planned->second) {
+  const auto assigned = registry.assignment.placement.find(spec.component.id());
+  if (assigned == registry.assignment.placement.end()) return std::nullopt;
+  for (const auto& [node, count] : assigned->second) {
     if (registry.reports.contains(node) && registry.reports.at(node).is_fresh()) continue;
     return base::transient("node {}, which ran it, does not report", node)
         .fix("another worker takes over within seconds; if none does, see `waltide cluster status`")
@@ -48,10 +48,10 @@ std::optional<base::Error> why_idle(const ComponentSpec& spec, const WorkerRegis
   return std::nullopt;
 }
 
-bool is_planned_on(const ComponentSpec& spec, const WorkerRegistry::Plan& plan, int32_t node) {
-  const auto planned = plan.placement.find(spec.component.id());
-  return spec.origin != ComponentSpec::Origin::kApplied || planned == plan.placement.end() ||
-         planned->second.contains(node);
+bool is_assigned_to(const ComponentSpec& spec, const WorkerRegistry::Assignment& assignment, int32_t node) {
+  const auto assigned = assignment.placement.find(spec.component.id());
+  return spec.origin != ComponentSpec::Origin::kApplied || assigned == assignment.placement.end() ||
+         assigned->second.contains(node);
 }
 
 /// The status of a source or sink that no node runs.
@@ -62,7 +62,7 @@ base::WorkerStatus idle_status(const ComponentSpec& spec, const Supervisor::Snap
     idle.state =
         idle.error->kind == base::ErrorKind::kTransient ? base::WorkerState::kRetrying : base::WorkerState::kFailed;
   }
-  if (spec.component.is_source()) drop_stale_source_figures(idle);
+  if (spec.component.is_source()) drop_stale_source_stats(idle);
   return idle;
 }
 
@@ -71,7 +71,7 @@ base::WorkerStatus placed_status(const ComponentSpec& spec, const std::vector<Ta
   std::vector<base::WorkerStatus> statuses(placed.size());
   std::ranges::transform(placed, statuses.begin(), &TaskReport::status);
   base::WorkerStatus worst = worst_of(statuses);
-  const bool has_waited_long = std::ranges::max_element(placed, is_better_off, &TaskReport::status)->has_waited_long;
+  const bool has_waited_long = std::ranges::max_element(placed, is_healthier, &TaskReport::status)->has_waited_long;
   if (spec.origin != ComponentSpec::Origin::kApplied || !has_waited_long || worst.error) return worst;
   const std::string group = spec.component.spec.group();
   worst.state = base::WorkerState::kRetrying;
@@ -83,7 +83,7 @@ base::WorkerStatus placed_status(const ComponentSpec& spec, const std::vector<Ta
 
 }  // namespace
 
-base::Failure cluster_is_unread() {
+base::Failure pipelines_not_loaded() {
   return base::transient("this node cannot read the cluster's pipelines yet")
       .fix("try again in a moment, or see `waltide cluster status`");
 }
@@ -115,7 +115,7 @@ ComponentStatus status_of(const ComponentSpec& spec, const Supervisor::Snapshot&
     status.rate += report.rate;
     if (report.instances > 0) status.is_paused = false;
     // The last report of a node that has died still claims the work that was taken from it.
-    if (!report.is_placed || (node != self && !is_planned_on(spec, snapshot.registry.plan, *node))) continue;
+    if (!report.is_placed || (node != self && !is_assigned_to(spec, snapshot.registry.assignment, *node))) continue;
     if (node) status.nodes.push_back(*node);
     placed.push_back(std::move(report));
   }
@@ -136,7 +136,7 @@ base::Result<ComponentSpec> find_component(const Supervisor::Snapshot& snapshot,
   }
   if (found.size() == 1) return *found[0];
   if (!found.empty()) return base::bad_usage("several pipelines have a '{}'", name).fix("write PIPELINE.{}", name);
-  if (names.empty() && !snapshot.is_complete) return cluster_is_unread();
+  if (names.empty() && !snapshot.is_complete) return pipelines_not_loaded();
   if (names.empty()) {
     return base::fail("this node has no pipeline")
         .fix("apply one, or give --server the address of a process that runs one");

@@ -18,6 +18,6 @@ ComponentStatus status_of(const ComponentSpec& spec, const Supervisor::Snapshot&
 base::Result<ComponentSpec> find_component(const Supervisor::Snapshot& snapshot, const std::string& name);
 
 /// Why a node cannot tell which pipelines the cluster has.
-base::Failure cluster_is_unread();
+base::Failure pipelines_not_loaded();
 
 }  // namespace app

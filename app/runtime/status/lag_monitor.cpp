@@ -7,7 +7,7 @@
 namespace app {
 namespace {
 
-constexpr base::Seconds kPatience{3};
+constexpr base::Seconds kMeasureTimeout{3};
 
 }  // namespace
 
@@ -20,7 +20,7 @@ std::map<std::string, Lag> LagMonitor::measure(const Outline& sinks) {
   wanted_ = sinks;
   changed_.notify_all();
   const uint64_t before = rounds_begun_;
-  changed_.wait_for(lock, kPatience, [&] { return rounds_ended_ > before; });
+  changed_.wait_for(lock, kMeasureTimeout, [&] { return rounds_ended_ > before; });
   std::map<std::string, Lag> fresh;
   for (const Component& sink : sinks) {
     const auto found = measured_.find(sink.id());

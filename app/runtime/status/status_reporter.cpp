@@ -82,15 +82,16 @@ ClusterStatus StatusReporter::status() {
       status.sinks.push_back(sink_entry(std::move(common), spec.component, lag == lags.end() ? nullptr : &lag->second));
     }
   }
-  if (!snapshot.is_complete && snapshot.specs->empty()) status.warnings.push_back(cluster_is_unread().error().text());
+  if (!snapshot.is_complete && snapshot.specs->empty())
+    status.warnings.push_back(pipelines_not_loaded().error().text());
   const std::scoped_lock lock(mutex_);
   if (!warning_.empty()) status.warnings.push_back(warning_);
   return status;
 }
 
-std::optional<base::Error> StatusReporter::trouble() {
+std::optional<base::Error> StatusReporter::first_error() {
   const Supervisor::Snapshot snapshot = supervisor_.snapshot();
-  if (!snapshot.is_complete && snapshot.specs->empty()) return cluster_is_unread().error();
+  if (!snapshot.is_complete && snapshot.specs->empty()) return pipelines_not_loaded().error();
   for (const ComponentSpec& spec : *snapshot.specs) {
     if (spec.is_left_out || spec.is_paused) continue;
     const base::WorkerStatus worker = status_of(spec, snapshot, supervisor_.options().node).worker;

@@ -19,7 +19,7 @@ class StatusReporter {
 
   ClusterStatus status();
   /// The error of the first source, table or sink that has one.
-  std::optional<base::Error> trouble();
+  std::optional<base::Error> first_error();
   /// The body of /v1/history for the source or sink called NAME or PIPELINE.NAME.
   base::Result<base::Json> history(const std::string& name);
 

@@ -16,7 +16,7 @@ using Topic = WorkerRegistry::View::Topic;
 constexpr base::Millis kStep{100};
 constexpr base::Millis kControlWait{200};
 constexpr base::Millis kRetryPause{500};
-constexpr base::Millis kRefreshPatience{2500};
+constexpr base::Millis kRefreshTimeout{2500};
 constexpr base::Seconds kRereadInterval{2};
 
 /// The sinks that read a source which is not left out.
@@ -50,7 +50,8 @@ struct Supervisor::ControlState {
 
 std::string pause_key(const Component& component) { return "pause/" + component.spec.group(); }
 
-Result<> establish_starts(const stream::Client& client, const Outline& components, const std::vector<Source>& sources) {
+Result<> commit_start_offsets(const stream::Client& client, const Outline& components,
+                              const std::vector<Source>& sources) {
   const auto present = [&](const std::string& name) -> std::optional<schemas::Position> {
     const auto source = std::ranges::find(sources, name, [](const Source& each) { return each.spec.name; });
     return source == sources.end() ? std::nullopt : connectors::postgres::find_current_position(client, *source);
@@ -68,8 +69,8 @@ Supervisor::Supervisor(Options options) : options_(std::move(options)) {
   if (!options_.node) return;
   WorkerRegistry::Options registry{*options_.node, options_.is_alone, options_.client, options_.fenced};
   if (options_.is_worker) registry.report = [this] { return report(); };
-  registry.plan = [this](const WorkerRegistry::View& view, const FailureDetector::Liveness& liveness) {
-    return plan(view, liveness);
+  registry.assign = [this](const WorkerRegistry::View& view, const FailureDetector::Liveness& liveness) {
+    return compute_assignment(view, liveness);
   };
   registry_ = std::make_unique<WorkerRegistry>(std::move(registry));
 }
@@ -104,8 +105,8 @@ void Supervisor::take_files() {
   files_changed_ = true;
 }
 
-void Supervisor::settle(Source& source) const {
-  options_.settle(source);
+void Supervisor::configure(Source& source) const {
+  options_.configure(source);
   source.owner.cluster_id = control_state_->cluster_id;
 }
 
@@ -122,7 +123,7 @@ void Supervisor::reread_variables() {
     Result<Revision> next = Revision::parse(revision.text, revision.file, base::process_environment);
     if (!next || next->variables == revision.variables || next->pipeline.name != revision.pipeline.name) continue;
     base::log_info("pipeline {}: a variable's file has changed", revision.pipeline.name);
-    for (Source& source : next->pipeline.sources) settle(source);
+    for (Source& source : next->pipeline.sources) configure(source);
     revision = *std::move(next);
     take_files();
   }
@@ -131,9 +132,9 @@ void Supervisor::reread_variables() {
     const auto known = control_state_->applied.find(name);
     if (!failing.contains(name) || known == control_state_->applied.end() || known->second.first != applied.offset)
       continue;
-    ComponentSpecs next = specs_of_applied(applied, [this](Source& source) { settle(source); });
+    ComponentSpecs next = specs_of_applied(applied, [this](Source& source) { configure(source); });
     const auto unfit = [](const ComponentSpecs& specs) {
-      return std::ranges::count_if(specs, [](const ComponentSpec& spec) { return spec.why_unfit.has_value(); });
+      return std::ranges::count_if(specs, [](const ComponentSpec& spec) { return spec.config_error.has_value(); });
     };
     ComponentSpecs& present = known->second.second;
     // A file that cannot be read just now changes nothing.
@@ -147,7 +148,7 @@ void Supervisor::reread_variables() {
 }
 
 Result<> Supervisor::reload(const Revision& revision, const std::vector<std::string>& only) {
-  WT_TRY(establish_starts(client(), sinks_to_start(specs_of_file(revision, only)), revision.pipeline.sources));
+  WT_TRY(commit_start_offsets(client(), sinks_to_start(specs_of_file(revision, only)), revision.pipeline.sources));
   set_files({revision}, only);
   // Whoever hears of the reload must be sure that no worker still runs with the old settings.
   const ComponentSpecs wanted = specs_of_file(revision, only);
@@ -183,7 +184,7 @@ Result<> Supervisor::start() {
     for (const ComponentSpec& spec : files_) {
       if (spec.source) sources.push_back(*spec.source);
     }
-    WT_TRY(establish_starts(client(), starting, sources));
+    WT_TRY(commit_start_offsets(client(), starting, sources));
     // Through it the other nodes learn of this pipeline.
     if (options_.node && !options_.is_alone) WT_TRY(create_workers_topic(client()));
     refresh_specs({});
@@ -252,11 +253,11 @@ void Supervisor::refresh_specs(const WorkerRegistry::View& view) {
     auto& [offset, parsed] = control_state_->applied[name];
     if (parsed.empty() || offset != applied.offset) {
       offset = applied.offset;
-      parsed = specs_of_applied(applied, [this](Source& source) { settle(source); });
+      parsed = specs_of_applied(applied, [this](Source& source) { configure(source); });
       for (const ComponentSpec& spec : parsed) {
-        if (!spec.why_unfit || !options_.is_worker) continue;
+        if (!spec.config_error || !options_.is_worker) continue;
         base::log_error("this node cannot run {} {}: {}", spec.component.kind(), spec.component.id(),
-                        spec.why_unfit->text());
+                        spec.config_error->text());
       }
       if (has_pipeline(files, name))
         base::log_warn("pipeline {} runs as it was applied to the cluster, and not from this process's file", name);
@@ -286,21 +287,21 @@ void Supervisor::refresh_specs(const WorkerRegistry::View& view) {
   refreshed_.notify_all();
 }
 
-int32_t Supervisor::instances_here(const ComponentSpec& spec, const WorkerRegistry::Plan& plan) const {
+int32_t Supervisor::instances_here(const ComponentSpec& spec, const WorkerRegistry::Assignment& assignment) const {
   if ((!spec.source && !spec.sink) || spec.is_left_out) return 0;
   const int32_t all =
       spec.component.placement() == sinks::PlacementClass::kManyPerNode ? spec.component.summary.workers : 1;
   if (spec.origin == Origin::kFile) return all;
   if (!options_.is_worker) return 0;
   if (options_.is_alone) return all;
-  const auto planned = plan.placement.find(spec.component.id());
-  if (planned == plan.placement.end()) {
+  const auto assigned = assignment.placement.find(spec.component.id());
+  if (assigned == assignment.placement.end()) {
     // What began under `run` goes on until the plan has it.
     const auto task_set = task_sets_.find(spec.component.id());
     return task_set == task_sets_.end() ? 0 : std::min(all, task_set->second.instances());
   }
-  const auto own = planned->second.find(*options_.node);
-  return own == planned->second.end() ? 0 : std::min(all, own->second);
+  const auto own = assigned->second.find(*options_.node);
+  return own == assigned->second.end() ? 0 : std::min(all, own->second);
 }
 
 void Supervisor::reconcile(const WorkerRegistry::View& view) {
@@ -311,7 +312,7 @@ void Supervisor::reconcile(const WorkerRegistry::View& view) {
   for (const ComponentSpec& spec : *specs_) {
     const std::string id = spec.component.id();
     known.insert(id);
-    const int32_t instances = instances_here(spec, view.plan);
+    const int32_t instances = instances_here(spec, view.assignment);
     if (instances == 0 && !task_sets_.contains(id)) continue;
     changed |= task_sets_.try_emplace(id, spec.component)
                    .first->second.reconcile(spec, instances, control_state_->refreshed_to, client());
@@ -325,11 +326,11 @@ void Supervisor::reconcile(const WorkerRegistry::View& view) {
     task_set = task_sets_.erase(task_set);
     changed = true;
   }
-  if (changed && view.topic == Topic::kFollowed) poke();
+  if (changed && view.topic == Topic::kFollowed) wake();
 }
 
-void Supervisor::poke() {
-  if (registry_) registry_->poke();
+void Supervisor::wake() {
+  if (registry_) registry_->wake();
 }
 
 NodeReport Supervisor::report() const {
@@ -338,7 +339,7 @@ NodeReport Supervisor::report() const {
   for (const auto& [id, task_set] : task_sets_) report.tasks[id] = task_set.report();
   for (const ComponentSpec& spec : *specs_) {
     if (spec.origin == Origin::kFile && !spec.is_left_out) report.files.push_back(spec.component);
-    if (spec.why_unfit) report.unfit[spec.component.id()] = *spec.why_unfit;
+    if (spec.config_error) report.unfit[spec.component.id()] = *spec.config_error;
     std::error_code ignored;
     if (spec.source && std::filesystem::exists(spec.source->store_folder, ignored))
       report.row_stores.push_back(spec.component.spec.name);
@@ -346,28 +347,28 @@ NodeReport Supervisor::report() const {
   return report;
 }
 
-std::optional<WorkerRegistry::Plan> Supervisor::plan(const WorkerRegistry::View& view,
-                                                     const FailureDetector::Liveness& liveness) const {
+std::optional<WorkerRegistry::Assignment> Supervisor::compute_assignment(
+    const WorkerRegistry::View& view, const FailureDetector::Liveness& liveness) const {
   const std::scoped_lock lock(mutex_);
-  if (stopping_ || !revision_ || *revision_ < view.plan.revision) return std::nullopt;
+  if (stopping_ || !revision_ || *revision_ < view.assignment.revision) return std::nullopt;
   // A worker has to have read a new pipeline to say whether it can run it.
   for (const int32_t node : liveness.present) {
     const bool is_behind = view.reports.at(node).body->revision < *revision_;
-    if (is_behind && base::now() - revised_at_ < kRefreshPatience) return std::nullopt;
+    if (is_behind && base::now() - revised_at_ < kRefreshTimeout) return std::nullopt;
   }
-  return WorkerRegistry::Plan{plan_placement(*specs_, view, liveness), *revision_};
+  return WorkerRegistry::Assignment{compute_placement(*specs_, view, liveness), *revision_};
 }
 
 Supervisor::Snapshot Supervisor::snapshot() {
   Snapshot snapshot;
   if (registry_) {
-    registry_->look();
+    registry_->refresh_topic();
     snapshot.registry = registry_->view();
   }
   std::unique_lock lock(mutex_);
   const bool has_pipelines = snapshot.registry.topic == Topic::kFollowed;
   if (has_pipelines && files_.empty())
-    refreshed_.wait_for(lock, kRefreshPatience, [&] { return revision_.has_value(); });
+    refreshed_.wait_for(lock, kRefreshTimeout, [&] { return revision_.has_value(); });
   snapshot.is_complete = !registry_ || snapshot.registry.topic == Topic::kAbsent || (has_pipelines && revision_);
   snapshot.is_worker = options_.is_worker;
   snapshot.applied_offset = reconciled_to_;

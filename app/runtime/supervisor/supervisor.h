@@ -12,7 +12,7 @@ class Supervisor {
  public:
   struct Options {
     stream::Client client;
-    SettleSource settle;
+    ConfigureSource configure;
     /// Nothing for a process that only uses a cluster. It then knows of no pipelines but its own.
     std::optional<int32_t> node;
     bool is_worker = true;
@@ -46,7 +46,7 @@ class Supervisor {
   /// Each component that has run here, with its number of events.
   [[nodiscard]] std::vector<std::pair<Component, uint64_t>> records() const;
   /// Has it look at the cluster now.
-  void poke();
+  void wake();
 
   [[nodiscard]] const stream::Client& client() const { return options_.client; }
   [[nodiscard]] const Options& options() const { return options_; }
@@ -62,12 +62,12 @@ class Supervisor {
   /// changed.
   void reread_variables();
   void take_files();  ///< Under the lock.
-  void settle(Source& source) const;
+  void configure(Source& source) const;
   void reconcile(const WorkerRegistry::View& view);
-  int32_t instances_here(const ComponentSpec& spec, const WorkerRegistry::Plan& plan) const;
+  int32_t instances_here(const ComponentSpec& spec, const WorkerRegistry::Assignment& assignment) const;
   NodeReport report() const;
-  std::optional<WorkerRegistry::Plan> plan(const WorkerRegistry::View& view,
-                                           const FailureDetector::Liveness& liveness) const;
+  std::optional<WorkerRegistry::Assignment> compute_assignment(const WorkerRegistry::View& view,
+                                                               const FailureDetector::Liveness& liveness) const;
 
   const Options options_;
   std::unique_ptr<ControlState> control_state_;  ///< For start(), and then for the thread.
@@ -89,8 +89,8 @@ class Supervisor {
 };
 
 /// Makes the starting point of each of these sinks durable, so that none misses what a source writes from now on.
-base::Result<> establish_starts(const stream::Client& client, const Outline& components,
-                                const std::vector<Source>& sources);
+base::Result<> commit_start_offsets(const stream::Client& client, const Outline& components,
+                                    const std::vector<Source>& sources);
 
 /// The key of the record that says whether a source or sink is paused.
 std::string pause_key(const Component& component);

@@ -108,7 +108,7 @@ TaskReport TaskSet::report() const {
                     .applied_offset = applied_offset_};
   report.status.events = total;
   report.status.recent_errors = std::move(errors);
-  if (component_.is_source()) drop_stale_source_figures(report.status);
+  if (component_.is_source()) drop_stale_source_stats(report.status);
   const base::WorkerStatus gauge = gauge_ && !gauge_->is_stopping() ? gauge_->status() : base::WorkerStatus();
   if (const auto* measured = gauge.details_as<SourceStatus>()) {
     report.status.update_details<SourceStatus>(

@@ -104,10 +104,10 @@ std::string default_of(const Type& type, const Format& format, std::string_view 
   return json == "null" || json.starts_with('{') ? "" : json;
 }
 
-const SchemaObject* find_extra(const TableSchema& table, SchemaObject::Kind kind, const std::string& column) {
+const SchemaObject* find_object(const TableSchema& table, SchemaObject::Kind kind, const std::string& column) {
   if (!table.objects) return nullptr;
   const auto found = std::ranges::find_if(
-      *table.objects, [&](const SchemaObject& extra) { return extra.kind == kind && extra.name == column; });
+      *table.objects, [&](const SchemaObject& object) { return object.kind == kind && object.name == column; });
   return found == table.objects->end() ? nullptr : &*found;
 }
 
@@ -124,9 +124,9 @@ std::vector<Field> fields_of(const TableSchema& table, const Format& format) {
     field.omitted = type.kind == Kind::kNone || (type.kind == Kind::kUnknown && !format.unknown_types && !in_key);
     append_string(field.label, column.name);
     field.label += ':';
-    field.optional = !in_key && find_extra(table, SchemaObject::Kind::kNotNull, column.name) == nullptr;
+    field.optional = !in_key && find_object(table, SchemaObject::Kind::kNotNull, column.name) == nullptr;
     field.verbatim = !type.array && (is_string(type.kind) || is_integer(type.kind) || type.kind == Kind::kBool);
-    if (const SchemaObject* given = find_extra(table, SchemaObject::Kind::kDefault, column.name)) {
+    if (const SchemaObject* given = find_object(table, SchemaObject::Kind::kDefault, column.name)) {
       field.default_json = default_of(type, format, given->definition);
     }
     Type bare = type;

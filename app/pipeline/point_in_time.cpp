@@ -1,4 +1,4 @@
-#include "app/pipeline/moment.h"
+#include "app/pipeline/point_in_time.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 
 namespace app {
 
-base::Result<int64_t> parse_moment(std::string_view text, int64_t now_ms) {
+base::Result<int64_t> parse_point_in_time(std::string_view text, int64_t now_ms) {
   if (const auto ago = base::parse_duration(text)) return std::max<int64_t>(now_ms - ago->count(), 0);
   const std::optional<schemas::DateTime> parsed = schemas::DateTime::parse(text);
   if (!parsed || !parsed->time.utc_offset) {
