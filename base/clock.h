@@ -10,7 +10,7 @@ namespace base {
 using Millis = std::chrono::milliseconds;
 using Seconds = std::chrono::seconds;
 
-/// A moment on the clock that never jumps. State machines are handed one and never read a clock themselves.
+/// A time on the monotonic clock. State machines are handed one and never read a clock themselves.
 using Instant = std::chrono::steady_clock::time_point;
 
 inline Instant now() {

@@ -31,7 +31,7 @@ class HashIndex {
     return {slot.number, is_new};
   }
 
-  /// Keeps its room for the next fill, unless wiping that would cost more than growing it again.
+  /// Keeps the capacity, unless clearing the slots would cost more than growing again.
   void clear() {
     constexpr size_t kMostSlotsForEachKey = 64;
     slots_.assign(slots_.size() > kMostSlotsForEachKey * size_ ? 0 : slots_.size(), Slot());

@@ -31,7 +31,7 @@ class [[nodiscard]] Result : public std::expected<T, Error> {
   using std::expected<T, Error>::expected;
 };
 
-/// An error on its way into a Result of any type: `return fail("no table {}", name).fix("create it");`
+/// An error that converts to a Result of any type: `return fail("no table {}", name).fix("create it");`
 class [[nodiscard]] Failure {
  public:
   // Every WT_TRY uses these. Kept out of line, they save much code and build time.

@@ -7,7 +7,7 @@ namespace schemas {
 
 enum class Op : char { kRead = 'r', kInsert = 'c', kUpdate = 'u', kDelete = 'd', kTruncate = 't' };
 
-/// Counts a source's starts. It is the offset of that start's claim in the marks topic.
+/// Identifies one run of a source, and rises with each start. It is the offset of that run's claim in the marks topic.
 using Epoch = base::Id<struct EpochTag, int64_t>;
 
 /// Headers of every record in a table's topic.
@@ -20,7 +20,7 @@ inline constexpr const char* kOldRowHeader = "waltide-old-row";
 /// In a format that is not exact, holds the event's id and the values that its rows leave out or round.
 inline constexpr const char* kSupplementHeader = "waltide-supplement";
 
-/// What Waltide's own readers need to know of a record without parsing its value.
+/// The metadata in a record's headers, which Waltide's own readers use without parsing the value.
 struct Stamp {
   Position position;
   Epoch epoch;

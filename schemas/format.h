@@ -17,7 +17,7 @@
 /// schemas/formats/registry.cpp.
 namespace schemas {
 
-/// Takes the records that an event becomes.
+/// Receives the records that an event is encoded into.
 class RecordOutput {
  public:
   virtual ~RecordOutput() = default;
@@ -35,8 +35,8 @@ class TableEncoder {
  public:
   virtual ~TableEncoder() = default;
 
-  /// `placed` has the key, the partition and the headers that the event has in Waltide's own format, and no value. A
-  /// format with keys of its own ignores it.
+  /// `placed` has the key, partition and headers that the event gets in Waltide's own format, and no value. A format
+  /// that builds its own keys ignores it.
   virtual base::Result<> encode(const Event& event, const Record& placed, RecordOutput& out) = 0;
   /// The key of a row's records, given the one that it has in Waltide's own format.
   [[nodiscard]] virtual std::string record_key(Row row, const std::string& native_key) const = 0;
@@ -88,10 +88,10 @@ class EventFormat {
   [[nodiscard]] virtual std::optional<std::string> topic_of(const TableName& /*table*/) const { return std::nullopt; }
   /// Sets the `format` of a version that is about to be logged. `earlier` is the table's last version, or null.
   virtual void mark_schema(TableSchema& /*schema*/, const TableSchema* /*earlier*/) const {}
-  /// Fails if these settings cannot go on with a table that was logged in this format.
+  /// Fails if these settings are incompatible with how the table's earlier events were written in this format.
   virtual base::Result<> check_logged(const TableSchema& /*table*/) const { return {}; }
 
-  /// `table` has been marked. It and the format must outlive the encoder.
+  /// `table` must have been through mark_schema(). It and the format must outlive the encoder.
   [[nodiscard]] virtual std::unique_ptr<TableEncoder> make_encoder(const TableSchema& table, std::string_view source,
                                                                    std::string_view database) const = 0;
 

@@ -10,7 +10,7 @@ namespace schemas {
 /// For each column that a source masks or excludes, a text that stands for its rule and does not give away its key.
 using Masks = std::map<std::string, std::string>;
 
-/// Those that a table's rows are written under. `progress` is that of its TableMark.
+/// The masks that a table's rows are written with. `progress` is TableMark::progress.
 Masks masks_in(const base::Json& progress);
 
 }  // namespace schemas

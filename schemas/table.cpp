@@ -47,7 +47,7 @@ Json encode_names(const std::vector<TableName>& names) {
   return all;
 }
 
-/// What rules that hide data go by. Most tables have none of it.
+/// The metadata that rules which hide data depend on. Most tables have none.
 void encode_protection(const TableSchema& schema, Json& json) {
   if (schema.row_security) json.set("row_security", true);
   if (!schema.ancestors.empty()) json.set("ancestors", encode_names(schema.ancestors));

@@ -61,7 +61,8 @@ struct UserType {
   bool operator==(const UserType&) const = default;
 };
 
-/// Something that a table has besides its columns. No event depends on it, but a replica is not usable without it.
+/// A default, constraint, index or other part of a table's definition besides its columns. No event depends on it, but
+/// a replica is not usable without it.
 struct SchemaObject {
   /// In an order in which they can be made. Up to kIdentity, `name` is that of a column.
   enum class Kind {
@@ -109,7 +110,8 @@ struct TableSchema {
   int32_t version = 0;  ///< Counts from 1 for each table.
   std::string topic;
   int32_t partitions = 0;
-  /// Where the source began in each partition. Earlier records are someone else's. Empty if there are none.
+  /// The offset at which the source began to write in each partition. Earlier records come from another producer. Empty
+  /// if there are none.
   std::vector<int64_t> starts;
   TableFormat format;
   std::vector<Column> columns;
@@ -123,7 +125,7 @@ struct TableSchema {
   std::optional<std::vector<SchemaObject>> objects;  ///< In the order of their kinds. Nothing if they are not known.
   bool row_security = false;
   std::vector<TableName> ancestors;  ///< The tables that it inherits from, directly or not.
-  /// The names that it has had before, and those of all the tables that it has ever been a partition or an heir of.
+  /// Its earlier names, and the names of all tables that it has ever been a partition or an inheritance child of.
   std::vector<TableName> aliases;
   std::map<std::string, std::string> renamed_columns;  ///< The present name, by each earlier one.
   std::map<std::string, Mask> masks;                   ///< By column.

@@ -26,7 +26,7 @@ int64_t ClusterFacts::record_bytes() const {
 base::Result<ClusterFacts> read_cluster_facts(const Client& client) {
   WT_ASSIGN(const Metadata metadata, client.metadata());
   WT_ASSIGN(const int64_t limit, client.record_limit());
-  // One that is listed may have died since.
+  // A broker in the metadata may have died since.
   base::Result<Settings> config;
   for (const auto& [id, address] : metadata.brokers) {
     config = client.with_timeout(kSettingsTimeout).broker_settings(id);

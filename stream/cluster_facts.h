@@ -4,10 +4,10 @@
 
 namespace stream {
 
-/// What a cluster says of itself.
+/// A cluster's size and broker configuration, as its brokers report them.
 struct ClusterFacts {
   int32_t brokers = 0;
-  Settings config;  ///< One broker's. Empty if it does not tell them.
+  Settings config;  ///< One broker's configuration. Empty if the broker does not disclose it.
   /// The client's own limit on a record, which is also the one that it gives to new topics.
   int64_t client_record_bytes = kMaxRecordBytes;
 

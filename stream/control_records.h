@@ -5,32 +5,33 @@
 #include "schemas/table.h"
 #include "stream/control_log.h"
 
-/// The notes in the control topic that pass between a source and its sinks.
+/// The control records that pass between a source and its sinks.
 namespace stream {
 
-/// Asks a source to copy tables again. For each one whose topic has ever had a record, it then writes a truncate with
-/// the resync flag and all the rows, and its marks say `copying` until the last. Gives the offset of the last note.
+/// Asks a source to copy tables again. For each table whose topic has ever had a record, the source then writes a
+/// truncate with the resync flag, followed by all rows. Its marks say `copying` until the last row. Returns the offset
+/// of the last control record.
 base::Result<int64_t> request_resync(const Client& client, std::string_view source,
                                      std::span<const schemas::TableName> tables, std::string_view reason);
 
 /// The newest request for a table, or null. Its body has the `reason`.
 const ControlRecord* find_resync(const ControlLog& control, std::string_view source, const schemas::TableName& table);
 
-/// Changes that a source never got and never will. A copy makes the tables right again, but hooks have missed events.
-/// The note is durable before the source writes any event that follows the gap.
+/// Changes that a source has missed for good. A new copy corrects the tables, but hooks have missed events. The gap's
+/// control record is durable before the source writes any event that follows the gap.
 struct Gap {
   std::vector<schemas::TableName> tables;
   int64_t from_ms = 0;
   int64_t to_ms = 0;
   std::string reason;
-  int64_t offset = 0;  ///< Of its note, once it has been read back.
+  int64_t offset = 0;  ///< Of its control record, once that has been read back.
   std::string ops;     ///< The kinds of event that are missing, as the letters of Op. Empty if any may be.
 
   /// Lists a table, and those that it inherits from, whose hooks get its events too.
   void add(const schemas::TableName& table, std::span<const schemas::TableName> ancestors);
 };
 
-/// A gap replaces an earlier one with the same `id`, which a source that crashed may have posted.
+/// A gap replaces an earlier one with the same `id`, which a source may have written before it crashed.
 base::Result<> write_gap(const Client& client, std::string_view source, std::string_view id, const Gap& gap);
 
 std::optional<Gap> find_gap(const ControlLog& control, std::string_view source, std::string_view id);
@@ -42,7 +43,7 @@ std::vector<Gap> find_gaps(const ControlLog& control, std::string_view source);
 struct TableInventory {
   std::set<std::string> tables;
   std::map<std::string, int64_t> awaited;  ///< New ones that cannot be captured yet, and when they were last absent.
-  std::vector<std::string> selected;       ///< The source's patterns, as are the next.
+  std::vector<std::string> selected;       ///< The source's include patterns. `excluded` has its exclude patterns.
   std::vector<std::string> excluded;
 
   bool operator==(const TableInventory&) const = default;

@@ -67,7 +67,7 @@ Result<> GroupLease::join(const base::Task::Context& context) {
   };
   WT_ASSIGN(member_, client_.join({.group = group_,
                                    .topics = {topic.name},
-                                   // A single lease had better stay where it is when a member joins.
+                                   // A single lease should not move when a member joins.
                                    .assignor = shards_ == 1 ? Assignor::kCooperativeSticky : Assignor::kRoundRobin,
                                    // One process can be a member once for each source.
                                    .instance_suffix = "." + source_,
@@ -106,7 +106,7 @@ std::optional<base::Wait> GroupLease::step(const base::Task::Context& context) {
     drop_member(message.error());
     return base::Wait{join_at_};
   }
-  // There may be more to poll, and nothing would tell of it.
+  // More events may be queued, and no wake-up would come for them.
   if (!message || *message) return base::Wait{base::now()};
   return base::Wait{commit_reports()};
 }

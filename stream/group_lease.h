@@ -10,10 +10,10 @@
 
 namespace stream {
 
-/// Decides which process works on a source, or on each shard of a database sink. A lease goes to the member of a
-/// consumer group that is assigned a partition: the one of the source's marks topic, or with several shards, one of a
-/// topic that holds nothing. The group is served in the background, so a busy holder stays a member. A frozen holder
-/// can lose its lease without knowing, so whatever it writes needs fencing as well. Thread-safe.
+/// Elects the process that runs a source, or each shard of a database sink. The lease belongs to the consumer group
+/// member that is assigned a given partition: that of the source's marks topic, or with several shards, one of an empty
+/// topic. Heartbeats run in the background, so a busy holder stays a member. A frozen holder can lose its lease without
+/// knowing, so whatever it writes needs fencing as well. Thread-safe.
 class GroupLease {
  public:
   GroupLease(Client client, std::string group, std::string source, int32_t shards = 1);
@@ -33,7 +33,7 @@ class GroupLease {
  private:
   std::optional<base::Wait> step(const base::Task::Context& context);
   base::Result<> join(const base::Task::Context& context);
-  /// Says when it is to be called next.
+  /// Returns when it should be called next.
   base::Instant commit_reports();
   void drop_member(std::optional<base::Error> error);
 

@@ -5,10 +5,10 @@
 #include "base/text/json.h"
 #include "schemas/event.h"
 
-/// The records of a source's marks topic, and what they add up to.
+/// The records of a source's marks topic, and the state that results from replaying them.
 namespace stream {
 
-/// What a log was captured from.
+/// Identifies the database and slot that a source's topics were captured from.
 struct Origin {
   std::string log_id;  ///< Random, so that a log that was started over is not taken for the old one.
   std::string system_id;
@@ -16,7 +16,8 @@ struct Origin {
   std::string slot;
   uint32_t generation = 1;  ///< Rises when the log goes on after changes were lost.
   uint32_t timeline = 1;
-  /// A physical copy of a server has all of the above, and is told from it by these. Logs of release 0.1.0 lack them.
+  /// A physical copy of a server shares all of the above, so these distinguish the two. Marks of release 0.1.0 lack
+  /// them.
   std::string started;                 ///< When the server's process began.
   std::string address;                 ///< Where it was reached, as host:port/database.
   std::vector<std::string> addresses;  ///< All that the source's URL listed.
@@ -30,7 +31,7 @@ struct TableMark {
   std::vector<int64_t> ends;   ///< For each partition, the offset after the last record that the mark covers.
   int32_t schema_version = 0;  ///< The table's shape at the mark. Zero until that is known.
   bool copying = false;
-  base::Json progress;  ///< What the source remembers of the table. Null in a mark if they have not changed.
+  base::Json progress;  ///< The source's state for the table. Null in a mark if it has not changed.
   /// The source does not capture the table now, as after it was dropped. A copy that was under way is not finished.
   bool dormant = false;
 
@@ -51,7 +52,7 @@ struct Mark {
   /// Set in a checkpoint, which lists every table. Other commit marks list the tables that changed.
   std::optional<Origin> origin;
   std::map<std::string, TableMark> tables;  ///< By topic.
-  base::Json source_state;                  ///< The source's own, in a commit mark.
+  base::Json source_state;                  ///< State that only the source reads. Set in a commit mark.
 
   bool operator==(const Mark&) const = default;
 };
@@ -59,18 +60,20 @@ struct Mark {
 std::string encode_mark(const Mark& mark);
 base::Result<Mark> decode_mark(std::string_view text);
 
-/// The marks topic, folded in order. It may start anywhere: commit marks count from the first checkpoint on.
+/// The state that results from applying the marks in order. Reading may start anywhere: commit marks are ignored until
+/// the first checkpoint.
 class MarkState {
  public:
-  /// Takes the record at `offset`. True if it is a commit mark that counts.
+  /// Applies the record at `offset`. True if it is a valid commit mark.
   bool apply(int64_t offset, const Mark& mark);
 
-  /// Whether a record is one that a deposed source wrote after its successor had taken stock.
+  /// Whether a fenced source wrote the record beyond the end offsets in its successor's fence mark. Readers must skip
+  /// such a record.
   [[nodiscard]] bool is_void(const std::string& topic, int32_t partition, int64_t offset, schemas::Epoch epoch) const;
 
   /// Nothing until a checkpoint has been applied.
   [[nodiscard]] const std::optional<Origin>& origin() const { return total_.origin; }
-  /// The last commit mark that counts, as a checkpoint.
+  /// The last valid commit mark, expanded to list every table as a checkpoint does.
   [[nodiscard]] const Mark& total() const { return total_; }
   [[nodiscard]] int64_t commit_offset() const { return commit_offset_; }
   [[nodiscard]] int64_t checkpoint_offset() const { return checkpoint_offset_; }

@@ -36,7 +36,7 @@ base::Result<bool> SchemaStore::take(base::Millis timeout) {
   if (!message) return false;
   WT_ASSIGN(schemas::TableSchema schema, schemas::decode_schema(message.value()));
   auto& versions = by_topic_[schema.topic];
-  // The first record of a version counts. A later one can only come from a deposed source.
+  // The first record of a version wins. A later one can only come from a fenced source.
   versions.try_emplace(schema.version, std::move(schema));
   next_offset_ = message.offset() + 1;
   return true;
@@ -88,7 +88,7 @@ base::Result<const schemas::TableSchema*> SchemaStore::publish(Producer& produce
     if (newest != nullptr && *newest == schema) return newest;
     ++schema.version;
     const Producer::Topic topic = producer.topic(topic_);
-    // The key is unique to the content, so that compaction never lets a deposed source's record replace ours.
+    // The key is unique to the content, so that compaction never lets a fenced source's record replace ours.
     const std::string value = schemas::encode_schema(schema);
     const std::string key = fmt::format("{} {} {:x}", schema.topic, schema.version, std::hash<std::string>()(value));
     WT_ASSIGN(const int64_t offset, producer.send_and_wait(topic, {.key = key, .value = value}));

@@ -13,13 +13,14 @@ class SchemaStore {
   /// Reads all that the topic holds so far. `on_ready` tells that refresh() has work.
   static base::Result<SchemaStore> open(const Client& client, std::string_view source, OnReady on_ready = {});
 
-  /// Takes in what has arrived, without waiting. True if anything had.
+  /// Reads the records that have arrived, without waiting. True if there were any.
   base::Result<bool> refresh();
 
-  /// Takes in all that the topic holds now.
+  /// Reads up to the topic's current end.
   base::Result<> catch_up();
 
-  /// A version that a record or a mark names. It was logged first, so this waits a little for it if need be.
+  /// A version that a record or a mark refers to. The source writes a schema before using it, so this waits briefly for
+  /// one that has not been read yet.
   base::Result<const schemas::TableSchema*> get(std::string_view topic, int32_t version);
 
   /// The newest version of a table, or null.

@@ -143,7 +143,7 @@ Result<Acl> acl_of(const Json& entry) {
   return acl;
 }
 
-/// Answers with those that it has added or removed.
+/// Replies with the ACLs that it has added or removed.
 template <bool kHold>
 Result<Json> edit_acls(broker::Node& node, const Json& request) {
   if (request["acls"].items().empty()) return bad_usage("the request lists no 'acls'");
@@ -155,7 +155,7 @@ Result<Json> edit_acls(broker::Node& node, const Json& request) {
   node.inspect_access([&](const controller::Access& access) {
     has_all = std::ranges::all_of(change.acls, [&](const Acl& acl) { return access.acls.contains(acl); });
   });
-  // Otherwise a slip of the pen would leave a right in force that seems to be gone.
+  // Otherwise a typo would leave an ACL in force that the user believes to be removed.
   if (!kHold && !has_all)
     return base::fail("there is no such ACL, so none was removed").fix("`waltide acl list` shows them");
   WT_TRY(node.edit(change));

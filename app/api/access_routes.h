@@ -5,8 +5,9 @@
 
 namespace app {
 
-/// Adds the routes of users and ACLs, and with a credential provider has every route check its caller. `node` is null
-/// for a process that only uses a cluster, and knows only the built-in user. It must outlive the routes.
+/// Adds the routes for users and ACLs. With a credential provider, every route then authenticates its caller. `node`
+/// must outlive the routes. It is null in a process that is only a client of a cluster, which has just the built-in
+/// user.
 void add_access_routes(HttpServer::Routes& routes, broker::Node* node,
                        const std::shared_ptr<const broker::CredentialProvider>& credential_provider);
 

@@ -109,7 +109,7 @@ class ApplyOperation {
     if (!before.empty()) {
       WT_ASSIGN(written, written_form(last_.text, last_.file));
     } else {
-      // It takes the place of a file that a node runs, if there is one.
+      // An applied pipeline replaces one of the same name that a node runs from a file.
       std::ranges::copy_if(known, std::back_inserter(before),
                            [&](const Component& component) { return component.spec.pipeline == name(); });
     }
@@ -153,7 +153,7 @@ class ApplyOperation {
     return names;
   }
 
-  /// Says whether the workers have followed.
+  /// Returns whether the workers have applied the change.
   Result<bool> store() {
     WT_TRY(create_workers_topic(client_));
     supervisor_.wake();

@@ -10,7 +10,7 @@ namespace {
 using base::Json;
 using base::Result;
 
-/// Outlasts the membership of a worker whose process has died.
+/// Longer than a dead worker stays a member of its consumer group.
 constexpr base::Seconds kPauseTimeout{20};
 constexpr base::Seconds kResumeTimeout{5};
 constexpr base::Millis kAwaitPollInterval{20};
@@ -22,7 +22,7 @@ bool all_have_applied(const Supervisor& supervisor, const Supervisor::Snapshot& 
                              [&](const auto& entry) { return entry.second.applied_offset > offset; });
 }
 
-/// Posts the record, and waits until this process and every node that reports have applied it.
+/// Writes the control record, and waits until this process and every live node have applied it.
 Result<> request_pause(Supervisor& supervisor, const Component& component, bool paused) {
   const Json::Member record[] = {{pause_key(component), Json::object({{"paused", paused}})}};
   WT_ASSIGN(const int64_t offset, stream::write_control_records(supervisor.client(), record));
@@ -33,11 +33,11 @@ Result<> request_pause(Supervisor& supervisor, const Component& component, bool 
   return base::transient("the request is recorded, but a worker is slow to stop").fix("watch `waltide status`");
 }
 
-/// Whether the part's group has a member in another process.
+/// Whether the component's consumer group has a member in another process.
 Result<bool> runs_elsewhere(const stream::Client& client, const Component& component) {
   WT_ASSIGN(const stream::GroupDescription group, client.describe_group(component.spec.group()));
   const std::string& instance = client.instance();
-  // A static member stays on the list for a while after it has stopped.
+  // A static member stays in its consumer group for a while after it has stopped.
   const auto is_ours = [&](const std::string& id) {
     return !instance.empty() && (id.starts_with(instance + "-") || id.starts_with(instance + "."));
   };

@@ -128,7 +128,7 @@ Result<Json> list_dead(Supervisor& supervisor, const Subject& subject, const Jso
 template <Result<int64_t> (HookAdmin::*kSettle)(const std::set<std::string>&)>
 Result<Json> resolve_dead_letters(Supervisor& supervisor, const Subject& subject, const Json& request) {
   if (request.has("ids") && request["ids"].type() != Json::Type::kArray) return base::bad_usage("ids must be a list");
-  // Two retries at once would each send the same letter.
+  // Two concurrent retries would both send the same dead letter.
   static std::mutex one_at_a_time;
   const std::scoped_lock lock(one_at_a_time);
   WT_ASSIGN(const auto hook_admin, open_hook_admin(supervisor, subject));

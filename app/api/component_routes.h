@@ -5,7 +5,7 @@
 
 namespace app {
 
-/// Adds the routes through which operators steer sources and sinks. `supervisor` must outlive the server.
+/// Adds the routes that control sources and sinks, such as pause and resync. `supervisor` must outlive the server.
 void add_supervisor_actions(HttpServer::Routes& routes, Supervisor& supervisor);
 
 }  // namespace app

@@ -22,7 +22,7 @@ Labels with(Labels labels, std::string name, std::string value) {
 
 class Exposition {
  public:
-  /// Begins a family. It is written only if it gets a sample.
+  /// Begins a metric family. It is written only if it gets a sample.
   void family(std::string_view name, std::string_view type, std::string_view help) {
     name_ = fmt::format("waltide_{}", name);
     heading_ = fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, type);

@@ -8,10 +8,10 @@
 
 namespace app {
 
-/// All that /metrics is made from.
+/// The inputs of /metrics.
 struct MetricSources {
   ClusterStatus status;
-  base::Json cluster;  ///< The body of /v1/cluster. Null for a process that is no node.
+  base::Json cluster;  ///< The body of /v1/cluster. Null in a process that is not a node.
   /// The events that each component has handled in this process.
   std::vector<std::pair<Component, uint64_t>> records;
   bool is_ready = true;

@@ -5,8 +5,8 @@
 
 namespace app {
 
-/// Asks a source to copy the tables that match `patterns` again, or all if there are none, and waits a while for it to
-/// begin. Answers with the `tables`, and whether it has `begun`.
+/// Asks a source to copy again the tables that match `patterns`, or all tables if there are no patterns. Waits a
+/// limited time for the copy to begin. The reply has the `tables`, and whether it has `begun`.
 base::Result<base::Json> resync_tables(const stream::Client& client, const std::string& source,
                                        const std::vector<std::string>& patterns);
 

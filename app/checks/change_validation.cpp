@@ -64,7 +64,7 @@ Result<std::vector<Finding>> check_changes(const Pipeline& pipeline, const std::
       return std::ranges::count(sink.spec.from, source.spec.name, &sinks::Selection::source) > 0;
     });
     if (!is_read && !is_touched(source.spec.name)) continue;
-    // A new mask can take the sense out of the rule of a sink that stays as it is.
+    // A new mask can invalidate the rule of a sink that has not itself changed.
     if (is_touched(source.spec.name)) WT_TRY(check_hiding_rules(pipeline, source, stop));
     std::vector<Finding> findings = check_source(touched, source, strict, stop);
     for (Finding& finding : findings) {

@@ -38,7 +38,7 @@ Replication replication_of(const ClusterFacts& facts, Settings own) {
   return {number("replicas"), number(kMinInSync), own[kUnclean] == "true"};
 }
 
-/// A number that the cluster does not tell is zero, and raises nothing.
+/// A setting that the cluster does not report is zero, and causes no warning.
 void check_replication(const Replication& replication, const std::string& which, bool are_new, int32_t brokers,
                        std::vector<Finding>& findings) {
   const auto warn = [&](base::Failure failure) { findings.push_back(finding(Severity::kWarning, std::move(failure))); };

@@ -55,7 +55,8 @@ void declare(CLI::App& parser, const Command& command, std::span<char* const> wo
   for (const Command& below : command.commands) {
     CLI::App& added = *parser.add_subcommand(below.name, below.summary);
     added.require_subcommand(below.action ? 0 : 1);
-    // The library would read the variables of every command, over the flags of one that shares their targets.
+    // The parser library would read the environment variables of every command. They would then override the flags of
+    // another command that stores into the same place.
     if (!words.empty() && below.name == words.front()) declare(added, below, words.subspan(1), chosen);
   }
   if (command.action) parser.callback([&] { chosen = &command; });

@@ -28,7 +28,7 @@ class Shop {
   std::map<std::string, size_t> expected_ = {{"payment", 0}, {"shipping", 0}, {"notify", 0}, {"low_stock", 0}};
 };
 
-/// A text that is equal for two databases of the shop if their rows are.
+/// A summary of the shop's rows. Two databases with the same rows have the same summary.
 base::Result<std::string> shop_summary(base::pg::Connection& connection);
 
 }  // namespace app

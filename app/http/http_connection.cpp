@@ -115,7 +115,7 @@ void HttpConnection::run_off_loop(const std::function<std::optional<HttpServer::
   try {
     worker_ = std::jthread(job);
   } catch (const std::system_error&) {
-    job();  // There is no thread to be had.
+    job();  // The system could not start a thread.
   }
 }
 

@@ -46,9 +46,9 @@ class HttpServer {
     std::vector<std::string> names;
     /// Authenticates a caller, and gives nothing for one who is not known. Without it, everyone may do anything.
     std::function<std::optional<Permission>(const Credentials&)> identify;
-    /// Whether so many logins like this have failed that it is not to be checked. It is set if `identify` is.
+    /// Whether to refuse a login unchecked, because too many like it have failed. Must be set if `identify` is.
     std::function<bool(const Credentials&)> is_throttled;
-    /// The right that a path needs, where that is not the default: kRead for a GET, and kAdminister for a POST.
+    /// The permission that a path needs, where that is not the default: kRead for a GET, and kAdminister for a POST.
     std::map<std::string, Permission> needs;
   };
 

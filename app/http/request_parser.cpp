@@ -22,7 +22,7 @@ class RequestParser::Beast final : public beast::http::basic_parser<true> {
  public:
   Beast() {
     header_limit(kMaxHeadBytes);
-    // A body's size is judged later, once it is known who sends it.
+    // The body's size is checked later, once the sender is authenticated.
     body_limit(UINT64_MAX);
   }
 

@@ -15,8 +15,8 @@ class Router {
   /// `listen_host` is what the server is bound to.
   Router(const std::string& listen_host, HttpServer::Routes routes);
 
-  /// The reply to a request that must not be served. It needs only the head, so a stranger's body takes no memory.
-  /// `peer` has what the connection tells of the sender: the certified name and the host.
+  /// The error reply if the request must not be served. It needs only the head, so the body of an unauthorized request
+  /// is never buffered. `peer` has what the connection tells of the sender: the certificate's name and the host.
   [[nodiscard]] std::optional<HttpServer::Reply> refusal(const RequestHead& request,
                                                          HttpServer::Credentials peer) const;
 

@@ -5,7 +5,7 @@
 
 namespace app {
 
-/// How a client of a secured node shows who it is, and whom it trusts. Each part may be empty.
+/// The credentials and trusted authorities of a client of a secured node. Each part may be empty.
 struct Login {
   std::string user = "waltide";
   std::string password;
@@ -20,7 +20,7 @@ struct Login {
 /// A file's text, without the line break at its end. `flag` is named in errors.
 base::Result<std::string> read_secret(std::string_view flag, const std::string& file);
 
-/// That of this process's command. It is set before any thread starts.
+/// The login that this process's command uses. It is set before any thread starts.
 const Login& command_login();
 void set_command_login(Login login);
 

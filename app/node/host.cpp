@@ -72,8 +72,8 @@ Result<> Host::start_node() {
                  .credentials = {security_.tls, std::string(controller::kBuiltInUser),
                                  security_.credential_provider ? security_.credential_provider->secret() : ""},
                  .request_timeout = is_alone_ ? kSingleBrokerTimeout : stream::broker_timeout()}));
-  // The lock on the data folder makes sure that no other process goes by this name. In a cluster work moves, and a
-  // static member would keep its partitions for a while after it has stopped.
+  // The lock on the data folder makes this name unique, so it is safe for static group membership. That is not used in
+  // a cluster: work moves between nodes, and a static member keeps its partitions for a while after it has stopped.
   client_.emplace(std::move(backend), is_alone_ ? fmt::format("node-{}", options_.node_id) : "");
   return {};
 }

@@ -7,22 +7,22 @@
 
 namespace app {
 
-/// All that one process runs: a node unless it uses another cluster, its supervisor, and the HTTP API.
+/// Everything that one process runs: a node (unless it uses an external cluster), the supervisor, and the HTTP API.
 class Host {
  public:
-  /// With pipelines of its own, it waits until its node has found its cluster or `stop` is requested. The supervisor is
-  /// not started yet.
+  /// If `files` has pipelines, waits until the node has joined its cluster or `stop` is requested. Does not start the
+  /// supervisor.
   static base::Result<std::unique_ptr<Host>> open(const HostOptions& options, std::vector<Revision> files,
                                                   const std::vector<std::string>& only = {},
                                                   const std::stop_token& stop = {});
   base::Result<> start();
 
   [[nodiscard]] const stream::Client& client() const { return *client_; }
-  /// As HOST:PORT,... It is empty while a node that is no broker knows of none.
+  /// As HOST:PORT,... Empty while a node without the broker role has not yet found a broker.
   [[nodiscard]] std::string brokers() const;
-  /// As they were when it was opened, with each source settled.
+  /// The pipeline files that open() was given, after configure().
   [[nodiscard]] const std::vector<Revision>& files() const { return files_; }
-  /// Gives each source its owner and its folders.
+  /// Sets each source's owner and local folders.
   void configure(Pipeline& pipeline) const;
   [[nodiscard]] std::string console_url() const;
   [[nodiscard]] Supervisor& supervisor() { return *supervisor_; }
@@ -33,7 +33,7 @@ class Host {
   base::Result<> start_node();
   base::Result<> learn_cluster_id(const std::stop_token& stop);
   [[nodiscard]] Supervisor::Options supervisor_options() const;
-  /// Where the client of a node begins.
+  /// The bootstrap brokers of the node's own client.
   [[nodiscard]] std::vector<base::Address> seed_brokers() const;
   [[nodiscard]] Nodes fenced_nodes() const;
   std::string metrics();
@@ -57,7 +57,7 @@ class Host {
 void configure_source(Source& source, const HostOptions& options);
 
 std::string host_name();
-/// The one spelling of a data folder's path that owners are compared by.
+/// The canonical form of a data folder's path, for comparing owners.
 std::string canonical_folder(const std::string& path);
 
 }  // namespace app

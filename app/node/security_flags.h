@@ -4,12 +4,12 @@
 #include "base/net/address.h"
 #include "broker/server/security.h"
 
-/// What a node's flags for TLS and authentication come to.
+/// The security settings that a node's TLS and authentication flags describe.
 namespace app {
 
 base::Result<broker::Security> security_of(const HostOptions& options);
 
-/// Refuses to listen where strangers could get in or overhear a password, unless the flags say --insecure.
+/// Refuses a listen address that would allow unauthenticated access or expose passwords, unless --insecure is given.
 base::Result<> check_exposure(const HostOptions& options, std::string_view flag, const base::Address& address);
 
 }  // namespace app

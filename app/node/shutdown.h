@@ -8,14 +8,15 @@
 
 namespace app {
 
-/// Joins the two things that end a node: a signal, and its cluster. It must outlive the node.
+/// One stop token for both causes of a node's shutdown: a signal, and a stop that its cluster demands. It must outlive
+/// the node.
 class Shutdown {
  public:
   /// Sets `options.on_end`.
   Shutdown(const std::stop_token& signalled, HostOptions& options);
 
   [[nodiscard]] std::stop_token token() const { return stop_.get_token(); }
-  /// Once the token has fired: the error that ended the node, or else it logs why it stops.
+  /// Call once the token has fired. Returns the error that ended the node, or else logs the reason for stopping.
   base::Result<> finish();
 
  private:

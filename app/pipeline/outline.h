@@ -5,7 +5,8 @@
 
 namespace app {
 
-/// What any node may know of a source or sink. It holds no secret, and needs no variable to be set.
+/// The description of a source or sink that all nodes share. It holds no secret, and depends on no environment
+/// variable.
 struct Component {
   sinks::SinkSpec spec;  ///< A source has only its pipeline and its name.
   std::string target;    ///< The name of a sink's kind. Empty for a source.

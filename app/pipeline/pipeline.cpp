@@ -25,7 +25,7 @@ std::string short_hash(std::string_view text) {
   return hash;
 }
 
-/// The kind and the URL that a TARGET on the command line stands for. What no kind recognises is left to the first.
+/// The sink kind and URL for a TARGET on the command line. A target that no kind recognises goes to the first kind.
 std::pair<const DatabaseKind*, std::string> parse_target(const std::string& argument) {
   const DatabaseKind* first = nullptr;
   for (const sinks::Kind* each : sinks::registered_kinds()) {

@@ -22,7 +22,7 @@ struct Pipeline {
 
 /// Whether a pipeline, source or sink can have this name, which becomes part of the names of topics and groups.
 bool is_valid_name(std::string_view name);
-/// The nearest thing to `text` that is one.
+/// The valid name that is closest to `text`.
 std::string to_valid_name(std::string_view text);
 
 /// waltide_<pipeline>_<source>, within the letters and the length that PostgreSQL allows a slot.

@@ -5,8 +5,9 @@
 
 namespace app {
 
-/// Reads a pipeline from the text of `file`, and checks all that needs no database. Its errors are kUsage.
-/// With `left_out`, it does without the sinks that it cannot read, where that changes nothing for the rest.
+/// Parses the text of `file`, and makes every check that needs no database. Its errors are kUsage. With `left_out`, a
+/// sink that cannot be parsed is recorded there and skipped, provided that this does not affect the rest of the
+/// pipeline.
 base::Result<Pipeline> parse_pipeline(const std::string& text, const std::string& file,
                                       const base::Environment& environment, base::LeftOut* left_out = nullptr);
 

@@ -35,7 +35,7 @@ const Json& settings_of(const Json& written, const Component& component) {
   return written[component.is_source() ? "sources" : "sinks"][component.spec.name];
 }
 
-/// The order of a component's own keys means nothing. Below them it may, as among masks and renames.
+/// The order of a component's top-level keys does not matter. In nested values it may, as among masks and renames.
 std::set<std::string> keys_of(const Json& settings) { return {settings.keys().begin(), settings.keys().end()}; }
 
 bool has_sinks(const Outline& outline, const Component& source) {

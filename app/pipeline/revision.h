@@ -13,7 +13,7 @@ struct Revision {
   /// What it was parsed from. Empty if it has no file.
   std::string text;
   std::string file;
-  std::map<std::string, std::string> variables;  ///< A hash of the value of each that it uses.
+  std::map<std::string, std::string> variables;  ///< A hash of each used variable's value.
 
   static base::Result<Revision> parse(const std::string& text, const std::string& file,
                                       const base::Environment& environment, base::LeftOut* left_out = nullptr);
@@ -22,7 +22,8 @@ struct Revision {
 
   /// Differs between two revisions if the component's settings do.
   [[nodiscard]] std::string digest(const Component& component) const;
-  /// Differs between two revisions if a variable in that part of `written` does, as one from a file can.
+  /// A digest of the values of the variables that `settings`, a part of `written`, refers to. A value that is read from
+  /// a file can change between revisions.
   [[nodiscard]] std::string values_in(const base::Json& settings) const;
 };
 
@@ -41,8 +42,8 @@ struct Change {
   [[nodiscard]] base::Json json() const;
 };
 
-/// What it takes to get from a pipeline with the components `before`, whose file was `written`, to `after`. With
-/// `running`, a variable that had another value there is a change too.
+/// The changes from an earlier pipeline, with the components `before` and the file `written`, to `after`. If `running`
+/// is given, a variable whose value differs from that revision's also counts as a change.
 std::vector<Change> changes_between(const Outline& before, const base::Json& written, const Revision& after,
                                     const Revision* running = nullptr);
 

@@ -41,7 +41,7 @@ bool is_secret_name(std::string_view name) {
 
 bool is_plaintext(std::string_view value) { return !value.empty() && !value.contains(kUnknown); }
 
-/// Whether the text has a run of characters that was made up by a machine and not by a person.
+/// Whether the text has a run of characters that looks randomly generated.
 bool has_a_token(std::string_view text) {
   constexpr size_t kLeastTokenBytes = 16;
   constexpr int kLeastKindChanges = 5;
@@ -66,7 +66,7 @@ bool has_a_token(std::string_view text) {
   return false;
 }
 
-/// In the path or the query. Some services have short ones, and the URL is all that they ask for.
+/// Looks in the path and the query. Some services use short tokens, and the URL is their only credential.
 bool has_a_token_in_url(std::string_view url) {
   constexpr std::array kServices = {"://hooks.slack.com/", "://hooks.zapier.com/", "://discord.com/api/webhooks/"};
   const size_t host = url.find("://");
@@ -75,7 +75,7 @@ bool has_a_token_in_url(std::string_view url) {
          (is_plaintext(url) && std::ranges::any_of(kServices, [&](const char* start) { return url.contains(start); }));
 }
 
-/// The text with each placeholder of a template as unknown as a variable.
+/// The text with each template placeholder replaced by kUnknown, as a variable is.
 std::string without_placeholders(std::string text) {
   for (size_t start = text.find("{{"); start != std::string::npos; start = text.find("{{", start)) {
     const size_t end = text.find("}}", start);

@@ -7,8 +7,8 @@
 
 namespace app {
 
-/// Where a file spells out a secret that could be a variable, as in sinks.payment.webhook.secret. `written` is as in a
-/// Revision.
+/// The paths at which a pipeline file has a secret in plain text instead of a variable, such as
+/// sinks.payment.webhook.secret. `written` is Revision::written.
 std::vector<std::string> plaintext_secrets(const base::Json& written);
 
 }  // namespace app

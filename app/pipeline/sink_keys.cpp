@@ -13,8 +13,8 @@ using base::bad_usage;
 using base::Result;
 using base::Setting;
 
-/// The keys that a sink of this kind can have, or with null those of any kind. They take in the keys that name the
-/// kind's siblings, which are what a typo may have meant.
+/// The keys that a sink of this kind can have, or those of any kind if it is null. They include the keys that name
+/// related kinds, since a typo may have meant one of those.
 Setting::Keys allowed_keys(const sinks::Kind* kind) {
   const std::string family = kind == nullptr ? "" : kind->schema().family;
   Setting::Keys keys = {"from"};
@@ -44,7 +44,7 @@ bool is_typo_of(std::string_view word, std::string_view key) {
   return is_swap || std::max(word.size(), key.size()) <= longest_slip;
 }
 
-/// For a sink that names no kind. Its first unknown key is a typo, or else it is meant for a kind.
+/// For a sink that names no kind. Its first unknown key is either a typo or an unknown kind of sink.
 Result<> check_unknown_keys(const Setting& sink, const std::string& kind_names) {
   const Setting::Keys known = allowed_keys(nullptr);
   WT_ASSIGN(const std::vector<Setting> entries, sink.entries());

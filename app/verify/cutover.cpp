@@ -23,7 +23,7 @@ using sinks::database::Unbuilt;
 constexpr base::Millis kSwitchoverPoll{100};
 /// The source takes up to this long to notice a change that sends no rows.
 constexpr base::Millis kCatalogScanDelay{1200};
-/// For what the sink has failed to build, and is going to try again.
+/// How long to wait for an object that the sink has failed to build and will retry.
 constexpr base::Seconds kRetryTimeout{10};
 
 // $1 is the tables that the sink keeps.
@@ -94,7 +94,7 @@ class CutoverPreparation {
   Result<Cutover> run() && {
     WT_TRY(await_rows());
     WT_TRY(await_extras());
-    // Building took time.
+    // Building indexes and constraints takes time, in which the source may have changed.
     WT_TRY(await_rows_once());
     for (const TablePair& pair : pairs_) {
       if (pair.facts.problem) {
@@ -237,7 +237,7 @@ class CutoverPreparation {
     if (!catalog_) {
       WT_ASSIGN(catalog_, base::pg::Connection::open(replica_.writer().options.url, replica_.stop()));
     }
-    // This waits for any DDL, which would keep the extras from being read.
+    // This waits for any running DDL, which would keep the schema objects from being read.
     WT_TRY(catalog_->run(fmt::format("begin; lock table {} in access share mode", schemas::quoted_table(table.name))));
     WT_ASSIGN(const Rows oid, catalog_->run("select $1::regclass::oid", {schemas::quoted_table(table.name)}));
     std::vector<connectors::postgres::TableFacts> facts(1);
@@ -345,7 +345,7 @@ class CutoverPreparation {
 
   Replica& replica_;
   std::vector<TablePair> pairs_;
-  std::set<std::string> unbuilt_;  ///< The extras that are listed already.
+  std::set<std::string> unbuilt_;  ///< The schema objects that are listed already.
   std::optional<base::pg::Connection> catalog_;
   Cutover done_;
 };

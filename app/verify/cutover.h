@@ -2,7 +2,7 @@
 
 #include "app/verify/replica.h"
 
-/// Readies a target for the application that used its source.
+/// The result of preparing a target to replace its source as the application's database.
 namespace app::verify {
 
 struct Cutover {

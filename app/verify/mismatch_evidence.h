@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-/// Tells a row that differs from one whose change is still on its way. No I/O.
+/// Distinguishes a row that really differs from one whose change has yet to be replicated. No I/O.
 namespace app::verify {
 
 /// What one read of one side found under one key.
@@ -26,12 +26,12 @@ struct ObservedRow {
 
 enum class Mismatch { kMissing, kExtra, kDifferent };
 
-/// The case against one key, built in rounds. A round reads the source, waits until the sink has passed that moment,
-/// reads the target, and reads the source again.
+/// The evidence that one key differs, collected in rounds. A round reads the source, waits until the sink has caught up
+/// with that read, reads the target, and reads the source again.
 ///
-/// A row that nobody wrote between the two reads of the source must be in the target, so that settles it. So does a
-/// round in which the sink applied nothing to the table. Otherwise a row could have come and gone in between, and only
-/// the same flaw in many rounds on end counts.
+/// A row that nobody wrote between the two reads of the source must be in the target, so one round is conclusive. So is
+/// a round in which the sink applied nothing to the table. Otherwise a row could have been inserted and deleted in
+/// between, and only the same mismatch in many consecutive rounds counts.
 class MismatchEvidence {
  public:
   enum class Verdict { kEqual, kChanging, kOpen, kDiffers };
@@ -40,7 +40,7 @@ class MismatchEvidence {
   Verdict add_round(const ObservedRow& before, const ObservedRow& target, const ObservedRow& after, bool quiet);
 
   [[nodiscard]] Mismatch mismatch() const { return mismatch_; }
-  /// Those that differ, in a row that both sides have.
+  /// The columns that differ, in a row that both sides have.
   [[nodiscard]] const std::vector<size_t>& columns() const { return columns_; }
 
  private:

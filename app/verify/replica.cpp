@@ -23,7 +23,7 @@ using sinks::database::ShardPosition;
 
 constexpr base::Millis kPoll{15};
 constexpr base::Millis kRecheck{1000};
-/// A source that is running reads its slot, but for a moment when it restarts.
+/// A running source always reads its slot, except briefly while it restarts.
 constexpr base::Millis kIdleSlotTimeout{5000};
 
 Result<Pipeline> running_replication(const std::string& source_url, const std::string& target_url) {
@@ -149,12 +149,12 @@ Result<bool> Replica::catch_up() {
   base::Instant asked_at = moved_at;
   if (!stalled_) {
     WT_TRY(state_tables_.wish(goal));
-    // This gives the source something to get past.
+    // This writes to the WAL, so that the source has a position to advance past.
     WT_TRY(connection_->run("select pg_logical_emit_message(true, 'waltide', '')"));
   }
   for (int64_t revisions = -1; !stalled_;) {
     if (base::now() - asked_at > kRecheck) {
-      // Someone else's wish may have replaced ours.
+      // Another process's request may have replaced ours.
       WT_ASSIGN(const schemas::Lsn wished, state_tables_.wished());
       if (wished != goal) WT_TRY(state_tables_.wish(goal));
       WT_ASSIGN(const bool is_read, slot_is_read());
@@ -190,7 +190,7 @@ Result<> Replica::check_masks(const TablePair& pair) {
   const schemas::Masks& masks = kept->state.masks;
   for (const connectors::postgres::ColumnFingerprint& column : pair.facts.fingerprint.columns) {
     const auto theirs = masks.find(column.name);
-    // A column that the sink has not heard of is a matter of the table's shape.
+    // A column that the sink does not know yet is a schema difference, not a difference in masks.
     if (theirs != masks.end() ? theirs->second == column.rule
                               : column.rule.empty() || !kept->state.shape.find_column(column.name)) {
       continue;
@@ -224,7 +224,7 @@ Result<std::string> Replica::await_ready(const TablePair& pair) {
     if (sinks::database::ManagedTable* kept = managed_tables_.find(pair.topic)) WT_TRY(managed_tables_.inspect(*kept));
     WT_ASSIGN(const int64_t now, applied(pair.topic));
     if (std::exchange(last, now) != now) moved_at = base::now();
-    // The sink will never have the shape that was surveyed if the table has moved on again.
+    // If the table has changed again, the sink will never have the schema that scan_tables() found.
     const sinks::database::ManagedTable* kept = managed_tables_.find(pair.topic);
     if (kept == nullptr || !kept->state.settled()) unsettled_at = base::now();
     if (base::now() - unsettled_at > 3 * kRecheck) break;

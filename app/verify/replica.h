@@ -4,7 +4,7 @@
 #include "connectors/postgres/catalog/catalog.h"
 #include "sinks/database/state/managed_tables.h"
 
-/// Looks at a database sink's target beside its source, through the two databases alone. It needs no broker.
+/// Compares a database sink's target with its source, using only the two databases. It needs no broker.
 namespace app::verify {
 
 /// A table that the sink selects, as both sides have it.
@@ -19,15 +19,15 @@ struct TablePair {
 /// One sink's target, and one of its sources. For one thread.
 class Replica {
  public:
-  /// Both must outlive it. It waits for the sink for as long as that makes progress within `stall_timeout`.
+  /// `sink` and `source` must outlive it. A wait for the sink ends once that has made no progress for `stall_timeout`.
   static base::Result<std::unique_ptr<Replica>> open(const Sink& sink, const Source& source, base::Millis stall_timeout,
                                                      const std::stop_token& stop);
 
   /// Reads the source's catalog. A table that cannot be captured has its problem in its facts.
   base::Result<std::vector<TablePair>> scan_tables();
 
-  /// Waits until the target has all that the source has committed by now, and reads its state tables again. False if
-  /// the sink stands still, and then at once each further time.
+  /// Waits until the target has all that the source has committed by now, and reloads its state tables. Returns false
+  /// if the sink has stalled. Later calls then return false without waiting.
   base::Result<bool> catch_up();
   [[nodiscard]] bool stalled() const { return stalled_; }
   /// Why it could not catch up.
@@ -37,7 +37,7 @@ class Replica {
   base::Result<> check_masks(const TablePair& pair);
   /// Why the table's rows cannot be compared yet. Empty if they can.
   [[nodiscard]] std::string why_not_ready(const TablePair& pair);
-  /// Waits for that to pass while the sink makes progress on the table. Gives what is left of it.
+  /// Waits until the table is ready, for as long as the sink makes progress on it. Returns the final why_not_ready().
   base::Result<std::string> await_ready(const TablePair& pair);
   base::Result<int64_t> estimate_rows(const TablePair& pair);
   /// Calls `read` in a transaction in which it can read the target's table.
@@ -67,11 +67,11 @@ class Replica {
   base::Result<bool> slot_is_read();
   /// Of the URL's hosts, takes the one that the target was last filled from.
   base::Result<> connect_to_source();
-  /// Fails unless that is the server at the other end. The sink's progress proves as much, so it is for when it has
-  /// none.
+  /// Fails unless the connected server is the one that the target was filled from. Needed only when the sink makes no
+  /// progress, since progress proves the same.
   base::Result<> check_server();
-  /// Gives a column the rule that the target has it under, if the file has such a rule for any. The source may have
-  /// followed a rename that only its log knows of.
+  /// Applies to each column the masking rule that the target has recorded for it, if the pipeline file has that rule
+  /// for any column. The source may have followed a column rename that only its topics record.
   void adopt_rules(connectors::postgres::TableFacts& facts, const std::string& topic);
 
   const Source& source_;

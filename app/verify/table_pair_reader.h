@@ -9,8 +9,8 @@
 
 namespace app::verify {
 
-/// Reads one table on both sides, and spells the rows alike: the source's as the sink would write them, after its masks
-/// and its filter. The source is read in short statements, so that nothing there waits for long.
+/// Reads one table from the source and the target, in the same text form: the source's rows are converted as the sink
+/// would write them, after masks and filter. The source is read in short statements, so that it holds no lock for long.
 class TablePairReader {
  public:
   /// By key: the key's cells joined, or a hash of the whole row for a keyless table.
@@ -21,14 +21,14 @@ class TablePairReader {
   /// `pair` must be ready, and must outlive it, as must `replica`.
   static base::Result<std::unique_ptr<TablePairReader>> open(Replica& replica, const TablePair& pair);
 
-  /// Tallies all rows, but for ranges of keys in which both servers compute the same checksum. Gives how many rows the
-  /// source has.
+  /// Adds every row to `source` or `target`, except in key ranges for which both servers compute the same checksum.
+  /// Returns the number of rows in the source.
   base::Result<int64_t> checksum_rows(RowChecksums& source, RowChecksums& target, const OnProgress& on_progress);
 
-  /// Gives a sighting for each of the keys. The target's needs an open transaction.
+  /// These return an ObservedRow for each of the keys. read_target() needs an open transaction.
   base::Result<ObservedRows> read_source(std::span<const std::string> keys, bool with_rows);
   base::Result<ObservedRows> read_target(std::span<const std::string> keys, bool with_rows);
-  /// Whether those two look rows up, or else read the whole table.
+  /// Whether read_source() and read_target() look rows up by key. Otherwise they scan the whole table.
   [[nodiscard]] bool looks_up() const { return looks_up_; }
 
   /// With synchronous replication a commit reaches the sink before the source shows it. This waits for those that may
@@ -36,7 +36,7 @@ class TablePairReader {
   base::Result<bool> await_commits();
 
   [[nodiscard]] const sinks::database::Table& table() const { return table_; }
-  /// The names of a sighting's cells: the source's columns, and then those that both sides generate.
+  /// The names of an ObservedRow's cells: the source's columns, and then those that both sides generate.
   [[nodiscard]] std::vector<std::string> names_of(std::span<const size_t> cells) const;
   [[nodiscard]] bool has_generated() const { return compared_.source_columns > table_.source_columns; }
   [[nodiscard]] const sinks::database::RowMapper& mapper() const { return *mapper_; }
@@ -66,7 +66,7 @@ class TablePairReader {
   Replica& replica_;
   const TablePair& pair_;
   const sinks::database::Table table_;
-  /// The same, with the generated columns as if the sink wrote them. It is only read through.
+  /// `table_`, with the generated columns as if the sink wrote them. Used only for reading.
   const sinks::database::Table compared_;
   const std::vector<size_t> matched_;
   base::pg::Connection connection_;

@@ -20,7 +20,8 @@ constexpr size_t kKeysInMemory = 400000;
 constexpr size_t kKeysPerRound = 50000;
 constexpr size_t kKeysPerRepair = 1000;
 constexpr int kRepairAttempts = 5;
-/// Beyond these, copying the table is the lighter way. The second is for a table that is read whole for each mend.
+/// Beyond this many rows, copying the table again is cheaper than repairing it. The second limit is for a table that
+/// each repair has to scan in full.
 constexpr int64_t kMaxRepairedRows = 200000;
 constexpr int64_t kMaxRepairedRowsByScan = 5000;
 
@@ -114,7 +115,7 @@ Result<> Verifier::examine(std::vector<std::string> keys) {
   std::ranges::sort(confirmed, {},
                     [](const Discrepancy& each) { return std::pair(each.key.size(), std::string_view(each.key)); });
   outcome_.differences += std::ssize(confirmed);
-  // Without a key, a change that is yet to be applied would be applied on top of the mend.
+  // Without a key, a change that is yet to be applied would be applied on top of the repair.
   needs_recopy_ = needs_recopy_ ||
                   (repair_ && !confirmed.empty() && replica_.stalled() && reader_->table().keyless()) ||
                   (repair_ && outcome_.differences > (reader_->looks_up() ? kMaxRepairedRows : kMaxRepairedRowsByScan));

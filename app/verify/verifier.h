@@ -17,10 +17,10 @@ struct TableOutcome {
   int64_t differences = 0;
   int64_t repaired = 0;
   int64_t changing = 0;   ///< Rows that changed too fast to be compared.
-  bool recopied = false;  ///< Rows could not be mended one by one, so the table was copied again.
+  bool recopied = false;  ///< Rows could not be repaired one by one, so the table was copied again.
 };
 
-/// Compares one table while writes go on, and mends it if asked to.
+/// Compares one table while writes go on, and repairs it if asked to.
 class Verifier {
  public:
   struct Listener {
@@ -45,9 +45,10 @@ class Verifier {
   };
 
   base::Result<> examine(std::vector<std::string> keys);
-  /// Those of the keys that differ.
+  /// The keys whose rows are confirmed to differ.
   base::Result<std::vector<Discrepancy>> confirm_keys(std::vector<std::string> keys);
-  /// Writing a row again does not mend a generated column that the target computes in another way.
+  /// Compares repaired rows again, since rewriting a row does not fix a generated column that the target computes
+  /// differently.
   base::Result<> check_repairs(std::span<Discrepancy> discrepancies);
   /// Gives the keys that need another round.
   base::Result<std::vector<std::string>> round(std::span<const std::string> keys,
@@ -57,7 +58,7 @@ class Verifier {
   static std::vector<std::string> keys_of(std::span<const Discrepancy> discrepancies);
   base::Result<> repair_rows(std::span<Discrepancy> discrepancies);
   base::Result<> try_repairs(std::span<Discrepancy> discrepancies);
-  /// Within a transaction in which the sink waits.
+  /// Call within a transaction that blocks the sink.
   base::Result<> write_repairs(std::span<Discrepancy> discrepancies);
   base::Result<> recopy();
   void report(const Discrepancy& confirmed);
@@ -69,7 +70,7 @@ class Verifier {
   std::unique_ptr<TablePairReader> reader_;
   TableOutcome outcome_;
   bool needs_recopy_ = false;
-  int64_t unrepairable_ = 0;  ///< Rows that differ only in generated columns, so that a copy may leave them so.
+  int64_t unrepairable_ = 0;  ///< Rows that differ only in generated columns, which a new copy may not fix.
 };
 
 }  // namespace app::verify

@@ -22,7 +22,7 @@ bool is_variable_name(std::string_view name) {
          std::ranges::all_of(name, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
 }
 
-/// What editors and web pages leave in a line, and YAML would refuse for another reason or take for something else.
+/// Rejects stray characters from editors and web pages, which YAML would misread or refuse with a misleading error.
 Result<> check_line(std::string_view line) {
   constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
   const size_t start = line.find_first_not_of(" \t\r");

@@ -55,7 +55,7 @@ class Setting {
   /// The index of the word that it is.
   [[nodiscard]] Result<size_t> choice(const Keys& words) const;
 
-  /// Converts its text with `convert`, placing any error here.
+  /// Converts its text with `convert`. An error gets this setting's file, line and key.
   template <typename Convert>
   auto parsed(Convert convert) const -> decltype(convert(std::string())) {
     WT_ASSIGN(const std::string value, text());

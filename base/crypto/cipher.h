@@ -9,7 +9,7 @@ namespace base {
 
 std::string encrypt(std::string_view secret, std::string_view plain);
 
-/// Nothing if the secret is another, or the text was changed.
+/// Nothing if the secret is wrong, or the text was altered.
 std::optional<std::string> decrypt(std::string_view secret, std::string_view text);
 
 }  // namespace base

@@ -44,7 +44,7 @@ std::string scram_proof(ScramHash hash, std::string_view salted, std::string_vie
 
 std::string salt_password(ScramHash hash, std::string_view password, std::string_view salt, int32_t iterations);
 
-/// Takes as long whichever byte differs.
+/// Compares in constant time.
 bool secrets_match(std::string_view one, std::string_view other);
 
 }  // namespace base

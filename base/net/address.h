@@ -20,7 +20,8 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
-/// The one spelling of an IP address, in which an IPv4 address is never inside an IPv6 one. Nothing for other text.
+/// The canonical form of an IP address. An IPv4-mapped IPv6 address becomes IPv4. Nothing if `text` is not an IP
+/// address.
 std::optional<std::string> canonical_ip(const std::string& text);
 
 /// A loopback address that nothing listens on. The port lies below the range that the kernel hands to outgoing

@@ -43,7 +43,7 @@ struct TlsFiles {
 bool is_header_name(std::string_view text);
 bool is_header_value(std::string_view text);
 
-/// Runs many requests at once. It is an HttpClient, and in the simulator a model. For one thread, but for wake().
+/// Runs many requests at once. HttpClient implements it, and so does the simulator. For one thread, except wake().
 class HttpRequests {
  public:
   using Tag = uint64_t;

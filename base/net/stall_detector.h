@@ -6,13 +6,13 @@
 
 namespace base {
 
-/// Decides when a connection to a database has gone silent. No time limit would do, since a statement may rightly take
-/// hours. So once nothing has moved for a while, the server is asked, over another connection, whether the session is
-/// at work. The connection is given up if twice in a row it is not. No I/O.
+/// Detects a dead connection to a database. A fixed timeout would not do, since a statement may legitimately take
+/// hours. So after a period without traffic, the caller probes the server over another connection, asking whether the
+/// session is busy. The connection is given up after two consecutive probes find it idle. No I/O.
 class StallDetector {
  public:
   static constexpr Seconds kFirstProbeAfter{15};
-  /// For the other connection to be made, and again for its answer.
+  /// The timeout for connecting the probe, and again for its answer.
   static constexpr Seconds kProbeTimeout{10};
 
   /// Call when a statement starts, and when bytes have moved.

@@ -25,8 +25,8 @@ struct TlsSettings {
 
 using TlsSession = std::unique_ptr<ssl_st, void (*)(ssl_st*)>;
 
-/// A node's certificate and those that it trusts. New connections get the files as they were at most a second ago, or
-/// the last ones that made sense. Thread-safe.
+/// A node's certificate and those that it trusts. The files are reloaded for new connections at most once a second. If
+/// they are invalid, the last valid ones stay in use. Thread-safe.
 class Tls {
  public:
   static Result<std::shared_ptr<Tls>> load(TlsSettings files);

@@ -4,9 +4,9 @@
 
 namespace base::pg {
 
-/// Takes the advisory lock called `name` for as long as `connection` lives, ending the backend that holds it. A frozen
-/// predecessor thus loses its connection, and with it any transaction that it had open. A holder that keeps sending
-/// statements is no predecessor: unless `by_force`, it is left alone, and the result is false after a while.
+/// Takes the advisory lock called `name` for as long as `connection` lives, terminating the backend that holds it. This
+/// fences a frozen predecessor, which loses its connection and any open transaction. A holder that keeps sending
+/// statements is alive: unless `by_force`, it is left alone, and the result is false after a while.
 Result<bool> take_over_lock(Connection& connection, std::string_view name, bool by_force = false);
 
 /// Whether two connections lead to the very same database, whatever their addresses.

@@ -177,7 +177,8 @@ Result<bool> Connection::shares_its_session() {
   std::set<int> theirs;
   for (int round = 0; round < kPoolerRounds; ++round) {
     std::future<Result<int>> answer = std::async(std::launch::async, &Connection::ask_backend_pid, &other);
-    // A shared pool serves its clients in turn. So if we get past one that waits, our session is ours alone.
+    // A shared pool serves its clients in order. So if our statement runs while the second client waits, our session is
+    // not shared.
     Result<int> ours = backend_pid_;
     const auto is_unchanged = [&] { return ours.has_value() && *ours == backend_pid_; };
     for (int turn = 0; turn < 2 && is_unchanged(); ++turn) {

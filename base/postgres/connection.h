@@ -74,8 +74,9 @@ class Connection {
  public:
   enum class Mode { kSql, kReplication };
 
-  /// Of several hosts, it takes the primary with the latest timeline, unless the URL asks for another kind. It refuses
-  /// a pooler that would hand our settings on to other clients, and sets nothing before it knows.
+  /// If the URL lists several hosts, connects to the primary with the latest timeline, unless the URL asks for another
+  /// kind of server. Refuses a pooler that would leak our session settings to other clients, and changes no setting
+  /// until that is ruled out.
   static Result<Connection> open(const std::string& url, std::stop_token stop = {}, Mode mode = Mode::kSql);
 
   /// Without parameters, `sql` may hold several statements, and the result is that of the last.
@@ -134,7 +135,7 @@ class Connection {
   Result<> set_up_session(Mode mode);
   Result<int> ask_backend_pid();
   Result<bool> shares_its_session();
-  /// Asks over another connection. In doubt it says yes.
+  /// Asks the server over another connection. Returns true if the answer is unclear.
   [[nodiscard]] bool backend_is_busy() const;
   /// Closes the socket without sending Terminate or a cancel request, which a dead server would not answer.
   void abandon();

@@ -83,7 +83,7 @@ rocksdb::Options bulk_options() {
   return options;
 }
 
-/// RocksDB also speaks of corruption when it could not get at a file, for whatever reason.
+/// RocksDB also reports corruption when it merely could not access a file.
 bool means_damage(const rocksdb::Status& status) {
   const std::string text = status.ToString();
   if (status.IsPathNotFound() || text.contains(errno_text(ENOENT))) return true;

@@ -60,7 +60,7 @@ Result<std::unique_ptr<KeyValueStore>> open_rocksdb(const std::string& folder) {
   options.create_if_missing = true;
   options.info_log = std::make_shared<NoRocksLog>();
   options.write_buffer_size = 2 << 20;
-  // Its write-ahead log takes its room in advance, so that metadata can still be written once records fill the disk.
+  // RocksDB preallocates its write-ahead log, so that metadata can still be written once records fill the disk.
   options.allow_fallocate = true;
   options.manifest_preallocation_size = 64 << 10;
   options.max_file_opening_threads = 1;

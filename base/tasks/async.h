@@ -8,7 +8,8 @@
 
 namespace base {
 
-/// The result of work on a thread of its own, or nothing. Copies share it, and the last to go waits for the work.
+/// The future result of work that runs on its own thread. Copies share it, and destroying the last copy waits for the
+/// work.
 template <typename T>
 class Async {
  public:

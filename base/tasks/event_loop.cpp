@@ -37,7 +37,7 @@ std::thread start_thread(const char* name, Callback body) {
   return thread;
 }
 
-/// Threads, started as they are needed, that hand each finished job's second half back to the loop.
+/// A pool of threads, started on demand. Each finished job's completion is posted back to the loop.
 class Workers {
  public:
   Workers(Scheduler& loop, const char* name, size_t max_threads)

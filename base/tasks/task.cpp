@@ -99,7 +99,7 @@ class Task::Pool {
     task.phase = State::Phase::kEnded;
   }
 
-  /// Makes sure that the dispatcher looks again by then.
+  /// Makes sure that the dispatcher wakes by that time.
   void dispatch_by(Instant when) {
     if (when >= dispatcher_wakes_at_) return;
     dispatcher_wakes_at_ = when;
@@ -115,7 +115,7 @@ class Task::Pool {
   /// For a task that has just been queued.
   void find_thread() {
     if (idle_.empty()) return dispatch_by(count_fresh(now()) < cores_ ? now() : now() + kLongStep);
-    // Calling the last to go idle lets the others time out.
+    // Waking the thread that went idle last lets the other idle threads time out.
     Thread& thread = *idle_.back();
     idle_.pop_back();
     thread.is_idle = false;
@@ -143,7 +143,7 @@ class Task::Pool {
     enqueue(task);
   }
 
-  /// The threads that are at work, and have not been for long.
+  /// The threads that are running a step that does not count as blocked yet.
   [[nodiscard]] size_t count_fresh(Instant at) const {
     return std::ranges::count_if(
         threads_, [&](const Thread& thread) { return !thread.is_idle && at - thread.busy_since < kLongStep; });
@@ -210,7 +210,7 @@ class Task::Pool {
       tasks_.erase(task.id);
       ended_.notify_all();
     } else if (task.woken || wait->until <= now()) {
-      // This thread is about to look at the queue, so it need not call another.
+      // This thread is about to check the queue, so it need not wake another.
       task.phase = State::Phase::kQueued;
       queue_.push_back(&task);
       if (queue_.size() > 1) find_thread();

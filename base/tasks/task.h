@@ -26,10 +26,10 @@ class Task {
     /// Has the next step run soon. Any thread may call it, even after the task has ended.
     std::function<void()> wake;
   };
-  /// Gives nothing once the work is over, which it should be soon after a stop is requested.
+  /// Returns what to wait for, or nothing once the task is finished. It should finish soon after a stop is requested.
   using Step = std::function<std::optional<Wait>(const Context&)>;
 
-  /// The first step runs soon. Its thread goes by `name` meanwhile.
+  /// The first step runs soon. A pool thread is named `name` while it runs a step.
   Task(std::string name, Step step);
   /// Stops it, and waits until it has ended.
   ~Task();

@@ -47,7 +47,8 @@ bool sleep_for(const std::stop_token& stop, Millis duration);
 
 void sleep_until_stopped(const std::stop_token& stop);
 
-/// Calls `attempt` again and again until `stop` is requested, posting its errors, with a RetryBackoff after each.
+/// Calls `attempt` repeatedly until `stop` is requested. Each error is reported to `board`, and followed by a
+/// RetryBackoff.
 void supervise(const std::stop_token& stop, StatusBoard& board, const std::function<Result<>()>& attempt);
 
 }  // namespace base

@@ -37,7 +37,7 @@ class StatusDetails {
   /// Adds its members to the worker's entry in /v1/status, and in its node's report.
   virtual void add_to_json(Json& entry) const = 0;
 
-  /// These details, with what is to be added from those of another instance. Null if nothing adds up.
+  /// The sum of these details and those of another instance. Null if this kind has nothing to sum.
   [[nodiscard]] virtual std::shared_ptr<const StatusDetails> plus(const StatusDetails& /*other*/) const {
     return nullptr;
   }

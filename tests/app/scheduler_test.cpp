@@ -81,7 +81,7 @@ TEST(Placement, IsCompleteEvenAndAtRestWhateverCameBefore) {
 
 class Rolls : public testing::Test {
  protected:
-  /// Time passes, node 1 and the `others` report, and node 1 calls the failure detector.
+  /// Time passes, node 1 and the `others` report, and node 1 evaluates its failure detector.
   std::string after(int ms, const Nodes& others, const Nodes& fenced = {}) {
     now += Millis(ms);
     for (const int32_t node : others) failure_detector.heard(node, now);

@@ -111,7 +111,7 @@ TEST_F(Inheritance, AnHeirThatLeavesTakesItsRowsOutOfTheParent) {
   source("delete from logs");
   sync();
   EXPECT_EQ(target.value("select count(*) from later"), "300");
-  // The heirs use it too, and dropping one must not take it along.
+  // The child tables use it too, and dropping one of them must not drop it.
   EXPECT_EQ(target.value("select pg_get_serial_sequence('logs', 'id')"), "public.logs_id_seq");
 }
 

@@ -24,7 +24,7 @@ class MissedRows : public Rig {
   std::string gaps_after(const char* sql, bool while_stopped = false) { return gaps_after_each({sql}, while_stopped); }
 
   std::string gaps_after_each(const std::vector<std::string>& commands, bool while_stopped) {
-    // The survey that finds this table has seen all earlier rows.
+    // The catalog scan that finds this table has seen all earlier rows.
     source(fmt::format("create table marker_{} (id int primary key)", ++markers_));
     sync();
     if (while_stopped) stop();

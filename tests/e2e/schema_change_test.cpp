@@ -194,7 +194,7 @@ TEST_F(SchemaChange, AKillBetweenTheRowsOfANewShapeAndTheirMarkLosesNoValue) {
   const auto end = [&] { return must(admin.offset_at({"shop.public.items", 0}, stream::kLatest)); };
   const int64_t before = end();
   source("alter table items add stock int default 7");
-  // The mark follows within milliseconds, so this does not pause between looks.
+  // The mark follows within milliseconds, so this polls without pausing.
   for (const base::Instant deadline = base::now() + base::Seconds(30); end() == before;)
     ASSERT_LT(base::now(), deadline);
   kill();

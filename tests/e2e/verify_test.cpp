@@ -97,7 +97,8 @@ TEST_F(Verify, ARepairShowsNoHalfOfATransaction) {
   source_keys = ", before: keys";
   start();
   settle();
-  // The stream never mends a large value that does not change. Each write that leaves the books unbalanced is noted.
+  // Streaming never repairs a large value that does not change. Each write that leaves the accounts unbalanced is
+  // recorded.
   target(R"(update accounts set terms = 'wrong' where id = 1; create table unbalanced (total int);
     create function audit() returns trigger language plpgsql as $$ begin
       insert into public.unbalanced select sum(balance) from public.accounts having sum(balance) <> 0; return null; end $$;

@@ -38,7 +38,7 @@ std::unique_ptr<base::ScratchPostgres> start_shop_server() {
 }
 
 base::Result<base::pg::Rows> Database::run(const std::string& sql) {
-  // A server that has gone away has left its farewell on the socket.
+  // A server that has shut down has left its last error message on the socket.
   if (connection_ && !(connection_->wait_readable({}) && connection_->wait_readable({}))) connection_.reset();
   if (!connection_) {
     WT_ASSIGN(connection_, base::pg::Connection::open(url_));

@@ -28,12 +28,12 @@ struct Entry {
   size_t bytes = 0;
 };
 
-/// One partition's part in the merge.
+/// The records that have been read ahead from one partition, and wait to be merged.
 struct PartitionBuffer {
   int64_t taken_to = 0;       ///< The cursor.
   int64_t read_to = 0;        ///< `waiting` has every record between the cursor and this.
   int64_t last = 0;           ///< Where reading ends.
-  int64_t width = 0;          ///< Of the next read.
+  int64_t width = 0;          ///< How many offsets the next read covers.
   std::deque<Entry> waiting;  ///< By offset.
   size_t wanted = 0;
   size_t bytes = 0;
@@ -66,7 +66,7 @@ class Merge {
 
   Result<Page> run() {
     for (bool first = true; page_.records.size() < query_.limit && page_bytes_ < kMaxPageBytes; first = false) {
-      // The next record is known only while each partition that has more has one waiting.
+      // The merge can pick the next record only while every unfinished partition has one buffered.
       if (std::ranges::any_of(buffers_, [](const auto& buffer) { return buffer.second.needs_refill(); })) {
         if (!first && !source_.should_continue(page_.scanned)) break;
         WT_TRY(refill());
@@ -97,7 +97,8 @@ class Merge {
     return source_.read(ranges, [this](const ConsumerRecord& record) { return add(record); });
   }
 
-  /// A lane keeps only its share of wanted records, those nearest to the cursor, and reads the rest again if need be.
+  /// A buffer keeps only its share of the matching records, those nearest to the cursor. The rest are read again if
+  /// they are needed.
   Result<> add(const ConsumerRecord& record) {
     PartitionBuffer& buffer = buffers_.at(record.partition);
     if (!query_.backward && record.offset >= buffer.read_to) return {};

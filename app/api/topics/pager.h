@@ -13,8 +13,8 @@ base::Result<Cursor> parse_cursor(std::string_view text);
 std::string cursor_text(const Cursor& cursor);
 
 struct PageQuery {
-  std::map<int32_t, stream::OffsetRange> held;  ///< What each of the partitions to read holds.
-  Cursor from;                                  ///< Has each of those partitions, within what it holds.
+  std::map<int32_t, stream::OffsetRange> held;  ///< The offset range of each partition to read.
+  Cursor from;                                  ///< An offset within that range, for each partition.
   bool backward = false;
   size_t limit = 0;
   bool filtered = false;  ///< Few records may be wanted, so it pays to read far ahead.
@@ -26,7 +26,7 @@ struct Page {
   Cursor older;
   Cursor newer;
   int64_t scanned = 0;    ///< The records between the two cursors, wanted or not.
-  int64_t undecided = 0;  ///< Those of them of which it is not known whether they are wanted.
+  int64_t undecided = 0;  ///< Scanned records on which the filter could not be evaluated.
   std::string undecided_reason;
 };
 
@@ -35,12 +35,12 @@ struct PageSource {
   using Visit = std::function<base::Result<>(const stream::ConsumerRecord&)>;
   struct Verdict {
     bool wanted = true;
-    std::string undecided;  ///< Why there is no answer, if there is none.
+    std::string undecided;  ///< Why the filter could not be evaluated. Empty if it could.
   };
 
   std::function<base::Result<>(const std::map<int32_t, stream::OffsetRange>&, const Visit&)> read;
   std::function<Verdict(const stream::ConsumerRecord&)> evaluate;
-  /// Asked before each further read, with the number of records scanned. A page ends short if it says no.
+  /// Called before each read but the first, with the number of records scanned. Returning false ends the page early.
   std::function<bool(int64_t scanned)> should_continue;
 };
 

@@ -19,7 +19,7 @@ using Ranges = std::map<int32_t, OffsetRange>;
 
 constexpr int64_t kDefaultLimit = 50;
 constexpr int64_t kMaxLimit = 500;
-/// A search that has gone this far answers with what it has, and can be taken up from its cursor.
+/// A search that reaches these limits returns what it has found, and can be continued from its cursor.
 constexpr int64_t kMaxScanned = 100'000;
 constexpr base::Seconds kMaxSearchTime{2};
 
@@ -81,7 +81,7 @@ Result<Cursor> cursor_at_time(const stream::Client& client, const std::string& t
   return cursor;
 }
 
-/// Where the request says to read from, which may lie outside what is held.
+/// Where the request says to read from, which may be outside the partitions' offset ranges.
 Result<Cursor> cursor_of(const stream::Client& client, const std::string& topic, const Ranges& held,
                          const Json& request) {
   if (!request["cursor"].is_null()) return parse_cursor(request["cursor"].text());

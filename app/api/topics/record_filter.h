@@ -9,8 +9,8 @@ namespace app {
 /// Tests a topic's records against a rule, as a hook's `where` would. For one thread.
 class RecordFilter {
  public:
-  /// `versions` are those of the topic's table, newest first, or none for a plain topic, whose records are taken for
-  /// JSON objects. It is an error if the rule fits no version.
+  /// `versions` are the schemas of the topic's table, newest first. A plain topic has none, and its records are parsed
+  /// as JSON objects. Fails if the rule fits no version.
   static base::Result<std::unique_ptr<RecordFilter>> create(std::string topic, rules::Rule rule,
                                                             std::vector<schemas::TableSchema> versions);
 

@@ -9,7 +9,7 @@ namespace app {
 /// parser on the way can round a number. Long ones are cut, and say so.
 base::Json record_json(const stream::ConsumerRecord& record);
 
-/// About how much of the record that holds.
+/// Roughly how many of the record's bytes record_json() includes.
 size_t shown_bytes(const stream::ConsumerRecord& record);
 
 }  // namespace app

@@ -3,7 +3,7 @@
 #include "schemas/table.h"
 #include "stream/client/client.h"
 
-/// What the routes about topics look up alike.
+/// Lookups that the topic routes share.
 namespace app {
 
 using OffsetRanges = std::map<stream::TopicPartition, stream::OffsetRange>;
@@ -11,7 +11,7 @@ using OffsetRanges = std::map<stream::TopicPartition, stream::OffsetRange>;
 /// The metadata with just this topic in it. It is an error if there is none of that name.
 base::Result<stream::Metadata> metadata_of(const stream::Client& client, const std::string& topic);
 
-/// The offsets that each partition of `metadata` holds, but for those that have no leader.
+/// The offset range of each partition in `metadata`. Partitions without a leader are left out.
 base::Result<OffsetRanges> offset_ranges(const stream::Client& client, const stream::Metadata& metadata);
 
 /// Every version of the table whose events `topic` holds, newest first. None for any other topic.

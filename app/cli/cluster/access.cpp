@@ -33,7 +33,7 @@ Result<> edit_user(const UserArguments& arguments, const std::string& action, bo
     print_line(user.dump());
     return {};
   }
-  // Only the password is data, so that it can go straight into a file.
+  // Only the password goes to standard output, so that it can be redirected into a file.
   fmt::print(stderr, "{}\n",
              action == "delete" ? fmt::format("Deleted user {} and its ACLs.", arguments.name)
                                 : fmt::format("User {} has the role {}.{}", arguments.name, user["role"].text(),

@@ -18,7 +18,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 constexpr base::Millis kPollInterval{200};
 constexpr base::Millis kProgressInterval{1000};
-/// How long a node that is being watched may be away, as for a restart.
+/// How long the node that is being polled may be unreachable, as during a restart.
 constexpr base::Seconds kMaxUnreachableTime{30};
 /// A preferred leader that is down never takes over.
 constexpr base::Seconds kLongestWaitForLeaders{5};
@@ -99,7 +99,7 @@ Result<Json> act(const ClusterArguments& arguments, const std::string& action, J
   return http_act(arguments.server, "/v1/cluster/" + action, request);
 }
 
-/// Shows what `pending` says of the status, until it says nothing. Then prints the outcome.
+/// Polls the status and shows the text that `pending` makes of it, until there is none. Then prints the outcome.
 Result<> follow(const ClusterArguments& arguments, Json status, const std::function<std::string(const Json&)>& pending,
                 const std::string& outcome) {
   // The brokers take a moment to say how much there is to copy.

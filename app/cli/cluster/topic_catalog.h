@@ -6,7 +6,7 @@
 /// What the topic and group commands share.
 namespace app {
 
-/// For a change, which a cluster has to agree on.
+/// The timeout of a request that changes the cluster's metadata.
 inline constexpr base::Seconds kChangeTimeout{30};
 
 /// A cluster's topics as they were when a command began.
@@ -20,14 +20,14 @@ class TopicCatalog {
   [[nodiscard]] const std::map<std::string, Partitions>& topics() const { return metadata_.topics; }
   /// Fails, with the nearest name, if there is no such topic.
   base::Result<Partitions> partitions_of(const std::string& topic) const;
-  /// The one that is named, or else all.
+  /// The given partition of the topic, or else all of its partitions.
   base::Result<std::vector<stream::TopicPartition>> select(const std::string& topic,
                                                            std::optional<int32_t> partition) const;
   /// See Client::offsets_at().
   base::Result<stream::Offsets> offsets_at(std::span<const stream::TopicPartition> places, int64_t time) const;
   /// Fails unless the partition holds that offset, or ends at it.
   base::Result<> check_offset(const stream::TopicPartition& place, int64_t offset) const;
-  /// Fails if pipelines rely on the topic. `harm` completes "so".
+  /// Fails if pipelines rely on the topic. `harm` is the consequence, which follows "so" in the message.
   base::Result<> check_not_pipeline_owned(const std::string& topic, std::string_view harm) const;
 
  private:

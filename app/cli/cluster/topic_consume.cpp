@@ -83,7 +83,7 @@ Result<> topic_consume_command(const TopicOptions& arguments, const ConsumeArgum
   base::Millis wait{};
   for (uint64_t left = consume.count.value_or(UINT64_MAX); left > 0 && !stop.stop_requested();) {
     const Result<bool> printed = consumer->next(wait, print);
-    // As when `head` has had enough.
+    // The reader has closed the pipe, as `head` does.
     if (std::ferror(stdout) != 0 && errno == EPIPE) break;
     if (!printed) return base::Failure(printed.error());
     wait = *printed ? base::Millis() : kConsumeWait;

@@ -6,17 +6,18 @@
 
 namespace app {
 
-/// Reads a topic for a person, on its own or as a member of a group. It leaves out what another producer's transaction
-/// has taken back. For one thread.
+/// The consumer behind the command line, standalone or in a group. It skips the records of aborted transactions. For
+/// one thread.
 class TopicConsumer {
  public:
   using Visit = std::function<base::Result<>(const stream::ConsumerRecord&)>;
 
   explicit TopicConsumer(stream::Client client) : client_(std::move(client)) {}
 
-  /// Reads these partitions from these offsets, and leaves no trace.
+  /// Reads these partitions from these offsets, without joining a group or committing.
   base::Result<> read(const stream::Offsets& starts);
-  /// Reads its share from the group's offsets. Where there is none it begins at `start`: kEarliest or kLatest.
+  /// Joins the group, and reads its assigned partitions from the committed offsets. A partition without one begins at
+  /// `start`: kEarliest or kLatest.
   base::Result<> join(const std::string& group, const std::string& topic, int64_t start);
 
   /// Visits the next record, if one comes within `timeout`, and says whether one did. A group's offset moves past a

@@ -16,10 +16,11 @@ std::string format_table(const std::vector<std::vector<std::string>>& rows);
 /// Asks on the terminal. Unless the answer is yes, it fails with "nothing was `done`".
 base::Result<> confirm(std::string_view question, std::string_view done);
 
-/// `text` with each control character but newline and tab written as a JSON escape, so that it cannot steer a terminal.
+/// `text` with each control character except newline and tab written as a JSON escape, so that it is safe to print to a
+/// terminal.
 std::string printable(std::string_view text);
 
-/// `word` as a shell would have to be given it.
+/// `word`, quoted for a shell if necessary.
 std::string shell_word(std::string_view word);
 
 /// As in "1 row" and "2 rows".

@@ -27,8 +27,8 @@ class ProgressLine {
   bool visible_;
 };
 
-/// Until `stop` is requested, shows how the copies in `status` are coming on, and then the sinks' lag. Without a
-/// terminal it logs that now and then if `logs`, and otherwise only waits.
+/// Shows the progress of the copies in `status`, and then the sinks' lag, until `stop` is requested. Without a terminal
+/// it logs the same periodically if `logs` is set, and otherwise only waits.
 void show_progress(const std::function<ClusterStatus()>& status, bool logs, const std::stop_token& stop);
 
 }  // namespace app

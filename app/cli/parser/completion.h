@@ -9,7 +9,7 @@ namespace app {
 /// The first argument with which a shell's script asks the program for completions.
 inline constexpr std::string_view kCompleteFlag = "--complete";
 
-/// What the last of `words`, which follow the program's name, could become. Nothing where a file's name may do.
+/// The completions of the last of `words`, which follow the program's name. Empty where a file name is expected.
 std::vector<std::string> completions_for(const Command& root, std::span<const std::string> words);
 
 /// `shell` is bash, zsh or fish.

@@ -61,7 +61,7 @@ struct Command {
   void json_flag(bool& json) { option("--json", &json, "Print JSON"); }
   void server_option(std::string& server);
   void brokers_option(std::string& brokers);
-  /// For a secured node. Those two add them too.
+  /// The options for logging in to a secured node. server_option() and brokers_option() include them.
   void login_options();
 
   /// Storage for options to be parsed into, which lasts as long as this command.

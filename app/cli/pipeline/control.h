@@ -6,7 +6,7 @@
 
 #include "base/result.h"
 
-/// The commands that steer a running source or sink, through a node's actions.
+/// The commands that control a running source or sink, through a node's HTTP API.
 namespace app {
 
 struct ControlArguments {

@@ -22,7 +22,7 @@ struct Database {
   std::vector<OrphanedSlot> doomed;
 };
 
-/// A source with no slot stands for all of Waltide's in its database.
+/// A source without a slot name matches all of Waltide's slots in its database.
 Result<std::vector<Source>> sources_of(const std::string& argument) {
   std::error_code ignored;
   if (!std::filesystem::exists(argument, ignored) && (argument.contains("://") || argument.contains('='))) {
@@ -32,7 +32,7 @@ Result<std::vector<Source>> sources_of(const std::string& argument) {
   return std::move(pipeline.sources);
 }
 
-/// Who we are, as far as the flags and the working folder say. What is empty matches anything.
+/// This pipeline's identity, as far as the flags and the working folder give it. An empty field matches anything.
 Result<Owner> own_identity(const DropArguments& arguments) {
   if (!arguments.brokers.empty()) {
     const stream::Settings settings = load_pipeline(arguments.file_or_url).value_or(Pipeline()).kafka;

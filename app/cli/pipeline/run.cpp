@@ -17,8 +17,8 @@ namespace {
 using base::Result;
 using Severity = Finding::Severity;
 
-/// A pipeline that has never run is refused if it cannot work. One that has run waits for its
-/// databases to come back, and is refused only for a rule that would let data out.
+/// A pipeline that has never run is refused if it cannot work. One that has run waits for its databases to come back,
+/// and is refused only for a rule that would leak data.
 Result<> check_start(const Host& host, const RunArguments& arguments, bool with_targets, const std::stop_token& stop) {
   const Pipeline& pipeline = host.files().front().pipeline;
   for (Source source : pipeline.sources) {

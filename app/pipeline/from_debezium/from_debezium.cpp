@@ -37,7 +37,7 @@ constexpr std::pair<std::string_view, std::string_view> kImpliedSettings[] = {
     {"unavailable.value.placeholder", "__debezium_unavailable_value"},
 };
 
-/// Unless they are as above, the connector's records or topics are not those that Waltide would write.
+/// Settings that change the connector's records or topics from Waltide's, unless they have the values above.
 constexpr std::string_view kChangeRecords[] = {"transforms",
                                                "converters",
                                                "post.processors",
@@ -271,7 +271,7 @@ class Translator {
     for (const std::string& mask : masks) line(mask);
   }
 
-  /// One that is not a number is left to be remarked on.
+  /// A value that is not a number stays unhandled, and so gets a remark.
   std::optional<int64_t> take_number(const std::string& key) {
     const auto found = left_.find(key);
     const auto number = found == left_.end() ? std::nullopt : base::parse_number<int64_t>(found->second);

@@ -17,8 +17,8 @@ namespace app {
 struct ComponentStatus {
   std::string pipeline;
   std::string name;
-  base::WorkerStatus worker;  ///< Of the instance that is worst off, with the events and recent errors of all.
-  bool is_paused = false;     ///< And every instance has stopped.
+  base::WorkerStatus worker;  ///< Of the least healthy instance, with the events and recent errors of all.
+  bool is_paused = false;     ///< Set only once every instance has stopped.
   double rate = 0;            ///< Events a second.
   std::vector<int32_t> nodes;
   std::vector<std::string> warnings;

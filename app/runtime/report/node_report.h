@@ -13,7 +13,7 @@ namespace app {
 /// The status of each table, by the id of its source or sink.
 using TablesById = std::map<std::string, std::vector<base::TableStatus>>;
 
-/// What a worker node says of itself, every second, in the topic _waltide.workers. Nodes of different releases read
+/// The report that each worker node writes to the topic _waltide.workers every second. Nodes of different releases read
 /// each other's JSON, so members can be added to it but never changed.
 struct NodeReport {
   std::string incarnation;                   ///< Differs for each start of the process.

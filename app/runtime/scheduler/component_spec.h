@@ -8,14 +8,14 @@ namespace app {
 struct ComponentSpec {
   enum class Origin {
     kFile,       ///< This process was started with it.
-    kApplied,    ///< It runs where the plan says.
+    kApplied,    ///< It was applied to the cluster, and runs where the assignment says.
     kOtherNode,  ///< Another node of the cluster was started with it.
   };
 
   Component component;
   Origin origin = Origin::kFile;
-  /// Its settings. It has neither if only another node has them, or if this one cannot read them and says
-  /// `config_error`.
+  /// Its settings. Both are empty if only another node has them, or if this node cannot parse them. In that case
+  /// `config_error` says why.
   std::optional<Source> source;
   std::optional<Sink> sink;
   std::optional<base::Error> config_error;

@@ -8,17 +8,18 @@
 
 namespace app {
 
-/// Tells from the workers' reports which of them are alive. Silence counts only while this node's own reports keep
-/// coming back to it, so neither a freeze of this node nor an outage of the topic makes the others look dead.
+/// Decides which workers are alive, using their reports as heartbeats. Missed heartbeats count only while this node
+/// keeps reading back its own reports. So neither a freeze of this node nor an outage of the topic makes the others
+/// look dead.
 class FailureDetector {
  public:
   static constexpr base::Millis kSessionTimeout{4000};
-  /// With a node whose broker the controller has given up as well.
+  /// The shorter timeout for a node whose broker the controller has fenced.
   static constexpr base::Millis kFencedSessionTimeout{2000};
-  /// A longer time between two of our own reports means that we were out of touch.
+  /// A longer gap between two of this node's own reports means that it was disconnected or frozen.
   static constexpr base::Millis kMaxReportGap{2500};
 
-  /// The topic holds a report that the node wrote before we came.
+  /// Registers a node whose last report was written before this node began to read the topic.
   void add_known_node(int32_t node) { heard_.try_emplace(node); }
   void heard(int32_t node, base::Instant now) { heard_[node] = now; }
   void left(int32_t node) { heard_.erase(node); }
@@ -27,8 +28,9 @@ class FailureDetector {
     Nodes present;
     Nodes doubtful;
   };
-  /// To be called when a report of our own has come back, and so all before it have been read. Nothing until the others
-  /// have had time to report.
+  /// Call after reading back one of this node's own reports, since all earlier reports have then been read. Returns
+  /// nothing until the other nodes have had time to report. A node is `doubtful` if it is silent, but this node has not
+  /// been connected for a whole timeout.
   std::optional<Liveness> evaluate(base::Instant now, const Nodes& fenced);
 
  private:

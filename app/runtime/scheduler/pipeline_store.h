@@ -10,7 +10,7 @@ struct AppliedPipeline {
   std::string file;  ///< Its name, for errors and as the pipeline's default name.
   std::string text;  ///< As it was written, so each variable is still a reference.
   Outline outline;   ///< Empty once it has been removed.
-  /// Until this Unix time its sources claim what another cluster owns.
+  /// Until this Unix time, its sources may take over what another cluster owns.
   int64_t take_over_until_ms = 0;
   int64_t offset = -1;
 

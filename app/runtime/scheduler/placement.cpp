@@ -103,7 +103,8 @@ Placement place(const std::vector<Job>& jobs, const Nodes& present, const Nodes&
       if ((job.kind == Kind::kSource) == sources) planner.fill(job);
     }
   }
-  // Each move evens out the sources, or else one job, or else the loads, and harms nothing before it in that list.
+  // The goals, by priority, are to balance the sources, each job's instances, and the total load. Each move improves
+  // one goal without harming a higher one, so the loop ends.
   for (bool moved = doubtful.empty(); moved;) {
     moved = false;
     for (const Job& job : jobs) moved |= planner.improve(job);

@@ -49,7 +49,7 @@ ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const ConfigureS
   for (const Component& component : applied.outline) {
     const auto read =
         std::ranges::find(readable, component.id(), [](const ComponentSpec& each) { return each.component.id(); });
-    // A variable in the pipeline's name can give it another here.
+    // A variable in the pipeline's name can expand to a different name on this node.
     left_out.try_emplace(component.spec.name, base::fail("its variables give the pipeline another name").error());
     specs.push_back(read != readable.end() ? *read
                                            : ComponentSpec{.component = component,
@@ -81,7 +81,7 @@ Placement compute_placement(const ComponentSpecs& specs, const WorkerRegistry::V
       if (report.unfit.contains(job.id)) job.unfit.insert(node);
       if (component.is_source() && std::ranges::count(report.row_stores, component.spec.name) > 0)
         job.preferred.insert(node);
-      // What began under `run` stays where it is.
+      // A component that was started by `waltide run` stays on its node.
       const auto task = report.tasks.find(job.id);
       if (is_new && task != report.tasks.end() && task->second.instances > 0)
         current[job.id][node] = task->second.instances;

@@ -5,10 +5,10 @@
 #include "app/runtime/scheduler/pipeline_store.h"
 #include "app/runtime/scheduler/worker_registry.h"
 
-/// Works out what a process knows of, and what the cluster's plan should be.
+/// Builds the specs of the components that a process knows, and computes their assignment to nodes.
 namespace app {
 
-/// Gives a source its owner and its folders on this machine.
+/// Sets a source's owner and local folders.
 using ConfigureSource = std::function<void(Source&)>;
 
 /// The components of a pipeline that this process was started with. It runs those in `only`, or all if that is empty.

@@ -195,7 +195,7 @@ Result<> WorkerRegistry::read(Stream& stream, int64_t end, Millis timeout) {
   }
   next_ = next;
   for (const auto& [key, record] : newest) {
-    // Clocks differ, so they are trusted only for what was written before we came.
+    // Nodes' clocks differ, so a record's timestamp is used only if it was written before this node began to read.
     const Millis age(caught_up_ ? 0
                                 : std::clamp<int64_t>(base::unix_ms() - record.timestamp_ms(), 0, kFreshFor.count()));
     take(key, record.value(), base::now() - age);

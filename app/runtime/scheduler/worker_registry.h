@@ -11,14 +11,14 @@
 
 namespace app {
 
-/// One compacted partition with each worker's report, and the plan of who runs what. A cluster has none until it is
-/// given a pipeline.
+/// One compacted partition with each worker's report, and the assignment of sources and sinks to nodes. It is created
+/// when the cluster gets its first pipeline.
 inline constexpr const char* kWorkersTopic = "_waltide.workers";
 
 base::Result<> create_workers_topic(const stream::Client& client);
 
-/// A node's place in that topic. It follows the topic on a thread of its own. A worker also reports every second, and
-/// the live one with the lowest id writes the plan. Thread-safe.
+/// Follows the workers topic on a thread of its own. On a worker node it also writes a report every second. The live
+/// worker with the lowest id writes the assignment. Thread-safe.
 class WorkerRegistry {
  public:
   struct ReceivedReport {
@@ -49,7 +49,7 @@ class WorkerRegistry {
   /// The functions are called on the worker registry's thread.
   struct Options {
     int32_t node = 0;
-    bool is_alone = false;  ///< No other node can create the topic, so it looks only when poked.
+    bool is_alone = false;  ///< No other node can create the topic, so it is looked up only after wake().
     stream::Client client;
     std::function<Nodes()> fenced;
     std::function<NodeReport()> report;  ///< Empty for a node that is no worker.
@@ -57,13 +57,13 @@ class WorkerRegistry {
   };
 
   explicit WorkerRegistry(Options options);
-  /// A worker says that it has left, so that its work moves at once.
+  /// A worker reports that it has left, so that its work is reassigned at once.
   ~WorkerRegistry() = default;
 
   [[nodiscard]] View view() const;
-  /// Has it report now, or look for the topic now.
+  /// Makes the thread report now, or look up the topic now.
   void wake();
-  /// Waits a little for a fresh look, unless it follows the topic already.
+  /// Looks up the topic again and waits briefly for the result, unless the topic is already being followed.
   void refresh_topic();
 
  private:
@@ -71,7 +71,7 @@ class WorkerRegistry {
   base::Result<> attempt(const std::stop_token& stop);
   /// False if stopped.
   base::Result<bool> await_topic(const std::stop_token& stop);
-  /// Takes in the records up to `end`, and then those that come within `timeout`.
+  /// Reads the records up to `end`, and then those that arrive within `timeout`.
   base::Result<> read(stream::Reader& stream, int64_t end, base::Millis timeout);
   void take(std::string_view key, std::string_view value, base::Instant written_at);
   base::Result<> report(stream::Producer& producer, stream::Reader& stream);

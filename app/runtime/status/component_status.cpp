@@ -66,7 +66,7 @@ base::WorkerStatus idle_status(const ComponentSpec& spec, const Supervisor::Snap
   return idle;
 }
 
-/// The worst of the nodes that are meant to run it, of which there is at least one.
+/// The least healthy status among the nodes that the component is assigned to. There must be at least one.
 base::WorkerStatus placed_status(const ComponentSpec& spec, const std::vector<TaskReport>& placed) {
   std::vector<base::WorkerStatus> statuses(placed.size());
   std::ranges::transform(placed, statuses.begin(), &TaskReport::status);

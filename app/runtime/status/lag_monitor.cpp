@@ -30,7 +30,7 @@ std::map<std::string, Lag> LagMonitor::measure(const Outline& sinks) {
 }
 
 void LagMonitor::measure_each(Outline sinks, const std::stop_token& stop) {
-  // A failure takes seconds, so those that have failed come last, and take turns.
+  // A failing measurement takes seconds, so sinks whose measurement has failed go last, in rotation.
   std::ranges::sort(sinks, {}, [&](const Component& sink) { return failed_at_[sink.id()]; });
   probe_.begin_round();
   for (const Component& sink : sinks) {

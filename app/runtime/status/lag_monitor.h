@@ -8,8 +8,8 @@
 
 namespace app {
 
-/// Measures lag on a thread of its own, so that brokers which do not answer hold up nobody for long, and callers that
-/// come together share one measurement. Thread-safe.
+/// Measures lag on a thread of its own, so that unresponsive brokers cannot block a caller for long, and concurrent
+/// callers share one measurement. Thread-safe.
 class LagMonitor {
  public:
   explicit LagMonitor(const stream::Client& client);

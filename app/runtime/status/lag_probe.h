@@ -11,7 +11,7 @@ namespace app {
 
 struct Lag {
   int64_t events = 0;
-  double seconds = 0;  ///< Since the oldest of those events reached the log, to within a twentieth.
+  double seconds = 0;  ///< The age in the log of the oldest of those events, accurate to 5%.
   std::optional<int64_t> dead_letters;
   double retention_used = 0;  ///< As in RetentionMonitor::Use.
   std::vector<std::string> topics;
@@ -25,7 +25,8 @@ class LagProbe {
  public:
   explicit LagProbe(const stream::Client& client);
 
-  /// Has the next measurement catch up with the control topic and the schemas, for itself and those after it.
+  /// Makes the next measurement read the control topic and the schemas to their ends. Later ones in the round reuse
+  /// that.
   void begin_round();
 
   base::Result<Lag> measure(const Component& sink);
@@ -33,7 +34,7 @@ class LagProbe {
  private:
   base::Result<> catch_up_control();
   base::Result<> catch_up_schemas(const std::string& source);
-  /// Notes in `lag` what it learns on the way.
+  /// The topics that the sink reads. Also fills in the parts of `lag` that it finds out while listing them.
   base::Result<sinks::hook::SelectedTopics> topics_of(const Component& sink, Lag& lag);
   base::Result<sinks::hook::Standing> standing_of(const Component& sink, const sinks::hook::SelectedTopics& topics);
   /// How long ago the oldest of these records was written.

@@ -8,13 +8,13 @@
 
 namespace app {
 
-/// Tells how every source and sink that a supervisor knows of is doing, now and over the last minutes. Thread-safe.
+/// Reports the status of every source and sink that a supervisor knows, now and over the last minutes. Thread-safe.
 class StatusReporter {
  public:
   /// `supervisor` must outlive it.
   explicit StatusReporter(Supervisor& supervisor) : supervisor_(supervisor), lags_(supervisor.options().client) {}
 
-  /// From now on it keeps a history.
+  /// Starts sampling for history().
   void start();
 
   ClusterStatus status();

@@ -38,7 +38,7 @@ bool has_pipeline(const ComponentSpecs& specs, const std::string& name) {
 
 }  // namespace
 
-/// The control topic, and what has been made of it.
+/// The control topic, and the state that is derived from it.
 struct Supervisor::ControlState {
   std::string cluster_id;
   std::optional<stream::ControlLog> control;
@@ -150,7 +150,7 @@ void Supervisor::reread_variables() {
 Result<> Supervisor::reload(const Revision& revision, const std::vector<std::string>& only) {
   WT_TRY(commit_start_offsets(client(), sinks_to_start(specs_of_file(revision, only)), revision.pipeline.sources));
   set_files({revision}, only);
-  // Whoever hears of the reload must be sure that no worker still runs with the old settings.
+  // By the time the reload is reported, no worker may still be running with the old settings.
   const ComponentSpecs wanted = specs_of_file(revision, only);
   const auto has_followed = [&](const ComponentSpec& spec) {
     const auto known =
@@ -217,7 +217,7 @@ void Supervisor::run(const std::stop_token& stop) {
       reconcile(view);
     }
     if (followed) continue;
-    // A reader that has failed stays so.
+    // A reader does not recover from a failure.
     if (auto reopened = control_state_ ? stream::ControlLog::open(client()) : base::Failure(followed.error()))
       control_state_->control = *std::move(reopened);
     if (std::exchange(last_error, followed.error().text()) != followed.error().text()) {
@@ -247,7 +247,7 @@ void Supervisor::refresh_specs(const WorkerRegistry::View& view) {
   int64_t revision = -1;
   for (const auto& [name, applied] : pipeline_store) {
     revision = std::max(revision, applied.offset);
-    // Of two that were applied at once, the later is about to be taken back.
+    // If two conflicting pipelines were applied at once, the later one is about to be rolled back.
     if (applied.outline.empty() || !check_source_names(applied.outline, applied_before(pipeline_store, applied.offset)))
       continue;
     auto& [offset, parsed] = control_state_->applied[name];
@@ -296,7 +296,7 @@ int32_t Supervisor::instances_here(const ComponentSpec& spec, const WorkerRegist
   if (options_.is_alone) return all;
   const auto assigned = assignment.placement.find(spec.component.id());
   if (assigned == assignment.placement.end()) {
-    // What began under `run` goes on until the plan has it.
+    // A component that was started by `waltide run` keeps running until the assignment includes it.
     const auto task_set = task_sets_.find(spec.component.id());
     return task_set == task_sets_.end() ? 0 : std::min(all, task_set->second.instances());
   }

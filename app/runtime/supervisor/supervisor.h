@@ -6,8 +6,8 @@
 namespace app {
 
 /// Runs this process's share of the sources and sinks: those of its own pipeline files, and those of the cluster's
-/// pipelines that the plan gives it. A thread follows the control topic and the plan, and starts and stops workers to
-/// match. Thread-safe.
+/// pipelines that are assigned to it. A thread follows the control topic and the assignment, and starts and stops
+/// workers to match. Thread-safe.
 class Supervisor {
  public:
   struct Options {
@@ -32,7 +32,7 @@ class Supervisor {
   };
 
   explicit Supervisor(Options options);
-  /// Stops them all, and waits.
+  /// Stops all workers, and waits for them.
   ~Supervisor();
 
   /// The pipelines of this process, of which it will run all components or those in `only`. They are `starting` until
@@ -45,7 +45,7 @@ class Supervisor {
   [[nodiscard]] Snapshot snapshot();
   /// Each component that has run here, with its number of events.
   [[nodiscard]] std::vector<std::pair<Component, uint64_t>> records() const;
-  /// Has it look at the cluster now.
+  /// Makes it check the cluster for changes now.
   void wake();
 
   [[nodiscard]] const stream::Client& client() const { return options_.client; }
@@ -58,7 +58,7 @@ class Supervisor {
   void run(const std::stop_token& stop);
   /// Brings the components up to date with the files, the records and the other nodes' reports.
   void refresh_specs(const WorkerRegistry::View& view);
-  /// Reads the variables of each pipeline again that has a component in trouble, since a secret in a file may have
+  /// Expands the variables again for each pipeline that has a failing component, since a secret in a file may have
   /// changed.
   void reread_variables();
   void take_files();  ///< Under the lock.
@@ -74,12 +74,12 @@ class Supervisor {
 
   mutable std::mutex mutex_;
   std::condition_variable refreshed_;
-  std::vector<Revision> revisions_;  ///< What `files_` were made of, with the next.
+  std::vector<Revision> revisions_;  ///< With `only_`, what `files_` was built from.
   std::vector<std::string> only_;
   ComponentSpecs files_;
   bool files_changed_ = false;
   std::shared_ptr<const ComponentSpecs> specs_ = std::make_shared<ComponentSpecs>();
-  std::optional<int64_t> revision_;  ///< As in a plan. Nothing until the cluster's pipelines have been read.
+  std::optional<int64_t> revision_;  ///< As in Assignment. Empty until the cluster's pipelines are read.
   base::Instant revised_at_;
   int64_t reconciled_to_ = 0;
   bool stopping_ = false;
@@ -88,7 +88,7 @@ class Supervisor {
   std::jthread thread_;
 };
 
-/// Makes the starting point of each of these sinks durable, so that none misses what a source writes from now on.
+/// Durably stores the start offsets of these sinks, so that none misses what a source writes from now on.
 base::Result<> commit_start_offsets(const stream::Client& client, const Outline& components,
                                     const std::vector<Source>& sources);
 

@@ -50,7 +50,7 @@ bool TaskSet::reconcile(const ComponentSpec& spec, int32_t instances, int64_t ap
   is_placed_ = instances > 0;
 
   bool changed = trim(is_outdated ? 0 : wanted);
-  // A new instance takes the name of the last, so that one must have left its group.
+  // A new instance reuses its predecessor's member name, so the predecessor must have left the group first.
   if (this->instances() == std::ssize(tasks_)) {
     if (is_outdated && gauge_) gauge_->stop();
     digest_ = spec.digest;

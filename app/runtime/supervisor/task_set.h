@@ -9,16 +9,16 @@
 
 namespace app {
 
-/// The instances of one source or sink that run in this process, and the record of those that have. Nothing here waits
-/// but destruction, so a worker that is slow to stop holds up no other. For one thread at a time.
+/// The instances of one source or sink that run in this process, and the event counts and errors of those that have
+/// ended. Only the destructor blocks, so a worker that is slow to stop delays no other. For one thread at a time.
 class TaskSet {
  public:
   explicit TaskSet(Component component) : component_(std::move(component)) {}
 
-  /// Takes a step towards running so many instances of the component, unless it is paused. `applied_offset` is how much
-  /// of the control topic that reflects. True if any instance began or ended.
+  /// Starts or stops instances to approach the number `instances`, or zero if the component is paused. `applied_offset`
+  /// is the offset in the control topic that this decision reflects. True if any instance began or ended.
   bool reconcile(const ComponentSpec& spec, int32_t instances, int64_t applied_offset, const stream::Client& client);
-  /// Takes a step towards running nothing, and says whether it is there.
+  /// Asks all instances to stop. True once all have ended.
   bool stop_all();
 
   [[nodiscard]] const Component& component() const { return component_; }
@@ -29,7 +29,7 @@ class TaskSet {
   [[nodiscard]] TaskReport report() const;
 
  private:
-  /// Stops all but the first `kept`, and takes in the record of those that have ended. True if any had.
+  /// Stops all but the first `kept`, and collects the counts and errors of those that have ended. True if any had.
   bool trim(int32_t kept);
   void sample(const ComponentSpec& spec);
 

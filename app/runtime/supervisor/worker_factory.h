@@ -7,7 +7,8 @@ namespace app {
 /// One instance of a component that has its settings. `index` tells apart those on this node.
 std::unique_ptr<base::Worker> make_instance(stream::Client client, const ComponentSpec& spec, int32_t index);
 
-/// Does nothing but tell `wal_held_bytes`, for a source that is paused or failing. Its slot grows most just then.
+/// A worker that only reports `wal_held_bytes` for a paused or failing source, which is when its slot retains the most
+/// WAL.
 std::unique_ptr<base::Worker> make_slot_gauge(const Source& source);
 
 }  // namespace app

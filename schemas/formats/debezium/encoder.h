@@ -9,8 +9,8 @@
 
 namespace schemas::debezium {
 
-/// What a table's schema records of how its keys are written. A key's bytes choose its partition, so it stays as it
-/// was under the `earlier` version unless the key's columns have changed.
+/// Describes how a table's keys are encoded, for storing in its schema. A key's bytes choose its partition, so the
+/// encoding stays that of the `earlier` version unless the key's columns have changed.
 std::string key_record(const TableSchema& schema, const Format& format, const TableSchema* earlier);
 
 /// Whether `format` writes the keys of a logged table as they have been written so far.

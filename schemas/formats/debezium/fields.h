@@ -6,13 +6,13 @@
 
 namespace schemas::debezium {
 
-/// What Debezium makes of a column.
+/// How Debezium represents a column.
 struct Field {
   Type type;
   std::string label;  ///< "name":
   bool omitted = false;
   bool optional = true;
-  bool verbatim = false;     ///< Its JSON means what that of Waltide's own format does.
+  bool verbatim = false;     ///< Its JSON has the same meaning as in Waltide's own format.
   std::string default_json;  ///< Empty if Debezium sees no default.
   std::string filler;        ///< What an old row has for it if the WAL does not say.
   std::string placeholder;   ///< What a new row has for it if it is large and did not change.

@@ -7,7 +7,7 @@
 /// Events as Debezium's PostgreSQL connector writes them through Kafka Connect's JSON converter.
 namespace schemas::debezium {
 
-/// A key change is a delete, a tombstone and an insert. The sub-index of the last is so far past that of the first.
+/// A key change is a delete, a tombstone and an insert. This is the insert's sub-index minus the delete's.
 inline constexpr uint32_t kKeyChangeSpan = 2;
 
 struct Format {

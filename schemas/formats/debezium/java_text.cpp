@@ -97,7 +97,7 @@ void append_unscaled(std::string& out, std::string_view decimal, int32_t scale) 
   const size_t point = std::min(digits.find('.'), digits.size());
   digits.erase(point, 1);
   digits.resize(std::max<int64_t>(static_cast<int64_t>(point) + scale, 0), '0');
-  // In two's complement, a negative number is one less than its magnitude with every bit turned over.
+  // In two's complement, a negative number is its magnitude minus one, with every bit inverted.
   const bool negative = decimal.starts_with('-') && digits.find_first_not_of('0') != std::string::npos;
   std::string bytes = magnitude(digits, negative ? 1 : 0);
   if (bytes.empty() || (bytes.front() & 0x80) != 0) bytes.insert(0, 1, '\0');

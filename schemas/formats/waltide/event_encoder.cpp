@@ -50,9 +50,10 @@ void EventEncoder::append_id(std::string& out, const Event& event) const {
   append_part("-", stamp.position.ordinal);
   if (stamp.position.sub > 0) append_part("-", stamp.position.sub);
   if (stamp.position.generation > 1) append_part("-g", stamp.position.generation);
-  // A deposed source and its successor can copy different rows to one position.
+  // A fenced source and its successor can copy different rows to the same position.
   if (stamp.position.from_copy()) append_part("-e", stamp.epoch.value);
-  // A database that is restored, or made anew, uses its LSNs again. The time of a commit is in the WAL, for a replay.
+  // A restored or recreated database reuses LSNs. The commit time tells them apart, and is the same in a replay since
+  // it comes from the WAL.
   append_part("-t", event.commit_ms);
 }
 
