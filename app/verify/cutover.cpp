@@ -93,7 +93,7 @@ class CutoverPreparation {
 
   Result<Cutover> run() && {
     WT_TRY(await_rows());
-    WT_TRY(await_extras());
+    WT_TRY(await_objects());
     // Building indexes and constraints takes time, in which the source may have changed.
     WT_TRY(await_rows_once());
     for (const TablePair& pair : pairs_) {
@@ -150,7 +150,7 @@ class CutoverPreparation {
     }
   }
 
-  Result<> await_extras() {
+  Result<> await_objects() {
     std::vector<Table> tables;
     for (const TablePair& pair : pairs_) {
       if (!pair.facts.problem) tables.push_back(*replica_.managed_tables().find(pair.topic)->table);
@@ -232,7 +232,7 @@ class CutoverPreparation {
   }
 
   /// What the target's catalog says that the table has. Only PostgreSQL's is read.
-  Result<std::vector<SchemaObject>> read_extras(const Table& table) {
+  Result<std::vector<SchemaObject>> read_objects(const Table& table) {
     if (!is_postgres()) return {};
     if (!catalog_) {
       WT_ASSIGN(catalog_, base::pg::Connection::open(replica_.writer().options.url, replica_.stop()));
@@ -266,7 +266,7 @@ class CutoverPreparation {
     const sinks::database::ManagedTable& kept = *replica_.managed_tables().find(pair.topic);
     const Table& table = *kept.table;
     const std::vector<SchemaObject> adapted = table.objects.value_or(std::vector<SchemaObject>());
-    WT_ASSIGN(const std::vector<SchemaObject> present, read_extras(table));
+    WT_ASSIGN(const std::vector<SchemaObject> present, read_objects(table));
     for (SchemaObject object : pair.facts.schema.objects.value_or(std::vector<SchemaObject>())) {
       const bool carried = is_postgres() && std::ranges::any_of(adapted, [&](const SchemaObject& own) {
                              return own.kind == object.kind && own.name == object.name;

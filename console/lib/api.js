@@ -1,7 +1,7 @@
 const TIMEOUT_MS = { GET: 10_000, POST: 60_000 };
 
 /** What went wrong, with the advice that came with it. A `status` of zero means that no answer came. */
-export class Trouble extends Error {
+export class ApiError extends Error {
   /** @param {string} message */
   constructor(message, fix = '', status = 0) {
     super(message);
@@ -11,7 +11,7 @@ export class Trouble extends Error {
 
   /** @param {unknown} thrown */
   static of(thrown) {
-    return thrown instanceof Trouble ? thrown : new Trouble(String(thrown));
+    return thrown instanceof ApiError ? thrown : new ApiError(String(thrown));
   }
 }
 
@@ -31,12 +31,12 @@ export async function call(method, path, body) {
     });
     text = await response.text();
   } catch {
-    throw new Trouble('this node does not answer', 'check that it is running and can be reached');
+    throw new ApiError('this node does not answer', 'check that it is running and can be reached');
   }
   if (response.ok) return text;
   const isJson = response.headers.get('Content-Type')?.startsWith('application/json');
   const { error, fix } = isJson ? JSON.parse(text) : { error: '', fix: '' };
-  throw new Trouble(error || `the answer was ${response.status} ${response.statusText}`, fix, response.status);
+  throw new ApiError(error || `the answer was ${response.status} ${response.statusText}`, fix, response.status);
 }
 
 /**

@@ -1,4 +1,4 @@
-import { Trouble, get } from './api.js';
+import { ApiError, get } from './api.js';
 import { redraw } from './dom.js';
 
 /** @import { Cluster, Status, Topic } from './types.js' */
@@ -14,7 +14,7 @@ const LONGEST_PAUSE_MS = 10_000;
 export class Feed {
   /** @type {T | undefined} */
   data;
-  /** @type {Trouble | undefined} */
+  /** @type {ApiError | undefined} */
   error;
   /** When `data` came. */
   at = 0;
@@ -45,7 +45,7 @@ export class Feed {
     const began = Date.now();
     const outcome = await this.#load(this.data).then(
       (data) => ({ data, error: undefined, at: Date.now() }),
-      (thrown) => ({ error: Trouble.of(thrown) }),
+      (thrown) => ({ error: ApiError.of(thrown) }),
     );
     if (round !== this.#round) return;
     Object.assign(this, outcome);
@@ -66,7 +66,7 @@ export const cluster = new Feed(
   (last) =>
     last === null
       ? Promise.resolve(null)
-      : get('cluster').catch((thrown) => (Trouble.of(thrown).status === 404 ? null : Promise.reject(thrown))),
+      : get('cluster').catch((thrown) => (ApiError.of(thrown).status === 404 ? null : Promise.reject(thrown))),
   2000,
 );
 

@@ -1,4 +1,4 @@
-import { Trouble, post } from './api.js';
+import { ApiError, post } from './api.js';
 import { redraw } from './dom.js';
 
 /** @import { RecordPage } from './types.js' */
@@ -16,7 +16,7 @@ export class Reader {
    * @type {RecordPage[]}
    */
   pages = [];
-  /** @type {Trouble | undefined} */
+  /** @type {ApiError | undefined} */
   error;
   busy = false;
   /** Whether the tail has had to jump ahead to keep up. */
@@ -89,7 +89,7 @@ export class Reader {
       if (!tailing || this.#live) this.#take(page, side, latest);
       this.error = undefined;
     } catch (thrown) {
-      this.error = Trouble.of(thrown);
+      this.error = ApiError.of(thrown);
       if (this.error.status === 400) this.#live = false;
     }
     this.busy = false;

@@ -1,4 +1,4 @@
-import { Trouble } from '../lib/api.js';
+import { ApiError } from '../lib/api.js';
 import { h, mount, redraw } from '../lib/dom.js';
 import { status } from '../lib/feed.js';
 import { icon } from './icons.js';
@@ -70,7 +70,7 @@ export async function perform(title, act) {
     await status.refresh();
     toast(done);
   } catch (thrown) {
-    inform(title, notice('bad', Trouble.of(thrown)));
+    inform(title, notice('bad', ApiError.of(thrown)));
   }
   performing.delete(title);
 }
@@ -86,7 +86,7 @@ export async function perform(title, act) {
  */
 export function confirm({ title, body, verb, act, grave = false }) {
   let busy = false;
-  /** @type {Trouble | undefined} */
+  /** @type {ApiError | undefined} */
   let error;
   /** @param {() => void} close */
   const submit = async (close) => {
@@ -100,7 +100,7 @@ export function confirm({ title, body, verb, act, grave = false }) {
         toast(done);
       }
     } catch (thrown) {
-      error = Trouble.of(thrown);
+      error = ApiError.of(thrown);
       if (!document.querySelector('dialog[open]')) inform(title, notice('bad', error));
     }
     busy = false;

@@ -128,7 +128,7 @@ TEST_F(Changing, ApplyRefusesWhatCannotWorkAndKeepsWhatRuns) {
   EXPECT_THAT(support::run_waltide({"pause", "hook", "--server", node.server()}).errors, HasSubstr("PIPELINE.hook"));
 }
 
-TEST_F(Changing, AMissingVariableStopsOnlyItsSinkAndADeletedRosterComesBack) {
+TEST_F(Changing, AMissingVariableStopsOnlyItsSinkAndADeletedWorkersTopicComesBack) {
   serve();
   ASSERT_EQ(apply(file_with(to_second)).status, 0);
   stop();

@@ -96,7 +96,7 @@ TEST_F(DebeziumFormat, KillsInACopyAndInKeyChangesLoseAndRepeatNothing) {
             (std::map<std::string, int64_t>{{"r", 12000}, {"c", 12000}, {"d", 18000}, {"", 18000}}));
 }
 
-TEST_F(DebeziumFormat, ARepeatedCopyMendsWhatALostSlotMissed) {
+TEST_F(DebeziumFormat, ARepeatedCopyRepairsWhatALostSlotMissed) {
   source("create table notes (id int primary key); insert into notes select generate_series(1, 5)");
   settings = ", skipped.operations: none";
   run();

@@ -72,7 +72,7 @@ class Hiding : public Rig, public testing::WithParamInterface<bool> {
 const auto kPublicationName = [](const testing::TestParamInfo<bool>& info) { return info.param ? "AllTables" : "Own"; };
 INSTANTIATE_TEST_SUITE_P(Under, Hiding, testing::Bool(), kPublicationName);
 
-TEST_P(Hiding, RulesFollowRenamesDetachesAndHeirsAlsoWhileItIsStopped) {
+TEST_P(Hiding, RulesFollowRenamesDetachesAndChildrenAlsoWhileItIsStopped) {
   source(R"(create table cards (id int primary key, pan text) partition by range (id);
             create table cards_1 partition of cards for values from (0) to (10);
             create table cards_2 partition of cards for values from (10) to (20);
@@ -225,7 +225,7 @@ TEST_P(HidingUnderOwnPublication, OneWhoseTableWasDroppedOrIsYetToComeStopsNothi
   expect_no_leak();
 }
 
-TEST_P(HidingUnderOwnPublication, WhereFollowsItsTableItsColumnAndHeirs) {
+TEST_P(HidingUnderOwnPublication, WhereFollowsItsTableItsColumnAndChildren) {
   replica_keys = ", where: {users: region = 'eu'}";
   start();
   settle();

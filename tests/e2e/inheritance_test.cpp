@@ -35,7 +35,7 @@ class Inheritance : public Rig {
   base::Finished command(const std::string& name) { return support::run_waltide({name, pipeline_file(), "replica"}); }
 };
 
-TEST_F(Inheritance, AParentShowsItsHeirsRowsAndItsChangesSpareThem) {
+TEST_F(Inheritance, AParentShowsItsChildrensRowsAndItsChangesSpareThem) {
   start();
   expect_same_family();
   for (const char* statement :
@@ -52,7 +52,7 @@ TEST_F(Inheritance, AParentShowsItsHeirsRowsAndItsChangesSpareThem) {
   EXPECT_THAT(node.log(), Not(HasSubstr("error   sink")));
 }
 
-TEST_F(Inheritance, ARepairMendsOnlyTheTableThatDiffers) {
+TEST_F(Inheritance, ARepairFixesOnlyTheTableThatDiffers) {
   start();
   expect_same_family();
   target(R"(update only logs set body = 'wrong' where id = 1; delete from only early where id = 2;
@@ -98,7 +98,7 @@ TEST_F(Inheritance, SchemaChangesReachEachTableOnce) {
   EXPECT_THAT(node.log(), Not(HasSubstr("error   sink")));
 }
 
-TEST_F(Inheritance, AnHeirThatLeavesTakesItsRowsOutOfTheParent) {
+TEST_F(Inheritance, AChildThatLeavesTakesItsRowsOutOfTheParent) {
   target_additions = {"early", "late", "later"};
   start();
   expect_same_family();
@@ -138,7 +138,7 @@ TEST_F(Inheritance, AParentMayBePartitionedInTheTarget) {
               HasSubstr("parent logs of table public.early: the sink does not keep the parent, or keeps it in a part"));
 }
 
-TEST_F(Inheritance, AnHeirWaitsForAParentThatIsCapturedLater) {
+TEST_F(Inheritance, AChildWaitsForAParentThatIsCapturedLater) {
   source_keys = ", exclude_tables: [logs], tables: ['*', early, late]";
   start();
   expect_links("late<early");

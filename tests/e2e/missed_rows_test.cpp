@@ -128,7 +128,7 @@ TEST_F(MissedRows, SoIsATableThatWasUnloggedForAWhileUnderAPublicationOfAllTable
   EXPECT_THAT(node.log().substr(before.size()), Not(HasSubstr("copying table")));
 }
 
-TEST_F(MissedRows, AHookOnAParentGetsTheRowsOfItsHeirs) {
+TEST_F(MissedRows, AHookOnAParentGetsTheRowsOfItsChildren) {
   source("create table early (primary key (id)) inherits (plain)");
   source_keys = ", tables: [heartbeat, ev, plain]";
   more_sinks = fmt::format("  hook: {{from: shop.plain, webhook: '{}'}}\n", endpoint.url());

@@ -165,7 +165,7 @@ TEST_F(SelfRepair, ASinkThatIsStuckOnARowSkipsToAResync) {
   sync();
 }
 
-TEST_F(SelfRepair, VerifyHasATableCopiedIfItsRowsCannotBeMendedOneByOne) {
+TEST_F(SelfRepair, VerifyHasATableCopiedIfItsRowsCannotBeRepairedOneByOne) {
   start();
   sync();
   on_target(

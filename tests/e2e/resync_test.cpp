@@ -16,7 +16,7 @@ class Resync : public Rig {
   int64_t rows_copied() { return node.status_of("shop")["copy"]["rows"].integer(); }
 };
 
-TEST_F(Resync, MendsAReplicaWithoutEmptyingItAndMarksEveryEvent) {
+TEST_F(Resync, RepairsAReplicaWithoutEmptyingItAndMarksEveryEvent) {
   source(
       "create table notes (id int primary key, body text); insert into notes select n, 'a' from generate_series(1, "
       "600) n");

@@ -129,7 +129,7 @@ TEST_F(SourceHealth, TimeoutsThatAreSetForTheApplicationDoNotApply) {
   EXPECT_EQ(must(connection.run("select min(reset_val) || ' ' || max(setting) " + timeouts)).text(0, 0), "60000 0");
 }
 
-TEST_F(SourceHealth, CheckFindsWhatWouldBreakAndFixMendsIt) {
+TEST_F(SourceHealth, CheckFindsWhatWouldBreakAndFixRepairsIt) {
   source(
       R"(create table loose (n int); create table guarded (id int primary key); alter table guarded enable row level security;
     create table split (id int) partition by range (id); create table split_all partition of split default)");

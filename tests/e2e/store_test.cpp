@@ -49,7 +49,7 @@ TEST_P(AnyTarget, ValuesNamesAndKeysArriveUnchanged) {
   EXPECT_EQ(verified.status, 0) << verified.output << verified.errors;
 }
 
-TEST_P(AnyTarget, AValueThatDoesNotFitStopsTheSinkUntilEitherSideIsMended) {
+TEST_P(AnyTarget, AValueThatDoesNotFitStopsTheSinkUntilEitherSideIsRepaired) {
   source(
       "create table prices (id int primary key, amount numeric, note text); insert into prices values (1, 1.5, 'ok')");
   on_target(by_engine("create table prices (id int primary key, amount numeric(5, 1), note varchar(4))",

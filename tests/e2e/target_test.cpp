@@ -87,7 +87,7 @@ TEST_F(Target, RowsThatSwapUniqueValuesGoInSourceOrder) {
   EXPECT_EQ(target.value("select count(*) from users where extra = 'kept'"), "200");
 }
 
-TEST_F(Target, ARejectedRowStopsTheSinkUntilItsCauseIsMended) {
+TEST_F(Target, ARejectedRowStopsTheSinkUntilItsCauseIsRepaired) {
   start();
   sync();
   target("alter table users add constraint short check (length(email) < 10)");

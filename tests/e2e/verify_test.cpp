@@ -10,7 +10,7 @@ using testing::AllOf;
 class VerifyAnywhere : public OnEachStore {};
 INSTANTIATE_TEST_SUITE_P(On, VerifyAnywhere, kEachEngine, flavour_name);
 
-TEST_P(VerifyAnywhere, NamesAndMendsEachKindOfDifferenceWhileRowsComeAndGo) {
+TEST_P(VerifyAnywhere, NamesAndRepairsEachKindOfDifferenceWhileRowsComeAndGo) {
   source(R"(create table users (id int primary key, name text, hits int);
     insert into users select n, 'u' || n, 0 from generate_series(1, 60000) n;
     create table visits (page text); alter table visits replica identity full; insert into visits values ('a'), ('a'), ('b'))");
