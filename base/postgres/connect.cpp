@@ -136,7 +136,7 @@ Result<> Connection::dial(const std::string& url, const std::stop_token& stop, M
     return transient("{}", step == PGRES_POLLING_FAILED ? cause_in(PQerrorMessage(connection)) : "no answer");
   PQsetNoticeReceiver(connection, keep_warning, warning_.get());
   PQsetnonblocking(connection, 1);
-  patience_ = timeout;
+  statement_timeout_ = timeout;
   return {};
 }
 
@@ -152,7 +152,7 @@ Result<> Connection::set_up_session(Mode mode) {
         .fix("{}; for a target, a pooler in session mode will do too", direct_address_fix());
   }
   WT_TRY(run(kSessionSettings));
-  patience_.reset();
+  statement_timeout_.reset();
   return {};
 }
 
@@ -173,11 +173,12 @@ Result<bool> Connection::shares_its_session() {
                      dialled.error().message)
         .fix("let it take more clients, or {}", direct_address_fix());
   }
-  other.patience_.reset();
+  other.statement_timeout_.reset();
   std::set<int> theirs;
   for (int round = 0; round < kPoolerRounds; ++round) {
     std::future<Result<int>> answer = std::async(std::launch::async, &Connection::ask_backend_pid, &other);
-    // A shared pool serves its clients in turn. So if we get past one that waits, our session is ours alone.
+    // A shared pool serves its clients in order. So if our statement runs while the second client waits, our session is
+    // not shared.
     Result<int> ours = backend_pid_;
     const auto is_unchanged = [&] { return ours.has_value() && *ours == backend_pid_; };
     for (int turn = 0; turn < 2 && is_unchanged(); ++turn) {

@@ -74,8 +74,9 @@ class Connection {
  public:
   enum class Mode { kSql, kReplication };
 
-  /// Of several hosts, it takes the primary with the latest timeline, unless the URL asks for another kind. It refuses
-  /// a pooler that would hand our settings on to other clients, and sets nothing before it knows.
+  /// If the URL lists several hosts, connects to the primary with the latest timeline, unless the URL asks for another
+  /// kind of server. Refuses a pooler that would leak our session settings to other clients, and changes no setting
+  /// until that is ruled out.
   static Result<Connection> open(const std::string& url, std::stop_token stop = {}, Mode mode = Mode::kSql);
 
   /// Without parameters, `sql` may hold several statements, and the result is that of the last.
@@ -123,7 +124,7 @@ class Connection {
   /// Whether the server is shutting down: it refuses new connections while it waits for this one to end.
   [[nodiscard]] bool is_shutting_down() const;
   /// From now on, a statement that takes longer counts as a lost connection.
-  void set_statement_timeout(Millis patience) { patience_ = patience; }
+  void set_statement_timeout(Millis timeout) { statement_timeout_ = timeout; }
 
  private:
   Connection();
@@ -134,7 +135,7 @@ class Connection {
   Result<> set_up_session(Mode mode);
   Result<int> ask_backend_pid();
   Result<bool> shares_its_session();
-  /// Asks over another connection. In doubt it says yes.
+  /// Asks the server over another connection. Returns true if the answer is unclear.
   [[nodiscard]] bool backend_is_busy() const;
   /// Closes the socket without sending Terminate or a cancel request, which a dead server would not answer.
   void abandon();
@@ -150,7 +151,7 @@ class Connection {
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
   std::unique_ptr<char, void (*)(void*)> copy_data_;
   std::stop_token stop_;
-  std::optional<Millis> patience_;
+  std::optional<Millis> statement_timeout_;
   StallDetector stall_detector_;
   int backend_pid_ = 0;  ///< The server's own. Zero until it has been asked.
   std::string url_;

@@ -31,9 +31,9 @@ void Watchdog::run(const std::stop_token& stop) {
   for (std::pair<uint64_t, uint64_t> last; base::sleep_for(stop, base::Seconds(1));) {
     const auto latest = progress();
     if (std::exchange(last, latest) != latest || latest.first % 2 == 0) silence.heard(base::now());
-    if (!silence.should_ask(base::now())) continue;
+    if (!silence.should_probe(base::now())) continue;
     const bool session_active = is_session_active_() || progress() != last;
-    if (!silence.gives_up(session_active, base::now())) continue;
+    if (!silence.should_give_up(session_active, base::now())) continue;
     closed_connection_ = true;
     ::shutdown(socket_, SHUT_RDWR);
     return;

@@ -24,7 +24,7 @@ class MissedRows : public Rig {
   std::string gaps_after(const char* sql, bool while_stopped = false) { return gaps_after_each({sql}, while_stopped); }
 
   std::string gaps_after_each(const std::vector<std::string>& commands, bool while_stopped) {
-    // The survey that finds this table has seen all earlier rows.
+    // The catalog scan that finds this table has seen all earlier rows.
     source(fmt::format("create table marker_{} (id int primary key)", ++markers_));
     sync();
     if (while_stopped) stop();
@@ -128,7 +128,7 @@ TEST_F(MissedRows, SoIsATableThatWasUnloggedForAWhileUnderAPublicationOfAllTable
   EXPECT_THAT(node.log().substr(before.size()), Not(HasSubstr("copying table")));
 }
 
-TEST_F(MissedRows, AHookOnAParentGetsTheRowsOfItsHeirs) {
+TEST_F(MissedRows, AHookOnAParentGetsTheRowsOfItsChildren) {
   source("create table early (primary key (id)) inherits (plain)");
   source_keys = ", tables: [heartbeat, ev, plain]";
   more_sinks = fmt::format("  hook: {{from: shop.plain, webhook: '{}'}}\n", endpoint.url());

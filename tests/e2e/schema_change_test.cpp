@@ -151,7 +151,7 @@ TEST_F(SchemaChange, EnumLabelsAreFollowed) {
 }
 
 TEST_F(SchemaChange, APartitionedTableIsOneTable) {
-  target_extras = {"sales_high"};
+  target_additions = {"sales_high"};
   source(R"(create table sales (id int primary key, n int) partition by range (id);
     create table sales_low partition of sales for values from (0) to (10); create table sales_mid partition of sales for values from (10) to (20);
     insert into sales values (1, 1), (2, 2), (11, 3))");
@@ -163,7 +163,7 @@ TEST_F(SchemaChange, APartitionedTableIsOneTable) {
 }
 
 TEST_F(SchemaChange, ChangesThatLeaveTheCatalogAlmostAsItWasAreNoticed) {
-  target_extras = {"away"};
+  target_additions = {"away"};
   source(R"(create table sales (id int primary key, n int) partition by range (id);
     create table sales_low partition of sales for values from (0) to (10); insert into sales values (1, 1), (2, 2);
     alter table items add twice numeric generated always as (price * 2) stored)");
@@ -194,7 +194,7 @@ TEST_F(SchemaChange, AKillBetweenTheRowsOfANewShapeAndTheirMarkLosesNoValue) {
   const auto end = [&] { return must(admin.offset_at({"shop.public.items", 0}, stream::kLatest)); };
   const int64_t before = end();
   source("alter table items add stock int default 7");
-  // The mark follows within milliseconds, so this does not pause between looks.
+  // The mark follows within milliseconds, so this polls without pausing.
   for (const base::Instant deadline = base::now() + base::Seconds(30); end() == before;)
     ASSERT_LT(base::now(), deadline);
   kill();

@@ -49,7 +49,7 @@ TEST_P(AnyTarget, ValuesNamesAndKeysArriveUnchanged) {
   EXPECT_EQ(verified.status, 0) << verified.output << verified.errors;
 }
 
-TEST_P(AnyTarget, AValueThatDoesNotFitStopsTheSinkUntilEitherSideIsMended) {
+TEST_P(AnyTarget, AValueThatDoesNotFitStopsTheSinkUntilEitherSideIsRepaired) {
   source(
       "create table prices (id int primary key, amount numeric, note text); insert into prices values (1, 1.5, 'ok')");
   on_target(by_engine("create table prices (id int primary key, amount numeric(5, 1), note varchar(4))",
@@ -74,7 +74,7 @@ TEST_P(AnyTarget, AValueThatDoesNotFitStopsTheSinkUntilEitherSideIsMended) {
 }
 
 TEST_P(AnyTarget, SchemaChangesAreFollowedAndKeepTheUsersIndexes) {
-  target_extras = {"items.waltide_row"};
+  target_additions = {"items.waltide_row"};
   source(
       "create table items (id int primary key, name varchar(9), price int); insert into items values (1, 'cup', 1), "
       "(2, 'pot', 3); create table tags (kind varchar(9), tag text, primary key (kind, tag)); insert into tags values "
@@ -105,7 +105,7 @@ TEST_P(AnyTarget, SchemaChangesAreFollowedAndKeepTheUsersIndexes) {
 TEST_P(AnyTarget, SchemaChangesGoOnlyAsFarAsAllowed) {
   source("create table items (id int primary key, name text, price int); insert into items values (1, 'cup', 1)");
   replica_keys = ", schema_changes: additive";
-  target_extras = {"items.name"};
+  target_additions = {"items.name"};
   start();
   sync();
   source(

@@ -10,7 +10,7 @@ using testing::AllOf;
 class VerifyAnywhere : public OnEachStore {};
 INSTANTIATE_TEST_SUITE_P(On, VerifyAnywhere, kEachEngine, flavour_name);
 
-TEST_P(VerifyAnywhere, NamesAndMendsEachKindOfDifferenceWhileRowsComeAndGo) {
+TEST_P(VerifyAnywhere, NamesAndRepairsEachKindOfDifferenceWhileRowsComeAndGo) {
   source(R"(create table users (id int primary key, name text, hits int);
     insert into users select n, 'u' || n, 0 from generate_series(1, 60000) n;
     create table visits (page text); alter table visits replica identity full; insert into visits values ('a'), ('a'), ('b'))");
@@ -97,7 +97,8 @@ TEST_F(Verify, ARepairShowsNoHalfOfATransaction) {
   source_keys = ", before: keys";
   start();
   settle();
-  // The stream never mends a large value that does not change. Each write that leaves the books unbalanced is noted.
+  // Streaming never repairs a large value that does not change. Each write that leaves the accounts unbalanced is
+  // recorded.
   target(R"(update accounts set terms = 'wrong' where id = 1; create table unbalanced (total int);
     create function audit() returns trigger language plpgsql as $$ begin
       insert into public.unbalanced select sum(balance) from public.accounts having sum(balance) <> 0; return null; end $$;

@@ -6,7 +6,7 @@
 #include "app/api/topics/record_filter.h"
 #include "app/api/topics/topics.h"
 #include "app/http/request_keys.h"
-#include "app/pipeline/moment.h"
+#include "app/pipeline/point_in_time.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -19,7 +19,7 @@ using Ranges = std::map<int32_t, OffsetRange>;
 
 constexpr int64_t kDefaultLimit = 50;
 constexpr int64_t kMaxLimit = 500;
-/// A search that has gone this far answers with what it has, and can be taken up from its cursor.
+/// A search that reaches these limits returns what it has found, and can be continued from its cursor.
 constexpr int64_t kMaxScanned = 100'000;
 constexpr base::Seconds kMaxSearchTime{2};
 
@@ -66,7 +66,7 @@ Result<Ranges> ranges_to_read(const stream::Client& client, const std::string& t
 
 Result<std::optional<int64_t>> time_of(const Json& request) {
   if (request["time"].type() != Json::Type::kString) return whole_number(request, "time", 0, INT64_MAX);
-  WT_ASSIGN(const int64_t moment, parse_moment(request["time"].text(), base::unix_ms()));
+  WT_ASSIGN(const int64_t moment, parse_point_in_time(request["time"].text(), base::unix_ms()));
   return moment;
 }
 
@@ -81,7 +81,7 @@ Result<Cursor> cursor_at_time(const stream::Client& client, const std::string& t
   return cursor;
 }
 
-/// Where the request says to read from, which may lie outside what is held.
+/// Where the request says to read from, which may be outside the partitions' offset ranges.
 Result<Cursor> cursor_of(const stream::Client& client, const std::string& topic, const Ranges& held,
                          const Json& request) {
   if (!request["cursor"].is_null()) return parse_cursor(request["cursor"].text());
@@ -160,9 +160,11 @@ Result<Json> read_topic(const stream::Client& client, const Json& request) {
   const PageSource source{
       .read = [&](const Ranges& ranges,
                   const PageSource::Visit& visit) { return read_ranges(client, topic, ranges, visit); },
-      .judge =
-          [&](const stream::ConsumerRecord& record) { return filter ? filter->judge(record) : PageSource::Verdict(); },
-      .may_go_on = [&](int64_t scanned) { return scanned < kMaxScanned && base::now() < deadline; }};
+      .evaluate =
+          [&](const stream::ConsumerRecord& record) {
+            return filter ? filter->evaluate(record) : PageSource::Verdict();
+          },
+      .should_continue = [&](int64_t scanned) { return scanned < kMaxScanned && base::now() < deadline; }};
   WT_ASSIGN(Page page, read_page(query, source));
   return page_json(std::move(page), query.held, removed);
 }

@@ -20,7 +20,7 @@ constexpr std::string_view kConnector = "PostgresConnector";
 constexpr std::string_view kJsonConverter = "org.apache.kafka.connect.json.JsonConverter";
 
 /// Settings, and the value under which Debezium does what Waltide does.
-constexpr std::pair<std::string_view, std::string_view> kAlreadySo[] = {
+constexpr std::pair<std::string_view, std::string_view> kImpliedSettings[] = {
     {"provide.transaction.metadata", "false"},
     {"slot.drop.on.stop", "false"},
     {"schema.name.adjustment.mode", "none"},
@@ -37,7 +37,7 @@ constexpr std::pair<std::string_view, std::string_view> kAlreadySo[] = {
     {"unavailable.value.placeholder", "__debezium_unavailable_value"},
 };
 
-/// Unless they are as above, the connector's records or topics are not those that Waltide would write.
+/// Settings that change the connector's records or topics from Waltide's, unless they have the values above.
 constexpr std::string_view kChangeRecords[] = {"transforms",
                                                "converters",
                                                "post.processors",
@@ -271,7 +271,7 @@ class Translator {
     for (const std::string& mask : masks) line(mask);
   }
 
-  /// One that is not a number is left to be remarked on.
+  /// A value that is not a number stays unhandled, and so gets a remark.
   std::optional<int64_t> take_number(const std::string& key) {
     const auto found = left_.find(key);
     const auto number = found == left_.end() ? std::nullopt : base::parse_number<int64_t>(found->second);
@@ -318,7 +318,7 @@ class Translator {
       const auto holds = [&](const auto& entry) {
         return base::matches_glob(entry.first, key) && base::to_lower(value) == entry.second;
       };
-      if (std::ranges::any_of(kAlreadySo, holds)) continue;
+      if (std::ranges::any_of(kImpliedSettings, holds)) continue;
       const auto names_it = [&](std::string_view pattern) { return base::matches_glob(pattern, key); };
       if (!value.empty() && std::ranges::any_of(kChangeRecords, names_it)) incompatible_.push_back(key);
       const auto fits = [&](const auto& entry) { return base::matches_glob(entry.first, key); };

@@ -17,8 +17,8 @@ namespace app {
 struct ComponentStatus {
   std::string pipeline;
   std::string name;
-  base::WorkerStatus worker;  ///< Of the instance that is worst off, with the events and recent errors of all.
-  bool is_paused = false;     ///< And every instance has stopped.
+  base::WorkerStatus worker;  ///< Of the least healthy instance, with the events and recent errors of all.
+  bool is_paused = false;     ///< Set only once every instance has stopped.
   double rate = 0;            ///< Events a second.
   std::vector<int32_t> nodes;
   std::vector<std::string> warnings;
@@ -28,15 +28,15 @@ struct ComponentStatus {
 };
 
 struct SourceEntry : ComponentStatus {
-  struct TopicFigures {
+  struct TopicStats {
     double rate = 0;
     std::optional<int64_t> lag_events;  ///< Of the sink that is furthest behind. Nothing unless all were measured.
   };
 
-  std::map<std::string, TopicFigures> topics;  ///< Under "" for the tables that have no topic yet.
+  std::map<std::string, TopicStats> topics;  ///< Under "" for the tables that have no topic yet.
 
   [[nodiscard]] const connectors::SourceStatus& details() const;
-  [[nodiscard]] TopicFigures figures_of(const base::TableStatus& table) const;
+  [[nodiscard]] TopicStats stats_of(const base::TableStatus& table) const;
 };
 
 struct SinkEntry : ComponentStatus {

@@ -39,7 +39,7 @@ ComponentSpecs specs_of_file(const Revision& revision, const std::vector<std::st
   return specs;
 }
 
-ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const SettleSource& settle) {
+ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const ConfigureSource& configure) {
   base::LeftOut left_out;
   const base::Result<Revision> revision =
       Revision::parse(applied.text, applied.file, base::process_environment, &left_out);
@@ -49,27 +49,27 @@ ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const SettleSour
   for (const Component& component : applied.outline) {
     const auto read =
         std::ranges::find(readable, component.id(), [](const ComponentSpec& each) { return each.component.id(); });
-    // A variable in the pipeline's name can give it another here.
+    // A variable in the pipeline's name can expand to a different name on this node.
     left_out.try_emplace(component.spec.name, base::fail("its variables give the pipeline another name").error());
-    specs.push_back(read != readable.end()
-                        ? *read
-                        : ComponentSpec{.component = component,
-                                        .why_unfit = revision ? left_out.at(component.spec.name) : revision.error()});
+    specs.push_back(read != readable.end() ? *read
+                                           : ComponentSpec{.component = component,
+                                                           .config_error = revision ? left_out.at(component.spec.name)
+                                                                                    : revision.error()});
   }
   for (ComponentSpec& spec : specs) {
     spec.origin = ComponentSpec::Origin::kApplied;
     if (!spec.source) continue;
-    settle(*spec.source);
+    configure(*spec.source);
     spec.take_over_until_ms = applied.take_over_until_ms;
     if (applied.take_over_until_ms > 0) spec.digest += std::to_string(applied.take_over_until_ms);
   }
   return specs;
 }
 
-Placement plan_placement(const ComponentSpecs& specs, const WorkerRegistry::View& view,
-                         const FailureDetector::Liveness& liveness) {
+Placement compute_placement(const ComponentSpecs& specs, const WorkerRegistry::View& view,
+                            const FailureDetector::Liveness& liveness) {
   std::vector<Job> jobs;
-  Placement current = view.plan.placement;
+  Placement current = view.assignment.placement;
   for (const ComponentSpec& spec : specs) {
     if (spec.origin != ComponentSpec::Origin::kApplied) continue;
     const Component& component = spec.component;
@@ -81,7 +81,7 @@ Placement plan_placement(const ComponentSpecs& specs, const WorkerRegistry::View
       if (report.unfit.contains(job.id)) job.unfit.insert(node);
       if (component.is_source() && std::ranges::count(report.row_stores, component.spec.name) > 0)
         job.preferred.insert(node);
-      // What began under `run` stays where it is.
+      // A component that was started by `waltide run` stays on its node.
       const auto task = report.tasks.find(job.id);
       if (is_new && task != report.tasks.end() && task->second.instances > 0)
         current[job.id][node] = task->second.instances;

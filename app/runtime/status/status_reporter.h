@@ -8,18 +8,18 @@
 
 namespace app {
 
-/// Tells how every source and sink that a supervisor knows of is doing, now and over the last minutes. Thread-safe.
+/// Reports the status of every source and sink that a supervisor knows, now and over the last minutes. Thread-safe.
 class StatusReporter {
  public:
   /// `supervisor` must outlive it.
   explicit StatusReporter(Supervisor& supervisor) : supervisor_(supervisor), lags_(supervisor.options().client) {}
 
-  /// From now on it keeps a history.
+  /// Starts sampling for history().
   void start();
 
   ClusterStatus status();
   /// The error of the first source, table or sink that has one.
-  std::optional<base::Error> trouble();
+  std::optional<base::Error> first_error();
   /// The body of /v1/history for the source or sink called NAME or PIPELINE.NAME.
   base::Result<base::Json> history(const std::string& name);
 
