@@ -160,7 +160,7 @@ Result<> Verifier::try_repairs(std::span<Discrepancy> discrepancies) {
   if (written) return {};
   WT_TRY(replica_.target().rollback());
   if (written.error().kind == base::ErrorKind::kTransient) return written;
-  base::log_warn("cannot mend table {} row by row: {}", pair_.name(), written.error().message);
+  base::log_warn("cannot repair table {} row by row: {}", pair_.name(), written.error().message);
   for (Discrepancy& each : discrepancies) each.repaired = false;
   needs_recopy_ = true;
   return {};
@@ -214,7 +214,7 @@ Result<> Verifier::recopy() {
   WT_TRY(replica_.state_tables().begin_exclusive());
   WT_TRY(replica_.managed_tables().load());
   if (ManagedTable* kept = replica_.managed_tables().find(pair_.topic)) {
-    kept->state.require(sinks::database::TableState::Need::kAll, "`verify --repair` found more than it could mend",
+    kept->state.require(sinks::database::TableState::Need::kAll, "`verify --repair` found more than it could repair",
                         true);
     WT_TRY(replica_.store_and_notify_sink(*kept));
   }

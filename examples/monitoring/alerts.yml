@@ -12,7 +12,7 @@ groups:
           severity: critical
         annotations:
           summary: The slot of source {{ $labels.source }} holds {{ $value | humanize1024 }}B of WAL, and it is growing.
-          fix: Resume or mend the source, or end the database's oldest transaction. See `waltide status`.
+          fix: Resume or fix the source, or end the database's oldest transaction. See `waltide status`.
 
       - alert: WaltideSinkStalled
         expr: |

@@ -23,7 +23,7 @@ tests:
           - exp_labels: {severity: critical, job: waltide, pipeline: store, source: shop}
             exp_annotations:
               summary: The slot of source shop holds 4GiB of WAL, and it is growing.
-              fix: Resume or mend the source, or end the database's oldest transaction. See `waltide status`.
+              fix: Resume or fix the source, or end the database's oldest transaction. See `waltide status`.
 
   - name: A sink whose oldest event only ages alerts. One that is paused, or catching up, does not.
     interval: 1m

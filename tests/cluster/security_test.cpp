@@ -43,7 +43,7 @@ TEST_F(SecuredShop, ThreeNodesRunAPipelineAndShowNoSecret) {
   for (const Node& node : cluster.nodes) secured.await_ready(node);
   secured.run(cluster[1], {"apply", cluster[1].write_pipeline(kPipeline)});
   ASSERT_TRUE(
-      eventually([&] { return replica.value_or_error("select count(*) from public.products") == "3"; }, kPatience));
+      eventually([&] { return replica.value_or_error("select count(*) from public.products") == "3"; }, kWaitTimeout));
   order_and_await();
 
   const std::string password = secured.run(cluster[2], {"user", "create", "app"});

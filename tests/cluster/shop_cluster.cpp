@@ -70,7 +70,7 @@ Json ShopCluster::await_streaming(const Node& node, int without) {
     return !status["sources"].items().empty() && std::ranges::all_of(status["sources"].items(), streams) &&
            std::ranges::all_of(status["sinks"].items(), streams);
   };
-  if (!eventually(all_stream, kPatience)) throw std::runtime_error("not everything streams: " + status.dump());
+  if (!eventually(all_stream, kWaitTimeout)) throw std::runtime_error("not everything streams: " + status.dump());
   return status;
 }
 
@@ -81,7 +81,7 @@ void ShopCluster::order_and_await() {
     return replica.value_or_error("select count(*) from public.orders where id = " + id) == "1" &&
            orders_at(payment).contains(std::stoll(id));
   };
-  if (!eventually(has_arrived, kPatience)) throw std::runtime_error("order " + id + " did not arrive");
+  if (!eventually(has_arrived, kWaitTimeout)) throw std::runtime_error("order " + id + " did not arrive");
 }
 
 std::set<int64_t> ShopCluster::orders_at(const support::Endpoint& service) {

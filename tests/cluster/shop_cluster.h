@@ -11,7 +11,7 @@ namespace rig {
 /// The example shop, its replica and its services, for a cluster whose nodes alone know their addresses.
 class ShopCluster : public testing::Test {
  protected:
-  static constexpr base::Seconds kPatience{90};
+  static constexpr base::Seconds kWaitTimeout{90};
   /// Source `shop`, and sinks `replica`, `payment` with three workers, and `shipping`.
   static const std::string kPipeline;
 

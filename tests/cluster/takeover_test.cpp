@@ -45,7 +45,7 @@ class Takeover : public ShopCluster {
 
     signal == SIGKILL ? start(victim) : victim.signal(SIGCONT);
     ASSERT_TRUE(eventually(
-        [&] { return victim.is_ready() && witness.status_of("payment")["nodes"].dump() == "[1,2,3]"; }, kPatience));
+        [&] { return victim.is_ready() && witness.status_of("payment")["nodes"].dump() == "[1,2,3]"; }, kWaitTimeout));
     cluster.await("every replica to be in sync",
                   [](const Json& view) { return view["partitions"]["under_replicated"].integer() == 0; });
     for (const Node& node : cluster.nodes) await_streaming(node);
@@ -69,12 +69,12 @@ TEST_F(Takeover, KillsAndFreezesUnderLoadLoseNothing) {
   }
   order_and_await();
   std::string difference;
-  EXPECT_TRUE(eventually([&] { return (difference = support::difference(shop, replica)).empty(); }, kPatience))
+  EXPECT_TRUE(eventually([&] { return (difference = support::difference(shop, replica)).empty(); }, kWaitTimeout))
       << difference;
   const std::set<int64_t> placed = orders_where("true");
   const std::set<int64_t> paid = orders_where("status = 'paid'");
   EXPECT_GT(paid.size(), 100);
-  EXPECT_TRUE(eventually([&] { return orders_at(payment) == placed && orders_at(shipping) == paid; }, kPatience))
+  EXPECT_TRUE(eventually([&] { return orders_at(payment) == placed && orders_at(shipping) == paid; }, kWaitTimeout))
       << orders_at(payment).size() << " of " << placed.size() << ", " << orders_at(shipping).size() << " of "
       << paid.size();
   // An event that came twice came under one id.

@@ -94,7 +94,7 @@ class Faults {
     Node& node = cluster_[random_() % 2 == 0 ? cluster_.leader() : static_cast<int>(1 + random_() % 3)];
     fmt::print("fault {}: {}, node {}\n", round + 1, name, node.id);
     (this->*strike)(node);
-    cluster_.mend();
+    cluster_.heal();
     cluster_.start();
     // Otherwise the next fault meets replicas that are still catching up.
     if (random_() % 2 == 0) cluster_.await_rest();

@@ -8,7 +8,7 @@
 namespace rig {
 namespace {
 
-constexpr base::Seconds kPatience{90};
+constexpr base::Seconds kWaitTimeout{90};
 
 }  // namespace
 
@@ -59,7 +59,7 @@ void LocalCluster::start() {
     if (!node.launched()) node.start();
   }
   for (const Node& node : nodes) {
-    if (!eventually([&] { return node.is_ready(); }, kPatience))
+    if (!eventually([&] { return node.is_ready(); }, kWaitTimeout))
       throw std::runtime_error(fmt::format("node {} is not ready", node.id));
   }
 }
@@ -74,7 +74,7 @@ base::Json LocalCluster::await(const std::string& what, const std::function<bool
     }
     return false;
   };
-  if (!eventually(holds, kPatience))
+  if (!eventually(holds, kWaitTimeout))
     throw std::runtime_error(fmt::format("waited in vain for {}: {}", what, view.dump()));
   return view;
 }
@@ -104,7 +104,7 @@ void LocalCluster::cut(int from, int to) {
   cut_.emplace(from, to);
 }
 
-void LocalCluster::mend() {
+void LocalCluster::heal() {
   const std::lock_guard lock(mutex_);
   cut_.clear();
 }

@@ -51,9 +51,9 @@ class LocalCluster {
   int leader();
 
   void create_topic(const stream::NewTopic& topic) const;
-  /// Drops the messages from one node to another, until mend().
+  /// Drops the messages from one node to another, until heal().
   void cut(int from, int to);
-  void mend();
+  void heal();
 
   std::deque<Node> nodes;
 

@@ -14,7 +14,7 @@ namespace {
 using support::must;
 
 constexpr int64_t kMaxUnacknowledged = 2000;
-constexpr base::Seconds kTrafficPatience{90};
+constexpr base::Seconds kTrafficTimeout{90};
 
 }  // namespace
 
@@ -123,13 +123,13 @@ void Traffic::await_writes() {
     while (goals.size() < partitions_.size()) goals.push_back(partitions_[goals.size()].sent);
     return std::ranges::equal(partitions_, goals, std::greater(), &Partition::acknowledged);
   };
-  if (!support::eventually(is_past, kTrafficPatience)) throw sim::Violation("writes do not resume");
+  if (!support::eventually(is_past, kTrafficTimeout)) throw sim::Violation("writes do not resume");
 }
 
 void Traffic::await_progress() {
   const int64_t commits = commits_;
   await_writes();
-  const bool committed = support::eventually([&] { return commits_ > commits + 1; }, kTrafficPatience);
+  const bool committed = support::eventually([&] { return commits_ > commits + 1; }, kTrafficTimeout);
   rethrow();
   if (!committed) throw sim::Violation("the group's commits do not resume");
 }

@@ -58,10 +58,10 @@ TEST_F(Inheritance, ARepairFixesOnlyTheTableThatDiffers) {
   target(R"(update only logs set body = 'wrong' where id = 1; delete from only early where id = 2;
     insert into logs (id) values (400); insert into late (id) values (3))");
   source("insert into early (id) values (400)");
-  const base::Finished mended = support::run_waltide({"verify", pipeline_file(), "replica", "--repair"});
-  EXPECT_EQ(mended.status, 0) << mended.output << mended.errors;
+  const base::Finished repaired = support::run_waltide({"verify", pipeline_file(), "replica", "--repair"});
+  EXPECT_EQ(repaired.status, 0) << repaired.output << repaired.errors;
   EXPECT_THAT(
-      mended.output,
+      repaired.output,
       testing::AllOf(HasSubstr("different public.logs (id=1) in body"), HasSubstr("missing   public.early (id=2)"),
                      HasSubstr("extra     public.logs (id=400)"), HasSubstr("extra     public.late (id=3,")));
   expect_same_family();

@@ -172,9 +172,9 @@ TEST_F(SelfRepair, VerifyHasATableCopiedIfItsRowsCannotBeRepairedOneByOne) {
       "create unique index mine on users (email); update users set email = '' where id = 1;"
       "update users set email = 'u1' where id = 2; update users set email = 'u2' where id = 1;"
       "insert into users select n, n from generate_series(1000, 1010) n");
-  const base::Finished mended = command("verify", {"--repair"});
-  EXPECT_EQ(mended.status, 0) << mended.errors;
-  EXPECT_THAT(mended.output, HasSubstr("13 differences, copied again"));
+  const base::Finished repaired = command("verify", {"--repair"});
+  EXPECT_EQ(repaired.status, 0) << repaired.errors;
+  EXPECT_THAT(repaired.output, HasSubstr("13 differences, copied again"));
   EXPECT_EQ(difference(), "");
 }
 

@@ -48,9 +48,9 @@ TEST_P(VerifyAnywhere, NamesAndRepairsEachKindOfDifferenceWhileRowsComeAndGo) {
             HasSubstr("extra     public.users (id=70000)\n"), HasSubstr("missing   public.visits (page=a), 2 times\n"),
             HasSubstr("extra     public.visits (page=b)\n")));
   EXPECT_THAT(found.errors, HasSubstr("found 5 differences"));
-  const base::Finished mended = command("verify", {"--repair", "--json"});
-  EXPECT_EQ(mended.status, 0) << mended.output << mended.errors;
-  EXPECT_THAT(mended.output,
+  const base::Finished repaired = command("verify", {"--repair", "--json"});
+  EXPECT_EQ(repaired.status, 0) << repaired.output << repaired.errors;
+  EXPECT_THAT(repaired.output,
               AllOf(HasSubstr(R"("differing":3,"repaired":3)"), Not(HasSubstr(R"("copied_again":true)"))));
   load.signal(SIGINT);
   ASSERT_TRUE(load.wait(base::Seconds(30)));
@@ -108,11 +108,11 @@ TEST_F(Verify, ARepairShowsNoHalfOfATransaction) {
       node.write_pipeline("update accounts set balance = balance + case id when 1 then 1 else -1 end;", "load.sql");
   base::Process load = must(base::Process::start(
       support::pgbench(source.url(), {"--no-vacuum", "--rate=300", "--time=280", "--file", script})));
-  const base::Finished mended = command("verify", {"--repair"});
-  EXPECT_EQ(mended.status, 0) << mended.output << mended.errors;
+  const base::Finished repaired = command("verify", {"--repair"});
+  EXPECT_EQ(repaired.status, 0) << repaired.output << repaired.errors;
   EXPECT_EQ(ask("select length(terms) from accounts where id = 1"), "5000");
   // A table is exempt while it is copied.
-  EXPECT_TRUE(mended.output.contains("copied again") || ask("table unbalanced").empty()) << mended.output;
+  EXPECT_TRUE(repaired.output.contains("copied again") || ask("table unbalanced").empty()) << repaired.output;
 }
 
 TEST_F(Verify, CutoverLeavesADatabaseThatTheApplicationCanUse) {
@@ -206,9 +206,9 @@ TEST_F(Verify, ARepairOrACopyCorrectsTheSpellingOfKeys) {
   sync();
   const std::string respell = "update names set name = lower(name); update rates set rate = 1.5";
   target(respell);
-  const base::Finished mended = command("verify", {"--repair"});
-  EXPECT_EQ(mended.status, 0) << mended.errors;
-  EXPECT_THAT(mended.output, Not(HasSubstr("copied again")));
+  const base::Finished repaired = command("verify", {"--repair"});
+  EXPECT_EQ(repaired.status, 0) << repaired.errors;
+  EXPECT_THAT(repaired.output, Not(HasSubstr("copied again")));
   EXPECT_EQ(difference(), "");
   target(respell);
   ASSERT_EQ(support::run_waltide({"resync", "shop", "--table", "*", "--server", node.server()}).status, 0);

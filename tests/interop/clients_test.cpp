@@ -15,7 +15,7 @@ namespace {
 using support::must;
 using testing::HasSubstr;
 
-constexpr base::Seconds kPatience{120};
+constexpr base::Seconds kWaitTimeout{120};
 
 struct Library {
   const char* name;
@@ -58,14 +58,14 @@ class Clients : public testing::TestWithParam<Case> {
   std::string run(const Words& command) {
     Words words = driver;
     words.insert(words.end(), command.begin(), command.end());
-    const base::Finished finished = must(base::run_command({words}, {}, kPatience));
+    const base::Finished finished = must(base::run_command({words}, {}, kWaitTimeout));
     if (finished.status != 0) throw std::runtime_error(command[0] + " failed: " + finished.output + finished.errors);
     return finished.output;
   }
 
   static void await(const char* what, const std::function<bool()>& condition) {
     // Each look reads all that the clients have printed, so it is not repeated as often as others are.
-    for (const base::Instant deadline = base::now() + kPatience; !condition();) {
+    for (const base::Instant deadline = base::now() + kWaitTimeout; !condition();) {
       if (base::now() > deadline) throw std::runtime_error(std::string("waited in vain for ") + what);
       std::this_thread::sleep_for(base::Millis(300));
     }
@@ -150,7 +150,7 @@ class Clients : public testing::TestWithParam<Case> {
     EXPECT_EQ(run({"manage"}),
               fmt::format("brokers {}\npartitions 3\nretention 3600000\ngroup readers\nstate Empty\ncommitted {}\n",
                           nodes, records));
-    const auto admin = support::rdkafka_client(cluster.brokers()).with_timeout(kPatience);
+    const auto admin = support::rdkafka_client(cluster.brokers()).with_timeout(kWaitTimeout);
     EXPECT_EQ(must(admin.topics()).at("orders").partitions, 4);
     EXPECT_EQ(must(admin.topic_settings(Words{"orders"})).at("orders").at("retention.ms"), "7200000");
     EXPECT_EQ(must(admin.offset_at({"orders", 0}, stream::kEarliest)), library.deletes_records_and_groups ? 1 : 0);
@@ -159,7 +159,7 @@ class Clients : public testing::TestWithParam<Case> {
     EXPECT_EQ(must(groups().list_groups()).empty(), library.deletes_records_and_groups);
   }
 
-  stream::Client groups() const { return support::rdkafka_client(cluster.brokers()).with_timeout(kPatience); }
+  stream::Client groups() const { return support::rdkafka_client(cluster.brokers()).with_timeout(kWaitTimeout); }
 
   const Library& library = *std::get<0>(GetParam());
   const int nodes = std::get<1>(GetParam());

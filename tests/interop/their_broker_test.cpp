@@ -16,7 +16,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr base::Seconds kKafkaPatience{180};
+constexpr base::Seconds kKafkaTimeout{180};
 
 /// Runs a test of tests/e2e as it is, with its pipelines on a new Apache Kafka.
 class OnApacheKafka : public testing::TestWithParam<std::string> {};
@@ -53,7 +53,7 @@ TEST_F(TheirBroker, MayBeKilledWhileWorkersWrite) {
   ApacheKafka kafka;
   source("create table notes (id serial primary key)");
   node.launch({"run", pipeline_file(), "--brokers", kafka.brokers()});
-  node.await_state("shop", "streaming", kKafkaPatience);
+  node.await_state("shop", "streaming", kKafkaTimeout);
   for (int round = 0; round < 2; ++round) {
     source("insert into notes select from generate_series(1, 10000)");
     kafka.kill();
@@ -73,7 +73,7 @@ TEST_F(TheirBroker, HasItsLimitsReportedByCheckAndKeptByRun) {
                                   HasSubstr("the replication factor of new topics is 1"),
                                   HasSubstr("unclean.leader.election.enable is on")));
   node.launch({"run", pipeline_file(), "--brokers", kafka.brokers()});
-  node.await_state("shop", "streaming", kKafkaPatience);
+  node.await_state("shop", "streaming", kKafkaTimeout);
   source("insert into notes select 1, string_agg(md5(g::text), '') from generate_series(1, 100000) g");
   sync();
   source("insert into notes values (2, repeat('x', 5 << 20))");
@@ -92,7 +92,7 @@ TEST_F(TheirBroker, LeavesAHookNoLagForTheMarkersOfTransactions) {
                node.write_pipeline(fmt::format(
                    "sinks:\n  hook: {{from: 'topic:carts', start: earliest, webhook: '{}'}}\n", hook.url())),
                "--brokers", kafka.brokers()});
-  ASSERT_TRUE(eventually([&] { return hook.accepted().size() == 2; }, kKafkaPatience));
+  ASSERT_TRUE(eventually([&] { return hook.accepted().size() == 2; }, kKafkaTimeout));
   EXPECT_TRUE(eventually([&] { return node.status_of("hook")["lag_events"].dump() == "0"; }))
       << node.status_of("hook").dump();
 }
@@ -156,14 +156,14 @@ TEST_F(TheirBroker, IsReachedThroughSaslAndTls) {
   const auto passes_check = [&] {
     return run_waltide({"check", pipeline_file(), "--brokers", secure}, {"SECRET=right-secret"}).status == 0;
   };
-  ASSERT_TRUE(eventually(passes_check, kKafkaPatience));
+  ASSERT_TRUE(eventually(passes_check, kKafkaTimeout));
   const Finished refused = run_waltide({"check", pipeline_file(), "--brokers", secure}, {"SECRET=wrong-secret"});
   EXPECT_EQ(refused.status, 1);
   EXPECT_THAT(refused.output + refused.errors,
               AllOf(HasSubstr("SASL authentication error"), Not(HasSubstr("wrong-secret"))));
 
   node.launch({"run", pipeline_file(), "--brokers", secure}, {"SECRET=right-secret", "WALTIDE_LOG=debug"});
-  node.await_state("shop", "streaming", kKafkaPatience);
+  node.await_state("shop", "streaming", kKafkaTimeout);
   sync();
   for (const char* sink : {"replica", "hook"}) drain(sink);
   EXPECT_EQ(hook.accepted().size(), 1);

@@ -32,7 +32,7 @@ void add_check(Command& root) {
                                 "check shop.yaml", [&] { return check_command(arguments); });
   check.option("FILE", &arguments.file, "The pipeline file").required();
   check.option("--offline", &arguments.offline, "Check only the file");
-  check.option("--fix", &arguments.fix, "Run the SQL that mends a source's tables").excludes("--offline");
+  check.option("--fix", &arguments.fix, "Run the SQL that fixes a source's tables").excludes("--offline");
   check.json_flag(arguments.json);
   check.option("--data-dir", &arguments.host.data_dir, "The folder whose disk must hold the copy")
       .from_variable("WALTIDE_DATA_DIR")

@@ -18,7 +18,7 @@ void add_replica_commands(Command& root) {
   Command& verify = root.command("verify", "Compare a database sink's target with its source, while writes go on",
                                  "verify shop.yaml replica --repair", [&] { return verify_command(verifying); });
   add_operands(verify, verifying);
-  verify.option("--repair", &verifying.repair, "Mend the rows that differ");
+  verify.option("--repair", &verifying.repair, "Repair the rows that differ");
   verify.option("--table", &verifying.tables, "Only these, such as public.orders,sales.*").with_commas();
 
   auto& cutting = root.keep<CutoverArguments>();

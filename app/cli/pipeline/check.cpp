@@ -84,7 +84,7 @@ Result<> check_command(const CheckArguments& arguments) {
   if (problems == 0) return {};
   base::Error error = base::fail("found {} problem{}", problems, problems == 1 ? "" : "s").error();
   if (!arguments.fix && std::ranges::any_of(findings, [](const Finding& finding) { return !finding.sql.empty(); })) {
-    error.fix = "--fix runs the SQL that mends a source's tables";
+    error.fix = "--fix runs the SQL that fixes a source's tables";
   }
   return base::Failure(error);
 }

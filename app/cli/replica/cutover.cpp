@@ -52,7 +52,7 @@ Result<> cutover_command(const CutoverArguments& arguments) {
   }
   if (arguments.json) print_line(Json::object({{"ok", obstacles == 0}, {"sources", sources}}).dump());
   if (obstacles == 0) return {};
-  return base::fail("the target is not ready").fix("mend what is listed, and run this again");
+  return base::fail("the target is not ready").fix("fix what is listed, and run this again");
 }
 
 }  // namespace app

@@ -40,8 +40,8 @@ class Verification {
     if (unmended_ == 0) return base::fail("{} could not be compared", count_of(unverified_, "table"));
     const std::string found = fmt::format("found {}", count_of(unmended_, "difference"));
     if (stall_) return base::within(*stall_, "{}, which may be changes that are yet to be applied", found);
-    return arguments_.repair ? base::fail("{} that could not be mended", found)
-                             : base::fail("{}", found).fix("--repair mends them");
+    return arguments_.repair ? base::fail("{} that could not be repaired", found)
+                             : base::fail("{}", found).fix("--repair fixes them");
   }
 
  private:

@@ -70,20 +70,20 @@ Result<SelectedTopics> LagProbe::topics_of(const Component& sink, Lag& lag) {
   return sinks::hook::select_topics(spec, stores_, plain, existing);
 }
 
-Result<sinks::hook::ProgressByPartition> LagProbe::standing_of(const Component& sink, const SelectedTopics& topics) {
+Result<sinks::hook::ProgressByPartition> LagProbe::read_progress(const Component& sink, const SelectedTopics& topics) {
   const Offsets partitions = sinks::hook::partitions_of(topics);
   const auto places = std::views::keys(partitions);
   WT_ASSIGN(stream::Commits committed, client_.committed(sink.spec.group()));
   const sinks::hook::Bookmarks bookmarks(*control_, sink.spec);
-  sinks::hook::ProgressByPartition standing;
+  sinks::hook::ProgressByPartition progress_by_partition;
   for (const stream::TopicPartition& place : places) {
     if (sink.is_hook()) {
-      WT_ASSIGN(standing[place], bookmarks.progress(place, committed, topics));
+      WT_ASSIGN(progress_by_partition[place], bookmarks.progress(place, committed, topics));
     } else {
-      standing[place].move_to(committed[place].offset, 0);
+      progress_by_partition[place].move_to(committed[place].offset, 0);
     }
   }
-  return standing;
+  return progress_by_partition;
 }
 
 Result<base::Millis> LagProbe::age_of(const Backlogs& backlogs) {
@@ -111,11 +111,11 @@ Result<Lag> LagProbe::measure(const Component& sink) {
   for (const auto& [topic, selected] : topics) {
     if (topic != sinks::hook::retry_topic(sink.spec)) lag.topics.push_back(topic);
   }
-  WT_ASSIGN(const sinks::hook::ProgressByPartition standing, standing_of(sink, topics));
+  WT_ASSIGN(const sinks::hook::ProgressByPartition progress_by_partition, read_progress(sink, topics));
   WT_ASSIGN(const Offsets ends, client_.offsets_at(sinks::hook::partitions_of(topics, stream::kLatest)));
   Offsets query;
   for (const auto& [place, end] : ends) {
-    const sinks::hook::Progress& progress = standing.at(place);
+    const sinks::hook::Progress& progress = progress_by_partition.at(place);
     if (progress.next() >= end) continue;
     const int64_t waiting = std::max<int64_t>(end - progress.next() - progress.count_ahead(), 1);
     lag.events += waiting;
@@ -126,8 +126,8 @@ Result<Lag> LagProbe::measure(const Component& sink) {
   Backlogs backlogs;
   int64_t removed = 0;
   for (const auto& [place, start] : starts) {
-    const int64_t first = std::max(start, standing.at(place).next());
-    removed += first - standing.at(place).next();
+    const int64_t first = std::max(start, progress_by_partition.at(place).next());
+    removed += first - progress_by_partition.at(place).next();
     if (first < ends.at(place)) backlogs[place] = {first, ends.at(place)};
   }
   if (removed > 0) {

@@ -36,8 +36,8 @@ class LagProbe {
   base::Result<> catch_up_schemas(const std::string& source);
   /// The topics that the sink reads. Also fills in the parts of `lag` that it finds out while listing them.
   base::Result<sinks::hook::SelectedTopics> topics_of(const Component& sink, Lag& lag);
-  base::Result<sinks::hook::ProgressByPartition> standing_of(const Component& sink,
-                                                             const sinks::hook::SelectedTopics& topics);
+  base::Result<sinks::hook::ProgressByPartition> read_progress(const Component& sink,
+                                                               const sinks::hook::SelectedTopics& topics);
   /// How long ago the oldest of these records was written.
   base::Result<base::Millis> age_of(const Backlogs& backlogs);
 

@@ -72,7 +72,8 @@ Result<> Applier::follow_version(TableContext& context, int32_t version) {
   WT_ASSIGN(const std::optional<rules::Rule> filter, writer_.options.filter_for(writer_.source, *context.version));
   Result<RowMapper> mapper = RowMapper::make(*context.version, *managed.table, filter ? &*filter : nullptr);
   // The filter may be about a column that the table did not have yet.
-  if (!mapper && !filter->check(*reader_.schemas().latest(managed.table->topic))) return base::Failure(mapper.error());
+  if (!mapper && !(filter && filter->check(*reader_.schemas().latest(managed.table->topic))))
+    return base::Failure(mapper.error());
   if (mapper) context.mapper = *std::move(mapper);
   return {};
 }

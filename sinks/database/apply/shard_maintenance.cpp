@@ -112,7 +112,7 @@ Result<bool> ShardWriter::recover_types(const ManagedTable& managed, int attempt
   const schemas::TableSchema& latest = *store.latest(shape.topic);
   if (attempts == 0) {
     WT_TRY(target_.begin());
-    WT_TRY(target_.lock_exclusive("books"));
+    WT_TRY(target_.lock_exclusive(kStateTablesLock));
     // An error here is ignored, because it would hide the original one.
     const bool prepared = target_.prepare_types(latest, managed_tables_.known_types(nullptr)).has_value();
     WT_TRY(prepared ? target_.commit() : target_.rollback());
@@ -145,7 +145,7 @@ Result<> ShardWriter::recover(base::Error error, int attempts) {
   }
   return base::Failure(error).fix(
       "{}; or correct the row at the source, and if the sink stays stuck, run `waltide resync {} --table {}`",
-      error.fix.empty() ? "mend that in the target, and the sink goes on by itself" : error.fix, writer_.source,
+      error.fix.empty() ? "fix that in the target, and the sink goes on by itself" : error.fix, writer_.source,
       shape.name.text());
 }
 

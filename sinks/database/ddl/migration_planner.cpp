@@ -71,7 +71,7 @@ Result<std::vector<std::string>> MigrationPlanner::due(std::span<const MergedRea
 
 Result<> MigrationPlanner::migrate(std::span<const std::string> topics, TopicOffsets& offsets) {
   newest_.reset();
-  WT_TRY(target_.lock_exclusive("books"));
+  WT_TRY(target_.lock_exclusive(kStateTablesLock));
   for (const std::string& topic : topics) {
     Result<> done = migrate(topic, offsets[topic]);
     if (done) continue;
@@ -184,7 +184,7 @@ Result<> MigrationPlanner::migrate(const std::string& topic, std::vector<int64_t
 Result<Table> MigrationPlanner::ensure_history_table() {
   const schemas::TableName name = target_.dialect().target_name(*writer_.options.history);
   WT_TRY(target_.begin());
-  WT_TRY(target_.lock_exclusive("books"));
+  WT_TRY(target_.lock_exclusive(kStateTablesLock));
   WT_TRY(state_tables_.check_claim({.place = name}));
   Result<Table> table = migrator_.ensure_table(history_table(name));
   if (!table) return base::within(table.error(), "`history`");

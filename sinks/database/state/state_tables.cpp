@@ -12,7 +12,6 @@ using base::Json;
 using base::Result;
 
 constexpr int64_t kFormat = 1;
-constexpr const char* kStateTablesLock = "books";
 
 int64_t number(const Parameter& value) { return base::parse_number<int64_t>(value.value_or("")).value_or(0); }
 

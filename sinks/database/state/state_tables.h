@@ -7,6 +7,9 @@
 
 namespace sinks::database {
 
+/// The name of the lock that guards the state tables. Other processes, of any release, take it by this name.
+constexpr const char* kStateTablesLock = "books";
+
 /// The next offset to read in each partition, by topic.
 using TopicOffsets = std::map<std::string, std::vector<int64_t>>;
 

@@ -24,7 +24,7 @@ class WaltideRun : public Capturer {
     file_ = node_->write_pipeline(
         fmt::format("sources: {{shop: {{postgres: '{}', before: {}}}}}", source.url(), before_), before_ + ".yaml");
     start();
-    node_->await_state("shop", "streaming", kPatience);
+    node_->await_state("shop", "streaming", kWaitTimeout);
     stop();
   }
 

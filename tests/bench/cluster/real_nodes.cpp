@@ -99,14 +99,14 @@ void failover(const Size& size) {
   Traffic traffic(cluster.brokers(), {.producer = {{"socket.timeout.ms", "2000"}}});
   std::map<std::string, std::vector<double>> figures;
   const auto measure = [&](const std::string& what, const std::function<void()>& fault,
-                           const std::function<void()>& mend) {
+                           const std::function<void()>& heal) {
     cluster.await_rest();
     traffic.await_progress();
     traffic.take_longest_gap();
     fault();
     traffic.await_writes();
     figures[what].push_back(seconds_of(traffic.take_longest_gap()));
-    mend();
+    heal();
   };
   const auto restart = [&] { cluster.start(); };
   for (int64_t round = 0; round < size.rounds; ++round) {

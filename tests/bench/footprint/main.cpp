@@ -55,8 +55,8 @@ std::vector<double> measure(const Setup& setup) {
     arguments.insert(arguments.end(), {"--brokers", cluster.brokers()});
   }
   node.launch(arguments);
-  node.await_state("shop", "streaming", bench::kPatience);
-  for (const std::string& sink : sinks) node.await_state(sink, "streaming", bench::kPatience);
+  node.await_state("shop", "streaming", bench::kWaitTimeout);
+  for (const std::string& sink : sinks) node.await_state(sink, "streaming", bench::kWaitTimeout);
   source("insert into t0 values (1, 'first')");
   bench::await("the events", [&] { return std::cmp_greater_equal(endpoint.request_count(), setup.hooks); });
 

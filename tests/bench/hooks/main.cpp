@@ -17,7 +17,7 @@ using support::must;
 constexpr int kConcurrency = 64;
 constexpr base::Millis kDelay{20};
 constexpr double kIdealRate = kConcurrency * 1000.0 / kDelay.count();
-constexpr base::Seconds kPatience{900};
+constexpr base::Seconds kWaitTimeout{900};
 
 /// Requests a second, from the first one's arrival to the last one's answer.
 double rate_of(const std::vector<support::Endpoint::Request>& requests) {
@@ -58,7 +58,7 @@ sinks:
   for (const char* name : {"shop", "payment"}) node.await_state(name, "streaming");
   source(
       fmt::format("insert into orders select n, 'new', n / 100.0, md5(n::text) from generate_series(1, {}) n", events));
-  if (!support::eventually([&] { return std::cmp_greater_equal(endpoint.request_count(), events); }, kPatience)) {
+  if (!support::eventually([&] { return std::cmp_greater_equal(endpoint.request_count(), events); }, kWaitTimeout)) {
     throw std::runtime_error("not every event arrived");
   }
   const std::vector<support::Endpoint::Request> requests = endpoint.requests();

@@ -37,7 +37,7 @@ class Round {
     await("the peer's first copy", [&] { return peer_has_copied(); });
     native_("alter subscription peer disable");
     launch();
-    node_.await_state("shop", "streaming", kPatience);
+    node_.await_state("shop", "streaming", kWaitTimeout);
     await("Waltide's first copy", [&] { return support::difference(source_, ours_).empty(); });
     node_.end();
     workload.make_backlog(source_);
@@ -58,7 +58,7 @@ class Round {
         return await("the peer's copy", [&] { return peer_has_copied(); });
       }
       launch();
-      node_.await_state("shop", "streaming", kPatience);
+      node_.await_state("shop", "streaming", kWaitTimeout);
       // It is applied after all of the copy, whose table has its key by then.
       source_("insert into finish_line values (1)");
       await("the copy", [&] { return ours_.value_or_error("select count(*) from finish_line") == "1"; });

@@ -14,7 +14,7 @@ namespace {
 
 using support::must;
 
-constexpr std::chrono::hours kPatience{2};
+constexpr std::chrono::hours kWaitTimeout{2};
 
 uint64_t folder_mb(const std::filesystem::path& folder) {
   uint64_t bytes = 0;
@@ -44,7 +44,7 @@ class Trial {
     while (target_.value_or_error("select max(id) from finish_line") != line ||
            node_.status_of("shop")["state"].text() != "streaming" ||
            node_.status_of("replica")["lag_events"] != base::Json(0)) {
-      if (base::now() - began > kPatience) throw std::runtime_error("the target did not catch up");
+      if (base::now() - began > kWaitTimeout) throw std::runtime_error("the target did not catch up");
       std::this_thread::sleep_for(base::Seconds(1));
     }
     const double seconds = std::chrono::duration<double>(base::now() - began).count();

@@ -85,7 +85,7 @@ double memory_mb(std::span<const pid_t> processes, std::string_view field) {
 double seconds_since(base::Instant start) { return std::chrono::duration<double>(base::now() - start).count(); }
 
 void await(const std::string& what, const std::function<bool()>& done) {
-  const base::Instant deadline = base::now() + kPatience;
+  const base::Instant deadline = base::now() + kWaitTimeout;
   while (!done()) {
     if (base::now() > deadline) throw std::runtime_error("gave up waiting for " + what);
     std::this_thread::sleep_for(base::Millis(10));
@@ -93,7 +93,7 @@ void await(const std::string& what, const std::function<bool()>& done) {
 }
 
 void run_to_success(const base::Command& command, std::string_view input) {
-  const base::Finished done = must(base::run_command(command, input, kPatience));
+  const base::Finished done = must(base::run_command(command, input, kWaitTimeout));
   if (done.status != 0) throw std::runtime_error(command.arguments[0] + " failed: " + done.errors);
 }
 

@@ -11,7 +11,7 @@
 /// What the benchmark drivers share.
 namespace bench {
 
-inline constexpr base::Seconds kPatience{900};
+inline constexpr base::Seconds kWaitTimeout{900};
 
 /// A driver's arguments: `--rounds N` and the like, and the names of the parts to run.
 class Arguments {

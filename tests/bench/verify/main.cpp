@@ -9,7 +9,7 @@ namespace {
 using e2e::Engine;
 using support::must;
 
-constexpr base::Seconds kPatience{3600};
+constexpr base::Seconds kWaitTimeout{3600};
 
 template <typename Work>
 double seconds_for(Work work) {
@@ -19,7 +19,7 @@ double seconds_for(Work work) {
 }
 
 void expect_verdict(const std::vector<std::string>& arguments, int status, const std::string& line) {
-  const base::Finished done = must(base::run_command({arguments}, {}, kPatience));
+  const base::Finished done = must(base::run_command({arguments}, {}, kWaitTimeout));
   if (done.status != status || !done.output.contains(line))
     throw std::runtime_error("verify did not print '" + line + "': " + done.output + done.errors);
 }
@@ -45,9 +45,9 @@ void measure(Engine engine, const std::string& key, int64_t rows) {
 
   const double copy = seconds_for([&] {
     node.launch({"run", file});
-    node.await_state("shop", "streaming", kPatience);
-    node.await_state("replica", "streaming", kPatience);
-    if (!support::eventually([&] { return node.status_of("replica")["lag_events"] == base::Json(0); }, kPatience))
+    node.await_state("shop", "streaming", kWaitTimeout);
+    node.await_state("replica", "streaming", kWaitTimeout);
+    if (!support::eventually([&] { return node.status_of("replica")["lag_events"] == base::Json(0); }, kWaitTimeout))
       throw std::runtime_error("the copy did not end");
   });
   const int64_t id = rows * 2 / 3 + 1;

@@ -14,7 +14,7 @@ import { fileURLToPath } from 'node:url';
 /** @import { ChildProcess, ExecFileOptions } from 'node:child_process' */
 
 const WALTIDE = process.env.WALTIDE ?? fileURLToPath(new URL('../../../build/release/waltide', import.meta.url));
-const PATIENCE_MS = 90_000;
+const TIMEOUT_MS = 90_000;
 
 /** @param {string} name */
 export function findProgram(name) {
@@ -32,7 +32,7 @@ export function findProgram(name) {
  */
 export async function until(what, look) {
   let last = '';
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(50)) {
+  for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline; await sleep(50)) {
     try {
       if (await look()) return;
     } catch (thrown) {

@@ -12,7 +12,7 @@ namespace {
 using base::Json;
 using support::must;
 
-constexpr base::Seconds kConnectPatience{300};
+constexpr base::Seconds kConnectTimeout{300};
 constexpr const char* kJsonConverter = "org.apache.kafka.connect.json.JsonConverter";
 
 base::HttpReply fetch(base::HttpRequest request) {
@@ -79,7 +79,7 @@ Json ConnectWorker::call(const std::string& method, const std::string& path, con
                    body.is_null() ? "" : body.dump()});
     return reply.status / 100 == 2 || reply.status == 400 || process_->wait({});
   };
-  if (!support::eventually(settled, kConnectPatience) || reply.status / 100 != 2) {
+  if (!support::eventually(settled, kConnectTimeout) || reply.status / 100 != 2) {
     throw std::runtime_error(fmt::format("{} {}: {} {}{}", method, path, reply.status, reply.body, reply.failure));
   }
   return Json::parse(reply.body).value_or(Json());
@@ -97,7 +97,7 @@ void ConnectWorker::create(const std::string& name, const stream::Settings& sett
     tasks = call("GET", "/connectors/" + name + "/status")["tasks"];
     return is("RUNNING") || is("FAILED");
   };
-  if (!support::eventually(settled, kConnectPatience) || !is("RUNNING"))
+  if (!support::eventually(settled, kConnectTimeout) || !is("RUNNING"))
     throw std::runtime_error(name + ": " + tasks.dump());
 }
 

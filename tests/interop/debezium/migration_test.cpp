@@ -18,7 +18,7 @@ using support::DebeziumRecord;
 using support::eventually;
 using support::must;
 
-constexpr base::Seconds kPatience{180};
+constexpr base::Seconds kWaitTimeout{180};
 
 class Migration : public e2e::Rig {
  protected:
@@ -33,14 +33,14 @@ class Migration : public e2e::Rig {
 
   void await_commits(int more) {
     const int goal = commits + more;
-    ASSERT_TRUE(eventually([&] { return commits >= goal; }, kPatience));
+    ASSERT_TRUE(eventually([&] { return commits >= goal; }, kWaitTimeout));
   }
 
   void await_slot() {
     const std::string now = source.value("select pg_current_wal_lsn()");
     ASSERT_TRUE(eventually(
         [&] { return source.value("select confirmed_flush_lsn >= '" + now + "' from pg_replication_slots") == "t"; },
-        kPatience));
+        kWaitTimeout));
   }
 
   /// Checks that each row was copied once, keeps to one partition, and has had each count up to its last in turn. Gives
@@ -70,7 +70,7 @@ class Migration : public e2e::Rig {
         "generate_series(1, 20)");
     connect.create("dbz", debezium_settings(*server, "dbz"));
     ASSERT_TRUE(eventually([&] { return !source("select from pg_stat_replication where state = 'streaming'").empty(); },
-                           kPatience));
+                           kWaitTimeout));
   }
 
   std::atomic<int> commits = 0;
@@ -95,14 +95,14 @@ TEST_F(Migration, WaltideTakesOverDebeziumsSlotAndTopicsOnKafkaUnderLoad) {
 
   const std::vector<std::string> run = {"run", file, "--brokers", kafka.brokers()};
   node.launch(run, password);
-  EXPECT_THAT(node.await_state("dbz", "failed", kPatience)["error"].text(),
+  EXPECT_THAT(node.await_state("dbz", "failed", kWaitTimeout)["error"].text(),
               testing::HasSubstr("is streaming replication slot dbz"));
   stop();
   connect.call("PUT", "/connectors/dbz/stop");
-  ASSERT_TRUE(eventually([&] { return source.value("select active from pg_replication_slots") == "f"; }, kPatience));
+  ASSERT_TRUE(eventually([&] { return source.value("select active from pg_replication_slots") == "f"; }, kWaitTimeout));
   await_commits(20);
   node.launch(run, password);
-  node.await_state("dbz", "streaming", kPatience);
+  node.await_state("dbz", "streaming", kWaitTimeout);
   await_commits(20);
   kill();
   node.launch(run, password);
@@ -138,7 +138,7 @@ TEST_F(Migration, KafkaConnectOnOurBrokerMovesDebeziumFromADeadWorkerAndOutlives
         }
         return std::to_string(updates.size()) == total;
       },
-      kPatience));
+      kWaitTimeout));
   check_counters(node.brokers());
 }
 
@@ -169,14 +169,14 @@ TEST_F(Migration, ConnectSinksReadOurEventsOfEveryTypeAndDebeziumsTransformUnwra
                           {"transforms.unwrap.type", "io.debezium.transforms.ExtractNewRecordState"},
                           {"transforms.unwrap.add.fields", "op,table"}});
   const auto count_lines = [&] { return static_cast<size_t>(std::ranges::count(must(base::read_file(whole)), '\n')); };
-  EXPECT_TRUE(eventually([&] { return count_lines() == records; }, kPatience)) << count_lines() << " of " << records;
+  EXPECT_TRUE(eventually([&] { return count_lines() == records; }, kWaitTimeout)) << count_lines() << " of " << records;
   const std::string_view row = "n=12.34,n0=123456789012345678901234567890,";
   EXPECT_TRUE(eventually(
       [&] {
         const std::string text = must(base::read_file(flat));
         return text.contains(row) && text.contains("m=1234.56,p=9.99,__op=u,__table=numbers}");
       },
-      kPatience))
+      kWaitTimeout))
       << must(base::read_file(flat));
 }
 

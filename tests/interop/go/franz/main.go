@@ -69,8 +69,8 @@ func (franz) Consume() {
 	consumer := connect(kgo.ConsumerGroup(Group), kgo.ConsumeTopics(Topic), kgo.HeartbeatInterval(500*time.Millisecond),
 		kgo.OnPartitionsAssigned(gain), kgo.OnPartitionsRevoked(lose), kgo.OnPartitionsLost(lose))
 	for !Stopped() {
-		patience, cancel := context.WithTimeout(background, 100*time.Millisecond)
-		fetches := consumer.PollFetches(patience)
+		polling, cancel := context.WithTimeout(background, 100*time.Millisecond)
+		fetches := consumer.PollFetches(polling)
 		cancel()
 		fetches.EachError(func(_ string, _ int32, err error) {
 			if _, lost := errors.AsType[*kgo.ErrDataLoss](err); lost {

@@ -14,13 +14,13 @@ import (
 	. "waltide/interop/driver"
 )
 
-const patience = 60 * time.Second
+const sessionTimeout = 60 * time.Second
 
 // exchange sends a request on a connection of its own, so that one that closes it harms no other.
 func exchange(address string, request kmsg.Request) tree {
 	connection := Must(net.Dial("tcp", address))
 	defer connection.Close()
-	Check(connection.SetDeadline(time.Now().Add(patience)))
+	Check(connection.SetDeadline(time.Now().Add(sessionTimeout)))
 	formatter := kmsg.NewRequestFormatter(kmsg.FormatterClientID("probe"))
 	frames := formatter.AppendRequest(nil, request, 1)
 	// The answer to a second request shows that the first has been taken, and has none.
@@ -98,7 +98,7 @@ func (s *session) record(label string, reply tree) {
 }
 
 func (s *session) until(path, value, api, fields string) {
-	for deadline := time.Now().Add(patience); exchange(s.address, s.request(api, fields)).at(path) != value; {
+	for deadline := time.Now().Add(sessionTimeout); exchange(s.address, s.request(api, fields)).at(path) != value; {
 		if time.Now().After(deadline) {
 			panic(fmt.Sprintf("%s never answered %s %s with %s=%s", s.address, api, fields, path, value))
 		}
