@@ -72,3 +72,26 @@ scripted_mutation(TrustALogWithoutItsFirstSegment broker/replication/replicas.cp
                   AReplicaThatLostItsFirstSegmentIsRefilled)
 scripted_mutation(RebalanceWithoutBrokers controller/metadata/moves.cpp
                   "if (metadata_.topics().empty()) return {};" "" RebalancingWithoutBrokersDoesNothing)
+
+# Passes only if one of the seeds that CI runs is caught with the given words.
+function(pipeline_mutation name file rule broken caught)
+  mutant(${name} simulate_pipeline_main ${file} "${rule}" "${broken}")
+  add_test(NAME Mutation.${name} COMMAND mutant_${name} --expect "${caught}" 1-300)
+  set_tests_properties(Mutation.${name} PROPERTIES LABELS mutation TIMEOUT 300)
+endfunction()
+
+if(TARGET simulate_pipeline_main)
+  pipeline_mutation(RepeatChangesAfterARestart connectors/log/log_writer.cpp
+                    "position <= table_.tail.highest[partition]" "position < table_.tail.highest[partition]"
+                    "the log repeats or reorders")
+  pipeline_mutation(CopyRowsWithoutLaterChanges connectors/postgres/copy/copier.cpp
+                    "job.chunk.observe(change);" "std::ignore = job;" "a state that the source was never in")
+  pipeline_mutation(ReadTheNewestStoredRow connectors/row_store/row_versions.cpp
+                    "if (version.position < position) found" "if (version.position != position) found"
+                    "a wrong or missing value in before")
+  pipeline_mutation(ApplyWithoutComparingThePosition sinks/database/state/state_tables.cpp
+                    "and log_id = ? and revision = ? and" "and log_id = ? and revision >= ? and" "the replica")
+  pipeline_mutation(SendOneKeyAtOnce sinks/hook/deliver/delivery_queue.cpp
+                    "delivery.partition.partition, delivery.key)" "delivery.partition.partition, delivery.offset)"
+                    "out of order")
+endif()
