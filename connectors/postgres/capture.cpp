@@ -32,7 +32,7 @@ constexpr std::chrono::minutes kTrimInterval{10};
 /// expensive. So while messages come at more than this rate, an empty socket is left to fill for a moment.
 constexpr size_t kBurstMessages = 100;
 constexpr Millis kBurstWindow{10};
-constexpr Millis kGulpPause{1};
+constexpr Millis kBurstPause{1};
 
 }  // namespace
 
@@ -130,7 +130,7 @@ Result<> Capture::wait_for_work() {
     burst_messages_ = 0;
   }
   if (busy || (stream_position_.is_at_rest() && copier_.holds_stream())) {
-    base::sleep_for(stop_, kGulpPause);
+    base::sleep_for(stop_, kBurstPause);
     return {};
   }
   const bool copier_counts = stream_position_.is_at_rest() && writer_.has_replayed(stream_position_.reached());

@@ -114,12 +114,7 @@ export function verdictOf(status, cluster) {
 export const fullName = (worker) => `${worker.pipeline}.${worker.name}`;
 
 /** @param {Sink} sink */
-export const isHook = (sink) => sink.target === 'webhook' || sink.target === 'slack';
+export const isHook = (sink) => sink.target_family === 'hook';
 
-export const TARGET_NAMES = {
-  postgres: 'PostgreSQL',
-  mysql: 'MySQL',
-  sqlite: 'SQLite',
-  webhook: 'Webhook',
-  slack: 'Slack',
-};
+/** @param {Sink} sink */
+export const kindTitle = (sink) => (sink.target_title ?? sink.target).replace(/^./, (first) => first.toUpperCase());

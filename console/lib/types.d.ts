@@ -34,7 +34,9 @@ export interface Source extends Worker {
 }
 
 export interface Sink extends Worker {
-  target: 'postgres' | 'mysql' | 'sqlite' | 'webhook' | 'slack';
+  target: string;
+  target_title?: string;
+  target_family?: string;
   from: string[];
   lag_events: number | null;
   lag_seconds: number | null;

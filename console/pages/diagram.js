@@ -1,9 +1,9 @@
 import { h } from '../lib/dom.js';
 import { UNKNOWN, bytes, duration, plural, rate, short, sum } from '../lib/format.js';
 import { graphsOf } from '../lib/graph.js';
-import { TARGET_NAMES, toneOf } from '../lib/health.js';
+import { kindTitle, toneOf } from '../lib/health.js';
 import { topicLink, workerLink } from '../lib/links.js';
-import { icon } from '../ui/icons.js';
+import { icon, sinkIcon } from '../ui/icons.js';
 import { badge, progress } from '../ui/parts.js';
 
 /**
@@ -28,7 +28,7 @@ const stateBadge = (worker) =>
 
 /** @param {Source} source */
 const sourceCard = (source) => [
-  h('div.name', icon('postgres'), h('b', source.name), stateBadge(source)),
+  h('div.name', icon('database'), h('b', source.name), stateBadge(source)),
   h(
     'div.readings',
     reading(rate(source.rate), ''),
@@ -40,14 +40,14 @@ const sourceCard = (source) => [
 
 /** @param {Sink} sink */
 const sinkCard = (sink) => [
-  h('div.name', icon(sink.target), h('b', sink.name), stateBadge(sink)),
+  h('div.name', icon(sinkIcon(sink)), h('b', sink.name), stateBadge(sink)),
   h(
     'div.readings',
     reading(rate(sink.rate), ''),
     sink.lag_events
       ? h('span', h('b', short(sink.lag_events)), ' behind, ', h('b', duration(sink.lag_seconds)))
       : h('span', sink.lag_events === 0 ? 'caught up' : `lag ${UNKNOWN}`),
-    h('span.kind', sink.dead_letters ? plural(sink.dead_letters, 'dead letter') : TARGET_NAMES[sink.target]),
+    h('span.kind', sink.dead_letters ? plural(sink.dead_letters, 'dead letter') : kindTitle(sink)),
   ),
 ];
 

@@ -1,6 +1,6 @@
 import { h } from '../lib/dom.js';
 import { clock, count, duration, plural, rate, short } from '../lib/format.js';
-import { TARGET_NAMES, isHook, problemsOf } from '../lib/health.js';
+import { isHook, kindTitle, problemsOf } from '../lib/health.js';
 import { topicLink } from '../lib/links.js';
 import { Chart } from '../ui/chart.js';
 import { button, figure, link, notice, panel } from '../ui/parts.js';
@@ -60,7 +60,7 @@ export function sinkPage(route) {
     (all) => all.sinks,
     charts,
     (sink, chartsView, all) => [
-      workerHeading(sink, `${TARGET_NAMES[sink.target]} sink`, [
+      workerHeading(sink, `${kindTitle(sink)} sink`, [
         Boolean(sink.gaps?.length) && button('Accept gap', () => acceptGap(sink), { class: 'danger' }),
         isHook(sink) ? button('Replay', () => replay(sink), { icon: 'replay' }) : resyncButtons(sink, all),
         pauseButton('sink', sink),

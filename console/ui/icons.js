@@ -1,7 +1,8 @@
 import { h } from '../lib/dom.js';
 
+/** @import { Sink } from '../lib/types.js' */
+
 const RING = 'M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5';
-const DRUM = 'M2.75 4c0-3 10.5-3 10.5 0s-10.5 3-10.5 0v8c0 3 10.5 3 10.5 0V4M2.75 8c0 3 10.5 3 10.5 0';
 
 const PATHS = {
   good: `${RING}M5.4 8.2l1.8 1.8 3.4-3.8`,
@@ -9,10 +10,8 @@ const PATHS = {
   idle: `${RING}M6.5 6v4M9.5 6v4`,
   warn: 'M8 2 14.5 13.5h-13zM8 6.5v3M8 11.5v.01',
   bad: `${RING}M6 6l4 4M10 6l-4 4`,
-  postgres: DRUM,
-  mysql: DRUM,
-  sqlite: DRUM,
-  webhook: 'M14 2 7 9M14 2 9.5 14 7 9 2 6.5z',
+  database: 'M2.75 4c0-3 10.5-3 10.5 0s-10.5 3-10.5 0v8c0 3 10.5 3 10.5 0V4M2.75 8c0 3 10.5 3 10.5 0',
+  hook: 'M14 2 7 9M14 2 9.5 14 7 9 2 6.5z',
   slack: 'M2.25 3h11.5v8H7l-3 2.75V11H2.25z',
   topic: 'M2.5 4h11M2.5 8h11M2.5 12h7',
   topics: 'M8 2 14 5 8 8 2 5zM2 8l6 3 6-3M2 11l6 3 6-3',
@@ -33,3 +32,11 @@ const PATHS = {
 /** @param {Icon} name */
 export const icon = (name) =>
   h('svg.icon', { viewBox: '0 0 16 16', 'aria-hidden': true }, h('path', { d: PATHS[name] }));
+
+/**
+ * The icon of the sink's kind, or else of its family.
+ * @param {Sink} sink
+ * @returns {Icon}
+ */
+export const sinkIcon = (sink) =>
+  /** @type {Icon} */ ([sink.target, sink.target_family].find((name) => name && name in PATHS) ?? 'pipeline');

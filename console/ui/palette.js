@@ -4,7 +4,7 @@ import { status } from '../lib/feed.js';
 import { workersOf } from '../lib/health.js';
 import { groupLink, topicLink, workerLink } from '../lib/links.js';
 import { openDialog } from './dialog.js';
-import { icon } from './icons.js';
+import { icon, sinkIcon } from './icons.js';
 
 /**
  * @import { Group, Topic } from '../lib/types.js'
@@ -19,7 +19,7 @@ const workerPlaces = () =>
   (status.data ? workersOf(status.data) : []).map(({ kind, worker }) => ({
     name: worker.name,
     kind: `${kind} in ${worker.pipeline}`,
-    icon: 'target' in worker ? worker.target : 'postgres',
+    icon: 'target' in worker ? sinkIcon(worker) : 'database',
     href: workerLink(kind, worker),
   }));
 

@@ -14,7 +14,9 @@ base::Millis broker_timeout() {
 
 base::Failure no_answer(std::string_view action) {
   return base::transient("cannot {}: the brokers do not answer", action)
-      .fix("check that they are running, that --brokers names them, and whether they need a password or TLS");
+      .fix(
+          "check that they are running, that this host can reach the addresses of --brokers or --advertise, "
+          "and whether they need a password or TLS");
 }
 
 base::Failure offset_out_of_range(const TopicPartition& partition) {

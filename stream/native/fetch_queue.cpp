@@ -6,11 +6,6 @@ namespace {
 /// Marks the end of a transaction, and is no record.
 constexpr uint16_t kControlBatchBit = 0x20;
 
-/// Decoded records, which also borrow from the frame if they were not compressed.
-struct DecodedBatches : RecordBatch {
-  std::shared_ptr<const std::string> frame;
-};
-
 bool append_records(const broker::Batch& batch, const ConsumerRecord& common, RecordBatch& decoded) {
   if ((batch.header.attributes & kControlBatchBit) != 0) return true;
   std::string_view bytes = batch.body;
@@ -38,7 +33,7 @@ size_t bytes_of(const FetchQueue::Item& item) {
 
 }  // namespace
 
-base::Result<std::shared_ptr<const RecordBatch>> FetchedBatches::decode() {
+std::shared_ptr<const DecodedBatches> FetchedBatches::decode() {
   const std::scoped_lock lock(mutex_);
   if (auto shared = decoded_.lock()) return shared;
   const auto decoded = std::make_shared<DecodedBatches>();
@@ -47,9 +42,11 @@ base::Result<std::shared_ptr<const RecordBatch>> FetchedBatches::decode() {
                               .topic = decoded->buffers.emplace_back(partition_.topic)};
   for (std::string_view rest = bytes_; !rest.empty();) {
     const std::optional<broker::Batch> batch = broker::Batch::parse(rest);
+    const size_t intact_records = decoded->records.size();
     if (!batch || !append_records(*batch, common, *decoded)) {
-      return base::transient("cannot read partition {} of topic {}: a record batch is damaged", partition_.partition,
-                             partition_.topic);
+      decoded->records.resize(intact_records);
+      decoded->ends_at_damage = true;
+      break;
     }
     rest.remove_prefix(batch->header.total_bytes());
   }

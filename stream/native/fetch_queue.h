@@ -12,6 +12,12 @@
 
 namespace stream::native {
 
+/// Decoded records, which also borrow from the frame if they were not compressed.
+struct DecodedBatches : RecordBatch {
+  std::shared_ptr<const std::string> frame;
+  bool ends_at_damage = false;  ///< The batch after the last record is damaged.
+};
+
 /// Whole record batches of one partition, as a broker sent them. They stay compressed until a reader gets to them, and
 /// readers that get to them together share one decoded copy. Thread-safe.
 class FetchedBatches {
@@ -21,14 +27,14 @@ class FetchedBatches {
       : partition_(std::move(partition)), frame_(std::move(frame)), bytes_(bytes) {}
 
   [[nodiscard]] size_t size() const { return bytes_.size(); }
-  base::Result<std::shared_ptr<const RecordBatch>> decode();
+  std::shared_ptr<const DecodedBatches> decode();
 
  private:
   const TopicPartition partition_;
   const std::shared_ptr<const std::string> frame_;
   const std::string_view bytes_;
   std::mutex mutex_;
-  std::weak_ptr<const RecordBatch> decoded_;
+  std::weak_ptr<const DecodedBatches> decoded_;
 };
 
 /// A reader's interest in one partition, from some offset on.

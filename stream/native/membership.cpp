@@ -68,8 +68,11 @@ void Membership::send_join() {
   const auto done = in_this_state([this](const Answer<Reply<JoinGroupRequest>>& reply) {
     awaiting_answer_ = false;
     if (!reply) return join_failed(reply.error());
-    claim_.member_id = reply->member_id;
+    const bool was_unknown = std::exchange(claim_.member_id, reply->member_id).empty();
     if (reply->error == ErrorCode::kMemberIdRequired) return send_join();
+    // A static member that restarts gets its old assignment, which lacks any partition added meanwhile, and is not told
+    // if it leads. Joining again has the leader rebalance, and only repeats a follower's answer.
+    if (was_unknown && claim_.instance_id && reply->leader != reply->member_id) return send_join();
     claim_.generation = reply->generation;
     heard_at_ = cluster_.loop().now();
     reply->leader == reply->member_id ? lead(*reply) : sync({});

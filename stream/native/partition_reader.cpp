@@ -52,6 +52,11 @@ base::Result<Message> PartitionReader::take(bool& interrupted) {
       current_->next_offset = offset + 1;
       return Message(batch_, index_++);
     }
+    // The batch stays, so that no later call skips the damage.
+    if (batch_ && batch_->ends_at_damage) {
+      return base::transient("cannot read partition {} of topic {}: the record batch at offset {} is damaged",
+                             current_->partition.partition, current_->partition.topic, current_->next_offset);
+    }
     batch_.reset();
 
     bool gained_room = false;
@@ -61,7 +66,7 @@ base::Result<Message> PartitionReader::take(bool& interrupted) {
     if (item->subscription->cancelled) continue;
     current_ = std::move(item->subscription);
     if (const auto* batches = std::get_if<std::shared_ptr<FetchedBatches>>(&item->content)) {
-      WT_ASSIGN(batch_, (*batches)->decode());
+      batch_ = (*batches)->decode();
       index_ = 0;
     } else if (const auto* end = std::get_if<FetchQueue::AtEnd>(&item->content)) {
       options_.at_end(current_->partition, end->offset);

@@ -32,7 +32,7 @@ class PartitionReader final : public Reader {
   std::map<TopicPartition, std::shared_ptr<Subscription>> subscriptions_;
 
   std::shared_ptr<Subscription> current_;  ///< The one that `batch_` is of.
-  std::shared_ptr<const RecordBatch> batch_;
+  std::shared_ptr<const DecodedBatches> batch_;
   size_t index_ = 0;
 };
 

@@ -72,7 +72,8 @@ TEST(StatusJson, AFigureThatIsNotKnownStaysUnknown) {
                              "topic": null, "rate": 0, "lag_events": null}]}],
     "sinks": [{"name": "copy", "pipeline": "p", "state": "streaming", "error": null, "message": null, "fix": null,
                "standby": false, "connections": 2, "tables": [], "events": 4, "rate": 0.5, "recent_errors": [],
-               "nodes": [1, 2], "target": "postgres", "workers": 2, "warnings": [], "lag_events": null,
+               "nodes": [1, 2], "target": "postgres", "target_title": "PostgreSQL", "target_family": "database",
+               "workers": 2, "warnings": [], "lag_events": null,
                "lag_seconds": null, "retention_used": null, "from": ["shop.a"]}]})");
   const ClusterStatus status = ClusterStatus::from_json(written);
   EXPECT_EQ(canonical(status.to_json()), canonical(written));

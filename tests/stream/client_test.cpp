@@ -1,6 +1,8 @@
 // What both backends must do alike.
 #include <atomic>
+#include <fstream>
 
+#include "base/files/whole_file.h"
 #include "base/text/encoding.h"
 #include "broker/server/traffic.h"
 #include "stream/cluster_facts.h"
@@ -204,6 +206,24 @@ TEST_P(NativeClientTest, AReaderFailsWhenItsTopicIsMadeAnew) {
   create("orders");
   append("orders", {"new", "newer"});
   EXPECT_THAT(error_of(reader->next(base::Seconds(30))), HasSubstr("cannot read partition 0 of topic orders"));
+}
+
+TEST_P(NativeClientTest, AReaderGetsWhatLiesBeforeADamagedBatchAndNothingBeyond) {
+  create("orders");
+  for (const char* value : {"first", "second", "third", "fourth"}) append("orders", {value});
+  int damaged_files = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder.path())) {
+    if (!entry.is_regular_file() || !entry.path().string().contains("orders")) continue;
+    const size_t at = must(base::read_file(entry.path())).find("third");
+    if (at == std::string::npos) continue;
+    std::fstream(entry.path(), std::ios::in | std::ios::out).seekp(static_cast<std::streamoff>(at)).put('X');
+    ++damaged_files;
+  }
+  ASSERT_EQ(damaged_files, 1);
+  const auto reader = must(client.read({{{"orders", 0}, 0}}));
+  ASSERT_THAT(take(*reader, 2), ElementsAre("first", "second"));
+  for (int call = 0; call < 2; ++call)
+    EXPECT_THAT(error_of(reader->next(base::Seconds(30))), HasSubstr("the record batch at offset 2 is damaged"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, NativeClientTest, testing::Values(BackendKind::kNative), backend_name);

@@ -130,6 +130,19 @@ TEST_P(GroupTest, TakesUpNewPartitionsAndKnowsWhenItHasLostThem) {
   EXPECT_TRUE(eventually([&] { return reader.poll() == 2; }));
 }
 
+TEST_P(GroupTest, StaticMembersTakeUpPartitionsThatWereAddedWhileTheyWereAway) {
+  const auto members_share = [this](size_t partitions) {
+    TestMember first(support::native_client(address.text(), "first"));
+    TestMember second(support::native_client(address.text(), "second"));
+    return eventually(
+        [&] { return first.poll() + second.poll() == partitions && first.held.size() == partitions / 2; });
+  };
+  create("orders", 2);
+  ASSERT_TRUE(members_share(2));
+  must(client.grow_topic("orders", 4));
+  EXPECT_TRUE(members_share(4));
+}
+
 TEST_P(GroupTest, ALeaseStaysWithItsHolderUntilThatLeaves) {
   base::StatusBoard board("test");
   GroupLease holder(client, "g", "shop");

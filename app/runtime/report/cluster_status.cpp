@@ -2,6 +2,7 @@
 
 #include "app/runtime/report/status_json.h"
 #include "base/tasks/optional_json.h"
+#include "sinks/registry/registry.h"
 
 namespace app {
 namespace {
@@ -62,6 +63,10 @@ Json sink_to_json(const SinkEntry& sink) {
   Json entry = component_to_json(sink);
   entry.set("tables", std::move(tables));
   entry.set("target", sink.target);
+  if (const sinks::Kind* kind = sinks::find_kind(sink.target)) {
+    entry.set("target_title", kind->title());
+    entry.set("target_family", kind->schema().family);
+  }
   entry.set("workers", sink.workers);
   entry.set("lag_events", json_or_null(sink.lag_events));
   entry.set("lag_seconds", json_or_null(sink.lag_seconds));

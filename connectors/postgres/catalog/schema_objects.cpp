@@ -27,7 +27,7 @@ constexpr const char* kSchemaObjectsQuery = R"(
       format('increment %s minvalue %s maxvalue %s start %s cache %s %s', seqincrement, seqmin, seqmax, seqstart,
              seqcache, case when seqcycle then 'cycle' else 'no cycle' end) options, format_type(seqtypid, null) type
     from pg_sequence join pg_class c on c.oid = seqrelid join pg_namespace n on n.oid = relnamespace
-  ), extras(owner, kind, name, definition, numbers, other_schema, other_name) as (
+  ), objects(owner, kind, name, definition, numbers, other_schema, other_name) as (
     select attrelid, 0, attname::text, attcollation::regcollation::text, array[attnum], ''::name, ''::name
     from columns join pg_type t on t.oid = atttypid join pg_collation c on c.oid = attcollation
     where attcollation <> typcollation and (collisdeterministic or
@@ -77,7 +77,7 @@ constexpr const char* kSchemaObjectsQuery = R"(
   select owner, kind, name, definition, other_schema, other_name,
     (select json_agg(attname order by place) from unnest(numbers) with ordinality n(number, place)
      join pg_attribute on (attrelid, attnum) = (owner, number))
-  from extras where definition is not null order by owner, kind, name collate "C", other_name, other_schema)";
+  from objects where definition is not null order by owner, kind, name collate "C", other_name, other_schema)";
 
 }  // namespace
 
@@ -92,12 +92,12 @@ Result<> add_schema_objects(base::pg::Connection& connection, std::vector<TableF
   oids.resize(readable.size());
   for (int row = 0; row < readable.size(); ++row) oids[row] = static_cast<Oid>(readable.number(row, 0));
 
-  WT_TRY(connection.run("savepoint extras"));
+  WT_TRY(connection.run("savepoint objects"));
   const Result<Rows> rows = connection.run(kSchemaObjectsQuery, {oid_array(oids)});
   // Definitions are printed from the newest catalog, so DDL since our snapshot can make a lookup fail.
   if (!rows && connection.sqlstate() != "55P03" && connection.sqlstate() != "XX000") return base::Failure(rows.error());
   // Rolling back also releases the locks.
-  WT_TRY(connection.run("rollback to savepoint extras; release savepoint extras"));
+  WT_TRY(connection.run("rollback to savepoint objects; release savepoint objects"));
   if (!rows) return {};
   for (const Oid oid : oids) by_oid.at(oid)->objects.emplace();
   for (int row = 0; row < rows->size(); ++row) {

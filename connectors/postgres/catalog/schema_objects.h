@@ -4,7 +4,7 @@
 
 namespace connectors::postgres {
 
-/// Fills in each table's `schema.extras`. PostgreSQL prints a definition only under a lock on its table, so those of a
+/// Fills in each table's `schema.objects`. PostgreSQL prints a definition only under a lock on its table, so those of a
 /// table that DDL has locked stay unknown. Run it in a transaction.
 base::Result<> add_schema_objects(base::pg::Connection& connection, std::vector<TableFacts>& tables);
 

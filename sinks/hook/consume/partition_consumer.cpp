@@ -218,7 +218,7 @@ std::optional<base::Error> PartitionConsumer::error(base::Instant now) const {
   if (!halted_.empty()) return halted_.begin()->second;
   if (now - last_group_contact_ < kGroupUnreachableAfter) return std::nullopt;
   return commit_error_.value_or(base::transient("its consumer group does not answer")
-                                    .fix("check that the brokers are running, and that --brokers names them")
+                                    .fix("check that the brokers are running, and that this host can reach them")
                                     .error());
 }
 

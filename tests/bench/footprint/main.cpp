@@ -15,6 +15,7 @@ namespace {
 using support::must;
 
 constexpr int kTables = 3;
+constexpr int kHooks = 50;
 constexpr base::Seconds kSettlingTime{10};
 constexpr base::Seconds kMeasuredTime{20};
 
@@ -29,8 +30,15 @@ struct Setup {
   bool is_outside = false;  ///< The log is in another process, which --brokers names.
 };
 
-/// Threads, descriptors, resident megabytes and percent of a core, once every sink has delivered an event.
-std::vector<double> measure(const Setup& setup) {
+struct Footprint {
+  double threads = 0;
+  double descriptors = 0;
+  double megabytes = 0;
+  double percent_of_core = 0;
+};
+
+/// Once every sink has delivered an event.
+Footprint measure(const Setup& setup) {
   const auto server = must(base::ScratchPostgres::start({}));
   for (const char* database : {"shop", "copy"}) must(server->create_database(database));
   support::Database source(server->url("shop"));
@@ -76,17 +84,37 @@ std::vector<double> measure(const Setup& setup) {
 
 int main(int argc, char** argv) try {
   const std::set<std::string> parts = {"hooks", "replica", "outside"};
-  const bench::Arguments arguments(argc, argv, {{"--rounds", 3}, {"--hooks", 50}}, parts);
-  const int64_t hooks = arguments["--hooks"];
+  const bench::Arguments arguments(argc, argv, {{"--rounds", 3}}, parts);
   bench::Table table("One source with", {{"Threads"}, {"Descriptors"}, {"Memory, MB"}, {"Percent of a core", 1}});
+  const auto run = [&](const std::string& name, const Setup& setup) {
+    const Footprint taken = measure(setup);
+    table.add(name, {taken.threads, taken.descriptors, taken.megabytes, taken.percent_of_core});
+    return taken;
+  };
+  bool meets_goals = true;
+  const auto expect_at_most = [&](double goal, double measured, std::string_view what) {
+    if (measured <= goal) return;
+    fmt::print("Over the goal of {}: {:.1f} {}\n", goal, measured, what);
+    meets_goals = false;
+  };
   for (int64_t round = 0; round < arguments["--rounds"]; ++round) {
-    if (arguments.picks("hooks", parts)) table.add(fmt::format("{} hooks", hooks), measure({.hooks = hooks}));
-    if (arguments.picks("replica", parts)) table.add("a replica", measure({.has_replica = true}));
-    if (!arguments.picks("outside", parts)) continue;
-    table.add("1 hook, on an outside cluster", measure({.hooks = 1, .is_outside = true}));
-    table.add(fmt::format("{} hooks, on an outside cluster", hooks), measure({.hooks = hooks, .is_outside = true}));
+    if (arguments.picks("hooks", parts)) {
+      const Footprint taken = run(fmt::format("{} hooks", kHooks), {.hooks = kHooks});
+      expect_at_most(48, taken.threads, "threads with hooks");
+      expect_at_most(80, taken.megabytes, "MB with hooks");
+      expect_at_most(3, taken.percent_of_core, "percent of a core with hooks");
+    }
+    if (arguments.picks("replica", parts))
+      expect_at_most(24, run("a replica", {.has_replica = true}).threads, "threads with a replica");
+    if (arguments.picks("outside", parts)) {
+      const Footprint one = run("1 hook, on an outside cluster", {.hooks = 1, .is_outside = true});
+      const Footprint many =
+          run(fmt::format("{} hooks, on an outside cluster", kHooks), {.hooks = kHooks, .is_outside = true});
+      expect_at_most(5, (many.threads - one.threads) / (kHooks - 1), "threads for each hook on an outside cluster");
+    }
   }
   table.print();
+  return meets_goals ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
