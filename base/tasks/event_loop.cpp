@@ -7,6 +7,7 @@
 #include <asio/steady_timer.hpp>
 #include <pthread.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <csignal>
 #include <deque>
@@ -23,6 +24,7 @@ using Callback = Scheduler::Task;
 // File systems fold the journal commits of syncs that run at once into one.
 constexpr size_t kSyncThreads = 6;
 constexpr size_t kLookupThreads = 4;
+constexpr Millis kKeepIdleWorker{500};
 
 /// The thread inherits a mask that leaves signals to the program's own threads. That also keeps SIGPIPE, which
 /// sendfile has no flag against, from ending the process.
@@ -37,7 +39,8 @@ std::thread start_thread(const char* name, Callback body) {
   return thread;
 }
 
-/// A pool of threads, started on demand. Each finished job's completion is posted back to the loop.
+/// A pool of threads that start on demand, and end when idle, all but the last. Each finished job's completion is
+/// posted back to the loop.
 class Workers {
  public:
   Workers(Scheduler& loop, const char* name, size_t max_threads)
@@ -62,6 +65,7 @@ class Workers {
     wake_.notify_all();
     for (std::thread& thread : threads_) thread.join();
     threads_.clear();
+    if (retired_.joinable()) retired_.join();
   }
 
  private:
@@ -80,12 +84,25 @@ class Workers {
   std::optional<Job> next() {
     std::unique_lock lock(mutex_);
     ++idle_;
-    wake_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
+    const auto is_called = [this] { return stopping_ || !jobs_.empty(); };
+    if (!wake_.wait_for(lock, kKeepIdleWorker, is_called) && threads_.size() == 1) wake_.wait(lock, is_called);
     --idle_;
     if (stopping_) return std::nullopt;
+    if (jobs_.empty()) {
+      retire();
+      return std::nullopt;
+    }
     Job job = std::move(jobs_.front());
     jobs_.pop_front();
     return job;
+  }
+
+  /// Takes the calling thread out of the pool. The next thread to retire joins it, or else stop() does.
+  void retire() {
+    if (retired_.joinable()) retired_.join();
+    const auto own = std::ranges::find(threads_, std::this_thread::get_id(), &std::thread::get_id);
+    retired_ = std::move(*own);
+    threads_.erase(own);
   }
 
   Scheduler& loop_;
@@ -95,6 +112,7 @@ class Workers {
   std::condition_variable wake_;
   std::deque<Job> jobs_;
   std::vector<std::thread> threads_;
+  std::thread retired_;
   size_t idle_ = 0;
   bool stopping_ = false;
 };
@@ -181,7 +199,7 @@ class AsioLoop final : public EventLoop {
   asio::io_context context_{1};
   asio::steady_timer opens_the_reactor_{context_};  // So that a lack of descriptors shows in create().
   Workers syncers_{*this, "loop-sync", kSyncThreads};
-  Workers background_{*this, "loop-chore", 1};
+  Workers background_{*this, "loop-background", 1};
   Workers lookups_{*this, "loop-lookup", kLookupThreads};
   std::thread thread_;
 };
