@@ -109,10 +109,11 @@ void Fetcher::collect(const Partition& partition, std::map<broker::NodeId, std::
 void Fetcher::send(broker::NodeId node, std::vector<Entry> entries) {
   // A response has room for only so much, and only its first batch may be of any size. So those that have waited
   // longest for records which are there come first.
-  const auto rest =
-      std::ranges::stable_partition(entries, [](const Entry& entry) { return entry.cursors.front()->is_behind; });
-  std::ranges::stable_sort(entries.begin(), rest.begin(), {},
-                           [](const Entry& entry) { return entry.cursors.front()->served_in; });
+  std::ranges::sort(entries, {}, [](const Entry& entry) {
+    const Cursor& cursor = *entry.cursors.front();
+    return std::tuple<uint64_t, const TopicPartition&, int64_t>(cursor.is_behind ? cursor.served_in : UINT64_MAX,
+                                                                entry.partition(), entry.offset);
+  });
 
   const uint64_t number = ++fetches_;
   base::Millis wait = kFetchWait;

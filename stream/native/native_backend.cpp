@@ -213,7 +213,7 @@ class NativeBackend final : public Backend {
     const broker::DescribeGroupsResponse::Group& found = reply->groups.front();
     const Answer<NodeId> coordinator = engine_->await<NodeId>(
         base::now() + timeout,
-        [&cluster = engine_->cluster(), group](auto done) { done(cluster.coordinator_of(group)); });
+        [&cluster = engine_->cluster(), group](const auto& done) { done(cluster.coordinator_of(group)); });
     GroupDescription description{{group, found.state}, found.protocol, coordinator.value_or(broker::kNoNode).value};
     for (const auto& member : found.members) {
       description.members.push_back(
@@ -279,7 +279,7 @@ class NativeBackend final : public Backend {
   }
 
   Answer<std::vector<NodeId>> find_brokers(const Attempt& attempt) {
-    return engine_->await<std::vector<NodeId>>(attempt.deadline, [&cluster = engine_->cluster()](auto done) {
+    return engine_->await<std::vector<NodeId>>(attempt.deadline, [&cluster = engine_->cluster()](const auto& done) {
       cluster.refresh({}, [&cluster, done](const Answer<>& refreshed) {
         if (!refreshed) return done(std::unexpected(refreshed.error()));
         std::vector<NodeId> nodes;
@@ -293,32 +293,33 @@ class NativeBackend final : public Backend {
 
   /// It asks the brokers only on a retry, or if a leader is not known.
   Answer<ByLeader> group_by_leader(const Offsets& partitions, const Attempt& attempt) {
-    return engine_->await<ByLeader>(attempt.deadline, [&cluster = engine_->cluster(), partitions, attempt](auto done) {
-      const auto sort = [&cluster, partitions]() -> Answer<ByLeader> {
-        ByLeader sorted;
-        for (const auto& entry : partitions) {
-          const NodeId leader = cluster.leader_of(entry.first);
-          if (leader != broker::kNoNode) {
-            sorted[leader].insert(entry);
-            continue;
-          }
-          const Cluster::Topic* topic = cluster.find_topic(entry.first.topic);
-          if (topic == nullptr || entry.first.partition >= std::ssize(topic->leaders)) {
-            return broker::reject(ErrorCode::kUnknownTopicOrPartition, "there is no partition {} of topic {}",
-                                  entry.first.partition, entry.first.topic);
-          }
-          return broker::reject(ErrorCode::kLeaderNotAvailable, "partition {} of topic {} has no leader",
-                                entry.first.partition, entry.first.topic);
-        }
-        return sorted;
-      };
-      if (Answer<ByLeader> known = sort(); known && !attempt.is_retry) return done(std::move(known));
-      std::set<std::string> topics;
-      for (const auto& [partition, value] : partitions) topics.insert(partition.topic);
-      cluster.refresh(topics, [sort, done](const Answer<>& refreshed) {
-        done(refreshed ? sort() : std::unexpected(refreshed.error()));
-      });
-    });
+    return engine_->await<ByLeader>(
+        attempt.deadline, [&cluster = engine_->cluster(), partitions, attempt](const auto& done) {
+          const auto sort = [&cluster, partitions]() -> Answer<ByLeader> {
+            ByLeader sorted;
+            for (const auto& entry : partitions) {
+              const NodeId leader = cluster.leader_of(entry.first);
+              if (leader != broker::kNoNode) {
+                sorted[leader].insert(entry);
+                continue;
+              }
+              const Cluster::Topic* topic = cluster.find_topic(entry.first.topic);
+              if (topic == nullptr || entry.first.partition >= std::ssize(topic->leaders)) {
+                return broker::reject(ErrorCode::kUnknownTopicOrPartition, "there is no partition {} of topic {}",
+                                      entry.first.partition, entry.first.topic);
+              }
+              return broker::reject(ErrorCode::kLeaderNotAvailable, "partition {} of topic {} has no leader",
+                                    entry.first.partition, entry.first.topic);
+            }
+            return sorted;
+          };
+          if (Answer<ByLeader> known = sort(); known && !attempt.is_retry) return done(std::move(known));
+          std::set<std::string> topics;
+          for (const auto& [partition, value] : partitions) topics.insert(partition.topic);
+          cluster.refresh(topics, [sort, done](const Answer<>& refreshed) {
+            done(refreshed ? sort() : std::unexpected(refreshed.error()));
+          });
+        });
   }
 
   /// Asks each partition's leader what `question` makes of its index and value, and gives each answer to `take`.

@@ -63,8 +63,9 @@ class NativeMember final : public GroupMember {
   }
 
   ~NativeMember() override {
-    std::ignore = engine_->await<void>(base::now() + kLeaveTimeout,
-                                       [membership = std::move(membership_)](auto done) { membership->leave(done); });
+    std::ignore =
+        engine_->await<void>(base::now() + kLeaveTimeout,
+                             [membership = std::move(membership_)](const auto& done) { membership->leave(done); });
   }
 
   base::Result<Message> poll(base::Millis timeout) override {
@@ -92,9 +93,10 @@ class NativeMember final : public GroupMember {
   base::Result<> commit(const Commits& commits, base::Millis timeout) override {
     if (commits.empty()) return {};
     const base::Instant deadline = base::now() + timeout;
-    return commit_result(engine_->await<void>(deadline, [membership = membership_, commits, deadline](auto done) {
-      membership->commit(commits, deadline, done);
-    }));
+    return commit_result(
+        engine_->await<void>(deadline, [membership = membership_, commits, deadline](const auto& done) {
+          membership->commit(commits, deadline, done);
+        }));
   }
 
   base::Result<> start_commit(const Commits& commits) override {

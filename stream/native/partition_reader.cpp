@@ -26,7 +26,7 @@ PartitionReader::~PartitionReader() {
 void PartitionReader::add(const Offsets& starts) {
   std::vector<std::pair<std::shared_ptr<Subscription>, int64_t>> added;
   for (const auto& [partition, offset] : starts) {
-    const std::shared_ptr<Subscription> subscription(new Subscription{partition, false, offset});
+    const auto subscription = std::make_shared<Subscription>(partition, false, offset);
     subscriptions_[partition] = subscription;
     added.emplace_back(subscription, offset);
   }

@@ -44,17 +44,17 @@ base::Result<T> result_of(Answer<T> answer, std::string_view action) {
 
 template <typename Request>
 Answer<Reply<Request>> ask_broker(Engine& engine, broker::NodeId node, Request request, const Attempt& attempt) {
-  return engine.await<Reply<Request>>(attempt.deadline,
-                                      [&cluster = engine.cluster(), node, request = std::move(request)](auto done) {
-                                        cluster.send(node, request, done);
-                                      });
+  return engine.await<Reply<Request>>(
+      attempt.deadline, [&cluster = engine.cluster(), node, request = std::move(request)](const auto& done) {
+        cluster.send(node, request, done);
+      });
 }
 
 /// `wait` is as in Connection::send().
 template <typename Request>
 Answer<Reply<Request>> ask_any(Engine& engine, Request request, const Attempt& attempt, base::Millis wait = {}) {
   return engine.await<Reply<Request>>(
-      attempt.deadline, [&cluster = engine.cluster(), request = std::move(request), attempt, wait](auto done) {
+      attempt.deadline, [&cluster = engine.cluster(), request = std::move(request), attempt, wait](const auto& done) {
         cluster.send_to_any(request, attempt.is_retry, done, wait);
       });
 }
@@ -65,7 +65,7 @@ Answer<Reply<Request>> ask_coordinator(Engine& engine, const std::string& group,
                                        ErrorCode (*error_of)(const typename Request::Response&), base::Millis timeout) {
   return with_retries(timeout, [&](const Attempt& attempt) {
     return engine.await<Reply<Request>>(attempt.deadline,
-                                        [&cluster = engine.cluster(), group, request, error_of](auto done) {
+                                        [&cluster = engine.cluster(), group, request, error_of](const auto& done) {
                                           cluster.send_to_coordinator(group, request, error_of, done);
                                         });
   });

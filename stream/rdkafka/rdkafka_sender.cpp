@@ -37,7 +37,8 @@ class RecordSender final : public BatchSender {
   void send(std::vector<Batch> batches) override {
     for (Batch& batch : batches) {
       const auto unacknowledged = static_cast<size_t>(batch.records.count());
-      InFlight& sent = in_flight_[batch.context] = {std::move(batch), unacknowledged};
+      InFlight& sent = in_flight_[batch.context];
+      sent = {std::move(batch), unacknowledged};
       if (const base::Result<> taken = error_ ? base::Result<>() : hand_over(sent); !taken) error_ = taken.error();
     }
   }

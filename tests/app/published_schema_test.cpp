@@ -88,8 +88,9 @@ std::string laid_out(const Json& value, const std::string& indent, size_t room) 
   const bool is_object = value.type() == Json::Type::kObject;
   std::vector<std::string> members;
   for (size_t at = 0; at < value.items().size(); ++at) {
-    const std::string label = is_object ? Json(value.keys()[at]).dump() + ": " : "";
-    members.push_back(label + laid_out(value.items()[at], indent + "  ", kWidth - indent.size() - 2 - label.size()));
+    std::string& member = members.emplace_back(is_object ? Json(value.keys()[at]).dump() + ": " : "");
+    const std::string inner_indent = indent + "  ";
+    member += laid_out(value.items()[at], inner_indent, kWidth - inner_indent.size() - member.size());
   }
   std::string text = base::join(members, ", ");
   if (text.size() + 2 > room || text.contains('\n'))

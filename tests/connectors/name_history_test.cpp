@@ -35,7 +35,7 @@ TEST_F(Names, ColumnsThatSwapTheirNamesAreBothHiddenUntilTheRuleGoes) {
   EXPECT_FALSE(is_hidden(1, "users", "name"));
 }
 
-TEST_F(Names, ANewHeirHasTheRulesOfAParentThatWasRenamedLongAgo) {
+TEST_F(Names, ANewChildHasTheRulesOfAParentThatWasRenamedLongAgo) {
   observe({{5, {"s", "users"}, false, {}, {{1, "password"}}}});
   observe({{5, {"s", "people"}, false, {}, {{1, "word"}}}});
   observe({{2, {"s", "grandchild"}, false, {3}, {{7, "word"}}},

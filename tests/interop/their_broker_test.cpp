@@ -38,7 +38,7 @@ INSTANTIATE_TEST_SUITE_P(EndToEnd, OnApacheKafka,
                                          "Crash.TheSourceMayShutDown", "Crash.ATargetThatCrashes",
                                          "Crash.AFrozenWorker", "Random.ChangesSchemaChanges",
                                          "Copy.RowsThatChangeWhileTheyAreCopied", "CompleteRows.KillsInTheMiddle",
-                                         "LostHistory.ADroppedSlot", "Resync.MendsAReplica",
+                                         "LostHistory.ADroppedSlot", "Resync.RepairsAReplica",
                                          "SelfRepair.ASinkThatRetentionOvertook", "Hooks.EachServiceGetsExactly",
                                          "Hooks.KillsLoseNoEvent", "DebeziumFormat.KillsInACopy"),
                          [](const testing::TestParamInfo<std::string>& test) {
