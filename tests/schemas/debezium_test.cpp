@@ -4,6 +4,7 @@
 #include "schemas/formats/debezium/decoder.h"
 #include "schemas/formats/debezium/encoder.h"
 #include "schemas/formats/debezium/event_format.h"
+#include "schemas/formats/debezium/fields.h"
 #include "schemas/formats/debezium/values.h"
 #include "schemas/formats/registry.h"
 #include "tests/support/expect.h"
@@ -36,6 +37,25 @@ void expect_values(const Format& format, const std::vector<Sample>& samples) {
     std::string written;
     append_value(written, type_of(type, kTypes), format, text);
     EXPECT_EQ(written, json) << type << " " << text;
+  }
+}
+
+// Kafka Connect refuses a null in a required field.
+TEST(DebeziumValues, AnOldRowHasAZeroForARequiredColumnThatTheWalLacks) {
+  const std::vector<std::pair<std::string, std::string>> zeros = {
+      {"date", "0"},
+      {"time without time zone", "0"},
+      {"time with time zone", R"("00:00:00Z")"},
+      {"timestamp without time zone", "0"},
+      {"timestamp with time zone", R"("1970-01-01T00:00:00Z")"},
+      {"interval", "0"},
+      {"integer", "0"},
+      {"text", R"("")"},
+  };
+  for (const auto& [type, zero] : zeros) {
+    TableSchema table{.columns = {{"value", type}}};
+    table.objects = std::vector<SchemaObject>{{SchemaObject::Kind::kNotNull, "value"}};
+    EXPECT_EQ(fields_of(table, {}).at(0).filler, zero) << type;
   }
 }
 

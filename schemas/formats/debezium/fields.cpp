@@ -36,7 +36,8 @@ std::string zero_of(const Type& type, const Format& format) {
   }
   if (is_one_of(type.kind, {Kind::kGeometry, Kind::kGeography})) return json_of(type, format, "010700000000000000");
   if (type.kind == Kind::kSparseVector) return json_of(type, format, "{}/0");
-  return json_of(type, format, is_number(type.kind) || is_temporal(type.kind) ? "0" : "");
+  if (is_temporal(type.kind)) return json_of(type, format, "00:00:00");
+  return json_of(type, format, is_number(type.kind) ? "0" : "");
 }
 
 std::string placeholder_of(Type type, const Format& format) {
