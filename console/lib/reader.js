@@ -28,6 +28,13 @@ export class Reader {
   side = 'newer';
   #live = false;
   #ended = false;
+  /** Whether the read that is under way follows the topic's end. */
+  #tailing = false;
+  /**
+   * What was asked for during that read, and is done after it.
+   * @type {'older' | 'newer' | undefined}
+   */
+  #queued;
   #timer = 0;
   #request;
   #place;
@@ -76,17 +83,19 @@ export class Reader {
    * @param {'older' | 'newer'} side
    */
   async extend(side) {
+    if (this.busy && this.#tailing) this.#queued = side;
     if (this.busy || this.#ended) return;
     this.busy = true;
+    this.#queued = undefined;
     this.side = side;
     const edge = this.pages.at(side === 'older' ? 0 : -1);
-    const tailing = this.#live && edge !== undefined && side === 'newer';
+    this.#tailing = this.#live && edge !== undefined && side === 'newer';
     try {
       const page = await this.#read(edge ? { cursor: edge[side], backward: side === 'older' } : this.#place);
-      const behind = tailing && page.has_newer && page.records.length === PAGE_SIZE;
+      const behind = this.#tailing && page.has_newer && page.records.length === PAGE_SIZE;
       const latest = behind ? await this.#read({ from: 'end' }) : undefined;
       // What was on its way when the tail was stopped would move the list under the reader's hand.
-      if (!tailing || this.#live) this.#take(page, side, latest);
+      if (!this.#tailing || this.#live) this.#take(page, side, latest);
       this.error = undefined;
     } catch (thrown) {
       this.error = ApiError.of(thrown);
@@ -94,7 +103,8 @@ export class Reader {
     }
     this.busy = false;
     redraw();
-    this.#schedule();
+    if (this.#queued) this.extend(this.#queued);
+    else this.#schedule();
   }
 
   #schedule() {

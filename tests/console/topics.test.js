@@ -95,6 +95,19 @@ test('a topic is paged, and sought by offset and by time', async ({ page, shop }
   await expect(page.getByText('No record matches')).toBeVisible();
 });
 
+test('older records are loaded even if they are asked for while the tail is being read', async ({ page, shop }) => {
+  const { node } = shop;
+  await node.createTopic('slow', 1);
+  await node.produce('slow', numbered(0, 59).join('\n'));
+  await page.goto(`${node.url}/#/topics/slow`);
+  await expect(values(page)).toHaveText(numbered(10, 59).reverse());
+  /** @type {import('@playwright/test').Route} */
+  const tail = await new Promise((hold) => page.route('**/topics/read', hold, { times: 1 }));
+  await button(page, 'Load older records').click();
+  await tail.continue();
+  await expect(values(page)).toHaveText(numbered(0, 59).reverse());
+});
+
 test('a tail that cannot keep up skips ahead and says so', async ({ page, shop }) => {
   await shop.node.createTopic('flood', 1);
   await page.goto(`${shop.node.url}/#/topics/flood`);
