@@ -153,10 +153,14 @@ TEST_F(Migration, ConnectSinksReadOurEventsOfEveryTypeAndDebeziumsTransformUnwra
   node.await_state("shop", "streaming");
   make_changes(source);
   await_slot();
-  size_t records = 0;
-  for (const auto& [topic, info] : must(support::rdkafka_client({node.brokers()}).topics())) {
-    if (topic.starts_with("shop.")) records += support::read_debezium_topic(node.brokers(), topic).size();
-  }
+  // One of the changes has a table copied again, so the count may still grow.
+  const auto count_records = [&] {
+    size_t records = 0;
+    for (const auto& [topic, info] : must(support::rdkafka_client({node.brokers()}).topics())) {
+      if (topic.starts_with("shop.")) records += support::read_debezium_topic(node.brokers(), topic).size();
+    }
+    return records;
+  };
 
   ConnectWorker connect(node.brokers(), true);
   const std::string whole = node.write_pipeline("", "whole.txt");
@@ -169,7 +173,8 @@ TEST_F(Migration, ConnectSinksReadOurEventsOfEveryTypeAndDebeziumsTransformUnwra
                           {"transforms.unwrap.type", "io.debezium.transforms.ExtractNewRecordState"},
                           {"transforms.unwrap.add.fields", "op,table"}});
   const auto count_lines = [&] { return static_cast<size_t>(std::ranges::count(must(base::read_file(whole)), '\n')); };
-  EXPECT_TRUE(eventually([&] { return count_lines() == records; }, kWaitTimeout)) << count_lines() << " of " << records;
+  EXPECT_TRUE(eventually([&] { return count_lines() == count_records(); }, kWaitTimeout))
+      << count_lines() << " of " << count_records();
   const std::string_view row = "n=12.34,n0=123456789012345678901234567890,";
   EXPECT_TRUE(eventually(
       [&] {
