@@ -173,8 +173,9 @@ class Task::Pool {
       dispatcher_wakes_at_ = Instant::min();
       for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
         eventfd_t ignored = 0;
-        if (event.data.u64 == kNoTask) ::eventfd_read(interrupt_.get(), &ignored);
-        if (const auto task = tasks_.find(event.data.u64); task != tasks_.end()) end_wait(*task->second);
+        const uint64_t id = event.data.u64;  // The struct is packed, so no reference may bind to its member.
+        if (id == kNoTask) ::eventfd_read(interrupt_.get(), &ignored);
+        if (const auto task = tasks_.find(id); task != tasks_.end()) end_wait(*task->second);
       }
     }
   }
