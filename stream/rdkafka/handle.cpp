@@ -147,8 +147,7 @@ base::Failure failure(rd_kafka_resp_err_t code, std::string_view action) {
           return base::transient("cannot {}: {}", action, login_failure)
               .fix(
                   "check the user and the password. If they are right, the cause is a bug in librdkafka {}, whose "
-                  "SCRAM logins newer Kafka brokers refuse (issue 4895, fixed in 2.6.1): install a newer librdkafka, "
-                  "or use "
+                  "SCRAM logins newer Kafka brokers refuse: install librdkafka 2.6.1 or later, or use "
                   "sasl.mechanisms: PLAIN over TLS",
                   rd_kafka_version_str());
         }
