@@ -62,6 +62,8 @@ T await(base::Scheduler& loop, const std::function<void(std::function<void(T)>)>
 
 }  // namespace
 
+base::Address NodeOptions::advertised() const { return reachable(advertise.value_or(listen)); }
+
 /// Gives a Member its threads, sockets and files. While the event loops run, each part is used only on its own loop.
 class Node::Parts {
  public:
@@ -145,7 +147,7 @@ class Node::Parts {
                          .data_folder = options_.data_dir,
                          .folder_id = folder_->id(),
                          .seed = random_(),
-                         .advertised = reachable(options_.advertise.value_or(options_.listen)),
+                         .advertised = options_.advertised(),
                          .rack = options_.rack,
                          .auto_create_topics = options_.auto_create_topics,
                          .maintenance_interval = options_.maintenance_interval,

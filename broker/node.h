@@ -64,6 +64,9 @@ struct NodeOptions {
   base::Millis offsets_retention = std::chrono::days(7);
   /// The logs reach the file system through this. It must outlive the node. Null for direct access.
   base::Disk* disk = nullptr;
+
+  /// The address that clients are given.
+  [[nodiscard]] base::Address advertised() const;
 };
 
 /// A broker, a controller, or both. It runs on its own threads, which take no signals. Any thread may call it.

@@ -5,6 +5,7 @@
 
 #include "app/runtime/version.h"
 #include "base/tasks/optional_json.h"
+#include "broker/server/traffic.h"
 #include "sinks/latency_histogram.h"
 
 namespace app {
@@ -155,17 +156,17 @@ void add_records(Exposition& out, const MetricSources& readings) {
   }
 }
 
-void add_broker(Exposition& out, const Json& cluster, const Json& traffic) {
+void add_broker(Exposition& out, const Json& cluster, const broker::Traffic& traffic) {
   const std::vector<Json>& nodes = cluster["nodes"].items();
   const auto self = std::ranges::find(nodes, cluster["node_id"], [](const Json& node) { return node["id"]; });
   if (self == nodes.end() || (*self)["address"].is_null()) return;
   out.single("broker_leaders", "gauge", "Partitions that this broker leads.", (*self)["leaders"]);
   out.single("broker_replicas", "gauge", "Replicas that this broker holds.", (*self)["replicas"]);
   out.single("broker_in_sync_replicas", "gauge", "Those of its replicas that are in sync.", (*self)["in_sync"]);
-  out.single("broker_connections", "gauge", "Open connections of Kafka clients.", traffic["connections"]);
-  out.single("broker_requests_total", "counter", "Requests from Kafka clients.", traffic["requests"]);
-  out.single("broker_received_bytes_total", "counter", "Bytes of those requests.", traffic["received_bytes"]);
-  out.single("broker_sent_bytes_total", "counter", "Bytes of the responses.", traffic["sent_bytes"]);
+  out.single("broker_connections", "gauge", "Open connections of Kafka clients.", traffic.connections.load());
+  out.single("broker_requests_total", "counter", "Requests from Kafka clients.", traffic.requests.load());
+  out.single("broker_received_bytes_total", "counter", "Bytes of those requests.", traffic.received_bytes.load());
+  out.single("broker_sent_bytes_total", "counter", "Bytes of the responses.", traffic.sent_bytes.load());
 }
 
 void add_controller(Exposition& out, const Json& cluster) {
@@ -205,7 +206,7 @@ std::string metrics_text(const MetricSources& readings) {
   add_components(out, readings.status);
   add_records(out, readings);
   if (!readings.cluster.is_null()) {
-    add_broker(out, readings.cluster, readings.traffic);
+    add_broker(out, readings.cluster, broker::traffic());
     add_controller(out, readings.cluster);
   }
   return std::move(out).take();

@@ -15,7 +15,6 @@ struct MetricSources {
   /// The events that each component has handled in this process.
   std::vector<std::pair<Component, uint64_t>> records;
   bool is_ready = true;
-  base::Json traffic;  ///< The members of broker::Traffic.
 
   struct Disk {
     uint64_t size_bytes = 0;

@@ -14,7 +14,6 @@
 #include "base/net/http_status.h"
 #include "base/text/text.h"
 #include "broker/security/credential_provider.h"
-#include "broker/server/traffic.h"
 #include "stream/connect.h"
 #include "stream/native/native_backend.h"
 
@@ -27,6 +26,12 @@ using base::Result;
 constexpr base::Millis kReadyStep{20};
 /// A node that is alone has no other broker to turn to.
 constexpr base::Seconds kSingleBrokerTimeout{60};
+
+base::Address on_loopback_if_wildcard(base::Address listen) {
+  if (listen.host == "0.0.0.0") listen.host = "127.0.0.1";
+  if (listen.host == "::") listen.host = "::1";
+  return listen;
+}
 
 }  // namespace
 
@@ -55,20 +60,14 @@ Result<> Host::start_node() {
   if (node.cluster) WT_TRY(check_exposure(options_, "--cluster-listen", node.cluster->listen));
   node.security = security_;
   WT_ASSIGN(broker_, broker::Node::start(node));
-  // The certificate names the node as clients call it.
-  const bool is_wildcard = node.listen.host == "0.0.0.0" || node.listen.host == "::";
-  if (security_.tls)
-    node.listen =
-        node.advertise.value_or(base::Address{is_wildcard ? host_name() : node.listen.host, node.listen.port});
-  if (node.listen.host == "0.0.0.0") node.listen.host = "127.0.0.1";
-  if (node.listen.host == "::") node.listen.host = "::1";
-  if (is_broker) own_broker_ = node.listen;
+  if (is_broker) own_broker_ = {node.advertised(), on_loopback_if_wildcard(node.listen)};
   node_id_ = node.node_id;
   is_alone_ = !node.cluster;
 
   WT_ASSIGN(auto backend,
             stream::native::make_backend(
                 {.seeds = [this] { return seed_brokers(); },
+                 .own_broker = own_broker_,
                  .credentials = {security_.tls, std::string(controller::kBuiltInUser),
                                  security_.credential_provider ? security_.credential_provider->secret() : ""},
                  .request_timeout = is_alone_ ? kSingleBrokerTimeout : stream::broker_timeout()}));
@@ -89,7 +88,7 @@ Supervisor::Options Host::supervisor_options() const {
 }
 
 std::vector<base::Address> Host::seed_brokers() const {
-  if (own_broker_) return {*own_broker_};
+  if (own_broker_) return {own_broker_->advertised};
   const Json view = broker_->describe_cluster();
   std::vector<base::Address> addresses;
   for (const Json& node : view["nodes"].items()) {
@@ -175,11 +174,6 @@ Result<> Host::start() {
 std::string Host::metrics() {
   MetricSources readings{status_reporter_->status(), broker_ ? broker_->describe_cluster() : Json(),
                          supervisor_->records(), !broker_ || broker_->ready()};
-  const broker::Traffic& traffic = broker::traffic();
-  readings.traffic = Json::object({{"connections", traffic.connections.load()},
-                                   {"requests", traffic.requests.load()},
-                                   {"received_bytes", traffic.received_bytes.load()},
-                                   {"sent_bytes", traffic.sent_bytes.load()}});
   std::error_code error;
   const std::filesystem::space_info space = std::filesystem::space(options_.data_dir, error);
   if (!error) readings.disk = MetricSources::Disk{space.capacity, space.available};

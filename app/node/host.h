@@ -4,6 +4,7 @@
 #include "app/node/host_options.h"
 #include "app/runtime/status/status_reporter.h"
 #include "broker/node.h"
+#include "stream/native/connection_pool.h"
 
 namespace app {
 
@@ -43,7 +44,7 @@ class Host {
   broker::Security security_;
   std::optional<int32_t> node_id_;
   bool is_alone_ = true;
-  std::optional<base::Address> own_broker_;
+  std::optional<stream::native::OwnBroker> own_broker_;
   std::string cluster_id_;
   std::vector<Revision> files_;
   std::unique_ptr<broker::Node> broker_;

@@ -20,7 +20,7 @@ base::Address address_of(const std::string& host, int32_t port) { return {host, 
 Cluster::Cluster(base::EventLoop& loop, ClusterOptions options)
     : loop_(loop),
       find_seeds_(std::move(options.seeds)),
-      pool_(loop, std::move(options.credentials), options.request_timeout) {
+      pool_(loop, std::move(options.own_broker), std::move(options.credentials), options.request_timeout) {
   sweep();
 }
 

@@ -11,6 +11,7 @@ namespace stream::native {
 struct ClusterOptions {
   /// The brokers to ask first. It is called again now and then, on the client's thread, and may give none.
   std::function<std::vector<base::Address>()> seeds;
+  std::optional<OwnBroker> own_broker;
   Credentials credentials;
   base::Millis request_timeout = broker_timeout();
 };

@@ -5,10 +5,10 @@
 
 namespace stream::native {
 
-std::shared_ptr<Connection> Connection::open(base::EventLoop& loop, base::Address address,
+std::shared_ptr<Connection> Connection::open(base::EventLoop& loop, base::Address address, const base::Address& target,
                                              const Credentials& credentials) {
   std::shared_ptr<Connection> connection(new Connection(loop, std::move(address), credentials));
-  loop.post([&loop, weak = std::weak_ptr(connection), target = connection->address_] {
+  loop.post([&loop, weak = std::weak_ptr(connection), target] {
     base::dial(loop, target, [weak](base::Result<base::Socket> socket) {
       if (const auto self = weak.lock(); self && !self->closed_) self->connected(std::move(socket));
     });

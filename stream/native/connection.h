@@ -21,8 +21,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
  public:
   using OnFrame = std::function<void(const Answer<std::shared_ptr<const std::string>>&)>;
 
-  /// `credentials` must outlive it. Requests wait until it has connected and logged in.
-  static std::shared_ptr<Connection> open(base::EventLoop& loop, base::Address address, const Credentials& credentials);
+  /// Dials `target`, to reach the broker that the cluster and its certificate know by `address`. `credentials` must
+  /// outlive it. Requests wait until it has connected and logged in.
+  static std::shared_ptr<Connection> open(base::EventLoop& loop, base::Address address, const base::Address& target,
+                                          const Credentials& credentials);
 
   /// `wait` is how long the broker may rightly hold the request, as it does a fetch at the end of a log.
   void send(std::string frame, base::Millis wait, OnFrame done);

@@ -15,8 +15,11 @@ std::weak_ptr<Connection> ConnectionPool::send_frame(const base::Address& addres
   Broker& broker = brokers_[{address.host, address.port}];
   // Taking the first lets the last ones stay idle, and go.
   auto idle = std::ranges::find_if(broker.connections, &Connection::is_idle);
-  if (idle == broker.connections.end())
-    idle = broker.connections.insert(idle, Connection::open(loop_, address, credentials_));
+  if (idle == broker.connections.end()) {
+    const bool is_own = own_broker_ && own_broker_->advertised == address;
+    idle = broker.connections.insert(
+        idle, Connection::open(loop_, address, is_own ? own_broker_->listener : address, credentials_));
+  }
   (*idle)->send(std::move(frame), wait, [this, &broker, done = std::move(done)](const auto& reply) {
     broker.failed_at = reply ? std::nullopt : std::optional(loop_.now());
     done(reply);

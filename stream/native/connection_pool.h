@@ -7,13 +7,20 @@
 
 namespace stream::native {
 
+/// The broker in this process. Its advertised address may lead to it only from outside, as behind a container's port.
+struct OwnBroker {
+  base::Address advertised;
+  base::Address listener;
+};
+
 /// Gives each request a connection to itself, since a broker serves a connection's requests one after another, and a
 /// fetch, a join or a commit would hold up the rest. It lives on the loop's thread.
 class ConnectionPool {
  public:
   /// A request fails once its broker has been silent for `timeout` longer than the request may wait.
-  ConnectionPool(base::EventLoop& loop, Credentials credentials, base::Millis timeout)
-      : loop_(loop), credentials_(std::move(credentials)), timeout_(timeout) {}
+  ConnectionPool(base::EventLoop& loop, std::optional<OwnBroker> own_broker, Credentials credentials,
+                 base::Millis timeout)
+      : loop_(loop), own_broker_(std::move(own_broker)), credentials_(std::move(credentials)), timeout_(timeout) {}
 
   /// See Connection::send(). Gives the connection that it took.
   template <typename Request>
@@ -40,6 +47,7 @@ class ConnectionPool {
                                        Connection::OnFrame done);
 
   base::EventLoop& loop_;
+  const std::optional<OwnBroker> own_broker_;
   const Credentials credentials_;
   const base::Millis timeout_;
   std::map<std::pair<std::string, uint16_t>, Broker> brokers_;  ///< By host and port. None is ever removed.

@@ -132,6 +132,14 @@ TEST_F(Shop, StatusIsWatchedUntilASignalAndClientsAreToldTheAdvertisedAddress) {
     EXPECT_EQ(must(Json::parse(line))["sources"].items().at(0)["name"].text(), "shop");
 }
 
+TEST_F(Shop, RunsThoughItsAdvertisedAddressLeadsNowhereFromInside) {
+  node.launch({"run", pipeline_file(), "--advertise", must(base::reserve_loopback_address()).text()});
+  node.await_state("shop", "streaming");
+  source("update products set stock = 9");
+  sync();
+  EXPECT_EQ(target.value("select stock from products"), "9");
+}
+
 TEST_F(Shop, TailShowsADiffOnATerminalAndJsonInAPipe) {
   start();
   source(R"(update products set stock = 9, name = E'\e[2J'; delete from products)");
