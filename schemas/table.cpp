@@ -87,6 +87,13 @@ Json encode_objects(const std::vector<SchemaObject>& objects) {
 
 }  // namespace
 
+std::string SchemaObject::describe() const {
+  constexpr std::array kWords = {
+      "the collation of", "NOT NULL on",       "the sequence of",      "the default of",   "the identity of", "index",
+      "unique index",     "unique constraint", "exclusion constraint", "check constraint", "foreign key",     "parent"};
+  return fmt::format("{} {}", kWords.at(static_cast<size_t>(kind)), name);
+}
+
 std::vector<TableName> TableSchema::all_names() const {
   std::vector<TableName> all = {name};
   all.insert(all.end(), aliases.begin(), aliases.end());

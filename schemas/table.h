@@ -87,6 +87,8 @@ struct SchemaObject {
   std::vector<std::string> columns;  ///< All that it mentions of its own table.
   TableName other;
 
+  /// Such as "index orders_status".
+  [[nodiscard]] std::string describe() const;
   bool operator==(const SchemaObject&) const = default;
 };
 

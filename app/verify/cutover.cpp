@@ -8,7 +8,6 @@
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/schema_objects.h"
 #include "schemas/sql.h"
-#include "sinks/postgres/schema_object_sql.h"
 
 namespace app::verify {
 namespace {
@@ -279,7 +278,7 @@ class CutoverPreparation {
       }
       if (object.kind == SchemaObject::Kind::kForeignKey || object.kind == SchemaObject::Kind::kParent)
         object.other = replica_.writer().options.renamed(replica_.writer().source, object.other);
-      const std::string what = sinks::postgres::describe_object(object);
+      const std::string what = object.describe();
       // A masked column's sequence is not set, and so is listed even if the target has one.
       if (comes_with_key(table, object) || (!counts && has_counterpart(present, object)) ||
           unbuilt_.contains(fmt::format("{} of table {}", what, table.name.text()))) {

@@ -1,7 +1,6 @@
 #include "sinks/postgres/schema_object_sql.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/postgres/connection.h"
 #include "base/text/encoding.h"
@@ -84,13 +83,6 @@ std::string schema_object_identity(const database::Table& table, const schemas::
       identity, base::sha256(schema_object_sql(table, schema_object, schema_object.name, schema_object.definition).make)
                     .substr(0, 16));
   return identity;
-}
-
-std::string describe_object(const schemas::SchemaObject& schema_object) {
-  constexpr std::array kWords = {
-      "the collation of", "NOT NULL on",       "the sequence of",      "the default of",   "the identity of", "index",
-      "unique index",     "unique constraint", "exclusion constraint", "check constraint", "foreign key",     "parent"};
-  return fmt::format("{} {}", kWords.at(static_cast<size_t>(schema_object.kind)), schema_object.name);
 }
 
 }  // namespace sinks::postgres

@@ -20,7 +20,4 @@ schemas::TableName sequence_place(const database::Table& table, const schemas::T
 /// Equal for two schema objects only if they are interchangeable.
 std::string schema_object_identity(const database::Table& table, const schemas::SchemaObject& schema_object);
 
-/// Such as "index orders_status".
-std::string describe_object(const schemas::SchemaObject& schema_object);
-
 }  // namespace sinks::postgres

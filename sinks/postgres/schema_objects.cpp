@@ -163,8 +163,8 @@ Result<> SchemaObjects::add(const Table& table, const SchemaObject& schema_objec
       "insert into waltide.extras (place, item, kind, name, what, columns, other, make_sql, drop_sql, state) "
       "values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
       {quoted_table(table.name), schema_object_identity(table, schema_object), number(schema_object.kind), name,
-       fmt::format("{} of table {}", describe_object(schema_object), table.name.text()),
-       text_array(schema_object.columns), quoted_table(schema_object.other), sql.make, sql.drop, state}));
+       fmt::format("{} of table {}", schema_object.describe(), table.name.text()), text_array(schema_object.columns),
+       quoted_table(schema_object.other), sql.make, sql.drop, state}));
   return {};
 }
 
@@ -254,7 +254,7 @@ Result<> SchemaObjects::record_user_object(const std::string& place, const std::
                             "and kind = $3 and state = 'made'",
                             {place, schema_object.name, number(schema_object.kind)}));
   if (ours.affected() > 0) return {};
-  const std::string what = fmt::format("{} of table {}", describe_object(schema_object), place);
+  const std::string what = fmt::format("{} of table {}", schema_object.describe(), place);
   base::log_info("the target's {} makes way for rows that are on their way, and will be made again", what);
   WT_TRY(connection_.run(
       "insert into waltide.extras (place, item, kind, name, what, other, users, make_sql, state) "
