@@ -122,17 +122,19 @@ class Webhook final : public hook::Target {
   [[nodiscard]] std::vector<std::string> secrets() const override {
     std::vector<std::string> all = settings_.secrets;
     all.push_back(settings_.url);
-    all.push_back(base::basic_credentials(sample_url_.empty() ? settings_.url : sample_url_));
+    const std::string& url = sample_url_.empty() ? settings_.url : sample_url_;
+    all.push_back(base::basic_credentials(url));
     // A password or token can be too short to be found as a run of what holds it.
     const auto add_short = [&](std::string_view word) {
       if (word.size() >= kShortestSecretBytes) all.emplace_back(word);
     };
-    const std::string_view url = settings_.url;
-    for (size_t at = url.find('='); at != std::string_view::npos; at = url.find('=', at + 1)) {
-      add_short(url.substr(at + 1, url.find('&', at) - at - 1));
+    const base::Url parts = base::Url::parse(url).value_or(base::Url());
+    add_short(parts.password.empty() ? parts.user : parts.password);
+    for (const std::string_view list : {std::string_view(parts.path), std::string_view(parts.query)}) {
+      for (const std::string_view pair : base::split(list, '&')) {
+        if (pair.contains('=')) add_short(pair.substr(pair.find('=') + 1));
+      }
     }
-    if (const size_t at = url.find('@'); at != std::string_view::npos)
-      add_short(base::split(url.substr(0, at), ':').back());
     for (const auto& [name, value] : settings_.headers) {
       all.push_back(value);
       add_short(base::split(value, ' ').back());
