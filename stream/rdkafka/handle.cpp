@@ -158,6 +158,9 @@ base::Failure failure(rd_kafka_resp_err_t code, std::string_view action) {
                 kSettingsFileVariable);
       }
       return no_answer(action);
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+      return base::transient("cannot {}: the record's time is too far from the broker's clock", action)
+          .fix("set the clocks of this host and the brokers right");
     default:
       return base::Failure({is_permanent(static_cast<broker::ErrorCode>(code)) ? base::ErrorKind::kPermanent
                                                                                : base::ErrorKind::kTransient,
