@@ -80,8 +80,10 @@ waltide_precompile(interop_tests test_support)
 add_dependencies(interop_tests e2e_tests)
 gtest_discover_tests(interop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER Quick*
                      PROPERTIES LABELS interop COST 2 ${test_properties})
-gtest_discover_tests(interop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -Quick*
+gtest_discover_tests(interop_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -Quick*:EndToEndSuite.*
                      PROPERTIES LABELS interop-peers TIMEOUT 900 ENVIRONMENT WALTIDE_SOURCE=${PROJECT_SOURCE_DIR})
+gtest_discover_tests(interop_tests DISCOVERY_MODE PRE_TEST TEST_FILTER EndToEndSuite.*
+                     PROPERTIES LABELS on-kafka TIMEOUT 3600 ENVIRONMENT WALTIDE_SOURCE=${PROJECT_SOURCE_DIR})
 
 # The console in headless Chromium. scripts/test installs Playwright.
 add_test(NAME Console COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/console/node_modules/.bin/playwright test

@@ -76,7 +76,7 @@ TEST_F(Monitoring, StatusAndHistoryFollowASinkThroughItsTrouble) {
   source("insert into orders values (1), (2)");
   const Json failing = node.await_state("payment", "retrying");
   EXPECT_EQ(failing["target"].text(), "webhook");
-  EXPECT_EQ(failing["nodes"].dump(), "[1]");
+  EXPECT_EQ(failing["nodes"].dump(), node.has_own_broker() ? "[1]" : "[]");
   EXPECT_EQ(failing["from"].dump(), R"(["shop.public.orders"])");
   EXPECT_THAT(failing["message"].text(), HasSubstr("503"));
   EXPECT_EQ(metric("sink_healthy" + of_payment), 0);

@@ -98,7 +98,8 @@ TEST_F(Publication, ItIsDroppedFromASourceThatHasBeenMadeReadOnly) {
   source("alter database shop set default_transaction_read_only = on");
   ASSERT_TRUE(eventually([&] { return source("select from pg_replication_slots where active").empty(); }));
   const base::Finished dropped =
-      support::run_waltide({"drop", pipeline_file(), "--data-dir", node.data_dir(), "--yes"});
+      node.has_own_broker() ? support::run_waltide({"drop", pipeline_file(), "--data-dir", node.data_dir(), "--yes"})
+                            : support::run_waltide({"drop", pipeline_file(), "--brokers", node.brokers(), "--yes"});
   EXPECT_EQ(dropped.status, 0) << dropped.errors;
   EXPECT_TRUE(source("select from pg_publication union all select from pg_replication_slots").empty());
 }

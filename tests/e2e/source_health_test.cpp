@@ -81,7 +81,8 @@ TEST_F(SourceHealth, ARoleWithoutOwnershipReadsThroughAnAdministratorsPublicatio
 TEST_F(SourceHealth, EachWayOfWaitingForTheDatabaseFailsHealthUntilItEnds) {
   // Three nodes wait side by side: for a copy's writer, for a slot, and for a frozen sender.
   source("create table notes (id int primary key)");
-  std::array<support::Waltide, 2> others;
+  using enum support::Waltide::Cluster;
+  std::array others = {support::Waltide(kOwn), support::Waltide(kOwn)};
   const auto launch_other = [&](support::Waltide& other, const std::string& name) {
     other.launch({"run", other.write_pipeline(fmt::format("sources: {{shop: {{postgres: '{}'}}}}", source_url),
                                               name + ".yaml")});
@@ -172,7 +173,7 @@ TEST_F(SourceHealth, ACopyThatCannotFitIsRefusedBeforeASlotIsMade) {
 TEST_F(SourceHealth, PipelinesOnOneDatabaseLeaveEachOthersSlotsAlone) {
   start();
   sync();
-  support::Waltide other;
+  support::Waltide other(support::Waltide::Cluster::kOwn);
   const auto run_with = [&](const std::string& keys) {
     other.launch({"run", other.write_pipeline(fmt::format("sources: {{shop: {{postgres: '{}'{}}}}}", source_url, keys),
                                               "other.yaml")});

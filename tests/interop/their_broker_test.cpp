@@ -18,35 +18,6 @@ using testing::Not;
 
 constexpr base::Seconds kKafkaTimeout{180};
 
-/// Runs a test of tests/e2e as it is, with its pipelines on a new Apache Kafka.
-class OnApacheKafka : public testing::TestWithParam<std::string> {};
-
-TEST_P(OnApacheKafka, Passes) {
-  const ApacheKafka kafka;
-  const std::string program = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "e2e_tests";
-  const Finished run = must(
-      base::run_command({{program, "--gtest_filter=" + GetParam() + "*"}, {"WALTIDE_TEST_BROKERS=" + kafka.brokers()}},
-                        {}, base::Seconds(800)));
-  EXPECT_EQ(run.status, 0) << run.output << run.errors;
-  EXPECT_THAT(run.output, HasSubstr("[  PASSED  ] 1 test."));
-  EXPECT_THAT(run_waltide({"topic", "list", "--brokers", kafka.brokers()}).output, HasSubstr("shop.public."));
-}
-
-INSTANTIATE_TEST_SUITE_P(EndToEnd, OnApacheKafka,
-                         testing::Values("Crash.UnderPgbench", "Crash.ACopyUnderLoad",
-                                         "Crash.AKillInsideOneLargeTransaction", "Crash.ATransactionThatBeganFirst",
-                                         "Crash.TheSourceMayShutDown", "Crash.ATargetThatCrashes",
-                                         "Crash.AFrozenWorker", "Random.ChangesSchemaChanges",
-                                         "Copy.RowsThatChangeWhileTheyAreCopied", "CompleteRows.KillsInTheMiddle",
-                                         "LostHistory.ADroppedSlot", "Resync.RepairsAReplica",
-                                         "SelfRepair.ASinkThatRetentionOvertook", "Hooks.EachServiceGetsExactly",
-                                         "Hooks.KillsLoseNoEvent", "DebeziumFormat.KillsInACopy"),
-                         [](const testing::TestParamInfo<std::string>& test) {
-                           std::string name = test.param;
-                           std::ranges::replace(name, '.', '_');
-                           return name;
-                         });
-
 using TheirBroker = e2e::Rig;
 
 TEST_F(TheirBroker, MayBeKilledWhileWorkersWrite) {

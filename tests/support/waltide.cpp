@@ -24,10 +24,10 @@ const char* outside_brokers() { return std::getenv("WALTIDE_TEST_BROKERS"); }
 
 }  // namespace
 
-Waltide::Waltide()
-    : folder_(must(base::TempDir::create("waltide-test"))),
-      listen_(must(outside_brokers() != nullptr ? base::Address::parse(outside_brokers())
-                                                : base::reserve_loopback_address())),
+Waltide::Waltide(Cluster cluster)
+    : has_own_broker_(cluster == Cluster::kOwn || outside_brokers() == nullptr),
+      folder_(must(base::TempDir::create("waltide-test"))),
+      listen_(must(has_own_broker_ ? base::reserve_loopback_address() : base::Address::parse(outside_brokers()))),
       http_(must(base::reserve_loopback_address())) {}
 
 Waltide::~Waltide() {
@@ -43,7 +43,7 @@ std::string Waltide::write_pipeline(const std::string& text, const std::string& 
 
 std::vector<std::string> Waltide::with_flags(std::vector<std::string> arguments) const {
   arguments.insert(arguments.end(), {"--data-dir", data_dir(), "--http", http_.text()});
-  if (outside_brokers() == nullptr) {
+  if (has_own_broker_) {
     arguments.insert(arguments.end(), {"--listen", brokers()});
   } else if (std::ranges::count(arguments, "serve") > 0) {
     arguments.insert(arguments.end(), {"--listen", must(base::reserve_loopback_address()).text()});

@@ -17,7 +17,10 @@ base::Finished run_waltide(std::vector<std::string> arguments, std::vector<std::
 /// One long-running `waltide run`, `replicate` or `serve`, which keeps its folder and its ports across restarts.
 class Waltide {
  public:
-  Waltide();
+  /// With WALTIDE_TEST_BROKERS set, its pipelines run on that cluster, unless it needs one of its own.
+  enum class Cluster { kAny, kOwn };
+
+  explicit Waltide(Cluster cluster = Cluster::kAny);
   /// Prints the log if the test has failed, or WALTIDE_LOG is set.
   ~Waltide();
 
@@ -40,12 +43,14 @@ class Waltide {
   /// Throws, with the log, if the source or sink does not get to that state. Gives its entry.
   base::Json await_state(const std::string& name, const std::string& state, base::Millis timeout = base::Seconds(60));
 
+  [[nodiscard]] bool has_own_broker() const { return has_own_broker_; }
   [[nodiscard]] std::string log() const;
   [[nodiscard]] std::string data_dir() const { return folder_.path() / "data"; }
   [[nodiscard]] std::string brokers() const { return listen_.text(); }
   [[nodiscard]] std::string server() const { return "http://" + http_.text(); }
 
  private:
+  bool has_own_broker_;
   base::TempDir folder_;
   base::Address listen_;
   base::Address http_;
