@@ -1,6 +1,7 @@
 // Runs the tests of tests/e2e as they are, with their pipelines on Apache Kafka.
 
 #include <atomic>
+#include <sstream>
 #include <thread>
 
 #include "base/text/text.h"
@@ -15,7 +16,7 @@ using support::must;
 constexpr int kTestsAtOnce = 5;
 
 /// The tests that do not apply to an outside cluster, as patterns of --gtest_filter.
-constexpr std::array kLeftOut = {
+const std::vector<std::string> kLeftOut = {
     // They test a node: applied pipelines, and its broker's address, disk, metrics and routes.
     "Changing.AMissingVariableStopsOnlyItsSink*",
     "Changing.ASourceWhosePlaceAStrangerHolds*",
@@ -48,7 +49,7 @@ std::vector<std::string> e2e_test_names() {
   const char* chosen = std::getenv("WALTIDE_TEST_FILTER");
   std::istringstream listing(
       run_e2e({"--gtest_list_tests",
-               fmt::format("--gtest_filter={}-{}", chosen != nullptr ? chosen : "*", fmt::join(kLeftOut, ":"))})
+               fmt::format("--gtest_filter={}-{}", chosen != nullptr ? chosen : "*", base::join(kLeftOut, ":"))})
           .output);
   std::vector<std::string> names;
   std::string suite;
