@@ -16,8 +16,7 @@ base::Failure no_answer(std::string_view action) {
   return base::transient("cannot {}: the brokers do not answer", action)
       .fix(
           "check that they are running, that this host can reach the addresses of --brokers and those that the brokers "
-          "advertise, "
-          "and whether they need a password or TLS");
+          "advertise, and whether they need a password or TLS");
 }
 
 base::Failure offset_out_of_range(const TopicPartition& partition) {

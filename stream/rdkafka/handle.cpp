@@ -160,7 +160,7 @@ base::Failure failure(rd_kafka_resp_err_t code, std::string_view action) {
       return no_answer(action);
     case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
       return base::transient("cannot {}: the record's time is too far from the broker's clock", action)
-          .fix("set the clocks of this host and the brokers right");
+          .fix("correct the clocks of this host and the brokers, and restart Waltide if its clock went back");
     default:
       return base::Failure({is_permanent(static_cast<broker::ErrorCode>(code)) ? base::ErrorKind::kPermanent
                                                                                : base::ErrorKind::kTransient,

@@ -33,7 +33,7 @@ const std::vector<std::string> kLeftOut = {
     "Identity.ASecondCopyOfTheNode*",
     "Identity.EventsAfterARestoreOfEverything*",
     "Release/Stored.*",
-    // Kafka refuses a record whose time is over an hour ahead of its own.
+    // Kafka refuses a record whose time is over an hour ahead of its own, and librdkafka pauses if the clock goes back.
     "MachineFaults.AClockThatJumps*",
     // Their records are larger than this Kafka takes.
     "LargeRows.*",
