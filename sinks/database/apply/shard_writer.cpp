@@ -133,7 +133,9 @@ Result<int64_t> ShardWriter::step() {
     const Result<> undone = target_.rollback();
     if (!undone) return base::Failure(next ? undone.error() : next.error());
     WT_TRY(load());
-    if (!next) WT_TRY(recover(next.error(), failures++));
+    // An error says nothing of the target once another shard has run an exclusive step.
+    const bool is_outdated = !exclusive && own().revision != revision;
+    if (!next && !is_outdated) WT_TRY(recover(next.error(), failures++));
     // If the revision has changed, another shard may already have run the exclusive step.
     exclusive = is_only_shard() || (next && *next == Next::kExclusive && own().revision == revision);
   }
@@ -203,10 +205,7 @@ Result<ShardWriter::Next> ShardWriter::migrate(std::span<const std::string> topi
   WT_TRY(managed_tables_.record_sentinels());
   WT_TRY(target_.commit());
   schema_objects_due_ = true;
-  // A replaced type may also be used by the columns of other tables.
-  for (auto& [topic, managed] : managed_tables_.all()) {
-    if (!managed.state.shape.types.empty()) WT_TRY(managed_tables_.inspect(managed));
-  }
+  WT_TRY(managed_tables_.inspect_users_of_types());
   return Next::kAgain;
 }
 

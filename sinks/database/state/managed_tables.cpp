@@ -36,6 +36,7 @@ ManagedTable* ManagedTables::find(const std::string& topic) {
 Result<> ManagedTables::load() {
   WT_ASSIGN(std::vector<StateTables::Entry> entries, state_tables_.entries());
   std::map<std::string, ManagedTable> loaded;
+  bool types_changed = false;
   for (StateTables::Entry& entry : entries) {
     auto known = tables_.extract(entry.topic);
     ManagedTable& managed = known ? loaded.insert(std::move(known)).position->second : loaded[entry.topic];
@@ -49,8 +50,16 @@ Result<> ManagedTables::load() {
     managed.state = std::move(state);
     managed.recorded_state = std::move(entry.state);
     if (!resolved) WT_TRY(inspect(managed));
+    types_changed = types_changed || (!resolved && !managed.state.shape.types.empty());
   }
   tables_ = std::move(loaded);
+  return types_changed ? inspect_users_of_types() : Result<>();
+}
+
+Result<> ManagedTables::inspect_users_of_types() {
+  for (auto& [topic, managed] : tables_) {
+    if (!managed.state.shape.types.empty()) WT_TRY(inspect(managed));
+  }
   return {};
 }
 

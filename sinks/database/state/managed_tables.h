@@ -31,6 +31,8 @@ class ManagedTables {
   /// Reads the target's catalog again. True if the table has changed there.
   base::Result<bool> inspect(ManagedTable& managed);
   base::Result<bool> inspect_all();
+  /// For after a migration, by any shard. A type that it replaced may also be that of other tables' columns.
+  base::Result<> inspect_users_of_types();
   /// Whether half or more of the table's sentinel rows are gone. Call this and the next in a transaction.
   base::Result<bool> is_emptied(const ManagedTable& managed);
   /// Picks sentinel rows from the rows that the target has.
