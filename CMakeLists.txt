@@ -27,7 +27,7 @@ waltide_folder(rules schemas)
 waltide_folder(stream schemas broker)
 waltide_folder(controller base)
 waltide_folder(broker controller PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::snappy PkgConfig::zlib)
-waltide_folder(connectors stream)
+waltide_folder(connectors rules stream)
 waltide_folder(sinks rules stream PkgConfig::sqlite3 PkgConfig::libmariadb)
 waltide_folder(app broker connectors sinks Boost::headers)
 

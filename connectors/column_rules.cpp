@@ -44,6 +44,7 @@ base::Result<Projection> Projection::plan(const schemas::TableSchema& table, con
   Projection projection;
   schemas::TableSchema& schema = projection.schema_ = table;
   schema.columns.clear();
+  schema.identities.clear();
   std::vector<size_t> kept_before;
   for (size_t index = 0; index < table.columns.size(); ++index) {
     kept_before.push_back(schema.columns.size());
@@ -77,7 +78,21 @@ base::Result<Projection> Projection::plan(const schemas::TableSchema& table, con
     if (std::ranges::count(schema.generated, generated) == 0) drop_extras_on(schema, generated.name);
   }
   for (schemas::GeneratedColumn& generated : schema.generated) generated.place = kept_before[generated.place];
+  if (table.has_identities()) projection.project_identities(table);
   return projection;
+}
+
+void Projection::project_identities(const schemas::TableSchema& table) {
+  std::vector<Cell> missing_values;
+  missing_values.reserve(table.identities.size());
+  for (const schemas::ColumnIdentity& identity : table.identities)
+    missing_values.push_back(identity.missing_value ? Cell::of(*identity.missing_value) : Cell::null());
+  const std::span<Cell> masked = apply(missing_values);
+  for (size_t column = 0; column < steps_.size(); ++column) {
+    schemas::ColumnIdentity& identity = schema_.identities.emplace_back(table.identities[steps_[column].from]);
+    identity.missing_value = masked[column].is_null() ? std::nullopt : std::optional<std::string>(masked[column].text);
+    if (steps_[column].rule) identity.type_oid = 0;
+  }
 }
 
 std::span<Cell> Projection::apply(schemas::Row row) {

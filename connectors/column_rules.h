@@ -52,6 +52,7 @@ class Projection {
   };
 
   Projection() = default;
+  void project_identities(const schemas::TableSchema& table);
 
   schemas::TableSchema schema_;
   bool changes_nothing_ = true;

@@ -63,8 +63,9 @@ class Binder {
     if (node.type != Type::kUntyped) return {};
     node.type = type == Type::kUntyped ? Type::kText : type;
     node.labels = labels;
-    const auto* text = std::get_if<std::string>(&node.constant);
+    auto* text = std::get_if<std::string>(&node.constant);
     if (text == nullptr) return {};
+    if (type == Type::kEnum) follow_label(*text, labels);
     if (type == Type::kEnum && std::ranges::count(labels, *text) == 0) {
       return error_at(source_, node.at, "the enum has no such label")
           .fix("did you mean '{}'?", base::nearest(*text, labels));
@@ -81,6 +82,24 @@ class Binder {
   }
 
  private:
+  /// Gives an enum's label the name that it has in this version of the table.
+  void follow_label(std::string& label, const std::vector<std::string>& labels) const {
+    for (const schemas::UserType& type : table_.types) {
+      const auto renamed = type.renamed_labels.find(label);
+      if (renamed != type.renamed_labels.end() && type.parts == labels) return void(label = renamed->second);
+    }
+  }
+
+  /// The same for a literal that is compared with an enum as text, or with the name of the event's table or schema.
+  void follow_rename(Node& literal, const Node& other) const {
+    auto* text = literal.type == Type::kUntyped ? std::get_if<std::string>(&literal.constant) : nullptr;
+    if (text == nullptr || !is_text(other.type)) return;
+    if (other.kind == Kind::kCast) follow_label(*text, other.operands[0].labels);
+    if (other.kind != Kind::kConstant || (other.text != "table" && other.text != "schema")) return;
+    const auto part = other.text == "table" ? &schemas::TableName::table : &schemas::TableName::schema;
+    if (std::ranges::count(table_.former_names, *text, part) > 0) *text = table_.name.*part;
+  }
+
   [[nodiscard]] std::string_view describe(const Node& node) const {
     const bool is_column = node.kind == Kind::kColumn || node.kind == Kind::kOldColumn;
     return is_column ? std::string_view(table_.columns[node.column].type) : type_name(node.type);
@@ -162,6 +181,8 @@ class Binder {
   Result<> comparison(Node& node) const {
     Node& left = node.operands[0];
     Node& right = node.operands[1];
+    follow_rename(left, right);
+    follow_rename(right, left);
     WT_TRY(assign_type(left, right.type, right.labels));
     WT_TRY(assign_type(right, left.type, left.labels));
     if (!comparable(left.type, right.type) || left.labels != right.labels) {

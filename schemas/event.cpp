@@ -29,6 +29,7 @@ void Stamp::append_meta(std::string& out) const {
   if (resync) out += 'R';
   if (key_change) out += 'K';
   if (tombstone) out += 'T';
+  if (early) out += 'E';
 }
 
 base::Result<Stamp> Stamp::parse(std::string_view position, std::string_view meta) {
@@ -48,6 +49,7 @@ base::Result<Stamp> Stamp::parse(std::string_view position, std::string_view met
     stamp.resync |= flag == 'R';
     stamp.key_change |= flag == 'K';
     stamp.tombstone |= flag == 'T';
+    stamp.early |= flag == 'E';
   }
   return stamp;
 }

@@ -17,6 +17,9 @@ inline constexpr const char* kMetaHeader = "waltide-meta";
 inline constexpr const char* kNewKeyHeader = "waltide-new-key";
 inline constexpr const char* kOldKeyHeader = "waltide-old-key";
 inline constexpr const char* kOldRowHeader = "waltide-old-row";
+/// On a record that comes after other topics' or partitions' records: by topic, the offset in each partition that those
+/// are below. It is on the first such record of each partition, and may come again.
+inline constexpr const char* kAfterHeader = "waltide-after";
 /// In a format that is not exact, holds the event's id and the values that its rows leave out or round.
 inline constexpr const char* kSupplementHeader = "waltide-supplement";
 
@@ -30,6 +33,8 @@ struct Stamp {
   bool resync = false;      ///< Part of a copy that repeats what the topic already had. Hooks skip it.
   bool key_change = false;  ///< One half of a key change.
   bool tombstone = false;   ///< No event, but the record without a value that follows a delete in some formats.
+  /// It lacks its old row, because it was made before the table's first copy began. Alerts start with that copy.
+  bool early = false;
 
   /// The value of kMetaHeader.
   void append_meta(std::string& out) const;

@@ -11,7 +11,7 @@ namespace {
 
 using base::Json;
 
-constexpr int64_t kSchemaFormat = 3;
+constexpr int64_t kSchemaFormat = 4;
 /// A logged schema has its format's state under the format's name. It has that name in `event_format` too, unless it is
 /// this one, which is how release 0.1.0 stores it.
 constexpr const char* kUnnamedFormat = "debezium";
@@ -28,13 +28,6 @@ base::Result<Enum> from_name(const auto& names, const Json& name) {
   const auto found = std::ranges::find(names, name.text());
   if (found == names.end()) return base::fail("a table schema has the unknown kind '{}'", name.text());
   return static_cast<Enum>(found - names.begin());
-}
-
-std::vector<std::string> key_names(const TableSchema& schema) {
-  std::vector<std::string> names(schema.key.size());
-  std::ranges::transform(schema.key, names.begin(), [&](size_t index) { return schema.columns[index].name; });
-  std::ranges::sort(names);
-  return names;
 }
 
 Json encode_name(const TableName& name) { return Json::object({{"schema", name.schema}, {"name", name.table}}); }
@@ -70,6 +63,56 @@ base::Result<> decode_protection(const Json& json, TableSchema& schema) {
     WT_ASSIGN(schema.masks[column], from_name<Mask>(kMasks, json["masks"][column]));
   }
   return {};
+}
+
+/// What follows the table and its columns through renames.
+void encode_identities(const TableSchema& schema, Json& json) {
+  if (schema.oid != 0) json.set("oid", schema.oid);
+  Json identities = Json::array();
+  for (const auto& [number, type_oid, missing_value] : schema.identities)
+    identities.push(Json::array({number, type_oid, missing_value ? Json(*missing_value) : Json()}));
+  if (!schema.identities.empty()) json.set("identities", std::move(identities));
+  if (!schema.former_names.empty()) json.set("former_names", encode_names(schema.former_names));
+}
+
+void decode_identities(const Json& json, TableSchema& schema) {
+  schema.oid = static_cast<uint32_t>(json["oid"].integer());
+  for (const Json& identity : json["identities"].items()) {
+    std::vector<Json> parts = identity.items();
+    parts.resize(3);
+    schema.identities.push_back({static_cast<int32_t>(parts[0].integer()), static_cast<uint32_t>(parts[1].integer()),
+                                 parts[2].is_null() ? std::nullopt : std::optional(parts[2].text())});
+  }
+  std::ranges::transform(json["former_names"].items(), std::back_inserter(schema.former_names), decode_name);
+}
+
+Json encode_type(const UserType& type) {
+  Json json = Json::object({{"kind", kTypeKinds.at(static_cast<size_t>(type.kind))},
+                            {"schema", type.schema},
+                            {"name", type.name},
+                            {"parts", Json::array_of(type.parts)}});
+  if (!type.order.empty()) json.set("order", type.order);
+  if (!type.multirange.table.empty()) json.set("multirange", encode_name(type.multirange));
+  if (!type.label_oids.empty()) json.set("label_oids", Json::array_of(type.label_oids));
+  Json renamed = Json::object();
+  for (const auto& [earlier, present] : type.renamed_labels) renamed.set(earlier, present);
+  if (!type.renamed_labels.empty()) json.set("renamed_labels", std::move(renamed));
+  return json;
+}
+
+base::Result<UserType> decode_type(const Json& json) {
+  WT_ASSIGN(const auto kind, from_name<UserType::Kind>(kTypeKinds, json["kind"]));
+  UserType type{kind,
+                json["schema"].text(),
+                json["name"].text(),
+                json["parts"].texts(),
+                json["order"].text(),
+                decode_name(json["multirange"])};
+  for (const Json& oid : json["label_oids"].items()) type.label_oids.push_back(static_cast<uint32_t>(oid.integer()));
+  if (type.label_oids.size() != type.parts.size()) type.label_oids.clear();
+  for (const std::string& earlier : json["renamed_labels"].keys())
+    type.renamed_labels[earlier] = json["renamed_labels"][earlier].text();
+  return type;
 }
 
 Json encode_objects(const std::vector<SchemaObject>& objects) {
@@ -111,12 +154,9 @@ std::optional<size_t> TableSchema::find_column(std::string_view column_name) con
   return found == columns.end() ? std::nullopt : std::optional<size_t>(found - columns.begin());
 }
 
-bool keeps_rows(const TableSchema& from, const TableSchema& to) {
-  return key_names(from) == key_names(to) && std::ranges::all_of(to.columns, [&](const Column& column) {
-           const std::optional<size_t> old = from.find_column(column.name);
-           return !old ||
-                  (from.columns[*old].type == column.type && from.columns[*old].money_digits == column.money_digits);
-         });
+std::optional<size_t> TableSchema::find_number(int32_t number) const {
+  const auto found = std::ranges::find(identities, number, &ColumnIdentity::number);
+  return found == identities.end() ? std::nullopt : std::optional<size_t>(found - identities.begin());
 }
 
 std::string encode_schema(const TableSchema& schema) {
@@ -133,15 +173,7 @@ std::string encode_schema(const TableSchema& schema) {
     generated.push(Json::object({{"name", name}, {"type", type}, {"expression", expression}, {"place", place}}));
   }
   Json types = Json::array();
-  for (const UserType& type : schema.types) {
-    Json json = Json::object({{"kind", kTypeKinds.at(static_cast<size_t>(type.kind))},
-                              {"schema", type.schema},
-                              {"name", type.name},
-                              {"parts", Json::array_of(type.parts)}});
-    if (!type.order.empty()) json.set("order", type.order);
-    if (!type.multirange.table.empty()) json.set("multirange", encode_name(type.multirange));
-    types.push(std::move(json));
-  }
+  for (const UserType& type : schema.types) types.push(encode_type(type));
   Json json = Json::object({{"format", kSchemaFormat},
                             {"schema", schema.name.schema},
                             {"table", schema.name.table},
@@ -156,6 +188,7 @@ std::string encode_schema(const TableSchema& schema) {
                             {"extras", schema.objects ? encode_objects(*schema.objects) : Json()}});
   if (schema.has_children) json.set("has_heirs", true);
   encode_protection(schema, json);
+  encode_identities(schema, json);
   if (!schema.format.name.empty()) {
     if (schema.format.name != kUnnamedFormat) json.set("event_format", schema.format.name);
     json.set(schema.format.name, schema.format.state);
@@ -186,15 +219,14 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
       schema.columns.back().money_digits = static_cast<int32_t>(column["money_digits"].integer());
   }
   WT_TRY(decode_protection(json, schema));
+  decode_identities(json, schema);
   for (const Json& index : json["key"].items()) schema.key.push_back(index.unsigned_integer());
   for (const Json& column : json["generated"].items()) {
     schema.generated.push_back({column["name"].text(), column["type"].text(), column["expression"].text(),
                                 column["place"].unsigned_integer()});
   }
   for (const Json& type : json["types"].items()) {
-    WT_ASSIGN(const auto kind, from_name<UserType::Kind>(kTypeKinds, type["kind"]));
-    schema.types.push_back({kind, type["schema"].text(), type["name"].text(), type["parts"].texts(),
-                            type["order"].text(), decode_name(type["multirange"])});
+    WT_ASSIGN(schema.types.emplace_back(), decode_type(type));
   }
   if (!json["extras"].is_null()) schema.objects.emplace();
   for (const Json& object : json["extras"].items()) {

@@ -34,6 +34,16 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
+/// What stays the same about a column through renames.
+struct ColumnIdentity {
+  int32_t number = 0;  ///< PostgreSQL's attnum, which no other column of the table ever gets.
+  uint32_t type_oid = 0;
+  /// Its value in the rows that were last written before it was added. Nothing for NULL.
+  std::optional<std::string> missing_value;
+
+  bool operator==(const ColumnIdentity&) const = default;
+};
+
 /// A stored generated column. PostgreSQL does not publish it, so it is in no event.
 struct GeneratedColumn {
   std::string name;
@@ -56,7 +66,9 @@ struct UserType {
   std::vector<std::string> parts;
   /// Its own collations, as CREATE takes them for a domain or a range, and ALTER TYPE for a composite. Else empty.
   std::string order;
-  TableName multirange;  ///< Of a range.
+  TableName multirange;                               ///< Of a range.
+  std::vector<uint32_t> label_oids;                   ///< Of an enum: one for each label. A rename keeps it.
+  std::map<std::string, std::string> renamed_labels;  ///< The present label, by each earlier one.
 
   bool operator==(const UserType&) const = default;
 };
@@ -131,7 +143,15 @@ struct TableSchema {
   std::vector<TableName> aliases;
   std::map<std::string, std::string> renamed_columns;  ///< The present name, by each earlier one.
   std::map<std::string, Mask> masks;                   ///< By column.
+  uint32_t oid = 0;                                    ///< Zero if it is not known.
+  /// One for each column. Empty if the catalog could not tell, and then columns go by their names.
+  std::vector<ColumnIdentity> identities;
+  /// The names that it had itself, and that no other table has taken since.
+  std::vector<TableName> former_names;
 
+  [[nodiscard]] bool has_identities() const { return oid != 0 && identities.size() == columns.size(); }
+  /// The place of the column with that attnum.
+  [[nodiscard]] std::optional<size_t> find_number(int32_t number) const;
   /// Its name, and then its aliases.
   [[nodiscard]] std::vector<TableName> all_names() const;
   [[nodiscard]] bool keyless() const { return key.empty(); }
@@ -145,10 +165,6 @@ struct TableSchema {
 
   bool operator==(const TableSchema&) const = default;
 };
-
-/// Whether rows stored under `from` stay valid under `to`, apart from columns that come or go. If not, the source
-/// copies the table again, and a database sink starts it afresh.
-bool keeps_rows(const TableSchema& from, const TableSchema& to);
 
 /// The value of a record in the schemas topic.
 std::string encode_schema(const TableSchema& schema);

@@ -1,6 +1,7 @@
 #include "schemas/type_name.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "base/text/text.h"
@@ -58,6 +59,45 @@ const UserType* find_user_type(std::span<const UserType> types, std::string_view
   const auto found =
       std::ranges::find_if(types, [&](const UserType& type) { return type.schema + "." + type.name == name; });
   return found == types.end() ? nullptr : &*found;
+}
+
+bool can_hold(std::string_view wide, std::string_view narrow) {
+  if (wide == narrow) return true;
+  const TypeName to = TypeName::parse(wide);
+  const TypeName from = TypeName::parse(narrow);
+  if (from.name == "character varying" || from.name == "text") {
+    if (to.name != "character varying" && to.name != "text") return false;
+    return to.modifiers.empty() || (!from.modifiers.empty() && to.modifiers[0] >= from.modifiers[0]);
+  }
+  if (from.name == "numeric" && to.name == "numeric") {
+    return to.modifiers.empty() || (to.modifiers.size() == 2 && from.modifiers.size() == 2 &&
+                                    to.modifiers[1] == from.modifiers[1] && to.modifiers[0] >= from.modifiers[0]);
+  }
+  const bool has_seconds = from.name.starts_with("time") && from.name.ends_with(" zone");
+  if (from.name == to.name && (has_seconds || from.name == "bit varying"))
+    return to.modifiers.empty() || (!from.modifiers.empty() && to.modifiers[0] >= from.modifiers[0]);
+  constexpr std::array<std::string_view, 4> kWidening = {"smallint", "integer", "bigint", "numeric"};
+  const auto* place = std::ranges::find(kWidening, wide);
+  return place != kWidening.end() && std::ranges::find(kWidening, narrow) < place;
+}
+
+bool is_value_of(std::string_view narrow, std::string_view text) {
+  const TypeName type = TypeName::parse(narrow);
+  if (type.name == "smallint") return base::parse_number<int16_t>(text).has_value();
+  if (type.name == "integer") return base::parse_number<int32_t>(text).has_value();
+  if (type.name == "bigint") return base::parse_number<int64_t>(text).has_value();
+  if (type.modifiers.empty()) return true;
+  if (type.name.ends_with(" varying"))
+    return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; }) <= type.modifiers[0];
+  const auto digits_in = [](std::string_view part) {
+    return std::ssize(part.substr(0, part.find_first_not_of("0123456789")));
+  };
+  const size_t point = text.find('.');
+  const int64_t decimals = point == std::string_view::npos ? 0 : digits_in(text.substr(point + 1));
+  if (type.name != "numeric") return decimals <= type.modifiers[0];
+  const int64_t whole_digits = digits_in(text.substr(std::min(text.find_first_not_of("-0"), text.size())));
+  return !text.ends_with("Infinity") && decimals == type.modifiers.back() &&
+         whole_digits + decimals <= type.modifiers[0];
 }
 
 }  // namespace schemas

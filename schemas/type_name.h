@@ -31,4 +31,9 @@ struct TypeName {
 /// The type that is called schema.name, or null if it is not among `types`.
 const UserType* find_user_type(std::span<const UserType> types, std::string_view name);
 
+/// Whether PostgreSQL's type `wide` holds every value of its type `narrow`, with the same text.
+bool can_hold(std::string_view wide, std::string_view narrow);
+/// Whether `text`, a value of a type that can hold `narrow`, is also a value of `narrow`.
+bool is_value_of(std::string_view narrow, std::string_view text);
+
 }  // namespace schemas

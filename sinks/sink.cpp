@@ -14,6 +14,10 @@ std::vector<std::string> SinkSpec::sources() const {
   return names;
 }
 
+bool SinkSpec::follows(std::string_view source, const schemas::TableSchema& table) const {
+  return selects(source, table.name, table.ancestors) || selects(source, table.name, table.former_names);
+}
+
 bool SinkSpec::selects(std::string_view source, const schemas::TableName& table,
                        std::span<const schemas::TableName> ancestors) const {
   return std::ranges::any_of(from, [&](const Selection& selection) {

@@ -41,6 +41,8 @@ struct SinkSpec {
   /// As in SQL, a table's name includes the tables that inherit from it.
   [[nodiscard]] bool selects(std::string_view source, const schemas::TableName& table,
                              std::span<const schemas::TableName> ancestors = {}) const;
+  /// The same, and a table stays selected through renames until another takes its name.
+  [[nodiscard]] bool follows(std::string_view source, const schemas::TableSchema& table) const;
 };
 
 }  // namespace sinks

@@ -19,8 +19,13 @@ std::string inventory_key(std::string_view source) { return fmt::format("census/
 
 Gap decode_gap(const ControlRecord& record) {
   const Json& body = record.body;
-  Gap gap{
-      {}, body["from_ms"].integer(), body["to_ms"].integer(), body["reason"].text(), record.offset, body["ops"].text()};
+  Gap gap{{},
+          body["from_ms"].integer(),
+          body["to_ms"].integer(),
+          body["reason"].text(),
+          record.offset,
+          body["ops"].text(),
+          body["only_old_rows"].boolean()};
   for (const Json& table : body["tables"].items()) {
     if (const std::vector<std::string> parts = table.texts(); parts.size() == 2)
       gap.tables.push_back({parts[0], parts[1]});
@@ -30,10 +35,11 @@ Gap decode_gap(const ControlRecord& record) {
 
 }  // namespace
 
-void Gap::add(const schemas::TableName& table, std::span<const schemas::TableName> ancestors) {
-  if (std::ranges::count(tables, table) == 0) tables.push_back(table);
-  std::ranges::copy_if(ancestors, std::back_inserter(tables),
-                       [&](const schemas::TableName& name) { return std::ranges::count(tables, name) == 0; });
+void Gap::add(const schemas::TableSchema& table) {
+  for (const auto& names : {std::vector{table.name}, table.ancestors, table.former_names}) {
+    std::ranges::copy_if(names, std::back_inserter(tables),
+                         [&](const schemas::TableName& name) { return std::ranges::count(tables, name) == 0; });
+  }
 }
 
 base::Result<int64_t> request_resync(const Client& client, std::string_view source,
@@ -55,7 +61,8 @@ base::Result<> write_gap(const Client& client, std::string_view source, std::str
                                                                                {"from_ms", gap.from_ms},
                                                                                {"to_ms", gap.to_ms},
                                                                                {"reason", gap.reason},
-                                                                               {"ops", gap.ops}})}};
+                                                                               {"ops", gap.ops},
+                                                                               {"only_old_rows", gap.only_old_rows}})}};
   WT_TRY(write_control_records(client, record));
   return {};
 }
@@ -75,9 +82,12 @@ std::vector<Gap> find_gaps(const ControlLog& control, std::string_view source) {
 base::Result<> write_inventory(const Client& client, std::string_view source, const TableInventory& inventory) {
   Json awaited = Json::object();
   for (const auto& [table, since_ms] : inventory.awaited) awaited.set(table, since_ms);
+  Json renamed = Json::object();
+  for (const auto& [former, present] : inventory.renamed) renamed.set(former, present);
   const Json::Member record[] = {
       {inventory_key(source), Json::object({{"tables", Json::array_of(inventory.tables)},
                                             {"awaited", awaited},
+                                            {"renamed", renamed},
                                             {"selected", Json::array_of(inventory.selected)},
                                             {"excluded", Json::array_of(inventory.excluded)}})}};
   WT_TRY(write_control_records(client, record));
@@ -91,6 +101,7 @@ std::optional<TableInventory> find_inventory(const ControlLog& control, std::str
   TableInventory inventory{.selected = body["selected"].texts(), .excluded = body["excluded"].texts()};
   for (const Json& table : body["tables"].items()) inventory.tables.insert(table.text());
   for (const std::string& table : body["awaited"].keys()) inventory.awaited[table] = body["awaited"][table].integer();
+  for (const std::string& former : body["renamed"].keys()) inventory.renamed[former] = body["renamed"][former].text();
   return inventory;
 }
 

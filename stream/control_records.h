@@ -24,11 +24,12 @@ struct Gap {
   int64_t from_ms = 0;
   int64_t to_ms = 0;
   std::string reason;
-  int64_t offset = 0;  ///< Of its control record, once that has been read back.
-  std::string ops;     ///< The kinds of event that are missing, as the letters of Op. Empty if any may be.
+  int64_t offset = 0;          ///< Of its control record, once that has been read back.
+  std::string ops;             ///< The kinds of event that are missing, as the letters of Op. Empty if any may be.
+  bool only_old_rows = false;  ///< No event is missing, but their old rows may have been wrong.
 
-  /// Lists a table, and those that it inherits from, whose hooks get its events too.
-  void add(const schemas::TableName& table, std::span<const schemas::TableName> ancestors);
+  /// Lists a table under each name that a hook may select it by.
+  void add(const schemas::TableSchema& table);
 };
 
 /// A gap replaces an earlier one with the same `id`, which a source may have written before it crashed.
@@ -45,6 +46,7 @@ struct TableInventory {
   std::map<std::string, int64_t> awaited;  ///< New ones that cannot be captured yet, and when they were last absent.
   std::vector<std::string> selected;       ///< The source's include patterns. `excluded` has its exclude patterns.
   std::vector<std::string> excluded;
+  std::map<std::string, std::string> renamed;  ///< A table's present name, by each former one.
 
   bool operator==(const TableInventory&) const = default;
 };

@@ -17,6 +17,9 @@ Json encode_table(const std::string& topic, const TableMark& table) {
   Json json = Json::object({{"topic", topic}, {"ends", Json::array_of(table.ends)}, {"version", table.schema_version}});
   if (table.copying) json.set("copying", true);
   if (table.dormant) json.set("dormant", true);
+  if (!table.continues.empty()) json.set("continues", encode_offsets(table.continues));
+  if (!table.side_of.empty()) json.set("side_of", table.side_of);
+  if (!table.audience.empty()) json.set("audience", table.audience);
   if (!table.progress.is_null()) json.set("progress", table.progress);
   return json;
 }
@@ -25,12 +28,44 @@ TableMark decode_table(const Json& json) {
   TableMark table{.schema_version = static_cast<int32_t>(json["version"].integer()),
                   .copying = json["copying"].boolean(),
                   .progress = json["progress"],
-                  .dormant = json["dormant"].boolean()};
+                  .dormant = json["dormant"].boolean(),
+                  .continues = decode_offsets(json["continues"]),
+                  .side_of = json["side_of"].text(),
+                  .audience = json["audience"].text()};
   for (const Json& end : json["ends"].items()) table.ends.push_back(end.integer());
   return table;
 }
 
 }  // namespace
+
+Json encode_offsets(const TopicOffsets& offsets) {
+  Json json = Json::object();
+  for (const auto& [topic, ends] : offsets) json.set(topic, Json::array_of(ends));
+  return json;
+}
+
+TopicOffsets decode_offsets(const Json& json) {
+  TopicOffsets offsets;
+  for (size_t at = 0; at < json.keys().size(); ++at) {
+    for (const Json& offset : json.items()[at].items()) offsets[json.keys()[at]].push_back(offset.integer());
+  }
+  return offsets;
+}
+
+const std::string& Mark::present_topic(const std::string& topic, int32_t partition, int64_t offset) const {
+  // Several tables may have had the name in turn. The record is of the first that ended beyond it.
+  const std::string* present = &topic;
+  int64_t nearest = INT64_MAX;
+  for (const auto& [own, table] : tables) {
+    const auto ends = table.continues.find(topic);
+    if (ends == table.continues.end() || partition >= std::ssize(ends->second)) continue;
+    const int64_t end = ends->second[partition];
+    if (offset >= end || end >= nearest) continue;
+    nearest = end;
+    present = &own;
+  }
+  return *present;
+}
 
 Json Origin::to_json() const {
   return Json::object({{"log_id", log_id},
@@ -108,8 +143,8 @@ bool MarkState::apply(int64_t offset, const Mark& mark) {
   for (const auto& [topic, changed] : mark.tables) {
     TableMark& table = total_.tables[topic];
     Json progress = std::move(table.progress);
-    if (!changed.progress.is_null()) progress = changed.progress;
-    table = {changed.ends, changed.schema_version, changed.copying, std::move(progress), changed.dormant};
+    table = changed;
+    if (table.progress.is_null()) table.progress = std::move(progress);
   }
   return true;
 }

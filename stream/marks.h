@@ -27,6 +27,13 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+/// An offset for each partition, by topic.
+using TopicOffsets = std::map<std::string, std::vector<int64_t>>;
+
+base::Json encode_offsets(const TopicOffsets& offsets);
+TopicOffsets decode_offsets(const base::Json& json);
+
+/// A table's own topic, or a side topic, whose records are part of a table's sequence for some readers only.
 struct TableMark {
   std::vector<int64_t> ends;   ///< For each partition, the offset after the last record that the mark covers.
   int32_t schema_version = 0;  ///< The table's shape at the mark. Zero until that is known.
@@ -34,6 +41,10 @@ struct TableMark {
   base::Json progress;  ///< The source's state for the table. Null in a mark if it has not changed.
   /// The source does not capture the table now, as after it was dropped. A copy that was under way is not finished.
   bool dormant = false;
+  /// The topics that the table had under its earlier names, side topics too, and where its records end in them.
+  TopicOffsets continues;
+  std::string side_of;   ///< Of a side topic: the table's own topic.
+  std::string audience;  ///< Of a side topic: who its backfills are for. Empty for the topic of removed partitions.
 
   bool operator==(const TableMark&) const = default;
 };
@@ -54,6 +65,8 @@ struct Mark {
   std::map<std::string, TableMark> tables;  ///< By topic.
   base::Json source_state;                  ///< State that only the source reads. Set in a commit mark.
 
+  /// The topic that a table has now, given a record that it wrote in `topic`.
+  [[nodiscard]] const std::string& present_topic(const std::string& topic, int32_t partition, int64_t offset) const;
   bool operator==(const Mark&) const = default;
 };
 

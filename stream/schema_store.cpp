@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schemas/evolution.h"
 #include "stream/topics.h"
 
 namespace stream {
@@ -37,7 +38,12 @@ base::Result<bool> SchemaStore::take(base::Millis timeout) {
   WT_ASSIGN(schemas::TableSchema schema, schemas::decode_schema(message.value()));
   auto& versions = by_topic_[schema.topic];
   // The first record of a version wins. A later one can only come from a fenced source.
-  versions.try_emplace(schema.version, std::move(schema));
+  if (const auto [entry, is_first] = versions.try_emplace(schema.version, std::move(schema)); is_first) {
+    const schemas::TableSchema& version = entry->second;
+    serials_[&version] = message.offset();
+    by_serial_[message.offset()] = &version;
+    for (const schemas::TableName& name : version.former_names) by_former_name_[name].insert(version.topic);
+  }
   next_offset_ = message.offset() + 1;
   return true;
 }
@@ -78,6 +84,42 @@ std::vector<const schemas::TableSchema*> SchemaStore::versions(std::string_view 
   }
   std::ranges::reverse(all);
   return all;
+}
+
+std::vector<const schemas::TableSchema*> SchemaStore::after_renames(const schemas::TableSchema& version) const {
+  std::vector<const schemas::TableSchema*> all;
+  const auto topics = by_former_name_.find(version.name);
+  if (topics == by_former_name_.end()) return all;
+  for (const std::string& topic : topics->second) {
+    const std::vector<const schemas::TableSchema*> later = versions(topic);
+    const auto is_same_table = [&](const schemas::TableSchema* each) {
+      return each->oid == 0 || each->oid == (version.oid == 0 ? later.front()->oid : version.oid);
+    };
+    if (std::ranges::all_of(later, is_same_table)) all.insert(all.end(), later.begin(), later.end());
+  }
+  return all;
+}
+
+schemas::TableSchema SchemaStore::with_later_names(const schemas::TableSchema& version) const {
+  schemas::TableSchema named = version;
+  std::vector<const schemas::TableSchema*> later = after_renames(version);
+  for (const schemas::TableSchema* each : later) {
+    for (std::vector<schemas::TableName>* names : {&named.former_names, &named.aliases}) {
+      if (each->name != named.name && std::ranges::count(*names, each->name) == 0) names->push_back(each->name);
+    }
+  }
+  for (const schemas::TableSchema* each : versions(version.topic)) {
+    if (each->version > version.version) later.push_back(each);
+  }
+  for (const schemas::TableSchema* each : later) {
+    if (version.oid == 0 || each->oid == version.oid) schemas::add_names_from(*each, named);
+  }
+  return named;
+}
+
+const schemas::TableSchema* SchemaStore::find_serial(int64_t serial) const {
+  const auto found = by_serial_.find(serial);
+  return found == by_serial_.end() ? nullptr : found->second;
 }
 
 base::Result<const schemas::TableSchema*> SchemaStore::publish(Producer& producer, schemas::TableSchema schema) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "schemas/table.h"
 #include "stream/client/client.h"
@@ -30,6 +31,18 @@ class SchemaStore {
   /// Every version of a table, newest first.
   [[nodiscard]] std::vector<const schemas::TableSchema*> versions(std::string_view topic) const;
 
+  /// The versions that a table has under the names that it got after this one, newest first for each. The table is left
+  /// out under a name that another has had, since the name then stays with its own history.
+  [[nodiscard]] std::vector<const schemas::TableSchema*> after_renames(const schemas::TableSchema& version) const;
+
+  /// A copy of `version` that also has the names which the table, its columns and its labels get in later versions.
+  /// They are among its former names, so that what names either one applies to it.
+  [[nodiscard]] schemas::TableSchema with_later_names(const schemas::TableSchema& version) const;
+  /// Tells a version from those of all tables. It is the offset of its record.
+  [[nodiscard]] int64_t serial_of(const schemas::TableSchema& version) const { return serials_.at(&version); }
+  /// Null if there is none.
+  [[nodiscard]] const schemas::TableSchema* find_serial(int64_t serial) const;
+
   /// For the source: makes `schema` the newest version of its table, under a new number unless it already is.
   base::Result<const schemas::TableSchema*> publish(Producer& producer, schemas::TableSchema schema);
 
@@ -43,6 +56,9 @@ class SchemaStore {
   std::unique_ptr<Reader> reader_;
   int64_t next_offset_ = 0;
   std::map<std::string, std::map<int32_t, schemas::TableSchema>, std::less<>> by_topic_;
+  std::map<const schemas::TableSchema*, int64_t> serials_;
+  std::map<int64_t, const schemas::TableSchema*> by_serial_;
+  std::map<schemas::TableName, std::set<std::string>> by_former_name_;  ///< Topics.
 };
 
 }  // namespace stream

@@ -21,6 +21,14 @@ void append_escaped(std::string& out, std::string_view name) {
   }
 }
 
+std::string shortened(const std::string& topic) {
+  if (topic.size() <= kMaxTopicName) return topic;
+  // Escaping never puts two hyphens in a row.
+  std::string ending = "--";
+  base::append_hex(ending, base::sha256(topic).substr(0, kHashBytes));
+  return topic.substr(0, kMaxTopicName - ending.size()) + ending;
+}
+
 }  // namespace
 
 std::string table_topic(std::string_view source, const schemas::TableName& table) {
@@ -28,11 +36,13 @@ std::string table_topic(std::string_view source, const schemas::TableName& table
   append_escaped(topic, table.schema);
   topic += '.';
   append_escaped(topic, table.table);
-  if (topic.size() <= kMaxTopicName) return topic;
-  // Escaping never puts two hyphens in a row.
-  std::string ending = "--";
-  base::append_hex(ending, base::sha256(topic).substr(0, kHashBytes));
-  return topic.substr(0, kMaxTopicName - ending.size()) + ending;
+  return shortened(topic);
+}
+
+std::string schema_changes_topic(std::string_view source) { return fmt::format("_waltide.{}.schema-changes", source); }
+
+std::string side_topic(std::string_view audience, std::string_view table_topic) {
+  return shortened(fmt::format("{}{}.{}", kSideTopicPrefix, audience.empty() ? "_removals" : audience, table_topic));
 }
 
 std::string marks_topic(std::string_view source) { return fmt::format("_waltide.{}.marks", source); }

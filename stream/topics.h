@@ -16,6 +16,14 @@ std::string marks_topic(std::string_view source);
 /// One compacted partition with every version of every table's schema.
 std::string schemas_topic(std::string_view source);
 
+/// _waltide.<source>.schema-changes: one partition that tells Kafka consumers of schema changes.
+std::string schema_changes_topic(std::string_view source);
+
+/// What the names of all side topics start with.
+inline constexpr std::string_view kSideTopicPrefix = "_waltide.side.";
+/// The side topic that holds a table's backfills for `audience`. Without one, that of its removed partitions.
+std::string side_topic(std::string_view audience, std::string_view table_topic);
+
 /// Creates the marks and schemas topics if they are missing. Whoever needs them first does this.
 base::Result<> create_source_topics(const Client& client, std::string_view source);
 

@@ -1,5 +1,6 @@
 #include "app/api/component_routes.h"
 
+#include "app/api/backfill.h"
 #include "app/api/component_control.h"
 #include "app/api/resync.h"
 #include "app/http/request_keys.h"
@@ -39,19 +40,28 @@ Result<std::unique_ptr<HookAdmin>> open_hook_admin(const Supervisor& supervisor,
     return HookAdmin::open(supervisor.client(), subject.component.spec, subject.hook_options);
   return base::bad_usage("{} {} is not a {} sink", subject.component.kind(), subject.name(),
                          sinks::kind_titles(sinks::hook::is_hook_kind))
-      .fix("name one that is; to copy tables into a database again, use `waltide resync`");
+      .fix("name one that is; to copy tables into a database again, use `waltide backfill`");
 }
 
 Result<Json> resync(Supervisor& supervisor, const Subject& subject, const Json& request) {
   if (!subject.component.is_source()) {
     const std::vector<std::string> sources = subject.component.spec.sources();
     return base::bad_usage("{} is a sink", subject.name())
-        .fix("{}", sources.empty() ? "to send its records again, use `waltide replay`"
-                                   : "name its source, " + sources.front());
+        .fix("{}", sources.empty()
+                       ? "to send its records again, use `waltide replay`"
+                       : "use `waltide backfill` for this sink alone, or name its source, " + sources.front());
   }
   if (request.has("tables") && request["tables"].type() != Json::Type::kArray)
     return base::bad_usage("`tables` is not a list");
   return resync_tables(supervisor.client(), subject.name(), request["tables"].texts());
+}
+
+Result<Json> backfill(Supervisor& supervisor, const Subject& subject, const Json& request) {
+  if (request.has("tables") && request["tables"].type() != Json::Type::kArray)
+    return base::bad_usage("`tables` is not a list");
+  if (!request["where"].is_null() && request["where"].type() != Json::Type::kString)
+    return base::bad_usage("`where` is not a string");
+  return backfill_sink(supervisor.client(), subject.component, request["tables"].texts(), request["where"].text());
 }
 
 Result<Json> pause(Supervisor& supervisor, const Subject& subject, const Json& /*request*/) {
@@ -151,6 +161,7 @@ void add_supervisor_actions(HttpServer::Routes& routes, Supervisor& supervisor) 
   };
   routes.needs["/v1/replay/count"] = routes.needs["/v1/dead/list"] = HttpServer::Permission::kRead;
   add("/v1/resync", resync, {"tables"});
+  add("/v1/backfill", backfill, {"tables", "where"});
   add("/v1/pause", pause, {});
   add("/v1/resume", resume, {}, {"accept_gap"});
   add("/v1/replay/count", count_replay, {"since"});

@@ -23,8 +23,7 @@ Result<bool> load_source_history(const stream::Client& client, Source& source) {
   WT_ASSIGN(const auto control, stream::ControlLog::open(client));
   source.names = connectors::postgres::stored_names(control, source.spec.name);
   WT_ASSIGN(const auto store, stream::SchemaStore::open(client, source.spec.name));
-  for (const schemas::TableSchema* table : store.tables())
-    std::ranges::copy(table->all_names(), std::back_inserter(source.logged_tables));
+  for (const schemas::TableSchema* table : store.tables()) source.logged_tables.push_back(*table);
   return true;
 }
 

@@ -5,6 +5,7 @@
 #include "app/checks/disk_check.h"
 #include "base/text/text.h"
 #include "connectors/postgres/startup/preflight.h"
+#include "schemas/evolution.h"
 
 namespace app {
 namespace {
@@ -26,13 +27,15 @@ class Checker {
       add(Severity::kBlocker, inspected.error());
       return std::move(findings_);
     }
+    std::vector<schemas::TableName> logged_names;
+    for (const schemas::TableSchema& table : source_.logged_tables)
+      std::ranges::copy(table.all_names(), std::back_inserter(logged_names));
     for (const Sink& sink : pipeline.sinks) {
       if (std::ranges::count(sink.spec.from, source_.spec.name, &sinks::Selection::source) == 0) continue;
       subject_ = "sink " + sink.spec.name;
       const size_t before = findings_.size();
       const std::vector<const TableFacts*> tables = selected_by(sink);
-      sinks::CheckContext context{sink.spec, source_.spec.name, *connection_, {}, source_.logged_tables, with_targets,
-                                  stop_};
+      sinks::CheckContext context{sink.spec, source_.spec.name, *connection_, {}, logged_names, with_targets, stop_};
       for (const TableFacts* table : tables) context.tables.push_back(checked_table(*table));
       for (const sinks::Finding& finding : sink.config->check(context)) add(finding);
       if (findings_.size() == before)
@@ -82,7 +85,8 @@ class Checker {
     std::vector<std::string> names;
     for (const TableFacts& table : tables_) {
       names.push_back(table.schema.name.text());
-      if (sink.spec.selects(source_.spec.name, table.schema.name, table.schema.ancestors)) selected.push_back(&table);
+      for (const schemas::TableName& former : table.schema.former_names) names.push_back(former.text());
+      if (sink.spec.follows(source_.spec.name, table.schema)) selected.push_back(&table);
     }
     for (const auto& [source, pattern] : sink.spec.from) {
       if (source != source_.spec.name || pattern.contains('*') || std::ranges::count(names, pattern) > 0) continue;
@@ -98,8 +102,13 @@ class Checker {
   [[nodiscard]] sinks::CheckedTable checked_table(const TableFacts& facts) const {
     sinks::CheckedTable table{facts.schema, facts.logged, std::nullopt, facts.partitioned, facts.full_identity_sql};
     const auto projection = connectors::Projection::plan(facts.schema, facts.rules);
+    // Rules go on working under the names that columns and labels have had.
+    for (const schemas::TableSchema& logged : source_.logged_tables) {
+      if (logged.oid == facts.schema.oid) schemas::add_names_from(logged, table.in_events);
+    }
     if (facts.problem || !projection) return table;
     table.captured = projection->schema();
+    schemas::add_names_from(table.in_events, *table.captured);
     table.captured->topic = source_.spec.topic_of(facts.schema.name);
     return table;
   }

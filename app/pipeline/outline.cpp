@@ -40,6 +40,8 @@ Json encode_outline(const Outline& outline) {
                            {"workers", component.summary.workers},
                            {"dead_letters", component.summary.has_dead_letters},
                            {"earliest", component.summary.starts_earliest},
+                           {"initial", component.summary.wants_first_copy},
+                           {"old_rows", component.summary.needs_old_rows},
                            {"prefix", component.prefix}}));
   }
   return all;
@@ -48,11 +50,11 @@ Json encode_outline(const Outline& outline) {
 Outline decode_outline(const Json& json) {
   Outline outline;
   for (const Json& each : json.items()) {
-    Component component{
-        {each["pipeline"].text(), each["name"].text(), {}, each["topics"].texts()},
-        each["target"].text(),
-        {static_cast<int32_t>(each["workers"].integer()), each["dead_letters"].boolean(), each["earliest"].boolean()},
-        each["prefix"].text()};
+    Component component{{each["pipeline"].text(), each["name"].text(), {}, each["topics"].texts()},
+                        each["target"].text(),
+                        {static_cast<int32_t>(each["workers"].integer()), each["dead_letters"].boolean(),
+                         each["earliest"].boolean(), each["initial"].boolean(), each["old_rows"].boolean()},
+                        each["prefix"].text()};
     for (const Json& from : each["from"].items())
       component.spec.from.push_back({from["source"].text(), from["tables"].text()});
     outline.push_back(std::move(component));

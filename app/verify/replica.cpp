@@ -35,6 +35,16 @@ Result<Pipeline> running_replication(const std::string& source_url, const std::s
   return pipeline;
 }
 
+/// What either does not know counts as the same.
+bool is_defined_alike(const schemas::TableSchema& kept, const schemas::TableSchema& source) {
+  const auto number = &schemas::ColumnIdentity::number;
+  return kept.columns == source.columns && kept.key == source.key &&
+         (!kept.has_identities() || !source.has_identities() ||
+          std::ranges::equal(kept.identities, source.identities, {}, number, number)) &&
+         std::ranges::equal(kept.types, source.types, {}, &schemas::UserType::parts, &schemas::UserType::parts) &&
+         (!source.objects || kept.objects == source.objects);
+}
+
 }  // namespace
 
 Replica::Replica(const Sink& sink, const Source& source, std::unique_ptr<sinks::database::Target> target,
@@ -119,7 +129,7 @@ Result<std::vector<TablePair>> Replica::scan_tables() {
   }
   std::vector<TablePair> pairs;
   for (connectors::postgres::TableFacts& facts : catalog.tables) {
-    if (!writer_.spec.selects(writer_.source, facts.schema.name, facts.schema.ancestors)) continue;
+    if (!writer_.spec.follows(writer_.source, facts.schema)) continue;
     std::string topic = stream::table_topic(writer_.source, facts.schema.name);
     adopt_rules(facts, topic);
     const auto projection = connectors::Projection::plan(facts.schema, facts.rules);
@@ -207,8 +217,7 @@ std::string Replica::why_not_ready(const TablePair& pair) {
   if (kept == nullptr) return "the sink has not made it yet";
   if (!kept->state.settled()) return "it is being copied";
   if (!check_masks(pair)) return "the sink has yet to follow a change of its masks";
-  if (kept->state.shape.columns != pair.shape.columns || kept->state.shape.key != pair.shape.key)
-    return "the sink has yet to follow a change of its columns";
+  if (!is_defined_alike(kept->state.shape, pair.shape)) return "the sink has yet to follow a change of its columns";
   return kept->table ? "" : "it is not in the target as the sink's settings and records say";
 }
 
@@ -251,8 +260,11 @@ Result<> Replica::reading(const sinks::database::Table& table, const std::functi
 
 Result<int64_t> Replica::applied(const std::string& topic) {
   WT_ASSIGN(const std::vector<ShardPosition> positions, state_tables_.positions());
-  const std::vector<int64_t> offsets = sinks::database::furthest(positions)[topic];
-  return std::reduce(offsets.begin(), offsets.end());
+  stream::TopicOffsets offsets = sinks::database::furthest(positions);
+  int64_t sum = 0;
+  for (const std::string& read : {topic, stream::side_topic(writer_.sink(), topic)})
+    sum = std::reduce(offsets[read].begin(), offsets[read].end(), sum);
+  return sum;
 }
 
 Result<> Replica::store_and_notify_sink(sinks::database::ManagedTable& kept) {

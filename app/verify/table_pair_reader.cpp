@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "schemas/copy_text.h"
 #include "schemas/sql.h"
+#include "schemas/type_name.h"
 #include "sinks/database/sql/row_sql.h"
 
 namespace app::verify {
@@ -228,7 +229,7 @@ Result<bool> TablePairReader::can_checksum() {
     return false;
   }
   for (const size_t column : table_.key) {
-    if (!sinks::database::can_hold(table_.converters[column].type, table_.columns[column].type)) return false;
+    if (!schemas::can_hold(table_.converters[column].type, table_.columns[column].type)) return false;
   }
   // A range is the same on both sides only if they sort keys alike.
   const std::string key = base::Json::array_of(table_.names_of(table_.key)).dump();

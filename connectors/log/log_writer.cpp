@@ -8,6 +8,7 @@
 #include "base/logging/log.h"
 #include "base/text/text.h"
 #include "connectors/log/table_topics.h"
+#include "stream/backfills.h"
 #include "stream/mark_history.h"
 #include "stream/topics.h"
 
@@ -52,7 +53,11 @@ Result<> LogWriter::claim() {
   WT_ASSIGN(control_, stream::ControlLog::open(client_));
   WT_TRY(check_table_formats(spec_, schemas_->tables()));
   WT_TRY(update_table_topics(client_, spec_, schemas_->tables()));
-  WT_ASSIGN(tails_, read_tails(client_, recovered_, schemas_->tables()));
+  WT_ASSIGN(const std::vector<schemas::TableSchema> others, other_topics());
+  std::vector<const schemas::TableSchema*> topics = schemas_->tables();
+  for (const schemas::TableSchema& other : others) topics.push_back(&other);
+  WT_ASSIGN(tails_, read_tails(client_, recovered_, topics));
+  durable_mark_ = recovered_.commit_offset();
   generation_ = recovered_.origin().value_or(stream::Origin()).generation;
   copied_ = recovered_.total().copied;
   for (const auto& [topic, tail] : tails_) {
@@ -62,6 +67,17 @@ Result<> LogWriter::claim() {
     }
   }
   return {};
+}
+
+Result<std::vector<schemas::TableSchema>> LogWriter::other_topics() {
+  const stream::NewTopic changes{stream::schema_changes_topic(spec_.name), 1, -1, {{"retention.ms", "-1"}}};
+  WT_TRY(client_.create_topics({&changes, 1}));
+  std::vector<schemas::TableSchema> topics = {{.topic = changes.name, .partitions = 1}};
+  for (const auto& [topic, mark] : recovered_.total().tables) {
+    if (topic.starts_with(stream::kSideTopicPrefix))
+      topics.push_back({.topic = topic, .partitions = static_cast<int32_t>(mark.ends.size())});
+  }
+  return topics;
 }
 
 Result<> LogWriter::begin(const stream::Origin& origin, schemas::Lsn lsn) {
@@ -82,21 +98,20 @@ Result<> LogWriter::begin(const stream::Origin& origin, schemas::Lsn lsn) {
 
   mark_tracker_.emplace(std::move(start));
   for (auto& [topic, tail] : std::exchange(tails_, {})) {
-    const schemas::TableSchema& logged = *schemas_->latest(topic);
-    WT_TRY(register_table(logged.name, std::move(tail), logged.starts));
+    const schemas::TableSchema* logged = schemas_->latest(topic);
+    TableLog& log = register_log(topic, std::move(tail), logged != nullptr ? logged->starts : std::vector<int64_t>());
+    if (logged != nullptr) log.name = logged->name;
   }
   return {};
 }
 
-Result<> LogWriter::register_table(const schemas::TableName& name, Tail tail, std::vector<int64_t> starts) {
-  const std::string topic = spec_.topic_of(name);
-  TableLog table{.topic = topic, .tail = std::move(tail), .name = name, .starts = starts};
-  starts.resize(table.tail.ends.size());
-  table.has_records = table.tail.ends != starts;
-  table.handle = producer_->topic(topic);
-  table.first_partition_number = mark_tracker_->add_table(topic, table.partitions());
-  tables_[topic] = std::move(table);
-  return {};
+TableLog& LogWriter::register_log(const std::string& topic, Tail tail, std::vector<int64_t> starts) {
+  TableLog& log = tables_[topic] = {.topic = topic, .tail = std::move(tail), .starts = starts};
+  starts.resize(log.tail.ends.size());
+  log.has_records = log.tail.ends != starts;
+  log.handle = producer_->topic(topic);
+  log.first_partition_number = mark_tracker_->add_table(topic, log.tail.ends);
+  return log;
 }
 
 Result<> LogWriter::add_tables(std::span<const schemas::TableName> names) {
@@ -116,10 +131,41 @@ Result<> LogWriter::add_tables(std::span<const schemas::TableName> names) {
   for (const auto& [topic, ends] : created) {
     const bool is_new = std::ranges::count(ends, 0) == std::ssize(ends);
     if (!is_new) WT_TRY(check_topic_holds_json(client_, topic, ends));
-    WT_TRY(register_table(added.at(topic), {ends, std::vector<schemas::Position>(ends.size())},
-                          is_new ? std::vector<int64_t>() : ends));
+    Tail tail{ends, std::vector<schemas::Position>(ends.size())};
+    register_log(topic, std::move(tail), is_new ? std::vector<int64_t>() : ends).name = added.at(topic);
   }
   return {};
+}
+
+Result<TableLog*> LogWriter::side_log(const TableLog& table, const std::string& audience) {
+  const std::string topic = stream::side_topic(audience, table.topic);
+  if (!tables_.contains(topic)) {
+    const schemas::TableSchema side{.topic = topic, .partitions = audience.empty() ? 1 : table.partitions()};
+    WT_TRY(create_side_topic(client_, spec_, topic, side.partitions));
+    if (!audience.empty()) WT_TRY(stream::list_side_topic(client_, spec_.name, audience, table.topic));
+    // An earlier epoch may have written to it without a mark. Our fence lacks the topic, so that is void.
+    stream::Offsets latest;
+    for (int32_t partition = 0; partition < side.partitions; ++partition) latest[{topic, partition}] = stream::kLatest;
+    WT_ASSIGN(const stream::Offsets ends, client_.offsets_at(latest));
+    const auto offsets = std::views::values(ends);
+    register_log(topic, {{offsets.begin(), offsets.end()}, std::vector<schemas::Position>(ends.size())});
+  }
+  tables_.at(topic).name = table.name;
+  return &tables_.at(topic);
+}
+
+Result<std::vector<int64_t>> LogWriter::flush(const TableLog& log) {
+  while (undelivered_ > 0) {
+    if (stop_.stop_requested()) return base::transient("stopped while waiting for the brokers");
+    WT_TRY(poll(kQueueWait));
+  }
+  return mark_tracker_->delivered_ends(log.first_partition_number, log.partitions());
+}
+
+void LogWriter::order_after(TableLog& log, const std::string& topic, std::vector<int64_t> ends) {
+  if (std::ranges::count(ends, 0) == std::ssize(ends)) return;
+  log.after[topic] = std::move(ends);
+  log.after_due.assign(log.partitions(), true);
 }
 
 TableLog& LogWriter::table(const schemas::TableName& name) { return tables_.at(spec_.topic_of(name)); }
@@ -189,6 +235,11 @@ Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, s
   stamp.append_meta(meta_text_);
   headers_.assign({{schemas::kPositionHeader, position_text_}, {schemas::kMetaHeader, meta_text_}});
   headers_.insert(headers_.end(), record.headers.begin(), record.headers.end());
+  std::string after;
+  if (!table.after_due.empty() && table.after_due[record.partition]) {
+    table.after_due[record.partition] = false;
+    headers_.push_back({schemas::kAfterHeader, after = stream::encode_offsets(table.after).dump()});
+  }
   record.headers = headers_;
 
   const uintptr_t tag = mark_tracker_->count_record(table.first_partition_number + record.partition);
@@ -203,6 +254,14 @@ Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, s
   ++events_;
   ++table.events;
   return {};
+}
+
+Result<> LogWriter::write_plain(TableLog& log, schemas::Stamp stamp, std::string_view key, std::string_view value) {
+  stamp.epoch = epoch_;
+  const uint64_t events = events_;
+  Result<> written = TableOutput(*this, log).write(stamp, {.key = key, .value = value});
+  events_ = events;
+  return written;
 }
 
 Result<> LogWriter::write_to_all(TableLog& table, const schemas::TableSchema& shape, schemas::Event event) {
@@ -237,6 +296,7 @@ void LogWriter::delivered(uintptr_t tag, int64_t offset) {
   // A record between two of our marks may be another source's claim, which invalidates this mark.
   deposed_ = offset != marks_end_++;
   if (deposed_) return;
+  durable_mark_ = offset;
   durable_lsn_ = mark_in_flight_->mark.lsn;
   durable_spans_ = mark_in_flight_->spans;
   mark_in_flight_.reset();

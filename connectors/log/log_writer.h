@@ -6,10 +6,11 @@
 #include "connectors/source.h"
 #include "stream/control_log.h"
 #include "stream/schema_store.h"
+#include "stream/topics.h"
 
 namespace connectors {
 
-/// One table's topic, as a LogWriter knows it.
+/// One topic of the source, as a LogWriter knows it: a table's, a side topic, or that of schema changes.
 struct TableLog {
   std::string topic;
   stream::Producer::Topic handle = nullptr;
@@ -21,6 +22,8 @@ struct TableLog {
   std::vector<int64_t> starts;                          ///< As in its schemas.
   std::unique_ptr<schemas::TableEncoder> encoder;       ///< For the version that was last written,
   const schemas::TableSchema* encoded_shape = nullptr;  ///< which is this one.
+  stream::TopicOffsets after;   ///< What its next records come after, as in schemas::kAfterHeader.
+  std::vector<bool> after_due;  ///< For each partition, whether its next record has to say so. Empty if none has.
 
   [[nodiscard]] int32_t partitions() const { return static_cast<int32_t>(tail.ends.size()); }
 };
@@ -50,6 +53,14 @@ class LogWriter {
   base::Result<> add_tables(std::span<const schemas::TableName> names);
   /// The table must have been added, in this epoch or an earlier one.
   [[nodiscard]] TableLog& table(const schemas::TableName& name);
+  /// The table's side topic for `audience`, which it creates and lists if it is missing.
+  base::Result<TableLog*> side_log(const TableLog& table, const std::string& audience);
+  [[nodiscard]] TableLog& schema_changes() { return tables_.at(stream::schema_changes_topic(spec_.name)); }
+  /// Waits until all that was written is durable, and gives the end of each of the topic's partitions.
+  base::Result<std::vector<int64_t>> flush(const TableLog& log);
+  /// Tells readers that the next records of `log` come after those of `topic` below `ends`.
+  static void order_after(TableLog& log, const std::string& topic, std::vector<int64_t> ends);
+
   /// Fills in the topic, partitions and version, and logs the schema if it is new.
   base::Result<const schemas::TableSchema*> publish(schemas::TableSchema schema);
 
@@ -57,6 +68,8 @@ class LogWriter {
   /// format with keys of its own ignores `partition`, `key` and `links`.
   base::Result<> write(TableLog& table, int32_t partition, const schemas::TableSchema& shape, schemas::Event event,
                        std::string_view key, std::span<const schemas::Header> links = {});
+  /// Writes a record that is no event to the first partition, unless that had it at the start.
+  base::Result<> write_plain(TableLog& log, schemas::Stamp stamp, std::string_view key, std::string_view value);
   /// Writes a truncate to each partition.
   base::Result<> write_to_all(TableLog& table, const schemas::TableSchema& shape, schemas::Event event);
   /// Whether the previous epoch already copied this row into the log. `key` is its key in Waltide's format. It is true
@@ -88,6 +101,9 @@ class LogWriter {
   [[nodiscard]] uint64_t durable_spans() const { return durable_spans_; }
   /// The database may forget everything before this.
   [[nodiscard]] schemas::Lsn durable_lsn() const { return durable_lsn_; }
+  /// The offset of the mark that has durable_lsn(). Negative if there is none.
+  [[nodiscard]] int64_t durable_mark() const { return durable_mark_; }
+  [[nodiscard]] schemas::Epoch epoch() const { return epoch_; }
   /// By topic.
   [[nodiscard]] const std::map<std::string, TableLog>& tables() const { return tables_; }
   /// How many events were written since the last call.
@@ -102,7 +118,9 @@ class LogWriter {
   LogWriter(stream::Client client, SourceSpec spec, std::stop_token stop)
       : spec_(std::move(spec)), stop_(std::move(stop)), client_(std::move(client)) {}
 
-  base::Result<> register_table(const schemas::TableName& name, Tail tail, std::vector<int64_t> starts);
+  TableLog& register_log(const std::string& topic, Tail tail, std::vector<int64_t> starts = {});
+  /// Creates the topic of schema changes if it is missing. Gives that and the side topics, as read_tails() takes them.
+  base::Result<std::vector<schemas::TableSchema>> other_topics();
   schemas::TableEncoder& encoder_of(TableLog& table, const schemas::TableSchema& shape);
   base::Result<> write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record);
   base::Result<> send(stream::Producer::Topic topic, const schemas::Record& record, uintptr_t tag);
@@ -133,6 +151,7 @@ class LogWriter {
   std::optional<MarkTracker::Ready> mark_in_flight_;
   uint64_t durable_spans_ = 0;
   schemas::Lsn durable_lsn_;
+  int64_t durable_mark_ = -1;
 
   uint64_t undelivered_ = 0;
   base::Instant last_progress_;

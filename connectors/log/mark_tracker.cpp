@@ -7,10 +7,11 @@ namespace connectors {
 
 MarkTracker::MarkTracker(stream::Mark start) : total_(std::move(start)), spans_(1) {}
 
-uint32_t MarkTracker::add_table(const std::string& topic, int32_t partitions) {
-  total_.tables[topic].ends.resize(partitions);
+uint32_t MarkTracker::add_table(const std::string& topic, const std::vector<int64_t>& ends) {
+  total_.tables[topic].ends.resize(ends.size());
   const auto first = static_cast<uint32_t>(partitions_.size());
-  for (int32_t partition = 0; partition < partitions; ++partition) partitions_.emplace_back(topic, partition);
+  for (int32_t partition = 0; partition < std::ssize(ends); ++partition) partitions_.emplace_back(topic, partition);
+  delivered_ends_.insert(delivered_ends_.end(), ends.begin(), ends.end());
   return first;
 }
 
@@ -25,7 +26,7 @@ void MarkTracker::delivered(uintptr_t tag, int64_t offset) {
   WT_ASSERT(span.undelivered > 0);
   --span.undelivered;
   int64_t& end = span.ends[static_cast<uint32_t>(tag)];
-  end = std::max(end, offset + 1);
+  delivered_ends_[static_cast<uint32_t>(tag)] = end = std::max(end, offset + 1);
 }
 
 void MarkTracker::set_table_state(const std::string& topic, stream::TableMark state) {
@@ -68,8 +69,13 @@ std::optional<MarkTracker::Ready> MarkTracker::take_ready(uint64_t max_spans) {
   }
   if (marks_taken_++ % stream::kCheckpointInterval == 0) return Ready{total_, first_span_};
   for (auto& [topic, table] : delta.tables) {
-    const stream::TableMark& known = total_.tables.at(topic);
-    table = {known.ends, known.schema_version, known.copying, std::move(table.progress), known.dormant};
+    // The progress is large, so it is set aside while the rest is copied.
+    stream::TableMark& known = total_.tables.at(topic);
+    base::Json progress = std::exchange(known.progress, {});
+    base::Json news = std::move(table.progress);
+    table = known;
+    table.progress = std::move(news);
+    known.progress = std::move(progress);
   }
   return Ready{std::move(delta), first_span_};
 }

@@ -17,7 +17,11 @@ class MarkTracker {
   explicit MarkTracker(stream::Mark start);
 
   /// The number of the table's first partition. Its others follow.
-  uint32_t add_table(const std::string& topic, int32_t partitions);
+  uint32_t add_table(const std::string& topic, const std::vector<int64_t>& ends);
+  /// Where the records that have been delivered end, in `count` partitions from that number on.
+  [[nodiscard]] std::vector<int64_t> delivered_ends(uint32_t first, int32_t count) const {
+    return {delivered_ends_.begin() + first, delivered_ends_.begin() + first + count};
+  }
 
   /// Counts a record that is about to be sent, and gives the tag to send it under.
   uintptr_t count_record(uint32_t partition_number);
@@ -56,7 +60,8 @@ class MarkTracker {
 
   stream::Mark total_;
   std::vector<std::pair<std::string, int32_t>> partitions_;
-  std::deque<Span> spans_;  ///< The last is open.
+  std::vector<int64_t> delivered_ends_;  ///< By partition number.
+  std::deque<Span> spans_;               ///< The last is open.
   uint64_t first_span_ = 0;
   int64_t marks_taken_ = 0;
 };

@@ -13,6 +13,12 @@ stream::Settings retention_of(const SourceSpec& spec) {
           {"retention.bytes", std::to_string(spec.retention_bytes)}};
 }
 
+stream::NewTopic new_topic(const SourceSpec& spec, const std::string& name, int32_t partitions) {
+  stream::NewTopic topic{.name = name, .partitions = partitions, .config = retention_of(spec)};
+  topic.config["max.message.bytes"] = std::to_string(stream::kMaxRecordBytes);
+  return topic;
+}
+
 bool continues_topics(const SourceSpec& spec) { return !spec.format->traits().predecessor.empty(); }
 
 }  // namespace
@@ -22,11 +28,8 @@ Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const st
                                                                         std::span<const std::string> topics) {
   std::map<std::string, std::vector<int64_t>> partitions;
   if (topics.empty()) return partitions;
-  stream::Settings settings = retention_of(spec);
-  settings["max.message.bytes"] = std::to_string(stream::kMaxRecordBytes);
   std::vector<stream::NewTopic> wanted;
-  for (const std::string& topic : topics)
-    wanted.push_back({.name = topic, .partitions = spec.partitions, .config = settings});
+  for (const std::string& topic : topics) wanted.push_back(new_topic(spec, topic, spec.partitions));
   WT_TRY(client.create_topics(wanted));
 
   WT_ASSIGN(const auto existing, client.topics());
@@ -45,6 +48,13 @@ Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const st
         .fix("{}", spec.format->traits().foreign_topic_fix);
   }
   return partitions;
+}
+
+Result<> create_side_topic(const stream::Client& client, const SourceSpec& spec, const std::string& topic,
+                           int32_t partitions) {
+  const stream::NewTopic wanted = new_topic(spec, topic, partitions);
+  WT_TRY(client.create_topics({&wanted, 1}));
+  return {};
 }
 
 Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables) {

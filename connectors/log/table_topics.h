@@ -12,6 +12,10 @@ base::Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(co
                                                                               const SourceSpec& spec,
                                                                               std::span<const std::string> topics);
 
+/// Creates a side topic, with the retention of the tables' topics, if it is missing.
+base::Result<> create_side_topic(const stream::Client& client, const SourceSpec& spec, const std::string& topic,
+                                 int32_t partitions);
+
 /// Fails if the source's settings would give logged tables another format, topic or form of key.
 base::Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables);
 

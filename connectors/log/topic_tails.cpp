@@ -49,7 +49,9 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& clien
     if (marks.is_void(topic, message.partition(), message.offset(), stamp.epoch)) return {};
     Tail& tail = tails[topic];
     tail.highest[message.partition()] = std::max(tail.highest[message.partition()], stamp.position);
-    if (stamp.op != schemas::Op::kRead || stamp.schema_version < tail.copied_version) return {};
+    const bool is_copied_row =
+        stamp.op == schemas::Op::kRead || (stamp.op == schemas::Op::kInsert && stamp.position.from_copy());
+    if (!is_copied_row || stamp.schema_version < tail.copied_version) return {};
     if (std::exchange(tail.copied_version, stamp.schema_version) != stamp.schema_version) tail.copied_keys.clear();
     tail.copied_keys.emplace(message.key());
     return {};

@@ -48,9 +48,10 @@ Capture::Capture(const Options& options, SourceDatabase& database, WalSource& st
       stop_(stop),
       stream_position_(stream_position),
       store_access_(store, writer.schemas()),
-      router_(options, database, tables),
+      router_(options, database, tables, store_access_),
       copier_(options, database, tables, writer, store_access_),
-      changes_(stream_position_, router_, tables, copier_, store_access_, writer),
+      old_rows_(options, database, tables, writer, stop),
+      changes_(stream_position_, router_, tables, copier_, store_access_, old_rows_, writer),
       reporter_(options, tables, copier_, writer, store, board),
       probed_at_(base::now()),
       trimmed_at_(base::now()) {}
@@ -63,11 +64,13 @@ Result<> Capture::mark_now() {
 
 Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
   while (!stop_.stop_requested()) {
+    if (stream_position_.is_at_rest()) WT_TRY(old_rows_.step(stream_position_.reached(), base::now()));
     const bool held = stream_position_.is_at_rest() && copier_.holds_stream();
     WT_ASSIGN(bool idle, held ? Result<bool>(true) : read_stream());
     now_ = base::now();
     if (stream_position_.is_at_rest()) {
       WT_TRY(tables_.resolve_rewrites(stream_position_.reached()));
+      WT_TRY(tables_.find_unpublished_changes(stream_position_.reached(), now_));
       const uint64_t copied = copier_.rows_written();
       if (copier_.is_due(stream_position_.reached(), now_)) WT_TRY(copier_.step(stream_position_.reached()));
       const bool copies = copier_.rows_written() != copied;
@@ -158,11 +161,12 @@ Result<> Capture::seal() {
   sealed_lsn_ = stream_position_.reached();
   base::Json source_state = base::Json::object(
       {{"witness", stream_position_.last_transaction().to_json()}, {"horizon", tables_.xmin_horizon()}});
+  tables_.stage_changes();
   if (store_ != nullptr) {
-    WT_ASSIGN(base::Json receipt, store_->seal(writer_.position(sealed_lsn_, 0)));
+    WT_ASSIGN(base::Json receipt,
+              store_->seal(writer_.position(sealed_lsn_, 0), {writer_.durable_mark(), writer_.durable_lsn()}));
     source_state.set("store", std::move(receipt));
   }
-  tables_.stage_changes();
   writer_.seal(sealed_lsn_, std::move(source_state));
   return {};
 }
@@ -211,27 +215,31 @@ Result<> Capture::run_periodic_checks() {
 }
 
 Result<> Capture::release_rows() {
-  if (store_ == nullptr || (sealed_floors_ && writer_.durable_spans() < sealed_floors_->first)) return {};
+  if (store_ == nullptr || (sealed_floors_ && writer_.durable_spans() < sealed_floors_->spans)) return {};
   WT_ASSIGN(const bool has_purged, store_->has_purged());
   if (!has_purged) return {};
-  const RowStore::Floors purged = std::exchange(purging_, {});
-  RowStore::Floors durable = sealed_floors_ ? std::move(sealed_floors_->second) : RowStore::Floors();
+  const PurgeCounts purged = std::exchange(purging_, {});
+  PurgeCounts purges;
   std::vector<RowStore::TableId> due;
   for (auto& [name, table] : tables_.all()) {
     RowStoreState& row_store = table.progress.row_store;
-    if (!row_store.purge || !durable.contains(table.store_id) || durable.at(table.store_id) != row_store.floor)
-      continue;
-    if (const auto done = purged.find(table.store_id); done != purged.end() && done->second == row_store.floor) {
+    if (table.log == nullptr || (!row_store.purge && !store_->unpurged().contains(table.store_id))) continue;
+    const auto is_covered_by = [&, id = table.store_id](const PurgeCounts& counts) {
+      return counts.contains(id) && counts.at(id) == row_store.purges;
+    };
+    purges[table.store_id] = row_store.purges;
+    if (is_covered_by(purged)) {
       row_store.purge = false;
+      store_->set_unpurged(table.store_id, false);
       tables_.mark_changed(table);
-    } else {
-      purging_[due.emplace_back(table.store_id)] = row_store.floor;
+    } else if (sealed_floors_ && is_covered_by(sealed_floors_->purges)) {
+      purging_[due.emplace_back(table.store_id)] = row_store.purges;
     }
   }
-  if (sealed_floors_) store_->release(std::move(durable));
+  if (sealed_floors_) store_->release(std::move(sealed_floors_->floors));
   if (!due.empty()) store_->start_purge(std::move(due));
   // Whatever is not sealed yet will be in the next span.
-  sealed_floors_.emplace(writer_.sealed_spans() + (tables_.any_changed() ? 1 : 0), tables_.floors());
+  sealed_floors_ = {writer_.sealed_spans() + (tables_.any_changed() ? 1 : 0), tables_.floors(), std::move(purges)};
   return {};
 }
 

@@ -24,6 +24,15 @@ class Capture {
   [[nodiscard]] const schemas::TableName& last_described() const { return changes_.last_described(); }
 
  private:
+  /// Each table's RowStoreState::purges.
+  using PurgeCounts = std::map<RowStore::TableId, int64_t>;
+  /// What the row store may act on once that many spans are durable.
+  struct SealedFloors {
+    uint64_t spans = 0;
+    RowStore::Floors floors;
+    PurgeCounts purges;
+  };
+
   /// Reads for a short time. True if the socket is empty.
   base::Result<bool> read_stream();
   base::Result<> wait_for_work();
@@ -49,6 +58,7 @@ class Capture {
   RowStoreAccess store_access_;
   RelationRouter router_;
   Copier copier_;
+  OldRowFinder old_rows_;
   ChangeWriter changes_;
   StatusReporter reporter_;
 
@@ -66,9 +76,8 @@ class Capture {
   schemas::Lsn confirmed_lsn_;
   bool server_waits_ = false;  ///< The server has asked for our position, as it does when it wants to shut down.
   size_t burst_messages_ = 0;
-  /// The tables' floors as of a span, which the row store may act on once that is durable.
-  std::optional<std::pair<uint64_t, RowStore::Floors>> sealed_floors_;
-  RowStore::Floors purging_;  ///< The tables that the row store is purging, and below what.
+  std::optional<SealedFloors> sealed_floors_;
+  PurgeCounts purging_;  ///< Of the tables that the row store is purging.
 };
 
 }  // namespace connectors::postgres

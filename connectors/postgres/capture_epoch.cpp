@@ -1,5 +1,7 @@
 #include "connectors/postgres/capture_epoch.h"
 
+#include "connectors/postgres/standby/store_follower.h"
+
 namespace connectors::postgres {
 
 base::Result<std::unique_ptr<CaptureEpoch>> CaptureEpoch::begin(const Context& context, const SlotRecovery& recovery,
@@ -9,15 +11,16 @@ base::Result<std::unique_ptr<CaptureEpoch>> CaptureEpoch::begin(const Context& c
   WT_TRY(writer.begin(recovery.origin, recovery.start));
   const stream::Mark& last = writer.recovered().total();
   if (options.spec.complete_rows) {
-    WT_ASSIGN(epoch->store_, RowStore::open(options.store_folder, last.source_state["store"],
-                                            writer.position(recovery.start, 0), open_files));
+    WT_ASSIGN(epoch->store_, RowStore::open(options.store_folder, last.source_state["store"], open_files));
+    if (epoch->store_->is_behind())
+      WT_TRY(StoreFollower::catch_up(client, options.spec.name, *epoch->store_, writer.recovered(), stop));
+    WT_TRY(epoch->store_->begin_epoch(writer.epoch(), writer.position(recovery.start, 0)));
   } else {
     RowStore::remove(options.store_folder);
   }
   TableSet& tables = epoch->tables_.emplace(
       options, database, writer,
-      TableSet::Setting{client, recovery.origin.database, epoch->store_ ? epoch->store_->id() : "",
-                        recovery.last_transaction.unix_ms});
+      TableSet::Setting{client, recovery.origin.database, epoch->store_.get(), recovery.last_transaction.unix_ms});
   WT_TRY(tables.restore(!recovery.loss.empty()));
   Capture& capture = epoch->capture_.emplace(options, database, wal, writer, tables, epoch->store_.get(), board,
                                              start_position(recovery), stop);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "connectors/postgres/copy/copier.h"
+#include "connectors/postgres/copy/old_row_finder.h"
 #include "connectors/postgres/relation_router.h"
 #include "connectors/postgres/wal/stream_position.h"
 #include "schemas/event.h"
@@ -12,12 +13,13 @@ class ChangeWriter {
  public:
   /// All arguments must outlive it.
   ChangeWriter(StreamPosition& stream_position, RelationRouter& router, TableSet& tables, Copier& copier,
-               RowStoreAccess& store_access, LogWriter& writer)
+               RowStoreAccess& store_access, OldRowFinder& old_rows, LogWriter& writer)
       : stream_position_(stream_position),
         router_(router),
         tables_(tables),
         copier_(copier),
         store_access_(store_access),
+        old_rows_(old_rows),
         writer_(writer) {}
 
   /// `lsn` is where the message stands in the WAL. Only some formats show it.
@@ -37,23 +39,45 @@ class ChangeWriter {
     std::set<Oid> plain_partitions;
   };
 
+  /// A delete from a partitioned table, which waits for that table's next change, since it may be half of a move.
+  struct HeldDelete {
+    Oid relation = 0;
+    schemas::Position position;
+    schemas::Lsn lsn;
+    bool full_identity = false;
+    RowBlock before;  ///< One row, before masks.
+  };
+
   /// Null if the relation's rows are not wanted.
   base::Result<Binding*> binding_of(Oid relation);
-  base::Result<> write_row(RowChange& change);
-  /// `before` and `after` are masked, and empty where the change has no such row.
-  base::Result<> write_change(const Route& route, schemas::Op op, std::span<schemas::Cell> before,
+  base::Result<> take_row(RowChange& change);
+  /// Leaves in `before_` what the stream says of the old row. False if the change has to be left out.
+  base::Result<bool> take_old_row(Binding& binding, const RowChange& change);
+  base::Result<> write_held_delete();
+  /// Whether the held delete and an insert of `sent_row` are one update.
+  base::Result<bool> completes_move(Route& route, std::span<schemas::Cell> sent_row);
+  /// The old row is `before_`. The rows are not masked yet, and are empty where the change has no such row.
+  base::Result<> write_row(Route& route, schemas::Op op, schemas::Position position, std::span<schemas::Cell> sent_row);
+  base::Result<> write_change(const Route& route, schemas::Event event, std::span<schemas::Cell> before,
                               std::span<schemas::Cell> after);
+  /// Completes the old row from the row store, or else from the database.
+  base::Result<> complete_old_row(const Route& route, schemas::Event& event, std::span<schemas::Cell> before);
+  /// Makes sure that readers of a new table get an insert for the row before any other event.
+  base::Result<> insert_first(Table& table, schemas::Event& event);
   base::Result<> write_key_change(Table& table, schemas::Event event);
   base::Result<> write_truncate(const Truncate& truncate);
   base::Result<> write(Table& table, const schemas::Event& event, std::string_view key,
                        std::span<const schemas::Header> links = {});
-  [[nodiscard]] schemas::Event start_event(const Table& table, schemas::Op op) const;
+  /// That of the message which was counted last.
+  [[nodiscard]] schemas::Position position() const;
+  [[nodiscard]] schemas::Event start_event(const Table& table, schemas::Op op, schemas::Position position) const;
 
   StreamPosition& stream_position_;
   RelationRouter& router_;
   TableSet& tables_;
   Copier& copier_;
   RowStoreAccess& store_access_;
+  OldRowFinder& old_rows_;
   LogWriter& writer_;
   PgOutputParser parser_;
   std::unordered_map<Oid, Binding> bindings_;
@@ -61,6 +85,7 @@ class ChangeWriter {
   Oid described_ = 0;
   schemas::TableName last_described_;
 
+  std::optional<HeldDelete> held_;
   schemas::WalDetail wal_;
   std::vector<schemas::Cell> before_;
   std::string old_key_;

@@ -5,6 +5,7 @@
 #include "base/logging/log.h"
 #include "connectors/postgres/capture_epoch.h"
 #include "connectors/postgres/sql_database.h"
+#include "connectors/postgres/standby/standby.h"
 #include "connectors/postgres/startup/preflight.h"
 #include "connectors/postgres/startup/server_identity.h"
 #include "connectors/postgres/startup/slot_recovery.h"
@@ -21,6 +22,7 @@ using base::pg::Connection;
 
 /// No statement of the main loop takes nearly this long on a server that works.
 constexpr base::Seconds kControlTimeout{45};
+constexpr base::Seconds kStandbyDelay{2};
 
 constexpr const char* kProgressQuery = R"(
   select pg_current_wal_lsn(), (extract(epoch from pg_postmaster_start_time()) * 1000)::bigint,
@@ -82,9 +84,18 @@ class PostgresSource : public base::BlockingWorker {
     return base::Failure(refusal);
   }
 
+  /// While another process has the lease, this one is its standby.
+  Result<bool> await_lease(const std::stop_token& stop) {
+    const std::jthread standby([this](const std::stop_token& done) {
+      std::atomic<bool> is_current;
+      if (base::sleep_for(done, kStandbyDelay)) run_standby(client_, options_, done, is_current);
+    });
+    return lease_.acquire(stop, board_);
+  }
+
   Result<> attempt(const std::stop_token& stop) {
     if (second_copy_) return base::Failure(*second_copy_);
-    WT_ASSIGN(const bool elected, lease_.acquire(stop, board_));
+    WT_ASSIGN(const bool elected, await_lease(stop));
     if (!elected) return {};
     WT_ASSIGN(Connection control, Connection::open(options_.url, stop));
     // A copy's barrier must be flushed, and need not wait for a standby.

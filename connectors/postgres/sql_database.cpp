@@ -45,7 +45,12 @@ class SqlDatabase final : public SourceDatabase {
     return postgres::count_new_rows(connection_, partitions, transaction);
   }
 
+  Result<RowSample> sample_rows(const TableFacts& table, Xid xmin_horizon) override {
+    return postgres::sample_rows(connection_, table, xmin_horizon);
+  }
+
   Result<bool> is_blank(Oid table) override { return postgres::is_blank(connection_, table); }
+  Result<ChangeCounts> count_changes(Oid table) override { return postgres::count_changes(connection_, table); }
 
   Result<std::map<Oid, TableSize>> read_sizes(const std::vector<Oid>& tables) override {
     return postgres::read_sizes(connection_, tables);

@@ -16,6 +16,12 @@ using base::WorkerState;
 constexpr base::Seconds kQuiet{2};
 constexpr base::Seconds kRateInterval{2};
 
+/// A change of shape reads no rows, and a backfill is shown apart, since it concerns only one sink.
+bool is_copying(const Table& table) {
+  const TableProgress& progress = table.progress;
+  return progress.copies_into_log() || progress.is_filling() || (progress.copy && table.schema() == nullptr);
+}
+
 }  // namespace
 
 base::Result<> StatusReporter::measure(SourceDatabase& database) {
@@ -31,7 +37,7 @@ base::Result<> StatusReporter::measure(SourceDatabase& database) {
     if (!table.facts) continue;
     const Oid oid = table.facts->relation.oid;
     if (!table.needs_copy()) sizes_.erase(oid);
-    if (table.needs_copy() && !sizes_.contains(oid)) unmeasured.push_back(oid);
+    if (table.needs_copy() && !table.progress.copy->ranges.empty() && !sizes_.contains(oid)) unmeasured.push_back(oid);
   }
   if (unmeasured.empty()) return {};
   WT_ASSIGN(auto measured, database.read_sizes(unmeasured));
@@ -45,17 +51,17 @@ std::vector<base::TableStatus> StatusReporter::table_states() const {
     const auto topic = table.catalog_schema == nullptr ? std::nullopt : std::optional(table.catalog_schema->topic);
     if (table.withheld) all.emplace_back(name.text(), WorkerState::kFailed, table.withheld).topic = topic;
     if (!table.facts) continue;
-    base::TableStatus& status = all.emplace_back(name.text(), WorkerState::kStreaming);
+    base::TableStatus& status = all.emplace_back(table.facts->schema.name.text(), WorkerState::kStreaming);
     status.topic = topic;
     const bool is_hindered = table.later_problem && (table.needs_copy() != table.can_copy() ||
                                                      table.later_problem->kind == TableProblem::Kind::kPartsUnlogged);
     if (table.facts->problem || is_hindered) {
       status.state = WorkerState::kFailed;
       status.error = (is_hindered ? table.later_problem : table.facts->problem)->error;
-    } else if (!table.capturable() || table.progress.copy) {
+    } else if (!table.capturable() || is_copying(table)) {
       status.state = WorkerState::kCopying;
       status.rows_copied = table.progress.copy ? table.progress.copy->rows : 0;
-      status.rows_expected = copier_.rows_expected(table);
+      status.rows_expected = rows_expected(table);
       if (const std::string writers = copier_.awaited_writers(table, kStallTimeout); !writers.empty()) {
         status.error =
             base::transient("the copy of table {} has waited over {} s for open transactions that wrote to it",
@@ -63,10 +69,33 @@ std::vector<base::TableStatus> StatusReporter::table_states() const {
                 .fix("end them, or wait. They are: select pid from pg_locks where virtualxid = any('{}')", writers)
                 .error();
       }
-      const auto size = sizes_.find(table.facts->relation.oid);
-      if (!status.rows_expected && size != sizes_.end()) status.rows_expected = size->second.rows;
     }
   }
+  return all;
+}
+
+std::optional<uint64_t> StatusReporter::rows_expected(const Table& table) const {
+  const std::optional<uint64_t> sampled = copier_.rows_expected(table);
+  const auto size = sizes_.find(table.facts->relation.oid);
+  return sampled || size == sizes_.end() ? sampled : size->second.rows;
+}
+
+std::vector<BackfillStatus> StatusReporter::backfills() const {
+  std::vector<BackfillStatus> all;
+  for (const auto& [name, table] : tables_.all()) {
+    const TableProgress& progress = table.progress;
+    const std::string text = (table.facts ? table.facts->schema.name : name).text();
+    for (const stream::BackfillRequest& request : progress.backfills) {
+      BackfillStatus& status = all.emplace_back(request.audience, text, request.offset);
+      if (&request == table.backfill()) status.rows = progress.copy->rows;
+      if (rows_expected(table) > status.rows) status.rows_expected = rows_expected(table);
+      if (!table.facts) status.error = "the table was dropped, or is no longer selected";
+    }
+    for (const auto& [audience, outcome] : progress.backfilled) {
+      if (table.facts) all.emplace_back(audience, text, outcome.request, true, outcome.rows).error = outcome.error;
+    }
+  }
+  std::erase_if(all, [](const BackfillStatus& each) { return each.sink == stream::kStandbyAudience; });
   return all;
 }
 
@@ -113,6 +142,7 @@ void StatusReporter::report(base::Millis silence, const StreamPosition& stream_p
   board_.update_details<SourceStatus>([&](SourceStatus& status) {
     status.has_captured = true;
     status.copy = copy;
+    status.backfills = backfills();
   });
   board_.set_tables(std::move(tables));
   if (silence > kStallTimeout) {

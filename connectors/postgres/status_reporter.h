@@ -4,6 +4,7 @@
 #include "connectors/postgres/catalog/sizes.h"
 #include "connectors/postgres/copy/copier.h"
 #include "connectors/postgres/wal/stream_position.h"
+#include "connectors/source_status.h"
 
 namespace connectors::postgres {
 
@@ -25,6 +26,8 @@ class StatusReporter {
 
  private:
   [[nodiscard]] std::vector<base::TableStatus> table_states() const;
+  [[nodiscard]] std::vector<BackfillStatus> backfills() const;
+  [[nodiscard]] std::optional<uint64_t> rows_expected(const Table& table) const;
   void report_lag(const StreamPosition& stream_position);
   void report_rates();
 

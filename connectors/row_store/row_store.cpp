@@ -19,7 +19,9 @@ using base::Json;
 using base::Result;
 using schemas::Position;
 
-constexpr int64_t kReceiptFormat = 1;
+constexpr int64_t kReceiptFormat = 2;
+/// A store that nothing is written to still moves its checkpoint on, since old marks are trimmed.
+constexpr int64_t kMarksPerCheckpoint = 1000;
 /// Shorter than any row's key.
 constexpr std::string_view kReceiptKey = "receipt";
 constexpr size_t kPendingBytes = 2 << 20;
@@ -39,7 +41,7 @@ void erase(const fs::path& folder) {
 
 }  // namespace
 
-Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const Json& receipt, Position start,
+Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const Json& receipt,
                                                  const OpenFiles& open_files) {
   std::unique_ptr<RowStore> store(new RowStore());
   std::error_code error;
@@ -53,20 +55,33 @@ Result<std::unique_ptr<RowStore>> RowStore::open(const fs::path& folder, const J
           .fix("name a writable folder with --data-dir, or set `before: keys`");
     }
   }
-  store->bounds_ = {start, start};
-
-  const Result<> opened = store->open_store(open_files);
-  const Result<bool> usable = opened ? store->honours(receipt) : base::Failure(opened.error());
+  store->open_files_ = open_files;
+  const Result<> opened = store->open_store();
+  const Result<> usable = opened ? store->read_receipt() : opened;
   const bool damaged = opened ? store->store_->damaged() : opened.error().kind == base::ErrorKind::kPermanent;
   if (!usable && !damaged) return base::Failure(usable.error());
   if (!usable) base::log_warn("{}", usable.error().message);
-  if (usable && *usable) return store;
-  store->store_.reset();
-  erase(store->folder_);
-  WT_TRY(store->open_store(open_files));
-  store->id_ = base::random_hex(8);
-  store->changed_ = true;
+  const bool is_ours = usable && !store->id_.empty() && store->id_ == receipt["id"].text();
+  if (!is_ours) WT_TRY(store->clear());
+  store->is_behind_ = !receipt.is_null() && (!is_ours || store->epoch_.value != receipt["epoch"].integer() ||
+                                             store->seals_ < receipt["seals"].unsigned_integer());
+  store->id_ = receipt.is_null() ? base::random_hex(8) : receipt["id"].text();
   return store;
+}
+
+Result<> RowStore::clear() {
+  stop_background_work();
+  writing_ = {};
+  store_.reset();
+  erase(folder_);
+  pending_->clear();
+  flushed_->clear();
+  read_key_.clear();
+  checkpoint_ = {};
+  seals_ = 0;
+  incomplete_.clear();
+  unpurged_.clear();
+  return open_store();
 }
 
 void RowStore::remove(const fs::path& folder) {
@@ -77,33 +92,82 @@ void RowStore::remove(const fs::path& folder) {
 
 RowStore::TableId RowStore::id_of(std::string_view topic) { return base::load_be<TableId>(base::sha256(topic).data()); }
 
-RowStore::~RowStore() {
+void RowStore::stop_background_work() {
   if (purging_.valid()) {
     store_->stop_compacting();
     purging_ = {};
   }
   syncing_ = {};
   std::ignore = await_writing();
+}
+
+RowStore::~RowStore() {
+  stop_background_work();
   const bool damaged = store_ && store_->damaged();
   store_.reset();
   if (damaged) erase(folder_);
 }
 
-Result<> RowStore::open_store(const OpenFiles& open_files) {
-  WT_ASSIGN(store_, open_files(folder_, [this](std::string_view key, std::string_view value, std::string& kept) {
+Result<> RowStore::open_store() {
+  WT_ASSIGN(store_, open_files_(folder_, [this](std::string_view key, std::string_view value, std::string& kept) {
               return filter_versions(key, value, kept);
             }));
   return {};
 }
 
-Result<bool> RowStore::honours(const Json& receipt) {
+Result<> RowStore::read_receipt() {
   std::string text;
   WT_ASSIGN(const bool found, store_->get(kReceiptKey, text));
-  if (!found) return false;
+  if (!found) return {};
   WT_ASSIGN(const Json last, schemas::parse_versioned(text, "the row store in " + folder_.string(), kReceiptFormat));
   id_ = last["id"].text();
+  epoch_ = schemas::Epoch(last["epoch"].integer());
   seals_ = last["seals"].unsigned_integer();
-  return id_ == receipt["id"].text() && seals_ >= receipt["seals"].unsigned_integer();
+  if (last.has("mark")) checkpoint_ = {last["mark"].integer(), schemas::Lsn(last["lsn"].unsigned_integer())};
+  for (const Json& table : last["incomplete"].items()) incomplete_.insert(table.unsigned_integer());
+  for (const Json& table : last["unpurged"].items()) unpurged_.insert(table.unsigned_integer());
+  return {};
+}
+
+Result<> RowStore::write_receipt() {
+  const Json receipt = Json::object({{"format", kReceiptFormat},
+                                     {"id", id_},
+                                     {"epoch", epoch_.value},
+                                     {"seals", seals_},
+                                     {"mark", checkpoint_.mark},
+                                     {"lsn", checkpoint_.lsn.value},
+                                     {"incomplete", Json::array_of(incomplete_)},
+                                     {"unpurged", Json::array_of(unpurged_)}});
+  pending_->put(kReceiptKey, [&](std::string& out) { out += receipt.dump(); });
+  changed_ = false;
+  unsynced_ = true;
+  return flush();
+}
+
+Result<> RowStore::reach(const Checkpoint& mark, const Json& receipt) {
+  const bool is_news = changed_ || checkpoint_.mark < 0 || epoch_.value != receipt["epoch"].integer() ||
+                       seals_ != receipt["seals"].unsigned_integer();
+  if (!is_news && mark.mark < checkpoint_.mark + kMarksPerCheckpoint) return {};
+  checkpoint_ = mark;
+  epoch_ = schemas::Epoch(receipt["epoch"].integer());
+  seals_ = receipt["seals"].unsigned_integer();
+  return write_receipt();
+}
+
+Result<> RowStore::begin_epoch(schemas::Epoch epoch, Position start) {
+  if (is_syncing()) WT_TRY(syncing_.take());
+  epoch_ = epoch;
+  bounds_ = {start, start};
+  changed_ = true;
+  return {};
+}
+
+void RowStore::set_incomplete(TableId table, bool is_incomplete) {
+  changed_ = (is_incomplete ? incomplete_.insert(table).second : incomplete_.erase(table) > 0) || changed_;
+}
+
+void RowStore::set_unpurged(TableId table, bool is_unpurged) {
+  changed_ = (is_unpurged ? unpurged_.insert(table).second : unpurged_.erase(table) > 0) || changed_;
 }
 
 void RowStore::set_key(TableId table, std::string_view key) {
@@ -146,6 +210,15 @@ Result<> RowStore::write(TableId table, std::string_view key, Position position,
   });
   changed_ = true;
   return pending_->bytes() > kPendingBytes ? flush() : Result<>();
+}
+
+Result<> RowStore::write_if_newer(TableId table, std::string_view key, Position position, int32_t schema_version,
+                                  schemas::Row row) {
+  set_key(table, key);
+  WT_TRY(load(read_value_));
+  read_key_ = key_;
+  const std::optional<RowVersion> newest = version_before(read_value_, {UINT32_MAX});
+  return newest && newest->position >= position ? Result<>() : write(table, key, position, schema_version, row);
 }
 
 Result<> RowStore::insert(TableId table, std::string_view key, Position position, int32_t schema_version,
@@ -204,16 +277,15 @@ Result<bool> RowStore::has_purged() {
   return true;
 }
 
-Result<Json> RowStore::seal(Position position) {
+Result<Json> RowStore::seal(Position position, const Checkpoint& durable) {
   bounds_.sealed = position;
   ++sealed_spans_;
-  if (std::exchange(changed_, false)) {
-    const Json receipt = Json::object({{"format", kReceiptFormat}, {"id", id_}, {"seals", ++seals_}});
-    pending_->put(kReceiptKey, [&](std::string& out) { out += receipt.dump(); });
-    WT_TRY(flush());
-    unsynced_ = true;
+  if (changed_ || durable.mark >= checkpoint_.mark + kMarksPerCheckpoint) {
+    checkpoint_ = durable;
+    ++seals_;
+    WT_TRY(write_receipt());
   }
-  return Json::object({{"id", id_}, {"seals", seals_}});
+  return Json::object({{"id", id_}, {"epoch", epoch_.value}, {"seals", seals_}});
 }
 
 Result<uint64_t> RowStore::sync() {
@@ -238,9 +310,11 @@ void RowStore::release(Floors floors) {
 bool RowStore::filter_versions(std::string_view key, std::string_view value, std::string& replacement) const {
   if (key == kReceiptKey) return true;
   const std::scoped_lock lock(filter_mutex_);
-  const auto floor = filter_floors_.find(base::load_be<TableId>(key.data()));
-  const std::string_view live =
-      live_versions(value, filter_durable_, floor == filter_floors_.end() ? Position() : floor->second);
+  const auto stale = filter_floors_.find(base::load_be<TableId>(key.data()));
+  Position floor = stale == filter_floors_.end() ? Position() : stale->second.floor;
+  if (stale != filter_floors_.end() && stale->second.floor_of_key)
+    floor = std::max(floor, stale->second.floor_of_key(key.substr(sizeof(TableId))));
+  const std::string_view live = live_versions(value, filter_durable_, floor);
   if (live.size() < value.size()) replacement = live;
   return !live.empty();
 }

@@ -107,6 +107,25 @@ export function replay(sink) {
   });
 }
 
+/** @param {Sink} sink */
+export function backfill(sink) {
+  confirm({
+    title: `Backfill ${sink.name}?`,
+    body: () =>
+      h(
+        'p',
+        'Its sources read all the rows of its tables again while they go on streaming, which puts load on their databases. ',
+        'This sink is brought in line, and no other reader gets the rows.',
+      ),
+    verb: () => 'Backfill',
+    act: async () => {
+      /** @type {{ tables: object[] }} */
+      const answer = await post('backfill', { name: fullName(sink) });
+      return `Backfilling ${plural(answer.tables.length, 'table')}`;
+    },
+  });
+}
+
 /** @param {Source} source @param {string[]} [tables] By default, all. */
 export function resync(source, tables) {
   const what =

@@ -5,11 +5,11 @@ import { topicLink } from '../lib/links.js';
 import { Chart } from '../ui/chart.js';
 import { button, figure, link, notice, panel } from '../ui/parts.js';
 import { Table } from '../ui/table.js';
-import { acceptGap, pauseButton, replay, resync } from './actions.js';
+import { acceptGap, backfill, pauseButton, replay } from './actions.js';
 import { deadLetters } from './dead.js';
 import { STATE_COLUMN, errorsPanel, tableName, workerHeading, workerPage } from './worker.js';
 
-/** @import { Route, Sink, Status, TableStatus } from '../lib/types.js' */
+/** @import { Route, Sink, TableStatus } from '../lib/types.js' */
 
 /** @param {Sink} sink */
 function attemptFigure(sink) {
@@ -17,28 +17,6 @@ function attemptFigure(sink) {
   const at = Date.parse(sink.next_attempt);
   const seconds = Math.ceil((at - Date.now()) / 1000);
   return figure('Next attempt', seconds > 0 ? `In ${duration(seconds)}` : 'Now', `at ${clock(at)}`, 'warn');
-}
-
-/**
- * A database sink is brought in line by having its sources copy the tables that it reads.
- * @param {Sink} sink
- * @param {Status} all
- */
-function resyncButtons(sink, all) {
-  const read = new Set(sink.from);
-  const feeding = all.sources
-    .map((source) => ({
-      source,
-      tables: source.tables.filter((table) => read.has(table.topic ?? '') && table.state !== 'failed'),
-    }))
-    .filter(({ tables }) => tables.length > 0);
-  return feeding.map(({ source, tables }) =>
-    button(
-      feeding.length > 1 ? `Resync ${source.name}` : 'Resync',
-      () => resync(source, tables.length === source.tables.length ? undefined : tables.map((table) => table.name)),
-      { icon: 'replay' },
-    ),
-  );
 }
 
 /** @param {Route} route */
@@ -59,10 +37,12 @@ export function sinkPage(route) {
     'sink',
     (all) => all.sinks,
     charts,
-    (sink, chartsView, all) => [
+    (sink, chartsView) => [
       workerHeading(sink, `${kindTitle(sink)} sink`, [
         Boolean(sink.gaps?.length) && button('Accept gap', () => acceptGap(sink), { class: 'danger' }),
-        isHook(sink) ? button('Replay', () => replay(sink), { icon: 'replay' }) : resyncButtons(sink, all),
+        isHook(sink)
+          ? button('Replay', () => replay(sink), { icon: 'replay' })
+          : button('Backfill', () => backfill(sink), { icon: 'replay' }),
         pauseButton('sink', sink),
       ]),
       problemsOf(sink).map((problem) => notice(problem.tone, problem)),

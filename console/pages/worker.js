@@ -19,7 +19,7 @@ import { badge, empty, heading, link, loaded, panel, prose } from '../ui/parts.j
 /**
  * @template {Worker} T
  * @param {Route} route @param {Kind} kind @param {(all: Status) => T[]} among @param {Chart[]} charts
- * @param {(worker: T, chartsView: Child, all: Status) => Child} view
+ * @param {(worker: T, chartsView: Child) => Child} view
  * @returns {Page}
  */
 export function workerPage({ args: [pipeline, name = ''], signal }, kind, among, charts, view) {
@@ -37,7 +37,7 @@ export function workerPage({ args: [pipeline, name = ''], signal }, kind, among,
     view: () =>
       loaded(status, (all) => {
         const worker = among(all).find((each) => each.pipeline === pipeline && each.name === name);
-        if (worker) return view(worker, chartsView(), all);
+        if (worker) return view(worker, chartsView());
         return empty(
           'search',
           `There is no ${kind} ${name} in pipeline ${pipeline}`,

@@ -11,19 +11,27 @@ bool covers(const Selection& selection, std::string_view source, const schemas::
 }
 
 schemas::TableName Options::renamed(std::string_view source, const schemas::TableName& table) const {
+  return place_of(source, {.name = table});
+}
+
+schemas::TableName Options::place_of(std::string_view source, const schemas::TableSchema& table) const {
+  std::vector<schemas::TableName> names = table.former_names;
+  names.insert(names.begin(), table.name);
   std::string schema;
   std::string name;
   // An entry that names the table comes before one that matches it.
   for (const bool patterns : {false, true}) {
-    for (const Rename& rename : renames) {
-      if (rename.tables.tables.contains('*') != patterns || !covers(rename.tables, source, table)) continue;
-      if (schema.empty()) schema = rename.schema;
-      if (name.empty()) name = rename.table;
+    for (const schemas::TableName& each : names) {
+      for (const Rename& rename : renames) {
+        if (rename.tables.tables.contains('*') != patterns || !covers(rename.tables, source, each)) continue;
+        if (schema.empty()) schema = rename.schema;
+        if (name.empty()) name = rename.table;
+      }
     }
   }
   if (name.empty()) name = "*";
-  if (const size_t star = name.find('*'); star != std::string::npos) name.replace(star, 1, table.table);
-  return {schema.empty() ? table.schema : schema, name};
+  if (const size_t star = name.find('*'); star != std::string::npos) name.replace(star, 1, table.name.table);
+  return {schema.empty() ? table.name.schema : schema, name};
 }
 
 const rules::Rule* Options::filter_for_name(std::string_view source, const schemas::TableName& table) const {

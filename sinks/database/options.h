@@ -40,6 +40,8 @@ struct Options {
   std::optional<schemas::TableName> history;
 
   [[nodiscard]] schemas::TableName renamed(std::string_view source, const schemas::TableName& table) const;
+  /// The same, and an entry goes on covering a table that the source renames.
+  [[nodiscard]] schemas::TableName place_of(std::string_view source, const schemas::TableSchema& table) const;
   /// The first that covers the table, or null.
   [[nodiscard]] const rules::Rule* filter_for_name(std::string_view source, const schemas::TableName& table) const;
   /// A table's rows must pass the filter of each of its names, so that no rename lets more of them through.

@@ -1,6 +1,31 @@
 #include "sinks/database/target.h"
 
+#include <algorithm>
+
+#include "base/text/text.h"
+
 namespace sinks::database {
+
+std::vector<std::pair<std::string, std::string>> Alteration::renames_in_turn() const {
+  const bool collides = std::ranges::any_of(renamed, [&](const auto& one) {
+    return std::ranges::any_of(
+        renamed, [&](const auto& other) { return base::to_lower(one.second) == base::to_lower(other.first); });
+  });
+  if (!collides) return renamed;
+  std::vector<std::pair<std::string, std::string>> steps(2 * renamed.size());
+  for (size_t at = 0; at < renamed.size(); ++at) {
+    const std::string spare = fmt::format("waltide_renamed_{}", at);
+    steps[at] = {renamed[at].first, spare};
+    steps[renamed.size() + at] = {spare, renamed[at].second};
+  }
+  return steps;
+}
+
+base::Result<> Target::rename(const Table& before, const Table& table) {
+  WT_TRY(execute(fmt::format("alter table {} rename to {}", dialect().quote_table(before.name),
+                             dialect().quote_table(table.name))));
+  return {};
+}
 
 base::Result<int64_t> Target::run_one(const Statement& statement) {
   WT_ASSIGN(const std::vector<int64_t> counts, run({&statement, 1}));

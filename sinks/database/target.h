@@ -26,10 +26,17 @@ enum class Fault {
 struct Alteration {
   std::optional<FoundTable::Unique> old_key;  ///< To be dropped.
   std::vector<std::string> dropped;
-  std::vector<std::pair<std::string, std::string>> renamed;
+  std::vector<std::pair<std::string, std::string>> renamed;  ///< All at once, so one may take another's name.
   std::vector<size_t> retyped;
   std::vector<size_t> added;
   bool add_key = false;
+  std::vector<size_t> widened;  ///< Those of `retyped` that keep their values.
+  /// Those of `added` that the target must itself give their missing values. It is empty unless the dialect has the
+  /// source's SQL.
+  std::vector<size_t> defaulted;
+
+  /// `renamed` as steps to take in turn.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> renames_in_turn() const;
 
   [[nodiscard]] bool empty() const {
     return !old_key && dropped.empty() && renamed.empty() && retyped.empty() && added.empty() && !add_key;
@@ -100,6 +107,8 @@ class Target {
   virtual base::Result<> create(const Table& table) = 0;
   /// `before` is the table's last shape, or null. False if values could not be kept.
   virtual base::Result<bool> alter(const Table* before, const Table& table, const Alteration& alteration) = 0;
+  /// `table` is `before` under its new name, which is free.
+  virtual base::Result<> rename(const Table& before, const Table& table);
   /// Makes an empty table with the key columns of `table`, without committing the open transaction.
   virtual base::Result<> create_seen_keys(const Table& seen_keys, const Table& table) = 0;
   /// The table is gone once the open transaction has committed.

@@ -51,6 +51,7 @@ struct Delivery {
   bool resolves = false;
   bool deferred = false;  ///< A cooldown has held it back, so its record counts as finished already.
   base::Instant read_at;
+  std::string row_id;  ///< For a cooldown: tells a table's row whatever the table and its key's columns are called.
   std::optional<int64_t> commit_ms;  ///< Of a change, unless it was copied or is a dead letter.
 
   /// What it takes in memory, roughly.

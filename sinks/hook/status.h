@@ -15,7 +15,8 @@ struct GapStatus {
   std::optional<std::string> from;
   std::string to;
   std::string reason;
-  std::string text;  ///< All of that in a sentence.
+  std::string text;               ///< All of that in a sentence.
+  std::vector<std::string> keys;  ///< Of the rows, as JSON, where they are known.
 
   [[nodiscard]] base::Json to_json() const;
 };
@@ -24,6 +25,7 @@ struct GapStatus {
 struct HookStatus final : base::StatusDetails {
   std::optional<std::string> next_attempt;  ///< While deliveries fail, the time of the next try.
   std::vector<GapStatus> gaps;              ///< Those that no operator has accepted.
+  std::vector<std::string> notices;         ///< Of the old names that its settings still use.
 
   void add_to_json(base::Json& entry) const override;
   /// Null if the entry is not a hook's.

@@ -226,10 +226,10 @@ class MysqlTarget : public database::Target {
     if (alteration.old_key) WT_TRY(drop_key(table, *alteration.old_key));
     std::vector<std::string> actions;
     actions.reserve(alteration.renamed.size() + alteration.added.size() + alteration.dropped.size());
+    for (const std::string& column : alteration.dropped) actions.push_back("drop column " + dialect_.quote(column));
     for (const auto& [from, to] : alteration.renamed)
       actions.push_back(fmt::format("rename column {} to {}", dialect_.quote(from), dialect_.quote(to)));
     for (const size_t column : alteration.added) actions.push_back("add column " + definition(table, column));
-    for (const std::string& column : alteration.dropped) actions.push_back("drop column " + dialect_.quote(column));
     if (!actions.empty()) WT_TRY(run_ddl(start + " " + base::join(actions, ", ")));
     const std::string empty = "delete from " + dialect_.quote_table(table.name);
     WT_ASSIGN(const std::vector<size_t> retyped, in_order_of_retyping(table, alteration.retyped));
@@ -253,6 +253,11 @@ class MysqlTarget : public database::Target {
                     has_primary ? "unique" : "primary key", dialect_.column_list(table, table.primary_key())),
         before == nullptr || table.shared() ? std::vector<std::string>() : std::vector{empty}, kept));
     return kept;
+  }
+
+  Result<> rename(const Table& before, const Table& table) override {
+    return run_ddl(
+        fmt::format("rename table {} to {}", dialect_.quote_table(before.name), dialect_.quote_table(table.name)));
   }
 
   Result<> create_seen_keys(const Table& seen_keys, const Table& table) override {

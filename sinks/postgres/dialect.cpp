@@ -76,7 +76,7 @@ std::optional<ValueConverter> Dialect::converter_for(const Table& table, size_t 
       .form = table.columns[column].money_digits ? ValueConverter::Form::kMoney : ValueConverter::Form::kSame,
       .type = there.type};
   const std::string& type = table.columns[column].type;
-  if (database::can_hold(there.type, type) ||
+  if (schemas::can_hold(there.type, type) ||
       narrow(converter, TypeName::parse(there.type), TypeName::of(table, table.columns[column])))
     return converter;
   return std::nullopt;

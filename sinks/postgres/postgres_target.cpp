@@ -196,6 +196,11 @@ class PostgresTarget : public database::Target {
     return alter_table(connection_, schema_objects_, before, table, alteration);
   }
 
+  Result<> rename(const Table& before, const Table& table) override {
+    WT_TRY(forget_statements());
+    return rename_table(connection_, schema_objects_, before, table);
+  }
+
   Result<> create_seen_keys(const Table& seen_keys, const Table& table) override {
     const std::string columns = schemas::column_list(table, table.key);
     WT_TRY(execute(fmt::format("drop table if exists {0}; create table {0} as select {1} from {2} with no data",

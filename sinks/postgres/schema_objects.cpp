@@ -225,6 +225,32 @@ Result<> SchemaObjects::plan(const Table* before, const Table& table) {
   return {};
 }
 
+Result<> SchemaObjects::rename(const Table& before, const Table& table) {
+  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
+  if (!present) return {};
+  const std::string old_place = quoted_table(before.name);
+  const std::string place = quoted_table(table.name);
+  WT_TRY(connection_.run("delete from waltide.extras where place = $1", {place}));
+  WT_TRY(
+      connection_.run("update waltide.extras set place = case place when $1 then $2 else place end, "
+                      "other = case other when $1 then $2 else other end, make_sql = replace(make_sql, $1, $2), "
+                      "drop_sql = replace(drop_sql, $1, $2) where $1 in (place, other)",
+                      {old_place, place}));
+  for (const SchemaObject& schema_object : table.objects.value_or(std::vector<SchemaObject>())) {
+    const std::string item = schema_object_identity(before, schema_object);
+    WT_ASSIGN(const Rows listed,
+              connection_.run("select name from waltide.extras where place = $1 and item = $2", {place, item}));
+    if (listed.empty()) continue;
+    WT_ASSIGN(const std::string definition, moved_default(table, schema_object));
+    const SchemaObjectSql sql = schema_object_sql(table, schema_object, listed.text(0, 0), definition);
+    WT_TRY(connection_.run(
+        "update waltide.extras set item = $3, what = $4, make_sql = $5, drop_sql = $6 where place = $1 and item = $2",
+        {place, item, schema_object_identity(table, schema_object),
+         fmt::format("{} of table {}", schema_object.describe(), table.name.text()), sql.make, sql.drop}));
+  }
+  return {};
+}
+
 Result<> SchemaObjects::release(const Table& table, const std::string& column) {
   WT_TRY(set_aside_foreign_keys(table.name, std::vector{column}));
   WT_ASSIGN(const bool present, has_schema_object_list(connection_));

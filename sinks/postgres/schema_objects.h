@@ -25,6 +25,8 @@ class SchemaObjects {
   base::Result<bool> relax_constraint(const database::Table& table, database::Fault fault, const base::Error& error,
                                       bool sweeping);
 
+  /// Lists the objects of a table that has just been renamed under its new name, so that they are not built again.
+  base::Result<> rename(const database::Table& before, const database::Table& table);
   /// Drops for now what would keep a column from being dropped or retyped.
   base::Result<> release(const database::Table& table, const std::string& column);
   /// Gives a column the collation that was planned for it, if any, without waiting for build().

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
@@ -70,11 +71,16 @@ class Alterer {
       if (remakes(table_, column)) WT_TRY(drop_column(column.name));
     }
     for (const std::string& column : alteration_.dropped) WT_TRY(drop_column(column));
-    for (const auto& [from, to] : alteration_.renamed)
+    // What is in the way of a new type is still listed under the column's old name.
+    for (const auto& [from, to] : alteration_.renamed) {
+      if (std::ranges::count(alteration_.retyped, table_.find_column(to)) > 0)
+        WT_TRY(schema_objects_.release(table_, from));
+    }
+    for (const auto& [from, to] : alteration_.renames_in_turn())
       WT_TRY(alter(fmt::format("rename column {} to {}", quote_name(from), quote_name(to))));
     for (const size_t column : alteration_.retyped) WT_TRY(retype(column));
     WT_TRY(drop_collations());
-    for (const size_t column : alteration_.added) WT_TRY(alter("add column " + definition(table_.columns[column])));
+    for (const size_t column : alteration_.added) WT_TRY(add_column(column));
     for (const GeneratedColumn& column : table_.generated) {
       if (before_ != nullptr && !remakes(*before_, column)) continue;
       const Result<> added = add_generated(column);
@@ -133,9 +139,28 @@ class Alterer {
     return {};
   }
 
-  /// The source sends every row again, so a converted value only has to do until then.
+  /// A constant default gives all rows their value without a rewrite, as it did at the source.
+  Result<> add_column(size_t index) {
+    const schemas::Column& column = table_.columns[index];
+    if (std::ranges::count(alteration_.defaulted, index) == 0) return alter("add column " + definition(column));
+    const std::string value = base::pg::quote_text(table_.identities[index].missing_value.value_or(""));
+    WT_TRY(alter(fmt::format("add column {} default {}", definition(column), value)));
+    return alter(fmt::format("alter column {} drop default", quote_name(column.name)));
+  }
+
+  /// Unless it is widened, the source sends every row again, so a converted value only has to do until then.
   Result<> retype(size_t index) {
     const schemas::Column& column = table_.columns[index];
+    // This keeps its indexes and constraints, but would lose a collation.
+    const bool is_collated =
+        table_.objects && std::ranges::any_of(*table_.objects, [&](const schemas::SchemaObject& each) {
+          return each.kind == schemas::SchemaObject::Kind::kCollation && each.name == column.name;
+        });
+    if (std::ranges::count(alteration_.widened, index) > 0 && !is_collated) {
+      WT_ASSIGN(const bool widened,
+                try_alter(fmt::format("alter column {} type {}", quote_name(column.name), column.type)));
+      if (widened) return {};
+    }
     WT_TRY(schema_objects_.release(table_, column.name));
     const std::string start = fmt::format("alter column {} type {} using ", quote_name(column.name), column.type);
     WT_ASSIGN(const bool converted,
@@ -195,6 +220,27 @@ Result<> create_table(Connection& connection, const Table& table) {
   if (made) return {};
   if (connection.sqlstate() != "42501") return with_generation_fix(connection, table, made.error());
   return base::Failure(made.error()).fix("grant the sink's role CREATE on schema {} in the target", table.name.schema);
+}
+
+Result<> rename_table(Connection& connection, SchemaObjects& schema_objects, const Table& before, const Table& table) {
+  WT_TRY(cut_links(connection, schemas::quoted_table(before.name)));
+  WT_TRY(create_schema(connection, table.name.schema));
+  WT_TRY(retire_composite(connection, table.name));
+  schemas::TableName name = before.name;
+  const auto run = [&](std::string_view action, const std::string& argument) {
+    return connection.run(
+        fmt::format("alter table {} {} {}", schemas::quoted_table(name), action, quote_name(argument)));
+  };
+  if (name.schema != table.name.schema) {
+    // Either name may be taken in the other schema.
+    const std::string spare = "waltide_moving_" + base::random_hex(8);
+    WT_TRY(run("rename to", spare));
+    name.table = spare;
+    WT_TRY(run("set schema", table.name.schema));
+    name.schema = table.name.schema;
+  }
+  WT_TRY(run("rename to", table.name.table));
+  return schema_objects.rename(before, table);
 }
 
 Result<bool> alter_table(Connection& connection, SchemaObjects& schema_objects, const Table* before, const Table& table,

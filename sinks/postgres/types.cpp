@@ -5,6 +5,7 @@
 #include "base/logging/log.h"
 #include "base/text/text.h"
 #include "schemas/sql.h"
+#include "schemas/type_name.h"
 #include "schemas/type_order.h"
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/generated.h"
@@ -75,12 +76,16 @@ std::optional<Statements> extend_enum(const UserType& type, Parts present, bool 
   const std::string name = quote_name(type.schema, type.name);
   const Parts& labels = type.parts;
   Statements statements;
-  for (size_t i = 0; exactly && present.size() == labels.size() && i < labels.size(); ++i) {
-    if (std::ranges::count(present, labels[i]) > 0 || std::ranges::count(labels, present[i]) > 0) continue;
-    statements.push_back(
-        fmt::format("alter type {} rename value {} to {}", name, quote_text(present[i]), quote_text(labels[i])));
-    present[i] = labels[i];
+  const auto rename = [&](std::string& label, const std::string& to) {
+    if (std::ranges::count(present, to) > 0 || std::ranges::count(labels, label) > 0) return;
+    statements.push_back(fmt::format("alter type {} rename value {} to {}", name, quote_text(label), quote_text(to)));
+    label = to;
+  };
+  for (std::string& label : present) {
+    if (exactly && type.renamed_labels.contains(label)) rename(label, type.renamed_labels.at(label));
   }
+  for (size_t i = 0; exactly && present.size() == labels.size() && i < labels.size(); ++i)
+    rename(present[i], labels[i]);
   for (size_t i = 0; i < labels.size(); ++i) {
     if (std::ranges::count(present, labels[i]) > 0) continue;
     const std::string place = i > 0             ? "after " + quote_text(labels[i - 1])
@@ -103,7 +108,7 @@ std::optional<Statements> extend_composite(const UserType& type, const Parts& pr
       if (std::ranges::count(present, type.parts[i - 1]) > 0) return std::nullopt;
       statements.push_back(fmt::format("alter type {} add attribute {} {}", name, field, type.parts[i]));
     } else if (exactly ? present[i] != type.parts[i] || present[i - 1] != type.parts[i - 1]
-                       : !database::can_hold(present[i], type.parts[i])) {
+                       : !schemas::can_hold(present[i], type.parts[i])) {
       return std::nullopt;
     }
   }
@@ -116,7 +121,7 @@ std::optional<Statements> extend(const UserType& type, char kind, const Parts& p
   if (type.kind == UserType::Kind::kEnum) return extend_enum(type, present, exactly);
   if (type.kind == UserType::Kind::kComposite) return extend_composite(type, present, exactly);
   const bool fits = present == type.parts || (!exactly && present.size() == 1 && type.parts.size() == 1 &&
-                                              database::can_hold(present[0], type.parts[0]));
+                                              schemas::can_hold(present[0], type.parts[0]));
   return fits ? std::optional(Statements()) : std::nullopt;
 }
 

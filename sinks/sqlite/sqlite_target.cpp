@@ -125,13 +125,24 @@ class SqliteTarget : public database::Target {
     // The index of a constraint goes only with its table.
     const bool drops_constraint = old_key && (old_key->primary || old_key->name.starts_with("sqlite_"));
     if (old_key && !drops_constraint) WT_TRY(execute("drop index " + dialect_.quote(old_key->name)));
-    for (const auto& [from, to] : alteration.renamed)
+    // A table cannot lose its last column, so those that go make way for now.
+    std::vector<std::pair<std::string, std::string>> renames;
+    std::vector<std::string> unwanted = alteration.dropped;
+    for (std::string& column : unwanted) {
+      const auto takes_name = [&](const schemas::Column& own) {
+        return dialect_.fold(own.name) == dialect_.fold(column);
+      };
+      if (std::ranges::any_of(table.columns, takes_name))
+        column = renames.emplace_back(column, fmt::format("waltide_dropped_{}", renames.size())).second;
+    }
+    std::ranges::copy(alteration.renames_in_turn(), std::back_inserter(renames));
+    for (const auto& [from, to] : renames)
       WT_TRY(execute(
           fmt::format("alter table {} rename column {} to {}", name, dialect_.quote(from), dialect_.quote(to))));
     for (const size_t column : alteration.added)
       WT_TRY(execute(fmt::format("alter table {} add column {}", name, definition(table, column))));
     Rebuild rebuild{.retyped = alteration.retyped};
-    for (const std::string& column : alteration.dropped) {
+    for (const std::string& column : unwanted) {
       const Result<> dropped = execute(fmt::format("alter table {} drop column {}", name, dialect_.quote(column)));
       if (!dropped && dropped.error().kind == base::ErrorKind::kTransient) return base::Failure(dropped.error());
       if (!dropped) rebuild.dropped.push_back(column);

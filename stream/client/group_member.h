@@ -20,7 +20,10 @@ enum class Assignor {
 struct GroupOptions {
   /// The least that Kafka allows by default.
   static constexpr base::Millis kSessionTimeout{6000};
-  static constexpr base::Millis kHeartbeatInterval{1000};
+  /// For the nodes of our own cluster, so that a node's work moves soon after its death. It is a little longer than our
+  /// controller takes to replace a coordinator.
+  static constexpr base::Millis kNodeSessionTimeout{3000};
+  static constexpr int kHeartbeatsPerSession = 6;
   /// How often a member with `topics_may_grow` looks for new partitions.
   static constexpr base::Millis kGrowthCheckInterval{5000};
 

@@ -55,7 +55,7 @@ void Membership::join() {
 void Membership::send_join() {
   using broker::JoinGroupRequest;
   JoinGroupRequest request{settings_.group,
-                           static_cast<int32_t>(GroupOptions::kSessionTimeout.count()),
+                           static_cast<int32_t>(session_timeout().count()),
                            static_cast<int32_t>(kRebalanceTimeout.count()),
                            claim_.member_id,
                            claim_.instance_id,
@@ -176,8 +176,8 @@ void Membership::revoked() {
 void Membership::tick() {
   if (state_ == State::kClosed) return;
   const base::Instant now = cluster_.loop().now();
-  tick_timer_ = cluster_.loop().at(now + GroupOptions::kHeartbeatInterval, [this] { tick(); });
-  const bool may_be_expelled = now - heard_at_ > GroupOptions::kSessionTimeout;
+  tick_timer_ = cluster_.loop().at(now + session_timeout() / GroupOptions::kHeartbeatsPerSession, [this] { tick(); });
+  const bool may_be_expelled = now - heard_at_ > session_timeout();
   if (state_ == State::kJoining) {
     if (may_be_expelled && !awaiting_answer_ && !owned_.empty()) give_up(owned_, true);
   } else if (may_be_expelled && state_ == State::kStable) {

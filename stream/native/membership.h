@@ -75,6 +75,10 @@ class Membership : public std::enable_shared_from_this<Membership> {
   void rebalance();
   void give_up(std::vector<TopicPartition> partitions, bool lost);
 
+  /// A static member is a node that is alone, so no other waits for its partitions.
+  [[nodiscard]] base::Millis session_timeout() const {
+    return claim_.instance_id ? GroupOptions::kSessionTimeout : GroupOptions::kNodeSessionTimeout;
+  }
   void tick();
   void send_heartbeat();
   /// Looks up the partitions of these topics, for `partition_counts_`.

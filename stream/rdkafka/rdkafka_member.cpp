@@ -51,7 +51,8 @@ Settings member_settings(const GroupOptions& options, const std::string& instanc
                                         : options.assignor == Assignor::kRange    ? "range,roundrobin"
                                                                                   : "cooperative-sticky"},
       {"session.timeout.ms", std::to_string(GroupOptions::kSessionTimeout.count())},
-      {"heartbeat.interval.ms", std::to_string(GroupOptions::kHeartbeatInterval.count())},
+      {"heartbeat.interval.ms",
+       std::to_string(GroupOptions::kSessionTimeout.count() / GroupOptions::kHeartbeatsPerSession)},
       {"fetch.wait.max.ms", "100"},
       {"queued.max.messages.kbytes", "8192"},
       {"enable.partition.eof", options.reading.at_end ? "true" : "false"},

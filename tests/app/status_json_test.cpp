@@ -31,22 +31,23 @@ TEST(StatusJson, ANodesReportIsReadAndWrittenWithoutAChange) {
   const Json written = json_of(R"({"revision": 7, "incarnation": "ab12", "stores": ["shop"],
     "unfit": {"p.alerts": {"message": "variable URL is not set", "fix": ""}},
     "files": [{"pipeline": "q", "name": "a", "target": "slack", "from": [{"source": "s", "tables": "*"}], "topics": [],
-               "workers": 2, "dead_letters": true, "earliest": false, "prefix": ""}],
+               "workers": 2, "dead_letters": true, "earliest": false, "initial": true, "old_rows": true, "prefix": ""}],
     "parts": {
       "p.shop": {"state": "copying", "error": null, "message": null, "fix": null, "standby": false,
                  "wal_held_bytes": 4096, "lag_seconds": 0.25, "row_store_bytes": null, "topic_rates": [["shop.a", 1.5]],
                  "copy": {"rows": 1, "rows_expected": 9, "rows_per_second": 0, "seconds_left": null},
                  "tables": null, "events": 3, "rate": 1.5, "recent_errors": [], "placed": true, "instances": 1,
-                 "obeyed": 8, "has_waited_long": false},
+                 "obeyed": 8, "has_waited_long": false, "has_current_store": true},
       "p.copy": {"state": "starting", "error": null, "message": null, "fix": null, "standby": true, "connections": 0,
                  "tables": null, "events": 0, "rate": 0, "recent_errors": [], "placed": true, "instances": 1,
-                 "obeyed": 8, "has_waited_long": true},
+                 "obeyed": 8, "has_waited_long": true, "has_current_store": false},
       "p.hook": {"state": "retrying", "error": "refused. Fix: start it", "message": "refused", "fix": "start it",
                  "standby": false, "next_attempt": "2025-03-01T12:00:00Z",
-                 "gaps": [{"tables": ["a"], "from": null, "to": "2025-03-01T11:00:00Z", "reason": "r", "text": "t"}],
+                 "gaps": [{"tables": ["a"], "from": null, "to": "2025-03-01T11:00:00Z", "reason": "r", "text": "t",
+                           "keys": [{"id": 1}]}], "notices": ["n"],
                  "recent_errors": [{"time_ms": 5, "message": "refused", "fix": null}],
                  "tables": null, "events": 0, "rate": 0, "placed": true, "instances": 2, "obeyed": 8,
-                 "has_waited_long": false}}})");
+                 "has_waited_long": false, "has_current_store": false}}})");
   NodeReport report = NodeReport::from_json(written);
   EXPECT_EQ(canonical(report.to_json()), canonical(written));
   EXPECT_EQ(report.tasks.at("p.shop").status.details_as<connectors::SourceStatus>()->row_store_bytes, std::nullopt);
@@ -67,7 +68,7 @@ TEST(StatusJson, AFigureThatIsNotKnownStaysUnknown) {
   const Json written = json_of(R"({"warnings": [],
     "sources": [{"name": "shop", "pipeline": "p", "state": "paused", "error": null, "message": null, "fix": null,
                  "standby": false, "wal_held_bytes": null, "lag_seconds": null, "events": 0, "rate": 0,
-                 "recent_errors": [], "nodes": [1], "warnings": [],
+                 "recent_errors": [], "nodes": [1], "standbys": [2], "warnings": [],
                  "tables": [{"name": "public.a", "state": "failed", "error": "no key", "message": "no key", "fix": null,
                              "topic": null, "rate": 0, "lag_events": null}]}],
     "sinks": [{"name": "copy", "pipeline": "p", "state": "streaming", "error": null, "message": null, "fix": null,

@@ -19,7 +19,7 @@ const std::map<std::string, std::vector<std::string_view>> kMayInclude = {
     {"controller", {"base/"}},
     {"broker", {"base/", "controller/"}},
     {"stream", {"base/", "schemas/", "broker/protocol/", "broker/log/batch.h"}},
-    {"connectors", {"base/", "schemas/", "stream/"}},
+    {"connectors", {"base/", "schemas/", "rules/", "stream/"}},
     {"sinks", {"base/", "schemas/", "rules/", "stream/"}},
     {"app", {"base/", "schemas/", "rules/", "stream/", "controller/", "broker/", "connectors/", "sinks/"}},
 };

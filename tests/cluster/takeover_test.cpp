@@ -55,7 +55,7 @@ class Takeover : public ShopCluster {
 };
 
 TEST_F(Takeover, KillsAndFreezesUnderLoadLoseNothing) {
-  // So that a node which takes the source over has to refill its row store.
+  // So that a node which takes the source over needs its row store.
   shop("alter table public.products replica identity default");
   start_all(cluster);
   const base::Finished applied = apply(cluster[1], kPipeline);

@@ -20,8 +20,8 @@ using testing::ElementsAre;
 
 TEST(MarkTracker, AMarkWaitsForItsOwnRecordsAndAllEarlierOnes) {
   MarkTracker mark_tracker({.origin = stream::Origin()});
-  const uint32_t first = mark_tracker.add_table("t", 2);
-  mark_tracker.add_table("idle", 1);
+  const uint32_t first = mark_tracker.add_table("t", {0, 0});
+  mark_tracker.add_table("idle", {0});
   const uintptr_t early = mark_tracker.count_record(first);
   mark_tracker.seal(Lsn(8), 0);
   const uintptr_t late = mark_tracker.count_record(first + 1);

@@ -17,7 +17,8 @@ class Store : public testing::Test {
  protected:
   void reopen(uint64_t start) {
     store.reset();
-    store = must(RowStore::open(path, receipt, at(start)));
+    store = must(RowStore::open(path, receipt));
+    must(store->begin_epoch(schemas::Epoch(receipt["epoch"].integer()), at(start)));
   }
 
   void put(const char* key, schemas::Position position, const char* row) {
@@ -31,7 +32,7 @@ class Store : public testing::Test {
   }
 
   void mark(uint64_t lsn) {
-    receipt = must(store->seal(at(lsn)));
+    receipt = must(store->seal(at(lsn), {}));
     store->set_durable(at(lsn));
   }
 
@@ -39,7 +40,7 @@ class Store : public testing::Test {
   base::TempDir folder = must(base::TempDir::create("waltide-test"));
   std::filesystem::path path = folder.path() / "rows" / "shop";
   base::Json receipt;
-  std::unique_ptr<RowStore> store = must(RowStore::open(path, receipt, at(0)));
+  std::unique_ptr<RowStore> store = must(RowStore::open(path, receipt));
 };
 
 TEST_F(Store, AnInsertKeepsTheRowThatAReplayedDeleteOrTruncateNeeds) {
@@ -49,7 +50,7 @@ TEST_F(Store, AnInsertKeepsTheRowThatAReplayedDeleteOrTruncateNeeds) {
   must(store->insert(kTable, "truncated", at(20, 1), 1, support::small_row("233"), at(20)));
   put("deleted", at(20, 2), "");
   must(store->insert(kTable, "deleted", at(20, 3), 1, support::small_row("144"), {}));
-  must(store->seal(at(24)));
+  must(store->seal(at(24), {}));
   reopen(16);
   EXPECT_EQ(get("truncated", at(18)), "222");
   EXPECT_EQ(get("deleted", at(20, 2)), "111");
@@ -59,12 +60,12 @@ TEST_F(Store, OneOfANewerFormatIsRefusedAndNotErased) {
   store.reset();
   {
     const auto files = must(base::BulkStore::open(path, [](auto&&...) { return true; }));
-    files->stage("receipt", R"({"format":2})");
+    files->stage("receipt", R"({"format":3})");
     must(files->write());
     must(files->sync());
   }
   for (int attempt = 0; attempt < 2; ++attempt) {
-    EXPECT_TRUE(support::error_of(RowStore::open(path, receipt, at(0))).contains("has format version 2"));
+    EXPECT_TRUE(support::error_of(RowStore::open(path, receipt)).contains("has format version 3"));
   }
 }
 
@@ -75,9 +76,9 @@ TEST_F(Store, AReplayMeetsTheRowsAsTheyWereAndNotItsOwnResults) {
   put("a", at(20, 1), "133");
   put("a", at(20, 2), "144");
   put("b", at(20, 3), "");
-  must(store->seal(at(24)));
+  must(store->seal(at(24), {}));
   put("b", at(30), "255");
-  must(store->seal(at(32)));
+  must(store->seal(at(32), {}));
 
   reopen(16);
   EXPECT_EQ(get("a", at(20, 1)), "1-?");
@@ -109,9 +110,9 @@ TEST_F(Store, CompactionDropsOnlyWhatNoRestartCanAskFor) {
   put("changed", at(20), "222");
   mark(24);
   put("changed", at(30), "333");
-  must(store->seal(at(32)));
+  must(store->seal(at(32), {}));
   EXPECT_EQ(get("deleted", at(20)), "111");
-  store->release({{kTable, at(8)}});
+  store->release({{kTable, {at(8)}}});
   store->start_purge({kTable});
   ASSERT_TRUE(support::eventually([&] { return must(store->has_purged()); }));
   EXPECT_EQ(get("void", at(40)), "nothing");
@@ -120,37 +121,47 @@ TEST_F(Store, CompactionDropsOnlyWhatNoRestartCanAskFor) {
   EXPECT_EQ(get("changed", at(40)), "333");
 }
 
-TEST_F(Store, OneThatIsBehindTheMarksOrDamagedOrAnothersStartsEmptyUnderANewId) {
+TEST_F(Store, OneThatIsBehindKeepsItsRowsAndOneThatIsDamagedOrAnothersStartsEmpty) {
+  const auto state = [&] {
+    reopen(16);
+    return fmt::format("{} {}", store->is_behind() ? "behind" : "current", get("a", at(20)));
+  };
   const auto fill = [&] {
     put("a", at(10), "111");
     mark(16);
-    return store->id();
   };
-  const auto expect_new = [&](const std::string& id) {
-    reopen(16);
-    EXPECT_NE(store->id(), id);
-    EXPECT_EQ(get("a", at(20)), "nothing");
-  };
-  std::string id = fill();
-  reopen(16);
-  EXPECT_EQ(store->id(), id);
+  fill();
+  EXPECT_EQ(state(), "current 111");
   receipt.set("seals", receipt["seals"].integer() + 1);
-  expect_new(id);
+  EXPECT_EQ(state(), "behind 111");
 
-  id = fill();
-  receipt.set("id", "another node's");
-  expect_new(id);
+  fill();
+  receipt.set("epoch", receipt["epoch"].integer() + 1);
+  EXPECT_EQ(state(), "behind 111");
 
-  id = fill();
+  fill();
+  receipt.set("id", "another log's");
+  EXPECT_EQ(state(), "behind nothing");
+
+  fill();
   store.reset();
   must(base::write_file(path / "CURRENT", "garbage"));
-  expect_new(id);
+  EXPECT_EQ(state(), "behind nothing");
+}
+
+TEST_F(Store, AnEventFromTheLogNeverUndoesALaterWrite) {
+  put("a", at(20), "222");
+  put("b", at(20), "");
+  store->follow_to(at(32));
+  for (const char* key : {"a", "b", "c"})
+    must(store->write_if_newer(kTable, key, at(10), 1, support::small_row("111")));
+  EXPECT_EQ(get("a", at(32)) + " " + get("b", at(32)) + " " + get("c", at(32)), "222 nothing 111");
 }
 
 TEST_F(Store, ASecondProcessWithTheSameFolderLeavesTheFirstAlone) {
   put("a", at(10), "111");
   mark(16);
-  EXPECT_NE(must(RowStore::open(path, receipt, at(16)))->id(), store->id());
+  EXPECT_TRUE(must(RowStore::open(path, receipt))->is_behind());
   RowStore::remove(path);
   reopen(16);
   EXPECT_EQ(get("a", at(20)), "111");

@@ -131,7 +131,7 @@ test('dead letters can be read, retried and dropped', async ({ page, shop }) => 
   expect(billing.accepted).toHaveLength(3);
 });
 
-test('resync repairs a replica, from the page of the source and of the sink', async ({ page, shop }) => {
+test('a replica is repaired by a resync of its source, and by a backfill', async ({ page, shop }) => {
   const mug = () => shop.postgres.sql('replica', 'select name from products where id = 1');
   const damage = () => shop.postgres.sql('replica', "update products set name = 'Broken' where id = 1");
   await damage();
@@ -144,9 +144,9 @@ test('resync repairs a replica, from the page of the source and of the sink', as
 
   await damage();
   await page.goto(`${shop.node.url}/#/sinks/store/replica`);
-  await button(page, 'Resync').click();
-  await agree(page, 'Resync');
-  await expect(page.getByRole('log')).toContainText('4 tables again');
+  await button(page, 'Backfill').click();
+  await agree(page, 'Backfill');
+  await expect(page.getByRole('log')).toContainText('Backfilling 4 tables');
   await until('the row is repaired', async () => (await mug()) === 'Mug');
   await expect(page.locator('.health')).toHaveText('Healthy');
 });

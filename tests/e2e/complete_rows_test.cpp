@@ -84,7 +84,18 @@ TEST_F(CompleteRows, KillsInTheMiddleOfTransactionsNeverShowARowItsOwnResult) {
   EXPECT_EQ(updates, 3 * 30000);
 }
 
-TEST_F(CompleteRows, ALostStoreIsRebuiltWithoutEventsAndWhatItDoesNotKnowIsLeftOut) {
+TEST_F(CompleteRows, ALostStoreIsRebuiltFromTheLog) {
+  start();
+  stop();
+  std::filesystem::remove_all(node.data_dir() + "/rows");
+  source("update t set n = 9 where id = 1");
+  start();
+  EXPECT_THAT(story(), ElementsAre("u id=1,n=12,body=x > id=1,n=9,body=x"));
+  EXPECT_THAT(node.log(), Not(HasSubstr("into the row store")));
+}
+
+TEST_F(CompleteRows, RowsThatTheLogLacksAreReadAgainWithoutEventsAndLeftOutUntilThen) {
+  source_keys = ", snapshot: never";
   start();
   stop();
   std::filesystem::remove_all(node.data_dir() + "/rows");
@@ -92,7 +103,7 @@ TEST_F(CompleteRows, ALostStoreIsRebuiltWithoutEventsAndWhatItDoesNotKnowIsLeftO
   start();
   source("update t set n = 8 where id = 1");
   EXPECT_THAT(story(), ElementsAre("u id=1 > id=1,n=9", "u id=1,n=9,body=x > id=1,n=8,body=x"));
-  EXPECT_EQ(read_topic(node.brokers(), "shop.public.t").size(), 2 + 2);
+  EXPECT_EQ(read_topic(node.brokers(), "shop.public.t").size(), 2);
 }
 
 TEST_F(CompleteRows, AnOldBackupOfTheStoreIsNotBelieved) {
@@ -108,7 +119,7 @@ TEST_F(CompleteRows, AnOldBackupOfTheStoreIsNotBelieved) {
   std::filesystem::rename(rows + ".old", rows);
   source("delete from t where id = 1");
   start();
-  EXPECT_THAT(story(), ElementsAre("d id=1 > "));
+  EXPECT_THAT(story(), ElementsAre("d id=1,n=9,body=x > "));
 }
 
 TEST_F(CompleteRows, ChangingTheSettingOrTheIdentityNeverBringsBackStaleRows) {
@@ -146,17 +157,22 @@ TEST_F(CompleteRows, ANewColumnHasItsDefaultInOldRowsAtOnce) {
   EXPECT_EQ(std::ranges::find(events, "u", &LoggedEvent::op)->value["before"]["c"].dump(), "[1,2]");
 }
 
-TEST_F(CompleteRows, ItIsLeftOutIfARewriteTakesTheDefaultFromTheCatalogBeforeTheCopyHasReadTheRow) {
-  source("insert into t select n, 0 from generate_series(3, 5000) n");
-  start();
-  stop();
-  source_keys = ", copy: {rate_limit: 10}";
+TEST_F(CompleteRows, ItKeepsThatDefaultWhenARewriteTakesItFromTheCatalog) {
   start();
   source("alter table t add a int default 7");
-  ASSERT_TRUE(eventually([&] { return node.log().contains("column a was added with a default"); }));
+  ASSERT_TRUE(eventually([&] { return target.value_or_error("select a from t where id = 2") == "7"; }));
   source("vacuum full t");
-  source("update t set n = 1 where id = 5000");
-  EXPECT_THAT(story(), ElementsAre("u id=5000,n=0,body=null > id=5000,n=1,body=null,a=7"));
+  source("update t set n = 1 where id = 2");
+  EXPECT_THAT(story(), ElementsAre("u id=2,n=20,body=null,a=7 > id=2,n=1,body=null,a=7"));
+}
+
+TEST_F(CompleteRows, AWiderTypeIsNoReasonToGuessAtANewOrAConvertedColumn) {
+  start();
+  source("alter table t add s varchar(4); update t set s = 'PAID' where id = 2; alter table t alter id type bigint");
+  EXPECT_THAT(story(), ElementsAre("u id=2,n=20,body=null > id=2,n=20,body=null,s=PAID"));
+  sync();
+  source("alter table t alter s type varchar(9) using lower(s); update t set n = 1 where id = 2");
+  EXPECT_THAT(story(), ElementsAre("u id=2,n=20,body=null > id=2,n=1,body=null,s=paid"));
 }
 
 TEST_F(CompleteRows, ValuesThatAChangeOfSchemaReplacedAreLeftOutAndTheOthersKept) {
@@ -168,7 +184,7 @@ TEST_F(CompleteRows, ValuesThatAChangeOfSchemaReplacedAreLeftOutAndTheOthersKept
   restart(R"(update t set n = 5 where id = 1; commit; alter table t drop n, add n int default 7; commit;
     update t set n = 8 where id = 1)");
   source("update t set n = 9 where id = 1");
-  EXPECT_THAT(story(), ElementsAre("u id=1,body=x > id=1,n=5,body=x", "u id=1,body=x > id=1,body=x,n=8",
+  EXPECT_THAT(story(), ElementsAre("u id=1,n=1201,body=x > id=1,n=5,body=x", "u id=1,body=x,n=7 > id=1,body=x,n=8",
                                    "u id=1,body=x,n=8 > id=1,body=x,n=9"));
 }
 

@@ -58,7 +58,7 @@ TEST_F(Copy, ACommitThatIsStreamedBeforeItIsVisibleIsNotOverwritten) {
   start();
   sync();
   stop();
-  source("alter table prices add currency text default 'EUR'");
+  source("alter table prices add token float8 default random()");
 
   // This commit is in the WAL, and stays invisible while it waits for a standby that never comes.
   std::jthread stuck([&] { Database(source.url())("set synchronous_commit = on; update prices set cents = 200"); });

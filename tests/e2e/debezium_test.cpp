@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <random>
 
 #include "tests/e2e/rig.h"
@@ -145,6 +146,24 @@ TEST_F(DebeziumFormat, HooksGetItsEnvelopesAndTheirRulesSeeTrueValues) {
                                     "price = 30", "--count", "1"})
                   .output,
               HasSubstr(R"("after":{"id":2,"price":"C7g="})"));
+}
+
+TEST_F(DebeziumFormat, ARowStoreThatIsRebuiltFromItsEventsHasTheSameOldRows) {
+  source(R"(create table t (id int primary key, n int, price numeric(8, 2), exact numeric, at timestamptz, day date,
+      span interval, bytes bytea, tags text[], bits bit(3), spot point, cash money, f float8);
+    insert into t values (1, 0, 1.5, 2.500, '2025-02-03 04:05:06.789+02', 'infinity', '1 mon -2 us', '\x00ff', '{a,null}',
+      '101', '(1,2)', 12.34, 'NaN'))");
+  source_keys = ", before: complete";
+  run();
+  await_log();
+  stop();
+  std::filesystem::remove_all(node.data_dir() + "/rows");
+  source("update t set n = 1");
+  run();
+  await_log();
+  const std::vector<DebeziumRecord> all = records("t");
+  ASSERT_EQ(all.size(), 2);
+  EXPECT_EQ(all[1].envelope()["before"].dump(), all[0].envelope()["after"].dump());
 }
 
 TEST_F(DebeziumFormat, CommandsKnowATablesTopicWhateverItsPrefix) {

@@ -161,16 +161,6 @@ TEST_F(HookOperations, StatusWarnsOfRetentionAndHealthFailsUntilTheGapIsAccepted
   EXPECT_EQ(node.get("/v1/health").first, 200);
 }
 
-TEST_F(HookOperations, CheckWarnsThatAMoveBetweenPartitionsLooksLikeANewRow) {
-  source(
-      R"(drop table orders; create table orders (id int, region int, primary key (id, region)) partition by list (region);
-            create table orders_rest partition of orders default)");
-  add_payment(", ops: [insert]");
-  const base::Finished checked = support::run_waltide({"check", pipeline_file()});
-  EXPECT_EQ(checked.status, 0);
-  EXPECT_THAT(checked.output, HasSubstr("warning  sink payment: table public.orders is partitioned"));
-}
-
 TEST_F(HookOperations, TheStandardWebhooksPackageAcceptsEitherSecretWhileOneIsRotated) {
   const auto secret = [](char filler) { return "whsec_" + std::string(43, filler) + "="; };
   const std::string secrets = fmt::format("secret: [{}, {}]", secret('A'), secret('E'));

@@ -132,22 +132,21 @@ TEST_F(Hooks, AServiceThatIsAddedLaterIsNotSentOldOrders) {
   EXPECT_TRUE(eventually([&] { return payment.accepted().size() == 4; }));
 }
 
-TEST_F(Hooks, AHookWhoseTableIsRenamedSaysSoAndAWiderOneIsNotSentItsRowsAgain) {
-  target_additions = {"orders"};
+TEST_F(Hooks, AHookOfAllTablesIsNotSentARenamedTablesRowsAgain) {
   support::Endpoint all;
   more_sinks += fmt::format("  all: {{from: shop, ops: [read], webhook: '{}'}}\n", all.url());
   start();
   ASSERT_TRUE(eventually([&] { return all.accepted().size() == 4; }));
   source("alter table orders rename to purchases");
-  ASSERT_TRUE(eventually([&] { return node.status_of("payment")["error"].text().contains("no table public.orders"); }));
-  EXPECT_EQ(node.get("/v1/health").first, 503);
+  ASSERT_TRUE(eventually([&] { return node.status_of("payment")["warnings"].dump().contains("public.purchases"); }));
+  EXPECT_EQ(node.get("/v1/health").first, 200);
   sync();
   drain("all");
   EXPECT_EQ(all.accepted().size(), 4);
   EXPECT_TRUE(node.status_of("all")["error"].is_null());
 }
 
-TEST_F(Hooks, ANewTableIsAGapOnlyIfItWasWrittenBeforeItWasPublished) {
+TEST_F(Hooks, ANewTableIsAGapOnlyIfRowsChangedBeforeItWasPublished) {
   more_sinks = fmt::format("  all: {{from: shop, webhook: '{}'}}\n", notify.url());
   source("create table unselected (id int primary key); insert into unselected values (1)");
   source_keys = ", exclude_tables: [unselected]";
@@ -155,7 +154,9 @@ TEST_F(Hooks, ANewTableIsAGapOnlyIfItWasWrittenBeforeItWasPublished) {
   stop();
   source_keys = "";
   source(R"(create table blank (id int primary key, note text); create table late_key (id int);
-    create table refunds (id int primary key); insert into refunds values (1); insert into late_key values (1))");
+    create table refunds (id int primary key); insert into refunds values (1), (2); delete from refunds where id = 2;
+    insert into late_key values (1); update late_key set id = 2;
+    create table only_added (id int primary key); insert into only_added values (1))");
   start();
   source("alter table late_key add primary key (id)");
   const auto gap_tables = [&] {
@@ -167,21 +168,17 @@ TEST_F(Hooks, ANewTableIsAGapOnlyIfItWasWrittenBeforeItWasPublished) {
   };
   ASSERT_TRUE(eventually([&] { return gap_tables().size() >= 2; }));
   sync();
-  EXPECT_THAT(gap_tables(), ElementsAre("public.refunds", "public.late_key"));
+  EXPECT_THAT(gap_tables(), testing::UnorderedElementsAre("public.refunds", "public.late_key"));
   EXPECT_EQ(node.get("/v1/health").first, 503);
 }
 
 TEST_F(Hooks, CheckWarnsOfRulesThatCannotWorkAsMeant) {
-  source(R"(create table visits (page text); alter table visits replica identity full;
-    create table parts (id int primary key) partition by range (id); create table all_parts partition of parts default)");
+  source("create table visits (page text); alter table visits replica identity full");
   source_keys = ", mask_columns: {orders.status: null}";
-  more_sinks += fmt::format(
-      "  calm: {{from: shop.public.visits, cooldown: 1m, webhook: '{0}'}}\n"
-      "  moves: {{from: shop.public.parts, ops: [update], webhook: '{0}'}}\n",
-      notify.url());
-  EXPECT_THAT(support::run_waltide({"check", pipeline_file()}).output,
-              testing::AllOf(HasSubstr("column status of table public.orders is masked"), HasSubstr("`cooldown` takes"),
-                             HasSubstr("not like an update")));
+  more_sinks += fmt::format("  calm: {{from: shop.public.visits, cooldown: 1m, webhook: '{}'}}\n", notify.url());
+  EXPECT_THAT(
+      support::run_waltide({"check", pipeline_file()}).output,
+      testing::AllOf(HasSubstr("column status of table public.orders is masked"), HasSubstr("`cooldown` takes")));
 }
 
 TEST_F(Hooks, FixNeverGivesATableAnIdentityThatWouldBreakItsUpdates) {

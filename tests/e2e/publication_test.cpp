@@ -40,8 +40,6 @@ TEST_F(Publication, ATableThatCanNoLongerBeReadGoesOnStreamingUntilItNeedsACopy)
   source("alter table notes enable row level security, force row level security");
   ASSERT_TRUE(eventually([&] { return node.log().contains("row-level security hides"); }));
   expect_event_and_no_trouble(1);
-  // Row-level security gives the table a new schema version, and moving to that needs access to the table.
-  node.await_state("shop", "streaming");
   source("alter table notes no force row level security; revoke select on notes from cdc");
   ASSERT_TRUE(eventually([&] { return node.log().contains("may not read"); }));
   expect_event_and_no_trouble(2);

@@ -151,15 +151,24 @@ TEST_F(SelfRepair, ARowThatComesToMatchWithoutItsLargeValueIsFetched) {
   EXPECT_TRUE(eventually([&] { return ask("select id, length(bio) from users") == "1,5000"; }));
 }
 
-TEST_F(SelfRepair, ASinkThatIsStuckOnARowSkipsToAResync) {
+TEST_F(SelfRepair, ASinkThatIsStuckOnARowSkipsToABackfillOrAResync) {
   start();
   sync();
   on_target("alter table users add check (email <> 'bad')");
-  source("update users set email = 'bad' where id = 1");
-  EXPECT_THAT(failure(),
-              AllOf(HasSubstr("row (id=1, email=bad) of table public.users"), HasSubstr("waltide resync shop")));
-  // The change of shape keeps the correction out of the step that fails.
-  source("alter table users add note text; update users set email = 'good' where id = 1");
+  const auto get_stuck = [&](int id) {
+    source(fmt::format("update users set email = 'bad' where id = {}", id));
+    EXPECT_THAT(failure(), AllOf(HasSubstr(fmt::format("row (id={}, email=bad", id)),
+                                 HasSubstr("waltide backfill replica --table public.users")));
+    // The change of shape keeps the correction out of the step that fails.
+    source(fmt::format("alter table users add note{0} text; update users set email = 'good' where id = {0}", id));
+  };
+  get_stuck(1);
+  const base::Finished asked =
+      support::run_waltide({"backfill", "replica", "--table", "public.users", "--server", node.server()});
+  ASSERT_EQ(asked.status, 0) << asked.output;
+  sync();
+  node.await_state("replica", "streaming");
+  get_stuck(2);
   const schemas::TableName users{"public", "users"};
   must(stream::request_resync(support::rdkafka_client({node.brokers()}), "shop", {&users, 1}, "the test wants it"));
   sync();

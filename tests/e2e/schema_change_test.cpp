@@ -193,7 +193,7 @@ TEST_F(SchemaChange, AKillBetweenTheRowsOfANewShapeAndTheirMarkLosesNoValue) {
   const auto admin = support::rdkafka_client({node.brokers()});
   const auto end = [&] { return must(admin.offset_at({"shop.public.items", 0}, stream::kLatest)); };
   const int64_t before = end();
-  source("alter table items add stock int default 7");
+  source("alter table items add stock float8 default random()");
   // The mark follows within milliseconds, so this polls without pausing.
   for (const base::Instant deadline = base::now() + base::Seconds(30); end() == before;)
     ASSERT_LT(base::now(), deadline);

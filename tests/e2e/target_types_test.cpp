@@ -32,6 +32,24 @@ TEST_F(TargetTypes, ALabelThatWasAddedUsedAndRenamedDoesNotStopTheSink) {
   sync();
 }
 
+TEST_F(TargetTypes, ATypeMayBeRenamedWhileTheCatalogIsRead) {
+  source("create type e0 as enum ('x'); create table t (id int primary key, e e0); insert into t values (1, 'x')");
+  start();
+  for (int round = 0; round < 20; ++round) {
+    source(fmt::format("alter table t add c{} int; update t set id = id + 1", round));
+    source(fmt::format("select pg_sleep({} / 500.0); alter type e{} rename to e{}", round, round, round + 1));
+  }
+  sync();
+}
+
+TEST_F(TargetTypes, AColumnWithADefaultMayBeRenamedTogetherWithItsType) {
+  source("create type e as enum ('x'); create table t (id int primary key, a e default 'x'); insert into t values (1)");
+  start();
+  sync();
+  source("alter table t rename a to b; alter type e rename to f; insert into t values (2)");
+  sync();
+}
+
 TEST_F(TargetTypes, ACompositeMayGainAndLoseFieldsInSeveralTables) {
   source(R"(create type place as (street text, floor int); create type trip as (goal place, days int);
     create table homes (id int primary key, at place); create table trips (id int primary key, legs trip[]);

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "stream/client/client.h"
 #include "tests/e2e/rig.h"
 
@@ -18,9 +20,16 @@ class Values : public Rig {
     sync();
     source(fmt::format("update {0} set ({1}) = row({1})", table, columns));
     sync();
+    // The old rows now come from a row store that was rebuilt from the events, as a standby's is.
+    stop();
+    std::filesystem::remove_all(node.data_dir() + "/rows");
+    source(fmt::format("update {} set id = id", table));
+    start();
+    sync();
     std::map<int64_t, base::Json> rows;
     for (const LoggedEvent& event : read_topic(node.brokers(), "shop.public." + table)) {
       base::Json row = event.value["after"];
+      EXPECT_TRUE(event.op() != "u" || event.value["before"].dump() == row.dump()) << event.value.dump();
       const int64_t id = std::abs(row["id"].integer()) % 100;
       row.set("id", 0);
       EXPECT_EQ(rows.try_emplace(id, row).first->second.dump(), row.dump()) << "the copy and the stream disagree";

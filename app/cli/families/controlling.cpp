@@ -17,6 +17,11 @@ void add_control_commands(Command& root) {
       resync_command)
       .option("--table", &arguments.tables, "Only this table or pattern; may be repeated")
       .with_commas();
+  Command& backfill = add(root, "backfill", "Give the current rows to one sink alone",
+                          "backfill search --table public.products", backfill_command);
+  backfill.option("--table", &arguments.tables, "Only this table or pattern; may be repeated").with_commas();
+  backfill.option("--where", &arguments.where, "Only the rows that match this rule");
+  backfill.option("--wait", &arguments.wait, "Show the progress until all rows are in the log");
   add(root, "pause", "Stop a source or sink in every process, until it is resumed", "pause payment", pause_command);
   add(root, "resume", "Let a source or sink go on", "resume payment", resume_command)
       .option("--accept-gap", &arguments.accept_gap, "Accept that a hook has missed events for good");

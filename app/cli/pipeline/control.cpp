@@ -2,6 +2,8 @@
 
 #include "app/cli/common/node_client.h"
 #include "app/cli/common/output.h"
+#include "app/runtime/report/cluster_status.h"
+#include "base/tasks/worker.h"
 #include "base/text/text.h"
 #include "base/text/time_text.h"
 
@@ -28,7 +30,59 @@ Result<> resolve_dead_letters(const ControlArguments& arguments, const std::stri
       fmt::format("{} {} of sink {}.", done, count_of(answer["count"].integer(), "dead letter"), arguments.name));
 }
 
+/// How far the source has come with one table of a backfill's reply. Null if status does not show it yet.
+const connectors::BackfillStatus* find_backfill(const ClusterStatus& status, const Json& answer, const Json& table) {
+  const connectors::BackfillStatus* found = nullptr;
+  for (const SourceEntry& source : status.sources) {
+    for (const connectors::BackfillStatus& each : source.details().backfills) {
+      // A later request can take the place of ours.
+      const bool is_ours = source.name == table["source"].text() && each.sink == answer["sink"].text() &&
+                           each.request >= table["request"].integer() &&
+                           (each.table == table["table"].text() || each.request == table["request"].integer());
+      if (is_ours && (found == nullptr || each.request < found->request)) found = &each;
+    }
+  }
+  return found;
+}
+
+/// Prints the progress until the sources have written all rows.
+Result<> await_backfill(const ControlArguments& arguments, const Json& answer) {
+  constexpr base::Millis kPollInterval{500};
+  for (std::string shown;; base::sleep_for({}, kPollInterval)) {
+    WT_ASSIGN(const std::string body, http_get(arguments.server, "/v1/status"));
+    WT_ASSIGN(const Json json, Json::parse(body));
+    const ClusterStatus status = ClusterStatus::from_json(json);
+    std::string line;
+    for (const Json& table : answer["tables"].items()) {
+      const connectors::BackfillStatus* progress = find_backfill(status, answer, table);
+      if (progress != nullptr && !progress->error.empty())
+        return base::fail("the backfill of table {} has failed: {}", progress->table, progress->error);
+      if (!line.empty() || (progress != nullptr && progress->is_finished)) continue;
+      line = progress == nullptr ? fmt::format("Waiting for source {}, which must be running.", table["source"].text())
+                                 : progress->text();
+    }
+    if (line.empty()) return {};
+    if (std::exchange(shown, line) != line && !arguments.json) print_line(line);
+  }
+}
+
 }  // namespace
+
+Result<> backfill_command(const ControlArguments& arguments) {
+  WT_ASSIGN(const Json answer,
+            ask(arguments, "/v1/backfill",
+                Json::object({{"tables", Json::array_of(arguments.tables)}, {"where", arguments.where}})));
+  std::vector<std::string> names;
+  for (const Json& table : answer["tables"].items()) names.push_back(table["table"].text());
+  const std::string tables = base::abbreviate(base::join(names, ", "), 400);
+  if (!arguments.wait)
+    return say(arguments, answer,
+               fmt::format("Backfilling {} for sink {}. `waltide status` shows the progress.", tables, arguments.name));
+  WT_TRY(await_backfill(arguments, answer));
+  return say(arguments, answer,
+             fmt::format("The rows of {} are in the log for sink {}. Its lag shows how many it has yet to deliver.",
+                         tables, arguments.name));
+}
 
 Result<> resync_command(const ControlArguments& arguments) {
   WT_ASSIGN(const Json answer,

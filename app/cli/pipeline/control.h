@@ -13,6 +13,8 @@ struct ControlArguments {
   std::string name;
   std::string server = "127.0.0.1:8470";
   std::vector<std::string> tables;
+  std::string where;
+  bool wait = false;
   bool json = false;
   bool accept_gap = false;
   std::string since;
@@ -22,6 +24,7 @@ struct ControlArguments {
 };
 
 base::Result<> resync_command(const ControlArguments& arguments);
+base::Result<> backfill_command(const ControlArguments& arguments);
 base::Result<> pause_command(const ControlArguments& arguments);
 base::Result<> resume_command(const ControlArguments& arguments);
 base::Result<> replay_command(const ControlArguments& arguments);

@@ -95,6 +95,12 @@ class StatusPage {
       const base::RecentError& last = worker.recent_errors[0];
       remark(fmt::format("last error, at {}: {}", base::time_text(last.time_ms), with_fix(last.message, last.fix)));
     }
+    if (const auto* source = worker.details_as<connectors::SourceStatus>()) {
+      for (const connectors::BackfillStatus& backfill : source->backfills) {
+        if (!backfill.is_finished || !backfill.error.empty())
+          remark(fmt::format("for sink {}, {}", backfill.sink, backfill.text()));
+      }
+    }
     for (const std::string& warning : component.warnings) remark("warning: " + warning);
   }
 

@@ -44,12 +44,14 @@ Json source_to_json(const SourceEntry& source) {
     tables.push(std::move(json));
   }
   Json entry = component_to_json(source);
+  entry.set("standbys", Json::array_of(source.standbys));
   entry.set("tables", std::move(tables));
   return entry;
 }
 
 SourceEntry source_from_json(const Json& entry) {
   SourceEntry source{component_from_json(entry)};
+  for (const Json& node : entry["standbys"].items()) source.standbys.push_back(static_cast<int32_t>(node.integer()));
   for (const Json& table : entry["tables"].items()) {
     source.topics[table["topic"].text()] = {optional_number<double>(table["rate"]).value_or(0),
                                             optional_number<int64_t>(table["lag_events"])};

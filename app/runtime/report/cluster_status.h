@@ -22,6 +22,7 @@ struct ComponentStatus {
   double rate = 0;            ///< Events a second.
   std::vector<int32_t> nodes;
   std::vector<std::string> warnings;
+  std::vector<int32_t> standbys;  ///< Of a source: the other nodes whose row stores are current.
 
   [[nodiscard]] std::string id() const { return pipeline + "." + name; }
   [[nodiscard]] std::string_view state_name() const { return is_paused ? "paused" : base::state_name(worker.state); }

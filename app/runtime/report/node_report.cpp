@@ -18,6 +18,7 @@ Json task_to_json(const TaskReport& task) {
   entry.set("instances", task.instances);
   entry.set("obeyed", task.applied_offset);
   entry.set("has_waited_long", task.has_waited_long);
+  entry.set("has_current_store", task.has_current_store);
   return entry;
 }
 
@@ -27,7 +28,8 @@ TaskReport task_from_json(const Json& entry) {
           .is_placed = entry["placed"].boolean(),
           .instances = static_cast<int32_t>(entry["instances"].integer()),
           .applied_offset = entry["obeyed"].integer(),
-          .has_waited_long = entry["has_waited_long"].boolean()};
+          .has_waited_long = entry["has_waited_long"].boolean(),
+          .has_current_store = entry["has_current_store"].boolean()};
 }
 
 }  // namespace

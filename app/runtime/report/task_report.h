@@ -9,12 +9,13 @@ namespace app {
 
 /// One node's report on its instances of one source or sink.
 struct TaskReport {
-  base::WorkerStatus status;     ///< Of the least healthy instance, with all instances' events and errors.
-  double rate = 0;               ///< Events a second.
-  bool is_placed = false;        ///< It is assigned to the node, though it may be paused.
-  int32_t instances = 0;         ///< Including those that are stopping.
-  int64_t applied_offset = 0;    ///< The node has acted on the control topic's records before this one.
-  bool has_waited_long = false;  ///< It has been on standby for longer than a takeover should take.
+  base::WorkerStatus status;       ///< Of the least healthy instance, with all instances' events and errors.
+  double rate = 0;                 ///< Events a second.
+  bool is_placed = false;          ///< It is assigned to the node, though it may be paused.
+  int32_t instances = 0;           ///< Including those that are stopping.
+  int64_t applied_offset = 0;      ///< The node has acted on the control topic's records before this one.
+  bool has_waited_long = false;    ///< It has been on standby for longer than a takeover should take.
+  bool has_current_store = false;  ///< The node keeps the source's row store current, and could take it over at once.
 };
 
 /// Whether `first` needs less attention than `second`. A standby needs less than an active instance.

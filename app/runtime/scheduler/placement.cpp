@@ -75,7 +75,7 @@ class Planner {
   std::optional<int32_t> emptiest(const Job& job) {
     const auto rank = [&](int32_t node) {
       const int32_t rivals = job.kind == Kind::kSource ? sources_[node] : count(job, node);
-      return std::tuple<int32_t, bool, int32_t>(rivals, !job.preferred.contains(node), load_[node]);
+      return std::tuple<bool, int32_t, int32_t>(!job.preferred.contains(node), rivals, load_[node]);
     };
     std::optional<int32_t> best;
     for (const int32_t node : present_) {

@@ -13,7 +13,7 @@ using Nodes = std::set<int32_t>;
 
 struct Job {
   enum class Kind {
-    kSource,       ///< A move costs a pass over its tables, so only other sources make it move.
+    kSource,       ///< A move pauses it, so only other sources make it move.
     kManyPerNode,  ///< Each worker is an instance, and a node can have several.
     kOnePerNode,   ///< A node has one instance at most, and the instances share the workers.
     kLocalFile,    ///< Its target is a file on the node, so it stays while that node lives.
@@ -23,7 +23,7 @@ struct Job {
   Kind kind = Kind::kSource;
   int32_t workers = 1;
   Nodes unfit;      ///< Those that cannot run it.
-  Nodes preferred;  ///< Those that have its row store.
+  Nodes preferred;  ///< Those that have its row store, and would start soonest.
 };
 
 /// How many instances of a job each node runs, by the job's id.

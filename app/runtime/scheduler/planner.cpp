@@ -76,6 +76,7 @@ Placement compute_placement(const ComponentSpecs& specs, const WorkerRegistry::V
     const Job::Kind kind = kind_of(component);
     Job& job = jobs.emplace_back(component.id(), kind, kind == Job::Kind::kLocalFile ? 1 : component.summary.workers);
     const bool is_new = !current.contains(job.id);
+    Nodes up_to_date;
     for (const auto& [node, received] : view.reports) {
       const NodeReport& report = *received.body;
       if (report.unfit.contains(job.id)) job.unfit.insert(node);
@@ -85,7 +86,11 @@ Placement compute_placement(const ComponentSpecs& specs, const WorkerRegistry::V
       const auto task = report.tasks.find(job.id);
       if (is_new && task != report.tasks.end() && task->second.instances > 0)
         current[job.id][node] = task->second.instances;
+      const bool is_there =
+          task != report.tasks.end() && liveness.present.contains(node) && job.preferred.contains(node);
+      if (is_there && (task->second.has_current_store || task->second.instances > 0)) up_to_date.insert(node);
     }
+    if (!up_to_date.empty()) job.preferred = std::move(up_to_date);
   }
   return place(jobs, liveness.present, liveness.doubtful, current);
 }

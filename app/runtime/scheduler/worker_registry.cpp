@@ -22,6 +22,9 @@ using Topic = WorkerRegistry::View::Topic;
 
 constexpr int64_t kFormat = 1;
 constexpr Millis kInterval{1000};
+/// While another node is late with its report, this one reports, and so judges it, more often.
+constexpr Millis kLateAfter{1200};
+constexpr Millis kWatchfulInterval{150};
 constexpr Millis kPollStep{100};
 /// After this long without an answer it starts over.
 constexpr Millis kRegistryTimeout{2500};
@@ -170,8 +173,12 @@ Result<> WorkerRegistry::attempt(const std::stop_token& stop) {
       return std::exchange(wake_requested_, false);
     }();
     if (producer && (poked || base::now() >= due)) {
-      due = base::now() + kInterval;
+      const base::Instant began = base::now();
       WT_TRY(report(*producer, *stream));
+      const bool is_any_late = std::ranges::any_of(view().reports, [&](const auto& entry) {
+        return entry.second.is_fresh() && base::now() - entry.second.at > kLateAfter;
+      });
+      due = began + (is_any_late ? kWatchfulInterval : kInterval);
     }
     WT_TRY(read(*stream, 0, kPollStep));
   }
@@ -218,6 +225,7 @@ void WorkerRegistry::take(std::string_view key, std::string_view value, base::In
   view_.reports[*node].body = received;
   view_.reports[*node].at = written_at;
   if (!caught_up_) return failure_detector_.add_known_node(*node);
+  wake_requested_ = wake_requested_ || received->has_left;
   received->has_left ? failure_detector_.left(*node) : failure_detector_.heard(*node, written_at);
   if (*node == options_.node && has_reported_ && received->incarnation != incarnation_) {
     base::log_error("another worker also goes by node id {}. Fix: give each node its own --node-id", *node);

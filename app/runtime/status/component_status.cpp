@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text/text.h"
+#include "sinks/hook/status.h"
 
 namespace app {
 namespace {
@@ -114,6 +115,7 @@ ComponentStatus status_of(const ComponentSpec& spec, const Supervisor::Snapshot&
     recent_errors = base::merge_recent_errors(recent_errors, report.status.recent_errors);
     status.rate += report.rate;
     if (report.instances > 0) status.is_paused = false;
+    if (node && report.has_current_store) status.standbys.push_back(*node);
     // The last report of a node that has died still claims the work that was taken from it.
     if (!report.is_placed || (node != self && !is_assigned_to(spec, snapshot.registry.assignment, *node))) continue;
     if (node) status.nodes.push_back(*node);
@@ -123,6 +125,7 @@ ComponentStatus status_of(const ComponentSpec& spec, const Supervisor::Snapshot&
   status.worker.events = events;
   status.worker.recent_errors = std::move(recent_errors);
   status.rate = std::round(status.rate * 10) / 10;
+  if (const auto* hook = status.worker.details_as<sinks::hook::HookStatus>()) status.warnings = hook->notices;
   if (status.worker.error) return status;
   for (const base::Error& error : unfit_nodes(spec, snapshot.registry)) status.warnings.push_back(error.text());
   return status;

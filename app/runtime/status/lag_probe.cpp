@@ -67,7 +67,8 @@ Result<SelectedTopics> LagProbe::topics_of(const Component& sink, Lag& lag) {
   if (existing.contains(sinks::hook::dead_letter_topic(spec))) {
     WT_ASSIGN(lag.dead_letters, sinks::hook::count_dead(client_, *control_, spec));
   }
-  return sinks::hook::select_topics(spec, stores_, plain, existing);
+  return sinks::hook::select_topics(spec, sinks::hook::select_tables(spec, stores_, sink.is_hook()), *control_, plain,
+                                    existing);
 }
 
 Result<sinks::hook::ProgressByPartition> LagProbe::read_progress(const Component& sink, const SelectedTopics& topics) {
@@ -109,7 +110,7 @@ Result<Lag> LagProbe::measure(const Component& sink) {
   Lag lag;
   WT_ASSIGN(const SelectedTopics topics, topics_of(sink, lag));
   for (const auto& [topic, selected] : topics) {
-    if (topic != sinks::hook::retry_topic(sink.spec)) lag.topics.push_back(topic);
+    if (topic != sinks::hook::retry_topic(sink.spec) && selected.side_of.empty()) lag.topics.push_back(topic);
   }
   WT_ASSIGN(const sinks::hook::ProgressByPartition progress_by_partition, read_progress(sink, topics));
   WT_ASSIGN(const Offsets ends, client_.offsets_at(sinks::hook::partitions_of(topics, stream::kLatest)));

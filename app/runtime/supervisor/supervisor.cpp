@@ -15,6 +15,9 @@ using Topic = WorkerRegistry::View::Topic;
 
 constexpr base::Millis kStep{100};
 constexpr base::Millis kControlWait{200};
+constexpr base::Millis kHandOverWait{10};
+/// So many nodes keep each source's row store, its own included, as well as any that has it from earlier.
+constexpr int kRowStoreNodes = 3;
 constexpr base::Millis kRetryPause{500};
 constexpr base::Millis kRefreshTimeout{2500};
 constexpr base::Seconds kRereadInterval{2};
@@ -46,6 +49,7 @@ struct Supervisor::ControlState {
   std::string other_files;
   std::map<std::string, std::pair<int64_t, ComponentSpecs>> applied;  ///< By name, with the offset of its record.
   base::Instant reread_at;
+  bool is_handing_over = false;  ///< As in TaskSet.
 };
 
 std::string pause_key(const Component& component) { return "pause/" + component.spec.group(); }
@@ -209,7 +213,9 @@ void Supervisor::run(const std::stop_token& stop) {
     }
     Result<> followed = control_state_ ? Result<>() : open_control_topic();
     if (control_state_) {
-      if (const Result<bool> arrived = control_state_->control->refresh(kControlWait); !arrived)
+      if (const Result<bool> arrived =
+              control_state_->control->refresh(control_state_->is_handing_over ? kHandOverWait : kControlWait);
+          !arrived)
         followed = base::Failure(arrived.error());
       const WorkerRegistry::View view = registry_ ? registry_->view() : WorkerRegistry::View();
       reread_variables();
@@ -304,18 +310,36 @@ int32_t Supervisor::instances_here(const ComponentSpec& spec, const WorkerRegist
   return own == assigned->second.end() ? 0 : std::min(all, own->second);
 }
 
+bool Supervisor::is_standby_here(const ComponentSpec& spec, const WorkerRegistry::View& view) const {
+  const std::string id = spec.component.id();
+  if (!spec.source || spec.origin != Origin::kApplied || !options_.is_worker || !view.assignment.placement.contains(id))
+    return false;
+  std::error_code ignored;
+  if (std::filesystem::exists(spec.source->store_folder, ignored)) return true;
+  const auto comes_first = [&](const auto& entry) {
+    const auto& [node, received] = entry;
+    return node != options_.node && received.is_fresh() && !received.body->unfit.contains(id) &&
+           (node < options_.node || std::ranges::count(received.body->row_stores, spec.component.spec.name) > 0);
+  };
+  return spec.source->spec.complete_rows && std::ranges::count_if(view.reports, comes_first) < kRowStoreNodes;
+}
+
 void Supervisor::reconcile(const WorkerRegistry::View& view) {
   const std::scoped_lock lock(mutex_);
   if (stopping_) return;
   bool changed = std::exchange(reconciled_to_, control_state_->refreshed_to) != control_state_->refreshed_to;
+  control_state_->is_handing_over = false;
   std::set<std::string> known;
   for (const ComponentSpec& spec : *specs_) {
     const std::string id = spec.component.id();
     known.insert(id);
     const int32_t instances = instances_here(spec, view.assignment);
-    if (instances == 0 && !task_sets_.contains(id)) continue;
-    changed |= task_sets_.try_emplace(id, spec.component)
-                   .first->second.reconcile(spec, instances, control_state_->refreshed_to, client());
+    const bool stands_by = instances == 0 && is_standby_here(spec, view);
+    if (instances == 0 && !stands_by && !task_sets_.contains(id)) continue;
+    TaskSet& task_set = task_sets_.try_emplace(id, spec.component).first->second;
+    task_set.set_standby(spec, stands_by, client());
+    changed |= task_set.reconcile(spec, instances, control_state_->refreshed_to, client());
+    control_state_->is_handing_over |= task_set.is_handing_over();
   }
   for (auto task_set = task_sets_.begin(); task_set != task_sets_.end();) {
     if (known.contains(task_set->first) || !task_set->second.stop_all()) {

@@ -65,6 +65,8 @@ class Supervisor {
   void configure(Source& source) const;
   void reconcile(const WorkerRegistry::View& view);
   int32_t instances_here(const ComponentSpec& spec, const WorkerRegistry::Assignment& assignment) const;
+  /// For a component that does not run here.
+  bool is_standby_here(const ComponentSpec& spec, const WorkerRegistry::View& view) const;
   NodeReport report() const;
   std::optional<WorkerRegistry::Assignment> compute_assignment(const WorkerRegistry::View& view,
                                                                const FailureDetector::Liveness& liveness) const;

@@ -51,7 +51,7 @@ bool TaskSet::reconcile(const ComponentSpec& spec, int32_t instances, int64_t ap
 
   bool changed = trim(is_outdated ? 0 : wanted);
   // A new instance reuses its predecessor's member name, so the predecessor must have left the group first.
-  if (this->instances() == std::ssize(tasks_)) {
+  if (this->instances() == std::ssize(tasks_) && !(standby_ && (wanted > 0 || is_outdated))) {
     if (is_outdated && gauge_) gauge_->stop();
     digest_ = spec.digest;
     component_ = spec.component;
@@ -64,11 +64,24 @@ bool TaskSet::reconcile(const ComponentSpec& spec, int32_t instances, int64_t ap
   return changed;
 }
 
+void TaskSet::set_standby(const ComponentSpec& spec, bool is_wanted, const stream::Client& client) {
+  const bool is_due = is_wanted && digest_ == spec.digest;
+  if (standby_ && !is_due) standby_->stop();
+  if (standby_ && standby_->has_ended()) standby_.reset();
+  if (!standby_ && is_due && tasks_.empty())
+    standby_ = std::make_unique<WorkerTask>(component_.spec.name, make_standby(client, *spec.source));
+}
+
+bool TaskSet::is_handing_over() const {
+  return (standby_ && standby_->is_stopping()) || instances() != std::ssize(tasks_);
+}
+
 bool TaskSet::stop_all() {
   is_placed_ = false;
   trim(0);
   if (gauge_) gauge_->stop();
-  return tasks_.empty() && (!gauge_ || gauge_->has_ended());
+  if (standby_) standby_->stop();
+  return tasks_.empty() && (!gauge_ || gauge_->has_ended()) && (!standby_ || standby_->has_ended());
 }
 
 void TaskSet::sample(const ComponentSpec& spec) {
@@ -106,6 +119,7 @@ TaskReport TaskSet::report() const {
                     .is_placed = is_placed_,
                     .instances = static_cast<int32_t>(tasks_.size()),
                     .applied_offset = applied_offset_};
+  report.has_current_store = standby_ && standby_->status().state == base::WorkerState::kStreaming;
   report.status.events = total;
   report.status.recent_errors = std::move(errors);
   if (component_.is_source()) drop_stale_source_stats(report.status);

@@ -18,6 +18,13 @@ class TaskSet {
   /// Starts or stops instances to approach the number `instances`, or zero if the component is paused. `applied_offset`
   /// is the offset in the control topic that this decision reflects. True if any instance began or ended.
   bool reconcile(const ComponentSpec& spec, int32_t instances, int64_t applied_offset, const stream::Client& client);
+  /// Starts or stops the standby of a source. It and an instance never run together, since they share the row store.
+  /// Call it before reconcile().
+  void set_standby(const ComponentSpec& spec, bool is_wanted, const stream::Client& client);
+
+  /// Whether an instance or a standby is about to end, after which another may be due to start.
+  [[nodiscard]] bool is_handing_over() const;
+
   /// Asks all instances to stop. True once all have ended.
   bool stop_all();
 
@@ -43,6 +50,7 @@ class TaskSet {
   base::RecentErrors earlier_errors_;
   std::deque<std::pair<base::Instant, uint64_t>> counts_;  ///< Of events, over the last few seconds.
   std::unique_ptr<WorkerTask> gauge_;
+  std::unique_ptr<WorkerTask> standby_;
   std::list<WorkerTask> tasks_;
 };
 

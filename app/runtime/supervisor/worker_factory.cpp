@@ -2,6 +2,7 @@
 
 #include "connectors/postgres/postgres_source.h"
 #include "connectors/postgres/slot/slot.h"
+#include "connectors/postgres/standby/standby.h"
 #include "connectors/source_status.h"
 
 namespace app {
@@ -37,6 +38,25 @@ class SlotGauge : public base::BlockingWorker {
   base::StatusBoard board_;
 };
 
+class Standby : public base::BlockingWorker {
+ public:
+  Standby(stream::Client client, Source source) : client_(std::move(client)), source_(std::move(source)) {}
+
+  void run(std::stop_token stop) override {
+    connectors::postgres::run_standby(client_, source_, stop, is_current_);
+    base::sleep_until_stopped(stop);
+  }
+
+  [[nodiscard]] base::WorkerStatus status() const override {
+    return {.state = is_current_ ? base::WorkerState::kStreaming : base::WorkerState::kStarting};
+  }
+
+ private:
+  const stream::Client client_;
+  const Source source_;
+  std::atomic<bool> is_current_ = false;
+};
+
 }  // namespace
 
 std::unique_ptr<base::Worker> make_instance(stream::Client client, const ComponentSpec& spec, int32_t index) {
@@ -46,6 +66,10 @@ std::unique_ptr<base::Worker> make_instance(stream::Client client, const Compone
     return connectors::postgres::make_source(std::move(client), std::move(source));
   }
   return spec.sink->config->make_worker(client, spec.sink->spec, index);
+}
+
+std::unique_ptr<base::Worker> make_standby(stream::Client client, const Source& source) {
+  return std::make_unique<Standby>(std::move(client), source);
 }
 
 std::unique_ptr<base::Worker> make_slot_gauge(const Source& source) { return std::make_unique<SlotGauge>(source); }

@@ -5,10 +5,12 @@
 
 #include "base/text/encoding.h"
 #include "base/text/text.h"
+#include "connectors/postgres/catalog/partitions.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/catalog/schema_objects.h"
 #include "connectors/postgres/catalog/table_problems.h"
 #include "connectors/postgres/catalog/types.h"
+#include "schemas/evolution.h"
 
 namespace connectors::postgres {
 namespace {
@@ -29,10 +31,11 @@ constexpr const char* kTablesQuery = R"(
     where c.oid >= 16384 and ($2::oid = 0 or c.oid = $2::oid) and c.relkind in ('r', 'p') and not c.relispartition
       and c.relpersistence <> 't' and n.nspname <> 'information_schema'
       and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
-  ), members(root, oid, attached) as (
-    select oid, oid, '' from tables
+  ), members(root, oid, attached, parent) as (
+    select oid, oid, '', 0::oid from tables
     union all
-    select m.root, i.inhrelid, i.xmin::text from members m join pg_inherits i on i.inhparent = m.oid
+    select m.root, i.inhrelid, i.xmin::text, m.oid
+    from members m join pg_inherits i on i.inhparent = m.oid and not i.inhdetachpending
     join pg_class c on c.oid = i.inhrelid and c.relispartition
   )
   select t.oid, t.nspname, t.relname, t.relkind = 'p', pg_has_role(t.relowner, 'usage'),
@@ -49,12 +52,16 @@ constexpr const char* kTablesQuery = R"(
      from pg_publication p where p.pubname = $1),
     json_agg(json_build_object(
       'oid', c.oid, 'name', c.oid::regclass::text, 'kind', c.relkind, 'file', c.relfilenode,
-      'attached', m.attached, 'numbered', c.relnatts,
+      'attached', m.attached, 'numbered', c.relnatts, 'parent', m.parent, 'bound', pg_get_expr(c.relpartbound, 0),
+      'by', (select json_agg(coalesce(attname, '') order by k.place)
+             from pg_partitioned_table cross join unnest(partattrs) with ordinality k(number, place)
+             left join pg_attribute on (attrelid, attnum) = (partrelid, number) where partrelid = c.oid),
       'untouched', c.relfilenode in (0, c.oid) and c.relispartition and exists (
         select from pg_attribute own, pg_attribute system where own.attrelid = c.oid and own.attnum > 0
           and system.attrelid = c.oid and system.attnum = -1 and own.xmin = system.xmin and own.cmin = system.cmin
           and own.xmax = '0' and system.xmax = '0'),
-      'filled', (select json_agg(attname) from pg_attribute where attrelid = c.oid and atthasmissing),
+      'filled', (select json_object_agg(attname, array_to_string(attmissingval, '')) from pg_attribute
+                 where c.relispartition and attrelid = c.oid and atthasmissing and not attisdropped),
       'constraint', (select oid from pg_constraint where conrelid = c.oid and contype = 'p'),
       'order', (select json_agg(attcollation order by attnum) from pg_index join pg_attribute on attrelid = indrelid and attnum = any(indkey)
                 where indrelid = c.oid and case c.relreplident when 'i' then indisreplident else indisprimary end),
@@ -124,20 +131,6 @@ constexpr const char* kDigestQuery = R"(
     union all select xmin from pg_publication
     union all select xmin from pg_publication_rel) rows)";
 
-/// Records the partitions, and what they say of the columns. `members` is the table and then its partitions.
-void add_partitions(TableFacts& table, const base::Json& members) {
-  for (const base::Json& member : members.items() | std::views::drop(1)) {
-    table.fingerprint.partitions.push_back(
-        {member["oid"].text(), member["file"].text(), member["attached"].text(), member["untouched"].boolean()});
-    const std::vector<std::string> filled = member["filled"].texts();
-    for (ColumnFingerprint& column : table.fingerprint.columns) {
-      if (std::ranges::count(filled, column.name) == 0) continue;
-      column.has_missing_value = true;
-      if (const auto place = table.schema.find_column(column.name)) table.missing_values[*place] = {};
-    }
-  }
-}
-
 /// A table as the first query gives it.
 struct Listing {
   TableFacts facts;
@@ -180,7 +173,8 @@ Result<std::vector<Listing>> list_tables(Connection& connection, const Options& 
     const base::Json& root = info.members.items()[0];
     TableFacts facts{.schema = {.name = name,
                                 .has_children = root["heirs"].boolean(),
-                                .row_security = root["row_security"].boolean()},
+                                .row_security = root["row_security"].boolean(),
+                                .oid = oid},
                      .relation = {.oid = oid, .name = name},
                      .fingerprint = {.oid = oid,
                                      .membership = rows.text(row, 8),
@@ -205,12 +199,13 @@ Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatal
   ColumnFingerprint& print = table.fingerprint.columns.emplace_back(
       ColumnFingerprint{.number = static_cast<int32_t>(rows.number(row, 1)),
                         .name = rows.text(row, 2),
-                        .type = rows.text(row, 5),
+                        .type = types.spell(type, rows.text(row, 5)),
                         .definition = rows.text(row, 7),
                         .rule = rule == table.rules.end() ? "" : rule_fingerprint(rule->second),
                         .generated = !rows.is_null(row, 8),
                         .has_missing_value = !rows.is_null(row, 6),
-                        .dependents = dependents.texts()});
+                        .dependents = dependents.texts(),
+                        .type_oid = type});
   std::vector<schemas::UserType> own_types;
   types.collect(type, own_types, print.labels);
   types.collect(type, schema.types, print.labels);
@@ -224,10 +219,14 @@ Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatal
   types.classify(type, column);
   if (column.money_digits) print.type += fmt::format(" with {} digits", *column.money_digits);
   if (print.rule == kExcludedRule && !listing.info.lists(print.number)) return {};
+  if (const schemas::UserType* labels = schemas::enum_of(schema, column)) {
+    for (size_t at = 0; at < labels->label_oids.size(); ++at)
+      print.enum_labels[std::to_string(labels->label_oids[at])] = labels->parts[at];
+  }
   schema.columns.push_back(std::move(column));
+  schema.identities.push_back(
+      {print.number, type, print.has_missing_value ? std::optional(rows.text(row, 6)) : std::nullopt});
   table.relation.columns.push_back({print.name, type, static_cast<int32_t>(rows.number(row, 4))});
-  table.missing_values.push_back(
-      {print.has_missing_value ? schemas::Cell::State::kText : schemas::Cell::State::kNull, rows.text(row, 6)});
   return {};
 }
 
@@ -342,14 +341,15 @@ Result<schemas::TableSchema> describe_relation(Connection& connection, const Rel
   std::vector<Oid> oids;
   std::ranges::transform(relation.columns, std::back_inserter(oids), &RelationColumn::type);
   WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, oids));
-  schemas::TableSchema schema{.name = relation.name, .has_old_rows = relation.full_identity};
+  schemas::TableSchema schema{.name = relation.name, .has_old_rows = relation.full_identity, .oid = relation.oid};
   std::vector<std::string> labels;
   for (const RelationColumn& sent : relation.columns) {
     WT_ASSIGN(const Rows type,
               connection.run("select coalesce((select format_type(oid, $2) from pg_type where oid = $1), 'text')",
                              {std::to_string(sent.type), std::to_string(sent.modifier)}));
     if (sent.in_identity && !relation.full_identity) schema.key.push_back(schema.columns.size());
-    types.classify(sent.type, schema.columns.emplace_back(schemas::Column{sent.name, type.text(0, 0)}));
+    types.classify(sent.type,
+                   schema.columns.emplace_back(schemas::Column{sent.name, types.spell(sent.type, type.text(0, 0))}));
     types.collect(sent.type, schema.types, labels);
   }
   if (known == nullptr) return schema;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/postgres/connection.h"
-#include "connectors/postgres/catalog/fingerprint.h"
+#include "connectors/postgres/catalog/drift.h"
 #include "connectors/postgres/catalog/name_history.h"
 #include "connectors/postgres/slot/options.h"
 #include "connectors/postgres/wal/snapshot.h"
@@ -25,23 +25,14 @@ struct TableProblem {
   Kind kind = Kind::kUnpublishable;
 };
 
-/// A cell that owns its text.
-struct OwnedCell {
-  schemas::Cell::State state = schemas::Cell::State::kUnknown;
-  std::string text;
-
-  [[nodiscard]] schemas::Cell cell() const { return {state, text}; }
-};
-
 struct TableFacts {
   schemas::TableSchema schema;  ///< As the database has it, without a version, topic and partitions.
   schemas::TableSchema logged;  ///< The same schema as events have it, after the column rules.
-  /// For each column of `schema`, its value in rows that predate the column (pg_attribute.attmissingval).
-  std::vector<OwnedCell> missing_values;
-  Relation relation;  ///< What the stream says of a table in this shape.
+  Relation relation;            ///< What the stream says of a table in this shape.
   Fingerprint fingerprint;
   ColumnRules rules;
   bool partitioned = false;
+  std::set<int32_t> partition_columns;  ///< The numbers of those that decide a row's partition.
   bool published = false;
   bool owned = false;  ///< By our role, which may then publish it.
   std::optional<TableProblem> problem;
@@ -84,6 +75,7 @@ struct CatalogDigest {
 base::Result<CatalogDigest> catalog_digest(base::pg::Connection& connection);
 
 /// The schema of a table as the stream describes it, for when the catalog has moved on. `known` is the last one logged.
+/// The columns get no identities.
 base::Result<schemas::TableSchema> describe_relation(base::pg::Connection& connection, const Relation& relation,
                                                      const schemas::TableSchema* known);
 

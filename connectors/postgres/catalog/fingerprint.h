@@ -1,22 +1,15 @@
 #pragma once
 
+/// What the catalog says of a table that the stream does not. drift.h compares two of them. No I/O.
+
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "base/text/json.h"
+#include "schemas/partition_bounds.h"
 
-/// Finds, from the catalog alone, the changes to a table that leave no trace in the stream. No I/O.
 namespace connectors::postgres {
-
-/// What must be done to make the log match a table again, from least to most.
-enum class Repair {
-  kNone,
-  kReshape,  ///< Move to the new schema version. No row changed.
-  kRefill,   ///< Copy the rows over those that readers have. None went away, but values may be missing.
-  kReplace,  ///< Have readers drop all rows, and copy.
-};
 
 struct ColumnFingerprint {
   int32_t number = 0;
@@ -25,13 +18,17 @@ struct ColumnFingerprint {
   /// The transaction that last wrote its row in pg_attribute. That need not have altered this column: PostgreSQL 15.20
   /// writes the rows of all the columns after one whose type is set.
   std::string definition;
-  std::string rule;                 ///< Identifies the rule that masks or excludes it. Empty if there is none.
-  std::vector<std::string> labels;  ///< The labels of the enums that it uses, and the shapes of its composite types.
-  bool in_key = false;              ///< True for every column of a table without a key.
+  std::string rule;  ///< Identifies the rule that masks or excludes it. Empty if there is none.
+  /// The labels of the enums that it uses, each as its OID and the transaction that wrote it, and the shapes of its
+  /// composite types.
+  std::vector<std::string> labels;
+  bool in_key = false;  ///< True for every column of a table without a key.
   bool generated = false;
   bool has_missing_value = false;  ///< It gave the existing rows a value when it was added.
   /// Identifies its default, and the indexes and constraints on it. ALTER COLUMN TYPE makes each of them anew.
   std::vector<std::string> dependents;
+  uint32_t type_oid = 0;
+  std::map<std::string, std::string> enum_labels;  ///< By their OIDs, if its type is an enum.
 
   bool operator==(const ColumnFingerprint&) const = default;
 };
@@ -44,7 +41,12 @@ struct PartitionFingerprint {
   std::string attached;  ///< The transaction that attached it.
   /// It was created as a partition and never truncated or rewritten, so the stream has all its changes.
   bool untouched = false;
+  std::string parent;
+  schemas::PartitionBounds bounds;  ///< Its own and its ancestors', as far as they can be told.
+  bool has_exact_bounds = false;    ///< Every row within `bounds` belongs in it.
 
+  /// False if it is itself partitioned.
+  [[nodiscard]] bool holds_rows() const { return file != "0"; }
   bool operator==(const PartitionFingerprint&) const = default;
 };
 
@@ -53,9 +55,11 @@ struct Fingerprint {
   /// What puts the table in the publication, and the publication's settings. Empty once it was seen to be out.
   std::string membership;
   bool always_member = false;  ///< The publication covers any table that has this name.
-  std::string key;
-  std::string storage;   ///< The table's file, which a rewrite replaces. So do TRUNCATE and VACUUM FULL.
-  int32_t numbered = 0;  ///< How many columns it has ever had.
+  std::vector<int32_t> key;    ///< The numbers of its columns.
+  std::string key_constraint;  ///< While a key was dropped, rows could share it.
+  std::string key_collations;  ///< Under another collation, a copy's ranges hold other rows.
+  std::string storage;         ///< The table's file, which a rewrite replaces. So do TRUNCATE and VACUUM FULL.
+  int32_t numbered = 0;        ///< How many columns it has ever had.
   std::vector<ColumnFingerprint> columns;
   std::vector<PartitionFingerprint> partitions;
   /// The publication's settings that can change, and `membership` with them, without the stream missing any change.
@@ -63,36 +67,11 @@ struct Fingerprint {
 
   [[nodiscard]] const ColumnFingerprint* column(int32_t number) const;
   [[nodiscard]] const ColumnFingerprint* column(std::string_view name) const;
+  [[nodiscard]] const PartitionFingerprint* partition(std::string_view partition_oid) const;
 
   [[nodiscard]] base::Json to_json() const;
   static Fingerprint from_json(const base::Json& json);
   bool operator==(const Fingerprint&) const = default;
 };
-
-/// How the log and the row store have diverged from a table.
-struct Drift {
-  Repair repair = Repair::kNone;
-  std::string reason;
-  bool stale_rows = false;  ///< No stored row can be trusted.
-  std::vector<std::string> stale_columns;
-  bool missed_changes = false;  ///< Rows may have changed while the stream left the table out.
-  bool newly_hidden = false;    ///< The row store may hold values that a rule now hides.
-
-  /// Keeps the greater repair, and its reason.
-  void need(Repair needed, std::string why);
-};
-
-/// Among the names of dropped columns, it stands for one that came and went unseen.
-inline constexpr const char* kAnyName = "";
-
-/// Where it cannot tell, it asks for the greater repair. `dropped` names the columns that the table lost before `from`.
-Drift compare(const Fingerprint& from, const Fingerprint& to, const std::set<std::string>& dropped = {});
-
-/// Brings a TableSchema's `renamed_columns` from one fingerprint of its table to the next.
-std::map<std::string, std::string> follow_renames(const std::map<std::string, std::string>& renamed,
-                                                  const Fingerprint& from, const Fingerprint& to);
-
-/// Whether columns were added and dropped again in between.
-bool has_unseen_columns(const Fingerprint& from, const Fingerprint& to);
 
 }  // namespace connectors::postgres

@@ -1,6 +1,7 @@
 #include "connectors/postgres/catalog/name_history.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/shadow_tables.h"
@@ -73,10 +74,14 @@ void NameHistory::observe(const CatalogNames& catalog, const SourceSpec& spec) {
   database_ = catalog.database;
   extension_schemas_ = catalog.extension_schemas;
   std::map<Oid, const CatalogNames::Table*> present;
+  std::set<TableName> taken;
+  for (const CatalogNames::Table& table : catalog.tables) taken.insert(table.name);
   for (const CatalogNames::Table& table : catalog.tables) {
     present[table.oid] = &table;
     Entry& entry = entries_[table.oid];
     entry.dropped_at = {};
+    if (entry.present_name != TableName()) entry.former.insert(entry.present_name);
+    std::erase_if(entry.former, [&](const TableName& name) { return table.is_partition || taken.contains(name); });
     entry.present_name = table.is_partition ? TableName() : table.name;
     if (!table.is_partition) entry.names.insert(table.name);
   }
@@ -150,6 +155,7 @@ void NameHistory::observe_matches(const CatalogNames& catalog, const SourceSpec&
     if (!entry.hidden_columns.empty() || excludes_any(spec, entry.names)) hidden_types_.insert(table.name);
     if (table.is_partition) continue;
     table_names_.push_back(table.name.text());
+    for (const TableName& name : entry.former) table_names_.push_back(name.text());
     for (const auto& [number, name] : table.columns) column_names_.push_back(table.name.text() + "." + name);
     for (const HidingRule& rule : rules) {
       const auto has_its_name = [&](const TableName& name) { return base::matches_glob(rule.pattern, name.text()); };
@@ -175,7 +181,7 @@ void NameHistory::move_to(const CatalogNames& catalog) {
   for (const CatalogNames::Table& table : catalog.tables) {
     const auto earlier = by_name.find(table.name);
     if (earlier == by_name.end()) continue;
-    Entry& entry = entries_[table.oid] = {.names = earlier->second.names};
+    Entry& entry = entries_[table.oid] = {.names = earlier->second.names, .former = earlier->second.former};
     for (const auto& [old_number, names] : earlier->second.hidden_columns) {
       for (const auto& [number, name] : table.columns) {
         if (names.contains(name)) entry.hidden_columns[number] = names;
@@ -199,7 +205,11 @@ bool NameHistory::selects(Oid table, const TableName& name, const SourceSpec& sp
   const Entry& entry = entry_of(table);
   // A partition is sent under its own name if the publication does not have publish_via_partition_root.
   const bool is_partition = knows(table) && entry.present_name == TableName() && !entry.names.contains(name);
-  if (is_partition || !spec.selects(name, entry.ancestors)) return false;
+  std::vector<TableName> others = entry.ancestors;
+  others.insert(others.end(), entry.former.begin(), entry.former.end());
+  // The stream may not have reached the rename after which the settings name it.
+  if (entry.present_name != TableName()) others.push_back(entry.present_name);
+  if (is_partition || !spec.selects(name, others)) return false;
   // An extension's work table, such as pg_repack's, can hold whole rows of any other.
   const auto is_users = [&](const TableName& each) { return !extension_schemas_.contains(each.schema); };
   const auto names_it = [&](const std::string& pattern) {
@@ -238,11 +248,18 @@ std::vector<std::set<std::string>> NameHistory::hidden_columns(Oid table) const 
   return all;
 }
 
+std::set<int32_t> NameHistory::hidden_numbers(Oid table) const {
+  const auto numbers = std::views::keys(entry_of(table).hidden_columns);
+  return {numbers.begin(), numbers.end()};
+}
+
 void NameHistory::describe(Oid table, schemas::TableSchema& schema) const {
   const Entry& entry = entry_of(table);
   schema.ancestors = entry.ancestors;
   schema.aliases = {entry.names.begin(), entry.names.end()};
   std::erase(schema.aliases, schema.name);
+  schema.former_names = {entry.former.begin(), entry.former.end()};
+  std::erase(schema.former_names, schema.name);
 }
 
 std::vector<base::Error> NameHistory::unmatched_rules(const SourceSpec& spec) const {
@@ -279,7 +296,8 @@ Json NameHistory::to_json(const SourceSpec* hidden_by) const {
   std::map<std::string, Json> groups;
   Oid newest_omitted = newest_omitted_;
   for (const auto& [oid, entry] : entries_) {
-    if (hidden_by != nullptr && entry.hidden_columns.empty() && !excludes_any(*hidden_by, entry.names)) {
+    if (hidden_by != nullptr && entry.hidden_columns.empty() && entry.former.empty() &&
+        !excludes_any(*hidden_by, entry.names)) {
       newest_omitted = oid;
       continue;
     }
@@ -290,6 +308,9 @@ Json NameHistory::to_json(const SourceSpec* hidden_by) const {
       if (name != entry.present_name) others.push(name_json(name));
     }
     if (!others.items().empty()) json.set("others", std::move(others));
+    Json former = Json::array();
+    for (const TableName& name : entry.former) former.push(name_json(name));
+    if (!entry.former.empty()) json.set("former", std::move(former));
     Json columns = Json::object();
     for (const auto& [number, names] : entry.hidden_columns) columns.set(std::to_string(number), Json::array_of(names));
     if (!entry.hidden_columns.empty()) json.set("columns", std::move(columns));
@@ -316,6 +337,7 @@ NameHistory NameHistory::from_json(const Json& json) {
                 .dropped_at = schemas::parse_lsn(shared["dropped_at"].text()).value_or(schemas::Lsn())};
     if (shared.has("name")) entry.names.insert(entry.present_name);
     for (const Json& name : shared["others"].items()) entry.names.insert(name_in(name));
+    for (const Json& name : shared["former"].items()) entry.former.insert(name_in(name));
     for (const std::string& number : shared["columns"].keys()) {
       const std::vector<std::string> names = shared["columns"][number].texts();
       entry.hidden_columns[base::parse_number<int32_t>(number).value_or(0)] = {names.begin(), names.end()};

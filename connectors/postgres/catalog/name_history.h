@@ -37,10 +37,12 @@ class NameHistory {
   void observe(const CatalogNames& catalog, const SourceSpec& spec);
   /// Records a past name of a table, and unless `number` is zero, a past name of that hidden column.
   void recall(Oid table, const schemas::TableName& name, int32_t number = 0, const std::string& column = {});
+  /// Records that a table was captured under that name, which it may have lost since.
+  void recall_own_name(Oid table, const schemas::TableName& name) { entries_[table].former.insert(name); }
   /// Forgets the tables that were gone before the stream's position, which is durable.
   void forget_dropped(schemas::Lsn reached);
 
-  /// Whether the source's settings select it by its present name. excluded_as() may still keep it out.
+  /// Whether the source's settings select it by its present or a former name. excluded_as() may still keep it out.
   [[nodiscard]] bool selects(Oid table, const schemas::TableName& name, const SourceSpec& spec) const;
   /// Another name of it that `exclude_tables` matches. Nothing if there is none, or if `tables` spells out `name`.
   [[nodiscard]] std::optional<schemas::TableName> excluded_as(Oid table, const schemas::TableName& name,
@@ -50,12 +52,13 @@ class NameHistory {
 
   /// For each column of the table that a rule covers, also if it was dropped since: the names that it has had.
   [[nodiscard]] std::vector<std::set<std::string>> hidden_columns(Oid table) const;
+  [[nodiscard]] std::set<int32_t> hidden_numbers(Oid table) const;
   /// Whether a value of the row type of that name would hold something that a rule hides.
   [[nodiscard]] bool hides_row_type(const schemas::TableName& name) const { return hidden_types_.contains(name); }
   [[nodiscard]] bool knows(Oid table) const { return entries_.contains(table); }
-  /// Sets the schema's `ancestors` and `aliases`.
+  /// Sets the schema's `ancestors`, `aliases` and `former_names`.
   void describe(Oid table, schemas::TableSchema& schema) const;
-  /// The names of all tables but partitions, as schema.table.
+  /// The present and former names of all tables but partitions, as schema.table.
   [[nodiscard]] const std::vector<std::string>& present_names() const { return table_names_; }
 
   /// An error for each rule that has never matched anything, and that `allow_unmatched` does not list. A misspelt rule
@@ -64,7 +67,7 @@ class NameHistory {
   /// A warning for each rule that matched once and does not now.
   [[nodiscard]] std::vector<base::Error> lapsed_rules(const SourceSpec& spec) const;
 
-  /// With `hidden_by`, only the tables that its rules cover.
+  /// With `hidden_by`, only the tables that its rules cover, and those that have former names.
   [[nodiscard]] base::Json to_json(const SourceSpec* hidden_by = nullptr) const;
   static NameHistory from_json(const base::Json& json);
 
@@ -76,6 +79,7 @@ class NameHistory {
     schemas::TableName present_name;            ///< Empty for a partition.
     schemas::Lsn dropped_at;                    ///< Zero while it exists.
     std::vector<schemas::TableName> ancestors;  ///< As last observed. They are not stored.
+    std::set<schemas::TableName> former;        ///< Its own earlier names, until another table takes them.
   };
 
   [[nodiscard]] const Entry& entry_of(Oid table) const;

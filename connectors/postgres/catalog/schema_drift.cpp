@@ -3,9 +3,38 @@
 #include <algorithm>
 #include <ranges>
 
+#include "schemas/evolution.h"
+
 namespace connectors::postgres {
+namespace {
 
 using schemas::TableSchema;
+using schemas::UserType;
+
+std::vector<schemas::Column> identity_columns(const TableSchema& schema) {
+  std::vector<schemas::Column> columns;
+  for (const size_t column : schema.identity()) columns.push_back(schema.columns[column]);
+  return columns;
+}
+
+/// The order of a key's columns is part of an event's key, and so is whether a value is a number or a string there.
+bool keeps_key_values(const TableSchema& from, const TableSchema& to) {
+  const std::vector<std::optional<size_t>> origins = schemas::trace_columns(from, to);
+  return std::ranges::equal(from.key, to.key, [&](size_t before, size_t after) {
+    return origins[after] == before && from.columns[before].kind == to.columns[after].kind &&
+           schemas::keeps_text(from, before, to, after);
+  });
+}
+
+/// The same enum in another version. Null if it has none.
+const UserType* same_enum(const UserType& type, const TableSchema& other) {
+  const auto found = std::ranges::find_if(other.types, [&](const UserType& each) {
+    return std::ranges::find_first_of(each.label_oids, type.label_oids) != each.label_oids.end();
+  });
+  return found == other.types.end() ? nullptr : &*found;
+}
+
+}  // namespace
 
 bool same_shape(const TableSchema& logged, TableSchema described) {
   described.version = logged.version;
@@ -16,49 +45,57 @@ bool same_shape(const TableSchema& logged, TableSchema described) {
   return logged == described;
 }
 
-Drift compare_shapes(const TableSchema& from, const TableSchema& to, const TableSchema* catalog_schema) {
-  Drift drift;
-  const auto keys_of = [](const TableSchema& schema) {
-    std::vector<schemas::Column> columns;
-    columns.reserve(schema.key.size());
-    for (const size_t column : schema.key) columns.push_back(schema.columns[column]);
-    return columns;
-  };
-  // The order of a key's columns is part of an event's key.
-  if (keys_of(from) != keys_of(to)) return {Repair::kReplace, "its key changed", true};
-
-  std::vector<std::string> vanished;
-  std::vector<size_t> places;
-  for (const schemas::Column& column : from.columns) {
-    const std::optional<size_t> place = to.find_column(column.name);
-    place ? places.push_back(*place) : vanished.push_back(column.name);
-    if (!place || to.columns[*place].type == column.type) continue;
-    drift.need(Repair::kReplace, fmt::format("column {} has a new type", column.name));
-    drift.stale_columns.push_back(column.name);
+Drift compare_shapes(const TableSchema& from, const TableSchema& to) {
+  if (!keeps_key_values(from, to)) return {Repair::kReplace, "its key changed", true};
+  if (!schemas::share_identities(from, to)) {
+    if (from.columns == to.columns) return {};
+    return {Repair::kReplace, "its columns changed in a way that the catalog does not explain", true};
   }
-  if (!std::ranges::is_sorted(places)) {
-    // Any of them may have been dropped and added again, and any two of one type may have swapped their names.
-    drift.need(Repair::kRefill, "its columns are in another order");
-    for (size_t one = 0; one < places.size(); ++one) {
-      const schemas::Column& column = to.columns[places[one]];
-      const bool came_last =
-          std::ranges::any_of(places | std::views::drop(one), [&](size_t later) { return later < places[one]; });
-      const bool has_twin =
-          std::ranges::count(places, column.type, [&](size_t place) { return to.columns[place].type; }) > 1;
-      if (came_last || has_twin) drift.stale_columns.push_back(column.name);
+  Drift drift;
+  const std::vector<std::optional<size_t>> origins = schemas::trace_columns(from, to);
+  for (size_t column = 0; column < origins.size(); ++column) {
+    if (!origins[column] || schemas::keeps_text(from, *origins[column], to, column)) continue;
+    drift.need(Repair::kReplace, fmt::format("column {} has a new type", to.columns[column].name));
+    drift.stale_columns.insert(to.identities[column].number);
+  }
+  if (!schemas::keeps_rows(from, to)) drift.need(Repair::kReplace, "a label has taken the name of another");
+  return drift;
+}
+
+bool respells_keys(const TableSchema& from, const TableSchema& to) {
+  // Some formats write the key's types beside its values.
+  return identity_columns(from) != identity_columns(to) || (to.keyless() && from.types != to.types);
+}
+
+bool take_labels(TableSchema& shape, const TableSchema& other, std::string_view except) {
+  bool changed = false;
+  for (UserType& type : shape.types) {
+    auto renamed = schemas::renamed_labels(&type, same_enum(type, other));
+    renamed.erase(std::string(except));
+    const auto rename = [&](std::string& label) {
+      if (const auto found = renamed.find(label); found != renamed.end()) label = found->second;
+    };
+    std::vector<std::string> labels = type.parts;
+    std::ranges::for_each(labels, rename);
+    if (renamed.empty() || std::set(labels.begin(), labels.end()).size() != labels.size()) continue;
+    changed = true;
+    type.parts = std::move(labels);
+    std::ranges::for_each(type.renamed_labels | std::views::values, rename);
+    for (const std::string& label : type.parts) type.renamed_labels.erase(label);
+    for (size_t column = 0; column < shape.identities.size(); ++column) {
+      std::optional<std::string>& value = shape.identities[column].missing_value;
+      if (value && schemas::enum_of(shape, shape.columns[column]) == &type) rename(*value);
     }
   }
-  const bool may_be_renamed = places.size() < to.columns.size();
-  const bool comes_back = catalog_schema != nullptr && std::ranges::any_of(vanished, [&](const std::string& name) {
-                            return catalog_schema->find_column(name).has_value();
-                          });
-  if (vanished.empty() || !(may_be_renamed || comes_back || to.keyless())) return drift;
-  drift.need(Repair::kRefill, fmt::format("column {} was renamed or dropped", vanished.front()));
-  std::ranges::move(vanished, std::back_inserter(drift.stale_columns));
-  for (const schemas::Column& column : to.columns) {
-    if (!from.find_column(column.name)) drift.stale_columns.push_back(column.name);
-  }
-  return drift;
+  return changed;
+}
+
+void hold_back_labels(TableSchema& shape, const TableSchema& reached, std::string_view except) {
+  if (!take_labels(shape, reached, except)) return;
+  // The catalog's defaults, constraints and expressions spell the labels that it has.
+  const bool same_columns = shape.columns == reached.columns;
+  shape.objects = same_columns ? reached.objects : std::nullopt;
+  if (same_columns) shape.generated = reached.generated;
 }
 
 }  // namespace connectors::postgres

@@ -20,6 +20,10 @@ constexpr const char* kBlankQuery = R"(
   select max(pg_relation_size(member)) = 0
   from (select $1::oid::regclass union select relid from pg_partition_tree($1::oid::regclass)) members(member))";
 
+constexpr const char* kChangedQuery = R"(
+  select sum(pg_stat_get_tuples_updated(member)), sum(pg_stat_get_tuples_deleted(member))
+  from (select $1::oid::regclass union select relid from pg_partition_tree($1::oid::regclass)) members(member))";
+
 /// What the fields of an event add to its row, once compressed.
 constexpr uint64_t kEnvelopeBytes = 30;
 /// For a table of which the server has no statistics yet.
@@ -51,6 +55,11 @@ base::Result<std::map<Oid, TableSize>> read_sizes(base::pg::Connection& connecti
 base::Result<bool> is_blank(base::pg::Connection& connection, Oid table) {
   WT_ASSIGN(const base::pg::Rows rows, ask_briefly(connection, kBlankQuery, std::to_string(table)));
   return !rows.empty() && rows.flag(0, 0);
+}
+
+base::Result<ChangeCounts> count_changes(base::pg::Connection& connection, Oid table) {
+  WT_ASSIGN(const base::pg::Rows rows, ask_briefly(connection, kChangedQuery, std::to_string(table)));
+  return rows.empty() ? ChangeCounts() : ChangeCounts{rows.number(0, 0), rows.number(0, 1)};
 }
 
 DiskNeed disk_needed(const std::vector<TableFacts>& tables, const std::map<Oid, TableSize>& sizes,

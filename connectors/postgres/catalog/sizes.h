@@ -19,6 +19,15 @@ base::Result<std::map<Oid, TableSize>> read_sizes(base::pg::Connection& connecti
 /// lock is in the way of knowing.
 base::Result<bool> is_blank(base::pg::Connection& connection, Oid table);
 
+struct ChangeCounts {
+  int64_t updated = 0;
+  int64_t deleted = 0;
+};
+
+/// Of the table and its partitions, by the server's statistics. A session adds to those up to 10 s after its
+/// transaction. None if a lock is in the way.
+base::Result<ChangeCounts> count_changes(base::pg::Connection& connection, Oid table);
+
 struct DiskNeed {
   uint64_t log_bytes = 0;
   uint64_t store_bytes = 0;

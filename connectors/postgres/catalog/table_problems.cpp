@@ -33,8 +33,9 @@ void resolve_identity(TableFacts& table, const base::Json& members) {
   for (RelationColumn& column : table.relation.columns) {
     column.in_identity = table.relation.full_identity || std::ranges::count(key, column.name) > 0;
   }
-  // While a key was dropped, rows could share it. And under another collation, a copy's ranges hold other rows.
-  table.fingerprint.key = base::Json::array({base::Json::array_of(key), root["constraint"], root["order"]}).dump();
+  for (const std::string& name : key) table.fingerprint.key.push_back(table.fingerprint.column(name)->number);
+  if (!root["constraint"].is_null()) table.fingerprint.key_constraint = root["constraint"].dump();
+  if (!root["order"].is_null()) table.fingerprint.key_collations = root["order"].dump();
   for (ColumnFingerprint& column : table.fingerprint.columns)
     column.in_key = key.empty() || std::ranges::count(key, column.name) > 0;
 

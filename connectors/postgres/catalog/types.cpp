@@ -33,13 +33,15 @@ constexpr std::string_view kTypesQuery = R"(
       when 'c' then f.fields end,
     case t.typtype when 'e' then l.identities when 'c' then json_build_array(concat(t.oid, ' ', f.shape, ' ', (select relnatts from pg_class where oid = t.typrelid))) end,
     {},
-    (select nspname from pg_namespace where oid = m.typnamespace), m.typname
+    (select nspname from pg_namespace where oid = m.typnamespace), m.typname, l.oids,
+    quote_ident(n.nspname) || '.' || quote_ident(t.typname)
   from pg_type t
   join pg_namespace n on n.oid = t.typnamespace
   left join pg_range r on r.rngtypid = t.oid
   left join pg_type m on m.oid = r.rngmultitypid
   cross join lateral (
-    select json_agg(enumlabel order by enumsortorder) labels, json_agg(oid || ' ' || xmin order by oid) identities
+    select json_agg(enumlabel order by enumsortorder) labels, json_agg(oid || ' ' || xmin order by oid) identities,
+           json_agg(oid order by enumsortorder) oids
     from pg_enum where enumtypid = t.oid) l
   cross join lateral (
     select json_agg(atttypid order by attnum) types, json_agg(part order by attnum, place) fields,
@@ -103,6 +105,7 @@ std::vector<std::string> json_texts(const base::pg::Rows& rows, int row, int col
 
 base::Result<TypeCatalog> TypeCatalog::load(base::pg::Connection& connection, const std::vector<Oid>& types) {
   TypeCatalog catalog;
+  std::map<Oid, std::vector<std::string>> part_types;
   for (std::vector<Oid> wanted = types; !wanted.empty();) {
     WT_ASSIGN(const base::pg::Rows rows,
               connection.run(fmt::format(kTypesQuery, schemas::kTypeOrderSql), {oid_array(wanted)}));
@@ -117,20 +120,37 @@ base::Result<TypeCatalog> TypeCatalog::load(base::pg::Connection& connection, co
                 .parts = json_texts(rows, row, 8),
                 .labels = json_texts(rows, row, 9),
                 .order = rows.text(row, 10),
-                .multirange = {rows.text(row, 11), rows.text(row, 12)}};
+                .multirange = {rows.text(row, 11), rows.text(row, 12)},
+                .quoted_name = rows.text(row, 14)};
+      part_types[static_cast<Oid>(rows.number(row, 0))] = json_texts(rows, row, 6);
       for (const std::string& oid : json_texts(rows, row, 6)) {
         add_once(type.built_from, base::parse_number<Oid>(oid).value_or(0));
       }
+      for (const std::string& oid : json_texts(rows, row, 13))
+        type.label_oids.push_back(base::parse_number<Oid>(oid).value_or(0));
       if (type.element != 0) type.built_from.push_back(type.element);
       wanted.insert(wanted.end(), type.built_from.begin(), type.built_from.end());
       catalog.types_[static_cast<Oid>(rows.number(row, 0))] = std::move(type);
     }
     std::erase_if(wanted, [&](Oid oid) { return catalog.types_.contains(oid); });
   }
+  for (auto& [oid, type] : catalog.types_) {
+    // A composite's parts are a name and a type for each field.
+    for (size_t at = type.kind == 'c' ? 1 : 0; at < std::min(type.parts.size(), part_types[oid].size()); at += 2)
+      type.parts[at] = catalog.spell(base::parse_number<Oid>(part_types[oid][at]).value_or(0), type.parts[at]);
+  }
   if (catalog.types_.contains(kMoneyOid)) {
     WT_ASSIGN(catalog.money_digits_, read_money_digits(connection));
   }
   return catalog;
+}
+
+std::string TypeCatalog::spell(Oid type, const std::string& formatted) const {
+  const auto found = types_.find(type);
+  if (type < kFirstUserOid || found == types_.end()) return formatted;
+  const auto own = found->second.element != 0 ? types_.find(found->second.element) : found;
+  if (own == types_.end() || own->second.kind == 'b') return formatted;
+  return own->second.quoted_name + (own != found ? "[]" : "");
 }
 
 const TypeCatalog::Type* TypeCatalog::base_type(Oid& type) const {
@@ -171,7 +191,7 @@ void TypeCatalog::collect(Oid type, std::vector<UserType>& types, std::vector<st
   if (!facts.extension.empty() && facts.element == 0) {
     add_once(types, {UserType::Kind::kExtension, facts.schema, facts.name, {facts.extension}});
   } else if (const auto kind = user_kind(facts.kind)) {
-    add_once(types, {*kind, facts.schema, facts.name, facts.parts, facts.order, facts.multirange});
+    add_once(types, {*kind, facts.schema, facts.name, facts.parts, facts.order, facts.multirange, facts.label_oids});
   }
 }
 

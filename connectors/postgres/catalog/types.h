@@ -12,6 +12,10 @@ class TypeCatalog {
  public:
   static base::Result<TypeCatalog> load(base::pg::Connection& connection, const std::vector<Oid>& types);
 
+  /// What format_type() has given as `formatted`, but under the name that the type has here. That function sees a
+  /// rename even if the transaction's snapshot does not.
+  [[nodiscard]] std::string spell(Oid type, const std::string& formatted) const;
+
   /// Sets the column's kind, array delimiter and money digits. A type that no longer exists is text.
   void classify(Oid type, schemas::Column& column) const;
 
@@ -35,6 +39,8 @@ class TypeCatalog {
     std::vector<std::string> labels;
     std::string order;
     schemas::TableName multirange;
+    std::string quoted_name;
+    std::vector<uint32_t> label_oids;
   };
 
   /// Looks through domains. Null if the type is gone.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/logging/log.h"
+#include "schemas/evolution.h"
 
 namespace connectors::postgres {
 namespace {
@@ -11,6 +12,7 @@ using base::Millis;
 using base::Result;
 using schemas::Lsn;
 using Task = CopyRequest::Task;
+using Purpose = CopyProgress::Kind;
 
 constexpr uint64_t kFirstChunkRows = 1000;
 constexpr Throttle::Load kChunk{.rows = 25000, .bytes = 4 << 20};
@@ -82,13 +84,14 @@ bool Copier::observe(const Table& table, const StreamedChange& change, schemas::
 
 void Copier::on_key_change(Table& table, const KeyValues& from, const KeyValues& to) {
   const CopyProgress& copy = *table.progress.copy;
+  table.progress.drop_suspended();
+  tables_.mark_changed(table);
   // After the last range, readers have every row but the wanted ones. So a copy ends although keys go on changing.
   if (copy.ranges.empty() && !copy.wanted.contains(from)) return;
   for (CopyJob& job : jobs_) {
     if (&job.table == &table) job.wanted.erase(to);
   }
   if (!table.progress.want(to)) ++table.repairs;
-  tables_.mark_changed(table);
 }
 
 Result<> Copier::step(Lsn lsn) {
@@ -172,21 +175,26 @@ Result<> Copier::write_one(Lsn lsn) {
     jobs_.splice(jobs_.end(), jobs_, job);
     return {};
   }
+  const bool is_current = job->repairs == table.repairs;
   jobs_.erase(job);
-  finish_if_done(table);
+  if (is_current) finish_if_done(table);
   return {};
 }
 
 void Copier::finish_if_done(Table& table) {
   const CopyProgress& copy = *table.progress.copy;
-  if (!copy.ranges.empty() || !copy.wanted.empty()) return;
-  if (copy.rows > 0) {
-    base::log_info("source {}: copied {} rows of {}{}", options_.spec.name, copy.rows, table.name.text(),
-                   copy.silent ? " into the row store" : "");
+  if (!copy.ranges.empty() || !copy.wanted.empty() || copy.announce) return;
+  const std::string& source = options_.spec.name;
+  if (copy.kind == Purpose::kCompare) {
+    base::log_info("source {}: compared {} rows of {} with the row store", source, copy.rows, table.name.text());
+  } else if (copy.kind == Purpose::kBackfill) {
+    base::log_info("source {}: read {} rows of {} for {}", source, copy.rows, table.name.text(),
+                   table.backfill()->audience);
+  } else if (copy.rows > 0) {
+    base::log_info("source {}: copied {} rows of {}{}", source, copy.rows, table.name.text(),
+                   copy.kind == Purpose::kFill ? " into the row store" : "");
   }
-  table.progress.finish_copy();
-  table.log->tail.copied_keys = {};
-  ++table.repairs;
+  CopyWriter::finish(table);
 }
 
 CopyWorker* Copier::free_worker() {
@@ -240,6 +248,10 @@ Result<bool> Copier::writers_are_gone(Table& table) {
     active.listed_at = base::now();
   }
   active.repairs = table.repairs;
+  if (table.progress.is_running(Purpose::kReshape)) {
+    active.writers.clear();
+    return true;
+  }
   WT_ASSIGN(active.writers,
             database_.find_writers(table.facts->relation.oid, anew ? std::nullopt : std::optional(active.writers)));
   if (!active.writers.empty()) active.not_before = base::now() + kRetryPause;
@@ -274,7 +286,9 @@ std::optional<CopyRequest> Copier::next_request(const Table& table) const {
   }
   const bool is_whole = request.task == Task::kWhole ||
                         (request.task == Task::kRange && copy.ranges.size() == 1 && request.range.through.empty());
-  if (is_whole && !active_copies_.at(&table).planned) {
+  if (copy.kind == Purpose::kPartitions) {
+    request.only = table.progress.partitions;
+  } else if (is_whole && !active_copies_.at(&table).planned) {
     request.max_parts = request.task == Task::kWhole || options_.spec.copy.workers == 1
                             ? 1
                             : kPartsPerWorker * options_.spec.copy.workers;

@@ -3,6 +3,7 @@
 #include "connectors/postgres/copy/copy_worker.h"
 #include "connectors/postgres/tables/row_store_access.h"
 #include "connectors/postgres/tables/table_set.h"
+#include "rules/rule.h"
 
 namespace connectors::postgres {
 
@@ -43,15 +44,25 @@ class CopyWriter {
   /// the job has more to read.
   base::Result<bool> write(CopyJob& job, schemas::Lsn lsn);
 
-  /// How many rows it has written.
+  /// Ends the table's copy. `error` is for a backfill that cannot be made.
+  static void finish(Table& table, std::string error = {});
+
+  /// How many rows it has dealt with.
   [[nodiscard]] uint64_t rows() const { return rows_; }
 
  private:
+  base::Result<> prepare(Table& table, schemas::Lsn lsn);
+  base::Result<> write_rows(CopyJob& job, const CopyResult& result, schemas::Lsn lsn);
   base::Result<> write_keyed(CopyJob& job, const CopyResult& result, schemas::Lsn lsn);
   base::Result<> write_keyless(CopyJob& job, const CopyResult& result, schemas::Lsn lsn);
   base::Result<> announce(Table& table, schemas::Lsn lsn);
-  /// These write under `key_`.
-  base::Result<> write_row(Table& table, schemas::Row row, schemas::Lsn lsn, bool into_log);
+  /// Makes readers of `log` wait for all that has been written to `earlier`.
+  base::Result<> order_after(TableLog& log, const TableLog& earlier);
+  /// These go by `key_`. With `in_log`, the log has the row already.
+  base::Result<> write_row(Table& table, schemas::Row row, schemas::Lsn lsn, bool in_log = false);
+  base::Result<> write_backfilled(Table& table, schemas::Row row, schemas::Position position);
+  /// Whether readers may have the row otherwise than it is.
+  base::Result<bool> differs(Table& table, schemas::Row row, schemas::Position position);
   base::Result<> write_event(Table& table, schemas::Event event);
   void take_key(Table& table, schemas::Row row);
 
@@ -59,6 +70,7 @@ class CopyWriter {
   LogWriter& writer_;
   RowStoreAccess& store_access_;
   std::string key_;
+  std::optional<rules::BoundRule> filter_;  ///< Of the backfill that is being written.
   uint64_t rows_ = 0;
 };
 

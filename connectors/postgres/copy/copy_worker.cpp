@@ -95,7 +95,7 @@ Result<CopyResult> CopyWorker::execute(CopyRequest& request) {
       WT_TRY(reader_->end());
       return result;
     case Task::kRange:
-      WT_TRY(reader_->query_range(request.facts, request.range, request.limit.rows));
+      WT_TRY(reader_->query_range(request.facts, request.range, request.only, request.limit.rows));
       break;
     case Task::kWanted:
       WT_TRY(reader_->query_keys(request.facts, request.wanted));

@@ -23,6 +23,7 @@ struct CopyRequest {
   TableFacts facts;
   std::vector<Xid> must_see;  ///< Transactions that the stream has brought already.
   KeyRange range;
+  PartitionChanges only;  ///< As in TableReader::query_range().
   std::set<KeyValues> wanted;
   Throttle::Load limit;
   size_t max_parts = 0;  ///< If not zero, measure the table, and split a large one's range into up to this many.

@@ -49,9 +49,18 @@ std::string range_condition(const schemas::TableSchema& schema, const KeyRange& 
   return condition;
 }
 
-std::string range_query(const TableFacts& table, const KeyRange& range, size_t limit) {
-  return copy_query(table, fmt::format("where {} order by {} limit {}", range_condition(table.schema, range),
-                                       schemas::column_list(table.schema, table.schema.key), limit));
+std::string range_query(const TableFacts& table, const KeyRange& range, std::string_view scope, size_t limit) {
+  return copy_query(table, fmt::format("where {} and ({}) order by {} limit {}", range_condition(table.schema, range),
+                                       scope, schemas::column_list(table.schema, table.schema.key), limit));
+}
+
+std::string bounds_sql(const schemas::TableSchema& schema, const schemas::PartitionBounds& bounds) {
+  const auto column = [&](int32_t number) { return schema.columns.at(schema.find_number(number).value_or(SIZE_MAX)); };
+  return schemas::bounds_condition(
+      bounds, [&](int32_t number) { return base::pg::quote_name(column(number).name); },
+      [&](int32_t number, const std::string& value) {
+        return base::pg::quote_text(value) + "::" + column(number).type;
+      });
 }
 
 std::string keys_query(const TableFacts& table, const std::set<KeyValues>& keys) {
@@ -72,14 +81,16 @@ class SqlTableReader final : public TableReader {
   Result<> end() override;
   Result<Plan> plan(const TableFacts& table, const KeyValues& after, size_t max_parts) override;
 
-  Result<> query_range(const TableFacts& table, const KeyRange& range, size_t limit) override {
-    return connection_.begin_copy(range_query(table, range, limit));
-  }
+  Result<> query_range(const TableFacts& table, const KeyRange& range, const PartitionChanges& only,
+                       size_t limit) override;
   Result<> query_keys(const TableFacts& table, const std::set<KeyValues>& keys) override {
     return connection_.begin_copy(keys_query(table, keys));
   }
   Result<> query_all(const TableFacts& table) override { return connection_.begin_copy(copy_query(table, "")); }
   Result<std::optional<schemas::Row>> next_row(size_t columns) override;
+
+  Result<Snapshot> begin_lookups() override;
+  Result<std::optional<Values>> find_row(const TableFacts& table, const KeyValues& key) override;
 
   [[nodiscard]] int backend_pid() const override { return connection_.backend_pid(); }
 
@@ -137,6 +148,45 @@ Result<TableReader::Plan> SqlTableReader::plan(const TableFacts& table, const Ke
     for (int column = 1; column < keys.width(); ++column) plan.splits[row].push_back(keys.text(row, column));
   }
   return plan;
+}
+
+Result<> SqlTableReader::query_range(const TableFacts& table, const KeyRange& range, const PartitionChanges& only,
+                                     size_t limit) {
+  std::string scope = only.needs_rows() ? "false" : "true";
+  for (const schemas::PartitionBounds& bounds : only.covered)
+    scope += fmt::format(" or ({})", bounds_sql(table.schema, bounds));
+  for (const std::string& oid : only.attached_oids) {
+    if (table.fingerprint.partition(oid) == nullptr) continue;
+    // A lone default partition has no constraint.
+    WT_ASSIGN(const Rows rows, connection_.run("select coalesce(pg_get_partition_constraintdef($1), 'true')", {oid}));
+    scope += fmt::format(" or ({})", rows.view(0, 0));
+  }
+  return connection_.begin_copy(range_query(table, range, scope, limit));
+}
+
+Result<Snapshot> SqlTableReader::begin_lookups() {
+  WT_ASSIGN(const Rows rows, connection_.run("begin isolation level repeatable read read only; "
+                                             "set local lock_timeout = '2s'; select pg_current_snapshot()"));
+  WT_TRY(connection_.run("savepoint lookup"));
+  return Snapshot::parse(rows.view(0, 0));
+}
+
+Result<std::optional<TableReader::Values>> SqlTableReader::find_row(const TableFacts& table, const KeyValues& key) {
+  const schemas::TableSchema& schema = table.schema;
+  const auto is_read = [&](const std::string& column) { return needs_values(table.rules, column); };
+  const Result<Rows> rows =
+      connection_.run(fmt::format("{}; select {} from {} where ({}) = {}", schemas::operator_path_sql(schema),
+                                  schemas::select_list(schema, is_read), own_rows(table),
+                                  schemas::column_list(schema, schema.key), key_literal(schema, key)));
+  if (!rows && connection_.sqlstate().empty()) return base::Failure(rows.error());
+  // This gives up the table's lock, and keeps the snapshot.
+  WT_TRY(connection_.run("rollback to lookup"));
+  if (!rows || rows->size() != 1) return std::nullopt;
+  Values values(rows->width());
+  for (int column = 0; column < rows->width(); ++column) {
+    if (!rows->is_null(0, column)) values[column] = rows->text(0, column);
+  }
+  return values;
 }
 
 Result<> SqlTableReader::end() {

@@ -24,12 +24,19 @@ class TableReader {
   /// Samples the table, in the open transaction, for up to `max_parts` parts of the keys that follow `after`.
   virtual base::Result<Plan> plan(const TableFacts& table, const KeyValues& after, size_t max_parts) = 0;
 
-  /// Starts on the first `limit` rows of a range, in key order.
-  virtual base::Result<> query_range(const TableFacts& table, const KeyRange& range, size_t limit) = 0;
+  /// Starts on the first `limit` rows of a range, in key order. If `only` needs rows, it reads just those.
+  virtual base::Result<> query_range(const TableFacts& table, const KeyRange& range, const PartitionChanges& only,
+                                     size_t limit) = 0;
   virtual base::Result<> query_keys(const TableFacts& table, const std::set<KeyValues>& keys) = 0;
   virtual base::Result<> query_all(const TableFacts& table) = 0;
   /// Waits for the next row, which lasts until the next call. Nothing after the last.
   virtual base::Result<std::optional<schemas::Row>> next_row(size_t columns) = 0;
+
+  /// Starts a transaction for find_row(). It holds no lock.
+  virtual base::Result<Snapshot> begin_lookups() = 0;
+  using Values = std::vector<std::optional<std::string>>;
+  /// Nothing if there is no such row, or if the table cannot be read as it was scanned.
+  virtual base::Result<std::optional<Values>> find_row(const TableFacts& table, const KeyValues& key) = 0;
 
   [[nodiscard]] virtual int backend_pid() const = 0;
 };

@@ -23,8 +23,8 @@ struct Options {
   bool take_over = false;  ///< Claim a publication that another cluster owns, or follow another server than before.
   /// For a check before the source starts: the NameHistory that its log has. If null, the publication's is used.
   base::Json names;
-  /// Likewise: every name of every table that the log has had.
-  std::vector<schemas::TableName> logged_tables;
+  /// Likewise: the last version of every table that the log has had.
+  std::vector<schemas::TableSchema> logged_tables;
 };
 
 }  // namespace connectors::postgres

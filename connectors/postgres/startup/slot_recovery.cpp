@@ -38,7 +38,7 @@ Result<> record_loss(const stream::Client& client, const Options& options, LogWr
                      const stream::Origin& origin, const LastTransaction& last, const std::string& reason) {
   stream::Gap gap{.from_ms = last.unix_ms, .to_ms = base::unix_ms(), .reason = reason};
   for (const schemas::TableSchema* table : writer.schemas().tables()) {
-    if (options.spec.selects(table->name, table->ancestors)) gap.add(table->name, table->ancestors);
+    if (options.spec.selects(table->name, table->ancestors)) gap.add(*table);
   }
   return stream::write_gap(client, options.spec.name, gap_id(origin), gap);
 }

@@ -8,6 +8,19 @@ namespace connectors::postgres {
 
 using base::Result;
 
+namespace {
+
+/// Whether it was a partition of a captured table, whose events have had its rows.
+bool was_partition(const Table& table, const std::map<schemas::TableName, Table>& tables) {
+  const std::string oid = std::to_string(table.facts->fingerprint.oid);
+  return std::ranges::any_of(tables, [&](const auto& other) {
+    const std::optional<Fingerprint>& print = other.second.progress.fingerprint;
+    return print && print->partition(oid) != nullptr;
+  });
+}
+
+}  // namespace
+
 const Table* former_self(const Table& table, const std::map<schemas::TableName, Table>& tables) {
   for (const auto& [name, other] : tables) {
     const std::optional<Fingerprint>& print = other.progress.fingerprint;
@@ -16,41 +29,63 @@ const Table* former_self(const Table& table, const std::map<schemas::TableName, 
   return nullptr;
 }
 
-Result<> InventoryWriter::take(SourceDatabase& database, const std::map<schemas::TableName, Table>& tables,
-                               bool publish, int64_t complete_until_ms) {
+Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatabase& database,
+                                                                     const std::map<schemas::TableName, Table>& tables,
+                                                                     bool publish, int64_t complete_until_ms) {
   stream::TableInventory inventory{.selected = spec_.tables, .excluded = spec_.exclude_tables};
   const stream::TableInventory last = last_.value_or(stream::TableInventory());
-  // A table that is selected only because the settings changed has no gap: nobody expected its earlier changes.
+  // A table that is selected only because the settings changed is not new: nobody expected its earlier changes.
   const SourceSpec before{.tables = last.selected, .exclude_tables = last.excluded};
-  stream::Gap gap{.from_ms = complete_until_ms,
-                  .reason = "the table was new, and was written before it could be published"};
+  std::map<std::string, stream::Gap> gaps;  // By their ops.
+  std::vector<NewTable> created;
   for (const auto& [name, table] : tables) {
     if (!table.facts) continue;
-    const std::string text = name.text();
+    const schemas::TableSchema& schema = table.facts->schema;
+    const std::string text = schema.name.text();
     inventory.tables.insert(text);
+    for (const schemas::TableName& former : schema.former_names) inventory.renamed[former.text()] = text;
     const auto awaited = last.awaited.find(text);
-    const bool is_new = awaited != last.awaited.end() ||
-                        (!last.tables.contains(text) && before.selects(name, table.facts->schema.ancestors));
+    const bool is_new =
+        awaited != last.awaited.end() || (!last.tables.contains(text) && before.selects(name, schema.ancestors));
     if (!is_new || table.progress.fingerprint || former_self(table, tables) != nullptr) continue;
-    const int64_t since_ms = awaited != last.awaited.end() ? awaited->second : complete_until_ms;
-    if (!table.capturable()) inventory.awaited[text] = since_ms;
-    if (!table.capturable() || (!publish && awaited == last.awaited.end())) continue;
-    WT_ASSIGN(const bool blank, database.is_blank(table.facts->relation.oid));
+    // It stays awaited until the next catalog scan, so that it is still new after a crash.
+    const int64_t since_ms = inventory.awaited[text] =
+        awaited != last.awaited.end() ? awaited->second : complete_until_ms;
+    if (!table.capturable()) continue;
+    if (!publish && awaited == last.awaited.end()) {
+      inventory.awaited.erase(text);
+      continue;
+    }
+    WT_ASSIGN(const bool blank, database.is_blank(schema.oid));
+    const auto add_gap = [&](const std::string& ops, const char* reason) {
+      stream::Gap& gap =
+          gaps.try_emplace(ops, stream::Gap{.from_ms = since_ms, .reason = reason, .ops = ops}).first->second;
+      gap.add(schema);
+      gap.from_ms = std::min(gap.from_ms, since_ms);
+    };
+    if (was_partition(table, tables)) {
+      if (!blank) add_gap("", "the table was a partition, and may have been written before it could be published");
+      continue;
+    }
+    created.push_back({name});
     if (blank) continue;
-    gap.add(name, table.facts->schema.ancestors);
-    gap.from_ms = std::min(gap.from_ms, since_ms);
+    WT_ASSIGN(const ChangeCounts counts, database.count_changes(schema.oid));
+    const UnpublishedChanges unpublished(since_ms, base::now());
+    const std::string ops = unpublished.missed_ops(counts);
+    ops.empty() ? void(created.back().unpublished = unpublished) : add_gap(ops, UnpublishedChanges::kReason);
   }
-  if (inventory == last_) return {};
   for (const std::string& name : last.tables) {
-    if (!inventory.tables.contains(name))
-      base::log_info("source {}: table {} was dropped or renamed, or is no longer selected", spec_.name, name);
+    if (!inventory.tables.contains(name) && !inventory.renamed.contains(name))
+      base::log_info("source {}: table {} was dropped, or is no longer selected", spec_.name, name);
   }
-  // The gap goes first, so that after a crash in between it is found again.
-  gap.to_ms = base::unix_ms();
-  if (!gap.tables.empty()) WT_TRY(stream::write_gap(client_, spec_.name, base::random_hex(8), gap));
-  WT_TRY(stream::write_inventory(client_, spec_.name, inventory));
+  // The gaps go first, so that after a crash in between they are found again.
+  for (auto& [ops, gap] : gaps) {
+    gap.to_ms = base::unix_ms();
+    WT_TRY(stream::write_gap(client_, spec_.name, base::random_hex(8), gap));
+  }
+  if (inventory != last_) WT_TRY(stream::write_inventory(client_, spec_.name, inventory));
   last_ = std::move(inventory);
-  return {};
+  return created;
 }
 
 }  // namespace connectors::postgres

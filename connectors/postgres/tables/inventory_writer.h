@@ -6,19 +6,24 @@
 
 namespace connectors::postgres {
 
-/// Keeps the source's table inventory in the control topic, and tells hooks of a new table that was written before it
-/// was published, whose rows reach the log only by a copy.
+/// Keeps the source's table inventory in the control topic, and so knows which tables are new.
 class InventoryWriter {
  public:
   /// `last` is the table inventory that the control topic has. `spec` must outlive the writer.
   InventoryWriter(stream::Client client, const SourceSpec& spec, std::optional<stream::TableInventory> last)
       : client_(std::move(client)), spec_(spec), last_(std::move(last)) {}
 
+  struct NewTable {
+    schemas::TableName name;
+    std::optional<UnpublishedChanges> unpublished;  ///< If it may have had some that are not known yet.
+  };
+
   /// Call with each catalog scan's facts, before the tables take their fingerprints. The last catalog scan began at
   /// `complete_until_ms`. Unless we `publish` new tables ourselves, they are published from their first row, or have
-  /// failed.
-  base::Result<> take(SourceDatabase& database, const std::map<schemas::TableName, Table>& tables, bool publish,
-                      int64_t complete_until_ms);
+  /// failed. Gives the new tables whose first rows the stream will lack. Where a copy cannot make up for that, it tells
+  /// hooks of a gap.
+  base::Result<std::vector<NewTable>> take(SourceDatabase& database, const std::map<schemas::TableName, Table>& tables,
+                                           bool publish, int64_t complete_until_ms);
 
  private:
   const stream::Client client_;

@@ -95,18 +95,13 @@ Result<bool> came_with_rows(Connection& control, const PartitionFingerprint& par
   return rows != 0;
 }
 
-const PartitionFingerprint* find_partition(const Fingerprint& print, const std::string& oid) {
-  const auto found = std::ranges::find(print.partitions, oid, &PartitionFingerprint::oid);
-  return found == print.partitions.end() ? nullptr : &*found;
-}
-
 /// The partitions that have come or gone.
 Result<> examine_membership(Connection& control, const Table& table, StorageChange& change) {
   const Fingerprint& from = *table.progress.fingerprint;
   const Fingerprint& to = table.facts->fingerprint;
   std::vector<const PartitionFingerprint*> attached;
   for (const PartitionFingerprint& partition : to.partitions) {
-    if (!partition.untouched && find_partition(from, partition.oid) == nullptr) attached.push_back(&partition);
+    if (!partition.untouched && from.partition(partition.oid) == nullptr) attached.push_back(&partition);
   }
   const bool has_subtree = std::ranges::count(attached, kNoFile, &PartitionFingerprint::file) > 0;
   for (const PartitionFingerprint* partition : attached) {
@@ -114,7 +109,7 @@ Result<> examine_membership(Connection& control, const Table& table, StorageChan
     if (filled) change.missed.push_back({"c", "a partition was attached with rows in it"});
   }
   for (const PartitionFingerprint& partition : from.partitions) {
-    if (!table.log->has_records || partition.file == kNoFile || find_partition(to, partition.oid) != nullptr) continue;
+    if (!table.log->has_records || partition.file == kNoFile || to.partition(partition.oid) != nullptr) continue;
     WT_ASSIGN(const auto rows, count_rows(control, partition.oid, "true", "1"));
     if (rows != 0) change.missed.push_back({kRemovalOps, "a partition was detached or dropped"});
   }
@@ -134,7 +129,7 @@ Result<StorageChange> examine_storage(Connection& control, const Table& table, X
   if (to.always_member && from.storage != to.storage) rewritten.push_back(std::to_string(to.oid));
   bool some_remain = false;
   for (const PartitionFingerprint& partition : to.partitions) {
-    const PartitionFingerprint* earlier = find_partition(from, partition.oid);
+    const PartitionFingerprint* earlier = from.partition(partition.oid);
     if (partition.file == kNoFile) continue;
     const bool has_new_file = partition.file != (earlier != nullptr ? earlier->file : partition.oid);
     if (has_new_file) rewritten.push_back(partition.oid);

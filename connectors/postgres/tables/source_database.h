@@ -6,13 +6,14 @@
 #include "connectors/postgres/catalog/sizes.h"
 #include "connectors/postgres/slot/slot.h"
 #include "connectors/postgres/tables/missed_rows.h"
+#include "connectors/postgres/tables/row_sample.h"
 
 namespace connectors::postgres {
 
 class TableReader;
 
 /// All that a running source asks of its database, apart from the WAL. It is one connection, and in the simulator a
-/// model. A call that has the name of a function in catalog/, slot/ or missed_rows.h is described there. For one
+/// model. A call that has the name of a function in catalog/, slot/ or this folder is described there. For one
 /// thread, but for open_reader().
 class SourceDatabase {
  public:
@@ -24,7 +25,9 @@ class SourceDatabase {
                                                                const schemas::TableSchema* known) = 0;
   virtual base::Result<StorageChange> examine_storage(const Table& table, Xid xmin_horizon) = 0;
   virtual base::Result<NewRows> count_new_rows(std::span<const PartitionFingerprint> partitions, Xid transaction) = 0;
+  virtual base::Result<RowSample> sample_rows(const TableFacts& table, Xid xmin_horizon) = 0;
   virtual base::Result<bool> is_blank(Oid table) = 0;
+  virtual base::Result<ChangeCounts> count_changes(Oid table) = 0;
   virtual base::Result<std::map<Oid, TableSize>> read_sizes(const std::vector<Oid>& tables) = 0;
 
   virtual base::Result<PublicationState> read_publication() = 0;

@@ -2,158 +2,120 @@
 
 #include <algorithm>
 
-#include "base/crypto/cipher.h"
-
 namespace connectors::postgres {
 namespace {
 
-using base::Json;
-using schemas::Position;
+using CopyKind = CopyProgress::Kind;
 
 /// Past this, reading the whole table again is the smaller burden on the marks.
 constexpr size_t kMaxWantedKeys = 1000;
 
-Position position_of(const Json& text) { return Position::parse(text.text()).value_or(Position()); }
-
-Json encode_copy(const CopyProgress& copy, std::string_view secret) {
-  Json ranges = Json::array();
-  for (const auto& [after, through] : copy.ranges) {
-    ranges.push(Json::object({{"after", Json::array_of(after)}, {"through", Json::array_of(through)}}));
-  }
-  Json wanted = Json::array();
-  for (const KeyValues& key : copy.wanted) wanted.push(Json::array_of(key));
-  const Json keys = Json::object({{"ranges", ranges}, {"wanted", wanted}});
-  return Json::object({{"announce", copy.announce},
-                       {"silent", copy.silent},
-                       {"rows", copy.rows},
-                       {"began", copy.began ? Json(copy.began->text()) : Json()},
-                       {"keys", secret.empty() ? keys : Json(base::encrypt(secret, keys.dump()))}});
-}
-
-CopyProgress decode_copy(const Json& json, std::span<const std::string> secrets) {
-  CopyProgress copy{.announce = json["announce"].boolean(), .silent = json["silent"].boolean()};
-  Json keys = json["keys"];
-  for (const std::string& secret : secrets) {
-    if (keys.type() != Json::Type::kString) break;
-    if (const auto plain = base::decrypt(secret, keys.text())) keys = Json::parse(*plain).value_or(Json());
-  }
-  if (!keys.has("ranges")) {
-    copy.ranges.emplace_back();
-    return copy;
-  }
-  for (const Json& range : keys["ranges"].items())
-    copy.ranges.push_back({range["after"].texts(), range["through"].texts()});
-  for (const Json& key : keys["wanted"].items()) copy.wanted.insert(key.texts());
-  copy.rows = json["rows"].unsigned_integer();
-  copy.began = Position::parse(json["began"].text());
-  return copy;
-}
-
-Json encode_rewrite(const Rewrite& rewrite) {
-  return Json::object({{"known_at", rewrite.known_at.value},
-                       {"horizon", rewrite.xmin_horizon},
-                       {"writer", rewrite.writer},
-                       {"wrote_rows", rewrite.wrote_rows},
-                       {"truncated", rewrite.truncated},
-                       {"since_ms", rewrite.since_ms}});
-}
-
-Rewrite decode_rewrite(const Json& json) {
-  return {schemas::Lsn(json["known_at"].unsigned_integer()),
-          static_cast<uint32_t>(json["horizon"].integer()),
-          static_cast<uint32_t>(json["writer"].integer()),
-          json["wrote_rows"].boolean(),
-          json["truncated"].boolean(),
-          json["since_ms"].integer()};
-}
-
 }  // namespace
 
+bool TableProgress::copies_into_log() const {
+  return is_running(CopyKind::kLog) || is_running(CopyKind::kCompare) || is_running(CopyKind::kPartitions);
+}
+
+bool TableProgress::is_filling() const {
+  return row_store.fill_due || is_running(CopyKind::kFill) || (suspended && suspended->kind == CopyKind::kFill);
+}
+
+void TableProgress::make_way() {
+  if (is_running(CopyKind::kFill) || is_running(CopyKind::kBackfill)) suspended = copy;
+  if (!is_running(CopyKind::kLog) && !is_running(CopyKind::kCompare)) copy.reset();
+}
+
+void TableProgress::drop_suspended() {
+  row_store.fill_due = row_store.fill_due || (suspended && suspended->kind == CopyKind::kFill);
+  suspended.reset();
+}
+
+void TableProgress::start_next() {
+  if (copy) return;
+  if (!partitions.empty()) {
+    copy = {CopyKind::kPartitions, !partitions.removed.empty(), std::vector<KeyRange>(partitions.needs_rows() ? 1 : 0)};
+  } else if (suspended) {
+    copy = std::exchange(suspended, std::nullopt);
+  } else if (std::exchange(row_store.fill_due, false)) {
+    copy = {CopyKind::kFill, false, {KeyRange()}};
+  } else if (!backfills.empty()) {
+    copy = {CopyKind::kBackfill, backfills.front().for_replica && backfills.front().where.empty(), {KeyRange()}};
+  }
+}
+
 void TableProgress::require(Repair repair) {
-  if (repair == Repair::kNone || (repair == Repair::kReshape && copy)) return;
-  copy = CopyProgress{.announce = repair == Repair::kReplace || (copy && copy->announce)};
-  if (repair == Repair::kReshape) return;
-  copy->ranges.emplace_back();
-  skipped_copy = row_store.backfill_due = false;
+  if (repair == Repair::kReshape && !copy) copy = {CopyKind::kReshape};
+  if (repair <= Repair::kReshape) return;
+  if (repair == Repair::kCompare) {
+    make_way();
+    copy = {.kind = CopyKind::kCompare, .ranges = {KeyRange()}, .unsure_from = copy ? copy->unsure_from : std::nullopt};
+    return;
+  }
+  copy = {CopyKind::kLog, repair == Repair::kReplace || (is_running(CopyKind::kLog) && copy->announce), {KeyRange()}};
+  if (copy->announce) partitions = {};
+  suspended.reset();
+  skipped_copy = row_store.fill_due = false;
+}
+
+void TableProgress::require_partitions(PartitionChanges all) {
+  partitions = std::move(all);
+  make_way();
+  start_next();
+}
+
+void TableProgress::restart_backfill() {
+  if (suspended && suspended->kind == CopyKind::kBackfill) suspended.reset();
+  if (is_running(CopyKind::kBackfill)) copy.reset();
+  start_next();
+}
+
+void TableProgress::add_backfill(stream::BackfillRequest request) {
+  backfills_seen = request.offset + 1;
+  const auto equal = std::ranges::find_if(backfills, [&](const stream::BackfillRequest& queued) {
+    return queued.audience == request.audience && queued.where == request.where;
+  });
+  const bool is_first = equal == backfills.begin();
+  equal == backfills.end() ? backfills.push_back(std::move(request)) : void(*equal = std::move(request));
+  is_first ? restart_backfill() : start_next();
 }
 
 void TableProgress::set_rows_in_store(bool wanted) {
-  row_store.backfill_due = wanted && copies_into_log() && (copy->began || copy->ranges.empty());
-  if (copies_into_log()) return;
-  copy = wanted ? std::optional(CopyProgress{.silent = true, .ranges = {KeyRange()}}) : std::nullopt;
-}
-
-void TableProgress::take_fingerprint(const Fingerprint& found) {
-  if (fingerprint) {
-    for (const ColumnFingerprint& column : fingerprint->columns) dropped.insert(column.name);
-    // A new column has been checked against any unseen one, and copied.
-    const bool gains = std::ranges::any_of(found.columns, [&](const ColumnFingerprint& column) {
-      return column.number > fingerprint->numbered && !column.generated && column.rule != kExcludedRule;
-    });
-    if (gains) dropped.erase(kAnyName);
-    if (has_unseen_columns(*fingerprint, found)) dropped.insert(kAnyName);
-  }
-  for (const ColumnFingerprint& column : found.columns) dropped.erase(column.name);
-  fingerprint = found;
-  out_since_ms = 0;
+  const bool will_copy_all = is_running(CopyKind::kLog) && !copy->began && !copy->ranges.empty();
+  if (wanted || (suspended && suspended->kind == CopyKind::kFill)) suspended.reset();
+  // The stream may have been left to follow the catalog with the fill.
+  if (is_running(CopyKind::kFill)) copy = {CopyKind::kReshape};
+  row_store.fill_due = wanted && !will_copy_all;
+  row_store.partial = wanted;
+  if (row_store.fill_due && !copies_into_log()) copy.reset();
+  start_next();
 }
 
 bool TableProgress::want(KeyValues key) {
   copy->wanted.insert(std::move(key));
   if (copy->wanted.size() <= kMaxWantedKeys) return true;
-  copy->silent ? set_rows_in_store(true) : require(Repair::kRefill);
+  copy = {.kind = copy->kind, .announce = copy->announce, .ranges = {KeyRange()}, .unsure_from = copy->unsure_from};
   return false;
 }
 
-void TableProgress::finish_copy() {
-  if (copy->began) {
-    row_store.floor = std::max(row_store.floor, *copy->began);
-    std::erase_if(row_store.column_floors, [&](const auto& column) { return column.second <= row_store.floor; });
+void TableProgress::finish_copy(std::string error) {
+  const CopyProgress done = *std::exchange(copy, std::nullopt);
+  if (done.kind == CopyKind::kLog && done.began) row_store.floor = std::max(row_store.floor, *done.began);
+  // Every row has been written anew, or found to be right.
+  if (done.kind == CopyKind::kCompare || (done.kind == CopyKind::kLog && done.began)) {
+    row_store.column_floors.clear();
+    row_store.presumption = {};
+  }
+  if (done.kind == CopyKind::kLog || done.kind == CopyKind::kFill) {
+    row_store.partial = row_store.fill_due;
+    first_rows_are_inserts = is_early = false;
+  }
+  if (done.kind == CopyKind::kPartitions) partitions = {};
+  if (done.kind == CopyKind::kBackfill) {
+    backfilled[backfills.front().audience] = {backfills.front().offset, std::move(error), done.rows};
+    backfills.erase(backfills.begin());
   }
   copied_before = true;
-  copy.reset();
-  if (row_store.backfill_due) set_rows_in_store(true);
-}
-
-Json TableProgress::to_json(std::string_view secret) const {
-  Json column_floors = Json::object();
-  for (const auto& [name, floor] : row_store.column_floors) column_floors.set(name, floor.text());
-  Json json = Json::object({{"copied_before", copied_before},
-                            {"skipped_copy", skipped_copy},
-                            {"requests_seen", requests_seen},
-                            {"out_since_ms", out_since_ms},
-                            {"trust", Json::object({{"store", row_store.store},
-                                                    {"owed", row_store.backfill_due},
-                                                    {"purge", row_store.purge},
-                                                    {"floor", row_store.floor.text()},
-                                                    {"columns", column_floors}})}});
-  Json rewrite_list = Json::array();
-  for (const Rewrite& rewrite : rewrites) rewrite_list.push(encode_rewrite(rewrite));
-  json.set("rewrites", std::move(rewrite_list));
-  json.set("truncated_by", truncated_by);
-  json.set("dropped", Json::array_of(dropped));
-  if (fingerprint) json.set("fingerprint", fingerprint->to_json());
-  if (copy) json.set("copy", encode_copy(*copy, secret));
-  return json;
-}
-
-TableProgress TableProgress::from_json(const Json& json, std::span<const std::string> secrets) {
-  const Json& row_store = json["trust"];
-  TableProgress progress{
-      .row_store = {row_store["store"].text(), row_store["owed"].boolean(), position_of(row_store["floor"])},
-      .copied_before = json["copied_before"].boolean(),
-      .skipped_copy = json["skipped_copy"].boolean(),
-      .requests_seen = json["requests_seen"].integer(),
-      .out_since_ms = json["out_since_ms"].integer()};
-  for (const std::string& name : row_store["columns"].keys())
-    progress.row_store.column_floors[name] = position_of(row_store["columns"][name]);
-  progress.row_store.purge = row_store["purge"].boolean();
-  std::ranges::transform(json["rewrites"].items(), std::back_inserter(progress.rewrites), decode_rewrite);
-  progress.truncated_by = static_cast<uint32_t>(json["truncated_by"].integer());
-  for (const std::string& name : json["dropped"].texts()) progress.dropped.insert(name);
-  if (json.has("fingerprint")) progress.fingerprint = Fingerprint::from_json(json["fingerprint"]);
-  if (json.has("copy")) progress.copy = decode_copy(json["copy"], secrets);
-  return progress;
+  start_next();
 }
 
 }  // namespace connectors::postgres

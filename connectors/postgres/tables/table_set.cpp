@@ -6,6 +6,7 @@
 #include "base/text/encoding.h"
 #include "connectors/postgres/catalog/schema_drift.h"
 #include "connectors/postgres/tables/name_store.h"
+#include "stream/backfills.h"
 
 namespace connectors::postgres {
 namespace {
@@ -14,6 +15,28 @@ using base::Result;
 using schemas::Position;
 using schemas::TableName;
 using schemas::TableSchema;
+
+}  // namespace
+
+namespace {
+
+/// Whether the row store has all of the table's rows as readers have them.
+bool can_compare(const Table& table) {
+  const TableProgress& progress = table.progress;
+  return table.stored() && !progress.row_store.partial && !progress.is_running(CopyProgress::Kind::kLog) &&
+         !progress.is_running(CopyProgress::Kind::kPartitions);
+}
+
+/// For a repair that will not compare the presumed values: they count as stale.
+void give_up_presumption(TableProgress& progress, Drift& drift) {
+  drift.presumed_columns.merge(std::exchange(progress.row_store.presumption, {}).columns);
+  const std::vector<int32_t> key = progress.fingerprint ? progress.fingerprint->key : std::vector<int32_t>();
+  if (std::ranges::find_first_of(key, drift.presumed_columns) != key.end()) {
+    drift.repair = Repair::kReplace;
+    drift.stale_rows = true;
+  }
+  drift.stale_columns.merge(std::exchange(drift.presumed_columns, {}));
+}
 
 }  // namespace
 
@@ -30,22 +53,89 @@ Result<> TableSet::restore(bool history_lost) {
   for (const TableSchema* latest : writer_.schemas().tables()) {
     WT_ASSIGN(Table* const table, open(latest->name));
     const auto mark = marked.find(latest->topic);
-    if (mark != marked.end()) table->progress = TableProgress::from_json(mark->second.progress, secrets_);
-    // Without a fingerprint, nothing records which catalog state the topic's rows were written under.
-    if (history_lost || (!table->progress.fingerprint && table->log->has_records)) {
-      WT_TRY(apply(*table, {Repair::kReplace}));
-      table->progress.row_store.floor = std::max(table->progress.row_store.floor, writer_.position({}, 0));
-    }
-    if (mark != marked.end() && mark->second.schema_version > 0) {
-      WT_ASSIGN(const TableSchema* schema, writer_.schemas().get(latest->topic, mark->second.schema_version));
-      set_shape(*table, *schema);
-    }
+    WT_TRY(restore_table(*table, mark != marked.end() ? mark->second : stream::TableMark()));
+  }
+  for (const auto& [topic, mark] : marked) {
+    if (!mark.side_of.empty()) WT_TRY(restore_side(mark));
   }
   WT_TRY(rescan_catalog());
   first_start_ = history_lost_ = false;
   for (const base::Error& warning : names_.lapsed_rules(options_.spec))
     base::log_warn("source {}: {}", options_.spec.name, warning.text());
   return take_requests();
+}
+
+Result<> TableSet::restore_table(Table& table, const stream::TableMark& mark) {
+  TableProgress& progress = table.progress;
+  TableLog& log = *table.log;
+  progress = TableProgress::from_json(mark.progress, secrets_);
+  table.store_id = progress.row_store.id_for(log.topic);
+  table.continues = mark.continues;
+  order_after_former_topics(table, log);
+  LogWriter::order_after(log, log.topic, progress.keys_respelled_at);
+  if (mark.schema_version > 0) {
+    WT_ASSIGN(const TableSchema* schema, writer_.schemas().get(log.topic, mark.schema_version));
+    set_shape(table, *schema);
+  }
+  // Without a fingerprint, nothing records which catalog state the topic's rows were written under.
+  if (history_lost_ || (!progress.fingerprint && log.has_records)) {
+    WT_TRY(apply(table, {Repair::kReplace}));
+    progress.row_store.floor = std::max(progress.row_store.floor, writer_.position({}, 0));
+    progress.row_store.partial = true;
+  }
+  return resume_store(table);
+}
+
+void TableSet::order_after_former_topics(const Table& table, TableLog& log) {
+  for (const auto& [topic, ends] : table.continues) LogWriter::order_after(log, topic, ends);
+}
+
+Result<> TableSet::restore_side(const stream::TableMark& mark) {
+  const TableSchema* latest = writer_.schemas().latest(mark.side_of);
+  return latest == nullptr ? Result<>() : open_side(tables_.at(latest->name), mark.audience);
+}
+
+Result<> TableSet::open_side(Table& table, const std::string& audience) {
+  if (table.sides.contains(audience)) return {};
+  WT_ASSIGN(TableLog* const side, writer_.side_log(*table.log, audience));
+  table.sides[audience] = side;
+  order_after_former_topics(table, *side);
+  if (!audience.empty()) LogWriter::order_after(*table.log, side->topic, side->tail.ends);
+  return {};
+}
+
+Result<> TableSet::resume_store(Table& table) {
+  RowStore* const store = setting_.store;
+  TableProgress& progress = table.progress;
+  if (store == nullptr || progress.row_store.store != store->id()) return {};
+  const bool is_incomplete = store->incomplete().contains(table.store_id);
+  if (progress.is_filling() && !store->is_behind()) {
+    store->set_incomplete(table.store_id, true);
+    return {};
+  }
+  if (is_incomplete) return fill_store(table);
+  if (!progress.is_filling()) return {};
+  progress.set_rows_in_store(false);
+  progress.row_store.partial = progress.is_running(CopyProgress::Kind::kLog);
+  mark_changed(table);
+  return {};
+}
+
+Result<> TableSet::fill_store(Table& table) {
+  TableProgress& progress = table.progress;
+  if (progress.copied_before) {
+    base::log_info("source {}: reading table {} into the row store, which lacks some of its rows here",
+                   options_.spec.name, table.name.text());
+  }
+  progress.row_store.partial = true;
+  if (progress.is_running(CopyProgress::Kind::kCompare))
+    WT_TRY(apply(table, {Repair::kCompare, "the row store lacks rows that it was being compared with"}));
+  progress.set_rows_in_store(true);
+  if (progress.is_filling()) setting_.store->set_incomplete(table.store_id, true);
+  ++table.repairs;
+  ++table.invalidations;
+  mark_changed(table);
+  return {};
 }
 
 void TableSet::set_shape(Table& table, const TableSchema& logged) {
@@ -60,27 +150,71 @@ Result<Position> TableSet::position_after_scan() {
   return writer_.position(end, 0);
 }
 
-Result<> TableSet::apply(Table& table, const Drift& drift) {
+Result<> TableSet::invalidate_stored(Table& table, const Drift& drift) {
+  RowStoreState& state = table.progress.row_store;
+  if (!table.stored()) return {};
+  if (!drift.presumed_columns.empty()) {
+    if (state.presumption.columns.empty()) state.presumption = {.since_ms = setting_.complete_until_ms};
+    state.presumption.columns.insert(drift.presumed_columns.begin(), drift.presumed_columns.end());
+    state.presumption.is_tested = false;
+    WT_ASSIGN(state.presumption.floor, position_after_scan());
+    ++table.invalidations;
+  }
+  if (!drift.stale_rows && !drift.newly_hidden && drift.stale_columns.empty()) return {};
+  // The stream may not have reached the change yet, so what it brings until then is stale too.
+  WT_ASSIGN(const Position floor, position_after_scan());
+  if (drift.stale_rows || drift.newly_hidden) {
+    state.floor = floor;
+    state.partial = true;
+  }
+  if (drift.newly_hidden) state.require_purge();
+  for (const int32_t column : drift.stale_columns) state.column_floors[column] = floor;
+  ++table.invalidations;
+  return {};
+}
+
+Result<> TableSet::apply(Table& table, Drift drift) {
   if (drift.repair == Repair::kNone) return {};
   TableProgress& progress = table.progress;
+  if (drift.repair == Repair::kCompare && !can_compare(table)) drift.repair = Repair::kRefill;
+  if (drift.repair > Repair::kCompare) give_up_presumption(progress, drift);
   if (drift.repair > Repair::kReshape && !drift.reason.empty()) {
-    base::log_info("source {}: copying table {} again, because {}", options_.spec.name, table.name.text(),
-                   drift.reason);
+    base::log_info("source {}: {} table {}{}, because {}", options_.spec.name,
+                   drift.repair == Repair::kCompare ? "looking for changed rows in" : "copying", table.name.text(),
+                   drift.repair == Repair::kCompare ? "" : " again", drift.reason);
   }
   if (drift.missed_changes)
     add_gap(table, {"", drift.reason}, progress.out_since_ms > 0 ? progress.out_since_ms : setting_.complete_until_ms);
-  if (table.stored() && (drift.stale_rows || drift.newly_hidden || !drift.stale_columns.empty())) {
-    // The stream may not have reached the change yet, so what it brings until then is stale too.
-    WT_ASSIGN(const Position floor, position_after_scan());
-    if (drift.stale_rows || drift.newly_hidden) progress.row_store.floor = floor;
-    progress.row_store.purge = progress.row_store.purge || drift.newly_hidden;
-    for (const std::string& column : drift.stale_columns) progress.row_store.column_floors[column] = floor;
-  }
+  WT_TRY(invalidate_stored(table, drift));
   progress.require(drift.repair);
+  if (drift.repair == Repair::kCompare && !progress.copy->unsure_from)
+    progress.copy->unsure_from = writer_.position(writer_.durable_lsn(), 0);
   if (drift.repair > Repair::kReshape) table.log->tail.copied_keys.clear();
   ++table.repairs;
   mark_changed(table);
   return {};
+}
+
+Result<> TableSet::distrust(Table& table, const std::set<int32_t>& columns, std::optional<Position> floor,
+                            bool were_wrong) {
+  RowStoreState& state = table.progress.row_store;
+  if (columns.empty()) return {};
+  if (!floor) {
+    WT_ASSIGN(floor, position_after_scan());
+  }
+  for (const int32_t column : columns) {
+    state.presumption.columns.erase(column);
+    state.column_floors[column] = std::max(state.column_floors[column], *floor);
+  }
+  ++table.invalidations;
+  mark_changed(table);
+  if (!were_wrong || !state.presumption.is_used) return {};
+  stream::Gap gap{.from_ms = state.presumption.since_ms,
+                  .to_ms = base::unix_ms(),
+                  .reason = "a migration converted values, and their old rows may have had them unconverted",
+                  .only_old_rows = true};
+  gap.add(*table.schema());
+  return stream::write_gap(setting_.client, options_.spec.name, base::random_hex(8), gap);
 }
 
 void TableSet::add_gap(const Table& table, const MissedEvents& events, int64_t since_ms) {
@@ -88,7 +222,8 @@ void TableSet::add_gap(const Table& table, const MissedEvents& events, int64_t s
   stream::Gap& gap = missed_.try_emplace(events.ops, stream::Gap{.from_ms = since_ms, .ops = events.ops}).first->second;
   gap.from_ms = std::min(gap.from_ms, since_ms);
   gap.reason = events.reason;
-  gap.add(table.name, table.facts ? table.facts->schema.ancestors : std::vector<TableName>());
+  gap.add({.name = table.name});
+  if (table.facts) gap.add(table.facts->schema);
 }
 
 Result<> TableSet::write_gaps() {
@@ -130,13 +265,39 @@ Result<> TableSet::resolve_rewrites(schemas::Lsn reached) {
 Result<> TableSet::take_requests() {
   stream::ControlLog& control = writer_.control();
   WT_TRY(control.refresh());
-  if (std::exchange(requests_seen_, control.end()) == control.end()) return {};
+  const int64_t seen = std::exchange(requests_seen_, control.end());
+  if (seen == control.end()) return {};
   for (auto& [name, table] : tables_) {
-    const stream::ControlRecord* request = stream::find_resync(control, options_.spec.name, name);
-    if (request == nullptr || request->offset < table.progress.requests_seen || table.log == nullptr) continue;
-    table.progress.requests_seen = request->offset + 1;
-    WT_TRY(apply(table, {Repair::kReplace, request->body["reason"].text()}));
+    for (const TableName& each : {name, table.facts ? table.facts->schema.name : name}) {
+      const stream::ControlRecord* request = stream::find_resync(control, options_.spec.name, each);
+      if (request == nullptr || request->offset < table.progress.requests_seen || table.log == nullptr) continue;
+      table.progress.requests_seen = request->offset + 1;
+      WT_TRY(apply(table, {Repair::kReplace, request->body["reason"].text()}));
+    }
   }
+  for (stream::BackfillRequest& request : stream::find_backfills(control, options_.spec.name)) {
+    if (request.offset >= seen) WT_TRY(take_backfill(std::move(request)));
+  }
+  return {};
+}
+
+Result<> TableSet::take_backfill(stream::BackfillRequest request) {
+  // The request may name a topic that the table has left, or has not reached yet.
+  Table* table = nullptr;
+  for (auto& [name, each] : tables_) {
+    if (each.log == nullptr || !each.progress.fingerprint) continue;
+    const bool is_own = each.log->topic == request.topic;
+    const bool is_next = each.facts && each.catalog_schema != nullptr && each.catalog_schema->topic == request.topic;
+    if (is_own || (table == nullptr && (is_next || each.continues.contains(request.topic)))) table = &each;
+  }
+  if (table == nullptr || request.offset < table->progress.backfills_seen) return {};
+  base::log_info("source {}: backfilling table {}, because {}", options_.spec.name, table->name.text(), request.reason);
+  WT_TRY(open_side(*table, request.audience));
+  const std::optional<CopyProgress> before = table->progress.copy;
+  const bool may_restart = table->backfill() != nullptr && table->backfill()->audience == request.audience;
+  table->progress.add_backfill(std::move(request));
+  if (may_restart || table->progress.copy != before) ++table->repairs;
+  mark_changed(*table);
   return {};
 }
 
@@ -156,21 +317,6 @@ Result<Table*> TableSet::open(const TableName& name) {
   return &tables_.at(name);
 }
 
-Result<> TableSet::reshape(Table& table, TableSchema schema) {
-  const TableSchema* old = table.schema();
-  if (old != nullptr && same_shape(*old, schema)) return {};
-  WT_ASSIGN(const TableSchema* logged, writer_.publish(std::move(schema)));
-  if (old != nullptr) {
-    WT_TRY(apply(table, compare_shapes(*old, *logged, table.facts ? &table.facts->logged : nullptr)));
-    for (const schemas::Column& column : old->columns) {
-      if (!logged->find_column(column.name)) table.progress.dropped.insert(column.name);
-    }
-  }
-  set_shape(table, *logged);
-  mark_changed(table);
-  return {};
-}
-
 void TableSet::stage_changes() {
   if (!std::exchange(any_changed_, false)) return;
   for (auto& [name, table] : tables_) {
@@ -178,14 +324,22 @@ void TableSet::stage_changes() {
     writer_.set_table_state(*table.log, {.schema_version = table.encoder ? table.schema()->version : 0,
                                          .copying = table.needs_copy() && table.progress.copies_into_log(),
                                          .progress = table.progress.to_json(secrets_.empty() ? "" : secrets_.front()),
-                                         .dormant = !table.capturable()});
+                                         .dormant = !table.capturable(),
+                                         .continues = table.continues});
+    for (const auto& [audience, side] : table.sides) {
+      const bool is_due =
+          std::ranges::count(table.progress.backfills, audience, &stream::BackfillRequest::audience) > 0;
+      writer_.set_table_state(*side, {.copying = is_due, .side_of = table.log->topic, .audience = audience});
+    }
+    if (setting_.store != nullptr && !table.progress.row_store.partial)
+      setting_.store->set_incomplete(table.store_id, false);
   }
 }
 
 RowStore::Floors TableSet::floors() const {
   RowStore::Floors all;
   for (const auto& [name, table] : tables_) {
-    if (table.log != nullptr) all[table.store_id] = table.progress.row_store.floor;
+    if (table.log != nullptr) all[table.store_id] = table.progress.row_store.staleness(table.schema());
   }
   return all;
 }

@@ -14,7 +14,7 @@ class TableSet {
   struct Setting {
     stream::Client client;
     std::string database;
-    std::string store;              ///< The row store's id. Empty if there is none.
+    RowStore* store = nullptr;      ///< Null if there is none.
     int64_t complete_until_ms = 0;  ///< The log is known to have every change up to this time.
   };
 
@@ -40,22 +40,37 @@ class TableSet {
   /// How many catalog scans have finished without being blocked by a lock.
   [[nodiscard]] int64_t scans() const { return scans_; }
 
-  /// Starts the copies that the control topic asks for.
+  /// Starts the copies and backfills that the control topic asks for.
   base::Result<> take_requests();
 
   /// The table of that name, with its topic.
   base::Result<Table*> open(const schemas::TableName& name);
-  /// Moves the table to a shape, at this point of the stream.
-  base::Result<> reshape(Table& table, schemas::TableSchema schema);
+  /// The table that has been captured without a break as this relation, though perhaps under another name. Null if
+  /// there is none, or if the relation's name has been another table's.
+  [[nodiscard]] Table* find_by_oid(const Relation& relation);
+  /// Moves the table to a shape, and to that shape's name, at this position of the stream.
+  base::Result<> reshape(Table& table, schemas::TableSchema schema, schemas::Position position);
+  enum class Carried { kValue, kValueOfOtherType, kUnknownColumn };
+  /// Gives a column of `shape` the missing value that it has in the table's last version with that column. A reader
+  /// takes it from the first such version that it meets, so they must all agree.
+  Carried carry_missing_value(const Table& table, schemas::TableSchema& shape, size_t column) const;
+  /// Tells readers that the rows of the table's removed partitions are gone, at this position.
+  base::Result<> remove_partitions(Table& table, schemas::Position position);
   /// Starts the repair, invalidates stale stored values, and reports to hooks any gap in their events, which may go
   /// back to `since_ms`. With `missed_ops`, events of those kinds are reported as missed, whatever the drift says.
   base::Result<> start_repair(Table& table, const Drift& drift, int64_t since_ms = INT64_MAX,
                               const std::string& missed_ops = {});
 
+  /// Stops presuming that the columns have kept their stored values. Those that were stored before `floor` are stale,
+  /// or without it, before the present end of the WAL. If they `were_wrong`, hooks that may have had them get a gap.
+  base::Result<> distrust(Table& table, const std::set<int32_t>& columns, std::optional<schemas::Position> floor,
+                          bool were_wrong);
   /// Records a TRUNCATE in the stream.
   void on_truncate(Table& table, Xid transaction);
   /// Classifies the rewrites that the stream has passed. Call it between transactions.
   base::Result<> resolve_rewrites(schemas::Lsn reached);
+  /// Tells hooks of a gap for each new table that turns out to have UnpublishedChanges. Call it between transactions.
+  base::Result<> find_unpublished_changes(schemas::Lsn reached, base::Instant now);
 
   /// As of the last catalog scan.
   [[nodiscard]] const NameHistory& names() const { return names_; }
@@ -76,16 +91,38 @@ class TableSet {
   base::Result<CatalogScan> read_catalog();
   base::Result<CatalogScan> read_tables(const PublicationState& publication);
   base::Result<> apply_scan(CatalogScan found);
-  void adopt(TableFacts facts, const std::string& known_problem);
+  /// The table that these facts are about. `names` are those of all tables in their catalog scan.
+  Table& holder_of(const TableFacts& facts, const std::set<schemas::TableName>& names);
+  void adopt(Table& table, TableFacts facts, const std::string& known_problem);
   [[nodiscard]] bool goes_on_despite_problem(const TableFacts& facts) const;
   [[nodiscard]] std::map<std::string, std::string> renames_in(const Table& table) const;
   void carry_renames(Table& table);
+  /// `sample` is of the table as a rewrite has left it, if there was one.
+  void carry_missing_values(Table& table, const RowSample& sample) const;
+  base::Result<> follow_new_table(Table& table);
+  base::Result<> follow_changes(Table& table, const RowSample& sample);
   base::Result<> follow_storage(Table& table);
   void add_gap(const Table& table, const MissedEvents& events, int64_t since_ms);
   base::Result<> follow(Table& table);
+  /// Moving to the catalog's shape takes a lock on the table. Without the right to that, the stream's word is enough.
+  void finish_reshape_without_access(Table& table);
   base::Result<> follow_store(Table& table);
   base::Result<> let_go(Table& table);
-  base::Result<> apply(Table& table, const Drift& drift);
+  base::Result<> restore_table(Table& table, const stream::TableMark& mark);
+  base::Result<> restore_side(const stream::TableMark& mark);
+  /// Fills this node's row store with the table's rows, or ends a fill that only another node's needed.
+  base::Result<> resume_store(Table& table);
+  base::Result<> fill_store(Table& table);
+  base::Result<> apply(Table& table, Drift drift);
+  base::Result<> invalidate_stored(Table& table, const Drift& drift);
+  base::Result<> take_backfill(stream::BackfillRequest request);
+  static void order_after_former_topics(const Table& table, TableLog& log);
+  base::Result<> open_side(Table& table, const std::string& audience);
+  base::Result<> move(Table& table, const schemas::TableName& name, schemas::Position position);
+  base::Result<> respell_keys(Table& table, const schemas::TableSchema& from, const schemas::TableSchema& to);
+  /// Renames the labels that `shape` has renamed in all other tables too, since they share the type.
+  base::Result<> spread_labels(const schemas::TableSchema& shape, schemas::Position position);
+  base::Result<> write_schema_changes(const Table& table, std::vector<base::Json> changes, schemas::Position position);
   base::Result<> write_gaps();
   /// A position past every transaction that the last catalog scan saw.
   base::Result<schemas::Position> position_after_scan();
@@ -109,7 +146,9 @@ class TableSet {
   std::set<schemas::TableName> withheld_;
   std::map<std::string, stream::Gap> missed_;  ///< By their ops.
   bool any_rewrites_ = true;
+  bool any_unpublished_ = false;
   int64_t requests_seen_ = -1;
+  schemas::Position last_schema_change_;
   bool first_start_ = false;
   bool history_lost_ = false;
   bool any_changed_ = false;

@@ -5,6 +5,7 @@
 #include "connectors/postgres/slot/continuity.h"
 #include "connectors/postgres/tables/name_store.h"
 #include "connectors/postgres/tables/table_set.h"
+#include "schemas/evolution.h"
 
 /// The part of TableSet that reads the catalog and follows its changes.
 namespace connectors::postgres {
@@ -14,12 +15,23 @@ using base::Result;
 using schemas::TableName;
 using schemas::TableSchema;
 
+constexpr base::Seconds kStatisticsInterval{1};
+
 /// What could not be read of a table that DDL has locked is taken to be as it was.
 void carry_over(TableSchema& schema, const TableSchema* earlier) {
   if (!schema.objects && earlier != nullptr) schema.objects = earlier->objects;
   if (std::ranges::count(schema.generated, "", &schemas::GeneratedColumn::expression) == 0) return;
   const bool same_columns = earlier != nullptr && earlier->columns == schema.columns;
   schema.generated = same_columns ? earlier->generated : std::vector<schemas::GeneratedColumn>();
+}
+
+/// Whether the columns differ in a way that only their identities could follow.
+bool has_other_columns(const Fingerprint& from, const Fingerprint& to) {
+  return !std::ranges::equal(from.columns, to.columns,
+                             [](const ColumnFingerprint& one, const ColumnFingerprint& other) {
+                               return std::tie(one.number, one.name, one.type, one.labels) ==
+                                      std::tie(other.number, other.name, other.type, other.labels);
+                             });
 }
 
 }  // namespace
@@ -74,11 +86,28 @@ Result<CatalogScan> TableSet::read_tables(const PublicationState& publication) {
 }
 
 bool TableSet::goes_on_despite_problem(const TableFacts& facts) const {
-  const auto table = tables_.find(facts.schema.name);
-  if (table == tables_.end() || !facts.published || facts.problem->kind >= TableProblem::Kind::kUnpublishable)
-    return false;
-  const std::optional<Fingerprint>& known = table->second.progress.fingerprint;
-  return known && known->oid == facts.relation.oid && !known->membership.empty();
+  if (!facts.published || facts.problem->kind >= TableProblem::Kind::kUnpublishable) return false;
+  return std::ranges::any_of(tables_, [&](const auto& entry) {
+    const std::optional<Fingerprint>& known = entry.second.progress.fingerprint;
+    return known && known->oid == facts.relation.oid && !known->membership.empty();
+  });
+}
+
+Table& TableSet::holder_of(const TableFacts& facts, const std::set<TableName>& names) {
+  const Oid oid = facts.relation.oid;
+  const auto has_no_other_shape = [&](const Table& table) {
+    return table.schema() == nullptr || table.schema()->oid == oid;
+  };
+  Table& named = tables_[facts.schema.name];
+  named.name = facts.schema.name;
+  // Where two tables have had one name, as in a swap, the topic stays with the name.
+  if (named.progress.fingerprint || !has_no_other_shape(named)) return named;
+  for (auto& [name, table] : tables_) {
+    const std::optional<Fingerprint>& known = table.progress.fingerprint;
+    if (known && known->oid == oid && !known->membership.empty() && !names.contains(name) && has_no_other_shape(table))
+      return table;
+  }
+  return named;
 }
 
 Result<> TableSet::apply_scan(CatalogScan found) {
@@ -91,9 +120,12 @@ Result<> TableSet::apply_scan(CatalogScan found) {
     table.later_problem.reset();
     table.withheld.reset();
   }
+  std::set<TableName> names;
+  for (const TableFacts& facts : found.tables) names.insert(facts.schema.name);
+  for (const auto& [name, excluded_as] : found.withheld) names.insert(name);
   for (TableFacts& facts : found.tables) {
-    const std::string known_problem = known_problems[facts.schema.name];
-    adopt(std::move(facts), known_problem);
+    Table& table = holder_of(facts, names);
+    adopt(table, std::move(facts), known_problems[table.name]);
   }
   std::erase_if(withheld_, [&](const TableName& name) { return !found.withheld.contains(name); });
   for (const auto& [name, excluded_as] : found.withheld) {
@@ -105,17 +137,47 @@ Result<> TableSet::apply_scan(CatalogScan found) {
   }
   std::vector<TableName> capturable;
   for (const auto& [name, table] : tables_) {
-    if (table.capturable() && table.log == nullptr) capturable.push_back(name);
+    if (table.capturable() && tables_.at(table.facts->schema.name).log == nullptr)
+      capturable.push_back(table.facts->schema.name);
   }
   WT_TRY(open_logs(capturable));
-  WT_TRY(inventory_.take(database_, tables_, managed_, setting_.complete_until_ms));
+  WT_ASSIGN(const std::vector<InventoryWriter::NewTable> created,
+            inventory_.take(database_, tables_, managed_, setting_.complete_until_ms));
+  for (const auto& [name, unpublished] : created) {
+    Table& table = tables_.at(name);
+    table.unpublished = unpublished;
+    any_unpublished_ = any_unpublished_ || unpublished;
+    table.progress.first_rows_are_inserts = true;
+    if (!table.log->has_records || table.schema() != nullptr) table.first_rows.begin();
+  }
   for (auto& [name, table] : tables_) WT_TRY(table.capturable() ? follow(table) : let_go(table));
   return write_gaps();
 }
 
-void TableSet::adopt(TableFacts facts, const std::string& known_problem) {
-  Table& table = tables_[facts.schema.name];
-  table.name = facts.schema.name;
+Result<> TableSet::find_unpublished_changes(schemas::Lsn reached, base::Instant now) {
+  if (!std::exchange(any_unpublished_, false)) return {};
+  for (auto& [name, table] : tables_) {
+    std::optional<UnpublishedChanges>& changes = table.unpublished;
+    if (!table.capturable()) changes.reset();
+    if (!changes) continue;
+    any_unpublished_ = true;
+    if (!changes->reading && now >= changes->next_reading) {
+      changes->next_reading = now + kStatisticsInterval;
+      WT_ASSIGN(const ChangeCounts counts, database_.count_changes(table.facts->relation.oid));
+      WT_ASSIGN(const schemas::Lsn barrier,
+                changes->missed_ops(counts).empty() ? schemas::Lsn() : database_.write_barrier());
+      changes->reading = {counts, barrier, changes->is_final(now)};
+    }
+    if (!changes->reading || reached <= changes->reading->barrier) continue;
+    const UnpublishedChanges::Reading reading = *std::exchange(changes->reading, std::nullopt);
+    const std::string ops = changes->missed_ops(reading.counts);
+    if (!ops.empty()) add_gap(table, {ops, UnpublishedChanges::kReason}, changes->since_ms());
+    if (!ops.empty() || reading.is_final) changes.reset();
+  }
+  return write_gaps();
+}
+
+void TableSet::adopt(Table& table, TableFacts facts, const std::string& known_problem) {
   if (!facts.problem) facts.problem = publishing_problem(facts, options_, managed_);
   const bool is_news = facts.problem && known_problem != facts.problem->error.message;
   if (facts.problem && goes_on_despite_problem(facts)) {
@@ -147,6 +209,10 @@ std::map<std::string, std::string> TableSet::renames_in(const Table& table) cons
 void TableSet::carry_renames(Table& table) {
   TableSchema& schema = table.facts->logged;
   schema.renamed_columns = renames_in(table);
+  const TableSchema* latest = writer_.schemas().latest(options_.spec.topic_of(schema.name));
+  for (const TableSchema* earlier : {latest, table.schema()}) {
+    if (earlier != nullptr && schemas::share_identities(*earlier, schema)) schemas::add_names_from(*earlier, schema);
+  }
   // A child table, or a detached partition, is under the rules that name its parent's columns as they once were.
   for (const TableName& alias : schema.aliases) {
     const auto parent = tables_.find(alias);
@@ -178,28 +244,77 @@ Result<> TableSet::let_go(Table& table) {
   return follow_store(table);
 }
 
+void TableSet::carry_missing_values(Table& table, const RowSample& sample) const {
+  const Fingerprint& known = *table.progress.fingerprint;
+  TableSchema& schema = table.facts->logged;
+  for (size_t column = 0; column < schema.identities.size(); ++column) {
+    const ColumnFingerprint& now = *table.facts->fingerprint.column(schema.identities[column].number);
+    // A rewrite clears the value from the catalog, and readers that are behind still need it.
+    if (const ColumnFingerprint* before = known.column(now.number)) {
+      if (before->rule == now.rule) carry_missing_value(table, schema, column);
+    } else if (!now.has_missing_value) {
+      schema.identities[column].missing_value = sample.usual_value(column);
+    }
+  }
+}
+
+Result<> TableSet::follow_new_table(Table& table) {
+  TableProgress& progress = table.progress;
+  const bool skip = first_start_ && !options_.spec.copy_at_first_start;
+  if (skip) progress.copy.reset();
+  const Table* former = former_self(table, tables_);
+  if (former != nullptr) progress.copied_before = former->progress.copied_before;
+  WT_TRY(apply(table, {skip ? Repair::kReshape : Repair::kRefill}));
+  progress.skipped_copy = skip;
+  progress.is_early = former == nullptr;
+  return {};
+}
+
+Result<> TableSet::follow_changes(Table& table, const RowSample& sample) {
+  TableProgress& progress = table.progress;
+  const Fingerprint& known = *progress.fingerprint;
+  const Fingerprint& now = table.facts->fingerprint;
+  Drift drift = compare(known, now, sample.is_older);
+  if (table.schema() != nullptr && !table.schema()->has_identities() && has_other_columns(known, now)) {
+    drift.need(Repair::kReplace, "its columns changed in a way that the catalog does not explain");
+    drift.stale_rows = true;
+  }
+  PartitionChanges partitions = progress.partitions;
+  if (!merge_partition_changes(partitions, drift.partitions, now)) {
+    drift.need(Repair::kReplace, "rows came or went with a partition, and only the database can tell which");
+    drift.stale_rows = true;
+  }
+  WT_TRY(apply(table, drift));
+  const bool replaces_all = progress.is_running(CopyProgress::Kind::kLog) && progress.copy->announce;
+  if (partitions != progress.partitions && !replaces_all) {
+    if (!drift.partitions.attached_oids.empty()) ++table.invalidations;
+    progress.require_partitions(std::move(partitions));
+    ++table.repairs;
+    mark_changed(table);
+  }
+  return drift.missed_changes || history_lost_ || known.oid != now.oid ? Result<>() : follow_storage(table);
+}
+
 Result<> TableSet::follow(Table& table) {
-  carry_renames(table);
   const TableFacts& facts = *table.facts;
   TableProgress& progress = table.progress;
+  carry_renames(table);
+  RowSample sample;
+  if (const std::optional<Fingerprint>& known = progress.fingerprint; known && known->oid == facts.fingerprint.oid) {
+    if (known->storage != facts.fingerprint.storage && known->columns != facts.fingerprint.columns) {
+      WT_ASSIGN(sample, database_.sample_rows(facts, xmin_horizon_));
+    }
+    carry_missing_values(table, sample);
+  }
   WT_ASSIGN(const TableSchema* logged, writer_.publish(facts.logged));
   const bool is_news = std::exchange(table.catalog_schema, logged) != logged;
-  if (!progress.fingerprint) {
-    const bool skip = first_start_ && !options_.spec.copy_at_first_start;
-    if (skip) progress.copy.reset();
-    if (const Table* former = former_self(table, tables_)) progress.copied_before = former->progress.copied_before;
-    WT_TRY(apply(table, {skip ? Repair::kReshape : Repair::kRefill}));
-    progress.skipped_copy = skip;
-  } else {
-    const Drift drift = compare(*progress.fingerprint, facts.fingerprint, progress.dropped);
-    WT_TRY(apply(table, drift));
-    if (!drift.missed_changes && !history_lost_ && progress.fingerprint->oid == facts.fingerprint.oid)
-      WT_TRY(follow_storage(table));
-    const bool is_behind = table.schema() == nullptr || !same_shape(*table.schema(), facts.logged);
-    if (is_behind && (is_news || !progress.copy)) WT_TRY(apply(table, {Repair::kReshape}));
-  }
+  WT_TRY(progress.fingerprint ? follow_changes(table, sample) : follow_new_table(table));
+  const bool is_behind = table.schema() == nullptr || !same_shape(*table.schema(), facts.logged);
+  if (is_behind && (is_news || !progress.copy)) WT_TRY(apply(table, {Repair::kReshape}));
+  finish_reshape_without_access(table);
   if (progress.fingerprint != facts.fingerprint) {
-    progress.take_fingerprint(facts.fingerprint);
+    progress.fingerprint = facts.fingerprint;
+    progress.out_since_ms = 0;
     mark_changed(table);
   }
   return follow_store(table);
@@ -207,19 +322,24 @@ Result<> TableSet::follow(Table& table) {
 
 Result<> TableSet::follow_store(Table& table) {
   // At replica identity FULL, which every keyless table has, the stream itself brings the old rows.
-  const std::string wanted = table.capturable() && !table.facts->schema.has_old_rows ? setting_.store : "";
-  RowStoreState& row_store = table.progress.row_store;
-  if (row_store.store == wanted) return {};
-  if (row_store.store.empty() || wanted.empty()) {
+  const bool is_wanted = setting_.store != nullptr && table.capturable() && !table.facts->schema.has_old_rows;
+  TableProgress& progress = table.progress;
+  RowStoreState& row_store = progress.row_store;
+  if (row_store.store == (is_wanted ? setting_.store->id() : "")) return {};
+  if (row_store.store.empty() || !is_wanted) {
     // While a table is not stored, nothing tracks what makes its stored rows stale, so they all count as stale.
     WT_ASSIGN(row_store.floor, position_after_scan());
-    row_store.purge = row_store.purge || wanted.empty();
-  } else {
-    base::log_info("source {}: reading table {} into the row store, which is missing or out of date here",
-                   options_.spec.name, table.name.text());
   }
-  row_store.store = wanted;
-  table.progress.set_rows_in_store(!wanted.empty());
+  row_store.store = is_wanted ? setting_.store->id() : "";
+  if (is_wanted) {
+    WT_TRY(fill_store(table));
+    if (progress.is_filling()) ++row_store.fills;
+    return {};
+  }
+  if (progress.is_running(CopyProgress::Kind::kCompare))
+    WT_TRY(apply(table, {Repair::kCompare, "its rows have left the row store, which it was being compared with"}));
+  row_store.require_purge();
+  progress.set_rows_in_store(false);
   ++table.repairs;
   mark_changed(table);
   return {};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/logging/log.h"
+#include "schemas/schema_changes.h"
 #include "sinks/database/sql/row_sql.h"
 
 namespace sinks::database {
@@ -24,6 +25,7 @@ Result<bool> Applier::apply(const Step& step) {
   needs_exclusive_ = batch_in_order_ = false;
   failed_table_.reset();
   contexts_.clear();
+  routes_.clear();
   batch_.clear();
   change_history_.reset();
   if (step.history != nullptr) change_history_.emplace(*step.history, writer_.source);
@@ -37,7 +39,7 @@ Result<bool> Applier::apply(const Step& step) {
 
 Result<> Applier::apply_records() {
   while (!needs_exclusive_) {
-    WT_ASSIGN(const MergedReader::Record* record, reader_.next());
+    WT_ASSIGN(const stream::MergedReader::Record* record, reader_.next());
     if (record == nullptr) break;
     WT_TRY(apply_record(*record));
     if (batch_.bytes() >= kBatchBytes) WT_TRY(write_in_background());
@@ -45,7 +47,7 @@ Result<> Applier::apply_records() {
   if (needs_exclusive_) return {};
   for (const auto& [topic, context] : contexts_) {
     if (context.unconvertible_rows.empty()) continue;
-    failed_table_ = {*topic};
+    failed_table_ = {topic};
     return base::Failure(context.unconvertible_rows.begin()->second);
   }
   return flush();
@@ -62,14 +64,14 @@ Result<> Applier::require(ManagedTable& managed, Need need, const std::string& r
   return managed_tables_.record(managed);
 }
 
-Result<> Applier::follow_version(TableContext& context, int32_t version) {
+Result<> Applier::follow_version(TableContext& context, const std::string& topic, int32_t version) {
   ManagedTable& managed = *context.managed;
   // A batch merges changes by event key, and two schema versions may encode the same key differently.
   if (context.version != nullptr) WT_TRY(flush());
-  WT_ASSIGN(context.version, reader_.schemas().get(managed.table->topic, version));
+  WT_ASSIGN(context.version, reader_.version(topic, version));
   context.mapper.reset();
   if (!schemas::keeps_rows(*context.version, managed.state.shape)) return {};
-  WT_ASSIGN(const std::optional<rules::Rule> filter, writer_.options.filter_for(writer_.source, *context.version));
+  WT_ASSIGN(const std::optional<rules::Rule> filter, writer_.options.filter_for(writer_.source, managed.state.shape));
   Result<RowMapper> mapper = RowMapper::make(*context.version, *managed.table, filter ? &*filter : nullptr);
   // The filter may be about a column that the table did not have yet.
   if (!mapper && !(filter && filter->check(*reader_.schemas().latest(managed.table->topic))))
@@ -78,7 +80,7 @@ Result<> Applier::follow_version(TableContext& context, int32_t version) {
   return {};
 }
 
-Result<LoggedChange> Applier::decode(const TableContext& context, const MergedReader::Record& record) {
+Result<LoggedChange> Applier::decode(const TableContext& context, const stream::MergedReader::Record& record) {
   base::Arena& arena = batch_.arena();
   const stream::Message& message = record.message;
   WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(message.value(), *context.version, arena));
@@ -98,12 +100,32 @@ Result<LoggedChange> Applier::decode(const TableContext& context, const MergedRe
   return change;
 }
 
-Result<> Applier::apply_record(const MergedReader::Record& record) {
+Applier::TableContext* Applier::context_of(const stream::MergedReader::Record& record) {
+  auto& [known, topic] = routes_[record.topic];
+  if (topic == nullptr) topic = &reader_.topics().at(*record.topic);
+  TableContext* context = known;
+  if (context == nullptr) {
+    const std::string& table = reader_.table_of(*record.topic, record.message.partition(), record.message.offset());
+    if (!reader_.tables().contains(table)) return nullptr;
+    context = &contexts_[table];
+    context->managed = managed_tables_.find(table);
+    if (topic->left_at.empty()) known = context;
+  }
+  // Version numbers count from 1 in each topic.
+  if (context->topic != nullptr && context->topic != topic && context->topic->table != topic->table)
+    context->is_in_version = false;
+  context->topic = topic;
+  return context;
+}
+
+Result<> Applier::apply_record(const stream::MergedReader::Record& record) {
   const schemas::Stamp& stamp = record.stamp;
-  TableContext& context = contexts_[record.topic];
-  if (context.managed == nullptr) context.managed = managed_tables_.find(*record.topic);
-  if (context.version == nullptr || context.version->version != stamp.schema_version)
-    WT_TRY(follow_version(context, stamp.schema_version));
+  TableContext* const found = context_of(record);
+  if (found == nullptr) return {};
+  TableContext& context = *found;
+  if (!std::exchange(context.is_in_version, true) || context.version->version != stamp.schema_version)
+    WT_TRY(follow_version(context, context.topic->table, stamp.schema_version));
+  if (context.topic->has_removals) return remove_partition(context, record);
   // In a table without a key, the delete and the insert that make up an update are independent.
   const bool moves = stamp.key_change && !context.version->keyless();
   if (!step_.exclusive && (moves || stamp.op == Op::kTruncate)) needs_exclusive_ = true;
@@ -114,17 +136,42 @@ Result<> Applier::apply_record(const MergedReader::Record& record) {
   if (!context.mapper) WT_TRY(require(managed, Need::kAll, "the log has changes of another shape than the table's"));
   if (managed.state.need == Need::kAll && stamp.op != Op::kTruncate && !change_history_) return {};
   WT_ASSIGN(const LoggedChange change, decode(context, record));
-  if (stamp.op == Op::kTruncate) return truncate(context, change, record.message.offset());
+  if (stamp.op == Op::kTruncate) return truncate(context, change, record);
   const bool may_be_sentinel =
       writer_.options.shards == 1 || managed.state.single_shard || record.message.partition() == 0;
   return change_row(context, change, may_be_sentinel);
 }
 
-Result<> Applier::truncate(TableContext& context, const LoggedChange& change, int64_t offset) {
+Result<> Applier::remove_partition(TableContext& context, const stream::MergedReader::Record& record) {
   ManagedTable& managed = *context.managed;
+  WT_ASSIGN(const base::Json json, base::Json::parse(record.message.value()));
+  const schemas::PartitionBounds bounds = schemas::decode_bounds(json);
+  const std::string_view time = batch_.arena().copy(time_text(record.message.timestamp_ms()));
+  if (change_history_) {
+    const std::string where = schemas::describe_removal(*context.version, bounds)["where"].dump();
+    WT_TRY(change_history_->append_removal(
+        {context.version, record.stamp, batch_.arena().copy(where), {}, {}, {}, time}, batch_));
+  }
+  if (!context.mapper) return require(managed, Need::kAll, "the log has changes of another shape than the table's");
+  if (managed.state.need == Need::kAll) return {};
+  WT_ASSIGN(const Row row, context.mapper->deletion_row(time, batch_.arena()));
+  const std::optional<Statement> removal = RowSql(target_.dialect(), *managed.table).remove_within(bounds, row);
+  if (!removal) return require(managed, Need::kRows, "the target cannot tell the rows of a partition that is gone");
+  managed.sentinels.clear();
+  WT_TRY(flush());
+  WT_TRY(target_.run_one(*removal));
+  return {};
+}
+
+Result<> Applier::truncate(TableContext& context, const LoggedChange& change,
+                           const stream::MergedReader::Record& record) {
+  ManagedTable& managed = *context.managed;
+  const TableState& state = managed.state;
   if (change_history_) WT_TRY(change_history_->append(change, false, batch_));
-  if (!context.mapper || (change.stamp.resync ? offset < managed.state.not_before : managed.state.need == Need::kAll))
-    return {};
+  const bool is_own = context.topic->table == state.shape.topic;
+  const bool is_too_early =
+      record.message.offset() < (*record.topic == state.shape.topic ? state.not_before : state.backfill_not_before);
+  if (!context.mapper || (change.stamp.resync && is_own ? is_too_early : state.need == Need::kAll)) return {};
   context.unconvertible_rows.clear();
   managed.sentinels.clear();
   if (change.stamp.resync) return start_recopy(managed);

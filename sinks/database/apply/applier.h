@@ -44,7 +44,9 @@ class Applier {
   struct TableContext {
     ManagedTable* managed = nullptr;
     const schemas::TableSchema* version = nullptr;
-    std::optional<RowMapper> mapper;  ///< Nothing if events of this version do not suit the table.
+    const CommitReader::LoggedTopic* topic = nullptr;  ///< Of the last record.
+    bool is_in_version = false;                        ///< `version` is one of that topic's.
+    std::optional<RowMapper> mapper;                   ///< Nothing if events of this version do not suit the table.
     /// By key, rows that were skipped because a value cannot be converted. The step fails unless a later change
     /// replaces them.
     std::multimap<std::string, base::Error, std::less<>> unconvertible_rows;
@@ -53,10 +55,14 @@ class Applier {
   base::Result<> apply_records();
   /// Records that the table needs a re-copy.
   base::Result<> require(ManagedTable& managed, TableState::Need need, const std::string& reason);
-  base::Result<> apply_record(const MergedReader::Record& record);
-  base::Result<> follow_version(TableContext& context, int32_t version);
-  base::Result<LoggedChange> decode(const TableContext& context, const MergedReader::Record& record);
-  base::Result<> truncate(TableContext& context, const LoggedChange& change, int64_t offset);
+  base::Result<> apply_record(const stream::MergedReader::Record& record);
+  base::Result<> follow_version(TableContext& context, const std::string& topic, int32_t version);
+  /// Null if the record is of a table that the sink does not keep.
+  TableContext* context_of(const stream::MergedReader::Record& record);
+  base::Result<> remove_partition(TableContext& context, const stream::MergedReader::Record& record);
+  base::Result<LoggedChange> decode(const TableContext& context, const stream::MergedReader::Record& record);
+  base::Result<> truncate(TableContext& context, const LoggedChange& change,
+                          const stream::MergedReader::Record& record);
   base::Result<> start_recopy(ManagedTable& managed);
   base::Result<> change_row(TableContext& context, const LoggedChange& change, bool may_be_sentinel);
   base::Result<> write_row(TableContext& context, const LoggedChange& change, RowMapper::Match before,
@@ -82,7 +88,9 @@ class Applier {
   bool needs_exclusive_ = false;
   std::optional<FailedTable> failed_table_;
   std::optional<ChangeHistory> change_history_;
-  std::unordered_map<const std::string*, TableContext> contexts_;  ///< By the address of their topic's name.
+  std::map<std::string, TableContext> contexts_;  ///< By their table's topic.
+  /// The same by the address of a record's topic's name, where all its records are of one table.
+  std::unordered_map<const std::string*, std::pair<TableContext*, const CommitReader::LoggedTopic*>> routes_;
   Batch batch_;
   bool batch_in_order_ = false;
   Batch background_batch_;

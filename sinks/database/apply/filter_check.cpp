@@ -19,7 +19,7 @@ base::Result<> check_filters_match(const stream::Client& client, const Writer& w
     WT_TRY(stream::create_source_topics(client, source));
     WT_ASSIGN(const auto store, stream::SchemaStore::open(client, source));
     for (const schemas::TableSchema* table : store.tables()) {
-      if (!writer.spec.selects(source, table->name, table->ancestors)) continue;
+      if (!writer.spec.follows(source, *table)) continue;
       for (const schemas::TableName& name : table->all_names()) match(name);
     }
     // A table that cannot be captured yet has no schema.

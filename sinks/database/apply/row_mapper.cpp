@@ -11,11 +11,10 @@ using schemas::Row;
 RowMapper::RowMapper(const schemas::TableSchema& version, const Table& table)
     : version_(&version),
       table_(&table),
-      origins_(
-          trace_columns(version, {.columns = {table.columns.begin(), table.columns.begin() + table.source_columns}})),
+      mapping_(version, table.source_shape()),
       matched_(table.matched()),
       blank_(table.columns.size()),
-      changes_nothing_(version.columns == table.columns &&
+      changes_nothing_(version.columns == table.columns && mapping_.changes_nothing() &&
                        std::ranges::all_of(table.converters, &ValueConverter::takes_all)) {
   if (table.shared()) blank_[*table.owner_column] = Cell::of(table.owner);
   if (table.keeps_deleted()) blank_[*table.deleted_column] = Cell::null();
@@ -45,15 +44,11 @@ Result<RowMapper::Match> RowMapper::test(Row row, std::optional<Row> before) con
       .fix("change the rule so that it has");
 }
 
-Cell RowMapper::cell_for(Row row, size_t column) const {
-  return origins_[column] ? row[*origins_[column]] : Cell::null();
-}
-
 std::span<Cell> RowMapper::blank_row(base::Arena& arena) const { return arena.copy<Cell>(blank_); }
 
 Result<> RowMapper::convert_into(Row row, size_t column, std::span<Cell> into, base::Arena& arena) const {
   const ValueConverter& converter = table_->converters[column];
-  into[column] = cell_for(row, column);
+  into[column] = mapping_.cell(row, column);
   if (converter.takes_all()) return {};
   const Result<Cell> converted_cell = convert_cell(converter, table_->columns[column], into[column], arena);
   if (!converted_cell) {
@@ -67,7 +62,7 @@ Result<> RowMapper::convert_into(Row row, size_t column, std::span<Cell> into, b
 Result<Row> RowMapper::map(Row row, base::Arena& arena) const {
   if (changes_nothing_) return row;
   const std::span<Cell> cells = blank_row(arena);
-  for (size_t column = 0; column < origins_.size(); ++column) WT_TRY(convert_into(row, column, cells, arena));
+  for (size_t column = 0; column < mapping_.size(); ++column) WT_TRY(convert_into(row, column, cells, arena));
   return cells;
 }
 
@@ -98,8 +93,8 @@ Result<std::optional<Row>> RowMapper::map_removal(Row row, std::string_view time
 
 Row RowMapper::map_loosely(Row row, base::Arena& arena) const {
   if (changes_nothing_) return row;
-  const std::span<Cell> cells = blank_row(arena).first(origins_.size());
-  for (size_t column = 0; column < origins_.size(); ++column) std::ignore = convert_into(row, column, cells, arena);
+  const std::span<Cell> cells = blank_row(arena).first(mapping_.size());
+  for (size_t column = 0; column < mapping_.size(); ++column) std::ignore = convert_into(row, column, cells, arena);
   return cells;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rules/rule.h"
+#include "schemas/evolution.h"
 #include "sinks/database/sql/table.h"
 
 namespace sinks::database {
@@ -19,7 +20,8 @@ class RowMapper {
   /// Unknown if the filter needs a value that neither `row` nor the one `before` it has.
   [[nodiscard]] base::Result<Match> test(schemas::Row row, std::optional<schemas::Row> before = {}) const;
 
-  /// A column that the version lacks is NULL. Fails, naming the key and the column, at a value that does not fit.
+  /// A column that the version lacks gets the value that it was added with. Fails, naming the key and the column, at a
+  /// value that does not fit.
   base::Result<schemas::Row> map(schemas::Row row, base::Arena& arena) const;
   /// A row that holds only the deletion time, cut to its column's precision. `time` is from time_text().
   base::Result<std::span<schemas::Cell>> deletion_row(std::string_view time, base::Arena& arena) const;
@@ -33,14 +35,13 @@ class RowMapper {
  private:
   RowMapper(const schemas::TableSchema& version, const Table& table);
 
-  [[nodiscard]] schemas::Cell cell_for(schemas::Row row, size_t column) const;
   [[nodiscard]] std::span<schemas::Cell> blank_row(base::Arena& arena) const;
   base::Result<> convert_into(schemas::Row row, size_t column, std::span<schemas::Cell> into, base::Arena& arena) const;
 
   const schemas::TableSchema* version_;
   const Table* table_;
   std::optional<rules::BoundRule> rule_;
-  std::vector<std::optional<size_t>> origins_;
+  schemas::RowMapping mapping_;
   std::vector<size_t> matched_;
   std::vector<schemas::Cell> blank_;  ///< The sink's own columns are set as for a live row.
   bool changes_nothing_ = false;

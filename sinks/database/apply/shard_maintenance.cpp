@@ -2,6 +2,7 @@
 
 #include "base/logging/log.h"
 #include "sinks/database/apply/shard_writer.h"
+#include "stream/backfills.h"
 #include "stream/control_records.h"
 
 /// ShardWriter's periodic checks and error recovery.
@@ -17,11 +18,12 @@ constexpr base::Millis kInspectionBudget{20};
 constexpr base::Millis kSchemaWaitTimeout{2500};
 constexpr base::Millis kSchemaPollInterval{50};
 
-/// The offset of the newest request to copy the table again, or -1.
-Result<int64_t> last_request(const stream::Client& client, const std::string& source, const schemas::TableName& table) {
+/// The offset of the newest request to copy the table again, for all readers or for this sink. -1 if there is none.
+Result<int64_t> last_request(const stream::Client& client, const Writer& writer, const schemas::TableSchema& table) {
   WT_ASSIGN(const auto control, stream::ControlLog::open(client));
-  const stream::ControlRecord* control_record = stream::find_resync(control, source, table);
-  return control_record == nullptr ? -1 : control_record->offset;
+  const stream::ControlRecord* resync = stream::find_resync(control, writer.source, table.name);
+  return std::max(resync == nullptr ? -1 : resync->offset,
+                  stream::last_backfill(control, writer.source, writer.sink(), table.topic));
 }
 
 }  // namespace
@@ -64,7 +66,7 @@ Result<> ShardWriter::run_maintenance() {
     awaits ? void(awaited_since_.try_emplace(topic, base::now())) : void(awaited_since_.erase(topic));
   }
   std::ranges::sort(topics, {}, [&](const std::string& topic) { return next_inspections_[topic]; });
-  TopicOffsets applied = furthest(positions);
+  stream::TopicOffsets applied = furthest(positions);
   const base::Instant started = base::now();
   for (const std::string& topic : topics) {
     const base::Instant before = base::now();
@@ -137,15 +139,15 @@ Result<> ShardWriter::recover(base::Error error, int attempts) {
     WT_ASSIGN(const bool again, recover_types(*managed, type_attempts_[shape.topic]++));
     if (again) return {};
   }
-  WT_ASSIGN(const int64_t request, last_request(client_, writer_.source, shape.name));
+  WT_ASSIGN(const int64_t request, last_request(client_, writer_, shape));
   if (std::exchange(stuck_.try_emplace(shape.topic, request).first->second, request) < request) {
     base::log_warn("sink {}: skipping to the re-copy of table {}", writer_.spec.name, shape.name.text());
     migration_planner_.schedule_recopy(shape.topic, {"it was stuck on a row", true});
     return {};
   }
   return base::Failure(error).fix(
-      "{}; or correct the row at the source, and if the sink stays stuck, run `waltide resync {} --table {}`",
-      error.fix.empty() ? "fix that in the target, and the sink goes on by itself" : error.fix, writer_.source,
+      "{}; or correct the row at the source, and if the sink stays stuck, run `waltide backfill {} --table {}`",
+      error.fix.empty() ? "fix that in the target, and the sink goes on by itself" : error.fix, writer_.spec.name,
       shape.name.text());
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/crypto/crc32c.h"
 #include "base/logging/log.h"
+#include "stream/backfills.h"
 #include "stream/control_records.h"
 
 namespace sinks::database {
@@ -11,7 +12,7 @@ namespace {
 
 using base::Result;
 using Need = TableState::Need;
-using Range = MergedReader::Range;
+using Range = stream::MergedReader::Range;
 
 /// A step without changes stores its position only this often, unless someone has asked for it. Otherwise, with a
 /// target on the source's own server, each write would cause a mark, and each mark another write.
@@ -68,19 +69,23 @@ Result<> ShardWriter::load() {
 
 bool ShardWriter::owns_partition(const std::string& topic, int32_t partition) const {
   if (is_only_shard()) return true;
-  const auto managed = managed_tables_.all().find(topic);
+  // A backfill's rows go to the shard that has their changes.
+  const auto logged = reader_.topics().find(topic);
+  const std::string& table = logged == reader_.topics().end() ? topic : logged->second.table;
+  const auto managed = managed_tables_.all().find(table);
   const bool single_shard = managed != managed_tables_.all().end() && managed->second.state.single_shard;
-  return (uint64_t{base::crc32c(topic)} + (single_shard ? 0 : partition)) % writer_.options.shards ==
+  return (uint64_t{base::crc32c(table)} + (single_shard ? 0 : partition)) % writer_.options.shards ==
          static_cast<uint64_t>(shard_);
 }
 
-std::vector<Range> ShardWriter::ranges(const TopicOffsets& from, bool all) const {
+std::vector<Range> ShardWriter::ranges(const stream::TopicOffsets& from, bool all) const {
   std::vector<Range> found;
-  for (const auto& [topic, logged] : reader_.tables()) {
+  for (const auto& [topic, logged] : reader_.topics()) {
     const auto done = from.find(topic);
     for (int32_t partition = 0; partition < std::ssize(logged.ends); ++partition) {
       const int64_t start = done != from.end() && partition < std::ssize(done->second) ? done->second[partition] : 0;
-      if (start < logged.ends[partition] && (all || owns_partition(topic, partition)))
+      // Every shard must stop for a removal, which affects all partitions.
+      if (start < logged.ends[partition] && (all || logged.has_removals || owns_partition(topic, partition)))
         found.push_back({{topic, partition}, start, logged.ends[partition]});
     }
   }
@@ -168,14 +173,15 @@ Result<ShardWriter::Next> ShardWriter::attempt(bool exclusive) {
     if (exclusive || position.shard == shard_) WT_TRY(reader_.reach(std::max(position.mark_offset, position.floor)));
   }
   if (reader_.mark_offset() < 0) return locks ? Next::kReload : Next::kDone;
-  TopicOffsets offsets = locks ? furthest(positions_) : TopicOffsets();
+  stream::TopicOffsets offsets = locks ? furthest(positions_) : stream::TopicOffsets();
   const std::vector<Range> pending = ranges(locks ? offsets : own().offsets, exclusive);
   WT_ASSIGN(const std::vector<std::string> topics, migration_planner_.due(pending));
   const bool state_updates = has_state_updates();
   if (!exclusive) {
     const bool ordered = std::ranges::any_of(pending, [&](const Range& range) {
-      const ManagedTable* managed = managed_tables_.find(range.partition.topic);
-      return managed != nullptr && managed->found.has_foreign_keys;
+      const CommitReader::LoggedTopic& logged = reader_.topics().at(range.partition.topic);
+      const ManagedTable* managed = managed_tables_.find(logged.table);
+      return logged.has_removals || (managed != nullptr && managed->found.has_foreign_keys);
     });
     // After a schema change, a key's later changes may be in another partition than its earlier ones.
     if (!topics.empty() || state_updates || ordered || own().floor > own().mark_offset) return Next::kExclusive;
@@ -197,7 +203,7 @@ Result<> ShardWriter::store_all(const std::function<void(ShardPosition&)>& chang
   return {};
 }
 
-Result<ShardWriter::Next> ShardWriter::migrate(std::span<const std::string> topics, TopicOffsets offsets) {
+Result<ShardWriter::Next> ShardWriter::migrate(std::span<const std::string> topics, stream::TopicOffsets offsets) {
   if (is_only_shard()) WT_TRY(state_tables_.begin_exclusive());
   WT_TRY(store_all([&](ShardPosition& position) { position.floor = reader_.mark_offset(); }));
   WT_TRY(migration_planner_.migrate(topics, offsets));
@@ -209,11 +215,12 @@ Result<ShardWriter::Next> ShardWriter::migrate(std::span<const std::string> topi
   return Next::kAgain;
 }
 
-Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, TopicOffsets offsets, bool exclusive) {
+Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, stream::TopicOffsets offsets,
+                                             bool exclusive) {
   int64_t records = 0;
   for (const Range& range : ranges) {
     std::vector<int64_t>& ends = offsets[range.partition.topic];
-    ends.resize(reader_.tables().at(range.partition.topic).ends.size());
+    ends.resize(reader_.topics().at(range.partition.topic).ends.size());
     ends[range.partition.partition] = range.end;
     records += range.end - range.start;
   }
@@ -233,9 +240,11 @@ Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, Topi
   const bool copying = any_copying();
   Applier::Step step{.exclusive = exclusive, .history = history_ ? &*history_ : nullptr};
   for (const Range& range : ranges) {
-    const Table& table = *managed_tables_.find(range.partition.topic)->table;
-    WT_TRY(target_.prepare_access(table, copying ? Target::Use::kWriteWhileCopying : Target::Use::kWrite));
-    step.in_order = step.in_order || (table.has_foreign_keys && !copying);
+    for (const std::string& topic : reader_.tables_of(range)) {
+      const Table& table = *managed_tables_.find(topic)->table;
+      WT_TRY(target_.prepare_access(table, copying ? Target::Use::kWriteWhileCopying : Target::Use::kWrite));
+      step.in_order = step.in_order || (table.has_foreign_keys && !copying);
+    }
   }
   WT_TRY(reader_.read(ranges));
   WT_ASSIGN(const bool applied, applier_.apply(step));
@@ -251,7 +260,7 @@ Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, Topi
 }
 
 Result<> ShardWriter::apply_state_updates() {
-  std::map<std::string, std::vector<schemas::TableName>> requests;
+  std::vector<stream::BackfillRequest> requests;
   for (const auto& [topic, logged] : reader_.tables()) {
     ManagedTable* managed = managed_tables_.find(topic);
     if (managed == nullptr || !managed->table) continue;
@@ -273,15 +282,13 @@ Result<> ShardWriter::apply_state_updates() {
     WT_TRY(managed_tables_.record(*managed));
     if (!asks) continue;
     awaited_since_.erase(topic);
-    requests[state.reason].push_back(state.shape.name);
+    requests.push_back(
+        {writer_.sink(), topic, "", true, fmt::format("sink {} needs it: {}", writer_.spec.name, state.reason)});
     base::log_warn("sink {}: asking source {} to copy table {} again, because {}", writer_.spec.name, writer_.source,
                    state.shape.name.text(), state.reason);
   }
   // Request re-copies last, so that a step which keeps failing does not request them again and again.
-  for (const auto& [reason, names] : requests) {
-    WT_TRY(stream::request_resync(client_, writer_.source, names,
-                                  fmt::format("sink {} needs it: {}", writer_.spec.name, reason)));
-  }
+  if (!requests.empty()) WT_TRY(stream::request_backfills(client_, writer_.source, requests));
   return {};
 }
 

@@ -41,7 +41,7 @@ class ShardWriter {
   [[nodiscard]] bool is_only_shard() const { return writer_.options.shards == 1; }
   [[nodiscard]] ShardPosition& own() { return positions_[shard_]; }
   [[nodiscard]] bool owns_partition(const std::string& topic, int32_t partition) const;
-  [[nodiscard]] std::vector<MergedReader::Range> ranges(const TopicOffsets& from, bool all) const;
+  [[nodiscard]] std::vector<stream::MergedReader::Range> ranges(const stream::TopicOffsets& from, bool all) const;
   [[nodiscard]] bool needs_request(const ManagedTable& managed, const CommitReader::LoggedTable& logged) const;
   /// Whether a table's stored state must be updated, for example because its copy has started or ended.
   [[nodiscard]] bool has_state_updates() const;
@@ -51,8 +51,9 @@ class ShardWriter {
   base::Result<> load();
   base::Result<Next> attempt(bool exclusive);
   base::Result<bool> is_worth_storing();
-  base::Result<Next> migrate(std::span<const std::string> topics, TopicOffsets offsets);
-  base::Result<Next> apply(std::span<const MergedReader::Range> ranges, TopicOffsets offsets, bool exclusive);
+  base::Result<Next> migrate(std::span<const std::string> topics, stream::TopicOffsets offsets);
+  base::Result<Next> apply(std::span<const stream::MergedReader::Range> ranges, stream::TopicOffsets offsets,
+                           bool exclusive);
   base::Result<> apply_state_updates();
   base::Result<> store_all(const std::function<void(ShardPosition&)>& change);
   /// Succeeds if the step is worth trying again.
@@ -88,7 +89,7 @@ class ShardWriter {
   std::map<std::string, int> type_attempts_;  ///< In this step, by topic.
   std::map<std::string, base::Instant> next_inspections_;
   std::map<std::string, base::Instant> awaited_since_;
-  TopicOffsets sampled_offsets_;
+  stream::TopicOffsets sampled_offsets_;
 };
 
 }  // namespace sinks::database

@@ -7,8 +7,11 @@ namespace sinks::database {
 
 struct ShapePlan {
   Alteration alteration;
-  std::vector<std::string> vanished;   ///< Columns that the sink had filled, and that someone has dropped.
-  std::vector<std::string> inherited;  ///< Columns that are new at the source, and that the target already has.
+  std::string loss;  ///< Why the table will lack values that the source does not send again.
+  std::vector<std::string>
+      inherited;                     ///< Columns that start out as NULL at the source, and that the target already has.
+  std::vector<std::string> assumed;  ///< Columns that someone else has either renamed or added.
+  std::vector<size_t> filled;        ///< Columns to set to their missing values afterwards.
 };
 
 /// Plans the migration from `found`, the table in the target, to `table`. `before` is its previous definition, or null

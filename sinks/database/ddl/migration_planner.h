@@ -28,9 +28,9 @@ class MigrationPlanner {
         migrator_(target, state_tables, writer) {}
 
   /// The topics to migrate in the next transaction, given the ranges that the step would read.
-  base::Result<std::vector<std::string>> due(std::span<const MergedReader::Range> ranges);
+  base::Result<std::vector<std::string>> due(std::span<const stream::MergedReader::Range> ranges);
   /// Needs an exclusive transaction. It moves `offsets` past the records that retention has deleted.
-  base::Result<> migrate(std::span<const std::string> topics, TopicOffsets& offsets);
+  base::Result<> migrate(std::span<const std::string> topics, stream::TopicOffsets& offsets);
 
   void suspect_emptied(const std::string& topic) { emptied_.insert(topic); }
   void schedule_recopy(const std::string& topic, RecopyCause why) { recopy_causes_[topic] = std::move(why); }
@@ -39,12 +39,22 @@ class MigrationPlanner {
   base::Result<Table> ensure_history_table();
 
  private:
-  base::Result<> find_gaps(std::span<const MergedReader::Range> ranges);
-  base::Result<> migrate(const std::string& topic, std::vector<int64_t>& offsets);
+  base::Result<> find_gaps(std::span<const stream::MergedReader::Range> ranges);
+  base::Result<> migrate(const std::string& topic, stream::TopicOffsets& offsets);
+  /// For a table that the source has renamed: goes on with the target's table of its earlier name. False if it cannot.
+  base::Result<bool> follow_rename(const std::string& topic, const CommitReader::LoggedTable& logged);
+  /// Moves out of the way a table that is at `place` only because it once had the name that `shape` has now.
+  base::Result<> vacate(const schemas::TableName& place, const schemas::TableSchema& shape);
   base::Result<> migrate_schema(ManagedTable& managed, const CommitReader::LoggedTable& logged, bool has_applied);
+  /// PostgreSQL lets no transaction use a label that it has added. True if it has added some, and must commit first.
+  base::Result<bool> add_labels_first(const TableState& previous, const schemas::TableSchema& shape,
+                                      const KnownTypes& types);
+  /// Why the table's rows cannot be carried from the one state to the other. Empty if they can.
+  base::Result<std::string> find_loss(const TableState& previous, const TableState& next);
+  base::Result<> skip_lost_records(ManagedTable& managed, stream::TopicOffsets& offsets);
   base::Result<> require_recopy(ManagedTable& managed, const std::string& reason, bool urgent);
-  /// Makes the table wait for a re-copy that starts after all that the log has now. Gives the ends of its partitions.
-  base::Result<std::vector<int64_t>> await_later_copy(ManagedTable& managed, const std::string& reason);
+  /// Makes the table wait for a re-copy that starts after all that the log has now.
+  base::Result<> await_later_copy(ManagedTable& managed, const std::string& reason);
 
   CommitReader& reader_;
   Target& target_;
@@ -53,7 +63,9 @@ class MigrationPlanner {
   const Writer& writer_;
   TableMigrator migrator_;
   std::set<stream::TopicPartition> checked_;
-  std::map<std::string, std::map<int32_t, int64_t>> earliest_;  ///< Of the partitions that have lost records.
+  /// By a table's topic, where the partitions start that have lost records of it.
+  std::map<std::string, stream::Offsets> earliest_;
+  std::set<const schemas::TableSchema*> labelled_;  ///< The shapes that add_labels_first() has dealt with.
   std::set<std::string> emptied_;
   std::map<std::string, RecopyCause> recopy_causes_;
   std::optional<stream::MarkState> newest_;

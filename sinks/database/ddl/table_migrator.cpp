@@ -1,6 +1,7 @@
 #include "sinks/database/ddl/table_migrator.h"
 
 #include "base/text/text.h"
+#include "schemas/evolution.h"
 #include "sinks/database/ddl/alteration.h"
 #include "sinks/database/sql/row_sql.h"
 
@@ -66,11 +67,74 @@ Result<> TableMigrator::reconcile_existing_rows(const Table* before, const Table
   return {};
 }
 
+Result<> TableMigrator::update_values(const Table& before, Table table, std::span<const size_t> filled,
+                                      const OnLoss& on_loss) {
+  struct Update {
+    size_t column = 0;
+    std::string value;
+    std::optional<std::string> was;
+  };
+  const Dialect& dialect = target_.dialect();
+  std::vector<Update> updates;
+  for (const size_t column : filled) updates.push_back({column, table.identities[column].missing_value.value_or("")});
+  const std::vector<std::optional<size_t>> origins =
+      schemas::trace_columns(before.source_shape(), table.source_shape());
+  for (size_t column = 0; column < origins.size(); ++column) {
+    const schemas::UserType* old =
+        origins[column] ? schemas::enum_of(before, before.columns[*origins[column]]) : nullptr;
+    for (const auto& [was, label] : schemas::renamed_labels(old, schemas::enum_of(table, table.columns[column])))
+      updates.push_back({column, label, was});
+  }
+  if (updates.empty()) return {};
+  WT_ASSIGN(const FoundTable found, target_.find(table.name));
+  table.converters.resize(table.columns.size());
+  base::Arena arena;
+  for (const auto& [column, value, was] : updates) {
+    const FoundTable::Column* there = dialect.find_column(found, table.columns[column].name);
+    if (there == nullptr)
+      return base::transient("table {} in the target changed while the sink prepared it", name_text(table.name));
+    const bool type_has_renamed = dialect.has_source_sql() &&
+                                  writer_.options.schema_changes == SchemaChanges::kFollow &&
+                                  there->type == table.columns[column].type;
+    if (was && type_has_renamed) continue;
+    WT_ASSIGN(table.converters[column], make_converter(table, column, *there, dialect));
+    const Result<schemas::Cell> cell =
+        convert_cell(table.converters[column], table.columns[column], schemas::Cell::of(value), arena);
+    if (!cell) return on_loss(fmt::format("column {} cannot hold its new value", table.columns[column].name));
+    WT_TRY(target_.prepare_access(table, Target::Use::kWrite));
+    WT_TRY(target_.run_one(
+        RowSql(dialect, table).set_all(column, *cell, was ? std::optional(schemas::Cell::of(*was)) : std::nullopt)));
+  }
+  return {};
+}
+
+Result<bool> TableMigrator::rename(const TableState& previous, const TableState& state) {
+  if (writer_.options.schema_changes != SchemaChanges::kFollow || !previous.owner_column.empty()) return false;
+  const Dialect& dialect = target_.dialect();
+  WT_ASSIGN(const Table before, table_layout(previous, writer_, dialect));
+  WT_TRY(table_layout(state, writer_, dialect));
+  WT_TRY(state_tables_.check_claim(state));
+  WT_ASSIGN(const FoundTable old, target_.find(previous.place));
+  WT_ASSIGN(const FoundTable taken, target_.find(state.place));
+  // Someone may have renamed it already, as we have if the target commits at DDL and the sink then failed.
+  if (!old.exists || (taken.exists && dialect.fold(name_text(previous.place)) == dialect.fold(name_text(state.place))))
+    return true;
+  if (taken.exists) return false;
+  Table table = before;
+  table.name = state.place;
+  WT_TRY(target_.rename(before, table));
+  return true;
+}
+
 Result<> TableMigrator::alter(const Table* before, const Table& table, const FoundTable& found, const OnLoss& on_loss) {
   const Dialect& dialect = target_.dialect();
   const RowSql sql(dialect, table);
   WT_ASSIGN(ShapePlan plan, plan_shape(before, table, found, writer_.options.schema_changes, dialect));
-  if (!plan.vanished.empty()) WT_TRY(on_loss(fmt::format("its column {} is gone from the target", plan.vanished[0])));
+  if (!plan.loss.empty()) WT_TRY(on_loss(plan.loss));
+  for (const std::string& column : plan.assumed) {
+    WT_ASSIGN(const bool filled, target_.has_rows(sql.any(dialect.quote(column) + " is not null")));
+    if (!filled) WT_TRY(on_loss(fmt::format("the target has no values in column {}", column)));
+  }
   for (const std::string& column : plan.inherited) {
     WT_ASSIGN(const bool filled, target_.has_rows(sql.any(dialect.quote(column) + " is not null")));
     if (filled) WT_TRY(on_loss(fmt::format("the target had values in its new column {}", column)));
@@ -79,6 +143,7 @@ Result<> TableMigrator::alter(const Table* before, const Table& table, const Fou
   Alteration key{.add_key = std::exchange(plan.alteration.add_key, false)};
   WT_ASSIGN(const bool kept_values, target_.alter(before, table, plan.alteration));
   WT_TRY(reconcile_existing_rows(before, table));
+  if (before != nullptr) WT_TRY(update_values(*before, table, plan.filled, on_loss));
   WT_ASSIGN(const bool kept_rows, key.add_key ? target_.alter(before != nullptr ? &table : nullptr, table, key) : true);
   return kept_values && kept_rows ? Result<>() : on_loss("its rows did not fit its new shape");
 }

@@ -19,6 +19,10 @@ class TableMigrator {
   base::Result<> shape(const TableState* previous, TableState& state, const KnownTypes& known_types,
                        const OnLoss& on_loss);
 
+  /// Gives the target's table the name in `state`, where the source has renamed it. False if it has to stay where it
+  /// is.
+  base::Result<bool> rename(const TableState& previous, const TableState& state);
+
   /// Fails if shape() would refuse a table that is new to the sink. It changes nothing, and needs no state tables.
   base::Result<> check_new(const TableState& state);
 
@@ -30,6 +34,8 @@ class TableMigrator {
   /// Brings the existing rows in line with the settings: deletes those that `existing` replaces, and updates the owner
   /// and deletion time columns.
   base::Result<> reconcile_existing_rows(const Table* before, const Table& table);
+  /// Writes what a schema change did to the source's rows, where the target's DDL has not done the same.
+  base::Result<> update_values(const Table& before, Table table, std::span<const size_t> filled, const OnLoss& on_loss);
   base::Result<> alter(const Table* before, const Table& table, const FoundTable& found, const OnLoss& on_loss);
 
   Target& target_;

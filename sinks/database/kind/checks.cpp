@@ -89,9 +89,10 @@ class DatabaseChecker {
     WT_ASSIGN(const bool has_state_tables, state_tables.exist());
     WT_ASSIGN(const auto entries, has_state_tables ? state_tables.entries() : std::vector<StateTables::Entry>());
     // The target remembers the tables that the source has dropped.
+    std::vector<TableState> kept;
     for (const StateTables::Entry& entry : entries) {
-      if (const auto state = TableState::decode(entry.state))
-        std::ranges::copy(state->shape.all_names(), std::back_inserter(names_));
+      if (auto state = TableState::decode(entry.state))
+        std::ranges::copy(kept.emplace_back(*std::move(state)).shape.all_names(), std::back_inserter(names_));
     }
     std::map<std::string, std::string> places;
     for (const TableSchema& shape : shapes_) {
@@ -103,9 +104,11 @@ class DatabaseChecker {
                                        .fix("give one of them another name with `rename`"));
         continue;
       }
-      const auto entry = std::ranges::find(entries, shape.topic, &StateTables::Entry::topic);
-      if (entry != entries.end() && TableState::decode(entry->state).value_or(TableState()).place == state.place)
-        continue;
+      const auto is_kept_there = [&](const TableState& each) {
+        return each.place == state.place &&
+               (each.shape.topic == shape.topic || std::ranges::count(shape.former_names, each.shape.name) > 0);
+      };
+      if (std::ranges::any_of(kept, is_kept_there)) continue;
       const Result<> claimed = has_state_tables ? state_tables.check_claim(state) : Result<>();
       record(Severity::kProblem, claimed ? migrator.check_new(state) : claimed);
     }

@@ -50,13 +50,18 @@ Cell ChangeHistory::row_json(const LoggedChange& change, std::optional<schemas::
 base::Result<> ChangeHistory::append(const LoggedChange& change, bool hidden, Batch& batch) {
   const schemas::Stamp& stamp = change.stamp;
   if ((stamp.resync && stamp.op != Op::kTruncate) || (stamp.key_change && stamp.op == Op::kDelete)) return {};
+  return add(change, stamp.resync ? "resync" : rules::op_name(stamp.key_change ? Op::kUpdate : stamp.op), hidden,
+             batch);
+}
+
+base::Result<> ChangeHistory::add(const LoggedChange& change, std::string_view op, bool hidden, Batch& batch) {
   base::Arena& arena = batch.arena();
   const auto unless_empty = [](std::string_view text) { return text.empty() ? Cell::null() : Cell::of(text); };
-  Cell cells[] = {Cell::of(arena.copy(stamp.position.text())),
+  Cell cells[] = {Cell::of(arena.copy(change.stamp.position.text())),
                   Cell::of(source_),
                   Cell::of(change.version->name.schema),
                   Cell::of(change.version->name.table),
-                  Cell::of(stamp.resync ? "resync" : rules::op_name(stamp.key_change ? Op::kUpdate : stamp.op)),
+                  Cell::of(op),
                   unless_empty(change.key),
                   row_json(change, change.before, arena),
                   row_json(change, hidden ? std::nullopt : change.after, arena),

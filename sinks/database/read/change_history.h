@@ -35,8 +35,13 @@ class ChangeHistory {
   /// Adds the change's history entry, if any, to the batch. A whole re-copy gets a single entry, because its rows did
   /// not change at that time. With `hidden`, the entry omits the new row.
   base::Result<> append(const LoggedChange& change, bool hidden, Batch& batch);
+  /// Adds the entry for a partition that is gone. The change's `key` says which rows that had.
+  base::Result<> append_removal(const LoggedChange& change, Batch& batch) {
+    return add(change, "remove_rows", false, batch);
+  }
 
  private:
+  base::Result<> add(const LoggedChange& change, std::string_view op, bool hidden, Batch& batch);
   schemas::Cell row_json(const LoggedChange& change, std::optional<schemas::Row> row, base::Arena& arena);
 
   const Table& table_;

@@ -55,24 +55,89 @@ Result<> CommitReader::seek(int64_t mark_offset) {
   return {};
 }
 
+Result<const schemas::TableSchema*> CommitReader::version(const std::string& topic, int32_t number) {
+  WT_ASSIGN(const schemas::TableSchema* logged, schemas_->get(topic, number));
+  if (!versions_.contains(logged)) versions_[logged] = schemas_->with_later_names(*logged);
+  return &versions_.at(logged);
+}
+
+std::string CommitReader::backfill_topic(const std::string& table) const {
+  return stream::side_topic(spec_.full_name(), table);
+}
+
 Result<int64_t> CommitReader::include(const std::string& topic) {
   const stream::TableMark& mark = marks_.total().tables.at(topic);
-  const auto known = tables_.find(topic);
-  if (mark.schema_version == 0 && !mark.copying && known == tables_.end()) return 0;
+  if (mark.side_of.empty()) return include_table(topic, mark);
+  if (!tables_.contains(mark.side_of) || (!mark.audience.empty() && mark.audience != spec_.full_name())) return 0;
+  update_copying(mark.side_of);
+  return include_topic(topic);
+}
+
+Result<int64_t> CommitReader::include_table(const std::string& topic, const stream::TableMark& mark) {
+  const bool is_known = tables_.contains(topic);
+  if (mark.schema_version == 0 && !mark.copying && !is_known) return 0;
   // A table's first version is logged before any mark says that it is being copied.
-  WT_ASSIGN(const schemas::TableSchema* schema, schemas_->get(topic, std::max(mark.schema_version, 1)));
-  if (known == tables_.end() && !spec_.selects(source_, schema->name, schema->ancestors)) return 0;
-  if (known == tables_.end()) partitions_ += mark.ends.size();
+  WT_ASSIGN(const schemas::TableSchema* schema, version(topic, std::max(mark.schema_version, 1)));
+  if (!is_known && !spec_.follows(source_, *schema)) return 0;
   LoggedTable& table = tables_[topic];
-  table.schema = schema;
-  table.copying = mark.copying;
-  table.dormant = mark.dormant;
-  table.masks = schemas::masks_in(mark.progress);
-  table.ends.resize(mark.ends.size());
-  int64_t gained = 0;
-  for (size_t i = 0; mark.schema_version > 0 && i < mark.ends.size(); ++i)
-    gained += mark.ends[i] - std::exchange(table.ends[i], mark.ends[i]);
+  const bool has_moved = table.continues != mark.continues;
+  table = {schema, false, mark.dormant, schemas::masks_in(mark.progress), mark.continues};
+  update_copying(topic);
+  int64_t gained = include_topic(topic);
+  if (!is_known) gained += include_topic(backfill_topic(topic)) + include_topic(stream::side_topic("", topic));
+  if (!has_moved) return gained;
+  for (const auto& [left, ends] : mark.continues) {
+    const auto earlier = marks_.total().tables.find(left);
+    if (earlier == marks_.total().tables.end() ||
+        (!earlier->second.audience.empty() && earlier->second.audience != spec_.full_name()))
+      continue;
+    gained += include_topic(left);
+    if (const auto logged = topics_.find(left); logged != topics_.end())
+      logged->second.left_at = std::max(logged->second.left_at, ends);
+  }
   return gained;
+}
+
+void CommitReader::update_copying(const std::string& table) {
+  const auto& marks = marks_.total().tables;
+  const auto backfills = marks.find(backfill_topic(table));
+  tables_.at(table).copying = marks.at(table).copying || (backfills != marks.end() && backfills->second.copying);
+}
+
+int64_t CommitReader::include_topic(const std::string& topic) {
+  const auto found = marks_.total().tables.find(topic);
+  if (found == marks_.total().tables.end()) return 0;
+  const stream::TableMark& mark = found->second;
+  const bool is_side = !mark.side_of.empty();
+  if (!is_side && topic.starts_with(stream::kSideTopicPrefix)) return 0;
+  const auto [entry, is_new] = topics_.try_emplace(topic, LoggedTopic{is_side ? mark.side_of : topic});
+  LoggedTopic& logged = entry->second;
+  if (is_new) partitions_ += mark.ends.size();
+  logged.has_removals = is_side && mark.audience.empty();
+  logged.ends.resize(mark.ends.size());
+  int64_t gained = 0;
+  for (size_t i = 0; (is_side || mark.schema_version > 0) && i < mark.ends.size(); ++i)
+    gained += mark.ends[i] - std::exchange(logged.ends[i], mark.ends[i]);
+  return gained;
+}
+
+const std::string& CommitReader::table_of(const std::string& topic, int32_t partition, int64_t offset) const {
+  const LoggedTopic& logged = topics_.at(topic);
+  const bool has_left = partition < std::ssize(logged.left_at) && offset < logged.left_at[partition];
+  return has_left ? marks_.total().present_topic(topic, partition, offset) : logged.table;
+}
+
+std::vector<std::string> CommitReader::tables_of(const stream::MergedReader::Range& range) const {
+  const auto& [topic, partition] = range.partition;
+  std::vector<std::string> all;
+  for (int64_t offset = range.start; offset < range.end;) {
+    const stream::TopicOffsets& continues =
+        marks_.total().tables.at(all.emplace_back(table_of(topic, partition, offset))).continues;
+    const auto left = continues.find(topic);
+    offset = left != continues.end() && left->second[partition] > offset ? left->second[partition] : range.end;
+  }
+  std::erase_if(all, [&](const std::string& table) { return !tables_.contains(table); });
+  return all;
 }
 
 Result<bool> CommitReader::look_ahead(base::Millis timeout) {
@@ -86,9 +151,15 @@ Result<bool> CommitReader::look_ahead(base::Millis timeout) {
 
 bool CommitReader::upcoming_changes_schema() const {
   const stream::Mark& mark = upcoming_->second;
+  const auto has_moved = [&](const std::string& topic, const stream::TableMark& table) {
+    const auto last = marks_.total().tables.find(topic);
+    return !table.continues.empty() &&
+           (last == marks_.total().tables.end() || last->second.continues != table.continues);
+  };
   return mark.kind == stream::Mark::Kind::kCommit && std::ranges::any_of(mark.tables, [&](const auto& entry) {
            const auto known = tables_.find(entry.first);
-           return known != tables_.end() && std::max(entry.second.schema_version, 1) != known->second.schema->version;
+           if (known == tables_.end()) return has_moved(entry.first, entry.second);
+           return std::max(entry.second.schema_version, 1) != known->second.schema->version;
          });
 }
 
@@ -119,15 +190,15 @@ Result<bool> CommitReader::advance(base::Millis timeout) {
   return mark_offset() != before;
 }
 
-Result<> CommitReader::read(std::span<const MergedReader::Range> ranges) {
+Result<> CommitReader::read(std::span<const stream::MergedReader::Range> ranges) {
   // The commit times of an attempt that was rolled back would be counted twice.
   commit_times_ = {};
   return merged_.start(ranges, partitions_);
 }
 
-Result<const MergedReader::Record*> CommitReader::next() {
+Result<const stream::MergedReader::Record*> CommitReader::next() {
   if (++records_given_ % kRecordsPerClock == 0) moved_at_ = base::now();
-  Result<const MergedReader::Record*> record = merged_.next();
+  Result<const stream::MergedReader::Record*> record = merged_.next();
   if (record && *record != nullptr) commit_times_.add((*record)->stamp.position, (*record)->message);
   return record;
 }

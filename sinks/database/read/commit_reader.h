@@ -3,9 +3,9 @@
 #include <atomic>
 
 #include "schemas/masks.h"
-#include "sinks/database/read/merged_reader.h"
 #include "sinks/sink.h"
 #include "stream/event_record.h"
+#include "stream/merged_reader.h"
 #include "stream/schema_store.h"
 
 namespace sinks::database {
@@ -16,10 +16,18 @@ class CommitReader {
   /// A table that the sink selects, as of the last mark that was consumed.
   struct LoggedTable {
     const schemas::TableSchema* schema = nullptr;
-    std::vector<int64_t> ends;  ///< End offsets. Zeros until the log has the table's schema.
-    bool copying = false;
+    bool copying = false;  ///< The source is copying it, for all readers or for this sink.
     bool dormant = false;
     schemas::Masks masks;
+    stream::TopicOffsets continues;  ///< As in stream::TableMark.
+  };
+
+  /// A topic that the sink reads: a table's, or one of its side topics.
+  struct LoggedTopic {
+    std::string table;             ///< The topic whose schema versions its records have.
+    std::vector<int64_t> ends;     ///< End offsets. Zeros until the log has the table's schema.
+    std::vector<int64_t> left_at;  ///< The records below these are of a table that has been renamed since.
+    bool has_removals = false;
   };
 
   /// It updates `moved_at`, which must outlive it, whenever it makes progress.
@@ -50,9 +58,18 @@ class CommitReader {
   /// By topic.
   [[nodiscard]] const std::map<std::string, LoggedTable>& tables() const { return tables_; }
 
-  base::Result<> read(std::span<const MergedReader::Range> ranges);
+  [[nodiscard]] const std::map<std::string, LoggedTopic>& topics() const { return topics_; }
+  /// The present topic of the table that a record is of, and those of all the records in a range.
+  [[nodiscard]] const std::string& table_of(const std::string& topic, int32_t partition, int64_t offset) const;
+  [[nodiscard]] std::vector<std::string> tables_of(const stream::MergedReader::Range& range) const;
+  /// The side topic with this sink's backfills of a table.
+  [[nodiscard]] std::string backfill_topic(const std::string& table) const;
+  /// A version of a table, with the names that it gets later too. It lives as long as the reader.
+  base::Result<const schemas::TableSchema*> version(const std::string& topic, int32_t number);
+
+  base::Result<> read(std::span<const stream::MergedReader::Range> ranges);
   /// The next record of those ranges. Null after the last.
-  base::Result<const MergedReader::Record*> next();
+  base::Result<const stream::MergedReader::Record*> next();
 
   /// When the changes that next() has given since read() were committed, in Unix milliseconds, and how many each
   /// time stands for. Copied rows are left out.
@@ -63,8 +80,11 @@ class CommitReader {
 
  private:
   base::Result<> fold_marks(int64_t last_offset);
-  /// Updates the table's entry from the marks. Returns how many new records it has.
+  /// Updates the topic's entries from the marks, if the sink reads it. Returns how many new records it has.
   base::Result<int64_t> include(const std::string& topic);
+  base::Result<int64_t> include_table(const std::string& topic, const stream::TableMark& mark);
+  int64_t include_topic(const std::string& topic);
+  void update_copying(const std::string& table);
   /// Whether the next mark has arrived, and is in `upcoming_`.
   base::Result<bool> look_ahead(base::Millis timeout);
   [[nodiscard]] bool upcoming_changes_schema() const;
@@ -81,9 +101,11 @@ class CommitReader {
   std::optional<std::pair<int64_t, stream::Mark>> upcoming_;
   stream::MarkState marks_;
   std::optional<int64_t> folded_to_;
-  MergedReader merged_;
+  stream::MergedReader merged_;
   stream::CommitTimes commit_times_;
   std::map<std::string, LoggedTable> tables_;
+  std::map<std::string, LoggedTopic> topics_;
+  std::map<const schemas::TableSchema*, schemas::TableSchema> versions_;
   size_t partitions_ = 0;
 };
 

@@ -113,6 +113,59 @@ Statement RowSql::remove_all(Row row) const {
   return statement;
 }
 
+std::optional<Statement> RowSql::remove_within(const schemas::PartitionBounds& bounds, Row row) const {
+  const schemas::TableSchema shape = table_.source_shape();
+  const auto is_comparable = [&](const schemas::ColumnBounds& each) {
+    const std::optional<size_t> place = shape.has_identities() ? shape.find_number(each.number) : std::nullopt;
+    return place && compares_alike(table_.converters[*place], table_.columns[*place], each.values.empty());
+  };
+  if (!std::ranges::all_of(bounds, is_comparable)) return std::nullopt;
+  Statement statement;
+  const std::string start = removal(statement, row);
+  const auto place_of = [&](int32_t number) { return shape.find_number(number).value_or(0); };
+  // As text, a time with a fraction sorts after one without only if nothing follows the seconds.
+  const auto in_order = [&](size_t place, const std::string& sql) {
+    return table_.converters[place].form == ValueConverter::Form::kIsoTime ? fmt::format("replace({}, 'Z', '')", sql)
+                                                                           : sql;
+  };
+  // Nor does the text of a year before 1 or after 9999 sort in its place.
+  const auto compared = [&](int32_t number) {
+    const size_t place = place_of(number);
+    const std::string sql = in_order(place, column(place));
+    const ValueConverter::Form form = table_.converters[place].form;
+    const bool is_dated_text =
+        form == ValueConverter::Form::kIsoTime || (form == ValueConverter::Form::kText && !dialect_.has_source_sql() &&
+                                                   table_.columns[place].kind == schemas::ValueKind::kDate);
+    if (!is_dated_text || !std::ranges::find(bounds, number, &schemas::ColumnBounds::number)->values.empty())
+      return sql;
+    return fmt::format(
+        "case when {0} like '% BC' then '0' when substr({0}, 5, 1) between '0' and '9' then 'a' else {0} end", sql);
+  };
+  base::Arena arena;
+  bool fits = true;
+  const std::string condition =
+      schemas::bounds_condition(bounds, compared, [&](int32_t number, const std::string& value) {
+        const size_t place = place_of(number);
+        const auto cell =
+            convert_cell(table_.converters[place], table_.columns[place], schemas::Cell::of(value), arena);
+        fits = fits && cell;
+        statement.parameters.emplace_back(cell ? cell->text : "");
+        return in_order(place, dialect_.placeholder(statement.parameters.size(), &table_.converters[place]));
+      });
+  statement.sql = fmt::format("{} ({}) and {}", start, condition, current());
+  return fits ? std::optional(statement) : std::nullopt;
+}
+
+Statement RowSql::set_all(size_t index, schemas::Cell value, std::optional<schemas::Cell> was) const {
+  Statement statement;
+  const auto equals = [&](schemas::Cell cell) {
+    return pairs(statement, {&index, 1}, std::vector<schemas::Cell>(index + 1, cell), "");
+  };
+  statement.sql = fmt::format("update {} set {} where {}", rows_, equals(value), own());
+  if (was) statement.sql += " and " + equals(*was);
+  return statement;
+}
+
 std::string RowSql::absent_from(const Table& seen_keys) const {
   std::vector<std::string> equal;
   equal.reserve(table_.key.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "schemas/partition_bounds.h"
 #include "sinks/database/sql/dialect.h"
 
 namespace sinks::database {
@@ -28,6 +29,11 @@ class RowSql {
   [[nodiscard]] Statement remove(schemas::Row row) const;
   /// DELETE and not TRUNCATE, which would show an empty table to readers with older snapshots.
   [[nodiscard]] Statement remove_all(schemas::Row row) const;
+  /// Removes the rows of a partition. Nothing if the target would not compare their values as the source does.
+  [[nodiscard]] std::optional<Statement> remove_within(const schemas::PartitionBounds& bounds, schemas::Row row) const;
+  /// Sets a column of this source's rows, or of those that have the value `was` there. The values are converted
+  /// already.
+  [[nodiscard]] Statement set_all(size_t index, schemas::Cell value, std::optional<schemas::Cell> was = {}) const;
   /// Removes the rows whose keys are not in `seen_keys`.
   [[nodiscard]] Statement sweep(const Table& seen_keys, schemas::Row row) const;
   /// Deletes the row that has the values of `row` in `unique`, if its key is another and is not in `seen_keys`.

@@ -38,6 +38,12 @@ Table Table::of(schemas::TableSchema schema) {
   return table;
 }
 
+schemas::TableSchema Table::source_shape() const {
+  schemas::TableSchema shape = static_cast<const schemas::TableSchema&>(*this);
+  shape.columns.resize(source_columns);
+  return shape;
+}
+
 std::vector<size_t> Table::matched() const {
   if (!keyless()) return key;
   std::vector<size_t> all = all_columns();
@@ -73,21 +79,6 @@ std::string Table::describe(schemas::Row row, std::span<const size_t> indexes) c
                                 row[index].is_null() ? "NULL" : base::abbreviate(row[index].text, kValueBytes)));
   }
   return "(" + base::abbreviate(base::join(parts, ", "), kRowBytes) + ")";
-}
-
-std::vector<std::optional<size_t>> trace_columns(const schemas::TableSchema& from, const schemas::TableSchema& to) {
-  std::vector<std::optional<size_t>> origins;
-  size_t next = 0;
-  for (const schemas::Column& column : to.columns) {
-    std::optional<size_t> origin = from.find_column(column.name);
-    if (!origin && next < from.columns.size() && from.columns[next].type == column.type &&
-        !to.find_column(from.columns[next].name)) {
-      origin = next;
-    }
-    if (origin) next = std::max(next, *origin + 1);
-    origins.push_back(origin);
-  }
-  return origins;
 }
 
 }  // namespace sinks::database

@@ -29,6 +29,8 @@ struct Table : schemas::TableSchema {
 
   [[nodiscard]] bool shared() const { return owner_column.has_value(); }
   [[nodiscard]] bool keeps_deleted() const { return deleted_column.has_value(); }
+  /// With only the source's columns.
+  [[nodiscard]] schemas::TableSchema source_shape() const;
   /// The columns that tell this source's rows apart: the key, or all of the source's.
   [[nodiscard]] std::vector<size_t> matched() const;
   /// Those of `indexes` that are set when a row is written over one with an equal key.
@@ -39,10 +41,5 @@ struct Table : schemas::TableSchema {
   /// Names a row for people, as in (id=7), by those of `indexes` that it has.
   [[nodiscard]] std::string describe(schemas::Row row, std::span<const size_t> indexes) const;
 };
-
-/// For each column of `to`, the matching column of `from`: the one with its name, or else a removed one with its type
-/// and position. The latter may be a drop and an add, and not a rename, but either way the source sends all values
-/// again.
-std::vector<std::optional<size_t>> trace_columns(const schemas::TableSchema& from, const schemas::TableSchema& to);
 
 }  // namespace sinks::database

@@ -150,26 +150,17 @@ Result<Cell> convert_cell(const ValueConverter& converter, const schemas::Column
   return Cell::of(*text);
 }
 
+bool compares_alike(const ValueConverter& converter, const schemas::Column& column, bool in_order) {
+  const bool is_text =
+      converter.form == Form::kText ||
+      (converter.form == Form::kSame && (converter.type == "text" || converter.type.starts_with("character")));
+  if (!is_text) return converter.form != Form::kDouble;
+  return column.kind == ValueKind::kDate || (column.kind != ValueKind::kNumeric && !in_order);
+}
+
 Cell read_back(const ValueConverter& converter, const schemas::Column& column, Cell cell, base::Arena& arena) {
   if (cell.state != Cell::State::kText) return cell;
   return Cell::of(spell(converter, column, cell.text, false, arena).value_or(cell.text));
-}
-
-bool can_hold(std::string_view wide, std::string_view narrow) {
-  if (wide == narrow) return true;
-  const TypeName to = TypeName::parse(wide);
-  const TypeName from = TypeName::parse(narrow);
-  if (from.name == "character varying" || from.name == "text") {
-    if (to.name != "character varying" && to.name != "text") return false;
-    return to.modifiers.empty() || (!from.modifiers.empty() && to.modifiers[0] >= from.modifiers[0]);
-  }
-  if (from.name == "numeric" && to.name == "numeric") {
-    return to.modifiers.empty() || (to.modifiers.size() == 2 && from.modifiers.size() == 2 &&
-                                    to.modifiers[1] == from.modifiers[1] && to.modifiers[0] >= from.modifiers[0]);
-  }
-  constexpr std::array<std::string_view, 4> kWidening = {"smallint", "integer", "bigint", "numeric"};
-  const auto* place = std::ranges::find(kWidening, wide);
-  return place != kWidening.end() && std::ranges::find(kWidening, narrow) < place;
 }
 
 }  // namespace sinks::database

@@ -50,11 +50,12 @@ ValueConverter::Form text_form(const schemas::Column& column);
 base::Result<schemas::Cell> convert_cell(const ValueConverter& converter, const schemas::Column& column,
                                          schemas::Cell cell, base::Arena& arena);
 
+/// Whether the target finds the column's values equal where PostgreSQL does, and with `in_order`, also sorts them
+/// alike.
+bool compares_alike(const ValueConverter& converter, const schemas::Column& column, bool in_order);
+
 /// Formats a value that was read from the target as convert_cell() would.
 schemas::Cell read_back(const ValueConverter& converter, const schemas::Column& column, schemas::Cell cell,
                         base::Arena& arena);
-
-/// Whether PostgreSQL's type `wide` holds every value of its type `narrow` unchanged.
-bool can_hold(std::string_view wide, std::string_view narrow);
 
 }  // namespace sinks::database

@@ -13,7 +13,8 @@ using schemas::UserType;
 
 bool same_layout(const TableState& one, const TableState& other) {
   const auto layout = [](const TableState& state) {
-    return std::tie(state.shape.version, state.place, state.filter, state.owner_column, state.deleted_column);
+    return std::tie(state.shape.topic, state.shape.version, state.place, state.filter, state.owner_column,
+                    state.deleted_column);
   };
   return layout(one) == layout(other);
 }
@@ -130,6 +131,14 @@ Result<> ManagedTables::record(ManagedTable& managed) {
   // Even if this fails, the next load() must not trust what is in memory.
   managed.recorded_state = managed.state.encode();
   return state_tables_.record(managed.state, is_new);
+}
+
+Result<> ManagedTables::move(const std::string& from, const std::string& to) {
+  auto entry = tables_.extract(from);
+  entry.key() = entry.mapped().state.shape.topic = to;
+  entry.mapped().table.reset();
+  WT_TRY(state_tables_.move_entry(from, to));
+  return record(tables_.insert(std::move(entry)).position->second);
 }
 
 Result<> ManagedTables::record_sentinels() {

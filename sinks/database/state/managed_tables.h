@@ -41,6 +41,8 @@ class ManagedTables {
   /// Writes its state to the state tables.
   base::Result<> record(ManagedTable& managed);
   base::Result<> record_sentinels();
+  /// Keeps the table of topic `from` for the topic `to` from now on.
+  base::Result<> move(const std::string& from, const std::string& to);
 
   /// By topic.
   [[nodiscard]] std::map<std::string, ManagedTable>& all() { return tables_; }

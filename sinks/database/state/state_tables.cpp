@@ -27,7 +27,7 @@ Table state_table(const Dialect& dialect, const char* name, std::initializer_lis
   return Table::of(std::move(schema));
 }
 
-std::string encode_offsets(const TopicOffsets& offsets) {
+std::string offsets_text(const stream::TopicOffsets& offsets) {
   std::string text = "{";
   for (const auto& [topic, ends] : offsets) {
     if (text.size() > 1) text += ',';
@@ -44,8 +44,8 @@ constexpr std::string_view kServerSeparator = "\n\n";
 
 }  // namespace
 
-TopicOffsets furthest(std::span<const ShardPosition> positions) {
-  TopicOffsets all;
+stream::TopicOffsets furthest(std::span<const ShardPosition> positions) {
+  stream::TopicOffsets all;
   for (const ShardPosition& position : positions) {
     for (const auto& [topic, offsets] : position.offsets) {
       std::vector<int64_t>& ends = all[topic];
@@ -175,7 +175,7 @@ Result<> StateTables::reset_shard_positions(bool from_scratch) {
                   "positions",
                   {std::to_string(kFormat), std::to_string(shard), writer_.origin.log_id, origin_text(writer_.origin),
                    std::to_string(start.revision), std::to_string(start.mark_offset), std::to_string(start.floor),
-                   schemas::lsn_text(start.lsn), encode_offsets(start.offsets), std::to_string(start.generation)}));
+                   schemas::lsn_text(start.lsn), offsets_text(start.offsets), std::to_string(start.generation)}));
   }
   WT_TRY(target_.run(statements));
   return {};
@@ -212,10 +212,7 @@ Result<std::vector<ShardPosition>> StateTables::positions() {
         static_cast<int32_t>(number(row[1])), number(row[2]), number(row[3]), number(row[4]),
         schemas::parse_lsn(row[5].value_or("")).value_or(schemas::Lsn()), static_cast<uint32_t>(number(row[7])));
     WT_ASSIGN(const Json offsets, Json::parse(row[6].value_or("")));
-    for (size_t i = 0; i < offsets.keys().size(); ++i) {
-      for (const Json& offset : offsets.items()[i].items())
-        position.offsets[offsets.keys()[i]].push_back(offset.integer());
-    }
+    position.offsets = stream::decode_offsets(offsets);
   }
   return all;
 }
@@ -241,7 +238,8 @@ Result<> StateTables::check_claim(const TableState& state) {
   for (const auto& row : rows) {
     WT_ASSIGN(const TableState other, TableState::decode(row[2].value_or("")));
     const bool same_source = row[1] == writer_.source;
-    if (row[0] == writer_.sink() && same_source && other.shape.name == state.shape.name) continue;
+    const bool same_table = other.shape.name == state.shape.name || other.shape.topic == state.shape.topic;
+    if (row[0] == writer_.sink() && same_source && same_table) continue;
     if (!same_source && !state.owner_column.empty() && other.owner_column == state.owner_column) continue;
     return base::fail("table {} in the target is kept by sink {} for table {} of source {}", name_text(state.place),
                       row[0].value_or(""), other.shape.name.text(), row[1].value_or(""))
@@ -269,7 +267,7 @@ Statement StateTables::move(ShardPosition& next) const {
       "where shard = ? and log_id = ? and revision = ? and sink = ? and source = ?",
       "positions",
       {std::to_string(next.mark_offset), std::to_string(next.floor), schemas::lsn_text(next.lsn),
-       encode_offsets(next.offsets), std::to_string(next.generation), std::to_string(next.shard), writer_.origin.log_id,
+       offsets_text(next.offsets), std::to_string(next.generation), std::to_string(next.shard), writer_.origin.log_id,
        std::to_string(revision)});
 }
 
@@ -300,6 +298,12 @@ Result<> StateTables::record(const TableState& state, bool is_new) {
       is_new ? "insert into {} (format, place, owner, state, topic, sink, source) values (?, ?, ?, ?, ?, ?, ?)"
              : "update {} set format = ?, place = ?, owner = ?, state = ? where topic = ? and sink = ? and source = ?",
       "tables", {std::to_string(kFormat), place_key(state.place), owner, state.encode(), state.shape.topic})));
+  return {};
+}
+
+Result<> StateTables::move_entry(const std::string& from, const std::string& to) {
+  WT_TRY(target_.run_one(
+      statement("update {} set topic = ? where topic = ? and sink = ? and source = ?", "tables", {to, from})));
   return {};
 }
 

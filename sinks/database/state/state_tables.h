@@ -4,14 +4,12 @@
 
 #include "sinks/database/state/table_state.h"
 #include "sinks/database/target.h"
+#include "stream/marks.h"
 
 namespace sinks::database {
 
 /// The name of the lock that guards the state tables. Other processes, of any release, take it by this name.
 constexpr const char* kStateTablesLock = "books";
-
-/// The next offset to read in each partition, by topic.
-using TopicOffsets = std::map<std::string, std::vector<int64_t>>;
 
 /// How far one shard of a writer has come in the log.
 struct ShardPosition {
@@ -20,12 +18,12 @@ struct ShardPosition {
   int64_t mark_offset = -1;
   int64_t floor = -1;  ///< Tables were migrated as of this mark, so the next step must reach it.
   schemas::Lsn lsn;
-  uint32_t generation = 0;  ///< With `lsn`, it tells the mark from one at that offset in a log that was restored.
-  TopicOffsets offsets;     ///< Those of other shards' partitions may be outdated.
+  uint32_t generation = 0;       ///< With `lsn`, it tells the mark from one at that offset in a log that was restored.
+  stream::TopicOffsets offsets;  ///< The next to read. Those of other shards' partitions may be outdated.
 };
 
 /// The furthest that any of the shards has come in each partition.
-TopicOffsets furthest(std::span<const ShardPosition> positions);
+stream::TopicOffsets furthest(std::span<const ShardPosition> positions);
 
 /// The sink's own tables in a target: each writer's positions, its tables' states, and requests to store a position.
 class StateTables {
@@ -72,6 +70,8 @@ class StateTables {
 
   /// `is_new` unless the state tables have an entry for its topic.
   base::Result<> record(const TableState& state, bool is_new);
+  /// Gives an entry another topic.
+  base::Result<> move_entry(const std::string& from, const std::string& to);
   base::Result<> record_sentinels(const std::string& topic, const std::string& sentinels);
 
   /// Asks the sink to store its position once it is past `lsn`, even if no row has changed. The request is a row of the

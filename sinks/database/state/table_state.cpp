@@ -105,6 +105,9 @@ std::string TableState::encode() const {
                        {"urgent", urgent},
                        {"requested", requested},
                        {"not_before", not_before},
+                       {"backfill_not_before", backfill_not_before},
+                       {"continues", stream::encode_offsets(continues)},
+                       {"reordering", is_reordering},
                        {"forgiven", recopied_for_version},
                        {"repaired_at", repaired_at.value},
                        {"masks", rules},
@@ -134,9 +137,12 @@ Result<TableState> TableState::decode(std::string_view text) {
                     .urgent = json["urgent"].boolean(),
                     .requested = json["requested"].boolean(),
                     .not_before = json["not_before"].integer(),
+                    .backfill_not_before = json["backfill_not_before"].integer(),
                     .recopied_for_version = static_cast<int32_t>(json["forgiven"].integer()),
                     .repaired_at = schemas::Lsn(json["repaired_at"].unsigned_integer()),
-                    .masks = std::move(masks)};
+                    .masks = std::move(masks),
+                    .continues = stream::decode_offsets(json["continues"]),
+                    .is_reordering = json["reordering"].boolean()};
 }
 
 TableState with_settings(TableState state, const schemas::TableSchema& shape, const Writer& writer,
@@ -144,7 +150,7 @@ TableState with_settings(TableState state, const schemas::TableSchema& shape, co
   const Options& options = writer.options;
   const std::optional<rules::Rule> filter = options.filter_for(writer.source, shape).value_or(std::nullopt);
   state.shape = shape;
-  state.place = dialect.target_name(options.renamed(writer.source, shape.name));
+  state.place = dialect.target_name(options.place_of(writer.source, shape));
   state.filter = filter ? filter->text() : "";
   state.deleted_column = options.deleted_column;
   // A table stays shared whatever the settings become, since the others' rows stay in it.

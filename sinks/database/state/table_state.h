@@ -3,6 +3,7 @@
 #include "schemas/masks.h"
 #include "sinks/database/options.h"
 #include "sinks/database/sql/dialect.h"
+#include "stream/marks.h"
 
 namespace sinks::database {
 
@@ -30,10 +31,14 @@ struct TableState {
   bool urgent = false;               ///< Request the re-copy even while the source is copying the table.
   bool requested = false;            ///< The source has been asked.
   int64_t not_before = 0;            ///< A re-copy that starts below this offset of the first partition does not count.
+  int64_t backfill_not_before = 0;   ///< Likewise for a backfill, in its side topic.
   int32_t recopied_for_version = 0;  ///< The last schema version at which an invalid value led to a re-copy.
   /// A repair wrote rows as they were at this point, ahead of the stream.
   schemas::Lsn repaired_at;
-  schemas::Masks masks;  ///< The source's, as the marks have them.
+  schemas::Masks masks;            ///< The source's, as the marks have them.
+  stream::TopicOffsets continues;  ///< The table's earlier topics, as of the last rename that it has followed.
+  /// Columns are changing places. Only a target that commits at DDL can be left with this set.
+  bool is_reordering = false;
 
   [[nodiscard]] bool settled() const { return !copying && !sweeping && need == Need::kNothing; }
 

@@ -48,7 +48,7 @@ Result<std::unique_ptr<HookAdmin>> HookAdmin::open(const stream::Client& client,
   std::unique_ptr<HookAdmin> hook_admin(new HookAdmin(spec, options, client));
   WT_ASSIGN(hook_admin->catalog_, Catalog::open(client, spec));
   // Store the start position first, because storing it later would undo the operator's request.
-  WT_TRY(Bookmarks::mark_start(*hook_admin->catalog_, options.start_earliest, false));
+  WT_TRY(Bookmarks::mark_start(*hook_admin->catalog_, summary_of(options), false));
   return hook_admin;
 }
 

@@ -1,6 +1,7 @@
 #include "sinks/hook/consume/gaps.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text/text.h"
 #include "base/text/time_text.h"
@@ -17,11 +18,15 @@ using stream::Offsets;
 using stream::TopicPartition;
 
 constexpr const char* kOvertaken = "retention removed them before the sink had handled them";
+constexpr const char* kUndecided = "`becomes` could not be decided, since the rows' old values are not known";
+constexpr size_t kKeysInText = 10;
 constexpr size_t kMaxListBytes = 500;
 constexpr size_t kMaxGapsInError = 5;
 
 std::string accepted_key(const SinkSpec& spec) { return "accepted/" + spec.full_name(); }
 std::string overtaken_prefix(const SinkSpec& spec) { return fmt::format("overtaken/{}/", spec.full_name()); }
+std::string undecided_prefix(const SinkSpec& spec) { return fmt::format("undecided/{}/", spec.full_name()); }
+
 std::string partition_name(const TopicPartition& topic_partition) {
   return fmt::format("{}/{}", topic_partition.topic, topic_partition.partition);
 }
@@ -37,13 +42,28 @@ struct Loss {
   int64_t first_kept = 0;
 };
 
-/// One gap for all that retention has taken from a table, however many partitions it has.
+/// One gap for all that a table has lost for one reason, however many partitions it has.
 void merge_into(std::vector<Gap>& gaps, const Gap& gap) {
   const auto same = std::ranges::find_if(
       gaps, [&](const Gap& other) { return other.reason == gap.reason && other.tables == gap.tables; });
   if (same == gaps.end()) return gaps.push_back(gap);
   same->from_ms = std::min(same->from_ms, gap.from_ms);
   same->to_ms = std::max(same->to_ms, gap.to_ms);
+  same->keys.insert(same->keys.end(), gap.keys.begin(), gap.keys.end());
+  same->has_more_keys = same->has_more_keys || gap.has_more_keys;
+}
+
+/// The name that a table has now, and then those that it had.
+std::vector<schemas::TableName> names_of(const schemas::TableName& table, const stream::TableInventory& inventory) {
+  const auto name_of = [](const std::string& text) {
+    return schemas::TableName{text.substr(0, text.find('.')), text.substr(text.find('.') + 1)};
+  };
+  const auto renamed = inventory.renamed.find(table.text());
+  std::vector<schemas::TableName> names = {renamed == inventory.renamed.end() ? table : name_of(renamed->second)};
+  for (const auto& [former, present] : inventory.renamed) {
+    if (present == names.front().text()) names.push_back(name_of(former));
+  }
+  return names;
 }
 
 Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const ProgressByPartition& progress_by_partition,
@@ -84,13 +104,18 @@ std::string end_text(int64_t ms) { return base::time_text(ms + 999); }
 }  // namespace
 
 std::string Gap::text() const {
-  return fmt::format("events of {} from {} to {} ({})", base::abbreviate(base::join(tables, ", "), kMaxListBytes),
-                     from_ms > 0 ? base::time_text(from_ms) : "the start", end_text(to_ms), reason);
+  const std::vector<std::string> shown(keys.begin(), keys.begin() + std::ssize(std::views::take(keys, kKeysInText)));
+  const std::string rows =
+      keys.empty() ? ""
+                   : fmt::format(", for keys {}{}", base::abbreviate(base::join(shown, ", "), kMaxListBytes),
+                                 has_more_keys || keys.size() > shown.size() ? " and more" : "");
+  return fmt::format("events of {} from {} to {}{} ({})", base::abbreviate(base::join(tables, ", "), kMaxListBytes),
+                     from_ms > 0 ? base::time_text(from_ms) : "the start", end_text(to_ms), rows, reason);
 }
 
 GapStatus Gap::status() const {
-  return {tables, from_ms > 0 ? std::optional(base::time_text(from_ms)) : std::nullopt, end_text(to_ms), reason,
-          text()};
+  return {tables, from_ms > 0 ? std::optional(base::time_text(from_ms)) : std::nullopt, end_text(to_ms), reason, text(),
+          keys};
 }
 
 std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, const HookFilter* filter) {
@@ -98,26 +123,61 @@ std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, cons
   const Bookmarks bookmarks(control, spec);
   std::vector<Gap> gaps;
   for (const std::string& source : spec.sources()) {
-    for (const stream::Gap& found : stream::find_gaps(control, source)) {
+    const std::vector<stream::Gap> all = stream::find_gaps(control, source);
+    if (all.empty()) continue;
+    const stream::TableInventory inventory = stream::find_inventory(control, source).value_or(stream::TableInventory());
+    for (const stream::Gap& found : all) {
+      if (filter != nullptr && found.only_old_rows && !tests_old_rows(*filter)) continue;
       const auto is_taken = [&](char op) { return takes(*filter, static_cast<schemas::Op>(op)); };
       if (filter != nullptr && !found.ops.empty() && std::ranges::none_of(found.ops, is_taken)) continue;
       Gap gap{{}, found.from_ms, found.to_ms, found.reason};
       for (const schemas::TableName& table : found.tables) {
-        if (spec.selects(source, table) && bookmarks.selected_before(source, table, found.offset)) {
-          gap.tables.push_back(table.text());
+        const std::vector<schemas::TableName> names = names_of(table, inventory);
+        if (spec.selects(source, table, names) && bookmarks.selected_before(source, names, found.offset) &&
+            std::ranges::count(gap.tables, names.front().text()) == 0) {
+          gap.tables.push_back(names.front().text());
         }
       }
       if (found.offset >= accepted_below && !gap.tables.empty()) gaps.push_back(std::move(gap));
     }
   }
-  for (const auto& [key, control_record] : control.with_prefix(overtaken_prefix(spec))) {
-    if (control_record.offset < accepted_below) continue;
-    merge_into(gaps, {{control_record.body["table"].text()},
-                      control_record.body["from_ms"].integer(),
-                      control_record.body["to_ms"].integer(),
-                      kOvertaken});
+  for (const auto& [prefix, reason] :
+       {std::pair(overtaken_prefix(spec), kOvertaken), {undecided_prefix(spec), kUndecided}}) {
+    for (const auto& [key, control_record] : control.with_prefix(prefix)) {
+      const Json& body = control_record.body;
+      if (control_record.offset < accepted_below) continue;
+      merge_into(gaps, {{body["table"].text()},
+                        body["from_ms"].integer(),
+                        body["to_ms"].integer(),
+                        reason,
+                        body["keys"].texts(),
+                        body["more"].boolean()});
+    }
   }
   return gaps;
+}
+
+Result<> record_undecided(Catalog& catalog, const UndecidedByPartition& undecided) {
+  WT_TRY(catalog.control().catch_up());
+  const int64_t accepted_below = acceptance(catalog.control(), catalog.spec())["below"].integer();
+  std::vector<Json::Member> control_records;
+  for (auto [partition, events] : undecided) {
+    const std::string key = undecided_prefix(catalog.spec()) + partition_name(partition);
+    if (const stream::ControlRecord* open = catalog.control().find(key);
+        open != nullptr && open->offset >= accepted_below) {
+      events.add_time(open->body["from_ms"].integer());
+      events.add_time(open->body["to_ms"].integer());
+      for (const std::string& earlier : open->body["keys"].texts()) events.add_key(earlier);
+      events.has_more_keys = events.has_more_keys || open->body["more"].boolean();
+    }
+    control_records.emplace_back(key, Json::object({{"table", events.table},
+                                                    {"from_ms", events.from_ms},
+                                                    {"to_ms", events.to_ms},
+                                                    {"keys", Json::array_of(events.keys)},
+                                                    {"more", events.has_more_keys}}));
+  }
+  WT_TRY(stream::write_control_records(catalog.client(), control_records));
+  return {};
 }
 
 base::Error gap_error(std::span<const Gap> gaps, const SinkSpec& spec) {
@@ -133,9 +193,9 @@ std::optional<base::Error> missing_table(const ControlLog& control, const SinkSp
   for (const auto& [source, table] : spec.from) {
     const std::optional<stream::TableInventory> inventory =
         table.contains('*') ? std::nullopt : stream::find_inventory(control, source);
-    if (!inventory || inventory->tables.contains(table)) continue;
+    if (!inventory || inventory->tables.contains(table) || inventory->renamed.contains(table)) continue;
     return base::fail("source {} has no table {}, so none of its events can come", source, table)
-        .fix("if it was renamed or dropped, change `from`; otherwise check that and the source's `tables`")
+        .fix("if it was dropped, change `from`; otherwise check that and the source's `tables`")
         .error();
   }
   return std::nullopt;

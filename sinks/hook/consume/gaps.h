@@ -1,10 +1,12 @@
 #pragma once
 
 #include "sinks/hook/options.h"
+#include "sinks/hook/render/undecided.h"
 #include "sinks/hook/state/bookmarks.h"
 #include "sinks/hook/status.h"
 
-/// The events that a hook has missed for good, because its source never got them or retention removed them first.
+/// The events that a hook has missed for good, because its source never got them, retention removed them first, or they
+/// lacked the values that `becomes` goes by.
 namespace sinks::hook {
 
 struct Gap {
@@ -12,6 +14,8 @@ struct Gap {
   int64_t from_ms = 0;              ///< Zero if that is not known.
   int64_t to_ms = 0;
   std::string reason;
+  std::vector<std::string> keys;  ///< Of the rows, if it is only about some.
+  bool has_more_keys = false;
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] GapStatus status() const;
@@ -26,6 +30,9 @@ base::Error gap_error(std::span<const Gap> gaps, const SinkSpec& spec);
 
 /// The error if `from` names a table that its source does not have now.
 std::optional<base::Error> missing_table(const stream::ControlLog& control, const SinkSpec& spec);
+
+/// Durably adds the events to the sink's gaps.
+base::Result<> record_undecided(Catalog& catalog, const UndecidedByPartition& undecided);
 
 using ProgressByPartition = std::map<stream::TopicPartition, Progress>;
 

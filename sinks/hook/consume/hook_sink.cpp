@@ -5,12 +5,25 @@
 #include "base/logging/log.h"
 #include "sinks/hook/consume/session.h"
 #include "sinks/hook/render/validation.h"
+#include "stream/backfills.h"
 
 namespace sinks {
 namespace hook {
 namespace {
 
 using base::Result;
+
+Result<> ask_sources_for_old_rows(Catalog& catalog, bool needs_them) {
+  const SinkSpec& spec = catalog.spec();
+  for (const std::string& source : spec.sources()) {
+    std::vector<std::string> patterns;
+    for (const Selection& selection : spec.from) {
+      if (needs_them && selection.source == source) patterns.push_back(selection.tables);
+    }
+    WT_TRY(stream::ask_for_old_rows(catalog.client(), catalog.control(), source, spec.full_name(), patterns));
+  }
+  return {};
+}
 
 /// One member of the sink's group. An attempt opens the catalog, and then runs a session or waits for a gap to be
 /// accepted. After a failure it starts over.
@@ -67,7 +80,10 @@ class HookWorker final : public base::Worker {
     if (options_.dead_letter_after) WT_TRY(create_dead_letter_topics(client_, spec_));
     WT_ASSIGN(catalog_, Catalog::open(client_, spec_, options_.dead_letter_after ? retry_topic(spec_) : "", task.wake));
     // Only once, or two workers with different settings would keep undoing each other's.
-    if (!started_) WT_TRY(Bookmarks::mark_start(*catalog_, options_.start_earliest, true));
+    if (!started_) {
+      WT_TRY(Bookmarks::mark_start(*catalog_, summary_of(options_), true));
+      WT_TRY(ask_sources_for_old_rows(*catalog_, tests_old_rows(options_.filter)));
+    }
     started_ = true;
     if (review_gaps(*catalog_)) return await_acceptance();
     std::optional<Cooldown> cooldown;
@@ -148,11 +164,12 @@ std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkS
   return std::make_unique<hook::HookWorker>(client, std::move(spec), std::move(options), index, std::move(open_http));
 }
 
-base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, bool start_earliest,
+base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, const SinkSummary& summary,
                                const FindCurrentPosition& present) {
   WT_ASSIGN(const auto catalog, hook::Catalog::open(client, spec));
+  if (summary.needs_old_rows) WT_TRY(hook::ask_sources_for_old_rows(*catalog, true));
   // The sink's workers may run elsewhere with a wider `from` than this process knows of.
-  return hook::Bookmarks::mark_start(*catalog, start_earliest, false, present);
+  return hook::Bookmarks::mark_start(*catalog, summary, false, present);
 }
 
 }  // namespace sinks

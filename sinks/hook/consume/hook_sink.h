@@ -2,6 +2,7 @@
 
 #include "schemas/position.h"
 #include "sinks/hook/options.h"
+#include "sinks/kind.h"
 #include "sinks/sink.h"
 
 namespace sinks {
@@ -17,12 +18,12 @@ std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkS
                                              int32_t index = 0, OpenHttp open_http = open_http_client);
 
 /// Stores where a hook starts on each table or topic that it has not read before. That is after the events now in the
-/// log and those up to the source's `present` position, or at the earliest offset if `start_earliest`. A table that
+/// log and those up to the source's `present` position, or at the earliest offset if it `starts_earliest`. A table that
 /// appears later is read from its first event. It creates the sources' internal topics if they are missing, and is
 /// idempotent.
 ///
 /// The worker calls it too. Call it before the sources start, so that the hook misses none of their events.
-base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, bool start_earliest,
+base::Result<> establish_start(const stream::Client& client, const SinkSpec& spec, const SinkSummary& summary,
                                const FindCurrentPosition& present = {});
 
 }  // namespace sinks

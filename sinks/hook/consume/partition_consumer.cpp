@@ -34,7 +34,9 @@ base::Result<> PartitionConsumer::subscribe(const stream::Client& client, const 
   };
   const auto at_end = [this](const TopicPartition& partition, int64_t end) {
     const auto assigned = assigned_.find(partition);
-    if (assigned == assigned_.end() || halted_.contains(partition) || end <= assigned->second.progress.next()) return;
+    if (assigned == assigned_.end() || halted_.contains(partition) || assigned->second.waiting ||
+        end <= assigned->second.progress.next())
+      return;
     assigned->second.progress.skip_to(end, assigned->second.progress.time_ms());
     mark_dirty(partition);
   };
@@ -141,6 +143,18 @@ void PartitionConsumer::finish(const TopicPartition& partition, int64_t offset) 
   if (const auto overtaken = overtaken_.find(partition); overtaken != overtaken_.end()) overtaken->second = base::now();
 }
 
+base::Result<> PartitionConsumer::set_waiting(const TopicPartition& partition, bool is_waiting) {
+  AssignedPartition& assigned = assigned_.at(partition);
+  if (std::exchange(assigned.waiting, is_waiting) == is_waiting || assigned.full || halted_.contains(partition))
+    return {};
+  return is_waiting ? group_->pause(partition) : group_->resume(partition);
+}
+
+std::optional<int64_t> PartitionConsumer::finished_below(const TopicPartition& partition) const {
+  const auto assigned = assigned_.find(partition);
+  return assigned == assigned_.end() ? std::nullopt : std::optional(assigned->second.progress.first_unfinished());
+}
+
 base::Result<> PartitionConsumer::halt(const TopicPartition& partition, base::Error why) {
   halted_.emplace(partition, std::move(why));
   return group_->pause(partition);
@@ -175,7 +189,7 @@ base::Result<> PartitionConsumer::resume_drained() {
     if (!assigned.full || is_above(assigned, kResumeBelow)) continue;
     assigned.full = false;
     --full_partitions_;
-    if (!halted_.contains(partition)) WT_TRY(group_->resume(partition));
+    if (!halted_.contains(partition) && !assigned.waiting) WT_TRY(group_->resume(partition));
   }
   return {};
 }

@@ -56,9 +56,14 @@ class PartitionConsumer {
   /// Schedules a commit of the partition, to publish its barrier clearance.
   void mark_dirty(const TopicPartition& partition) { dirty_ = assigned_.at(partition).dirty = true; }
 
+  /// Stops reading the partition while the caller keeps back a record of it, or goes on.
+  base::Result<> set_waiting(const TopicPartition& partition, bool is_waiting);
+  /// The offset of the first unfinished record. Nothing unless the partition is this worker's.
+  [[nodiscard]] std::optional<int64_t> finished_below(const TopicPartition& partition) const;
   /// Reads no further in the partition, since `why` keeps its last record from being handled.
   base::Result<> halt(const TopicPartition& partition, base::Error why);
   [[nodiscard]] bool halted() const { return !halted_.empty(); }
+  [[nodiscard]] bool is_halted(const TopicPartition& partition) const { return halted_.contains(partition); }
 
   /// Whether it must rejoin the group to continue in a partition whose next record retention has deleted. The records
   /// in memory are the only copy, so this stays false while they are being delivered.
@@ -86,6 +91,7 @@ class PartitionConsumer {
     int64_t last_committed = 0;
     bool dirty = false;  ///< It has moved since a commit was last started.
     bool full = false;
+    bool waiting = false;
   };
 
   base::Result<stream::Offsets> acquire(std::span<const TopicPartition> partitions);

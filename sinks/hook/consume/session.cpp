@@ -4,6 +4,7 @@
 
 #include "base/logging/log.h"
 #include "base/text/time_text.h"
+#include "sinks/hook/render/notices.h"
 #include "sinks/latency_histogram.h"
 
 namespace sinks::hook {
@@ -23,7 +24,10 @@ constexpr base::Millis kIdleTurn{1000};
 /// A failure usually recurs soon after a restart, so the sink reports itself healthy only after this long.
 constexpr base::Seconds kRecoveryGracePeriod{2};
 /// A process that was paused for this long may have lost its partitions without knowing it yet.
-constexpr base::Seconds kProcessPauseThreshold{4};
+constexpr base::Seconds kProcessPauseThreshold{2};
+/// While a record waits for other topics, the pause between two looks at them grows from the first to the second.
+constexpr base::Millis kShortestOrderPoll{5};
+constexpr base::Millis kLongestOrderPoll{500};
 constexpr base::Seconds kSlowRequest{7};
 
 }  // namespace
@@ -62,7 +66,8 @@ Result<std::optional<base::Wait>> Session::turn() {
   if (!goes_on || consumer_.needs_rejoin(now) || (was_paused && !consumer_.confirm_membership())) return std::nullopt;
 
   WT_TRY(send_deferred(records == 0));
-  const Instant poll_due = barrier_poller_.maintain(now);
+  WT_ASSIGN(const Instant order_due, take_released(now));
+  const Instant poll_due = std::min(barrier_poller_.maintain(now), order_due);
   WT_TRY(sender_.advance());
   collect_barriers();
   WT_ASSIGN(const auto commit_due, consumer_.maintain(base::now()));
@@ -81,8 +86,10 @@ Result<bool> Session::follow_catalog() {
   }
   if (std::exchange(revision_, catalog.revision()) == catalog.revision()) return true;
   schema_mismatch_ = renderer_.schema_mismatch();
+  context_.board.update_details<HookStatus>(
+      [&](HookStatus& status) { status.notices = rename_notices(context_.options, catalog); });
   // The record at which a partition is halted may be renderable now.
-  if (consumer_.halted() && renderer_.gained_old_rows()) return false;
+  if (consumer_.halted() && renderer_.may_fit_now()) return false;
   if (subscribed_topics_ == catalog.topics().size()) return true;
   // A group member cannot change its subscription, so new topics need a new session.
   if (std::exchange(subscribed_topics_, catalog.topics().size()) > 0) return false;
@@ -111,7 +118,14 @@ Result<ProgressByPartition> Session::acquire(std::span<const TopicPartition> par
   return progress_by_partition;
 }
 
+Result<> Session::prepare_commit() {
+  if (!renderer_.undecided().empty()) WT_TRY(record_undecided(context_.catalog, renderer_.undecided()));
+  renderer_.undecided().clear();
+  return cooldown_ ? cooldown_->flush() : Result<>();
+}
+
 Result<> Session::release() {
+  topic_order_.clear();
   collect_barriers();
   barriers_.clear();
   return sender_.withdraw(task_.stop);
@@ -122,9 +136,51 @@ Result<int> Session::read(int most) {
   for (; count < most; ++count) {
     WT_ASSIGN(const stream::Message record, consumer_.next());
     if (!record) break;
-    WT_TRY(take(record));
+    if (topic_order_.hold(record, context_.catalog)) {
+      released_at_ = next_order_poll_ = base::now();
+      WT_TRY(consumer_.set_waiting({std::string(record.topic()), record.partition()}, true));
+    } else {
+      WT_TRY(take(record));
+    }
   }
   return count;
+}
+
+Result<Instant> Session::take_released(Instant now) {
+  const std::vector<TopicPartition> awaited = topic_order_.awaited();
+  if (awaited.empty()) return Instant::max();
+  Catalog& catalog = context_.catalog;
+  stream::Offsets finished;
+  std::vector<TopicPartition> others;
+  for (const TopicPartition& partition : awaited) {
+    if (const std::optional<int64_t> own = consumer_.finished_below(partition)) {
+      finished[partition] = *own;
+    } else if (now >= next_order_poll_ && catalog.topics().contains(partition.topic)) {
+      others.push_back(partition);
+    }
+  }
+  // A group that does not answer is reported when commits fail.
+  if (const auto commits = others.empty() ? stream::Commits() : consumer_.committed(others, kLongestOrderPoll);
+      commits && !others.empty()) {
+    const Bookmarks bookmarks(catalog.control(), catalog.spec());
+    for (const TopicPartition& partition : others) {
+      WT_ASSIGN(const Progress progress, bookmarks.progress(partition, *commits, catalog.topics()));
+      finished[partition] = progress.next();
+    }
+  }
+  const std::vector<stream::Message> released = topic_order_.release(finished);
+  if (cooldown_ && !released.empty()) WT_TRY(cooldown_->catch_up());
+  for (const stream::Message& record : released) {
+    const TopicPartition partition{std::string(record.topic()), record.partition()};
+    released_at_ = now;
+    if (!consumer_.is_halted(partition)) WT_TRY(take(record));
+    WT_TRY(consumer_.set_waiting(partition, topic_order_.holds(partition)));
+  }
+  if (now >= next_order_poll_) {
+    const auto waited = std::chrono::duration_cast<base::Millis>(now - released_at_);
+    next_order_poll_ = now + std::clamp(waited / 4, kShortestOrderPoll, kLongestOrderPoll);
+  }
+  return next_order_poll_;
 }
 
 Result<> Session::take(const stream::Message& record) {
@@ -158,7 +214,8 @@ Result<> Session::apply_cooldown(std::optional<Delivery>& delivery, const Record
 }
 
 Result<> Session::send_deferred(bool idle) {
-  for (int count = 0; cooldown_ && consumer_.has_assignment() && count < kDeferredPerTurn; ++count) {
+  int count = 0;
+  for (; cooldown_ && consumer_.has_assignment() && count < kDeferredPerTurn; ++count) {
     WT_ASSIGN(const auto deferred_record, cooldown_->take_due(idle ? std::optional(base::unix_ms()) : std::nullopt));
     if (!deferred_record) break;
     WT_ASSIGN(std::optional<Delivery> delivery, render_deferred(*deferred_record));
@@ -168,7 +225,8 @@ Result<> Session::send_deferred(bool idle) {
       WT_TRY(cooldown_->complete(*deferred_record));
     }
   }
-  return {};
+  // Another worker may get the row's next change.
+  return count > 0 ? cooldown_->flush() : Result<>();
 }
 
 Result<std::optional<Delivery>> Session::render_deferred(const Cooldown::DeferredRecord& deferred_record) {

@@ -4,6 +4,7 @@
 #include "sinks/hook/deliver/cooldown.h"
 #include "sinks/hook/deliver/sender.h"
 #include "sinks/hook/order/barrier_poller.h"
+#include "sinks/hook/order/topic_order.h"
 #include "sinks/hook/render/renderer.h"
 #include "sinks/hook/state/offset_backup.h"
 
@@ -38,7 +39,7 @@ class Session final : PartitionConsumer::Owner {
   base::Result<ProgressByPartition> acquire(std::span<const stream::TopicPartition> partitions,
                                             const stream::Commits& commits) override;
   base::Result<> release() override;
-  base::Result<> prepare_commit() override { return cooldown_ ? cooldown_->flush() : base::Result<>(); }
+  base::Result<> prepare_commit() override;
   [[nodiscard]] const BarrierClearance& clearance(const stream::TopicPartition& partition) const override {
     return barriers_.clearance(partition);
   }
@@ -48,6 +49,8 @@ class Session final : PartitionConsumer::Owner {
   /// Gives how many records it took.
   base::Result<int> read(int most);
   base::Result<> take(const stream::Message& record);
+  /// Takes the records that have waited for other topics long enough. Gives when to call it next.
+  base::Result<base::Instant> take_released(base::Instant now);
   base::Result<> apply_cooldown(std::optional<Delivery>& delivery, const RecordLocation& location);
   /// Sends what cooldowns have held back until now. It is `idle` if there was nothing to read.
   base::Result<> send_deferred(bool idle);
@@ -63,12 +66,15 @@ class Session final : PartitionConsumer::Owner {
   Renderer renderer_;
   std::optional<Cooldown> cooldown_;
   OffsetBackup backup_;
+  TopicOrder topic_order_;
   Barriers barriers_;
   Sender sender_;
   PartitionConsumer consumer_;
   BarrierPoller barrier_poller_;
   const int64_t bookmark_;
   base::Instant last_turn_ = base::now();
+  base::Instant released_at_;
+  base::Instant next_order_poll_;
   uint64_t revision_ = 0;
   int64_t control_end_ = -1;
   size_t subscribed_topics_ = 0;

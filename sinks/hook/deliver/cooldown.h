@@ -19,8 +19,10 @@ class Cooldown {
   static base::Result<Cooldown> open(const stream::Client& client, const SinkSpec& spec, base::Millis length,
                                      bool defers);
 
-  /// Replaces what it knows with what the topic says of these partitions.
+  /// Replaces what it knows with what the topic says. These partitions are its own from now on.
   base::Result<> load(std::span<const stream::TopicPartition> partitions);
+  /// Learns what other workers have recorded since. Call it before a record that goes on from another partition.
+  base::Result<> catch_up();
 
   /// Whether a delivery whose change was made at `ms` is to be sent. Ask in each partition's order.
   base::Result<bool> admit(const Delivery& delivery, int64_t ms);
@@ -46,7 +48,10 @@ class Cooldown {
     int64_t offset = 0;
     int64_t silenced_offset = -1;  ///< Of the first later firing, which was not sent.
     int64_t deferred_offset = -1;  ///< Of the last one, or `offset` while it is being sent.
+    std::string row_id;
   };
+  /// A row's partition, and the hash of its key.
+  using Place = std::pair<stream::TopicPartition, std::string>;
   struct Rows {
     std::unordered_map<std::string, Firing> by_key;
     size_t sweep_at = 0;
@@ -57,17 +62,24 @@ class Cooldown {
   Cooldown(Journal journal, base::Millis length, bool defers)
       : journal_(std::move(journal)), length_ms_(length.count()), defers_(defers) {}
 
+  base::Result<> read_journal(bool own_partitions_too);
+  /// Takes over a row's cooldown from where its earlier events were: before a rename, or on the other side of a
+  /// backfill.
+  base::Result<> follow_row(const Delivery& delivery, const Place& place, int64_t ms);
   base::Result<> record(const stream::TopicPartition& partition, const std::string& key, const Firing& firing);
   [[nodiscard]] int64_t due_ms(const Firing& firing) const {
     return firing.deferred_offset == firing.offset ? firing.ms : firing.ms + length_ms_;
   }
   /// Now and then, forgets the rows whose cooldown has ended by `ms`.
-  void sweep(Rows& rows, int64_t ms) const;
+  void sweep(const stream::TopicPartition& partition, int64_t ms);
 
   Journal journal_;
   int64_t length_ms_;
   bool defers_;
   std::map<stream::TopicPartition, Rows> partitions_;
+  std::set<stream::TopicPartition> own_;
+  int64_t journal_read_to_ = 0;
+  std::unordered_map<std::string, Place> places_;  ///< By Delivery::row_id.
 };
 
 }  // namespace sinks::hook

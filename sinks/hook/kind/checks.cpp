@@ -6,8 +6,6 @@
 namespace sinks::hook {
 namespace {
 
-using schemas::Op;
-
 std::optional<Finding> check_rules(const HookOptions& options, const CheckedTable& table) {
   const base::Result<> fits = check_hook(options, table.in_events);
   if (fits) return std::nullopt;
@@ -39,13 +37,6 @@ void check_table(const HookOptions& options, const CheckedTable& table, std::vec
     warn(base::fail("table {} has no key that events can go by, so `cooldown` takes a row that changed for another",
                     name)
              .fix("give it a primary key that is not deferrable"));
-  }
-  const auto sends = [&](Op op) { return takes(options.filter, op); };
-  if (table.partitioned && (sends(Op::kInsert) || sends(Op::kUpdate) || sends(Op::kDelete))) {
-    warn(base::fail("table {} is partitioned, and PostgreSQL logs an update that moves a row to another partition as a "
-                    "delete and an insert, so a moved row looks like a new one, and not like an update",
-                    name)
-             .fix("never update the partition key, or have the service recognise a row that it has seen"));
   }
 }
 

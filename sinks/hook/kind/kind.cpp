@@ -6,6 +6,7 @@
 #include "sinks/hook/consume/hook_sink.h"
 #include "sinks/hook/kind/checks.h"
 #include "sinks/hook/kind/keys.h"
+#include "sinks/hook/render/filter.h"
 #include "sinks/hook/render/validation.h"
 #include "sinks/hook/status.h"
 
@@ -32,14 +33,12 @@ std::shared_ptr<const base::StatusDetails> HookKind::read_status(const base::Jso
 
 Result<> HookKind::establish_start(const stream::Client& client, const SinkSpec& spec, const SinkSummary& summary,
                                    const FindCurrentPosition& present) const {
-  return sinks::establish_start(client, spec, summary.starts_earliest, present);
+  return sinks::establish_start(client, spec, summary, present);
 }
 
 bool is_hook_kind(const Kind& kind) { return dynamic_cast<const HookKind*>(&kind) != nullptr; }
 
-SinkSummary HookConfig::summary() const {
-  return {options_.workers, options_.dead_letter_after.has_value(), options_.start_earliest};
-}
+SinkSummary HookConfig::summary() const { return summary_of(options_); }
 
 std::unique_ptr<base::Worker> HookConfig::make_worker(const stream::Client& client, const SinkSpec& spec,
                                                       int32_t index) const {
@@ -63,7 +62,7 @@ Result<> HookConfig::check_format(const base::Setting& sink, const std::string& 
 
 HookOptions options_from_summary(const SinkSummary& summary) {
   using enum schemas::Op;
-  HookOptions options{.filter = {.ops = {kInsert, kUpdate, kDelete, kTruncate, kRead}},
+  HookOptions options{.filter = {.ops = {kInsert, kUpdate, kDelete, kTruncate}, .initial = summary.wants_first_copy},
                       .start_earliest = summary.starts_earliest};
   if (summary.has_dead_letters) options.dead_letter_after = base::Millis();
   return options;

@@ -24,6 +24,15 @@ bool takes(const HookFilter& filter, Op op) {
   return op != Op::kRead && (op != Op::kTruncate || (!filter.where && !filter.becomes));
 }
 
+bool tests_old_rows(const HookFilter& filter) {
+  return filter.becomes || (filter.where && filter.where->needs_old_row());
+}
+
+SinkSummary summary_of(const HookOptions& options) {
+  return {options.workers, options.dead_letter_after.has_value(), options.start_earliest,
+          takes(options.filter, Op::kRead), tests_old_rows(options.filter)};
+}
+
 base::Result<Decision> BoundFilter::decide(const Change& change) const {
   if (change.op == Op::kTruncate) return Decision::kSend;
   const Verdict selected = where ? where->test(change) : Verdict{true};
@@ -38,14 +47,16 @@ base::Result<Decision> BoundFilter::decide(const Change& change) const {
   }
   const Verdict matches_now = becomes ? becomes->test(change) : Verdict{true};
   const bool ends = resolves && matched_before.matches && refutes(matches_now);
-  if (!ends && (matched_before.matches || refutes(matches_now))) return Decision::kSkip;
+  const bool may_end =
+      resolves && (matched_before.matches || matched_before.lacks_value) && !matches_now.matches && !fails(matches_now);
+  if (!ends && (matched_before.matches || refutes(matches_now))) return may_end ? Decision::kUnknown : Decision::kSkip;
 
   if (fails(selected)) return base::within(*selected.undecided, "cannot decide where");
   if (fails(matches_now)) return base::within(*matches_now.undecided, "cannot decide becomes");
   if (fails(matched_before)) return base::within(*matched_before.undecided, "cannot decide becomes for the old row");
   if (ends) return Decision::kResolve;
-  const bool sure = !selected.undecided && !matches_now.undecided && !matched_before.undecided;
-  return sure ? Decision::kSend : Decision::kSendOldUnknown;
+  if (matches_now.undecided || matched_before.undecided) return Decision::kUnknown;
+  return selected.undecided ? Decision::kSendOldUnknown : Decision::kSend;
 }
 
 }  // namespace hook

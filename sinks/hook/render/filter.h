@@ -2,6 +2,7 @@
 
 #include "schemas/event.h"
 #include "sinks/hook/options.h"
+#include "sinks/kind.h"
 
 namespace sinks {
 
@@ -10,10 +11,16 @@ namespace hook {
 /// Whether some events of this kind can pass.
 bool takes(const HookFilter& filter, schemas::Op op);
 
+/// Whether its rules test the old values of a row.
+bool tests_old_rows(const HookFilter& filter);
+
+SinkSummary summary_of(const HookOptions& options);
+
 enum class Decision {
   kSkip,
   kSend,
-  kSendOldUnknown,  ///< It may pass, but that hangs on a value from before the change, which the event lacks.
+  kSendOldUnknown,  ///< It may pass `where`, but that hangs on a value which the event lacks.
+  kUnknown,         ///< It may begin or end `becomes`, but that hangs on such a value. Sending it would be a guess.
   kResolve,
 };
 

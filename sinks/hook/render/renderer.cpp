@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text/encoding.h"
+#include "schemas/formats/waltide/event_encoder.h"
 #include "sinks/hook/render/validation.h"
 #include "sinks/hook/state/dead_letters.h"
 #include "stream/client/client.h"
@@ -28,6 +30,18 @@ Delivery delivery_of(const Message& record) {
   delivery.event = {delivery.partition, delivery.offset, delivery.key};
   delivery.read_at = base::now();
   return delivery;
+}
+
+std::string row_id_of(std::string_view source, const schemas::TableSchema& table, schemas::Row row) {
+  constexpr size_t kHashBytes = 16;
+  std::string text = fmt::format("{} {}", source, table.oid);
+  for (size_t column = 0; column < row.size(); ++column) {
+    if (table.keyless() || std::ranges::count(table.key, column) > 0)
+      text += fmt::format(" {}:{}", row[column].is_null() ? -1 : std::ssize(row[column].text), row[column].text);
+  }
+  std::string id;
+  base::append_hex(id, base::sha256(text).substr(0, kHashBytes));
+  return id;
 }
 
 /// Rewrites the insert half of a key change as an update that stands for both halves.
@@ -132,18 +146,20 @@ Result<std::optional<Delivery>> Renderer::render_change(const Message& record, c
   const Op op = stamp.key_change ? Op::kUpdate : stamp.op;
   // A key change also orders a row's delete after its insert.
   const bool orders = stamp.key_change && takes(filter, Op::kDelete);
-  if (stamp.resync || stamp.tombstone || (!takes(filter, op) && !orders)) return std::nullopt;
+  const Selected& selected = catalog_.topics().find(record.topic())->second;
+  // Someone has asked for a backfill's rows, whatever `ops` says.
+  const bool is_taken = takes(filter, op) || !selected.side_of.empty();
+  if (stamp.resync || stamp.tombstone || (!is_taken && !orders)) return std::nullopt;
 
   WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(record.topic(), stamp.schema_version));
-  // It may have come to inherit from one of the sink's tables only later.
-  if (!catalog_.spec().selects(catalog_.topics().find(record.topic())->second.source, table->name, table->ancestors))
-    return std::nullopt;
+  // The topic may have events from a time when the sink did not select its table, or of another table with that name.
+  if (!catalog_.spec().follows(selected.source, *table)) return std::nullopt;
   WT_ASSIGN(const schemas::FormatKind* format, schemas::format_of(*table));
   Delivery delivery = delivery_of(record);
   if ((stamp.key_change || op == Op::kTruncate) && !stamp.position.from_copy()) {
     delivery.barrier = barrier_of(record, stamp, *table, *format);
   }
-  delivery.silent = !takes(filter, op) || stamp.repeats_truncate() || (stamp.key_change && stamp.op == Op::kDelete);
+  delivery.silent = !is_taken || stamp.repeats_truncate() || (stamp.key_change && stamp.op == Op::kDelete);
   if (delivery.silent) return delivery;
   delivery.event.value = record.value();
   if (!stamp.position.from_copy()) delivery.commit_ms = stream::commit_time(record.value());
@@ -151,7 +167,7 @@ Result<std::optional<Delivery>> Renderer::render_change(const Message& record, c
   delivery.event.op = op;
   delivery.event.schema_version = stamp.schema_version;
   if (stamp.key_change) WT_TRY(make_update(delivery.event, record.header(schemas::kOldRowHeader)));
-  WT_TRY(fill_from_table(delivery));
+  WT_TRY(fill_from_table(delivery, stamp.early));
   return delivery;
 }
 
@@ -175,6 +191,7 @@ Result<const BoundHook*> Renderer::plan_for(const schemas::TableSchema& table) {
   if (const auto found = plans_.find(&table); found != plans_.end()) return &found->second;
   Result<BoundHook> plan = BoundHook::make(options_, table);
   if (!plan) {
+    unfit_.insert(&table);
     return base::fail("the sink does not fit the events in the log: {}", plan.error().message)
         .fix("{}{}logged events stay as they are, so restart the sink with settings that fit them", plan.error().fix,
              plan.error().fix.empty() ? "" : " Note that ");
@@ -188,12 +205,15 @@ Result<const BoundHook*> Renderer::plan_for(const schemas::TableSchema& table) {
   return &plans_.emplace(&table, *std::move(plan)).first->second;
 }
 
-bool Renderer::gained_old_rows() const {
-  return std::ranges::any_of(lacking_old_rows_,
-                             [&](const std::string& topic) { return catalog_.versions(topic)[0]->has_old_rows; });
+bool Renderer::may_fit_now() const {
+  const auto has_old_rows = [&](const std::string& topic) { return catalog_.versions(topic)[0]->has_old_rows; };
+  const auto fits = [&](const schemas::TableSchema* table) {
+    return BoundHook::make(options_, catalog_.store_of(table->topic).with_later_names(*table)).has_value();
+  };
+  return std::ranges::any_of(lacking_old_rows_, has_old_rows) || std::ranges::any_of(unfit_, fits);
 }
 
-Result<> Renderer::fill_from_table(Delivery& delivery) {
+Result<> Renderer::fill_from_table(Delivery& delivery, bool is_early) {
   const Event& event = delivery.event;
   WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(event.partition.topic, event.schema_version));
   WT_ASSIGN(const BoundHook* plan, plan_for(*table));
@@ -201,10 +221,21 @@ Result<> Renderer::fill_from_table(Delivery& delivery) {
   WT_ASSIGN(const schemas::DecodedEvent decoded, decoder_.decode(event.value, event.supplement, *table, arena_));
   if (!base::is_header_value(decoded.id)) return foreign(event);
   delivery.id = decoded.id;
-  if (const Result<> filled = fill(delivery, *plan, *table, {event.op, decoded.before, decoded.after, decoded.id});
-      !filled) {
+  if (options_.cooldown && table->oid != 0 && (decoded.after || decoded.before)) {
+    delivery.row_id = row_id_of(catalog_.topics().at(event.partition.topic).source, *table,
+                                decoded.after ? *decoded.after : *decoded.before);
+  }
+  const Result<Decision> filled = fill(delivery, *plan, *table, {event.op, decoded.before, decoded.after, decoded.id});
+  if (!filled) {
     delivery.render_error =
         render_error_of(filled.error(), fmt::format("event {} of table {}", delivery.id, table->name.text()));
+  } else if (*filled == Decision::kUnknown && !is_early) {
+    UndecidedEvents& undecided = undecided_[delivery.partition];
+    undecided.table = table->name.text();
+    undecided.add_time(delivery.commit_ms.value_or(base::unix_ms()));
+    std::string key;
+    schemas::EventEncoder(*table, "", "").append_key(key, decoded.after ? *decoded.after : *decoded.before);
+    undecided.add_key(key);
   }
   return {};
 }
@@ -230,7 +261,8 @@ void Renderer::fill_from_topic(Delivery& delivery) {
     PlainPlan& plain = entry->second;
     if (is_new) plain.plan = BoundHook::make(options_, plain.shape = record.shape());
     if (!plain.plan) return base::Failure(plain.plan.error());
-    return fill(delivery, *plain.plan, plain.shape, {.after = record.row(), .id = delivery.id});
+    WT_TRY(fill(delivery, *plain.plan, plain.shape, {.after = record.row(), .id = delivery.id}));
+    return {};
   };
   if (const Result<> filled = attempt(); !filled) {
     delivery.render_error =
@@ -239,13 +271,13 @@ void Renderer::fill_from_topic(Delivery& delivery) {
   }
 }
 
-Result<> Renderer::fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
-                        rules::Change change) const {
+Result<Decision> Renderer::fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
+                                rules::Change change) const {
   WT_ASSIGN(const Decision decision, plan.filter.decide(change));
   // A truncate has no row to put in a template, so a hook with one gets truncates only by asking for them.
   const bool lacks_row = change.op == schemas::Op::kTruncate && options_.filter.ops.empty() && !fields_.empty();
-  delivery.silent = decision == Decision::kSkip || lacks_row;
-  if (delivery.silent) return {};
+  delivery.silent = decision == Decision::kSkip || decision == Decision::kUnknown || lacks_row;
+  if (delivery.silent) return decision;
   change.old_unknown = decision == Decision::kSendOldUnknown;
   change.resolved = delivery.resolves = decision == Decision::kResolve;
   const std::string& value = delivery.event.value;
@@ -253,14 +285,14 @@ Result<> Renderer::fill(Delivery& delivery, const BoundHook& plan, const schemas
       decision == Decision::kSend ? "" : with_flag(value, change.resolved ? "resolved" : "old_unknown");
   WT_ASSIGN(delivery.content, target_.content({table, change, flagged.empty() ? value : flagged, plan,
                                                delivery.event.schema_version == 0}));
-  return {};
+  return decision;
 }
 
 std::optional<base::Error> Renderer::schema_mismatch() const {
   for (const auto& [topic, selected] : catalog_.topics()) {
     const std::vector<const schemas::TableSchema*> versions = catalog_.versions(topic);
     if (versions.size() < 2) continue;
-    const Result<> fits = check_hook(options_, *versions[0]);
+    const Result<> fits = check_hook(options_, catalog_.store_of(topic).with_later_names(*versions[0]));
     if (fits ||
         std::ranges::none_of(versions, [&](const auto* table) { return check_hook(options_, *table).has_value(); })) {
       continue;

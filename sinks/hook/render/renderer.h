@@ -3,6 +3,7 @@
 #include "schemas/formats/registry.h"
 #include "sinks/hook/render/plain_record.h"
 #include "sinks/hook/render/target.h"
+#include "sinks/hook/render/undecided.h"
 #include "sinks/hook/state/bookmarks.h"
 #include "sinks/hook/state/progress.h"
 
@@ -26,8 +27,11 @@ class Renderer {
   /// returned error that is not transient affects all events of that schema version.
   base::Result<std::optional<Delivery>> render(const stream::Message& record, const RecordHeaders& label);
 
-  /// Whether a table that render() failed on for its lack of old rows has them now.
-  [[nodiscard]] bool gained_old_rows() const;
+  /// The events that render() has had to leave out. Whoever has recorded them clears this.
+  [[nodiscard]] UndecidedByPartition& undecided() { return undecided_; }
+
+  /// Whether a table that render() failed on has since got what it lacked: old rows, or a name that the hook uses.
+  [[nodiscard]] bool may_fit_now() const;
 
   /// Why the settings no longer fit a table whose schema has changed.
   [[nodiscard]] std::optional<base::Error> schema_mismatch() const;
@@ -43,10 +47,10 @@ class Renderer {
   [[nodiscard]] std::string plain_id(const stream::Message& record) const;
   /// Each completes a delivery from its event: it sets the content or the render error, or makes it silent. The first
   /// also sets the id.
-  base::Result<> fill_from_table(Delivery& delivery);
+  base::Result<> fill_from_table(Delivery& delivery, bool is_early = false);
   void fill_from_topic(Delivery& delivery);
-  base::Result<> fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
-                      rules::Change change) const;
+  base::Result<Decision> fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
+                              rules::Change change) const;
   base::Result<const BoundHook*> plan_for(const schemas::TableSchema& table);
 
   const HookOptions& options_;
@@ -58,6 +62,8 @@ class Renderer {
   std::map<const schemas::TableSchema*, BoundHook> plans_;
   std::map<std::string, PlainPlan> plain_plans_;
   std::set<std::string> lacking_old_rows_;  ///< Topics.
+  std::set<const schemas::TableSchema*> unfit_;
+  UndecidedByPartition undecided_;
   schemas::AnyFormatDecoder decoder_;
   base::Arena arena_;
 };

@@ -5,6 +5,7 @@
 
 #include "base/text/encoding.h"
 #include "sinks/hook/state/offset_backup.h"
+#include "stream/backfills.h"
 
 namespace sinks::hook {
 namespace {
@@ -77,11 +78,30 @@ Json start_positions_of(const SelectedTopics& topics, const FindCurrentPosition&
   return all;
 }
 
+/// Asks for a backfill of each table whose topic the sink starts to read past its first record.
+Result<> ask_for_missed_copies(const Catalog& catalog, const SelectedTopics& gained, const Offsets& starts) {
+  std::map<std::string, std::set<std::string>> by_source;
+  for (const auto& [partition, start] : starts) {
+    const Selected& selected = gained.at(partition.topic);
+    if (!selected.source.empty() && selected.side_of.empty() && start > selected.start_of(partition.partition))
+      by_source[selected.source].insert(partition.topic);
+  }
+  for (const auto& [source, topics] : by_source) {
+    std::vector<stream::BackfillRequest> requests;
+    for (const std::string& topic : topics) {
+      requests.push_back({catalog.spec().full_name(), topic, "", false,
+                          fmt::format("sink {} is new, and has `initial`", catalog.spec().name)});
+    }
+    WT_TRY(stream::request_backfills(catalog.client(), source, requests));
+  }
+  return {};
+}
+
 Result<> write_bookmark(Catalog& catalog, Json body) {
   const Json::Member control_record[] = {
       {key_prefix(catalog.spec()) + base::random_hex(kKeyRandomBytes), std::move(body)}};
   WT_TRY(stream::write_control_records(catalog.client(), control_record));
-  return catalog.control().catch_up();
+  return catalog.catch_up();
 }
 
 }  // namespace
@@ -149,16 +169,26 @@ Bookmarks::ShortIds Bookmarks::short_ids() const {
   return last == nullptr ? ShortIds() : last->short_ids.value_or(ShortIds());
 }
 
-bool Bookmarks::selected_before(std::string_view source, const schemas::TableName& table, int64_t offset) const {
+bool Bookmarks::selected_before(std::string_view source, std::span<const schemas::TableName> names,
+                                int64_t offset) const {
   for (const Bookmark& bookmark : bookmarks_ | std::views::reverse) {
     if (!bookmark.selection) continue;
-    if (!bookmark.selection->selects(source, table)) return false;
+    if (!bookmark.selection->selects(source, names.front(), names)) return false;
     if (bookmark.record_offset < offset) return true;
   }
   return false;
 }
 
-Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, const FindCurrentPosition& present) {
+bool Bookmarks::has_started_on(const std::string& topic, const Selected& selected) const {
+  return std::ranges::any_of(bookmarks_, [&](const Bookmark& bookmark) {
+    return bookmark.selection &&
+           (bookmark.offsets.contains({topic, 0}) || bookmark.selection->selects(selected.source, selected.table));
+  });
+}
+
+Result<> Bookmarks::mark_start(Catalog& catalog, const SinkSummary& sink, bool narrow,
+                               const FindCurrentPosition& present) {
+  const bool earliest = sink.starts_earliest;
   const SinkSpec& spec = catalog.spec();
   for (;;) {
     const Bookmarks bookmarks(catalog.control(), spec);
@@ -178,13 +208,15 @@ Result<> Bookmarks::mark_start(Catalog& catalog, bool earliest, bool narrow, con
       short_ids.until_ms = now_ms;
     }
     SelectedTopics gained = catalog.topics();
+    gained.insert(catalog.tables().begin(), catalog.tables().end());
     std::erase_if(gained, [&](const auto& entry) {
       const auto& [topic, selected] = entry;
-      if (!selected.source.empty()) return before.selects(selected.source, selected.table, selected.ancestors);
+      if (!selected.source.empty()) return before.selects(selected.source, selected.table, selected.other_names);
       return std::ranges::count(spec.topics, topic) == 0 || std::ranges::count(before.topics, topic) > 0;
     });
     WT_ASSIGN(const Offsets offsets,
               catalog.client().offsets_at(partitions_of(gained, earliest ? stream::kEarliest : stream::kLatest)));
+    if (sink.wants_first_copy) WT_TRY(ask_for_missed_copies(catalog, gained, offsets));
     WT_TRY(write_bookmark(catalog,
                           Json::object({{"from", encode_selection(wanted)},
                                         {"previous", last == nullptr ? -1 : last->record_offset},

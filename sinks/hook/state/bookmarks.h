@@ -2,6 +2,7 @@
 
 #include "sinks/hook/state/catalog.h"
 #include "sinks/hook/state/progress.h"
+#include "sinks/kind.h"
 
 namespace sinks::hook {
 
@@ -21,8 +22,12 @@ class Bookmarks {
   base::Result<Progress> progress(const stream::TopicPartition& partition, const stream::Commits& commits,
                                   const SelectedTopics& topics) const;
 
-  /// Whether the sink has selected the table without a break since before the control record at `offset`.
-  [[nodiscard]] bool selected_before(std::string_view source, const schemas::TableName& table, int64_t offset) const;
+  /// Whether the sink has selected the table, by any of these names, without a break since before the control record at
+  /// `offset`.
+  [[nodiscard]] bool selected_before(std::string_view source, std::span<const schemas::TableName> names,
+                                     int64_t offset) const;
+  /// Whether the sink has a start in a table's topic, or has selected the table by the name that it has there.
+  [[nodiscard]] bool has_started_on(const std::string& topic, const Selected& selected) const;
 
   /// The records of plain topics that the sink may have sent under release 0.1.0, whose ids had no timestamp.
   struct ShortIds {
@@ -32,10 +37,10 @@ class Bookmarks {
   [[nodiscard]] ShortIds short_ids() const;
 
   /// Makes durable where the sink starts on the topics that its `from` has gained: after what they hold now, or before
-  /// it if `earliest`. With `narrow`, those that `from` has lost will count as new if they come back.
-  static base::Result<> mark_start(Catalog& catalog, bool earliest, bool narrow,
+  /// it if it `starts_earliest`. If it wants a first copy that it will not find there, it asks for a backfill. With
+  /// `narrow`, the topics that `from` has lost will count as new if they come back.
+  static base::Result<> mark_start(Catalog& catalog, const SinkSummary& sink, bool narrow,
                                    const FindCurrentPosition& present = {});
-
   /// Makes the sink send again what these partitions hold from these offsets on, which is no older than `since_ms`.
   static base::Result<> mark_replay(Catalog& catalog, const stream::Offsets& offsets, int64_t since_ms);
 

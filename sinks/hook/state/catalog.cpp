@@ -1,7 +1,10 @@
 #include "sinks/hook/state/catalog.h"
 
 #include <algorithm>
+#include <set>
 
+#include "sinks/hook/state/bookmarks.h"
+#include "stream/backfills.h"
 #include "stream/topics.h"
 
 namespace sinks::hook {
@@ -13,14 +16,45 @@ constexpr base::Seconds kTopicPollInterval{1};
 
 }  // namespace
 
-SelectedTopics select_topics(const SinkSpec& spec, const std::map<std::string, stream::SchemaStore>& stores,
-                             std::span<const std::string> plain,
-                             const std::map<std::string, stream::TopicInfo>& existing) {
-  SelectedTopics topics;
+SelectedTopics select_tables(const SinkSpec& spec, const SchemaStores& stores, bool history) {
+  SelectedTopics tables;
   for (const auto& [source, store] : stores) {
     for (const schemas::TableSchema* table : store.tables()) {
-      if (spec.selects(source, table->name, table->ancestors))
-        topics[table->topic] = {table->partitions, source, table->name, table->starts, table->ancestors};
+      std::set<schemas::TableName> names;
+      std::set<schemas::TableName> later_names;
+      for (const schemas::TableSchema* version : history ? store.versions(table->topic) : std::vector{table}) {
+        names.insert(version->ancestors.begin(), version->ancestors.end());
+        names.insert(version->former_names.begin(), version->former_names.end());
+        for (const schemas::TableSchema* later : store.after_renames(*version)) later_names.insert(later->name);
+      }
+      const auto is_selected = [&] {
+        return spec.selects(source, table->name, std::vector(names.begin(), names.end()));
+      };
+      const bool is_by_later_name = !is_selected();
+      names.merge(later_names);
+      if (is_selected())
+        tables[table->topic] = {table->partitions, source, table->name, table->starts, {names.begin(), names.end()},
+                                is_by_later_name};
+    }
+  }
+  return tables;
+}
+
+SelectedTopics select_topics(const SinkSpec& spec, SelectedTopics tables, const stream::ControlLog& control,
+                             std::span<const std::string> plain,
+                             const std::map<std::string, stream::TopicInfo>& existing) {
+  SelectedTopics topics = std::move(tables);
+  // Otherwise the sink would send a table's whole past just because the table takes a name that it waits for.
+  std::erase_if(topics, [&](const auto& entry) {
+    return entry.second.is_by_later_name && !Bookmarks(control, spec).has_started_on(entry.first, entry.second);
+  });
+  for (const std::string& source : spec.sources()) {
+    for (const std::string& topic : stream::backfilled_topics(control, source, spec.full_name())) {
+      if (!topics.contains(topic)) continue;
+      Selected side = topics.at(topic);
+      side.starts.clear();
+      side.side_of = topic;
+      topics[stream::side_topic(spec.full_name(), topic)] = std::move(side);
     }
   }
   for (const std::string& topic : plain) {
@@ -55,7 +89,8 @@ Result<std::unique_ptr<Catalog>> Catalog::open(const stream::Client& client, Sin
 }
 
 void Catalog::select() {
-  topics_ = select_topics(spec_, stores_, plain_, existing_);
+  tables_ = select_tables(spec_, stores_);
+  topics_ = select_topics(spec_, tables_, *control_, plain_, existing_);
   looked_ahead_ = false;
   ++revision_;
 }
@@ -71,7 +106,7 @@ Result<> Catalog::catch_up() {
 }
 
 Result<> Catalog::refresh() {
-  WT_TRY(control_->refresh());
+  WT_ASSIGN(bool may_have_topics, control_->refresh());
   // Looking up a schema also loads the ones before it.
   bool changed = looked_ahead_;
   for (auto& [source, store] : stores_) {
@@ -82,9 +117,11 @@ Result<> Catalog::refresh() {
   if (!all_exist && base::now() >= next_poll_) {
     WT_ASSIGN(existing_, client_.topics());
     next_poll_ = base::now() + kTopicPollInterval;
-    changed |= select_topics(spec_, stores_, plain_, existing_).size() != topics_.size();
+    may_have_topics = true;
   }
-  if (changed) select();
+  if (changed ||
+      (may_have_topics && select_topics(spec_, tables_, *control_, plain_, existing_).size() != topics_.size()))
+    select();
   return {};
 }
 
@@ -94,8 +131,12 @@ Result<const schemas::TableSchema*> Catalog::schema(std::string_view topic, int3
     return base::fail("the sink does not read topic {}", topic).fix("add its table to `from`");
   }
   stream::SchemaStore& store = stores_.at(selected->second.source);
+  if (!selected->second.side_of.empty()) topic = selected->second.side_of;
   looked_ahead_ |= version > store.latest(topic)->version;
-  return store.get(topic, version);
+  WT_ASSIGN(const schemas::TableSchema* logged, store.get(topic, version));
+  const auto [named, is_new] = with_later_names_.try_emplace(logged);
+  if (is_new) named->second = store.with_later_names(*logged);
+  return &named->second;
 }
 
 std::vector<const schemas::TableSchema*> Catalog::versions(std::string_view topic) const {

@@ -12,14 +12,24 @@ struct Selected {
   std::string source;  ///< Empty unless it is a table's.
   schemas::TableName table;
   std::vector<int64_t> starts;  ///< As in the table's schemas.
-  std::vector<schemas::TableName> ancestors;
+  /// The other names that select it: its ancestors', and those that it had before or gets later.
+  std::vector<schemas::TableName> other_names;
+  bool is_by_later_name = false;  ///< `from` selects it only by a name that the table gets in another topic.
+  std::string side_of;            ///< Of the side topic with the sink's backfills: the table's own topic.
 
   [[nodiscard]] int64_t start_of(int32_t partition) const { return starts.empty() ? 0 : starts.at(partition); }
 };
 using SelectedTopics = std::map<std::string, Selected, std::less<>>;
 
-/// The tables of `stores`, which are by source, that the sink selects, and those of `plain` that exist.
-SelectedTopics select_topics(const SinkSpec& spec, const std::map<std::string, stream::SchemaStore>& stores,
+/// By source.
+using SchemaStores = std::map<std::string, stream::SchemaStore>;
+
+/// The topics that have events of the tables which the sink selects, under any of their names. With `history` false, a
+/// topic counts only if the sink selects its table as it is now.
+SelectedTopics select_tables(const SinkSpec& spec, const SchemaStores& stores, bool history = true);
+
+/// All that the sink reads: those of `tables` that it has started on, their backfills, and those of `plain` that exist.
+SelectedTopics select_topics(const SinkSpec& spec, SelectedTopics tables, const stream::ControlLog& control,
                              std::span<const std::string> plain,
                              const std::map<std::string, stream::TopicInfo>& existing);
 
@@ -41,13 +51,20 @@ class Catalog {
   base::Result<> catch_up();
 
   [[nodiscard]] const SelectedTopics& topics() const { return topics_; }
+  /// As select_tables() gives them.
+  [[nodiscard]] const SelectedTopics& tables() const { return tables_; }
   /// Rises when there are new topics or schemas.
   [[nodiscard]] uint64_t revision() const { return revision_; }
 
-  /// The schema that a record names. It lives as long as the catalog.
+  /// The schema that a record names, with the names that it gets later too. It lives as long as the catalog.
   base::Result<const schemas::TableSchema*> schema(std::string_view topic, int32_t version);
   /// Newest first. None unless the topic is that of a selected table.
   [[nodiscard]] std::vector<const schemas::TableSchema*> versions(std::string_view topic) const;
+
+  /// That of a selected topic's source.
+  [[nodiscard]] const stream::SchemaStore& store_of(const std::string& topic) const {
+    return stores_.at(topics_.at(topic).source);
+  }
 
   [[nodiscard]] const SinkSpec& spec() const { return spec_; }
   [[nodiscard]] const stream::Client& client() const { return client_; }
@@ -61,10 +78,12 @@ class Catalog {
   stream::Client client_;
   SinkSpec spec_;
   std::optional<stream::ControlLog> control_;
-  std::map<std::string, stream::SchemaStore> stores_;
+  SchemaStores stores_;
+  std::map<const schemas::TableSchema*, schemas::TableSchema> with_later_names_;
   std::vector<std::string> plain_;
   std::map<std::string, stream::TopicInfo> existing_;
   base::Instant next_poll_;
+  SelectedTopics tables_;
   SelectedTopics topics_;
   uint64_t revision_ = 0;
   bool looked_ahead_ = false;

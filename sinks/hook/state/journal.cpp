@@ -23,9 +23,10 @@ base::Result<> Journal::create(const stream::Client& client, const std::string& 
 }
 
 base::Result<> Journal::scan(const stream::Client& client, const std::string& topic,
-                             const std::function<base::Result<>(const stream::Message&)>& visit) {
-  WT_ASSIGN(const auto starts, client.offsets_at({{{topic, 0}, stream::kEarliest}}));
+                             const std::function<base::Result<>(const stream::Message&)>& visit, int64_t from) {
+  WT_ASSIGN(auto starts, client.offsets_at({{{topic, 0}, stream::kEarliest}}));
   WT_ASSIGN(const auto ends, client.offsets_at({{{topic, 0}, stream::kLatest}}));
+  starts.begin()->second = std::max(starts.begin()->second, from);
   return client.scan(starts, ends, visit);
 }
 

@@ -12,9 +12,9 @@ class Journal {
   /// Creates the topic if it is missing. A `retention` below zero is for ever.
   static base::Result<> create(const stream::Client& client, const std::string& topic, base::Millis retention);
 
-  /// Visits all that the topic holds.
+  /// Visits all that the topic holds from that offset on.
   static base::Result<> scan(const stream::Client& client, const std::string& topic,
-                             const std::function<base::Result<>(const stream::Message&)>& visit);
+                             const std::function<base::Result<>(const stream::Message&)>& visit, int64_t from = 0);
 
   /// It writes when flush() is called, or much has gathered.
   base::Result<> append(std::string_view key, std::string_view value);

@@ -105,7 +105,7 @@ std::vector<Progress::Range> Progress::finished_ranges() const {
 }
 
 stream::Committed Progress::commit(const BarrierClearance* clearance) const {
-  const int64_t offset = held_.empty() ? next_ : held_.begin()->first;
+  const int64_t offset = first_unfinished();
   const auto& highest = held_.empty() ? highest_ : held_.begin()->second.highest_below;
   std::string metadata = fmt::format("{} {} {} {} {}", kProgressFormat, offset, bookmark_.value_or(-1), time_ms(),
                                      highest ? highest->text() : "-");

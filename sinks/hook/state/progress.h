@@ -23,6 +23,7 @@ class Progress {
 
   /// The offset of the next record to take.
   [[nodiscard]] int64_t next() const { return next_; }
+  [[nodiscard]] int64_t first_unfinished() const { return held_.empty() ? next_ : held_.begin()->first; }
   /// A time that no unfinished record is older than, or zero.
   [[nodiscard]] int64_t time_ms() const { return held_.empty() ? ms_ : held_.begin()->second.ms; }
 

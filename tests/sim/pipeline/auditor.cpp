@@ -61,6 +61,7 @@ void Auditor::read_marks() {
       const auto found = marks_.total().tables.find(topic_of(table));
       if (found != marks_.total().tables.end() && found->second.schema_version > 0 && !found->second.copying) {
         whole_tables_[marks_read_].push_back(table);
+        if (table == kAccounts && !copied_at_) copied_at_ = marks_.total().lsn;
       }
     }
   }
@@ -122,9 +123,11 @@ std::string Auditor::find_laggard() {
 
 void Auditor::check_rows(const std::string& what, std::string_view event, const Change& change, bool must_be_whole) {
   const Json json = Json::parse(event).value();
+  const bool changes_key =
+      change.before && change.after && (change.table != kAccounts || (*change.before)[0] != (*change.after)[0]);
   for (const auto& [side, row] : {std::pair("before", &change.before), {"after", &change.after}}) {
     // Either half of a key change has one side only.
-    if (json[side].is_null() && !(must_be_whole && *row)) continue;
+    if (json[side].is_null() && (changes_key || !must_be_whole || !*row)) continue;
     for (size_t column = 0; column < kColumns.size(); ++column) {
       if (!json[side].has(kColumns[column]) && !must_be_whole) continue;
       if (*row && json[side][kColumns[column]].text() == (**row)[column]) continue;
@@ -135,7 +138,7 @@ void Auditor::check_rows(const std::string& what, std::string_view event, const 
     world_.count("old rows from the row store");
 }
 
-void Auditor::check_log(Lsn complete_from) {
+void Auditor::check_log() {
   read_marks();
   const std::map<ChangeId, const Change*> all = changes();
   std::map<ChangeId, int64_t> records;
@@ -153,7 +156,8 @@ void Auditor::check_log(Lsn complete_from) {
           world_.violate("the log repeats or reorders " + change_text(id));
         if (!all.contains(id)) return world_.violate("the log has " + change_text(id) + ", which did not happen");
         ++records[id];
-        check_rows("in the log, " + change_text(id), message.value(), *all.at(id), id.first >= complete_from);
+        check_rows("in the log, " + change_text(id), message.value(), *all.at(id),
+                   copied_at_ && id.first >= *copied_at_);
       }
     }
   }

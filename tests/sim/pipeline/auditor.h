@@ -23,9 +23,9 @@ class Auditor {
   /// What has yet to catch up with the source. Empty if nothing has.
   std::string find_laggard();
 
-  /// Each change is in the log once, in order for its key, and with no wrong value. From `complete_from` on, each has
-  /// all of its old and new rows.
-  void check_log(Lsn complete_from);
+  /// Each change is in the log once, in order for its key, and with no wrong value. Once the first copy has ended, each
+  /// has all of its old and new rows, whichever node has the source.
+  void check_log();
 
   /// The hook has got each change, and nothing else, and none before the earlier ones of its key were accepted.
   void check_hook();
@@ -52,6 +52,7 @@ class Auditor {
   std::map<int64_t, std::vector<TableId>> whole_tables_;
   int64_t replica_mark_ = -1;
   Lsn replica_lsn_;
+  std::optional<Lsn> copied_at_;  ///< Where the first copy of the keyed table ended.
 };
 
 }  // namespace sim::pipeline

@@ -78,7 +78,8 @@ void MemoryGroups::tell_of_loss(const MemberPointer& member) {
       std::chrono::ceil<Micros>(std::max(member->process->frozen_until, world_.now()) - world_.now());
   // One that was already giving up its partitions joins again when it has.
   if (member->is_revoking) return;
-  world_.after(frozen_for + world_.between(Micros(0), stream::GroupOptions::kHeartbeatInterval),
+  world_.after(frozen_for + world_.between(Micros(0), stream::GroupOptions::kSessionTimeout /
+                                                          stream::GroupOptions::kHeartbeatsPerSession),
                [member] { member->tell({Event::Kind::kLost, std::exchange(member->owned, {})}); });
 }
 

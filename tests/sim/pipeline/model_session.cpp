@@ -19,7 +19,7 @@ TableId table_of(Oid oid) { return static_cast<TableId>(oid - kFirstOid); }
 
 postgres::TableFacts facts_of(TableId table, const connectors::SourceSpec& spec) {
   postgres::TableFacts facts{.relation = relation_of(table), .published = true};
-  facts.schema = {.name = facts.relation.name, .has_old_rows = facts.relation.full_identity};
+  facts.schema = {.name = facts.relation.name, .has_old_rows = facts.relation.full_identity, .oid = facts.relation.oid};
   facts.schema.objects.emplace();
   if (table == kAccounts) facts.schema.key = {0};
   facts.fingerprint = {.oid = facts.relation.oid, .membership = "all", .always_member = true, .storage = "1"};
@@ -31,7 +31,7 @@ postgres::TableFacts facts_of(TableId table, const connectors::SourceSpec& spec)
                                          .name = column.name,
                                          .type = facts.schema.columns.back().type,
                                          .in_key = column.in_identity});
-    facts.missing_values.push_back({schemas::Cell::State::kNull});
+    facts.schema.identities.push_back({facts.fingerprint.numbered, column.type});
   }
   facts.logged = postgres::logged_schema(connectors::Projection::plan(facts.schema, {}).value(), spec);
   return facts;
@@ -67,7 +67,8 @@ class ModelTableReader final : public postgres::TableReader {
     return plan;
   }
 
-  Result<> query_range(const postgres::TableFacts& /*table*/, const postgres::KeyRange& range, size_t limit) override {
+  Result<> query_range(const postgres::TableFacts& /*table*/, const postgres::KeyRange& range,
+                       const postgres::PartitionChanges& /*only*/, size_t limit) override {
     return select(limit,
                   [&](int64_t key) { return key > bound(range.after, -1) && key <= bound(range.through, INT64_MAX); });
   }
@@ -86,6 +87,23 @@ class ModelTableReader final : public postgres::TableReader {
                            [](const std::string& text) { return schemas::Cell::of(text); });
     selected_.pop_front();
     return schemas::Row(cells_);
+  }
+
+  Result<postgres::Snapshot> begin_lookups() override {
+    return session_.ask<postgres::Snapshot>([&] {
+      seen_ = session_.database.visible()[kAccounts];
+      return session_.database.snapshot();
+    });
+  }
+
+  Result<std::optional<Values>> find_row(const postgres::TableFacts& /*table*/,
+                                         const postgres::KeyValues& key) override {
+    return session_.ask<std::optional<Values>>([&]() -> std::optional<Values> {
+      const auto found = seen_.find(bound(key, -1));
+      if (found == seen_.end()) return std::nullopt;
+      session_.world.count("old rows from the database");
+      return Values(found->second.begin(), found->second.end());
+    });
   }
 
   [[nodiscard]] int backend_pid() const override { return 1; }
@@ -203,6 +221,10 @@ class ModelSourceDatabase final : public postgres::SourceDatabase {
                                            Xid /*transaction*/) override {
     return unexpected("count_new_rows");
   }
+  Result<postgres::RowSample> sample_rows(const postgres::TableFacts& /*table*/, Xid /*xmin_horizon*/) override {
+    return unexpected("sample_rows");
+  }
+  Result<postgres::ChangeCounts> count_changes(Oid /*table*/) override { return unexpected("count_changes"); }
   Result<bool> sync_publication(std::span<const postgres::TableFacts* const> /*tables*/) override {
     return unexpected("sync_publication");
   }

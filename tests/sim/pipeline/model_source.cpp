@@ -74,6 +74,8 @@ class ModelSource final : public base::BlockingWorker {
     WT_ASSIGN(const auto writer, LogWriter::open(client_, options_.spec, stop));
     WT_ASSIGN(const Session session, take_lock());
     WT_TRY(writer->claim());
+    WT_TRY(stream::ask_for_old_rows(client_, writer->control(), options_.spec.name, "store.hook", {"*"}));
+    WT_TRY(writer->control().catch_up());
     world_.count("epochs of the source");
     WT_ASSIGN(const postgres::SlotRecovery recovery, recover(session, *writer));
     const auto catalog = open_source_database(session, options_.spec);

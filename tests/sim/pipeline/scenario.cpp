@@ -46,11 +46,9 @@ class PipelineScenario {
     work_under_faults();
     world_.set_fault_chance(0);
     settle();
-    // By now the row store has every row, whichever node has the source.
-    const Lsn complete_from = database_.wal_end();
     if (is_well()) database_.begin_update_of_all_accounts();
     settle();
-    if (log_has_tables()) auditor_.check_log(complete_from);
+    if (log_has_tables()) auditor_.check_log();
     auditor_.check_hook();
 
     is_over_ = true;

@@ -147,14 +147,18 @@ TEST(MysqlUrls, MayTakeLibertiesThatStandardUrlsMayNot) {
     EXPECT_FALSE(mysql::Url::parse(bad)) << bad;
 }
 
-TEST(Alterations, TakeAColumnInAnothersPlaceForARename) {
-  const Table before = Table::of(support::small_table());
+TEST(Alterations, TellARenamedColumnFromANewOneByItsNumber) {
+  schemas::TableSchema shape = support::small_table();
+  shape.oid = 1;
+  shape.identities = {{1}, {2}, {3}};
+  const Table before = Table::of(shape);
   const FoundTable found{.exists = true,
                          .columns = {{"id", "integer"}, {"a", "integer"}, {"b", "integer"}},
                          .uniques = {{"key", {"id"}, true}}};
-  Table after = before;
-  after.columns[0].name = "number";
-  after.columns[2] = {"c", "text"};
+  shape.columns[0].name = "number";
+  shape.columns[2] = {"c", "text"};
+  shape.identities[2].number = 4;
+  const Table after = Table::of(shape);
   const Alteration followed = must(plan_shape(&before, after, found, SchemaChanges::kFollow, kPostgres)).alteration;
   EXPECT_THAT(followed.renamed, testing::ElementsAre(testing::Pair("id", "number")));
   EXPECT_THAT(followed.dropped, testing::ElementsAre("b"));

@@ -147,7 +147,7 @@ TEST_F(Alerts, ATruncateIsNotPutThroughATemplateOfARow) {
 
 TEST_F(Alerts, ABurstBecomesAFewDigestsThatCountEveryAlert) {
   use_slack("{{ name }} is down to {{ stock }}");
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   drop_all(5000);
   const auto hook = start();
   ASSERT_TRUE(caught_up());
@@ -166,7 +166,7 @@ TEST_F(Alerts, ABurstBecomesAFewDigestsThatCountEveryAlert) {
 
 TEST_F(Alerts, ASmallerBurstIsListedInFull) {
   use_slack("{{ name }} is down to {{ stock }}");
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   drop_all(200);
   const auto hook = start();
   ASSERT_TRUE(caught_up());

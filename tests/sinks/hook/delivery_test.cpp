@@ -262,7 +262,7 @@ TEST_F(HookDelivery, TrustsOnlyItsOwnAuthorityAndShowsItsCertificate) {
   const support::Certificates others;
   const Endpoint secure(ours, true);
   webhook().url = secure.url();
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   count_up(1, 0, 1);
   for (const base::TlsFiles& wrong :
        {base::TlsFiles{"", ours.cert(), ours.key()}, {others.ca(), ours.cert(), ours.key()}, {ours.ca()}}) {
@@ -282,7 +282,7 @@ TEST_F(HookDelivery, BatchesKeepEachKeysOrderAndSetAsideOnlyTheEventToBlame) {
   options.batch = HookBatch{20};
   options.dead_letter_after = base::Millis(1);
   refuse_bodies_with("poison");
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   count_up(10, 0, 5);
   insert({"3", "poison", "-1"});
   count_up(10, 5, 10);

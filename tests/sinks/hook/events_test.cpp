@@ -78,7 +78,7 @@ TEST_F(HookEvents, KeyChangeIsOneUpdate) {
   EXPECT_EQ(event["after"]["id"].integer(), 2);
 }
 
-TEST_F(HookEvents, InitialCoversCopiedRowsAndAnUnknownOldRowIsMarked) {
+TEST_F(HookEvents, InitialCoversCopiedRowsAndAnUnknownOldRowIsAGap) {
   publish(shop::products());
   options.filter = {.becomes = must(rules::Rule::parse("stock < 10")), .initial = true};
   const auto hook = start();
@@ -86,16 +86,16 @@ TEST_F(HookEvents, InitialCoversCopiedRowsAndAnUnknownOldRowIsMarked) {
   write(stamp(Op::kRead), {}, {"2", "high", "30"});
   update({"1", shop::kUnknown, shop::kUnknown}, {"1", "lower", "2"});
   ASSERT_TRUE(caught_up());
-  ASSERT_THAT(accepted("name"), ElementsAre("low", "lower"));
+  ASSERT_THAT(accepted("name"), ElementsAre("low"));
   EXPECT_FALSE(json(endpoint.accepted()[0]).has("old_unknown"));
-  EXPECT_TRUE(json(endpoint.accepted()[1])["old_unknown"].boolean());
+  EXPECT_TRUE(support::eventually([&] { return hook->error().contains(R"(for keys {"id":1})"); })) << hook->error();
 }
 
 TEST_F(HookEvents, ANewSinkStartsWhereItWasFirstEstablished) {
   publish(shop::products());
   insert({"1", "old", "0"});
   flush();
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   insert({"2", "while down", "0"});
   publish(shop::products("later"));
   insert({"3", "new table", "0"});
@@ -190,9 +190,10 @@ TEST_F(HookEvents, GoesOnByItselfOnceItsTableHasOldRows) {
   ASSERT_TRUE(hook->reaches(WorkerState::kFailed));
   EXPECT_THAT(hook->error(), HasSubstr("set `before: complete`"));
   publish(shop::products());
+  update({"2", "Cup", "12"}, {"2", "Cup", "4"});
   ASSERT_TRUE(caught_up());
-  ASSERT_EQ(endpoint.request_count(), 1U);
-  EXPECT_TRUE(json(endpoint.accepted()[0])["old_unknown"].boolean());
+  EXPECT_THAT(accepted("name"), ElementsAre("Cup"));
+  EXPECT_TRUE(support::eventually([&] { return hook->error().contains(R"(for keys {"id":1})"); })) << hook->error();
 }
 
 TEST_F(HookEvents, AFailedCalculationHoldsBackOnlyItsKey) {

@@ -127,7 +127,7 @@ TEST_F(HookAdminTest, AReplayCountsWhatPassesTheFilterAndRewindsTheLiveSinkOnce)
 }
 
 TEST_F(HookAdminTest, AReplayNeverMovesASinkForward) {
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   insert({"1", "waiting", "0"});
   const int64_t since_ms = next_millisecond();
   insert({"1", "also waiting", "0"});
@@ -142,7 +142,7 @@ TEST_F(HookAdminTest, AReplayNeverMovesASinkForward) {
 TEST_F(HookAdminTest, ASourcesGapConcernsTheHooksThatReadItsTablesAtTheTime) {
   spec.from = {{"shop", "public.products"}};
   write_gap("before the sink", "products");
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   write_gap("before it read that table", "orders");
   spec.from = {{"shop"}};
   auto hook = start("one");
@@ -182,7 +182,7 @@ TEST_F(HookAdminTest, OnGapStopSendsNothingThatFollowsAGapUntilItIsAccepted) {
 }
 
 TEST_F(HookAdminTest, ASinkThatRetentionOvertookReportsTheGapAndGoesOn) {
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   insert({"1", "expired", "0"});
   insert({"2", "kept", "0"});
   expire_before(1);
@@ -196,7 +196,7 @@ TEST_F(HookAdminTest, ASinkThatRetentionOvertookReportsTheGapAndGoesOn) {
 
 TEST_F(HookAdminTest, AGapCanBeAcceptedBeforeAWorkerHasMetIt) {
   options.stop_on_gap = true;
-  must(establish_start(client, spec, false));
+  must(establish_start(client, spec, {}));
   insert({"1", "expired", "0"});
   insert({"2", "kept", "0"});
   expire_before(1);

@@ -1,6 +1,7 @@
 #include "tests/sinks/hook/hook_fixture.h"
 
 #include "schemas/formats/waltide/event_encoder.h"
+#include "sinks/hook/render/filter.h"
 #include "stream/marks.h"
 #include "stream/topics.h"
 #include "tests/support/clients.h"
@@ -132,7 +133,7 @@ void HookTest::flush() {
 
 std::unique_ptr<RunningHook> HookTest::start(const std::string& instance) {
   flush();
-  must(establish_start(client, spec, options.start_earliest));
+  must(establish_start(client, spec, hook::summary_of(options)));
   const stream::Client own = support::native_client(address_.text(), instance);
   std::vector<std::unique_ptr<base::Worker>> workers;
   workers.reserve(options.workers);

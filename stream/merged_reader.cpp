@@ -1,10 +1,10 @@
-#include "sinks/database/read/merged_reader.h"
+#include "stream/merged_reader.h"
 
 #include <algorithm>
 
 #include "stream/event_record.h"
 
-namespace sinks::database {
+namespace stream {
 namespace {
 
 using base::Result;
@@ -62,7 +62,7 @@ Result<> MergedReader::start(std::span<const Range> ranges, size_t partitions) {
 Result<> MergedReader::advance(Cursor& cursor) {
   Record& head = cursor.head;
   while (cursor.next < cursor.end) {
-    Result<stream::Message> message = client_.await_record(*cursor.reader, *cursor.place, cursor.next);
+    Result<Message> message = client_.await_record(*cursor.reader, *cursor.place, cursor.next);
     if (!message && message.error().kind == base::ErrorKind::kPermanent) {
       // The next attempt finds what retention has removed, and has that table copied again.
       return base::transient("{}", message.error().message);
@@ -73,7 +73,7 @@ Result<> MergedReader::advance(Cursor& cursor) {
       return base::fail("partition {} of topic {} lacks the record at offset {}", cursor.place->partition, *head.topic,
                         cursor.next);
     }
-    WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(head.message));
+    WT_ASSIGN(const schemas::Stamp stamp, stamp_of(head.message));
     const bool is_void = marks_.is_void(*head.topic, cursor.place->partition, cursor.next++, stamp.epoch);
     if (is_void || stamp.position <= head.stamp.position) continue;
     head.stamp = stamp;
@@ -94,4 +94,4 @@ Result<const MergedReader::Record*> MergedReader::next() {
   return &taken_->head;
 }
 
-}  // namespace sinks::database
+}  // namespace stream

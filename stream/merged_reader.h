@@ -3,25 +3,25 @@
 #include "stream/client/client.h"
 #include "stream/marks.h"
 
-namespace sinks::database {
+namespace stream {
 
 /// Reads ranges of many partitions as one sequence in order of position, holding a bounded amount of each.
 class MergedReader {
  public:
   struct Range {
-    stream::TopicPartition partition;
+    TopicPartition partition;
     int64_t start = 0;
     int64_t end = 0;
   };
 
   struct Record {
     const std::string* topic = nullptr;
-    stream::Message message;
+    Message message;
     schemas::Stamp stamp;
   };
 
   /// `marks` tells which records are void, and must outlive the reader.
-  MergedReader(stream::Client client, const stream::MarkState& marks) : client_(std::move(client)), marks_(marks) {}
+  MergedReader(Client client, const MarkState& marks) : client_(std::move(client)), marks_(marks) {}
 
   /// Starts on these ranges. It is cheapest if each follows the last one of its partition. `partitions` is how many
   /// there may be in all, which share the memory for prefetching.
@@ -35,8 +35,8 @@ class MergedReader {
 
  private:
   struct Cursor {
-    std::unique_ptr<stream::Reader> reader;
-    const stream::TopicPartition* place = nullptr;
+    std::unique_ptr<Reader> reader;
+    const TopicPartition* place = nullptr;
     int64_t next = 0;
     int64_t end = 0;
     Record head;
@@ -45,14 +45,14 @@ class MergedReader {
   /// Moves to the range's next record that is not void, and pushes the cursor on the heap if there is one.
   base::Result<> advance(Cursor& cursor);
 
-  const stream::Client client_;
-  const stream::MarkState& marks_;
+  const Client client_;
+  const MarkState& marks_;
   size_t sized_for_ = 0;
-  std::map<stream::TopicPartition, Cursor> cursors_;
+  std::map<TopicPartition, Cursor> cursors_;
   std::vector<Cursor*> heap_;
   Cursor* taken_ = nullptr;
   bool was_used_ = false;  ///< Since pause_if_idle().
   base::Instant used_at_;
 };
 
-}  // namespace sinks::database
+}  // namespace stream
