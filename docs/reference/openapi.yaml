@@ -220,6 +220,36 @@ paths:
               schema: {type: object, properties: {name: *text, tables: *texts, begun: *boolean}}
         default: *error
 
+  /v1/backfill:
+    post:
+      tags: [Pipelines]
+      summary: Gives the current rows to one sink alone
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: *worker
+                tables: {type: array, items: {type: string}, description: "Names or patterns. By default, all."}
+                where: {type: string, description: "A rule that the rows must match. By default, all."}
+      responses:
+        "200":
+          description: The requests are stored. The source's `backfills` in /v1/status shows their progress.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  name: *text
+                  sink: *text
+                  tables:
+                    type: array
+                    items: {type: object, properties: {source: *text, table: *text, request: {type: integer}}}
+        default: *error
+
   /v1/replay/count:
     post:
       tags: [Hooks]
@@ -647,6 +677,20 @@ components:
         wal_held_bytes: {type: [integer, "null"], description: The WAL that the slot keeps on the server}
         lag_seconds: {type: [number, "null"], description: From the commit of the latest change to its reading}
         row_store_bytes: *maybe_integer
+        standbys: {type: array, items: {type: integer}, description: The other nodes whose row stores are current}
+        backfills:
+          type: array
+          description: Those that are queued or under way, and the last that each table has had for each sink
+          items:
+            type: object
+            properties:
+              sink: {type: string, description: As PIPELINE.NAME}
+              table: *text
+              request: {type: integer, description: As /v1/backfill gave it. A later one of the same kind takes its place.}
+              finished: *boolean
+              rows: {type: integer, description: "Read so far, while it is under way"}
+              rows_expected: *maybe_integer
+              error: *maybe_text
         copy:
           type: [object, "null"]
           description: The copies under way
@@ -679,6 +723,7 @@ components:
         connections: {type: integer, description: A database sink's connections to its target}
         next_attempt: {type: [string, "null"], description: "When a failing hook next tries, in ISO 8601"}
         gaps: *gaps
+        notices: {type: array, items: {type: string}, description: "Of old names in a hook's settings. They are among its `warnings` too."}
         dead_letters: *integer
     Table:
       type: object
@@ -697,7 +742,7 @@ components:
     Gap:
       type: object
       description: A time whose events a hook will never get
-      properties: {tables: *texts, from: *maybe_text, to: *maybe_text, reason: *text, text: *text}
+      properties: {tables: *texts, from: *maybe_text, to: *maybe_text, reason: *text, text: *text, keys: {type: array, items: {type: object}}}
     DeadLetter:
       type: object
       properties:
