@@ -3,9 +3,10 @@
 /// How two versions of a table relate: which columns are the same, and what the rows of one are in the other. The
 /// source, the row store and database sinks all go by this, so they agree on what a schema change did to a row. No I/O.
 
+#include <span>
+
 #include "schemas/table.h"
 #include "schemas/value.h"
-#include <span>
 
 namespace schemas {
 

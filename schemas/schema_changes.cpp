@@ -75,7 +75,8 @@ std::vector<Json> describe_changes(const TableSchema* from, const TableSchema& t
          {"type", column.type},
          {"value", to.has_identities() ? event_value(column, to.identities[place].missing_value) : Json()}}));
   }
-  if (trace_key(to, origins) != from->key) changes.push_back(Json::object({{"kind", "change_key"}, {"key", key_columns(to)}}));
+  if (trace_key(to, origins) != from->key)
+    changes.push_back(Json::object({{"kind", "change_key"}, {"key", key_columns(to)}}));
   return changes;
 }
 
