@@ -43,8 +43,12 @@ std::string places(std::span<const schemas::TableName> tables) {
 
 Result<Rows> find_links(Connection& connection, std::string_view condition, std::vector<Parameter> parameters) {
   WT_ASSIGN(const bool present, has_schema_object_list(connection));
+  if (!present) return Rows();
   parameters.insert(parameters.begin(), link_kind());
-  return present ? connection.run(fmt::format(kCutQuery, condition), parameters) : Rows();
+  // Another shard may be making a link, which only a statement that begins after its commit can see.
+  WT_TRY(connection.run(fmt::format("select from waltide.extras where kind = $1 and ({}) for update", condition),
+                        parameters));
+  return connection.run(fmt::format(kCutQuery, condition), parameters);
 }
 
 }  // namespace
