@@ -131,7 +131,7 @@ std::optional<Statement> RowSql::remove_within(const schemas::PartitionBounds& b
   // Nor does the text of a year before 1 or after 9999 sort in its place.
   const auto compared = [&](int32_t number) {
     const size_t place = place_of(number);
-    const std::string sql = in_order(place, column(place));
+    std::string sql = in_order(place, column(place));
     const ValueConverter::Form form = table_.converters[place].form;
     const bool is_dated_text =
         form == ValueConverter::Form::kIsoTime || (form == ValueConverter::Form::kText && !dialect_.has_source_sql() &&
