@@ -281,16 +281,26 @@ Result<> RelationRouter::admit_label(const Relation& relation, const Begin& tran
                               {Repair::kReplace, "it had a label that the catalog does not explain", true});
 }
 
+Result<> RelationRouter::check_unseen_partition(Table& table, const PartitionFingerprint& partition,
+                                                const Begin& transaction) {
+  if (!may_have_lost_rows(transaction.xid, partition)) return {};
+  const TableProgress& progress = table.progress;
+  const Drift lost{Repair::kReplace, "a partition may have lost rows before it was first seen", true};
+  if (progress.partitions.attached_oids.contains(partition.oid)) return tables_.start_repair(table, lost);
+  // A copy writes no row before the stream has passed the table's first catalog scan.
+  if (progress.copied_before || !progress.copy || progress.copy->rows > 0) return {};
+  WT_ASSIGN(const bool is_recent, database_.is_altered_within_slot(partition.oid));
+  if (!is_recent) return {};
+  return tables_.start_repair(table, lost, transaction.commit_ms, partition.file != partition.oid ? kRemovalOps : "");
+}
+
 Result<> RelationRouter::check_partition(Table& table, Oid partition, const Begin& transaction) {
   WT_TRY(scan_past(partition, transaction.xid));
   if (!table.capturable() || !table.facts->partitioned) return {};
   const std::vector<PartitionFingerprint>& partitions = table.facts->fingerprint.partitions;
   const auto found = std::ranges::find(partitions, std::to_string(partition), &PartitionFingerprint::oid);
   if (found != partitions.end()) {
-    // The copy of a new partition only adds rows, and the stream does not show a TRUNCATE of it.
-    const bool may_be_truncated = found->file != found->oid || found->attached == std::to_string(transaction.xid);
-    if (may_be_truncated && table.progress.partitions.attached_oids.contains(found->oid))
-      return tables_.start_repair(table, {Repair::kReplace, "a new partition may have been truncated", true});
+    WT_TRY(check_unseen_partition(table, *found, transaction));
     if (!may_have_created(transaction.xid, *found)) return {};
     Created& created = created_.try_emplace(&table, Created{&table}).first->second;
     if (std::ranges::count(created.partitions, *found) == 0) {

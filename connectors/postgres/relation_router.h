@@ -78,6 +78,9 @@ class RelationRouter {
   base::Result<schemas::TableSchema> shape_of(const Relation& relation, Table& table, const Projection& projection);
   /// Has the table compared if the transaction is older than the label's name, which may have been another's then.
   base::Result<> check_label(const Route& route, size_t place, std::string_view label, const Begin& transaction);
+  /// The copy of a new partition or table only adds rows. This has the table replaced if the partition may have lost
+  /// those of the transaction before any catalog scan saw it.
+  base::Result<> check_unseen_partition(Table& table, const PartitionFingerprint& partition, const Begin& transaction);
   base::Result<> admit_label(const Relation& relation, const Begin& transaction, schemas::Position position,
                              std::optional<Route>& route, size_t place, const std::string& label);
 

@@ -45,6 +45,10 @@ class SqlDatabase final : public SourceDatabase {
     return postgres::count_new_rows(connection_, partitions, transaction);
   }
 
+  Result<bool> is_altered_within_slot(const std::string& oid) override {
+    return postgres::is_altered_within_slot(connection_, oid, options_.slot);
+  }
+
   Result<RowSample> sample_rows(const TableFacts& table, Xid xmin_horizon) override {
     return postgres::sample_rows(connection_, table, xmin_horizon);
   }

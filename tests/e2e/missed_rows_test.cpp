@@ -114,6 +114,36 @@ TEST_F(MissedRows, APartitionThatIsMadeFilledAndTruncatedAtOnceIsCopied) {
             "all");
 }
 
+TEST_F(MissedRows, SoIsOneThatIsMadeFilledDetachedAndAttachedUnseen) {
+  start();
+  EXPECT_EQ(gaps_after_each({"create table ev4 partition of ev for values from (300) to (400)",
+                             "insert into ev values (301), (302)", "alter table ev detach partition ev4",
+                             "delete from ev4 where id = 301",
+                             "alter table ev attach partition ev4 for values from (300) to (400)"},
+                            true),
+            "all inserts");
+}
+
+TEST_F(MissedRows, SoIsOneThatLosesRowsBeforeItsTableIsFirstSeen) {
+  source("create publication waltide_store_shop for all tables with (publish_via_partition_root)");
+  start();
+  sync();
+  stop();
+  for (const std::string table : {"emptied", "detached", "sound"}) {
+    source(
+        fmt::format("create table {0} (id int primary key) partition by range (id);"
+                    "create table {0}_1 partition of {0} default",
+                    table));
+    source(fmt::format("insert into {} values (1), (2)", table));
+  }
+  source("truncate emptied_1");
+  source("alter table detached detach partition detached_1; delete from detached_1 where id = 1");
+  source("alter table detached attach partition detached_1 default");
+  start();
+  sync();
+  EXPECT_THAT(node.log(), Not(HasSubstr("copying table public.sound again")));
+}
+
 TEST_F(MissedRows, SoIsATableThatWasUnloggedForAWhileUnderAPublicationOfAllTables) {
   source("create publication waltide_store_shop for all tables with (publish_via_partition_root)");
   start();

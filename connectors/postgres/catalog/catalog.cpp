@@ -261,7 +261,8 @@ Result<> complete(Connection& connection, std::vector<Listing>& listings, const 
 Result<CatalogScan> read_scan(Connection& connection, const Options& options, NameHistory names) {
   const SourceSpec& spec = options.spec;
   WT_ASSIGN(const CatalogNames present, read_names(connection, spec));
-  CatalogScan scan{.names = std::move(names)};
+  WT_ASSIGN(CatalogDigest digest, catalog_digest(connection));
+  CatalogScan scan{.names = std::move(names), .digest = std::move(digest.text)};
   scan.names.observe(present, spec);
   WT_ASSIGN(std::vector<Listing> listings, list_tables(connection, options, 0));
   std::erase_if(listings, [&](const Listing& listing) {

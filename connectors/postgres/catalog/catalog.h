@@ -45,6 +45,7 @@ struct CatalogScan {
   /// The tables that it would select by their present names, each with its other name that `exclude_tables` matches.
   std::map<schemas::TableName, schemas::TableName> withheld;
   NameHistory names;
+  std::string digest;  ///< The CatalogDigest's text under the scan's own snapshot.
 };
 
 /// Reads the catalog in a transaction of its own, and adds what it finds to `names`. The expressions of a table that

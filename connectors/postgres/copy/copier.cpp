@@ -221,7 +221,8 @@ Result<> Copier::dispatch(Lsn lsn) {
       if (std::ssize(jobs_) >= options_.spec.copy.workers || !may_start()) return {};
       if (std::ranges::count(jobs_, &table, [](const CopyJob& job) { return &job.table; }) != share) continue;
       WT_ASSIGN(const bool clear, writers_are_gone(table));
-      std::optional<CopyRequest> request = clear ? next_request(table) : std::nullopt;
+      std::optional<CopyRequest> request =
+          clear && tables_.is_repair_marked(table) ? next_request(table) : std::nullopt;
       if (!request) continue;
       request->must_see = active_copies_.at(&table).streamed;
       CopyProgress& copy = *table.progress.copy;

@@ -179,6 +179,18 @@ bool may_have_created(Xid transaction, const PartitionFingerprint& partition) {
   return partition.untouched && attached && *attached - transaction < kMaxSubtransactionXids;
 }
 
+bool may_have_lost_rows(Xid transaction, const PartitionFingerprint& partition) {
+  const Xid attached = base::parse_number<Xid>(partition.attached).value_or(transaction);
+  return !partition.untouched && (partition.file != partition.oid || static_cast<int32_t>(attached - transaction) >= 0);
+}
+
+Result<bool> is_altered_within_slot(Connection& control, const std::string& oid, const std::string& slot) {
+  WT_ASSIGN(const Rows older, control.run("select from pg_class c, pg_replication_slots s where c.oid = $1 "
+                                          "and slot_name = $2 and age(c.xmin) > age(catalog_xmin)",
+                                          {oid, slot}));
+  return older.empty();
+}
+
 Result<NewRows> count_new_rows(Connection& control, std::span<const PartitionFingerprint> partitions, Xid transaction) {
   NewRows rows;
   for (const PartitionFingerprint& partition : partitions) {

@@ -31,6 +31,13 @@ Drift classify_rewrite(const Rewrite& rewrite, Xid truncated_by);
 /// Whether the transaction may have created the partition. If it also truncated it, the catalog has no trace of that.
 bool may_have_created(Xid transaction, const PartitionFingerprint& partition);
 
+/// Whether the partition may have been truncated, or detached for a while, since the transaction wrote to it.
+bool may_have_lost_rows(Xid transaction, const PartitionFingerprint& partition);
+
+/// Whether the table's last DDL may have committed after a transaction that the slot has yet to give.
+base::Result<bool> is_altered_within_slot(base::pg::Connection& control, const std::string& oid,
+                                          const std::string& slot);
+
 /// The rows of the partitions that a transaction may have created.
 struct NewRows {
   int64_t own = 0;   ///< Those that are still as it wrote them.

@@ -25,6 +25,8 @@ struct Table {
   bool changed = false;  ///< Since the last mark, in its progress or shape.
   /// Rises with each repair, which invalidates any chunk that was read before it.
   uint64_t repairs = 0;
+  uint64_t staged_repairs = 0;  ///< `repairs` as of the last mark that was asked for.
+  uint64_t repair_span = 0;     ///< The first of the log writer's spans to have that many.
   /// Rises when stored values become stale, or rows arrive without events. An earlier snapshot is then no source of old
   /// rows.
   uint64_t invalidations = 0;

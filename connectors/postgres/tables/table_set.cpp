@@ -321,6 +321,8 @@ void TableSet::stage_changes() {
   if (!std::exchange(any_changed_, false)) return;
   for (auto& [name, table] : tables_) {
     if (!std::exchange(table.changed, false)) continue;
+    if (std::exchange(table.staged_repairs, table.repairs) != table.repairs)
+      table.repair_span = writer_.sealed_spans() + 1;
     writer_.set_table_state(*table.log, {.schema_version = table.encoder ? table.schema()->version : 0,
                                          .copying = table.needs_copy() && table.progress.copies_into_log(),
                                          .progress = table.progress.to_json(secrets_.empty() ? "" : secrets_.front()),
@@ -334,6 +336,10 @@ void TableSet::stage_changes() {
     if (setting_.store != nullptr && !table.progress.row_store.partial)
       setting_.store->set_incomplete(table.store_id, false);
   }
+}
+
+bool TableSet::is_repair_marked(const Table& table) const {
+  return (!table.changed || table.staged_repairs == table.repairs) && writer_.durable_spans() >= table.repair_span;
 }
 
 RowStore::Floors TableSet::floors() const {

@@ -81,6 +81,9 @@ class TableSet {
 
   /// Hands what has changed to the log writer, for the next mark.
   void stage_changes();
+  /// Whether the log has a mark with the table's last repair. A copy that wrote before that, and was then killed, would
+  /// leave rows that the next epoch cannot account for.
+  [[nodiscard]] bool is_repair_marked(const Table& table) const;
 
   [[nodiscard]] bool any_changed() const { return any_changed_; }
   void mark_changed(Table& table) { any_changed_ = table.changed = true; }

@@ -48,6 +48,8 @@ Result<> TableSet::rescan_catalog() {
       const bool locked = database_.failed_on_lock() && found.error().kind == base::ErrorKind::kTransient;
       return scan_snapshot_ && locked && !is_history_lost(found.error()) ? Result<>() : base::Failure(found.error());
     }
+    // What was created between the digest and the scan could be dropped again, and leave the digest as it was.
+    if (found->digest != digest_) force_rescan();
     WT_TRY(apply_scan(*std::move(found)));
   }
   scan_snapshot_ = std::move(digest.snapshot);

@@ -161,6 +161,8 @@ TableSet::Carried TableSet::carry_missing_value(const Table& table, TableSchema&
 
 Result<> TableSet::remove_partitions(Table& table, Position position) {
   WT_TRY(open_side(table, ""));
+  // Readers are about to lose any rows that the last epoch copied within these bounds.
+  table.log->tail.copied_keys.clear();
   const TableSchema& shape = *table.schema();
   std::vector<Json> changes;
   for (const schemas::PartitionBounds& bounds : std::exchange(table.progress.partitions.removed, {})) {

@@ -54,12 +54,13 @@ bool must_be_in_order(const Change& one, const Change& other) {
 void Auditor::read_marks() {
   const auto topic = log_.topics().find(stream::marks_topic("shop"));
   for (; topic != log_.topics().end() && marks_read_ < std::ssize(topic->second.partitions[0]); ++marks_read_) {
-    if (!marks_.apply(marks_read_,
-                      stream::decode_mark(topic->second.partitions[0][marks_read_].message.value()).value()))
-      continue;
+    const auto& [message, appended_at] = topic->second.partitions[0][marks_read_];
+    if (!marks_.apply(marks_read_, stream::decode_mark(message.value()).value())) continue;
     for (const TableId table : {kAccounts, kTags}) {
       const auto found = marks_.total().tables.find(topic_of(table));
-      if (found != marks_.total().tables.end() && found->second.schema_version > 0 && !found->second.copying) {
+      if (found == marks_.total().tables.end()) continue;
+      copying_since_[table].emplace_back(appended_at, found->second.copying);
+      if (found->second.schema_version > 0 && !found->second.copying) {
         whole_tables_[marks_read_].push_back(table);
         if (table == kAccounts && !copied_at_) copied_at_ = marks_.total().lsn;
       }
@@ -138,6 +139,15 @@ void Auditor::check_rows(const std::string& what, std::string_view event, const 
     world_.count("old rows from the row store");
 }
 
+bool Auditor::was_copying(TableId table, base::Instant time) const {
+  bool is_copying = false;
+  for (const auto& [since, copying] : copying_since_.at(table)) {
+    // A mark can have the same time as the records on either side of it.
+    if (since <= time) is_copying = copying || (is_copying && since == time);
+  }
+  return is_copying;
+}
+
 void Auditor::check_log() {
   read_marks();
   const std::map<ChangeId, const Change*> all = changes();
@@ -149,6 +159,8 @@ void Auditor::check_log() {
         const schemas::Stamp stamp = stream::stamp_of(message).value();
         const bool is_void = marks_.is_void(topic_of(table), message.partition(), message.offset(), stamp.epoch);
         if (is_void) world_.count("records of a deposed source");
+        if (!is_void && stamp.position.from_copy() && !was_copying(table, appended_at))
+          world_.violate("a copy has written before a mark said that it had begun");
         // A resync's truncate and rows, and the rows of a copy, are no changes.
         if (is_void || stamp.position.from_copy() || stamp.op == Op::kRead) continue;
         const ChangeId id{stamp.position.lsn, stamp.position.ordinal};

@@ -39,6 +39,8 @@ class Auditor {
   [[nodiscard]] std::map<ChangeId, const Change*> changes() const;
   /// `what` names the event in a violation.
   void check_rows(const std::string& what, std::string_view event, const Change& change, bool must_be_whole);
+  /// By the marks that the log had at that time.
+  [[nodiscard]] bool was_copying(TableId table, base::Instant time) const;
 
   World& world_;
   const ModelDatabase& database_;
@@ -50,6 +52,7 @@ class Auditor {
   int64_t marks_read_ = 0;
   /// By the offset of each commit mark that counts: the tables whose rows are all in the log at that point.
   std::map<int64_t, std::vector<TableId>> whole_tables_;
+  std::map<TableId, std::vector<std::pair<base::Instant, bool>>> copying_since_;  ///< An entry for each of those marks.
   int64_t replica_mark_ = -1;
   Lsn replica_lsn_;
   std::optional<Lsn> copied_at_;  ///< Where the first copy of the keyed table ended.

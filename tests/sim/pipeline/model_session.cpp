@@ -148,7 +148,8 @@ class ModelSourceDatabase final : public postgres::SourceDatabase {
   Result<postgres::CatalogScan> scan_catalog(postgres::NameHistory names) override {
     return session_.ask<postgres::CatalogScan>([&] {
       postgres::CatalogScan scan{.tables = {facts_of(kAccounts, spec_), facts_of(kTags, spec_)},
-                                 .names = std::move(names)};
+                                 .names = std::move(names),
+                                 .digest = "unchanged"};
       postgres::CatalogNames catalog{"shop", session_.database.wal_end()};
       for (const postgres::TableFacts& facts : scan.tables)
         catalog.tables.push_back({facts.relation.oid, facts.relation.name});
@@ -220,6 +221,9 @@ class ModelSourceDatabase final : public postgres::SourceDatabase {
   Result<postgres::NewRows> count_new_rows(std::span<const postgres::PartitionFingerprint> /*partitions*/,
                                            Xid /*transaction*/) override {
     return unexpected("count_new_rows");
+  }
+  Result<bool> is_altered_within_slot(const std::string& /*oid*/) override {
+    return unexpected("is_altered_within_slot");
   }
   Result<postgres::RowSample> sample_rows(const postgres::TableFacts& /*table*/, Xid /*xmin_horizon*/) override {
     return unexpected("sample_rows");
