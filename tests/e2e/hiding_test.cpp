@@ -45,13 +45,7 @@ class Hiding : public Rig, public testing::WithParamInterface<bool> {
 
   std::string table_error(const std::string& table) {
     std::string error;
-    std::ignore = eventually([&] {
-      const base::Json status = node.status_of("shop");
-      for (const base::Json& each : status["tables"].items()) {
-        if (each["name"].text() == table) error = each["error"].text();
-      }
-      return !error.empty();
-    });
+    std::ignore = eventually([&] { return !(error = node.table_status("shop", table)["error"].text()).empty(); });
     return error;
   }
 

@@ -136,8 +136,10 @@ TEST_P(Migrations, ARemovedPartitionTakesJustItsOwnRows) {
     create table lands_shut partition of lands for values in (false);
     create table lands_open partition of lands for values in (true) partition by list (code);
     create table lands_east partition of lands_open for values in ('e');
-    create table lands_west partition of lands_open for values in ('w'))",
-          "insert into lands values ('e', true), ('w', true), ('e', false)", "drop table lands_east",
+    create table lands_west partition of lands_open for values in ('w'))"});
+  // The empty table equals its replica even before its first copy, which would read the rows that follow.
+  ASSERT_TRUE(eventually([&] { return node.table_status("shop", "public.lands")["state"].text() == "streaming"; }));
+  follow({"insert into lands values ('e', true), ('w', true), ('e', false)", "drop table lands_east",
           "drop table lands_shut"});
   // MySQL has no such dates.
   if (GetParam().engine != Engine::kMysql) {

@@ -29,11 +29,8 @@ class SchemaChange : public Rig {
   }
 
   std::string table_entry(const std::string& name) {
-    const base::Json status = node.status_of("shop");
-    for (const base::Json& table : status["tables"].items()) {
-      if (table["name"].text() == name) return table["state"].text() + " " + table["error"].text();
-    }
-    return "";
+    const base::Json table = node.table_status("shop", name);
+    return table.is_null() ? "" : table["state"].text() + " " + table["error"].text();
   }
 };
 

@@ -83,6 +83,14 @@ base::Json Waltide::status_of(const std::string& name) const {
   return {};
 }
 
+base::Json Waltide::table_status(const std::string& name, const std::string& table) const {
+  const base::Json status = status_of(name);
+  for (const base::Json& entry : status["tables"].items()) {
+    if (entry["name"].text() == table) return entry;
+  }
+  return {};
+}
+
 base::Json Waltide::await_state(const std::string& name, const std::string& state, base::Millis timeout) {
   base::Json entry;
   const auto settled = [&] { return (entry = status_of(name))["state"].text() == state || process_->wait({}); };

@@ -40,6 +40,8 @@ class Waltide {
   [[nodiscard]] std::pair<int, std::string> get(const std::string& path) const;
   /// The entry of a source or sink in /v1/status. Null if it does not answer.
   [[nodiscard]] base::Json status_of(const std::string& name) const;
+  /// The entry of one of its tables. Null if it has none.
+  [[nodiscard]] base::Json table_status(const std::string& name, const std::string& table) const;
   /// Throws, with the log, if the source or sink does not get to that state. Gives its entry.
   base::Json await_state(const std::string& name, const std::string& state, base::Millis timeout = base::Seconds(60));
 
