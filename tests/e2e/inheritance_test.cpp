@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "tests/e2e/rig.h"
 
 namespace e2e {
@@ -157,7 +155,7 @@ TEST_F(Inheritance, HoldsWithSoftDeletesAndYieldsToAFreshStart) {
   stop();
   source("drop table early cascade");
   replica_keys = ", existing: replace";
-  std::filesystem::remove_all(node.data_dir());
+  node.delete_data();
   node.launch({"run", pipeline_file(), "--take-over"});
   sync();
   expect_links("late<early");

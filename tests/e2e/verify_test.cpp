@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include "tests/e2e/stores.h"
 
 namespace e2e {
@@ -162,7 +160,7 @@ TEST_F(Verify, TheSinkStillBuildsIndexesAfterStartingOverFromAnotherFolder) {
   stop();
   source("drop index old; create index new on users (email desc)");
   replica_keys = ", existing: replace";
-  std::filesystem::remove_all(node.data_dir());
+  node.delete_data();
   node.launch({"run", pipeline_file(), "--take-over"});
   source("insert into users (email) values ('d')");
   sync();

@@ -65,21 +65,6 @@ std::vector<std::string> e2e_test_names() {
   return names;
 }
 
-/// Deletes all topics and groups. A group can go only once the sessions of its killed members have expired.
-bool empty_cluster(const stream::Client& client) {
-  const auto groups = client.list_groups();
-  const auto topics = client.topics();
-  if (!groups || !topics) return false;
-  bool empty = groups->empty();
-  for (const stream::GroupSummary& group : *groups) std::ignore = client.delete_group(group.name);
-  for (const auto& [topic, info] : *topics) {
-    if (topic.starts_with("__")) continue;
-    empty = false;
-    std::ignore = client.delete_topic(topic);
-  }
-  return empty;
-}
-
 TEST(EndToEndSuite, PassesOnApacheKafka) {
   const std::vector<std::string> names = e2e_test_names();
   ASSERT_FALSE(names.empty());
@@ -89,7 +74,7 @@ TEST(EndToEndSuite, PassesOnApacheKafka) {
     const ApacheKafka kafka(stream::Settings{{"log.segment.delete.delay.ms", "0"}});
     const stream::Client client = support::rdkafka_client(kafka.cluster());
     for (size_t at = next++; at < names.size(); at = next++) {
-      ASSERT_TRUE(support::eventually([&] { return empty_cluster(client); }, base::Seconds(120)));
+      ASSERT_NO_THROW(support::empty_cluster(client));
       const base::Finished run = run_e2e({"--gtest_filter=" + names[at]}, {"WALTIDE_TEST_BROKERS=" + kafka.brokers()});
       const bool passed = run.status == 0 && run.output.contains("[  PASSED  ] 1 test.");
       fmt::print("{} {}\n", passed ? "passed" : "FAILED", names[at]);

@@ -16,4 +16,7 @@ stream::Client rdkafka_client(const BrokerList& list, stream::Settings more = {}
 /// A client like a node's own. `brokers` is HOST:PORT,... and `instance` is as in stream::Client.
 stream::Client native_client(const std::string& brokers, const std::string& instance = {});
 
+/// Deletes all topics and groups, or throws. A group can go only once the sessions of its killed members have expired.
+void empty_cluster(const stream::Client& client);
+
 }  // namespace support

@@ -3,6 +3,7 @@
 #include <httplib.h>
 
 #include "base/files/whole_file.h"
+#include "tests/support/clients.h"
 #include "tests/support/expect.h"
 
 namespace support {
@@ -66,6 +67,11 @@ int Waltide::end(int signal) {
   if (!status) throw std::runtime_error("waltide did not exit:\n" + log());
   process_.reset();
   return *status;
+}
+
+void Waltide::delete_data() const {
+  std::filesystem::remove_all(data_dir());
+  if (!has_own_broker_) empty_cluster(rdkafka_client({brokers()}));
 }
 
 std::pair<int, std::string> Waltide::get(const std::string& path) const {

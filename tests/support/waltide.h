@@ -32,6 +32,8 @@ class Waltide {
   void launch(std::vector<std::string> arguments, std::vector<std::string> environment = {});
   /// Gives its exit status.
   int end(int signal = SIGTERM);
+  /// Deletes its data folder, and its log too where that is on an outside cluster. It must have ended.
+  void delete_data() const;
   void signal(int number) { process_->signal(number); }
   [[nodiscard]] bool launched() const { return process_.has_value(); }
   [[nodiscard]] pid_t pid() const { return process_->pid(); }
