@@ -1,5 +1,6 @@
 #include "schemas/copy_text.h"
 
+#include "base/byte_writer.h"
 #include "base/text/scan.h"
 
 namespace schemas {
@@ -9,14 +10,12 @@ constexpr std::string_view kNull = "\\N";
 constexpr std::string_view kLetters = "bfnrtv";
 constexpr std::string_view kControls = "\b\f\n\r\t\v";
 
-}  // namespace
-
-void append_copy_cell(std::string& out, const Cell& cell) {
+void append_cell(base::ByteWriter& out, const Cell& cell) {
   std::string_view text = cell.is_null() ? std::string_view() : cell.text;
   if (cell.is_null()) out += kNull;
   while (!text.empty()) {
     const size_t plain = base::plain_prefix(text, '\r' + 1, '\\');
-    out.append(text.data(), plain);
+    out += text.substr(0, plain);
     if (plain == text.size()) break;
     const size_t control = kControls.find(text[plain]);
     if (control != std::string_view::npos || text[plain] == '\\') out += '\\';
@@ -26,7 +25,13 @@ void append_copy_cell(std::string& out, const Cell& cell) {
   out += '\t';
 }
 
-void end_copy_line(std::string& out, size_t cells) { cells == 0 ? void(out += '\n') : void(out.back() = '\n'); }
+}  // namespace
+
+void append_copy_line(std::string& text, Row row) {
+  base::ByteWriter out(text);
+  for (const Cell& cell : row) append_cell(out, cell);
+  row.empty() ? void(out += '\n') : void(out.back() = '\n');
+}
 
 std::string_view CopyLineParser::unescape(std::string_view field) {
   const size_t start = unescaped_.size();
@@ -50,7 +55,7 @@ base::Result<Row> CopyLineParser::parse(std::string_view line, size_t columns) {
     more = field.size() < line.size();
     line.remove_prefix(field.size() + (more ? 1 : 0));
     if (!has_escapes || !field.contains('\\')) {
-      cells_.push_back(Cell::of(field));
+      cells_.emplace_back() = Cell::of(field);
     } else {
       cells_.push_back(field == kNull ? Cell::null() : Cell::of(unescape(field)));
     }

@@ -7,11 +7,8 @@
 /// The text format of PostgreSQL's COPY.
 namespace schemas {
 
-/// Appends a known cell, and the tab that follows it.
-void append_copy_cell(std::string& out, const Cell& cell);
-
-/// Ends a line of `cells` cells.
-void end_copy_line(std::string& out, size_t cells);
+/// Appends a row of known cells, and its newline.
+void append_copy_line(std::string& text, Row row);
 
 class CopyLineParser {
  public:

@@ -1,5 +1,6 @@
 #include "schemas/event.h"
 
+#include "base/byte_writer.h"
 #include "base/storage/newer_format.h"
 #include "base/text/text.h"
 
@@ -19,9 +20,10 @@ bool take_field(std::string_view& text, T& value) {
 
 }  // namespace
 
-void Stamp::append_meta(std::string& out) const {
+void Stamp::append_meta(std::string& text) const {
+  base::ByteWriter out(text);
   for (const int64_t field : {kMetaFormat, epoch.value, int64_t{schema_version}}) {
-    base::append_number(out, field);
+    out.append_number(field);
     out += ' ';
   }
   out += static_cast<char>(op);

@@ -37,7 +37,7 @@ struct Stamp {
   bool early = false;
 
   /// The value of kMetaHeader.
-  void append_meta(std::string& out) const;
+  void append_meta(std::string& text) const;
   static base::Result<Stamp> parse(std::string_view position, std::string_view meta);
 
   /// A truncate goes to every partition. Whoever reads them all acts on just the first.

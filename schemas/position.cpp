@@ -7,6 +7,16 @@ namespace schemas {
 namespace {
 
 constexpr std::array<size_t, 4> kFieldDigits = {4, 16, 12, 4};
+constexpr size_t kPositionSize = 39;
+
+constexpr uint8_t kNoDigit = 0x10;
+constexpr std::array<uint8_t, 256> kDigitValues = [] {
+  std::array<uint8_t, 256> values{};
+  values.fill(kNoDigit);
+  for (uint8_t digit = 0; digit < 16; ++digit)
+    values["0123456789ABCDEF"[digit]] = values["0123456789abcdef"[digit]] = digit;
+  return values;
+}();
 
 std::optional<uint64_t> parse_hex(std::string_view text) {
   uint64_t value = 0;
@@ -26,18 +36,13 @@ std::optional<Lsn> parse_lsn(std::string_view text) {
   return high && low ? std::optional(Lsn(*high << 32 | *low)) : std::nullopt;
 }
 
-void append_fixed_hex(std::string& out, uint64_t value, size_t digits) {
-  char text[16];
-  for (size_t at = digits; at-- > 0; value >>= 4) text[at] = "0123456789ABCDEF"[value & 0xF];
-  out.append(text, digits);
-}
-
 void Position::append_to(std::string& out) const {
   const std::array<uint64_t, 4> fields = {generation, lsn.value, ordinal, sub};
-  for (size_t i = 0; i < fields.size(); ++i) {
-    if (i > 0) out += '-';
-    append_fixed_hex(out, fields[i], kFieldDigits[i]);
-  }
+  std::array<char, kPositionSize> text{};
+  text.fill('-');
+  for (size_t i = 0, at = 0; i < fields.size(); at += kFieldDigits[i++] + 1)
+    write_fixed_hex(std::span(text).subspan(at, kFieldDigits[i]), fields[i]);
+  out.append(text.data(), text.size());
 }
 
 std::string Position::text() const {
@@ -47,15 +52,18 @@ std::string Position::text() const {
 }
 
 std::optional<Position> Position::parse(std::string_view text) {
+  if (text.size() != kPositionSize) return std::nullopt;
   std::array<uint64_t, 4> fields{};
-  size_t at = 0;
-  for (size_t i = 0; i < fields.size(); at += kFieldDigits[i++] + 1) {
-    if (at + kFieldDigits[i] > text.size()) return std::nullopt;
-    const auto field = parse_hex(text.substr(at, kFieldDigits[i]));
-    if (!field) return std::nullopt;
-    fields[i] = *field;
+  uint8_t seen = 0;
+  for (size_t i = 0, at = 0; i < fields.size(); at += kFieldDigits[i++] + 1) {
+    uint64_t field = 0;
+    for (const unsigned char letter : text.substr(at, kFieldDigits[i])) {
+      seen |= kDigitValues[letter];
+      field = field << 4 | kDigitValues[letter];
+    }
+    fields[i] = field;
   }
-  if (at != text.size() + 1) return std::nullopt;
+  if ((seen & kNoDigit) != 0) return std::nullopt;
   return Position{static_cast<uint32_t>(fields[0]), Lsn(fields[1]), fields[2], static_cast<uint32_t>(fields[3])};
 }
 

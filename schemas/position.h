@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -37,7 +38,9 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
-/// Appends the low `digits` hexadecimal digits of `value`, in upper case.
-void append_fixed_hex(std::string& out, uint64_t value, size_t digits);
+/// Fills `digits`, in upper case, with as many of the low hexadecimal digits of `value`.
+inline void write_fixed_hex(std::span<char> digits, uint64_t value) {
+  for (size_t at = digits.size(); at-- > 0; value >>= 4) digits[at] = "0123456789ABCDEF"[value & 0xF];
+}
 
 }  // namespace schemas

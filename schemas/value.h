@@ -6,6 +6,10 @@
 
 #include "schemas/table.h"
 
+namespace base {
+class ByteWriter;
+}
+
 namespace schemas {
 
 /// One column's value in one row. It borrows its text.
@@ -30,5 +34,6 @@ using Row = std::span<const Cell>;
 
 /// Appends a value, given as PostgreSQL's text, in the JSON form that events have. `scratch` is working space.
 void append_json_value(std::string& out, const Column& column, std::string_view text, std::string& scratch);
+void append_json_value(base::ByteWriter& out, const Column& column, std::string_view text, std::string& scratch);
 
 }  // namespace schemas

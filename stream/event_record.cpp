@@ -5,8 +5,13 @@
 namespace stream {
 
 base::Result<schemas::Stamp> stamp_of(const Message& message) {
-  base::Result<schemas::Stamp> stamp = schemas::Stamp::parse(message.header(schemas::kPositionHeader).value_or(""),
-                                                             message.header(schemas::kMetaHeader).value_or(""));
+  std::string_view position;
+  std::string_view meta;
+  broker::for_each_header(message.record().encoded_headers, [&](const broker::RecordHeader& header) {
+    if (header.name == schemas::kPositionHeader) position = header.value.value_or("");
+    if (header.name == schemas::kMetaHeader) meta = header.value.value_or("");
+  });
+  base::Result<schemas::Stamp> stamp = schemas::Stamp::parse(position, meta);
   if (stamp) return stamp;
   return base::within(stamp.error(), "topic {}, partition {}, offset {}", message.topic(), message.partition(),
                       message.offset());

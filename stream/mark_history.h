@@ -5,7 +5,7 @@
 
 namespace stream {
 
-/// A source writes a checkpoint at least once in this many commit marks.
+/// A source writes a checkpoint once in this many commit marks, or in twice as many as it has tables if that is more.
 inline constexpr int64_t kCheckpointInterval = 1000;
 
 /// A fenced source writes only a few marks after its successor's claim, because it stops at the first one whose offset

@@ -20,14 +20,14 @@ Json encode_table(const std::string& topic, const TableMark& table) {
   if (!table.continues.empty()) json.set("continues", encode_offsets(table.continues));
   if (!table.side_of.empty()) json.set("side_of", table.side_of);
   if (!table.audience.empty()) json.set("audience", table.audience);
-  if (!table.progress.is_null()) json.set("progress", table.progress);
+  if (!table.progress.empty()) json.set("progress", Json::unparsed(table.progress));
   return json;
 }
 
 TableMark decode_table(const Json& json) {
   TableMark table{.schema_version = static_cast<int32_t>(json["version"].integer()),
                   .copying = json["copying"].boolean(),
-                  .progress = json["progress"],
+                  .progress = json["progress"].text(),
                   .dormant = json["dormant"].boolean(),
                   .continues = decode_offsets(json["continues"]),
                   .side_of = json["side_of"].text(),
@@ -38,9 +38,11 @@ TableMark decode_table(const Json& json) {
 
 }  // namespace
 
+Json TableMark::parsed_progress() const { return Json::parse(progress).value_or(Json()); }
+
 Json encode_offsets(const TopicOffsets& offsets) {
   Json json = Json::object();
-  for (const auto& [topic, ends] : offsets) json.set(topic, Json::array_of(ends));
+  for (const auto& [topic, ends] : offsets) json.add(topic, Json::array_of(ends));
   return json;
 }
 
@@ -108,7 +110,7 @@ std::string encode_mark(const Mark& mark) {
 }
 
 base::Result<Mark> decode_mark(std::string_view text) {
-  WT_ASSIGN(const Json json, schemas::parse_versioned(text, "a record in a marks topic", kMarkFormat));
+  WT_ASSIGN(const Json json, schemas::parse_versioned(text, "a record in a marks topic", kMarkFormat, "progress"));
   const auto* kind = std::ranges::find(kKinds, json["kind"].text());
   const std::optional<schemas::Lsn> lsn = schemas::parse_lsn(json["lsn"].text());
   if (kind == kKinds.end() || (*kind == "commit" && !lsn)) return base::fail("a record in a marks topic is damaged");
@@ -142,9 +144,9 @@ bool MarkState::apply(int64_t offset, const Mark& mark) {
   total_.source_state = mark.source_state;
   for (const auto& [topic, changed] : mark.tables) {
     TableMark& table = total_.tables[topic];
-    Json progress = std::move(table.progress);
+    std::string progress = std::move(table.progress);
     table = changed;
-    if (table.progress.is_null()) table.progress = std::move(progress);
+    if (table.progress.empty()) table.progress = std::move(progress);
   }
   return true;
 }

@@ -38,7 +38,8 @@ struct TableMark {
   std::vector<int64_t> ends;   ///< For each partition, the offset after the last record that the mark covers.
   int32_t schema_version = 0;  ///< The table's shape at the mark. Zero until that is known.
   bool copying = false;
-  base::Json progress;  ///< The source's state for the table. Null in a mark if it has not changed.
+  /// The source's state for the table, as the text of a JSON object. Empty in a mark if it has not changed.
+  std::string progress;
   /// The source does not capture the table now, as after it was dropped. A copy that was under way is not finished.
   bool dormant = false;
   /// The topics that the table had under its earlier names, side topics too, and where its records end in them.
@@ -46,6 +47,8 @@ struct TableMark {
   std::string side_of;   ///< Of a side topic: the table's own topic.
   std::string audience;  ///< Of a side topic: who its backfills are for. Empty for the topic of removed partitions.
 
+  /// Null if there is none.
+  [[nodiscard]] base::Json parsed_progress() const;
   bool operator==(const TableMark&) const = default;
 };
 

@@ -15,6 +15,8 @@ constexpr size_t kMaxPartitionBytes = 6 << 20;
 /// Reading past this many records costs about as much as starting a new fetch.
 constexpr int64_t kLongestSkip = 5000;
 constexpr base::Seconds kIdleBeforePause{3};
+/// Each fetch asks for all partitions that have a cursor, so no more than this are kept in case they are needed again.
+constexpr size_t kMostSpareCursors = 256;
 
 constexpr auto kComesLater = [](const auto* left, const auto* right) {
   return left->head.stamp.position > right->head.stamp.position;
@@ -24,38 +26,36 @@ constexpr auto kComesLater = [](const auto* left, const auto* right) {
 
 void MergedReader::pause_if_idle() {
   const base::Instant now = base::now();
-  if (std::exchange(was_used_, false)) used_at_ = now;
-  if (now - used_at_ < kIdleBeforePause) return;
   heap_.clear();
   taken_ = nullptr;
-  cursors_.clear();
+  for (Cursor* cursor : std::exchange(started_, {})) cursor->used_at = now;
+  const base::Instant oldest = cursors_.size() > kMostSpareCursors ? now : now - kIdleBeforePause;
+  std::erase_if(cursors_, [&](const auto& entry) { return entry.second.used_at < oldest; });
 }
 
-Result<> MergedReader::start(std::span<const Range> ranges, size_t partitions) {
+Result<> MergedReader::start(std::span<const Range> ranges) {
   heap_.clear();
   taken_ = nullptr;
-  if (ranges.empty()) return {};
-  was_used_ = true;
-  if (partitions > 2 * sized_for_) {
-    cursors_.clear();
-    sized_for_ = partitions;
-  }
-  const size_t share = std::clamp(kPrefetchBytes / sized_for_, kMinPartitionBytes, kMaxPartitionBytes);
-  std::vector<Cursor*> started;
+  for (const Range& range : ranges) cursors_.try_emplace(range.partition);
+  const size_t share =
+      std::clamp(kPrefetchBytes / std::max<size_t>(cursors_.size(), 1), kMinPartitionBytes, kMaxPartitionBytes);
+  const size_t first = started_.size();
   for (const Range& range : ranges) {
-    auto& [place, cursor] = *cursors_.try_emplace(range.partition).first;
-    if (!cursor.reader || range.start < cursor.next || range.start > cursor.next + kLongestSkip) {
+    auto& [place, cursor] = *cursors_.find(range.partition);
+    const bool has_its_share = cursor.prefetch_bytes <= 2 * share && cursor.prefetch_bytes >= share / 4;
+    if (!cursor.reader || !has_its_share || range.start < cursor.next || range.start > cursor.next + kLongestSkip) {
       cursor.head = {};
       cursor.reader.reset();
       WT_ASSIGN(cursor.reader, client_.read({{place, range.start}}, {.prefetch_bytes = share}));
       cursor.place = &place;
+      cursor.prefetch_bytes = share;
       cursor.head.topic = &place.topic;
     }
     cursor.next = range.start;
     cursor.end = range.end;
-    started.push_back(&cursor);
+    started_.push_back(&cursor);
   }
-  for (Cursor* cursor : started) WT_TRY(advance(*cursor));
+  for (Cursor* cursor : std::span(started_).subspan(first)) WT_TRY(advance(*cursor));
   return {};
 }
 
@@ -82,6 +82,8 @@ Result<> MergedReader::advance(Cursor& cursor) {
     return {};
   }
   head.message = {};
+  // A reader keeps the last batch that it has decoded.
+  if (cursors_.size() > kMostSpareCursors) cursor.reader.reset();
   return {};
 }
 

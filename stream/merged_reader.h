@@ -23,14 +23,13 @@ class MergedReader {
   /// `marks` tells which records are void, and must outlive the reader.
   MergedReader(Client client, const MarkState& marks) : client_(std::move(client)), marks_(marks) {}
 
-  /// Starts on these ranges. It is cheapest if each follows the last one of its partition. `partitions` is how many
-  /// there may be in all, which share the memory for prefetching.
-  base::Result<> start(std::span<const Range> ranges, size_t partitions);
+  /// Starts on these ranges. It is cheapest if each follows the last one of its partition.
+  base::Result<> start(std::span<const Range> ranges);
 
   /// The next record, valid until the next call. Null after the last.
   base::Result<const Record*> next();
 
-  /// Call between ranges. If there has been none for a while, it stops fetching until the next.
+  /// Call between ranges. It stops fetching the partitions that have had none for a while.
   void pause_if_idle();
 
  private:
@@ -40,6 +39,8 @@ class MergedReader {
     int64_t next = 0;
     int64_t end = 0;
     Record head;
+    size_t prefetch_bytes = 0;
+    base::Instant used_at;
   };
 
   /// Moves to the range's next record that is not void, and pushes the cursor on the heap if there is one.
@@ -47,12 +48,10 @@ class MergedReader {
 
   const Client client_;
   const MarkState& marks_;
-  size_t sized_for_ = 0;
   std::map<TopicPartition, Cursor> cursors_;
   std::vector<Cursor*> heap_;
   Cursor* taken_ = nullptr;
-  bool was_used_ = false;  ///< Since pause_if_idle().
-  base::Instant used_at_;
+  std::vector<Cursor*> started_;  ///< Since pause_if_idle().
 };
 
 }  // namespace stream

@@ -129,13 +129,27 @@ base::Result<const schemas::TableSchema*> SchemaStore::publish(Producer& produce
     schema.version = newest == nullptr ? 0 : newest->version;
     if (newest != nullptr && *newest == schema) return newest;
     ++schema.version;
-    const Producer::Topic topic = producer.topic(topic_);
-    // The key is unique to the content, so that compaction never lets a fenced source's record replace ours.
-    const std::string value = schemas::encode_schema(schema);
-    const std::string key = fmt::format("{} {} {:x}", schema.topic, schema.version, std::hash<std::string>()(value));
-    WT_ASSIGN(const int64_t offset, producer.send_and_wait(topic, {.key = key, .value = value}));
-    WT_TRY(read_to(offset + 1));
+    WT_TRY(append(producer, {&schema, 1}));
   }
+}
+
+base::Result<> SchemaStore::publish_first(Producer& producer, std::vector<schemas::TableSchema> schemas) {
+  for (schemas::TableSchema& schema : schemas) schema.version = 1;
+  return schemas.empty() ? base::Result<>() : append(producer, schemas);
+}
+
+base::Result<> SchemaStore::append(Producer& producer, std::span<const schemas::TableSchema> schemas) {
+  std::deque<std::string> texts;
+  std::vector<schemas::Record> records;
+  for (const schemas::TableSchema& schema : schemas) {
+    const std::string& value = texts.emplace_back(schemas::encode_schema(schema));
+    // The key is unique to the content, so that compaction never lets a fenced source's record replace ours.
+    const std::string& key =
+        texts.emplace_back(fmt::format("{} {} {:x}", schema.topic, schema.version, std::hash<std::string>()(value)));
+    records.push_back({.key = key, .value = value});
+  }
+  WT_ASSIGN(const int64_t offset, producer.send_and_wait(producer.topic(topic_), records));
+  return read_to(offset + 1);
 }
 
 }  // namespace stream

@@ -45,8 +45,12 @@ class SchemaStore {
 
   /// For the source: makes `schema` the newest version of its table, under a new number unless it already is.
   base::Result<const schemas::TableSchema*> publish(Producer& producer, schemas::TableSchema schema);
+  /// The same for tables that have no version yet, with one wait for them all.
+  base::Result<> publish_first(Producer& producer, std::vector<schemas::TableSchema> schemas);
 
  private:
+  /// Appends them, and reads them back.
+  base::Result<> append(Producer& producer, std::span<const schemas::TableSchema> schemas);
   SchemaStore(Client client, std::string topic) : client_(std::move(client)), topic_(std::move(topic)) {}
   base::Result<bool> take(base::Millis timeout);
   base::Result<> read_to(int64_t end);

@@ -30,7 +30,7 @@ Result<std::vector<SinkTable>> tables_of_sink(const stream::Client& client, cons
     WT_ASSIGN(const auto store, stream::SchemaStore::open(client, source));
     for (const auto& [topic, mark] : marks.total().tables) {
       const schemas::TableSchema* table = store.latest(topic);
-      if (table != nullptr && !mark.dormant && !mark.progress.is_null() && sink.follows(source, *table))
+      if (table != nullptr && !mark.dormant && !mark.progress.empty() && sink.follows(source, *table))
         tables.push_back({source, store.with_later_names(*table)});
     }
   }

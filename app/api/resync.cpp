@@ -63,7 +63,7 @@ Result<base::Json> resync_tables(const stream::Client& client, const std::string
 
   // The source takes requests in order.
   const auto has_begun = [&] {
-    const base::Json& progress = mark.tables[topics.at(tables.back())].progress;
+    const base::Json progress = mark.tables[topics.at(tables.back())].parsed_progress();
     return connectors::postgres::TableProgress::from_json(progress).requests_seen > offset;
   };
   for (const base::Instant deadline = base::now() + kResyncStartTimeout; !has_begun() && base::now() < deadline;) {

@@ -1,10 +1,12 @@
 #include "base/files/disk.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 
 #include "base/files/descriptor.h"
@@ -23,7 +25,12 @@ Failure refused(std::string_view action, const std::string& path, int code = err
 
 class LocalFile final : public File {
  public:
-  LocalFile(Descriptor descriptor, std::string path) : descriptor_(std::move(descriptor)), path_(std::move(path)) {}
+  LocalFile(Descriptor descriptor, std::string path) : descriptor_(std::move(descriptor)), path_(std::move(path)) {
+    ++open_count;
+  }
+  ~LocalFile() override { --open_count; }
+
+  static inline std::atomic<size_t> open_count = 0;  ///< Of those that are open.
 
   Result<> read_at(uint64_t position, std::span<char> into) override {
     while (!into.empty()) {
@@ -120,6 +127,14 @@ class LocalDisk final : public Disk {
     const Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!folder || ::fsync(folder.get()) != 0) return refused("sync", path);
     return {};
+  }
+
+  /// Half of the limit is for connections, and files that are being written or sent cannot be closed.
+  [[nodiscard]] bool is_short_of_descriptors() const override {
+    constexpr size_t kAlwaysFew = 128;
+    rlimit limit{};
+    return LocalFile::open_count > kAlwaysFew && ::getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           LocalFile::open_count > limit.rlim_cur / 8;
   }
 
  private:

@@ -56,6 +56,8 @@ class Disk {
   /// Removes a file, or a folder with all that it holds. It is fine if there is none.
   virtual Result<> remove(const std::string& path) = 0;
   virtual Result<> sync_folder(const std::string& path) = 0;
+  /// Whether so many files are open that each should be closed as soon as it can be.
+  [[nodiscard]] virtual bool is_short_of_descriptors() const { return false; }
 
   Result<std::string> read_whole(const std::string& path);
   /// Replaces a file durably. A crash leaves the old content or the new.

@@ -7,12 +7,16 @@
 #include <algorithm>
 #include <array>
 
+#include "base/byte_writer.h"
+#include "base/bytes.h"
 #include "base/text/text.h"
 
 namespace base::pg {
 namespace {
 
 constexpr Millis kStopCheck{50};
+/// Each takes some tens of kilobytes of the server's memory.
+constexpr size_t kMaxPrepared = 2000;
 
 std::string quote(std::string_view text, char mark) {
   std::string quoted(1, mark);
@@ -69,6 +73,24 @@ std::string quote_name(std::string_view schema, std::string_view name) {
 }
 
 std::string quote_text(std::string_view text) { return quote(text, '\''); }
+
+std::string binary_text_array(std::span<const std::optional<std::string_view>> items) {
+  constexpr int32_t kTextType = 25;
+  std::string bytes;
+  {
+    ByteWriter out(bytes);
+    const auto append = [&](int64_t number) {
+      store_be(out.take(sizeof(int32_t)).data(), static_cast<int32_t>(number));
+    };
+    // One dimension, which may have nulls and counts from 1.
+    for (const int64_t field : {1L, 1L, int64_t{kTextType}, std::ssize(items), 1L}) append(field);
+    for (const std::optional<std::string_view>& item : items) {
+      append(item ? std::ssize(*item) : -1);
+      out += item.value_or("");
+    }
+  }
+  return bytes;
+}
 
 Rows::Rows(PGresult* result) : result_(result, PQclear) {}
 int Rows::size() const { return PQntuples(result_.get()); }
@@ -175,42 +197,66 @@ Result<Rows> Connection::run(const std::string& sql, const std::vector<Parameter
   return last_result();
 }
 
-Result<std::vector<int64_t>> Connection::run_prepared(std::span<const Statement> statements) {
-  PGconn* connection = connection_.get();
-  const auto name_of = [&](const std::string& sql) {
-    return fmt::format("waltide_{}", prepared_.try_emplace(sql, prepared_.size()).first->second);
-  };
-  for (const Statement& statement : statements) {
-    if (prepared_.contains(statement.sql)) continue;
-    if (PQsendPrepare(connection, name_of(statement.sql).c_str(), statement.sql.c_str(), 0, nullptr) == 0)
-      return lost();
-    if (Result<Rows> made = last_result(); !made) {
-      prepared_.erase(statement.sql);
-      return Failure(made.error());
-    }
+Result<bool> Connection::send_prepared(const Statement& statement) {
+  const auto& [sql, parameters, is_bulk] = statement;
+  if (is_bulk) {
+    std::vector<int> sizes(parameters.size());
+    std::ranges::transform(parameters, sizes.begin(), [](const Parameter& array) { return std::ssize(*array); });
+    const std::vector<int> is_binary(sizes.size(), 1);
+    const int sent = PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(sizes.size()), nullptr,
+                                       pointers_to(parameters).data(), sizes.data(), is_binary.data(), 0);
+    return sent == 0 ? Result<bool>(lost()) : false;
   }
+  const auto [entry, is_new] = prepared_.try_emplace(sql);
+  std::string& name = entry->second;
+  if (is_new) name = fmt::format("waltide_{}", prepared_count_++);
+  if (is_new && PQsendPrepare(connection_.get(), name.c_str(), sql.c_str(), 0, nullptr) == 0) return lost();
+  if (PQsendQueryPrepared(connection_.get(), name.c_str(), static_cast<int>(parameters.size()),
+                          pointers_to(parameters).data(), nullptr, nullptr, 0) == 0) {
+    return lost();
+  }
+  return is_new;
+}
+
+Result<std::vector<Rows>> Connection::run_prepared(std::span<const Statement> statements) {
+  PGconn* connection = connection_.get();
+  if (prepared_.size() > kMaxPrepared) WT_TRY(forget_prepared());
   if (PQenterPipelineMode(connection) == 0) return lost();
-  for (const auto& [sql, parameters] : statements) {
-    if (PQsendQueryPrepared(connection, name_of(sql).c_str(), static_cast<int>(parameters.size()),
-                            pointers_to(parameters).data(), nullptr, nullptr, 0) == 0) {
-      return lost();
-    }
+  std::vector<bool> is_new;
+  for (const Statement& statement : statements) {
+    WT_ASSIGN(const bool prepares, send_prepared(statement));
+    is_new.push_back(prepares);
   }
   if (PQpipelineSync(connection) == 0) return lost();
-  Result<std::vector<int64_t>> counts;
+  Result<std::vector<Rows>> results;
+  const auto take_result = [&]() -> Result<Rows> {
+    Result<Rows> rows = last_result();
+    if (results && !rows) results = Failure(rows.error());
+    return rows;
+  };
   for (size_t i = 0; i < statements.size(); ++i) {
-    const Result<Rows> rows = last_result();
-    if (counts && !rows) counts = Failure(rows.error());
-    if (!rows && sqlstate_.empty()) return counts;
-    if (counts) counts->push_back(rows->affected());
+    if (is_new[i]) {
+      if (!take_result() && sqlstate_.empty()) return results;
+      // The server skips all that follows a failure.
+      if (!results) prepared_.erase(statements[i].sql);
+    }
+    Result<Rows> rows = take_result();
+    if (!rows && sqlstate_.empty()) return results;
+    if (results) results->push_back(*std::move(rows));
   }
   WT_ASSIGN(PGresult * sync, next_result());
   PQclear(sync);
-  if (PQexitPipelineMode(connection) == 0 && counts) return lost();
-  return counts;
+  if (PQexitPipelineMode(connection) == 0 && results) return lost();
+  return results;
+}
+
+Result<Rows> Connection::run_prepared(Statement statement) {
+  WT_ASSIGN(std::vector<Rows> results, run_prepared(std::span(&statement, 1)));
+  return std::move(results.front());
 }
 
 Result<> Connection::forget_prepared() {
+  if (prepared_.empty()) return {};
   prepared_.clear();
   WT_TRY(run("deallocate all"));
   return {};

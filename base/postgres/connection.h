@@ -65,7 +65,12 @@ using Parameter = std::optional<std::string>;
 struct Statement {
   std::string sql;
   std::vector<Parameter> parameters;
+  /// Its parameters are from binary_text_array(). It is planned for their sizes each time, and so is never prepared.
+  bool is_bulk = false;
 };
+
+/// A text[] in PostgreSQL's binary form, which needs no quoting.
+std::string binary_text_array(std::span<const std::optional<std::string_view>> items);
 
 /// One connection, with every setting that shapes a value's text pinned, an empty search path, and no timeouts but
 /// those that the caller sets. Every wait ends with an error soon after `stop` is requested, or once the connection has
@@ -82,9 +87,10 @@ class Connection {
   /// Without parameters, `sql` may hold several statements, and the result is that of the last.
   Result<Rows> run(const std::string& sql, const std::vector<Parameter>& parameters = {});
 
-  /// Runs the statements in one round trip, preparing each distinct text once for the connection's life. Gives how many
-  /// rows each one changed.
-  Result<std::vector<int64_t>> run_prepared(std::span<const Statement> statements);
+  /// Runs the statements in one round trip, and stops at the first that fails. Each distinct text is prepared once, and
+  /// kept until there are too many.
+  Result<std::vector<Rows>> run_prepared(std::span<const Statement> statements);
+  Result<Rows> run_prepared(Statement statement);
   /// Call after changing a table that prepared statements use.
   Result<> forget_prepared();
 
@@ -144,6 +150,8 @@ class Connection {
   /// Null at the end of a statement's results.
   Result<pg_result*> next_result();
   Result<Rows> last_result();
+  /// Queues a statement in a pipeline. True if it had to be prepared, which has a result of its own.
+  Result<bool> send_prepared(const Statement& statement);
   Failure lost();
   Failure refused(const pg_result* result);
 
@@ -157,7 +165,8 @@ class Connection {
   std::string url_;
   std::string label_;
   std::string sqlstate_;
-  std::unordered_map<std::string, size_t> prepared_;  ///< The number in each name, by statement text.
+  std::unordered_map<std::string, std::string> prepared_;  ///< Their names, by statement text.
+  uint64_t prepared_count_ = 0;
 };
 
 }  // namespace base::pg

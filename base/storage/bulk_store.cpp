@@ -4,6 +4,8 @@
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
+#include <rocksdb/perf_level.h>
+#include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
 
@@ -23,6 +25,9 @@ constexpr double kBloomBitsPerKey = 10;
 constexpr double kMemtableBloomShare = 0.02;
 constexpr int kOpenFiles = 256;
 constexpr int kFilesPerMerge = 8;
+/// A load gets a file of its own only if it is this large, and while the store has fewer files than that.
+constexpr size_t kLeastLoadedBytes = 1 << 20;
+constexpr uint64_t kMostLoadedFiles = 4096;
 
 class RocksCompactionFilter final : public rocksdb::CompactionFilter {
  public:
@@ -67,6 +72,8 @@ rocksdb::Options bulk_options() {
   options.create_if_missing = true;
   options.info_log = std::make_shared<NoRocksLog>();
   options.listeners.push_back(std::make_shared<NoSelfRecovery>());
+  // Nearly every key that is read is there, so the last level's filters would only cost time.
+  options.optimize_filters_for_hits = true;
   options.write_buffer_size = kWriteBufferBytes;
   options.memtable_whole_key_filtering = true;
   options.memtable_prefix_bloom_size_ratio = kMemtableBloomShare;
@@ -83,6 +90,9 @@ rocksdb::Options bulk_options() {
   return options;
 }
 
+/// By default RocksDB counts each comparison of two keys, in a variable of the calling thread.
+void stop_counting() { rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable); }
+
 /// RocksDB also reports corruption when it merely could not access a file.
 bool means_damage(const rocksdb::Status& status) {
   const std::string text = status.ToString();
@@ -98,6 +108,7 @@ class RocksBulkStore final : public BulkStore {
   Result<> open() {
     rocksdb::Options options = bulk_options();
     options.compaction_filter = &filter_;
+    remove_unfinished_load();
     rocksdb::DB* opened = nullptr;
     Result<> outcome = check("open", rocksdb::DB::Open(options, folder_, &opened));
     if (!outcome && damaged_) outcome.error().kind = ErrorKind::kPermanent;
@@ -106,6 +117,7 @@ class RocksBulkStore final : public BulkStore {
   }
 
   Result<bool> get(std::string_view key, std::string& value) override {
+    stop_counting();
     const rocksdb::Status status = db_->Get(reading_, key, &value);
     if (status.IsNotFound()) return false;
     WT_TRY(check("read", status));
@@ -117,10 +129,21 @@ class RocksBulkStore final : public BulkStore {
   }
 
   Result<> write() override {
+    stop_counting();
     if (staged_.ok()) staged_ = db_->Write({}, &batch_);
     WT_TRY(check("write to", staged_));
     batch_.GetDataSize() > kKeptBatchBytes ? void(batch_ = rocksdb::WriteBatch()) : batch_.Clear();
     return {};
+  }
+
+  Result<> load(std::span<const Entry> entries) override {
+    if (staged_.ok() && is_worth_a_file(entries)) {
+      staged_ = ingest(entries);
+      remove_unfinished_load();
+      return check("write to", staged_);
+    }
+    for (const auto& [key, value] : entries) stage(key, value);
+    return write();
   }
 
   /// Not by SyncWAL(): Debian's RocksDB 7.8 aborts the process there if a write on another thread has just failed.
@@ -141,6 +164,44 @@ class RocksBulkStore final : public BulkStore {
   [[nodiscard]] bool damaged() const override { return damaged_; }
 
  private:
+  [[nodiscard]] std::string load_path() const { return folder_ + "/loading.tmp"; }
+
+  /// It may be a second name of one of the store's files, so it must never be opened for writing.
+  void remove_unfinished_load() const {
+    std::error_code ignored;
+    std::filesystem::remove(load_path(), ignored);
+  }
+
+  [[nodiscard]] bool is_worth_a_file(std::span<const Entry> entries) const {
+    size_t bytes = 0;
+    for (const auto& [key, value] : entries) bytes += key.size() + value.size();
+    if (bytes < kLeastLoadedBytes) return false;
+    std::string files;
+    db_->GetProperty(fmt::format("{}{}", rocksdb::DB::Properties::kNumFilesAtLevelPrefix, db_->NumberLevels() - 1),
+                     &files);
+    if (parse_number<uint64_t>(files) >= kMostLoadedFiles) return false;
+    // RocksDB would first flush a memtable that has keys among these, and so make a tiny file each time.
+    rocksdb::ReadOptions in_memory;
+    in_memory.read_tier = rocksdb::kMemtableTier;
+    in_memory.total_order_seek = true;
+    const std::unique_ptr<rocksdb::Iterator> recent(db_->NewIterator(in_memory));
+    recent->Seek(entries.front().first);
+    return !recent->Valid() || recent->key().ToStringView() > entries.back().first;
+  }
+
+  rocksdb::Status ingest(std::span<const Entry> entries) {
+    rocksdb::SstFileWriter file({}, db_->GetOptions(), nullptr, /*invalidate_page_cache=*/false, rocksdb::Env::IO_TOTAL,
+                                /*skip_filters=*/true);
+    rocksdb::Status status = file.Open(load_path());
+    for (auto entry = entries.begin(); status.ok() && entry != entries.end(); ++entry)
+      status = file.Put(entry->first, entry->second);
+    if (status.ok()) status = file.Finish();
+    rocksdb::IngestExternalFileOptions how;
+    how.move_files = true;
+    how.write_global_seqno = false;
+    return status.ok() ? db_->IngestExternalFile({load_path()}, how) : status;
+  }
+
   Result<> sync_logs() {
     Disk& disk = local_disk();
     WT_ASSIGN(std::vector<std::string> logs, disk.list(folder_));

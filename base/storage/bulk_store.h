@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,11 @@ class BulkStore {
   virtual void stage(std::string_view key, std::string_view value) = 0;
   /// Applies all that is staged, or none of it. After a failure, the store must be opened again.
   virtual Result<> write() = 0;
+  /// Stages and writes entries that are in the order of their keys, while nothing else is staged. Where it can, it
+  /// makes a file of them, at a fraction of the cost. They may therefore survive a crash that loses earlier writes, but
+  /// only writes of other keys.
+  using Entry = std::pair<std::string_view, std::string_view>;
+  virtual Result<> load(std::span<const Entry> entries) = 0;
   /// Makes earlier writes durable.
   virtual Result<> sync() = 0;
 

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/byte_writer.h"
 #include "base/text/scan.h"
 #include "base/text/text.h"
 
 namespace base {
 namespace {
 
-void append_escape(std::string& out, char letter) {
+void append_escape(ByteWriter& out, char letter) {
   constexpr std::string_view kShort = "\"\\\n\r\t";
   if (const size_t at = kShort.find(letter); at != std::string_view::npos) {
     out += '\\';
@@ -23,10 +24,15 @@ void append_escape(std::string& out, char letter) {
 }  // namespace
 
 void append_json_string(std::string& out, std::string_view text) {
+  ByteWriter writer(out);
+  append_json_string(writer, text);
+}
+
+void append_json_string(ByteWriter& out, std::string_view text) {
   out += '"';
   while (!text.empty()) {
     const size_t plain = plain_prefix(text, 0x20, '"');
-    out.append(text.data(), plain);
+    out += text.substr(0, plain);
     if (plain == text.size()) break;
     append_escape(out, text[plain]);
     text.remove_prefix(plain + 1);
@@ -54,7 +60,22 @@ Json Json::array(std::vector<Json> items) {
 Json Json::object(std::initializer_list<Member> members) {
   Json json;
   json.type_ = Type::kObject;
+  json.keys_.reserve(members.size());
+  json.items_.reserve(members.size());
   for (const auto& [key, value] : members) json.set(key, value);
+  return json;
+}
+
+Json Json::object(std::vector<std::string> keys, std::vector<Json> values) {
+  Json json = object();
+  std::vector<std::string_view> sorted(keys.begin(), keys.end());
+  std::ranges::sort(sorted);
+  if (std::ranges::adjacent_find(sorted) == sorted.end()) {
+    json.keys_ = std::move(keys);
+    json.items_ = std::move(values);
+    return json;
+  }
+  for (size_t at = 0; at < keys.size(); ++at) json.set(std::move(keys[at]), std::move(values[at]));
   return json;
 }
 
@@ -64,11 +85,21 @@ Json Json::number(std::string_view digits) {
   return json;
 }
 
+Json Json::unparsed(std::string text) {
+  Json json(std::move(text));
+  json.type_ = Type::kUnparsed;
+  return json;
+}
+
 void Json::set(std::string key, Json value) {
   if (const auto found = std::ranges::find(keys_, key); found != keys_.end()) {
     items_[found - keys_.begin()] = std::move(value);
     return;
   }
+  add(std::move(key), std::move(value));
+}
+
+void Json::add(std::string key, Json value) {
   keys_.push_back(std::move(key));
   items_.push_back(std::move(value));
 }
@@ -93,14 +124,17 @@ const Json& Json::operator[](std::string_view key) const {
 
 std::string Json::dump() const {
   std::string out;
-  dump_to(out);
+  {
+    ByteWriter writer(out);
+    dump_to(writer);
+  }
   return out;
 }
 
-void Json::dump_to(std::string& out) const {
+void Json::dump_to(ByteWriter& out) const {
   if (type_ == Type::kString) return append_json_string(out, text_);
   if (type_ != Type::kArray && type_ != Type::kObject) {
-    out += type_ == Type::kNull ? "null" : text_;
+    out += type_ == Type::kNull ? "null" : std::string_view(text_);
     return;
   }
   out += type_ == Type::kArray ? '[' : '{';

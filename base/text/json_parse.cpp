@@ -12,22 +12,25 @@ constexpr int kMaxDepth = 256;
 
 /// `Node` is a document or a value within one. Throws simdjson_error.
 template <typename Node>
-Json convert(Node& node, int depth) {
+Json convert(Node& node, int depth, std::string_view unparsed_key) {
   if (depth > kMaxDepth) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
   switch (static_cast<json_type>(node.type())) {
     case json_type::array: {
       Json array = Json::array();
-      for (simdjson::ondemand::value item : node.get_array()) array.push(convert(item, depth + 1));
+      for (simdjson::ondemand::value item : node.get_array()) array.push(convert(item, depth + 1, unparsed_key));
       return array;
     }
     case json_type::object: {
-      Json object = Json::object();
+      std::vector<std::string> keys;
+      std::vector<Json> values;
       for (auto field : node.get_object()) {
-        std::string key{std::string_view(field.unescaped_key())};
+        keys.emplace_back(std::string_view(field.unescaped_key()));
         simdjson::ondemand::value value = field.value();
-        object.set(std::move(key), convert(value, depth + 1));
+        const bool stays = !unparsed_key.empty() && keys.back() == unparsed_key && value.type() == json_type::object;
+        values.push_back(stays ? Json::unparsed(std::string(std::string_view(simdjson::to_json_string(value))))
+                               : convert(value, depth + 1, unparsed_key));
       }
-      return object;
+      return Json::object(std::move(keys), std::move(values));
     }
     case json_type::number: {
       // The number may be too large for any machine type, so only its spelling is checked.
@@ -49,13 +52,13 @@ Json convert(Node& node, int depth) {
 
 }  // namespace
 
-Result<Json> Json::parse(std::string_view text) {
+Result<Json> Json::parse(std::string_view text, std::string_view unparsed_key) {
   // On Demand does not look past the end of the value that it was asked for. Inside an array, anything there shows.
   const simdjson::padded_string padded(fmt::format("[[{}]]", text));
   simdjson::ondemand::parser parser;
   try {
     simdjson::ondemand::document document = parser.iterate(padded);
-    Json outer = convert(document, 0);
+    Json outer = convert(document, 0, unparsed_key);
     if (outer.items_.size() == 1 && outer.items_[0].items_.size() == 1 && document.current_location().error()) {
       return std::move(outer.items_[0].items_[0]);
     }

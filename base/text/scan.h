@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -14,8 +15,11 @@ inline size_t plain_prefix(std::string_view text, unsigned char lowest, char quo
   size_t plain = 0;
   for (uint64_t word = 0; plain + sizeof word <= text.size(); plain += sizeof word) {
     std::memcpy(&word, text.data() + plain, sizeof word);
-    if ((any_below(word, lowest) | any_below(word ^ (kOnes * quote), 1) | any_below(word ^ (kOnes * '\\'), 1)) != 0)
-      break;
+    if constexpr (std::endian::native == std::endian::big) word = std::byteswap(word);
+    // A borrow can flag a byte wrongly, but only above one that is flagged rightly.
+    const uint64_t flags =
+        any_below(word, lowest) | any_below(word ^ (kOnes * quote), 1) | any_below(word ^ (kOnes * '\\'), 1);
+    if (flags != 0) return plain + std::countr_zero(flags) / 8;
   }
   while (plain < text.size() && static_cast<unsigned char>(text[plain]) >= lowest && text[plain] != quote &&
          text[plain] != '\\')

@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include "base/byte_writer.h"
 #include "base/bytes.h"
 #include "base/crypto/crc32c.h"
+#include "base/prefetch.h"
 #include "broker/protocol/varint.h"
 
 namespace broker {
@@ -28,7 +30,7 @@ std::optional<std::string_view> read_nullable(base::ByteReader& in) {
   return in.take(size);
 }
 
-void append_nullable(std::string& out, std::optional<std::string_view> bytes) {
+void append_nullable(base::ByteWriter& out, std::optional<std::string_view> bytes) {
   append_varint(out, bytes ? std::ssize(*bytes) : -1);
   out += bytes.value_or("");
 }
@@ -37,9 +39,7 @@ size_t nullable_size(std::optional<std::string_view> bytes) {
   return bytes ? varint_size(std::ssize(*bytes)) + bytes->size() : 1;
 }
 
-}  // namespace
-
-void append_headers(std::string& out, std::span<const RecordHeader> headers) {
+void write_headers(base::ByteWriter& out, std::span<const RecordHeader> headers) {
   append_varint(out, std::ssize(headers));
   for (const auto& [name, value] : headers) {
     append_nullable(out, name);
@@ -47,7 +47,14 @@ void append_headers(std::string& out, std::span<const RecordHeader> headers) {
   }
 }
 
-bool read_record(base::ByteReader& records, const BatchHeader& header, Record& record) {
+}  // namespace
+
+void append_headers(std::string& out, std::span<const RecordHeader> headers) {
+  base::ByteWriter writer(out);
+  write_headers(writer, headers);
+}
+
+[[gnu::flatten]] bool read_record(base::ByteReader& records, const BatchHeader& header, Record& record) {
   const std::string_view from = records.rest();
   base::ByteReader in(records.take(read_varint(records)));
   record.encoded = from.substr(0, from.size() - records.rest().size());
@@ -122,11 +129,14 @@ std::string encode_batch(BatchHeader header, std::string_view records) {
   const std::string body = compress(header.compression(), records);
   header.seal(body);
   const auto bytes = header.encode();
-  return std::string(bytes.begin(), bytes.end()) + body;
+  std::string batch;
+  batch.reserve(bytes.size() + body.size());
+  batch.append(bytes.data(), bytes.size()).append(body);
+  return batch;
 }
 
-void BatchBuilder::add(std::optional<std::string_view> key, std::optional<std::string_view> value, int64_t timestamp,
-                       std::span<const RecordHeader> headers) {
+[[gnu::flatten]] void BatchBuilder::add(std::optional<std::string_view> key, std::optional<std::string_view> value,
+                                        int64_t timestamp, std::span<const RecordHeader> headers) {
   if (count_ == 0) base_timestamp_ = timestamp;
   max_timestamp_ = std::max(max_timestamp_, timestamp);
   size_t size = 1 + varint_size(timestamp - base_timestamp_) + varint_size(count_) + nullable_size(key) +
@@ -134,13 +144,15 @@ void BatchBuilder::add(std::optional<std::string_view> key, std::optional<std::s
   for (const RecordHeader& header : headers) size += nullable_size(header.name) + nullable_size(header.value);
   // Growing by doubling would take twice the memory of a very large record.
   if (records_.empty()) records_.reserve(size + varint_size(static_cast<int64_t>(size)));
-  append_varint(records_, static_cast<int64_t>(size));
-  records_ += '\0';
-  append_varint(records_, timestamp - base_timestamp_);
-  append_varint(records_, count_++);
-  append_nullable(records_, key);
-  append_nullable(records_, value);
-  append_headers(records_, headers);
+  base::prefetch_ahead_for_writing(records_.data() + records_.size(), size);
+  base::ByteWriter out(records_);
+  append_varint(out, static_cast<int64_t>(size));
+  out += '\0';
+  append_varint(out, timestamp - base_timestamp_);
+  append_varint(out, count_++);
+  append_nullable(out, key);
+  append_nullable(out, value);
+  write_headers(out, headers);
 }
 
 std::string BatchBuilder::build(BatchHeader header) const {

@@ -20,6 +20,7 @@ constexpr int kGzipWindowBits = 15 + 16;
 constexpr std::string_view kXerialMagic{"\x82SNAPPY\0", 8};
 constexpr size_t kXerialHeaderBytes = 16;
 constexpr size_t kGrowthLimitBytes = 16 << 20;
+constexpr size_t kUsualExpansion = 8;
 
 std::unexpected<ApiError> damaged() {
   return reject(ErrorCode::kCorruptMessage, "The batch's compressed records cannot be unpacked.");
@@ -29,6 +30,11 @@ std::unexpected<ApiError> too_large(size_t max_bytes) {
   return reject(ErrorCode::kMessageTooLarge,
                 "The batch unpacks to more than {} bytes. Send smaller batches, or raise max.message.bytes.",
                 max_bytes);
+}
+
+/// resize(), without the cost of setting the new bytes.
+void extend(std::string& bytes, size_t size) {
+  bytes.resize_and_overwrite(size, [size](char*, size_t) { return size; });
 }
 
 /// What one call to a streaming decoder did.
@@ -42,12 +48,13 @@ struct Step {
 /// The output grows with what really comes out, never with what a header claims. Growing a very large one would keep
 /// the thread busy for seconds, so that is only measured at first, and then decoded again into its exact size.
 Answer<std::string> stream(std::string_view packed, size_t max_bytes, const auto& decode) {
-  std::string plain(std::min(max_bytes + 1, 4 * packed.size() + 1024), '\0');
+  std::string plain;
+  extend(plain, std::min({max_bytes + 1, kUsualExpansion * packed.size() + 1024, packed.size() + kGrowthLimitBytes}));
   for (;;) {
     size_t filled = 0;
     size_t total = 0;
     for (std::string_view rest = packed;;) {
-      if (filled == plain.size()) filled < kGrowthLimitBytes ? plain.resize(2 * filled) : void(filled = 0);
+      if (filled == plain.size()) filled < kGrowthLimitBytes ? extend(plain, 2 * filled) : void(filled = 0);
       const Step step = decode(rest, std::span(plain).subspan(filled));
       if (step.failed || (step.read == 0 && step.written == 0 && !step.frame_ended)) return damaged();
       rest.remove_prefix(step.read);
@@ -61,7 +68,7 @@ Answer<std::string> stream(std::string_view packed, size_t max_bytes, const auto
       return plain;
     }
     plain.clear();
-    plain.resize_and_overwrite(total + 1, [&](char*, size_t) { return total + 1; });
+    extend(plain, total + 1);
   }
 }
 
@@ -144,7 +151,9 @@ std::string pack_gzip(std::string_view plain) {
 std::string pack_lz4(std::string_view plain) {
   LZ4F_preferences_t preferences{};
   preferences.frameInfo.blockMode = LZ4F_blockIndependent;  // The only mode that Java's client reads.
-  std::string packed(LZ4F_compressFrameBound(plain.size(), &preferences), '\0');
+  preferences.compressionLevel = -4;  // On events, a quarter faster than the default, for 4% more bytes.
+  std::string packed;
+  extend(packed, LZ4F_compressFrameBound(plain.size(), &preferences));
   const size_t size = LZ4F_compressFrame(packed.data(), packed.size(), plain.data(), plain.size(), &preferences);
   WT_ASSERT(LZ4F_isError(size) == 0);
   packed.resize(size);

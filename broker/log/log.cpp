@@ -102,15 +102,23 @@ base::Result<> Log::mark_unsynced(Segment& segment) {
 base::Result<base::FileRange> Log::read(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one) {
   Segment* holder = from < limit ? holder_of(from) : nullptr;
   if (holder == nullptr) return base::FileRange{};
-  return holder->read(from, limit, max_bytes, at_least_one);
+  base::Result<base::FileRange> range = holder->read(from, limit, max_bytes, at_least_one);
+  release_if_short(*holder);
+  return range;
 }
 
 base::Result<std::string> Log::read_checked(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one) {
   Segment* holder = from < limit ? holder_of(from) : nullptr;
   if (holder == nullptr) return std::string();
-  return holder->read_checked(from, limit, max_bytes, at_least_one, [this](const BatchHeader& header) {
-    return header.leader_epoch == state_.epochs.epoch_at(header.base_offset);
-  });
+  base::Result<std::string> bytes = holder->read_checked(
+      from, limit, max_bytes, at_least_one,
+      [this](const BatchHeader& header) { return header.leader_epoch == state_.epochs.epoch_at(header.base_offset); });
+  release_if_short(*holder);
+  return bytes;
+}
+
+void Log::release_if_short(Segment& segment) {
+  if (unsynced_.empty()) segment.release_if_short();
 }
 
 Segment* Log::holder_of(Offset offset) {
@@ -123,6 +131,7 @@ base::Result<std::optional<TimedOffset>> Log::find_time(int64_t timestamp, Offse
   for (Segment& segment : segments_) {
     if (segment.summary().max_timestamp < timestamp) continue;
     WT_ASSIGN(const auto found, segment.find_time(timestamp, start_offset()));
+    release_if_short(segment);
     if (found) return found->offset < limit ? found : std::nullopt;
   }
   return std::nullopt;
@@ -231,6 +240,7 @@ void Log::finish_flush(const Flush& flush) {
     return;
   }
   durable_offset_ = std::max(durable_offset_, flush.end_offset);
+  if (!segments_.empty()) release_if_short(segments_.back());
   if (!flush.checkpointed) {
     state_changed_ = true;
     superseded_.insert(superseded_.end(), flush.superseded.begin(), flush.superseded.end());

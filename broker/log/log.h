@@ -47,7 +47,7 @@ class Log {
 
   /// Drops the records below `offset`, which is at most the durable offset.
   void advance_start(Offset offset);
-  /// Call every few seconds. Applies retention below `committed`, and tidies up what has become idle.
+  /// Call regularly. Applies retention below `committed`, and tidies up what has become idle.
   void maintain(Offset committed, int64_t now_ms);
   /// Makes the next flush save a checkpoint, if anything has changed since the last.
   void request_checkpoint() { checkpoint_due_ |= uncheckpointed_bytes_ > 0 || state_changed_; }
@@ -99,6 +99,7 @@ class Log {
   base::Result<> write_copy(const Batch& batch, int64_t now_ms);
   base::Result<> roll();
   Segment* holder_of(Offset offset);
+  void release_if_short(Segment& segment);
   base::Result<> mark_unsynced(Segment& segment);
   [[nodiscard]] Offset retained_from(Offset committed, int64_t now_ms) const;
   void drop_expired_segments();

@@ -179,6 +179,10 @@ void Segment::release_if_idle() {
   if (!index_changed_) index_.reset();
 }
 
+void Segment::release_if_short() {
+  if (file_ && disk_->is_short_of_descriptors()) file_.reset();
+}
+
 base::Result<> Segment::load_index() {
   if (!file_) WT_TRY(file());
   used_ = true;

@@ -62,6 +62,8 @@ class Segment {
   std::optional<std::string> take_index_update();
   /// Closes the file and frees the index, unless they were used since the last call.
   void release_if_idle();
+  /// Closes the file if descriptors are short. Whoever has it from file() or read() keeps it open meanwhile.
+  void release_if_short();
   void close() { file_.reset(); }
 
   [[nodiscard]] const SegmentSummary& summary() const { return summary_; }

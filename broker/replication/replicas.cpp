@@ -156,7 +156,15 @@ void Replicas::for_each(const std::function<void(Partition&)>& visit) {
 }
 
 void Replicas::maintain() {
-  for_each([](Partition& partition) { partition.maintain(); });
+  // Each may write a checkpoint, and tens of thousands of those at once would hold up the producers' syncs.
+  constexpr int kPartitionsPerRound = 1000;
+  for (int count = 0; count < kPartitionsPerRound; ++count) {
+    Partition* partition = first_from(next_maintained_);
+    next_maintained_ =
+        partition == nullptr ? PartitionKey() : PartitionKey{partition->key().topic, partition->key().index + 1};
+    if (partition == nullptr) return;
+    partition->maintain();
+  }
 }
 
 void Replicas::close(const base::Scheduler::Task& done) {

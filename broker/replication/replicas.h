@@ -63,6 +63,7 @@ class Replicas {
   std::map<std::string, Topic, std::less<>> topics_;
   std::map<Uuid, Topic*> topics_by_id_;
   std::set<PartitionKey> departing_;  ///< Partitions whose folders are being removed. A new replica of one has to wait.
+  PartitionKey next_maintained_;
   bool closing_ = false;
 };
 

@@ -24,6 +24,7 @@ constexpr uintptr_t kMarkTag = UINTPTR_MAX - 1;
 constexpr base::Seconds kStallLimit{10};
 constexpr size_t kSlowestBytesPerSecond = 10 << 20;
 constexpr base::Millis kQueueWait{20};
+constexpr uint64_t kRecordsPerPoll = 8192;
 
 }  // namespace
 
@@ -170,13 +171,22 @@ void LogWriter::order_after(TableLog& log, const std::string& topic, std::vector
 
 TableLog& LogWriter::table(const schemas::TableName& name) { return tables_.at(spec_.topic_of(name)); }
 
-Result<const schemas::TableSchema*> LogWriter::publish(schemas::TableSchema schema) {
+void LogWriter::place(schemas::TableSchema& schema) {
   const TableLog& log = table(schema.name);
   schema.topic = log.topic;
   schema.partitions = log.partitions();
   schema.starts = log.starts;
   spec_.format->mark_schema(schema, schemas_->latest(log.topic));
+}
+
+Result<const schemas::TableSchema*> LogWriter::publish(schemas::TableSchema schema) {
+  place(schema);
   return schemas_->publish(*producer_, std::move(schema));
+}
+
+Result<> LogWriter::publish_first(std::vector<schemas::TableSchema> schemas) {
+  for (schemas::TableSchema& schema : schemas) place(schema);
+  return schemas_->publish_first(*producer_, std::move(schemas));
 }
 
 schemas::Position LogWriter::position(schemas::Lsn commit_lsn, uint64_t ordinal) const {
@@ -249,6 +259,8 @@ Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, s
                         base::abbreviate(record.key, 200), table.name.text())
         .fix("put the large column in exclude_columns, or the table in exclude_tables");
   }
+  // A large chunk or transaction is on its way while the rest is written.
+  if (++records_ % kRecordsPerPoll == 0) WT_TRY(poll({}));
   table.has_records = true;
   if (stamp.tombstone) return {};
   ++events_;

@@ -64,6 +64,9 @@ class LogWriter {
   /// Fills in the topic, partitions and version, and logs the schema if it is new.
   base::Result<const schemas::TableSchema*> publish(schemas::TableSchema schema);
 
+  /// The same for many tables at once, none of which has a schema in the log.
+  base::Result<> publish_first(std::vector<schemas::TableSchema> schemas);
+
   /// Writes an event, unless its partition had it at the start. Waits while the producer's queue is full. A
   /// format with keys of its own ignores `partition`, `key` and `links`.
   base::Result<> write(TableLog& table, int32_t partition, const schemas::TableSchema& shape, schemas::Event event,
@@ -121,6 +124,7 @@ class LogWriter {
   TableLog& register_log(const std::string& topic, Tail tail, std::vector<int64_t> starts = {});
   /// Creates the topic of schema changes if it is missing. Gives that and the side topics, as read_tails() takes them.
   base::Result<std::vector<schemas::TableSchema>> other_topics();
+  void place(schemas::TableSchema& schema);
   schemas::TableEncoder& encoder_of(TableLog& table, const schemas::TableSchema& shape);
   base::Result<> write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record);
   base::Result<> send(stream::Producer::Topic topic, const schemas::Record& record, uintptr_t tag);
@@ -157,6 +161,7 @@ class LogWriter {
   base::Instant last_progress_;
   base::Instant large_record_due_;  ///< Until then, a lack of deliveries may only mean that one is on its way.
   uint64_t events_ = 0;
+  uint64_t records_ = 0;
   std::string value_;
   std::string position_text_;
   std::string meta_text_;

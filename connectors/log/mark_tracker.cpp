@@ -67,12 +67,16 @@ std::optional<MarkTracker::Ready> MarkTracker::take_ready(uint64_t max_spans) {
     absorb(spans_.front(), delta);
     spans_.pop_front();
   }
-  if (marks_taken_++ % stream::kCheckpointInterval == 0) return Ready{total_, first_span_};
+  if (marks_until_checkpoint_-- == 0) {
+    // A checkpoint lists every table, which must not make the average mark dearer as the tables become more.
+    marks_until_checkpoint_ = std::max<int64_t>(stream::kCheckpointInterval, 2 * std::ssize(total_.tables)) - 1;
+    return Ready{total_, first_span_};
+  }
   for (auto& [topic, table] : delta.tables) {
     // The progress is large, so it is set aside while the rest is copied.
     stream::TableMark& known = total_.tables.at(topic);
-    base::Json progress = std::exchange(known.progress, {});
-    base::Json news = std::move(table.progress);
+    std::string progress = std::exchange(known.progress, {});
+    std::string news = std::move(table.progress);
     table = known;
     table.progress = std::move(news);
     known.progress = std::move(progress);

@@ -63,7 +63,7 @@ class MarkTracker {
   std::vector<int64_t> delivered_ends_;  ///< By partition number.
   std::deque<Span> spans_;               ///< The last is open.
   uint64_t first_span_ = 0;
-  int64_t marks_taken_ = 0;
+  int64_t marks_until_checkpoint_ = 0;
 };
 
 }  // namespace connectors

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/logging/log.h"
+#include "base/tasks/pacing.h"
 #include "base/tasks/worker.h"
 #include "connectors/postgres/tables/catalog_scan_request.h"
 
@@ -16,6 +17,9 @@ constexpr size_t kMessagesPerRead = 1024;
 constexpr size_t kLargeMessageBytes = 1 << 20;
 /// The interval between marks while the stream is busy. When it goes quiet, a mark is written at once.
 constexpr Millis kBusyMarkInterval{20};
+/// Nobody waits for any one event of a backlog, and each mark and each batch costs a sync.
+constexpr Millis kBacklogMarkInterval{100};
+constexpr Millis kBacklogSendInterval{20};
 /// A mark that only moves the slot past other tables' WAL can wait.
 constexpr Millis kEmptyMarkInterval{2000};
 constexpr Millis kConfirmInterval{100};
@@ -78,7 +82,10 @@ Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
       idle = idle && !copies;
       WT_TRY(catch_up_if_due());
     }
-    WT_TRY(pump());
+    if (idle || !stream_.is_catching_up() || now_ - pumped_at_ >= kBacklogSendInterval) {
+      pumped_at_ = now_;
+      WT_TRY(pump());
+    }
     WT_TRY(confirm_if_due());
     if (now_ - looked_at_ >= kLookInterval) WT_TRY(run_periodic_checks());
     if (now_ - reported_at_ >= kReportInterval) {
@@ -112,7 +119,7 @@ Result<bool> Capture::read_stream() {
     }
     if (frame.message.size() > kLargeMessageBytes) break;
     if (!stream_position_.is_at_rest()) continue;
-    const bool mark_due = now_ - sealed_at_ >= kBusyMarkInterval && has_news();
+    const bool mark_due = is_mark_overdue() && has_news();
     if (mark_due || copier_.is_due(stream_position_.reached(), now_) || copier_.holds_stream()) break;
   }
   return false;
@@ -143,6 +150,10 @@ Result<> Capture::wait_for_work() {
       writer_.wake_descriptor());
 }
 
+bool Capture::is_mark_overdue() const {
+  return now_ - sealed_at_ >= (stream_.is_catching_up() ? kBacklogMarkInterval : kBusyMarkInterval);
+}
+
 bool Capture::has_news() const {
   return writer_.has_replayed(stream_position_.reached()) &&
          (writer_.has_unsealed() || tables_.any_changed() || writer_.sealed_spans() == 0);
@@ -150,7 +161,7 @@ bool Capture::has_news() const {
 
 Result<> Capture::seal_if_due(bool idle) {
   const schemas::Lsn reached = stream_position_.reached();
-  const bool news_due = has_news() && (idle || now_ - sealed_at_ >= kBusyMarkInterval);
+  const bool news_due = has_news() && (idle || is_mark_overdue());
   const bool slot_due = writer_.has_replayed(reached) && reached > sealed_lsn_ &&
                         (server_waits_ || now_ - sealed_at_ >= kEmptyMarkInterval);
   return news_due || slot_due ? seal() : Result<>();
@@ -196,13 +207,16 @@ Result<> Capture::confirm_if_due() {
 }
 
 Result<> Capture::run_periodic_checks() {
-  WT_TRY(tables_.rescan_catalog());
+  WT_TRY(tables_.watch_catalog());
   // After a slow scan, such as one that waited for a lock, the next is postponed by as long, so that the stream gets
   // its share of time.
   const base::Instant scanned = base::now();
   looked_at_ = scanned + (scanned - now_);
   WT_TRY(reporter_.measure(database_));
-  WT_TRY(release_rows());
+  if (now_ - released_at_ >= base::paced(kLookInterval, tables_.all().size()) - kLookInterval) {
+    released_at_ = now_;
+    WT_TRY(release_rows());
+  }
   if (now_ - probed_at_ >= kProbeInterval) {
     probed_at_ = now_;
     WT_TRY(database_.check_not_shutting_down());

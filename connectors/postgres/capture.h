@@ -37,6 +37,7 @@ class Capture {
   base::Result<bool> read_stream();
   base::Result<> wait_for_work();
   base::Result<> catch_up_if_due();
+  [[nodiscard]] bool is_mark_overdue() const;
   [[nodiscard]] bool has_news() const;
   base::Result<> seal_if_due(bool idle);
   base::Result<> seal();
@@ -64,8 +65,10 @@ class Capture {
 
   base::Instant now_;
   base::Instant sealed_at_;
+  base::Instant pumped_at_;
   base::Instant confirmed_at_;
   base::Instant looked_at_;
+  base::Instant released_at_;
   base::Instant probed_at_;
   base::Instant trimmed_at_;
   base::Instant reported_at_;

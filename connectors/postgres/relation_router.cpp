@@ -186,11 +186,10 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& described, co
   // from stale stored values.
   WT_ASSIGN(const bool scanned, scan_past(described.oid, transaction.xid));
   Table* table = tables_.find_by_oid(described);
-  for (auto& [name, other] : tables_.all()) {
-    if (!other.capturable() || other.facts->relation.oid != described.oid || &other == table) continue;
+  if (Table* const other = tables_.capturable_as(described.oid); other != nullptr && other != table) {
     WT_TRY(tables_.start_repair(
-        other,
-        {Repair::kReplace, "some of its changes were made under another name", true, {}, other.progress.copied_before},
+        *other,
+        {Repair::kReplace, "some of its changes were made under another name", true, {}, other->progress.copied_before},
         transaction.commit_ms));
   }
   // A name that the table had only between two catalog scans gets no topic.

@@ -29,6 +29,11 @@ class SqlDatabase final : public SourceDatabase {
 
   Result<CatalogDigest> catalog_digest() override { return postgres::catalog_digest(connection_); }
 
+  Result<std::string> catalog_activity() override {
+    WT_ASSIGN(activity_, postgres::catalog_activity(connection_, activity_));
+    return activity_.relations + " " + activity_.writes;
+  }
+
   Result<CatalogScan> scan_catalog(NameHistory names) override {
     return postgres::scan_catalog(connection_, options_, std::move(names));
   }
@@ -81,7 +86,7 @@ class SqlDatabase final : public SourceDatabase {
   }
 
   Result<std::string> find_writers(Oid table, const std::optional<std::string>& among) override {
-    WT_ASSIGN(const Rows rows, connection_.run(kWritersQuery, {std::to_string(table), among}));
+    WT_ASSIGN(const Rows rows, connection_.run_prepared({kWritersQuery, {std::to_string(table), among}}));
     return rows.text(0, 0);
   }
 
@@ -124,6 +129,7 @@ class SqlDatabase final : public SourceDatabase {
   base::pg::Connection& connection_;
   const Options& options_;
   const std::string url_;
+  CatalogActivity activity_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/tasks/pacing.h"
 #include "connectors/postgres/slot/slot.h"
 #include "connectors/source_status.h"
 
@@ -15,6 +16,7 @@ using base::WorkerState;
 /// A stream that has brought no change for this long has caught up.
 constexpr base::Seconds kQuiet{2};
 constexpr base::Seconds kRateInterval{2};
+constexpr base::Millis kListInterval{100};
 
 /// A change of shape reads no rows, and a backfill is shown apart, since it concerns only one sink.
 bool is_copying(const Table& table) {
@@ -33,11 +35,13 @@ base::Result<> StatusReporter::measure(SourceDatabase& database) {
     status.row_store_bytes = store_bytes;
   });
   std::vector<Oid> unmeasured;
-  for (const auto& [name, table] : tables_.all()) {
-    if (!table.facts) continue;
-    const Oid oid = table.facts->relation.oid;
-    if (!table.needs_copy()) sizes_.erase(oid);
-    if (table.needs_copy() && !table.progress.copy->ranges.empty() && !sizes_.contains(oid)) unmeasured.push_back(oid);
+  std::erase_if(sizes_, [&](const auto& size) {
+    const Table* table = tables_.capturable_as(size.first);
+    return table == nullptr || !table->needs_copy();
+  });
+  for (const auto& [name, table] : tables_.to_copy()) {
+    if (table->needs_copy() && !table->progress.copy->ranges.empty() && !sizes_.contains(table->facts->relation.oid))
+      unmeasured.push_back(table->facts->relation.oid);
   }
   if (unmeasured.empty()) return {};
   WT_ASSIGN(auto measured, database.read_sizes(unmeasured));
@@ -114,10 +118,11 @@ void StatusReporter::report_lag(const StreamPosition& stream_position) {
 
 void StatusReporter::report_rates() {
   const std::chrono::duration<double> elapsed = base::now() - counted_at_;
-  if (elapsed < kRateInterval) return;
+  if (elapsed < std::max<base::Millis>(kRateInterval, base::paced(kListInterval, tables_.all().size()))) return;
   counted_at_ = base::now();
   std::map<std::string, double> rates;
   for (const auto& [topic, log] : writer_.tables()) {
+    if (log.events == 0) continue;
     const uint64_t written = log.events - std::exchange(counted_[topic], log.events);
     if (written == 0) continue;
     rates[topic] = std::round(static_cast<double>(written) / elapsed.count() * 10) / 10;
@@ -125,10 +130,11 @@ void StatusReporter::report_rates() {
   board_.update_details<SourceStatus>([&](SourceStatus& status) { status.topic_rates = std::move(rates); });
 }
 
-void StatusReporter::report(base::Millis silence, const StreamPosition& stream_position) {
-  board_.add_events(writer_.take_event_count());
-  report_lag(stream_position);
-  report_rates();
+void StatusReporter::report_tables() {
+  const std::pair situation(copier_.is_idle(), tables_.revision());
+  const bool is_due = base::now() - listed_at_ >= base::paced(kListInterval, tables_.all().size()) - kListInterval;
+  if (std::exchange(listed_for_, situation) == situation && !is_due) return;
+  listed_at_ = base::now();
   std::vector<base::TableStatus> tables = table_states();
   if (std::ranges::count(tables, WorkerState::kCopying, &base::TableStatus::state) > 0) {
     streaming_at_span_.reset();
@@ -137,7 +143,6 @@ void StatusReporter::report(base::Millis silence, const StreamPosition& stream_p
     const bool needs_a_mark = tables_.any_changed() || (writer_.sealed_spans() == 0 && !writer_.recovered().origin());
     streaming_at_span_ = writer_.sealed_spans() + (needs_a_mark ? 1 : 0);
   }
-  const bool streaming = streaming_at_span_ && writer_.durable_spans() >= *streaming_at_span_;
   const std::optional<CopyTotals> copy = meter_.read(tables, copier_.rows_written(), base::now());
   board_.update_details<SourceStatus>([&](SourceStatus& status) {
     status.has_captured = true;
@@ -145,6 +150,14 @@ void StatusReporter::report(base::Millis silence, const StreamPosition& stream_p
     status.backfills = backfills();
   });
   board_.set_tables(std::move(tables));
+}
+
+void StatusReporter::report(base::Millis silence, const StreamPosition& stream_position) {
+  board_.add_events(writer_.take_event_count());
+  report_lag(stream_position);
+  report_rates();
+  report_tables();
+  const bool streaming = streaming_at_span_ && writer_.durable_spans() >= *streaming_at_span_;
   if (silence > kStallTimeout) {
     return board_.set_error(
         base::transient("PostgreSQL has sent nothing on slot {} for over {} s, not even an answer", options_.slot,

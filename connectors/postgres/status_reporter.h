@@ -30,6 +30,7 @@ class StatusReporter {
   [[nodiscard]] std::optional<uint64_t> rows_expected(const Table& table) const;
   void report_lag(const StreamPosition& stream_position);
   void report_rates();
+  void report_tables();
 
   const Options& options_;
   TableSet& tables_;
@@ -43,6 +44,9 @@ class StatusReporter {
   base::Instant changed_at_;
   std::map<std::string, uint64_t> counted_;  ///< Events by topic, as of `counted_at_`.
   base::Instant counted_at_ = base::now();
+  base::Instant listed_at_;
+  /// When the tables were last listed: whether the copier was idle, and the catalog's revision.
+  std::optional<std::pair<bool, int64_t>> listed_for_;
   bool has_copied_ = false;
   /// The source is streaming once this many spans are durable. Nothing while a copy is unfinished.
   std::optional<uint64_t> streaming_at_span_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/byte_writer.h"
 #include "base/bytes.h"
 #include "base/logging/log.h"
 #include "base/text/encoding.h"
@@ -25,6 +26,8 @@ constexpr int64_t kMarksPerCheckpoint = 1000;
 /// Shorter than any row's key.
 constexpr std::string_view kReceiptKey = "receipt";
 constexpr size_t kPendingBytes = 2 << 20;
+/// Enough for a whole chunk, which then becomes one file.
+constexpr size_t kPendingCopiedBytes = 6 << 20;
 constexpr size_t kBytesWorthAThread = 32 << 10;
 constexpr int kMaxProcesses = 16;
 
@@ -32,6 +35,14 @@ base::Descriptor try_lock(const fs::path& folder) {
   base::Descriptor lock(::open((folder.string() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
   return base::Descriptor();
+}
+
+/// How many digits the first value of a key such as {"id":42} has. Zero if that is no integer. With this in front, keys
+/// sort as a copy reads them, and as a sequence gives them out.
+char integer_length(std::string_view key) {
+  constexpr size_t kMostDigits = 20;
+  const std::string_view value = key.substr(std::min(key.find(':'), key.size() - 1) + 1, kMostDigits);
+  return static_cast<char>(std::ranges::find_if(value, [](char c) { return c < '0' || c > '9'; }) - value.begin());
 }
 
 void erase(const fs::path& folder) {
@@ -79,6 +90,7 @@ Result<> RowStore::clear() {
   read_key_.clear();
   checkpoint_ = {};
   seals_ = 0;
+  orders_integers_ = true;
   incomplete_.clear();
   unpurged_.clear();
   return open_store();
@@ -123,6 +135,7 @@ Result<> RowStore::read_receipt() {
   id_ = last["id"].text();
   epoch_ = schemas::Epoch(last["epoch"].integer());
   seals_ = last["seals"].unsigned_integer();
+  orders_integers_ = last["orders_integers"].boolean();
   if (last.has("mark")) checkpoint_ = {last["mark"].integer(), schemas::Lsn(last["lsn"].unsigned_integer())};
   for (const Json& table : last["incomplete"].items()) incomplete_.insert(table.unsigned_integer());
   for (const Json& table : last["unpurged"].items()) unpurged_.insert(table.unsigned_integer());
@@ -134,14 +147,14 @@ Result<> RowStore::write_receipt() {
                                      {"id", id_},
                                      {"epoch", epoch_.value},
                                      {"seals", seals_},
+                                     {"orders_integers", orders_integers_},
                                      {"mark", checkpoint_.mark},
                                      {"lsn", checkpoint_.lsn.value},
                                      {"incomplete", Json::array_of(incomplete_)},
                                      {"unpurged", Json::array_of(unpurged_)}});
-  pending_->put(kReceiptKey, [&](std::string& out) { out += receipt.dump(); });
   changed_ = false;
   unsynced_ = true;
-  return flush();
+  return flush(receipt.dump());
 }
 
 Result<> RowStore::reach(const Checkpoint& mark, const Json& receipt) {
@@ -172,13 +185,15 @@ void RowStore::set_unpurged(TableId table, bool is_unpurged) {
 
 void RowStore::set_key(TableId table, std::string_view key) {
   key_.clear();
-  base::append_be(key_, table);
-  key_ += key;
+  base::ByteWriter out(key_);
+  base::store_be(out.take(sizeof table).data(), table);
+  if (orders_integers_) out += integer_length(key);
+  out += key;
 }
 
 Result<> RowStore::load(std::string& value) {
   if (value.capacity() > kPendingBytes) std::string().swap(value);
-  for (const PendingRows* rows : {pending_.get(), flushed_.get()}) {
+  for (PendingRows* rows : {pending_.get(), flushed_.get()}) {
     if (const std::optional<std::string_view> recent = rows->find(key_)) {
       value = *recent;
       return {};
@@ -205,11 +220,29 @@ Result<> RowStore::write(TableId table, std::string_view key, Position position,
   const bool was_read = key_ == read_key_;
   if (was_read) read_key_.clear();
   if (!was_read) WT_TRY(load(other_value_));
-  pending_->put(key_, [&](std::string& out) {
-    add_version(out, was_read ? read_value_ : other_value_, position, schema_version, row, bounds_);
-  });
+  last_change() = newest_change_ = position.lsn;
+  return put(was_read ? read_value_ : other_value_, position, schema_version, row, false);
+}
+
+schemas::Lsn& RowStore::last_change() { return last_changes_[std::hash<std::string>()(key_) % last_changes_.size()]; }
+
+Result<> RowStore::put(std::string_view earlier, Position position, int32_t schema_version, schemas::Row row,
+                       bool is_copied) {
+  if (is_copied != has_copied_rows_ && pending_->bytes() > 0) WT_TRY(flush());
+  has_copied_rows_ = is_copied;
+  pending_->put(key_, [&](std::string& out) { add_version(out, earlier, position, schema_version, row, bounds_); });
   changed_ = true;
-  return pending_->bytes() > kPendingBytes ? flush() : Result<>();
+  return pending_->bytes() > (is_copied ? kPendingCopiedBytes : kPendingBytes) ? flush() : Result<>();
+}
+
+Result<> RowStore::write_copied(TableId table, std::string_view key, Position position, int32_t schema_version,
+                                schemas::Row row) {
+  set_key(table, key);
+  read_key_.clear();
+  other_value_.clear();
+  // The row's earlier versions matter only to a replay of its changes, so mostly they need not be read.
+  if (newest_change_ >= bounds_.durable.lsn && last_change() >= bounds_.durable.lsn) WT_TRY(load(other_value_));
+  return put(other_value_, position, schema_version, row, true);
 }
 
 Result<> RowStore::write_if_newer(TableId table, std::string_view key, Position position, int32_t schema_version,
@@ -232,17 +265,19 @@ Result<> RowStore::insert(TableId table, std::string_view key, Position position
   return write(table, key, position, schema_version, row);
 }
 
-Result<> RowStore::flush() {
+Result<> RowStore::flush(std::string receipt) {
   WT_TRY(await_writing());
   flushed_->clear();
   // A very large row should not stay in memory while the next is read.
-  if (pending_->bytes() < kBytesWorthAThread || pending_->bytes() > 2 * kPendingBytes) {
-    WT_TRY(write_out(*pending_));
+  if (pending_->bytes() < kBytesWorthAThread || pending_->bytes() > kPendingCopiedBytes + kPendingBytes) {
+    WT_TRY(write_out(*pending_, has_copied_rows_, receipt));
     pending_->clear();
     return {};
   }
   std::swap(pending_, flushed_);
-  writing_ = base::Async<Result<>>::start([this] { return write_out(*flushed_); });
+  writing_ = base::Async<Result<>>::start([this, are_copied = has_copied_rows_, receipt = std::move(receipt)] {
+    return write_out(*flushed_, are_copied, receipt);
+  });
   return {};
 }
 
@@ -252,9 +287,15 @@ Result<> RowStore::await_writing() {
   return {};
 }
 
-Result<> RowStore::write_out(const PendingRows& rows) {
+Result<> RowStore::write_out(const PendingRows& rows, bool are_copied, std::string_view receipt) {
   // RocksDB inserts neighbouring keys far faster than scattered ones.
-  for (const auto& [key, value] : rows.sorted()) store_->stage(key, value);
+  const std::vector<PendingRows::Pair> sorted = rows.sorted();
+  if (are_copied) {
+    WT_TRY(store_->load(sorted));
+  } else {
+    for (const auto& [key, value] : sorted) store_->stage(key, value);
+  }
+  if (!receipt.empty()) store_->stage(kReceiptKey, receipt);
   return store_->write();
 }
 
@@ -313,7 +354,7 @@ bool RowStore::filter_versions(std::string_view key, std::string_view value, std
   const auto stale = filter_floors_.find(base::load_be<TableId>(key.data()));
   Position floor = stale == filter_floors_.end() ? Position() : stale->second.floor;
   if (stale != filter_floors_.end() && stale->second.floor_of_key)
-    floor = std::max(floor, stale->second.floor_of_key(key.substr(sizeof(TableId))));
+    floor = std::max(floor, stale->second.floor_of_key(key.substr(sizeof(TableId) + (orders_integers_ ? 1 : 0))));
   const std::string_view live = live_versions(value, filter_durable_, floor);
   if (live.size() < value.size()) replacement = live;
   return !live.empty();

@@ -79,6 +79,9 @@ class RowStore {
   /// write() for a row that did not exist just before. `floor` is its table's.
   base::Result<> insert(TableId table, std::string_view key, schemas::Position position, int32_t schema_version,
                         schemas::Row row, schemas::Position floor);
+  /// write() for a row that a copy has read. Such rows are cheapest in long runs, in the order of their keys.
+  base::Result<> write_copied(TableId table, std::string_view key, schemas::Position position, int32_t schema_version,
+                              schemas::Row row);
 
   /// Closes the writes that a mark at `position` covers, and gives the receipt for that mark.
   base::Result<base::Json> seal(schemas::Position position, const Checkpoint& durable);
@@ -109,9 +112,14 @@ class RowStore {
   void stop_background_work();
   void set_key(TableId table, std::string_view key);
   base::Result<> load(std::string& value);
-  base::Result<> flush();
+  /// Adds a version to `earlier`, which is the value of `key_`.
+  base::Result<> put(std::string_view earlier, schemas::Position position, int32_t schema_version, schemas::Row row,
+                     bool is_copied);
+  [[nodiscard]] schemas::Lsn& last_change();
+  /// `receipt` goes behind the rows, unless it is empty.
+  base::Result<> flush(std::string receipt = {});
   base::Result<> await_writing();
-  base::Result<> write_out(const PendingRows& rows);
+  base::Result<> write_out(const PendingRows& rows, bool are_copied, std::string_view receipt);
   bool filter_versions(std::string_view key, std::string_view value, std::string& replacement) const;
 
   std::filesystem::path folder_;
@@ -122,6 +130,7 @@ class RowStore {
   uint64_t seals_ = 0;
   Checkpoint checkpoint_;
   bool is_behind_ = false;
+  bool orders_integers_ = false;  ///< Keys have a byte for the length of their first integer, as in all new stores.
   std::set<TableId> incomplete_;
   std::set<TableId> unpurged_;
   bool changed_ = false;  ///< Since the last seal.
@@ -133,7 +142,11 @@ class RowStore {
   base::Async<base::Result<>> purging_;
   VersionBounds bounds_;
   std::map<TableId, schemas::Position> last_deletions_;
+  /// By a hash of the key, the last change that the stream has brought to any row with that hash.
+  std::vector<schemas::Lsn> last_changes_ = std::vector<schemas::Lsn>(1 << 16);
+  schemas::Lsn newest_change_;
 
+  bool has_copied_rows_ = false;  ///< `pending_` has those, and no others.
   std::unique_ptr<PendingRows> pending_ = std::make_unique<PendingRows>();
   /// Older than `pending_`. Another thread reads it until `writing_` is ready.
   std::unique_ptr<PendingRows> flushed_ = std::make_unique<PendingRows>();

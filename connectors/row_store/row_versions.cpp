@@ -1,5 +1,6 @@
 #include "connectors/row_store/row_versions.h"
 
+#include "base/byte_writer.h"
 #include "base/bytes.h"
 
 namespace connectors {
@@ -16,7 +17,7 @@ constexpr uint64_t kUnknown = 0;
 constexpr uint64_t kNull = 1;
 constexpr uint64_t kFirstSize = 2;
 
-void append_varint(std::string& out, uint64_t value) {
+void append_varint(base::ByteWriter& out, uint64_t value) {
   for (; value >= kMore; value >>= kBitsPerByte) out += static_cast<char>(value | kMore);
   out += static_cast<char>(value);
 }
@@ -77,12 +78,13 @@ bool decode_cells(const RowVersion& version, std::vector<Cell>& cells) {
   return reader.ok();
 }
 
-void add_version(std::string& out, std::string_view value, Position position, int32_t schema_version, schemas::Row row,
-                 const VersionBounds& bounds) {
+void add_version(std::string& bytes, std::string_view value, Position position, int32_t schema_version,
+                 schemas::Row row, const VersionBounds& bounds) {
   constexpr size_t kHeadBytes = 48;
   uint64_t size = 0;
   for (const Cell& cell : row) size += varint_size(head_of(cell)) + cell.text.size();
-  out.reserve(out.size() + kHeadBytes + size + value.size());
+  bytes.reserve(bytes.size() + kHeadBytes + size + value.size());
+  base::ByteWriter out(bytes);
   out += kRowFormat;
   for (const uint64_t field : {uint64_t{position.generation}, position.lsn.value, position.ordinal,
                                uint64_t{position.sub}, static_cast<uint64_t>(row.empty() ? 0 : schema_version), size}) {
@@ -92,10 +94,10 @@ void add_version(std::string& out, std::string_view value, Position position, in
     append_varint(out, head_of(cell));
     out += cell.text;
   }
-  for_each_version(value, [&](const RowVersion& version, std::string_view bytes) {
+  for_each_version(value, [&](const RowVersion& version, std::string_view encoded) {
     if (version.position >= std::min(position, bounds.sealed)) return true;
     const bool settled = version.position < bounds.durable;
-    if (!settled || version.schema_version != 0) out += bytes;
+    if (!settled || version.schema_version != 0) out += encoded;
     return !settled;
   });
 }

@@ -29,9 +29,9 @@ std::optional<RowVersion> version_before(std::string_view value, schemas::Positi
 /// False if they are damaged. The cells point into the version's bytes.
 [[nodiscard]] bool decode_cells(const RowVersion& version, std::vector<schemas::Cell>& cells);
 
-/// Appends to `out` a value that has `row` as its newest version, or a deletion if `row` is empty, and then those of
+/// Appends to `bytes` a value that has `row` as its newest version, or a deletion if `row` is empty, and then those of
 /// `value` that still matter. Any from `position` on are left over from before a restart, and go.
-void add_version(std::string& out, std::string_view value, schemas::Position position, int32_t schema_version,
+void add_version(std::string& bytes, std::string_view value, schemas::Position position, int32_t schema_version,
                  schemas::Row row, const VersionBounds& bounds);
 
 /// The start of `value` that still matters, if versions below `floor` are stale. Empty if none of it does.

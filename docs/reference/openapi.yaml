@@ -96,7 +96,7 @@ paths:
         - &name {name: name, in: query, required: true, schema: {type: string}}
       responses:
         "200":
-          description: A point every two seconds, oldest first. Null is not known, or does not apply.
+          description: A point every two seconds, or every second for each 100 tables if that is longer, oldest first. Null is not known, or does not apply.
           content:
             application/json:
               schema:

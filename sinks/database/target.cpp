@@ -27,6 +27,24 @@ base::Result<> Target::rename(const Table& before, const Table& table) {
   return {};
 }
 
+base::Result<std::vector<FoundTable>> Target::find_all(std::span<const schemas::TableName> names) {
+  std::vector<FoundTable> all;
+  for (const schemas::TableName& name : names) {
+    WT_ASSIGN(all.emplace_back(), find(name));
+  }
+  return all;
+}
+
+base::Result<std::vector<bool>> Target::validate_all(std::span<const TablePair> tables, const Writer& writer) {
+  std::vector<bool> passed;
+  for (const auto& [table, source] : tables) {
+    const base::Result<> valid = validate_table(*table, *source, writer);
+    if (!valid && valid.error().kind == base::ErrorKind::kTransient) return base::Failure(valid.error());
+    passed.push_back(valid.has_value());
+  }
+  return passed;
+}
+
 base::Result<int64_t> Target::run_one(const Statement& statement) {
   WT_ASSIGN(const std::vector<int64_t> counts, run({&statement, 1}));
   return counts.at(0);

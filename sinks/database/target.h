@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <stop_token>
 
 #include "sinks/database/options.h"
@@ -53,6 +54,17 @@ struct UnbuiltObject {
   bool pending = false;  ///< The sink is still going to make it.
 };
 
+/// A table as the target has it, and as the source has.
+struct TablePair {
+  const Table* table = nullptr;
+  const schemas::TableSchema* source = nullptr;
+};
+
+struct BuildProgress {
+  std::set<schemas::TableName> changed;  ///< The tables whose entries in the catalog have changed.
+  bool is_unfinished = false;            ///< Some objects are still to be built.
+};
+
 /// One connection to a database that a sink keeps. It does what differs between databases, and knows nothing of the
 /// log. For one thread at a time.
 class Target {
@@ -83,16 +95,10 @@ class Target {
   virtual base::Result<> commit() = 0;
   virtual base::Result<> rollback() = 0;
 
-  /// Bulk operations. An insert fails if a row exists already.
+  /// The fastest way to insert many rows. It fails if one exists already.
   virtual base::Result<> insert_rows(const Table& table, std::span<const schemas::Row> rows) = 0;
-  /// All rows have the same known columns. Complete rows are inserted if they are missing. Returns how many partial
-  /// rows were not found, or nothing if the target has no bulk update.
-  virtual base::Result<std::optional<int64_t>> update_rows(const Table& /*table*/,
-                                                           std::span<const schemas::Row> /*rows*/) {
-    return std::nullopt;
-  }
-  /// False if the target has no bulk delete.
-  virtual base::Result<bool> delete_rows(const Table& /*table*/, std::span<const schemas::Row> /*rows*/) {
+  /// Inserts or overwrites complete rows. False if the target has no such operation for the table.
+  virtual base::Result<bool> upsert_rows(const Table& /*table*/, std::span<const schemas::Row> /*rows*/) {
     return false;
   }
   /// Runs a statement that joins all rows of two tables.
@@ -102,6 +108,9 @@ class Target {
   /// Fails if something about the table would change what the sink writes. `source` is the table as the source has it.
   virtual base::Result<> validate_table(const Table& table, const schemas::TableSchema& source,
                                         const Writer& writer) = 0;
+  /// The same two for many tables, in as few round trips as it can. The second says which of them pass.
+  virtual base::Result<std::vector<FoundTable>> find_all(std::span<const schemas::TableName> names);
+  virtual base::Result<std::vector<bool>> validate_all(std::span<const TablePair> tables, const Writer& writer);
 
   /// DDL runs in the open transaction. Where that commits it, a new one is begun.
   virtual base::Result<> create(const Table& table) = 0;
@@ -121,16 +130,25 @@ class Target {
   virtual base::Result<> prepare_types(const schemas::TableSchema& /*table*/, const KnownTypes& /*known*/) {
     return {};
   }
+  /// create(), secure_rows() where the source has it, and plan_schema_objects(), for many tables in a few round trips.
+  /// False if it has done none of it. The caller then goes table by table, and so learns what is wrong.
+  virtual base::Result<bool> create_all(std::span<const Table> /*tables*/) { return false; }
   /// Turns row security on for a table of the sink's role, which hides its rows from others until it has policies.
   virtual base::Result<> secure_rows(const schemas::TableName& /*table*/) { return {}; }
   /// For a table that the sink created: drops the schema objects that it should no longer have, and records new ones as
   /// pending.
   virtual base::Result<> plan_schema_objects(const Table* /*before*/, const Table& /*table*/) { return {}; }
   /// Builds some of the pending schema objects of these tables, outside any transaction. `all` says that these are all
-  /// of the sink's tables. True if the catalog changed.
-  virtual base::Result<bool> build_schema_objects(std::span<const Table* const> /*tables*/, bool /*all*/) {
-    return false;
+  /// of the sink's tables. Large indexes are built in the background, over connections of their own. A table whose key
+  /// is deferred must not be written from then on, until it has its key.
+  virtual base::Result<BuildProgress> build_schema_objects(std::span<const Table* const> /*tables*/, bool /*all*/) {
+    return {};
   }
+  /// Whether a build in the background has ended, so that build_schema_objects() has something to do.
+  [[nodiscard]] virtual bool has_finished_a_build() const { return false; }
+  /// Outside any transaction, drops the primary key of a table that is being loaded, and records it as pending. False
+  /// if it has left the key as it is.
+  virtual base::Result<bool> defer_key(const Table& /*table*/) { return false; }
   /// Outside any transaction, stops all tables but the `live` ones from inheriting from `parents`. A table that the
   /// source no longer has stays in the target, where its rows must not show in its parent's.
   virtual base::Result<> detach_dropped_children(std::span<const schemas::TableName> /*parents*/,

@@ -132,11 +132,10 @@ class MysqlTarget : public database::Target {
 
   Result<> insert_rows(const Table& table, std::span<const Row> rows) override { return insert(table, rows, ""); }
 
-  Result<std::optional<int64_t>> update_rows(const Table& table, std::span<const Row> rows) override {
+  Result<bool> upsert_rows(const Table& table, std::span<const Row> rows) override {
     const auto clause = dialect_.on_conflict(table, table.overwritten(table.all_columns()));
-    if (!clause || !database::is_whole(rows.front())) return std::nullopt;
-    WT_TRY(insert(table, rows, *clause));
-    return 0;
+    if (clause) WT_TRY(insert(table, rows, *clause));
+    return clause.has_value();
   }
 
   Result<FoundTable> find(const schemas::TableName& name) override {

@@ -65,8 +65,12 @@ constexpr const char* kGrantAdvice =
 
 Json json_at(const Rows& rows, int column) { return Json::parse(rows.view(0, column)).value_or(Json()); }
 
-Result<Rows> describe(Connection& connection, std::string_view query, const schemas::TableName& name) {
-  return connection.run(fmt::format("{}{}", kMembers, query), {name.schema, name.table});
+Result<std::vector<Rows>> describe(Connection& connection, std::string_view query,
+                                   std::span<const schemas::TableName> names) {
+  std::vector<base::pg::Statement> statements;
+  for (const schemas::TableName& name : names)
+    statements.push_back({fmt::format("{}{}", kMembers, query), {name.schema, name.table}});
+  return names.empty() ? std::vector<Rows>() : connection.run_prepared(statements);
 }
 
 /// A foreign key that changes rows does no harm if it only does, a little earlier, what the source's did.
@@ -88,17 +92,8 @@ bool mirrors_source(const Json& key, const database::Table& table, const schemas
   });
 }
 
-}  // namespace
-
-Result<bool> disable_triggers(Connection& connection) {
-  const Result<Rows> set = connection.run("set session_replication_role = replica");
-  if (!set && connection.sqlstate() != "42501") return base::Failure(set.error());
-  return set.has_value();
-}
-
-Result<InspectedTable> find_table(Connection& connection, const schemas::TableName& name) {
-  WT_ASSIGN(const Rows rows, describe(connection, kFindQuery, name));
-  if (rows.empty()) return InspectedTable();
+InspectedTable read_table(const Rows& rows) {
+  if (rows.empty()) return {};
   InspectedTable inspected{{.exists = true, .has_foreign_keys = rows.flag(0, 3), .partitioned = rows.flag(0, 4)}};
   database::FoundTable& table = inspected.table;
   for (const Json columns = json_at(rows, 0); const Json& column : columns.items()) {
@@ -116,9 +111,8 @@ Result<InspectedTable> find_table(Connection& connection, const schemas::TableNa
   return inspected;
 }
 
-Result<> validate_target_table(Connection& connection, const database::Table& table, const schemas::TableSchema& source,
-                               bool filtered) {
-  WT_ASSIGN(const Rows rows, describe(connection, kValidationQuery, table.name));
+Result<> validate(Connection& connection, const Rows& rows, const database::Table& table,
+                  const schemas::TableSchema& source, bool filtered) {
   if (rows.empty()) return {};
   const std::string name = table.name.text();
   if (rows.flag(0, 0)) WT_TRY(validate_children(connection, table));
@@ -151,6 +145,38 @@ Result<> validate_target_table(Connection& connection, const database::Table& ta
         .fix("make it NO ACTION, or {}", kGrantAdvice);
   }
   return {};
+}
+
+}  // namespace
+
+Result<bool> disable_triggers(Connection& connection) {
+  const Result<Rows> set = connection.run("set session_replication_role = replica");
+  if (!set && connection.sqlstate() != "42501") return base::Failure(set.error());
+  return set.has_value();
+}
+
+Result<std::vector<InspectedTable>> find_tables(Connection& connection, std::span<const schemas::TableName> names) {
+  WT_ASSIGN(const std::vector<Rows> results, describe(connection, kFindQuery, names));
+  std::vector<InspectedTable> tables(results.size());
+  std::ranges::transform(results, tables.begin(), read_table);
+  return tables;
+}
+
+Result<std::vector<Result<>>> validate_target_tables(Connection& connection,
+                                                     std::span<const database::TablePair> tables,
+                                                     const database::Writer& writer) {
+  std::vector<schemas::TableName> names;
+  for (const database::TablePair& pair : tables) names.push_back(pair.table->name);
+  WT_ASSIGN(const std::vector<Rows> results, describe(connection, kValidationQuery, names));
+  std::vector<Result<>> verdicts;
+  for (size_t at = 0; at < tables.size(); ++at) {
+    const auto& [table, source] = tables[at];
+    Result<> verdict =
+        validate(connection, results[at], *table, *source, writer.options.is_filtered(writer.source, *source));
+    if (!verdict && verdict.error().kind == base::ErrorKind::kTransient) return base::Failure(verdict.error());
+    verdicts.push_back(std::move(verdict));
+  }
+  return verdicts;
 }
 
 Result<bool> has_schema_object_list(Connection& connection) {

@@ -15,11 +15,13 @@ struct InspectedTable {
 /// role lacks the privilege.
 base::Result<bool> disable_triggers(base::pg::Connection& connection);
 
-base::Result<InspectedTable> find_table(base::pg::Connection& connection, const schemas::TableName& name);
+base::Result<std::vector<InspectedTable>> find_tables(base::pg::Connection& connection,
+                                                      std::span<const schemas::TableName> names);
 
-/// Fails if something about the target's table would change what the sink writes.
-base::Result<> validate_target_table(base::pg::Connection& connection, const database::Table& table,
-                                     const schemas::TableSchema& source, bool filtered);
+/// For each table, an error if something about it in the target would change what the sink writes.
+base::Result<std::vector<base::Result<>>> validate_target_tables(base::pg::Connection& connection,
+                                                                 std::span<const database::TablePair> tables,
+                                                                 const database::Writer& writer);
 
 /// Whether waltide.extras exists.
 base::Result<bool> has_schema_object_list(base::pg::Connection& connection);

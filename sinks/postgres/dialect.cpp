@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/sql.h"
 #include "schemas/type_name.h"
+#include "sinks/database/sql/batch.h"
 
 namespace sinks::postgres {
 namespace {
@@ -66,6 +66,27 @@ std::string own_rows(const Table& table) {
   return (table.has_children && !table.partitioned ? "only " : "") + quoted_table(table.name);
 }
 
+/// Makes the rows the statement's parameters, an array for each of `columns`. Gives a subquery that reads them.
+std::string bind_rows(database::Statement& statement, const Table& table, std::span<const size_t> columns,
+                      std::span<const schemas::Row> rows) {
+  std::vector<std::string> arrays;
+  std::vector<std::optional<std::string_view>> values(rows.size());
+  std::vector<std::string> selected;
+  for (const size_t column : columns) {
+    std::ranges::transform(rows, values.begin(), [&](schemas::Row row) {
+      return row[column].is_null() ? std::nullopt : std::optional(row[column].text);
+    });
+    statement.parameters.emplace_back(base::pg::binary_text_array(values));
+    arrays.push_back(fmt::format("${}::text[]", statement.parameters.size()));
+    // As in placeholder(), the cast cuts nothing.
+    selected.push_back(
+        fmt::format("{0}::{1} as {0}", quote_name(table.columns[column].name), table.converters[column].type));
+  }
+  statement.is_bulk = true;
+  return fmt::format("(select {} from unnest({}) sent({}))", base::join(selected, ", "), base::join(arrays, ", "),
+                     column_list(table, columns));
+}
+
 }  // namespace
 
 std::optional<ValueConverter> Dialect::converter_for(const Table& table, size_t column,
@@ -116,46 +137,42 @@ std::string copy_in_sql(const Table& table) {
   return fmt::format("copy {} {} from stdin", quoted_table(table.name), columns.empty() ? "" : "(" + columns + ")");
 }
 
-StagingTable::StagingTable(const Table& table, std::vector<size_t> columns)
-    : table_(table), columns_(std::move(columns)), name_("pg_temp.waltide_") {
-  std::string identity = fmt::format("{} {} {}", table.topic, table.version, column_list(table, columns_));
-  for (const size_t column : columns_) identity += table.converters[column].type;
-  base::append_hex(name_, base::sha256(identity).substr(0, 12));
+database::Statement Dialect::insert_many(const Table& table, std::span<const schemas::Row> rows,
+                                         bool skips_existing) const {
+  database::Statement statement;
+  statement.sql =
+      fmt::format("{} select * from {} s", insert_into(table), bind_rows(statement, table, table.all_columns(), rows));
+  if (skips_existing)
+    statement.sql += fmt::format(" on conflict ({}) do nothing", schemas::column_list(table, table.key));
+  return statement;
 }
 
-std::string StagingTable::fill_sql() const {
-  return fmt::format(
-      "create table if not exists {0} as select {1} from {2} with no data; truncate {0}; copy {0} from stdin", name_,
-      column_list(table_, columns_), own_rows(table_));
+database::Statement Dialect::update_many(const Table& table, std::span<const schemas::Row> rows) const {
+  const std::vector<size_t> known = database::known_columns(rows.front());
+  database::Statement statement;
+  statement.sql = fmt::format("update {} t set {} from {} s where {}", own_rows(table),
+                              pairs(table, table.overwritten(known), "", ", "),
+                              bind_rows(statement, table, known, rows), pairs(table, table.key, "t.", " and "));
+  return statement;
 }
 
-std::string StagingTable::same_key() const { return pairs(table_, table_.key, "t.", " and "); }
-
-std::string StagingTable::update_sql() const {
-  const std::vector<size_t> others = table_.overwritten(columns_);
-  if (others.empty()) return "";
-  return fmt::format("update {} t set {} from {} s where {}", own_rows(table_), pairs(table_, others, "", ", "), name_,
-                     same_key());
-}
-
-std::string StagingTable::insert_missing_sql() const {
-  return fmt::format("insert into {0} ({1}) overriding system value select {1} from {2} on conflict ({3}) do nothing",
-                     quoted_table(table_.name), column_list(table_, columns_), name_, column_list(table_, table_.key));
-}
-
-std::string StagingTable::delete_sql() const {
-  const std::string name = own_rows(table_);
-  if (!table_.keyless()) return fmt::format("delete from {} t using {} s where {}", name, name_, same_key());
-  return fmt::format(R"(
-    set local enable_hashjoin = on;
+std::vector<database::Statement> Dialect::delete_many(const Table& table, std::span<const schemas::Row> rows) const {
+  database::Statement statement;
+  const std::string sent = bind_rows(statement, table, table.matched(), rows);
+  if (!table.keyless()) {
+    statement.sql = fmt::format("delete from {} t using {} s where {}", own_rows(table), sent,
+                                pairs(table, table.key, "t.", " and "));
+    return {statement};
+  }
+  statement.sql = fmt::format(R"(
     with doomed as materialized (
       select part, place from (
         select t.tableoid part, t.ctid place, g.copies, row_number() over (partition by g.content) nth
         from {0} t join (select {2} content, count(*) copies from {1} s group by 1) g on {3} = g.content) matches
       where nth <= copies)
-    delete from {0} t using doomed d where t.tableoid = d.part and t.ctid = d.place;
-    set local enable_hashjoin = off)",
-                     name, name_, row_text(table_, "s."), row_text(table_, "t."));
+    delete from {0} t using doomed d where t.tableoid = d.part and t.ctid = d.place)",
+                              own_rows(table), sent, row_text(table, "s."), row_text(table, "t."));
+  return {{"set local enable_hashjoin = on"}, statement, {"set local enable_hashjoin = off"}};
 }
 
 }  // namespace sinks::postgres

@@ -21,30 +21,16 @@ class Dialect : public database::Dialect {
   [[nodiscard]] std::string equal_rows(database::Statement& statement, const database::Table& table,
                                        schemas::Row row) const override;
   [[nodiscard]] std::string one_row(const database::Table& table, const std::string& condition) const override;
+
+  [[nodiscard]] bool has_bulk_statements() const override { return true; }
+  [[nodiscard]] database::Statement insert_many(const database::Table& table, std::span<const schemas::Row> rows,
+                                                bool skips_existing) const override;
+  [[nodiscard]] database::Statement update_many(const database::Table& table,
+                                                std::span<const schemas::Row> rows) const override;
+  [[nodiscard]] std::vector<database::Statement> delete_many(const database::Table& table,
+                                                             std::span<const schemas::Row> rows) const override;
 };
 
 std::string copy_in_sql(const database::Table& table);
-
-/// Statements for many rows, which go by COPY into a temporary table of these columns first. No I/O.
-class StagingTable {
- public:
-  /// `table` must outlive it.
-  StagingTable(const database::Table& table, std::vector<size_t> columns);
-
-  [[nodiscard]] std::span<const size_t> columns() const { return columns_; }
-  /// Empties the temporary table, creating it if need be, and starts the COPY.
-  [[nodiscard]] std::string fill_sql() const;
-  /// Empty if the rows have nothing to set.
-  [[nodiscard]] std::string update_sql() const;
-  [[nodiscard]] std::string insert_missing_sql() const;
-  [[nodiscard]] std::string delete_sql() const;
-
- private:
-  [[nodiscard]] std::string same_key() const;
-
-  const database::Table& table_;
-  std::vector<size_t> columns_;
-  std::string name_;
-};
 
 }  // namespace sinks::postgres

@@ -1,11 +1,11 @@
 #include "sinks/postgres/postgres_target.h"
 
+#include <ranges>
 #include <set>
 
 #include "base/postgres/advisory_lock.h"
 #include "schemas/copy_text.h"
 #include "schemas/sql.h"
-#include "sinks/database/sql/batch.h"
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/dialect.h"
 #include "sinks/postgres/inheritance.h"
@@ -28,11 +28,11 @@ using schemas::Row;
 constexpr size_t kCopyBufferBytes = 64 << 10;
 constexpr base::Millis kRowWait{50};
 
-// The position commits with the rows, so a commit that the target loses is simply applied again. Staged rows have no
-// statistics, and are always best matched through the key's index. The rows that are looked for in a table without one
-// are among its first.
+// The position commits with the rows, so a commit that the target loses is simply applied again. The rows of a bulk
+// statement have no statistics, and are always best matched through the key's index. The rows that are looked for in a
+// table without one are among its first.
 constexpr const char* kSessionSettings =
-    "set synchronous_commit = off; set enable_hashjoin = off; set enable_mergejoin = off; set temp_buffers = '32MB';"
+    "set synchronous_commit = off; set enable_hashjoin = off; set enable_mergejoin = off;"
     "set synchronize_seqscans = off";
 
 // A server restored from the source's backup has its identifier, but not its slot.
@@ -59,7 +59,10 @@ class PostgresTarget : public database::Target {
   }
 
   Result<std::vector<int64_t>> run(std::span<const Statement> statements) override {
-    return connection_.run_prepared(statements);
+    WT_ASSIGN(const std::vector<Rows> results, connection_.run_prepared(statements));
+    std::vector<int64_t> counts(results.size());
+    std::ranges::transform(results, counts.begin(), &Rows::affected);
+    return counts;
   }
 
   Result<> scan(const std::string& sql, size_t columns, const Visitor& visit) override {
@@ -104,7 +107,8 @@ class PostgresTarget : public database::Target {
     open_.used_types = open_.used_types || (use != Use::kRead && !table.types.empty());
     if (triggers_disabled_ || use == Use::kRead) return {};
     // Nobody else sees a trigger that is off within one transaction, and no reader waits for it.
-    for (const auto& trigger : triggers_[table.name]) {
+    const auto triggers = triggers_.find(table.name);
+    for (const auto& trigger : triggers == triggers_.end() ? decltype(triggers->second)() : triggers->second) {
       if (!open_.disabled.insert(trigger).second) continue;
       WT_TRY(execute(fmt::format("alter table only {} disable trigger {}", trigger.first, quote_name(trigger.second))));
     }
@@ -135,29 +139,14 @@ class PostgresTarget : public database::Target {
   }
 
   Result<> insert_rows(const Table& table, std::span<const Row> rows) override {
-    return copy(copy_in_sql(table), table.all_columns(), rows);
-  }
-
-  Result<std::optional<int64_t>> update_rows(const Table& table, std::span<const Row> rows) override {
-    const StagingTable stage(table, database::known_columns(rows.front()));
-    WT_TRY(copy(stage.fill_sql(), stage.columns(), rows));
-    int64_t absent = std::ssize(rows);
-    const bool whole = stage.columns().size() == table.columns.size();
-    if (const std::string sql = stage.update_sql(); !sql.empty()) {
-      WT_ASSIGN(const Rows updated, connection_.run(sql));
-      absent -= updated.affected();
-    } else if (!whole) {
-      return std::nullopt;
+    WT_TRY(connection_.begin_copy(copy_in_sql(table)));
+    while (!rows.empty()) {
+      buffer_.clear();
+      for (; !rows.empty() && buffer_.size() < kCopyBufferBytes; rows = rows.subspan(1))
+        schemas::append_copy_line(buffer_, rows.front());
+      WT_TRY(connection_.put_copy(buffer_));
     }
-    if (absent > 0 && whole) WT_TRY(execute(stage.insert_missing_sql()));
-    return whole ? 0 : absent;
-  }
-
-  Result<bool> delete_rows(const Table& table, std::span<const Row> rows) override {
-    const StagingTable stage(table, table.matched());
-    WT_TRY(copy(stage.fill_sql(), stage.columns(), rows));
-    WT_TRY(execute(stage.delete_sql()));
-    return true;
+    return connection_.end_copy();
   }
 
   Result<int64_t> run_join(const Statement& statement) override {
@@ -169,20 +158,59 @@ class PostgresTarget : public database::Target {
   }
 
   Result<database::FoundTable> find(const schemas::TableName& name) override {
+    WT_ASSIGN(std::vector<database::FoundTable> found, find_all({&name, 1}));
+    return std::move(found.front());
+  }
+
+  Result<std::vector<database::FoundTable>> find_all(std::span<const schemas::TableName> names) override {
     // With a search path, types would be printed without their schemas.
     if (!std::exchange(open_.path, {}).empty()) WT_TRY(execute("set local search_path = ''"));
-    WT_ASSIGN(InspectedTable inspected, find_table(connection_, name));
-    triggers_[name] = std::move(inspected.triggers);
-    if (!triggers_disabled_ && inspected.table.exists && !inspected.table.has_foreign_keys &&
-        name.schema != "waltide") {
-      WT_ASSIGN(inspected.table.has_foreign_keys, schema_objects_.has_foreign_keys_aside(name));
+    WT_ASSIGN(std::vector<InspectedTable> inspected, find_tables(connection_, names));
+    const auto has_no_key = [](const database::FoundTable& table) {
+      return std::ranges::none_of(table.uniques, &database::FoundTable::Unique::primary);
+    };
+    std::vector<schemas::TableName> may_lack_something;
+    for (size_t at = 0; at < names.size(); ++at) {
+      const database::FoundTable& table = inspected[at].table;
+      if (table.exists && names[at].schema != "waltide" && (!triggers_disabled_ || has_no_key(table)))
+        may_lack_something.push_back(names[at]);
     }
-    return std::move(inspected.table);
+    WT_ASSIGN(const SchemaObjects::SetAside aside,
+              schema_objects_.find_set_aside(may_lack_something, !triggers_disabled_));
+    std::vector<database::FoundTable> found;
+    for (size_t at = 0; at < names.size(); ++at) {
+      database::FoundTable& table = found.emplace_back(std::move(inspected[at].table));
+      table.has_triggers ? void(triggers_[names[at]] = std::move(inspected[at].triggers))
+                         : void(triggers_.erase(names[at]));
+      table.has_foreign_keys =
+          table.has_foreign_keys || (table.exists && aside.foreign_keys.contains(quoted_table(names[at])));
+      table.has_deferred_key = has_no_key(table) && aside.keys.contains(quoted_table(names[at]));
+    }
+    return found;
   }
 
   Result<> validate_table(const Table& table, const schemas::TableSchema& source,
                           const database::Writer& writer) override {
-    return validate_target_table(connection_, table, source, writer.options.is_filtered(writer.source, source));
+    WT_ASSIGN(const auto verdicts,
+              validate_target_tables(connection_, std::array{database::TablePair{&table, &source}}, writer));
+    return verdicts.front();
+  }
+
+  Result<std::vector<bool>> validate_all(std::span<const database::TablePair> tables,
+                                         const database::Writer& writer) override {
+    WT_ASSIGN(const std::vector<Result<>> verdicts, validate_target_tables(connection_, tables, writer));
+    std::vector<bool> passed(verdicts.size());
+    std::transform(verdicts.begin(), verdicts.end(), passed.begin(),
+                   [](const Result<>& verdict) { return verdict.has_value(); });
+    return passed;
+  }
+
+  Result<bool> create_all(std::span<const Table> tables) override {
+    WT_ASSIGN(const bool created, create_tables(connection_, tables));
+    if (!created) return false;
+    WT_TRY(forget_statements());
+    WT_TRY(schema_objects_.plan_new(tables));
+    return true;
   }
 
   Result<> create(const Table& table) override {
@@ -198,6 +226,8 @@ class PostgresTarget : public database::Target {
 
   Result<> rename(const Table& before, const Table& table) override {
     WT_TRY(forget_statements());
+    WT_ASSIGN(const bool has_list, has_schema_object_list(connection_));
+    if (has_list) WT_TRY(builder_.prepare_for_ddl(before));
     return rename_table(connection_, schema_objects_, before, table);
   }
 
@@ -232,9 +262,13 @@ class PostgresTarget : public database::Target {
     return schema_objects_.plan(before, table);
   }
 
-  Result<bool> build_schema_objects(std::span<const Table* const> tables, bool all) override {
-    return schema_objects_.build(tables, all);
+  Result<database::BuildProgress> build_schema_objects(std::span<const Table* const> tables, bool all) override {
+    const auto with_triggers = std::views::keys(triggers_);
+    return builder_.build(tables, all, {with_triggers.begin(), with_triggers.end()});
   }
+
+  [[nodiscard]] bool has_finished_a_build() const override { return builder_.has_finished_a_build(); }
+  Result<bool> defer_key(const Table& table) override { return builder_.defer_key(table); }
 
   Result<> detach_dropped_children(std::span<const schemas::TableName> parents,
                                    std::span<const schemas::TableName> live) override {
@@ -266,11 +300,8 @@ class PostgresTarget : public database::Target {
     bool used_types = false;
   };
 
-  /// Prepared statements and temporary tables hold on to the types that columns had.
-  Result<> forget_statements() {
-    WT_TRY(execute("discard temp"));
-    return connection_.forget_prepared();
-  }
+  /// Prepared statements hold on to the types that columns had.
+  Result<> forget_statements() { return connection_.forget_prepared(); }
 
   Result<> use_operators_of(const Table& table) {
     bool grown = false;
@@ -283,23 +314,11 @@ class PostgresTarget : public database::Target {
     return execute(sql);
   }
 
-  Result<> copy(const std::string& sql, std::span<const size_t> columns, std::span<const Row> rows) {
-    WT_TRY(connection_.begin_copy(sql));
-    buffer_.clear();
-    for (const Row& row : rows) {
-      for (const size_t column : columns) schemas::append_copy_cell(buffer_, row[column]);
-      schemas::end_copy_line(buffer_, columns.size());
-      if (buffer_.size() < kCopyBufferBytes && &row != &rows.back()) continue;
-      WT_TRY(connection_.put_copy(buffer_));
-      buffer_.clear();
-    }
-    return connection_.end_copy();
-  }
-
   Connection connection_;
   const bool triggers_disabled_;
   Dialect dialect_;
-  SchemaObjects schema_objects_{connection_, triggers_disabled_};
+  SchemaObjectBuilder builder_{connection_, triggers_disabled_};
+  SchemaObjects schema_objects_{connection_, builder_, triggers_disabled_};
   std::map<schemas::TableName, std::vector<std::pair<std::string, std::string>>> triggers_;
   Transaction open_;
   std::string buffer_;

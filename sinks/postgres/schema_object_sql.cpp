@@ -6,6 +6,7 @@
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/sql.h"
+#include "sinks/postgres/catalog.h"
 
 namespace sinks::postgres {
 namespace {
@@ -75,6 +76,52 @@ SchemaObjectSql schema_object_sql(const database::Table& table, const schemas::S
     default:
       return {add + " " + definition, drop};
   }
+}
+
+std::string kind_number(Kind kind) { return std::to_string(static_cast<int>(kind)); }
+
+std::string places_of(std::span<const database::Table* const> tables) {
+  std::vector<std::string> places;
+  for (const database::Table* table : tables) places.push_back(schemas::quoted_table(table->name));
+  return text_array(places);
+}
+
+bool rewrites_identity(const database::Table& table, const schemas::SchemaObject& schema_object) {
+  const std::string& text = schema_object.definition;
+  const std::vector<std::string> identity = table.names_of(table.matched());
+  return schema_object.kind == Kind::kForeignKey &&
+         (text.contains(" ON UPDATE CASCADE") || text.contains(" ON UPDATE SET ") ||
+          text.contains(" ON DELETE SET ")) &&
+         std::ranges::find_first_of(schema_object.columns, identity) != schema_object.columns.end();
+}
+
+std::optional<IndexSql> index_sql(const schemas::TableName& table, const std::string& name, std::string_view make) {
+  const auto with_head = [](std::string_view head, std::string_view rest, std::string attach) {
+    return IndexSql{fmt::format("{}{}", head, rest), fmt::format("{}concurrently {}", head, rest), std::move(attach)};
+  };
+  for (const std::string_view head : {"create index ", "create unique index "}) {
+    if (make.starts_with(head)) return with_head(head, make.substr(head.size()), "");
+  }
+  const std::string relation = schemas::quoted_table(table);
+  for (const std::string_view kind : {"UNIQUE", "PRIMARY KEY"}) {
+    const std::string add = fmt::format("alter table {} add constraint {} {} ", relation, quote_name(name), kind);
+    // Whatever follows the lists of columns, such as DEFERRABLE, is no part of an index.
+    if (!make.starts_with(add + "(") || !make.ends_with(')')) continue;
+    return with_head("create unique index ",
+                     fmt::format("{} on {} {}", quote_name(name), relation, make.substr(add.size())),
+                     fmt::format("{}using index {}", add, quote_name(name)));
+  }
+  return std::nullopt;
+}
+
+std::string remove_duplicates_sql(const schemas::TableName& table, std::span<const std::string> columns) {
+  std::vector<std::string> quoted;
+  for (const std::string& column : columns) quoted.push_back(quote_name(column));
+  // Each batch is written under a savepoint, and so has a later transaction id than those before it.
+  return fmt::format(
+      "delete from only {0} where ctid = any(array(select place from (select ctid place, row_number() over "
+      "(partition by {1} order by age(xmin), ctid desc) nth from only {0}) numbered where nth > 1))",
+      schemas::quoted_table(table), base::join(quoted, ", "));
 }
 
 std::string schema_object_identity(const database::Table& table, const schemas::SchemaObject& schema_object) {

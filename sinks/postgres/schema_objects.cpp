@@ -4,6 +4,7 @@
 
 #include "base/logging/log.h"
 #include "base/text/encoding.h"
+#include "base/text/text.h"
 #include "schemas/sql.h"
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/generated.h"
@@ -21,21 +22,13 @@ using schemas::quoted_table;
 using schemas::SchemaObject;
 using Kind = SchemaObject::Kind;
 
-constexpr base::Millis kBuildBudget{1000};
-constexpr base::Millis kLongestPause{300000};
-
-// `state` is pending, made, failed, or held until the cutover or until a parent table exists. `users` marks an object
-// that the user created and the sink has dropped for now.
+// `state` is pending, building, made, failed, or held until the cutover or until a parent table exists. `users` marks
+// an object that the sink has dropped for now, and that is not among the source's: the user's, or the primary key.
 constexpr const char* kCreateList = R"(
   create table waltide.extras (
     format int not null default 1, place text, item text, kind int not null, name text not null, what text not null,
     columns text[] not null default '{}', other text, users boolean not null default false, make_sql text not null,
     drop_sql text, state text not null, reason text, primary key (place, item)))";
-
-constexpr const char* kHold = R"(
-  update waltide.extras set state = 'held',
-    reason = 'it would change rows under the sink, so once Waltide is stopped, run ' || make_sql || ';'
-  where place = $1 and item = $2)";
 
 constexpr const char* kForeignKeysQuery = R"(
   select conname, pg_get_constraintdef(k.oid), n.nspname, c.relname, fn.nspname, f.relname
@@ -53,57 +46,22 @@ constexpr const char* kNonPlainUniqueQuery = R"(
     and (indisexclusion or indisunique and (indpred is not null or indexprs is not null or not indimmediate))
   order by length(relname) desc limit 1)";
 
-std::string number(Kind kind) { return std::to_string(static_cast<int>(kind)); }
+// A table that was renamed at the source has left its indexes here, under the names that it still uses.
+constexpr const char* kTakenNamesQuery = R"(
+  select nspname, relname from pg_class join pg_namespace n on n.oid = relnamespace where relname = any($1::name[])
+  union all
+  select (parse_ident(place))[1], name from waltide.extras where name = any($1::name[]::text[]) and kind between $2 and $3)";
+
+void replace_all(std::string& text, std::string_view old, std::string_view with) {
+  for (size_t at = text.find(old); at != std::string::npos; at = text.find(old, at + with.size()))
+    text.replace(at, old.size(), with);
+}
 
 bool has_index(Kind kind) { return kind >= Kind::kIndex && kind <= Kind::kExclusion; }
 
 /// The primary key brings its own NOT NULL.
 bool comes_with_key(const Table& table, const SchemaObject& schema_object) {
   return schema_object.kind == Kind::kNotNull && std::ranges::count(table.names_of(table.key), schema_object.name) > 0;
-}
-
-/// Whether it is a foreign key that validate_target_table() would refuse for changing what tells the table's rows
-/// apart.
-bool rewrites_identity(const Table& table, const SchemaObject& schema_object) {
-  const std::string& text = schema_object.definition;
-  const std::vector<std::string> identity = table.names_of(table.matched());
-  return schema_object.kind == Kind::kForeignKey &&
-         (text.contains(" ON UPDATE CASCADE") || text.contains(" ON UPDATE SET ") ||
-          text.contains(" ON DELETE SET ")) &&
-         std::ranges::find_first_of(schema_object.columns, identity) != schema_object.columns.end();
-}
-
-/// Whether the item is a foreign key whose actions would interfere with the sink's writes while it is enforced.
-bool is_unsafe_foreign_key(std::span<const Table* const> tables, std::string_view place, std::string_view item) {
-  const auto named = [&](std::string_view name) {
-    return std::ranges::find_if(tables, [&](const Table* table) { return quoted_table(table->name) == name; });
-  };
-  const auto table = named(place);
-  if (table == tables.end() || !(*table)->objects) return false;
-  return std::ranges::any_of(*(*table)->objects, [&](const SchemaObject& schema_object) {
-    if (schema_object.kind != Kind::kForeignKey || schema_object_identity(**table, schema_object) != item) return false;
-    const auto other = named(quoted_table(schema_object.other));
-    const bool acts = schema_object.definition.contains(" CASCADE") || schema_object.definition.contains(" SET ");
-    return rewrites_identity(**table, schema_object) || (acts && other != tables.end() && (*other)->shared());
-  });
-}
-
-std::string places_of(std::span<const Table* const> tables) {
-  std::vector<std::string> places;
-  for (const Table* table : tables) places.push_back(quoted_table(table->name));
-  return text_array(places);
-}
-
-bool inherits(const Table* table) {
-  return table->objects && std::ranges::count(*table->objects, Kind::kParent, &SchemaObject::kind) > 0;
-}
-
-/// The target names of the tables that others may inherit from.
-std::string parents_of(std::span<const Table* const> tables) {
-  std::vector<const Table*> parents;
-  std::ranges::copy_if(tables, std::back_inserter(parents),
-                       [](const Table* table) { return table->has_children && !table->partitioned; });
-  return places_of(parents);
 }
 
 }  // namespace
@@ -114,58 +72,118 @@ Result<> SchemaObjects::create_list() {
   return {};
 }
 
-Result<std::string> SchemaObjects::free_name(const Table& table, const SchemaObject& schema_object) {
-  if (!has_index(schema_object.kind)) return schema_object.name;
-  // A table that was renamed at the source has left its indexes here, under the names that it still uses.
-  WT_ASSIGN(const Rows taken,
-            connection_.run("select where to_regclass($1) is not null or exists (select from waltide.extras where "
-                            "name = $2 and kind between $3 and $4 and starts_with(place, $5))",
-                            {quote_name(table.name.schema, schema_object.name), schema_object.name,
-                             number(Kind::kIndex), number(Kind::kExclusion), quote_name(table.name.schema) + "."}));
-  if (taken.empty()) return schema_object.name;
-  constexpr size_t kKeptBytes = 50;
-  constexpr size_t kHashDigits = 8;
-  size_t kept = std::min(schema_object.name.size(), kKeptBytes);
-  while (kept < schema_object.name.size() && (schema_object.name[kept] & 0xC0) == 0x80) --kept;
-  return schema_object.name.substr(0, kept) + "_" + schema_object_identity(table, schema_object).substr(0, kHashDigits);
+Result<std::vector<std::string>> SchemaObjects::free_names(std::span<const Addition> additions) {
+  std::vector<std::string> names;
+  std::vector<std::string> indexes;
+  for (const auto& [table, schema_object] : additions) {
+    names.push_back(schema_object->name);
+    if (has_index(schema_object->kind)) indexes.push_back(schema_object->name);
+  }
+  if (indexes.empty()) return names;
+  WT_ASSIGN(const Rows rows, connection_.run(kTakenNamesQuery, {text_array(indexes), kind_number(Kind::kIndex),
+                                                                kind_number(Kind::kExclusion)}));
+  std::set<schemas::TableName> taken;
+  for (int row = 0; row < rows.size(); ++row) taken.insert({rows.text(row, 0), rows.text(row, 1)});
+  for (size_t at = 0; at < names.size(); ++at) {
+    const auto& [table, schema_object] = additions[at];
+    std::string& name = names[at];
+    if (!has_index(schema_object->kind) || taken.insert({table->name.schema, name}).second) continue;
+    constexpr size_t kKeptBytes = 50;
+    constexpr size_t kHashDigits = 8;
+    size_t kept = std::min(name.size(), kKeptBytes);
+    while (kept < name.size() && (name[kept] & 0xC0) == 0x80) --kept;
+    name = name.substr(0, kept) + "_" + schema_object_identity(*table, *schema_object).substr(0, kHashDigits);
+  }
+  return names;
 }
 
-Result<std::string> SchemaObjects::moved_default(const Table& table, const SchemaObject& schema_object) {
-  std::string definition = schema_object.definition;
-  for (const SchemaObject& sequence : *table.objects) {
-    if (schema_object.kind != Kind::kDefault || sequence.kind != Kind::kSequence || sequence.name != schema_object.name)
-      continue;
-    WT_ASSIGN(
-        const Rows moved,
-        connection_.run("select replace($1, '''' || replace(format('%I.%I', $2::text, $3::text), '''', '''''') "
-                        "|| '''::regclass', $4)",
-                        {definition, sequence.other.schema, sequence.other.table,
-                         base::pg::quote_text(quoted_table(sequence_place(table, sequence.other))) + "::regclass"}));
-    definition = moved.text(0, 0);
+Result<std::vector<std::string>> SchemaObjects::moved_definitions(std::span<const Addition> additions) {
+  std::vector<std::string> definitions;
+  std::vector<base::pg::Statement> questions;
+  std::vector<std::pair<size_t, std::string>> moves;
+  for (const auto& [table, schema_object] : additions) {
+    for (const SchemaObject& sequence : *table->objects) {
+      if (schema_object->kind != Kind::kDefault || sequence.kind != Kind::kSequence ||
+          sequence.name != schema_object->name)
+        continue;
+      questions.push_back(
+          {"select format('%I.%I', $1::text, $2::text)", {sequence.other.schema, sequence.other.table}});
+      moves.emplace_back(definitions.size(), quoted_table(sequence_place(*table, sequence.other)));
+    }
+    definitions.push_back(schema_object->definition);
   }
-  return definition;
+  if (questions.empty()) return definitions;
+  WT_ASSIGN(const std::vector<Rows> spellings, connection_.run_prepared(questions));
+  const auto reference = [](std::string_view name) { return base::pg::quote_text(name) + "::regclass"; };
+  for (size_t at = 0; at < moves.size(); ++at)
+    replace_all(definitions[moves[at].first], reference(spellings[at].view(0, 0)), reference(moves[at].second));
+  return definitions;
 }
 
-Result<> SchemaObjects::add(const Table& table, const SchemaObject& schema_object, bool is_new) {
-  WT_ASSIGN(const std::string name, free_name(table, schema_object));
-  WT_ASSIGN(const std::string definition, moved_default(table, schema_object));
-  const SchemaObjectSql sql = schema_object_sql(table, schema_object, name, definition);
-  // An enforced foreign key would force the sink to apply changes one at a time.
-  std::string state = schema_object.kind == Kind::kForeignKey && !triggers_disabled_ ? "held" : "pending";
-  if (is_new && schema_object.kind == Kind::kCollation && generates_from(table, schema_object.name)) {
-    state = "made";
-  } else if (is_new && schema_object.kind <= Kind::kIdentity) {
-    // These do not slow a copy down, but adding each to a full table takes a scan.
-    WT_ASSIGN(const auto refusal, try_run(connection_, sql.make));
-    if (!refusal) state = "made";
+Result<std::vector<bool>> SchemaObjects::try_all(std::span<const std::string> statements) {
+  WT_ASSIGN(const auto refusal, statements.empty() ? std::nullopt : try_run(connection_, base::join(statements, "; ")));
+  if (!refusal || statements.size() == 1) return std::vector(statements.size(), !refusal);
+  WT_ASSIGN(std::vector<bool> ran, try_all(statements.first(statements.size() / 2)));
+  WT_ASSIGN(const std::vector<bool> rest, try_all(statements.subspan(ran.size())));
+  ran.insert(ran.end(), rest.begin(), rest.end());
+  return ran;
+}
+
+Result<> SchemaObjects::add(std::span<const Addition> additions, bool are_new) {
+  if (additions.empty()) return {};
+  WT_ASSIGN(const std::vector<std::string> names, free_names(additions));
+  WT_ASSIGN(const std::vector<std::string> definitions, moved_definitions(additions));
+  std::vector<base::pg::Statement> inserts;
+  std::vector<std::string> makes;
+  std::vector<size_t> made_now;
+  for (size_t at = 0; at < additions.size(); ++at) {
+    const Table& table = *additions[at].table;
+    const SchemaObject& schema_object = *additions[at].schema_object;
+    const SchemaObjectSql sql = schema_object_sql(table, schema_object, names[at], definitions[at]);
+    // An enforced foreign key would force the sink to apply changes one at a time.
+    std::string state = schema_object.kind == Kind::kForeignKey && !triggers_disabled_ ? "held" : "pending";
+    if (are_new && schema_object.kind == Kind::kCollation && generates_from(table, schema_object.name)) {
+      state = "made";
+    } else if (are_new && schema_object.kind <= Kind::kIdentity) {
+      // These do not slow a copy down, but adding each to a full table takes a scan.
+      makes.push_back(sql.make);
+      made_now.push_back(at);
+    }
+    inserts.push_back(
+        {"insert into waltide.extras (place, item, kind, name, what, columns, other, make_sql, drop_sql, state) "
+         "values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+         {quoted_table(table.name), schema_object_identity(table, schema_object), kind_number(schema_object.kind),
+          names[at], fmt::format("{} of table {}", schema_object.describe(), table.name.text()),
+          text_array(schema_object.columns), quoted_table(schema_object.other), sql.make, sql.drop, state}});
   }
-  WT_TRY(connection_.run(
-      "insert into waltide.extras (place, item, kind, name, what, columns, other, make_sql, drop_sql, state) "
-      "values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-      {quoted_table(table.name), schema_object_identity(table, schema_object), number(schema_object.kind), name,
-       fmt::format("{} of table {}", schema_object.describe(), table.name.text()), text_array(schema_object.columns),
-       quoted_table(schema_object.other), sql.make, sql.drop, state}));
+  WT_ASSIGN(const std::vector<bool> ran, try_all(makes));
+  for (size_t at = 0; at < ran.size(); ++at) {
+    if (ran[at]) inserts[made_now[at]].parameters.back() = "made";
+  }
+  WT_TRY(connection_.run_prepared(inserts));
   return {};
+}
+
+Result<> SchemaObjects::plan_new(std::span<const Table> tables) {
+  WT_TRY(create_list());
+  std::vector<std::string> places;
+  std::vector<Addition> additions;
+  for (const Table& table : tables) {
+    places.push_back(quoted_table(table.name));
+    std::set<std::string> items;
+    for (const SchemaObject& schema_object :
+         table.objects ? std::span(*table.objects) : std::span<const SchemaObject>()) {
+      if (!comes_with_key(table, schema_object) && items.insert(schema_object_identity(table, schema_object)).second)
+        additions.push_back({&table, &schema_object});
+    }
+  }
+  // No table inherits from one that has just been made, whatever the list says of an earlier one of its name.
+  WT_TRY(
+      connection_.run("with gone as (delete from waltide.extras where place = any($1::text[])) "
+                      "update waltide.extras set state = 'pending', reason = null "
+                      "where kind = $2 and other = any($1::text[]) and place <> all($1::text[])",
+                      {text_array(places), kind_number(Kind::kParent)}));
+  return add(additions, true);
 }
 
 Result<> SchemaObjects::drop(const schemas::TableName& table, const Rows& rows, bool for_good) {
@@ -187,12 +205,10 @@ Result<> SchemaObjects::drop(const schemas::TableName& table, const Rows& rows, 
 }
 
 Result<> SchemaObjects::plan(const Table* before, const Table& table) {
+  if (before == nullptr) return plan_new({&table, 1});
   WT_TRY(create_list());
+  WT_TRY(builder_.prepare_for_ddl(*before));
   const std::string place = quoted_table(table.name);
-  if (before == nullptr) {
-    WT_TRY(cut_links(connection_, place));
-    WT_TRY(connection_.run("delete from waltide.extras where place = $1", {place}));
-  }
   std::vector<std::string> wanted;
   std::vector<std::string> gone;
   for (const SchemaObject& schema_object : table.objects.value_or(std::vector<SchemaObject>())) {
@@ -204,7 +220,7 @@ Result<> SchemaObjects::plan(const Table* before, const Table& table) {
                                                {place, schema_object_identity(table, schema_object)}));
     WT_TRY(drop(table.name, made, false));
   }
-  for (size_t column = 0; before != nullptr && column < before->columns.size(); ++column) {
+  for (size_t column = 0; column < before->columns.size(); ++column) {
     if (!table.find_column(before->columns[column].name)) gone.push_back(before->columns[column].name);
   }
   // Where the source's are not known, only those of columns that are gone are sure to be outdated.
@@ -218,11 +234,12 @@ Result<> SchemaObjects::plan(const Table* before, const Table& table) {
   if (!table.objects) return {};
   WT_ASSIGN(const Rows listed, connection_.run("select item from waltide.extras where place = $1", {place}));
   for (int row = 0; row < listed.size(); ++row) std::erase(wanted, listed.view(row, 0));
+  std::vector<Addition> additions;
   for (const SchemaObject& schema_object : *table.objects) {
     if (std::erase(wanted, schema_object_identity(table, schema_object)) > 0)
-      WT_TRY(add(table, schema_object, before == nullptr));
+      additions.push_back({&table, &schema_object});
   }
-  return {};
+  return add(additions, false);
 }
 
 Result<> SchemaObjects::rename(const Table& before, const Table& table) {
@@ -241,8 +258,8 @@ Result<> SchemaObjects::rename(const Table& before, const Table& table) {
     WT_ASSIGN(const Rows listed,
               connection_.run("select name from waltide.extras where place = $1 and item = $2", {place, item}));
     if (listed.empty()) continue;
-    WT_ASSIGN(const std::string definition, moved_default(table, schema_object));
-    const SchemaObjectSql sql = schema_object_sql(table, schema_object, listed.text(0, 0), definition);
+    WT_ASSIGN(const auto definitions, moved_definitions(std::array{Addition{&table, &schema_object}}));
+    const SchemaObjectSql sql = schema_object_sql(table, schema_object, listed.text(0, 0), definitions.front());
     WT_TRY(connection_.run(
         "update waltide.extras set item = $3, what = $4, make_sql = $5, drop_sql = $6 where place = $1 and item = $2",
         {place, item, schema_object_identity(table, schema_object),
@@ -267,7 +284,7 @@ Result<> SchemaObjects::collate_now(const Table& table, const std::string& colum
   WT_ASSIGN(const Rows due,
             connection_.run("update waltide.extras set state = 'made', reason = null where place = $1 and "
                             "kind = $2 and name = $3 and state <> 'made' returning make_sql",
-                            {quoted_table(table.name), number(Kind::kCollation), column}));
+                            {quoted_table(table.name), kind_number(Kind::kCollation), column}));
   if (!due.empty()) WT_TRY(connection_.run(due.text(0, 0)));
   return {};
 }
@@ -278,14 +295,14 @@ Result<> SchemaObjects::record_user_object(const std::string& place, const std::
   WT_ASSIGN(const Rows ours,
             connection_.run("update waltide.extras set state = 'pending' where place = $1 and name = $2 "
                             "and kind = $3 and state = 'made'",
-                            {place, schema_object.name, number(schema_object.kind)}));
+                            {place, schema_object.name, kind_number(schema_object.kind)}));
   if (ours.affected() > 0) return {};
   const std::string what = fmt::format("{} of table {}", schema_object.describe(), place);
   base::log_info("the target's {} makes way for rows that are on their way, and will be made again", what);
   WT_TRY(connection_.run(
       "insert into waltide.extras (place, item, kind, name, what, other, users, make_sql, state) "
       "values ($1, $2, $3, $4, $5, $6, true, $7, 'pending')",
-      {place, base::random_hex(16), number(schema_object.kind), schema_object.name, what, other, make}));
+      {place, base::random_hex(16), kind_number(schema_object.kind), schema_object.name, what, other, make}));
   return {};
 }
 
@@ -311,50 +328,53 @@ Result<bool> SchemaObjects::set_aside_foreign_keys(const schemas::TableName& tab
   return !keys.empty();
 }
 
-Result<> SchemaObjects::finish(const std::string& place, const std::string& item) {
-  WT_TRY(connection_.run(
-      "with gone as (delete from waltide.extras where place = $1 and item = $2 and users) "
-      "update waltide.extras set state = 'made', reason = null where place = $1 and item = $2 and not users",
-      {place, item}));
-  return {};
-}
-
 Result<> SchemaObjects::restore_foreign_keys(const schemas::TableName& table) {
   WT_ASSIGN(const Rows keys,
             connection_.run("select place, item, make_sql from waltide.extras where $1 in (place, other) "
                             "and kind = $2 and state = 'pending' and reason is null",
-                            {quoted_table(table), number(Kind::kForeignKey)}));
+                            {quoted_table(table), kind_number(Kind::kForeignKey)}));
   for (int row = 0; row < keys.size(); ++row) {
     WT_TRY(connection_.run(keys.text(row, 2)));
-    WT_TRY(finish(keys.text(row, 0), keys.text(row, 1)));
+    WT_TRY(finish_schema_object(connection_, keys.text(row, 0), keys.text(row, 1)));
   }
   return {};
 }
 
-Result<bool> SchemaObjects::has_foreign_keys_aside(const schemas::TableName& table) {
-  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
-  if (!present) return false;
-  WT_ASSIGN(const Rows keys,
-            connection_.run("select from waltide.extras where $1 in (place, other) and kind = $2 and state = 'pending'",
-                            {quoted_table(table), number(Kind::kForeignKey)}));
-  return !keys.empty();
+Result<SchemaObjects::SetAside> SchemaObjects::find_set_aside(std::span<const schemas::TableName> tables,
+                                                              bool with_foreign_keys) {
+  SetAside aside;
+  WT_ASSIGN(const bool present, tables.empty() ? false : has_schema_object_list(connection_));
+  if (!present) return aside;
+  std::vector<std::string> places(tables.size());
+  std::ranges::transform(tables, places.begin(), quoted_table);
+  WT_ASSIGN(const Rows rows,
+            connection_.run(
+                "select place, null from waltide.extras where place = any($1::text[]) and item = $2 union all "
+                "select place, other from waltide.extras where $3 and kind = $4 and state = 'pending' "
+                "and (place = any($1::text[]) or other = any($1::text[]))",
+                {text_array(places), kDeferredKeyItem, with_foreign_keys ? "t" : "f", kind_number(Kind::kForeignKey)}));
+  for (int row = 0; row < rows.size(); ++row) {
+    rows.is_null(row, 1) ? void(aside.keys.insert(rows.text(row, 0)))
+                         : aside.foreign_keys.insert({rows.text(row, 0), rows.text(row, 1)});
+  }
+  return aside;
 }
 
 Result<bool> SchemaObjects::relax_constraint(const Table& table, database::Fault fault, const base::Error& error,
                                              bool sweeping) {
   if (fault != database::Fault::kUnique && fault != database::Fault::kConstraint) return false;
   WT_TRY(create_list());
+  // A unique index rejects rows before its build has ended.
+  WT_ASSIGN(const bool was_building, builder_.stop_builds(table.name));
+  if (was_building) return true;
   const std::string place = quoted_table(table.name);
   const std::vector<std::string> kinds =
       fault == database::Fault::kUnique
-          ? std::vector{number(Kind::kUniqueIndex), number(Kind::kUnique)}
-          : std::vector{number(Kind::kNotNull), number(Kind::kExclusion), number(Kind::kCheck)};
+          ? std::vector{kind_number(Kind::kUniqueIndex), kind_number(Kind::kUnique)}
+          : std::vector{kind_number(Kind::kNotNull), kind_number(Kind::kExclusion), kind_number(Kind::kCheck)};
   // Every locale's message has the name in quotation marks, and most use these.
   std::string message = error.message;
-  for (const std::string_view mark : {"« ", " »", "«", "»"}) {
-    for (size_t at = message.find(mark); at != std::string::npos; at = message.find(mark))
-      message.replace(at, mark.size(), "\"");
-  }
+  for (const std::string_view mark : {"« ", " »", "«", "»"}) replace_all(message, mark, "\"");
   WT_ASSIGN(const Rows ours,
             connection_.run("select item, kind, drop_sql, what from waltide.extras where place = $1 and "
                             "state = 'made' and kind = any($2::int[]) and strpos($3, '\"' || name || '\"') > 0 limit 1",
@@ -378,70 +398,6 @@ Result<bool> SchemaObjects::relax_constraint(const Table& table, database::Fault
   return true;
 }
 
-Result<bool> SchemaObjects::build_one(const std::string& place, const std::string& item, Kind kind,
-                                      const std::string& what) {
-  // Timing out before PostgreSQL's deadlock check runs means that a reader is never the one to be aborted.
-  WT_TRY(connection_.run("begin; set local lock_timeout = '500ms'; set local enable_hashjoin = on"));
-  Result<Rows> done = connection_.run(
-      "select make_sql from waltide.extras where place = $1 and item = $2 and state = 'pending' for update",
-      {place, item});
-  if (done && !done->empty()) {
-    const Result<> cut =
-        affects_inheritance(kind) && kind != Kind::kParent ? cut_links(connection_, place) : Result<>();
-    done = cut ? connection_.run(done->text(0, 0)) : base::Failure(cut.error());
-  }
-  if (done) {
-    WT_TRY(finish(place, item));
-    WT_TRY(connection_.run("commit"));
-    return true;
-  }
-  const std::string sqlstate = connection_.sqlstate();
-  const bool locked = sqlstate == "55P03" || sqlstate == "40P01";
-  if (done.error().kind == base::ErrorKind::kTransient && !locked && !sqlstate.starts_with("53"))
-    return base::Failure(done.error());
-  WT_TRY(connection_.run("rollback"));
-  // It may succeed later: the rows, the key that a foreign key refers to, or the columns and constraints that a table
-  // must share with its parent may not have arrived yet.
-  const bool may_pass = locked || kind == Kind::kParent || sqlstate.starts_with("23") || sqlstate.starts_with("53") ||
-                        sqlstate == "42830" || sqlstate == "42P01";
-  const auto [retry, is_first] = retries_.try_emplace(place + item);
-  retry->second = {base::now() + retry->second.pause,
-                   std::min(retry->second.pause * 2, locked ? kBuildBudget * 8 : kLongestPause)};
-  if (!locked && (is_first || !may_pass))
-    base::log_warn("cannot make {}{}: {}", what, may_pass ? " yet" : "", done.error().message);
-  WT_TRY(connection_.run("update waltide.extras set state = $3, reason = $4 where place = $1 and item = $2",
-                         {place, item, may_pass ? "pending" : "failed", done.error().message}));
-  return false;
-}
-
-Result<bool> SchemaObjects::build(std::span<const Table* const> tables, bool all) {
-  WT_ASSIGN(const bool present, has_schema_object_list(connection_));
-  if (!present) return false;
-  if (std::ranges::any_of(tables, inherits)) WT_TRY(hold_orphans(connection_, places_of(tables), parents_of(tables)));
-  WT_ASSIGN(
-      const Rows pending,
-      connection_.run(
-          "select place, item, what, reason is null, kind from waltide.extras where state = 'pending' and "
-          "case when kind = $2 then $3 and (place = any($1::text[]) or users and other = any($1::text[])) "
-          "else place = any($1::text[]) and (kind <> $4 or other = any($5::text[])) end order by kind, place, name",
-          {places_of(tables), number(Kind::kForeignKey), all ? "t" : "f", number(Kind::kParent), parents_of(tables)}));
-  bool changed = false;
-  const base::Instant deadline = base::now() + kBuildBudget;
-  for (int row = 0; row < pending.size() && base::now() < deadline; ++row) {
-    if (!triggers_disabled_ && is_unsafe_foreign_key(tables, pending.view(row, 0), pending.view(row, 1))) {
-      WT_TRY(connection_.run(kHold, {pending.text(row, 0), pending.text(row, 1)}));
-      continue;
-    }
-    const std::string key = pending.text(row, 0) + pending.text(row, 1);
-    if (pending.flag(row, 3)) retries_.erase(key);
-    if (const auto retry = retries_.find(key); retry != retries_.end() && base::now() < retry->second.at) continue;
-    WT_ASSIGN(const bool built, build_one(pending.text(row, 0), pending.text(row, 1),
-                                          static_cast<Kind>(pending.number(row, 4)), pending.text(row, 2)));
-    changed = changed || built;
-  }
-  return changed;
-}
-
 Result<std::vector<database::UnbuiltObject>> SchemaObjects::unbuilt(std::span<const Table* const> tables,
                                                                     bool at_cutover) {
   std::vector<database::UnbuiltObject> all;
@@ -450,13 +406,16 @@ Result<std::vector<database::UnbuiltObject>> SchemaObjects::unbuilt(std::span<co
   constexpr std::string_view kTheirs =
       "state <> 'made' and (place = any($1::text[]) or users and other = any($1::text[]))";
   if (at_cutover) {
-    WT_TRY(connection_.run(fmt::format("update waltide.extras set state = 'pending', reason = null where {}", kTheirs),
-                           {places_of(tables)}));
+    WT_TRY(connection_.run(
+        fmt::format("update waltide.extras set state = 'pending', reason = null where state <> 'building' and {}",
+                    kTheirs),
+        {places_of(tables)}));
   }
-  WT_ASSIGN(const Rows rows, connection_.run(fmt::format("select what, reason, state = 'pending' from waltide.extras "
-                                                         "where {} order by place, kind, name",
-                                                         kTheirs),
-                                             {places_of(tables)}));
+  WT_ASSIGN(const Rows rows,
+            connection_.run(fmt::format("select what, reason, state in ('pending', 'building') from waltide.extras "
+                                        "where {} order by place, kind, name",
+                                        kTheirs),
+                            {places_of(tables)}));
   for (int row = 0; row < rows.size(); ++row) all.push_back({rows.text(row, 0), rows.text(row, 1), rows.flag(row, 2)});
   return all;
 }

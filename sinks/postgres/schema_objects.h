@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sinks/database/target.h"
+#include "sinks/postgres/schema_object_builder.h"
 
 namespace sinks::postgres {
 
@@ -13,13 +13,14 @@ namespace sinks::postgres {
 /// transaction.
 class SchemaObjects {
  public:
-  /// `connection` must outlive it. `triggers_disabled` says that foreign keys do not fire for it.
-  SchemaObjects(base::pg::Connection& connection, bool triggers_disabled)
-      : connection_(connection), triggers_disabled_(triggers_disabled) {}
+  /// The references must outlive it. `triggers_disabled` says that foreign keys do not fire for the connection.
+  SchemaObjects(base::pg::Connection& connection, SchemaObjectBuilder& builder, bool triggers_disabled)
+      : connection_(connection), builder_(builder), triggers_disabled_(triggers_disabled) {}
 
-  /// These four are as in database::Target. build() and unbuilt() run outside any transaction.
+  /// plan() for tables that have just been created.
+  base::Result<> plan_new(std::span<const database::Table> tables);
+  /// These three are as in database::Target. unbuilt() runs outside any transaction.
   base::Result<> plan(const database::Table* before, const database::Table& table);
-  base::Result<bool> build(std::span<const database::Table* const> tables, bool all);
   base::Result<std::vector<database::UnbuiltObject>> unbuilt(std::span<const database::Table* const> tables,
                                                              bool at_cutover);
   base::Result<bool> relax_constraint(const database::Table& table, database::Fault fault, const base::Error& error,
@@ -37,30 +38,36 @@ class SchemaObjects {
                                             const std::optional<std::vector<std::string>>& columns);
   /// Makes them again, which checks all rows.
   base::Result<> restore_foreign_keys(const schemas::TableName& table);
-  /// Needs no transaction.
-  base::Result<bool> has_foreign_keys_aside(const schemas::TableName& table);
+  /// The places of the tables that have something dropped for now.
+  struct SetAside {
+    std::set<std::string> keys;
+    std::set<std::string> foreign_keys;
+  };
+  /// Looks at least at these tables. It needs no transaction.
+  base::Result<SetAside> find_set_aside(std::span<const schemas::TableName> tables, bool with_foreign_keys);
 
  private:
-  struct Retry {
-    base::Instant at;
-    base::Millis pause{500};
+  struct Addition {
+    const database::Table* table = nullptr;
+    const schemas::SchemaObject* schema_object = nullptr;
   };
 
   base::Result<> create_list();
-  base::Result<> add(const database::Table& table, const schemas::SchemaObject& schema_object, bool is_new);
-  base::Result<std::string> free_name(const database::Table& table, const schemas::SchemaObject& schema_object);
-  base::Result<std::string> moved_default(const database::Table& table, const schemas::SchemaObject& schema_object);
+  /// `are_new` says that their tables have just been created.
+  base::Result<> add(std::span<const Addition> additions, bool are_new);
+  /// These two give what each addition has in the target: its name, and its definition with the target's sequences.
+  base::Result<std::vector<std::string>> free_names(std::span<const Addition> additions);
+  base::Result<std::vector<std::string>> moved_definitions(std::span<const Addition> additions);
+  /// Runs those that the target accepts, and says which they were.
+  base::Result<std::vector<bool>> try_all(std::span<const std::string> statements);
   /// `rows` are of item, kind and drop_sql.
   base::Result<> drop(const schemas::TableName& table, const base::pg::Rows& rows, bool for_good);
   base::Result<> record_user_object(const std::string& place, const std::string& other,
                                     schemas::SchemaObject schema_object, const std::string& make);
-  base::Result<> finish(const std::string& place, const std::string& item);
-  base::Result<bool> build_one(const std::string& place, const std::string& item, schemas::SchemaObject::Kind kind,
-                               const std::string& what);
 
   base::pg::Connection& connection_;
+  SchemaObjectBuilder& builder_;
   const bool triggers_disabled_;
-  std::map<std::string, Retry> retries_;
 };
 
 }  // namespace sinks::postgres

@@ -196,9 +196,7 @@ class Alterer {
   bool values_kept_ = true;
 };
 
-}  // namespace
-
-Result<> create_table(Connection& connection, const Table& table) {
+std::string create_table_sql(const Table& table) {
   const auto collations = generating_collations(table);
   std::vector<std::string> parts;
   for (size_t place = 0; place <= table.columns.size(); ++place) {
@@ -212,11 +210,34 @@ Result<> create_table(Connection& connection, const Table& table) {
   }
   if (!table.keyless())
     parts.push_back(fmt::format("primary key ({})", schemas::column_list(table, table.primary_key())));
+  return fmt::format("create table {} ({})", schemas::quoted_table(table.name), base::join(parts, ", "));
+}
+
+}  // namespace
+
+Result<bool> create_tables(Connection& connection, std::span<const Table> tables) {
+  std::set<std::string> namespaces;
+  std::vector<std::string> statements;
+  for (const Table& table : tables) {
+    namespaces.insert(table.name.schema);
+    statements.push_back(create_table_sql(table));
+    if (table.row_security)
+      statements.push_back(fmt::format("alter table {} enable row level security", schemas::quoted_table(table.name)));
+  }
+  WT_ASSIGN(const base::pg::Rows missing,
+            connection.run("select unnest($1::text[]) except select nspname from pg_namespace",
+                           {text_array(std::vector(namespaces.begin(), namespaces.end()))}));
+  for (int row = 0; row < missing.size(); ++row)
+    statements.insert(statements.begin(), "create schema " + quote_name(missing.view(row, 0)));
+  WT_ASSIGN(const std::optional<base::Error> refusal, try_run(connection, base::join(statements, "; ")));
+  return !refusal;
+}
+
+Result<> create_table(Connection& connection, const Table& table) {
   WT_TRY(create_schema(connection, table.name.schema));
   // The table's row type may have been needed before the table was.
   WT_TRY(retire_composite(connection, table.name));
-  const Result<base::pg::Rows> made =
-      connection.run(fmt::format("create table {} ({})", schemas::quoted_table(table.name), base::join(parts, ", ")));
+  const Result<base::pg::Rows> made = connection.run(create_table_sql(table));
   if (made) return {};
   if (connection.sqlstate() != "42501") return with_generation_fix(connection, table, made.error());
   return base::Failure(made.error()).fix("grant the sink's role CREATE on schema {} in the target", table.name.schema);

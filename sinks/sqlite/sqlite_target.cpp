@@ -67,10 +67,9 @@ class SqliteTarget : public database::Target {
     return connection_->run_for_each(database::RowSql(dialect_, table).insert(rows.front()).sql, rows);
   }
 
-  Result<std::optional<int64_t>> update_rows(const Table& table, std::span<const Row> rows) override {
-    if (!database::is_whole(rows.front())) return std::nullopt;
+  Result<bool> upsert_rows(const Table& table, std::span<const Row> rows) override {
     WT_TRY(connection_->run_for_each(database::RowSql(dialect_, table).upsert(rows.front())->sql, rows));
-    return 0;
+    return true;
   }
 
   Result<FoundTable> find(const schemas::TableName& name) override {

@@ -77,6 +77,7 @@ void Producer::acknowledge(const BatchSender::Acknowledgement& acknowledgement) 
   for (const uintptr_t tag : std::span(batch.tags).subspan(queue.acknowledged, acknowledgement.count)) {
     if (tag == kAwaitedTag) {
       awaited_offset_ = offset;
+      --awaited_;
     } else if (on_delivery_) {
       on_delivery_(tag, offset);
     }
@@ -106,19 +107,24 @@ base::Result<> Producer::poll(base::Millis timeout) {
 }
 
 base::Result<int64_t> Producer::send_and_wait(Topic topic, const schemas::Record& record, base::Millis timeout) {
-  awaited_offset_.reset();
+  return send_and_wait(topic, std::span(&record, 1), timeout);
+}
+
+base::Result<int64_t> Producer::send_and_wait(Topic topic, std::span<const schemas::Record> records,
+                                              base::Millis timeout) {
   const base::Instant deadline = base::now() + timeout;
-  for (bool queued = false; !awaited_offset_;) {
-    if (!queued) {
-      WT_ASSIGN(queued, send(topic, record, kAwaitedTag));
+  while (!records.empty() || awaited_ > 0) {
+    for (; !records.empty(); records = records.subspan(1), ++awaited_) {
+      WT_ASSIGN(const bool queued, send(topic, records.front(), kAwaitedTag));
+      if (!queued) break;
     }
     WT_TRY(poll(std::chrono::ceil<base::Millis>(deadline - base::now())));
-    if (!awaited_offset_ && base::now() >= deadline) {
+    if ((!records.empty() || awaited_ > 0) && base::now() >= deadline) {
       error_ = no_answer("write to topic " + topic->name).error();
       return base::Failure(*error_);
     }
   }
-  return *awaited_offset_;
+  return awaited_offset_;
 }
 
 }  // namespace stream

@@ -32,6 +32,9 @@ class Producer {
   /// Sends one record and waits until it is durable. Gives its offset. It does not reach `on_delivery`.
   base::Result<int64_t> send_and_wait(Topic topic, const schemas::Record& record,
                                       base::Millis timeout = base::Seconds(10));
+  /// The same for several records of one partition. Gives the offset of the last.
+  base::Result<int64_t> send_and_wait(Topic topic, std::span<const schemas::Record> records,
+                                      base::Millis timeout = base::Seconds(10));
 
   /// Sends what it can and reports deliveries, waiting up to `timeout` for the first. Fails once any delivery has.
   base::Result<> poll(base::Millis timeout);
@@ -65,7 +68,8 @@ class Producer {
   size_t queued_bytes_ = 0;
   std::vector<broker::RecordHeader> headers_;
   std::vector<BatchSender::Acknowledgement> acknowledgements_;
-  std::optional<int64_t> awaited_offset_;
+  size_t awaited_ = 0;  ///< How many records send_and_wait() is waiting for.
+  int64_t awaited_offset_ = -1;
   std::optional<base::Error> error_;
 };
 

@@ -15,6 +15,7 @@ bool append_records(const broker::Batch& batch, const ConsumerRecord& common, Re
     bytes = decoded.buffers.emplace_back(*std::move(unpacked));
   }
   base::ByteReader in(bytes);
+  if (decoded.records.empty()) decoded.records.reserve(std::min<size_t>(batch.header.record_count, bytes.size()));
   broker::Record record;
   for (int32_t index = 0; index < batch.header.record_count; ++index) {
     if (!broker::read_record(in, batch.header, record)) return false;

@@ -11,6 +11,8 @@ namespace {
 using broker::ProduceRequest;
 
 constexpr size_t kRequestBytes = 2 << 20;
+/// A broker holds a file open for each until it has synced them.
+constexpr size_t kRequestPartitions = 256;
 constexpr int kRequestsPerBroker = 4;
 constexpr size_t kLeastCompressedBytes = 512;
 /// A larger batch is compressed on another thread, so that heartbeats go on meanwhile.
@@ -134,7 +136,7 @@ class ProduceSession : public std::enable_shared_from_this<ProduceSession> {
         continue;
       }
       auto& [batches, bytes] = requests[leader];
-      if (!batches.empty() && bytes + batch->bytes.size() > kRequestBytes) {
+      if (batches.size() == kRequestPartitions || (!batches.empty() && bytes + batch->bytes.size() > kRequestBytes)) {
         send(leader, std::exchange(batches, {}));
         bytes = 0;
       }

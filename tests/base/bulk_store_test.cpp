@@ -53,5 +53,37 @@ TEST(BulkStore, AFailedWriteSparesTheProcessAndWhatWasWrittenBefore) {
   EXPECT_TRUE(must(store->get("early", value)));
 }
 
+TEST(BulkStore, ALoadOverridesEarlierWritesAndIsOverriddenByLaterOnes) {
+  const TempDir folder = must(TempDir::create("waltide-test"));
+  const auto open = [&] { return must(BulkStore::open(folder.path() / "store", [](auto&&...) { return true; })); };
+  auto store = open();
+  const std::string large(1 << 20, 'x');
+  const auto value_of = [&](std::string_view key) {
+    std::string value;
+    return must(store->get(key, value)) ? value.substr(0, 5) : "none";
+  };
+  const auto write = [&](std::string_view key, std::string_view value) {
+    store->stage(key, value);
+    must(store->write());
+  };
+  const auto files = [&] {
+    return std::ranges::count(std::filesystem::directory_iterator(folder.path() / "store"), ".sst",
+                              [](const auto& entry) { return entry.path().extension(); });
+  };
+  write("b", "early");
+  must(store->load(std::vector<BulkStore::Entry>{{"a", large}, {"b", "load1"}}));
+  EXPECT_EQ(files(), 0);
+  must(store->load(std::vector<BulkStore::Entry>{{"c", large}, {"d", "load2"}, {"e", "load2"}}));
+  EXPECT_EQ(files(), 1);
+  must(store->load(std::vector<BulkStore::Entry>{{"c", large}, {"e", "load3"}}));
+  write("d", "later");
+  must(store->sync());
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(value_of("b") + value_of("d") + value_of("e"), "load1laterload3");
+    store.reset();
+    store = open();
+  }
+}
+
 }  // namespace
 }  // namespace base

@@ -27,6 +27,7 @@ class Bank {
     pipeline_.launch({"run", file, "--brokers", cluster.brokers});
     pipeline_.await_state("shop", "streaming", base::Seconds(120));
     await_equal();
+    pipeline_.await_state("replica", "streaming", base::Seconds(120));
     customers_.emplace(must(base::Process::start(
         support::pgbench(source_.url(), {"--no-vacuum", "--client=2", "--rate=150", "--time=86400"}))));
     auditor_ = std::jthread([this](const std::stop_token& stop) { audit(stop); });

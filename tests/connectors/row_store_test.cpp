@@ -167,5 +167,18 @@ TEST_F(Store, ASecondProcessWithTheSameFolderLeavesTheFirstAlone) {
   EXPECT_EQ(get("a", at(20)), "111");
 }
 
+TEST_F(Store, ACopiedRowKeepsTheVersionThatAReplayedChangeNeeds) {
+  put(R"({"id":10})", at(10), "111");
+  mark(16);
+  put(R"({"id":10})", at(20), "122");
+  must(store->write_copied(kTable, R"({"id":9})", at(23, 0), 1, support::small_row("999")));
+  must(store->write_copied(kTable, R"({"id":10})", at(23, 1), 1, support::small_row("122")));
+  EXPECT_EQ(get(R"({"id":9})", at(30)), "999");
+  must(store->seal(at(24), {}));
+  reopen(16);
+  EXPECT_EQ(get(R"({"id":10})", at(20)), "111");
+  EXPECT_EQ(get(R"({"id":9})", at(30)), "999");
+}
+
 }  // namespace
 }  // namespace connectors

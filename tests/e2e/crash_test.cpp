@@ -56,6 +56,8 @@ TEST_F(Crash, UnderPgbenchEachChangeIsLoggedOnceAndTheTargetShowsOnlyWholeTransa
   create_bank();
   start();
   sync();
+  // A table that has all its rows goes on copying until it has its key.
+  node.await_state("replica", "streaming");
   base::Process bank = open_bank();
   std::atomic<int> reads = 0;
   std::jthread auditor([&](const std::stop_token& done) {

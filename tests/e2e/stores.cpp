@@ -20,7 +20,8 @@ constexpr const char* kMysqlColumns = R"(
   where table_schema = 'replica' and table_type = 'BASE TABLE')";
 constexpr const char* kSqliteColumns = R"(
   select t.name, c.name from sqlite_schema t, pragma_table_info(t.name) c where t.type = 'table' and t.name not like 'sqlite%')";
-constexpr std::array<std::string_view, 3> kSinksOwnTables = {"waltide_positions", "waltide_tables", "waltide_wishes"};
+constexpr std::array<std::string_view, 4> kSinksOwnTables = {"waltide_offsets", "waltide_positions", "waltide_tables",
+                                                             "waltide_wishes"};
 
 /// One spelling for a value of that PostgreSQL type, whichever database printed it.
 std::string normalised(std::string text, const std::string& type) {

@@ -50,10 +50,10 @@ TEST_F(Target, APositionOfANewerFormatIsRefusedAndLeftAlone) {
   start();
   sync();
   stop();
-  target("update waltide.positions set format = 2");
+  target("update waltide.positions set format = 3");
   const std::string stored = target.value("select positions::text from waltide.positions");
   start();
-  EXPECT_THAT(failure(), HasSubstr("position has format version 2"));
+  EXPECT_THAT(failure(), HasSubstr("position has format version 3"));
   EXPECT_EQ(target.value("select positions::text from waltide.positions"), stored);
 }
 

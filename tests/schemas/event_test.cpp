@@ -26,6 +26,10 @@ TEST(Value, HasItsDocumentedJsonFormAndComesBack) {
   using enum ValueKind;
   const Example examples[] = {
       {kBool, 0, "t", "true"},
+      {kBool, 0, "f", "false"},
+      {kText, 0, "", R"("")"},
+      {kText, 0, "null", R"("null")"},
+      {kText, 0, "é,}", R"("é,}")"},
       {kInteger, 0, "-9223372036854775808", "-9223372036854775808"},
       {kFloat, 0, "-0", "-0"},
       {kFloat, 0, "1e+308", "1e+308"},
@@ -55,6 +59,13 @@ TEST(Value, HasItsDocumentedJsonFormAndComesBack) {
     EXPECT_EQ(json, fmt::format(R"({{"v":{}}})", example.json));
     EXPECT_EQ(must(decoder.decode_row(json, table, arena))[0].text,
               example.decoded.empty() ? example.text : example.decoded);
+    // An event is read in another way than a row alone, if it is plain enough.
+    std::string event;
+    EventEncoder(table, "", "").append_event(event, {.before = Row(&cell, 1), .after = Row(&cell, 1)}, 0);
+    const DecodedEvent decoded = must(decoder.decode(event, table, arena));
+    std::ranges::fill(event, '?');
+    for (const Row row : {*decoded.before, *decoded.after})
+      EXPECT_EQ(row[0].text, example.decoded.empty() ? example.text : example.decoded);
   }
 }
 
@@ -104,8 +115,7 @@ TEST(TableSchema, SurvivesEncodingAndRefusesANewerFormat) {
 TEST(CopyText, TellsNullFromEveryText) {
   const std::vector<Cell> cells = {Cell::of("a\tb\\\n\r"), Cell::null(), Cell::of("\\N"), Cell::of("")};
   std::string line;
-  for (const Cell& cell : cells) append_copy_cell(line, cell);
-  end_copy_line(line, cells.size());
+  append_copy_line(line, cells);
   EXPECT_EQ(line, "a\\tb\\\\\\n\\r\t\\N\t\\\\N\t\n");
   CopyLineParser parser;
   EXPECT_TRUE(std::ranges::equal(must(parser.parse(line, 4)), cells));

@@ -18,7 +18,7 @@ Mark commit(int64_t epoch, int64_t end) {
 Mark checkpoint(int64_t epoch, int64_t end) {
   Mark mark = commit(epoch, end);
   mark.origin = Origin{"log", "1", "shop", "slot"};
-  mark.tables["t"].progress = base::Json::object({{"cursor", "x"}});
+  mark.tables["t"].progress = R"({"cursor":"x"})";
   return mark;
 }
 

@@ -5,6 +5,7 @@
 #include <list>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/files/descriptor.h"
 #include "base/net/address.h"
 
@@ -13,7 +14,8 @@ namespace support {
 /// Relays connections from a free loopback port to a server.
 class TcpProxy {
  public:
-  explicit TcpProxy(base::Address server);
+  /// What a client sends reaches the server `delay` later.
+  explicit TcpProxy(base::Address server, base::Millis delay = {});
 
   [[nodiscard]] const base::Address& address() const { return address_; }
   /// `url` with the server's address replaced by the proxy's.
@@ -21,15 +23,19 @@ class TcpProxy {
 
   /// The connections that are open now stay so at both ends, and carry nothing. New ones work.
   void silence() { ++silences_; }
+  /// How often clients have sent something after an answer to all that they had sent before.
+  [[nodiscard]] int64_t round_trips() const { return round_trips_; }
 
  private:
   void accept(const std::stop_token& stop);
-  void relay(const std::stop_token& stop, const base::Descriptor& client, int silences) const;
+  void relay(const std::stop_token& stop, const base::Descriptor& client, int silences);
 
   const base::Address server_;
+  const base::Millis delay_;
   const base::Address address_;
   base::Descriptor listener_;
   std::atomic<int> silences_ = 0;
+  std::atomic<int64_t> round_trips_ = 0;
   std::list<std::future<void>> relays_;
   std::jthread acceptor_;
 };

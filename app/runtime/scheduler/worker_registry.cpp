@@ -4,6 +4,7 @@
 
 #include "app/runtime/scheduler/pipeline_store.h"
 #include "base/logging/log.h"
+#include "base/tasks/pacing.h"
 #include "base/tasks/worker.h"
 #include "base/text/encoding.h"
 #include "base/text/text.h"
@@ -164,7 +165,7 @@ Result<> WorkerRegistry::attempt(const std::stop_token& stop) {
             client.read({{{kWorkersTopic, 0}, next_ == 0 ? stream::kEarliest : next_}}, {.follows = true}));
   WT_TRY(read(*stream, end, {}));
   caught_up_ = true;
-  sent_tables_ = {};
+  sent_tables_.clear();
   set_topic(Topic::kFollowed);
 
   for (base::Instant due; !stop.stop_requested();) {
@@ -232,12 +233,21 @@ void WorkerRegistry::take(std::string_view key, std::string_view value, base::In
   }
 }
 
+Result<> WorkerRegistry::report_tables(Producer& producer, const NodeReport& own) {
+  size_t count = 0;
+  for (const auto& [id, task] : own.tasks) count = std::max(count, task.status.tables.size());
+  if (!sent_tables_.empty() && base::now() - listed_at_ < base::paced(kInterval, count) - kInterval) return {};
+  listed_at_ = base::now();
+  std::string tables = own.tables_to_json().dump();
+  if (tables == sent_tables_) return {};
+  WT_TRY(write(producer, fmt::format("{}{}", kTablesKey, options_.node), Json::unparsed(tables)));
+  sent_tables_ = std::move(tables);
+  return {};
+}
+
 Result<> WorkerRegistry::report(Producer& producer, Stream& stream) {
   NodeReport own = options_.report();
-  if (Json tables = own.tables_to_json(); tables != sent_tables_) {
-    WT_TRY(write(producer, fmt::format("{}{}", kTablesKey, options_.node), tables));
-    sent_tables_ = std::move(tables);
-  }
+  WT_TRY(report_tables(producer, own));
   own.incarnation = incarnation_;
   const Nodes fenced = options_.fenced();
   WT_ASSIGN(const int64_t offset, write(producer, fmt::format("{}{}", kReportKey, options_.node), own.to_json()));

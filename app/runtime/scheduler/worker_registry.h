@@ -74,6 +74,7 @@ class WorkerRegistry {
   /// Reads the records up to `end`, and then those that arrive within `timeout`.
   base::Result<> read(stream::Reader& stream, int64_t end, base::Millis timeout);
   void take(std::string_view key, std::string_view value, base::Instant written_at);
+  base::Result<> report_tables(stream::Producer& producer, const NodeReport& own);
   base::Result<> report(stream::Producer& producer, stream::Reader& stream);
   void set_topic(View::Topic topic);
 
@@ -83,7 +84,8 @@ class WorkerRegistry {
   int64_t next_ = 0;
   bool caught_up_ = false;
   bool has_reported_ = false;
-  base::Json sent_tables_;
+  std::string sent_tables_;
+  base::Instant listed_at_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

@@ -17,6 +17,8 @@ using stream::Offsets;
 constexpr base::Millis kTimeout{2000};
 constexpr int64_t kPrecision = 20;
 constexpr int64_t kFinestMs = 20;
+/// Each search reads a batch on the broker's loop, so more partitions than this are sampled.
+constexpr size_t kMostSearchedPartitions = 500;
 
 }  // namespace
 
@@ -90,12 +92,15 @@ Result<sinks::hook::ProgressByPartition> LagProbe::read_progress(const Component
 Result<base::Millis> LagProbe::age_of(const Backlogs& backlogs) {
   // Searching the time index is far cheaper than fetching a batch from each partition.
   const int64_t now = base::unix_ms();
+  const size_t stride = backlogs.size() / kMostSearchedPartitions + 1;
   int64_t at_least = 0;
   std::optional<int64_t> at_most;
   while (!at_most || *at_most - at_least > std::max(at_least / kPrecision, kFinestMs)) {
     const int64_t age = at_most ? (at_least + *at_most) / 2 : std::min(std::max(at_least * 8, kFinestMs), now);
     Offsets times;
-    for (const auto& [place, backlog] : backlogs) times[place] = now - age;
+    for (size_t count = 0; const auto& [place, backlog] : backlogs) {
+      if (count++ % stride == 0) times[place] = now - age;
+    }
     WT_ASSIGN(const Offsets firsts, client_.offsets_at(times));
     const bool older =
         age < now &&

@@ -5,6 +5,7 @@
 
 #include "app/runtime/status/component_status.h"
 #include "base/tasks/optional_json.h"
+#include "base/tasks/pacing.h"
 
 namespace app {
 namespace {
@@ -40,7 +41,7 @@ SourceEntry source_entry(ComponentStatus status, const Outline& readers, const s
 
 void StatusReporter::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) {
-    while (base::sleep_for(stop, kOverviewInterval)) sample();
+    for (size_t tables = 0; base::sleep_for(stop, base::paced(kOverviewInterval, tables));) tables = sample();
   });
 }
 
@@ -104,7 +105,7 @@ std::optional<base::Error> StatusReporter::first_error() {
   return std::nullopt;
 }
 
-void StatusReporter::sample() {
+size_t StatusReporter::sample() {
   const ClusterStatus now = status();
   const std::scoped_lock lock(mutex_);
   std::map<std::string, std::deque<Point>> kept;
@@ -113,13 +114,16 @@ void StatusReporter::sample() {
     points.push_back(point);
     if (points.size() > kPoints) points.pop_front();
   };
+  size_t tables = 0;
   for (const SourceEntry& source : now.sources) {
+    tables += source.worker.tables.size();
     append(source.id(),
            {base::unix_ms(), source.rate, std::nullopt, source.details().lag_seconds, source.details().wal_held_bytes});
   }
   for (const SinkEntry& sink : now.sinks)
     append(sink.id(), {base::unix_ms(), sink.rate, sink.lag_events, sink.lag_seconds});
   points_ = std::move(kept);
+  return tables;
 }
 
 Result<Json> StatusReporter::history(const std::string& name) {

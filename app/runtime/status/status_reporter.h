@@ -37,7 +37,8 @@ class StatusReporter {
 
   /// `lag` is null if it is not known.
   SinkEntry sink_entry(ComponentStatus status, const Component& sink, const Lag* lag);
-  void sample();
+  /// Gives how many tables the sources have.
+  size_t sample();
 
   Supervisor& supervisor_;
   LagMonitor lags_;

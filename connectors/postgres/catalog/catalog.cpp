@@ -28,7 +28,7 @@ constexpr const char* kTablesQuery = R"(
   with recursive tables as (
     select c.oid, n.nspname, c.relname, c.relkind, c.relowner, c.relnamespace, c.relpersistence
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
-    where c.oid >= 16384 and ($2::oid = 0 or c.oid = $2::oid) and c.relkind in ('r', 'p') and not c.relispartition
+    where c.oid between $2::oid and $3::oid and c.relkind in ('r', 'p') and not c.relispartition
       and c.relpersistence <> 't' and n.nspname <> 'information_schema'
       and not exists (select from pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
   ), members(root, oid, attached, parent) as (
@@ -37,16 +37,19 @@ constexpr const char* kTablesQuery = R"(
     select m.root, i.inhrelid, i.xmin::text, m.oid
     from members m join pg_inherits i on i.inhparent = m.oid and not i.inhdetachpending
     join pg_class c on c.oid = i.inhrelid and c.relispartition
+  ), schema_entries as materialized (
+    select objid, refclassid, refobjid from pg_depend where classid = to_regclass('pg_catalog.pg_publication_namespace')
+  ), published_schemas(entry, namespace, publication) as materialized (
+    select objid, s.refobjid, o.refobjid from schema_entries s join schema_entries o using (objid)
+    where s.refclassid = 'pg_namespace'::regclass and o.refclassid = 'pg_publication'::regclass
   )
   select t.oid, t.nspname, t.relname, t.relkind = 'p', pg_has_role(t.relowner, 'usage'),
     (has_table_privilege(t.oid, 'select') and has_schema_privilege(t.relnamespace, 'usage')) is not false,
     row_security_active(t.oid), quote_ident(current_user),
     (select coalesce(
         case when p.puballtables then 'all' end,
-        (select 'schema ' || s.objid || ' ' || d.xmin from pg_depend s, pg_depend d
-         where s.classid = to_regclass('pg_catalog.pg_publication_namespace') and s.refobjid = t.relnamespace
-           and s.refclassid = 'pg_namespace'::regclass
-           and exists (select from pg_depend o where (o.classid, o.objid, o.refobjid) = (s.classid, s.objid, p.oid))
+        (select 'schema ' || s.entry || ' ' || d.xmin from published_schemas s, pg_depend d
+         where (s.publication, s.namespace) = (p.oid, t.relnamespace)
            and d.classid = 'pg_class'::regclass and d.objid = t.oid and d.refclassid = 'pg_namespace'::regclass),
         (select 'table ' || oid from pg_publication_rel where prpubid = p.oid and prrelid = t.oid)) || ' ' || p.xmin
      from pg_publication p where p.pubname = $1),
@@ -113,15 +116,19 @@ constexpr const char* kDatabaseQuery = R"(
 
 // Any change to a row gives it a new xmin. A new xmin without a change only costs a look at the tables.
 constexpr const char* kDigestQuery = R"(
-  with lasting as (select oid, xmin from pg_class where oid >= 16384 and relpersistence <> 't')
-  select count(*) || ' ' || coalesce(sum(hashtext(xmin::text)), 0), pg_current_snapshot() from (
+  with temporary as (select oid from pg_class where relpersistence = 't'),
+    lasting as (select xmin, relkind from pg_class where oid >= 16384 and relpersistence <> 't')
+  select count(*) || ' ' || coalesce(sum(hashtext(xmin::text)), 0), pg_current_snapshot(),
+    (select count(*) from lasting where relkind = 'r') from (
     select xmin from lasting
-    union all select xmin from pg_attribute where attrelid >= 16384 and attnum > 0 and attrelid in (select oid from lasting)
-    union all select xmin from pg_index where indrelid in (select oid from lasting)
+    union all select xmin from (
+      select xmin, attrelid from pg_attribute where attnum > 0
+      union all select xmin, indrelid from pg_index
+      union all select xmin, adrelid from pg_attrdef
+      union all select xmin, conrelid from pg_constraint
+      union all select xmin, seqrelid from pg_sequence) parts(xmin, relation)
+      where relation >= 16384 and relation not in (select oid from temporary)
     union all select xmin from pg_type where oid >= 16384 and not pg_is_other_temp_schema(typnamespace)
-    union all select xmin from pg_attrdef where adrelid in (select oid from lasting)
-    union all select xmin from pg_constraint where conrelid in (select oid from lasting)
-    union all select xmin from pg_sequence where seqrelid in (select oid from lasting)
     union all select xmin from pg_enum
     union all select xmin from pg_inherits
     union all select xmin from pg_namespace
@@ -131,11 +138,26 @@ constexpr const char* kDigestQuery = R"(
     union all select xmin from pg_publication
     union all select xmin from pg_publication_rel) rows)";
 
+constexpr const char* kActivityQuery = R"(
+  select pg_current_snapshot(), case when pg_current_snapshot()::text = $1 then $2 else (
+      select count(*) || ' ' || sum(hashtext(xmin::text)) from (
+        select xmin from pg_class where relpersistence <> 't' and relnamespace <> 'pg_toast'::regnamespace
+        union all select xmin from pg_enum
+        union all select xmin from pg_attribute where attrelid = any(array(select oid from pg_class where relkind = 'c'))) rows) end,
+    sum(pg_stat_get_tuples_inserted(catalog) + pg_stat_get_tuples_updated(catalog) + pg_stat_get_tuples_deleted(catalog))
+  from unnest('{pg_class, pg_attribute, pg_index, pg_type, pg_attrdef, pg_constraint, pg_sequence, pg_enum, pg_inherits,
+    pg_namespace, pg_auth_members, pg_authid, pg_depend, pg_publication, pg_publication_rel}'::regclass[]) catalog)";
+
 /// A table as the first query gives it.
 struct Listing {
   TableFacts facts;
   TableCatalogInfo info;
 };
+
+/// A copy asks about one table for each of its chunks, so that plan is kept. It would not suit a query about them all.
+Result<Rows> ask_about_tables(Connection& connection, base::pg::Statement query, bool is_about_one) {
+  return is_about_one ? connection.run_prepared(std::move(query)) : connection.run(query.sql, query.parameters);
+}
 
 Result<CatalogNames> read_names(Connection& connection, const SourceSpec& spec) {
   WT_ASSIGN(const Rows database, connection.run(kDatabaseQuery));
@@ -160,7 +182,11 @@ Result<CatalogNames> read_names(Connection& connection, const SourceSpec& spec) 
 }
 
 Result<std::vector<Listing>> list_tables(Connection& connection, const Options& options, Oid only) {
-  WT_ASSIGN(const Rows rows, connection.run(kTablesQuery, {options.publication, std::to_string(only)}));
+  constexpr Oid kFirstOfUsers = 16384;
+  const std::string first = std::to_string(only == 0 ? kFirstOfUsers : only);
+  const std::string last = std::to_string(only == 0 ? UINT32_MAX : only);
+  WT_ASSIGN(const Rows rows,
+            ask_about_tables(connection, {kTablesQuery, {options.publication, first, last}}, only != 0));
   std::vector<Listing> listings;
   for (int row = 0; row < rows.size(); ++row) {
     const schemas::TableName name{rows.text(row, 1), rows.text(row, 2)};
@@ -239,7 +265,9 @@ Result<> complete(Connection& connection, std::vector<Listing>& listings, const 
     oids.push_back(listing.facts.relation.oid);
     by_oid[oids.back()] = &listing;
   }
-  WT_ASSIGN(const Rows rows, connection.run(kColumnsQuery, {oid_array(oids), with_expressions ? "t" : "f"}));
+  WT_ASSIGN(
+      const Rows rows,
+      ask_about_tables(connection, {kColumnsQuery, {oid_array(oids), with_expressions ? "t" : "f"}}, oids.size() == 1));
   std::vector<Oid> type_oids(rows.size());
   for (int row = 0; row < rows.size(); ++row) type_oids[row] = static_cast<Oid>(rows.number(row, 3));
   WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, type_oids));
@@ -258,6 +286,20 @@ Result<> complete(Connection& connection, std::vector<Listing>& listings, const 
   return {};
 }
 
+/// The tables that are published already, and then the oldest, are the ones that stay.
+void refuse_surplus(std::vector<TableFacts>& tables) {
+  const Result<> counted = check_table_count(tables.size());
+  if (counted) return;
+  std::vector<TableFacts*> ranked(tables.size());
+  std::ranges::transform(tables, ranked.begin(), [](TableFacts& table) { return &table; });
+  std::ranges::sort(ranked, {},
+                    [](const TableFacts* table) { return std::pair(!table->published, table->relation.oid); });
+  for (TableFacts* table : ranked | std::views::drop(kMaxTables)) {
+    if (!table->problem || table->problem->kind < TableProblem::Kind::kUnpublishable)
+      table->problem = {counted.error()};
+  }
+}
+
 Result<CatalogScan> read_scan(Connection& connection, const Options& options, NameHistory names) {
   const SourceSpec& spec = options.spec;
   WT_ASSIGN(const CatalogNames present, read_names(connection, spec));
@@ -273,17 +315,25 @@ Result<CatalogScan> read_scan(Connection& connection, const Options& options, Na
     return other.has_value();
   });
   WT_TRY(complete(connection, listings, spec, scan.names, true));
-  for (Listing& listing : listings) scan.tables.push_back(std::move(listing.facts));
+  scan.tables.reserve(listings.size());
+  for (Listing& listing : std::exchange(listings, {})) scan.tables.push_back(std::move(listing.facts));
   WT_TRY(add_schema_objects(connection, scan.tables));
   for (TableFacts& table : scan.tables) {
     const Result<Projection> projection = Projection::plan(table.schema, table.rules);
     table.logged = projection ? logged_schema(*projection, spec) : table.schema;
     if (!projection) table.problem = {projection.error()};
   }
+  refuse_surplus(scan.tables);
   return scan;
 }
 
 }  // namespace
+
+Result<> check_table_count(size_t selected) {
+  if (selected <= kMaxTables) return {};
+  return base::fail("the source selects more than {} tables, which is the limit for one source", kMaxTables)
+      .fix("divide them among several sources with `tables`, or leave some out with exclude_tables");
+}
 
 Result<CatalogScan> scan_catalog(Connection& connection, const Options& options, NameHistory names) {
   // An expression is printed under a lock on its table.
@@ -334,7 +384,13 @@ Result<CatalogDigest> catalog_digest(Connection& connection) {
   WT_ASSIGN(const Rows rows, connection.run(kDigestQuery));
   WT_ASSIGN(Snapshot snapshot, Snapshot::parse(rows.view(0, 1)));
   const uint64_t xmin_horizon = base::parse_number<uint64_t>(base::split(rows.view(0, 1), ':')[0]).value_or(0);
-  return CatalogDigest{rows.text(0, 0), std::move(snapshot), static_cast<Xid>(xmin_horizon)};
+  return CatalogDigest{rows.text(0, 0), std::move(snapshot), static_cast<Xid>(xmin_horizon),
+                       static_cast<size_t>(rows.number(0, 2))};
+}
+
+Result<CatalogActivity> catalog_activity(Connection& connection, const CatalogActivity& last) {
+  WT_ASSIGN(const Rows rows, connection.run_prepared({kActivityQuery, {last.snapshot, last.relations}}));
+  return CatalogActivity{rows.text(0, 0), rows.text(0, 1), rows.text(0, 2)};
 }
 
 Result<schemas::TableSchema> describe_relation(Connection& connection, const Relation& relation,

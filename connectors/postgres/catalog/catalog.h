@@ -9,6 +9,9 @@
 /// Reads the source's tables from its catalog.
 namespace connectors::postgres {
 
+/// How many tables one source captures. The partitions of a table do not count.
+inline constexpr size_t kMaxTables = 20000;
+
 /// Why a table cannot be captured.
 struct TableProblem {
   /// With the first three, a table that is being captured stays published, so that none of its changes is lost.
@@ -59,6 +62,10 @@ base::Result<CatalogScan> scan_catalog(base::pg::Connection& connection, const O
 /// transaction.
 base::Result<bool> is_as_scanned(base::pg::Connection& connection, const Options& options, const TableFacts& table);
 
+/// Fails if a source that has not started yet would have more than kMaxTables. One that is running goes on with the
+/// tables that it has, and a scan gives each further one a problem.
+base::Result<> check_table_count(size_t selected);
+
 /// Says why the source leaves out a table of CatalogScan::withheld.
 base::Error withheld_error(const schemas::TableName& table, const schemas::TableName& excluded_as);
 
@@ -72,8 +79,20 @@ struct CatalogDigest {
   std::string text;  ///< Changes whenever a catalog scan's result may have.
   Snapshot snapshot;
   Xid xmin_horizon = 0;  ///< Every transaction before this one had ended.
+  size_t tables = 0;     ///< In the whole database, with partitions.
 };
 base::Result<CatalogDigest> catalog_digest(base::pg::Connection& connection);
+
+/// A hint of whether the digest has changed, at a small part of its cost.
+struct CatalogActivity {
+  std::string snapshot;
+  /// Changes at once with a table, an index, a replica identity, an enum or a composite type.
+  std::string relations;
+  /// Changes with any other DDL, once the server's statistics have counted it. That mostly takes some seconds at most.
+  std::string writes;
+};
+/// It costs next to nothing if no transaction has ended since `last`.
+base::Result<CatalogActivity> catalog_activity(base::pg::Connection& connection, const CatalogActivity& last);
 
 /// The schema of a table as the stream describes it, for when the catalog has moved on. `known` is the last one logged.
 /// The columns get no identities.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/logging/log.h"
+#include "base/text/text.h"
 #include "connectors/postgres/slot/slot.h"
 #include "schemas/versioned.h"
 
@@ -42,6 +43,23 @@ Result<> alter_unless_locked(Connection& connection, const Options& options, Oid
   const std::set<std::string_view> in_flux = {"55P03", "42P01", "3F000", "42710", "42704"};
   if (done || in_flux.contains(connection.sqlstate())) return {};
   return base::within(done.error(), "cannot change publication {}", options.publication);
+}
+
+Result<> add_tables(Connection& connection, const Options& options, std::span<const TableFacts* const> tables) {
+  std::vector<std::string> names;
+  for (const TableFacts* table : tables)
+    names.push_back("only " + quote_name(table->schema.name.schema, table->schema.name.table));
+  if (tables.size() > 1) {
+    // It holds its locks on the first tables meanwhile, so it must not wait for one that is locked.
+    const Result<Rows> done =
+        connection.run(fmt::format("set local lock_timeout = 1; alter publication {} add table {}",
+                                   quote_name(options.publication), base::join(names, ", ")));
+    if (done) return {};
+    if (connection.sqlstate().empty()) return base::Failure(done.error());
+  }
+  for (size_t at = 0; at < tables.size(); ++at)
+    WT_TRY(alter_unless_locked(connection, options, tables[at]->relation.oid, "add table " + names[at]));
+  return {};
 }
 
 std::string comment_sql(const Options& options, const base::Json& names) {
@@ -166,17 +184,18 @@ std::optional<TableProblem> publishing_problem(const TableFacts& table, const Op
 
 Result<bool> sync_publication(Connection& connection, const Options& options,
                               std::span<const TableFacts* const> tables) {
-  bool changed = false;
+  constexpr size_t kTablesAtOnce = 200;
   std::set<Oid> wanted;
+  std::vector<const TableFacts*> added;
   for (const TableFacts* facts : tables) {
     const TableFacts& table = *facts;
     if (publishing_problem(table, options, true)) continue;
     wanted.insert(table.relation.oid);
-    if (table.published) continue;
-    changed = true;
-    WT_TRY(alter_unless_locked(connection, options, table.relation.oid,
-                               "add table only " + quote_name(table.schema.name.schema, table.schema.name.table)));
+    if (!table.published) added.push_back(&table);
   }
+  for (size_t at = 0; at < added.size(); at += kTablesAtOnce)
+    WT_TRY(add_tables(connection, options, std::span(added).subspan(at, std::min(kTablesAtOnce, added.size() - at))));
+  bool changed = !added.empty();
   WT_ASSIGN(const Rows members, connection.run("select prrelid, prrelid::regclass from pg_publication_rel r "
                                                "join pg_publication p on p.oid = r.prpubid where pubname = $1",
                                                {options.publication}));

@@ -5,6 +5,7 @@
 namespace connectors::postgres {
 namespace {
 
+// Measuring a table opens its files, so among very many, the small ones go by the statistics.
 constexpr const char* kSizesQuery = R"(
   with recursive members(root, oid) as (
     select t, t from unnest($1::oid[]) t
@@ -12,7 +13,8 @@ constexpr const char* kSizesQuery = R"(
     select m.root, i.inhrelid from members m join pg_inherits i on i.inhparent = m.oid
     join pg_class c on c.oid = i.inhrelid and c.relispartition)
   select root, sum(greatest(reltuples::bigint, pg_stat_get_live_tuples(oid), 0)),
-    sum(case when oid in (select relation from pg_locks where mode = 'AccessExclusiveLock' and relation is not null)
+    sum(case when cardinality($1::oid[]) > 1000 and relpages between 1 and 100
+          or oid in (select relation from pg_locks where mode = 'AccessExclusiveLock' and relation is not null)
         then relpages::bigint * current_setting('block_size')::int else pg_table_size(oid) end)
   from members join pg_class using (oid) where relkind = 'r' group by root)";
 

@@ -108,7 +108,7 @@ base::Result<TypeCatalog> TypeCatalog::load(base::pg::Connection& connection, co
   std::map<Oid, std::vector<std::string>> part_types;
   for (std::vector<Oid> wanted = types; !wanted.empty();) {
     WT_ASSIGN(const base::pg::Rows rows,
-              connection.run(fmt::format(kTypesQuery, schemas::kTypeOrderSql), {oid_array(wanted)}));
+              connection.run_prepared({fmt::format(kTypesQuery, schemas::kTypeOrderSql), {oid_array(wanted)}}));
     wanted.clear();
     for (int row = 0; row < rows.size(); ++row) {
       Type type{.schema = rows.text(row, 1),

@@ -12,7 +12,13 @@ constexpr size_t kMaxChangeBytes = 48 << 20;
 
 std::span<Cell> RowBlock::keep(Row row) {
   const std::span<Cell> kept = arena.copy(row);
-  for (Cell& cell : kept) cell.text = arena.copy(cell.text);
+  size_t bytes = 0;
+  for (const Cell& cell : row) bytes += cell.text.size();
+  char* text = arena.make_uninitialised(bytes).data();
+  for (Cell& cell : kept) {
+    cell.text = {text, cell.text.copy(text, cell.text.size())};
+    text += cell.text.size();
+  }
   return kept;
 }
 
@@ -102,8 +108,8 @@ bool Chunk::survives(std::string_view key) {
 std::vector<Row> Chunk::counted(int64_t sign) const {
   std::vector<Row> all;
   for (const Entry& entry : entries_) {
-    if (entry.row.size() == schema_.columns.size())
-      all.insert(all.end(), std::max<int64_t>(entry.count * sign, 0), entry.row);
+    if (entry.row.size() != schema_.columns.size()) continue;
+    for (int64_t copies = entry.count * sign; copies > 0; --copies) all.emplace_back(entry.row);
   }
   return all;
 }

@@ -20,14 +20,21 @@ constexpr Throttle::Load kChunk{.rows = 25000, .bytes = 4 << 20};
 constexpr size_t kPartsPerWorker = 4;
 /// At this many, the wanted keys are read between ranges, well before so many gather that the copy starts over.
 constexpr size_t kManyWantedKeys = 200;
+/// The workers read on while chunks wait to be written, up to this many and this much: one large one, or many small
+/// ones.
+constexpr size_t kWaitingChunks = 64;
+constexpr uint64_t kWaitingBytes = kChunk.bytes;
+/// Up to this much, small chunks wait for one another, so as to share a barrier and a mark.
+constexpr uint64_t kBytesPerBarrier = 512 << 10;
 constexpr size_t kMaxStreamedXids = 1 << 20;
 constexpr Millis kIdlePause{200};
-constexpr Millis kWorkerPause{2};
+constexpr Millis kWorkerPause{1};
+constexpr Millis kBarrierWait{100};
 constexpr Millis kRetryPause{20};
 constexpr Millis kShortRead{200};
 constexpr Millis kGiveWayPause{2000};
 
-bool is_ready(const CopyJob& job, Lsn lsn) { return job.result && lsn > job.barrier; }
+bool is_ready(const CopyJob& job, Lsn lsn) { return job.result && job.barrier && lsn > *job.barrier; }
 
 base::Failure cannot_copy(const Table& table, base::Error error) {
   return base::within(std::move(error), "cannot copy table {}", table.name.text());
@@ -96,23 +103,29 @@ void Copier::on_key_change(Table& table, const KeyValues& from, const KeyValues&
 
 Result<> Copier::step(Lsn lsn) {
   WT_TRY(collect());
-  WT_TRY(write_one(lsn));
+  bool may_write = true;
+  for (const uint64_t before = out_.rows(); may_write && out_.rows() - before < kChunk.rows / 4;) {
+    WT_ASSIGN(may_write, write_one(lsn));
+  }
   WT_TRY(dispatch(lsn));
-  if (active_copies_.empty()) workers_.clear();
+  WT_TRY(write_barrier());
+  if (is_idle()) workers_.clear();
   const bool reading = std::ranges::any_of(workers_, &CopyWorker::is_reading);
-  next_step_ = base::now() + (reading ? kWorkerPause : active_copies_.empty() ? kIdlePause : kRetryPause);
+  next_step_ = base::now() + (reading ? kWorkerPause : is_idle() ? kIdlePause : kRetryPause);
   return {};
 }
 
 Result<> Copier::poll_workers() {
   WT_TRY(collect());
+  WT_TRY(write_barrier());
   const auto holds_lock = [now = base::now()](const CopyJob& job) {
-    return (job.task == Task::kWhole || job.worker.is_reading()) && now - job.started > kShortRead;
+    return (job.task == Task::kWhole || job.is_reading()) && now - job.started > kShortRead;
   };
   if (std::ranges::none_of(jobs_, holds_lock)) return {};
   WT_ASSIGN(const std::vector<int64_t> blockers, database_.blocking_pids());
   for (const int64_t pid : blockers) {
-    const auto job = std::ranges::find(jobs_, pid, [](const CopyJob& each) { return each.worker.backend_pid(); });
+    const auto job = std::ranges::find(
+        jobs_, pid, [](const CopyJob& each) { return each.worker == nullptr ? 0 : each.worker->backend_pid(); });
     if (job == jobs_.end() || !holds_lock(*job)) continue;
     base::log_info("source {}: the copy of table {} gives way to a statement that waits for it", options_.spec.name,
                    job->table.name.text());
@@ -127,7 +140,7 @@ Result<> Copier::collect() {
       job = abandon(job, {});
       continue;
     }
-    std::optional<Result<CopyResult>> result = job->worker.collect();
+    std::optional<Result<CopyResult>> result = job->worker == nullptr ? std::nullopt : job->worker->collect();
     if (result && !*result) return cannot_copy(job->table, result->error());
     if (result) throttle_.correct(std::exchange(job->booked, {}), (*result)->load);
     if (result && (*result)->obstacle) {
@@ -135,13 +148,27 @@ Result<> Copier::collect() {
       job = abandon(job, kRetryPause);
       continue;
     }
-    if (result) WT_TRY(accept(*job, **std::move(result)));
+    if (result) accept(*job, **std::move(result));
     ++job;
   }
   return {};
 }
 
-Result<> Copier::accept(CopyJob& job, CopyResult result) {
+Result<> Copier::write_barrier() {
+  const auto lacks_one = [](const CopyJob& job) { return job.has_snapshot && !job.barrier; };
+  const auto first = std::ranges::find_if(jobs_, lacks_one);
+  if (first == jobs_.end()) return {};
+  const bool more_are_coming = std::ranges::any_of(jobs_, &CopyJob::is_reading) &&
+                               tables_.to_copy().size() > jobs_.size() && waiting_bytes() < kBytesPerBarrier;
+  if (more_are_coming && base::now() - first->started < kBarrierWait) return {};
+  WT_ASSIGN(const Lsn barrier, database_.write_barrier());
+  for (CopyJob& job : jobs_) {
+    if (lacks_one(job)) job.barrier = barrier;
+  }
+  return {};
+}
+
+void Copier::accept(CopyJob& job, CopyResult result) {
   ActiveCopy& active = active_copies_.at(&job.table);
   if (result.load.rows > 0) active.row_bytes = result.load.bytes / result.load.rows + 1;
   if (result.plan.rows) active.rows_expected = result.plan.rows;
@@ -153,32 +180,45 @@ Result<> Copier::accept(CopyJob& job, CopyResult result) {
     }
     job.through = result.plan.splits.front();
   }
-  if (!job.barrier) {
-    active.planned = active.planned || job.task != Task::kPrepare;
+  if (!std::exchange(job.has_snapshot, true)) {
+    active.planned = active.planned || job.is_measuring;
     std::erase_if(active.streamed, [&](Xid xid) { return result.snapshot.sees(xid); });
     job.chunk.open(result.snapshot, job.task == Task::kWhole ? RowBlock() : std::move(result.block));
-    WT_ASSIGN(job.barrier, database_.write_barrier());
   }
+  if (job.task != Task::kWhole) job.worker = nullptr;
   job.result = std::move(result);
-  return {};
 }
 
-Result<> Copier::write_one(Lsn lsn) {
+Result<bool> Copier::write_one(Lsn lsn) {
   const auto job =
       std::ranges::find_if(jobs_, [&](const CopyJob& each) { return is_ready(each, lsn) && !each.is_void(); });
-  if (job == jobs_.end()) return {};
+  if (job == jobs_.end()) return false;
   Table& table = job->table;
   const Result<bool> done = out_.write(*job, lsn);
   if (!done) return cannot_copy(table, done.error());
   if (!*done) {
     // The other jobs get a turn before this one's next rows.
     jobs_.splice(jobs_.end(), jobs_, job);
-    return {};
+    return false;
   }
   const bool is_current = job->repairs == table.repairs;
   jobs_.erase(job);
   if (is_current) finish_if_done(table);
-  return {};
+  // A table's progress goes into a mark after each of its chunks.
+  return std::ranges::none_of(jobs_, [&](const CopyJob& other) { return &other.table == &table; });
+}
+
+bool Copier::has_room() const {
+  const auto workers = static_cast<size_t>(options_.spec.copy.workers);
+  if (jobs_.size() < workers) return true;
+  const auto waiting = static_cast<size_t>(std::ranges::count(jobs_, nullptr, &CopyJob::worker));
+  return jobs_.size() - waiting < workers && waiting < kWaitingChunks && waiting_bytes() < kWaitingBytes;
+}
+
+uint64_t Copier::waiting_bytes() const {
+  uint64_t bytes = 0;
+  for (const CopyJob& job : jobs_) bytes += job.result ? job.result->load.bytes : 0;
+  return bytes;
 }
 
 void Copier::finish_if_done(Table& table) {
@@ -199,7 +239,7 @@ void Copier::finish_if_done(Table& table) {
 
 CopyWorker* Copier::free_worker() {
   for (CopyWorker& worker : workers_) {
-    if (std::ranges::none_of(jobs_, [&](const CopyJob& job) { return &job.worker == &worker; })) return &worker;
+    if (std::ranges::none_of(jobs_, [&](const CopyJob& job) { return job.worker == &worker; })) return &worker;
   }
   return std::ssize(workers_) < options_.spec.copy.workers ? &workers_.emplace_back(database_) : nullptr;
 }
@@ -211,18 +251,20 @@ Result<> Copier::dispatch(Lsn lsn) {
   });
   const auto may_start = [&] { return base::now() >= throttle_.free_at(); };
   for (CopyJob& job : jobs_) {
-    if (!job.result && !job.worker.is_reading() && !job.is_void() && may_start())
-      start(job, {Task::kMore, *job.table.facts});
+    if (!job.result && !job.is_reading() && !job.is_void() && may_start()) start(job, {Task::kMore, *job.table.facts});
   }
+  auto& to_copy = tables_.to_copy();
   // Each table gets one worker before any gets a second.
   for (int32_t share = 0; share < options_.spec.copy.workers; ++share) {
-    for (auto& [name, table] : tables_.all()) {
-      if (!table.can_copy()) continue;
-      if (std::ssize(jobs_) >= options_.spec.copy.workers || !may_start()) return {};
+    for (auto listed = to_copy.begin(); listed != to_copy.end();) {
+      Table& table = *listed->second;
+      table.is_listed_to_copy = table.can_copy();
+      listed = table.is_listed_to_copy ? std::next(listed) : to_copy.erase(listed);
+      if (!table.is_listed_to_copy) continue;
+      if (!has_room() || !may_start()) return {};
       if (std::ranges::count(jobs_, &table, [](const CopyJob& job) { return &job.table; }) != share) continue;
-      WT_ASSIGN(const bool clear, writers_are_gone(table));
-      std::optional<CopyRequest> request =
-          clear && tables_.is_repair_marked(table) ? next_request(table) : std::nullopt;
+      WT_ASSIGN(const bool clear, tables_.is_repair_marked(table) ? writers_are_gone(table) : false);
+      std::optional<CopyRequest> request = clear ? next_request(table) : std::nullopt;
       if (!request) continue;
       request->must_see = active_copies_.at(&table).streamed;
       CopyProgress& copy = *table.progress.copy;
@@ -230,6 +272,7 @@ Result<> Copier::dispatch(Lsn lsn) {
       CopyJob& job = jobs_.emplace_back(table, *free_worker(), request->task);
       job.through = request->range.through;
       job.wanted = request->wanted;
+      job.is_measuring = request->max_parts > 0;
       start(job, *std::move(request));
     }
     if (active_copies_.empty()) break;
@@ -285,11 +328,13 @@ std::optional<CopyRequest> Copier::next_request(const Table& table) const {
     if (range == copy.ranges.end()) return std::nullopt;
     request = {.task = Task::kRange, .range = *range};
   }
+  const ActiveCopy& active = active_copies_.at(&table);
   const bool is_whole = request.task == Task::kWhole ||
                         (request.task == Task::kRange && copy.ranges.size() == 1 && request.range.through.empty());
   if (copy.kind == Purpose::kPartitions) {
     request.only = table.progress.partitions;
-  } else if (is_whole && !active_copies_.at(&table).planned) {
+  } else if (is_whole && !active.planned && (active.row_bytes > 0 || request.task == Task::kWhole)) {
+    // Most tables fit in their first chunk, and need never be measured.
     request.max_parts = request.task == Task::kWhole || options_.spec.copy.workers == 1
                             ? 1
                             : kPartsPerWorker * options_.spec.copy.workers;
@@ -305,12 +350,12 @@ void Copier::start(CopyJob& job, CopyRequest request) {
       std::clamp<uint64_t>(row_bytes == 0 ? kFirstChunkRows : request.limit.bytes / row_bytes, 1, request.limit.rows);
   job.booked = request.task == Task::kPrepare ? Throttle::Load() : request.limit;
   throttle_.book(job.booked, base::now());
-  job.worker.start(std::move(request));
+  job.worker->start(std::move(request));
 }
 
 Copier::Jobs::iterator Copier::abandon(Jobs::iterator job, Millis pause) {
   // Only closing the connection ends a COPY that is under way.
-  if (job->worker.is_reading() || (job->task == Task::kWhole && job->barrier)) job->worker.cancel();
+  if (job->is_reading() || (job->task == Task::kWhole && job->has_snapshot)) job->worker->cancel();
   active_copies_.at(&job->table).not_before = base::now() + pause;
   return jobs_.erase(job);
 }

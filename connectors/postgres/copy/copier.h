@@ -23,7 +23,7 @@ class Copier {
 
   /// Whether step() has something to do for a stream that is between transactions and has reached `lsn`.
   [[nodiscard]] bool is_due(schemas::Lsn lsn, base::Instant now) const;
-  /// Writes at most one chunk, so that a mark can follow each, and keeps the workers busy.
+  /// Writes at most a chunk's worth of rows, so that a mark can follow each, and keeps the workers busy.
   base::Result<> step(schemas::Lsn lsn);
   /// Collects what workers have read, and ends the reads that block another session's statement. Call this often,
   /// inside transactions too.
@@ -45,6 +45,8 @@ class Copier {
   [[nodiscard]] std::string awaited_writers(const Table& table, base::Millis longer_than) const;
   /// The table's estimated rows, if it was sampled.
   [[nodiscard]] std::optional<uint64_t> rows_expected(const Table& table) const;
+  /// Whether no table is being copied, or is waiting to be.
+  [[nodiscard]] bool is_idle() const { return active_copies_.empty() && tables_.to_copy().empty(); }
   [[nodiscard]] uint64_t rows_written() const { return out_.rows(); }
 
  private:
@@ -62,8 +64,14 @@ class Copier {
   using Jobs = std::list<CopyJob>;
 
   base::Result<> collect();
-  base::Result<> accept(CopyJob& job, CopyResult result);
-  base::Result<> write_one(schemas::Lsn lsn);
+  void accept(CopyJob& job, CopyResult result);
+  /// Writes one barrier for all the jobs that lack one, unless more small ones are about to join them.
+  base::Result<> write_barrier();
+  /// False if no job is ready.
+  base::Result<bool> write_one(schemas::Lsn lsn);
+  /// Whether there is a worker, and memory, for one more job.
+  [[nodiscard]] bool has_room() const;
+  [[nodiscard]] uint64_t waiting_bytes() const;
   base::Result<> dispatch(schemas::Lsn lsn);
   base::Result<bool> writers_are_gone(Table& table);
   /// Nothing if the table has no work besides that of its jobs.

@@ -48,6 +48,7 @@ Result<> CopyWriter::prepare(Table& table, Lsn lsn) {
 Result<> CopyWriter::write_rows(CopyJob& job, const CopyResult& result, Lsn lsn) {
   Table& table = job.table;
   const stream::BackfillRequest* backfill = table.backfill();
+  written_ms_ = base::unix_ms();
   filter_.reset();
   if (backfill != nullptr && !backfill->where.empty()) {
     const Result<rules::Rule> rule = rules::Rule::parse(backfill->where);
@@ -145,7 +146,9 @@ Result<> CopyWriter::write_row(Table& table, Row row, Lsn lsn, bool in_log) {
     WT_ASSIGN(const bool is_different, differs(table, row, position));
     if (!is_different) return {};
   }
-  WT_TRY(store_access_.remember(table, key_, position, row));
+  // A comparison that is repeated after a crash needs the version that readers have.
+  WT_TRY(purpose == Purpose::kCompare ? store_access_.remember(table, key_, position, row)
+                                      : store_access_.remember_copied(table, key_, position, row));
   if (in_log || purpose == Purpose::kFill) return {};
   schemas::Stamp stamp{.position = position, .op = Op::kRead, .resync = progress.copied_before};
   if (progress.first_rows_are_inserts) {
@@ -188,7 +191,7 @@ Result<bool> CopyWriter::differs(Table& table, Row row, schemas::Position positi
 
 Result<> CopyWriter::write_event(Table& table, schemas::Event event) {
   event.stamp.copying = true;
-  event.commit_ms = base::unix_ms();
+  event.commit_ms = written_ms_;
   return writer_.write(table.copy_log(), schemas::partition_for(key_, table.log->partitions()), *table.schema(), event,
                        key_);
 }

@@ -10,15 +10,17 @@ namespace connectors::postgres {
 /// One snapshot's part in a table's copy, from the request to read it until its rows are in the log.
 struct CopyJob {
   CopyJob(Table& of, CopyWorker& by, CopyRequest::Task what)
-      : table(of), worker(by), task(what), shape(*of.catalog_schema), repairs(of.repairs), chunk(shape) {}
+      : table(of), worker(&by), task(what), shape(*of.catalog_schema), repairs(of.repairs), chunk(shape) {}
 
   /// Whether the table has changed so that what was read is of no use.
   [[nodiscard]] bool is_void() const {
     return chunk.spoiled() || table.repairs != repairs || table.catalog_schema != &shape || !table.needs_copy();
   }
 
+  [[nodiscard]] bool is_reading() const { return worker != nullptr && worker->is_reading(); }
+
   Table& table;
-  CopyWorker& worker;
+  CopyWorker* worker;  ///< Null once it has read all that it will, and holds no snapshot.
   const CopyRequest::Task task;
   const schemas::TableSchema& shape;
   uint64_t repairs;   ///< Table::repairs when the request was made.
@@ -29,7 +31,9 @@ struct CopyJob {
 
   Chunk chunk;
   std::optional<CopyResult> result;  ///< Until it is written. A keyed table's rows have moved into `chunk`.
-  /// A transaction that committed after all that the snapshot sees.
+  bool is_measuring = false;         ///< Its request measures the table.
+  bool has_snapshot = false;         ///< Its first result has come.
+  /// A transaction that committed after all that the snapshot sees. Nothing until there is one.
   std::optional<schemas::Lsn> barrier;
 };
 
@@ -71,6 +75,7 @@ class CopyWriter {
   RowStoreAccess& store_access_;
   std::string key_;
   std::optional<rules::BoundRule> filter_;  ///< Of the backfill that is being written.
+  int64_t written_ms_ = 0;                  ///< When it began on the rows that it is writing.
   uint64_t rows_ = 0;
 };
 

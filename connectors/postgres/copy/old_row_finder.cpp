@@ -32,12 +32,9 @@ Result<> OldRowFinder::step(schemas::Lsn reached, base::Instant now) {
   if (std::exchange(patterns_read_at_, writer_.control().end()) != writer_.control().end())
     patterns_ = stream::old_rows_asked_for(writer_.control(), options_.spec.name);
   if (patterns_.empty() && watches_.empty()) return {};
-  for (auto& [name, table] : tables_.all()) {
-    if (is_wanted(table)) {
-      WT_TRY(watch(table, reached));
-    } else {
-      watches_.erase(&table);
-    }
+  std::erase_if(watches_, [&](const auto& each) { return !is_wanted(*each.first); });
+  for (const auto& [name, table] : tables_.to_copy()) {
+    if (is_wanted(*table)) WT_TRY(watch(*table, reached));
   }
   if (watches_.empty()) {
     snapshots_.clear();

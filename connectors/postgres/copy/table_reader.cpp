@@ -16,7 +16,12 @@ constexpr double kSampleBytes = 2 << 20;
 
 // Without statistics the planner would sort all the rows that are left, in temporary files, for each range. Only the
 // sample of keys is sorted, and that fits in memory.
-constexpr const char* kReadInKeyOrder = "set local enable_sort = off; set local work_mem = '16MB'";
+constexpr const char* kReadInKeyOrder =
+    "set local enable_seqscan to default; set local enable_sort = off; set local work_mem = '16MB'";
+
+// Planning the catalog's queries takes several times as long as copying a small table, and a plan that is kept must
+// suit any table.
+constexpr const char* kKeepPlans = "set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off";
 
 constexpr const char* kBytesQuery = R"(
   select sum(pg_relation_size(relid)), sum(pg_table_size(relid))
@@ -104,8 +109,8 @@ Result<std::variant<Snapshot, TableReader::Obstacle>> SqlTableReader::begin(cons
   // The lock comes before the snapshot, because a table that is rewritten after a snapshot reads as empty under it.
   const Result<Rows> locked = connection_.run(
       fmt::format("begin isolation level repeatable read read only; lock table {} in access share mode nowait; "
-                  "select pg_current_snapshot()",
-                  own_rows(table)));
+                  "{}; select pg_current_snapshot()",
+                  own_rows(table), kKeepPlans));
   if (!locked) {
     const std::string sqlstate = connection_.sqlstate();
     const bool gone = sqlstate == "42P01" || sqlstate == "3F000" || sqlstate == "42501";

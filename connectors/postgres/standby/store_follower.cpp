@@ -74,10 +74,10 @@ Result<bool> StoreFollower::resume(const stream::Offsets& earliest) {
     if (schema_topic(topic, table).empty()) continue;
     for (int32_t partition = 0; partition < std::ssize(table.ends); ++partition)
       next_[{topic, partition}] = table.ends[partition];
-    if (table.progress.is_null()) continue;
-    const RowStoreState state = TableProgress::from_json(table.progress).row_store;
+    if (table.progress.empty()) continue;
+    const RowStoreState state = TableProgress::from_json(table.parsed_progress()).row_store;
     counts_[state.id_for(topic)] = {state.fills, state.purges};
-    take_progress(topic, table.progress);
+    take_progress(topic, table.parsed_progress());
   }
   for (const auto& [partition, first] : earliest) {
     WT_ASSIGN(const int64_t* next, next_offset(partition));
@@ -102,7 +102,7 @@ Result<> StoreFollower::start_over(const stream::Mark& newest, const stream::Off
     const bool has_lost = lost.contains(topic) || std::ranges::any_of(table.continues, [&](const auto& earlier) {
                             return lost.contains(earlier.first);
                           });
-    const RowStoreState state = TableProgress::from_json(table.progress).row_store;
+    const RowStoreState state = TableProgress::from_json(table.parsed_progress()).row_store;
     if (has_lost && state.store == store_.id()) store_.set_incomplete(state.id_for(topic), true);
   }
   return {};
@@ -134,7 +134,7 @@ Result<bool> StoreFollower::step(base::Millis timeout, int64_t last_mark) {
     ++taken;
     for (const auto& [topic, table] : mark.tables) {
       topics.insert(topic);
-      if (!table.progress.is_null()) take_progress(topic, table.progress);
+      if (!table.progress.empty()) take_progress(topic, table.parsed_progress());
     }
   }
   if (taken == 0) return false;
@@ -183,7 +183,7 @@ Result<> StoreFollower::apply(const std::set<std::string>& topics) {
       *next = std::max(*next, end);
     }
   }
-  WT_TRY(merged_.start(ranges, next_.size()));
+  WT_TRY(merged_.start(ranges));
   for (;;) {
     WT_ASSIGN(const stream::MergedReader::Record* record, merged_.next());
     if (record == nullptr) return {};

@@ -121,6 +121,10 @@ Result<Inspection> inspect(Connection& connection, const Options& options) {
     inspection.blockers.push_back(possible.error());
   }
   WT_ASSIGN(CatalogScan scan, scan_catalog(connection, options));
+  if (const Result<> counted = check_table_count(scan.tables.size()); !counted && !publication.exists) {
+    inspection.blockers.push_back(counted.error());
+    return inspection;
+  }
   inspection.tables = std::move(scan.tables);
   inspection.unmatched_rules = scan.names.unmatched_rules(options.spec);
   inspection.warnings = scan.names.lapsed_rules(options.spec);

@@ -21,17 +21,10 @@ bool was_partition(const Table& table, const std::map<schemas::TableName, Table>
 
 }  // namespace
 
-const Table* former_self(const Table& table, const std::map<schemas::TableName, Table>& tables) {
-  for (const auto& [name, other] : tables) {
-    const std::optional<Fingerprint>& print = other.progress.fingerprint;
-    if (&other != &table && print && print->oid == table.facts->fingerprint.oid) return &other;
-  }
-  return nullptr;
-}
-
 Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatabase& database,
                                                                      const std::map<schemas::TableName, Table>& tables,
-                                                                     bool publish, int64_t complete_until_ms) {
+                                                                     const OidIndex& oids, bool publish,
+                                                                     int64_t complete_until_ms) {
   stream::TableInventory inventory{.selected = spec_.tables, .excluded = spec_.exclude_tables};
   const stream::TableInventory last = last_.value_or(stream::TableInventory());
   // A table that is selected only because the settings changed is not new: nobody expected its earlier changes.
@@ -47,7 +40,7 @@ Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatab
     const auto awaited = last.awaited.find(text);
     const bool is_new =
         awaited != last.awaited.end() || (!last.tables.contains(text) && before.selects(name, schema.ancestors));
-    if (!is_new || table.progress.fingerprint || former_self(table, tables) != nullptr) continue;
+    if (!is_new || table.progress.fingerprint || oids.former_self(table) != nullptr) continue;
     // It stays awaited until the next catalog scan, so that it is still new after a crash.
     const int64_t since_ms = inventory.awaited[text] =
         awaited != last.awaited.end() ? awaited->second : complete_until_ms;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "connectors/postgres/tables/oid_index.h"
 #include "connectors/postgres/tables/source_database.h"
-#include "connectors/postgres/tables/table.h"
 #include "stream/control_records.h"
 
 namespace connectors::postgres {
@@ -23,15 +23,12 @@ class InventoryWriter {
   /// failed. Gives the new tables whose first rows the stream will lack. Where a copy cannot make up for that, it tells
   /// hooks of a gap.
   base::Result<std::vector<NewTable>> take(SourceDatabase& database, const std::map<schemas::TableName, Table>& tables,
-                                           bool publish, int64_t complete_until_ms);
+                                           const OidIndex& oids, bool publish, int64_t complete_until_ms);
 
  private:
   const stream::Client client_;
   const SourceSpec& spec_;
   std::optional<stream::TableInventory> last_;
 };
-
-/// The table that this one was captured as under an earlier name, or null.
-const Table* former_self(const Table& table, const std::map<schemas::TableName, Table>& tables);
 
 }  // namespace connectors::postgres

@@ -30,9 +30,10 @@ NameHistory recover_names(LogWriter& writer, std::string_view source, const Json
   // The marks of release 0.1.0 have each table's OID, and list the columns that were hidden in it and its partitions.
   for (const auto& [topic, mark] : writer.recovered().total().tables) {
     const schemas::TableSchema* table = writer.schemas().latest(topic);
-    if (table == nullptr || !mark.progress.has("fingerprint")) continue;
-    names.recall(static_cast<Oid>(mark.progress["fingerprint"]["oid"].integer()), table->name);
-    for (const Json& hidden : mark.progress["hidden"].items()) {
+    const Json progress = mark.parsed_progress();
+    if (table == nullptr || !progress.has("fingerprint")) continue;
+    names.recall(static_cast<Oid>(progress["fingerprint"]["oid"].integer()), table->name);
+    for (const Json& hidden : progress["hidden"].items()) {
       names.recall(static_cast<Oid>(hidden["relation"].integer()), table->name,
                    static_cast<int32_t>(hidden["number"].integer()), hidden["name"].text());
     }

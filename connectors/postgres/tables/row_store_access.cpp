@@ -96,6 +96,13 @@ Result<> RowStoreAccess::remember_new(const Table& table, std::string_view key, 
                         state.stored_version(schemas_, *table.schema()), row, state.floor);
 }
 
+Result<> RowStoreAccess::remember_copied(const Table& table, std::string_view key, Position position,
+                                         schemas::Row row) {
+  if (!table.stored()) return {};
+  return store_->write_copied(table.store_id, stored_key(table, key, row), position,
+                              table.progress.row_store.stored_version(schemas_, *table.schema()), row);
+}
+
 Result<> RowStoreAccess::forget(const Table& table, std::string_view key, Position position, schemas::Row row) {
   return store_->write(table.store_id, stored_key(table, key, row), position, 0, {});
 }

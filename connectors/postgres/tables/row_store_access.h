@@ -30,6 +30,9 @@ class RowStoreAccess {
   base::Result<> remember(const Table& table, std::string_view key, schemas::Position position, schemas::Row row);
   /// The same for an insert into a table that is stored.
   base::Result<> remember_new(const Table& table, std::string_view key, schemas::Position position, schemas::Row row);
+  /// The same for a row that a copy has read.
+  base::Result<> remember_copied(const Table& table, std::string_view key, schemas::Position position,
+                                 schemas::Row row);
   /// Records the deletion of `row`.
   base::Result<> forget(const Table& table, std::string_view key, schemas::Position position, schemas::Row row);
 

@@ -20,6 +20,7 @@ class SourceDatabase {
   virtual ~SourceDatabase() = default;
 
   virtual base::Result<CatalogDigest> catalog_digest() = 0;
+  virtual base::Result<std::string> catalog_activity() = 0;
   virtual base::Result<CatalogScan> scan_catalog(NameHistory names) = 0;
   virtual base::Result<schemas::TableSchema> describe_relation(const Relation& relation,
                                                                const schemas::TableSchema* known) = 0;

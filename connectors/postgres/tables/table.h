@@ -22,7 +22,8 @@ struct Table {
   std::optional<UnpublishedChanges> unpublished;  ///< For a few seconds, if it was new and had rows.
   /// Encodes the shape that the stream has reached. Null until it has reached one.
   std::unique_ptr<schemas::EventEncoder> encoder;
-  bool changed = false;  ///< Since the last mark, in its progress or shape.
+  bool changed = false;            ///< Since the last mark, in its progress or shape.
+  bool is_listed_to_copy = false;  ///< It is in TableSet::to_copy().
   /// Rises with each repair, which invalidates any chunk that was read before it.
   uint64_t repairs = 0;
   uint64_t staged_repairs = 0;  ///< `repairs` as of the last mark that was asked for.

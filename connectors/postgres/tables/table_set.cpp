@@ -68,7 +68,7 @@ Result<> TableSet::restore(bool history_lost) {
 Result<> TableSet::restore_table(Table& table, const stream::TableMark& mark) {
   TableProgress& progress = table.progress;
   TableLog& log = *table.log;
-  progress = TableProgress::from_json(mark.progress, secrets_);
+  progress = TableProgress::from_json(mark.parsed_progress(), secrets_);
   table.store_id = progress.row_store.id_for(log.topic);
   table.continues = mark.continues;
   order_after_former_topics(table, log);
@@ -317,17 +317,28 @@ Result<Table*> TableSet::open(const TableName& name) {
   return &tables_.at(name);
 }
 
+void TableSet::mark_changed(Table& table) {
+  if (!std::exchange(table.changed, true)) changed_.push_back(&table);
+  list_to_copy(table);
+}
+
+void TableSet::list_to_copy(Table& table) {
+  if (table.can_copy() && !std::exchange(table.is_listed_to_copy, true)) to_copy_.emplace(table.name, &table);
+}
+
 void TableSet::stage_changes() {
-  if (!std::exchange(any_changed_, false)) return;
-  for (auto& [name, table] : tables_) {
-    if (!std::exchange(table.changed, false)) continue;
+  for (Table* const changed : std::exchange(changed_, {})) {
+    Table& table = *changed;
+    table.changed = false;
+    list_to_copy(table);
     if (std::exchange(table.staged_repairs, table.repairs) != table.repairs)
       table.repair_span = writer_.sealed_spans() + 1;
-    writer_.set_table_state(*table.log, {.schema_version = table.encoder ? table.schema()->version : 0,
-                                         .copying = table.needs_copy() && table.progress.copies_into_log(),
-                                         .progress = table.progress.to_json(secrets_.empty() ? "" : secrets_.front()),
-                                         .dormant = !table.capturable(),
-                                         .continues = table.continues});
+    writer_.set_table_state(*table.log,
+                            {.schema_version = table.encoder ? table.schema()->version : 0,
+                             .copying = table.needs_copy() && table.progress.copies_into_log(),
+                             .progress = table.progress.to_json(secrets_.empty() ? "" : secrets_.front()).dump(),
+                             .dormant = !table.capturable(),
+                             .continues = table.continues});
     for (const auto& [audience, side] : table.sides) {
       const bool is_due =
           std::ranges::count(table.progress.backfills, audience, &stream::BackfillRequest::audience) > 0;

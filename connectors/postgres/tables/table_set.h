@@ -32,6 +32,9 @@ class TableSet {
 
   /// Scans the catalog, unless its digest is unchanged, and starts the repairs that its changes call for.
   base::Result<> rescan_catalog();
+  /// Call about once a second. The digest of a large catalog is dear, so there it is taken only when something hints at
+  /// a change, and otherwise at longer intervals.
+  base::Result<> watch_catalog();
   /// Makes the next rescan_catalog() scan even if the digest is unchanged.
   void force_rescan() { digest_.clear(); }
   /// Whether the catalog scans so far have taken in whatever this committed transaction did to the catalog.
@@ -48,6 +51,8 @@ class TableSet {
   /// The table that has been captured without a break as this relation, though perhaps under another name. Null if
   /// there is none, or if the relation's name has been another table's.
   [[nodiscard]] Table* find_by_oid(const Relation& relation);
+  /// The table that the last catalog scan found to be this relation, if it can be captured. Otherwise null.
+  [[nodiscard]] Table* capturable_as(Oid relation) const { return oids_.capturable_as(relation); }
   /// Moves the table to a shape, and to that shape's name, at this position of the stream.
   base::Result<> reshape(Table& table, schemas::TableSchema schema, schemas::Position position);
   enum class Carried { kValue, kValueOfOtherType, kUnknownColumn };
@@ -85,8 +90,11 @@ class TableSet {
   /// leave rows that the next epoch cannot account for.
   [[nodiscard]] bool is_repair_marked(const Table& table) const;
 
-  [[nodiscard]] bool any_changed() const { return any_changed_; }
-  void mark_changed(Table& table) { any_changed_ = table.changed = true; }
+  [[nodiscard]] bool any_changed() const { return !changed_.empty(); }
+  void mark_changed(Table& table);
+  /// Each table that can be copied and needs to be, under the name that it had when that became so. It may have others
+  /// too, which whoever finds them is to erase.
+  [[nodiscard]] std::multimap<schemas::TableName, Table*>& to_copy() { return to_copy_; }
   [[nodiscard]] std::map<schemas::TableName, Table>& all() { return tables_; }
   [[nodiscard]] RowStore::Floors floors() const;
 
@@ -102,6 +110,9 @@ class TableSet {
   void carry_renames(Table& table);
   /// `sample` is of the table as a rewrite has left it, if there was one.
   void carry_missing_values(Table& table, const RowSample& sample) const;
+  void list_to_copy(Table& table);
+  /// Logs the first schemas of all new tables at once, which follow() would do one by one.
+  base::Result<> publish_new_tables();
   base::Result<> follow_new_table(Table& table);
   base::Result<> follow_changes(Table& table, const RowSample& sample);
   base::Result<> follow_storage(Table& table);
@@ -139,7 +150,14 @@ class TableSet {
   InventoryWriter inventory_;
   std::vector<std::string> secrets_;
   std::map<schemas::TableName, Table> tables_;
+  OidIndex oids_;
+  std::vector<Table*> changed_;  ///< Those whose `changed` is set.
+  std::multimap<schemas::TableName, Table*> to_copy_;
   std::string digest_;
+  size_t catalog_tables_ = 0;  ///< As in CatalogDigest.
+  base::Instant digested_at_;
+  std::string activity_;  ///< The catalog_activity() just before the last digest that watch_catalog() took.
+  std::optional<schemas::Position> scan_end_;  ///< What position_after_scan() gave first since the last scan.
   std::optional<Snapshot> scan_snapshot_;
   int64_t scans_ = 0;
   int64_t revision_ = 0;
@@ -154,7 +172,6 @@ class TableSet {
   schemas::Position last_schema_change_;
   bool first_start_ = false;
   bool history_lost_ = false;
-  bool any_changed_ = false;
 };
 
 }  // namespace connectors::postgres

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/logging/log.h"
+#include "base/tasks/pacing.h"
 #include "connectors/postgres/catalog/schema_drift.h"
 #include "connectors/postgres/slot/continuity.h"
 #include "connectors/postgres/tables/name_store.h"
@@ -16,6 +17,7 @@ using schemas::TableName;
 using schemas::TableSchema;
 
 constexpr base::Seconds kStatisticsInterval{1};
+constexpr base::Seconds kDigestInterval{1};
 
 /// What could not be read of a table that DDL has locked is taken to be as it was.
 void carry_over(TableSchema& schema, const TableSchema* earlier) {
@@ -36,9 +38,21 @@ bool has_other_columns(const Fingerprint& from, const Fingerprint& to) {
 
 }  // namespace
 
+Result<> TableSet::watch_catalog() {
+  const base::Millis interval = base::paced(kDigestInterval, catalog_tables_);
+  if (interval >= 2 * kDigestInterval) {
+    WT_ASSIGN(std::string activity, database_.catalog_activity());
+    const bool is_quiet = std::exchange(activity_, std::move(activity)) == activity_;
+    if (is_quiet && !digest_.empty() && base::now() - digested_at_ < interval) return {};
+  }
+  return rescan_catalog();
+}
+
 Result<> TableSet::rescan_catalog() {
   const int64_t began_ms = base::unix_ms();
   WT_ASSIGN(CatalogDigest digest, database_.catalog_digest());
+  digested_at_ = base::now();
+  catalog_tables_ = digest.tables;
   if (digest.text != digest_) {
     digest_ = std::move(digest.text);
     Result<CatalogScan> found = read_catalog();
@@ -64,6 +78,7 @@ Result<CatalogScan> TableSet::read_catalog() {
   if (!publication.exists) return history_lost(fmt::format("publication {} was dropped", options_.publication));
   WT_TRY(check_publication(publication, options_));
   managed_ = publication.is_managed();
+  oids_.index_fingerprints(tables_);
   WT_ASSIGN(CatalogScan found, read_tables(publication));
   if (!managed_) return found;
   std::vector<const TableFacts*> wanted;
@@ -73,6 +88,7 @@ Result<CatalogScan> TableSet::read_catalog() {
   WT_ASSIGN(const bool changed, database_.sync_publication(wanted));
   if (!changed) return found;
   force_rescan();
+  found = {};
   return read_tables(publication);
 }
 
@@ -81,6 +97,7 @@ Result<CatalogScan> TableSet::read_tables(const PublicationState& publication) {
   WT_ASSIGN(CatalogScan found, database_.scan_catalog(names_));
   if (const auto unmatched = found.names.unmatched_rules(options_.spec); !unmatched.empty())
     return base::Failure(unmatched.front());
+  if (first_start_) WT_TRY(check_table_count(found.tables.size()));
   names_ = found.names;
   WT_TRY(store_names(setting_.client, writer_.control(), options_.spec.name, names_));
   if (managed_) WT_TRY(database_.record_names(publication, names_.to_json(&options_.spec)));
@@ -89,10 +106,8 @@ Result<CatalogScan> TableSet::read_tables(const PublicationState& publication) {
 
 bool TableSet::goes_on_despite_problem(const TableFacts& facts) const {
   if (!facts.published || facts.problem->kind >= TableProblem::Kind::kUnpublishable) return false;
-  return std::ranges::any_of(tables_, [&](const auto& entry) {
-    const std::optional<Fingerprint>& known = entry.second.progress.fingerprint;
-    return known && known->oid == facts.relation.oid && !known->membership.empty();
-  });
+  return std::ranges::any_of(oids_.captured_as(facts.relation.oid),
+                             [](const Table* table) { return !table->progress.fingerprint->membership.empty(); });
 }
 
 Table& TableSet::holder_of(const TableFacts& facts, const std::set<TableName>& names) {
@@ -104,16 +119,16 @@ Table& TableSet::holder_of(const TableFacts& facts, const std::set<TableName>& n
   named.name = facts.schema.name;
   // Where two tables have had one name, as in a swap, the topic stays with the name.
   if (named.progress.fingerprint || !has_no_other_shape(named)) return named;
-  for (auto& [name, table] : tables_) {
-    const std::optional<Fingerprint>& known = table.progress.fingerprint;
-    if (known && known->oid == oid && !known->membership.empty() && !names.contains(name) && has_no_other_shape(table))
-      return table;
+  for (Table* table : oids_.captured_as(oid)) {
+    if (!table->progress.fingerprint->membership.empty() && !names.contains(table->name) && has_no_other_shape(*table))
+      return *table;
   }
   return named;
 }
 
 Result<> TableSet::apply_scan(CatalogScan found) {
   ++revision_;
+  scan_end_.reset();
   std::map<TableName, std::string> known_problems;
   for (auto& [name, table] : tables_) {
     if (table.facts && table.facts->problem) known_problems[name] = table.facts->problem->error.message;
@@ -129,6 +144,8 @@ Result<> TableSet::apply_scan(CatalogScan found) {
     Table& table = holder_of(facts, names);
     adopt(table, std::move(facts), known_problems[table.name]);
   }
+  found.tables = {};
+  oids_.index_facts(tables_);
   std::erase_if(withheld_, [&](const TableName& name) { return !found.withheld.contains(name); });
   for (const auto& [name, excluded_as] : found.withheld) {
     const base::Error why = withheld_error(name, excluded_as);
@@ -144,7 +161,7 @@ Result<> TableSet::apply_scan(CatalogScan found) {
   }
   WT_TRY(open_logs(capturable));
   WT_ASSIGN(const std::vector<InventoryWriter::NewTable> created,
-            inventory_.take(database_, tables_, managed_, setting_.complete_until_ms));
+            inventory_.take(database_, tables_, oids_, managed_, setting_.complete_until_ms));
   for (const auto& [name, unpublished] : created) {
     Table& table = tables_.at(name);
     table.unpublished = unpublished;
@@ -152,8 +169,23 @@ Result<> TableSet::apply_scan(CatalogScan found) {
     table.progress.first_rows_are_inserts = true;
     if (!table.log->has_records || table.schema() != nullptr) table.first_rows.begin();
   }
-  for (auto& [name, table] : tables_) WT_TRY(table.capturable() ? follow(table) : let_go(table));
+  WT_TRY(publish_new_tables());
+  for (auto& [name, table] : tables_) {
+    WT_TRY(table.capturable() ? follow(table) : let_go(table));
+    list_to_copy(table);
+  }
   return write_gaps();
+}
+
+Result<> TableSet::publish_new_tables() {
+  std::vector<TableSchema> schemas;
+  for (auto& [name, table] : tables_) {
+    if (!table.capturable() || table.progress.fingerprint || name != table.facts->schema.name) continue;
+    // The others take over names from tables that follow() may have yet to reach.
+    const bool stands_alone = table.facts->logged.aliases.empty() && oids_.former_self(table) == nullptr;
+    if (stands_alone && writer_.schemas().latest(table.log->topic) == nullptr) schemas.push_back(table.facts->logged);
+  }
+  return writer_.publish_first(std::move(schemas));
 }
 
 Result<> TableSet::find_unpublished_changes(schemas::Lsn reached, base::Instant now) {
@@ -202,7 +234,7 @@ void TableSet::adopt(Table& table, TableFacts facts, const std::string& known_pr
 std::map<std::string, std::string> TableSet::renames_in(const Table& table) const {
   const Fingerprint& now = table.facts->fingerprint;
   const std::optional<Fingerprint>& own = table.progress.fingerprint;
-  const Table* earlier = own && own->oid == now.oid ? &table : former_self(table, tables_);
+  const Table* earlier = own && own->oid == now.oid ? &table : oids_.former_self(table);
   const TableSchema* logged = earlier == nullptr ? nullptr : writer_.schemas().latest(earlier->log->topic);
   if (logged == nullptr) return {};
   return follow_renames(logged->renamed_columns, *earlier->progress.fingerprint, now);
@@ -264,7 +296,7 @@ Result<> TableSet::follow_new_table(Table& table) {
   TableProgress& progress = table.progress;
   const bool skip = first_start_ && !options_.spec.copy_at_first_start;
   if (skip) progress.copy.reset();
-  const Table* former = former_self(table, tables_);
+  const Table* former = oids_.former_self(table);
   if (former != nullptr) progress.copied_before = former->progress.copied_before;
   WT_TRY(apply(table, {skip ? Repair::kReshape : Repair::kRefill}));
   progress.skipped_copy = skip;
@@ -330,7 +362,10 @@ Result<> TableSet::follow_store(Table& table) {
   if (row_store.store == (is_wanted ? setting_.store->id() : "")) return {};
   if (row_store.store.empty() || !is_wanted) {
     // While a table is not stored, nothing tracks what makes its stored rows stale, so they all count as stale.
-    WT_ASSIGN(row_store.floor, position_after_scan());
+    if (!scan_end_) {
+      WT_ASSIGN(scan_end_, position_after_scan());
+    }
+    row_store.floor = *scan_end_;
   }
   row_store.store = is_wanted ? setting_.store->id() : "";
   if (is_wanted) {

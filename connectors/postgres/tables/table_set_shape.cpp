@@ -31,15 +31,9 @@ std::vector<std::string> key_column_names(const TableSchema& shape) {
 }  // namespace
 
 Table* TableSet::find_by_oid(const Relation& relation) {
-  const auto is_it = [&](const Table& table) {
-    return table.capturable() && table.facts->relation.oid == relation.oid;
-  };
-  if (const auto named = tables_.find(relation.name); named != tables_.end()) {
-    if (is_it(named->second)) return &named->second;
-    if (named->second.progress.fingerprint) return nullptr;
-  }
-  const auto found = std::ranges::find_if(tables_, [&](const auto& entry) { return is_it(entry.second); });
-  return found == tables_.end() ? nullptr : &found->second;
+  Table* const table = oids_.capturable_as(relation.oid);
+  const auto named = tables_.find(relation.name);
+  return named != tables_.end() && &named->second != table && named->second.progress.fingerprint ? nullptr : table;
 }
 
 Result<> TableSet::reshape(Table& table, TableSchema schema, Position position) {

@@ -15,7 +15,7 @@ namespace {
 
 void append_unit(std::string& out, uint32_t unit) {
   out += "\\u";
-  append_fixed_hex(out, unit, 4);
+  out += fmt::format("{:04X}", unit);
 }
 
 /// The big-endian bytes of the number that `digits` spell, less `minus`.

@@ -103,7 +103,9 @@ void append_hstore(std::string& out, Format::Hstores mode, std::string_view text
   for (size_t index = 0; index < pairs.size(); ++index) order[index] = {java_hash(pairs[index].first) % buckets, index};
   std::ranges::sort(order);
 
-  const auto append = mode == Format::Hstores::kMap ? append_string : base::append_json_string;
+  const auto append = [mode](std::string& to, std::string_view part) {
+    mode == Format::Hstores::kMap ? append_string(to, part) : base::append_json_string(to, part);
+  };
   std::string json = "{";
   for (const auto& [bucket, index] : order) {
     if (json.size() > 1) json += ',';

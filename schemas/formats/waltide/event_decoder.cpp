@@ -1,5 +1,6 @@
 #include "schemas/formats/waltide/event_decoder.h"
 
+#include "schemas/formats/waltide/plain_event.h"
 #include "schemas/formats/waltide/row_parser.h"
 
 namespace schemas {
@@ -11,6 +12,7 @@ EventDecoder::EventDecoder() : parser_(std::make_unique<RowParser>()) {}
 EventDecoder::~EventDecoder() = default;
 
 base::Result<DecodedEvent> EventDecoder::decode(std::string_view value, const TableSchema& schema, base::Arena& arena) {
+  if (const std::optional<DecodedEvent> plain = read_plain_event(value, schema, arena)) return *plain;
   try {
     json::document document = parser_->open(value);
     json::object object = document.get_object();

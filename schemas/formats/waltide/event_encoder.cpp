@@ -2,13 +2,13 @@
 
 #include <utility>
 
+#include "base/byte_writer.h"
 #include "base/text/json.h"
-#include "base/text/text.h"
 
 namespace schemas {
 namespace {
 
-void close_object(std::string& out) { out.back() == ',' ? void(out.back() = '}') : void(out += '}'); }
+void close_object(base::ByteWriter& out) { out.back() == ',' ? void(out.back() = '}') : void(out += '}'); }
 
 }  // namespace
 
@@ -20,33 +20,44 @@ EventEncoder::EventEncoder(const TableSchema& schema, std::string_view source, s
                               base::Json(schema.name.schema).dump(), base::Json(schema.name.table).dump());
 }
 
-void EventEncoder::append_member(std::string& out, size_t column, const Cell& cell) {
+void EventEncoder::write_member(base::ByteWriter& out, size_t column, const Cell& cell) {
   if (!cell.known()) return;
   out += labels_[column];
   cell.is_null() ? void(out += "null") : append_json_value(out, schema_.columns[column], cell.text, scratch_);
   out += ',';
 }
 
-void EventEncoder::append_key(std::string& out, Row row) {
+void EventEncoder::append_key(std::string& text, Row row) {
+  base::ByteWriter out(text);
   out += '{';
-  for (const size_t column : identity_) append_member(out, column, row[column]);
+  for (const size_t column : identity_) write_member(out, column, row[column]);
   close_object(out);
 }
 
-void EventEncoder::append_row(std::string& out, Row row) {
+void EventEncoder::append_row(std::string& text, Row row) {
+  base::ByteWriter out(text);
+  write_row(out, row);
+}
+
+void EventEncoder::write_row(base::ByteWriter& out, Row row) {
   out += '{';
-  for (size_t column = 0; column < row.size(); ++column) append_member(out, column, row[column]);
+  for (size_t column = 0; column < row.size(); ++column) write_member(out, column, row[column]);
   close_object(out);
 }
 
-void EventEncoder::append_id(std::string& out, const Event& event) const {
+void EventEncoder::append_id(std::string& text, const Event& event) const {
+  base::ByteWriter out(text);
+  write_id(out, event);
+}
+
+void EventEncoder::write_id(base::ByteWriter& out, const Event& event) const {
   const Stamp& stamp = event.stamp;
   const auto append_part = [&](std::string_view separator, uint64_t value) {
     out += separator;
-    base::append_number(out, value);
+    out.append_number(value);
   };
   out += id_start_;
-  append_fixed_hex(out, stamp.position.lsn.value, 16);
+  write_fixed_hex(out.take(16), stamp.position.lsn.value);
   append_part("-", stamp.position.ordinal);
   if (stamp.position.sub > 0) append_part("-", stamp.position.sub);
   if (stamp.position.generation > 1) append_part("-g", stamp.position.generation);
@@ -57,34 +68,35 @@ void EventEncoder::append_id(std::string& out, const Event& event) const {
   append_part("-t", event.commit_ms);
 }
 
-void EventEncoder::append_unchanged(std::string& out, Row row) const {
+void EventEncoder::write_unchanged(base::ByteWriter& out, Row row) const {
   bool any = false;
   for (size_t column = 0; column < row.size(); ++column) {
     if (row[column].known()) continue;
     out += std::exchange(any, true) ? "," : R"(,"unchanged":[)";
-    out.append(labels_[column], 0, labels_[column].size() - 1);
+    out += std::string_view(labels_[column]).substr(0, labels_[column].size() - 1);
   }
   if (any) out += ']';
 }
 
-void EventEncoder::append_event(std::string& out, const Event& event, int64_t now_ms) {
-  append_id(out, event);
+void EventEncoder::append_event(std::string& text, const Event& event, int64_t now_ms) {
+  base::ByteWriter out(text);
+  write_id(out, event);
   out += R"(","op":")";
   out += static_cast<char>(event.stamp.op);
   out += R"(","before":)";
-  event.before ? append_row(out, *event.before) : void(out += "null");
+  event.before ? write_row(out, *event.before) : void(out += "null");
   out += R"(,"after":)";
-  event.after ? append_row(out, *event.after) : void(out += "null");
-  if (event.after) append_unchanged(out, *event.after);
+  event.after ? write_row(out, *event.after) : void(out += "null");
+  if (event.after) write_unchanged(out, *event.after);
   if (event.stamp.resync) out += R"(,"resync":true)";
   out += source_start_;
-  event.stamp.position.from_copy() ? void(out += "null") : base::append_number(out, event.xid);
+  event.stamp.position.from_copy() ? void(out += "null") : out.append_number(event.xid);
   out += R"(,"lsn":)";
-  base::append_number(out, event.stamp.position.lsn.value);
+  out.append_number(event.stamp.position.lsn.value);
   out += R"(,"ts_ms":)";
-  base::append_number(out, event.commit_ms);
+  out.append_number(event.commit_ms);
   out += R"(},"ts_ms":)";
-  base::append_number(out, now_ms);
+  out.append_number(now_ms);
   out += '}';
 }
 

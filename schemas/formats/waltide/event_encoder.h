@@ -15,19 +15,21 @@ class EventEncoder {
   /// `schema` must outlive the encoder.
   EventEncoder(const TableSchema& schema, std::string_view source, std::string_view database);
 
-  void append_key(std::string& out, Row row);
+  void append_key(std::string& text, Row row);
   /// A JSON object of the known cells.
-  void append_row(std::string& out, Row row);
-  void append_event(std::string& out, const Event& event, int64_t now_ms);
+  void append_row(std::string& text, Row row);
+  void append_event(std::string& text, const Event& event, int64_t now_ms);
   /// The start of an event, up to the quote that ends its id.
-  void append_id(std::string& out, const Event& event) const;
+  void append_id(std::string& text, const Event& event) const;
 
   [[nodiscard]] const TableSchema& schema() const { return schema_; }
   [[nodiscard]] std::span<const size_t> identity() const { return identity_; }
 
  private:
-  void append_member(std::string& out, size_t column, const Cell& cell);
-  void append_unchanged(std::string& out, Row row) const;
+  void write_member(base::ByteWriter& out, size_t column, const Cell& cell);
+  void write_row(base::ByteWriter& out, Row row);
+  void write_id(base::ByteWriter& out, const Event& event) const;
+  void write_unchanged(base::ByteWriter& out, Row row) const;
 
   const TableSchema& schema_;
   std::vector<size_t> identity_;

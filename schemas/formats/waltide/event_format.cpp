@@ -19,7 +19,8 @@ class Encoder final : public TableEncoder {
     if (out.is_duplicate(event.stamp.position, placed.partition)) return {};
     std::string& value = out.buffer();
     value.clear();
-    events_.append_event(value, event, base::unix_ms());
+    // What a copy writes has the time of writing as its commit time.
+    events_.append_event(value, event, event.stamp.position.from_copy() ? event.commit_ms : base::unix_ms());
     WT_TRY(out.write(event.stamp, {placed.partition, placed.key, value, placed.headers}));
     if (value.capacity() > kKeptBufferBytes) std::string().swap(value);
     return {};

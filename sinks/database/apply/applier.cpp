@@ -18,11 +18,16 @@ using Need = TableState::Need;
 constexpr size_t kBatchBytes = 12 << 20;
 constexpr size_t kMaxUnconvertibleRows = 1000;
 
+bool is_first_copied_row(const schemas::Stamp& stamp) {
+  return stamp.position.from_copy() && !stamp.resync && (stamp.op == Op::kRead || stamp.op == Op::kInsert);
+}
+
 }  // namespace
 
 Result<bool> Applier::apply(const Step& step) {
   step_ = step;
   needs_exclusive_ = batch_in_order_ = false;
+  needed_key_.reset();
   failed_table_.reset();
   contexts_.clear();
   routes_.clear();
@@ -34,17 +39,17 @@ Result<bool> Applier::apply(const Step& step) {
   const Result<> finished = await_target();
   WT_TRY(applied);
   WT_TRY(finished);
-  return !needs_exclusive_;
+  return !needs_exclusive_ && !needed_key_;
 }
 
 Result<> Applier::apply_records() {
-  while (!needs_exclusive_) {
+  while (!needs_exclusive_ && !needed_key_) {
     WT_ASSIGN(const stream::MergedReader::Record* record, reader_.next());
     if (record == nullptr) break;
     WT_TRY(apply_record(*record));
     if (batch_.bytes() >= kBatchBytes) WT_TRY(write_in_background());
   }
-  if (needs_exclusive_) return {};
+  if (needs_exclusive_ || needed_key_) return {};
   for (const auto& [topic, context] : contexts_) {
     if (context.unconvertible_rows.empty()) continue;
     failed_table_ = {topic};
@@ -123,6 +128,11 @@ Result<> Applier::apply_record(const stream::MergedReader::Record& record) {
   TableContext* const found = context_of(record);
   if (found == nullptr) return {};
   TableContext& context = *found;
+  if (!is_first_copied_row(stamp)) {
+    context.managed->has_only_copied_rows = false;
+    if (context.managed->found.has_deferred_key) needed_key_ = context.managed->state.shape.topic;
+    if (needed_key_) return {};
+  }
   if (!std::exchange(context.is_in_version, true) || context.version->version != stamp.schema_version)
     WT_TRY(follow_version(context, context.topic->table, stamp.schema_version));
   if (context.topic->has_removals) return remove_partition(context, record);
@@ -189,6 +199,7 @@ Result<> Applier::start_recopy(ManagedTable& managed) {
   TableState& state = managed.state;
   const bool sweeps = has_rows && !table.keyless();
   if (has_rows && !sweeps) WT_TRY(target_.run_one(sql.discard_all()));
+  managed.seen_keys = std::make_unique<Table>(seen_keys_table(table, writer_, target_.dialect()));
   if (sweeps) WT_TRY(target_.create_seen_keys(*managed.seen_keys, table));
   if (!sweeps && state.sweeping) WT_TRY(target_.drop_seen_keys(managed.seen_keys->name));
   state.sweeping = sweeps;

@@ -26,8 +26,11 @@ class Applier {
   Applier(CommitReader& reader, Target& target, ManagedTables& managed_tables, const Writer& writer)
       : reader_(reader), target_(target), managed_tables_(managed_tables), writer_(writer), rows_(target) {}
 
-  /// Applies the ranges that the reader was started on. False if a record requires the step to be `exclusive`.
+  /// Applies the ranges that the reader was started on. False if a record requires the step to be `exclusive`, or needs
+  /// a key that is deferred.
   base::Result<bool> apply(const Step& step);
+  /// The topic of the table that the last step needed the key of, if any.
+  [[nodiscard]] const std::optional<std::string>& needed_key() const { return needed_key_; }
 
   /// Ends a table's re-copy: removes the rows that it did not write.
   base::Result<> sweep(ManagedTable& managed);
@@ -86,6 +89,7 @@ class Applier {
 
   Step step_;
   bool needs_exclusive_ = false;
+  std::optional<std::string> needed_key_;
   std::optional<FailedTable> failed_table_;
   std::optional<ChangeHistory> change_history_;
   std::map<std::string, TableContext> contexts_;  ///< By their table's topic.

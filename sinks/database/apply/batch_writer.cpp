@@ -11,10 +11,12 @@ using base::Result;
 using schemas::Row;
 using Kind = Change::Kind;
 
-/// Below these sizes, single statements beat the fixed cost of folding a batch, and of staging a set of rows.
+/// Below these sizes, single statements beat the fixed cost of folding a batch, and of planning a bulk statement.
 constexpr size_t kFewChanges = 24;
-constexpr size_t kFewRows = 64;
-constexpr size_t kMaxQueued = 512;
+constexpr size_t kFewRows = 16;
+constexpr size_t kMaxQueued = 1024;
+/// From this size on, Target::insert_rows() is worth the round trips that it takes.
+constexpr size_t kManyBytes = 256 << 10;
 
 constexpr const char* kSavepoint = "savepoint batch";
 constexpr const char* kRelease = "release savepoint batch";
@@ -29,12 +31,21 @@ base::Failure refusal(const Change& change, const base::Error& error) {
       name_text(table.name));
 }
 
+bool is_large(std::span<const Row> rows) {
+  size_t bytes = 0;
+  return std::ranges::any_of(rows, [&](Row row) {
+    for (const schemas::Cell& cell : row) bytes += cell.text.size() + 1;
+    return bytes >= kManyBytes;
+  });
+}
+
 }  // namespace
 
 void BatchWriter::start_over() {
   missing_.clear();
   queue_.clear();
   queued_for_.clear();
+  unmatched_.clear();
   current_ = nullptr;
 }
 
@@ -48,6 +59,7 @@ Result<> BatchWriter::undo(const base::Error& error) {
 Result<BatchWriter::Missing> BatchWriter::write(Batch& batch, bool in_order) {
   start_over();
   rejection_.reset();
+  unbatched_from_ = nullptr;
   evicting_ = false;
   const bool few = batch.changes().size() <= kFewChanges;
   WT_ASSIGN(bool folded, in_order || few ? false : try_folded(batch));
@@ -91,56 +103,80 @@ Result<bool> BatchWriter::try_folded(Batch& batch) {
   const std::optional<std::vector<FoldedTable>> tables = batch.fold();
   if (!tables) return false;
   for (bool expect_conflicts = false;; expect_conflicts = true) {
-    WT_TRY(target_.execute(kSavepoint));
-    const FoldedTable* failed = nullptr;
-    Result<> written;
-    for (auto table = tables->begin(); table != tables->end() && written; ++table) {
-      if (!table->copying) conflicting_.erase(table->table->name);
-      failed = &*table;
-      written = write_folded(*table, expect_conflicts || conflicting_.contains(table->table->name));
-    }
-    if (written) {
-      WT_TRY(target_.execute(kRelease));
-      return true;
-    }
+    const Result<> written = write_folded(*tables, expect_conflicts);
+    if (written) return true;
     const Fault fault = target_.fault();
     WT_TRY(undo(written.error()));
     if (expect_conflicts || fault != Fault::kUnique) return false;
-    conflicting_.insert(failed->table->name);
   }
+}
+
+Result<> BatchWriter::write_folded(std::span<const FoldedTable> tables, bool expect_conflicts) {
+  WT_TRY(queue({kSavepoint}));
+  for (const FoldedTable& folded : tables) {
+    if (!folded.copying) conflicting_.erase(folded.table->name);
+    WT_TRY(write_folded(folded, expect_conflicts || conflicting_.contains(folded.table->name)));
+  }
+  WT_TRY(run_queue());
+  for (const Queued& update : std::exchange(unmatched_, {}))
+    WT_TRY(queue(target_.dialect().insert_many(*update.needs_row_of, update.rows, true)));
+  WT_TRY(queue({kRelease}));
+  return run_queue();
 }
 
 Result<> BatchWriter::write_folded(const FoldedTable& folded, bool expect_conflicts) {
   const Table& table = *folded.table;
-  const RowSql sql(target_.dialect(), table);
-  if (folded.truncate) WT_TRY(target_.run_one(sql.discard_all()));
-  // Each statement scans a keyless table.
-  const bool many = folded.deletes.size() > (table.keyless() ? 1 : kFewRows) && !table.shared();
-  WT_ASSIGN(const bool deleted, many ? target_.delete_rows(table, folded.deletes) : false);
-  if (!deleted) {
-    for (const Row row : folded.deletes) WT_TRY(queue(sql.remove(row)));
-    WT_TRY(run_queue());
-  }
+  if (folded.truncate) WT_TRY(queue(RowSql(target_.dialect(), table).discard_all()));
+  WT_TRY(delete_rows(table, folded.deletes));
   for (const std::vector<Row>& group : folded.updates) WT_TRY(update_rows(folded, group));
   if (folded.inserts.empty()) return {};
-  if (expect_conflicts && !table.keyless()) return update_rows(folded, folded.inserts);
-  return target_.insert_rows(table, folded.inserts);
+  return expect_conflicts && !table.keyless() && !table.has_deferred_key ? update_rows(folded, folded.inserts)
+                                                                         : insert_rows(table, folded.inserts);
+}
+
+Result<> BatchWriter::delete_rows(const Table& table, std::span<const Row> rows) {
+  const Dialect& dialect = target_.dialect();
+  // Each statement scans a keyless table.
+  if (rows.size() > (table.keyless() ? 1 : kFewRows) && !table.shared() && dialect.has_bulk_statements() &&
+      !table.matched().empty()) {
+    for (Statement& statement : dialect.delete_many(table, rows)) WT_TRY(queue(std::move(statement)));
+    return {};
+  }
+  for (const Row row : rows) WT_TRY(queue(RowSql(dialect, table).remove(row)));
+  return {};
+}
+
+Result<> BatchWriter::insert_rows(const Table& table, std::span<const Row> rows) {
+  const Dialect& dialect = target_.dialect();
+  if (dialect.has_bulk_statements() && !table.columns.empty() && !is_large(rows)) {
+    if (rows.size() > kFewRows) return queue(dialect.insert_many(table, rows, false));
+    for (const Row row : rows) WT_TRY(queue(RowSql(dialect, table).insert(row)));
+    return {};
+  }
+  WT_TRY(run_queue());
+  Result<> inserted = target_.insert_rows(table, rows);
+  if (!inserted && target_.fault() == Fault::kUnique) conflicting_.insert(table.name);
+  return inserted;
 }
 
 Result<> BatchWriter::update_rows(const FoldedTable& folded, std::span<const Row> rows) {
   const Table& table = *folded.table;
+  const Dialect& dialect = target_.dialect();
   const bool whole = is_whole(rows.front());
-  const bool needs_rows = !whole && !folded.copying;
-  if (rows.size() > kFewRows && !table.shared() && (whole || !table.keeps_deleted())) {
-    WT_ASSIGN(const std::optional<int64_t> absent, target_.update_rows(table, rows));
-    if (absent > 0 && needs_rows) missing_.insert(&table);
-    if (absent) return {};
+  const Table* needs_row_of = !whole && !folded.copying ? &table : nullptr;
+  const bool many = rows.size() > kFewRows && !table.shared() && (whole || !table.keeps_deleted());
+  if (many && dialect.has_bulk_statements()) {
+    if (!table.overwritten(known_columns(rows.front())).empty())
+      return queue(dialect.update_many(table, rows), whole ? &table : needs_row_of, rows);
+    if (whole) return queue(dialect.insert_many(table, rows, true));
+  } else if (many && whole) {
+    WT_TRY(run_queue());
+    WT_ASSIGN(const bool written, target_.upsert_rows(table, rows));
+    if (written) return {};
   }
-  const RowSql sql(target_.dialect(), table);
-  for (const Row row : rows) {
-    WT_TRY(whole ? queue_upsert(table, row) : queue(sql.update(row, row), needs_rows ? &table : nullptr));
-  }
-  return run_queue();
+  for (const Row row : rows)
+    WT_TRY(whole ? queue_upsert(table, row) : queue(RowSql(dialect, table).update(row, row), needs_row_of));
+  return {};
 }
 
 Result<> BatchWriter::write_in_order(std::span<const Change> changes) {
@@ -160,7 +196,7 @@ Result<> BatchWriter::queue_change(const Change& change) {
   const bool moves = change.kind == Kind::kMove;
   if (change.kind == Kind::kTruncate) return queue(sql.remove_all(change.row));
   if (change.kind == Kind::kDelete) return queue(sql.remove(change.old_row));
-  if (table.keyless()) {
+  if (table.keyless() || table.has_deferred_key) {
     if (moves) WT_TRY(queue(sql.remove(change.old_row)));
     return change.kind == Kind::kUpdate ? Result<>() : queue(sql.insert(change.row));
   }
@@ -187,9 +223,9 @@ Result<> BatchWriter::queue_upsert(const Table& table, Row row) {
   return queue(sql.insert_if_absent(row));
 }
 
-Result<> BatchWriter::queue(Statement statement, const Table* needs_row_of) {
+Result<> BatchWriter::queue(Statement statement, const Table* needs_row_of, std::span<const Row> rows) {
   queue_.push_back(std::move(statement));
-  queued_for_.push_back({current_, needs_row_of});
+  queued_for_.push_back({current_, needs_row_of, rows});
   const bool careful = unbatched_from_ != nullptr && current_ != nullptr && current_ >= unbatched_from_;
   return queue_.size() < kMaxQueued && !careful ? Result<>() : run_queue();
 }
@@ -199,7 +235,10 @@ Result<> BatchWriter::run_queue() {
   first_suspect_ = queued_for_.front().change;
   WT_ASSIGN(const std::vector<int64_t> counts, target_.run(queue_));
   for (size_t i = 0; i < counts.size(); ++i) {
-    if (queued_for_[i].needs_row_of != nullptr && counts[i] == 0) missing_.insert(queued_for_[i].needs_row_of);
+    const Queued& ran = queued_for_[i];
+    if (ran.needs_row_of == nullptr || counts[i] >= std::max<int64_t>(std::ssize(ran.rows), 1)) continue;
+    !ran.rows.empty() && is_whole(ran.rows.front()) ? unmatched_.push_back(ran)
+                                                    : void(missing_.insert(ran.needs_row_of));
   }
   queue_.clear();
   queued_for_.clear();

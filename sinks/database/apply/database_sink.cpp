@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/logging/recent_errors.h"
+#include "base/tasks/pacing.h"
 #include "sinks/database/apply/filter_check.h"
 #include "sinks/database/apply/shard_writer.h"
 #include "sinks/database/status.h"
@@ -21,6 +22,7 @@ using base::WorkerState;
 constexpr base::Millis kMarkWait{200};
 constexpr base::Millis kShortWait{20};
 constexpr base::Millis kMaintenanceInterval{1000};
+constexpr base::Millis kListInterval{100};
 constexpr base::Seconds kStuckAfter{20};
 /// The last statements of a copy take time in proportion to the table's size.
 constexpr base::Seconds kCopyStuckAfter{900};
@@ -84,6 +86,7 @@ class ShardRunner {
     ShardWriter shard_writer(client_, writer_, shard_, reader, *target, stuck_, stop);
     WT_TRY(shard_writer.open());
     reported_.clear();
+    listed_revision_.reset();
     report_offsets(shard_writer);
     return follow(reader, shard_writer, stop);
   }
@@ -94,26 +97,26 @@ class ShardRunner {
     for (bool first = true; !stop.stop_requested(); first = false) {
       WT_ASSIGN(const bool elected, lease_.is_held(shard_));
       if (!elected) break;
-      WT_ASSIGN(const bool moved, reader.advance(kMarkWait));
+      WT_ASSIGN(const bool moved, reader.advance(shard_writer.awaits_a_key() ? kShortWait : kMarkWait));
       const bool maintenance_due = base::now() - maintained_at >= kMaintenanceInterval;
       if (maintenance_due) {
         WT_TRY(shard_writer.run_maintenance());
         maintained_at = base::now();
       }
-      if (!moved && !maintenance_due && !first) continue;
+      if (!moved && !maintenance_due && !first && !shard_writer.has_work()) continue;
       WT_ASSIGN(const int64_t records, shard_writer.step());
       board_.add_events(records);
       for (const auto& [commit_ms, count] : reader.take_commit_times()) {
         if (records > 0) record_delivery_latency(sink, commit_ms, count);
       }
       report_offsets(shard_writer);
-      if (reader.mark_offset() >= 0 && !stop.stop_requested()) report_tables(shard_writer);
+      if (reader.mark_offset() >= 0 && !stop.stop_requested()) report_tables(shard_writer, reader.tables().size());
     }
     return {};
   }
 
-  void report_offsets(const ShardWriter& shard_writer) {
-    stream::Offsets changed = shard_writer.offsets();
+  void report_offsets(ShardWriter& shard_writer) {
+    stream::Offsets changed = shard_writer.take_offsets();
     std::erase_if(changed, [&](const auto& entry) {
       const auto [known, is_new] = reported_.insert(entry);
       return !is_new && std::exchange(known->second, entry.second) == entry.second;
@@ -121,10 +124,14 @@ class ShardRunner {
     lease_.report(changed);
   }
 
-  void report_tables(const ShardWriter& shard_writer) {
-    std::vector<base::TableStatus> tables = shard_writer.tables();
-    const bool copying = std::ranges::count(tables, WorkerState::kCopying, &base::TableStatus::state) > 0;
-    board_.set_tables(std::move(tables));
+  void report_tables(const ShardWriter& shard_writer, size_t count) {
+    const bool copying = shard_writer.any_copying();
+    const bool may_wait = copying && base::now() - listed_at_ < base::paced(kListInterval, count) - kListInterval;
+    if (listed_revision_ != shard_writer.tables_revision() && !may_wait) {
+      listed_revision_ = shard_writer.tables_revision();
+      listed_at_ = base::now();
+      board_.set_tables(shard_writer.tables());
+    }
     board_.set_state(copying ? WorkerState::kCopying : WorkerState::kStreaming);
   }
 
@@ -137,6 +144,8 @@ class ShardRunner {
   std::atomic<base::Instant> moved_at_ = kIdle;
   ShardWriter::StuckTables stuck_;
   stream::Offsets reported_;
+  std::optional<int64_t> listed_revision_;  ///< Of the tables in the status.
+  base::Instant listed_at_;
 };
 
 class DatabaseSink : public base::BlockingWorker {
@@ -165,7 +174,7 @@ class DatabaseSink : public base::BlockingWorker {
     std::map<std::pair<std::string, std::string>, base::TableStatus> tables;
     int64_t working = 0;
     for (const ShardRunner& runner : runners_) {
-      const base::WorkerStatus own = runner.status();
+      base::WorkerStatus own = runner.status();
       total.events += own.events;
       total.recent_errors = base::merge_recent_errors(total.recent_errors, own.recent_errors);
       if (own.standby && !own.error) continue;
@@ -174,6 +183,7 @@ class DatabaseSink : public base::BlockingWorker {
         total.state = own.state;
         total.error = own.error;
       }
+      if (runners_.size() == 1) total.tables = std::exchange(own.tables, {});
       for (const base::TableStatus& table : own.tables) {
         base::TableStatus& worst = tables.try_emplace({runner.source(), table.name}, table).first->second;
         worst.state = std::max(worst.state, table.state);

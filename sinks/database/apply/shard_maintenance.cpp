@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/logging/log.h"
+#include "base/tasks/pacing.h"
 #include "sinks/database/apply/shard_writer.h"
 #include "stream/backfills.h"
 #include "stream/control_records.h"
@@ -14,6 +15,8 @@ using base::Result;
 /// After inspecting a table, wait this many times as long as that took. One round of inspections stops at the budget.
 constexpr int kInspectionPauseFactor = 50;
 constexpr base::Millis kInspectionBudget{20};
+/// How often to look for schema objects that someone else has made pending, as a cutover does.
+constexpr base::Millis kBuildInterval{900};
 /// The source logs a changed type within this time.
 constexpr base::Millis kSchemaWaitTimeout{2500};
 constexpr base::Millis kSchemaPollInterval{50};
@@ -29,7 +32,9 @@ Result<int64_t> last_request(const stream::Client& client, const Writer& writer,
 }  // namespace
 
 Result<> ShardWriter::check_sentinels(const std::string& topic, ManagedTable& managed) {
-  if (!owns_partition(topic, 0) || !managed.table || managed.sentinels.rows(*managed.table).empty()) return {};
+  if (!owns_partition(topic, 0) || !managed.table || managed.table->has_deferred_key ||
+      managed.sentinels.rows(*managed.table).empty())
+    return {};
   WT_TRY(target_.begin_reading());
   const Result<bool> emptied = managed_tables_.is_emptied(managed);
   Result<> ended = target_.rollback();
@@ -38,9 +43,18 @@ Result<> ShardWriter::check_sentinels(const std::string& topic, ManagedTable& ma
   return ended;
 }
 
-Result<> ShardWriter::check_for_new_sentinels(const std::string& topic, ManagedTable& managed,
-                                              const std::vector<int64_t>& applied) {
+Result<> ShardWriter::check_for_new_sentinels(const std::string& topic, ManagedTable& managed) {
   if (!owns_partition(topic, 0) || !managed.table || !managed.state.settled() || !managed.sentinels.empty()) return {};
+  std::vector<ShardPosition> stored;
+  if (!is_only_shard()) {
+    WT_ASSIGN(stored, state_tables_.positions());
+  }
+  std::vector<int64_t> applied;
+  for (const ShardPosition& position : is_only_shard() ? positions_ : stored) {
+    if (const auto ends = position.offsets.all().find(topic); ends != position.offsets.all().end())
+      applied.insert(applied.end(), ends->second.begin(), ends->second.end());
+  }
+  if (std::ranges::count(applied, 0) == std::ssize(applied)) return {};
   // Rows that appear while the sink has applied nothing were written by someone else, and must not become sentinels.
   if (std::exchange(sampled_offsets_[topic], applied) == applied) return {};
   WT_TRY(target_.begin_reading());
@@ -52,52 +66,73 @@ Result<> ShardWriter::check_for_new_sentinels(const std::string& topic, ManagedT
 }
 
 Result<> ShardWriter::run_maintenance() {
-  WT_ASSIGN(const std::vector<ShardPosition> positions, state_tables_.positions());
-  if (std::ssize(positions) <= shard_ || positions[shard_].revision != own().revision) {
+  WT_ASSIGN(const std::optional<int64_t> revision, state_tables_.revision(shard_));
+  if (revision != own().revision) {
     if (is_only_shard()) return position_conflict();
     WT_TRY(load());
   }
-  std::vector<std::string> topics;
-  for (const auto& [topic, logged] : reader_.tables()) {
+  std::erase_if(awaited_since_, [&](const auto& awaited) { return !unsettled_.contains(awaited.first); });
+  for (const std::string& topic : unsettled_) {
     const ManagedTable* managed = managed_tables_.find(topic);
-    if (managed == nullptr || logged.dormant) continue;
-    topics.push_back(topic);
-    const bool awaits = managed->state.requested && !logged.copying && owns_partition(topic, 0);
-    awaits ? void(awaited_since_.try_emplace(topic, base::now())) : void(awaited_since_.erase(topic));
+    if (managed == nullptr || !managed->state.requested || reader_.tables().at(topic).copying ||
+        !owns_partition(topic, 0)) {
+      awaited_since_.erase(topic);
+      continue;
+    }
+    awaited_since_.try_emplace(topic, base::now());
+    active_.insert(topic);
   }
-  std::ranges::sort(topics, {}, [&](const std::string& topic) { return next_inspections_[topic]; });
-  stream::TopicOffsets applied = furthest(positions);
+  schema_objects_due_ = schema_objects_due_ || has_unbuilt_objects_ ||
+                        base::now() - built_at_ >= base::paced(kBuildInterval, reader_.tables().size());
+  return inspect_next_tables();
+}
+
+Result<> ShardWriter::inspect_next_tables() {
+  const auto& tables = reader_.tables();
   const base::Instant started = base::now();
-  for (const std::string& topic : topics) {
+  auto next = tables.upper_bound(last_inspected_);
+  for (size_t count = 0; count < tables.size() && base::now() - started <= kInspectionBudget; ++count, ++next) {
+    if (next == tables.end()) next = tables.begin();
+    const auto& [topic, logged] = *next;
+    ManagedTable* managed = managed_tables_.find(topic);
     const base::Instant before = base::now();
-    if (before < next_inspections_[topic] || before - started > kInspectionBudget) break;
-    ManagedTable& managed = *managed_tables_.find(topic);
-    WT_TRY(managed_tables_.inspect(managed));
-    WT_TRY(check_sentinels(topic, managed));
-    WT_TRY(check_for_new_sentinels(topic, managed, applied[topic]));
+    if (managed == nullptr || logged.dormant || before < next_inspections_[topic]) continue;
+    last_inspected_ = topic;
+    WT_TRY(managed_tables_.inspect(*managed));
+    WT_TRY(check_sentinels(topic, *managed));
+    WT_TRY(check_for_new_sentinels(topic, *managed));
     next_inspections_[topic] = before + (base::now() - before) * kInspectionPauseFactor;
   }
-  schema_objects_due_ = true;
   return {};
 }
 
-Result<> ShardWriter::build_schema_objects() {
-  if (shard_ != 0) return {};
+Result<bool> ShardWriter::build_schema_objects() {
+  // While many tables are copied, each step settles some. A held one must not wait.
+  const bool may_wait = held_.empty() && any_copying() &&
+                        base::now() - built_at_ < base::paced(kBuildInterval, reader_.tables().size()) - kBuildInterval;
+  if (shard_ != 0 || (!has_work() && (!schema_objects_due_ || may_wait))) return false;
+  schema_objects_due_ = false;
+  built_at_ = base::now();
   std::vector<const Table*> ready;
   std::vector<schemas::TableName> live;
   std::vector<schemas::TableName> parents;
   for (const auto& [topic, logged] : reader_.tables()) {
     const ManagedTable* managed = managed_tables_.find(topic);
-    if (managed == nullptr || logged.dormant) continue;
-    live.push_back(managed->state.place);
+    if (managed == nullptr || (logged.dormant && !held_.contains(topic))) continue;
+    if (!logged.dormant) live.push_back(managed->state.place);
     if (managed->state.shape.has_children) parents.push_back(managed->state.place);
-    if (managed->table && managed->state.settled()) ready.push_back(&*managed->table);
+    if (managed->table && (managed->state.settled() || held_.contains(topic))) ready.push_back(&*managed->table);
   }
   if (!parents.empty()) WT_TRY(target_.detach_dropped_children(parents, live));
-  if (ready.empty()) return {};
-  WT_ASSIGN(const bool changed, target_.build_schema_objects(ready, !any_copying()));
-  if (changed) WT_TRY(managed_tables_.inspect_all());
-  return {};
+  if (ready.empty() && !has_work()) return false;
+  WT_ASSIGN(const BuildProgress progress, target_.build_schema_objects(ready, !any_copying()));
+  has_unbuilt_objects_ = progress.is_unfinished;
+  std::vector<ManagedTable*> changed;
+  for (auto& [topic, managed] : managed_tables_.all()) {
+    if (progress.changed.contains(managed.state.place)) changed.push_back(&managed);
+  }
+  WT_TRY(managed_tables_.inspect(changed));
+  return !changed.empty();
 }
 
 Result<bool> ShardWriter::recover_types(const ManagedTable& managed, int attempts) {

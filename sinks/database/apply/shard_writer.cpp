@@ -21,6 +21,15 @@ constexpr base::Millis kPositionRequestPollInterval{50};
 /// If the source has not started a requested re-copy after this long, the request is repeated.
 constexpr base::Seconds kResyncRequestTimeout{60};
 
+/// A table goes on copying until it has its key.
+bool is_copying(const ManagedTable& managed, const CommitReader::LoggedTable& logged) {
+  return logged.copying || managed.found.has_deferred_key;
+}
+
+bool is_ready_to_sweep(const TableState& state, const CommitReader::LoggedTable& logged) {
+  return state.sweeping && !logged.copying && !logged.dormant && state.need != Need::kAll;
+}
+
 }  // namespace
 
 base::Failure ShardWriter::position_conflict() {
@@ -55,6 +64,7 @@ Result<> ShardWriter::open() {
   seek_offset_ = std::ranges::min(positions_, {}, &ShardPosition::mark_offset).mark_offset;
   WT_TRY(reader_.seek(seek_offset_));
   for (auto& [topic, managed] : managed_tables_.all()) WT_TRY(check_sentinels(topic, managed));
+  for (const auto& [topic, offsets] : own().offsets.all()) unreported_.insert(topic);
   return {};
 }
 
@@ -64,6 +74,8 @@ Result<> ShardWriter::load() {
   if (std::ranges::min(positions, {}, &ShardPosition::mark_offset).mark_offset < seek_offset_)
     return position_conflict();
   positions_ = std::move(positions);
+  for (const auto& [topic, logged] : reader_.topics()) active_.insert(topic);
+  ++tables_revision_;
   return managed_tables_.load();
 }
 
@@ -80,7 +92,10 @@ bool ShardWriter::owns_partition(const std::string& topic, int32_t partition) co
 
 std::vector<Range> ShardWriter::ranges(const stream::TopicOffsets& from, bool all) const {
   std::vector<Range> found;
-  for (const auto& [topic, logged] : reader_.topics()) {
+  for (const std::string& topic : active_) {
+    const auto entry = reader_.topics().find(topic);
+    if (entry == reader_.topics().end()) continue;
+    const CommitReader::LoggedTopic& logged = entry->second;
     const auto done = from.find(topic);
     for (int32_t partition = 0; partition < std::ssize(logged.ends); ++partition) {
       const int64_t start = done != from.end() && partition < std::ssize(done->second) ? done->second[partition] : 0;
@@ -100,23 +115,12 @@ bool ShardWriter::needs_request(const ManagedTable& managed, const CommitReader:
   return since != awaited_since_.end() && base::now() - since->second > kResyncRequestTimeout;
 }
 
-bool ShardWriter::has_state_updates() const {
-  return std::ranges::any_of(reader_.tables(), [&](const auto& entry) {
-    const auto managed = managed_tables_.all().find(entry.first);
-    if (managed == managed_tables_.all().end() || !managed->second.table) return false;
-    const TableState& state = managed->second.state;
-    const CommitReader::LoggedTable& logged = entry.second;
-    return state.copying != logged.copying || state.masks != logged.masks || managed->second.needs_sentinels ||
-           needs_request(managed->second, logged) ||
-           (state.sweeping && !logged.copying && !logged.dormant && state.need != Need::kAll);
-  });
-}
-
-bool ShardWriter::any_copying() const {
-  return std::ranges::any_of(reader_.tables(), [&](const auto& entry) {
-    const auto managed = managed_tables_.all().find(entry.first);
-    return !entry.second.dormant &&
-           (entry.second.copying || managed == managed_tables_.all().end() || !managed->second.state.settled());
+bool ShardWriter::has_state_updates() {
+  return std::ranges::any_of(active_tables(), [&](const auto& table) {
+    const auto& [managed, logged] = table;
+    const TableState& state = managed->state;
+    return state.copying != is_copying(*managed, *logged) || state.masks != logged->masks || managed->needs_sentinels ||
+           needs_request(*managed, *logged) || is_ready_to_sweep(state, *logged);
   });
 }
 
@@ -127,14 +131,27 @@ Result<int64_t> ShardWriter::step() {
     WT_TRY(state_tables_.record_server(shard_, *reader_.origin()));
     recorded_server_ = reader_.origin();
   }
+  for (bool again = true; again && !stop_.stop_requested();) {
+    WT_TRY(apply_pending());
+    const bool was_holding = !held_.empty();
+    WT_ASSIGN(const bool changed, build_schema_objects());
+    again = changed && was_holding;
+  }
+  return applied_;
+}
+
+Result<> ShardWriter::apply_pending() {
   int failures = 0;
   for (bool exclusive = is_only_shard(); !stop_.stop_requested();) {
     const int64_t revision = own().revision;
     const Result<Next> next = attempt(exclusive);
-    if (next && *next == Next::kDone) break;
+    if (next && *next == Next::kDone) {
+      retire_active();
+      break;
+    }
     if (next && *next == Next::kAgain) continue;
     if (!next && next.error().kind == base::ErrorKind::kTransient) return base::Failure(next.error());
-    if (next && is_only_shard()) return position_conflict();
+    if (next && is_only_shard() && *next != Next::kHold) return position_conflict();
     const Result<> undone = target_.rollback();
     if (!undone) return base::Failure(next ? undone.error() : next.error());
     WT_TRY(load());
@@ -145,15 +162,14 @@ Result<int64_t> ShardWriter::step() {
     exclusive = is_only_shard() || (next && *next == Next::kExclusive && own().revision == revision);
   }
   if (applied_ > 0 && failures == 0) stuck_.clear();
-  if (std::exchange(schema_objects_due_, false)) WT_TRY(build_schema_objects());
-  return applied_;
+  return {};
 }
 
 Result<bool> ShardWriter::is_worth_storing() {
   const ShardPosition& position = own();
-  if (position.floor > position.mark_offset) return true;
-  if (std::ranges::any_of(managed_tables_.all(), [](const auto& entry) { return entry.second.sentinels.changed(); }))
+  if (std::ranges::any_of(active_tables(), [](const auto& table) { return table.first->sentinels.changed(); }))
     return true;
+  if (position.floor > position.mark_offset) return held_.empty();
   if (reader_.mark_offset() == position.mark_offset) return false;
   const base::Instant now = base::now();
   if (now - committed_at_ >= kIdleStoreInterval || reader_.lsn() < position.lsn) return true;
@@ -173,9 +189,15 @@ Result<ShardWriter::Next> ShardWriter::attempt(bool exclusive) {
     if (exclusive || position.shard == shard_) WT_TRY(reader_.reach(std::max(position.mark_offset, position.floor)));
   }
   if (reader_.mark_offset() < 0) return locks ? Next::kReload : Next::kDone;
-  stream::TopicOffsets offsets = locks ? furthest(positions_) : stream::TopicOffsets();
-  const std::vector<Range> pending = ranges(locks ? offsets : own().offsets, exclusive);
-  WT_ASSIGN(const std::vector<std::string> topics, migration_planner_.due(pending));
+  gather_active();
+  if (locks) {
+    const stream::TopicOffsets offsets = furthest(positions_);
+    for (ShardPosition& position : positions_) position.offsets.set_all(offsets);
+  }
+  std::vector<Range> pending = ranges(own().offsets.all(), exclusive);
+  WT_ASSIGN(const std::vector<std::string> topics, migration_planner_.due(pending, active_));
+  if (topics.empty()) WT_TRY(defer_keys());
+  const bool is_partial = std::erase_if(pending, [&](const Range& range) { return is_held(range); }) > 0;
   const bool state_updates = has_state_updates();
   if (!exclusive) {
     const bool ordered = std::ranges::any_of(pending, [&](const Range& range) {
@@ -190,8 +212,7 @@ Result<ShardWriter::Next> ShardWriter::attempt(bool exclusive) {
     WT_ASSIGN(const bool worth, is_worth_storing());
     if (!worth) return Next::kDone;
   }
-  if (!locks) offsets = own().offsets;
-  return topics.empty() ? apply(pending, std::move(offsets), exclusive) : migrate(topics, std::move(offsets));
+  return topics.empty() ? apply(pending, exclusive, is_partial) : migrate(topics, own().offsets.all());
 }
 
 Result<> ShardWriter::store_all(const std::function<void(ShardPosition&)>& change) {
@@ -206,37 +227,44 @@ Result<> ShardWriter::store_all(const std::function<void(ShardPosition&)>& chang
 Result<ShardWriter::Next> ShardWriter::migrate(std::span<const std::string> topics, stream::TopicOffsets offsets) {
   if (is_only_shard()) WT_TRY(state_tables_.begin_exclusive());
   WT_TRY(store_all([&](ShardPosition& position) { position.floor = reader_.mark_offset(); }));
-  WT_TRY(migration_planner_.migrate(topics, offsets));
-  WT_TRY(store_all([&](ShardPosition& position) { position.offsets = offsets; }));
-  WT_TRY(managed_tables_.record_sentinels());
+  WT_ASSIGN(const bool may_replace_types, migration_planner_.migrate(topics, offsets));
+  WT_TRY(store_all([&](ShardPosition& position) { position.offsets.set_all(offsets); }));
+  WT_TRY(managed_tables_.record_sentinels(active_));
   WT_TRY(target_.commit());
   schema_objects_due_ = true;
-  WT_TRY(managed_tables_.inspect_users_of_types());
+  ++tables_revision_;
+  if (may_replace_types) WT_TRY(managed_tables_.inspect_users_of_types());
   return Next::kAgain;
 }
 
-Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, stream::TopicOffsets offsets,
-                                             bool exclusive) {
-  int64_t records = 0;
+void ShardWriter::advance(ShardPosition& position, std::span<const Range> ranges, bool is_partial) const {
   for (const Range& range : ranges) {
-    std::vector<int64_t>& ends = offsets[range.partition.topic];
-    ends.resize(reader_.topics().at(range.partition.topic).ends.size());
-    ends[range.partition.partition] = range.end;
-    records += range.end - range.start;
+    const auto& [topic, partition] = range.partition;
+    const auto known = position.offsets.all().find(topic);
+    std::vector<int64_t> ends = known == position.offsets.all().end() ? std::vector<int64_t>() : known->second;
+    ends.resize(reader_.topics().at(topic).ends.size());
+    ends[partition] = range.end;
+    position.offsets.set(topic, std::move(ends));
   }
-  const auto advance = [&](ShardPosition& position) {
-    position.mark_offset = reader_.mark_offset();
-    position.lsn = reader_.lsn();
-    position.generation = reader_.generation();
-    position.offsets = is_only_shard() ? std::move(offsets) : offsets;
-  };
+  // After a restart, the records that are left out need the fences in the marks from here on.
+  if (is_partial) {
+    position.floor = reader_.mark_offset();
+    return;
+  }
+  position.mark_offset = reader_.mark_offset();
+  position.lsn = reader_.lsn();
+  position.generation = reader_.generation();
+}
+
+Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, bool exclusive, bool is_partial) {
   if (exclusive && !is_only_shard()) {
-    WT_TRY(store_all(advance));
+    WT_TRY(store_all([&](ShardPosition& position) { advance(position, ranges, is_partial); }));
   } else {
-    advance(own());
+    advance(own(), ranges, is_partial);
     WT_ASSIGN(const bool begun, state_tables_.begin(own()));
     if (!begun) return Next::kReload;
   }
+  update_unsettled();
   const bool copying = any_copying();
   Applier::Step step{.exclusive = exclusive, .history = history_ ? &*history_ : nullptr};
   for (const Range& range : ranges) {
@@ -248,38 +276,41 @@ Result<ShardWriter::Next> ShardWriter::apply(std::span<const Range> ranges, stre
   }
   WT_TRY(reader_.read(ranges));
   WT_ASSIGN(const bool applied, applier_.apply(step));
+  if (!applied && !applier_.needed_key()) return Next::kExclusive;
   if (!applied) {
-    return Next::kExclusive;
+    held_.insert(*applier_.needed_key());
+    schema_objects_due_ = true;
+    return Next::kHold;
   }
-  WT_TRY(managed_tables_.record_sentinels());
+  WT_TRY(managed_tables_.record_sentinels(active_));
   if (exclusive) WT_TRY(apply_state_updates());
   WT_TRY(target_.commit());
   committed_at_ = base::now();
-  applied_ += records;
+  for (const Range& range : ranges) applied_ += range.end - range.start;
   return Next::kDone;
 }
 
 Result<> ShardWriter::apply_state_updates() {
   std::vector<stream::BackfillRequest> requests;
-  for (const auto& [topic, logged] : reader_.tables()) {
-    ManagedTable* managed = managed_tables_.find(topic);
-    if (managed == nullptr || !managed->table) continue;
+  std::vector<ManagedTable*> updated;
+  for (const auto& [managed, logged] : active_tables()) {
     TableState& state = managed->state;
-    if (state.sweeping && !logged.copying && !logged.dormant && state.need != Need::kAll) {
+    const std::string& topic = state.shape.topic;
+    if (is_ready_to_sweep(state, *logged)) {
       WT_TRY(applier_.sweep(*managed));
       schema_objects_due_ = true;
     }
     if (std::exchange(managed->needs_sentinels, false) && managed->sentinels.empty() && state.settled()) {
       WT_ASSIGN(managed->sentinels, managed_tables_.sample_sentinels(*managed));
-      WT_TRY(managed_tables_.record_sentinels());
+      WT_TRY(managed_tables_.record_sentinels({topic}));
     }
-    const bool asks = needs_request(*managed, logged);
-    if (!asks && state.copying == logged.copying && state.masks == logged.masks) continue;
-    state.copying = logged.copying;
-    state.masks = logged.masks;
+    const bool asks = needs_request(*managed, *logged);
+    if (!asks && state.copying == is_copying(*managed, *logged) && state.masks == logged->masks) continue;
+    state.copying = is_copying(*managed, *logged);
+    state.masks = logged->masks;
     state.requested = state.requested || asks;
     schema_objects_due_ = true;
-    WT_TRY(managed_tables_.record(*managed));
+    updated.push_back(managed);
     if (!asks) continue;
     awaited_since_.erase(topic);
     requests.push_back(
@@ -287,30 +318,10 @@ Result<> ShardWriter::apply_state_updates() {
     base::log_warn("sink {}: asking source {} to copy table {} again, because {}", writer_.spec.name, writer_.source,
                    state.shape.name.text(), state.reason);
   }
+  WT_TRY(managed_tables_.record(updated));
   // Request re-copies last, so that a step which keeps failing does not request them again and again.
   if (!requests.empty()) WT_TRY(stream::request_backfills(client_, writer_.source, requests));
   return {};
-}
-
-stream::Offsets ShardWriter::offsets() const {
-  stream::Offsets all;
-  for (const auto& [topic, offsets] : positions_[shard_].offsets) {
-    for (int32_t partition = 0; partition < std::ssize(offsets); ++partition) {
-      if (owns_partition(topic, partition)) all[{topic, partition}] = offsets[partition];
-    }
-  }
-  return all;
-}
-
-std::vector<base::TableStatus> ShardWriter::tables() const {
-  std::vector<base::TableStatus> all;
-  for (const auto& [topic, logged] : reader_.tables()) {
-    if (logged.dormant) continue;
-    const auto managed = managed_tables_.all().find(topic);
-    const bool settled = managed != managed_tables_.all().end() && managed->second.state.settled();
-    all.push_back({logged.schema->name.text(), settled ? base::WorkerState::kStreaming : base::WorkerState::kCopying});
-  }
-  return all;
 }
 
 }  // namespace sinks::database

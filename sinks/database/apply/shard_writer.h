@@ -12,6 +12,9 @@ namespace sinks::database {
 /// shard's position. With one shard, a step therefore holds whole source transactions. With several, a shard that meets
 /// something which affects other partitions, such as a truncate, runs an exclusive step: it locks out the other shards,
 /// and applies their records as well.
+///
+/// A step looks only at the *active* tables, for which something has changed, so it costs what it changes. A table
+/// whose first copy was loaded without its key is *held*: steps leave its records out until the key is built.
 class ShardWriter {
  public:
   /// For each table with a row that the target rejects, the offset of the last re-copy request at that time. A later
@@ -31,12 +34,19 @@ class ShardWriter {
   /// second.
   base::Result<> run_maintenance();
 
-  /// The applied offsets of this shard's partitions.
-  [[nodiscard]] stream::Offsets offsets() const;
+  /// Whether a step has something to do although no mark has come.
+  [[nodiscard]] bool has_work() const { return target_.has_finished_a_build(); }
+  [[nodiscard]] bool awaits_a_key() const { return !held_.empty(); }
+
+  /// The applied offsets of those of this shard's partitions that may have moved since the last call.
+  stream::Offsets take_offsets();
   [[nodiscard]] std::vector<base::TableStatus> tables() const;
+  /// These two are as of the last step. The first rises when tables() may have changed.
+  [[nodiscard]] int64_t tables_revision() const { return tables_revision_ + reader_.tables_revision(); }
+  [[nodiscard]] bool any_copying() const { return !unsettled_.empty(); }
 
  private:
-  enum class Next { kDone, kAgain, kExclusive, kReload };
+  enum class Next { kDone, kAgain, kExclusive, kReload, kHold };
 
   [[nodiscard]] bool is_only_shard() const { return writer_.options.shards == 1; }
   [[nodiscard]] ShardPosition& own() { return positions_[shard_]; }
@@ -44,27 +54,37 @@ class ShardWriter {
   [[nodiscard]] std::vector<stream::MergedReader::Range> ranges(const stream::TopicOffsets& from, bool all) const;
   [[nodiscard]] bool needs_request(const ManagedTable& managed, const CommitReader::LoggedTable& logged) const;
   /// Whether a table's stored state must be updated, for example because its copy has started or ended.
-  [[nodiscard]] bool has_state_updates() const;
-  [[nodiscard]] bool any_copying() const;
+  [[nodiscard]] bool has_state_updates();
+  [[nodiscard]] bool is_held(const stream::MergedReader::Range& range) const;
+  /// The active tables that the target has in the right shape.
+  [[nodiscard]] std::vector<std::pair<ManagedTable*, const CommitReader::LoggedTable*>> active_tables();
+  void gather_active();
+  void update_unsettled();
+  /// Ends a step that has dealt with all the active tables.
+  void retire_active();
 
   static base::Failure position_conflict();
   base::Result<> load();
+  base::Result<> apply_pending();
   base::Result<Next> attempt(bool exclusive);
+  /// Drops the keys of the tables that turn out to have a large first copy.
+  base::Result<> defer_keys();
   base::Result<bool> is_worth_storing();
   base::Result<Next> migrate(std::span<const std::string> topics, stream::TopicOffsets offsets);
-  base::Result<Next> apply(std::span<const stream::MergedReader::Range> ranges, stream::TopicOffsets offsets,
-                           bool exclusive);
+  /// `is_partial` says that the ranges leave out records of held tables.
+  base::Result<Next> apply(std::span<const stream::MergedReader::Range> ranges, bool exclusive, bool is_partial);
+  void advance(ShardPosition& position, std::span<const stream::MergedReader::Range> ranges, bool is_partial) const;
   base::Result<> apply_state_updates();
   base::Result<> store_all(const std::function<void(ShardPosition&)>& change);
   /// Succeeds if the step is worth trying again.
   base::Result<> recover(base::Error error, int attempts);
   base::Result<bool> recover_types(const ManagedTable& managed, int attempts);
   base::Result<> check_sentinels(const std::string& topic, ManagedTable& managed);
-  /// For a table without sentinel rows, checks whether the target has rows to sample. `applied` is the table's applied
-  /// offsets, over all shards.
-  base::Result<> check_for_new_sentinels(const std::string& topic, ManagedTable& managed,
-                                         const std::vector<int64_t>& applied);
-  base::Result<> build_schema_objects();
+  /// For a table without sentinel rows, checks whether the target has rows to sample.
+  base::Result<> check_for_new_sentinels(const std::string& topic, ManagedTable& managed);
+  base::Result<> inspect_next_tables();
+  /// True if it has changed the catalog.
+  base::Result<bool> build_schema_objects();
 
   const stream::Client client_;
   const Writer& writer_;
@@ -83,7 +103,15 @@ class ShardWriter {
   std::vector<ShardPosition> positions_;
   int64_t seek_offset_ = -1;
   int64_t applied_ = 0;
+  std::set<std::string> active_;     ///< Topics: those of tables, and those that are read.
+  std::set<std::string> unsettled_;  ///< The topics of the tables that are being copied, or are waiting to be.
+  std::set<std::string> held_;
+  std::set<std::string> unreported_;  ///< For take_offsets().
+  int64_t tables_revision_ = 0;
   bool schema_objects_due_ = true;
+  bool has_unbuilt_objects_ = false;
+  base::Instant built_at_;
+  std::string last_inspected_;
   base::Instant committed_at_;
   base::Instant position_request_read_at_;
   std::map<std::string, int> type_attempts_;  ///< In this step, by topic.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "schemas/evolution.h"
 #include "sinks/database/read/change_history.h"
@@ -12,6 +13,8 @@ namespace {
 using base::Result;
 using Need = TableState::Need;
 
+/// PostgreSQL has room for only some thousands of locks, and a new table takes one for each index, sequence and type.
+constexpr size_t kTablesPerMigration = 200;
 constexpr const char* kMoved = "it has another name in the target";
 
 std::vector<schemas::Column> identity_of(const schemas::TableSchema& table) {
@@ -71,15 +74,20 @@ Result<> MigrationPlanner::find_gaps(std::span<const stream::MergedReader::Range
   return {};
 }
 
-Result<std::vector<std::string>> MigrationPlanner::due(std::span<const stream::MergedReader::Range> ranges) {
+Result<std::vector<std::string>> MigrationPlanner::due(std::span<const stream::MergedReader::Range> ranges,
+                                                       std::set<std::string>& topics) {
   WT_TRY(find_gaps(ranges));
-  const auto has_records = [&](const std::string& topic) {
-    return std::ranges::any_of(
-        ranges, [&](const auto& range) { return std::ranges::count(reader_.tables_of(range), topic) > 0; });
-  };
-  std::vector<std::string> topics;
+  std::set<std::string> with_records;
+  for (const stream::MergedReader::Range& range : ranges) {
+    for (std::string& table : reader_.tables_of(range)) with_records.insert(std::move(table));
+  }
+  topics.insert(with_records.begin(), with_records.end());
+  std::vector<std::pair<size_t, std::string>> found;
   std::optional<std::string> altered;
-  for (const auto& [topic, logged] : reader_.tables()) {
+  for (const std::string& topic : topics) {
+    const auto entry = reader_.tables().find(topic);
+    if (entry == reader_.tables().end()) continue;
+    const CommitReader::LoggedTable& logged = entry->second;
     const ManagedTable* managed = managed_tables_.find(topic);
     const bool in_shape = managed != nullptr && managed->table &&
                           managed->state.shape.version == logged.schema->version &&
@@ -88,36 +96,38 @@ Result<std::vector<std::string>> MigrationPlanner::due(std::span<const stream::M
     if (in_shape && !earliest_.contains(topic) && !emptied_.contains(topic) && !recopy_causes_.contains(topic))
       continue;
     // Whoever drops a table at the source may well drop it in the target too.
-    if (logged.dormant && !has_records(topic)) continue;
+    if (logged.dormant && !with_records.contains(topic)) continue;
     // A rename goes first, since another table may take the name.
     if (!logged.continues.empty() && (managed == nullptr || managed->state.continues != logged.continues))
       return std::vector{topic};
     // A transaction that locked several tables which have readers could deadlock with those.
     if (!altered && managed != nullptr && managed->table && managed->state.shape.version != logged.schema->version)
       altered = topic;
-    topics.push_back(topic);
+    found.emplace_back(logged.schema->types.size(), topic);
   }
   if (altered) return std::vector{*altered};
   // A table with a column of another table's row type includes all of that table's types. Sorting by the number of
   // types therefore puts it after that table.
-  std::ranges::sort(topics, {}, [&](const std::string& topic) {
-    return std::pair(reader_.tables().at(topic).schema->types.size(), topic);
-  });
-  return topics;
+  std::ranges::sort(found);
+  const auto first = found | std::views::take(kTablesPerMigration) | std::views::values;
+  return std::vector(first.begin(), first.end());
 }
 
-Result<> MigrationPlanner::migrate(std::span<const std::string> topics, stream::TopicOffsets& offsets) {
+Result<bool> MigrationPlanner::migrate(std::span<const std::string> topics, stream::TopicOffsets& offsets) {
   newest_.reset();
   WT_TRY(target_.lock_exclusive(kStateTablesLock));
+  WT_ASSIGN(const std::set<std::string> created, create_together(topics, offsets));
   for (const std::string& topic : topics) {
+    if (created.contains(topic)) continue;
     Result<> done = migrate(topic, offsets);
     if (done) continue;
     // Waltide's own errors name the table. A server's may not.
     const schemas::TableName& name = reader_.tables().at(topic).schema->name;
-    if (done.error().message.contains("table ") && done.error().message.contains(name.table)) return done;
+    if (done.error().message.contains("table ") && done.error().message.contains(name.table))
+      return base::Failure(done.error());
     return base::within(done.error(), "cannot prepare table {} in the target", name.text());
   }
-  return {};
+  return created.size() < topics.size();
 }
 
 Result<> MigrationPlanner::require_recopy(ManagedTable& managed, const std::string& reason, bool urgent) {
@@ -218,7 +228,7 @@ Result<> MigrationPlanner::migrate_schema(ManagedTable& managed, const CommitRea
                                           bool has_applied) {
   const Dialect& dialect = target_.dialect();
   const schemas::TableSchema& shape = *logged.schema;
-  const bool is_new = managed.recorded_state.empty();
+  const bool is_new = managed.recorded_place.empty();
   const schemas::TableName place = with_settings(managed.state, shape, writer_, dialect).place;
   if (is_new) WT_TRY(vacate(place, shape));
   // Its settings are as they were, but it has lost a former name that `rename` goes by.
@@ -308,6 +318,7 @@ Result<> MigrationPlanner::migrate(const std::string& topic, stream::TopicOffset
       any_applied(reader_.backfill_topic(topic)) || !logged.continues.empty();
   ManagedTable& managed = managed_tables_.all()[topic];
   WT_TRY(migrate_schema(managed, logged, has_applied));
+  managed.has_only_copied_rows = false;
   managed.state.continues = logged.continues;
   if (!goes_on) {
     WT_TRY(require_recopy(managed, "it was renamed, and the sink has no table that it could rename", false));

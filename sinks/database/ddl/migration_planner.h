@@ -27,10 +27,13 @@ class MigrationPlanner {
         writer_(writer),
         migrator_(target, state_tables, writer) {}
 
-  /// The topics to migrate in the next transaction, given the ranges that the step would read.
-  base::Result<std::vector<std::string>> due(std::span<const stream::MergedReader::Range> ranges);
-  /// Needs an exclusive transaction. It moves `offsets` past the records that retention has deleted.
-  base::Result<> migrate(std::span<const std::string> topics, stream::TopicOffsets& offsets);
+  /// The topics to migrate in the next transaction, given the ranges that the step would read. It looks only at the
+  /// tables of `topics`, and adds to those the tables that the ranges have records of.
+  base::Result<std::vector<std::string>> due(std::span<const stream::MergedReader::Range> ranges,
+                                             std::set<std::string>& topics);
+  /// Needs an exclusive transaction. It moves `offsets` past the records that retention has deleted. True if a type may
+  /// have been replaced.
+  base::Result<bool> migrate(std::span<const std::string> topics, stream::TopicOffsets& offsets);
 
   void suspect_emptied(const std::string& topic) { emptied_.insert(topic); }
   void schedule_recopy(const std::string& topic, RecopyCause why) { recopy_causes_[topic] = std::move(why); }
@@ -40,6 +43,11 @@ class MigrationPlanner {
 
  private:
   base::Result<> find_gaps(std::span<const stream::MergedReader::Range> ranges);
+  /// Whether the table is new to the sink, and nothing but its creation is due.
+  [[nodiscard]] bool is_simply_new(const std::string& topic, const stream::TopicOffsets& offsets) const;
+  /// Creates those of the topics' tables that it can all at once, and gives their topics.
+  base::Result<std::set<std::string>> create_together(std::span<const std::string> topics,
+                                                      const stream::TopicOffsets& offsets);
   base::Result<> migrate(const std::string& topic, stream::TopicOffsets& offsets);
   /// For a table that the source has renamed: goes on with the target's table of its earlier name. False if it cannot.
   base::Result<bool> follow_rename(const std::string& topic, const CommitReader::LoggedTable& logged);

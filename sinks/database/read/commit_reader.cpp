@@ -13,6 +13,8 @@ using base::Result;
 /// A step consumes the marks that have arrived until it covers this many records.
 constexpr int64_t kStepRecords = 100000;
 constexpr int kStepMarks = 20000;
+/// PostgreSQL has room for only some thousands of locks, and a step takes one for each table and index that it writes.
+constexpr size_t kStepTopics = 200;
 constexpr size_t kMarkPrefetchBytes = 4 << 20;
 constexpr uint64_t kRecordsPerClock = 64;
 constexpr base::Seconds kMarkTimeout{5};
@@ -81,7 +83,16 @@ Result<int64_t> CommitReader::include_table(const std::string& topic, const stre
   if (!is_known && !spec_.follows(source_, *schema)) return 0;
   LoggedTable& table = tables_[topic];
   const bool has_moved = table.continues != mark.continues;
-  table = {schema, false, mark.dormant, schemas::masks_in(mark.progress), mark.continues};
+  LoggedTable next{schema, table.copying, mark.dormant, table.masks, mark.continues};
+  // Parsing it costs more than all the rest of a mark.
+  const size_t progress_hash = std::hash<std::string>()(mark.progress);
+  if (std::exchange(progress_hashes_[&table], progress_hash) != progress_hash)
+    next.masks = schemas::masks_in(mark.parsed_progress());
+  if (next != table) {
+    changed_.insert(topic);
+    ++tables_revision_;
+  }
+  table = std::move(next);
   update_copying(topic);
   int64_t gained = include_topic(topic);
   if (!is_known) gained += include_topic(backfill_topic(topic)) + include_topic(stream::side_topic("", topic));
@@ -101,7 +112,8 @@ Result<int64_t> CommitReader::include_table(const std::string& topic, const stre
 void CommitReader::update_copying(const std::string& table) {
   const auto& marks = marks_.total().tables;
   const auto backfills = marks.find(backfill_topic(table));
-  tables_.at(table).copying = marks.at(table).copying || (backfills != marks.end() && backfills->second.copying);
+  const bool copying = marks.at(table).copying || (backfills != marks.end() && backfills->second.copying);
+  if (std::exchange(tables_.at(table).copying, copying) != copying) changed_.insert(table);
 }
 
 int64_t CommitReader::include_topic(const std::string& topic) {
@@ -112,12 +124,12 @@ int64_t CommitReader::include_topic(const std::string& topic) {
   if (!is_side && topic.starts_with(stream::kSideTopicPrefix)) return 0;
   const auto [entry, is_new] = topics_.try_emplace(topic, LoggedTopic{is_side ? mark.side_of : topic});
   LoggedTopic& logged = entry->second;
-  if (is_new) partitions_ += mark.ends.size();
   logged.has_removals = is_side && mark.audience.empty();
   logged.ends.resize(mark.ends.size());
   int64_t gained = 0;
   for (size_t i = 0; (is_side || mark.schema_version > 0) && i < mark.ends.size(); ++i)
     gained += mark.ends[i] - std::exchange(logged.ends[i], mark.ends[i]);
+  if (is_new || gained != 0) changed_.insert({topic, logged.table});
   return gained;
 }
 
@@ -179,7 +191,8 @@ Result<bool> CommitReader::advance(base::Millis timeout) {
   merged_.pause_if_idle();
   const int64_t before = mark_offset();
   int64_t records = 0;
-  for (int count = 0; count < kStepMarks && records < kStepRecords; ++count) {
+  for (int count = 0; count < kStepMarks && records < kStepRecords && (records == 0 || changed_.size() < kStepTopics);
+       ++count) {
     WT_ASSIGN(const bool arrived, look_ahead(mark_offset() != before ? base::Millis(0) : timeout));
     // Tables are migrated before a step's records are applied. End the step here, so that earlier records are applied
     // under the old schema.
@@ -193,7 +206,7 @@ Result<bool> CommitReader::advance(base::Millis timeout) {
 Result<> CommitReader::read(std::span<const stream::MergedReader::Range> ranges) {
   // The commit times of an attempt that was rolled back would be counted twice.
   commit_times_ = {};
-  return merged_.start(ranges, partitions_);
+  return merged_.start(ranges);
 }
 
 Result<const stream::MergedReader::Record*> CommitReader::next() {

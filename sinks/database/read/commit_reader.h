@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <set>
 
 #include "schemas/masks.h"
 #include "sinks/sink.h"
@@ -20,6 +21,8 @@ class CommitReader {
     bool dormant = false;
     schemas::Masks masks;
     stream::TopicOffsets continues;  ///< As in stream::TableMark.
+
+    bool operator==(const LoggedTable&) const = default;
   };
 
   /// A topic that the sink reads: a table's, or one of its side topics.
@@ -59,6 +62,10 @@ class CommitReader {
   [[nodiscard]] const std::map<std::string, LoggedTable>& tables() const { return tables_; }
 
   [[nodiscard]] const std::map<std::string, LoggedTopic>& topics() const { return topics_; }
+  /// Rises when a table comes or goes, or gets another schema.
+  [[nodiscard]] int64_t tables_revision() const { return tables_revision_; }
+  /// The keys of tables() and topics() whose entries have changed since the last call.
+  std::set<std::string> take_changed() { return std::exchange(changed_, {}); }
   /// The present topic of the table that a record is of, and those of all the records in a range.
   [[nodiscard]] const std::string& table_of(const std::string& topic, int32_t partition, int64_t offset) const;
   [[nodiscard]] std::vector<std::string> tables_of(const stream::MergedReader::Range& range) const;
@@ -106,7 +113,9 @@ class CommitReader {
   std::map<std::string, LoggedTable> tables_;
   std::map<std::string, LoggedTopic> topics_;
   std::map<const schemas::TableSchema*, schemas::TableSchema> versions_;
-  size_t partitions_ = 0;
+  std::map<const LoggedTable*, size_t> progress_hashes_;  ///< Of the progress that its masks are from.
+  std::set<std::string> changed_;
+  int64_t tables_revision_ = 0;
 };
 
 }  // namespace sinks::database

@@ -35,6 +35,7 @@ struct FoundTable {
   bool has_foreign_keys = false;  ///< To or from it, which the target enforces on the sink.
   bool has_triggers = false;      ///< That the sink must turn off in each transaction.
   bool partitioned = false;
+  bool has_deferred_key = false;  ///< Target::defer_key() has dropped its key, which is yet to be built.
 
   bool operator==(const FoundTable&) const = default;
 };
@@ -76,6 +77,21 @@ class Dialect {
   /// What follows WHERE to pick only one of the rows that meet `condition`.
   [[nodiscard]] virtual std::string one_row(const Table& table, const std::string& condition) const = 0;
   [[nodiscard]] virtual std::string begin() const { return "begin"; }
+
+  /// Whether it has the next three: statements for any number of rows, which can share a round trip with others.
+  [[nodiscard]] virtual bool has_bulk_statements() const { return false; }
+  [[nodiscard]] virtual Statement insert_many(const Table& /*table*/, std::span<const schemas::Row> /*rows*/,
+                                              bool /*skips_existing*/) const {
+    return {};
+  }
+  /// All rows have the same known columns, and some of those must be overwritten.
+  [[nodiscard]] virtual Statement update_many(const Table& /*table*/, std::span<const schemas::Row> /*rows*/) const {
+    return {};
+  }
+  [[nodiscard]] virtual std::vector<Statement> delete_many(const Table& /*table*/,
+                                                           std::span<const schemas::Row> /*rows*/) const {
+    return {};
+  }
 
   /// `name` must come from target_name().
   [[nodiscard]] std::string quote_table(const schemas::TableName& name) const;

@@ -23,6 +23,7 @@ struct Table : schemas::TableSchema {
   bool has_uniques = false;                  ///< Those, or others that its rows could collide on.
   bool has_foreign_keys = false;             ///< To or from it, which the target enforces on the sink.
   bool partitioned = false;
+  bool has_deferred_key = false;  ///< As in FoundTable. Until it is built, the table takes nothing but plain inserts.
 
   /// A table with just the columns of `schema`.
   static Table of(schemas::TableSchema schema);

@@ -1,6 +1,7 @@
 #include "sinks/database/state/managed_tables.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "sinks/database/sql/row_sql.h"
 
@@ -10,6 +11,10 @@ namespace {
 using base::Result;
 using schemas::SchemaObject;
 using schemas::UserType;
+
+constexpr size_t kTablesPerInspection = 500;
+
+size_t hash_of(const std::string& state) { return std::hash<std::string>()(state); }
 
 bool same_layout(const TableState& one, const TableState& other) {
   const auto layout = [](const TableState& state) {
@@ -34,9 +39,15 @@ ManagedTable* ManagedTables::find(const std::string& topic) {
   return found == tables_.end() ? nullptr : &found->second;
 }
 
+const ManagedTable* ManagedTables::find(const std::string& topic) const {
+  const auto found = tables_.find(topic);
+  return found == tables_.end() ? nullptr : &found->second;
+}
+
 Result<> ManagedTables::load() {
   WT_ASSIGN(std::vector<StateTables::Entry> entries, state_tables_.entries());
   std::map<std::string, ManagedTable> loaded;
+  std::set<const ManagedTable*> unresolved;
   bool types_changed = false;
   for (StateTables::Entry& entry : entries) {
     auto known = tables_.extract(entry.topic);
@@ -45,51 +56,80 @@ Result<> ManagedTables::load() {
       managed.sentinels = SentinelRows::decode(entry.sentinels);
       managed.recorded_sentinels = std::move(entry.sentinels);
     }
-    if (managed.recorded_state == entry.state) continue;
+    managed.recorded_place = std::move(entry.place);
+    if (std::exchange(managed.recorded_state_hash, hash_of(entry.state)) == managed.recorded_state_hash) continue;
     WT_ASSIGN(TableState state, TableState::decode(entry.state));
-    const bool resolved = managed.table && same_layout(managed.state, state);
+    const bool resolved =
+        managed.table && same_layout(managed.state, state) && managed.state.sweeping == state.sweeping;
     managed.state = std::move(state);
-    managed.recorded_state = std::move(entry.state);
-    if (!resolved) WT_TRY(inspect(managed));
+    if (!resolved) unresolved.insert(&managed);
     types_changed = types_changed || (!resolved && !managed.state.shape.types.empty());
   }
   tables_ = std::move(loaded);
-  return types_changed ? inspect_users_of_types() : Result<>();
-}
-
-Result<> ManagedTables::inspect_users_of_types() {
-  for (auto& [topic, managed] : tables_) {
-    if (!managed.state.shape.types.empty()) WT_TRY(inspect(managed));
-  }
+  WT_TRY(inspect_if([&](const ManagedTable& managed) {
+    return unresolved.contains(&managed) || (types_changed && !managed.state.shape.types.empty());
+  }));
   return {};
 }
 
-Result<bool> ManagedTables::inspect(ManagedTable& managed) {
-  const Dialect& dialect = target_.dialect();
-  WT_ASSIGN(FoundTable found, target_.find(managed.state.place));
-  const bool changed = std::exchange(managed.found, std::move(found)) != managed.found;
-  managed.table.reset();
-  WT_ASSIGN(Table table, table_layout(managed.state, writer_, dialect));
-  if (!has_settings(managed.state, writer_, dialect) || !resolve(table, managed.found, dialect)) return changed;
-  const Result<> vetted = target_.validate_table(table, managed.state.shape, writer_);
-  if (!vetted && vetted.error().kind == base::ErrorKind::kTransient) return base::Failure(vetted.error());
-  if (!vetted) return changed;
-  managed.seen_keys = seen_keys_table(table, writer_, dialect);
-  if (managed.state.sweeping) {
-    WT_ASSIGN(const FoundTable seen_keys, target_.find(managed.seen_keys->name));
-    if (!seen_keys.exists) return true;
-  }
-  managed.table = std::move(table);
-  return changed;
+Result<> ManagedTables::inspect_users_of_types() {
+  WT_TRY(inspect_if([](const ManagedTable& managed) { return !managed.state.shape.types.empty(); }));
+  return {};
 }
 
 Result<bool> ManagedTables::inspect_all() {
-  bool any = false;
+  return inspect_if([](const ManagedTable&) { return true; });
+}
+
+Result<bool> ManagedTables::inspect_if(const std::function<bool(const ManagedTable&)>& is_due) {
+  std::vector<ManagedTable*> due;
   for (auto& [topic, managed] : tables_) {
-    WT_ASSIGN(const bool changed, inspect(managed));
+    if (is_due(managed)) due.push_back(&managed);
+  }
+  return inspect(due);
+}
+
+Result<bool> ManagedTables::inspect(ManagedTable& managed) { return inspect_some(std::array{&managed}); }
+
+Result<bool> ManagedTables::inspect(std::span<ManagedTable* const> tables) {
+  bool any = false;
+  for (size_t at = 0; at < tables.size(); at += kTablesPerInspection) {
+    WT_ASSIGN(const bool changed, inspect_some(tables.subspan(at, std::min(kTablesPerInspection, tables.size() - at))));
     any = any || changed;
   }
   return any;
+}
+
+Result<bool> ManagedTables::inspect_some(std::span<ManagedTable* const> tables) {
+  const Dialect& dialect = target_.dialect();
+  std::vector<schemas::TableName> places;
+  for (const ManagedTable* managed : tables) places.push_back(managed->state.place);
+  WT_ASSIGN(std::vector<FoundTable> found, target_.find_all(places));
+  bool changed = false;
+  std::deque<std::pair<ManagedTable*, Table>> resolved;
+  std::vector<TablePair> pairs;
+  for (size_t at = 0; at < tables.size(); ++at) {
+    ManagedTable& managed = *tables[at];
+    inspected_.insert(managed.state.shape.topic);
+    changed = std::exchange(managed.found, std::move(found[at])) != managed.found || changed;
+    managed.table.reset();
+    WT_ASSIGN(Table table, table_layout(managed.state, writer_, dialect));
+    if (!has_settings(managed.state, writer_, dialect) || !resolve(table, managed.found, dialect)) continue;
+    pairs.push_back({&resolved.emplace_back(&managed, std::move(table)).second, &managed.state.shape});
+  }
+  WT_ASSIGN(const std::vector<bool> passed, target_.validate_all(pairs, writer_));
+  for (size_t at = 0; at < resolved.size(); ++at) {
+    auto& [managed, table] = resolved[at];
+    if (!passed[at]) continue;
+    if (managed->state.sweeping) {
+      managed->seen_keys = std::make_unique<Table>(seen_keys_table(table, writer_, dialect));
+      WT_ASSIGN(const FoundTable seen_keys, target_.find(managed->seen_keys->name));
+      changed = changed || !seen_keys.exists;
+      if (!seen_keys.exists) continue;
+    }
+    managed->table = std::move(table);
+  }
+  return changed;
 }
 
 Result<bool> ManagedTables::is_emptied(const ManagedTable& managed) {
@@ -126,28 +166,41 @@ Result<SentinelRows> ManagedTables::sample_sentinels(const ManagedTable& managed
   return sampled;
 }
 
-Result<> ManagedTables::record(ManagedTable& managed) {
-  const bool is_new = managed.recorded_state.empty();
-  // Even if this fails, the next load() must not trust what is in memory.
-  managed.recorded_state = managed.state.encode();
-  return state_tables_.record(managed.state, is_new);
+Result<> ManagedTables::record(ManagedTable& managed) { return record(std::array{&managed}); }
+
+Result<> ManagedTables::record(std::span<ManagedTable* const> tables) {
+  std::vector<Statement> statements;
+  for (ManagedTable* managed : tables) {
+    const std::string encoded = managed->state.encode();
+    // Even if this fails, the next load() must not trust what is in memory.
+    managed->recorded_state_hash = hash_of(encoded);
+    const std::string place = std::exchange(managed->recorded_place, state_tables_.place_key(managed->state.place));
+    state_tables_.record(statements, place, managed->state, encoded);
+  }
+  if (!statements.empty()) WT_TRY(target_.run(statements));
+  return {};
 }
 
 Result<> ManagedTables::move(const std::string& from, const std::string& to) {
   auto entry = tables_.extract(from);
   entry.key() = entry.mapped().state.shape.topic = to;
   entry.mapped().table.reset();
-  WT_TRY(state_tables_.move_entry(from, to));
+  std::vector<Statement> statements;
+  state_tables_.move_entry(statements, from, to);
+  WT_TRY(target_.run(statements));
   return record(tables_.insert(std::move(entry)).position->second);
 }
 
-Result<> ManagedTables::record_sentinels() {
-  for (auto& [topic, managed] : tables_) {
-    std::optional<std::string> news = managed.sentinels.take_update();
+Result<> ManagedTables::record_sentinels(const std::set<std::string>& topics) {
+  std::vector<Statement> statements;
+  for (const std::string& topic : topics) {
+    ManagedTable* managed = find(topic);
+    std::optional<std::string> news = managed == nullptr ? std::nullopt : managed->sentinels.take_update();
     if (!news) continue;
-    managed.recorded_sentinels = *std::move(news);
-    WT_TRY(state_tables_.record_sentinels(topic, managed.recorded_sentinels));
+    managed->recorded_sentinels = *std::move(news);
+    state_tables_.record_sentinels(statements, managed->recorded_place, topic, managed->recorded_sentinels);
   }
+  if (!statements.empty()) WT_TRY(target_.run(statements));
   return {};
 }
 

@@ -12,6 +12,17 @@ using base::Json;
 using base::Result;
 
 constexpr int64_t kFormat = 1;
+/// That of a position whose other offsets are in the table `offsets`.
+constexpr int64_t kFormatWithSnapshot = 2;
+
+std::string format_of(const StoredOffsets::Update& update) {
+  return std::to_string(update.needs_snapshot ? kFormatWithSnapshot : kFormat);
+}
+
+Result<stream::TopicOffsets> parse_offsets(const Parameter& text) {
+  WT_ASSIGN(const Json json, Json::parse(text.value_or("")));
+  return stream::decode_offsets(json);
+}
 
 int64_t number(const Parameter& value) { return base::parse_number<int64_t>(value.value_or("")).value_or(0); }
 
@@ -27,34 +38,12 @@ Table state_table(const Dialect& dialect, const char* name, std::initializer_lis
   return Table::of(std::move(schema));
 }
 
-std::string offsets_text(const stream::TopicOffsets& offsets) {
-  std::string text = "{";
-  for (const auto& [topic, ends] : offsets) {
-    if (text.size() > 1) text += ',';
-    base::append_json_string(text, topic);
-    text.append(":").append(Json::array_of(ends).dump());
-  }
-  return text + "}";
-}
-
 std::string origin_text(const stream::Origin& origin) { return origin.system_id + "/" + origin.database; }
 
 /// In the column `origin`, this stands between origin_text() and the whole Origin as JSON.
 constexpr std::string_view kServerSeparator = "\n\n";
 
 }  // namespace
-
-stream::TopicOffsets furthest(std::span<const ShardPosition> positions) {
-  stream::TopicOffsets all;
-  for (const ShardPosition& position : positions) {
-    for (const auto& [topic, offsets] : position.offsets) {
-      std::vector<int64_t>& ends = all[topic];
-      ends.resize(std::max(ends.size(), offsets.size()));
-      for (size_t i = 0; i < offsets.size(); ++i) ends[i] = std::max(ends[i], offsets[i]);
-    }
-  }
-  return all;
-}
 
 Statement StateTables::statement(std::string_view sql, const char* name, std::vector<Parameter> parameters) const {
   const Dialect& dialect = target_.dialect();
@@ -70,16 +59,14 @@ Statement StateTables::statement(std::string_view sql, const char* name, std::ve
 }
 
 Result<bool> StateTables::exist() {
-  for (const char* name : {"positions", "tables", "wishes"}) {
-    WT_ASSIGN(const FoundTable found, target_.find(target_.dialect().target_name({"waltide", name})));
-    if (!found.exists) return false;
-  }
-  return true;
+  std::vector<schemas::TableName> names;
+  for (const char* name : {"positions", "tables", "wishes"})
+    names.push_back(target_.dialect().target_name({"waltide", name}));
+  WT_ASSIGN(const std::vector<FoundTable> found, target_.find_all(names));
+  return std::ranges::all_of(found, &FoundTable::exists);
 }
 
 Result<> StateTables::create() {
-  WT_ASSIGN(const bool present, exist());
-  if (present) return {};
   const Dialect& dialect = target_.dialect();
   const Table state_tables[] = {
       state_table(dialect, "positions",
@@ -88,13 +75,18 @@ Result<> StateTables::create() {
                   {1, 2, 3}),
       state_table(dialect, "tables", {"format#", "place", "owner", "sink", "source", "topic", "state", "witnesses"},
                   {1, 2}),
-      state_table(dialect, "wishes", {"format#", "sink", "source", "lsn#"}, {1, 2})};
+      state_table(dialect, "wishes", {"format#", "sink", "source", "lsn#"}, {1, 2}),
+      state_table(dialect, "offsets", {"format#", "sink", "source", "shard#", "offsets"}, {1, 2, 3})};
+  std::vector<schemas::TableName> names;
+  for (const Table& table : state_tables) names.push_back(table.name);
+  WT_ASSIGN(std::vector<FoundTable> found, target_.find_all(names));
+  if (std::ranges::all_of(found, &FoundTable::exists)) return {};
   WT_TRY(target_.begin());
   WT_TRY(target_.lock_exclusive(kStateTablesLock));
-  for (const Table& table : state_tables) {
-    WT_ASSIGN(const FoundTable found, target_.find(table.name));
-    const Result<> made = found.exists ? Result<>() : target_.create(table);
-    if (!made) return base::within(made.error(), "cannot create the sink's own table {}", name_text(table.name));
+  WT_ASSIGN(found, target_.find_all(names));
+  for (size_t at = 0; at < names.size(); ++at) {
+    const Result<> made = found[at].exists ? Result<>() : target_.create(state_tables[at]);
+    if (!made) return base::within(made.error(), "cannot create the sink's own table {}", name_text(names[at]));
   }
   return target_.commit();
 }
@@ -162,8 +154,11 @@ Result<> StateTables::reset_shard_positions(bool from_scratch) {
     if (from_scratch) continue;
     start.floor = std::max({start.floor, position.floor, position.mark_offset});
   }
-  if (!from_scratch) start.offsets = furthest(old);
-  std::vector<Statement> statements = {statement("delete from {} where sink = ? and source = ?", "positions", {})};
+  const StoredOffsets::Update offsets =
+      StoredOffsets(std::nullopt, from_scratch ? stream::TopicOffsets() : furthest(old)).take_update();
+  std::vector<Statement> statements;
+  for (const char* name : {"positions", "offsets"})
+    statements.push_back(statement("delete from {} where sink = ? and source = ?", name, {}));
   // An entry without a topic tells only whether the sink made the table.
   if (from_scratch)
     statements.push_back(statement("update {} set topic = '' where sink = ? and source = ?", "tables", {}));
@@ -173,9 +168,10 @@ Result<> StateTables::reset_shard_positions(bool from_scratch) {
                   "generation, sink, source) "
                   "values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                   "positions",
-                  {std::to_string(kFormat), std::to_string(shard), writer_.origin.log_id, origin_text(writer_.origin),
+                  {format_of(offsets), std::to_string(shard), writer_.origin.log_id, origin_text(writer_.origin),
                    std::to_string(start.revision), std::to_string(start.mark_offset), std::to_string(start.floor),
-                   schemas::lsn_text(start.lsn), offsets_text(start.offsets), std::to_string(start.generation)}));
+                   schemas::lsn_text(start.lsn), offsets.moved, std::to_string(start.generation)}));
+    store_snapshot(statements, shard, offsets);
   }
   WT_TRY(target_.run(statements));
   return {};
@@ -207,23 +203,46 @@ Result<std::vector<ShardPosition>> StateTables::positions() {
                                     "positions", {})));
   std::vector<ShardPosition> all;
   for (const auto& row : rows) {
-    if (number(row[0]) > kFormat) return base::newer_format("the sink's position", number(row[0]), kFormat);
+    const int64_t format = number(row[0]);
+    if (format > kFormatWithSnapshot) return base::newer_format("the sink's position", format, kFormatWithSnapshot);
     ShardPosition& position = all.emplace_back(
         static_cast<int32_t>(number(row[1])), number(row[2]), number(row[3]), number(row[4]),
         schemas::parse_lsn(row[5].value_or("")).value_or(schemas::Lsn()), static_cast<uint32_t>(number(row[7])));
-    WT_ASSIGN(const Json offsets, Json::parse(row[6].value_or("")));
-    position.offsets = stream::decode_offsets(offsets);
+    std::optional<stream::TopicOffsets> snapshot;
+    // If it is of a later transaction, so is the stored revision, and no transaction can begin from this position.
+    if (format == kFormatWithSnapshot) {
+      WT_ASSIGN(const TextRows stored,
+                target_.query(statement("select offsets from {} where shard = ? and sink = ? and source = ?", "offsets",
+                                        {row[1]})));
+      if (stored.empty()) {
+        return base::transient("the offsets of the sink's position are gone from table {} in the target",
+                               name_text(target_.dialect().target_name({"waltide", "offsets"})))
+            .fix("restore that table, or delete the sink's position too and set `existing: replace`");
+      }
+      WT_ASSIGN(snapshot, parse_offsets(stored[0][0]));
+    }
+    WT_ASSIGN(stream::TopicOffsets moved, parse_offsets(row[6]));
+    position.offsets = {std::move(snapshot), std::move(moved)};
   }
   return all;
 }
 
+Result<std::optional<int64_t>> StateTables::revision(int32_t shard) {
+  WT_ASSIGN(const TextRows rows,
+            target_.query(statement("select revision from {} where shard = ? and sink = ? and source = ?", "positions",
+                                    {std::to_string(shard)})));
+  return rows.empty() ? std::nullopt : std::optional(number(rows[0][0]));
+}
+
 Result<std::vector<StateTables::Entry>> StateTables::entries() {
   WT_ASSIGN(const TextRows rows,
-            target_.query(statement(
-                "select topic, state, witnesses from {} where topic <> '' and sink = ? and source = ?", "tables", {})));
+            target_.query(
+                statement("select topic, state, witnesses, place from {} where topic <> '' and sink = ? and source = ?",
+                          "tables", {})));
   std::vector<Entry> all;
   all.reserve(rows.size());
-  for (const auto& row : rows) all.push_back({row[0].value_or(""), row[1].value_or(""), row[2].value_or("")});
+  for (const auto& row : rows)
+    all.push_back({row[0].value_or(""), row[1].value_or(""), row[2].value_or(""), row[3].value_or("")});
   return all;
 }
 
@@ -251,6 +270,17 @@ Result<> StateTables::check_claim(const TableState& state) {
   return {};
 }
 
+Result<std::set<std::string>> StateTables::find_listed(std::span<const schemas::TableName> places) {
+  std::vector<Parameter> keys;
+  for (const schemas::TableName& place : places) keys.emplace_back(place_key(place));
+  const std::string sql =
+      "select place from {} where place in (" + base::join(std::vector<std::string>(keys.size(), "?"), ", ") + ")";
+  WT_ASSIGN(const TextRows rows, target_.query(statement(sql, "tables", std::move(keys))));
+  std::set<std::string> listed;
+  for (const auto& row : rows) listed.insert(row[0].value_or(""));
+  return listed;
+}
+
 Result<bool> StateTables::made_earlier(const schemas::TableName& place) {
   WT_ASSIGN(const TextRows rows,
             target_.query(statement("select state from {} where topic = '' and place = ? and sink = ? and source = ?",
@@ -260,26 +290,40 @@ Result<bool> StateTables::made_earlier(const schemas::TableName& place) {
   return state.made;
 }
 
-Statement StateTables::move(ShardPosition& next) const {
+void StateTables::store_snapshot(std::vector<Statement>& statements, int32_t shard,
+                                 const StoredOffsets::Update& update) const {
+  if (!update.snapshot) return;
+  statements.push_back(
+      statement("delete from {} where shard = ? and sink = ? and source = ?", "offsets", {std::to_string(shard)}));
+  statements.push_back(statement("insert into {} (format, shard, offsets, sink, source) values (?, ?, ?, ?, ?)",
+                                 "offsets", {std::to_string(kFormat), std::to_string(shard), update.snapshot}));
+}
+
+void StateTables::move(std::vector<Statement>& statements, ShardPosition& next) const {
   const int64_t revision = next.revision++;
-  return statement(
-      "update {} set revision = revision + 1, mark_offset = ?, floor_mark = ?, lsn = ?, offsets = ?, generation = ? "
-      "where shard = ? and log_id = ? and revision = ? and sink = ? and source = ?",
+  const StoredOffsets::Update offsets = next.offsets.take_update();
+  statements.push_back(statement(
+      "update {} set format = ?, revision = revision + 1, mark_offset = ?, floor_mark = ?, lsn = ?, offsets = ?, "
+      "generation = ? where shard = ? and log_id = ? and revision = ? and sink = ? and source = ?",
       "positions",
-      {std::to_string(next.mark_offset), std::to_string(next.floor), schemas::lsn_text(next.lsn),
-       offsets_text(next.offsets), std::to_string(next.generation), std::to_string(next.shard), writer_.origin.log_id,
-       std::to_string(revision)});
+      {format_of(offsets), std::to_string(next.mark_offset), std::to_string(next.floor), schemas::lsn_text(next.lsn),
+       offsets.moved, std::to_string(next.generation), std::to_string(next.shard), writer_.origin.log_id,
+       std::to_string(revision)}));
+  store_snapshot(statements, next.shard, offsets);
 }
 
 Result<bool> StateTables::begin(ShardPosition& next) {
-  const Statement statements[] = {{target_.dialect().begin()}, move(next)};
+  std::vector<Statement> statements = {{target_.dialect().begin()}};
+  move(statements, next);
   WT_ASSIGN(const std::vector<int64_t> counts, target_.run(statements));
-  return counts.back() == 1;
+  return counts.at(1) == 1;
 }
 
 Result<bool> StateTables::store(ShardPosition& next) {
-  WT_ASSIGN(const int64_t count, target_.run_one(move(next)));
-  return count == 1;
+  std::vector<Statement> statements;
+  move(statements, next);
+  WT_ASSIGN(const std::vector<int64_t> counts, target_.run(statements));
+  return counts.at(0) == 1;
 }
 
 Result<> StateTables::begin_exclusive() {
@@ -290,27 +334,31 @@ Result<> StateTables::begin_exclusive() {
   return {};
 }
 
-Result<> StateTables::record(const TableState& state, bool is_new) {
-  const std::string owner = state.owner_column.empty() ? "" : writer_.source;
-  WT_TRY(target_.run_one(statement("delete from {} where topic = '' and place = ? and owner in ('', ?)", "tables",
-                                   {place_key(state.place), writer_.source})));
-  WT_TRY(target_.run_one(statement(
-      is_new ? "insert into {} (format, place, owner, state, topic, sink, source) values (?, ?, ?, ?, ?, ?, ?)"
-             : "update {} set format = ?, place = ?, owner = ?, state = ? where topic = ? and sink = ? and source = ?",
-      "tables", {std::to_string(kFormat), place_key(state.place), owner, state.encode(), state.shape.topic})));
-  return {};
+void StateTables::record(std::vector<Statement>& statements, const std::string& place, const TableState& state,
+                         const std::string& encoded) const {
+  const std::string next_place = place_key(state.place);
+  statements.push_back(statement("delete from {} where topic = '' and place = ? and owner in ('', ?)", "tables",
+                                 {next_place, writer_.source}));
+  std::vector<Parameter> values = {std::to_string(kFormat), next_place,
+                                   state.owner_column.empty() ? "" : writer_.source, encoded, state.shape.topic};
+  if (!place.empty()) values.emplace_back(place);
+  statements.push_back(statement(
+      place.empty() ? "insert into {} (format, place, owner, state, topic, sink, source) values (?, ?, ?, ?, ?, ?, ?)"
+                    : "update {} set format = ?, place = ?, owner = ?, state = ? "
+                      "where topic = ? and place = ? and sink = ? and source = ?",
+      "tables", std::move(values)));
 }
 
-Result<> StateTables::move_entry(const std::string& from, const std::string& to) {
-  WT_TRY(target_.run_one(
-      statement("update {} set topic = ? where topic = ? and sink = ? and source = ?", "tables", {to, from})));
-  return {};
+void StateTables::move_entry(std::vector<Statement>& statements, const std::string& from, const std::string& to) const {
+  statements.push_back(
+      statement("update {} set topic = ? where topic = ? and sink = ? and source = ?", "tables", {to, from}));
 }
 
-Result<> StateTables::record_sentinels(const std::string& topic, const std::string& sentinels) {
-  WT_TRY(target_.run_one(statement("update {} set witnesses = ? where topic = ? and sink = ? and source = ?", "tables",
-                                   {sentinels, topic})));
-  return {};
+void StateTables::record_sentinels(std::vector<Statement>& statements, const std::string& place,
+                                   const std::string& topic, const std::string& sentinels) const {
+  statements.push_back(
+      statement("update {} set witnesses = ? where place = ? and topic = ? and sink = ? and source = ?", "tables",
+                {sentinels, place, topic}));
 }
 
 Result<> StateTables::request_position_write(schemas::Lsn lsn) {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "sinks/database/state/shard_position.h"
 #include "sinks/database/state/table_state.h"
 #include "sinks/database/target.h"
 #include "stream/marks.h"
@@ -11,20 +12,6 @@ namespace sinks::database {
 /// The name of the lock that guards the state tables. Other processes, of any release, take it by this name.
 constexpr const char* kStateTablesLock = "books";
 
-/// How far one shard of a writer has come in the log.
-struct ShardPosition {
-  int32_t shard = 0;
-  int64_t revision = 0;  ///< Each transaction compares and increments it.
-  int64_t mark_offset = -1;
-  int64_t floor = -1;  ///< Tables were migrated as of this mark, so the next step must reach it.
-  schemas::Lsn lsn;
-  uint32_t generation = 0;       ///< With `lsn`, it tells the mark from one at that offset in a log that was restored.
-  stream::TopicOffsets offsets;  ///< The next to read. Those of other shards' partitions may be outdated.
-};
-
-/// The furthest that any of the shards has come in each partition.
-stream::TopicOffsets furthest(std::span<const ShardPosition> positions);
-
 /// The sink's own tables in a target: each writer's positions, its tables' states, and requests to store a position.
 class StateTables {
  public:
@@ -32,6 +19,7 @@ class StateTables {
     std::string topic;
     std::string state;      ///< An encoded TableState.
     std::string sentinels;  ///< Encoded SentinelRows.
+    std::string place;      ///< From place_key().
   };
 
   /// Whether the log has the mark that a position was stored at.
@@ -53,10 +41,15 @@ class StateTables {
   base::Result<> record_server(int32_t shard, const stream::Origin& origin);
   /// In order of shard. Empty if the writer has never run.
   base::Result<std::vector<ShardPosition>> positions();
+  /// That of one shard's position. Nothing if it has none.
+  base::Result<std::optional<int64_t>> revision(int32_t shard);
   /// The writer's tables.
   base::Result<std::vector<Entry>> entries();
   /// Fails if a table of that name cannot be this writer's for `state`, because another keeps it.
   base::Result<> check_claim(const TableState& state);
+  /// Those of the places that have an entry of any writer, as place_key() gives them.
+  base::Result<std::set<std::string>> find_listed(std::span<const schemas::TableName> places);
+  [[nodiscard]] std::string place_key(const schemas::TableName& place) const;
   /// Whether the writer made the table before it started over from another log.
   base::Result<bool> made_earlier(const schemas::TableName& place);
 
@@ -68,11 +61,14 @@ class StateTables {
   /// Begins a transaction that locks out all of the writer's other shards.
   base::Result<> begin_exclusive();
 
-  /// `is_new` unless the state tables have an entry for its topic.
-  base::Result<> record(const TableState& state, bool is_new);
-  /// Gives an entry another topic.
-  base::Result<> move_entry(const std::string& from, const std::string& to);
-  base::Result<> record_sentinels(const std::string& topic, const std::string& sentinels);
+  /// These three add to `statements` what changes an entry. `place` is that of the entry as it is stored, and is empty
+  /// if there is none yet.
+  void record(std::vector<Statement>& statements, const std::string& place, const TableState& state,
+              const std::string& encoded) const;
+  void record_sentinels(std::vector<Statement>& statements, const std::string& place, const std::string& topic,
+                        const std::string& sentinels) const;
+  /// Gives it another topic.
+  void move_entry(std::vector<Statement>& statements, const std::string& from, const std::string& to) const;
 
   /// Asks the sink to store its position once it is past `lsn`, even if no row has changed. The request is a row of the
   /// table `wishes`.
@@ -82,8 +78,9 @@ class StateTables {
  private:
   /// In `sql`, {} is the table `name`, and ? a parameter. The last two are the sink and the source.
   [[nodiscard]] Statement statement(std::string_view sql, const char* name, std::vector<Parameter> parameters) const;
-  [[nodiscard]] Statement move(ShardPosition& next) const;
-  [[nodiscard]] std::string place_key(const schemas::TableName& place) const;
+  /// Adds the statements that store the position. The first is its compare-and-set.
+  void move(std::vector<Statement>& statements, ShardPosition& next) const;
+  void store_snapshot(std::vector<Statement>& statements, int32_t shard, const StoredOffsets::Update& update) const;
   base::Result<> create();
   /// Whether the positions are those of the writer's log. Fails if they are not, and must stay.
   base::Result<bool> has_our_log(const IsInLog& is_in_log);

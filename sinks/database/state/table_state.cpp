@@ -219,6 +219,7 @@ const FoundTable::Unique* find_key(const Table& table, const FoundTable& found, 
 
 Result<> resolve(Table& table, const FoundTable& found, const Dialect& dialect) {
   table.partitioned = found.partitioned;
+  table.has_deferred_key = found.has_deferred_key;
   table.converters.clear();
   for (size_t column = 0; column < table.columns.size(); ++column) {
     const FoundTable::Column* there = dialect.find_column(found, table.columns[column].name);
@@ -227,7 +228,7 @@ Result<> resolve(Table& table, const FoundTable& found, const Dialect& dialect) 
     }
     WT_ASSIGN(table.converters.emplace_back(), make_converter(table, column, *there, dialect));
   }
-  if (!found.exists || (!table.keyless() && find_key(table, found, dialect) == nullptr)) {
+  if (!found.exists || (!table.keyless() && !found.has_deferred_key && find_key(table, found, dialect) == nullptr)) {
     return base::fail("the target has no table {} with the source's key", name_text(table.name));
   }
   table.uniques.clear();

@@ -146,8 +146,7 @@ void write_copy_line(benchmark::State& state) {
   std::string line;
   repeat(state, [&] {
     line.clear();
-    for (const Cell& cell : kRow) schemas::append_copy_cell(line, cell);
-    schemas::end_copy_line(line, kRow.size());
+    schemas::append_copy_line(line, kRow);
     return line.size();
   });
 }

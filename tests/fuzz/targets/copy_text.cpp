@@ -15,8 +15,7 @@ void run(std::string_view input) {
   const base::Result<schemas::Row> row = parser.parse(input, std::ranges::count(input, '\t') + 1);
   if (!row) return;
   std::string line;
-  for (const schemas::Cell& cell : *row) append_copy_cell(line, cell);
-  schemas::end_copy_line(line, row->size());
+  append_copy_line(line, *row);
   WT_ASSERT(line.find_first_of("\r\n") == line.size() - 1);
   schemas::CopyLineParser second;
   WT_ASSERT(std::ranges::equal(second.parse(line, row->size()).value(), *row));

@@ -113,7 +113,7 @@ std::string Auditor::find_laggard() {
   if (marks_.total().lsn <= last_commit || whole_tables_[marks_.commit_offset()].size() < kTableNames.size())
     return "the log";
   for (const auto& [topic, table] : marks_.total().tables) {
-    if (table.progress.has("copy") && !table.progress["copy"].is_null()) return "the row store";
+    if (!table.parsed_progress()["copy"].is_null()) return "the row store";
   }
   if (replica_lsn_ <= last_commit || whole_tables_[replica_mark_].size() < kTableNames.size()) return "the replica";
   for (const ModelEndpoint::Arrival& arrival : endpoint_.arrivals()) {

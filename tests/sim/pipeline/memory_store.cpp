@@ -30,6 +30,17 @@ class MemoryStoreFiles::Store final : public base::BulkStore {
     return {};
   }
 
+  base::Result<> load(std::span<const Entry> entries) override {
+    const auto is_unsynced = [&](const Entry& entry) {
+      return std::ranges::any_of(files_.unsynced_, [&](const Entries& each) { return each.contains(entry.first); });
+    };
+    WT_TRY(files_.world_.travel());
+    const bool is_a_file = files_.world_.chance(0.5) && std::ranges::none_of(entries, is_unsynced);
+    Entries& into = is_a_file ? files_.durable_ : files_.unsynced_.emplace_back();
+    for (const auto& [key, value] : entries) into[std::string(key)] = value;
+    return {};
+  }
+
   base::Result<> sync() override {
     const auto written = std::ssize(files_.unsynced_);
     WT_TRY(files_.world_.travel());

@@ -145,6 +145,8 @@ class ModelSourceDatabase final : public postgres::SourceDatabase {
     });
   }
 
+  Result<std::string> catalog_activity() override { return "unchanged"; }
+
   Result<postgres::CatalogScan> scan_catalog(postgres::NameHistory names) override {
     return session_.ask<postgres::CatalogScan>([&] {
       postgres::CatalogScan scan{.tables = {facts_of(kAccounts, spec_), facts_of(kTags, spec_)},

@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <numeric>
+
+#include "sinks/database/apply/shard_writer.h"
+
+/// The part of ShardWriter that keeps track of which tables are active, unsettled and held.
+namespace sinks::database {
+namespace {
+
+/// A key is worth building after the load once the load has this many rows.
+constexpr int64_t kRowsToDeferKey = 20000;
+
+}  // namespace
+
+void ShardWriter::gather_active() {
+  active_.merge(reader_.take_changed());
+  active_.merge(managed_tables_.take_inspected());
+  std::erase_if(held_, [&](const std::string& topic) {
+    const ManagedTable* managed = managed_tables_.find(topic);
+    return managed == nullptr || !managed->found.has_deferred_key;
+  });
+}
+
+std::vector<std::pair<ManagedTable*, const CommitReader::LoggedTable*>> ShardWriter::active_tables() {
+  std::vector<std::pair<ManagedTable*, const CommitReader::LoggedTable*>> tables;
+  for (const std::string& topic : active_) {
+    const auto logged = reader_.tables().find(topic);
+    ManagedTable* managed = managed_tables_.find(topic);
+    if (logged != reader_.tables().end() && managed != nullptr && managed->table)
+      tables.emplace_back(managed, &logged->second);
+  }
+  return tables;
+}
+
+void ShardWriter::update_unsettled() {
+  for (const std::string& topic : active_) {
+    const auto logged = reader_.tables().find(topic);
+    if (logged == reader_.tables().end()) continue;
+    const ManagedTable* managed = managed_tables_.find(topic);
+    const bool is_unsettled =
+        !logged->second.dormant && (logged->second.copying || managed == nullptr || !managed->state.settled());
+    if (is_unsettled ? unsettled_.insert(topic).second : unsettled_.erase(topic) > 0) ++tables_revision_;
+  }
+}
+
+void ShardWriter::retire_active() {
+  update_unsettled();
+  for (const auto& [managed, logged] : active_tables()) {
+    if (!managed->found.has_deferred_key || (logged->copying && !logged->dormant)) continue;
+    if (held_.insert(managed->state.shape.topic).second) schema_objects_due_ = true;
+  }
+  unreported_.insert(active_.begin(), active_.end());
+  std::erase_if(active_, [&](const std::string& topic) {
+    const auto logged = reader_.topics().find(topic);
+    return logged == reader_.topics().end() || !held_.contains(logged->second.table);
+  });
+}
+
+bool ShardWriter::is_held(const stream::MergedReader::Range& range) const {
+  return !held_.empty() && held_.contains(reader_.topics().at(range.partition.topic).table);
+}
+
+base::Result<> ShardWriter::defer_keys() {
+  if (!is_only_shard() || history_) return {};
+  for (const auto& [managed, logged] : active_tables()) {
+    const std::string& topic = managed->state.shape.topic;
+    // An earlier connection has built the key's index, and has not made it the primary key.
+    if (managed->found.has_deferred_key && find_key(*managed->table, managed->found, target_.dialect()) != nullptr)
+      held_.insert(topic);
+    const CommitReader::LoggedTopic& read = reader_.topics().at(topic);
+    const bool is_loading = managed->has_only_copied_rows && managed->state.copying && read.left_at.empty();
+    if (!is_loading || managed->table->keyless() || managed->table->shared()) continue;
+    if (std::reduce(read.ends.begin(), read.ends.end()) < kRowsToDeferKey) continue;
+    managed->has_only_copied_rows = false;
+    WT_ASSIGN(const bool deferred, target_.defer_key(*managed->table));
+    if (deferred) WT_TRY(managed_tables_.inspect(*managed));
+    if (!managed->table)
+      return base::transient("table {} in the target changed while the sink prepared it",
+                             name_text(managed->state.place));
+  }
+  return {};
+}
+
+stream::Offsets ShardWriter::take_offsets() {
+  stream::Offsets moved;
+  for (const std::string& topic : std::exchange(unreported_, {})) {
+    const auto offsets = own().offsets.all().find(topic);
+    if (offsets == own().offsets.all().end()) continue;
+    for (int32_t partition = 0; partition < std::ssize(offsets->second); ++partition) {
+      if (owns_partition(topic, partition)) moved[{topic, partition}] = offsets->second[partition];
+    }
+  }
+  return moved;
+}
+
+std::vector<base::TableStatus> ShardWriter::tables() const {
+  std::vector<base::TableStatus> all;
+  for (const auto& [topic, logged] : reader_.tables()) {
+    if (logged.dormant) continue;
+    all.push_back({logged.schema->name.text(),
+                   unsettled_.contains(topic) ? base::WorkerState::kCopying : base::WorkerState::kStreaming});
+  }
+  std::ranges::sort(all, {}, &base::TableStatus::name);
+  return all;
+}
+
+}  // namespace sinks::database

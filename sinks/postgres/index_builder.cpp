@@ -1,0 +1,81 @@
+#include "sinks/postgres/index_builder.h"
+
+#include <algorithm>
+
+namespace sinks::postgres {
+namespace {
+
+constexpr int kJobsOfEachKind = 3;
+
+// A server that can tell stops building once we are gone. The lock waits for one that has not stopped yet.
+constexpr const char* kBeginJob = R"(
+  select (select set_config(name, '1s', false) from pg_settings where name = 'client_connection_check_interval'),
+    pg_advisory_lock(hashtextextended($1, 0)))";
+
+base::Result<> build_index(base::pg::Connection& connection, const IndexBuilder::Job& job) {
+  WT_TRY(connection.run(kBeginJob, {fmt::format("waltide index {} {}", job.place, job.item)}));
+  WT_TRY(connection.run(job.drop));
+  const base::Result<base::pg::Rows> created = connection.run(job.create);
+  if (created) return {};
+  if (job.remove_duplicates.empty() || connection.sqlstate() != "23505") return base::Failure(created.error());
+  WT_TRY(connection.run(fmt::format("{}; {}", job.remove_duplicates, job.create)));
+  return {};
+}
+
+IndexBuilder::Outcome run_job(const std::string& url, const IndexBuilder::Job& job, const std::stop_token& stop) {
+  base::Result<base::pg::Connection> connection = base::pg::Connection::open(url, stop);
+  if (!connection) return {false, base::Failure(connection.error())};
+  IndexBuilder::Outcome outcome{true, build_index(*connection, job), connection->sqlstate()};
+  // An invalid unique index would go on rejecting rows.
+  if (!outcome.result && !outcome.sqlstate.empty() && !connection->run(job.drop)) outcome.sqlstate.clear();
+  return outcome;
+}
+
+}  // namespace
+
+IndexBuilder::~IndexBuilder() {
+  for (const Running& running : running_) running.stop.request_stop();
+}
+
+bool IndexBuilder::has_room(bool blocks_writes) const {
+  return std::ranges::count(running_, blocks_writes, [](const Running& each) { return each.job.blocks_writes; }) <
+         kJobsOfEachKind;
+}
+
+void IndexBuilder::start(Job job) {
+  Running& running = running_.emplace_back(Running{std::move(job)});
+  running.outcome =
+      base::Async<Outcome>::start([this, &running] { return run_job(url_, running.job, running.stop.get_token()); });
+}
+
+bool IndexBuilder::is_building(const std::string& place) const {
+  return std::ranges::any_of(running_, [&](const Running& each) { return each.job.place == place; });
+}
+
+bool IndexBuilder::is_building(const std::string& place, const std::string& item) const {
+  return std::ranges::any_of(running_,
+                             [&](const Running& each) { return each.job.place == place && each.job.item == item; });
+}
+
+bool IndexBuilder::has_finished() const {
+  return std::ranges::any_of(running_, [](const Running& each) { return each.outcome.is_ready(); });
+}
+
+std::vector<std::pair<IndexBuilder::Job, IndexBuilder::Outcome>> IndexBuilder::take_finished() {
+  std::vector<std::pair<Job, Outcome>> finished;
+  std::erase_if(running_, [&](const Running& each) {
+    if (!each.outcome.is_ready()) return false;
+    finished.emplace_back(each.job, each.outcome.get());
+    return true;
+  });
+  return finished;
+}
+
+void IndexBuilder::cancel(const std::string& place) {
+  for (const Running& running : running_) {
+    if (running.job.place == place) running.stop.request_stop();
+  }
+  std::erase_if(running_, [&](const Running& each) { return each.job.place == place; });
+}
+
+}  // namespace sinks::postgres

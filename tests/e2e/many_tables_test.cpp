@@ -1,0 +1,69 @@
+#include <sys/resource.h>
+
+#include "tests/e2e/rig.h"
+#include "tests/support/tcp_proxy.h"
+
+namespace e2e {
+namespace {
+
+class ManyTables : public Rig {
+ protected:
+  /// In `statement`, %1$s is each table's number.
+  void for_tables(int first, int last, std::string_view statement) {
+    source(fmt::format("do $$ begin for n in {}..{} loop execute format('{}', n); end loop; end $$", first, last,
+                       statement));
+  }
+};
+
+TEST_F(ManyTables, MorePartitionsThanDescriptorsAreCopiedAndResumedOnce) {
+  for_tables(1, 420, "create table t%1$s (id int primary key); insert into t%1$s select generate_series(1, 20)");
+  // A record that is applied twice shows in a table without a key.
+  for_tables(1, 60,
+             "create table k%1$s (n int); alter table k%1$s replica identity full; insert into k%1$s values (1)");
+  launch();
+  // It raises its own limit before it answers.
+  ASSERT_TRUE(eventually([&] { return !node.status_of("shop").is_null(); }));
+  const rlimit few{1024, 1024};
+  ASSERT_EQ(::prlimit(node.pid(), RLIMIT_NOFILE, &few, nullptr), 0);
+  node.await_state("replica", "streaming");
+  for_tables(1, 60, "insert into k%s values (2)");
+  sync();
+  for_tables(1, 3, "insert into k%s values (3)");
+  // In so large a catalog the source does not take a digest each second.
+  source("create table late (id int primary key); insert into late values (1)");
+  sync();
+  EXPECT_EQ(target.value("select format from waltide.positions"), "2");
+  EXPECT_THAT(node.log(), Not(HasSubstr("open files")));
+  kill();
+  for_tables(3, 5, "insert into k%s values (4)");
+  launch();
+  sync();
+}
+
+TEST_F(ManyTables, AStepOverFiftyTakesAFewRoundTrips) {
+  for_tables(1, 50,
+             "create table t%1$s (id int primary key, n int); insert into t%1$s select generate_series(1, 90), 0");
+  const support::TcpProxy proxy(server->address(), base::Millis(5));
+  Database direct(target.url());
+  target = Database(proxy.in(target.url()));
+  start();
+  target = std::move(direct);
+  sync();
+  // The sink's periodic checks can fall into any one step.
+  int64_t fewest = INT64_MAX;
+  for (int step = 1; step <= 8; ++step) {
+    const int64_t before = proxy.round_trips();
+    for_tables(1, 50,
+               fmt::format("update t%1$s set n = {0} where id <= %1$s; delete from t%1$s where id = 91 - {0}; "
+                           "insert into t%1$s select generate_series(100 * {0}, 100 * {0} + %1$s)",
+                           step));
+    ASSERT_TRUE(eventually([&] { return target.value("select n from t50 where id = 1") == std::to_string(step); }));
+    fewest = std::min(fewest, proxy.round_trips() - before);
+  }
+  EXPECT_LE(fewest, 10);
+  sync();
+  stop();
+}
+
+}  // namespace
+}  // namespace e2e
