@@ -15,6 +15,8 @@ function(waltide_bench name)
 endfunction()
 
 waltide_bench(replication)
+waltide_bench(copy)
+waltide_bench(tables)
 waltide_bench(scale)
 waltide_bench(hooks)
 waltide_bench(footprint)

@@ -1,4 +1,4 @@
-// Measures how time and memory grow with rows, tables and connections, and what an idle or long-running pipeline
+// Measures how time and memory grow with rows and connections, and what an idle or long-running pipeline
 // takes. docs/operate/performance.md describes the method.
 
 #include <sys/resource.h>
@@ -10,6 +10,7 @@
 #include "base/tasks/worker.h"
 #include "broker/protocol/record_messages.h"
 #include "tests/bench/support/measure.h"
+#include "tests/bench/support/pipeline.h"
 #include "tests/bench/support/workloads.h"
 #include "tests/broker/batches.h"
 #include "tests/broker/wire_client.h"
@@ -19,58 +20,7 @@
 namespace bench {
 namespace {
 
-using support::Database;
 using support::must;
-
-/// A source and a replica on one server, and a pipeline with every default.
-class Pipeline {
- public:
-  Pipeline() {
-    for (const char* name : {"shop", "replica"}) must(server_->create_database(name));
-    source("create table finish_line (id serial primary key)");
-  }
-
-  /// Runs until the replica has all that the source has now.
-  void catch_up() {
-    if (!node.launched()) {
-      node.launch(
-          {"run", node.write_pipeline(fmt::format(
-                      "sources: {{shop: {{postgres: '{}'}}}}\nsinks: {{replica: {{from: shop, postgres: '{}'}}}}",
-                      source.url(), target_.url()))});
-    }
-    await("the copy", [&] {
-      std::this_thread::sleep_for(base::Millis(100));
-      return node.status_of("shop")["state"].text() == "streaming";
-    });
-    const std::string line = source.value("insert into finish_line default values returning id");
-    await("the replica", [&] { return target_.value_or_error("select max(id) from finish_line") == line; });
-  }
-
-  /// The seconds, CPU seconds and peak megabytes of a new process that catches up.
-  std::vector<double> time_run() {
-    const base::Instant started = base::now();
-    catch_up();
-    const std::vector<double> figures = {seconds_since(started), cpu(), memory_mb(std::array{node.pid()})};
-    node.end();
-    check();
-    return figures;
-  }
-
-  void check() {
-    if (const std::string difference = support::difference(source, target_); !difference.empty())
-      throw std::runtime_error(difference);
-  }
-
-  [[nodiscard]] double cpu() const { return cpu_seconds(std::array{node.pid()}); }
-
- private:
-  std::unique_ptr<base::ScratchPostgres> server_ = start_server();
-  Database target_{server_->url("replica")};
-
- public:
-  Database source{server_->url("shop")};
-  support::Waltide node;
-};
 
 void grow_rows(int64_t rows, Table& table) {
   Pipeline pipeline;
@@ -79,19 +29,6 @@ void grow_rows(int64_t rows, Table& table) {
   pipeline.time_run();
   workload.make_backlog(pipeline.source);
   table.add(fmt::format("A backlog of {} changes", workload.total_changes()), pipeline.time_run());
-}
-
-void grow_tables(int64_t tables, Table& table) {
-  Pipeline pipeline;
-  const auto for_each_table = [&](std::string_view statement) {
-    pipeline.source(fmt::format("do $$ begin for n in 1..{} loop execute format('{}', n); commit; end loop; end $$",
-                                tables, statement));
-  };
-  for_each_table("create table public.t%s (id int primary key, note text)");
-  for_each_table("insert into public.t%s select id, md5(id::text) from generate_series(1, 100) id");
-  table.add(fmt::format("Copying {} tables of 100 rows", tables), pipeline.time_run());
-  for_each_table("update public.t%s set note = note || id");
-  table.add(fmt::format("Updating every row of {} tables", tables), pipeline.time_run());
 }
 
 /// Each connection writes a hundred records, one at a time, and all have a request under way at once.
@@ -153,9 +90,8 @@ void soak(int64_t minutes) {
 }
 
 void run(int argc, char** argv) {
-  const std::set<std::string> parts = {"rows", "tables", "connections", "idle"};
-  const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--minutes", 30}},
-                            {"rows", "tables", "connections", "idle", "soak"});
+  const std::set<std::string> parts = {"rows", "connections", "idle"};
+  const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--minutes", 30}}, {"rows", "connections", "idle", "soak"});
   if (arguments.has("soak")) return soak(arguments["--minutes"]);
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
@@ -166,7 +102,6 @@ void run(int argc, char** argv) {
   for (int round = 0; round < arguments["--rounds"]; ++round) {
     for (const int64_t scale : {1, 10}) {
       if (arguments.picks("rows", parts)) grow_rows(200'000 * scale, growth);
-      if (arguments.picks("tables", parts)) grow_tables(100 * scale, growth);
       if (arguments.picks("connections", parts)) grow_connections(100 * scale, growth);
     }
     if (arguments.picks("idle", parts)) measure_idle(idle);

@@ -51,22 +51,6 @@ class Round {
     });
   }
 
-  void measure_copy(int64_t rows, bool native_first, Table& table) {
-    race("copy", rows, native_first, table, [&](bool native) {
-      if (native) {
-        subscribe();
-        return await("the peer's copy", [&] { return peer_has_copied(); });
-      }
-      launch();
-      node_.await_state("shop", "streaming", kWaitTimeout);
-      // It is applied after all of the copy, whose table has its key by then.
-      source_("insert into finish_line values (1)");
-      await("the copy", [&] { return ours_.value_or_error("select count(*) from finish_line") == "1"; });
-      if (ours_("select from pg_index where indrelid = 'public.orders'::regclass and indisprimary").empty())
-        throw std::runtime_error("the copy has no primary key");
-    });
-  }
-
  private:
   void subscribe() {
     native_("create subscription peer connection " + base::pg::quote_text(source_.url()) + " publication peer");
@@ -119,8 +103,8 @@ class Round {
 };
 
 void run(int argc, char** argv) {
-  const std::set<std::string> parts = {"bulk", "oltp", "copy"};
-  const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--rows", 5'000'000}}, {"bulk", "oltp", "copy", "keys"});
+  const std::set<std::string> parts = {"bulk", "oltp"};
+  const Arguments arguments(argc, argv, {{"--rounds", 3}}, {"bulk", "oltp", "keys"});
   const std::string source_keys = arguments.has("keys") ? ", before: keys" : "";
   Table table(
       "Workload",
@@ -130,10 +114,6 @@ void run(int argc, char** argv) {
       if (arguments.picks(workload.name, parts))
         Round(workload.create_tables, source_keys).measure_backlog(workload, round % 2 == 0, table);
     }
-    if (!arguments.picks("copy", parts)) continue;
-    const int64_t rows = arguments["--rows"];
-    Round([&](Database& source) { create_orders(source, rows); }, source_keys)
-        .measure_copy(rows, round % 2 == 0, table);
   }
   table.print();
 }

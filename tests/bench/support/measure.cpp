@@ -1,5 +1,7 @@
 #include "tests/bench/support/measure.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 #include <ctime>
@@ -67,6 +69,42 @@ double cpu_seconds(std::span<const pid_t> processes) {
       throw std::runtime_error(fmt::format("process {} has ended", pid));
     }
     total += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+  }
+  return total;
+}
+
+namespace {
+
+/// The CPU time in a file /proc/.../stat. Zero if its process has ended.
+double seconds_in_stat(const std::filesystem::path& path, bool with_ended_children) {
+  constexpr size_t kUserTime = 11;
+  const std::string text = base::read_file(path).value_or("");
+  if (text.empty()) return 0;
+  const std::vector<std::string_view> fields = base::split(std::string_view(text).substr(text.rfind(')') + 2), ' ');
+  double ticks = 0;
+  for (size_t at = kUserTime; at < kUserTime + (with_ended_children ? 4 : 2); ++at)
+    ticks += base::parse_number<double>(fields.at(at)).value_or(0);
+  return ticks / static_cast<double>(::sysconf(_SC_CLK_TCK));
+}
+
+}  // namespace
+
+double busiest_thread_seconds(pid_t process) {
+  double most = 0;
+  for (const auto& thread : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", process)))
+    most = std::max(most, seconds_in_stat(thread.path() / "stat", false));
+  return most;
+}
+
+double server_cpu_seconds(const base::ScratchPostgres& server) {
+  const std::string pid_file = must(base::read_file(std::filesystem::path(server.data_folder()) / "postmaster.pid"));
+  const std::string_view pid = base::split(pid_file, '\n').at(0);
+  double total = seconds_in_stat(fmt::format("/proc/{}/stat", pid), true);
+  const std::string children = must(base::read_file(fmt::format("/proc/{0}/task/{0}/children", pid)));
+  // A tick is too coarse for a process that is nearly idle.
+  for (const std::string_view child : base::split(base::trim(children), ' ')) {
+    const std::string times = base::read_file(fmt::format("/proc/{}/schedstat", child)).value_or("0");
+    total += base::parse_number<double>(base::split(times, ' ').at(0)).value_or(0) / 1e9;
   }
   return total;
 }

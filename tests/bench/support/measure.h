@@ -31,6 +31,10 @@ class Arguments {
 
 /// Of processes that are running.
 double cpu_seconds(std::span<const pid_t> processes);
+/// Of the process's threads that are still there.
+double busiest_thread_seconds(pid_t process);
+/// Of a PostgreSQL server and all its processes, ended or not.
+double server_cpu_seconds(const base::ScratchPostgres& server);
 /// A line of /proc/PID/status, summed: VmHWM for the peak of resident memory, VmRSS for the present.
 double memory_mb(std::span<const pid_t> processes, std::string_view field = "VmHWM");
 
