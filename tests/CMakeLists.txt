@@ -38,7 +38,7 @@ function(waltide_tests name)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE test_support GTest::gtest_main ${ARGN})
   waltide_precompile(${name}_tests test_support)
-  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -LargeRows.*
+  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -Large*
                        PROPERTIES LABELS ${name} COST ${cost} ${test_properties})
 endfunction()
 
@@ -58,9 +58,9 @@ target_include_directories(preload PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(preload PRIVATE -fno-sanitize=all)
 target_link_options(preload PRIVATE -fno-sanitize=all)
 add_dependencies(e2e_tests waltide preload)
-# These move gigabytes through memory, which takes two cores for minutes.
-gtest_discover_tests(e2e_tests DISCOVERY_MODE PRE_TEST TEST_FILTER LargeRows.*
-                     PROPERTIES LABELS large-rows PROCESSORS 2 ${test_properties})
+# These move gigabytes through memory or make thousands of tables, which takes two cores for minutes.
+gtest_discover_tests(e2e_tests DISCOVERY_MODE PRE_TEST TEST_FILTER Large*
+                     PROPERTIES LABELS large PROCESSORS 2 ${test_properties})
 
 file(GLOB cluster_rig_sources CONFIGURE_DEPENDS cluster_rig/*.cpp)
 waltide_unite(cluster_rig_sources)

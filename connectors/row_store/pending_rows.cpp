@@ -30,8 +30,10 @@ std::vector<PendingRows::Pair> PendingRows::sorted() const {
   for (const Entry& entry : entries_) pairs.push_back(pair_of(entry));
   if (std::ranges::adjacent_find(pairs, std::greater_equal(), &Pair::first) == pairs.end()) return pairs;
   // The last value of each key comes first, and is the one that stays.
-  std::ranges::reverse(pairs);
-  std::ranges::stable_sort(pairs, {}, &Pair::first);
+  std::ranges::sort(pairs, [](const Pair& left, const Pair& right) {
+    const std::strong_ordering order = left.first <=> right.first;
+    return order == 0 ? left.first.data() > right.first.data() : order < 0;
+  });
   pairs.erase(std::ranges::unique(pairs, {}, &Pair::first).begin(), pairs.end());
   return pairs;
 }

@@ -252,9 +252,13 @@ Result<std::vector<SchemaObjectBuilder::Pending>> SchemaObjectBuilder::list_pend
     if (rows.flag(row, 8)) retries_.erase({pending.place, pending.item});
   }
   // A key's index is started first. It becomes the key last, which lets the sink write the table again.
-  std::ranges::stable_partition(listed, [&](const Pending& each) {
-    return each.item != kDeferredKeyItem || !outcomes_.contains({each.place, each.item});
-  });
+  const auto is_built_key = [&](const Pending& each) {
+    return each.item == kDeferredKeyItem && outcomes_.contains({each.place, each.item});
+  };
+  std::vector<Pending> built_keys;
+  std::ranges::copy_if(listed, std::back_inserter(built_keys), is_built_key);
+  std::erase_if(listed, is_built_key);
+  std::ranges::move(built_keys, std::back_inserter(listed));
   return listed;
 }
 

@@ -220,8 +220,8 @@ Result<> SchemaObjects::plan(const Table* before, const Table& table) {
                                                {place, schema_object_identity(table, schema_object)}));
     WT_TRY(drop(table.name, made, false));
   }
-  for (size_t column = 0; column < before->columns.size(); ++column) {
-    if (!table.find_column(before->columns[column].name)) gone.push_back(before->columns[column].name);
+  for (const auto& column : before->columns) {
+    if (!table.find_column(column.name)) gone.push_back(column.name);
   }
   // Where the source's are not known, only those of columns that are gone are sure to be outdated.
   WT_ASSIGN(

@@ -65,5 +65,20 @@ TEST_F(ManyTables, AStepOverFiftyTakesAFewRoundTrips) {
   stop();
 }
 
+using LargeCatalogs = ManyTables;
+
+TEST_F(LargeCatalogs, ASourceWithMoreTablesThanTheLimitIsRefusedBeforeASlotIsMade) {
+  // With the heartbeat's, they are one too many.
+  for (int first = 1; first <= 20000; first += 500)
+    for_tables(first, first + 499, "create table t%1$s (n int); alter table t%1$s replica identity full");
+  const base::Finished run = support::run_waltide(node.with_flags({"run", pipeline_file()}));
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.errors, HasSubstr("more than 20000 tables"));
+  EXPECT_THAT(run.errors, HasSubstr("exclude_tables"));
+  EXPECT_TRUE(source("select from pg_replication_slots").empty());
+  source("drop table t1");
+  EXPECT_THAT(support::run_waltide({"check", pipeline_file()}).output, HasSubstr("20000 tables in PostgreSQL"));
+}
+
 }  // namespace
 }  // namespace e2e
