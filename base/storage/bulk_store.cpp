@@ -12,6 +12,7 @@
 #include <atomic>
 
 #include "base/files/disk.h"
+#include "base/storage/read_ahead.h"
 #include "base/storage/rocksdb_log.h"
 #include "base/text/text.h"
 
@@ -24,10 +25,17 @@ constexpr size_t kKeptBatchBytes = 8 << 20;
 constexpr double kBloomBitsPerKey = 10;
 constexpr double kMemtableBloomShare = 0.02;
 constexpr int kOpenFiles = 256;
-constexpr int kFilesPerMerge = 8;
+/// The newest files are merged into the rest at this size or this number. A load's files are small, and since they
+/// hardly overlap, a read passes over them for nothing.
+constexpr uint64_t kBytesPerMerge = 8 * kWriteBufferBytes;
+constexpr int kFilesPerMerge = 32;
 /// A load gets a file of its own only if it is this large, and while the store has fewer files than that.
 constexpr size_t kLeastLoadedBytes = 1 << 20;
 constexpr uint64_t kMostLoadedFiles = 4096;
+/// Nor if the files hold over this many times its size among its keys, since a compaction would soon rewrite all that.
+constexpr uint64_t kMostOverlap = 2;
+/// Reading ahead gives up at this many removed entries in a row.
+constexpr uint64_t kMostSkippedEntries = 256;
 
 class RocksCompactionFilter final : public rocksdb::CompactionFilter {
  public:
@@ -81,6 +89,9 @@ rocksdb::Options bulk_options() {
   // The newest files are soon compacted, so compressing them would not pay.
   options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
   options.level0_file_num_compaction_trigger = kFilesPerMerge;
+  options.level0_slowdown_writes_trigger = 2 * kFilesPerMerge;
+  options.level0_stop_writes_trigger = 3 * kFilesPerMerge;
+  options.max_bytes_for_level_base = kBytesPerMerge;
   options.level_compaction_dynamic_level_bytes = true;
   options.allow_fallocate = false;
   options.max_open_files = kOpenFiles;
@@ -118,6 +129,10 @@ class RocksBulkStore final : public BulkStore {
 
   Result<bool> get(std::string_view key, std::string& value) override {
     stop_counting();
+    if (const std::optional<std::string_view> ahead = read_ahead(key)) {
+      value = *ahead;
+      return true;
+    }
     const rocksdb::Status status = db_->Get(reading_, key, &value);
     if (status.IsNotFound()) return false;
     WT_TRY(check("read", status));
@@ -131,19 +146,20 @@ class RocksBulkStore final : public BulkStore {
   Result<> write() override {
     stop_counting();
     if (staged_.ok()) staged_ = db_->Write({}, &batch_);
+    ++writes_;
     WT_TRY(check("write to", staged_));
     batch_.GetDataSize() > kKeptBatchBytes ? void(batch_ = rocksdb::WriteBatch()) : batch_.Clear();
     return {};
   }
 
-  Result<> load(std::span<const Entry> entries) override {
+  void stage_sorted(std::span<const Entry> entries) override {
+    stop_counting();
     if (staged_.ok() && is_worth_a_file(entries)) {
       staged_ = ingest(entries);
       remove_unfinished_load();
-      return check("write to", staged_);
+      return;
     }
     for (const auto& [key, value] : entries) stage(key, value);
-    return write();
   }
 
   /// Not by SyncWAL(): Debian's RocksDB 7.8 aborts the process there if a write on another thread has just failed.
@@ -164,6 +180,20 @@ class RocksBulkStore final : public BulkStore {
   [[nodiscard]] bool damaged() const override { return damaged_; }
 
  private:
+  /// It leaves errors for the lookup that follows to report. It keeps no iterator, which would keep old files alive.
+  std::optional<std::string_view> read_ahead(std::string_view key) {
+    if (const uint64_t writes = writes_; std::exchange(writes_when_read_, writes) != writes) ahead_.clear();
+    if (const std::optional<std::string_view> found = ahead_.find(key)) return found;
+    if (!ahead_.wants_entries_from(key)) return std::nullopt;
+    rocksdb::ReadOptions once;
+    once.fill_cache = false;
+    once.max_skippable_internal_keys = kMostSkippedEntries;
+    const std::unique_ptr<rocksdb::Iterator> entry(db_->NewIterator(once));
+    entry->Seek(key);
+    while (entry->Valid() && ahead_.add(entry->key().ToStringView(), entry->value().ToStringView())) entry->Next();
+    return ahead_.find(key);
+  }
+
   [[nodiscard]] std::string load_path() const { return folder_ + "/loading.tmp"; }
 
   /// It may be a second name of one of the store's files, so it must never be opened for writing.
@@ -180,6 +210,9 @@ class RocksBulkStore final : public BulkStore {
     db_->GetProperty(fmt::format("{}{}", rocksdb::DB::Properties::kNumFilesAtLevelPrefix, db_->NumberLevels() - 1),
                      &files);
     if (parse_number<uint64_t>(files) >= kMostLoadedFiles) return false;
+    const rocksdb::Range range(entries.front().first, entries.back().first);
+    uint64_t overlap = 0;
+    if (!db_->GetApproximateSizes(&range, 1, &overlap).ok() || overlap > kMostOverlap * bytes) return false;
     // RocksDB would first flush a memtable that has keys among these, and so make a tiny file each time.
     rocksdb::ReadOptions in_memory;
     in_memory.read_tier = rocksdb::kMemtableTier;
@@ -230,6 +263,9 @@ class RocksBulkStore final : public BulkStore {
   RocksCompactionFilter filter_;
   std::unique_ptr<rocksdb::DB> db_;
   const rocksdb::ReadOptions reading_;
+  ReadAhead ahead_;
+  std::atomic<uint64_t> writes_ = 0;
+  uint64_t writes_when_read_ = 0;
   rocksdb::WriteBatch batch_;
   rocksdb::Status staged_;  ///< The first failure to stage or write. RocksDB may abort if asked to write after one.
   std::vector<std::string> named_logs_;  ///< Those whose names are durable.

@@ -23,16 +23,16 @@ class BulkStore {
   static Result<std::unique_ptr<BulkStore>> open(const std::filesystem::path& folder, CompactionFilter filter);
   virtual ~BulkStore() = default;
 
-  /// False if there is no such key. It does not see what is only staged.
+  /// False if there is no such key. It need not see what is only staged.
   virtual Result<bool> get(std::string_view key, std::string& value) = 0;
   virtual void stage(std::string_view key, std::string_view value) = 0;
-  /// Applies all that is staged, or none of it. After a failure, the store must be opened again.
-  virtual Result<> write() = 0;
-  /// Stages and writes entries that are in the order of their keys, while nothing else is staged. Where it can, it
-  /// makes a file of them, at a fraction of the cost. They may therefore survive a crash that loses earlier writes, but
-  /// only writes of other keys.
   using Entry = std::pair<std::string_view, std::string_view>;
-  virtual Result<> load(std::span<const Entry> entries) = 0;
+  /// stage() for entries in the order of their keys, none of which is staged already. Where it can, it makes a file of
+  /// them at once, at a fraction of the cost. They may therefore survive a crash that loses earlier writes, but only
+  /// writes of other keys.
+  virtual void stage_sorted(std::span<const Entry> entries) = 0;
+  /// Applies what is staged. After a failure, the store must be opened again.
+  virtual Result<> write() = 0;
   /// Makes earlier writes durable.
   virtual Result<> sync() = 0;
 

@@ -27,7 +27,10 @@ class SqlDatabase final : public SourceDatabase {
   SqlDatabase(base::pg::Connection& connection, const Options& options)
       : connection_(connection), options_(options), url_(connection.url()) {}
 
-  Result<CatalogDigest> catalog_digest() override { return postgres::catalog_digest(connection_); }
+  Result<CatalogDigest> catalog_digest() override {
+    WT_ASSIGN(digest_, postgres::catalog_digest(connection_, digest_));
+    return digest_;
+  }
 
   Result<std::string> catalog_activity() override {
     WT_ASSIGN(activity_, postgres::catalog_activity(connection_, activity_));
@@ -129,6 +132,7 @@ class SqlDatabase final : public SourceDatabase {
   base::pg::Connection& connection_;
   const Options& options_;
   const std::string url_;
+  CatalogDigest digest_;
   CatalogActivity activity_;
 };
 

@@ -25,9 +25,9 @@ constexpr int64_t kReceiptFormat = 2;
 constexpr int64_t kMarksPerCheckpoint = 1000;
 /// Shorter than any row's key.
 constexpr std::string_view kReceiptKey = "receipt";
-constexpr size_t kPendingBytes = 2 << 20;
-/// Enough for a whole chunk, which then becomes one file.
-constexpr size_t kPendingCopiedBytes = 6 << 20;
+/// Enough for a whole chunk of a copy, which then becomes one file.
+constexpr size_t kPendingBytes = 6 << 20;
+constexpr size_t kLargeRowBytes = 2 << 20;
 constexpr size_t kBytesWorthAThread = 32 << 10;
 constexpr int kMaxProcesses = 16;
 
@@ -192,7 +192,7 @@ void RowStore::set_key(TableId table, std::string_view key) {
 }
 
 Result<> RowStore::load(std::string& value) {
-  if (value.capacity() > kPendingBytes) std::string().swap(value);
+  if (value.capacity() > kLargeRowBytes) std::string().swap(value);
   for (PendingRows* rows : {pending_.get(), flushed_.get()}) {
     if (const std::optional<std::string_view> recent = rows->find(key_)) {
       value = *recent;
@@ -232,7 +232,7 @@ Result<> RowStore::put(std::string_view earlier, Position position, int32_t sche
   has_copied_rows_ = is_copied;
   pending_->put(key_, [&](std::string& out) { add_version(out, earlier, position, schema_version, row, bounds_); });
   changed_ = true;
-  return pending_->bytes() > (is_copied ? kPendingCopiedBytes : kPendingBytes) ? flush() : Result<>();
+  return pending_->bytes() > kPendingBytes ? flush() : Result<>();
 }
 
 Result<> RowStore::write_copied(TableId table, std::string_view key, Position position, int32_t schema_version,
@@ -269,15 +269,14 @@ Result<> RowStore::flush(std::string receipt) {
   WT_TRY(await_writing());
   flushed_->clear();
   // A very large row should not stay in memory while the next is read.
-  if (pending_->bytes() < kBytesWorthAThread || pending_->bytes() > kPendingCopiedBytes + kPendingBytes) {
-    WT_TRY(write_out(*pending_, has_copied_rows_, receipt));
+  if (pending_->bytes() < kBytesWorthAThread || pending_->bytes() > kPendingBytes + kLargeRowBytes) {
+    WT_TRY(write_out(*pending_, receipt));
     pending_->clear();
     return {};
   }
   std::swap(pending_, flushed_);
-  writing_ = base::Async<Result<>>::start([this, are_copied = has_copied_rows_, receipt = std::move(receipt)] {
-    return write_out(*flushed_, are_copied, receipt);
-  });
+  writing_ =
+      base::Async<Result<>>::start([this, receipt = std::move(receipt)] { return write_out(*flushed_, receipt); });
   return {};
 }
 
@@ -287,13 +286,13 @@ Result<> RowStore::await_writing() {
   return {};
 }
 
-Result<> RowStore::write_out(const PendingRows& rows, bool are_copied, std::string_view receipt) {
-  // RocksDB inserts neighbouring keys far faster than scattered ones.
+Result<> RowStore::write_out(const PendingRows& rows, std::string_view receipt) {
   const std::vector<PendingRows::Pair> sorted = rows.sorted();
-  if (are_copied) {
-    WT_TRY(store_->load(sorted));
-  } else {
-    for (const auto& [key, value] : sorted) store_->stage(key, value);
+  // Each table goes by itself, since one's rows may be neighbours while another's are scattered.
+  const auto table_of = [](const PendingRows::Pair& row) { return base::load_be<TableId>(row.first.data()); };
+  for (auto first = sorted.begin(); first != sorted.end();) {
+    const auto end = std::ranges::upper_bound(first, sorted.end(), table_of(*first), {}, table_of);
+    store_->stage_sorted({std::exchange(first, end), end});
   }
   if (!receipt.empty()) store_->stage(kReceiptKey, receipt);
   return store_->write();

@@ -119,7 +119,7 @@ class RowStore {
   /// `receipt` goes behind the rows, unless it is empty.
   base::Result<> flush(std::string receipt = {});
   base::Result<> await_writing();
-  base::Result<> write_out(const PendingRows& rows, bool are_copied, std::string_view receipt);
+  base::Result<> write_out(const PendingRows& rows, std::string_view receipt);
   bool filter_versions(std::string_view key, std::string_view value, std::string& replacement) const;
 
   std::filesystem::path folder_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <map>
 
 #include "base/files/temp_dir.h"
 #include "tests/support/expect.h"
@@ -67,22 +68,49 @@ TEST(BulkStore, ALoadOverridesEarlierWritesAndIsOverriddenByLaterOnes) {
     store->stage(key, value);
     must(store->write());
   };
+  const auto load = [&](const std::vector<BulkStore::Entry>& entries) {
+    store->stage_sorted(entries);
+    must(store->write());
+  };
   const auto files = [&] {
     return std::ranges::count(std::filesystem::directory_iterator(folder.path() / "store"), ".sst",
                               [](const auto& entry) { return entry.path().extension(); });
   };
   write("b", "early");
-  must(store->load(std::vector<BulkStore::Entry>{{"a", large}, {"b", "load1"}}));
+  load({{"a", large}, {"b", "load1"}});
   EXPECT_EQ(files(), 0);
-  must(store->load(std::vector<BulkStore::Entry>{{"c", large}, {"d", "load2"}, {"e", "load2"}}));
+  load({{"c", large}, {"d", "load2"}, {"e", "load2"}});
   EXPECT_EQ(files(), 1);
-  must(store->load(std::vector<BulkStore::Entry>{{"c", large}, {"e", "load3"}}));
+  load({{"c", large}, {"e", "load3"}});
   write("d", "later");
   must(store->sync());
   for (int round = 0; round < 2; ++round) {
     EXPECT_EQ(value_of("b") + value_of("d") + value_of("e"), "load1laterload3");
     store.reset();
     store = open();
+  }
+}
+
+TEST(BulkStore, ReadsInTheOrderOfTheKeysSeeEachWriteAndNoKeyThatIsNotThere) {
+  const TempDir folder = must(TempDir::create("waltide-test"));
+  const auto store = must(BulkStore::open(folder.path() / "store", [](auto&&...) { return true; }));
+  std::map<std::string, std::string> expected;
+  const auto key_of = [](int number) { return fmt::format("{:05}", number); };
+  const auto put = [&](int number, const std::string& value) {
+    store->stage(key_of(number), expected[key_of(number)] = value);
+  };
+  for (int number = 0; number < 5000; ++number) {
+    if (number % 7 != 0) put(number, std::string(number % 1000 == 1 ? 300'000 : 20, 'x') + key_of(number));
+  }
+  must(store->write());
+  for (int number = 0; number < 5100; ++number) {
+    if (number % 100 == 50) {
+      put(number + 3, "newer");
+      must(store->write());
+    }
+    std::string value;
+    ASSERT_EQ(must(store->get(key_of(number), value)), expected.contains(key_of(number))) << number;
+    ASSERT_EQ(value, expected[key_of(number)]) << number;
   }
 }
 

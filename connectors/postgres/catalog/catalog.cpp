@@ -136,7 +136,8 @@ constexpr const char* kDigestQuery = R"(
     union all select '1'::xid from pg_roles where rolname = current_user and (rolsuper or rolbypassrls)
     union all select xmin from pg_depend where classid = to_regclass('pg_catalog.pg_publication_namespace')
     union all select xmin from pg_publication
-    union all select xmin from pg_publication_rel) rows)";
+    union all select xmin from pg_publication_rel) rows
+  having pg_current_snapshot()::text <> $1)";
 
 constexpr const char* kActivityQuery = R"(
   select pg_current_snapshot(), case when pg_current_snapshot()::text = $1 then $2 else (
@@ -303,7 +304,7 @@ void refuse_surplus(std::vector<TableFacts>& tables) {
 Result<CatalogScan> read_scan(Connection& connection, const Options& options, NameHistory names) {
   const SourceSpec& spec = options.spec;
   WT_ASSIGN(const CatalogNames present, read_names(connection, spec));
-  WT_ASSIGN(CatalogDigest digest, catalog_digest(connection));
+  WT_ASSIGN(CatalogDigest digest, catalog_digest(connection, {}));
   CatalogScan scan{.names = std::move(names), .digest = std::move(digest.text)};
   scan.names.observe(present, spec);
   WT_ASSIGN(std::vector<Listing> listings, list_tables(connection, options, 0));
@@ -380,12 +381,13 @@ schemas::TableSchema logged_schema(const Projection& projection, const SourceSpe
   return schema;
 }
 
-Result<CatalogDigest> catalog_digest(Connection& connection) {
-  WT_ASSIGN(const Rows rows, connection.run(kDigestQuery));
+Result<CatalogDigest> catalog_digest(Connection& connection, const CatalogDigest& last) {
+  WT_ASSIGN(const Rows rows, connection.run_prepared({kDigestQuery, {last.snapshot_text}}));
+  if (rows.empty()) return last;
   WT_ASSIGN(Snapshot snapshot, Snapshot::parse(rows.view(0, 1)));
   const uint64_t xmin_horizon = base::parse_number<uint64_t>(base::split(rows.view(0, 1), ':')[0]).value_or(0);
   return CatalogDigest{rows.text(0, 0), std::move(snapshot), static_cast<Xid>(xmin_horizon),
-                       static_cast<size_t>(rows.number(0, 2))};
+                       static_cast<size_t>(rows.number(0, 2)), rows.text(0, 1)};
 }
 
 Result<CatalogActivity> catalog_activity(Connection& connection, const CatalogActivity& last) {

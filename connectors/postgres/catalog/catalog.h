@@ -80,8 +80,10 @@ struct CatalogDigest {
   Snapshot snapshot;
   Xid xmin_horizon = 0;  ///< Every transaction before this one had ended.
   size_t tables = 0;     ///< In the whole database, with partitions.
+  std::string snapshot_text;
 };
-base::Result<CatalogDigest> catalog_digest(base::pg::Connection& connection);
+/// It costs next to nothing if no transaction has ended since `last`.
+base::Result<CatalogDigest> catalog_digest(base::pg::Connection& connection, const CatalogDigest& last);
 
 /// A hint of whether the digest has changed, at a small part of its cost.
 struct CatalogActivity {

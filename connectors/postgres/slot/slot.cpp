@@ -39,7 +39,7 @@ std::string backlog_slot_name(const std::string& slot) {
 std::string reader_name(const Owner& owner) { return "waltide " + owner.cluster_id; }
 
 Result<SlotState> read_slot(Connection& connection, const std::string& name) {
-  WT_ASSIGN(const Rows rows, connection.run(kSlotQuery, {name}));
+  WT_ASSIGN(const Rows rows, connection.run_prepared({kSlotQuery, {name}}));
   if (rows.empty()) return SlotState();
   return SlotState{.exists = true,
                    .usable_here = rows.flag(0, 0),

@@ -25,20 +25,19 @@ class MemoryStoreFiles::Store final : public base::BulkStore {
   void stage(std::string_view key, std::string_view value) override { staged_[std::string(key)] = value; }
 
   base::Result<> write() override {
+    if (!filed_.empty()) WT_TRY(files_.world_.travel());
+    for (const auto& [key, value] : std::exchange(filed_, {})) files_.durable_[key] = value;
     WT_TRY(files_.world_.travel());
     files_.unsynced_.push_back(std::exchange(staged_, {}));
     return {};
   }
 
-  base::Result<> load(std::span<const Entry> entries) override {
+  void stage_sorted(std::span<const Entry> entries) override {
     const auto is_unsynced = [&](const Entry& entry) {
       return std::ranges::any_of(files_.unsynced_, [&](const Entries& each) { return each.contains(entry.first); });
     };
-    WT_TRY(files_.world_.travel());
     const bool is_a_file = files_.world_.chance(0.5) && std::ranges::none_of(entries, is_unsynced);
-    Entries& into = is_a_file ? files_.durable_ : files_.unsynced_.emplace_back();
-    for (const auto& [key, value] : entries) into[std::string(key)] = value;
-    return {};
+    for (const auto& [key, value] : entries) (is_a_file ? filed_ : staged_)[std::string(key)] = value;
   }
 
   base::Result<> sync() override {
@@ -71,6 +70,7 @@ class MemoryStoreFiles::Store final : public base::BulkStore {
   const std::shared_ptr<Process> process_;
   const CompactionFilter filter_;
   Entries staged_;
+  Entries filed_;  ///< Staged too, but durable as soon as they are written.
 };
 
 base::Result<std::unique_ptr<base::BulkStore>> MemoryStoreFiles::open(const std::filesystem::path& folder,
