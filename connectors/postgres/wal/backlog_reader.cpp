@@ -15,7 +15,7 @@ using base::pg::quote_text;
 using schemas::Lsn;
 
 constexpr size_t kBlockBytes = 256 << 10;
-constexpr size_t kQueueBytes = 24 << 20;
+constexpr size_t kQueueBytes = 48 << 20;
 constexpr base::Millis kStopCheck{50};
 
 /// COPY's binary form opens with a signature, flags and the length of an extension that is always empty.
