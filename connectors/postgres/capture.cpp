@@ -15,8 +15,10 @@ using base::Result;
 
 constexpr size_t kMessagesPerRead = 1024;
 constexpr size_t kLargeMessageBytes = 1 << 20;
-/// The interval between marks while the stream is busy. When it goes quiet, a mark is written at once.
+/// The interval between marks while the stream is busy. When it goes quiet, a mark is written at once, unless one has
+/// just been written. A mark for each of a run of small transactions would use up the syncs that a disk allows.
 constexpr Millis kBusyMarkInterval{20};
+constexpr Millis kLeastMarkInterval{5};
 /// Nobody waits for any one event of a backlog, and each mark and each batch costs a sync.
 constexpr Millis kBacklogMarkInterval{100};
 constexpr Millis kBacklogSendInterval{20};
@@ -78,7 +80,7 @@ Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
       const uint64_t copied = copier_.rows_written();
       if (copier_.is_due(stream_position_.reached(), now_)) WT_TRY(copier_.step(stream_position_.reached()));
       const bool copies = copier_.rows_written() != copied;
-      WT_TRY(seal_if_due(idle || copies));
+      WT_TRY(seal_if_due(copies || (idle && now_ - sealed_at_ >= kLeastMarkInterval)));
       idle = idle && !copies;
       WT_TRY(catch_up_if_due());
     }
@@ -144,10 +146,10 @@ Result<> Capture::wait_for_work() {
     return {};
   }
   const bool copier_counts = stream_position_.is_at_rest() && writer_.has_replayed(stream_position_.reached());
-  const Millis until_copy = copier_counts ? std::chrono::ceil<Millis>(copier_.next_step() - now_) : kLongestWait;
-  return stream_.wait(
-      std::clamp(until_copy, Millis(0), store_ != nullptr && store_->is_syncing() ? kSyncWait : kLongestWait),
-      writer_.wake_descriptor());
+  base::Instant until = now_ + (store_ != nullptr && store_->is_syncing() ? kSyncWait : kLongestWait);
+  if (copier_counts) until = std::min(until, copier_.next_step());
+  if (stream_position_.is_at_rest() && has_news()) until = std::min(until, sealed_at_ + kLeastMarkInterval);
+  return stream_.wait(std::max(std::chrono::ceil<Millis>(until - now_), Millis(0)), writer_.wake_descriptor());
 }
 
 bool Capture::is_mark_overdue() const {
@@ -159,9 +161,9 @@ bool Capture::has_news() const {
          (writer_.has_unsealed() || tables_.any_changed() || writer_.sealed_spans() == 0);
 }
 
-Result<> Capture::seal_if_due(bool idle) {
+Result<> Capture::seal_if_due(bool at_once) {
   const schemas::Lsn reached = stream_position_.reached();
-  const bool news_due = has_news() && (idle || is_mark_overdue());
+  const bool news_due = has_news() && (at_once || is_mark_overdue());
   const bool slot_due = writer_.has_replayed(reached) && reached > sealed_lsn_ &&
                         (server_waits_ || now_ - sealed_at_ >= kEmptyMarkInterval);
   return news_due || slot_due ? seal() : Result<>();

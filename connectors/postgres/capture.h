@@ -39,7 +39,7 @@ class Capture {
   base::Result<> catch_up_if_due();
   [[nodiscard]] bool is_mark_overdue() const;
   [[nodiscard]] bool has_news() const;
-  base::Result<> seal_if_due(bool idle);
+  base::Result<> seal_if_due(bool at_once);
   base::Result<> seal();
   base::Result<> pump(base::Millis timeout = {});
   base::Result<> confirm_if_due();
