@@ -6,7 +6,7 @@ namespace bench {
 
 Pipeline::Pipeline() { source("create table finish_line (id serial primary key)"); }
 
-void Pipeline::catch_up() {
+void Pipeline::await_streaming() {
   if (!node.launched()) {
     node.launch({"run", node.write_pipeline(fmt::format(
                             "sources: {{shop: {{postgres: '{}'}}}}\nsinks: {{replica: {{from: shop, postgres: '{}'}}}}",
@@ -17,6 +17,10 @@ void Pipeline::catch_up() {
     std::this_thread::sleep_for(base::Millis(20));
     return node.log().contains("source shop: streaming");
   });
+}
+
+void Pipeline::catch_up() {
+  await_streaming();
   const std::string line = source.value("insert into finish_line default values returning id");
   await("the replica", [&] { return target.value_or_error("select max(id) from finish_line") == line; });
 }

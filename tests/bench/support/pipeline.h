@@ -11,6 +11,8 @@ class Pipeline {
  public:
   Pipeline();
 
+  /// Runs until the source has copied every table.
+  void await_streaming();
   /// Runs until the replica has all that the source has now.
   void catch_up();
   /// The seconds, CPU seconds and peak megabytes of a new process that catches up.

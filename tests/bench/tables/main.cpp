@@ -30,7 +30,12 @@ void create_tables(Pipeline& pipeline, int64_t tables) {
 std::vector<double> measure_copy(int64_t tables, Table& table) {
   Pipeline pipeline;
   create_tables(pipeline, tables);
-  const std::vector<double> figures = pipeline.time_run();
+  const base::Instant started = base::now();
+  pipeline.await_streaming();
+  const double until_streaming = seconds_since(started);
+  std::vector<double> figures = pipeline.time_run();
+  figures.front() += until_streaming;
+  figures.insert(figures.begin(), until_streaming);
   table.add(fmt::format("Copying {} tables of 100 rows", tables), figures);
   return figures;
 }
@@ -38,12 +43,13 @@ std::vector<double> measure_copy(int64_t tables, Table& table) {
 /// Waltide's and the source database's milliseconds of CPU for each second of idling, and for each transaction.
 std::vector<double> measure_quiet(int64_t tables, Table& table) {
   constexpr int64_t kIdleSeconds = 30;
-  constexpr int64_t kTransactions = 1000;
+  constexpr int64_t kTransactions = 500;
   Pipeline pipeline;
   create_tables(pipeline, tables);
   pipeline.catch_up();
   pipeline.source("vacuum analyze");
-  std::this_thread::sleep_for(base::Seconds(12));
+  // The broker writes a checkpoint of each new partition in this time, once.
+  std::this_thread::sleep_for(base::Seconds(45));
   std::vector<double> figures;
   const auto measure = [&](int64_t count, const std::function<void(int64_t)>& work) {
     const double own = pipeline.cpu();
@@ -95,7 +101,10 @@ std::vector<double> ratios(std::vector<double> large, const std::vector<double>&
 void run(int argc, char** argv) {
   const std::set<std::string> parts = {"start", "copy", "quiet", "distant"};
   const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--tables", 10'000}}, parts);
-  Table copies("Work", {{"Seconds", 1}, {"CPU, s", 1}, {"Peak memory, MB", 1}});
+  Table copies("Work", {{"Until the source streams, s", 1},
+                        {"Until the replica is equal, s", 1},
+                        {"CPU, s", 1},
+                        {"Peak memory, MB", 1}});
   Table quiet("CPU, ms", {{"Idle second", 2}, {"At the source", 2}, {"Transaction", 2}, {"At the source", 2}});
   Table distant("With 20 ms to the target", {{"Round trips"}, {"Seconds", 2}});
   for (int round = 0; round < arguments["--rounds"]; ++round) {
