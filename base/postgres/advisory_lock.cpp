@@ -35,8 +35,8 @@ Result<bool> take_over_lock(Connection& connection, std::string_view name, bool 
       kAsLogin, kHolderIdleTimeout.count(), holders_of(key));
   const Instant deadline = now() + kHolderIdleTimeout + Seconds(2);
   for (int attempt = 0; attempt < kAttempts;) {
-    WT_ASSIGN(const Rows locked, connection.run("select pg_try_advisory_lock($1::int, $2::int)", key));
-    if (locked.flag(0, 0)) return true;
+    WT_ASSIGN(const bool locked, try_lock(connection, name));
+    if (locked) return true;
     WT_ASSIGN(const Rows busy, by_force ? Result<Rows>() : connection.run(busy_holders));
     if (!busy.empty()) {
       if (now() > deadline) return false;
@@ -49,6 +49,24 @@ Result<bool> take_over_lock(Connection& connection, std::string_view name, bool 
     ++attempt;
   }
   return transient("another connection to {} still works as {}", connection.label(), name);
+}
+
+Result<bool> try_lock(Connection& connection, std::string_view name) {
+  WT_ASSIGN(const Rows locked, connection.run("select pg_try_advisory_lock($1::int, $2::int)", key_of(name)));
+  return locked.flag(0, 0);
+}
+
+Result<> release_lock(Connection& connection, std::string_view name) {
+  WT_TRY(connection.run("select pg_advisory_unlock($1::int, $2::int)", key_of(name)));
+  return {};
+}
+
+Result<> end_lock_holder(Connection& connection, std::string_view name) {
+  WT_ASSIGN(const Rows role, connection.run("select current_setting('role')"));
+  WT_TRY(
+      connection.run(fmt::format("{} select pg_terminate_backend(pid, 10000) {}; select set_config('role', {}, true)",
+                                 kAsLogin, holders_of(key_of(name)), quote_text(role.view(0, 0)))));
+  return {};
 }
 
 Result<bool> is_same_database(Connection& one, Connection& other) {

@@ -236,12 +236,13 @@ Result<> RowStore::put(std::string_view earlier, Position position, int32_t sche
 }
 
 Result<> RowStore::write_copied(TableId table, std::string_view key, Position position, int32_t schema_version,
-                                schemas::Row row) {
+                                schemas::Row row, bool is_repeat) {
   set_key(table, key);
   read_key_.clear();
   other_value_.clear();
-  // The row's earlier versions matter only to a replay of its changes, so mostly they need not be read.
-  if (newest_change_ >= bounds_.durable.lsn && last_change() >= bounds_.durable.lsn) WT_TRY(load(other_value_));
+  // A first copy's row has an earlier version only if the stream has changed it, and mostly it need not be read.
+  if (is_repeat || (newest_change_ >= bounds_.durable.lsn && last_change() >= bounds_.durable.lsn))
+    WT_TRY(load(other_value_));
   return put(other_value_, position, schema_version, row, true);
 }
 

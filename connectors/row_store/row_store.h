@@ -80,8 +80,9 @@ class RowStore {
   base::Result<> insert(TableId table, std::string_view key, schemas::Position position, int32_t schema_version,
                         schemas::Row row, schemas::Position floor);
   /// write() for a row that a copy has read. Such rows are cheapest in long runs, in the order of their keys.
+  /// `is_repeat` says that the store may have the whole table already.
   base::Result<> write_copied(TableId table, std::string_view key, schemas::Position position, int32_t schema_version,
-                              schemas::Row row);
+                              schemas::Row row, bool is_repeat = false);
 
   /// Closes the writes that a mark at `position` covers, and gives the receipt for that mark.
   base::Result<base::Json> seal(schemas::Position position, const Checkpoint& durable);

@@ -720,7 +720,7 @@ components:
         lag_events: {type: [integer, "null"], description: "Events that it has yet to handle, before filtering. Null if the brokers do not answer."}
         lag_seconds: {type: [number, "null"], description: Since the oldest of those reached the log}
         retention_used: {type: [number, "null"], description: The share of a topic's retention that the lag has used up}
-        connections: {type: integer, description: A database sink's connections to its target}
+        connections: {type: integer, description: "A database sink's connections to its target, without those that build indexes"}
         next_attempt: {type: [string, "null"], description: "When a failing hook next tries, in ISO 8601"}
         gaps: *gaps
         notices: {type: array, items: {type: string}, description: "Of old names in a hook's settings. They are among its `warnings` too."}

@@ -60,9 +60,16 @@ struct TablePair {
   const schemas::TableSchema* source = nullptr;
 };
 
+struct BuildScope {
+  std::vector<const Table*> tables;
+  std::set<const Table*> loading;  ///< Those of them that are still being copied. Only their deferred keys are built.
+  bool is_whole = false;           ///< They are all of the sink's tables.
+};
+
 struct BuildProgress {
-  std::set<schemas::TableName> changed;  ///< The tables whose entries in the catalog have changed.
-  bool is_unfinished = false;            ///< Some objects are still to be built.
+  std::set<schemas::TableName> changed;                  ///< The tables whose entries in the catalog have changed.
+  bool is_unfinished = false;                            ///< Some objects are still to be built.
+  std::map<schemas::TableName, base::Error> key_errors;  ///< Why deferred keys have failed. They are tried again.
 };
 
 /// One connection to a database that a sink keeps. It does what differs between databases, and knows nothing of the
@@ -138,12 +145,10 @@ class Target {
   /// For a table that the sink created: drops the schema objects that it should no longer have, and records new ones as
   /// pending.
   virtual base::Result<> plan_schema_objects(const Table* /*before*/, const Table& /*table*/) { return {}; }
-  /// Builds some of the pending schema objects of these tables, outside any transaction. `all` says that these are all
-  /// of the sink's tables. Large indexes are built in the background, over connections of their own. A table whose key
-  /// is deferred must not be written from then on, until it has its key.
-  virtual base::Result<BuildProgress> build_schema_objects(std::span<const Table* const> /*tables*/, bool /*all*/) {
-    return {};
-  }
+  /// Builds some of the pending schema objects of these tables, outside any transaction. Large indexes are built in the
+  /// background, over connections of their own. A table whose key is deferred must not be written from then on, until
+  /// it has its key.
+  virtual base::Result<BuildProgress> build_schema_objects(const BuildScope& /*scope*/) { return {}; }
   /// Whether a build in the background has ended, so that build_schema_objects() has something to do.
   [[nodiscard]] virtual bool has_finished_a_build() const { return false; }
   /// Outside any transaction, drops the primary key of a table that is being loaded, and records it as pending. False

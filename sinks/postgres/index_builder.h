@@ -22,7 +22,7 @@ class IndexBuilder {
   struct Outcome {
     bool has_connected = false;
     base::Result<> result;
-    std::string sqlstate;
+    std::string sqlstate;  ///< Of a failure. Empty if an index may be left.
   };
 
   explicit IndexBuilder(std::string url) : url_(std::move(url)) {}
@@ -39,6 +39,9 @@ class IndexBuilder {
   std::vector<std::pair<Job, Outcome>> take_finished();
   /// The table's jobs may leave their indexes behind, valid or not.
   void cancel(const std::string& place);
+  /// Ends a job on the server, whichever builder has started it. The open transaction of `connection` must have changed
+  /// the job's row, which keeps it from starting again.
+  static base::Result<> end_job(base::pg::Connection& connection, const std::string& place, const std::string& item);
 
  private:
   struct Running {

@@ -262,9 +262,9 @@ class PostgresTarget : public database::Target {
     return schema_objects_.plan(before, table);
   }
 
-  Result<database::BuildProgress> build_schema_objects(std::span<const Table* const> tables, bool all) override {
+  Result<database::BuildProgress> build_schema_objects(const database::BuildScope& scope) override {
     const auto with_triggers = std::views::keys(triggers_);
-    return builder_.build(tables, all, {with_triggers.begin(), with_triggers.end()});
+    return builder_.build(scope, {with_triggers.begin(), with_triggers.end()});
   }
 
   [[nodiscard]] bool has_finished_a_build() const override { return builder_.has_finished_a_build(); }

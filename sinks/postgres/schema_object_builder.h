@@ -12,6 +12,7 @@ inline constexpr const char* kDeferredKeyItem = "key";
 ///
 /// A large table's indexes are built in the background, where their state is `building`: at full speed if the table's
 /// key is deferred, since nobody writes it meanwhile, and otherwise concurrently. Everything else is built at once.
+/// Where several writers share a table, a lock lets one of them at a time build in the background.
 class SchemaObjectBuilder {
  public:
   /// `connection` must outlive it. `triggers_disabled` says that foreign keys do not fire for it.
@@ -20,13 +21,13 @@ class SchemaObjectBuilder {
 
   /// These three are as in database::Target. No index of a table in `with_triggers` is built concurrently, since the
   /// sink could not turn its triggers off meanwhile.
-  base::Result<database::BuildProgress> build(std::span<const database::Table* const> tables, bool all,
+  base::Result<database::BuildProgress> build(const database::BuildScope& scope,
                                               const std::set<schemas::TableName>& with_triggers);
   [[nodiscard]] bool has_finished_a_build() const { return indexes_.has_finished(); }
   base::Result<bool> defer_key(const database::Table& table);
 
-  /// In a transaction, gives up the table's builds in the background, whose objects are pending again. True if there
-  /// were any.
+  /// In a transaction, gives up the table's builds in the background, whoever has started them. Their objects are
+  /// pending again. True if there were any.
   base::Result<bool> stop_builds(const schemas::TableName& table);
   /// The same, before DDL on the table. It also builds its key at once, if that is deferred.
   base::Result<> prepare_for_ddl(const database::Table& table);
@@ -47,12 +48,16 @@ class SchemaObjectBuilder {
     std::string make;
     bool is_building = false;
     bool is_large = false;  ///< Of its table.
+    std::string failure;    ///< Of the last attempt, if any.
   };
 
   base::Result<std::vector<Pending>> list_pending(std::span<const database::Table* const> tables, bool all);
   /// Takes the next step with one object. True if it is made now. `table` is null if it is none of the sink's.
   base::Result<bool> advance(const Pending& pending, const database::Table* table, bool may_be_concurrent);
   base::Result<> start(const Pending& pending, const database::Table& table, std::string create);
+  /// Makes a deferred key's index the primary key, or leaves that for later while readers are in the way.
+  base::Result<bool> attach_key(const Pending& pending, const std::string& sql);
+  base::Result<> release_idle_tables();
   /// Runs `sql`, which makes the object, and records that.
   base::Result<bool> make_now(const Pending& pending, const std::string& sql);
   base::Result<> record_failure(const Pending& pending, const base::Error& error, const std::string& sqlstate,
@@ -64,6 +69,7 @@ class SchemaObjectBuilder {
   using Key = std::pair<std::string, std::string>;  ///< A place and an item.
   std::map<Key, Retry> retries_;
   std::map<Key, IndexBuilder::Outcome> outcomes_;  ///< Of the jobs whose objects are still `building`.
+  std::set<std::string> locked_places_;            ///< The tables whose builds are ours.
 };
 
 /// Records that an item has been made.

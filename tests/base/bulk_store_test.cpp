@@ -7,6 +7,8 @@
 #include <map>
 
 #include "base/files/temp_dir.h"
+#include "base/files/whole_file.h"
+#include "base/text/encoding.h"
 #include "tests/support/expect.h"
 
 namespace base {
@@ -89,6 +91,23 @@ TEST(BulkStore, ALoadOverridesEarlierWritesAndIsOverriddenByLaterOnes) {
     store.reset();
     store = open();
   }
+}
+
+TEST(BulkStore, CompactionErasesWhatTheFilterDropsFromALoadedFile) {
+  const TempDir folder = must(TempDir::create("waltide-test"));
+  const auto store = must(BulkStore::open(folder.path() / "store", [](auto key, auto&&...) { return key != "ta"; }));
+  const std::string secret = random_hex(16);
+  const auto is_on_disk = [&] {
+    return std::ranges::any_of(std::filesystem::directory_iterator(folder.path() / "store"), [&](const auto& file) {
+      return must(read_file(file.path())).contains(secret.substr(8, 12));
+    });
+  };
+  const std::string large = random_hex(1 << 20);
+  store->stage_sorted(std::vector<BulkStore::Entry>{{"ta", secret}, {"tb", large}});
+  must(store->write());
+  ASSERT_TRUE(is_on_disk());
+  must(store->compact("t"));
+  EXPECT_FALSE(is_on_disk());
 }
 
 TEST(BulkStore, ReadsInTheOrderOfTheKeysSeeEachWriteAndNoKeyThatIsNotThere) {

@@ -180,5 +180,18 @@ TEST_F(Store, ACopiedRowKeepsTheVersionThatAReplayedChangeNeeds) {
   EXPECT_EQ(get(R"({"id":9})", at(30)), "999");
 }
 
+TEST_F(Store, ARepeatedCopyKeepsTheOldRowThroughTwoCrashes) {
+  put("a", at(10), "111");
+  mark(16);
+  must(store->write_copied(kTable, "a", at(23, 0), 1, support::small_row("111"), true));
+  must(store->seal(at(24), {}));
+  for (int crash = 0; crash < 2; ++crash) {
+    put("a", at(30), "122");
+    must(store->seal(at(32), {}));
+    reopen(16);
+    EXPECT_EQ(get("a", at(30)), "111");
+  }
+}
+
 }  // namespace
 }  // namespace connectors

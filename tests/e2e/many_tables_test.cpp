@@ -32,6 +32,8 @@ TEST_F(ManyTables, MorePartitionsThanDescriptorsAreCopiedAndResumedOnce) {
   // In so large a catalog the source does not take a digest each second.
   source("create table late (id int primary key); insert into late values (1)");
   sync();
+  source("alter table t1 alter id set default 7");
+  EXPECT_TRUE(eventually([&] { return !target("select from pg_attrdef where adrelid = 't1'::regclass").empty(); }));
   EXPECT_EQ(target.value("select format from waltide.positions"), "2");
   EXPECT_THAT(node.log(), Not(HasSubstr("open files")));
   kill();
@@ -66,6 +68,43 @@ TEST_F(ManyTables, AStepOverFiftyTakesAFewRoundTrips) {
 }
 
 using LargeCatalogs = ManyTables;
+
+TEST_F(LargeCatalogs, ASinkThatIsWidenedToMoreTablesThanItCanLockGetsThemAll) {
+  for (int first = 1; first <= 9000; first += 500)
+    for_tables(first, first + 499, "create table t%1$s (id int primary key); insert into t%1$s values (1)");
+  const auto run_with = [&](std::string_view from) {
+    node.launch({"run", node.write_pipeline(fmt::format(
+                            "sources: {{shop: {{postgres: '{}'}}}}\nsinks: {{replica: {{from: {}, postgres: '{}'}}}}",
+                            source.url(), from, target.url()))});
+  };
+  const auto await_heartbeat = [&] {
+    const std::string beat = source.value("insert into heartbeat default values returning id");
+    return eventually([&] { return target.value_or_error("select max(id) from heartbeat") == beat; },
+                      base::Seconds(200));
+  };
+  run_with("shop.public.heartbeat");
+  ASSERT_TRUE(eventually([&] { return node.log().contains("source shop: streaming"); }, base::Seconds(200)));
+  ASSERT_TRUE(await_heartbeat());
+  stop();
+  run_with("shop");
+  ASSERT_TRUE(await_heartbeat());
+  EXPECT_TRUE(eventually([&] { return target.value_or_error("table t999") == "1"; }));
+  for (int table = 1; table <= 9000; ++table) ASSERT_EQ(target.value(fmt::format("table t{}", table)), "1") << table;
+}
+
+TEST_F(LargeCatalogs, ARunningSourceKeepsItsTablesAndRefusesOnePastTheLimit) {
+  source_keys = ", snapshot: never";
+  for (int first = 2; first <= 20000; first += 500)
+    for_tables(first, std::min(first + 499, 20000), "create table t%1$s (id int primary key)");
+  node.launch(
+      {"run", node.write_pipeline(fmt::format("sources: {{shop: {{postgres: '{}'{}}}}}", source.url(), source_keys))});
+  ASSERT_TRUE(eventually([&] { return node.log().contains("source shop: streaming"); }, base::Seconds(200)));
+  source("create table surplus (id int primary key)");
+  ASSERT_TRUE(eventually([&] { return node.log().contains("not capturing public.surplus"); }, base::Seconds(100)));
+  EXPECT_THAT(node.table_status("shop", "public.surplus").dump(), HasSubstr("more than 20000 tables"));
+  source("insert into t20000 values (1)");
+  EXPECT_TRUE(eventually([&] { return read_topic(node.brokers(), "shop.public.t20000").size() == 1; }));
+}
 
 TEST_F(LargeCatalogs, ASourceWithMoreTablesThanTheLimitIsRefusedBeforeASlotIsMade) {
   // With the heartbeat's, they are one too many.

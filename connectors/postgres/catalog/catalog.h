@@ -75,27 +75,6 @@ std::string rule_fingerprint(const ColumnRule& rule);
 /// The schema of a projection's rows in the log. It has old rows even if only the row store supplies them.
 schemas::TableSchema logged_schema(const Projection& projection, const SourceSpec& spec);
 
-struct CatalogDigest {
-  std::string text;  ///< Changes whenever a catalog scan's result may have.
-  Snapshot snapshot;
-  Xid xmin_horizon = 0;  ///< Every transaction before this one had ended.
-  size_t tables = 0;     ///< In the whole database, with partitions.
-  std::string snapshot_text;
-};
-/// It costs next to nothing if no transaction has ended since `last`.
-base::Result<CatalogDigest> catalog_digest(base::pg::Connection& connection, const CatalogDigest& last);
-
-/// A hint of whether the digest has changed, at a small part of its cost.
-struct CatalogActivity {
-  std::string snapshot;
-  /// Changes at once with a table, an index, a replica identity, an enum or a composite type.
-  std::string relations;
-  /// Changes with any other DDL, once the server's statistics have counted it. That mostly takes some seconds at most.
-  std::string writes;
-};
-/// It costs next to nothing if no transaction has ended since `last`.
-base::Result<CatalogActivity> catalog_activity(base::pg::Connection& connection, const CatalogActivity& last);
-
 /// The schema of a table as the stream describes it, for when the catalog has moved on. `known` is the last one logged.
 /// The columns get no identities.
 base::Result<schemas::TableSchema> describe_relation(base::pg::Connection& connection, const Relation& relation,

@@ -99,8 +99,9 @@ Result<> RowStoreAccess::remember_new(const Table& table, std::string_view key, 
 Result<> RowStoreAccess::remember_copied(const Table& table, std::string_view key, Position position,
                                          schemas::Row row) {
   if (!table.stored()) return {};
+  const bool is_repeat = table.progress.copied_before && !table.progress.is_filling();
   return store_->write_copied(table.store_id, stored_key(table, key, row), position,
-                              table.progress.row_store.stored_version(schemas_, *table.schema()), row);
+                              table.progress.row_store.stored_version(schemas_, *table.schema()), row, is_repeat);
 }
 
 Result<> RowStoreAccess::forget(const Table& table, std::string_view key, Position position, schemas::Row row) {

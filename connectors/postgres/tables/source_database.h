@@ -2,6 +2,7 @@
 
 #include <stop_token>
 
+#include "connectors/postgres/catalog/digest.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/catalog/sizes.h"
 #include "connectors/postgres/slot/slot.h"

@@ -186,7 +186,7 @@ class DatabaseSink : public base::BlockingWorker {
       if (runners_.size() == 1) total.tables = std::exchange(own.tables, {});
       for (const base::TableStatus& table : own.tables) {
         base::TableStatus& worst = tables.try_emplace({runner.source(), table.name}, table).first->second;
-        worst.state = std::max(worst.state, table.state);
+        if (table.state > worst.state) worst = table;
       }
     }
     total.standby = working == 0;

@@ -113,7 +113,7 @@ Result<bool> ShardWriter::build_schema_objects() {
   if (shard_ != 0 || (!has_work() && (!schema_objects_due_ || may_wait))) return false;
   schema_objects_due_ = false;
   built_at_ = base::now();
-  std::vector<const Table*> ready;
+  BuildScope scope{.is_whole = !any_copying()};
   std::vector<schemas::TableName> live;
   std::vector<schemas::TableName> parents;
   for (const auto& [topic, logged] : reader_.tables()) {
@@ -121,11 +121,15 @@ Result<bool> ShardWriter::build_schema_objects() {
     if (managed == nullptr || (logged.dormant && !held_.contains(topic))) continue;
     if (!logged.dormant) live.push_back(managed->state.place);
     if (managed->state.shape.has_children) parents.push_back(managed->state.place);
-    if (managed->table && (managed->state.settled() || held_.contains(topic))) ready.push_back(&*managed->table);
+    if (!managed->table || (!managed->state.settled() && !held_.contains(topic))) continue;
+    scope.tables.push_back(&*managed->table);
+    if (held_.contains(topic) && logged.copying) scope.loading.insert(scope.tables.back());
   }
   if (!parents.empty()) WT_TRY(target_.detach_dropped_children(parents, live));
-  if (ready.empty() && !has_work()) return false;
-  WT_ASSIGN(const BuildProgress progress, target_.build_schema_objects(ready, !any_copying()));
+  if (scope.tables.empty() && !has_work()) return false;
+  WT_ASSIGN(BuildProgress progress, target_.build_schema_objects(scope));
+  if (!key_errors_.empty() || !progress.key_errors.empty()) ++tables_revision_;
+  key_errors_ = std::move(progress.key_errors);
   has_unbuilt_objects_ = progress.is_unfinished;
   std::vector<ManagedTable*> changed;
   for (auto& [topic, managed] : managed_tables_.all()) {

@@ -9,6 +9,8 @@ namespace {
 
 /// A key is worth building after the load once the load has this many rows.
 constexpr int64_t kRowsToDeferKey = 20000;
+/// By default PostgreSQL has room for some 6,000 locks, and a step takes one for each table and index that it writes.
+constexpr size_t kMostNewTables = 1000;
 
 }  // namespace
 
@@ -60,6 +62,26 @@ bool ShardWriter::is_held(const stream::MergedReader::Range& range) const {
   return !held_.empty() && held_.contains(reader_.topics().at(range.partition.topic).table);
 }
 
+bool ShardWriter::limit_new_tables(std::vector<stream::MergedReader::Range>& ranges) const {
+  if (ranges.size() <= kMostNewTables) return false;
+  const auto table_of = [&](const stream::MergedReader::Range& range) -> const std::string& {
+    return reader_.topics().at(range.partition.topic).table;
+  };
+  const auto is_new = [&](const std::string& table) {
+    const auto applied = positions_[shard_].offsets.all().find(table);
+    const ManagedTable* managed = managed_tables_.find(table);
+    return managed != nullptr && !managed->state.sweeping && managed->state.continues.empty() &&
+           (applied == positions_[shard_].offsets.all().end() ||
+            std::reduce(applied->second.begin(), applied->second.end()) == 0);
+  };
+  std::set<std::string_view> taken;
+  return std::erase_if(ranges, [&](const stream::MergedReader::Range& range) {
+           const std::string& table = table_of(range);
+           if (taken.size() < kMostNewTables && is_new(table)) taken.insert(table);
+           return is_new(table) && !taken.contains(table);
+         }) > 0;
+}
+
 base::Result<> ShardWriter::defer_keys() {
   if (!is_only_shard() || history_) return {};
   for (const auto& [managed, logged] : active_tables()) {
@@ -99,6 +121,10 @@ std::vector<base::TableStatus> ShardWriter::tables() const {
     if (logged.dormant) continue;
     all.push_back({logged.schema->name.text(),
                    unsettled_.contains(topic) ? base::WorkerState::kCopying : base::WorkerState::kStreaming});
+    const ManagedTable* managed = held_.contains(topic) ? managed_tables_.find(topic) : nullptr;
+    if (managed == nullptr || !key_errors_.contains(managed->state.place)) continue;
+    all.back().state = base::WorkerState::kRetrying;
+    all.back().error = key_errors_.at(managed->state.place);
   }
   std::ranges::sort(all, {}, &base::TableStatus::name);
   return all;

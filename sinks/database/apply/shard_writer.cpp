@@ -197,7 +197,7 @@ Result<ShardWriter::Next> ShardWriter::attempt(bool exclusive) {
   std::vector<Range> pending = ranges(own().offsets.all(), exclusive);
   WT_ASSIGN(const std::vector<std::string> topics, migration_planner_.due(pending, active_));
   if (topics.empty()) WT_TRY(defer_keys());
-  const bool is_partial = std::erase_if(pending, [&](const Range& range) { return is_held(range); }) > 0;
+  const bool leaves_held = std::erase_if(pending, [&](const Range& range) { return is_held(range); }) > 0;
   const bool state_updates = has_state_updates();
   if (!exclusive) {
     const bool ordered = std::ranges::any_of(pending, [&](const Range& range) {
@@ -212,7 +212,10 @@ Result<ShardWriter::Next> ShardWriter::attempt(bool exclusive) {
     WT_ASSIGN(const bool worth, is_worth_storing());
     if (!worth) return Next::kDone;
   }
-  return topics.empty() ? apply(pending, exclusive, is_partial) : migrate(topics, own().offsets.all());
+  if (!topics.empty()) return migrate(topics, own().offsets.all());
+  const bool leaves_new = exclusive && limit_new_tables(pending);
+  WT_ASSIGN(const Next next, apply(pending, exclusive, leaves_held || leaves_new));
+  return next == Next::kDone && leaves_new ? Next::kAgain : next;
 }
 
 Result<> ShardWriter::store_all(const std::function<void(ShardPosition&)>& change) {
@@ -306,6 +309,8 @@ Result<> ShardWriter::apply_state_updates() {
     }
     const bool asks = needs_request(*managed, *logged);
     if (!asks && state.copying == is_copying(*managed, *logged) && state.masks == logged->masks) continue;
+    // If the step fails, load() must not trust what is in memory.
+    managed->recorded_state_hash = 0;
     state.copying = is_copying(*managed, *logged);
     state.masks = logged->masks;
     state.requested = state.requested || asks;

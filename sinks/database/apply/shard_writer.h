@@ -56,6 +56,8 @@ class ShardWriter {
   /// Whether a table's stored state must be updated, for example because its copy has started or ended.
   [[nodiscard]] bool has_state_updates();
   [[nodiscard]] bool is_held(const stream::MergedReader::Range& range) const;
+  /// Leaves the surplus for a later step, if the ranges begin more tables than a transaction can lock. True if it did.
+  bool limit_new_tables(std::vector<stream::MergedReader::Range>& ranges) const;
   /// The active tables that the target has in the right shape.
   [[nodiscard]] std::vector<std::pair<ManagedTable*, const CommitReader::LoggedTable*>> active_tables();
   void gather_active();
@@ -71,7 +73,7 @@ class ShardWriter {
   base::Result<> defer_keys();
   base::Result<bool> is_worth_storing();
   base::Result<Next> migrate(std::span<const std::string> topics, stream::TopicOffsets offsets);
-  /// `is_partial` says that the ranges leave out records of held tables.
+  /// `is_partial` says that the ranges leave out the records of some tables.
   base::Result<Next> apply(std::span<const stream::MergedReader::Range> ranges, bool exclusive, bool is_partial);
   void advance(ShardPosition& position, std::span<const stream::MergedReader::Range> ranges, bool is_partial) const;
   base::Result<> apply_state_updates();
@@ -106,7 +108,8 @@ class ShardWriter {
   std::set<std::string> active_;     ///< Topics: those of tables, and those that are read.
   std::set<std::string> unsettled_;  ///< The topics of the tables that are being copied, or are waiting to be.
   std::set<std::string> held_;
-  std::set<std::string> unreported_;  ///< For take_offsets().
+  std::map<schemas::TableName, base::Error> key_errors_;  ///< By the names in the target.
+  std::set<std::string> unreported_;                      ///< For take_offsets().
   int64_t tables_revision_ = 0;
   bool schema_objects_due_ = true;
   bool has_unbuilt_objects_ = false;
