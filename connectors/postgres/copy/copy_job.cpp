@@ -149,7 +149,8 @@ Result<> CopyWriter::write_row(Table& table, Row row, Lsn lsn, bool in_log) {
   // A comparison that is repeated after a crash needs the version that readers have.
   WT_TRY(purpose == Purpose::kCompare ? store_access_.remember(table, key_, position, row)
                                       : store_access_.remember_copied(table, key_, position, row));
-  if (in_log || purpose == Purpose::kFill) return {};
+  if (purpose == Purpose::kFill) return {};
+  if (in_log) return table.stored() ? write_for_standbys(table, row, position) : Result<>();
   schemas::Stamp stamp{.position = position, .op = Op::kRead, .resync = progress.copied_before};
   if (progress.first_rows_are_inserts) {
     stamp.resync = table.first_rows.remove(key_);
@@ -157,6 +158,16 @@ Result<> CopyWriter::write_row(Table& table, Row row, Lsn lsn, bool in_log) {
     if (!table.schema()->keyless()) table.first_rows.add(key_);
   }
   return write_event(table, {.stamp = stamp, .after = row});
+}
+
+Result<> CopyWriter::write_for_standbys(Table& table, Row row, schemas::Position position) {
+  WT_TRY(tables_.open_side(table, stream::kStandbyAudience));
+  return writer_.write(*table.sides.at(stream::kStandbyAudience), schemas::partition_for(key_, table.log->partitions()),
+                       *table.schema(),
+                       {.stamp = {.position = position, .op = Op::kRead, .copying = true, .resync = true},
+                        .after = row,
+                        .commit_ms = written_ms_},
+                       key_);
 }
 
 Result<> CopyWriter::write_backfilled(Table& table, Row row, schemas::Position position) {

@@ -64,6 +64,9 @@ class CopyWriter {
   base::Result<> order_after(TableLog& log, const TableLog& earlier);
   /// These go by `key_`. With `in_log`, the log has the row already.
   base::Result<> write_row(Table& table, schemas::Row row, schemas::Lsn lsn, bool in_log = false);
+  /// For a row that an earlier epoch has copied into the log. Other nodes' row stores need it anew, as ours does: that
+  /// record may be older than the floor which this copy sets, and the changes since then may lack values.
+  base::Result<> write_for_standbys(Table& table, schemas::Row row, schemas::Position position);
   base::Result<> write_backfilled(Table& table, schemas::Row row, schemas::Position position);
   /// Whether readers may have the row otherwise than it is.
   base::Result<bool> differs(Table& table, schemas::Row row, schemas::Position position);

@@ -48,6 +48,8 @@ class TableSet {
 
   /// The table of that name, with its topic.
   base::Result<Table*> open(const schemas::TableName& name);
+  /// Makes sure that Table::sides has that audience.
+  base::Result<> open_side(Table& table, const std::string& audience);
   /// The table that has been captured without a break as this relation, though perhaps under another name. Null if
   /// there is none, or if the relation's name has been another table's.
   [[nodiscard]] Table* find_by_oid(const Relation& relation);
@@ -131,7 +133,6 @@ class TableSet {
   base::Result<> invalidate_stored(Table& table, const Drift& drift);
   base::Result<> take_backfill(stream::BackfillRequest request);
   static void order_after_former_topics(const Table& table, TableLog& log);
-  base::Result<> open_side(Table& table, const std::string& audience);
   base::Result<> move(Table& table, const schemas::TableName& name, schemas::Position position);
   base::Result<> respell_keys(Table& table, const schemas::TableSchema& from, const schemas::TableSchema& to);
   /// Renames the labels that `shape` has renamed in all other tables too, since they share the type.
