@@ -73,10 +73,14 @@ scripted_mutation(TrustALogWithoutItsFirstSegment broker/replication/replicas.cp
 scripted_mutation(RebalanceWithoutBrokers controller/metadata/moves.cpp
                   "if (metadata_.topics().empty()) return {};" "" RebalancingWithoutBrokersDoesNothing)
 
-# Passes only if one of the seeds that CI runs is caught with the given words.
+# Passes only if one of the seeds that CI runs is caught with the given words. A further argument gives other seeds.
 function(pipeline_mutation name file rule broken caught)
+  set(seeds 1-300)
+  if(ARGN)
+    set(seeds ${ARGN})
+  endif()
   mutant(${name} simulate_pipeline_main ${file} "${rule}" "${broken}")
-  add_test(NAME Mutation.${name} COMMAND mutant_${name} --expect "${caught}" 1-300)
+  add_test(NAME Mutation.${name} COMMAND mutant_${name} --expect "${caught}" ${seeds})
   set_tests_properties(Mutation.${name} PROPERTIES LABELS mutation TIMEOUT 300)
 endfunction()
 
@@ -89,6 +93,9 @@ if(TARGET simulate_pipeline_main)
   pipeline_mutation(ReadTheNewestStoredRow connectors/row_store/row_versions.cpp
                     "if (version.position < position) found" "if (version.position != position) found"
                     "a wrong or missing value in before")
+  pipeline_mutation(KeepResumedRowsFromStandbys connectors/postgres/copy/copy_job.cpp
+                    "table.stored() ? write_for_standbys" "false ? write_for_standbys"
+                    "a wrong or missing value in before" 1-2000)
   pipeline_mutation(ApplyWithoutComparingThePosition sinks/database/state/state_tables.cpp
                     "and log_id = ? and revision = ? and" "and log_id = ? and revision >= ? and" "the replica")
   pipeline_mutation(SendOneKeyAtOnce sinks/hook/deliver/delivery_queue.cpp
