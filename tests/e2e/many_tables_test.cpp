@@ -100,8 +100,10 @@ TEST_F(LargeCatalogs, ARunningSourceKeepsItsTablesAndRefusesOnePastTheLimit) {
       {"run", node.write_pipeline(fmt::format("sources: {{shop: {{postgres: '{}'{}}}}}", source.url(), source_keys))});
   ASSERT_TRUE(eventually([&] { return node.log().contains("source shop: streaming"); }, base::Seconds(200)));
   source("create table surplus (id int primary key)");
-  ASSERT_TRUE(eventually([&] { return node.log().contains("not capturing public.surplus"); }, base::Seconds(100)));
-  EXPECT_THAT(node.table_status("shop", "public.surplus").dump(), HasSubstr("more than 20000 tables"));
+  base::Json surplus;
+  ASSERT_TRUE(eventually([&] { return !(surplus = node.table_status("shop", "public.surplus")).is_null(); },
+                         base::Seconds(100)));
+  EXPECT_THAT(surplus.dump(), HasSubstr("more than 20000 tables"));
   source("insert into t20000 values (1)");
   EXPECT_TRUE(eventually([&] { return read_topic(node.brokers(), "shop.public.t20000").size() == 1; }));
 }
