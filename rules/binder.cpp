@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/json.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "rules/column_type.h"
 #include "rules/like.h"
@@ -67,8 +68,7 @@ class Binder {
     if (text == nullptr) return {};
     if (type == Type::kEnum) follow_label(*text, labels);
     if (type == Type::kEnum && std::ranges::count(labels, *text) == 0) {
-      return error_at(source_, node.at, "the enum has no such label")
-          .fix("did you mean '{}'?", base::nearest(*text, labels));
+      return error_at(source_, node.at, "the enum has no such label").fix("{}", base::spelling_advice(*text, labels));
     }
     std::optional<Value> value = parse_value(node.type, *text);
     if (!value || (type == Type::kJson && !base::Json::parse(*text))) {
@@ -128,9 +128,10 @@ class Binder {
     }
     std::vector<std::string> names(table_.columns.size());
     std::ranges::transform(table_.columns, names.begin(), &schemas::Column::name);
+    const auto meant = base::near_miss(node.text, names);
     return error_at(source_, node.at, fmt::format("table {} has no column {}", table_.name.text(), node.text))
-        .fix("{}did you mean \"{}\"?", node.quoted ? "text goes in single quotes; or " : "",
-             base::nearest(node.text, names));
+        .fix("{}{}", node.quoted ? "text goes in single quotes; or " : "",
+             meant ? fmt::format("did you mean \"{}\"?", *meant) : base::spelling_advice(node.text, names));
   }
 
   Result<> column(Node& node) const {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "app/http/request_keys.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "broker/security/credential_provider.h"
 #include "controller/messages.h"
@@ -137,7 +138,7 @@ Result<Acl> acl_of(const Json& entry) {
   }
   if (acl.operation == controller::Operation::kUnknown) {
     return bad_usage("'{}' is no operation", entry["operation"].text())
-        .fix("did you mean '{}'?", base::nearest(entry["operation"].text(), names));
+        .fix("{}", base::spelling_advice(entry["operation"].text(), names));
   }
   if (const auto valid = controller::validate(acl); !valid) return bad_usage("{}", valid.error().message);
   return acl;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "rules/rule.h"
 #include "stream/backfills.h"
@@ -52,7 +53,7 @@ Result<> keep_named(std::vector<SinkTable>& tables, const std::vector<std::strin
   for (const std::string& pattern : patterns) {
     if (std::ranges::any_of(tables, [&](const SinkTable& table) { return is_named_by(table, pattern); })) continue;
     return base::bad_usage("sink {} gets no table {}", sink, pattern)
-        .fix("did you mean {}?", base::nearest(schemas::table_pattern(pattern), names));
+        .fix("{}", base::spelling_advice(schemas::table_pattern(pattern), names));
   }
   std::erase_if(tables, [&](const SinkTable& table) {
     return !patterns.empty() &&

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "app/pipeline/pipeline.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "connectors/postgres/tables/table_progress.h"
 #include "stream/control_records.h"
@@ -36,7 +37,7 @@ Result<std::vector<TableName>> choose(const std::vector<TableName>& captured, co
     }
     if (matched) continue;
     return base::bad_usage("source {} captures no table {}", source, pattern)
-        .fix("did you mean {}?", base::nearest(schemas::table_pattern(pattern), names));
+        .fix("{}", base::spelling_advice(schemas::table_pattern(pattern), names));
   }
   return chosen;
 }

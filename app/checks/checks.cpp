@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/checks/disk_check.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "connectors/postgres/startup/preflight.h"
 #include "schemas/evolution.h"
@@ -95,9 +96,8 @@ class Checker {
     for (const auto& [source, pattern] : sink.spec.from) {
       if (source != source_.spec.name || pattern.contains('*') || std::ranges::count(names, pattern) > 0) continue;
       Error error = base::fail("source {} captures no table {}", source, pattern).error();
-      if (!names.empty())
-        error.fix =
-            fmt::format("check `from` and the source's `tables`; the nearest is {}", base::nearest(pattern, names));
+      error.fix = "check `from` and the source's `tables`";
+      if (const auto meant = base::near_miss(pattern, names)) error.fix += "; the nearest is " + *meant;
       add(Severity::kProblem, std::move(error));
     }
     return selected;

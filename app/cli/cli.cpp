@@ -9,6 +9,7 @@
 #include "app/runtime/version.h"
 #include "base/logging/json_log.h"
 #include "base/logging/log.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -93,7 +94,8 @@ int run_cli(int argc, char** argv) {
   for (const Command& command : root.commands) names.push_back(command.name);
   if (argc > 1 && argv[1][0] != '-' && std::ranges::count(names, argv[1]) == 0) {
     return report(base::bad_usage("there is no command '{}'", argv[1])
-                      .fix("did you mean '{}'?", base::nearest(argv[1], names))
+                      .fix("{}", base::near_miss(argv[1], names) ? base::spelling_advice(argv[1], names)
+                                                                 : "`waltide --help` lists the commands")
                       .error());
   }
   try {

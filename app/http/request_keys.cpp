@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -13,8 +14,7 @@ base::Result<> expect_keys(const base::Json& request, std::vector<std::string> k
   for (const std::string& key : request.keys()) {
     if (std::ranges::count(keys, key) > 0) continue;
     const std::string shown = base::abbreviate(key, kShownBytes);
-    return base::bad_usage("the request has an unknown key '{}'", shown)
-        .fix("did you mean '{}'?", base::nearest(shown, keys));
+    return base::bad_usage("the request has an unknown key '{}'", shown).fix("{}", base::spelling_advice(shown, keys));
   }
   for (const std::string& key : switches) {
     if (!request[key].is_null() && request[key].type() != base::Json::Type::kBool)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "sinks/registry/registry.h"
 
@@ -29,28 +30,13 @@ Setting::Keys allowed_keys(const sinks::Kind* kind) {
   return keys;
 }
 
-/// Whether the two differ only by two swapped letters, or in one stretch of at most a third of `word`.
-bool is_typo_of(std::string_view word, std::string_view key) {
-  const size_t longest_slip = std::max<size_t>(word.size() / 3, 1);
-  while (!word.empty() && key.starts_with(word.front())) {
-    word.remove_prefix(1);
-    key.remove_prefix(1);
-  }
-  while (!word.empty() && key.ends_with(word.back())) {
-    word.remove_suffix(1);
-    key.remove_suffix(1);
-  }
-  const bool is_swap = word.size() == 2 && key.size() == 2 && word[0] == key[1] && word[1] == key[0];
-  return is_swap || std::max(word.size(), key.size()) <= longest_slip;
-}
-
 /// For a sink that names no kind. Its first unknown key is either a typo or an unknown kind of sink.
 Result<> check_unknown_keys(const Setting& sink, const std::string& kind_names) {
   const Setting::Keys known = allowed_keys(nullptr);
   WT_ASSIGN(const std::vector<Setting> entries, sink.entries());
   const auto unknown =
       std::ranges::find_if(entries, [&](const Setting& entry) { return std::ranges::count(known, entry.key()) == 0; });
-  if (unknown != entries.end() && !is_typo_of(base::to_lower(unknown->key()), base::nearest(unknown->key(), known))) {
+  if (unknown != entries.end() && !base::near_miss(unknown->key(), known)) {
     return unknown->refuse(bad_usage("unknown kind of sink '{}'", unknown->key()).fix("use one of {}", kind_names));
   }
   return sink.expect_keys(known);
@@ -104,9 +90,9 @@ Result<> read_from(const Setting& from, const std::vector<std::string>& sources,
     const size_t dot = text.find('.');
     const std::string source = text.substr(0, dot);
     if (std::ranges::count(sources, source) == 0) {
-      return item.refuse(
-          bad_usage("there is no source '{}'", source)
-              .fix("did you mean '{}'?", sources.empty() ? "topic:" + text : base::nearest(source, sources)));
+      return item.refuse(bad_usage("there is no source '{}'", source)
+                             .fix("{}", sources.empty() ? fmt::format("write 'topic:{}' to read a topic", text)
+                                                        : base::spelling_advice(source, sources)));
     }
     sink.spec.from.push_back({source, dot == std::string::npos ? "*" : schemas::table_pattern(text.substr(dot + 1))});
   }

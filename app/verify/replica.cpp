@@ -6,6 +6,7 @@
 
 #include "app/pipeline/pipeline_file.h"
 #include "base/logging/log.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/slot/slot.h"
@@ -335,7 +336,7 @@ Result<Pipeline> pipeline_for(const std::string& file_or_source, const std::stri
   std::erase_if(pipeline.sinks, [&](const Sink& sink) { return sink.spec.name != sink_or_target; });
   if (pipeline.sinks.empty()) {
     return base::bad_usage("there is no database sink '{}'", sink_or_target)
-        .fix("did you mean '{}'?", base::nearest(sink_or_target, names));
+        .fix("{}", base::spelling_advice(sink_or_target, names));
   }
   const std::vector<std::string> sources = pipeline.sinks.front().spec.sources();
   std::erase_if(pipeline.sources,

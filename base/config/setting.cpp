@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/files/whole_file.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 
 namespace base {
@@ -224,8 +225,7 @@ Result<> Setting::expect_keys(const Keys& known, const Keys& planned) const {
       return entry.refuse(bad_usage("this version of Waltide does not support '{}'", entry.key_).fix("remove it"));
     }
     if (std::ranges::count(known, entry.key_) == 0) {
-      return entry.refuse(
-          bad_usage("unknown key '{}'", entry.key_).fix("did you mean '{}'?", nearest(entry.key_, known)));
+      return entry.refuse(bad_usage("unknown key '{}'", entry.key_).fix("{}", spelling_advice(entry.key_, known)));
     }
     if (!entry.present()) return entry.refuse(bad_usage("this key has no value").fix("give it one, or remove it"));
   }

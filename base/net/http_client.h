@@ -29,7 +29,8 @@ struct HttpReply {
   std::string failure;  ///< Why none came.
   std::string body;     ///< Its start, if it is long.
   std::optional<Seconds> retry_after;
-  Cause cause = Cause::kOther;  ///< Of the failure.
+  Cause cause = Cause::kOther;          ///< Of the failure.
+  std::chrono::microseconds elapsed{};  ///< From the start of the request to its end.
 };
 
 /// Paths of PEM files. Each may be empty.

@@ -1,27 +1,9 @@
 #include "base/text/text.h"
 
 #include <algorithm>
-#include <numeric>
 #include <system_error>
 
 namespace base {
-namespace {
-
-size_t edit_distance(std::string_view left, std::string_view right) {
-  std::vector<size_t> row(right.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (const char letter : left) {
-    size_t diagonal = row[0]++;
-    for (size_t column = 1; column < row.size(); ++column) {
-      const size_t replaced = diagonal + (letter == right[column - 1] ? 0 : 1);
-      diagonal = row[column];
-      row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
-}  // namespace
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
@@ -61,13 +43,6 @@ std::string abbreviate(std::string_view text, size_t max_bytes) {
   if (text.size() <= max_bytes) return std::string(text);
   while (max_bytes > 0 && (text[max_bytes] & 0xC0) == 0x80) --max_bytes;
   return std::string(text.substr(0, max_bytes)) + "...";
-}
-
-std::string nearest(std::string_view word, std::span<const std::string> candidates) {
-  const std::string lower = to_lower(word);
-  const auto best = std::ranges::min_element(
-      candidates, {}, [&](const std::string& candidate) { return edit_distance(lower, to_lower(candidate)); });
-  return best == candidates.end() ? std::string() : *best;
 }
 
 bool matches_glob(std::string_view pattern, std::string_view text) {

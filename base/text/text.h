@@ -30,9 +30,6 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 /// At most `max_bytes` of `text`, cut between UTF-8 characters, with "..." added if anything was cut.
 std::string abbreviate(std::string_view text, size_t max_bytes);
 
-/// The candidate that `word` is most likely a misspelling of. Empty if there are none.
-std::string nearest(std::string_view word, std::span<const std::string> candidates);
-
 /// Whether `text` matches `pattern`, in which * stands for any run of characters.
 bool matches_glob(std::string_view pattern, std::string_view text);
 

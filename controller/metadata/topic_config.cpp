@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 
 namespace controller {
@@ -115,7 +116,9 @@ Decided<const TopicSetting*> find_topic_setting(std::string_view name) {
   std::vector<std::string> names;
   for (const TopicSetting& setting : kSettings) names.emplace_back(setting.name);
   const std::string shown = base::abbreviate(name, 100);
-  return refuse(kInvalidConfig, "Unknown topic setting '{}'. The nearest is '{}'.", shown, base::nearest(shown, names));
+  const auto meant = base::near_miss(shown, names);
+  return refuse(kInvalidConfig, "Unknown topic setting '{}'.{}", shown,
+                meant ? fmt::format(" The nearest is '{}'.", *meant) : "");
 }
 
 std::string_view value_of(const TopicSetting& setting, const ConfigOverrides& overrides) {

@@ -2,6 +2,7 @@
 
 #include "base/net/address.h"
 #include "base/tasks/process.h"
+#include "base/text/spelling.h"
 #include "tests/support/expect.h"
 
 namespace base {
@@ -28,10 +29,21 @@ TEST(Text, AbbreviationKeepsCharactersWhole) {
   EXPECT_EQ(abbreviate("aé", 3), "aé");
 }
 
-TEST(Text, NearestFindsTheIntendedWord) {
-  const std::vector<std::string> keys = {"tables", "partitions", "postgres"};
-  EXPECT_EQ(nearest("partitons", keys), "partitions");
-  EXPECT_EQ(nearest("POSTGRESQL", keys), "postgres");
+TEST(Spelling, ANearMissFindsTheIntendedWord) {
+  const std::vector<std::string> keys = {"tables", "partitions", "postgres", "mode", "shop.public.orders"};
+  EXPECT_EQ(near_miss("partitons", keys), "partitions");
+  EXPECT_EQ(near_miss("POSTGRESQL", keys), "postgres");
+  EXPECT_EQ(near_miss("mdoe", keys), "mode");
+  EXPECT_EQ(near_miss("orders", keys), "shop.public.orders");
+  EXPECT_EQ(spelling_advice("shop.public.order", keys), "did you mean 'shop.public.orders'?");
+}
+
+TEST(Spelling, AWordThatIsLikeNoneGetsTheList) {
+  const std::vector<std::string> names = {"a", "public.users", "replica"};
+  for (const char* word : {"b", "payment", "public.carts", ""})
+    EXPECT_EQ(spelling_advice(word, names), "use one of a, public.users, replica") << word;
+  EXPECT_EQ(spelling_advice("payment", {}), "");
+  EXPECT_TRUE(spelling_advice("payment", std::vector<std::string>(15, "a")).ends_with("a and 3 more"));
 }
 
 TEST(Address, ReadsNamesAndBothIpVersions) {

@@ -51,7 +51,7 @@ TEST_F(Resync, RepairsAReplicaWithoutEmptyingItAndMarksEveryEvent) {
 
 TEST_F(Resync, RefusesANameThatIsNotASourcesOrATables) {
   start();
-  EXPECT_THAT(resync({"shop", "--table", "hartbeat"}).errors, HasSubstr("did you mean public.heartbeat?"));
+  EXPECT_THAT(resync({"shop", "--table", "hartbeat"}).errors, HasSubstr("did you mean 'public.heartbeat'?"));
   EXPECT_THAT(resync({"replica"}).errors, HasSubstr("name its source, shop"));
   EXPECT_EQ(resync({"shap"}).status, 2);
 }

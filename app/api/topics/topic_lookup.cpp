@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "stream/topic_owner.h"
 
@@ -22,8 +23,7 @@ Result<Metadata> metadata_of(const stream::Client& client, const std::string& to
   for (const auto& [name, partitions] : all.topics) names.push_back(name);
   constexpr size_t kLongestName = 255;
   const std::string asked = base::abbreviate(topic, kLongestName);
-  base::Failure unknown = base::bad_usage("there is no topic '{}'", asked);
-  return names.empty() ? std::move(unknown) : std::move(unknown).fix("did you mean '{}'?", base::nearest(asked, names));
+  return base::bad_usage("there is no topic '{}'", asked).fix("{}", base::spelling_advice(asked, names));
 }
 
 Result<OffsetRanges> offset_ranges(const stream::Client& client, const Metadata& metadata) {

@@ -4,6 +4,7 @@
 #include "app/cli/cluster/topic_commands.h"
 #include "app/cli/common/output.h"
 #include "app/pipeline/point_in_time.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "stream/group_lag.h"
 
@@ -20,8 +21,7 @@ base::Failure no_such_group(const stream::Client& client, const std::string& nam
   std::vector<std::string> names;
   for (const auto& group : client.list_groups().value_or(std::vector<stream::GroupSummary>()))
     names.push_back(group.name);
-  base::Failure unknown = base::fail("there is no group '{}'", name);
-  return names.empty() ? std::move(unknown) : std::move(unknown).fix("did you mean '{}'?", base::nearest(name, names));
+  return base::fail("there is no group '{}'", name).fix("{}", base::spelling_advice(name, names));
 }
 
 Result<> check_not_pipeline_owned(const GroupArguments& arguments) {

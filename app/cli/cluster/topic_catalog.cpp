@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/cli/common/output.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "stream/connect.h"
 #include "stream/topic_owner.h"
@@ -28,7 +29,7 @@ Result<TopicCatalog::Partitions> TopicCatalog::partitions_of(const std::string& 
   }
   base::Failure unknown = base::fail("there is no topic '{}'", topic);
   return names.empty() ? std::move(unknown).fix("create it with `waltide topic create`")
-                       : std::move(unknown).fix("did you mean '{}'?", base::nearest(topic, names));
+                       : std::move(unknown).fix("{}", base::spelling_advice(topic, names));
 }
 
 Result<std::vector<TopicPartition>> TopicCatalog::select(const std::string& topic,

@@ -5,6 +5,7 @@
 
 #include "app/checks/change_validation.h"
 #include "base/logging/log.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -64,7 +65,7 @@ Result<> check_only(const Pipeline& pipeline, const std::vector<std::string>& on
   for (const std::string& name : only) {
     if (std::ranges::count(names, name) > 0) continue;
     return base::bad_usage("--only: there is no source or sink '{}'", name)
-        .fix("did you mean '{}'?", base::nearest(name, names));
+        .fix("{}", base::spelling_advice(name, names));
   }
   return {};
 }

@@ -8,6 +8,7 @@
 #include "app/node/signals.h"
 #include "app/pipeline/pipeline.h"
 #include "app/pipeline/point_in_time.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "rules/event_filter.h"
 #include "schemas/formats/registry.h"
@@ -53,9 +54,7 @@ class Tail {
     }
     std::vector<std::string> names;
     for (const auto& [other, topic] : *topics) names.push_back(other);
-    base::Failure unknown = base::fail("there is no source, table or topic '{}'", name);
-    return names.empty() ? std::move(unknown)
-                         : std::move(unknown).fix("did you mean '{}'?", base::nearest(name, names));
+    return base::fail("there is no source, table or topic '{}'", name).fix("{}", base::spelling_advice(name, names));
   }
 
   Result<> print(const std::stop_token& stop) {

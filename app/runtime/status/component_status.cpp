@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "sinks/hook/status.h"
 
@@ -144,7 +145,7 @@ base::Result<ComponentSpec> find_component(const Supervisor::Snapshot& snapshot,
     return base::fail("this node has no pipeline")
         .fix("apply one, or give --server the address of a process that runs one");
   }
-  return base::bad_usage("there is no source or sink '{}'", name).fix("did you mean '{}'?", base::nearest(name, names));
+  return base::bad_usage("there is no source or sink '{}'", name).fix("{}", base::spelling_advice(name, names));
 }
 
 }  // namespace app

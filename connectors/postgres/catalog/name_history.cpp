@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/shadow_tables.h"
 
@@ -266,12 +267,12 @@ std::vector<base::Error> NameHistory::unmatched_rules(const SourceSpec& spec) co
   std::vector<base::Error> errors;
   for (const HidingRule& rule : hiding_rules(spec)) {
     if (matched_.contains(rule.key()) || std::ranges::count(spec.allow_unmatched, rule.pattern) > 0) continue;
-    const std::string nearest = base::nearest(rule.pattern, rule.is_for_tables() ? table_names_ : column_names_);
+    const auto nearest = base::near_miss(rule.pattern, rule.is_for_tables() ? table_names_ : column_names_);
     errors.push_back(
         base::fail("{} has '{}', which matches no {}", rule.setting, rule.pattern,
                    rule.is_for_tables() ? "table (a partition goes with its table)" : "column")
             .fix("check the spelling{}. If it is for what does not exist yet, list it in allow_unmatched too",
-                 nearest.empty() ? "" : "; the nearest is " + nearest)
+                 nearest ? "; the nearest is " + *nearest : "")
             .error());
   }
   return errors;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/slot/slot.h"
@@ -37,7 +38,8 @@ void find_unmatched(const Options& options, const NameHistory& history, Inspecti
     if (std::ranges::any_of(names, [&](const std::string& name) { return base::matches_glob(pattern, name); }))
       continue;
     Error error = fail("no table matches '{}'", pattern).error();
-    if (!names.empty()) error.fix = fmt::format("check the spelling; the nearest is {}", base::nearest(pattern, names));
+    error.fix = "check the spelling";
+    if (const auto meant = base::near_miss(pattern, names)) error.fix += "; the nearest is " + *meant;
     (pattern.contains('*') ? inspection.warnings : inspection.unmatched).push_back(std::move(error));
   }
 }

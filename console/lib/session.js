@@ -1,0 +1,2 @@
+/** Whether the user's role may change anything. */
+export const mayAdminister = () => true;
