@@ -1,18 +1,23 @@
 import { h, mount, redraw } from './lib/dom.js';
-import { cluster, status } from './lib/feed.js';
+import { status } from './lib/feed.js';
 import { clock } from './lib/format.js';
 import { verdictOf } from './lib/health.js';
+import { mayAdminister, mayLook, session, sessionEvents, watchSession } from './lib/session.js';
+import { auditPage } from './pages/audit.js';
 import { clusterPage } from './pages/cluster.js';
 import { groupPage, groupsPage } from './pages/groups.js';
 import { overviewPage } from './pages/overview.js';
+import { signInPage } from './pages/sign-in.js';
+import { previewPage } from './pages/preview.js';
 import { sinkPage } from './pages/sink.js';
 import { sourcePage } from './pages/source.js';
 import { topicPage } from './pages/topic.js';
 import { topicsPage } from './pages/topics.js';
+import { accountNewsView, accountView } from './ui/account.js';
 import { inform, toastView } from './ui/dialog.js';
 import { icon } from './ui/icons.js';
 import { openPalette } from './ui/palette.js';
-import { badge, empty, link, notice } from './ui/parts.js';
+import { badge, empty, link, loading, notice } from './ui/parts.js';
 
 /**
  * @import { Route } from './lib/types.js'
@@ -20,13 +25,16 @@ import { badge, empty, link, notice } from './ui/parts.js';
  * @import { Page } from './ui/parts.js'
  */
 
-/** @type {(Place & { letter: string })[]} */
+/** @type {(Place & { letter: string, forAdmins?: boolean })[]} */
 const SECTIONS = [
   { name: 'Pipelines', kind: 'page', icon: 'pipeline', href: '#/', letter: 'p' },
   { name: 'Topics', kind: 'page', icon: 'topic', href: '#/topics', letter: 't' },
   { name: 'Groups', kind: 'page', icon: 'group', href: '#/groups', letter: 'g' },
   { name: 'Cluster', kind: 'page', icon: 'cluster', href: '#/cluster', letter: 'c' },
+  { name: 'Audit', kind: 'page', icon: 'audit', href: '#/audit', letter: 'a', forAdmins: true },
 ];
+
+const sections = () => SECTIONS.filter(({ forAdmins }) => !forAdmins || mayAdminister());
 
 /**
  * By the path's first part, and the number of parts after it.
@@ -36,11 +44,14 @@ const PAGES = {
   '/0': overviewPage,
   'sources/2': sourcePage,
   'sinks/2': sinkPage,
+  'preview/0': previewPage,
+  'preview/2': previewPage,
   'topics/0': topicsPage,
   'topics/1': topicPage,
   'groups/0': groupsPage,
   'groups/1': groupPage,
   'cluster/0': clusterPage,
+  'audit/0': auditPage,
 };
 
 /** @returns {Page} */
@@ -49,10 +60,18 @@ const missingPage = () => ({
   view: () => empty('search', 'There is no such page', '', link('#/', 'Go to the pipelines')),
 });
 
+/** @returns {Page} */
+const waitingPage = () => ({
+  title: 'Loading',
+  view: () => (session.error ? notice('bad', session.error) : loading()),
+});
+
 let leaving = new AbortController();
 let visit = 0;
 let section = '#/';
-let page = missingPage();
+let page = waitingPage();
+/** Whether a page of the console is open, and not the one for signing in. */
+let isInside = false;
 
 /** @param {string} part */
 function decode(part) {
@@ -63,13 +82,18 @@ function decode(part) {
   }
 }
 
-function openPage() {
+function openPage(switchesUser = false) {
   leaving.abort();
   leaving = new AbortController();
   const [path = '', search] = location.hash.slice(2).split('?');
   const [first, ...args] = path.split('/').map(decode);
-  const open = PAGES[`${first}/${args.length}`] ?? missingPage;
-  page = open({ args, query: new URLSearchParams(search), signal: leaving.signal });
+  isInside = mayLook() && !switchesUser;
+  if (isInside) {
+    const open = PAGES[`${first}/${args.length}`] ?? missingPage;
+    page = open({ args, query: new URLSearchParams(search), signal: leaving.signal });
+  } else {
+    page = session.current ? signInPage(switchesUser ? () => openPage() : undefined) : waitingPage();
+  }
   section = SECTIONS.find(({ href }) => href === `#/${first}`)?.href ?? '#/';
   document.title = `${page.title} · Waltide`;
   ++visit;
@@ -101,7 +125,7 @@ function withStorage(use) {
 function showKeys() {
   const keys = [
     [['Ctrl', 'K'], 'Go to anything by name'],
-    ...SECTIONS.map(({ letter, name }) => [['g', letter], name]),
+    ...sections().map(({ letter, name }) => [['g', letter], name]),
     [['/'], 'Filter this page'],
     [['j', 'k'], 'Next and previous record'],
     [['?'], 'This list'],
@@ -125,16 +149,17 @@ let lastKey = '';
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  if (document.querySelector('dialog[open]')) return;
-  const typing = event.target instanceof Element && event.target.matches('input:not([type=checkbox]), select');
+  if (!isInside || document.querySelector('dialog[open]')) return;
+  const typing =
+    event.target instanceof Element && event.target.matches('input:not([type=checkbox]), select, textarea');
   const chord = event.ctrlKey || event.metaKey;
   const key = typing || chord || event.altKey ? '' : event.key;
-  const wanted = lastKey === 'g' && SECTIONS.find(({ letter }) => letter === key);
+  const wanted = lastKey === 'g' && sections().find(({ letter }) => letter === key);
   const filter = document.querySelector('main input[type=search]');
   lastKey = wanted ? '' : key;
   if (wanted) location.hash = wanted.href;
   else if (key === '/' && filter instanceof HTMLElement) filter.focus();
-  else if (key === '/' || (chord && event.key === 'k')) openPalette(SECTIONS);
+  else if (key === '/' || (chord && event.key === 'k')) openPalette(sections());
   else if (key === '?') showKeys();
   else return;
   event.preventDefault();
@@ -142,57 +167,63 @@ function onKey(event) {
 
 function healthView() {
   if (status.error) return badge('bad', 'No answer');
-  const verdict = status.data && verdictOf(status.data, cluster.data);
+  const verdict = status.data && verdictOf(status.data);
   return verdict && badge(verdict.tone, verdict.text);
 }
 
-const shell = () => [
-  h('button.skip.button', { onclick: focusMain }, 'Skip to content'),
+const navigationView = () => [
+  h(
+    'nav',
+    { 'aria-label': 'Sections' },
+    sections().map((each) =>
+      h('a', { href: each.href, 'aria-current': each.href === section ? 'page' : null }, icon(each.icon), each.name),
+    ),
+  ),
+  h('a.health', { href: '#/', 'aria-live': 'polite' }, healthView()),
+  h(
+    'button.find',
+    { 'aria-label': 'Search', onclick: () => openPalette(sections()) },
+    icon('search'),
+    h('span', 'Search'),
+    h('kbd', 'Ctrl K'),
+  ),
+  h(
+    'button.quiet.shortcuts',
+    { 'aria-label': 'Keyboard shortcuts', title: 'Keyboard shortcuts', onclick: showKeys },
+    icon('keyboard'),
+  ),
+];
+
+const topView = () =>
   h(
     'header.top',
     h(
       'div',
       h('a.brand', { href: '#/' }, h('img', { src: 'console/icon.svg', alt: '' }), h('span', 'Waltide')),
-      h(
-        'nav',
-        { 'aria-label': 'Sections' },
-        SECTIONS.map((each) =>
-          h(
-            'a',
-            { href: each.href, 'aria-current': each.href === section ? 'page' : null },
-            icon(each.icon),
-            each.name,
-          ),
-        ),
-      ),
-      h('a.health', { href: '#/', 'aria-live': 'polite' }, healthView()),
-      h(
-        'button.find',
-        { 'aria-label': 'Search', onclick: () => openPalette(SECTIONS) },
-        icon('search'),
-        h('span', 'Search'),
-        h('kbd', 'Ctrl K'),
-      ),
-      h(
-        'button.quiet',
-        { 'aria-label': 'Keyboard shortcuts', title: 'Keyboard shortcuts', onclick: showKeys },
-        icon('keyboard'),
-      ),
+      isInside ? navigationView() : h('span.spacer'),
       h('button.quiet', { 'aria-label': 'Switch theme', title: 'Switch theme', onclick: switchTheme }, icon('theme')),
+      accountView(() => openPage(true)),
     ),
-  ),
-  status.error &&
-    status.data &&
-    h(
-      'div.outage',
-      notice('bad', {
-        message: `${status.error.message}. This is how things stood at ${clock(status.at)}, and the console keeps trying`,
-        fix: status.error.fix,
-      }),
-    ),
-  h('main', { key: visit, tabindex: -1, class: status.error && status.data ? 'stale' : undefined }, page.view()),
-  toastView(),
-];
+  );
+
+function shell() {
+  const outage = isInside && status.data && status.error;
+  return [
+    h('button.skip.button', { onclick: focusMain }, 'Skip to content'),
+    topView(),
+    isInside && accountNewsView(),
+    outage &&
+      h(
+        'div.outage',
+        notice('bad', {
+          message: `${outage.message}. This is how things stood at ${clock(status.at)}, and the console keeps trying`,
+          fix: outage.fix,
+        }),
+      ),
+    h('main', { key: visit, tabindex: -1, class: outage ? 'stale' : undefined }, page.view()),
+    toastView(),
+  ];
+}
 
 withStorage((storage) => (document.documentElement.dataset.theme = storage.getItem('theme') ?? ''));
 addEventListener('keydown', onKey);
@@ -201,5 +232,10 @@ addEventListener('hashchange', () => {
   scrollTo(0, 0);
   queueMicrotask(focusMain);
 });
-openPage();
+sessionEvents.addEventListener('change', () => {
+  // What was being asked of one user or role must not be confirmed by another.
+  for (const dialog of document.querySelectorAll('dialog')) dialog.close();
+  openPage();
+});
+watchSession();
 mount(/** @type {Element} */ (document.getElementById('app')), shell);

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "app/http/request_keys.h"
+#include "base/text/command_text.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
-#include "broker/security/credential_provider.h"
 #include "controller/messages.h"
 
 namespace app {
@@ -26,31 +26,12 @@ constexpr std::array<std::string_view, 3> kRoles = {"client", "reader", "admin"}
 constexpr std::array<std::string_view, 8> kResources = {
     "", "", "topic", "group", "cluster", "transactional-id", "delegation-token", "user"};
 
-std::optional<controller::User> find_user(const broker::Node* node, const std::string& name) {
+std::optional<controller::User> find_user(const broker::Node& node, const std::string& name) {
   std::optional<controller::User> user;
-  if (node == nullptr) return user;
-  node->inspect_access([&](const controller::Access& access) {
+  node.inspect_access([&](const controller::Access& access) {
     if (const controller::User* found = access.find_user(name)) user = *found;
   });
   return user;
-}
-
-std::optional<Permission> identify(const broker::Node* node, const broker::CredentialProvider& credential_provider,
-                                   const HttpServer::Credentials& claim) {
-  const std::string& name = claim.user.empty() ? claim.certified : claim.user;
-  if (name.empty()) return std::nullopt;
-  const std::optional<controller::User> user = find_user(node, name);
-  if (!claim.user.empty()) {
-    if (!credential_provider.any_credential_of(name, user ? &*user : nullptr).accepts_password(claim.password)) {
-      credential_provider.throttle().note_failure(claim.host, name, base::now());
-      return std::nullopt;
-    }
-    if (name == controller::kBuiltInUser) return Permission::kAdminister;
-  }
-  if (!user) return std::nullopt;
-  return user->role == controller::Role::kAdmin    ? Permission::kAdminister
-         : user->role == controller::Role::kReader ? Permission::kRead
-                                                   : Permission::kNone;
 }
 
 Json user_json(const std::string& name, const controller::User& user) {
@@ -74,12 +55,14 @@ Result<Json> edit_user(broker::Node& node, const Json& request) {
   EditUser change{kAction, request["name"].text()};
   if (const auto valid = controller::validate_user_name(change.name); !valid)
     return bad_usage("{}", valid.error().message);
-  const bool exists = find_user(&node, change.name).has_value();
+  const bool exists = find_user(node, change.name).has_value();
   if (exists && kAction == EditUser::Action::kCreate) {
-    return base::fail("user {} exists already", change.name).fix("change it with `waltide user alter`");
+    return base::fail("user {} exists already", change.name)
+        .fix("choose another name, or give it a new password with `{}`",
+             base::waltide_command("user alter {} --new-password", change.name));
   }
   if (!exists && kAction != EditUser::Action::kCreate) {
-    return base::fail("there is no user {}", change.name).fix("`waltide user list` shows them");
+    return base::fail("there is no user {}", change.name).fix("`{}` shows them", base::waltide_command("user list"));
   }
   if (request.has("role")) {
     const auto* role = std::ranges::find(kRoles, request["role"].text());
@@ -95,7 +78,7 @@ Result<Json> edit_user(broker::Node& node, const Json& request) {
       change.credentials.push_back(base::ScramCredential::of_password(hash, password));
   }
   WT_TRY(node.edit(change));
-  const std::optional<controller::User> user = find_user(&node, change.name);
+  const std::optional<controller::User> user = find_user(node, change.name);
   return user ? user_json(change.name, *user) : Json::object({{"name", change.name}});
 }
 
@@ -147,6 +130,7 @@ Result<Acl> acl_of(const Json& entry) {
 /// Replies with the ACLs that it has added or removed.
 template <bool kHold>
 Result<Json> edit_acls(broker::Node& node, const Json& request) {
+  WT_TRY(expect_keys(request, {"acls"}));
   if (request["acls"].items().empty()) return bad_usage("the request lists no 'acls'");
   controller::EditAcls change{.hold = kHold};
   for (const Json& entry : request["acls"].items()) {
@@ -158,24 +142,15 @@ Result<Json> edit_acls(broker::Node& node, const Json& request) {
   });
   // Otherwise a typo would leave an ACL in force that the user believes to be removed.
   if (!kHold && !has_all)
-    return base::fail("there is no such ACL, so none was removed").fix("`waltide acl list` shows them");
+    return base::fail("there is no such ACL, so none was removed")
+        .fix("`{}` shows them", base::waltide_command("acl list"));
   WT_TRY(node.edit(change));
   return acls_json(change.acls);
 }
 
 }  // namespace
 
-void add_access_routes(HttpServer::Routes& routes, broker::Node* node,
-                       const std::shared_ptr<const broker::CredentialProvider>& credential_provider) {
-  if (credential_provider) {
-    routes.identify = [node, credential_provider](const HttpServer::Credentials& claim) {
-      return identify(node, *credential_provider, claim);
-    };
-    routes.is_throttled = [credential_provider](const HttpServer::Credentials& claim) {
-      return credential_provider->throttle().failures(claim.host, claim.user, base::now()) >=
-             broker::LoginThrottle::kSpareFailures;
-    };
-  }
+void add_access_routes(HttpServer::Routes& routes, broker::Node* node) {
   const auto add = [&](std::map<std::string, HttpServer::Handler>& method, const char* path,
                        Result<Json> (*act)(broker::Node&, const Json&)) {
     routes.needs[path] = Permission::kAdminister;

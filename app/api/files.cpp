@@ -24,6 +24,9 @@ void add_file_routes(HttpServer::Routes& routes) {
   const char* checkout = std::getenv("WALTIDE_CONSOLE_SOURCE");
   for (const EmbeddedFile* file = kEmbeddedFiles; file->name != nullptr; ++file) {
     const std::string on_disk = checkout == nullptr ? "" : fmt::format("{}/{}", checkout, file->name);
+    // The console must load before anyone has signed in.
+    if (std::string_view(file->name).starts_with("console/"))
+      routes.needs[path_of(file->name)] = HttpServer::Permission::kNone;
     routes.get[path_of(file->name)] = [file, on_disk](const std::string&) {
       base::Result<std::string> content = std::string(file->content);
       if (!on_disk.empty()) content = base::read_file(on_disk);

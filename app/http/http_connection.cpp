@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "app/http/reply.h"
-#include "base/logging/log.h"
 #include "base/net/http_status.h"
 #include "base/text/text.h"
 
@@ -61,12 +60,13 @@ void HttpConnection::read_head() {
 
 void HttpConnection::check_head() {
   const HttpServer::Credentials peer{.certified = socket_.tls() == nullptr ? "" : base::certified_name(*socket_.tls()),
-                                     .host = socket_.peer_host()};
+                                     .host = socket_.peer_host(),
+                                     .is_encrypted = socket_.tls() != nullptr};
   run_off_loop([this, peer]() -> std::optional<HttpServer::Reply> {
     const RequestHead& head = parser_.head();
-    if (auto refusal = shared_.router.refusal(head, peer)) return refusal;
-    if (head.may_have_body()) return std::nullopt;
-    return shared_.router.dispatch(head, "");
+    sender_ = shared_.router.admit(head, peer);
+    if (head.may_have_body() && !sender_.caller.refusal) return std::nullopt;
+    return shared_.router.answer(head, sender_, "");
   });
 }
 
@@ -75,13 +75,13 @@ void HttpConnection::begin_body() {
   if (size > kMaxBodyBytes) {
     // Many clients read no reply until they have sent all of their body.
     discard_until_ = request_deadline_;
-    return reply(
+    return refuse_body(
         error_reply(base::http::kTooLarge, base::fail("the request is larger than {} MB", kMaxBodyBytes >> 20)));
   }
   if (size > kSmallBodyBytes) {
     if (shared_.large_body_bytes + size > kAllLargeBodiesBytes) {
-      return reply(error_reply(base::http::kUnavailable,
-                               base::fail("too many large requests are arriving").fix("try again shortly")));
+      return refuse_body(error_reply(base::http::kUnavailable,
+                                     base::fail("too many large requests are arriving").fix("try again shortly")));
     }
     reserved_body_bytes_ = size;
     shared_.large_body_bytes += size;
@@ -91,11 +91,16 @@ void HttpConnection::begin_body() {
   send("HTTP/1.1 100 Continue\r\n\r\n", &HttpConnection::read_body);
 }
 
+void HttpConnection::refuse_body(HttpServer::Reply refusal) {
+  sender_.caller.refusal = std::move(refusal);
+  run_off_loop([this] { return shared_.router.answer(parser_.head(), sender_, ""); });
+}
+
 void HttpConnection::read_body() {
   const uint64_t size = *parser_.head().content_length;
   if (input_.size() < size) return receive(read_deadline(), &HttpConnection::read_body);
   input_.resize(size);
-  run_off_loop([this] { return shared_.router.dispatch(parser_.head(), input_); });
+  run_off_loop([this] { return shared_.router.answer(parser_.head(), sender_, input_); });
 }
 
 void HttpConnection::run_off_loop(const std::function<std::optional<HttpServer::Reply>()>& work) {
@@ -104,8 +109,7 @@ void HttpConnection::run_off_loop(const std::function<std::optional<HttpServer::
     try {
       answer = work();
     } catch (const std::exception& error) {
-      base::log_error("an HTTP request has failed: {}", error.what());
-      answer = error_reply(base::http::kInternalError, base::fail("the request has failed").fix("see the node's log"));
+      answer = internal_error(error);
     }
     shared_.loop.post([this, bytes = answer ? serialize_reply(*answer, parser_.head()) : ""]() mutable {
       if (worker_.joinable()) worker_.join();

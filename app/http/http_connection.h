@@ -40,6 +40,7 @@ class HttpConnection {
   void read_head();
   void check_head();
   void begin_body();
+  void refuse_body(HttpServer::Reply refusal);
   void read_body();
   /// Runs `work` on another thread. It gives the reply, or nothing if the body is to be read next.
   void run_off_loop(const std::function<std::optional<HttpServer::Reply>()>& work);
@@ -60,6 +61,7 @@ class HttpConnection {
   std::function<void()> closed_;
   const base::Instant request_deadline_;
   RequestParser parser_;
+  Router::Sender sender_;
   std::string input_;
   std::string output_;
   size_t reserved_body_bytes_ = 0;

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ class HttpServer {
     int status = 200;
     std::string body;
     std::string type = "text/plain; charset=utf-8";
+    std::string cookie;  ///< The value of a Set-Cookie header, if it is to have one.
   };
 
   /// Gets the body of a POST, or the query of a GET as a JSON object of strings. It may be called on several threads at
@@ -34,22 +36,51 @@ class HttpServer {
   struct Credentials {
     std::string user;
     std::string password;
-    std::string certified;  ///< The name in a certificate that has been verified.
-    std::string host;       ///< The address that it came from.
+    std::string certified;      ///< The name in a certificate that has been verified.
+    std::string cookies;        ///< The Cookie header.
+    std::string host;           ///< The address that it came from.
+    std::string forwarded_for;  ///< The X-Forwarded-For header, which anyone can set.
+    bool is_encrypted = false;  ///< Whether the sender uses TLS, to this server or to a proxy before it.
   };
+
+  /// Who a request is from.
+  struct Caller {
+    std::string user;  ///< A refused caller has one only if such a user exists.
+    Permission permission = Permission::kNone;
+    std::optional<Reply> refusal;
+  };
+
+  /// A Handler that anyone may call, and that checks the credentials itself.
+  using LoginHandler = std::function<Reply(const Credentials&, const std::string& body)>;
+
+  /// A request that may change something.
+  struct Attempt {
+    const std::string& path;
+    const std::string& body;  ///< Empty if the caller is refused, since it is then never read.
+    const Credentials& credentials;
+    const Caller& caller;
+  };
+  using OnReply = std::function<void(const Reply&)>;
 
   /// Handlers by path.
   struct Routes {
     std::map<std::string, Handler> get;
     std::map<std::string, Handler> post;
+    std::map<std::string, LoginHandler> login_get;
+    std::map<std::string, LoginHandler> login_post;
     /// The host names that the server goes by, besides localhost, its own address and this machine's name.
     std::vector<std::string> names;
-    /// Authenticates a caller, and gives nothing for one who is not known. Without it, everyone may do anything.
-    std::function<std::optional<Permission>(const Credentials&)> identify;
-    /// Whether to refuse a login unchecked, because too many like it have failed. Must be set if `identify` is.
-    std::function<bool(const Credentials&)> is_throttled;
+    /// Authenticates a caller. Without it, everyone may do anything.
+    std::function<Caller(const Credentials&)> identify;
     /// The permission that a path needs, where that is not the default: kRead for a GET, and kAdminister for a POST.
     std::map<std::string, Permission> needs;
+    /// Whether a handler's argument asks for what only admins may see, whatever its path needs.
+    std::function<bool(const std::string& body)> is_for_admins;
+    /// Called before each POST that needs kAdminister is served or refused. What it gives is then called with the
+    /// reply.
+    std::function<OnReply(const Attempt&)> record;
+    /// The paths that `record` is not told of, since they change nothing though they need kAdminister.
+    std::set<std::string> read_only;
   };
 
   static base::Result<std::unique_ptr<HttpServer>> start(const base::Address& address, const Routes& routes,

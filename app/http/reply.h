@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,12 @@ inline constexpr const char* kJsonType = "application/json";
 
 /// A JSON object with the failure's `error` and `fix`.
 HttpServer::Reply error_reply(int status, base::Failure failure);
+
+/// Logs what a handler has thrown, and gives the reply that tells of it.
+HttpServer::Reply internal_error(const std::exception& error);
+
+/// The JSON object in a request's body.
+base::Result<base::Json> parse_request(const std::string& body);
 
 /// The bytes that answer `request`, with the security headers that every reply has, and compressed if it allows that.
 std::string serialize_reply(const HttpServer::Reply& reply, const RequestHead& request);

@@ -12,20 +12,30 @@ namespace app {
 /// Decides whether a request may be served, and calls its handler. Both may block. Thread-safe.
 class Router {
  public:
+  struct Sender {
+    HttpServer::Credentials credentials;
+    HttpServer::Caller caller;
+  };
+
   /// `listen_host` is what the server is bound to.
   Router(const std::string& listen_host, HttpServer::Routes routes);
 
-  /// The error reply if the request must not be served. It needs only the head, so the body of an unauthorized request
-  /// is never buffered. `peer` has what the connection tells of the sender: the certificate's name and the host.
-  [[nodiscard]] std::optional<HttpServer::Reply> refusal(const RequestHead& request,
-                                                         HttpServer::Credentials peer) const;
+  /// Who sends the request, with a refusal if it must not be served. It needs only the head, so the body of an
+  /// unauthorized request is never buffered. `peer` has what the connection tells of the sender.
+  [[nodiscard]] Sender admit(const RequestHead& request, HttpServer::Credentials peer) const;
 
-  /// Only for a request that has no refusal().
-  [[nodiscard]] HttpServer::Reply dispatch(const RequestHead& request, const std::string& body) const;
+  /// Gives the sender's refusal, or else the handler's reply. Either is recorded if the request may change something.
+  [[nodiscard]] HttpServer::Reply answer(const RequestHead& request, const Sender& sender,
+                                         const std::string& body) const;
 
  private:
-  [[nodiscard]] std::optional<HttpServer::Reply> authorize(const RequestHead& request,
-                                                           HttpServer::Credentials claim) const;
+  [[nodiscard]] HttpServer::Permission needed_for(const RequestHead& request) const;
+  /// Null if the request is not for one of the routes for logging in.
+  [[nodiscard]] const HttpServer::LoginHandler* login_handler(const RequestHead& request) const;
+  [[nodiscard]] std::optional<HttpServer::Reply> refusal_of_anyone(const RequestHead& request) const;
+  [[nodiscard]] bool may_change_something(const RequestHead& request) const;
+  [[nodiscard]] HttpServer::Reply dispatch(const RequestHead& request, const Sender& sender,
+                                           const std::string& body) const;
 
   HttpServer::Routes routes_;
   OriginGuard guard_;

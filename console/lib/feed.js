@@ -1,5 +1,6 @@
 import { ApiError, get } from './api.js';
 import { redraw } from './dom.js';
+import { mayLook, sessionEvents } from './session.js';
 
 /** @import { Cluster, Status, Topic } from './types.js' */
 
@@ -8,7 +9,8 @@ const REST_FACTOR = 4;
 const LONGEST_PAUSE_MS = 10_000;
 
 /**
- * An answer that is kept fresh while the tab is visible. After a failure it keeps the last good one.
+ * An answer that is kept fresh while the tab is visible and the user may look. After a failure it keeps the last good
+ * one.
  * @template T
  */
 export class Feed {
@@ -34,6 +36,7 @@ export class Feed {
     this.#everyMs = everyMs;
     this.#signal = signal;
     document.addEventListener('visibilitychange', () => document.hidden || this.refresh(), { signal });
+    sessionEvents.addEventListener('change', () => this.refresh(), { signal });
     this.refresh();
   }
 
@@ -42,6 +45,10 @@ export class Feed {
     clearTimeout(this.#timer);
     if (this.#signal?.aborted) return;
     const round = ++this.#round;
+    if (!mayLook()) {
+      [this.data, this.error] = [undefined, undefined];
+      return;
+    }
     const began = Date.now();
     const outcome = await this.#load(this.data).then(
       (data) => ({ data, error: undefined, at: Date.now() }),

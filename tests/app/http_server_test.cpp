@@ -182,7 +182,8 @@ TEST_F(HttpServing, ALongHandlerHoldsUpNobodyAndIsAnsweredBeforeTheServerStops) 
 TEST_F(HttpServing, ChecksALoginBeforeTheBodyArrives) {
   routes.identify = [](const app::HttpServer::Credentials& claim) {
     const bool known = claim.user == "a" && claim.password == "b" && claim.host == "127.0.0.1";
-    return known ? std::optional(app::HttpServer::Permission::kRead) : std::nullopt;
+    return known ? app::HttpServer::Caller{"a", app::HttpServer::Permission::kRead}
+                 : app::HttpServer::Caller{.refusal = Reply{.status = 401}};
   };
   restart();
   EXPECT_THAT(exchange(post_head(100)), testing::HasSubstr("WWW-Authenticate: Basic"));

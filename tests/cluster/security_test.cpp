@@ -100,8 +100,11 @@ TEST_F(SecuredNode, EveryRouteRefusesAnAnonymousAndAnUnauthorisedCaller) {
   }
   secured.run(node, {"user", "create", "guessed", "--role", "admin"});
   const Json routes = must(Json::parse(secured.curl(node, "/v1", logins["reader"]).second));
-  const std::set<std::string> for_readers = {"post /v1/topics/read", "post /v1/dead/list", "post /v1/replay/count"};
-  const std::set<std::string> for_admins = {"get /v1/users", "get /v1/acls"};
+  const std::set<std::string> for_readers = {"post /v1/topics/read", "post /v1/dead/list", "post /v1/replay/count",
+                                             "post /v1/preview"};
+  const std::set<std::string> for_admins = {"get /v1/users", "get /v1/acls", "get /v1/audit"};
+  const std::map<std::string, int> for_anyone = {{"/", 200},           {"/healthz", 200},    {"/readyz", 200},
+                                                 {"/v1/session", 200}, {"/v1/sign-in", 400}, {"/v1/sign-out", 400}};
   for (const std::string method : {"get", "post"}) {
     ASSERT_GT(routes[method].items().size(), 10);
     for (const std::string& path : routes[method].texts()) {
@@ -109,8 +112,8 @@ TEST_F(SecuredNode, EveryRouteRefusesAnAnonymousAndAnUnauthorisedCaller) {
       SCOPED_TRACE(route);
       const Words body = method == "get" ? Words() : Words{"-H", "Content-Type: application/json", "-d", "[]"};
       const auto status = [&](const Words& login) { return secured.curl(node, path, joined(body, login)).first; };
-      if (path == "/healthz" || path == "/readyz") {
-        EXPECT_EQ(status({}), 200);
+      if (for_anyone.contains(path)) {
+        EXPECT_EQ(status({}), for_anyone.at(path));
         continue;
       }
       EXPECT_EQ(status({}), 401);
@@ -122,7 +125,7 @@ TEST_F(SecuredNode, EveryRouteRefusesAnAnonymousAndAnUnauthorisedCaller) {
       EXPECT_THAT(status(logins["admin"]), testing::AnyOf(200, 400, 409));
     }
   }
-  EXPECT_EQ(secured.curl(node, "/console/main.js").first, 401);
+  EXPECT_EQ(secured.curl(node, "/console/main.js").first, 200);
   EXPECT_EQ(secured.curl(node, "/v1/users", joined(logins["admin"], {"-H", "Origin: https://other.example"})).first,
             403);
   secured.run(node, {"user", "alter", "admin", "--new-password"});
@@ -150,6 +153,8 @@ TEST_F(SecuredNode, AClientCertificateNamesAUser) {
   const Words own = {"--cert", secured.certificates.cert(), "--key", secured.certificates.key()};
   EXPECT_EQ(secured.curl(node, "/v1/topics", own).first, 200);
   EXPECT_EQ(secured.curl(node, "/v1/users", own).first, 403);
+  EXPECT_THAT(secured.curl(node, "/v1/session", own).second,
+              HasSubstr(R"("user":"Test","role":"reader","method":"certificate")"));
   const support::Certificates foreign;
   EXPECT_EQ(secured.curl(node, "/healthz", {"--cert", foreign.cert(), "--key", foreign.key()}).first, 0);
 

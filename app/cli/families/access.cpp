@@ -1,5 +1,6 @@
 #include "app/cli/cluster/access.h"
 
+#include "app/cli/cluster/audit.h"
 #include "app/cli/parser/families.h"
 
 namespace app {
@@ -54,11 +55,24 @@ void add_acl_commands(Command& root) {
   }
 }
 
+void add_audit_command(Command& root) {
+  auto& arguments = root.keep<AuditArguments>();
+  Command& audit = root.command("audit", "Show who changed what, newest first", "audit user:ann payment",
+                                [&] { return audit_command(arguments); });
+  audit.option("WORD", &arguments.words,
+               "Only entries that have it. After user:, host:, node:, action:, subject: or outcome: it must be that "
+               "whole value");
+  audit.option("--limit", &arguments.limit, "The most entries to show").range(1).with_default();
+  audit.server_option(arguments.server);
+  audit.json_flag(arguments.json);
+}
+
 }  // namespace
 
 void add_access_commands(Command& root) {
   add_user_commands(root);
   add_acl_commands(root);
+  add_audit_command(root);
 }
 
 }  // namespace app

@@ -45,7 +45,7 @@ class Shop {
 }
 
 /**
- * @typedef {{ start(...args: never[]): Promise<void>, stop(): Promise<void> }} Server
+ * @typedef {{ start(...args: never[]): Promise<unknown>, stop(): Promise<void> }} Server
  * @type {Fixtures<
  *   { own: <T extends Server>(server: T) => T },
  *   { postgres: Postgres, shop: Shop },

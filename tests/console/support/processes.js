@@ -5,15 +5,20 @@ import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
+import https from 'node:https';
 import net from 'node:net';
 import os from 'node:os';
 import path from 'node:path';
+import { text as readText } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
-/** @import { ChildProcess, ExecFileOptions } from 'node:child_process' */
+/**
+ * @import { ChildProcess, ExecFileOptions } from 'node:child_process'
+ * @import { Keys } from './security.js'
+ */
 
-const WALTIDE = process.env.WALTIDE ?? fileURLToPath(new URL('../../../build/release/waltide', import.meta.url));
+export const WALTIDE = process.env.WALTIDE ?? fileURLToPath(new URL('../../../build/release/waltide', import.meta.url));
 const TIMEOUT_MS = 90_000;
 
 /** @param {string} name */
@@ -136,6 +141,16 @@ export class Waltide {
   #args = [];
   /** @type {ChildProcess | undefined} */
   #child;
+  #keys;
+
+  /** @param {Keys} [keys] With them it has TLS and authentication. */
+  constructor(keys) {
+    this.#keys = keys;
+  }
+
+  get #environment() {
+    return { ...process.env, ...this.#keys?.variables };
+  }
 
   /**
    * Writes the pipeline "store", and gives the arguments that run it.
@@ -149,16 +164,40 @@ export class Waltide {
   /** @param {string[]} args */
   async start(args = this.#args) {
     this.#args = args;
-    this.url ||= `http://127.0.0.1:${await reservePort()}`;
+    this.url ||= `${this.#keys ? 'https' : 'http'}://127.0.0.1:${await reservePort()}`;
     this.brokers ||= `127.0.0.1:${await reservePort()}`;
     const flags = ['--http', new URL(this.url).host, ...(args.includes('--brokers') ? [] : ['--listen', this.brokers])];
-    this.#child = spawn(WALTIDE, [...args, ...flags], { cwd: this.folder, stdio: ['ignore', 'ignore', 'pipe'] });
+    this.#child = spawn(WALTIDE, [...args, ...flags], {
+      cwd: this.folder,
+      env: this.#environment,
+      stdio: ['ignore', 'ignore', 'pipe'],
+    });
     this.#child.stderr?.on('data', (text) => (this.log += text));
     await until(
       'the node is ready',
-      async () => this.#child?.exitCode !== null || (await fetch(`${this.url}/readyz`)).ok,
+      async () => this.#child?.exitCode !== null || (await this.get('/readyz')).status === 200,
     );
     if (this.#child.exitCode !== null) throw new Error(`the node exited:\n${this.log}`);
+  }
+
+  /**
+   * Asks as a script would, by default as the built-in user.
+   * @param {string} route
+   * @param {Record<string, string>} [headers] In place of that login.
+   */
+  async get(route, headers) {
+    const login = this.#keys && { ca: this.#keys.tls.ca, auth: headers ? undefined : `waltide:${this.#keys.secret}` };
+    const request = (this.#keys ? https : http).get(this.url + route, { headers, ...login });
+    const [response] = /** @type {[http.IncomingMessage]} */ (await once(request, 'response'));
+    return { status: response.statusCode, headers: response.headers, body: await readText(response) };
+  }
+
+  /**
+   * Runs a command that takes --server against this node, and gives what it prints.
+   * @param {...string} args
+   */
+  command(...args) {
+    return run(WALTIDE, [...args, '--server', this.url], undefined, { cwd: this.folder, env: this.#environment });
   }
 
   /**
@@ -166,7 +205,7 @@ export class Waltide {
    * @param {string} name
    */
   async status(name) {
-    const { sources, sinks } = await (await fetch(`${this.url}/v1/status`)).json();
+    const { sources, sinks } = JSON.parse((await this.get('/v1/status')).body);
     return [...sources, ...sinks].find((entry) => entry.name === name);
   }
 
@@ -178,7 +217,7 @@ export class Waltide {
   /** @param {string} name @param {number} partitions */
   createTopic(name, partitions, replicas = 1) {
     const flags = ['--partitions', `${partitions}`, '--replicas', `${replicas}`, '--brokers', this.brokers];
-    return run(WALTIDE, ['topic', 'create', name, ...flags]);
+    return run(WALTIDE, ['topic', 'create', name, ...flags], undefined, { env: this.#environment });
   }
 
   /**
@@ -211,17 +250,26 @@ export class Service {
    * @type {string[]}
    */
   accepted = [];
-  #server = http.createServer(async (request, response) => {
-    const body = [];
-    for await (const chunk of request) body.push(chunk);
-    if (this.status === 200) this.accepted.push(Buffer.concat(body).toString());
-    response.writeHead(this.status, { 'Content-Type': 'text/html' }).end(this.reply);
-  });
+  #scheme;
+  #server;
+
+  /** @param {Keys} [keys] With them it serves HTTPS. */
+  constructor(keys) {
+    /** @param {http.IncomingMessage} request @param {http.ServerResponse} response */
+    const serve = async (request, response) => {
+      const body = [];
+      for await (const chunk of request) body.push(chunk);
+      if (this.status === 200) this.accepted.push(Buffer.concat(body).toString());
+      response.writeHead(this.status, { 'Content-Type': 'text/html' }).end(this.reply);
+    };
+    this.#scheme = keys ? 'https' : 'http';
+    this.#server = keys ? https.createServer(keys.tls, serve) : http.createServer(serve);
+  }
 
   async start() {
     const port = await reservePort();
     await once(this.#server.listen(port, '127.0.0.1'), 'listening');
-    this.url = `http://127.0.0.1:${port}/`;
+    this.url = `${this.#scheme}://127.0.0.1:${port}/`;
   }
 
   async stop() {
