@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text/command_text.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "rules/rule.h"
@@ -23,6 +24,9 @@ struct SinkTable {
 
 /// Those that the sink selects and that their sources capture now.
 Result<std::vector<SinkTable>> tables_of_sink(const stream::Client& client, const sinks::SinkSpec& sink) {
+  if (sink.from.empty())
+    return base::bad_usage("sink {} reads no table", sink.name)
+        .fix("to send its records again, run `{}`", base::waltide_command("replay {} --since start", sink.full_name()));
   std::vector<SinkTable> tables;
   for (const std::string& source : sink.sources()) {
     WT_TRY(stream::create_source_topics(client, source));
@@ -35,7 +39,16 @@ Result<std::vector<SinkTable>> tables_of_sink(const stream::Client& client, cons
         tables.push_back({source, store.with_later_names(*table)});
     }
   }
+  if (tables.empty())
+    return base::fail("sink {} has no tables yet", sink.name).fix("see `{}`", base::waltide_command("status"));
   return tables;
+}
+
+std::vector<std::string> qualified_names(const std::vector<SinkTable>& tables) {
+  std::vector<std::string> names;
+  names.reserve(tables.size());
+  for (const auto& [source, table] : tables) names.push_back(source + "." + table.name.text());
+  return names;
 }
 
 bool is_named_by(const SinkTable& table, const std::string& pattern) {
@@ -85,23 +98,32 @@ Result<> check_row_rule(const std::string& where, const std::vector<SinkTable>& 
 
 }  // namespace
 
-Result<Json> backfill_sink(const stream::Client& client, const Component& sink,
-                           const std::vector<std::string>& patterns, const std::string& where) {
+Result<std::vector<std::string>> tables_to_backfill(const stream::Client& client, const Component& sink) {
+  WT_ASSIGN(const std::vector<SinkTable> tables, tables_of_sink(client, sink.spec));
+  return qualified_names(tables);
+}
+
+Result<Json> backfill_sink(const stream::Client& client, const Component& sink, const TableChoice& choice,
+                           const std::string& where) {
   const std::string& name = sink.spec.name;
-  if (sink.is_source()) return base::bad_usage("{} is a source", name).fix("name a sink, or use `waltide resync`");
-  if (sink.spec.from.empty())
-    return base::bad_usage("sink {} reads no table", name).fix("to send its records again, use `waltide replay`");
+  if (sink.is_source())
+    return base::bad_usage("{} is a source", name)
+        .fix("name a sink, or run `{}`", base::waltide_command("resync {}", sink.id()));
   WT_ASSIGN(std::vector<SinkTable> tables, tables_of_sink(client, sink.spec));
-  if (tables.empty()) return base::fail("sink {} has no tables yet", name).fix("see `waltide status`");
-  WT_TRY(keep_named(tables, patterns, name));
+  WT_TRY(keep_named(tables, choice.patterns, name));
+  WT_TRY(choice.expect(qualified_names(tables)));
   if (!where.empty()) WT_TRY(check_row_rule(where, tables, !sink.is_hook()));
 
   Json listed = Json::array();
   for (const auto& [source, table] : tables) {
     const stream::BackfillRequest request{sink.id(), table.topic, where, !sink.is_hook(),
                                           "`waltide backfill` asked for it"};
-    WT_ASSIGN(const int64_t offset, stream::request_backfills(client, source, {&request, 1}));
-    listed.push(Json::object({{"source", source}, {"table", table.name.text()}, {"request", offset}}));
+    const Result<int64_t> offset = stream::request_backfills(client, source, {&request, 1});
+    if (!offset) {
+      return base::within(offset.error(), "{} of the {} tables will be backfilled, but the request for {} failed",
+                          listed.items().size(), tables.size(), table.name.text());
+    }
+    listed.push(Json::object({{"source", source}, {"table", table.name.text()}, {"request", *offset}}));
   }
   return Json::object({{"name", name}, {"sink", sink.id()}, {"tables", listed}});
 }

@@ -1,14 +1,17 @@
 #pragma once
 
+#include "app/api/table_choice.h"
 #include "app/pipeline/outline.h"
 #include "stream/client/client.h"
 
 namespace app {
 
-/// Asks the sink's sources to backfill the tables that match `patterns`, or all of the sink's tables if there are no
-/// patterns. `where` may be empty. The reply lists the `tables`, each with the `request` that status shows its progress
-/// under.
-base::Result<base::Json> backfill_sink(const stream::Client& client, const Component& sink,
-                                       const std::vector<std::string>& patterns, const std::string& where);
+/// All the tables that can be backfilled for the sink, each as SOURCE.SCHEMA.TABLE.
+base::Result<std::vector<std::string>> tables_to_backfill(const stream::Client& client, const Component& sink);
+
+/// Asks the sink's sources to backfill tables. `where` may be empty. The reply lists the `tables`, each with the
+/// `request` that status shows its progress under.
+base::Result<base::Json> backfill_sink(const stream::Client& client, const Component& sink, const TableChoice& choice,
+                                       const std::string& where);
 
 }  // namespace app

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/runtime/status/component_status.h"
+#include "base/text/command_text.h"
 
 namespace app {
 namespace {
@@ -30,7 +31,8 @@ Result<> request_pause(Supervisor& supervisor, const Component& component, bool 
               return all_have_applied(supervisor, supervisor.snapshot(), component.id(), offset);
             }));
   if (applied) return {};
-  return base::transient("the request is recorded, but a worker is slow to stop").fix("watch `waltide status`");
+  return base::transient("the request is recorded, but a worker is slow to stop")
+      .fix("watch `{}`", base::waltide_command("status"));
 }
 
 /// Whether the component's consumer group has a member in another process.

@@ -2,60 +2,63 @@ import { call, post } from '../lib/api.js';
 import { changeOf } from '../lib/change.js';
 import { h } from '../lib/dom.js';
 import { Feed } from '../lib/feed.js';
-import { clock, count, plural, sentence } from '../lib/format.js';
+import { clip, clock, count, plural, sentence } from '../lib/format.js';
 import { fullName } from '../lib/health.js';
 import { member, parseExact, printExact } from '../lib/json.js';
-import { topicLink } from '../lib/links.js';
-import { confirm, inform, perform } from '../ui/dialog.js';
-import { button, link, loaded, panel, prose } from '../ui/parts.js';
+import { recordLink } from '../lib/links.js';
+import { mayAdminister } from '../lib/session.js';
+import { confirm, inform, perform, rescueFocus } from '../ui/dialog.js';
+import { button, link, loaded, nameView, notice, panel, prose } from '../ui/parts.js';
 import { changeView, contentView, opBadge } from '../ui/record.js';
-import { Table, figures } from '../ui/table.js';
+import { Table } from '../ui/table.js';
+import { outcome } from './actions.js';
 
 /**
  * @import { Exact } from '../lib/json.js'
- * @import { DeadLetter, Sink } from '../lib/types.js'
+ * @import { DeadLetter, DeadLetterPage, SettledLetters, Sink } from '../lib/types.js'
+ * @import { Column } from '../ui/table.js'
  * @typedef {DeadLetter & { exact: Exact | undefined }} Letter
+ * @typedef {{ filter: string, skip: number, limit: number }} Query
+ * @typedef {Omit<DeadLetterPage, 'letters'> & { letters: Letter[], filter: string }} Listing
+ * @typedef {'retry' | 'drop'} Verb
  */
 
-const MAX_LISTED = 200;
+const TITLE = 'Dead letters';
+const REFRESH_MS = 10_000;
+/** Each search reads all the letters, so it waits for a pause in the typing. */
+const TYPING_MS = 200;
+const KEY_CHARACTERS = 120;
 
-/** @param {string} name @returns {Promise<{ total: number, letters: Letter[] }>} */
-async function list(name) {
-  const text = await call('POST', 'dead/list', { name, limit: MAX_LISTED });
-  /** @type {{ total: number, letters: DeadLetter[] }} */
-  const { total, letters } = JSON.parse(text);
+/** @param {string} name @param {Query} query @returns {Promise<Listing>} */
+async function list(name, query) {
+  const text = await call('POST', 'dead/list', { name, ...query });
+  /** @type {DeadLetterPage} */
+  const page = JSON.parse(text);
   const exact = member(parseExact(text), 'letters');
-  return {
-    total,
-    letters: letters.map((letter, at) => ({
-      ...letter,
-      exact: Array.isArray(exact) ? member(exact[at], 'event') : undefined,
-    })),
-  };
+  const letters = page.letters.map((letter, at) => ({
+    ...letter,
+    exact: Array.isArray(exact) ? member(exact[at], 'event') : undefined,
+  }));
+  return { ...page, letters, filter: query.filter.trim() };
 }
 
 /** @param {Letter} letter */
 function show(letter) {
-  const change = changeOf(letter.exact);
+  const { topic, partition, offset } = letter;
+  const change = changeOf(letter.exact, letter.supplement);
   const text = letter.exact === undefined ? letter.value : printExact(letter.exact);
-  const place = topicLink(letter.topic, { partition: `${letter.partition}`, seek: 'offset', at: `${letter.offset}` });
+  const bytes = text === undefined ? atob(letter.value_base64 ?? '').length : new TextEncoder().encode(text).length;
   inform(
-    `Dead letter ${letter.id}`,
+    `Dead letter ${letter.number}`,
     h(
       'div.record',
       h(
         'header',
         opBadge(change),
-        link(place, `${letter.topic}, partition ${letter.partition}, offset ${letter.offset}`),
+        link(recordLink(topic, partition, offset), `${topic}, partition ${partition}, offset ${offset}`),
       ),
-      change
-        ? changeView(change)
-        : contentView({
-            bytes: (text ?? letter.value_base64 ?? '').length,
-            cut: false,
-            text,
-            base64: letter.value_base64,
-          }),
+      h('p.content', `Event ${letter.id}`, letter.key && `, with the key ${letter.key}`),
+      change ? changeView(change) : contentView({ bytes, cut: false, text, base64: letter.value_base64 }),
       h('h3', `After ${plural(letter.attempts, 'attempt')}`),
       h('p.content', sentence(letter.error)),
       letter.response?.body && h('pre.content', letter.response.body),
@@ -64,100 +67,200 @@ function show(letter) {
   );
 }
 
+/** @type {Column<Letter>[]} */
+const COLUMNS = [
+  { title: 'Event', cell: (letter) => h('button.link', { onclick: () => show(letter) }, letter.id) },
+  { title: 'Change', cell: (letter) => [opBadge(changeOf(letter.exact)), ' ', nameView(letter.table ?? letter.topic)] },
+  { title: 'Key', cell: (letter) => h('bdi', clip(letter.key ?? '', KEY_CHARACTERS)) },
+  { title: 'Set aside', cell: (letter) => clock(letter.ts_ms) },
+  { title: 'Attempts', class: 'number', cell: (letter) => count(letter.attempts) },
+  { title: 'Last error', cell: (letter) => sentence(letter.error) },
+];
+
 /**
- * Gives the view of a hook's dead letters. Listing them is costly, so it follows their count in the status.
+ * Where the focus goes when its row has gone: to the same button of the row that takes its place, or to the title.
+ * @param {Verb} verb @param {number} [row]
+ */
+function successor(verb, row) {
+  const section = document.querySelector(`section[aria-label="${TITLE}"]`);
+  const buttons = row === undefined ? [] : [...(section?.querySelectorAll(`tbody [data-verb="${verb}"]`) ?? [])];
+  return buttons[row ?? 0] ?? buttons.at(-1) ?? section?.querySelector('h2');
+}
+
+/** @param {Sink} sink */
+function blankView(sink) {
+  if (sink.dead_letters === 0) return 'None.';
+  if (sink.lag_events === null) return 'They cannot be counted just now.';
+  return prose(
+    'This sink retries for ever. With `dead_letter: {after: 1h}`, an event that keeps failing is set aside here.',
+  );
+}
+
+/** A hook's dead letters. The node filters and pages them. */
+class LetterList {
+  /** @type {Table<Letter>} */
+  #table = new Table('dead letters', (letter) => `${letter.number}`);
+  #sink;
+  #feed;
+  /** The count in the status and the query that the feed was last refreshed for. */
+  #followed;
+  #timer = 0;
+  #listing = 0;
+
+  /** @param {Sink} sink @param {AbortSignal} signal */
+  constructor(sink, signal) {
+    this.#sink = sink;
+    this.#followed = this.#wanted();
+    this.#feed = new Feed(() => this.#load(), REFRESH_MS, signal);
+  }
+
+  /** @param {Sink} sink */
+  view(sink) {
+    this.#sink = sink;
+    const content = loaded(this.#feed, (listing) => [
+      !listing.can_retry &&
+        notice('warn', {
+          message: 'this sink no longer has `dead_letter`, so these cannot be retried',
+          fix: 'add `dead_letter` to the sink again, or drop them',
+        }),
+      this.#table.pageView(listing.letters, listing, [
+        ...COLUMNS,
+        ...(mayAdminister() ? [this.#actions(listing)] : []),
+      ]),
+    ]);
+    this.#follow();
+    const listing = this.#feed.data;
+    return panel(TITLE, content, mayAdminister() && listing && listing.matching > 0 && this.#tools(listing));
+  }
+
+  #wanted() {
+    return JSON.stringify([this.#sink.dead_letters, this.#table.wanted]);
+  }
+
+  #load() {
+    ++this.#listing;
+    return list(fullName(this.#sink), this.#table.wanted).finally(() => --this.#listing);
+  }
+
+  /** Listing is costly, so it follows the count and the query, one list at a time. */
+  #follow() {
+    if (this.#listing > 0 || this.#followed === this.#wanted()) return;
+    this.#followed = this.#wanted();
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#feed.refresh(), TYPING_MS);
+  }
+
+  /** @param {Listing} listing @returns {Column<Letter>} */
+  #actions({ letters, can_retry: canRetry }) {
+    /** @param {Letter} letter @param {Verb} verb @param {() => Promise<unknown>} act */
+    const rowButton = (letter, verb, act) => {
+      const label = verb === 'retry' ? 'Retry' : 'Drop';
+      return button(label, () => act().then(() => rescueFocus(() => successor(verb, letters.indexOf(letter)))), {
+        'aria-label': `${label} letter ${letter.number}, of event ${letter.id}`,
+        'data-verb': verb,
+        // A held key must not go on through the rows.
+        onkeydown: (event) => event.repeat && event.key === 'Enter' && event.preventDefault(),
+      });
+    };
+    return {
+      title: 'Actions',
+      class: 'actions',
+      cell: (letter) => [
+        canRetry && rowButton(letter, 'retry', () => this.#retryOne(letter)),
+        rowButton(letter, 'drop', () => this.#dropOne(letter)),
+      ],
+    };
+  }
+
+  /** @param {Listing} listing */
+  #tools(listing) {
+    const which = listing.filter ? `${count(listing.matching)} matching` : 'all';
+    // Until the list has followed the filter, these would be for other letters than the field says.
+    const isStale = listing.filter !== this.#table.wanted.filter.trim();
+    /** @param {string} label @param {Verb} verb */
+    const tool = (label, verb) =>
+      button(`${label} ${which}`, () => this.#settleAll(verb, listing), { disabled: isStale, key: verb });
+    return h('div.tools', listing.can_retry && tool('Retry', 'retry'), tool('Drop', 'drop'));
+  }
+
+  /** @param {Verb} verb @param {object} selection */
+  async #settle(verb, selection) {
+    /** @type {SettledLetters} */
+    const answer = await post(`dead/${verb}`, { name: fullName(this.#sink), ...selection }).finally(() =>
+      this.#feed.refresh(),
+    );
+    const letters = plural(answer.count, 'dead letter');
+    if (verb === 'drop') return `Dropped ${letters}`;
+    const amount =
+      answer.events === answer.count ? letters : `${letters}, which hold ${plural(answer.events, 'event')}`;
+    return outcome({ waiting: answer.waiting ?? null }, `Retrying ${amount}`, `Queued ${amount}`);
+  }
+
+  /** @param {Letter} letter */
+  #retryOne({ number }) {
+    return perform(`Cannot retry dead letter ${number}`, () => this.#settle('retry', { numbers: [number] }));
+  }
+
+  /** @param {Letter} letter */
+  #dropOne({ number, id, operation, table, topic, key }) {
+    return confirm({
+      title: 'Drop this dead letter?',
+      body: () => [
+        h('ul.subjects', h('li', `${operation ?? 'record'} in ${table ?? topic}`, key && `, ${key}`, h('small', id))),
+        h('p', `${this.#sink.name} will not get this event, unless it is replayed while the log still has it.`),
+      ],
+      verb: () => 'Drop',
+      grave: true,
+      act: () => this.#settle('drop', { numbers: [number] }),
+    });
+  }
+
+  /** Acts on just the letters that `listing` counted. @param {Verb} verb @param {Listing} listing */
+  async #settleAll(verb, listing) {
+    const { filter } = listing;
+    const label = verb === 'retry' ? 'Retry' : 'Drop';
+    await confirm({
+      title: filter ? `${label} the dead letters that match “${filter}”?` : `${label} every dead letter?`,
+      shown: listing,
+      load: () => list(fullName(this.#sink), { filter, skip: 0, limit: 0 }),
+      body: ({ matching, total }) => [
+        h(
+          'p',
+          h(
+            'b',
+            filter ? `${count(matching)} of ${plural(total, 'dead letter')}.` : `${plural(total, 'dead letter')}.`,
+          ),
+          ' Any that come from now on are left alone.',
+        ),
+        h(
+          'p',
+          verb === 'retry'
+            ? 'Each event is sent under its own id, after whatever its key has had since. One that keeps failing comes back here.'
+            : `${this.#sink.name} will not get these events, unless it is replayed while the log still has them.`,
+        ),
+        verb === 'retry' &&
+          this.#sink.state === 'paused' &&
+          notice('idle', { message: `sink ${this.#sink.name} is paused, so this waits until it is resumed` }),
+      ],
+      verb: ({ matching }) => matching > 0 && `${label} ${plural(matching, 'dead letter')}`,
+      grave: verb === 'drop',
+      act: ({ matching, below }) => this.#settle(verb, { filter: filter || undefined, below, count: matching }),
+    });
+    rescueFocus(() => successor(verb));
+  }
+}
+
+/**
+ * Gives the view of a hook's dead letters.
  * @param {AbortSignal} signal
  */
 export function deadLetters(signal) {
-  /** @type {Table<Letter>} */
-  const table = new Table('dead letters', (letter) => `${letter.id} ${letter.ts_ms} ${letter.error}`);
-  /** @type {Feed<{ total: number, letters: Letter[] }> | undefined} */
-  let feed;
-  let counted = 0;
-  let listing = false;
-
-  /** @param {Sink} sink @param {'retry' | 'drop'} verb @param {string[]} [ids] By default, all. */
-  const settle = async (sink, verb, ids) => {
-    /** @type {{ count: number }} */
-    const answer = await post(`dead/${verb}`, { name: fullName(sink), ids });
-    await feed?.refresh();
-    return `${verb === 'retry' ? 'Retrying' : 'Dropped'} ${plural(answer.count, 'dead letter')}`;
-  };
-  /** @param {Sink} sink @param {string[]} [ids] */
-  const drop = (sink, ids) =>
-    confirm({
-      title: ids ? 'Drop this dead letter?' : 'Drop every dead letter?',
-      body: () =>
-        h(
-          'p',
-          `${sink.name} will not get ${ids ? 'this event' : 'these events'}, unless it is replayed while the log still has ${ids ? 'it' : 'them'}.`,
-        ),
-      verb: () => 'Drop',
-      grave: true,
-      act: () => settle(sink, 'drop', ids),
-    });
-  /** @param {Sink} sink */
-  const retryAll = (sink) =>
-    confirm({
-      title: 'Retry every dead letter?',
-      body: () =>
-        h(
-          'p',
-          'Each is sent under its own id, after whatever its key has had since. One that keeps failing comes back here.',
-        ),
-      verb: () => 'Retry',
-      act: () => settle(sink, 'retry'),
-    });
-
+  /** @type {LetterList | undefined} */
+  let letters;
   /** @param {Sink} sink */
   return (sink) => {
-    if (!sink.dead_letters) {
-      counted = 0;
-      const unknown =
-        sink.lag_events === null
-          ? 'They cannot be counted just now.'
-          : 'This sink retries for ever. With `dead_letter: {after: 1h}`, an event that keeps failing is set aside here.';
-      return panel(
-        'Dead letters',
-        h('p.blank', prose(sink.dead_letters === 0 ? 'None. An event that keeps failing is set aside here.' : unknown)),
-      );
-    }
-    const load = () => {
-      listing = true;
-      return list(fullName(sink)).finally(() => (listing = false));
-    };
-    if (counted !== sink.dead_letters && !listing) {
-      counted = sink.dead_letters;
-      feed?.refresh();
-    }
-    feed ??= new Feed(load, 10_000, signal);
-    return panel(
-      'Dead letters',
-      loaded(feed, ({ total, letters }) => [
-        table.view(letters, [
-          { title: 'Event', cell: (letter) => h('button.link', { onclick: () => show(letter) }, letter.id) },
-          { title: 'Change', cell: (letter) => [opBadge(changeOf(letter.exact)), ` ${letter.topic}`] },
-          { title: 'Set aside', cell: (letter) => clock(letter.ts_ms) },
-          figures('Attempts', (letter) => letter.attempts),
-          { title: 'Last error', cell: (letter) => sentence(letter.error) },
-          {
-            title: 'Actions',
-            class: 'actions',
-            cell: ({ id }) => [
-              button('Retry', () => perform(`Cannot retry ${id}`, () => settle(sink, 'retry', [id])), {
-                'aria-label': `Retry ${id}`,
-              }),
-              button('Drop', () => drop(sink, [id]), { 'aria-label': `Drop ${id}` }),
-            ],
-          },
-        ]),
-        total > letters.length && h('p.blank', `These are the oldest ${count(letters.length)} of ${count(total)}.`),
-      ]),
-      h(
-        'div.tools',
-        button('Retry all', () => retryAll(sink)),
-        button('Drop all', () => drop(sink)),
-      ),
-    );
+    if (!sink.dead_letters) return panel(TITLE, h('p.blank', blankView(sink)));
+    letters ??= new LetterList(sink, signal);
+    return letters.view(sink);
   };
 }

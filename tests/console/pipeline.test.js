@@ -70,7 +70,7 @@ test('a failing sink is named with its error and next attempt', async ({ page, s
   await shop.sql("insert into invoices values (4, 'failing')");
   await page.goto(shop.node.url);
   await expect(state(page)).toHaveText('1 needs attention');
-  await page.getByRole('status').filter({ hasText: 'answered 500' }).getByRole('link', { name: 'payment' }).click();
+  await page.getByRole('alert').filter({ hasText: 'answered 500' }).getByRole('link', { name: 'payment' }).click();
   await expect(state(page)).toHaveText('retrying');
   await expect(figure(page, 'Next attempt')).toHaveText(/^(In|Now)/);
   shop.payment.status = 200;
@@ -118,7 +118,7 @@ test('dead letters can be read, retried and dropped', async ({ page, shop }) => 
   await agree(page, 'Drop');
   await expect(letters).toHaveCount(2);
   await button(page, 'Retry all').click();
-  await agree(page, 'Retry');
+  await agree(page, 'Retry 2 dead letters');
   await until('the rest are delivered', () => billing.accepted.length === 3);
   await expect(figure(page, 'Dead letters')).toHaveText('0');
 
@@ -126,7 +126,7 @@ test('dead letters can be read, retried and dropped', async ({ page, shop }) => 
   await shop.sql("insert into refunds values (1, 'unwanted')");
   await expect(letters).toHaveCount(1);
   await button(page, 'Drop all').click();
-  await agree(page, 'Drop');
+  await agree(page, 'Drop 1 dead letter');
   await expect(figure(page, 'Dead letters')).toHaveText('0');
   expect(billing.accepted).toHaveLength(3);
 });
@@ -136,7 +136,7 @@ test('a replica is repaired by a resync of its source, and by a backfill', async
   const damage = () => shop.postgres.sql('replica', "update products set name = 'Broken' where id = 1");
   await damage();
   await page.goto(`${shop.node.url}/#/sources/store/shop`);
-  await expect(region(page, 'Lag, as WAL held').locator('output')).toHaveText(/B$/);
+  await expect(region(page, 'WAL held').locator('output')).toHaveText(/B$/);
   await button(page, 'Resync public.products').click();
   await agree(page, 'Resync');
   await expect(page.getByRole('log')).toContainText('1 table again');
@@ -190,7 +190,8 @@ test('a source shows its copy and its failed table, pauses, and its gap is accep
     postgres.sql('depot', "select 1 from pg_drop_replication_slot('waltide_store_depot')"),
   );
   await button(page, 'Resume').click();
-  await expect(state(page)).toHaveText('copying');
+  await expect(state(page)).toHaveText('1 table failed');
+  await node.reach('depot', 'copying');
 
   await page.goto(`${node.url}/#/sinks/store/hook`);
   await button(page, 'Accept gap').click();

@@ -7,6 +7,7 @@ namespace {
 
 using support::Endpoint;
 using testing::AllOf;
+using testing::StartsWith;
 
 /// Running a hook, `payment`, as an operator does.
 class HookOperations : public Rig {
@@ -137,6 +138,53 @@ TEST_F(HookOperations, DeadLettersAndReplayFromTheCommandLineShowNoSecret) {
   EXPECT_EQ(support::run_waltide({"replay", "replica", "--since", "1h", "--server", node.server()}).status, 2);
 }
 
+TEST_F(HookOperations, CommandsSayWhatTheyDidAndThatAPausedSinkWaits) {
+  add_payment(", dead_letter: {after: 100ms}");
+  payment.answer(422);
+  source("insert into orders select n from generate_series(1000, 1199) n");
+  start();
+  source("insert into orders values (71), (72), (83)");
+  settle();
+  EXPECT_THAT(run({"pause", "payment"}), HasSubstr("Paused sink payment."));
+  EXPECT_THAT(run({"pause", "payment"}), HasSubstr("was paused already"));
+  const auto waits = HasSubstr("But sink payment is paused, so this waits until it is resumed.");
+  EXPECT_THAT(run({"replay", "payment", "--since", "start"}), AllOf(HasSubstr("3 events"), waits));
+  EXPECT_TRUE(eventually([&] { return node.status_of("payment")["lag_events"].integer() == 3; }))
+      << "the copied rows do not count";
+
+  const auto refusal = [&](const std::string& path, const std::string& body) {
+    const std::string reply =
+        must(base::run_command({{"curl", "--silent", "-w", "%{http_code}", "--json", body, node.server() + path}}))
+            .output;
+    return reply.substr(reply.size() - 3) + " " + reply;
+  };
+  for (const auto& [rest, start_of_reply] : std::map<std::string, std::string>{{R"("numbers": [])", "400"},
+                                                                               {R"("numbers": ["0"])", "400"},
+                                                                               {R"("filter": " ")", "400"},
+                                                                               {R"("count": -1)", "400"},
+                                                                               {R"("numbers": [0, 9])", "409"},
+                                                                               {R"("count": 2)", "409"}}) {
+    EXPECT_THAT(refusal("/v1/dead/drop", fmt::format(R"({{"name": "payment", {}}})", rest)),
+                StartsWith(start_of_reply));
+  }
+  EXPECT_THAT(refusal("/v1/gaps/accept", R"({"name": "payment", "ids": []})"), StartsWith("400"));
+  EXPECT_THAT(refusal("/v1/gaps/accept", R"({"name": "payment", "ids": ["0"]})"), StartsWith("409"));
+  EXPECT_THAT(refusal("/v1/resync", R"({"name": "shop", "shown": []})"),
+              AllOf(StartsWith("409"), HasSubstr("public.orders")));
+  EXPECT_THAT(refusal("/v1/backfill", R"({"name": "payment", "shown": []})"), StartsWith("409"));
+  EXPECT_THAT(refusal("/v1/replay", R"({"name": "payment", "since": "2025-03-01 9:00"})"), StartsWith("400"));
+
+  EXPECT_THAT(run({"dead", "list", "payment", "--filter", "id=7"}),
+              AllOf(HasSubstr("matches 2 of 3"), HasSubstr("dead retry payment --filter id=7 --below 3 --count 2")));
+  EXPECT_THAT(run({"dead", "retry", "payment", "--filter", "id=7", "--below", "3", "--count", "2"}),
+              AllOf(HasSubstr("Queued 2 dead letters"), waits, HasSubstr("id=71"), Not(HasSubstr("id=83"))));
+  const base::Json left = must(base::Json::parse(run({"dead", "list", "payment", "--json"})))["letters"].items().at(0);
+  EXPECT_THAT(run({"dead", "drop", "payment", "--letter", left["number"].text()}), HasSubstr("id=83"));
+  EXPECT_THAT(run({"backfill", "payment"}), waits);
+  run({"pause", "shop"});
+  EXPECT_THAT(run({"resync", "shop"}), HasSubstr("But source shop is paused"));
+}
+
 TEST_F(HookOperations, StatusWarnsOfRetentionAndHealthFailsUntilTheGapIsAccepted) {
   source_keys = ", partitions: 1, retention: {size: 1MB}";
   add_payment();
@@ -155,7 +203,8 @@ TEST_F(HookOperations, StatusWarnsOfRetentionAndHealthFailsUntilTheGapIsAccepted
   run({"resume", "payment"});
   drain("payment");
   EXPECT_EQ(payment.request_count(), 51);
-  EXPECT_THAT(node.get("/v1/health"), testing::Pair(503, AllOf(HasSubstr("public.orders"), HasSubstr("--accept-gap"))));
+  EXPECT_THAT(node.get("/v1/health"),
+              testing::Pair(503, AllOf(HasSubstr("public.orders"), HasSubstr("waltide gap accept store.payment "))));
   EXPECT_THAT(run({"resume", "payment", "--accept-gap"}),
               HasSubstr("Accepted that it has missed events of public.orders"));
   EXPECT_EQ(node.get("/v1/health").first, 200);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,13 @@ struct ControlArguments {
   bool accept_gap = false;
   std::string since;
   bool dry_run = false;
-  std::vector<std::string> ids;  ///< Of dead letters. Empty for all.
+  std::vector<std::string> ids;      ///< Of gaps, or of dead letters' events. Empty for all.
+  std::vector<std::string> letters;  ///< The numbers of dead letters.
+  std::string filter;
+  bool has_filter = false;
+  std::optional<int64_t> below;
+  std::optional<int64_t> count;
+  int64_t skip = 0;
   int64_t limit = 1000;
 };
 
@@ -27,6 +34,8 @@ base::Result<> resync_command(const ControlArguments& arguments);
 base::Result<> backfill_command(const ControlArguments& arguments);
 base::Result<> pause_command(const ControlArguments& arguments);
 base::Result<> resume_command(const ControlArguments& arguments);
+base::Result<> gap_list_command(const ControlArguments& arguments);
+base::Result<> gap_accept_command(const ControlArguments& arguments);
 base::Result<> replay_command(const ControlArguments& arguments);
 base::Result<> dead_list_command(const ControlArguments& arguments);
 base::Result<> dead_retry_command(const ControlArguments& arguments);

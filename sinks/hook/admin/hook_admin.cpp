@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text/command_text.h"
+#include "base/text/text.h"
+#include "sinks/hook/render/filter.h"
 #include "sinks/hook/render/renderer.h"
-#include "sinks/hook/state/dead_letters.h"
+#include "stream/event_record.h"
 
 namespace sinks::hook {
 namespace {
 
-using base::Json;
 using base::Result;
 using stream::Message;
 using stream::Offsets;
@@ -17,17 +19,9 @@ using stream::TopicPartition;
 
 /// After this time, the remaining records are counted without testing them against the filter.
 constexpr base::Seconds kCountTimeout{20};
-
-/// Each dead letter has its own control record, so that two operators cannot overwrite each other's.
-std::string settled_prefix(const SinkSpec& spec) { return "settled/" + spec.full_name() + "/"; }
-
-/// The offsets of the letters that were retried or dropped, but stay in the topic behind one that was not.
-std::set<int64_t> settled_letters(const stream::ControlLog& control, const SinkSpec& spec) {
-  std::set<int64_t> offsets;
-  for (const auto& [key, control_record] : control.with_prefix(settled_prefix(spec)))
-    offsets.insert(control_record.body["offset"].integer());
-  return offsets;
-}
+/// After this time, the sink is left to skip the remaining copied rows by itself.
+constexpr base::Seconds kPassTimeout{5};
+constexpr size_t kShownIdBytes = 60;
 
 /// Whether an event would be sent does not depend on its request, so counting makes none.
 class CountingTarget final : public Target {
@@ -101,11 +95,30 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   if (scanned) return count;
   // The sink would halt there.
   if (scanned.error().kind != base::ErrorKind::kTransient) {
-    return base::fail("cannot replay from that far back: {}", scanned.error().message).fix("choose a later --since");
+    return base::fail("cannot replay from that far back: {}", scanned.error().message).fix("choose a later time");
   }
   for (const auto& [topic_partition, end] : ends) count.events += std::max<int64_t>(end - next.at(topic_partition), 0);
   count.exact = false;
   return count;
+}
+
+Result<> HookAdmin::pass_copied_rows(Offsets& starts) {
+  if (takes(options_.filter, schemas::Op::kRead)) return {};
+  WT_ASSIGN(const Offsets ends, client_.offsets_at(partitions_of(catalog_->topics(), stream::kLatest)));
+  const base::Instant deadline = base::now() + kPassTimeout;
+  for (auto& [topic_partition, start] : starts) {
+    const Selected& selected = catalog_->topics().at(topic_partition.topic);
+    if (selected.source.empty() || !selected.side_of.empty() || base::now() > deadline) continue;
+    const auto pass = [&, &next = start](const Message& record) -> Result<> {
+      WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(record));
+      if (stamp.op != schemas::Op::kRead || base::now() > deadline) return base::fail("the copied rows end here");
+      next = record.offset() + 1;
+      return {};
+    };
+    // Wherever the scan ends, only copied rows have been passed.
+    std::ignore = client_.scan({{topic_partition, start}}, ends, pass);
+  }
+  return {};
 }
 
 Result<> HookAdmin::replay(int64_t since_ms) {
@@ -116,85 +129,50 @@ Result<> HookAdmin::replay(int64_t since_ms) {
     return base::fail("the offsets of group {} were set by hand since the sink last ran", spec_.group())
         .fix("let it run first, or set them again");
   }
-  WT_ASSIGN(const Offsets starts, replay_starts(since_ms));
+  WT_ASSIGN(Offsets starts, replay_starts(since_ms));
+  // They would count as the sink's lag.
+  WT_TRY(pass_copied_rows(starts));
   return Bookmarks::mark_replay(*catalog_, starts, since_ms);
 }
 
-Result<std::vector<Gap>> HookAdmin::accept_gaps() {
+Result<std::vector<Gap>> HookAdmin::gaps(const HookFilter* filter) {
   WT_ASSIGN(const ProgressByPartition now, progress_by_partition());
-  return hook::accept_gaps(*catalog_, now);
+  WT_ASSIGN(const std::vector<Gap> unmet, unmet_gaps(*catalog_, now));
+  std::vector<Gap> all = open_gaps(catalog_->control(), spec_, filter);
+  all.insert(all.end(), unmet.begin(), unmet.end());
+  return all;
 }
 
-Result<> HookAdmin::visit_dead(const VisitLetter& visit) {
-  WT_ASSIGN(const auto topics, client_.topics());
-  if (!topics.contains(dead_letter_topic(spec_))) return {};
-  const std::set<int64_t> settled = settled_letters(catalog_->control(), spec_);
-  return Journal::scan(client_, dead_letter_topic(spec_), [&](const Message& record) -> Result<> {
-    if (settled.contains(record.offset())) return {};
-    WT_ASSIGN(Json letter, parse_dead_letter(record));
-    return visit(record, std::move(letter));
-  });
-}
-
-Result<HookAdmin::DeadLetterList> HookAdmin::list_dead(size_t limit) {
-  DeadLetterList letters;
-  WT_TRY(visit_dead([&](const Message& /*record*/, Json letter) -> Result<> {
-    ++letters.total;
-    if (letters.oldest.size() < limit) letters.oldest.push_back(std::move(letter));
-    return {};
-  }));
-  return letters;
-}
-
-Result<int64_t> HookAdmin::retry_dead(const std::set<std::string>& ids) {
-  if (options_.dead_letter_after) return settle_dead(ids, true);
-  return base::fail("sink {} has no dead_letter setting, so it reads no retries", spec_.name).fix("add it again");
-}
-
-Result<int64_t> HookAdmin::drop_dead(const std::set<std::string>& ids) { return settle_dead(ids, false); }
-
-Result<int64_t> HookAdmin::settle_dead(const std::set<std::string>& ids, bool retry) {
+Result<std::vector<Gap>> HookAdmin::accept_gaps(const std::set<std::string>& ids, const HookFilter* filter) {
+  // Another node may have shown a gap that this node's filter leaves out.
+  WT_ASSIGN(std::vector<Gap> chosen, gaps(ids.empty() ? filter : nullptr));
   std::set<std::string> unknown = ids;
-  std::set<int64_t> chosen;
-  std::optional<int64_t> first_kept;
-  WT_TRY(visit_dead([&](const Message& record, const Json& letter) -> Result<> {
-    unknown.erase(letter["id"].text());
-    if (ids.empty() || ids.contains(letter["id"].text())) {
-      chosen.insert(record.offset());
-    } else if (!first_kept) {
-      first_kept = record.offset();
-    }
-    return {};
-  }));
+  if (!ids.empty()) std::erase_if(chosen, [&](const Gap& gap) { return unknown.erase(gap.id()) == 0; });
   if (!unknown.empty()) {
-    return base::fail("sink {} has no dead letter {}", spec_.name, *unknown.begin())
-        .fix("see: waltide dead list {}", spec_.name);
+    return base::fail(
+               "nothing was accepted, since sink {} has no open gap '{}'. A gap gets a new id when it grows, and "
+               "another operator may have accepted it",
+               spec_.name, base::abbreviate(*unknown.begin(), kShownIdBytes))
+        .fix("look at the gaps again, in the console or with `{}`",
+             base::waltide_command("gap list {}", spec_.full_name()));
   }
-  if (chosen.empty()) return 0;
-  if (retry) {
-    Journal retries(catalog_->client(), retry_topic(spec_));
-    WT_TRY(visit_dead([&](const Message& record, const Json& /*letter*/) {
-      return chosen.contains(record.offset()) ? retries.append(record.key(), record.value()) : Result<>();
-    }));
-    WT_TRY(retries.flush());
-  }
-  const int64_t start = first_kept.value_or(*chosen.rbegin() + 1);
-  WT_TRY(client_.delete_records_before({dead_letter_topic(spec_), 0}, start));
-  std::vector<Json::Member> control_records;
-  for (const int64_t offset : chosen) {
-    if (offset >= start)
-      control_records.emplace_back(settled_prefix(spec_) + std::to_string(offset), Json::object({{"offset", offset}}));
-  }
-  if (!control_records.empty()) WT_TRY(stream::write_control_records(catalog_->client(), control_records));
-  return std::ssize(chosen);
+  WT_TRY(hook::accept_gaps(*catalog_, chosen));
+  return chosen;
 }
 
-Result<int64_t> count_dead(const stream::Client& client, const stream::ControlLog& control, const SinkSpec& spec) {
-  const TopicPartition topic_partition{dead_letter_topic(spec), 0};
-  WT_ASSIGN(const int64_t start, client.offset_at(topic_partition, stream::kEarliest));
-  WT_ASSIGN(const int64_t end, client.offset_at(topic_partition, stream::kLatest));
-  const std::set<int64_t> settled = settled_letters(control, spec);
-  return end - start - std::distance(settled.lower_bound(start), settled.end());
+Result<HookAdmin::DeadLetterList> HookAdmin::list_dead(size_t limit, const LetterFilter& filter, size_t skip) {
+  return WaitingLetters(*catalog_).list(filter, skip, limit);
+}
+
+Result<WaitingLetters::Settled> HookAdmin::retry_dead(const LetterSelection& selection) {
+  if (options_.dead_letter_after) return WaitingLetters(*catalog_).retry(selection);
+  return base::fail("nothing was retried, since sink {} no longer has `dead_letter`, and so reads no retries",
+                    spec_.name)
+      .fix("add `dead_letter` to the sink again, or drop the letters");
+}
+
+Result<WaitingLetters::Settled> HookAdmin::drop_dead(const LetterSelection& selection) {
+  return WaitingLetters(*catalog_).drop(selection);
 }
 
 }  // namespace sinks::hook

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sinks/hook/admin/waiting_letters.h"
 #include "sinks/hook/consume/gaps.h"
 #include "sinks/hook/options.h"
 
@@ -21,37 +22,32 @@ class HookAdmin {
   base::Result<ReplayCount> count_replay(int64_t since_ms);
   base::Result<> replay(int64_t since_ms);
 
-  /// Gives the gaps that it accepted.
-  base::Result<std::vector<Gap>> accept_gaps();
+  /// The open gaps, and those that retention has made but no worker has met yet. `filter` is as for open_gaps().
+  base::Result<std::vector<Gap>> gaps(const HookFilter* filter = nullptr);
+  /// Accepts the gaps with these ids, or all if there are none, and gives them. If one of the ids is not that of an
+  /// open gap, it accepts nothing.
+  base::Result<std::vector<Gap>> accept_gaps(const std::set<std::string>& ids = {}, const HookFilter* filter = nullptr);
 
-  struct DeadLetterList {
-    int64_t total = 0;
-    std::vector<base::Json> oldest;
-  };
-  base::Result<DeadLetterList> list_dead(size_t limit);
-  /// Each acts on the letters with these event ids, or on all if there are none, and says how many that was.
-  base::Result<int64_t> retry_dead(const std::set<std::string>& ids);
-  base::Result<int64_t> drop_dead(const std::set<std::string>& ids);
+  using DeadLetterList = WaitingLetters::Page;
+  base::Result<DeadLetterList> list_dead(size_t limit, const LetterFilter& filter = {}, size_t skip = 0);
+  /// Each acts on all that is selected, or refuses and does nothing.
+  base::Result<WaitingLetters::Settled> retry_dead(const LetterSelection& selection);
+  base::Result<WaitingLetters::Settled> drop_dead(const LetterSelection& selection);
 
  private:
-  using VisitLetter = std::function<base::Result<>(const stream::Message& record, base::Json letter)>;
-
   HookAdmin(const SinkSpec& spec, const HookOptions& options, stream::Client client)
       : spec_(spec), options_(options), client_(std::move(client)) {}
 
   base::Result<stream::Commits> commits();
   base::Result<ProgressByPartition> progress_by_partition();
   base::Result<stream::Offsets> replay_starts(int64_t since_ms);
-  base::Result<> visit_dead(const VisitLetter& visit);
-  base::Result<int64_t> settle_dead(const std::set<std::string>& ids, bool retry);
+  /// Moves each start past the copied rows that lie there, if the sink would skip them.
+  base::Result<> pass_copied_rows(stream::Offsets& starts);
 
   const SinkSpec& spec_;
   const HookOptions& options_;
   stream::Client client_;
   std::unique_ptr<Catalog> catalog_;
 };
-
-/// How many dead letters wait. Their topic must exist.
-base::Result<int64_t> count_dead(const stream::Client& client, const stream::ControlLog& control, const SinkSpec& spec);
 
 }  // namespace sinks::hook

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text/command_text.h"
+#include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "base/text/time_text.h"
 #include "sinks/hook/render/filter.h"
@@ -22,6 +24,7 @@ constexpr const char* kUndecided = "`becomes` could not be decided, since the ro
 constexpr size_t kKeysInText = 10;
 constexpr size_t kMaxListBytes = 500;
 constexpr size_t kMaxGapsInError = 5;
+constexpr size_t kGapIdBytes = 4;
 
 std::string accepted_key(const SinkSpec& spec) { return "accepted/" + spec.full_name(); }
 std::string overtaken_prefix(const SinkSpec& spec) { return fmt::format("overtaken/{}/", spec.full_name()); }
@@ -31,15 +34,40 @@ std::string partition_name(const TopicPartition& topic_partition) {
   return fmt::format("{}/{}", topic_partition.topic, topic_partition.partition);
 }
 
-Json acceptance(const ControlLog& control, const SinkSpec& spec) {
-  const stream::ControlRecord* control_record = control.find(accepted_key(spec));
-  return control_record == nullptr ? Json() : control_record->body;
-}
+/// What operators have accepted.
+class Acceptances {
+ public:
+  Acceptances(const ControlLog& control, const SinkSpec& spec) {
+    if (const stream::ControlRecord* all = control.find(accepted_key(spec))) {
+      below_ = all->body["below"].integer();
+      add_starts(all->body["starts"]);
+    }
+    const stream::ControlRecords by_gap = control.with_prefix(accepted_key(spec) + "/");
+    const int64_t last_bookmark = by_gap.empty() ? -1 : Bookmarks(control, spec).latest();
+    for (const auto& [key, control_record] : by_gap) {
+      for (const Json& offset : control_record.body["records"].items()) records_.insert(offset.integer());
+      // A topic that is made anew uses its offsets again, and the sink goes on in it only after a bookmark.
+      if (control_record.offset > last_bookmark) add_starts(control_record.body["starts"]);
+    }
+  }
 
-/// Records of one partition that are gone.
-struct Loss {
-  Gap gap;
-  int64_t first_kept = 0;
+  [[nodiscard]] bool cover_record(int64_t offset) const { return offset < below_ || records_.contains(offset); }
+  [[nodiscard]] bool cover_loss(const TopicPartition& topic_partition, int64_t first_kept) const {
+    const auto start = starts_.find(partition_name(topic_partition));
+    return start != starts_.end() && first_kept <= start->second;
+  }
+
+ private:
+  void add_starts(const Json& starts) {
+    for (size_t at = 0; at < starts.keys().size(); ++at) {
+      int64_t& start = starts_[starts.keys()[at]];
+      start = std::max(start, starts.items()[at].integer());
+    }
+  }
+
+  int64_t below_ = 0;
+  std::set<int64_t> records_;
+  std::map<std::string, int64_t> starts_;
 };
 
 /// One gap for all that a table has lost for one reason, however many partitions it has.
@@ -51,6 +79,8 @@ void merge_into(std::vector<Gap>& gaps, const Gap& gap) {
   same->to_ms = std::max(same->to_ms, gap.to_ms);
   same->keys.insert(same->keys.end(), gap.keys.begin(), gap.keys.end());
   same->has_more_keys = same->has_more_keys || gap.has_more_keys;
+  same->records.insert(gap.records.begin(), gap.records.end());
+  same->first_kept.insert(gap.first_kept.begin(), gap.first_kept.end());
 }
 
 /// The name that a table has now, and then those that it had.
@@ -66,26 +96,30 @@ std::vector<schemas::TableName> names_of(const schemas::TableName& table, const 
   return names;
 }
 
-Result<std::map<TopicPartition, Loss>> find_losses(Catalog& catalog, const ProgressByPartition& progress_by_partition,
-                                                   const Offsets& ends) {
+/// A gap for each partition whose next record retention has deleted.
+Result<std::map<TopicPartition, Gap>> find_losses(Catalog& catalog, const ProgressByPartition& progress_by_partition,
+                                                  const Offsets& ends) {
   Offsets query;
   for (const auto& [topic_partition, progress] : progress_by_partition) query[topic_partition] = stream::kEarliest;
   WT_ASSIGN(Offsets starts, catalog.client().offsets_at(query));
   std::erase_if(starts,
                 [&](const auto& start) { return start.second <= progress_by_partition.at(start.first).next(); });
-  std::map<TopicPartition, Loss> losses;
+  std::map<TopicPartition, Gap> losses;
   Offsets after_first;
   for (const auto& [topic_partition, start] : starts) {
     const auto selected = catalog.topics().find(topic_partition.topic);
     const bool is_table = selected != catalog.topics().end() && !selected->second.source.empty();
     const std::string name = is_table ? selected->second.table.text() : "topic:" + topic_partition.topic;
-    losses[topic_partition] = {
-        {{name}, progress_by_partition.at(topic_partition).time_ms(), base::unix_ms(), kOvertaken}, start};
+    losses[topic_partition] = {.tables = {name},
+                               .from_ms = progress_by_partition.at(topic_partition).time_ms(),
+                               .to_ms = base::unix_ms(),
+                               .reason = kOvertaken,
+                               .first_kept = {{topic_partition, start}}};
     after_first[topic_partition] = std::min(start + 1, ends.at(topic_partition));
   }
   // If the earliest remaining record cannot be read, the current time is also a valid upper bound.
   std::ignore = catalog.client().scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
-    Gap& gap = losses.at({std::string(record.topic()), record.partition()}).gap;
+    Gap& gap = losses.at({std::string(record.topic()), record.partition()});
     gap.to_ms = std::max(gap.from_ms, record.timestamp_ms());
     return {};
   });
@@ -101,7 +135,19 @@ Result<Offsets> ends_of(Catalog& catalog, const ProgressByPartition& progress_by
 /// The end of a range is rounded up, so that the text covers all of it.
 std::string end_text(int64_t ms) { return base::time_text(ms + 999); }
 
+Json encode_extent(const Gap& gap) {
+  Json starts = Json::object();
+  for (const auto& [topic_partition, start] : gap.first_kept) starts.add(partition_name(topic_partition), start);
+  return Json::object({{"records", Json::array_of(gap.records)}, {"starts", starts}});
+}
+
 }  // namespace
+
+std::string Gap::id() const {
+  std::string hex;
+  base::append_hex(hex, base::sha256(encode_extent(*this).dump()).substr(0, kGapIdBytes));
+  return hex;
+}
 
 std::string Gap::text() const {
   const std::vector<std::string> shown(keys.begin(), keys.begin() + std::ssize(std::views::take(keys, kKeysInText)));
@@ -114,12 +160,17 @@ std::string Gap::text() const {
 }
 
 GapStatus Gap::status() const {
-  return {tables, from_ms > 0 ? std::optional(base::time_text(from_ms)) : std::nullopt, end_text(to_ms), reason, text(),
-          keys};
+  return {tables,
+          from_ms > 0 ? std::optional(base::time_text(from_ms)) : std::nullopt,
+          end_text(to_ms),
+          reason,
+          text(),
+          keys,
+          id()};
 }
 
 std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, const HookFilter* filter) {
-  const int64_t accepted_below = acceptance(control, spec)["below"].integer();
+  const Acceptances acceptances(control, spec);
   const Bookmarks bookmarks(control, spec);
   std::vector<Gap> gaps;
   for (const std::string& source : spec.sources()) {
@@ -130,7 +181,7 @@ std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, cons
       if (filter != nullptr && found.only_old_rows && !tests_old_rows(*filter)) continue;
       const auto is_taken = [&](char op) { return takes(*filter, static_cast<schemas::Op>(op)); };
       if (filter != nullptr && !found.ops.empty() && std::ranges::none_of(found.ops, is_taken)) continue;
-      Gap gap{{}, found.from_ms, found.to_ms, found.reason};
+      Gap gap{.from_ms = found.from_ms, .to_ms = found.to_ms, .reason = found.reason, .records = {found.offset}};
       for (const schemas::TableName& table : found.tables) {
         const std::vector<schemas::TableName> names = names_of(table, inventory);
         if (spec.selects(source, table, names) && bookmarks.selected_before(source, names, found.offset) &&
@@ -138,33 +189,41 @@ std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, cons
           gap.tables.push_back(names.front().text());
         }
       }
-      if (found.offset >= accepted_below && !gap.tables.empty()) gaps.push_back(std::move(gap));
+      if (!acceptances.cover_record(found.offset) && !gap.tables.empty()) gaps.push_back(std::move(gap));
     }
   }
   for (const auto& [prefix, reason] :
        {std::pair(overtaken_prefix(spec), kOvertaken), {undecided_prefix(spec), kUndecided}}) {
     for (const auto& [key, control_record] : control.with_prefix(prefix)) {
       const Json& body = control_record.body;
-      if (control_record.offset < accepted_below) continue;
+      if (acceptances.cover_record(control_record.offset)) continue;
       merge_into(gaps, {{body["table"].text()},
                         body["from_ms"].integer(),
                         body["to_ms"].integer(),
                         reason,
                         body["keys"].texts(),
-                        body["more"].boolean()});
+                        body["more"].boolean(),
+                        {control_record.offset}});
     }
   }
   return gaps;
 }
 
+std::vector<GapStatus> open_gap_statuses(const ControlLog& control, const SinkSpec& spec, const HookFilter* filter) {
+  const std::vector<Gap> gaps = open_gaps(control, spec, filter);
+  std::vector<GapStatus> statuses(gaps.size());
+  std::ranges::transform(gaps, statuses.begin(), &Gap::status);
+  return statuses;
+}
+
 Result<> record_undecided(Catalog& catalog, const UndecidedByPartition& undecided) {
   WT_TRY(catalog.control().catch_up());
-  const int64_t accepted_below = acceptance(catalog.control(), catalog.spec())["below"].integer();
+  const Acceptances acceptances(catalog.control(), catalog.spec());
   std::vector<Json::Member> control_records;
   for (auto [partition, events] : undecided) {
     const std::string key = undecided_prefix(catalog.spec()) + partition_name(partition);
     if (const stream::ControlRecord* open = catalog.control().find(key);
-        open != nullptr && open->offset >= accepted_below) {
+        open != nullptr && !acceptances.cover_record(open->offset)) {
       events.add_time(open->body["from_ms"].integer());
       events.add_time(open->body["to_ms"].integer());
       for (const std::string& earlier : open->body["keys"].texts()) events.add_key(earlier);
@@ -180,12 +239,19 @@ Result<> record_undecided(Catalog& catalog, const UndecidedByPartition& undecide
   return {};
 }
 
-base::Error gap_error(std::span<const Gap> gaps, const SinkSpec& spec) {
+base::Error gap_error(std::span<const GapStatus> gaps, const SinkSpec& spec) {
   std::vector<std::string> texts;
-  for (const Gap& gap : gaps.first(std::min(gaps.size(), kMaxGapsInError))) texts.push_back(gap.text());
-  if (gaps.size() > texts.size()) texts.push_back(fmt::format("and {} more", gaps.size() - texts.size()));
+  std::string ids;
+  for (const GapStatus& gap : gaps.first(std::min(gaps.size(), kMaxGapsInError))) {
+    texts.push_back(gap.text);
+    ids += (ids.empty() ? "" : ",") + gap.id;
+  }
+  const bool names_all = gaps.size() == texts.size();
+  if (!names_all) texts.push_back(fmt::format("and {} more", gaps.size() - texts.size()));
+  const std::string command = names_all ? base::waltide_command("gap accept {} {}", spec.full_name(), ids)
+                                        : base::waltide_command("gap list {}", spec.full_name());
   return base::fail("there is a gap: it has missed {}", base::join(texts, "; "))
-      .fix("make up for them if you need to, then run: waltide resume {} --accept-gap", spec.name)
+      .fix("make up for them if you need to, then press Accept gap in the console, or run `{}`", command)
       .error();
 }
 
@@ -208,46 +274,52 @@ Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition)
     if (progress_by_partition.at(topic_partition).next() <= end) continue;
     return base::fail("partition {} of topic {} ends before where the sink stands, so it was emptied or made anew",
                       topic_partition.partition, topic_partition.topic)
-        .fix("to send all that the log holds, run: waltide replay {} --since start", spec.name);
+        .fix("to send all that the log holds, run: {}",
+             base::waltide_command("replay {} --since start", spec.full_name()));
   }
   WT_ASSIGN(const auto losses, find_losses(catalog, progress_by_partition, ends));
-  const Json accepted = acceptance(catalog.control(), spec);
+  const Acceptances acceptances(catalog.control(), spec);
   std::vector<Json::Member> control_records;
   for (const auto& [topic_partition, loss] : losses) {
-    const std::string name = partition_name(topic_partition);
-    if (loss.first_kept <= accepted["starts"][name].integer()) continue;
-    const std::string key = overtaken_prefix(spec) + name;
-    int64_t from_ms = loss.gap.from_ms;
+    if (acceptances.cover_loss(topic_partition, loss.first_kept.at(topic_partition))) continue;
+    const std::string key = overtaken_prefix(spec) + partition_name(topic_partition);
+    int64_t from_ms = loss.from_ms;
     if (const stream::ControlRecord* open = catalog.control().find(key);
-        open != nullptr && open->offset >= accepted["below"].integer()) {
+        open != nullptr && !acceptances.cover_record(open->offset)) {
       from_ms = std::min(from_ms, open->body["from_ms"].integer());
     }
     control_records.emplace_back(
-        key, Json::object({{"table", loss.gap.tables[0]}, {"from_ms", from_ms}, {"to_ms", loss.gap.to_ms}}));
+        key, Json::object({{"table", loss.tables[0]}, {"from_ms", from_ms}, {"to_ms", loss.to_ms}}));
   }
   if (!control_records.empty()) {
     WT_TRY(stream::write_control_records(catalog.client(), control_records));
     WT_TRY(catalog.control().catch_up());
   }
   for (const auto& [topic_partition, loss] : losses)
-    progress_by_partition.at(topic_partition).skip_to(loss.first_kept, loss.gap.to_ms);
+    progress_by_partition.at(topic_partition).skip_to(loss.first_kept.at(topic_partition), loss.to_ms);
   return {};
 }
 
-Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const ProgressByPartition& progress_by_partition) {
-  std::vector<Gap> gaps = open_gaps(catalog.control(), catalog.spec());
+Result<std::vector<Gap>> unmet_gaps(Catalog& catalog, const ProgressByPartition& progress_by_partition) {
   WT_ASSIGN(const Offsets ends, ends_of(catalog, progress_by_partition));
   WT_ASSIGN(const auto losses, find_losses(catalog, progress_by_partition, ends));
-  Json starts = Json::object();
+  const Acceptances acceptances(catalog.control(), catalog.spec());
+  std::vector<Gap> gaps;
   for (const auto& [topic_partition, loss] : losses) {
-    merge_into(gaps, loss.gap);
-    starts.set(partition_name(topic_partition), loss.first_kept);
+    if (!acceptances.cover_loss(topic_partition, loss.first_kept.at(topic_partition))) merge_into(gaps, loss);
   }
-  if (gaps.empty()) return gaps;
-  const Json::Member control_record[] = {
-      {accepted_key(catalog.spec()), Json::object({{"below", catalog.control().end()}, {"starts", starts}})}};
-  WT_TRY(stream::write_control_records(catalog.client(), control_record));
   return gaps;
+}
+
+Result<> accept_gaps(Catalog& catalog, std::span<const Gap> gaps) {
+  if (gaps.empty()) return {};
+  // Each gap has its own control record, so that two operators cannot overwrite each other's.
+  std::vector<Json::Member> control_records;
+  control_records.reserve(gaps.size());
+  for (const Gap& gap : gaps)
+    control_records.emplace_back(accepted_key(catalog.spec()) + "/" + gap.id(), encode_extent(gap));
+  WT_TRY(stream::write_control_records(catalog.client(), control_records));
+  return {};
 }
 
 }  // namespace sinks::hook

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "sinks/hook/options.h"
 #include "sinks/hook/render/undecided.h"
 #include "sinks/hook/state/bookmarks.h"
@@ -16,7 +18,12 @@ struct Gap {
   std::string reason;
   std::vector<std::string> keys;  ///< Of the rows, if it is only about some.
   bool has_more_keys = false;
+  std::set<int64_t> records;  ///< The offsets of the control records that it is made of.
+  /// Of a loss to retention that no worker has met yet: the first offset that is left in each partition.
+  stream::Offsets first_kept;
 
+  /// The same on every node. It changes when the gap grows, or another merges into it.
+  [[nodiscard]] std::string id() const;
   [[nodiscard]] std::string text() const;
   [[nodiscard]] GapStatus status() const;
 };
@@ -25,8 +32,12 @@ struct Gap {
 /// ignores.
 std::vector<Gap> open_gaps(const stream::ControlLog& control, const SinkSpec& spec, const HookFilter* filter = nullptr);
 
-/// Names them, with the command that accepts them.
-base::Error gap_error(std::span<const Gap> gaps, const SinkSpec& spec);
+/// The same as status shows them. It does no I/O, and needs no worker.
+std::vector<GapStatus> open_gap_statuses(const stream::ControlLog& control, const SinkSpec& spec,
+                                         const HookFilter* filter);
+
+/// Names them, with the button and the command that accept them.
+base::Error gap_error(std::span<const GapStatus> gaps, const SinkSpec& spec);
 
 /// The error if `from` names a table that its source does not have now.
 std::optional<base::Error> missing_table(const stream::ControlLog& control, const SinkSpec& spec);
@@ -40,7 +51,10 @@ using ProgressByPartition = std::map<stream::TopicPartition, Progress>;
 /// offset.
 base::Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition);
 
-/// Accepts the open gaps, and those that retention has made but no worker has met yet. Gives them all.
-base::Result<std::vector<Gap>> accept_gaps(Catalog& catalog, const ProgressByPartition& progress_by_partition);
+/// The gaps that retention has made, but that no worker has met yet and no operator has accepted.
+base::Result<std::vector<Gap>> unmet_gaps(Catalog& catalog, const ProgressByPartition& progress_by_partition);
+
+/// Accepts these gaps as they are now. One that grows is open again.
+base::Result<> accept_gaps(Catalog& catalog, std::span<const Gap> gaps);
 
 }  // namespace sinks::hook

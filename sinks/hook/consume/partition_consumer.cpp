@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/logging/log.h"
+#include "stream/client/broker_trouble.h"
 
 namespace sinks::hook {
 namespace {
@@ -231,9 +232,8 @@ base::Result<std::optional<base::Instant>> PartitionConsumer::maintain(base::Ins
 std::optional<base::Error> PartitionConsumer::error(base::Instant now) const {
   if (!halted_.empty()) return halted_.begin()->second;
   if (now - last_group_contact_ < kGroupUnreachableAfter) return std::nullopt;
-  return commit_error_.value_or(base::transient("its consumer group does not answer")
-                                    .fix("check that the brokers are running, and that this host can reach them")
-                                    .error());
+  return commit_error_.value_or(
+      base::within(stream::why_brokers_are_slow(), "its consumer group does not answer").error());
 }
 
 }  // namespace sinks::hook

@@ -76,10 +76,17 @@ stream::Offsets partitions_of(const SelectedTopics& topics, int64_t value) {
 Result<std::unique_ptr<Catalog>> Catalog::open(const stream::Client& client, SinkSpec spec, const std::string& extra,
                                                const stream::OnReady& on_ready) {
   for (const std::string& source : spec.sources()) WT_TRY(stream::create_source_topics(client, source));
+  WT_ASSIGN(stream::ControlLog control, stream::ControlLog::open(client, on_ready));
+  return open_existing(client, std::move(spec), std::move(control), extra, on_ready);
+}
+
+Result<std::unique_ptr<Catalog>> Catalog::open_existing(const stream::Client& client, SinkSpec spec,
+                                                        stream::ControlLog control, const std::string& extra,
+                                                        const stream::OnReady& on_ready) {
   std::unique_ptr<Catalog> catalog(new Catalog(client, std::move(spec)));
   catalog->plain_ = catalog->spec_.topics;
   if (!extra.empty()) catalog->plain_.push_back(extra);
-  WT_ASSIGN(catalog->control_, stream::ControlLog::open(client, on_ready));
+  catalog->control_ = std::move(control);
   for (const std::string& source : catalog->spec_.sources()) {
     WT_ASSIGN(auto store, stream::SchemaStore::open(client, source, on_ready));
     catalog->stores_.emplace(source, std::move(store));

@@ -44,6 +44,10 @@ class Catalog {
   static base::Result<std::unique_ptr<Catalog>> open(const stream::Client& client, SinkSpec spec,
                                                      const std::string& extra = {},
                                                      const stream::OnReady& on_ready = {});
+  /// The same with a control log that is open, and it creates nothing. The sources' own topics must exist.
+  static base::Result<std::unique_ptr<Catalog>> open_existing(const stream::Client& client, SinkSpec spec,
+                                                              stream::ControlLog control, const std::string& extra = {},
+                                                              const stream::OnReady& on_ready = {});
 
   /// Consumes what has arrived. It blocks only for an occasional check on plain topics that are missing.
   base::Result<> refresh();

@@ -16,20 +16,18 @@ constexpr int64_t kDeadLetterFormat = 1;
 constexpr size_t kSecretRunBytes = 8;
 constexpr std::chrono::days kRetryRetention{30};
 
-/// A reply can quote any piece of a secret, such as a URL's path or the token in a header, so every run of bytes that
-/// is also in one is blanked. The rest is made ASCII, since a reply need not be UTF-8.
-std::string sanitized(std::string_view reply, std::span<const std::string> secrets) {
-  std::string clean(reply);
-  for (char& byte : clean) {
-    if ((byte & 0x80) != 0) byte = '?';
+/// `bytes` with a replacement character for each byte that is no part of a UTF-8 character.
+std::string as_utf8(std::string_view bytes) {
+  constexpr size_t kLongestCharacter = 4;
+  std::string text;
+  while (!bytes.empty()) {
+    size_t length = 1;
+    while (length <= kLongestCharacter && !base::is_utf8(bytes.substr(0, length))) ++length;
+    const bool is_character = length <= kLongestCharacter;
+    text += is_character ? bytes.substr(0, length) : "\uFFFD";
+    bytes.remove_prefix(is_character ? length : 1);
   }
-  for (const std::string& secret : secrets) {
-    const size_t run = std::min(secret.size(), kSecretRunBytes);
-    for (size_t at = 0; at + run <= reply.size(); ++at) {
-      if (secret.contains(reply.substr(at, run))) clean.replace(at, run, run, '*');
-    }
-  }
-  return clean;
+  return text;
 }
 
 void set_value(Json& letter, const Event& event) {
@@ -53,12 +51,24 @@ base::Result<> create_dead_letter_topics(const stream::Client& client, const Sin
   return Journal::create(client, retry_topic(spec), kRetryRetention);
 }
 
+std::string sanitized_reply(std::string_view reply, std::span<const std::string> secrets) {
+  std::string clean(reply);
+  for (const std::string& secret : secrets) {
+    const size_t run = std::min(secret.size(), kSecretRunBytes);
+    for (size_t at = 0; at + run <= reply.size(); ++at) {
+      if (secret.contains(reply.substr(at, run))) clean.replace(at, run, run, '*');
+    }
+  }
+  return as_utf8(clean);
+}
+
 std::string encode_dead_letter(const AbandonedDelivery& abandoned, std::span<const std::string> secrets,
                                int64_t unix_ms) {
   const Event& event = abandoned.delivery.event;
   const base::HttpReply& reply = abandoned.last.reply;
-  const Json response =
-      reply.status == 0 ? Json() : Json::object({{"status", reply.status}, {"body", sanitized(reply.body, secrets)}});
+  const Json response = reply.status == 0
+                            ? Json()
+                            : Json::object({{"status", reply.status}, {"body", sanitized_reply(reply.body, secrets)}});
   Json letter = Json::object({{"format", kDeadLetterFormat},
                               {"id", abandoned.delivery.id},
                               {"topic", event.partition.topic},

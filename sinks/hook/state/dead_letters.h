@@ -13,6 +13,10 @@ std::string dead_letter_topic(const SinkSpec& spec);
 std::string retry_topic(const SinkSpec& spec);
 base::Result<> create_dead_letter_topics(const stream::Client& client, const SinkSpec& spec);
 
+/// An endpoint's reply as UTF-8, which it need not be. It can quote any piece of a secret, such as a URL's path or the
+/// token in a header, so every run of bytes that is also in one is blanked.
+std::string sanitized_reply(std::string_view reply, std::span<const std::string> secrets);
+
 /// The value of a record in either. Whatever the reply repeats of `secrets` is blanked out.
 std::string encode_dead_letter(const AbandonedDelivery& abandoned, std::span<const std::string> secrets,
                                int64_t unix_ms);
