@@ -67,6 +67,8 @@ class DetailCopier {
     for (size_t at = 0; at < std::min(object.keys().size(), kMostKeys); ++at) {
       const std::string key = base::abbreviate(object.keys()[at], kMostKeyBytes);
       const Json& value = object.items()[at];
+      // A switch that a request leaves off says nothing.
+      if (withholds_ && value == Json(false)) continue;
       const bool is_safe = !withholds_ || value.is_null() || value.type() == Json::Type::kBool ||
                            std::ranges::count(kRecordedRequestKeys, key) > 0;
       spent_ += key.size() + kWithheld.size();
@@ -180,7 +182,12 @@ bool AuditFilter::selects(const AuditEntry& entry) const {
   all = base::to_lower(all);
   return std::ranges::all_of(words_, [&](const std::string& word) {
     for (const auto& [label, value] : fields) {
-      if (word.starts_with(label)) return word.substr(label.size()) == base::to_lower(value);
+      if (!word.starts_with(label)) continue;
+      const std::string wanted = word.substr(label.size());
+      const std::string actual = base::to_lower(value);
+      // A request may name a source or sink with or without its pipeline.
+      return wanted == actual ||
+             (label == "subject:" && (actual.ends_with("." + wanted) || wanted.ends_with("." + actual)));
     }
     return all.contains(word);
   });

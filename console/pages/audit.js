@@ -40,31 +40,37 @@ async function loadPage(filter, cursor, signal) {
   return page;
 }
 
-/** @param {unknown} value @returns {string} */
-function textOf(value) {
+/** @param {unknown} value */
+const isSomething = (value) => value !== null && value !== '' && !(Array.isArray(value) && value.length === 0);
+
+/** @param {string} key */
+const nameOf = (key) => key.replace(/_ms$/, '').replaceAll('_', ' ');
+
+/** @param {string} key @param {unknown} value @returns {string} */
+function textOf(key, value) {
+  if (typeof value === 'boolean') return value ? 'yes' : 'no';
+  if (typeof value === 'number' && value > 0 && key.endsWith('_ms')) return moment(value);
   if (typeof value !== 'object' || value === null) return String(value);
-  if (Array.isArray(value)) return value.map(textOf).join(value.some((item) => typeof item === 'object') ? '\n' : ', ');
+  if (Array.isArray(value)) return value.map((item) => textOf('', item)).join(', ');
   if ('text' in value) return String(value.text);
-  return details(value)
-    .map(([name, text]) => `${name}: ${text}`)
+  return Object.entries(value)
+    .filter(([, member]) => isSomething(member))
+    .map(([name, member]) => `${nameOf(name)}: ${textOf(name, member)}`)
     .join(', ');
 }
 
-/**
- * The members that say something, by names fit to read.
- * @param {object} members
- * @returns {[string, string][]}
- */
-const details = (members) =>
-  Object.entries(members)
-    .filter(([, value]) => value !== null && textOf(value) !== '')
-    .map(([key, value]) => [
-      key.replace(/_ms$/, '').replaceAll('_', ' '),
-      key.endsWith('_ms') && value > 0 ? moment(value) : typeof value === 'boolean' ? yesOrNo(value) : textOf(value),
-    ]);
-
-/** @param {boolean} value */
-const yesOrNo = (value) => (value ? 'yes' : 'no');
+/** @param {[string, unknown]} detail */
+function detailView([key, value]) {
+  const isList = Array.isArray(value) && typeof value[0] === 'object';
+  return [
+    h('p', h('span.muted', `${nameOf(key)}: `), !isList && textOf(key, value)),
+    isList &&
+      h(
+        'ul',
+        value.map((item) => h('li', textOf('', item))),
+      ),
+  ];
+}
 
 /** @param {AuditEntry} entry */
 function entryView(entry) {
@@ -80,7 +86,9 @@ function entryView(entry) {
       'td',
       entry.outcome === 'unknown' && h('p', 'The node stopped before it had answered.'),
       entry.error && h('p', prose(sentence(entry.error))),
-      details(entry.details).map(([name, text]) => h('p', h('span.muted', `${name}: `), text)),
+      Object.entries(entry.details)
+        .filter(([, value]) => isSomething(value))
+        .map(detailView),
     ),
   );
 }

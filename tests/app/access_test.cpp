@@ -99,7 +99,7 @@ TEST(AuditEntry, OfANewerOrNoFormatIsRefused) {
 TEST(AuditFilter, NeedsEveryWord) {
   AuditEntry entry = entry_for("/v1/resync", R"({"name": "shop", "tables": ["public.Orders"]})", 200, "{}");
   entry.user = "Anna";
-  for (const char* text : {"", "ANN  orders", "user:anna action:resync outcome:done"})
+  for (const char* text : {"", "ANN  orders", "subject:store.shop", "user:anna action:resync outcome:done"})
     EXPECT_TRUE(app::AuditFilter(text).selects(entry)) << text;
   for (const char* text : {"ann refunds", "user:ann", "subject:orders"})
     EXPECT_FALSE(app::AuditFilter(text).selects(entry)) << text;

@@ -236,6 +236,7 @@ test('a user whose password a proxy adds can switch to another, and long names f
   for (const width of [1280, 900, 390]) {
     await page.setViewportSize({ width, height: 800 });
     await expect(button(page, 'Sign out')).toBeInViewport({ ratio: 1 });
+    expect((await page.locator('header.top').boundingBox())?.height, 'at most two rows').toBeLessThan(100);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(width);
   }
   await button(page, 'Sign out').click();

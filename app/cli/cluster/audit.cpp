@@ -47,7 +47,10 @@ base::Result<AuditListing> fetch_audit_entries(const AuditArguments& arguments) 
 
 std::string detail_text(const std::string& key, const Json& value) {
   if (key.ends_with("_ms") && value.type() == Json::Type::kNumber) return base::time_text(value.integer());
-  if (value.type() == Json::Type::kObject) return value.has("text") ? value["text"].text() : value.dump();
+  if (value.type() == Json::Type::kObject) {
+    if (value.has("text")) return value["text"].text();
+    return value.has("id") ? value["id"].text() : value.dump();
+  }
   if (value.type() != Json::Type::kArray) return value.text();
   std::vector<std::string> items;
   items.reserve(value.items().size());
