@@ -14,7 +14,7 @@ namespace {
 using base::Json;
 using Labels = std::vector<std::pair<std::string, std::string>>;
 
-constexpr const char* kStates[] = {"starting", "copying", "streaming", "retrying", "paused", "failed"};
+constexpr const char* kStates[] = {"starting", "preparing", "copying", "streaming", "retrying", "paused", "failed"};
 
 Labels with(Labels labels, std::string name, std::string value) {
   labels.emplace_back(std::move(name), std::move(value));
@@ -58,6 +58,23 @@ class Exposition {
   std::string heading_;
 };
 
+void sample_levels(Exposition& out, const Labels& labels, const Health& health) {
+  for (const std::string_view level : kHealthLevelNames)
+    out.sample(with(labels, "level", std::string(level)), level_name(health.level) == level);
+}
+
+void sample_histogram(Exposition& out, const Labels& labels, const sinks::LatencyHistogram& histogram) {
+  const auto& bounds = sinks::LatencyHistogram::kBoundsMs;
+  uint64_t count = 0;
+  for (size_t bucket = 0; bucket <= bounds.size(); ++bucket) {
+    const std::string bound =
+        bucket == bounds.size() ? "+Inf" : fmt::format("{}", static_cast<double>(bounds[bucket]) / 1000);
+    out.sample(with(labels, "le", bound), count += histogram.counts[bucket], "_bucket");
+  }
+  out.sample(labels, histogram.sum_ms / 1000, "_sum");
+  out.sample(labels, count, "_count");
+}
+
 /// The gauges of all sources, or of all sinks.
 template <typename Entry>
 class ComponentGauges {
@@ -72,7 +89,6 @@ class ComponentGauges {
   }
 
   void add_states() {
-    using enum base::WorkerState;
     out_.family(kind_ + "_state", "gauge", "1 for the state that it is in, and 0 for the others.");
     for (const Entry& entry : entries_) {
       for (const char* state : kStates)
@@ -81,15 +97,16 @@ class ComponentGauges {
     out_.family(kind_ + "_tables", "gauge", "How many of its tables are in each state.");
     for (const Entry& entry : entries_) {
       if (entry.worker.tables.empty()) continue;
-      for (const base::WorkerState state : {kCopying, kStreaming, kFailed}) {
-        out_.sample(with(labels_of(entry), "state", std::string(base::state_name(state))),
-                    std::ranges::count(entry.worker.tables, state, &base::TableStatus::state));
+      for (const std::string_view state : kStates) {
+        const auto is_in_it = [&](const base::TableStatus& table) { return entry.state_name(table) == state; };
+        out_.sample(with(labels_of(entry), "state", std::string(state)),
+                    std::ranges::count_if(entry.worker.tables, is_in_it));
       }
     }
-    add("healthy", "0 while it or one of its tables has an error.", [](const Entry& entry) {
-      const auto has_error = [](const base::TableStatus& table) { return table.error.has_value(); };
-      return std::optional(!entry.worker.error && std::ranges::none_of(entry.worker.tables, has_error));
-    });
+    out_.family(kind_ + "_health", "gauge", "1 for its level of health, and 0 for the others.");
+    for (const Entry& entry : entries_) sample_levels(out_, labels_of(entry), entry.health);
+    add("healthy", "0 while its health is critical.",
+        [](const Entry& entry) { return std::optional(entry.health.level != HealthLevel::kCritical); });
   }
 
  private:
@@ -103,9 +120,12 @@ class ComponentGauges {
 };
 
 void add_components(Exposition& out, const ClusterStatus& status) {
+  out.family("health", "gauge", "1 for the level of health of everything together, and 0 for the others.");
+  sample_levels(out, {}, status.health);
+
   ComponentGauges<SourceEntry> sources(out, status.sources, "source");
   sources.add_states();
-  sources.add("lag_seconds", "From the commit of the latest change to its reading. 0 once none come.",
+  sources.add("lag_seconds", "The age of the oldest commit that is not yet in the log.",
               [](const SourceEntry& source) { return source.details().lag_seconds; });
   sources.add("wal_held_bytes", "The WAL that its slot keeps on the server.",
               [](const SourceEntry& source) { return source.details().wal_held_bytes; });
@@ -122,7 +142,8 @@ void add_components(Exposition& out, const ClusterStatus& status) {
   ComponentGauges<SinkEntry> sinks(out, status.sinks, "sink");
   sinks.add_states();
   sinks.add("lag_events", "Events in the log that it has yet to handle.", &SinkEntry::lag_events);
-  sinks.add("lag_seconds", "The time since the oldest of those events reached the log.", &SinkEntry::lag_seconds);
+  sinks.add("lag_seconds", "The age of the oldest commit at its sources that it has yet to handle.",
+            &SinkEntry::lag_seconds);
   sinks.add("retention_used_ratio", "How much of the retention its lag takes. At 1 it begins to lose events.",
             &SinkEntry::retention_used);
   sinks.add("dead_letters", "Events that wait in its dead letters.", &SinkEntry::dead_letters);
@@ -142,17 +163,16 @@ void add_records(Exposition& out, const MetricSources& readings) {
   out.family("sink_delivery_delay_seconds", "histogram",
              "From a change's commit in the source to its delivery by this process.");
   for (const auto& [component, events] : readings.records) {
-    if (component.is_source()) continue;
-    const sinks::LatencyHistogram delays = sinks::delivery_latency_of(component.id());
-    const auto& bounds = sinks::LatencyHistogram::kBoundsMs;
-    uint64_t count = 0;
-    for (size_t bucket = 0; bucket <= bounds.size(); ++bucket) {
-      const std::string bound =
-          bucket == bounds.size() ? "+Inf" : fmt::format("{}", static_cast<double>(bounds[bucket]) / 1000);
-      out.sample(with(labels_of(component), "le", bound), count += delays.counts[bucket], "_bucket");
+    if (!component.is_source()) sample_histogram(out, labels_of(component), sinks::delivery_latency_of(component.id()));
+  }
+  out.family("sink_request_duration_seconds", "histogram",
+             "How long this process's requests to a hook's endpoint took.");
+  for (const auto& [component, events] : readings.records) {
+    if (!component.is_hook()) continue;
+    for (const bool has_failed : {false, true}) {
+      sample_histogram(out, with(labels_of(component), "outcome", has_failed ? "failed" : "accepted"),
+                       sinks::request_times_of(component.id(), has_failed));
     }
-    out.sample(labels_of(component), delays.sum_ms / 1000, "_sum");
-    out.sample(labels_of(component), count, "_count");
   }
 }
 
@@ -160,9 +180,12 @@ void add_broker(Exposition& out, const Json& cluster, const broker::Traffic& tra
   const std::vector<Json>& nodes = cluster["nodes"].items();
   const auto self = std::ranges::find(nodes, cluster["node_id"], [](const Json& node) { return node["id"]; });
   if (self == nodes.end() || (*self)["address"].is_null()) return;
-  out.single("broker_leaders", "gauge", "Partitions that this broker leads.", (*self)["leaders"]);
+  // A node that hears no controller leader has only the last figures that it knew.
+  const auto if_current = [&](const Json& figure) { return cluster["leader"].is_null() ? Json() : figure; };
+  out.single("broker_leaders", "gauge", "Partitions that this broker leads.", if_current((*self)["leaders"]));
   out.single("broker_replicas", "gauge", "Replicas that this broker holds.", (*self)["replicas"]);
-  out.single("broker_in_sync_replicas", "gauge", "Those of its replicas that are in sync.", (*self)["in_sync"]);
+  out.single("broker_in_sync_replicas", "gauge", "Those of its replicas that are in sync.",
+             if_current((*self)["in_sync"]));
   out.single("broker_connections", "gauge", "Open connections of Kafka clients.", traffic.connections.load());
   out.single("broker_requests_total", "counter", "Requests from Kafka clients.", traffic.requests.load());
   out.single("broker_received_bytes_total", "counter", "Bytes of those requests.", traffic.received_bytes.load());
@@ -183,6 +206,7 @@ void add_controller(Exposition& out, const Json& cluster) {
   }
   const Json& partitions = cluster["partitions"];
   out.single("cluster_partitions", "gauge", "Partitions of all topics.", partitions["total"]);
+  if (cluster["leader"].is_null()) return;
   out.single("cluster_under_replicated_partitions", "gauge", "Partitions with a replica that is not in sync.",
              partitions["under_replicated"]);
   out.single("cluster_below_minimum_partitions", "gauge", "Partitions that refuse acks=all for lack of replicas.",

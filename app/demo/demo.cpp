@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "app/cli/common/command_flags.h"
 #include "app/cli/common/output.h"
 #include "app/cli/pipeline/commands.h"
 #include "app/demo/examples.h"
@@ -39,13 +40,23 @@ Result<std::vector<Revision>> load_examples(const base::ScratchPostgres& postgre
   return pipelines;
 }
 
+/// An error that may pass counts only once it `is_late`.
+Result<> check_running(const ComponentStatus& component, bool is_late) {
+  for (const Problem& problem : component.health.problems) {
+    if (problem.level == HealthLevel::kCritical && (is_late || problem.kind != "retrying"))
+      return base::fail("{}: {}", component.name, problem.message).fix("{}", problem.fix);
+  }
+  return {};
+}
+
 /// Polls until `done`, and fails if the pipelines do.
 Result<> await(StatusReporter& status_reporter, const std::stop_token& stop, std::string_view what,
                const std::function<bool()>& done) {
   for (const base::Instant deadline = base::now() + kDemoTimeout; !done();) {
-    const std::optional<base::Error> error = status_reporter.first_error();
     const bool late = base::now() > deadline;
-    if (error && (late || error->kind != base::ErrorKind::kTransient)) return base::Failure(*error);
+    const ClusterStatus status = status_reporter.status();
+    for (const SourceEntry& source : status.sources) WT_TRY(check_running(source, late));
+    for (const SinkEntry& sink : status.sinks) WT_TRY(check_running(sink, late));
     if (late || !base::sleep_for(stop, base::Millis(50))) return base::fail("the demo stopped waiting for {}", what);
   }
   return {};
@@ -92,8 +103,9 @@ Result<> run_demo(int seconds, const std::stop_token& stop) {
   WT_ASSIGN(const base::Address listen, base::reserve_loopback_address());
   WT_ASSIGN(const base::Address http, base::reserve_loopback_address());
   WT_ASSIGN(std::vector<Revision> pipelines, load_examples(*postgres, *services));
-  WT_ASSIGN(const auto host, Host::open({.data_dir = folder.path(), .listen = listen.text(), .http = http.text()},
-                                        std::move(pipelines)));
+  const HostOptions options{.data_dir = folder.path(), .listen = listen.text(), .http = http.text()};
+  base::set_command_flags(flags_to_reach(options));
+  WT_ASSIGN(const auto host, Host::open(options, std::move(pipelines)));
   WT_TRY(host->start());
   WT_TRY(await(host->status_reporter(), stop, "the first copy", [&] {
     return std::ranges::all_of(host->status_reporter().status().sources, [](const SourceEntry& source) {
@@ -103,8 +115,8 @@ Result<> run_demo(int seconds, const std::stop_token& stop) {
   print_line(
       fmt::format("Running examples/replica.yaml, services.yaml and alerts.yaml.\n"
                   "The console is at http://{0}/ until the demo ends; --seconds 600 leaves time to look around.\n"
-                  "In another terminal, try:\n  waltide status --server http://{0}\n  waltide tail shop --brokers {1}",
-                  http.text(), listen.text()));
+                  "In another terminal, try:\n  {1}\n  {2}",
+                  http.text(), base::waltide_command("status"), base::waltide_command("tail shop")));
   WT_TRY(trade(shop, seconds, stop));
   return await_delivery(host->status_reporter(), *postgres, shop, *services);
 }

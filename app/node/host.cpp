@@ -4,10 +4,15 @@
 
 #include "app/api/access_routes.h"
 #include "app/api/apply_route.h"
+#include "app/api/audit_routes.h"
 #include "app/api/cluster_routes.h"
 #include "app/api/component_routes.h"
 #include "app/api/console_routes.h"
+#include "app/api/health_routes.h"
 #include "app/api/metrics.h"
+#include "app/api/preview_routes.h"
+#include "app/api/reload_route.h"
+#include "app/api/session_routes.h"
 #include "app/checks/cluster_check.h"
 #include "app/node/node_flags.h"
 #include "app/node/security_flags.h"
@@ -63,6 +68,7 @@ Result<> Host::start_node() {
   if (is_broker) own_broker_ = {node.advertised(), on_loopback_if_wildcard(node.listen)};
   node_id_ = node.node_id;
   is_alone_ = !node.cluster;
+  diagnosis_.emplace(*broker_, canonical_folder(options_.data_dir), is_alone_);
 
   WT_ASSIGN(auto backend,
             stream::native::make_backend(
@@ -131,6 +137,13 @@ void Host::configure(Pipeline& pipeline) const {
   }
 }
 
+void Host::start_access() {
+  const std::string folder = canonical_folder(options_.data_dir);
+  audit_log_ = std::make_unique<AuditLog>(*client_, folder, node_id_ ? std::to_string(*node_id_) : host_name());
+  if (security_.credential_provider)
+    authenticator_ = std::make_unique<Authenticator>(broker_.get(), security_.credential_provider, *client_, folder);
+}
+
 Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::vector<Revision> files,
                                          const std::vector<std::string>& only, const std::stop_token& stop) {
   WT_ASSIGN(const base::Address http, parse_address_flag("--http", options.http));
@@ -149,8 +162,11 @@ Result<std::unique_ptr<Host>> Host::open(const HostOptions& options, std::vector
     WT_ASSIGN(host->client_, outside_cluster(options.brokers, files.front().pipeline));
   }
   host->supervisor_ = std::make_unique<Supervisor>(host->supervisor_options());
-  host->status_reporter_ = std::make_unique<StatusReporter>(*host->supervisor_);
+  std::function<Json()> describe_cluster;
+  if (host->broker_) describe_cluster = [&node = *host->broker_] { return node.describe_cluster(); };
+  host->status_reporter_ = std::make_unique<StatusReporter>(*host->supervisor_, std::move(describe_cluster));
   host->supervisor_->set_files(files, only);
+  host->start_access();
   WT_ASSIGN(host->http_, HttpServer::start(http, host->routes(), host->security_.tls));
   if (files.empty()) return host;
 
@@ -188,24 +204,20 @@ HttpServer::Routes Host::routes() {
     const std::optional<std::string_view> why = broker_ ? broker_->why_not_ready() : std::nullopt;
     return why ? Reply{base::http::kUnavailable, fmt::format("{}\n", *why)} : Reply{.body = "ok\n"};
   };
-  routes.get["/v1/health"] = [this](const std::string&) {
-    const std::optional<base::Error> error = status_reporter_->first_error();
-    return error ? Reply{base::http::kUnavailable, error->text() + "\n"} : Reply{.body = "ok\n"};
-  };
-  routes.get["/v1/status"] = [this](const std::string&) {
-    return Reply{.body = status_reporter_->status().to_json().dump() + "\n", .type = "application/json"};
-  };
-  routes.get["/v1/history"] =
-      action([this](const Json& query) { return status_reporter_->history(query["name"].text()); });
+  add_health_routes(routes, *status_reporter_);
   routes.get["/metrics"] = [this](const std::string&) {
     return Reply{.body = metrics(), .type = "text/plain; version=0.0.4; charset=utf-8"};
   };
   routes.post["/v1/apply"] = action([this](const Json& request) { return apply_pipeline(*supervisor_, request); });
+  add_reload_route(routes, options_.reload);
   routes.needs["/healthz"] = routes.needs["/readyz"] = HttpServer::Permission::kNone;
-  add_access_routes(routes, broker_.get(), security_.credential_provider);
+  add_session_routes(routes, authenticator_.get(), *audit_log_);
+  add_audit_routes(routes, *audit_log_);
+  add_access_routes(routes, broker_.get());
   add_supervisor_actions(routes, *supervisor_);
+  add_preview_routes(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());
-  return with_console(std::move(routes), client(), options_.http_names);
+  return with_console(std::move(routes), client(), options_.http_names, broker_.get());
 }
 
 }  // namespace app

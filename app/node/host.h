@@ -1,7 +1,10 @@
 #pragma once
 
+#include "app/access/audit_log.h"
+#include "app/access/authenticator.h"
 #include "app/http/http_server.h"
 #include "app/node/host_options.h"
+#include "app/node/node_diagnosis.h"
 #include "app/runtime/status/status_reporter.h"
 #include "broker/node.h"
 #include "stream/native/connection_pool.h"
@@ -28,6 +31,7 @@ class Host {
   [[nodiscard]] std::string console_url() const;
   [[nodiscard]] Supervisor& supervisor() { return *supervisor_; }
   [[nodiscard]] StatusReporter& status_reporter() { return *status_reporter_; }
+  [[nodiscard]] AuditLog& audit_log() { return *audit_log_; }
 
  private:
   explicit Host(HostOptions options) : options_(std::move(options)) {}
@@ -38,6 +42,7 @@ class Host {
   [[nodiscard]] std::vector<base::Address> seed_brokers() const;
   [[nodiscard]] Nodes fenced_nodes() const;
   std::string metrics();
+  void start_access();
   HttpServer::Routes routes();
 
   const HostOptions options_;
@@ -48,9 +53,12 @@ class Host {
   std::string cluster_id_;
   std::vector<Revision> files_;
   std::unique_ptr<broker::Node> broker_;
+  std::optional<NodeDiagnosis> diagnosis_;
   std::optional<stream::Client> client_;
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<StatusReporter> status_reporter_;
+  std::unique_ptr<Authenticator> authenticator_;  ///< Null without authentication.
+  std::unique_ptr<AuditLog> audit_log_;
   std::unique_ptr<HttpServer> http_;
 };
 

@@ -82,8 +82,11 @@ struct HttpClient::Transfer {
       curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request.method.c_str());
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers.get());
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, sent_body.data());
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(sent_body.size()));
+    // libcurl would give even an empty body a Content-Type, and some servers refuse a DELETE that has one.
+    if (!sent_body.empty() || request.method != "DELETE") {
+      curl_easy_setopt(easy, CURLOPT_POSTFIELDS, sent_body.data());
+      curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(sent_body.size()));
+    }
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
@@ -130,12 +133,15 @@ struct HttpClient::Transfer {
   }
 
   HttpReply finish(CURLcode code, Millis timeout) {
-    if (code != CURLE_OK) return {.failure = describe(code, timeout), .cause = cause_of(code)};
+    curl_off_t micros = 0;
+    curl_easy_getinfo(handle.get(), CURLINFO_TOTAL_TIME_T, &micros);
+    const std::chrono::microseconds elapsed(micros);
+    if (code != CURLE_OK) return {.failure = describe(code, timeout), .cause = cause_of(code), .elapsed = elapsed};
     long status = 0;
     curl_off_t retry_after = 0;
     curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(handle.get(), CURLINFO_RETRY_AFTER, &retry_after);
-    HttpReply reply{.status = static_cast<int>(status), .body = std::move(body)};
+    HttpReply reply{.status = static_cast<int>(status), .body = std::move(body), .elapsed = elapsed};
     if (retry_after > 0) reply.retry_after = Seconds(retry_after);
     return reply;
   }

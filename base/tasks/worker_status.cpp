@@ -8,7 +8,8 @@
 namespace base {
 namespace {
 
-constexpr std::array<std::string_view, 5> kStateNames = {"streaming", "copying", "starting", "retrying", "failed"};
+constexpr std::array<std::string_view, 6> kStateNames = {"streaming", "copying",  "preparing",
+                                                         "starting",  "retrying", "failed"};
 
 }  // namespace
 
@@ -49,6 +50,11 @@ void StatusBoard::add_events(uint64_t count) {
 void StatusBoard::set_tables(std::vector<TableStatus> tables) {
   const std::scoped_lock lock(mutex_);
   status_.tables = std::move(tables);
+}
+
+void StatusBoard::set_delays(std::vector<Error> delays) {
+  const std::scoped_lock lock(mutex_);
+  status_.delays = std::move(delays);
 }
 
 WorkerStatus StatusBoard::snapshot() const {

@@ -15,7 +15,8 @@
 namespace base {
 
 /// In rising order of need for attention, so the worst of several states is their maximum.
-enum class WorkerState { kStreaming, kCopying, kStarting, kRetrying, kFailed };
+/// A source is preparing while a table has yet to be read, and none of its rows are being copied.
+enum class WorkerState { kStreaming, kCopying, kPreparing, kStarting, kRetrying, kFailed };
 
 std::string_view state_name(WorkerState state);
 std::optional<WorkerState> parse_state(std::string_view name);
@@ -51,6 +52,8 @@ struct WorkerStatus {
   std::vector<TableStatus> tables;
   RecentErrors recent_errors;
   std::shared_ptr<const StatusDetails> details;  ///< May be null. Copies of the status share it.
+  /// Where its time goes now. A transient one passes by itself, and the others are for someone to look at.
+  std::vector<Error> delays;
 
   /// Null unless it has details of that type.
   template <typename Details>
@@ -80,6 +83,7 @@ class StatusBoard {
   void set_error(const Error& error);
   void add_events(uint64_t count);
   void set_tables(std::vector<TableStatus> tables);
+  void set_delays(std::vector<Error> delays);
 
   /// Calls `change` on the worker's details, which start out as a default `Details`.
   template <typename Details>

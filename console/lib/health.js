@@ -1,17 +1,24 @@
-import { plural } from './format.js';
+// How the node's judgement of health is drawn. The console makes none of its own.
 
 /**
- * @import { Cluster, Kind, Sink, Source, State, Status, Tone, Worker } from './types.js'
- * @typedef {{ tone: Tone, message: string, fix: string }} Problem
+ * @import { Health, Kind, Level, Sink, Source, State, Status, Tone, Worker } from './types.js'
+ * @typedef {{ tone: Tone, kind?: string, message: string, fix: string }} Problem
  */
 
-/** @type {Record<State, Tone>} */
+/** @type {Record<Level, Tone>} */
+const LEVEL_TONES = { ok: 'good', idle: 'idle', busy: 'busy', unknown: 'warn', warning: 'warn', critical: 'bad' };
+
+/**
+ * For a table, which has a state and no health.
+ * @type {Record<State, Tone>}
+ */
 export const TONES = {
   streaming: 'good',
   copying: 'busy',
+  preparing: 'busy',
   starting: 'busy',
   paused: 'idle',
-  retrying: 'warn',
+  retrying: 'bad',
   failed: 'bad',
 };
 
@@ -39,30 +46,18 @@ export function problemOf(tone, text) {
 }
 
 /**
- * All that someone should know about a source or sink.
- * @param {Source | Sink} worker
+ * The worst first. Those of a whole status are the ones that no source or sink has.
+ * @param {{ health: Health }} subject
  * @returns {Problem[]}
  */
-export function problemsOf(worker) {
-  const problems = worker.error ? [problemOf(worker.state === 'retrying' ? 'warn' : 'bad', worker.error)] : [];
-  const [first, ...others] = worker.tables.filter((table) => table.error && table.error !== worker.error);
-  if (first?.error) {
-    const problem = problemOf(first.state === 'retrying' ? 'warn' : 'bad', first.error);
-    if (others.length > 0) problem.message += ` (and ${plural(others.length, 'more table')})`;
-    problems.push(problem);
-  }
-  problems.push(...worker.warnings.map((warning) => problemOf('warn', warning)));
-  if ('target' in worker && worker.lag_events === null && worker.state === 'streaming') {
-    problems.push(problemOf('warn', 'its lag is not known, because the brokers do not answer'));
-  }
-  if ('target' in worker && worker.dead_letters) {
-    problems.push({ tone: 'warn', message: `${plural(worker.dead_letters, 'dead letter')} to retry or drop`, fix: '' });
-  }
-  return problems;
-}
+export const problemsOf = ({ health }) =>
+  health.problems.map(({ level, ...problem }) => ({ tone: LEVEL_TONES[level], ...problem }));
 
-/** @param {Source | Sink} worker */
-export const toneOf = (worker) => worst([TONES[worker.state], ...problemsOf(worker).map((problem) => problem.tone)]);
+/** @param {{ health: Health }} subject */
+export const toneOf = ({ health }) => LEVEL_TONES[health.level];
+
+/** @param {{ health: Health }} subject */
+export const labelOf = ({ health }) => health.label;
 
 /** @param {Status} status @returns {{ kind: Kind, worker: Source | Sink }[]} */
 export const workersOf = (status) => [
@@ -72,40 +67,15 @@ export const workersOf = (status) => [
 
 /**
  * The worst that is wrong with the cluster, if anything is.
- * @param {Cluster | null | undefined} cluster
- * @returns {Problem | undefined}
+ * @param {Status | undefined} status
  */
-export function clusterProblem(cluster) {
-  if (!cluster) return undefined;
-  const { offline, below_minimum: below, under_replicated: thin } = cluster.partitions;
-  const down = cluster.nodes.filter((node) => node.state !== 'live' && node.state !== 'decommissioned');
-  if (cluster.leader === null) return problemOf('bad', 'this node hears no controller leader');
-  if (offline > 0) return problemOf('bad', `${plural(offline, 'partition')} without a leader`);
-  if (below > 0) return problemOf('bad', `${plural(below, 'partition')} with too few replicas in sync to take writes`);
-  if (thin > 0) return problemOf('warn', `${plural(thin, 'partition')} under-replicated`);
-  return down.length > 0 ? problemOf('warn', `${plural(down.length, 'node')} down`) : undefined;
-}
+export const clusterProblem = (status) => status && problemsOf(status).find(({ kind }) => kind === 'cluster');
 
 /**
  * The state of everything, in a word or two.
  * @param {Status} status
- * @param {Cluster | null | undefined} cluster
- * @returns {{ tone: Tone, text: string }}
  */
-export function verdictOf(status, cluster) {
-  const workers = workersOf(status).map(({ worker }) => worker);
-  const ailment = clusterProblem(cluster);
-  const tone = worst([...workers.map(toneOf), ailment?.tone ?? 'good']);
-  /** @param {State} state */
-  const number = (state) => workers.filter((worker) => worker.state === state).length;
-  const ailing = workers.filter((worker) => gravity(toneOf(worker)) >= gravity('warn')).length;
-  if (ailing > 0) return { tone, text: `${ailing} ${ailing === 1 ? 'needs' : 'need'} attention` };
-  if (ailment) return { tone, text: 'Cluster degraded' };
-  if (status.warnings.length > 0) return { tone: 'warn', text: plural(status.warnings.length, 'warning') };
-  if (workers.length === 0) return { tone: 'idle', text: 'No pipeline' };
-  if (tone === 'busy') return { tone, text: number('copying') > 0 ? 'Copying' : 'Starting' };
-  return { tone, text: tone === 'idle' ? `${number('paused')} paused` : 'Healthy' };
-}
+export const verdictOf = (status) => ({ tone: toneOf(status), text: labelOf(status) });
 
 /**
  * The name that tells it from a namesake in another pipeline.

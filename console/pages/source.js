@@ -1,31 +1,35 @@
 import { h } from '../lib/dom.js';
 import { topicFeed } from '../lib/feed.js';
-import { bytes, count, duration, plural, rate, short } from '../lib/format.js';
+import { bytes, count, duration, plural, rate, sentence, short } from '../lib/format.js';
 import { problemsOf } from '../lib/health.js';
 import { topicLink } from '../lib/links.js';
+import { mayAdminister } from '../lib/session.js';
 import { Chart } from '../ui/chart.js';
-import { button, figure, notice, panel, progress } from '../ui/parts.js';
+import { button, figure, notice, panel, progress, prose } from '../ui/parts.js';
 import { Table, figures } from '../ui/table.js';
 import { pauseButton, resync } from './actions.js';
-import { STATE_COLUMN, errorsPanel, tableName, workerHeading, workerPage } from './worker.js';
+import { STATE_COLUMN, delaysPanel, errorsPanel, tableName, workerHeading, workerPage } from './worker.js';
 
 /** @import { Route, Source, TableStatus } from '../lib/types.js' */
 
 /** @param {NonNullable<Source['copy']>} copy */
-function copyPanel({ rows, rows_expected: expected, rows_per_second: speed, seconds_left: left }) {
-  return panel(
-    'Copy',
-    h(
-      'div.copy',
-      progress(rows / Math.max(expected, 1), 'All tables'),
-      h(
-        'p.facts',
-        h('span', `${count(rows)} of about ${plural(expected, 'row')}`),
-        h('span', `${short(speed)} rows a second`),
-        left !== null && h('span', `about ${duration(left)} left`),
-      ),
-    ),
+const copyProgress = ({ rows, rows_expected: expected, rows_per_second: speed, seconds_left: left }) => [
+  progress(rows / Math.max(expected, 1), 'All tables'),
+  h(
+    'p.facts',
+    h('span', `${count(rows)} of about ${plural(expected, 'row')}`),
+    h('span', `${short(speed)} rows a second`),
+    left !== null && h('span', `about ${duration(left)} left`),
+  ),
+];
+
+/** @param {Source} source */
+function copyPanel({ copy, copies = [], state }) {
+  if (!copy && copies.length === 0) return undefined;
+  const reasons = copies.map(({ message }) =>
+    h('p', prose(sentence(state === 'paused' ? `it was ${message}` : message))),
   );
+  return panel('Copy', h('div.copy-progress', reasons, copy && copyProgress(copy)));
 }
 
 /** @param {TableStatus} table */
@@ -45,7 +49,8 @@ export function sourcePage(route) {
   const tables = new Table('tables', (table) => table.name, { sortedBy: 'State' });
   const charts = [
     new Chart('Rate', (point) => point.rate, rate),
-    new Chart('Lag, as WAL held', (point) => point.wal_held_bytes, bytes, 1024),
+    new Chart('Lag in time', (point) => point.lag_seconds, duration),
+    new Chart('WAL held', (point) => point.wal_held_bytes, bytes, 1024),
   ];
   /** @param {TableStatus} table */
   const topicOf = (table) => topics.data?.get(table.topic ?? '');
@@ -57,10 +62,11 @@ export function sourcePage(route) {
     charts,
     (source, chartsView) => {
       const failed = source.tables.filter((table) => table.state === 'failed').length;
-      const copying = source.tables.filter((table) => table.state === 'copying').length;
+      const copying = source.tables.filter((table) => table.rows_copied !== undefined).length;
       return [
         workerHeading(source, 'PostgreSQL source', [
-          button('Resync', () => resync(source), { icon: 'replay' }),
+          h('a.button', { href: `#/preview?${new URLSearchParams({ from: source.name })}` }, 'Try a hook'),
+          mayAdminister() && button('Resync', () => resync(source), { icon: 'replay' }),
           pauseButton('source', source),
         ]),
         problemsOf(source).map((problem) => notice(problem.tone, problem)),
@@ -72,15 +78,17 @@ export function sourcePage(route) {
           figure(
             'Tables',
             count(source.tables.length),
-            [failed > 0 && `${count(failed)} failed`, copying > 0 && `${count(copying)} being copied`]
+            [failed > 0 && `${count(failed)} failed`, copying > 0 && `${count(copying)} being read`]
               .filter(Boolean)
               .join(', '),
             failed > 0 ? 'bad' : undefined,
           ),
+          figure('Lag', duration(source.lag_seconds), source.lag_seconds === null ? 'not known' : 'from commit to log'),
           figure('WAL held', bytes(source.wal_held_bytes), 'by its replication slot'),
           figure('Row store', bytes(source.row_store_bytes), 'for whole old rows'),
         ),
-        source.copy && copyPanel(source.copy),
+        copyPanel(source),
+        delaysPanel(source),
         chartsView,
         panel(
           'Tables',
@@ -106,6 +114,7 @@ export function sourcePage(route) {
                   class: 'actions',
                   cell: (table) =>
                     table.state !== 'failed' &&
+                    mayAdminister() &&
                     button('Resync', () => resync(source, [table.name]), { 'aria-label': `Resync ${table.name}` }),
                 },
               ]),

@@ -4,7 +4,7 @@ import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { Feed, status } from '../lib/feed.js';
 import { ago, clock, sentence } from '../lib/format.js';
-import { TONES, gravity, problemOf, toneOf } from '../lib/health.js';
+import { TONES, gravity, labelOf, problemOf, toneOf } from '../lib/health.js';
 import { groupLink, topicLink } from '../lib/links.js';
 import { badge, empty, heading, link, loaded, panel, prose } from '../ui/parts.js';
 
@@ -53,9 +53,10 @@ export function workerHeading(worker, what, tools) {
   const { nodes } = worker;
   return heading(worker.name, {
     trail: ['#/', 'Pipelines'],
-    beside: badge(toneOf(worker), worker.state),
+    beside: badge(toneOf(worker), labelOf(worker)),
     below: [
       `${what} in ${worker.pipeline}`,
+      labelOf(worker) !== worker.state && sentence(`it is ${worker.state}`),
       nodes.length > 0 && `On node${nodes.length > 1 ? 's' : ''} ${nodes.join(', ')}`,
       'from' in worker &&
         worker.from.length === 1 &&
@@ -72,6 +73,17 @@ function errorView(text) {
   const { message, fix } = problemOf('bad', text);
   return h('div.error', h('p', prose(sentence(message))), fix && h('p.muted', h('b', 'Fix: '), prose(fix)));
 }
+
+/** @param {Worker} worker */
+export const delaysPanel = ({ delays = [] }) =>
+  delays.length > 0 &&
+  panel(
+    'Where the time goes',
+    h(
+      'ul.delays',
+      delays.map(({ message, fix }) => h('li', errorView(fix ? `${message}. Fix: ${fix}` : message))),
+    ),
+  );
 
 /** @param {Worker} worker */
 export function errorsPanel(worker) {

@@ -5,12 +5,12 @@ info:
   description: >-
     What every `waltide run` and `waltide serve` answers at its `--http` address. With authentication on,
     a GET needs a reader and a POST an admin. Readers may also post to /v1/topics/read, /v1/dead/list and /v1/replay/count,
-    only admins may see users and ACLs, and /healthz and /readyz need no user.
+    only admins may see users, ACLs and the audit log, and /healthz, /readyz, the console's files and the routes for signing in need no user.
     A POST must be sent as `application/json`. Requests from another site's page, or for a host name that the node does
     not go by, are refused. Fields may be added to any answer. Times that end in `_ms` are Unix milliseconds.
 servers:
   - url: http://127.0.0.1:8470
-security: [{}, {password: []}, {certificate: []}]
+security: [{}, {password: []}, {certificate: []}, {session: []}]
 tags: [{name: Node}, {name: Pipelines}, {name: Hooks}, {name: Topics}, {name: Groups}, {name: Cluster}, {name: Access}]
 
 paths:
@@ -69,8 +69,11 @@ paths:
   /v1/health:
     get:
       tags: [Pipelines]
-      summary: Whether every source, table and sink that is not paused is free of errors and gaps
-      responses: {"200": *ok, "503": *why, default: *error}
+      summary: The `health` of /v1/status, for a probe
+      responses:
+        "200": {description: "The word ok, or a line for each problem that is a warning or unknown", content: {text/plain: {}}}
+        "503": {description: "The level is critical. A line for each problem, the worst first.", content: {text/plain: {}}}
+        default: *error
   /v1/status:
     get:
       tags: [Pipelines]
@@ -82,11 +85,12 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [sources, sinks, warnings]
+                required: [sources, sinks, warnings, health]
                 properties:
                   sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
                   sinks: {type: array, items: {$ref: "#/components/schemas/Sink"}}
                   warnings: *texts
+                  health: &health {$ref: "#/components/schemas/Health"}
         default: *error
   /v1/history:
     get:
@@ -155,6 +159,33 @@ paths:
                   applied: *boolean
                   running: {type: boolean, description: The workers have followed}
         default: *error
+  /v1/reload:
+    post:
+      tags: [Pipelines]
+      summary: Has `waltide run` read its file again, and answers once the change has taken effect
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+      responses:
+        "200":
+          description: What has changed
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  name: *text
+                  file: *text
+                  changes:
+                    type: array
+                    items:
+                      type: object
+                      properties: {action: {enum: [add, change, remove]}, kind: *kind, name: *text, keys: *texts}
+                  warnings: *texts
+                  running: {type: boolean, description: No worker has the old settings any more}
+        default: *error
   /v1/pause:
     post:
       tags: [Pipelines]
@@ -173,12 +204,12 @@ paths:
           description: It has stopped
           content:
             application/json:
-              schema: {type: object, properties: {name: *text, kind: *kind, paused: {const: true}}}
+              schema: {type: object, properties: {name: *text, kind: *kind, paused: {const: true}, was_paused: *boolean}}
         default: *error
   /v1/resume:
     post:
       tags: [Pipelines]
-      summary: Ends a pause, and can accept a hook's gaps
+      summary: Ends a pause, and can accept all of a hook's gaps
       requestBody:
         required: true
         content:
@@ -195,8 +226,26 @@ paths:
                   name: *text
                   kind: *kind
                   paused: {const: false}
+                  was_paused: *boolean
                   accepted_gaps: &gaps {type: array, items: {$ref: "#/components/schemas/Gap"}}
                   open_gaps: *gaps
+        default: *error
+  /v1/tables:
+    get:
+      tags: [Pipelines]
+      summary: The tables that a resync of a source, or a backfill of a sink, would copy
+      parameters: &named [{name: name, in: query, required: true, schema: *worker}]
+      responses:
+        "200":
+          description: A source's are SCHEMA.TABLE, and a sink's SOURCE.SCHEMA.TABLE
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  name: *text
+                  tables: *texts
+                  waiting: &waiting {type: [string, "null"], description: "Why the action has no effect until an operator does more, such as end a pause"}
         default: *error
   /v1/resync:
     post:
@@ -212,12 +261,13 @@ paths:
               properties:
                 name: *worker
                 tables: {type: array, items: {type: string}, description: "Names or patterns. By default, all."}
+                shown: &shown {type: array, items: {type: string}, description: "Names as /v1/tables gives them. Unless the request comes to just these, it gets 409 and nothing is done."}
       responses:
         "200":
           description: The request is stored
           content:
             application/json:
-              schema: {type: object, properties: {name: *text, tables: *texts, begun: *boolean}}
+              schema: {type: object, properties: {name: *text, tables: *texts, begun: *boolean, waiting: *waiting}}
         default: *error
 
   /v1/backfill:
@@ -234,6 +284,7 @@ paths:
               properties:
                 name: *worker
                 tables: {type: array, items: {type: string}, description: "Names or patterns. By default, all."}
+                shown: *shown
                 where: {type: string, description: "A rule that the rows must match. By default, all."}
       responses:
         "200":
@@ -248,8 +299,42 @@ paths:
                   tables:
                     type: array
                     items: {type: object, properties: {source: *text, table: *text, request: {type: integer}}}
+                  waiting: *waiting
         default: *error
 
+  /v1/gaps:
+    get:
+      tags: [Hooks]
+      summary: A hook's open gaps, with those that retention has made and the hook has yet to meet
+      parameters: *named
+      responses:
+        "200":
+          description: The gaps
+          content:
+            application/json:
+              schema: {type: object, properties: {name: *text, gaps: *gaps}}
+        default: *error
+  /v1/gaps/accept:
+    post:
+      tags: [Hooks]
+      summary: Accepts gaps. A paused hook stays paused.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: *worker
+                ids: {type: array, minItems: 1, items: {type: string}, description: "By default, all. If one is not that of an open gap, the request gets 409 and nothing is done."}
+      responses:
+        "200":
+          description: What was accepted, and what is still open
+          content:
+            application/json:
+              schema: {type: object, properties: {name: *text, accepted_gaps: *gaps, open_gaps: *gaps, paused: *boolean}}
+        default: *error
   /v1/replay/count:
     post:
       tags: [Hooks]
@@ -263,13 +348,13 @@ paths:
               required: [name, since]
               properties:
                 name: *worker
-                since: {type: [string, integer], description: "A duration such as 1h, an ISO 8601 time, Unix milliseconds, or start"}
+                since: {type: [string, integer], description: "A duration such as 1h, an ISO 8601 time with its zone, Unix milliseconds, or start"}
       responses:
         "200":
           description: The count, which is an upper bound unless it is `exact`
           content:
             application/json:
-              schema: {type: object, properties: {name: *text, since_ms: *integer, events: *integer, exact: *boolean}}
+              schema: {type: object, properties: {name: *text, since_ms: *integer, events: *integer, exact: *boolean, waiting: *waiting}}
         default: *error
   /v1/replay:
     post:
@@ -281,7 +366,7 @@ paths:
           description: The request is stored
           content:
             application/json:
-              schema: {type: object, properties: {name: *text, since_ms: *integer}}
+              schema: {type: object, properties: {name: *text, since_ms: *integer, waiting: *waiting}}
         default: *error
   /v1/dead/list:
     post:
@@ -291,10 +376,17 @@ paths:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [name], properties: {name: *worker, limit: {type: integer, default: 1000}}}
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: *worker
+                filter: &letter_filter {type: string, description: "Words that must all be in a letter's id, topic, table, operation, key or error"}
+                skip: {type: integer, default: 0}
+                limit: {type: integer, default: 1000}
       responses:
         "200":
-          description: The oldest of them
+          description: A page of those that match, oldest first
           content:
             application/json:
               schema:
@@ -302,6 +394,9 @@ paths:
                 properties:
                   name: *text
                   total: *integer
+                  matching: *integer
+                  below: {type: integer, description: Above the number of every letter that was counted}
+                  can_retry: {type: boolean, description: "False if the sink no longer has `dead_letter`"}
                   letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
         default: *error
   /v1/dead/retry:
@@ -317,13 +412,24 @@ paths:
               required: [name]
               properties:
                 name: *worker
-                ids: {type: array, items: {type: string}, description: "If missing or empty, all"}
+                ids: {type: array, items: {type: string}, description: "Only the letters of these events, unless it is empty"}
+                numbers: {type: array, minItems: 1, items: {type: integer}, description: Only these letters}
+                filter: *letter_filter
+                below: {type: integer, description: Only the letters with lower numbers}
+                count: {type: integer, description: "How many letters it is for. With a list's `filter`, `below` and `matching`, it is for just what that list counted."}
       responses: &settled
         "200":
-          description: How many
+          description: What was done. If an id or a number has no letter, or the count differs, the request gets 409 and nothing is done.
           content:
             application/json:
-              schema: {type: object, properties: {name: *text, count: *integer}}
+              schema:
+                type: object
+                properties:
+                  name: *text
+                  count: *integer
+                  events: {type: integer, description: How many different events the letters hold. A retry sends each once.}
+                  letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}, description: "The oldest 100, each with its number, id, topic, table, operation, key and error"}
+                  waiting: *waiting
         default: *error
   /v1/dead/drop:
     post:
@@ -331,6 +437,98 @@ paths:
       summary: Deletes dead letters
       requestBody: *letters
       responses: *settled
+
+  /v1/preview:
+    post:
+      tags: [Hooks]
+      summary: The requests that a hook would send for recent events
+      description: >-
+        It sends nothing, writes nothing and joins no group, so a reader may call it. It reads none of the node's variables
+        or files, and none of Waltide's own topics. A variable in a template shows as it is written.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [settings]
+              additionalProperties: false
+              properties:
+                settings: {type: object, description: "A hook's keys, as in a pipeline file. Up to 16 kB."}
+                pipeline: {type: string, description: "With `name`, the hook whose backfills count too"}
+                name: {type: string}
+                events: {type: integer, minimum: 1, maximum: 20000, default: 1000, description: How many of the newest to read}
+                since: {type: string, description: "A duration such as 15m, or a time with its zone"}
+                count: {type: integer, minimum: 1, maximum: 100, default: 10, description: How many of the last requests and errors to give}
+      responses:
+        "200":
+          description: One of the two is null
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  preview:
+                    type: [object, "null"]
+                    description: What `waltide preview --json` prints
+                    properties:
+                      read: {type: integer, description: "Events, each of which counts as matched, skipped or failed"}
+                      matched: {type: integer}
+                      skipped: {type: integer}
+                      failed: {type: integer}
+                      skips:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            reason: {enum: [ops, copied_row, repeated_copy, other_table, rule, unknown_value, cooldown]}
+                            count: {type: integer}
+                            text: {type: string}
+                      from_ms: {type: [integer, "null"]}
+                      to_ms: {type: [integer, "null"]}
+                      request_count: {type: integer}
+                      requests:
+                        type: array
+                        description: Oldest first
+                        items:
+                          type: object
+                          properties:
+                            method: {type: string}
+                            url: {type: string}
+                            headers: {type: array, items: {type: object, properties: {name: {type: string}, value: {type: string}}}}
+                            body: {type: string}
+                            body_is_cut: {type: boolean, description: It is longer than 32 kB}
+                            events: {type: integer}
+                            ts_ms: {type: integer, description: When its last event was logged}
+                      errors: {type: array, items: {type: object, properties: {message: {type: string}, fix: {type: string}}}}
+                      notes: {type: array, items: {type: string}, description: What a running hook may do differently}
+                  problem:
+                    type: [object, "null"]
+                    description: A mistake in the settings
+                    properties:
+                      setting: {type: [string, "null"], description: "As in `where`, `body` or `header Accept`"}
+                      character: {type: [integer, "null"], description: "In that setting's text, counting from 1"}
+                      message: {type: string}
+                      fix: {type: string}
+        default: *error
+  /v1/preview/settings:
+    get:
+      tags: [Hooks]
+      summary: A hook's settings as they are written, without secrets
+      parameters:
+        - {name: pipeline, in: query, required: true, schema: {type: string}}
+        - {name: name, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: Variables are not expanded. `${HIDDEN}` stands for the text of the URL, the headers, `secret` and `tls`.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  settings: {type: object}
+                  is_complete: {type: boolean, description: "False if only another node has the file. Then it has just `from` and the kind."}
+        default: *error
 
   /v1/topics:
     get:
@@ -356,6 +554,12 @@ paths:
                         replicas: *integer
                         offline: {type: integer, description: Partitions without a leader}
                         under_replicated: *integer
+                        stale: &stale
+                          type: boolean
+                          description: >-
+                            This node hears no controller leader, or a partition's leader does not answer. What is said
+                            of leaders and of replicas in sync is then only the last that was known.
+                        records_at_least: {type: integer, description: "The records of the partitions that answer. `records` is null unless all do."}
                         records: {type: [integer, "null"], description: "The offsets that it spans, which after compaction are more than its records"}
                         written: {type: [integer, "null"], description: The sum of its end offsets}
         default: *error
@@ -382,6 +586,7 @@ paths:
                         leader: *maybe_integer
                         replicas: &ids {type: array, items: {type: integer}}
                         in_sync: *ids
+                        stale: *stale
                         first_offset: *maybe_integer
                         end_offset: *maybe_integer
                   settings: {type: object, additionalProperties: {type: string}}
@@ -412,12 +617,13 @@ paths:
                 name: *text
                 partition: {type: [integer, string], description: "By default, all"}
                 from: {enum: [start, end]}
-                offset: {type: [integer, string], description: In each partition that is read}
-                time: {type: [integer, string], description: "Unix milliseconds, an ISO 8601 time, or a duration such as 15m"}
+                offset: {type: [integer, string], description: "In each partition that is read. As text it may be 1,000, or 0:1000 with its partition."}
+                time: {type: [integer, string], description: "Unix milliseconds, a time with its zone, or a duration such as 15m"}
                 cursor: {type: string, description: The `older` or `newer` of an earlier answer}
                 backward: {type: boolean, description: "Reads what lies before that place. True by default only from the end."}
                 limit: {type: integer, minimum: 1, maximum: 500, default: 50}
-                where: {type: string, description: "A rule. A plain topic's records are taken for JSON objects."}
+                where: {type: string, description: "A rule. A plain topic's records are taken for JSON objects. A truncate matches wherever a delete could."}
+                witness: {type: string, description: The `witness` of an earlier answer for the same partitions}
       responses:
         "200":
           description: The page
@@ -431,10 +637,43 @@ paths:
                   newer: *text
                   has_older: *boolean
                   has_newer: *boolean
+                  older_offsets: {type: integer, description: How many offsets lie before `older`}
+                  newer_offsets: {type: integer, description: How many lie after `newer`}
+                  witness: {type: [string, "null"], description: "Stands for a record that was read. Pass it on with the cursor."}
+                  replaced: {type: boolean, description: "The topic no longer has the `witness` that was given, as after it is deleted and made again. Earlier cursors then mean nothing."}
                   scanned: {type: integer, description: "The records between the two cursors, matching or not"}
                   undecided: {type: integer, description: "Those on which the rule could not be tested, which are left out"}
                   undecided_reason: &maybe_text {type: [string, "null"]}
                   removed: {type: integer, description: Offsets after the place asked for that retention has removed}
+        default: *error
+  /v1/topics/record:
+    get:
+      tags: [Topics]
+      summary: One record, with nothing cut
+      parameters:
+        - *name
+        - {name: partition, in: query, schema: {type: integer}}
+        - {name: offset, in: query, required: true, schema: {type: string}, description: "1000, or 0:1000 with its partition"}
+      responses:
+        "200":
+          description: The record
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Record"}
+        default: *error
+  /v1/time:
+    get:
+      tags: [Topics]
+      summary: Reads a time or a duration as the commands do
+      parameters:
+        - {name: text, in: query, required: true, schema: {type: string}, description: "Such as 15m, 18:30 or 2025-03-01 18:30"}
+        - {name: zone, in: query, schema: {type: string}, description: "Such as Europe/Paris. A time that names no zone needs it."}
+      responses:
+        "200":
+          description: The moment
+          content:
+            application/json:
+              schema: {type: object, properties: {unix_ms: {type: integer}}}
         default: *error
 
   /v1/groups:
@@ -453,7 +692,13 @@ paths:
                     type: array
                     items:
                       type: object
-                      properties: {name: *text, state: *text, members: *maybe_integer, topics: *maybe_integer, lag: *maybe_integer}
+                      properties:
+                        name: *text
+                        state: *text
+                        members: *maybe_integer
+                        topics: *maybe_integer
+                        lag: *maybe_integer
+                        partial: &partial {type: boolean, description: "The lag of some partitions is unknown, so the whole is at least `lag`"}
         default: *error
   /v1/groups/describe:
     get:
@@ -462,7 +707,9 @@ paths:
       parameters: [*name]
       responses:
         "200":
-          description: The group. Lag is null where nothing is committed, or a partition has no leader.
+          description: >-
+            The group, with every partition of each topic that it has a commit in. One that has no commit lags by all its
+            records. Lag is null in a topic without any commit, and where no leader answers.
           content:
             application/json:
               schema:
@@ -473,6 +720,7 @@ paths:
                   assignor: *maybe_text
                   coordinator: *maybe_integer
                   lag: *maybe_integer
+                  partial: *partial
                   members:
                     type: array
                     items:
@@ -514,7 +762,7 @@ paths:
                           type: array
                           items:
                             type: object
-                            properties: {partition: *integer, leader: *maybe_integer, replicas: *ids, in_sync: *ids}
+                            properties: {partition: *integer, leader: *maybe_integer, replicas: *ids, in_sync: *ids, stale: *stale}
         default: *error
   /v1/cluster:
     get:
@@ -575,6 +823,82 @@ paths:
             schema: {type: object, required: [node], properties: {node: *integer, topic: *text}}
       responses: *reshaped
 
+  /v1/session:
+    get:
+      tags: [Access]
+      summary: Who the request is from. It needs no user.
+      responses:
+        "200": &session
+          description: The caller
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [authentication, user, role, method, expires_ms, ended]
+                properties:
+                  authentication: {type: boolean, description: "Without it there is no user, and everyone may do anything"}
+                  user: {type: [string, "null"]}
+                  role: {enum: [client, reader, admin, null]}
+                  method: {enum: [session, password, certificate, null]}
+                  expires_ms: {type: [integer, "null"], description: When the session ends}
+                  ended: {type: [string, "null"], description: Why the session in the request's cookie no longer counts}
+        default: *error
+  /v1/sign-in:
+    post:
+      tags: [Access]
+      summary: Starts a session of 12 hours for a reader or an admin, and sets its cookie
+      description: "A 401 has no `WWW-Authenticate` header, on any route, if the request has `X-Requested-With: waltide-console`."
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, required: [user, password], properties: {user: {type: string}, password: {type: string}}}
+      responses: {"200": *session, default: *error}
+  /v1/sign-out:
+    post:
+      tags: [Access]
+      summary: Ends the session in the request's cookie on every node, and clears the cookie
+      requestBody: {content: {application/json: {schema: {type: object, properties: {}}}}}
+      responses:
+        "200": {description: Also if there was none, content: {application/json: {schema: {type: object, properties: {}}}}}
+        default: *error
+  /v1/audit:
+    get:
+      tags: [Access]
+      summary: Who changed what, or tried to, on any node
+      parameters:
+        - {name: filter, in: query, schema: {type: string}, description: "Words that an entry must all have. After user:, host:, node:, action:, subject: or outcome:, it must be that whole value"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {name: cursor, in: query, schema: {type: string}, description: The `next` of the page before}
+      responses:
+        "200":
+          description: Newest first. The first page starts with the entries that wait on this node, beyond its limit.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries, next, warnings]
+                properties:
+                  next: {type: [string, "null"], description: "Null at the log's start. A search stops after 20,000 entries, so a short page can have one"}
+                  warnings: {type: array, items: {type: string}, description: Why entries may be missing}
+                  entries:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, time_ms, user, host, forwarded_for, node, action, subject, details, outcome, error, waiting]
+                      properties:
+                        id: {type: string}
+                        time_ms: {type: integer}
+                        user: {type: [string, "null"], description: "Null without authentication, and for an unknown caller"}
+                        host: {type: [string, "null"], description: The address that it came from. Null for a signal}
+                        forwarded_for: {type: [string, "null"], description: "The request's X-Forwarded-For, unchecked"}
+                        node: {type: string, description: "The node's id, or with --brokers the machine's name"}
+                        action: {type: string, description: "The route's path after /v1/, as in dead/retry"}
+                        subject: {type: [string, "null"]}
+                        details: {type: object, description: Parts of the request and of its answer}
+                        outcome: {enum: [done, refused, failed, unknown]}
+                        error: {type: [string, "null"]}
+                        waiting: {type: boolean, description: Only this node has it so far}
+        default: *error
   /v1/users:
     get:
       tags: [Access]
@@ -626,6 +950,7 @@ components:
   securitySchemes:
     password: {type: http, scheme: basic}
     certificate: {type: mutualTLS}
+    session: {type: apiKey, in: cookie, name: waltide-XXXXXXXX, description: Set by /v1/sign-in. The name's ending differs between clusters.}
   responses:
     Error:
       description: >-
@@ -654,13 +979,24 @@ components:
         name: {type: string, description: "Or * for all"}
         prefix: *boolean
         host: {type: string, description: "An IP address, or * for all"}
+    Health:
+      type: object
+      description: That of the whole status has only the problems that no source or sink has
+      required: [level, label, problems]
+      properties:
+        level: &level {enum: [ok, idle, busy, unknown, warning, critical]}
+        label: {type: string, description: A word or two for people}
+        problems:
+          type: array
+          description: The worst first
+          items: {type: object, properties: {level: *level, kind: *text, message: *text, fix: *text}}
     Source:
       type: object
       required: [name, pipeline, state, error, standby, events, rate, nodes, recent_errors, warnings, tables, wal_held_bytes]
       properties:
         name: *text
         pipeline: *text
-        state: &state {enum: [starting, copying, streaming, retrying, paused, failed]}
+        state: &state {enum: [starting, preparing, copying, streaming, retrying, paused, failed]}
         error: &error_text {type: [string, "null"], description: "`message` and `fix` on one line"}
         message: *maybe_text
         fix: *maybe_text
@@ -673,9 +1009,16 @@ components:
           description: The last ten different ones, newest first
           items: {type: object, properties: {time_ms: *integer, message: *text, fix: *maybe_text}}
         warnings: *texts
+        health: *health
+        delays: &delays
+          type: array
+          description: Where its time goes while it is behind, and what makes a source's slot keep WAL
+          items:
+            type: object
+            properties: {message: *text, fix: *maybe_text, passing: {type: boolean, description: It passes by itself}}
         tables: &tables {type: array, items: {$ref: "#/components/schemas/Table"}}
         wal_held_bytes: {type: [integer, "null"], description: The WAL that the slot keeps on the server}
-        lag_seconds: {type: [number, "null"], description: From the commit of the latest change to its reading}
+        lag_seconds: {type: [number, "null"], description: The age of the oldest commit that is not yet in the log. Null if that is not known.}
         row_store_bytes: *maybe_integer
         standbys: {type: array, items: {type: integer}, description: The other nodes whose row stores are current}
         backfills:
@@ -691,6 +1034,17 @@ components:
               rows: {type: integer, description: "Read so far, while it is under way"}
               rows_expected: *maybe_integer
               error: *maybe_text
+        copies:
+          type: array
+          description: Why tables are being read, with an entry for each reason
+          items:
+            type: object
+            properties:
+              activity: {enum: [copying, waiting, comparing, filling]}
+              reason: *text
+              tables: {type: array, items: {type: string}, description: The first few}
+              table_count: *integer
+              message: {type: string, description: All of this as a sentence}
         copy:
           type: [object, "null"]
           description: The copies under way
@@ -711,6 +1065,8 @@ components:
         nodes: *nodes
         recent_errors: *recent
         warnings: *texts
+        health: *health
+        delays: *delays
         tables: *tables
         target: {type: string, description: "Its kind, by the key that names it in a pipeline file, such as postgres or webhook"}
         target_title: {type: string, description: "What people call that kind. Absent, as is the family, if this node does not know the kind."}
@@ -718,10 +1074,18 @@ components:
         from: {type: array, items: {type: string}, description: The topics that it reads}
         workers: *integer
         lag_events: {type: [integer, "null"], description: "Events that it has yet to handle, before filtering. Null if the brokers do not answer."}
-        lag_seconds: {type: [number, "null"], description: Since the oldest of those reached the log}
+        lag_seconds: {type: [number, "null"], description: "The age of the oldest commit at its sources that it has yet to handle. Null if that is not known, as when it waits for a source."}
         retention_used: {type: [number, "null"], description: The share of a topic's retention that the lag has used up}
         connections: {type: integer, description: "A database sink's connections to its target, without those that build indexes"}
         next_attempt: {type: [string, "null"], description: "When a failing hook next tries, in ISO 8601"}
+        reply: {type: string, description: "While a hook's deliveries fail, the start of the last reply, without secrets"}
+        requests:
+          type: object
+          description: A hook's requests in the last minute, or its last 1,000 if there were more
+          properties: {count: *integer, failed: *integer, median_seconds: {type: number}, p99_seconds: {type: number}}
+        batch_wait_seconds: {type: number, description: The lag that a hook's `batch` asks for}
+        missing_table: {type: object, properties: {message: *text, fix: *text}}
+        stopped_by_gap: {type: boolean, description: It sends nothing until its gaps are accepted}
         gaps: *gaps
         notices: {type: array, items: {type: string}, description: "Of old names in a hook's settings. They are among its `warnings` too."}
         dead_letters: *integer
@@ -742,12 +1106,17 @@ components:
     Gap:
       type: object
       description: A time whose events a hook will never get
-      properties: {tables: *texts, from: *maybe_text, to: *maybe_text, reason: *text, text: *text, keys: {type: array, items: {type: object}}}
+      properties: {id: {type: string, description: It changes when the gap grows}, tables: *texts, from: *maybe_text, to: *maybe_text, reason: *text, text: *text, keys: {type: array, items: {type: object}}}
     DeadLetter:
       type: object
       properties:
         format: *integer
+        number: {type: integer, description: "The letter's own, whereas `id` is its event's"}
         id: *text
+        table: *maybe_text
+        operation: {enum: [insert, update, delete, truncate, copy, null]}
+        key: {type: [string, "null"], description: "As in `id=42`. A plain record's is as it was written, or in hex."}
+        supplement: {type: string, description: "What an event in Debezium's format lacks, or writes differently"}
         topic: *text
         partition: *integer
         offset: *integer
@@ -765,7 +1134,7 @@ components:
       required: [bytes, cut]
       properties:
         bytes: {type: integer, description: The whole length}
-        cut: {type: boolean, description: "Only the start is here: 256 kB of a value, 4 kB of anything else"}
+        cut: {type: boolean, description: "Only the start is here: 256 kB of a value, 4 kB of anything else. /v1/topics/record has the whole."}
         text: *text
         base64: *text
     Record:
@@ -777,13 +1146,25 @@ components:
         key: &bytes {$ref: "#/components/schemas/Bytes"}
         value: *bytes
         header_count: *integer
-        headers: {type: array, description: The first 64, items: {type: object, properties: {name: *bytes, value: *bytes}}}
+        headers: {type: array, description: "On a page, the first 64", items: {type: object, properties: {name: *bytes, value: *bytes}}}
+        change:
+          type: object
+          description: Only for a source's event in a table's topic. It is the same in every format.
+          properties:
+            op: {enum: [insert, update, delete, truncate, read]}
+            id: *text
+            columns:
+              type: array
+              description: "`before` and `after` are PostgreSQL's text, null for NULL, and absent if the event does not hold them"
+              items: {type: object, properties: {name: *text, type: *text, key: *boolean, changed: *boolean, before: *bytes, after: *bytes}}
+        change_error: {type: string, description: Why an event has no `change`}
     Cluster:
       type: object
       properties:
         cluster_id: *maybe_text
         node_id: {type: integer, description: The node that answers}
         leader: {type: [integer, "null"], description: "The controllers' leader, if this node hears one"}
+        stale: {type: boolean, description: "It hears none, so the nodes' states and every count are only the last that it knew"}
         term: *integer
         voters: *ids
         nodes:

@@ -7,6 +7,7 @@
 #include <stop_token>
 
 #include "sinks/database/options.h"
+#include "sinks/database/session_wait.h"
 #include "sinks/database/sql/dialect.h"
 
 namespace sinks::database {
@@ -90,6 +91,9 @@ class Target {
   /// Streams a query's rows. After an error the connection is of no further use.
   virtual base::Result<> scan(const std::string& sql, size_t columns, const Visitor& visit) = 0;
   [[nodiscard]] virtual Fault fault() const = 0;
+
+  /// How to find out what this session waits for. Null if the database cannot tell.
+  [[nodiscard]] virtual InspectSession inspector() const { return nullptr; }
 
   /// Call once, before the rest.
   virtual void configure(const Options& /*options*/) {}

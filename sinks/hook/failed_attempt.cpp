@@ -19,6 +19,11 @@ constexpr std::array kOfWholeEndpoint = {base::http::kTooManyRequests, base::htt
                                          base::http::kUnavailable, base::http::kGatewayTimeout};
 
 base::Error error_of(const base::HttpReply& reply, std::string_view reason, bool endpoint_is_gone) {
+  if (reply.status == 0 && reply.cause == base::HttpReply::Cause::kUntrustedServer) {
+    return base::transient("nothing was sent to the endpoint: {}", reply.failure)
+        .fix("name its authority's PEM file in the sink's `tls: {{ca: FILE}}`, and use a host that the certificate names")
+        .error();
+  }
   if (reply.status == 0) {
     return base::transient("no whole reply from the endpoint: {}", reply.failure)
         .fix("check that the service is running, and that the URL and any tls files are right")

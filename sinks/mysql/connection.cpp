@@ -101,8 +101,7 @@ Result<std::unique_ptr<Connection>> Connection::open(const Url& url, const std::
   const int socket = self->socket_.get();
   keep_alive(socket);
   self->on_stop_.emplace(stop, [socket] { ::shutdown(socket, SHUT_RDWR); });
-  self->watchdog_.emplace(
-      socket, [url, session = mysql_thread_id(self->handle_.get())] { return is_session_active(url, session); });
+  self->watchdog_.emplace(socket, [url, session = self->session()] { return is_session_active(url, session); });
   const Statement settings[] = {{self->is_mariadb() ? kNoMariadbLimits : kNoMysqlLimits},
                                 {kSessionSettings},
                                 {"set session transaction isolation level read committed"}};
@@ -154,6 +153,8 @@ Result<> Connection::connect(const Url& url, unsigned timeout_seconds) {
   // A server may be set to ignore the character set that a client asks for.
   return mysql_set_character_set(handle, "utf8mb4") == 0 ? Result<>() : failure();
 }
+
+uint64_t Connection::session() const { return mysql_thread_id(handle_.get()); }
 
 bool Connection::is_mariadb() const { return mariadb_connection(handle_.get()) != 0; }
 

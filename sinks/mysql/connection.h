@@ -39,6 +39,8 @@ class Connection {
   /// Whether that was about data or a constraint, and not about rights, syntax or resources.
   [[nodiscard]] bool is_data_error() const { return is_data_error_; }
   [[nodiscard]] bool is_mariadb() const;
+  /// The server's id for this connection.
+  [[nodiscard]] uint64_t session() const;
   [[nodiscard]] size_t max_packet_bytes() const { return max_packet_bytes_; }
 
  private:

@@ -11,6 +11,7 @@
 #include "sinks/mysql/catalog.h"
 #include "sinks/mysql/index_keeper.h"
 #include "sinks/mysql/indexes.h"
+#include "sinks/mysql/lock_waits.h"
 #include "sinks/mysql/row_size.h"
 
 namespace sinks::mysql {
@@ -48,6 +49,9 @@ class MysqlTarget : public database::Target {
         dialect_(connection_->is_mariadb(), connection_->max_packet_bytes()) {}
 
   [[nodiscard]] const database::Dialect& dialect() const override { return dialect_; }
+  [[nodiscard]] database::InspectSession inspector() const override {
+    return session_inspector(url_, connection_->session());
+  }
 
   Result<TextRows> query(const Statement& statement) override { return connection_->query(statement); }
   Result<std::vector<int64_t>> run(std::span<const Statement> statements) override {

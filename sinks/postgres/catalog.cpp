@@ -84,8 +84,11 @@ constexpr std::string_view kValidationQuery = R"(
        and (confupdtype not in ('a', 'r') or confdeltype not in ('a', 'r')))
   from root)";
 
-constexpr const char* kGrantAdvice =
-    "let the sink turn them off: GRANT SET ON PARAMETER session_replication_role TO its role";
+std::string grant_advice(Connection& connection) {
+  const Result<Rows> role = connection.run("select quote_ident(current_user)");
+  return fmt::format("let the sink turn them off: GRANT SET ON PARAMETER session_replication_role TO {};",
+                     role ? role->text(0, 0) : "ROLE");
+}
 
 Json json_at(const Rows& rows, int column) { return Json::parse(rows.view(0, column)).value_or(Json()); }
 
@@ -159,11 +162,11 @@ Result<UnsafeKeys> validate(Connection& connection, const Rows& rows, const data
   if (rows.flag(0, 1)) {
     return base::fail("table {} in the target has triggers or foreign keys, which would change what the sink writes",
                       name)
-        .fix("make the sink's role the table's owner, or {}", kGrantAdvice);
+        .fix("make the sink's role the table's owner, or {}", grant_advice(connection));
   }
   if (rows.flag(0, 2)) {
     return base::fail("table {} in the target has rules, which would change what the sink writes", name)
-        .fix("make the sink's role the table's owner, or {}", kGrantAdvice);
+        .fix("make the sink's role the table's owner, or {}", grant_advice(connection));
   }
   for (const std::string& column : json_at(rows, 3).texts()) {
     const std::optional<size_t> index = table.find_column(column);
@@ -184,7 +187,7 @@ Result<UnsafeKeys> validate(Connection& connection, const Rows& rows, const data
     if (is_alike || is_restored) continue;
     return base::fail("foreign key {} on table {} in the target would change rows otherwise than the source's do",
                       key.items()[0].text(), name)
-        .fix("make it NO ACTION, or {}", kGrantAdvice);
+        .fix("make it NO ACTION, or {}", grant_advice(connection));
   }
   return unsafe;
 }

@@ -29,7 +29,8 @@ constexpr const char* kHoldQuery = R"(
   where kind = $1 and place = any($2::text[]) and state = case when other = any($3::text[]) then 'held' else 'pending' end)";
 
 constexpr std::string_view kChildrenQuery = R"(
-  select from pg_inherits join pg_class c on c.oid = inhrelid
+  select 'ALTER TABLE ' || inhrelid::regclass || ' NO INHERIT ' || inhparent::regclass || ';'
+  from pg_inherits join pg_class c on c.oid = inhrelid
   where inhparent = (select oid from pg_class where relname = $2 and relnamespace = (select oid from pg_namespace where nspname = $1))
     and not relispartition)";
 
@@ -92,8 +93,10 @@ Result<> validate_children(Connection& connection, const database::Table& table)
                              {name.schema, name.table, link_kind(), schemas::quoted_table(name)}));
   }
   if (unmanaged_children.empty()) return {};
+  std::string statements;
+  for (int row = 0; row < unmanaged_children.size(); ++row) statements += " " + unmanaged_children.text(row, 0);
   return base::fail("other tables inherit from table {} in the target, and would share its changes", name.text())
-      .fix("detach them with ALTER TABLE ... NO INHERIT, or drop them and let the sink make them");
+      .fix("drop them and let the sink make them, or detach them with:{}", statements);
 }
 
 }  // namespace sinks::postgres

@@ -10,6 +10,7 @@
 #include "sinks/postgres/catalog.h"
 #include "sinks/postgres/dialect.h"
 #include "sinks/postgres/inheritance.h"
+#include "sinks/postgres/lock_waits.h"
 #include "sinks/postgres/restored_schema.h"
 #include "sinks/postgres/suspensions.h"
 #include "sinks/postgres/tables.h"
@@ -55,6 +56,9 @@ class PostgresTarget : public database::Target {
   }
 
   [[nodiscard]] const database::Dialect& dialect() const override { return dialect_; }
+  [[nodiscard]] database::InspectSession inspector() const override {
+    return session_inspector(connection_.url(), connection_.backend_pid());
+  }
 
   Result<database::TextRows> query(const Statement& statement) override {
     WT_ASSIGN(const Rows rows, connection_.run(statement.sql, statement.parameters));

@@ -7,7 +7,7 @@
 #include "sinks/hook/status.h"
 #include "tests/support/expect.h"
 
-// The JSON in this file has the form that release 0.1.0 writes and reads.
+// The JSON in this file has the form that release 0.1.0 writes and reads, with the members that were added since.
 namespace app {
 namespace {
 
@@ -43,7 +43,7 @@ TEST(StatusJson, ANodesReportIsReadAndWrittenWithoutAChange) {
                  "obeyed": 8, "has_waited_long": true, "has_current_store": false},
       "p.hook": {"state": "retrying", "error": "refused. Fix: start it", "message": "refused", "fix": "start it",
                  "standby": false, "next_attempt": "2025-03-01T12:00:00Z",
-                 "gaps": [{"tables": ["a"], "from": null, "to": "2025-03-01T11:00:00Z", "reason": "r", "text": "t",
+                 "gaps": [{"id": "g", "tables": ["a"], "from": null, "to": "2025-03-01T11:00:00Z", "reason": "r", "text": "t",
                            "keys": [{"id": 1}]}], "notices": ["n"],
                  "recent_errors": [{"time_ms": 5, "message": "refused", "fix": null}],
                  "tables": null, "events": 0, "rate": 0, "placed": true, "instances": 2, "obeyed": 8,
@@ -65,16 +65,20 @@ TEST(StatusJson, ANodesReportIsReadAndWrittenWithoutAChange) {
 }
 
 TEST(StatusJson, AFigureThatIsNotKnownStaysUnknown) {
-  const Json written = json_of(R"({"warnings": [],
+  const Json written =
+      json_of(R"({"warnings": [], "health": {"level": "critical", "label": "1 needs attention", "problems": []},
     "sources": [{"name": "shop", "pipeline": "p", "state": "paused", "error": null, "message": null, "fix": null,
                  "standby": false, "wal_held_bytes": null, "lag_seconds": null, "events": 0, "rate": 0,
                  "recent_errors": [], "nodes": [1], "standbys": [2], "warnings": [],
+                 "health": {"level": "critical", "label": "1 table failed",
+                            "problems": [{"level": "critical", "kind": "table", "message": "no key", "fix": ""}]},
                  "tables": [{"name": "public.a", "state": "failed", "error": "no key", "message": "no key", "fix": null,
                              "topic": null, "rate": 0, "lag_events": null}]}],
     "sinks": [{"name": "copy", "pipeline": "p", "state": "streaming", "error": null, "message": null, "fix": null,
                "standby": false, "connections": 2, "tables": [], "events": 4, "rate": 0.5, "recent_errors": [],
                "nodes": [1, 2], "target": "postgres", "target_title": "PostgreSQL", "target_family": "database",
                "workers": 2, "warnings": [], "lag_events": null,
+               "health": {"level": "unknown", "label": "lag unknown", "problems": []},
                "lag_seconds": null, "retention_used": null, "from": ["shop.a"]}]})");
   const ClusterStatus status = ClusterStatus::from_json(written);
   EXPECT_EQ(canonical(status.to_json()), canonical(written));

@@ -158,7 +158,7 @@ TEST_F(SelfRepair, ASinkThatIsStuckOnARowSkipsToABackfillOrAResync) {
   const auto get_stuck = [&](int id) {
     source(fmt::format("update users set email = 'bad' where id = {}", id));
     EXPECT_THAT(failure(), AllOf(HasSubstr(fmt::format("row (id={}, email=bad", id)),
-                                 HasSubstr("waltide backfill replica --table public.users")));
+                                 HasSubstr("waltide backfill store.replica --table public.users")));
     // The change of shape keeps the correction out of the step that fails.
     source(fmt::format("alter table users add note{0} text; update users set email = 'good' where id = {0}", id));
   };

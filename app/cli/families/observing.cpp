@@ -6,11 +6,12 @@ namespace {
 
 void add_status(Command& root) {
   auto& arguments = root.keep<StatusArguments>();
-  Command& status = root.command("status", "Show the state, lag and last error of each source and sink",
-                                 "status --watch", [&] { return status_command(arguments); });
+  Command& status = root.command("status", "Show the health and lag of each source and sink, or why one is behind",
+                                 "status payment", [&] { return status_command(arguments); });
+  status.option("NAME", &arguments.name, "One source or sink, to see where its time goes");
   status.server_option(arguments.server);
   status.option("--watch", &arguments.watch, "Show it again every second");
-  status.option("--json", &arguments.json, "Print /v1/status");
+  status.option("--json", &arguments.json, "Print /v1/status, or the entry of NAME in it");
 }
 
 void add_tail(Command& root) {

@@ -44,6 +44,7 @@ struct CheckArguments {
 base::Result<> check_command(const CheckArguments& arguments);
 
 struct StatusArguments {
+  std::string name;  ///< Empty for all.
   std::string server = "http://127.0.0.1:8470";
   bool watch = false;
   bool json = false;

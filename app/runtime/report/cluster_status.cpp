@@ -19,6 +19,7 @@ Json component_to_json(const ComponentStatus& component) {
   entry.set("rate", component.rate);
   entry.set("nodes", Json::array_of(component.nodes));
   entry.set("warnings", Json::array_of(component.warnings));
+  entry.set("health", component.health.to_json());
   return entry;
 }
 
@@ -28,7 +29,8 @@ ComponentStatus component_from_json(const Json& entry) {
                             .worker = status_from_json(entry),
                             .is_paused = entry["state"].text() == "paused",
                             .rate = optional_number<double>(entry["rate"]).value_or(0),
-                            .warnings = entry["warnings"].texts()};
+                            .warnings = entry["warnings"].texts(),
+                            .health = Health::from_json(entry["health"])};
   for (const Json& node : entry["nodes"].items()) component.nodes.push_back(static_cast<int32_t>(node.integer()));
   for (const Json& table : entry["tables"].items()) component.worker.tables.push_back(table_from_json(table));
   return component;
@@ -39,6 +41,7 @@ Json source_to_json(const SourceEntry& source) {
   for (const base::TableStatus& table : source.worker.tables) {
     const SourceEntry::TopicStats figures = source.stats_of(table);
     Json json = table_to_json(table, true);
+    json.set("state", source.state_name(table));
     json.set("rate", figures.rate);
     json.set("lag_events", json_or_null(figures.lag_events));
     tables.push(std::move(json));
@@ -49,19 +52,13 @@ Json source_to_json(const SourceEntry& source) {
   return entry;
 }
 
-SourceEntry source_from_json(const Json& entry) {
-  SourceEntry source{component_from_json(entry)};
-  for (const Json& node : entry["standbys"].items()) source.standbys.push_back(static_cast<int32_t>(node.integer()));
-  for (const Json& table : entry["tables"].items()) {
-    source.topics[table["topic"].text()] = {optional_number<double>(table["rate"]).value_or(0),
-                                            optional_number<int64_t>(table["lag_events"])};
-  }
-  return source;
-}
-
 Json sink_to_json(const SinkEntry& sink) {
   Json tables = Json::array();
-  for (const base::TableStatus& table : sink.worker.tables) tables.push(table_to_json(table, false));
+  for (const base::TableStatus& table : sink.worker.tables) {
+    Json json = table_to_json(table, false);
+    json.set("state", sink.state_name(table));
+    tables.push(std::move(json));
+  }
   Json entry = component_to_json(sink);
   entry.set("tables", std::move(tables));
   entry.set("target", sink.target);
@@ -78,7 +75,24 @@ Json sink_to_json(const SinkEntry& sink) {
   return entry;
 }
 
-SinkEntry sink_from_json(const Json& entry) {
+}  // namespace
+
+std::string_view ComponentStatus::state_name(const base::TableStatus& table) const {
+  const bool is_stopped = is_paused || worker.state >= base::WorkerState::kRetrying;
+  return is_stopped && !table.error ? state_name() : base::state_name(table.state);
+}
+
+SourceEntry SourceEntry::from_json(const Json& entry) {
+  SourceEntry source{component_from_json(entry)};
+  for (const Json& node : entry["standbys"].items()) source.standbys.push_back(static_cast<int32_t>(node.integer()));
+  for (const Json& table : entry["tables"].items()) {
+    source.topics[table["topic"].text()] = {optional_number<double>(table["rate"]).value_or(0),
+                                            optional_number<int64_t>(table["lag_events"])};
+  }
+  return source;
+}
+
+SinkEntry SinkEntry::from_json(const Json& entry) {
   return {component_from_json(entry),
           entry["target"].text(),
           optional_number<int32_t>(entry["workers"]).value_or(1),
@@ -88,8 +102,6 @@ SinkEntry sink_from_json(const Json& entry) {
           optional_number<double>(entry["retention_used"]),
           optional_number<int64_t>(entry["dead_letters"])};
 }
-
-}  // namespace
 
 const connectors::SourceStatus& SourceEntry::details() const {
   static const connectors::SourceStatus kUnknown;
@@ -111,13 +123,14 @@ Json ClusterStatus::to_json() const {
   json.set("sources", std::move(source_list));
   json.set("sinks", std::move(sink_list));
   json.set("warnings", Json::array_of(warnings));
+  json.set("health", health.to_json());
   return json;
 }
 
 ClusterStatus ClusterStatus::from_json(const Json& json) {
-  ClusterStatus status{.warnings = json["warnings"].texts()};
-  for (const Json& entry : json["sources"].items()) status.sources.push_back(source_from_json(entry));
-  for (const Json& entry : json["sinks"].items()) status.sinks.push_back(sink_from_json(entry));
+  ClusterStatus status{.warnings = json["warnings"].texts(), .health = Health::from_json(json["health"])};
+  for (const Json& entry : json["sources"].items()) status.sources.push_back(SourceEntry::from_json(entry));
+  for (const Json& entry : json["sinks"].items()) status.sinks.push_back(SinkEntry::from_json(entry));
   return status;
 }
 

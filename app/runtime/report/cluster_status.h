@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "app/runtime/report/health.h"
 #include "base/tasks/worker_status.h"
 #include "connectors/source_status.h"
 
@@ -23,9 +24,13 @@ struct ComponentStatus {
   std::vector<int32_t> nodes;
   std::vector<std::string> warnings;
   std::vector<int32_t> standbys;  ///< Of a source: the other nodes whose row stores are current.
+  bool is_losing_ground = false;  ///< Its lag has been growing.
+  Health health;
 
   [[nodiscard]] std::string id() const { return pipeline + "." + name; }
   [[nodiscard]] std::string_view state_name() const { return is_paused ? "paused" : base::state_name(worker.state); }
+  /// A table makes no progress while its source or sink is paused or failing, so it then shows that state.
+  [[nodiscard]] std::string_view state_name(const base::TableStatus& table) const;
 };
 
 struct SourceEntry : ComponentStatus {
@@ -38,6 +43,7 @@ struct SourceEntry : ComponentStatus {
 
   [[nodiscard]] const connectors::SourceStatus& details() const;
   [[nodiscard]] TopicStats stats_of(const base::TableStatus& table) const;
+  static SourceEntry from_json(const base::Json& entry);
 };
 
 struct SinkEntry : ComponentStatus {
@@ -46,15 +52,22 @@ struct SinkEntry : ComponentStatus {
   std::vector<std::string> topics;  ///< Those that it read when its lag was last measured.
   /// Each of the next three is nothing if the lag could not be measured.
   std::optional<int64_t> lag_events;
-  std::optional<double> lag_seconds;
+  std::optional<double> lag_seconds;  ///< From the source's commit. Also nothing if the source's lag is not known.
   std::optional<double> retention_used;
   std::optional<int64_t> dead_letters;  ///< Nothing if it has no topic for them.
+  /// The next two are for judging its health, and are not in the JSON.
+  std::vector<std::string> sources;
+  std::string why_unmeasured;
+
+  static SinkEntry from_json(const base::Json& entry);
 };
 
 struct ClusterStatus {
   std::vector<SourceEntry> sources;
   std::vector<SinkEntry> sinks;
   std::vector<std::string> warnings;
+  bool lacks_pipelines = false;  ///< The node cannot read them yet, as its first warning says.
+  Health health;                 ///< Of everything. Its problems are only those that no source or sink has.
 
   [[nodiscard]] base::Json to_json() const;
   static ClusterStatus from_json(const base::Json& json);

@@ -52,6 +52,13 @@ void add_status_to_json(const base::WorkerStatus& status, Json& entry) {
     recent.push(
         Json::object({{"time_ms", error.time_ms}, {"message", error.message}, {"fix", text_or_null(error.fix)}}));
   entry.set("recent_errors", std::move(recent));
+  Json delays = Json::array();
+  for (const base::Error& delay : status.delays) {
+    delays.push(Json::object({{"message", delay.message},
+                              {"fix", text_or_null(delay.fix)},
+                              {"passing", delay.kind == base::ErrorKind::kTransient}}));
+  }
+  if (!status.delays.empty()) entry.set("delays", std::move(delays));
 }
 
 base::WorkerStatus status_from_json(const Json& entry) {
@@ -62,6 +69,10 @@ base::WorkerStatus status_from_json(const Json& entry) {
                             .details = details_in(entry)};
   for (const Json& error : entry["recent_errors"].items())
     status.recent_errors.push_back({error["time_ms"].integer(), error["message"].text(), error["fix"].text()});
+  for (const Json& delay : entry["delays"].items()) {
+    status.delays.push_back({delay["passing"].boolean() ? base::ErrorKind::kTransient : base::ErrorKind::kPermanent,
+                             delay["message"].text(), delay["fix"].text()});
+  }
   return status;
 }
 
@@ -69,7 +80,8 @@ Json table_to_json(const base::TableStatus& table, bool of_source) {
   Json json = Json::object({{"name", table.name}});
   add_state(table.state, table.error, json);
   if (of_source) json.set("topic", base::json_or_null(table.topic));
-  if (of_source && table.state == WorkerState::kCopying) json.set("rows_copied", table.rows_copied);
+  if (of_source && (table.state == WorkerState::kCopying || table.state == WorkerState::kPreparing))
+    json.set("rows_copied", table.rows_copied);
   if (table.rows_expected) json.set("rows_expected", *table.rows_expected);
   return json;
 }

@@ -42,6 +42,7 @@ base::WorkerStatus worst_of(std::span<const base::WorkerStatus> statuses) {
   if (statuses.size() == 1) return worst;
   worst.tables = worst_tables(statuses);
   for (const base::WorkerStatus& other : statuses) {
+    if (worst.delays.empty()) worst.delays = other.delays;
     if (&other == &chosen || !worst.details || !other.details) continue;
     if (auto sum = worst.details->plus(*other.details)) worst.details = std::move(sum);
   }

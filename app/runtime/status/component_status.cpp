@@ -139,7 +139,9 @@ base::Result<ComponentSpec> find_component(const Supervisor::Snapshot& snapshot,
     if (names.emplace_back(spec.component.spec.name) == name || spec.component.id() == name) found.push_back(&spec);
   }
   if (found.size() == 1) return *found[0];
-  if (!found.empty()) return base::bad_usage("several pipelines have a '{}'", name).fix("write PIPELINE.{}", name);
+  if (!found.empty())
+    return base::bad_usage("several pipelines have a '{}'", name)
+        .fix("write {} or {}", found[0]->component.id(), found[1]->component.id());
   if (names.empty() && !snapshot.is_complete) return pipelines_not_loaded();
   if (names.empty()) {
     return base::fail("this node has no pipeline")

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/logging/log.h"
-
 namespace app {
 namespace {
 
@@ -14,43 +12,43 @@ constexpr base::Seconds kMeasureTimeout{3};
 LagMonitor::LagMonitor(const stream::Client& client)
     : probe_(client), thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-std::map<std::string, Lag> LagMonitor::measure(const Outline& sinks) {
+std::map<std::string, base::Result<Lag>> LagMonitor::measure(const Sinks& sinks) {
   if (sinks.empty()) return {};
   std::unique_lock lock(mutex_);
   wanted_ = sinks;
   changed_.notify_all();
   const uint64_t before = rounds_begun_;
   changed_.wait_for(lock, kMeasureTimeout, [&] { return rounds_ended_ > before; });
-  std::map<std::string, Lag> fresh;
-  for (const Component& sink : sinks) {
-    const auto found = measured_.find(sink.id());
-    if (found != measured_.end() && found->second.first > before) fresh[sink.id()] = found->second.second;
+  std::map<std::string, base::Result<Lag>> fresh;
+  for (const auto& sink : sinks) {
+    const auto found = measured_.find(sink->component.id());
+    if (found == measured_.end()) continue;
+    const auto& [round, lag] = found->second;
+    // The last failure is the best guess at why this round is late.
+    if (round > before || !lag) fresh.emplace(found->first, lag);
   }
   return fresh;
 }
 
-void LagMonitor::measure_each(Outline sinks, const std::stop_token& stop) {
+void LagMonitor::measure_each(Sinks sinks, const std::stop_token& stop) {
   // A failing measurement takes seconds, so sinks whose measurement has failed go last, in rotation.
-  std::ranges::sort(sinks, {}, [&](const Component& sink) { return failed_at_[sink.id()]; });
+  std::ranges::sort(sinks, {}, [&](const auto& sink) { return failed_at_[sink->component.id()]; });
   probe_.begin_round();
-  for (const Component& sink : sinks) {
+  for (const auto& sink : sinks) {
     if (stop.stop_requested()) break;
-    base::Result<Lag> lag = probe_.measure(sink);
-    failed_at_[sink.id()] = lag ? base::Instant() : base::now();
+    const std::string id = sink->component.id();
+    const base::Result<Lag> lag = probe_.measure(*sink);
+    failed_at_[id] = lag ? base::Instant() : base::now();
     const std::scoped_lock lock(mutex_);
-    if (lag) {
-      measured_[sink.id()] = {rounds_begun_, *std::move(lag)};
-      continue;
-    }
-    base::log_debug("cannot measure the lag of sink {}: {}", sink.id(), lag.error().text());
-    if (wanted_ && lag.error().kind == base::ErrorKind::kTransient) break;
+    measured_.insert_or_assign(id, std::pair(rounds_begun_, lag));
+    if (!lag && wanted_ && lag.error().kind == base::ErrorKind::kTransient) break;
   }
 }
 
 void LagMonitor::run(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [&] { return wanted_.has_value(); }) && !stop.stop_requested()) {
-    Outline sinks = *std::exchange(wanted_, std::nullopt);
+    Sinks sinks = *std::exchange(wanted_, std::nullopt);
     ++rounds_begun_;
     lock.unlock();
     measure_each(std::move(sinks), stop);

@@ -3,7 +3,6 @@
 #include <condition_variable>
 #include <thread>
 
-#include "app/pipeline/outline.h"
 #include "app/runtime/status/lag_probe.h"
 
 namespace app {
@@ -14,22 +13,25 @@ class LagMonitor {
  public:
   explicit LagMonitor(const stream::Client& client);
 
-  /// The lag of these sinks by id, as measured after this call began. It lacks those that could not be measured in
-  /// time.
-  std::map<std::string, Lag> measure(const Outline& sinks);
+  /// Shared, since a measurement may outlast the call that asked for it.
+  using Sinks = std::vector<std::shared_ptr<const ComponentSpec>>;
+
+  /// The lag of these sinks by id, as measured after this call began, or why it could not be. It lacks those that had
+  /// no turn in time.
+  std::map<std::string, base::Result<Lag>> measure(const Sinks& sinks);
 
  private:
   void run(const std::stop_token& stop);
-  void measure_each(Outline sinks, const std::stop_token& stop);
+  void measure_each(Sinks sinks, const std::stop_token& stop);
 
   LagProbe probe_;  ///< For the thread.
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::optional<Outline> wanted_;
+  std::optional<Sinks> wanted_;
   uint64_t rounds_begun_ = 0;
   uint64_t rounds_ended_ = 0;
-  std::map<std::string, std::pair<uint64_t, Lag>> measured_;  ///< Each with its round.
-  std::map<std::string, base::Instant> failed_at_;            ///< For the thread.
+  std::map<std::string, std::pair<uint64_t, base::Result<Lag>>> measured_;  ///< Each with its round.
+  std::map<std::string, base::Instant> failed_at_;                          ///< For the thread.
   std::jthread thread_;
 };
 

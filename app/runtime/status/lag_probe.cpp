@@ -4,7 +4,9 @@
 #include <ranges>
 
 #include "sinks/hook/admin/hook_admin.h"
+#include "sinks/hook/kind/kind.h"
 #include "sinks/hook/state/dead_letters.h"
+#include "stream/event_record.h"
 #include "stream/topics.h"
 
 namespace app {
@@ -19,6 +21,8 @@ constexpr int64_t kPrecision = 20;
 constexpr int64_t kFinestMs = 20;
 /// Each search reads a batch on the broker's loop, so more partitions than this are sampled.
 constexpr size_t kMostSearchedPartitions = 500;
+/// A sink that is nearer to the log's end is as far behind as its source, and no record need be read to tell.
+constexpr base::Seconds kReadCommitTimeAfter{1};
 
 }  // namespace
 
@@ -58,7 +62,8 @@ Result<SelectedTopics> LagProbe::topics_of(const Component& sink, Lag& lag) {
   const sinks::SinkSpec& spec = sink.spec;
   for (const std::string& source : spec.sources()) WT_TRY(catch_up_schemas(source));
   std::vector<std::string> plain = spec.topics;
-  if (sink.summary.has_dead_letters) plain.push_back(sinks::hook::retry_topic(spec));
+  WT_ASSIGN(const bool has_letters, sink.is_hook() ? client_.has_topic(sinks::hook::dead_letter_topic(spec)) : false);
+  if (has_letters) plain.push_back(sinks::hook::retry_topic(spec));
   std::map<std::string, stream::TopicInfo> existing;
   if (!plain.empty()) {
     WT_ASSIGN(existing, client_.topics());
@@ -66,7 +71,8 @@ Result<SelectedTopics> LagProbe::topics_of(const Component& sink, Lag& lag) {
   for (const std::string& topic : spec.topics) {
     if (!existing.contains(topic)) lag.warnings.push_back(fmt::format("topic {} does not exist yet", topic));
   }
-  if (existing.contains(sinks::hook::dead_letter_topic(spec))) {
+  // Letters outlast the setting.
+  if (has_letters) {
     WT_ASSIGN(lag.dead_letters, sinks::hook::count_dead(client_, *control_, spec));
   }
   return sinks::hook::select_topics(spec, sinks::hook::select_tables(spec, stores_, sink.is_hook()), *control_, plain,
@@ -89,12 +95,13 @@ Result<sinks::hook::ProgressByPartition> LagProbe::read_progress(const Component
   return progress_by_partition;
 }
 
-Result<base::Millis> LagProbe::age_of(const Backlogs& backlogs) {
+Result<LagProbe::Oldest> LagProbe::find_oldest(const Backlogs& backlogs) {
   // Searching the time index is far cheaper than fetching a batch from each partition.
   const int64_t now = base::unix_ms();
   const size_t stride = backlogs.size() / kMostSearchedPartitions + 1;
   int64_t at_least = 0;
   std::optional<int64_t> at_most;
+  stream::TopicPartition partition = backlogs.begin()->first;
   while (!at_most || *at_most - at_least > std::max(at_least / kPrecision, kFinestMs)) {
     const int64_t age = at_most ? (at_least + *at_most) / 2 : std::min(std::max(at_least * 8, kFinestMs), now);
     Offsets times;
@@ -102,17 +109,43 @@ Result<base::Millis> LagProbe::age_of(const Backlogs& backlogs) {
       if (count++ % stride == 0) times[place] = now - age;
     }
     WT_ASSIGN(const Offsets firsts, client_.offsets_at(times));
-    const bool older =
-        age < now &&
-        std::ranges::any_of(firsts, [&](const auto& first) { return first.second > backlogs.at(first.first).first; });
-    older ? void(at_least = age) : void(at_most = age);
+    const auto older =
+        std::ranges::find_if(firsts, [&](const auto& first) { return first.second > backlogs.at(first.first).first; });
+    if (age < now && older != firsts.end()) {
+      at_least = age;
+      partition = older->first;
+    } else {
+      at_most = age;
+    }
   }
-  return base::Millis(*at_most);
+  return Oldest{base::Millis(*at_most), partition};
 }
 
-Result<Lag> LagProbe::measure(const Component& sink) {
+std::optional<int64_t> LagProbe::commit_time_at(const std::string& sink, const stream::TopicPartition& partition,
+                                                int64_t offset) {
+  auto& [read_partition, read_offset, commit_ms] = commit_times_[sink];
+  if (read_partition == partition && read_offset == offset) return commit_ms;
+  commit_ms.reset();
+  const auto look = [&found = commit_ms](const stream::Message& record) -> Result<> {
+    const Result<schemas::Stamp> stamp = stream::stamp_of(record);
+    if (stamp && !stamp->position.from_copy()) found = stream::commit_time(record.value());
+    return {};
+  };
+  const bool was_read = client_.scan({{partition, offset}}, {{partition, offset + 1}}, look).has_value();
+  read_partition = partition;
+  read_offset = was_read ? offset : -1;
+  return commit_ms;
+}
+
+Result<Lag> LagProbe::measure(const ComponentSpec& spec) {
+  const Component& sink = spec.component;
   WT_TRY(catch_up_control());
   Lag lag;
+  if (sink.is_hook()) {
+    const sinks::hook::HookConfig* hook = spec.sink ? sinks::hook::HookConfig::of(*spec.sink) : nullptr;
+    lag.gaps =
+        sinks::hook::open_gap_statuses(*control_, sink.spec, hook == nullptr ? nullptr : &hook->options().filter);
+  }
   WT_ASSIGN(const SelectedTopics topics, topics_of(sink, lag));
   for (const auto& [topic, selected] : topics) {
     if (topic != sinks::hook::retry_topic(sink.spec) && selected.side_of.empty()) lag.topics.push_back(topic);
@@ -141,10 +174,15 @@ Result<Lag> LagProbe::measure(const Component& sink) {
     lag.retention_used = 1;
   }
   if (backlogs.empty()) return lag;
-  WT_ASSIGN(const base::Millis age, age_of(backlogs));
-  lag.seconds = std::chrono::duration<double>(age).count();
+  WT_ASSIGN(const Oldest oldest, find_oldest(backlogs));
+  const std::optional<int64_t> commit_ms =
+      oldest.age < kReadCommitTimeAfter
+          ? std::nullopt
+          : commit_time_at(sink.id(), oldest.partition, backlogs.at(oldest.partition).first);
+  const base::Millis since_commit(commit_ms ? base::unix_ms() - *commit_ms : 0);
+  lag.seconds = std::chrono::duration<double>(std::max(oldest.age, since_commit)).count();
   // The lag is worth showing even if the limits cannot be read.
-  const RetentionMonitor::Use use = retention_.measure(backlogs, age).value_or(RetentionMonitor::Use());
+  const RetentionMonitor::Use use = retention_.measure(backlogs, oldest.age).value_or(RetentionMonitor::Use());
   lag.retention_used = std::max(lag.retention_used, use.share);
   if (use.warning) lag.warnings.push_back(*use.warning);
   return lag;

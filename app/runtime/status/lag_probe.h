@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "app/pipeline/outline.h"
+#include "app/runtime/scheduler/component_spec.h"
 #include "app/runtime/status/retention_monitor.h"
 #include "sinks/hook/consume/gaps.h"
 #include "stream/client/client.h"
@@ -11,12 +11,13 @@ namespace app {
 
 struct Lag {
   int64_t events = 0;
-  double seconds = 0;  ///< The age in the log of the oldest of those events, accurate to 5%.
+  double seconds = 0;  ///< Since the oldest of those events was committed, accurate to 5%.
   std::optional<int64_t> dead_letters;
   double retention_used = 0;  ///< As in RetentionMonitor::Use.
   std::vector<std::string> topics;
   std::map<std::string, int64_t> events_by_topic;  ///< Of those that have any.
   std::vector<std::string> warnings;
+  std::vector<sinks::hook::GapStatus> gaps;  ///< A hook has them also while it does not run.
 };
 
 /// Measures a sink's lag from its group's offsets, so the figure is right however the sink is doing and wherever it
@@ -29,7 +30,7 @@ class LagProbe {
   /// that.
   void begin_round();
 
-  base::Result<Lag> measure(const Component& sink);
+  base::Result<Lag> measure(const ComponentSpec& spec);
 
  private:
   base::Result<> catch_up_control();
@@ -38,8 +39,14 @@ class LagProbe {
   base::Result<sinks::hook::SelectedTopics> topics_of(const Component& sink, Lag& lag);
   base::Result<sinks::hook::ProgressByPartition> read_progress(const Component& sink,
                                                                const sinks::hook::SelectedTopics& topics);
-  /// How long ago the oldest of these records was written.
-  base::Result<base::Millis> age_of(const Backlogs& backlogs);
+  struct Oldest {
+    base::Millis age;                  ///< In the log.
+    stream::TopicPartition partition;  ///< One whose first waiting record is about that old.
+  };
+  base::Result<Oldest> find_oldest(const Backlogs& backlogs);
+  /// When the change at that offset was committed. Nothing for a copied row, or a record that is no change.
+  std::optional<int64_t> commit_time_at(const std::string& sink, const stream::TopicPartition& partition,
+                                        int64_t offset);
 
   const stream::Client client_;
   RetentionMonitor retention_;
@@ -47,6 +54,8 @@ class LagProbe {
   std::map<std::string, stream::SchemaStore> stores_;  ///< By source.
   bool control_is_current_ = false;
   std::set<std::string> current_stores_;
+  /// By sink, the last record that was read for its commit time. A stalled sink's stays the same.
+  std::map<std::string, std::tuple<stream::TopicPartition, int64_t, std::optional<int64_t>>> commit_times_;
 };
 
 }  // namespace app

@@ -1,6 +1,24 @@
-export type State = 'starting' | 'copying' | 'streaming' | 'retrying' | 'paused' | 'failed';
+export type State = 'starting' | 'preparing' | 'copying' | 'streaming' | 'retrying' | 'paused' | 'failed';
 export type Tone = 'good' | 'busy' | 'idle' | 'warn' | 'bad';
 export type Kind = 'source' | 'sink';
+
+export type Level = 'ok' | 'idle' | 'busy' | 'unknown' | 'warning' | 'critical';
+
+export interface Health {
+  level: Level;
+  label: string;
+  problems: { level: Level; kind: string; message: string; fix: string }[];
+}
+
+export interface Gap {
+  id: string;
+  tables: string[];
+  from: string | null;
+  to: string;
+  reason: string;
+  text: string;
+  keys: unknown[];
+}
 
 export interface TableStatus {
   name: string;
@@ -17,6 +35,9 @@ export interface Worker {
   state: State;
   error: string | null;
   standby: boolean;
+  health: Health;
+  delays?: { message: string; fix: string | null; passing: boolean }[];
+  lag_seconds: number | null;
   events: number;
   rate: number | null;
   nodes: number[];
@@ -27,6 +48,7 @@ export interface Worker {
 
 export interface Source extends Worker {
   wal_held_bytes: number | null;
+  copies?: { message: string }[];
   row_store_bytes?: number | null;
   copy?: { rows: number; rows_expected: number; rows_per_second: number; seconds_left: number | null } | null;
 }
@@ -37,15 +59,17 @@ export interface Sink extends Worker {
   target_family?: string;
   from: string[];
   lag_events: number | null;
-  lag_seconds: number | null;
   dead_letters?: number;
   next_attempt?: string | null;
-  gaps?: { text: string }[];
+  gaps?: Gap[];
+  requests?: { count: number; failed: number; median_seconds: number; p99_seconds: number };
+  reply?: string;
 }
 
 export interface Status {
   sources: Source[];
   sinks: Sink[];
+  health: Health;
   warnings: string[];
 }
 

@@ -7,8 +7,10 @@
 
 #include "base/logging/recent_errors.h"
 #include "base/tasks/pacing.h"
+#include "base/text/duration_text.h"
 #include "sinks/database/apply/filter_check.h"
 #include "sinks/database/apply/shard_writer.h"
+#include "sinks/database/apply/stall_probe.h"
 #include "sinks/database/status.h"
 #include "sinks/latency_histogram.h"
 #include "stream/group_lease.h"
@@ -26,6 +28,7 @@ constexpr base::Millis kListInterval{100};
 constexpr base::Seconds kStuckAfter{20};
 /// The last statements of a copy take time in proportion to the table's size.
 constexpr base::Seconds kCopyStuckAfter{900};
+constexpr base::Millis kSlowStep{500};
 constexpr base::Instant kIdle = base::Instant::max();
 
 /// Runs one shard of one source: acquires its lease, connects to the target, and applies steps. It retries after
@@ -47,6 +50,8 @@ class ShardRunner {
     base::supervise(stop, board_, [&] {
       Result<> outcome = attempt(stop);
       moved_at_ = kIdle;
+      stall_probe_.watch(nullptr);
+      board_.set_delays({});
       return outcome;
     });
   }
@@ -54,13 +59,17 @@ class ShardRunner {
   [[nodiscard]] const std::string& source() const { return writer_.source; }
   [[nodiscard]] base::WorkerStatus status() const {
     base::WorkerStatus status = board_.snapshot();
-    const base::Seconds stall_timeout = status.state == WorkerState::kCopying ? kCopyStuckAfter : kStuckAfter;
+    const std::optional<SessionWait> wait = stall_probe_.finding();
+    if (wait) status.delays = {wait->reason};
+    const bool may_take_long = status.state == WorkerState::kCopying && !(wait && wait->is_lock);
+    const base::Seconds stall_timeout = may_take_long ? kCopyStuckAfter : kStuckAfter;
     if (status.error || moved_at_.load() > base::now() - stall_timeout) return status;
     status.state = WorkerState::kRetrying;
-    status.error =
-        base::transient("it has applied nothing for over {} s, and is waiting for its target", stall_timeout.count())
-            .fix("look for a session there that holds a lock, and see that the server answers")
-            .error();
+    status.error = base::transient("it has applied nothing for over {} s, and is waiting for its target{}",
+                                   stall_timeout.count(), wait ? ": " + wait->reason.message : "")
+                       .fix("{}", wait ? wait->reason.fix
+                                       : "look for a session there that holds a lock, and see that the server answers")
+                       .error();
     return status;
   }
 
@@ -80,6 +89,7 @@ class ShardRunner {
     WT_TRY(check_filters_match(client_, writer_));
     moved_at_ = base::now();
     WT_ASSIGN(const std::unique_ptr<Target> target, open_(stop));
+    stall_probe_.watch(target->inspector());
     // Opening the shard terminates any other session for it, so check that the lease has not moved to another member.
     WT_ASSIGN(const bool still, lease_.is_held(shard_));
     if (!still) return {};
@@ -106,7 +116,9 @@ class ShardRunner {
         maintained_at = base::now();
       }
       if (!moved && !maintenance_due && !first && !shard_writer.has_work()) continue;
+      const base::Instant began = base::now();
       WT_ASSIGN(const int64_t records, shard_writer.step());
+      report_pace(records, base::now() - began);
       board_.add_events(records);
       for (const auto& [commit_ms, count] : reader.take_commit_times()) {
         if (records > 0) record_delivery_latency(sink, commit_ms, count);
@@ -115,6 +127,16 @@ class ShardRunner {
       if (reader.mark_offset() >= 0 && !stop.stop_requested()) report_tables(shard_writer, reader.tables().size());
     }
     return {};
+  }
+
+  void report_pace(int64_t records, base::Instant::duration took) {
+    if (records == 0 || took < kSlowStep) return board_.set_delays({});
+    const double seconds = std::chrono::duration<double>(took).count();
+    board_.set_delays(
+        {base::transient("it is busy applying changes: its last transaction in the target took {} for {} events",
+                         base::duration_text(seconds), records)
+             .fix("if that is slow for the target, look at its load, triggers and indexes")
+             .error()});
   }
 
   void report_offsets(ShardWriter& shard_writer) {
@@ -144,6 +166,7 @@ class ShardRunner {
   const OpenTarget open_;
   base::StatusBoard board_;
   std::atomic<base::Instant> moved_at_ = kIdle;
+  mutable StallProbe stall_probe_{moved_at_};
   ShardWriter::StuckTables stuck_;
   stream::Offsets reported_;
   std::optional<int64_t> listed_revision_;  ///< Of the tables in the status.
@@ -181,6 +204,7 @@ class DatabaseSink : public base::BlockingWorker {
       total.recent_errors = base::merge_recent_errors(total.recent_errors, own.recent_errors);
       if (own.standby && !own.error) continue;
       ++working;
+      if (total.delays.empty() || own.error) total.delays = own.delays;
       if (own.state > total.state) {
         total.state = own.state;
         total.error = own.error;

@@ -2,6 +2,7 @@
 
 #include "base/logging/log.h"
 #include "base/tasks/pacing.h"
+#include "base/text/command_text.h"
 #include "sinks/database/apply/shard_writer.h"
 #include "stream/backfills.h"
 #include "stream/control_records.h"
@@ -199,9 +200,9 @@ Result<> ShardWriter::recover(base::Error error, int attempts) {
     return {};
   }
   return base::Failure(error).fix(
-      "{}; or correct the row at the source, and if the sink stays stuck, run `waltide backfill {} --table {}`",
-      error.fix.empty() ? "fix that in the target, and the sink goes on by itself" : error.fix, writer_.spec.name,
-      shape.name.text());
+      "{}; or correct the row at the source, and if the sink stays stuck, run `{}`",
+      error.fix.empty() ? "fix that in the target, and the sink goes on by itself" : error.fix,
+      base::waltide_command("backfill {}.{} --table {}", writer_.spec.pipeline, writer_.spec.name, shape.name.text()));
 }
 
 }  // namespace sinks::database

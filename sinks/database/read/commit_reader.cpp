@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stream/client/errors.h"
 #include "stream/mark_history.h"
 #include "stream/topics.h"
 
@@ -219,7 +220,7 @@ Result<const stream::MergedReader::Record*> CommitReader::next() {
 Result<> CommitReader::reach(int64_t mark_offset) {
   while (marks_.commit_offset() < mark_offset) {
     WT_ASSIGN(const bool arrived, look_ahead(kMarkTimeout));
-    if (!arrived) return base::transient("cannot read the marks of source {}: the brokers do not answer", source_);
+    if (!arrived) return stream::no_answer("read the marks of source " + source_);
     WT_TRY(take_upcoming());
   }
   return {};

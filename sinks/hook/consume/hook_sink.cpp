@@ -36,7 +36,9 @@ class HookWorker final : public base::Worker {
         index_(index),
         open_http_(std::move(open_http)),
         board_("sink " + spec_.name) {
-    board_.update_details<HookStatus>([](HookStatus& status) { status = {}; });
+    board_.update_details<HookStatus>([&](HookStatus& status) {
+      status.batch_wait_seconds = options_.batch ? std::chrono::duration<double>(options_.batch->wait).count() : 0;
+    });
   }
 
   std::optional<base::Wait> step(const base::Task::Context& task) override {
@@ -55,17 +57,13 @@ class HookWorker final : public base::Worker {
     return base::Wait{next_attempt_};
   }
 
-  /// An open gap, or a table that is not there, is an error in every state.
+  /// An open gap, or a table that is not there, is its error in every state, unless it has another.
   [[nodiscard]] base::WorkerStatus status() const override {
     const std::scoped_lock lock(mutex_);
     base::WorkerStatus status = board_.snapshot();
-    if (!status.error && !gap_) status.error = missing_;
-    if (!gap_ || (status.error && status.error->message == gap_->message)) return status;
-    if (!status.error) {
-      status.error = gap_;
-    } else {
-      status.error->fix += (status.error->fix.empty() ? "" : ". Also, ") + gap_->text();
-    }
+    if (gap_ && status.error && status.error->message == gap_->message)
+      status.update_details<HookStatus>([](HookStatus& details) { details.is_stopped_by_gap = true; });
+    if (!status.error) status.error = gap_ ? gap_ : missing_;
     return status;
   }
 
@@ -78,7 +76,9 @@ class HookWorker final : public base::Worker {
       delivery_queue_.emplace(policy_of(options_, *target_), base::now().time_since_epoch().count());
     }
     if (options_.dead_letter_after) WT_TRY(create_dead_letter_topics(client_, spec_));
-    WT_ASSIGN(catalog_, Catalog::open(client_, spec_, options_.dead_letter_after ? retry_topic(spec_) : "", task.wake));
+    // Retries that were queued before `dead_letter` was removed are still due.
+    WT_ASSIGN(const bool has_retries, options_.dead_letter_after ? true : client_.has_topic(retry_topic(spec_)));
+    WT_ASSIGN(catalog_, Catalog::open(client_, spec_, has_retries ? retry_topic(spec_) : "", task.wake));
     // Only once, or two workers with different settings would keep undoing each other's.
     if (!started_) {
       WT_TRY(Bookmarks::mark_start(*catalog_, summary_of(options_), true));
@@ -88,12 +88,11 @@ class HookWorker final : public base::Worker {
     if (review_gaps(*catalog_)) return await_acceptance();
     std::optional<Cooldown> cooldown;
     if (options_.cooldown.value_or(base::Millis()) > base::Millis()) {
-      WT_ASSIGN(cooldown, Cooldown::open(client_, spec_, *options_.cooldown,
-                                         !options_.filter.becomes || options_.filter.resolves));
+      WT_ASSIGN(cooldown, Cooldown::open(client_, spec_, options_));
     }
     WT_ASSIGN(auto http, open_http_(options_));
     session_.emplace(
-        Session::Context{options_, *target_, *catalog_, board_, *delivery_queue_, uncommitted_,
+        Session::Context{options_, *target_, *catalog_, board_, *delivery_queue_, meter_, uncommitted_,
                          index_ == 0 ? "" : fmt::format(".{}", index_), [this] { return review_gaps(*catalog_); }},
         std::move(http), std::move(cooldown), task);
     return session_->turn();
@@ -106,12 +105,13 @@ class HookWorker final : public base::Worker {
   }
 
   bool review_gaps(Catalog& catalog) {
-    const std::vector<Gap> gaps = open_gaps(catalog.control(), spec_, &options_.filter);
-    std::vector<GapStatus> shown(gaps.size());
-    std::ranges::transform(gaps, shown.begin(), &Gap::status);
+    const std::vector<GapStatus> gaps = open_gap_statuses(catalog.control(), spec_, &options_.filter);
     const std::scoped_lock lock(mutex_);
-    board_.update_details<HookStatus>([&](HookStatus& status) { status.gaps = std::move(shown); });
     const bool was_missing = std::exchange(missing_, missing_table(catalog.control(), spec_)).has_value();
+    board_.update_details<HookStatus>([&](HookStatus& status) {
+      status.gaps = gaps;
+      status.missing_table = missing_;
+    });
     if (missing_ && !was_missing) base::log_error("{}: {}", board_.label(), missing_->text());
     const auto before = std::exchange(gap_, gaps.empty() ? std::nullopt : std::optional(gap_error(gaps, spec_)));
     if (!options_.stop_on_gap) {
@@ -139,6 +139,7 @@ class HookWorker final : public base::Worker {
   base::StatusBoard board_;
   std::unique_ptr<Target> target_;
   std::optional<DeliveryQueue> delivery_queue_;
+  RequestMeter meter_;
   UncommittedProgress uncommitted_;
   bool started_ = false;
   base::RetryBackoff backoff_;

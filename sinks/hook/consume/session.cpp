@@ -3,7 +3,9 @@
 #include <ranges>
 
 #include "base/logging/log.h"
+#include "base/text/text.h"
 #include "base/text/time_text.h"
+#include "sinks/hook/deliver/delay_text.h"
 #include "sinks/hook/render/notices.h"
 #include "sinks/latency_histogram.h"
 
@@ -29,6 +31,8 @@ constexpr base::Seconds kProcessPauseThreshold{2};
 constexpr base::Millis kShortestOrderPoll{5};
 constexpr base::Millis kLongestOrderPoll{500};
 constexpr base::Seconds kSlowRequest{7};
+constexpr base::Millis kRequestReportInterval{500};
+constexpr size_t kShownReplyBytes = 300;
 
 }  // namespace
 
@@ -40,9 +44,11 @@ Session::Session(Context context, std::unique_ptr<base::HttpRequests> http, std:
       cooldown_(std::move(cooldown)),
       backup_(context_.catalog),
       barriers_(context_.delivery_queue),
-      sender_(context_.delivery_queue, context_.target, std::move(http),
-              DeadLetters(context_.catalog.client(), context_.catalog.spec(), context_.target.secrets()),
-              [this](const Delivery& delivery, bool accepted) { finished(delivery, accepted); }),
+      sender_(
+          context_.delivery_queue, context_.target, std::move(http),
+          DeadLetters(context_.catalog.client(), context_.catalog.spec(), context_.target.secrets()),
+          [this](const Delivery& delivery, bool accepted) { finished(delivery, accepted); },
+          [this](std::chrono::microseconds elapsed, bool has_failed) { replied(elapsed, has_failed); }),
       consumer_(context_.uncommitted, *this),
       barrier_poller_(
           barriers_, context_.catalog,
@@ -52,7 +58,11 @@ Session::Session(Context context, std::unique_ptr<base::HttpRequests> http, std:
 
 void Session::close() {
   consumer_.close();
-  context_.board.update_details<HookStatus>([](HookStatus& status) { status.next_attempt.reset(); });
+  context_.board.update_details<HookStatus>([](HookStatus& status) {
+    status.next_attempt.reset();
+    status.reply.reset();
+  });
+  context_.board.set_delays({});
 }
 
 Result<std::optional<base::Wait>> Session::turn() {
@@ -204,9 +214,7 @@ Result<> Session::take(const stream::Message& record) {
 }
 
 Result<> Session::apply_cooldown(std::optional<Delivery>& delivery, const RecordLocation& location) {
-  if (!cooldown_ || !delivery || delivery->silent || delivery->render_error) return {};
-  // A cooldown applies only to events with a key. A retried dead letter has passed it already.
-  if (delivery->event.key.empty() || delivery->event.partition != delivery->partition) return {};
+  if (!cooldown_ || !delivery || !Cooldown::applies_to(*delivery)) return {};
   WT_ASSIGN(const bool admitted, cooldown_->admit(*delivery, delivery->commit_ms.value_or(location.ms)));
   delivery->silent = !admitted;
   if (!admitted && !delivery->barrier) delivery.reset();
@@ -260,8 +268,7 @@ void Session::finished(const Delivery& delivery, bool accepted) {
   if (!delivery.deferred) consumer_.finish(delivery.partition, delivery.offset);
   barriers_.finished(delivery);
   if (accepted) context_.board.add_events(1);
-  if (accepted && delivery.commit_ms)
-    record_delivery_latency(context_.catalog.spec().full_name(), *delivery.commit_ms, 1);
+  if (accepted && delivery.commit_ms) record_delivery_latency(name_, *delivery.commit_ms, 1);
 }
 
 void Session::collect_barriers() {
@@ -278,7 +285,31 @@ std::optional<base::Error> Session::delivery_error(Instant now) const {
       .error();
 }
 
+void Session::replied(std::chrono::microseconds elapsed, bool has_failed) {
+  context_.meter.add_request(elapsed, has_failed, base::now());
+  record_request_time(name_, std::chrono::duration<double, std::milli>(elapsed).count(), has_failed);
+}
+
+void Session::report_requests(Instant now) {
+  const DeliveryQueue& queue = context_.delivery_queue;
+  context_.meter.wait_for(queue.bottleneck(now), now);
+  if (now < next_request_report_) return;
+  next_request_report_ = now + kRequestReportInterval;
+  const std::optional<RequestTimes> times = context_.meter.times(now);
+  std::optional<std::string> reply;
+  if (const FailedAttempt* failure = queue.failure(); failure != nullptr && !failure->reply.body.empty())
+    reply = base::abbreviate(sanitized_reply(failure->reply.body, context_.target.secrets()), kShownReplyBytes);
+  context_.board.update_details<HookStatus>([&](HookStatus& status) {
+    status.requests = times;
+    status.reply = std::move(reply);
+  });
+  const auto delay =
+      explain(context_.meter.bottleneck(), times, queue.policy(), context_.options.rate_limit.has_value());
+  context_.board.set_delays(delay ? std::vector{*delay} : std::vector<base::Error>());
+}
+
 void Session::report(Instant now) {
+  report_requests(now);
   if (!ready_since_ && consumer_.ready()) ready_since_ = now;
   const std::optional<base::Error> failing = delivery_error(now);
   std::optional<Instant> attempt = failing ? context_.delivery_queue.next_attempt_at() : std::nullopt;

@@ -21,6 +21,7 @@ class Session final : PartitionConsumer::Owner {
     Catalog& catalog;
     base::StatusBoard& board;
     DeliveryQueue& delivery_queue;  ///< Empty, but keeps the circuit breaker's state.
+    RequestMeter& meter;
     UncommittedProgress& uncommitted;
     std::string instance_suffix;  ///< As in stream::GroupOptions.
     /// Shows the open gaps, and says whether the sink has to wait for them.
@@ -58,7 +59,9 @@ class Session final : PartitionConsumer::Owner {
   void finished(const Delivery& delivery, bool accepted);
   void committed(const stream::Commits& commits, bool last) override;
   void collect_barriers();
+  void replied(std::chrono::microseconds elapsed, bool has_failed);
   void report(base::Instant now);
+  void report_requests(base::Instant now);
   [[nodiscard]] std::optional<base::Error> delivery_error(base::Instant now) const;
 
   Context context_;
@@ -82,6 +85,8 @@ class Session final : PartitionConsumer::Owner {
   const bool follows_failure_;
   std::optional<base::Instant> ready_since_;
   std::optional<base::Instant> shown_attempt_;
+  base::Instant next_request_report_;
+  const std::string name_ = context_.catalog.spec().full_name();
 };
 
 }  // namespace sinks::hook

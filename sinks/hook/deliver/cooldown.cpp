@@ -27,10 +27,10 @@ std::string row_of(const Delivery& delivery) {
 
 }  // namespace
 
-Result<Cooldown> Cooldown::open(const stream::Client& client, const SinkSpec& spec, base::Millis length, bool defers) {
+Result<Cooldown> Cooldown::open(const stream::Client& client, const SinkSpec& spec, const HookOptions& options) {
   Journal journal(client, fmt::format("_waltide.{}.cooldown", spec.full_name()));
-  WT_TRY(Journal::create(client, journal.topic(), length + kExtraRetention));
-  return Cooldown(std::move(journal), length, defers);
+  WT_TRY(Journal::create(client, journal.topic(), options.cooldown.value_or(base::Millis()) + kExtraRetention));
+  return Cooldown(std::move(journal), options);
 }
 
 Result<> Cooldown::load(std::span<const TopicPartition> partitions) {
@@ -45,6 +45,7 @@ Result<> Cooldown::load(std::span<const TopicPartition> partitions) {
 Result<> Cooldown::catch_up() { return read_journal(false); }
 
 Result<> Cooldown::read_journal(bool own_partitions_too) {
+  if (!journal_) return {};
   const auto visit = [&](const stream::Message& message) -> Result<> {
     journal_read_to_ = message.offset() + 1;
     WT_ASSIGN(const Json entry, schemas::parse_versioned(message.value(), "a record of a cooldown", kCooldownFormat));
@@ -69,7 +70,7 @@ Result<> Cooldown::read_journal(bool own_partitions_too) {
     if (is_own && firing.deferred_offset >= 0) rows.due.emplace(due_ms(firing), place.second);
     return {};
   };
-  return Journal::scan(journal_.client(), journal_.topic(), visit, journal_read_to_);
+  return Journal::scan(journal_->client(), journal_->topic(), visit, journal_read_to_);
 }
 
 void Cooldown::sweep(const TopicPartition& partition, int64_t ms) {
@@ -163,15 +164,16 @@ Cooldown::DeferredRecord Cooldown::deferred_record_of(const Delivery& delivery) 
 
 Result<> Cooldown::record(const TopicPartition& partition, const std::string& key, const Firing& firing) {
   if (!firing.row_id.empty()) places_[firing.row_id] = {partition, key};
-  return journal_.append(key, Json::object({{"format", kCooldownFormat},
-                                            {"topic", partition.topic},
-                                            {"partition", partition.partition},
-                                            {"ms", firing.ms},
-                                            {"offset", firing.offset},
-                                            {"silenced_offset", firing.silenced_offset},
-                                            {"owed_offset", firing.deferred_offset},
-                                            {"row", firing.row_id}})
-                                  .dump());
+  if (!journal_) return {};
+  return journal_->append(key, Json::object({{"format", kCooldownFormat},
+                                             {"topic", partition.topic},
+                                             {"partition", partition.partition},
+                                             {"ms", firing.ms},
+                                             {"offset", firing.offset},
+                                             {"silenced_offset", firing.silenced_offset},
+                                             {"owed_offset", firing.deferred_offset},
+                                             {"row", firing.row_id}})
+                                   .dump());
 }
 
 }  // namespace sinks::hook

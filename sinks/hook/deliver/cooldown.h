@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "sinks/hook/delivery.h"
+#include "sinks/hook/options.h"
 #include "sinks/hook/state/journal.h"
 #include "sinks/sink.h"
 
@@ -15,9 +16,16 @@ namespace sinks::hook {
 /// For one thread.
 class Cooldown {
  public:
-  /// Creates the topic if it is missing. Without `defers`, suppressed changes are never sent.
-  static base::Result<Cooldown> open(const stream::Client& client, const SinkSpec& spec, base::Millis length,
-                                     bool defers);
+  /// For a hook that has a cooldown. Creates the topic if it is missing.
+  static base::Result<Cooldown> open(const stream::Client& client, const SinkSpec& spec, const HookOptions& options);
+  /// One that has no topic, so it starts with no row silenced and stores nothing.
+  static Cooldown in_memory(const HookOptions& options) { return {std::nullopt, options}; }
+
+  /// Whether admit() is to be asked. A retried dead letter has passed the cooldown already.
+  static bool applies_to(const Delivery& delivery) {
+    return !delivery.silent && !delivery.render_error && !delivery.event.key.empty() &&
+           delivery.event.partition == delivery.partition;
+  }
 
   /// Replaces what it knows with what the topic says. These partitions are its own from now on.
   base::Result<> load(std::span<const stream::TopicPartition> partitions);
@@ -40,7 +48,7 @@ class Cooldown {
   static DeferredRecord deferred_record_of(const Delivery& delivery);
 
   /// Makes durable what admit() has learnt. It must come before a commit of those records.
-  base::Result<> flush() { return journal_.flush(); }
+  base::Result<> flush() { return journal_ ? journal_->flush() : base::Result<>(); }
 
  private:
   struct Firing {
@@ -59,8 +67,10 @@ class Cooldown {
     std::set<std::pair<int64_t, std::string>> due;  ///< When to check each row. Entries may be stale.
   };
 
-  Cooldown(Journal journal, base::Millis length, bool defers)
-      : journal_(std::move(journal)), length_ms_(length.count()), defers_(defers) {}
+  Cooldown(std::optional<Journal> journal, const HookOptions& options)
+      : journal_(std::move(journal)),
+        length_ms_(options.cooldown.value_or(base::Millis()).count()),
+        defers_(!options.filter.becomes || options.filter.resolves) {}
 
   base::Result<> read_journal(bool own_partitions_too);
   /// Takes over a row's cooldown from where its earlier events were: before a rename, or on the other side of a
@@ -73,9 +83,9 @@ class Cooldown {
   /// Now and then, forgets the rows whose cooldown has ended by `ms`.
   void sweep(const stream::TopicPartition& partition, int64_t ms);
 
-  Journal journal_;
+  std::optional<Journal> journal_;
   int64_t length_ms_;
-  bool defers_;
+  bool defers_;  ///< Otherwise suppressed changes are never sent.
   std::map<stream::TopicPartition, Rows> partitions_;
   std::set<stream::TopicPartition> own_;
   int64_t journal_read_to_ = 0;

@@ -13,6 +13,9 @@ using base::Instant;
 /// An endpoint that answers one of these is working.
 constexpr std::array kRefusalsOfContent = {400, 409, 413, 422};
 
+/// Bounds the search for more events of a batch's method.
+constexpr size_t kMostKeysPassedOver = 1000;
+
 std::string ordering_key(const Delivery& delivery) {
   return fmt::format("{} {} {}", delivery.partition.topic, delivery.partition.partition, delivery.key);
 }
@@ -92,23 +95,40 @@ std::vector<const Delivery*> DeliveryQueue::fill_batch(InFlightRequest& in_fligh
   const size_t most_bytes = body_bytes_ > batching.overflow_bytes ? SIZE_MAX : batching.bytes;
   std::vector<std::pair<uint64_t, const Delivery*>> loaded;
   size_t bytes = 0;
-  while (in_flight.retry ? retry_is_due(now) : !untried_.empty()) {
-    const KeyQueueId id = in_flight.retry ? retries_.begin()->second : untried_.begin()->second;
+  const auto has_other_method = [&](const Delivery& delivery) {
+    return !loaded.empty() && delivery.content.method != loaded.front().second->content.method;
+  };
+  size_t passed_over = 0;
+  // Loads the head of a key's queue. False once the batch is complete.
+  const auto load = [&](KeyQueueId id) {
     KeyQueue& key_queue = key_queues_.at(id);
+    if (has_other_method(key_queue.queue.front().second))
+      return loaded.size() < most_events && ++passed_over < kMostKeysPassedOver;
     most_events = std::min(most_events, key_queue.retry_state.batch_limit);
     size_t count = 0;
     for (const auto& [sequence, delivery] : key_queue.queue) {
       const size_t with_it = bytes + delivery.content.body.size();
       const bool fits = loaded.empty() || (loaded.size() < most_events && with_it <= most_bytes);
-      if (!fits || delivery.render_error || count == key_queue.retry_state.span) break;
+      if (!fits || delivery.render_error || has_other_method(delivery) || count == key_queue.retry_state.span) break;
       loaded.emplace_back(sequence, &delivery);
       bytes = with_it;
       ++count;
     }
-    if (count == 0) break;
+    if (count == 0) return false;
     unschedule(id, key_queue);
     key_queue.running = true;
     in_flight.parts.emplace_back(id, count);
+    return true;
+  };
+  // Loading a key takes it off its schedule, so the iterator moves on first.
+  if (in_flight.retry) {
+    for (auto due = retries_.begin(); due != retries_.end() && due->first <= now;) {
+      if (!load((due++)->second)) break;
+    }
+  } else {
+    for (auto oldest = untried_.begin(); oldest != untried_.end();) {
+      if (!load((oldest++)->second)) break;
+    }
   }
   in_flight.size = loaded.size();
   std::ranges::sort(loaded);
@@ -233,9 +253,22 @@ std::optional<Instant> DeliveryQueue::wake_at() const {
   return earlier(next_attempt_at(), deadlines_.empty() ? std::nullopt : std::optional(deadlines_.begin()->first));
 }
 
-const base::Error* DeliveryQueue::error() const {
-  if (!failing_.empty()) return &key_queues_.at(failing_.rbegin()->second).retry_state.last->error;
-  return endpoint_failure_ && events_ > 0 ? &endpoint_failure_->error : nullptr;
+const FailedAttempt* DeliveryQueue::failure() const {
+  if (!failing_.empty()) return key_queues_.at(failing_.rbegin()->second).retry_state.last.get();
+  return events_ > 0 ? endpoint_failure_.get() : nullptr;
+}
+
+const base::Error* DeliveryQueue::error() const { return failure() == nullptr ? nullptr : &failure()->error; }
+
+Bottleneck DeliveryQueue::bottleneck(Instant now) const {
+  if (events_ == 0) return Bottleneck::kNone;
+  if (endpoint_failure_) return Bottleneck::kBackoff;
+  if (untried_ready_at().value_or(Instant::max()) <= now || retry_is_due(now))
+    return breaker_.next_start_at() ? Bottleneck::kRateLimit : Bottleneck::kReplies;
+  if (in_flight_.empty()) return untried_.empty() ? Bottleneck::kBackoff : Bottleneck::kBatchWait;
+  size_t running = 0;
+  for (const auto& [id, request] : in_flight_) running += request.size;
+  return untried_.empty() && events_ > running ? Bottleneck::kKeyOrder : Bottleneck::kReplies;
 }
 
 }  // namespace sinks::hook

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "sinks/hook/deliver/circuit_breaker.h"
+#include "sinks/hook/deliver/request_meter.h"
 #include "sinks/hook/delivery.h"
 
 namespace sinks::hook {
@@ -54,6 +55,12 @@ class DeliveryQueue {
 
   /// The latest error among the deliveries that are still failing, or else the one that keeps all waiting, or null.
   [[nodiscard]] const base::Error* error() const;
+  /// The attempt that has that error.
+  [[nodiscard]] const FailedAttempt* failure() const;
+
+  /// What the deliveries wait for, once next() has given all that it has.
+  [[nodiscard]] Bottleneck bottleneck(base::Instant now) const;
+  [[nodiscard]] const Policy& policy() const { return policy_; }
 
  private:
   using KeyQueueId = uint64_t;

@@ -31,8 +31,11 @@ base::Result<> Sender::take_replies() {
   for (auto& [id, reply] : replies) {
     const std::string reason = target_.reason(reply);
     const bool denied = target_.body_reports_failure(reply);
-    if (std::optional<FailedAttempt> failed_attempt =
-            failed_attempt_of(std::move(reply), reason, target_.url_varies(), denied)) {
+    const std::chrono::microseconds elapsed = reply.elapsed;
+    std::optional<FailedAttempt> failed_attempt =
+        failed_attempt_of(std::move(reply), reason, target_.url_varies(), denied);
+    on_reply_(elapsed, failed_attempt.has_value());
+    if (failed_attempt) {
       delivery_queue_.failed(id, *std::move(failed_attempt), base::now());
       continue;
     }

@@ -13,15 +13,18 @@ class Sender {
  public:
   /// Told of each delivery that is over: `accepted` by the endpoint, or else durable as a dead letter.
   using OnFinished = std::function<void(const Delivery&, bool accepted)>;
+  /// Told of each request that has ended.
+  using OnReply = std::function<void(std::chrono::microseconds elapsed, bool has_failed)>;
 
   /// `delivery_queue` and `target` must outlive the sender.
   Sender(DeliveryQueue& delivery_queue, const Target& target, std::unique_ptr<base::HttpRequests> http,
-         DeadLetters dead_letters, OnFinished on_finished)
+         DeadLetters dead_letters, OnFinished on_finished, OnReply on_reply)
       : delivery_queue_(delivery_queue),
         target_(target),
         http_(std::move(http)),
         dead_letters_(std::move(dead_letters)),
-        on_finished_(std::move(on_finished)) {}
+        on_finished_(std::move(on_finished)),
+        on_reply_(std::move(on_reply)) {}
 
   /// Handles the replies that have arrived, and starts the requests that are due. After an error, only withdraw() may
   /// follow: a key's next event must not overtake one whose dead letter was not written.
@@ -44,6 +47,7 @@ class Sender {
   std::unique_ptr<base::HttpRequests> http_;
   DeadLetters dead_letters_;
   OnFinished on_finished_;
+  OnReply on_reply_;
 };
 
 }  // namespace sinks::hook
