@@ -69,12 +69,24 @@ function show(letter) {
 
 /** @type {Column<Letter>[]} */
 const COLUMNS = [
-  { title: 'Event', cell: (letter) => h('button.link', { onclick: () => show(letter) }, letter.id) },
+  {
+    title: 'Event',
+    class: 'letter',
+    cell: (letter) => [
+      h('button.link', { onclick: () => show(letter) }, letter.id),
+      h('small', `Letter ${letter.number}`),
+    ],
+  },
   { title: 'Change', cell: (letter) => [opBadge(changeOf(letter.exact)), ' ', nameView(letter.table ?? letter.topic)] },
   { title: 'Key', cell: (letter) => h('bdi', clip(letter.key ?? '', KEY_CHARACTERS)) },
-  { title: 'Set aside', cell: (letter) => clock(letter.ts_ms) },
-  { title: 'Attempts', class: 'number', cell: (letter) => count(letter.attempts) },
-  { title: 'Last error', cell: (letter) => sentence(letter.error) },
+  {
+    title: 'Last error',
+    class: 'letter',
+    cell: (letter) => [
+      sentence(letter.error),
+      h('small', `Set aside at ${clock(letter.ts_ms)}, after ${plural(letter.attempts, 'attempt')}`),
+    ],
+  },
 ];
 
 /**
@@ -206,7 +218,10 @@ class LetterList {
     return confirm({
       title: 'Drop this dead letter?',
       body: () => [
-        h('ul.subjects', h('li', `${operation ?? 'record'} in ${table ?? topic}`, key && `, ${key}`, h('small', id))),
+        h(
+          'ul.subjects',
+          h('li', `${operation ?? 'record'} in `, nameView(table ?? topic), key && `, ${key}`, h('small', id)),
+        ),
         h('p', `${this.#sink.name} will not get this event, unless it is replayed while the log still has it.`),
       ],
       verb: () => 'Drop',

@@ -2,7 +2,7 @@ import { ApiError } from '../lib/api.js';
 import { h, mount, redraw } from '../lib/dom.js';
 import { status } from '../lib/feed.js';
 import { icon } from './icons.js';
-import { button, loading, notice } from './parts.js';
+import { button, loading, nameView, notice } from './parts.js';
 
 /** @import { Child } from '../lib/dom.js' */
 
@@ -197,7 +197,7 @@ export function confirm({ title, load, shown: first, body, verb, act, onlyLooks 
           onkeydown: (event) => event.repeat && event.key === 'Enter' && event.preventDefault(),
           onclick: (event) => event.detail > 1 && event.preventDefault(),
         },
-        h('h2', title),
+        h('h2', nameView(title)),
         shown ? body(shown.value, step !== undefined) : !error && loading(),
         error && notice('bad', error),
         h(

@@ -166,8 +166,10 @@ Result<HookAdmin::DeadLetterList> HookAdmin::list_dead(size_t limit, const Lette
 
 Result<WaitingLetters::Settled> HookAdmin::retry_dead(const LetterSelection& selection) {
   if (options_.dead_letter_after) return WaitingLetters(*catalog_).retry(selection);
-  return base::fail("nothing was retried, since sink {} no longer has `dead_letter`, and so reads no retries",
-                    spec_.name)
+  return base::fail(
+             "nothing was retried, since sink {} no longer has `dead_letter`, and could not set aside one that fails "
+             "again",
+             spec_.name)
       .fix("add `dead_letter` to the sink again, or drop the letters");
 }
 

@@ -1,5 +1,7 @@
 #include "sinks/hook/admin/waiting_letters.h"
 
+#include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/text/command_text.h"
@@ -15,16 +17,27 @@ using base::Result;
 using stream::Message;
 
 constexpr size_t kQuotedIdBytes = 200;
+constexpr size_t kLettersInRecord = 1000;
 
-/// Each dead letter has its own control record, so that two operators cannot overwrite each other's.
+/// Each control record is named after the first of its letters, so that none overwrites another.
 std::string settled_prefix(const SinkSpec& spec) { return "settled/" + spec.full_name() + "/"; }
+
+/// In rising order. None for a record that has been cleared.
+std::vector<int64_t> settled_in(const Json& body) {
+  if (!body.has("offset")) return {};
+  std::vector<int64_t> numbers(body["others"].items().size() + 1, body["offset"].integer());
+  std::ranges::transform(body["others"].items(), numbers.begin() + 1, &Json::integer);
+  return numbers;
+}
 
 /// The numbers of the letters that were retried or dropped, but stay in the topic behind one that was not.
 std::set<int64_t> settled_letters(const stream::ControlLog& control, const SinkSpec& spec) {
-  std::set<int64_t> numbers;
-  for (const auto& [key, control_record] : control.with_prefix(settled_prefix(spec)))
-    numbers.insert(control_record.body["offset"].integer());
-  return numbers;
+  std::set<int64_t> all;
+  for (const auto& [key, control_record] : control.with_prefix(settled_prefix(spec))) {
+    const std::vector<int64_t> numbers = settled_in(control_record.body);
+    all.insert(numbers.begin(), numbers.end());
+  }
+  return all;
 }
 
 bool selects(const LetterSelection& selection, const LetterSummary& letter) {
@@ -90,7 +103,7 @@ Result<WaitingLetters::Choice> WaitingLetters::choose(const LetterSelection& sel
   };
   WT_TRY(visit(consider));
   if (!unknown_ids.empty())
-    return refusal(spec_, "no dead letter " + base::abbreviate(*unknown_ids.begin(), kQuotedIdBytes));
+    return refusal(spec_, "no dead letter " + base::shell_word(base::abbreviate(*unknown_ids.begin(), kQuotedIdBytes)));
   for (const int64_t number : selection.numbers) {
     if (!choice.numbers.contains(number))
       return refusal(spec_, fmt::format("no dead letter number {}. It may have been retried or dropped", number));
@@ -119,9 +132,16 @@ Result<> WaitingLetters::remove(const Choice& choice) {
   const int64_t start = choice.first_kept.value_or(*choice.numbers.rbegin() + 1);
   WT_TRY(catalog_.client().delete_records_before({dead_letter_topic(spec_), 0}, start));
   std::vector<Json::Member> control_records;
-  for (const int64_t number : choice.numbers) {
-    if (number >= start)
-      control_records.emplace_back(settled_prefix(spec_) + std::to_string(number), Json::object({{"offset", number}}));
+  const std::vector<int64_t> staying(choice.numbers.lower_bound(start), choice.numbers.end());
+  for (size_t at = 0; at < staying.size(); at += kLettersInRecord) {
+    const auto part = std::span(staying).subspan(at, std::min(kLettersInRecord, staying.size() - at));
+    control_records.emplace_back(settled_prefix(spec_) + std::to_string(part.front()),
+                                 Json::object({{"offset", part.front()}, {"others", Json::array_of(part.subspan(1))}}));
+  }
+  // Every process keeps the control records in memory, so those of letters that have left the topic are cleared.
+  for (const auto& [key, control_record] : catalog_.control().with_prefix(settled_prefix(spec_))) {
+    const std::vector<int64_t> numbers = settled_in(control_record.body);
+    if (!numbers.empty() && numbers.back() < start) control_records.emplace_back(key, Json::object());
   }
   if (!control_records.empty()) WT_TRY(stream::write_control_records(catalog_.client(), control_records));
   return {};

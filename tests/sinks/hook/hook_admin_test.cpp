@@ -183,6 +183,24 @@ TEST_F(HookAdminTest, AnActionIsForJustTheLettersThatWereCounted) {
   EXPECT_THAT(listed("key"), ElementsAre("id=83", "id=74"));
 }
 
+TEST_F(HookAdminTest, ManyLettersThatAreDroppedBehindAnotherTakeFewControlRecords) {
+  must(hook::create_dead_letter_topics(client, spec));
+  hook::Journal letters(client, hook::dead_letter_topic(spec));
+  for (int number = 0; number < 5000; ++number)
+    must(letters.append(number % 2 == 0 ? "even" : "odd", fmt::format(R"({{"format": 1, "id": "{}"}})", number)));
+  must(letters.flush());
+  const auto control = [&] { return must(stream::ControlLog::open(client)); };
+  EXPECT_EQ(must(hook_admin()->drop_dead({.filter = hook::LetterFilter("odd")})).count, 2500);
+  EXPECT_EQ(must(hook::count_dead(client, control(), spec)), 2500);
+  EXPECT_THAT(listed("number", "", 2498), ElementsAre("4996", "4998"));
+  EXPECT_EQ(control().with_prefix("settled/").size(), 3U);
+
+  EXPECT_EQ(must(hook_admin()->drop_dead({.below = 3000})).count, 1500);
+  EXPECT_EQ(must(hook::count_dead(client, control(), spec)), 1000);
+  EXPECT_THAT(listed("key", "odd"), IsEmpty());
+  EXPECT_EQ(control().find("settled/store.hook/1")->body.dump(), "{}");
+}
+
 TEST_F(HookAdminTest, AnEventThatIsListedTwiceHasTwoLettersAndOneRetrySendsItOnce) {
   const auto hook = start_with_letters({"1", "2"});
   must(hook_admin()->replay(0));
@@ -234,6 +252,16 @@ TEST_F(HookAdminTest, LettersOutliveTheSettingAndCanBeDroppedButNotRetried) {
   EXPECT_THAT(support::error_of(hook_admin()->retry_dead({})), HasSubstr("no longer has `dead_letter`"));
   EXPECT_THAT(listed("key"), ElementsAre("id=1"));
   EXPECT_EQ(must(hook_admin()->drop_dead({})).count, 1);
+}
+
+TEST_F(HookAdminTest, RetriesThatAreQueuedOutliveTheSetting) {
+  start_with_letters({"1"}).reset();
+  EXPECT_EQ(must(hook_admin()->retry_dead({})).count, 1);
+  options.dead_letter_after.reset();
+  endpoint.answer(200);
+  const auto hook = start();
+  ASSERT_TRUE(accepts(1));
+  EXPECT_THAT(accepted("id"), ElementsAre("1"));
 }
 
 TEST_F(HookAdminTest, AcceptingAGapByItsIdLeavesOthersOpenAndIsRefusedOnceItHasGrown) {
