@@ -6,6 +6,7 @@ find_package(spdlog REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_library(CCTZ_LIBRARY cctz REQUIRED)
 
 foreach(module libpq rdkafka libcurl rocksdb libisal liblz4 libzstd snappy zlib yaml-cpp jemalloc
                sqlite3 libmariadb RapidJSON)

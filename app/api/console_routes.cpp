@@ -4,7 +4,10 @@
 
 #include "app/api/files.h"
 #include "app/api/topics/groups.h"
+#include "app/api/topics/read_topic.h"
 #include "app/api/topics/topics.h"
+#include "app/http/request_keys.h"
+#include "app/pipeline/point_in_time.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -37,25 +40,39 @@ class RequestLimiter {
   std::atomic<ptrdiff_t> busy_ = 0;
 };
 
+Result<Json> resolve_time(const Json& request) {
+  WT_TRY(expect_keys(request, {"text", "zone"}));
+  WT_ASSIGN(const int64_t moment, parse_point_in_time(request["text"].text(), base::unix_ms(), request["zone"].text()));
+  return Json::object({{"unix_ms", moment}});
+}
+
 }  // namespace
 
-HttpServer::Routes with_console(HttpServer::Routes routes, const stream::Client& client, std::string_view names) {
+HttpServer::Routes with_console(HttpServer::Routes routes, const stream::Client& client, std::string_view names,
+                                const broker::Node* node) {
   const auto limiter = std::make_shared<RequestLimiter>(client);
-  const auto get = [&](const char* path, Result<Json> (*answer)(const stream::Client&)) {
+  const auto freshness = [node] {
+    return node != nullptr && node->describe_cluster()["stale"].boolean() ? Freshness::kStale : Freshness::kCurrent;
+  };
+  const auto get = [&](const char* path, const std::function<Result<Json>(const stream::Client&)>& answer) {
     routes.get[path] = [limiter, answer](const std::string&) { return json_reply(limiter->serve(answer)); };
   };
-  const auto ask = [&](Result<Json> (*answer)(const stream::Client&, const Json&)) {
+  const auto ask = [&](const std::function<Result<Json>(const stream::Client&, const Json&)>& answer) {
     return action([limiter, answer](const Json& request) {
       return limiter->serve([&](const stream::Client& shared) { return answer(shared, request); });
     });
   };
-  get("/v1/topics", list_topics);
-  routes.get["/v1/topics/describe"] = ask(describe_topic);
+  get("/v1/topics", [freshness](const stream::Client& shared) { return list_topics(shared, freshness()); });
+  routes.get["/v1/topics/describe"] = ask([freshness](const stream::Client& shared, const Json& request) {
+    return describe_topic(shared, freshness(), request);
+  });
   routes.post["/v1/topics/read"] = ask(read_topic);
   routes.needs["/v1/topics/read"] = HttpServer::Permission::kRead;
+  routes.get["/v1/topics/record"] = ask(read_record);
+  routes.get["/v1/time"] = action(resolve_time);
   get("/v1/groups", list_groups);
   routes.get["/v1/groups/describe"] = ask(describe_group);
-  get("/v1/partitions", map_partitions);
+  get("/v1/partitions", [freshness](const stream::Client& shared) { return map_partitions(shared, freshness()); });
   add_file_routes(routes);
   for (const std::string_view name : base::split(names, ',')) routes.names.emplace_back(name);
   return routes;

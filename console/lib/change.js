@@ -1,43 +1,55 @@
-import { member, printExact } from './json.js';
+import { contentOf } from './bytes.js';
+import { member, parseExact, printExact } from './json.js';
 
 /**
  * @import { Exact } from './json.js'
- * @typedef {{ name: string, before?: Exact, after?: Exact, changed: boolean, kept: boolean }} Cell A side is undefined
- *   if the event does not hold it. `kept` marks a large value that an update left alone and left out.
- * @typedef {{ op: string, id: string, hasBefore: boolean, hasAfter: boolean, cells: Cell[] }} Change
+ * @import { Change } from './types.js'
  */
 
+/** @type {Map<Exact | undefined, Change['op']>} */
 const OPS = new Map([
   ['c', 'insert'],
   ['u', 'update'],
   ['d', 'delete'],
-  ['r', 'copy'],
+  ['r', 'read'],
   ['t', 'truncate'],
 ]);
 
+/** @param {Exact | undefined} value */
+function cellOf(value) {
+  if (value === undefined || value === null) return value;
+  return contentOf(typeof value === 'string' ? value : printExact(value));
+}
+
 /**
- * Reads a change event, in Waltide's format or Debezium's.
+ * Reads the event that a dead letter holds, in Waltide's format or Debezium's. A topic's records come decoded from the
+ * node, since their JSON cannot tell that they are events.
  * @param {Exact | undefined} value
+ * @param {string} [supplement] Has the values that Debezium's format encodes or leaves out, and {} for one not known.
  * @returns {Change | undefined}
  */
-export function changeOf(value) {
+export function changeOf(value, supplement) {
   const event = member(value, 'schema') === undefined ? value : member(value, 'payload');
-  const code = member(event, 'op');
-  const op = typeof code === 'string' ? OPS.get(code) : undefined;
-  if (!op || !(member(event, 'source') instanceof Map)) return undefined;
-  const [old, now, unchanged, id] = ['before', 'after', 'unchanged', 'id'].map((name) => member(event, name));
-  const names = new Set([now, old].flatMap((row) => (row instanceof Map ? [...row.keys()] : [])));
-  const kept = Array.isArray(unchanged) ? unchanged.map(String) : [];
-  const cells = [...new Set([...names, ...kept])].map((name) => {
-    const [before, after] = [member(old, name), member(now, name)];
-    const changed = before !== undefined && after !== undefined && printExact(before) !== printExact(after);
-    return { name, before, after, changed, kept: kept.includes(name) };
-  });
-  return {
-    op,
-    id: typeof id === 'string' ? id : '',
-    hasBefore: op === 'update' || op === 'delete',
-    hasAfter: op !== 'delete' && op !== 'truncate',
-    cells,
+  const op = OPS.get(member(event, 'op'));
+  if (!op) return undefined;
+  const exact = supplement ? parseExact(supplement) : undefined;
+  /** @param {'before' | 'after'} side @param {string} name */
+  const valueIn = (side, name) => {
+    const supplied = member(member(exact, side), name);
+    if (supplied instanceof Map) return undefined;
+    return cellOf(supplied === undefined ? member(member(event, side), name) : supplied);
   };
+  const rows = [event, exact].flatMap((each) => [member(each, 'after'), member(each, 'before')]);
+  const unchanged = member(event, 'unchanged');
+  const names = new Set([
+    ...rows.flatMap((row) => (row instanceof Map ? [...row.keys()] : [])),
+    ...(Array.isArray(unchanged) ? unchanged.map(String) : []),
+  ]);
+  const columns = [...names].map((name) => {
+    const [before, after] = [valueIn('before', name), valueIn('after', name)];
+    const changed = before !== undefined && after !== undefined && before?.text !== after?.text;
+    return { name, before, after, changed };
+  });
+  const id = member(exact ?? event, 'id');
+  return { op, id: typeof id === 'string' ? id : '', columns };
 }

@@ -32,14 +32,39 @@ export const duration = known((seconds) => {
 /** @param {number} amount @param {string} noun */
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 
+/** @param {number} ms */
+const utcOffsetMs = (ms) => -new Date(ms).getTimezoneOffset() * 60_000;
+
 /**
- * The local date and time.
+ * The offset from UTC, as in -04:00, if the clocks show this time twice because they are put back. Else nothing.
  * @param {number} ms
  */
-export function moment(ms) {
-  const local = new Date(ms - new Date(ms).getTimezoneOffset() * 60_000);
-  return Number.isNaN(local.getTime()) ? String(ms) : local.toISOString().slice(0, -5).replace('T', ' ');
+function offsetIfRepeated(ms) {
+  const own = utcOffsetMs(ms);
+  const nearby = [utcOffsetMs(ms - 86_400_000), utcOffsetMs(ms + 86_400_000)];
+  if (!nearby.some((other) => other !== own && utcOffsetMs(ms + own - other) === other)) return '';
+  return `${own < 0 ? '-' : '+'}${new Date(Math.abs(own)).toISOString().slice(11, 16)}`;
 }
+
+/** @param {number} ms @param {boolean} withMillis */
+function localTime(ms, withMillis) {
+  const local = new Date(ms + utcOffsetMs(ms));
+  if (Number.isNaN(local.getTime())) return String(ms);
+  const text = local.toISOString().slice(0, withMillis ? -1 : -5);
+  return text.replace('T', ' ') + offsetIfRepeated(ms);
+}
+
+/**
+ * The local date and time, which every field and command that takes a time reads back.
+ * @param {number} ms
+ */
+export const moment = (ms) => localTime(ms, false);
+
+/**
+ * The same with its milliseconds, if it has any.
+ * @param {number} ms
+ */
+export const exactMoment = (ms) => localTime(ms, ms % 1000 !== 0);
 
 /**
  * The local time, with its date unless that is today.

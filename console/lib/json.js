@@ -1,4 +1,5 @@
-// JSON.parse rounds a bigint, and reorders columns whose names are numbers. This keeps both as they were written.
+// JSON.parse rounds a bigint, reorders members whose names are numbers, and drops one that comes twice. This keeps them
+// all as they were written.
 
 export class Digits {
   /** @param {string} text */
@@ -8,9 +9,23 @@ export class Digits {
 }
 
 /**
+ * An object. Looking up a name that comes twice gives its last value, as most parsers do.
+ * @extends {Map<string, Exact>}
+ */
+export class Members extends Map {
+  /** @type {[string, Exact][]} */
+  written = [];
+
+  /** @param {string} name @param {Exact} value */
+  add(name, value) {
+    this.written.push([name, value]);
+    this.set(name, value);
+  }
+}
+
+/**
  * @typedef {string | boolean | null | Digits | List | Members} Exact
  * @typedef {Exact[]} List
- * @typedef {Map<string, Exact>} Members
  */
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]|[^\s,:[\]{}]+/g;
@@ -25,10 +40,10 @@ export function parseExact(text) {
     const token = tokens[at++] ?? '';
     if (token !== '[' && token !== '{') return /^[-\d]/.test(token) ? new Digits(token) : JSON.parse(token);
     /** @type {List | Members} */
-    const inner = token === '[' ? [] : new Map();
+    const inner = token === '[' ? [] : new Members();
     while (tokens[at] !== ']' && tokens[at] !== '}') {
       if (Array.isArray(inner)) inner.push(value(tokens, depth + 1));
-      else inner.set(JSON.parse(tokens[at++] ?? ''), value(tokens, depth + 1));
+      else inner.add(JSON.parse(tokens[at++] ?? ''), value(tokens, depth + 1));
     }
     ++at;
     return inner;
@@ -48,7 +63,7 @@ export function printExact(value, margin) {
   const deeper = margin === undefined ? undefined : `${margin}  `;
   const items = Array.isArray(value)
     ? value.map((item) => printExact(item, deeper))
-    : [...value].map(([name, item]) => `${JSON.stringify(name)}: ${printExact(item, deeper)}`);
+    : value.written.map(([name, item]) => `${JSON.stringify(name)}: ${printExact(item, deeper)}`);
   const inside = deeper && items.length > 0 ? `\n${deeper}${items.join(`,\n${deeper}`)}\n${margin}` : items.join(', ');
   return Array.isArray(value) ? `[${inside}]` : `{${inside}}`;
 }

@@ -9,6 +9,13 @@ export const workerLink = (kind, worker) => link(`${kind}s`, worker.pipeline, wo
 /** @param {string} name @param {Record<string, string>} [query] */
 export const topicLink = (name, query) => link('topics', name) + (query ? `?${new URLSearchParams(query)}` : '');
 
+/**
+ * Opens one record, with those after it listed beside it.
+ * @param {string} topic @param {number} partition @param {number} offset
+ */
+export const recordLink = (topic, partition, offset) =>
+  topicLink(topic, { partition: `${partition}`, seek: 'offset', at: `${offset}`, record: `${partition}:${offset}` });
+
 /** @param {string} name */
 export const groupLink = (name) => link('groups', name);
 

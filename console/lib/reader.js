@@ -1,13 +1,19 @@
 import { ApiError, post } from './api.js';
 import { redraw } from './dom.js';
 
-/** @import { RecordPage } from './types.js' */
+/**
+ * @import { RecordPage } from './types.js'
+ * @typedef {'older' | 'newer'} Side
+ * @typedef {{ name: string, partition?: string, where: string }} Request
+ */
 
 const PAGE_SIZE = 50;
 /** Beyond either, pages are let go at the far end. */
 const MAX_RECORDS = 500;
 const MAX_BYTES = 32 << 20;
 const TAIL_MS = 700;
+/** Between looks at a topic that is not followed, and between attempts after an error. */
+const REST_MS = 3000;
 
 /** A window of neighbouring records in a topic, which can grow at either end or follow the topic's end. */
 export class Reader {
@@ -18,44 +24,52 @@ export class Reader {
   pages = [];
   /** @type {ApiError | undefined} */
   error;
-  busy = false;
   /** Whether the tail has had to jump ahead to keep up. */
   jumped = false;
+  /** Whether it has started again, because the topic is no longer the one that was read. */
+  restarted = false;
   /**
-   * The end that was last read at.
-   * @type {'older' | 'newer'}
+   * The end at which more records are wanted, and how many. A search takes as many requests as it needs to find them.
+   * @type {{ side: Side, count: number } | undefined}
    */
-  side = 'newer';
+  #wanted;
+  /** @type {string | undefined} */
+  #witness;
   #live = false;
+  #busy = false;
   #ended = false;
-  /** Whether the read that is under way follows the topic's end. */
-  #tailing = false;
-  /**
-   * What was asked for during that read, and is done after it.
-   * @type {'older' | 'newer' | undefined}
-   */
-  #queued;
   #timer = 0;
   #request;
-  #place;
+  #start;
+  #onRestart;
 
-  /** @param {object} request The topic, partition and filter. @param {object} place Where to start. */
-  constructor(request, place) {
-    this.#request = { ...request, limit: PAGE_SIZE };
-    this.#place = place;
-    this.extend('newer');
+  /**
+   * @param {Request} request
+   * @param {{ side: Side, place: () => Promise<object> }} start Where to start, and which way to read from there.
+   * @param {() => void} onRestart
+   */
+  constructor(request, start, onRestart) {
+    this.#request = request;
+    this.#start = start;
+    this.#onRestart = onRestart;
+    this.extend(start.side);
   }
 
   get records() {
     return this.pages.flatMap((page) => page.records);
   }
 
-  get hasOlder() {
-    return this.pages[0]?.has_older ?? false;
+  /** The end at which it is reading for records that were asked for, if it is. */
+  get extending() {
+    return this.error ? undefined : this.#wanted?.side;
   }
 
-  get hasNewer() {
-    return this.pages.at(-1)?.has_newer ?? false;
+  /**
+   * How many offsets lie beyond one end.
+   * @param {Side} side
+   */
+  beyond(side) {
+    return this.#edge(side)?.[`${side}_offsets`] ?? 0;
   }
 
   /** @param {'scanned' | 'undecided' | 'removed'} figure */
@@ -69,64 +83,114 @@ export class Reader {
 
   set live(on) {
     this.#live = on;
-    clearTimeout(this.#timer);
-    if (on) this.extend('newer');
+    if (on) this.read();
   }
 
   end() {
     this.#ended = true;
-    this.live = false;
+    clearTimeout(this.#timer);
   }
 
   /**
-   * Reads the next page at one end, or the first page.
-   * @param {'older' | 'newer'} side
+   * Reads at one end until it has another page of records, or the topic has no more.
+   * @param {Side} side
    */
-  async extend(side) {
-    if (this.busy && this.#tailing) this.#queued = side;
-    if (this.busy || this.#ended) return;
-    this.busy = true;
-    this.#queued = undefined;
-    this.side = side;
-    const edge = this.pages.at(side === 'older' ? 0 : -1);
-    this.#tailing = this.#live && edge !== undefined && side === 'newer';
+  extend(side) {
+    this.#wanted = { side, count: PAGE_SIZE };
+    this.read();
+  }
+
+  /** Ends a search where it has got to. */
+  stop() {
+    if (this.pages.length > 0) this.#wanted = undefined;
+  }
+
+  /** Makes the request that is due, and goes on by itself from there. */
+  async read() {
+    if (this.#busy || this.#ended) return;
+    this.#busy = true;
+    clearTimeout(this.#timer);
     try {
-      const page = await this.#read(edge ? { cursor: edge[side], backward: side === 'older' } : this.#place);
-      const behind = this.#tailing && page.has_newer && page.records.length === PAGE_SIZE;
-      const latest = behind ? await this.#read({ from: 'end' }) : undefined;
-      // What was on its way when the tail was stopped would move the list under the reader's hand.
-      if (!this.#tailing || this.#live) this.#take(page, side, latest);
+      if (this.#wanted) await this.#readWanted(this.#wanted);
+      else if (this.#live) await this.#readTail();
+      else await this.#countNewer();
       this.error = undefined;
     } catch (thrown) {
       this.error = ApiError.of(thrown);
-      if (this.error.status === 400) this.#live = false;
+      // A request that was good is refused once its topic has been deleted.
+      if (this.error.status === 400 && this.pages.length > 0) this.#restart();
     }
-    this.busy = false;
+    this.#busy = false;
     redraw();
-    if (this.#queued) this.extend(this.#queued);
+    if (!this.error && (this.#wanted || (this.#live && this.beyond('newer') > 0))) this.read();
     else this.#schedule();
   }
 
   #schedule() {
-    clearTimeout(this.#timer);
-    if (this.#live)
-      this.#timer = setTimeout(() => (document.hidden ? this.#schedule() : this.extend('newer')), TAIL_MS);
+    if (this.#ended) return;
+    const due = () => (document.hidden ? this.#schedule() : this.read());
+    this.#timer = setTimeout(due, this.#live && !this.error ? TAIL_MS : REST_MS);
   }
 
-  /** @param {object} place @returns {Promise<RecordPage>} */
-  #read(place) {
-    return post('topics/read', { ...this.#request, ...place });
+  #restart() {
+    this.pages = [];
+    this.#witness = undefined;
+    this.jumped = false;
+    this.restarted = true;
+    this.#wanted = { side: this.#start.side, count: PAGE_SIZE };
+    if (!this.#ended) this.#onRestart();
   }
 
-  /** @param {RecordPage} page @param {'older' | 'newer'} side @param {RecordPage} [latest] Replaces all. */
-  #take(page, side, latest) {
-    const edge = this.pages.at(side === 'older' ? 0 : -1);
-    if (latest) {
-      this.pages = [latest];
-      this.jumped = true;
-    } else if (edge && page.records.length === 0) {
+  /** @param {Side} side */
+  #edge(side) {
+    return this.pages.at(side === 'older' ? 0 : -1);
+  }
+
+  /** @param {object} query @returns {Promise<RecordPage | undefined>} Nothing if it has had to start again. */
+  async #ask(query) {
+    /** @type {RecordPage} */
+    const page = await post('topics/read', { ...this.#request, limit: PAGE_SIZE, witness: this.#witness, ...query });
+    this.#witness = page.witness ?? undefined;
+    if (page.replaced) this.#restart();
+    return page.replaced ? undefined : page;
+  }
+
+  /** @param {{ side: Side, count: number }} wanted */
+  async #readWanted(wanted) {
+    const { side, count } = wanted;
+    const edge = this.#edge(side);
+    const place = edge ? { cursor: edge[side], backward: side === 'older' } : await this.#start.place();
+    const page = await this.#ask({ ...place, limit: count });
+    if (!page) return;
+    this.#take(page, side);
+    wanted.count -= page.records.length;
+    // Without a rule, a page is short only because its records are large.
+    const enough = this.#request.where ? wanted.count === 0 : page.records.length > 0;
+    if (this.#wanted === wanted && (enough || !page[`has_${side}`])) this.#wanted = undefined;
+  }
+
+  async #readTail() {
+    const page = await this.#ask({ cursor: this.#edge('newer')?.newer });
+    const behind = page?.has_newer && page.records.length === PAGE_SIZE;
+    const latest = behind ? await this.#ask({ from: 'end' }) : page;
+    // What was on its way when the tail was stopped would move the list under the reader's hand.
+    if (!latest || !this.#live) return;
+    if (behind) [this.pages, this.jumped] = [[], true];
+    this.#take(latest, 'newer');
+  }
+
+  async #countNewer() {
+    const edge = this.#edge('newer');
+    const page = await this.#ask({ cursor: edge?.newer, where: '', limit: 1 });
+    if (edge && page) edge.newer_offsets = page.scanned + page.newer_offsets;
+  }
+
+  /** @param {RecordPage} page @param {Side} side */
+  #take(page, side) {
+    const edge = this.#edge(side);
+    if (edge && page.records.length === 0) {
       edge[side] = page[side];
-      edge[`has_${side}`] = page[`has_${side}`];
+      edge[`${side}_offsets`] = page[`${side}_offsets`];
       edge.scanned += page.scanned;
       edge.undecided += page.undecided;
       edge.undecided_reason ??= page.undecided_reason;
@@ -136,10 +200,10 @@ export class Reader {
     }
     const bytes = () => this.records.reduce((sum, { value }) => sum + (value?.text ?? value?.base64 ?? '').length, 0);
     while (this.pages.length > 1 && (this.records.length > MAX_RECORDS || bytes() > MAX_BYTES)) {
-      this.pages.splice(side === 'older' ? -1 : 0, 1);
+      const [dropped] = this.pages.splice(side === 'older' ? -1 : 0, 1);
       // The page that is now last may have been the topic's end when it was read.
-      const last = this.pages.at(-1);
-      if (last && side === 'older') last.has_newer = true;
+      const last = this.#edge('newer');
+      if (last && dropped && side === 'older') last.newer_offsets = dropped.scanned + dropped.newer_offsets;
     }
   }
 }

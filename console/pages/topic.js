@@ -1,11 +1,11 @@
 import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { Feed, status } from '../lib/feed.js';
-import { plural, sum } from '../lib/format.js';
 import { remember, workerLink } from '../lib/links.js';
-import { badge, heading, link, loaded, panel } from '../ui/parts.js';
+import { heading, link, loaded, notice, panel } from '../ui/parts.js';
+import { inSyncView, leaderView, recordsText, staleNotice } from '../ui/replicas.js';
 import { Table, figures } from '../ui/table.js';
-import { browser } from './browser.js';
+import { Browser } from './browser.js';
 
 /**
  * @import { Route, TopicDetail } from '../lib/types.js'
@@ -16,14 +16,11 @@ import { browser } from './browser.js';
 function factsOf({ name, partitions, table }) {
   const source = status.data?.sources.find((each) => each.tables.some((one) => one.topic === name));
   const sinks = status.data?.sinks.filter((sink) => sink.from.includes(name)) ?? [];
-  const records = sum(
-    partitions.map(({ first_offset: first, end_offset: end }) => (first === null || end === null ? null : end - first)),
-  );
   return [
     table
       ? [`Table ${table.name}`, source && [' of ', link(workerLink('source', source), source.name)]]
       : 'Plain topic',
-    records !== null && `${plural(records, 'record')} in ${plural(partitions.length, 'partition')}`,
+    recordsText(partitions),
     sinks.length > 0 && [
       'Read by ',
       sinks.map((sink, at) => [at > 0 && ', ', link(workerLink('sink', sink), sink.name)]),
@@ -38,7 +35,7 @@ export function topicPage(route) {
   const feed = new Feed(() => get('topics/describe', { name }), 3000, route.signal);
   /** @type {Table<TopicDetail['partitions'][number]>} */
   const partitions = new Table('partitions', (each) => `${each.partition}`);
-  const browserView = browser(name, route);
+  const browser = new Browser(name, route);
   let tab = route.query.get('tab') === 'details' ? 'details' : '';
 
   /** @param {TopicDetail} topic */
@@ -47,15 +44,9 @@ export function topicPage(route) {
       'Partitions',
       partitions.view(topic.partitions, [
         { title: 'Partition', cell: (each) => each.partition },
-        { title: 'Leader', cell: (each) => each.leader ?? badge('bad', 'none') },
+        { title: 'Leader', cell: leaderView },
         { title: 'Replicas', cell: (each) => each.replicas.join(', ') },
-        {
-          title: 'In sync',
-          cell: (each) =>
-            each.in_sync.length < each.replicas.length
-              ? badge('warn', each.in_sync.join(', ') || 'none')
-              : each.in_sync.join(', '),
-        },
+        { title: 'In sync', cell: inSyncView },
         figures('First offset', (each) => each.first_offset),
         figures('End offset', (each) => each.end_offset),
       ]),
@@ -91,10 +82,16 @@ export function topicPage(route) {
   const view = () => [
     heading(name, {
       trail: ['#/topics', 'Topics'],
-      below: feed.data && factsOf(feed.data),
+      below: feed.data && feed.error?.status !== 400 ? factsOf(feed.data) : undefined,
       tools: feed.data && h('div.tabs', tabButton('', 'Records'), tabButton('details', 'Details')),
     }),
-    loaded(feed, (topic) => (tab ? detailsView(topic) : browserView(topic))),
+    // What a deleted topic held is not kept in view as if it were only late.
+    feed.error?.status === 400
+      ? notice('bad', feed.error)
+      : loaded(feed, (topic) => [
+          staleNotice(topic.partitions.some((each) => each.stale)),
+          tab ? detailsView(topic) : browser.view(topic),
+        ]),
   ];
   return { title: name, view };
 }

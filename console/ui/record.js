@@ -1,127 +1,43 @@
-import { changeOf } from '../lib/change.js';
+import { bytesOf } from '../lib/bytes.js';
 import { h } from '../lib/dom.js';
-import { bytes, clip, moment, plural } from '../lib/format.js';
-import { member, parseExact, printExact } from '../lib/json.js';
-import { notice } from './parts.js';
+import { bytes, exactMoment } from '../lib/format.js';
+import { recordLink } from '../lib/links.js';
+import { contentView, remark } from './content.js';
+import { button, link, notice } from './parts.js';
 
 /**
- * @import { Cell, Change } from '../lib/change.js'
- * @import { Exact } from '../lib/json.js'
- * @import { Bytes, Column, KafkaRecord } from '../lib/types.js'
+ * @import { Child } from '../lib/dom.js'
+ * @import { Bytes, Change, ChangedColumn, KafkaRecord } from '../lib/types.js'
+ * @import { Mode } from './content.js'
  */
 
-const BRIEF_CELLS = 6;
-const BRIEF_CHARACTERS = 60;
-const DUMPED_BYTES = 4096;
+export { contentView };
 
-/**
- * What is not a value is set apart from any text that a row could hold.
- * @param {string} text
- */
-const remark = (text) => h('i.remark', text);
-
-/** @param {Exact} value */
-function valueView(value, most = Infinity) {
-  if (value === null) return remark('NULL');
-  if (value === '') return remark('empty');
-  return h('bdi', clip(typeof value === 'string' ? value : printExact(value), most));
-}
-
-/** @type {WeakMap<Bytes, { json: Exact | undefined, change: Change | undefined }>} */
-const readings = new WeakMap();
-
-/** @param {Bytes | null} content */
-function read(content) {
-  if (content?.text === undefined || content.cut) return { json: undefined, change: undefined };
-  let reading = readings.get(content);
-  if (!reading) {
-    const json = parseExact(content.text);
-    readings.set(content, (reading = { json, change: changeOf(json) }));
-  }
-  return reading;
-}
-
-/** @param {string} base64 */
-function hexDump(base64) {
-  const raw = atob(base64);
-  const lines = [];
-  for (let at = 0; at < Math.min(raw.length, DUMPED_BYTES); at += 16) {
-    const part = raw.slice(at, at + 16);
-    const hex = [...part].map((byte) => byte.charCodeAt(0).toString(16).padStart(2, '0')).join(' ');
-    lines.push(`${at.toString(16).padStart(4, '0')}  ${hex.padEnd(47)}  ${part.replace(/[^ -~]/g, '.')}`);
-  }
-  if (raw.length > DUMPED_BYTES) lines.push(`… only the first ${bytes(DUMPED_BYTES)} are shown`);
-  return lines.join('\n');
-}
-
-/**
- * A key, a value or a header, on one line.
- * @param {Bytes | null} content
- */
-function brief(content, most = 200) {
-  if (!content) return remark('null');
-  if (content.text === undefined) return remark(`${plural(content.bytes, 'byte')}, not text`);
-  return [valueView(content.text, most), content.cut && content.text.length <= most && remark(' (cut)')];
-}
-
-/** @param {Bytes | null} content */
-export function contentView(content) {
-  if (!content || content.bytes === 0) return h('p.content', brief(content));
-  const { json } = read(content);
-  return h('pre.content', json === undefined ? (content.text ?? hexDump(content.base64 ?? '')) : printExact(json, ''));
-}
+/** @type {[Mode, string][]} */
+export const MODES = [
+  ['decoded', 'Decoded'],
+  ['raw', 'Raw'],
+  ['hex', 'Hex'],
+];
 
 /** @param {Change | undefined} change */
-export const opBadge = (change) => change && h('span.op', { class: change.op }, change.op);
-
-/**
- * A record's cells in a list: its operation, its key and what it says.
- * @param {KafkaRecord} record
- */
-export function summaryOf(record) {
-  const { change } = read(record.value);
-  if (!change) return { op: undefined, key: brief(record.key), text: brief(record.value) };
-  const whole = read(record.key).json;
-  const key = member(whole, 'schema') === undefined ? whole : member(whole, 'payload');
-  const changed = change.cells.filter((cell) => cell.changed);
-  const cells = changed.length > 0 ? changed : change.cells.filter((cell) => member(key, cell.name) === undefined);
-  return {
-    op: opBadge(change),
-    key:
-      key instanceof Map && [...key.values()].map((value, at) => [at > 0 && ', ', valueView(value, BRIEF_CHARACTERS)]),
-    text: cells.slice(0, BRIEF_CELLS).map((cell) => {
-      const value = change.hasAfter ? cell.after : cell.before;
-      return (
-        value !== undefined &&
-        h(
-          'span.pair',
-          h('bdi.name', cell.name),
-          ' ',
-          cell.changed && [valueView(cell.before ?? null, BRIEF_CHARACTERS), ' → '],
-          valueView(value, BRIEF_CHARACTERS),
-          ' ',
-        )
-      );
-    }),
-  };
-}
+export const opBadge = (change) =>
+  change && h('span.op', { 'data-op': change.op }, change.op === 'read' ? 'copy' : change.op);
 
 /**
  * The row before and after, side by side.
  * @param {Change} change
- * @param {Column[]} columns
  */
-export function changeView(change, columns = []) {
-  if (change.op === 'truncate') return h('p.content', 'The table was emptied.');
-  /** @param {Cell} cell @param {'before' | 'after'} side */
-  const sideView = (cell, side) => {
-    const value = cell[side];
-    if (!(side === 'before' ? change.hasBefore : change.hasAfter)) return h('td.none');
-    return h(
-      'td',
-      { class: side },
-      value === undefined ? remark(cell.kept ? 'unchanged' : 'not known') : valueView(value),
-    );
+export function changeView({ op, columns }) {
+  if (op === 'truncate') return h('p.content', 'The table was emptied.');
+  /** @param {ChangedColumn} column @param {'before' | 'after'} side */
+  const sideView = (column, side) => {
+    const value = column[side];
+    if (op !== 'update' && (op === 'delete') !== (side === 'before')) return h('td.none');
+    // An update leaves out a large value that it did not touch.
+    const absent = op === 'update' && side === 'after' ? 'unchanged' : 'not known';
+    const shown = value ? contentView(value, 'text', 'cell') : remark(value === null ? 'NULL' : absent);
+    return h('td', { class: side }, shown);
   };
   return h(
     'table.diff',
@@ -129,60 +45,118 @@ export function changeView(change, columns = []) {
     h('thead', h('tr', h('th', 'Column'), h('th', 'Before'), h('th', 'After'))),
     h(
       'tbody',
-      change.cells.map((cell) => {
-        const column = columns.find(({ name }) => name === cell.name);
-        return h(
+      columns.map((column) =>
+        h(
           'tr',
-          { class: cell.changed ? 'changed' : undefined },
+          { class: column.changed ? 'changed' : undefined },
           h(
             'th',
-            { scope: 'row', title: column?.type },
-            h('bdi', cell.name),
-            column?.key && h('small', ' key'),
-            cell.changed && h('small', ' changed'),
+            { scope: 'row', title: column.type },
+            h('bdi', column.name),
+            column.key && h('small', ' key'),
+            column.changed && h('small', ' changed'),
           ),
-          sideView(cell, 'before'),
-          sideView(cell, 'after'),
-        );
-      }),
+          sideView(column, 'before'),
+          sideView(column, 'after'),
+        ),
+      ),
     ),
   );
 }
 
-/** @param {KafkaRecord} record @param {Column[]} [columns] */
-export function recordView(record, columns) {
-  const { change } = read(record.value);
-  const unshown = record.header_count - record.headers.length;
-  const raw = [
-    h('h3', 'Key'),
-    contentView(record.key),
-    h('h3', 'Value'),
-    contentView(record.value),
-    record.headers.length > 0 && [
-      h('h3', 'Headers'),
+/** @param {Bytes} content @param {string} name */
+function download(content, name) {
+  const href = URL.createObjectURL(new Blob([bytesOf(content)], { type: 'application/octet-stream' }));
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** @param {string} topic @param {KafkaRecord} record @param {Mode} mode */
+function storedView(topic, record, mode) {
+  /** @param {'key' | 'value'} part @param {string} title */
+  const partView = (part, title) => {
+    const content = record[part];
+    const file = `${topic}-${record.partition}-${record.offset}.${part}`;
+    const save = content && content.bytes > 0 && !content.cut && (() => download(content, file));
+    return h(
+      'div.part',
+      { role: 'group', 'aria-label': title },
       h(
-        'dl',
-        record.headers.map(({ name, value }) => [h('dt', brief(name)), h('dd', brief(value, Infinity))]),
+        'header',
+        h('h3', title),
+        content && h('span.muted', bytes(content.bytes)),
+        save && h('button.link', { onclick: save }, 'Download'),
       ),
-      unshown > 0 && h('p.content', remark(`and ${unshown} more`)),
-    ],
+      contentView(content, mode),
+    );
+  };
+  const unshown = record.header_count - record.headers.length;
+  const headers = record.headers.map(({ name, value }) => [
+    h('dt', contentView(name, 'raw', 'bare')),
+    h('dd', contentView(value, mode, 'bare')),
+  ]);
+  return [
+    partView('key', 'Key'),
+    partView('value', 'Value'),
+    headers.length > 0 &&
+      h(
+        'div.part',
+        { role: 'group', 'aria-label': 'Headers' },
+        h('header', h('h3', 'Headers')),
+        h('dl', headers),
+        unshown > 0 && h('p.cut', remark(`and ${unshown} more`)),
+      ),
   ];
+}
+
+/** @param {KafkaRecord} record */
+const isCut = ({ key, value, headers, header_count, change }) =>
+  header_count > headers.length ||
+  [
+    key,
+    value,
+    ...headers.flatMap((header) => [header.name, header.value]),
+    ...(change?.columns.flatMap((column) => [column.before, column.after]) ?? []),
+  ].some((content) => content?.cut);
+
+/**
+ * @param {string} topic
+ * @param {KafkaRecord} record
+ * @param {{ mode: Mode, setMode: (mode: Mode) => void, loading: boolean, loadWhole: () => void }} controls
+ * @returns {Child}
+ */
+export function recordView(topic, record, { mode, setMode, loading, loadWhole }) {
+  const { change, change_error: unreadable } = record;
+  const stored = storedView(topic, record, mode);
+  const tabs = MODES.map(([id, label]) =>
+    h('button', { 'aria-pressed': id === mode, onclick: () => setMode(id) }, label),
+  );
   return [
     h(
       'header',
       opBadge(change),
-      h('h2', `Partition ${record.partition}, offset ${record.offset}`),
       h(
-        'span.muted',
-        record.timestamp_ms !== null && `${moment(record.timestamp_ms)} · `,
-        bytes(record.value?.bytes ?? 0),
+        'div',
+        h(
+          'h2',
+          link(
+            recordLink(topic, record.partition, record.offset),
+            `Partition ${record.partition}, offset ${record.offset}`,
+          ),
+        ),
+        record.timestamp_ms !== null && h('time.muted', exactMoment(record.timestamp_ms)),
       ),
+      h('div.tabs', { role: 'group', 'aria-label': 'View' }, tabs),
     ),
-    record.value?.cut &&
-      notice('warn', {
-        message: 'this value is too long to show whole, so only its start is here',
-        fix: '`waltide tail` prints all of it',
-      }),
-    change ? [changeView(change, columns), h('details', h('summary', 'The record as it is stored'), raw)] : raw,
+    unreadable && notice('warn', { message: `this event cannot be decoded: ${unreadable}` }),
+    isCut(record) &&
+      notice(
+        'busy',
+        { message: 'this record is large, so its long parts are cut' },
+        { action: button(loading ? 'Loading…' : 'Load it whole', loadWhole, { 'aria-disabled': loading }) },
+      ),
+    change && mode === 'decoded'
+      ? [changeView(change), h('details', h('summary', 'Its key, value and headers'), stored)]
+      : stored,
   ];
 }

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <random>
 
 #include "app/api/topics/record_json.h"
@@ -43,7 +44,8 @@ struct Topic {
       return base::Result<>();
     };
     return {read, [](const ConsumerRecord& record) { return app::PageSource::Verdict{record.value == "wanted"}; },
-            [most_scanned](int64_t scanned) { return scanned < most_scanned; }};
+            [most_scanned](int64_t scanned) { return scanned < most_scanned; },
+            [](const ConsumerRecord& record) { return app::record_json(record); }};
   }
 
   std::map<int32_t, OffsetRange> held;
@@ -106,6 +108,24 @@ TEST(RecordJson, CutsALongValueBetweenCharacters) {
   EXPECT_TRUE(value["cut"].boolean());
   EXPECT_EQ(value["bytes"].unsigned_integer(), text.size());
   EXPECT_EQ(value["text"].text(), text.substr(0, (256 << 10) - 2));
+}
+
+TEST(ChangeJson, ComparesWholeValuesAndTellsNullFromNotKnown) {
+  using schemas::Cell;
+  const schemas::TableSchema table{.columns = {{"long", "text"}, {"note", "text"}, {"toasted", "text"}}};
+  const std::string old_text = std::string(10'000, 'x') + "old";
+  const std::string new_text = std::string(10'000, 'x') + "new";
+  const std::array before = {Cell::of(old_text), Cell::of(""), Cell::of("kept")};
+  const std::array after = {Cell::of(new_text), Cell::null(), Cell()};
+  const auto columns = [&](app::Extent extent) {
+    return app::change_json(schemas::Op::kUpdate, {"id", before, after}, table, extent)["columns"].items();
+  };
+  const std::vector<Json> listed = columns(app::Extent::kListed);
+  EXPECT_EQ(listed.at(0)["before"], listed.at(0)["after"]);
+  EXPECT_TRUE(listed.at(0)["changed"].boolean() && listed.at(0)["after"]["cut"].boolean());
+  EXPECT_TRUE(listed.at(1)["changed"].boolean() && listed.at(1).has("after") && listed.at(1)["after"].is_null());
+  EXPECT_FALSE(listed.at(2)["changed"].boolean() || listed.at(2).has("after"));
+  EXPECT_EQ(columns(app::Extent::kWhole).at(0)["after"]["text"].text(), new_text);
 }
 
 }  // namespace

@@ -1,23 +1,7 @@
+import { enter, numbered, values } from './support/browsing.js';
 import { button, expect, region, rows, test } from './support/fixtures.js';
 
-/** @import { Page } from '@playwright/test' */
-
 const MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>';
-
-/** @param {number} first @param {number} last */
-const range = (first, last) => Array.from({ length: last - first + 1 }, (_, at) => first + at);
-
-/** @param {number} first @param {number} last */
-const numbered = (first, last) => range(first, last).map((n) => `{"n":${n}}`);
-
-/** @param {Page} page */
-const values = (page) => rows(page, 'records').locator('.text');
-
-/** @param {Page} page @param {string} label @param {string} text */
-async function enter(page, label, text) {
-  await page.getByLabel(label, { exact: true }).fill(text);
-  await page.keyboard.press('Enter');
-}
 
 test('the tail shows changes as they come, before and after, exactly and as text', async ({ page, shop }) => {
   await page.goto(`${shop.node.url}/#/topics`);
@@ -140,7 +124,7 @@ test('plain records show as text, JSON, bytes or null, with their headers', asyn
   await page.keyboard.press('ArrowDown');
   await expect(record.locator('.content')).toHaveText(['d', 'null']);
   await page.keyboard.press('ArrowDown');
-  await expect(record).toContainText('too long to show whole');
+  await expect(record).toContainText('cut after 256 kB of 293 kB');
 
   await enter(page, 'Rule', '"2" > 1');
   await expect(rows(page, 'records')).toHaveCount(1);

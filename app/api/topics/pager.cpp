@@ -107,8 +107,8 @@ class Merge {
         record.offset, record.timestamp_ms,
         std::string(record.header(schemas::kPositionHeader).value_or("").substr(0, 64)), std::move(verdict.undecided));
     if (!verdict.wanted) return {};
-    entry.shown = record_json(record);
-    entry.bytes = shown_bytes(record);
+    WT_ASSIGN(entry.shown, source_.show(record));
+    entry.bytes = shown_bytes(entry.shown);
     ++buffer.wanted;
     buffer.bytes += entry.bytes;
     while (buffer.wanted > share_ || (buffer.wanted > 1 && buffer.bytes > 2 * kMaxPageBytes / partition_count_)) {

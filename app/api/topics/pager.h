@@ -42,6 +42,8 @@ struct PageSource {
   std::function<Verdict(const stream::ConsumerRecord&)> evaluate;
   /// Called before each read but the first, with the number of records scanned. Returning false ends the page early.
   std::function<bool(int64_t scanned)> should_continue;
+  /// Gives a wanted record as the page is to have it.
+  std::function<base::Result<base::Json>(const stream::ConsumerRecord&)> show;
 };
 
 base::Result<Page> read_page(const PageQuery& query, const PageSource& source);

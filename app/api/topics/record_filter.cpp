@@ -1,5 +1,6 @@
 #include "app/api/topics/record_filter.h"
 
+#include "rules/truncate_filter.h"
 #include "sinks/hook/render/plain_record.h"
 
 namespace app {
@@ -9,8 +10,10 @@ using rules::Verdict;
 using stream::ConsumerRecord;
 
 Result<std::unique_ptr<RecordFilter>> RecordFilter::create(std::string topic, rules::Rule rule,
-                                                           std::vector<schemas::TableSchema> versions) {
+                                                           std::vector<schemas::TableSchema> versions,
+                                                           bool all_partitions) {
   std::unique_ptr<RecordFilter> filter(new RecordFilter(std::move(topic), std::move(rule)));
+  filter->all_partitions_ = all_partitions;
   filter->rule_.collect_columns(filter->fields_);
   bool fits = versions.empty();
   for (schemas::TableSchema& table : versions) {
@@ -26,15 +29,17 @@ Result<std::unique_ptr<RecordFilter>> RecordFilter::create(std::string topic, ru
 Result<Verdict> RecordFilter::test_event(const ConsumerRecord& record) {
   WT_ASSIGN(const schemas::Stamp stamp, schemas::Stamp::parse(record.header(schemas::kPositionHeader).value_or(""),
                                                               record.header(schemas::kMetaHeader).value_or("")));
-  if (stamp.op == schemas::Op::kTruncate || stamp.tombstone) return Verdict();
+  if (stamp.tombstone || (all_partitions_ && stamp.repeats_truncate())) return Verdict();
   const auto version = versions_.find(stamp.schema_version);
   if (version == versions_.end()) return base::fail("version {} of its table is not known", stamp.schema_version);
   const auto& [table, rule] = version->second;
-  if (!rule) return base::Failure(rule.error());
+  const bool is_truncate = stamp.op == schemas::Op::kTruncate;
+  if (!rule) return is_truncate ? Result<Verdict>(Verdict{.matches = true}) : base::Failure(rule.error());
   arena_.clear();
   const std::string_view value = record.value.value_or("");
   const std::string_view supplement = record.header(schemas::kSupplementHeader).value_or("");
   WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(value, supplement, table, arena_));
+  if (is_truncate) return Verdict{.matches = rules::shows_truncate(*rule, table, event.id)};
   return rule->test({stamp.op, event.before, event.after, event.id});
 }
 

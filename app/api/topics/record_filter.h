@@ -6,13 +6,16 @@
 
 namespace app {
 
-/// Tests a topic's records against a rule, as a hook's `where` would. For one thread.
+/// Tests a topic's records against a rule, as a hook's `where` would, except that a truncate passes if it could
+/// have removed a matching row. For one thread.
 class RecordFilter {
  public:
   /// `versions` are the schemas of the topic's table, newest first. A plain topic has none, and its records are parsed
-  /// as JSON objects. Fails if the rule fits no version.
+  /// as JSON objects. Each partition has a record of a truncate, and a reader of `all_partitions` gets only the
+  /// first. Fails if the rule fits no version.
   static base::Result<std::unique_ptr<RecordFilter>> create(std::string topic, rules::Rule rule,
-                                                            std::vector<schemas::TableSchema> versions);
+                                                            std::vector<schemas::TableSchema> versions,
+                                                            bool all_partitions);
 
   PageSource::Verdict evaluate(const stream::ConsumerRecord& record);
 
@@ -28,6 +31,7 @@ class RecordFilter {
 
   std::string topic_;
   rules::Rule rule_;
+  bool all_partitions_ = true;
   std::set<rules::ColumnName> fields_;
   std::map<int32_t, Version> versions_;
   schemas::AnyFormatDecoder decoder_;

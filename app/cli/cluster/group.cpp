@@ -3,6 +3,7 @@
 #include "app/cli/cluster/topic_catalog.h"
 #include "app/cli/cluster/topic_commands.h"
 #include "app/cli/common/output.h"
+#include "app/pipeline/given_offset.h"
 #include "app/pipeline/point_in_time.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
@@ -27,10 +28,15 @@ base::Failure no_such_group(const stream::Client& client, const std::string& nam
 Result<> check_not_pipeline_owned(const GroupArguments& arguments) {
   if (arguments.force || arguments.dry_run || !arguments.name.starts_with("waltide.")) return {};
   return base::fail("group {} belongs to a pipeline, which could miss or repeat events", arguments.name)
-      .fix("use `waltide replay`, or add --force if that is what you want");
+      .fix("use a hook's `replay` command, or add --force if that is what you want");
 }
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+std::string lag_text(const GroupLag& group) {
+  const std::optional<int64_t> lag = group.lag();
+  return lag ? fmt::format("{}{}", group.is_partial() ? "at least " : "", *lag) : "-";
+}
 
 Json members_json(const GroupLag& group) {
   Json members = Json::array();
@@ -59,24 +65,37 @@ Json partitions_json(const GroupLag& group) {
 
 /// Where --to points: an offset, or else a time as Client::offsets_at() takes it.
 struct Destination {
+  std::optional<int32_t> partition;  ///< The only one to move.
   std::optional<int64_t> offset;
   int64_t time = 0;
 };
 
-Result<Destination> parse_destination(const std::string& text) {
-  if (text == "start" || text == "earliest") return Destination{.time = stream::kEarliest};
-  if (text == "end" || text == "latest") return Destination{.time = stream::kLatest};
-  if (const auto offset = base::parse_number<int64_t>(text)) return Destination{offset};
-  if (const Result<int64_t> time = parse_point_in_time(text, base::unix_ms())) return Destination{.time = *time};
-  return base::bad_usage("--to: '{}' is no place in a topic", text)
-      .fix("write start, end, an offset, a duration such as 1h, or a time such as 2025-03-01T12:00:00Z");
+Result<Destination> parse_destination(const std::string& text, std::optional<int32_t> partition) {
+  if (text == "start" || text == "earliest") return Destination{.partition = partition, .time = stream::kEarliest};
+  if (text == "end" || text == "latest") return Destination{.partition = partition, .time = stream::kLatest};
+  Result<int64_t> time = parse_point_in_time(text, base::unix_ms());
+  const Result<GivenOffset> place = parse_offset(text);
+  // 0:5 passes for a time, but nobody writes one so.
+  const bool may_be_time = time && (!place || text.size() - text.find(':') > 2);
+  if (place && may_be_time && place->partition != partition) {
+    return base::bad_usage("--to: '{}' may be a time of day, or a partition and an offset", text)
+        .fix("write `--to {}:00` for the time, or `--partition {} --to {}` for the offset", text,
+             place->partition.value_or(0), place->offset);
+  }
+  if (place) {
+    WT_ASSIGN(const GivenOffset given, parse_offset(text, partition));
+    return Destination{.partition = given.partition, .offset = given.offset};
+  }
+  if (time) return Destination{.partition = partition, .time = *time};
+  time.error().fix += "; or else start, end, or an offset such as 1000 or 0:1000";
+  return base::within(time.error(), "--to is no place in a topic");
 }
 
 Result<Offsets> offsets_for(const TopicCatalog& catalog, const std::set<std::string>& topics,
-                            std::optional<int32_t> partition, const Destination& destination) {
+                            const Destination& destination) {
   std::vector<TopicPartition> places;
   for (const std::string& topic : topics) {
-    WT_ASSIGN(const auto selected, catalog.select(topic, partition));
+    WT_ASSIGN(const auto selected, catalog.select(topic, destination.partition));
     places.insert(places.end(), selected.begin(), selected.end());
   }
   if (!destination.offset) return catalog.offsets_at(places, destination.time);
@@ -94,15 +113,18 @@ Result<> group_list_command(const GroupArguments& arguments) {
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
   WT_ASSIGN(const auto summaries, catalog.client().list_groups());
   Json list = Json::array();
+  std::vector<std::vector<std::string>> rows = {{"GROUP", "STATE", "MEMBERS", "LAG"}};
   for (const stream::GroupSummary& summary : summaries) {
     WT_ASSIGN(const std::optional<GroupLag> group, stream::read_group_lag(catalog.client(), summary.name));
     if (!group) continue;
     list.push(Json::object({{"name", group->name},
                             {"state", summary.state},
                             {"members", group->members.size()},
-                            {"lag", or_null(group->lag())}}));
+                            {"lag", or_null(group->lag())},
+                            {"partial", group->is_partial()}}));
+    rows.push_back({group->name, summary.state, std::to_string(group->members.size()), lag_text(*group)});
   }
-  print_line(arguments.json ? list.dump() : table_of({"GROUP", "STATE", "MEMBERS", "LAG"}, list));
+  print_line(arguments.json ? list.dump() : format_table(rows));
   return {};
 }
 
@@ -118,12 +140,14 @@ Result<> group_describe_command(const GroupArguments& arguments) {
                              {"coordinator", group->coordinator},
                              {"assignor", text_or_null(group->assignor)},
                              {"lag", or_null(group->lag())},
+                             {"partial", group->is_partial()},
                              {"members", members},
                              {"partitions", partitions}})
                    .dump());
     return {};
   }
-  print_line(fmt::format("Group {} is {}, at broker {}.\n", group->name, group->state, group->coordinator));
+  print_line(fmt::format("Group {} is {}, at broker {}.{}\n", group->name, group->state, group->coordinator,
+                         group->lag() ? fmt::format(" Its lag is {}.", lag_text(*group)) : ""));
   print_line(table_of({"TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "MEMBER"}, partitions));
   if (!group->members.empty())
     print_line("\n" + table_of({"MEMBER", "INSTANCE", "CLIENT", "HOST", "PARTITIONS"}, members));
@@ -131,7 +155,7 @@ Result<> group_describe_command(const GroupArguments& arguments) {
 }
 
 Result<> group_seek_command(const GroupArguments& arguments) {
-  WT_ASSIGN(const Destination destination, parse_destination(arguments.to));
+  WT_ASSIGN(const Destination destination, parse_destination(arguments.to, arguments.partition));
   WT_TRY(check_not_pipeline_owned(arguments));
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
   WT_ASSIGN(const std::optional<GroupLag> group, stream::read_group_lag(catalog.client(), arguments.name));
@@ -144,7 +168,7 @@ Result<> group_seek_command(const GroupArguments& arguments) {
   if (topics.empty()) {
     return base::fail("group {} has no offsets to move", arguments.name).fix("check its name, or add --topic");
   }
-  WT_ASSIGN(const Offsets offsets, offsets_for(catalog, topics, arguments.partition, destination));
+  WT_ASSIGN(const Offsets offsets, offsets_for(catalog, topics, destination));
   if (!arguments.dry_run) WT_TRY(catalog.client().set_group_offsets(arguments.name, offsets));
   Json moves = Json::array();
   for (const auto& [place, offset] : offsets) {

@@ -34,7 +34,7 @@ base::Result<> topic_produce_command(const TopicOptions& arguments, const Produc
 struct ConsumeArguments {
   bool from_start = false;
   std::string since;
-  std::optional<int64_t> offset;
+  std::string offset;
   std::optional<int32_t> partition;
   std::string group;
   std::optional<uint64_t> count;

@@ -3,6 +3,7 @@
 #include "app/cli/cluster/topic_consumer.h"
 #include "app/cli/common/output.h"
 #include "app/node/signals.h"
+#include "app/pipeline/given_offset.h"
 #include "app/pipeline/point_in_time.h"
 #include "base/text/encoding.h"
 
@@ -48,22 +49,26 @@ Result<std::unique_ptr<TopicConsumer>> open(const TopicOptions& arguments, const
   if (!consume.since.empty()) {
     WT_ASSIGN(time, parse_point_in_time(consume.since, base::unix_ms()));
   }
+  std::optional<GivenOffset> given;
+  if (!consume.offset.empty()) {
+    WT_ASSIGN(given, parse_offset(consume.offset, consume.partition));
+  }
   if (consume.group.starts_with("waltide.")) {
     return base::fail("group {} belongs to a pipeline, which would miss what is read here", consume.group)
         .fix("name a group of your own");
   }
   WT_ASSIGN(const TopicCatalog catalog, TopicCatalog::fetch(arguments.brokers));
-  WT_ASSIGN(const auto places, catalog.select(arguments.name, consume.partition));
+  WT_ASSIGN(const auto places, catalog.select(arguments.name, given ? given->partition : consume.partition));
   auto consumer = std::make_unique<TopicConsumer>(catalog.client());
   if (!consume.group.empty()) {
     WT_TRY(consumer->join(consume.group, arguments.name, time == stream::kEarliest ? time : stream::kLatest));
-  } else if (!consume.offset) {
+  } else if (!given) {
     WT_ASSIGN(const stream::Offsets starts, catalog.offsets_at(places, time));
     WT_TRY(consumer->read(starts));
   } else {
     if (places.size() > 1) return base::bad_usage("each partition has offsets of its own").fix("add --partition");
-    WT_TRY(catalog.check_offset(places.front(), *consume.offset));
-    WT_TRY(consumer->read({{places.front(), *consume.offset}}));
+    WT_TRY(catalog.check_offset(places.front(), given->offset));
+    WT_TRY(consumer->read({{places.front(), given->offset}}));
   }
   return consumer;
 }

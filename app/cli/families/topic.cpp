@@ -17,8 +17,7 @@ void add_produce_options(Command& command, ProduceArguments& produce) {
 void add_consume_options(Command& command, ConsumeArguments& consume) {
   command.option("--from-start", &consume.from_start, "Begin with the oldest record");
   command.option("--since", &consume.since, "Begin this long ago, or at this time").excludes("--from-start");
-  command.option("--offset", &consume.offset, "Begin at this offset of one partition")
-      .range(0)
+  command.option("--offset", &consume.offset, "Begin at this offset of one partition, such as 1000 or 0:1000")
       .excludes("--from-start")
       .excludes("--since");
   command.option("--partition", &consume.partition, "Only this one").range(0, INT32_MAX);

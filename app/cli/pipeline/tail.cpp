@@ -11,7 +11,9 @@
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "rules/event_filter.h"
+#include "rules/truncate_filter.h"
 #include "schemas/formats/registry.h"
+#include "schemas/formats/waltide/event_encoder.h"
 #include "stream/connect.h"
 #include "stream/event_record.h"
 #include "stream/schema_store.h"
@@ -72,7 +74,7 @@ class Tail {
       if (!message || !*message) continue;
       WT_ASSIGN(const bool shown, passes(*message));
       if (!shown) continue;
-      const std::string diff = as_diff ? event_text(message->topic(), message->key(), message->value(), coloured) : "";
+      WT_ASSIGN(const std::string diff, as_diff ? text_of(*message, coloured) : std::string());
       if (!print_line(as_diff ? diff : message->value(), false)) break;
       --left;
     }
@@ -118,10 +120,36 @@ class Tail {
     if (stamp.repeats_truncate() || stamp.tombstone) return false;
     if (!where_) return true;
     WT_ASSIGN(const schemas::TableSchema* table, store_->get(message.topic(), stamp.schema_version));
+    WT_ASSIGN(const schemas::DecodedEvent event, decode(message, *table));
+    if (stamp.op != schemas::Op::kTruncate) return rules::event_passes(*where_, *table, stamp.op, event);
+    WT_ASSIGN(const rules::BoundRule rule, where_->bind(*table));
+    return rules::shows_truncate(rule, *table, event.id);
+  }
+
+  /// What it gives lasts until the next call.
+  Result<schemas::DecodedEvent> decode(const Message& message, const schemas::TableSchema& table) {
     arena_.clear();
-    const std::string_view supplement = message.header(schemas::kSupplementHeader).value_or("");
-    WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(message.value(), supplement, *table, arena_));
-    return rules::event_passes(*where_, *table, stamp.op, event);
+    return decoder_.decode(message.value(), message.header(schemas::kSupplementHeader).value_or(""), table, arena_);
+  }
+
+  /// A record for people. Only a table's topic holds change events, whatever another's records look like.
+  Result<std::string> text_of(const Message& message, bool coloured) {
+    if (!store_) return printable(message.value());
+    WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(message));
+    WT_ASSIGN(const schemas::TableSchema* table, store_->get(message.topic(), stamp.schema_version));
+    if (table->format.name.empty()) return event_text(message.topic(), message.key(), message.value(), coloured);
+    // Another format may encode its values, as Debezium's does decimals and times, so they are written anew.
+    WT_ASSIGN(const schemas::DecodedEvent event, decode(message, *table));
+    WT_ASSIGN(const base::Json stored, base::Json::parse(message.value()));
+    const int64_t commit_ms = (stored.has("payload") ? stored["payload"] : stored)["source"]["ts_ms"].integer();
+    schemas::EventEncoder encoder(*table, "", "");
+    std::string key;
+    if (const auto row = event.after ? event.after : event.before; row && !table->keyless())
+      encoder.append_key(key, *row);
+    std::string value;
+    encoder.append_event(value, {.stamp = stamp, .before = event.before, .after = event.after, .commit_ms = commit_ms},
+                         0);
+    return event_text(message.topic(), key, value, coloured);
   }
 
   const TailArguments& arguments_;

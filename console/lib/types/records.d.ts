@@ -5,6 +5,22 @@ export interface Bytes {
   base64?: string;
 }
 
+/** A side is null for NULL, and absent if the event does not hold it. */
+export interface ChangedColumn {
+  name: string;
+  type?: string;
+  key?: boolean;
+  changed: boolean;
+  before?: Bytes | null;
+  after?: Bytes | null;
+}
+
+export interface Change {
+  op: 'insert' | 'update' | 'delete' | 'truncate' | 'read';
+  id: string;
+  columns: ChangedColumn[];
+}
+
 export interface KafkaRecord {
   partition: number;
   offset: number;
@@ -13,6 +29,8 @@ export interface KafkaRecord {
   value: Bytes | null;
   header_count: number;
   headers: { name: Bytes; value: Bytes | null }[];
+  change?: Change;
+  change_error?: string;
 }
 
 export interface RecordPage {
@@ -21,6 +39,10 @@ export interface RecordPage {
   newer: string;
   has_older: boolean;
   has_newer: boolean;
+  older_offsets: number;
+  newer_offsets: number;
+  witness: string | null;
+  replaced: boolean;
   scanned: number;
   undecided: number;
   undecided_reason: string | null;
