@@ -29,7 +29,8 @@ TEST_F(Resync, RepairsAReplicaWithoutEmptyingItAndMarksEveryEvent) {
   read_topic(node.brokers(), "shop.public.notes", &offsets);
 
   const base::Finished asked = resync({"shop", "--table", "notes"});
-  EXPECT_EQ(asked.output, "Copying public.notes again. `waltide status` shows the progress.\n");
+  EXPECT_EQ(asked.output,
+            "Copying public.notes again. `waltide status --server " + node.server() + "` shows the progress.\n");
   source("update notes set body = 'b' where id = 599");
   ASSERT_TRUE(eventually([&] {
     EXPECT_GE(target("select count(*) from notes").number(0, 0), 600);
