@@ -1,24 +1,46 @@
 #include "stream/group_lag.h"
 
 #include <algorithm>
+#include <set>
+
+#include "stream/leader_offsets.h"
 
 namespace stream {
 namespace {
 
-base::Result<> find_ends(const Client& client, std::vector<GroupPartition>& partitions) {
+using GroupPartitions = std::map<TopicPartition, GroupPartition>;
+
+/// A GroupLease is the assignment of a partition that is never read, and so has no lag.
+bool is_lease(const GroupPartition& partition) {
+  return !partition.committed && partition.place.topic.starts_with("_waltide.");
+}
+
+/// Adds the other partitions of the topics that have a commit, and finds the offsets of all.
+base::Result<> measure(const Client& client, GroupPartitions& partitions) {
   if (partitions.empty()) return {};
-  // A look-up that names one partition without a leader fails as a whole.
-  WT_ASSIGN(const Metadata metadata, client.metadata());
-  Offsets times;
-  for (const GroupPartition& partition : partitions) {
-    const auto topic = metadata.topics.find(partition.place.topic);
-    const int32_t index = partition.place.partition;
-    if (topic == metadata.topics.end() || index < 0 || index >= std::ssize(topic->second)) continue;
-    if (topic->second[index].leader) times[partition.place] = kLatest;
+  std::set<std::string> topics;
+  std::set<std::string> begun;
+  for (const auto& [place, partition] : partitions) {
+    topics.insert(place.topic);
+    if (partition.committed) begun.insert(place.topic);
   }
-  WT_ASSIGN(const Offsets ends, client.offsets_at(times));
-  for (GroupPartition& partition : partitions) {
-    if (const auto end = ends.find(partition.place); end != ends.end()) partition.end = end->second;
+  WT_ASSIGN(Metadata metadata, client.metadata());
+  std::erase_if(metadata.topics, [&](const auto& topic) { return !topics.contains(topic.first); });
+  for (const auto& [topic, all] : metadata.topics) {
+    if (!begun.contains(topic)) continue;
+    for (int32_t index = 0; index < std::ssize(all); ++index) partitions.try_emplace({topic, index});
+  }
+  WT_ASSIGN(const LeaderOffsets offsets, read_leader_offsets(client, metadata));
+  for (auto& [place, partition] : partitions) {
+    partition.place = place;
+    partition.unread_from = partition.committed;
+    const auto range = offsets.ranges.find(place);
+    if (range == offsets.ranges.end()) continue;
+    const auto [first, end] = range->second;
+    partition.end = end;
+    if (!partition.committed && !is_lease(partition) && (begun.contains(place.topic) || first == end)) {
+      partition.unread_from = first;
+    }
   }
   return {};
 }
@@ -26,8 +48,8 @@ base::Result<> find_ends(const Client& client, std::vector<GroupPartition>& part
 }  // namespace
 
 std::optional<int64_t> GroupPartition::lag() const {
-  if (!committed || !end) return std::nullopt;
-  return std::max<int64_t>(*end - *committed, 0);
+  if (!unread_from || !end) return std::nullopt;
+  return std::max<int64_t>(*end - *unread_from, 0);
 }
 
 std::optional<int64_t> GroupLag::lag() const {
@@ -36,6 +58,11 @@ std::optional<int64_t> GroupLag::lag() const {
     if (const std::optional<int64_t> lag = partition.lag()) sum = sum.value_or(0) + *lag;
   }
   return sum;
+}
+
+bool GroupLag::is_partial() const {
+  const auto is_left_out = [](const GroupPartition& partition) { return !partition.lag() && !is_lease(partition); };
+  return lag() && std::ranges::any_of(partitions, is_left_out);
 }
 
 base::Result<std::optional<GroupLag>> read_group_lag(const Client& client, const std::string& group) {
@@ -47,16 +74,14 @@ base::Result<std::optional<GroupLag>> read_group_lag(const Client& client, const
     // Kafka answers this way for a group of its newer protocol, whose members librdkafka 2.0 cannot ask about.
     found.state = "Unknown";
   }
-  std::map<TopicPartition, GroupPartition> partitions;
+  GroupPartitions partitions;
   for (const auto& [place, committed] : commits) partitions[place].committed = committed.offset;
   for (const MemberDescription& member : found.members) {
     for (const TopicPartition& place : member.assigned) partitions[place].member = member.id;
   }
-  for (auto& [place, partition] : partitions) {
-    partition.place = place;
-    found.partitions.push_back(std::move(partition));
-  }
-  WT_TRY(find_ends(client, found.partitions));
+  WT_TRY(measure(client, partitions));
+  found.partitions.reserve(partitions.size());
+  for (auto& [place, partition] : partitions) found.partitions.push_back(std::move(partition));
   return found;
 }
 

@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "base/text/command_text.h"
+
 namespace broker {
 namespace {
 
@@ -150,9 +152,10 @@ std::optional<controller::Decided<std::string>> ControllerLink::advance_request(
     if (pending.last_refusal && !pending.sent_at) return std::unexpected(*pending.last_refusal);
     return refuse(pending.sent_at ? kUncertain : kNotLeader,
                   "The controller quorum has no leader, since no majority of its {} voters can be reached. {} Start "
-                  "the nodes that are down; `waltide cluster status` names them.",
+                  "those that are down; `{}` lists the voters.",
                   controller::raft::count_voters(quorum_.members),
-                  pending.sent_at ? "The change may or may not take effect." : "Nothing was changed.");
+                  pending.sent_at ? "The change may or may not take effect." : "Nothing was changed.",
+                  base::waltide_command("cluster status"));
   }
   const bool overdue =
       repeatable && messenger_.clustered() && pending.sent_at && (!in_flight || now - *pending.sent_at > kResendAfter);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/net/address.h"
+#include "base/text/command_text.h"
 #include "controller/quorum.h"
 
 namespace broker {
@@ -132,8 +133,8 @@ Json warnings_of(const ControllerLink& link, Tally& tally) {
   Json warnings = Json::array();
   if (!link.leader()) {
     warnings.push(
-        "This node hears no controller leader, so what it shows may be out of date. Until a majority of the voters is "
-        "up, metadata changes are refused and no partition fails over");
+        "This node hears no controller leader, so it cannot tell which nodes are live, which lead, or what is in sync. "
+        "Until a majority of the voters is up, metadata changes are refused and no partition fails over");
   }
   if (const auto even = controller::even_voters_warning(raft::count_voters(link.quorum().members)))
     warnings.push(*even);
@@ -141,18 +142,19 @@ Json warnings_of(const ControllerLink& link, Tally& tally) {
     warnings.push(fmt::format(
         "Without rack {}, the voters would have no majority. Spread them with add-voter and remove-voter", *rack));
   }
-  if (tally.offline > 0) {
-    warnings.push(
-        "A partition without a leader waits for one of its eligible replicas. If none can come back, `waltide cluster "
-        "accept-loss NODE` lets a live one lead with what it has");
+  if (tally.offline > 0 && link.leader()) {
+    warnings.push(fmt::format(
+        "A partition without a leader waits for one of its eligible replicas. If none can come back, `{}` lets "
+        "a live one lead with what it has",
+        base::waltide_command("cluster accept-loss NODE")));
   }
   if (const size_t count = tally.thin_topics.size(); count > 0) {
     tally.thin_topics.resize(std::min(count, kMaxNamed));
     const int64_t wanted = std::min<int64_t>(3, link.metadata().usable_brokers());
-    warnings.push(
-        fmt::format("Fewer than {} replicas: {}{}. `waltide cluster rebalance --replicas {}` raises every topic",
-                    wanted, fmt::join(tally.thin_topics, ", "),
-                    count > kMaxNamed ? fmt::format(" and {} more", count - kMaxNamed) : "", wanted));
+    warnings.push(fmt::format("Fewer than {} replicas: {}{}. `{}` raises every topic", wanted,
+                              fmt::join(tally.thin_topics, ", "),
+                              count > kMaxNamed ? fmt::format(" and {} more", count - kMaxNamed) : "",
+                              base::waltide_command("cluster rebalance --replicas {}", wanted)));
   }
   return warnings;
 }
@@ -176,6 +178,7 @@ Json describe_cluster(NodeId self, const ControllerLink& link) {
   return Json::object({{"cluster_id", metadata.cluster_id() ? Json(metadata.cluster_id()->text()) : Json()},
                        {"node_id", self.value},
                        {"leader", link.leader() ? Json(link.leader()->value) : Json()},
+                       {"stale", !link.leader()},
                        {"term", link.quorum().term.value},
                        {"voters", ids_of(voters)},
                        {"nodes", nodes},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/logging/log.h"
+#include "base/text/command_text.h"
 #include "broker/log/discard.h"
 
 namespace broker {
@@ -91,7 +92,8 @@ std::shared_ptr<Partition> Replicas::open_replica(const controller::TopicInfo& t
     base::log_error("{}. {}", log.error().message,
                     info.replicas.size() > 1
                         ? "This replica is to be refilled from another"
-                        : "There is no other replica. `waltide cluster accept-loss` keeps what is left of it");
+                        : fmt::format("There is no other replica. `{}` keeps what is left of it",
+                                      base::waltide_command("cluster accept-loss {}", host_.self.value)));
     return std::make_shared<Partition>(host_, key, Log(host_.disk, folder, config), info,
                                        Partition::Health::kWithdrawn);
   }

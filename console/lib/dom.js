@@ -138,6 +138,9 @@ export function redraw() {
   });
 }
 
+// Some views depend on the window's width.
+addEventListener('resize', redraw);
+
 /**
  * Keeps `element` showing `view`, until the function that it gives is called.
  * @param {Element} element

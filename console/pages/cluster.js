@@ -4,6 +4,7 @@ import { Feed, cluster as clusterFeed } from '../lib/feed.js';
 import { count, plural } from '../lib/format.js';
 import { topicLink } from '../lib/links.js';
 import { badge, figure, heading, link, loaded, notice, panel } from '../ui/parts.js';
+import { replicationBadge, replicationGravity, replicationOf, staleNotice } from '../ui/replicas.js';
 import { Table } from '../ui/table.js';
 
 /**
@@ -18,30 +19,35 @@ const MAX_CHIPS = 24;
 /** @type {Record<string, Tone>} */
 const NODE_TONES = { live: 'good', fenced: 'bad', silent: 'bad', stopped: 'warn', unknown: 'warn' };
 
-/** @param {Partition} partition */
-const isOffline = (partition) => partition.leader === null;
-/** @param {Partition} partition */
-const isThin = (partition) => partition.in_sync.length < partition.replicas.length;
-/** @param {MappedTopic} topic */
-const gravityOf = ({ partitions }) => (partitions.some(isOffline) ? 2 : Number(partitions.some(isThin)));
+/** @param {ClusterNode} node */
+const isBroker = (node) => node.roles.includes('broker') && node.state !== 'decommissioned';
+
+/** @param {Cluster} cluster */
+function staleFiguresView({ nodes, voters, partitions }) {
+  return h(
+    'div.figures',
+    figure('Brokers', 'Unknown', `how many of ${nodes.filter(isBroker).length} are live`, 'warn'),
+    figure('Controller quorum', 'No leader', `voters ${voters.join(', ')}`, 'bad'),
+    figure('Under-replicated', 'Unknown', `of ${plural(partitions.total, 'partition')}`, 'warn'),
+    figure('Without a leader', 'Unknown', 'nothing fails over meanwhile', 'warn'),
+  );
+}
 
 /** @param {Cluster} cluster */
 function figuresView({ nodes, leader, term, voters, partitions }) {
-  const brokers = nodes.filter((node) => node.roles.includes('broker') && node.state !== 'decommissioned');
+  const brokers = nodes.filter(isBroker);
   const live = brokers.filter((node) => node.state === 'live').length;
   const liveVoters = nodes.filter((node) => voters.includes(node.id) && node.state === 'live').length;
   const { total, offline, under_replicated: thin, below_minimum: below, moving } = partitions;
   return h(
     'div.figures',
     figure('Brokers', `${live} of ${brokers.length}`, 'are live', live < brokers.length ? 'warn' : undefined),
-    leader === null
-      ? figure('Controller quorum', 'No leader', `voters ${voters.join(', ')}`, 'bad')
-      : figure(
-          'Controller quorum',
-          `${liveVoters} of ${voters.length}`,
-          `node ${leader} leads, in term ${term}`,
-          liveVoters < voters.length ? 'warn' : undefined,
-        ),
+    figure(
+      'Controller quorum',
+      `${liveVoters} of ${voters.length}`,
+      `node ${leader} leads, in term ${term}`,
+      liveVoters < voters.length ? 'warn' : undefined,
+    ),
     figure(
       'Under-replicated',
       count(thin),
@@ -59,7 +65,9 @@ function figuresView({ nodes, leader, term, voters, partitions }) {
 
 /** @param {ClusterNode} node @param {Cluster} cluster */
 function nodeCard(node, cluster) {
-  const tone = NODE_TONES[node.state] ?? 'idle';
+  const { stale } = cluster;
+  const state = stale && node.state !== 'decommissioned' ? 'unknown' : node.state;
+  const tone = NODE_TONES[state] ?? 'idle';
   return h(
     'div.node',
     { key: node.id, class: tone, role: 'group', 'aria-label': `Node ${node.id}` },
@@ -67,7 +75,7 @@ function nodeCard(node, cluster) {
       'div.name',
       h('b', `Node ${node.id}`),
       node.id === cluster.node_id && h('span.muted', 'this one'),
-      badge(tone, node.draining ? `${node.state}, draining` : node.state),
+      badge(tone, node.draining ? `${state}, draining` : state),
     ),
     h(
       'dl',
@@ -76,9 +84,9 @@ function nodeCard(node, cluster) {
       h('dd', node.quorum === 'leader' ? h('b', 'leader') : (node.quorum ?? 'no')),
       node.address && [
         h('dt', 'Leads'),
-        h('dd', plural(node.leaders, 'partition')),
+        h('dd', stale ? 'unknown' : plural(node.leaders, 'partition')),
         h('dt', 'In sync'),
-        h('dd', `${count(node.in_sync)} of ${plural(node.replicas, 'replica')}`),
+        h('dd', `${stale ? 'unknown,' : count(node.in_sync)} of ${plural(node.replicas, 'replica')}`),
       ],
     ),
   );
@@ -106,39 +114,34 @@ function racksView(cluster) {
   );
 }
 
+/** @param {Partition} partition @param {number} broker */
+function roleOf({ stale, leader, in_sync }, broker) {
+  if (stale) return 'unknown';
+  if (leader === null) return 'offline';
+  if (leader === broker) return 'leader';
+  return in_sync.includes(broker) ? 'follower' : 'out of sync';
+}
+
+/** @param {string} role */
+const chipClass = (role) => `is-${role.replaceAll(' ', '-')}`;
+
 /** @param {MappedTopic} topic @param {number} broker */
 function chipsView(topic, broker) {
   const held = topic.partitions
     .filter((partition) => partition.replicas.includes(broker))
-    .map((partition) => {
-      const follows = partition.in_sync.includes(broker) ? 'follower' : 'out of sync';
-      return {
-        number: partition.partition,
-        role: partition.leader === broker ? 'leader' : isOffline(partition) ? 'offline' : follows,
-      };
-    });
+    .map((partition) => ({ number: partition.partition, role: roleOf(partition, broker) }));
   /** @param {{ role: string }} chip */
   const sound = ({ role }) => Number(role === 'leader' || role === 'follower');
+  if (held.length === 0) return null;
   if (held.length > MAX_CHIPS) held.sort((one, other) => sound(one) - sound(other));
   return h(
     'div.chips',
     held.slice(0, MAX_CHIPS).map(({ number, role }) => {
       const label = `Partition ${number}: ${role}`;
-      return h(
-        'span.chip',
-        { class: role.replaceAll(' ', '-'), role: 'img', 'aria-label': label, title: label },
-        number,
-      );
+      return h('span.chip', { class: chipClass(role), role: 'img', 'aria-label': label, title: label }, number);
     }),
     held.length > MAX_CHIPS && h('span.muted', `+${count(held.length - MAX_CHIPS)}`),
   );
-}
-
-/** @param {MappedTopic} topic */
-function healthBadge({ partitions }) {
-  const [offline, thin] = [partitions.filter(isOffline).length, partitions.filter(isThin).length];
-  if (offline > 0) return badge('bad', `${count(offline)} without a leader`);
-  return thin > 0 ? badge('warn', `${count(thin)} under-replicated`) : badge('good', 'in sync');
 }
 
 /** @param {Route} route @returns {Page} */
@@ -146,7 +149,7 @@ export function clusterPage({ signal }) {
   /** @type {Feed<PartitionMap>} */
   const map = new Feed(() => get('partitions'), 2000, signal);
   /** @type {Table<MappedTopic>} */
-  const table = new Table('topics', (topic) => topic.name, { sortedBy: 'Health' });
+  const table = new Table('topics', (topic) => topic.name, { sortedBy: 'Health', main: true });
 
   /** @param {PartitionMap} layout */
   const mapView = ({ brokers, topics }) => {
@@ -160,7 +163,11 @@ export function clusterPage({ signal }) {
     );
     return table.view(internalLast, [
       { title: 'Topic', order: (topic) => topic.name, cell: (topic) => link(topicLink(topic.name), topic.name) },
-      { title: 'Health', order: gravityOf, cell: healthBadge },
+      {
+        title: 'Health',
+        order: (topic) => replicationGravity(replicationOf(topic.partitions)),
+        cell: (topic) => replicationBadge(replicationOf(topic.partitions)),
+      },
       ...[...ids]
         .sort((one, other) => one - other)
         .map((id) => ({ title: `Broker ${id}`, cell: (/** @type {MappedTopic} */ topic) => chipsView(topic, id) })),
@@ -168,8 +175,8 @@ export function clusterPage({ signal }) {
   };
   const legend = h(
     'div.legend',
-    ['leader', 'follower', 'out of sync', 'offline'].map((role) =>
-      h('span', h('span.chip', { class: role.replaceAll(' ', '-') }), role),
+    ['leader', 'follower', 'out of sync', 'offline', 'unknown'].map((role) =>
+      h('span', h('span.chip', { class: chipClass(role) }), role),
     ),
   );
 
@@ -177,7 +184,11 @@ export function clusterPage({ signal }) {
     heading('Cluster', { beside: clusterFeed.data?.cluster_id && h('code.muted', clusterFeed.data.cluster_id) }),
     loaded(clusterFeed, (known) =>
       known
-        ? [known.warnings.map((message) => notice('warn', { message })), figuresView(known), racksView(known)]
+        ? [
+            known.warnings.map((message) => notice('warn', { message })),
+            known.stale ? staleFiguresView(known) : figuresView(known),
+            racksView(known),
+          ]
         : [
             notice('busy', {
               message: 'this process uses another cluster’s brokers, so it knows nothing of their racks or controllers',
@@ -188,6 +199,8 @@ export function clusterPage({ signal }) {
             ),
           ],
     ),
+    !clusterFeed.data?.stale &&
+      staleNotice(map.data?.topics.some((topic) => replicationOf(topic.partitions).stale) ?? false),
     panel('Leaders and replicas', loaded(map, mapView), legend),
   ];
   return { title: 'Cluster', view };

@@ -4,12 +4,13 @@ import { Feed, status } from '../lib/feed.js';
 import { UNKNOWN, count, plural, sum } from '../lib/format.js';
 import { fullName, workersOf } from '../lib/health.js';
 import { groupLink, topicLink, workerLink } from '../lib/links.js';
-import { badge, empty, figure, heading, link, loaded, panel } from '../ui/parts.js';
+import { badge, empty, figure, heading, link, loaded, panel, total } from '../ui/parts.js';
 import { Table, figures } from '../ui/table.js';
 
 /**
  * @import { Group, GroupDetail, Route } from '../lib/types.js'
  * @import { Page } from '../ui/parts.js'
+ * @import { Column } from '../ui/table.js'
  */
 
 /** @param {string} state */
@@ -32,7 +33,7 @@ export function groupsPage({ signal }) {
   /** @type {Feed<{ groups: Group[] }>} */
   const feed = new Feed(() => get('groups'), 2000, signal);
   /** @type {Table<Group>} */
-  const table = new Table('groups', (group) => group.name, { sortedBy: 'Group' });
+  const table = new Table('groups', (group) => group.name, { sortedBy: 'Group', main: true });
   const view = () => [
     heading('Consumer groups', { beside: feed.data && h('span.muted', plural(feed.data.groups.length, 'group')) }),
     loaded(feed, ({ groups }) =>
@@ -54,12 +55,43 @@ export function groupsPage({ signal }) {
               { title: 'Used by', cell: (group) => owner(group.name) },
               figures('Members', (group) => group.members),
               figures('Topics', (group) => group.topics),
-              figures('Lag', (group) => group.lag),
+              {
+                title: 'Lag',
+                class: 'number',
+                order: (group) => group.lag,
+                cell: (group) => total(group.lag, group.partial),
+              },
             ]),
       ),
     ),
   ];
   return { title: 'Consumer groups', view };
+}
+
+/** @param {GroupDetail} group */
+function lagFigure({ lag, partial, partitions }) {
+  const offline = partitions.filter((each) => each.end_offset === null).length;
+  const unstarted = partitions.filter((each) => each.committed === null && each.lag);
+  let note = lag === null ? 'it has no commit to count from' : 'records past its commits';
+  if (offline > 0) note = `no leader answers for ${plural(offline, 'partition')}`;
+  else if (partial) note = 'a topic that it reads has no commit yet';
+  else if (unstarted.length > 0) {
+    const records = count(sum(unstarted.map((each) => each.lag)));
+    note = `${records} of them in ${plural(unstarted.length, 'partition')} without a commit`;
+  }
+  return figure('Lag', total(lag, partial), note, offline > 0 ? 'warn' : undefined);
+}
+
+/** @param {GroupDetail} group @returns {Column<GroupDetail['members'][number]>} */
+function memberLagColumn({ partial, partitions }) {
+  /** @param {string} id */
+  const lagsOf = (id) => partitions.filter((each) => each.member === id).map((each) => each.lag);
+  return {
+    title: 'Lag',
+    class: 'number',
+    order: ({ id }) => sum(lagsOf(id)),
+    cell: ({ id }) => total(sum(lagsOf(id)), partial && lagsOf(id).includes(null)),
+  };
 }
 
 /** @param {Route} route @returns {Page} */
@@ -75,7 +107,7 @@ export function groupPage({ args: [name = ''], signal }) {
   const bodyView = (group) => [
     h(
       'div.figures',
-      figure('Lag', count(group.lag), 'records past its commits'),
+      lagFigure(group),
       figure('Members', count(group.members.length), group.assignor && `assigned by ${group.assignor}`),
       figure(
         'Partitions',
@@ -93,17 +125,15 @@ export function groupPage({ args: [name = ''], signal }) {
             { title: 'Client', cell: (member) => member.client_id },
             { title: 'Host', cell: (member) => member.host },
             figures('Partitions', (member) => member.partitions),
-            figures('Lag', (member) =>
-              sum(group.partitions.map((each) => (each.member === member.id ? each.lag : null))),
-            ),
+            memberLagColumn(group),
           ]),
     ),
     panel(
       'Partitions',
       partitions.view(group.partitions, [
         { title: 'Topic', order: (each) => each.topic, cell: (each) => link(topicLink(each.topic), each.topic) },
-        { title: 'Partition', cell: (each) => each.partition },
-        { title: 'Member', cell: (each) => each.member && h('code.clipped', { title: each.member }, each.member) },
+        { title: 'Partition', class: 'number', cell: (each) => each.partition },
+        { title: 'Member', cell: (each) => each.member && h('code', each.member) },
         {
           ...figures('Committed', (/** @type {GroupDetail['partitions'][number]} */ each) => each.committed),
           cell: ({ topic, partition, committed }) =>

@@ -1,8 +1,9 @@
 import { h } from '../lib/dom.js';
 import { topicFeed } from '../lib/feed.js';
-import { count, plural, rate } from '../lib/format.js';
-import { topicLink } from '../lib/links.js';
-import { badge, empty, heading, link, loaded } from '../ui/parts.js';
+import { plural, rate } from '../lib/format.js';
+import { remember, topicLink } from '../lib/links.js';
+import { empty, heading, link, loaded, total } from '../ui/parts.js';
+import { replicationBadge, replicationGravity, staleNotice } from '../ui/replicas.js';
 import { Table, figures } from '../ui/table.js';
 
 /**
@@ -11,18 +12,16 @@ import { Table, figures } from '../ui/table.js';
  * @import { Page } from '../ui/parts.js'
  */
 
-/** @param {RatedTopic} topic */
-function healthOf({ offline, under_replicated: thin }) {
-  if (offline > 0) return badge('bad', `${count(offline)} without a leader`);
-  return thin > 0 ? badge('warn', `${count(thin)} under-replicated`) : badge('good', 'in sync');
-}
-
 /** @param {Route} route @returns {Page} */
 export function topicsPage({ query, signal }) {
   const feed = topicFeed(signal);
   /** @type {Table<RatedTopic>} */
-  const table = new Table('topics', (topic) => topic.name, { sortedBy: 'Topic', filter: query.get('filter') ?? '' });
-  let internal = false;
+  const table = new Table('topics', (topic) => topic.name, { sortedBy: 'Topic', main: true });
+  let internal = query.has('internal');
+  const switchInternal = () => {
+    internal = !internal;
+    remember({ internal: internal ? 'yes' : '' });
+  };
   const view = () => {
     const all = [...(feed.data?.values() ?? [])];
     const shown = all.filter((topic) => internal || !topic.internal);
@@ -31,10 +30,11 @@ export function topicsPage({ query, signal }) {
         beside: feed.data && h('span.muted', plural(shown.length, 'topic')),
         tools: h(
           'label.check',
-          h('input', { type: 'checkbox', checked: internal, oninput: () => (internal = !internal) }),
+          h('input', { type: 'checkbox', checked: internal, oninput: switchInternal }),
           'Show internal topics',
         ),
       }),
+      staleNotice(shown.some((topic) => topic.stale)),
       loaded(feed, () =>
         h(
           'div.panel',
@@ -50,9 +50,14 @@ export function topicsPage({ query, signal }) {
                   order: (topic) => topic.name,
                   cell: (topic) => link(topicLink(topic.name), topic.name),
                 },
-                { title: 'Health', order: (topic) => topic.offline * 1e6 + topic.under_replicated, cell: healthOf },
+                { title: 'Health', order: replicationGravity, cell: replicationBadge },
                 figures('Rate', (topic) => topic.rate, rate),
-                figures('Records', (topic) => topic.records),
+                {
+                  title: 'Records',
+                  class: 'number',
+                  order: (topic) => topic.records_at_least,
+                  cell: (topic) => total(topic.records_at_least, topic.records === null),
+                },
                 figures('Partitions', (topic) => topic.partitions),
                 figures('Replicas', (topic) => topic.replicas),
               ]),

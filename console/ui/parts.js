@@ -1,6 +1,6 @@
 import { h } from '../lib/dom.js';
 import { status } from '../lib/feed.js';
-import { clock, sentence } from '../lib/format.js';
+import { UNKNOWN, clock, count, sentence } from '../lib/format.js';
 import { icon } from './icons.js';
 
 /**
@@ -14,8 +14,24 @@ import { icon } from './icons.js';
 /** @param {Tone} tone @param {string} text */
 export const badge = (tone, text) => h('span.badge', { class: tone }, text);
 
+/**
+ * A name that wraps between its words. Names are never cut short, since they often differ only at the end.
+ * @param {string} name
+ */
+export const nameView = (name) => name.split(/(?<=[._:/])(?![._:/])/).map((word, at) => [at > 0 && h('wbr'), word]);
+
 /** @param {string} href @param {Child} text */
-export const link = (href, text) => h('a', { href }, text);
+export const link = (href, text) => h('a', { href }, typeof text === 'string' ? nameView(text) : text);
+
+/**
+ * A sum, which is marked if it leaves out parts that are unknown. A partial sum of nothing says nothing.
+ * @param {number | null | undefined} value
+ * @param {boolean} partial
+ */
+export function total(value, partial, format = count) {
+  if (!partial || value === null || value === undefined) return format(value);
+  return value === 0 ? UNKNOWN : [h('span.bound', 'at least '), format(value)];
+}
 
 /** @param {string} label @param {() => unknown} onclick @param {Props & { icon?: Icon }} [more] */
 export function button(label, onclick, { icon: name, ...props } = {}) {
@@ -71,7 +87,7 @@ export function heading(title, { trail, beside, below, tools } = {}) {
     h(
       'div',
       trail && h('p.trail', link(trail[0], trail[1]), ' /'),
-      h('div.title', h('h1', title), beside),
+      h('div.title', h('h1', nameView(title)), beside),
       below &&
         h(
           'p.facts',

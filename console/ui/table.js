@@ -1,5 +1,6 @@
 import { h, valueOf } from '../lib/dom.js';
 import { count } from '../lib/format.js';
+import { remember } from '../lib/links.js';
 import { icon } from './icons.js';
 import { button, empty } from './parts.js';
 
@@ -20,27 +21,37 @@ const FEW = 8;
 const COLLATOR = new Intl.Collator('en', { numeric: true });
 
 /**
- * A list that can be filtered, sorted and paged, so that it draws a screenful however long it is.
+ * A list that can be filtered, sorted and paged, so that it draws a screenful however long it is. It keeps those three
+ * in the page's address, so they survive Back and a reload.
  * @template Row
  */
 export class Table {
   #noun;
   #key;
+  #prefix;
+  #usualOrder;
   #filter;
-  #page = 0;
+  #page;
   #sortedBy;
-  #reversed = false;
+  #reversed;
 
   /**
-   * @param {string} noun What the rows are, in the plural.
+   * @param {string} noun What the rows are, in the plural. No two tables of a page have the same.
    * @param {(row: Row) => string} key Tells rows apart, and is what the filter searches.
-   * @param {{ sortedBy?: string, filter?: string }} [start]
+   * @param {{ sortedBy?: string, main?: boolean }} [options] The main table's settings have plain names in the address.
    */
-  constructor(noun, key, { sortedBy = '', filter = '' } = {}) {
+  constructor(noun, key, { sortedBy = '', main = false } = {}) {
     this.#noun = noun;
     this.#key = key;
-    this.#sortedBy = sortedBy;
-    this.#filter = filter;
+    this.#prefix = main ? '' : `${noun.replaceAll(' ', '-')}.`;
+    this.#usualOrder = sortedBy;
+    const query = new URLSearchParams(location.hash.split('?')[1]);
+    /** @param {string} name */
+    const setting = (name) => query.get(this.#prefix + name) ?? '';
+    this.#filter = setting('filter');
+    this.#page = (parseInt(setting('page')) || 1) - 1;
+    this.#sortedBy = setting('sort').replace(/^-/, '') || sortedBy;
+    this.#reversed = setting('sort').startsWith('-');
   }
 
   /** @param {Row[]} all @param {Column<Row>[]} columns @param {Child} [tools] */
@@ -48,15 +59,40 @@ export class Table {
     const words = this.#filter.toLowerCase().split(' ');
     const rows = all.filter((row) => words.every((word) => this.#key(row).toLowerCase().includes(word)));
     this.#sort(rows, columns);
-    this.#page = Math.max(Math.min(this.#page, Math.ceil(rows.length / PAGE_SIZE) - 1), 0);
-    const first = this.#page * PAGE_SIZE;
-    const filters = all.length > FEW || this.#filter !== '';
+    this.#stayWithin(rows.length);
+    const { skip, limit } = this.wanted;
+    return this.pageView(rows.slice(skip, skip + limit), { matching: rows.length, total: all.length }, columns, tools);
+  }
+
+  /** What to ask for, where the node does the filtering and the paging. */
+  get wanted() {
+    return { filter: this.#filter, skip: this.#page * PAGE_SIZE, limit: PAGE_SIZE };
+  }
+
+  /**
+   * Turns back if there are too few rows for this page.
+   * @param {number} matching
+   */
+  #stayWithin(matching) {
+    this.#page = Math.max(Math.min(this.#page, Math.ceil(matching / PAGE_SIZE) - 1), 0);
+  }
+
+  /**
+   * Draws the rows that were `wanted`.
+   * @param {Row[]} rows @param {{ matching: number, total: number }} counts
+   * @param {Column<Row>[]} columns @param {Child} [tools]
+   */
+  pageView(rows, { matching, total }, columns, tools) {
+    this.#stayWithin(matching);
+    const first = this.wanted.skip;
+    const filters = total > FEW || this.#filter !== '';
     return [
       (filters || tools) && h('div.toolbar', filters && this.#filterField(), tools),
-      rows.length === 0
+      matching === 0
         ? empty('search', `No ${this.#noun}${this.#filter ? ` match “${this.#filter}”` : ''}`)
         : h(
-            'div.scroll',
+            'div.scroll.rows',
+            { style: { '--columns': `${columns.length}` } },
             h(
               'table',
               { 'aria-label': this.#noun },
@@ -69,24 +105,37 @@ export class Table {
               ),
               h(
                 'tbody',
-                rows.slice(first, first + PAGE_SIZE).map((row) =>
+                rows.map((row) =>
                   h(
                     'tr',
                     { key: this.#key(row) },
-                    columns.map((column) => h('td', { class: column.class }, column.cell(row))),
+                    columns.map((column) =>
+                      h('td', { class: column.class, 'data-title': column.title }, column.cell(row)),
+                    ),
                   ),
                 ),
               ),
             ),
           ),
-      rows.length > PAGE_SIZE &&
+      matching > PAGE_SIZE &&
         h(
           'footer',
-          h('span', `${count(first + 1)}–${count(Math.min(first + PAGE_SIZE, rows.length))} of ${count(rows.length)}`),
-          button('Previous', () => --this.#page, { disabled: first === 0 }),
-          button('Next', () => ++this.#page, { disabled: first + PAGE_SIZE >= rows.length }),
+          h('span', `${count(first + 1)}–${count(Math.min(first + PAGE_SIZE, matching))} of ${count(matching)}`),
+          button('Previous', () => this.#turnTo(this.#page - 1), { disabled: first === 0 }),
+          button('Next', () => this.#turnTo(this.#page + 1), { disabled: first + PAGE_SIZE >= matching }),
         ),
     ];
+  }
+
+  /** @param {number} page */
+  #turnTo(page) {
+    this.#page = page;
+    const order = `${this.#reversed ? '-' : ''}${this.#sortedBy}`;
+    remember({
+      [`${this.#prefix}filter`]: this.#filter,
+      [`${this.#prefix}sort`]: order === this.#usualOrder ? '' : order,
+      [`${this.#prefix}page`]: page > 0 ? `${page + 1}` : '',
+    });
   }
 
   /** @param {Row[]} rows @param {Column<Row>[]} columns */
@@ -105,7 +154,7 @@ export class Table {
     /** @param {Event} event */
     const oninput = (event) => {
       this.#filter = valueOf(event);
-      this.#page = 0;
+      this.#turnTo(0);
     };
     const label = `Filter ${this.#noun}`;
     return h(
@@ -122,7 +171,7 @@ export class Table {
     const onclick = () => {
       this.#reversed = active && !this.#reversed;
       this.#sortedBy = column.title;
-      this.#page = 0;
+      this.#turnTo(0);
     };
     return h(
       'th',

@@ -59,8 +59,8 @@ TEST_P(Commands, ManageATopicFromCreationToDeletion) {
   run("topic produce carts --partition 1", "a\nb\n");
   EXPECT_EQ(json("topic describe carts").dump(),
             R"({"name":"carts","config":{"retention.ms":"60000","segment.ms":"70000"},"partitions":[)"
-            R"({"partition":0,"leader":1,"replicas":[1],"in_sync":[1],"start":0,"end":0},)"
-            R"({"partition":1,"leader":1,"replicas":[1],"in_sync":[1],"start":0,"end":2}]})");
+            R"({"partition":0,"leader":1,"replicas":[1],"in_sync":[1],"start":0,"end":0,"stale":false},)"
+            R"({"partition":1,"leader":1,"replicas":[1],"in_sync":[1],"start":0,"end":2,"stale":false}]})");
 
   run("topic alter carts --config max.message.bytes=5000 --unset retention.ms --partitions 3");
   await("topic describe carts --json", R"("config":{"max.message.bytes":"5000","segment.ms":"70000"})");
@@ -120,7 +120,8 @@ TEST_P(Commands, ShowAndMoveAGroupsOffsets) {
   run("topic produce carts --partition 0", "a\nb\nc\n");
   EXPECT_EQ(run("topic consume carts --group reports --from-start --count 1"), "a\n");
   EXPECT_EQ(json("group describe reports")["partitions"].dump(),
-            R"([{"topic":"carts","partition":0,"committed":1,"end":3,"lag":2,"member":null}])");
+            R"([{"topic":"carts","partition":0,"committed":1,"end":3,"lag":2,"member":null},)"
+            R"({"topic":"carts","partition":1,"committed":null,"end":0,"lag":0,"member":null}])");
   EXPECT_EQ(run("group list"), "GROUP    STATE  MEMBERS  LAG\nreports  Empty  0        2\n");
   EXPECT_EQ(run("topic consume carts --group reports --to-end"), "b\nc\n");
 

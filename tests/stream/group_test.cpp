@@ -116,6 +116,31 @@ TEST_P(GroupTest, IsListedMovedAndDeleted) {
   EXPECT_THAT(error_of(client.delete_group("g")), HasSubstr("there is no such group"));
 }
 
+TEST_P(GroupTest, LagsByAllOfAPartitionThatItHasYetToRead) {
+  create("orders", 2);
+  append("orders", {"a", "b", "c"}, 0);
+  append("orders", {"d", "e", "f", "g"}, 1);
+  must(client.delete_records_before({"orders", 1}, 1));
+  must(client.set_group_offsets("g", {{{"orders", 0}, 1}}));
+  const GroupLag group = must(read_group_lag(client, "g")).value();
+  EXPECT_EQ(group.lag(), 2 + 3);
+  EXPECT_FALSE(group.is_partial());
+  EXPECT_EQ(group.partitions.at(1).committed, std::nullopt);
+}
+
+TEST_P(GroupTest, HasAPartialLagWhileItReadsATopicWithoutAnyCommit) {
+  create("orders");
+  create("refunds");
+  append("orders", {"a"});
+  append("refunds", {"b", "c"});
+  must(client.set_group_offsets("g", {{{"refunds", 0}, 0}}));
+  TestMember reader(client);
+  ASSERT_TRUE(eventually([&] { return reader.poll() == 1; }));
+  const GroupLag group = must(read_group_lag(client, "g")).value();
+  EXPECT_EQ(group.lag(), 2);
+  EXPECT_TRUE(group.is_partial());
+}
+
 TEST_P(GroupTest, TakesUpNewPartitionsAndKnowsWhenItHasLostThem) {
   create("orders");
   TestMember reader(client);

@@ -28,6 +28,7 @@ Json summary_of(const stream::GroupSummary& group, const std::optional<GroupLag>
   json.set("members", described ? Json(described->members.size()) : Json());
   json.set("topics", described ? Json(topics.size()) : Json());
   json.set("lag", described ? or_null(described->lag()) : Json());
+  json.set("partial", described && described->is_partial());
   return json;
 }
 
@@ -72,6 +73,7 @@ Result<Json> describe_group(const stream::Client& client, const Json& request) {
                               {"assignor", or_null(group->assignor)},
                               {"coordinator", group->coordinator < 0 ? Json() : Json(group->coordinator)},
                               {"lag", or_null(group->lag())},
+                              {"partial", group->is_partial()},
                               {"members", members}});
   answer.set("partitions", std::move(partitions));
   return answer;

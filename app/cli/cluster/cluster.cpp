@@ -7,6 +7,7 @@
 #include "app/cli/common/node_client.h"
 #include "app/cli/common/output.h"
 #include "base/config/units.h"
+#include "base/text/command_text.h"
 #include "base/text/text.h"
 
 namespace app {
@@ -33,24 +34,26 @@ std::string moves_text(const Json& status) {
                      base::size_text(status["throttle"].unsigned_integer()));
 }
 
-std::string render_cluster(const Json& status) {
-  std::string text =
-      fmt::format("Cluster {}: {}; voters {}\n\n", or_dash(status["cluster_id"].text()),
-                  status["leader"].is_null()
-                      ? "no controller leader"
-                      : fmt::format("controller leader {} in term {}", status["leader"].text(), status["term"].text()),
-                  listed(status["voters"]));
+std::string nodes_text(const Json& status) {
+  const auto current = [&](const Json& value) { return status["stale"].boolean() ? "unknown" : value.text(); };
   Rows nodes = {{"NODE", "ROLES", "STATE", "QUORUM", "RACK", "CLIENTS", "LEADERS", "REPLICAS", "IN SYNC"}};
   for (const Json& node : status["nodes"].items()) {
-    nodes.push_back({node["id"].text(), listed(node["roles"]),
-                     node["state"].text() + (node["draining"].boolean() ? ",draining" : ""),
+    const std::string state = node["state"].text() == "decommissioned" ? "decommissioned" : current(node["state"]);
+    nodes.push_back({node["id"].text(), listed(node["roles"]), state + (node["draining"].boolean() ? ",draining" : ""),
                      or_dash(node["quorum"].text()), or_dash(node["rack"].text()), or_dash(node["address"].text()),
-                     node["leaders"].text(), node["replicas"].text(), node["in_sync"].text()});
+                     current(node["leaders"]), node["replicas"].text(), current(node["in_sync"])});
   }
+  return format_table(nodes);
+}
+
+std::string partitions_text(const Json& status) {
   const Json& counts = status["partitions"];
-  text += fmt::format("{}\n\n{} partitions: {} offline, {} below their minimum, {} under-replicated",
-                      format_table(nodes), counts["total"].text(), counts["offline"].text(),
-                      counts["below_minimum"].text(), counts["under_replicated"].text());
+  if (status["stale"].boolean()) {
+    return fmt::format("{} partitions: how many are offline or under-replicated is unknown", counts["total"].text());
+  }
+  std::string text =
+      fmt::format("{} partitions: {} offline, {} below their minimum, {} under-replicated", counts["total"].text(),
+                  counts["offline"].text(), counts["below_minimum"].text(), counts["under_replicated"].text());
   if (counts["moving"].integer() > 0) text += "\n" + moves_text(status);
   Rows troubled = {{"PARTITION", "STATE", "LEADER", "REPLICAS", "IN SYNC", "ELIGIBLE", "TARGET"}};
   for (const Json& partition : status["troubled"].items()) {
@@ -61,6 +64,16 @@ std::string render_cluster(const Json& status) {
   }
   if (troubled.size() > 1) text += "\n\n" + format_table(troubled);
   if (status["troubled"].items().size() > kMaxShownPartitions) text += "\n...";
+  return text;
+}
+
+std::string render_cluster(const Json& status) {
+  std::string text =
+      fmt::format("Cluster {}: {}; voters {}\n\n{}\n\n{}", or_dash(status["cluster_id"].text()),
+                  status["leader"].is_null()
+                      ? "no controller leader"
+                      : fmt::format("controller leader {} in term {}", status["leader"].text(), status["term"].text()),
+                  listed(status["voters"]), nodes_text(status), partitions_text(status));
   for (const Json& warning : status["warnings"].items()) text += fmt::format("\n\nWarning: {}.", warning.text());
   return text;
 }
@@ -76,7 +89,8 @@ Result<Json> fetch(const ClusterArguments& arguments) {
 Result<int32_t> node_of(const ClusterArguments& arguments) {
   const auto id = base::parse_number<int32_t>(std::string_view(arguments.node).substr(0, arguments.node.find('@')));
   if (!id || *id < 0)
-    return base::bad_usage("'{}' is no node id", arguments.node).fix("`waltide cluster status` lists them");
+    return base::bad_usage("'{}' is no node id", arguments.node)
+        .fix("`{}` lists them", base::waltide_command("cluster status"));
   return *id;
 }
 
@@ -108,7 +122,8 @@ Result<> follow(const ClusterArguments& arguments, Json status, const std::funct
   for (std::string progress = pending(status); !progress.empty(); progress = pending(status)) {
     if (arguments.no_wait) {
       print_line(arguments.json ? status.dump()
-                                : fmt::format("Begun: {}. `waltide cluster status` shows the progress.", progress));
+                                : fmt::format("Begun: {}. `{}` shows the progress.", progress,
+                                              base::waltide_command("cluster status")));
       return {};
     }
     if (base::now() - shown_at >= kProgressInterval) {
@@ -189,7 +204,8 @@ Result<> cluster_accept_loss_command(const ClusterArguments& arguments) {
                "this gives up for good the acknowledged records that node {} lacks, in each of its partitions that has "
                "no leader",
                id)
-        .fix("bring back a replica that `waltide cluster status` lists as eligible; if none can come back, add --yes");
+        .fix("bring back a replica that `{}` lists as eligible; if none can come back, add --yes",
+             base::waltide_command("cluster status"));
   }
   WT_ASSIGN(Json status,
             act(arguments, "accept-loss",

@@ -1,14 +1,15 @@
 #include "app/cli/cluster/topic_catalog.h"
 #include "app/cli/cluster/topic_commands.h"
 #include "app/cli/common/output.h"
+#include "base/text/command_text.h"
 #include "stream/client/client.h"
+#include "stream/leader_offsets.h"
 
 namespace app {
 namespace {
 
 using base::Json;
 using base::Result;
-using stream::Offsets;
 using stream::Settings;
 
 Result<Settings> own_settings(const TopicCatalog& catalog, const std::string& topic) {
@@ -18,23 +19,44 @@ Result<Settings> own_settings(const TopicCatalog& catalog, const std::string& to
 
 Result<Json> describe_partitions(const TopicCatalog& catalog, const std::string& topic) {
   WT_ASSIGN(const TopicCatalog::Partitions partitions, catalog.partitions_of(topic));
-  std::vector<stream::TopicPartition> led;
-  for (int32_t index = 0; index < std::ssize(partitions); ++index) {
-    if (partitions[index].leader) led.push_back({topic, index});
-  }
-  WT_ASSIGN(const Offsets starts, catalog.offsets_at(led, stream::kEarliest));
-  WT_ASSIGN(const Offsets ends, catalog.offsets_at(led, stream::kLatest));
+  WT_ASSIGN(const stream::LeaderOffsets offsets,
+            stream::read_leader_offsets(catalog.client().with_timeout(stream::Client::kDefaultTimeout),
+                                        {.topics = {{topic, partitions}}}));
   Json list = Json::array();
   for (int32_t index = 0; index < std::ssize(partitions); ++index) {
     const auto& [leader, replicas, in_sync] = partitions[index];
+    const auto range = offsets.ranges.find({topic, index});
+    const bool measured = range != offsets.ranges.end();
     list.push(Json::object({{"partition", index},
                             {"leader", or_null(leader)},
                             {"replicas", Json::array_of(replicas)},
                             {"in_sync", Json::array_of(in_sync)},
-                            {"start", leader ? Json(starts.at({topic, index})) : Json()},
-                            {"end", leader ? Json(ends.at({topic, index})) : Json()}}));
+                            {"start", measured ? Json(range->second.first) : Json()},
+                            {"end", measured ? Json(range->second.end) : Json()},
+                            {"stale", offsets.unanswered.contains({topic, index})}}));
   }
   return list;
+}
+
+std::string partitions_table(const Json& partitions) {
+  Json rows = Json::array();
+  bool any_stale = false;
+  for (const Json& partition : partitions.items()) {
+    const bool stale = partition["stale"].boolean();
+    any_stale |= stale;
+    const auto current = [&](const char* key) { return stale ? Json("unknown") : partition[key]; };
+    rows.push(Json::object({{"partition", partition["partition"]},
+                            {"leader", current("leader")},
+                            {"replicas", partition["replicas"]},
+                            {"in_sync", current("in_sync")},
+                            {"start", current("start")},
+                            {"end", current("end")}}));
+  }
+  const std::string table = table_of({"PARTITION", "LEADER", "REPLICAS", "IN SYNC", "START", "END"}, rows);
+  if (!any_stale) return table;
+  return table +
+         "\n\nWarning: where it says unknown, the last known leader does not answer, or cannot confirm that it "
+         "still leads. Check that the nodes of its replicas are up.";
 }
 
 /// This librdkafka can only replace all of a topic's own settings, so the others are read and written back.
@@ -44,7 +66,7 @@ Result<> change_settings(const TopicCatalog& catalog, const TopicOptions& argume
   for (const std::string& name : arguments.unset) {
     if (settings.erase(name) > 0) continue;
     return base::fail("topic {} has no setting {} of its own", arguments.name, name)
-        .fix("see those that it has with `waltide topic describe {}`", shell_word(arguments.name));
+        .fix("see those that it has with `{}`", base::waltide_command("topic describe {}", arguments.name));
   }
   for (const auto& [name, value] : changes) settings[name] = value;
   return catalog.client().set_topic_settings(arguments.name, settings);
@@ -89,7 +111,7 @@ Result<> topic_describe_command(const TopicOptions& arguments) {
     print_line(Json::object({{"name", arguments.name}, {"config", config}, {"partitions", partitions}}).dump());
     return {};
   }
-  print_line(table_of({"PARTITION", "LEADER", "REPLICAS", "IN SYNC", "START", "END"}, partitions));
+  print_line(partitions_table(partitions));
   print_line("\n" + (settings.empty() ? "Every setting has its default." : format_table(rows)));
   return {};
 }

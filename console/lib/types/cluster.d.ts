@@ -6,6 +6,7 @@ export interface Group {
   members: number | null;
   topics: number | null;
   lag: number | null;
+  partial: boolean;
 }
 
 export interface GroupDetail {
@@ -14,6 +15,7 @@ export interface GroupDetail {
   assignor: string | null;
   coordinator: number | null;
   lag: number | null;
+  partial: boolean;
   members: { id: string; instance: string | null; client_id: string; host: string; partitions: number }[];
   partitions: {
     topic: string;
@@ -42,6 +44,7 @@ export interface Cluster {
   cluster_id: string | null;
   node_id: number;
   leader: number | null;
+  stale: boolean;
   term: number;
   voters: number[];
   nodes: ClusterNode[];

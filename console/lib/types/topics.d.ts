@@ -5,7 +5,9 @@ export interface Topic {
   replicas: number;
   offline: number;
   under_replicated: number;
+  stale: boolean;
   records: number | null;
+  records_at_least: number;
   written: number | null;
 }
 
@@ -14,6 +16,7 @@ export interface Partition {
   leader: number | null;
   replicas: number[];
   in_sync: number[];
+  stale: boolean;
 }
 
 export interface Column {

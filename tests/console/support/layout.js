@@ -2,21 +2,24 @@
 
 import { expect } from '@playwright/test';
 
-/** @import { Page } from '@playwright/test' */
+/** @import { Locator, Page } from '@playwright/test' */
 
-export const WIDTHS = [1280, 900, 390];
+const WIDTHS = [1280, 900, 390];
 
 /**
  * Runs in the page, so it can use nothing from this file.
  * @returns {string[]}
  */
 function findFaults() {
-  /** Excerpts of records, whose whole is a click away. */
-  const EXCERPTS = '.list td:is(.key, .text)';
+  /** A record's whole is a click away, and the user's own name is in a tooltip. */
+  const EXCERPTS = '.list td:is(.key, .text), .account [title] b';
   const SLACK = 1.5;
   const width = document.documentElement.clientWidth;
   const root = document.querySelector('dialog[open]') ?? document.body;
   const faults = document.documentElement.scrollWidth > width ? ['the page scrolls sideways'] : [];
+
+  if (root !== document.body && root.getBoundingClientRect().bottom > innerHeight)
+    faults.push('the dialog is too tall');
 
   /** @param {DOMRect} box @param {Element | null} holder */
   function trouble(box, holder) {
@@ -68,16 +71,35 @@ function findFaults() {
  */
 export const layoutFaults = (page) => page.evaluate(findFaults);
 
-/**
- * Expects the page to hold at each width as it is now, and then gives it back its size.
- * @param {Page} page
- * @param {string} what
- */
-export async function expectToHold(page, what) {
+/** @param {Page} page @param {(width: number) => Promise<void>} check */
+async function atEachWidth(page, check) {
   const before = page.viewportSize();
   for (const width of WIDTHS) {
     await page.setViewportSize({ width, height: 800 });
-    expect.soft(await layoutFaults(page), `${what} at ${width} px`).toEqual([]);
+    // The page hears of its new size before the next frame.
+    await page.evaluate(() => new Promise(requestAnimationFrame));
+    await check(width);
   }
   if (before) await page.setViewportSize(before);
 }
+
+/**
+ * Expects the page to hold at each width, as it is now.
+ * @param {Page} page
+ * @param {string} what
+ */
+export const expectToHold = (page, what) =>
+  atEachWidth(page, async (width) => {
+    expect.soft(await layoutFaults(page), `${what} at ${width} px`).toEqual([]);
+  });
+
+/**
+ * Expects all of an element to be seen at each width, once the page is scrolled down to it.
+ * @param {Page} page
+ * @param {Locator} element
+ */
+export const expectInView = (page, element) =>
+  atEachWidth(page, async () => {
+    await element.evaluate((found) => scrollBy(0, found.getBoundingClientRect().top - innerHeight / 3));
+    await expect(element).toBeInViewport({ ratio: 0.99 });
+  });
