@@ -1,6 +1,11 @@
 #include "connectors/source_status.h"
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 #include "base/tasks/optional_json.h"
+#include "base/text/text.h"
 
 namespace connectors {
 
@@ -8,10 +13,58 @@ using base::Json;
 using base::json_or_null;
 using base::optional_number;
 
+namespace {
+
+constexpr base::Seconds kLagLifetime{3};
+constexpr std::array<std::string_view, 4> kActivityNames = {"filling", "comparing", "waiting", "copying"};
+constexpr std::array<std::string_view, 4> kActivityPhrases = {
+    "filling the row store from", "looking for changed rows in", "waiting to read", "copying"};
+
+Json group_to_json(const CopyGroup& group) {
+  return Json::object({{"activity", activity_name(group.activity)},
+                       {"reason", group.reason},
+                       {"tables", Json::array_of(group.tables)},
+                       {"table_count", group.table_count},
+                       {"message", group.text()}});
+}
+
+CopyGroup group_from_json(const Json& json) {
+  const auto* name = std::ranges::find(kActivityNames, json["activity"].text());
+  return {name == kActivityNames.end() ? CopyGroup::Activity::kCopying
+                                       : static_cast<CopyGroup::Activity>(name - kActivityNames.begin()),
+          json["reason"].text(), json["tables"].texts(), json["table_count"].unsigned_integer()};
+}
+
+}  // namespace
+
+std::string_view activity_name(CopyGroup::Activity activity) {
+  return kActivityNames.at(static_cast<size_t>(activity));
+}
+
+std::string CopyGroup::text() const {
+  const std::string more = table_count > tables.size() ? fmt::format(" and {} more", table_count - tables.size()) : "";
+  return fmt::format("{} {}{}, because {}", kActivityPhrases.at(static_cast<size_t>(activity)),
+                     base::join(tables, ", "), more, reason);
+}
+
 std::string BackfillStatus::text() const {
   if (!error.empty()) return fmt::format("backfill of {} has failed: {}", table, error);
   return fmt::format("backfill of {}: {}{} rows read", table, rows,
                      rows_expected ? fmt::format(" of about {}", *rows_expected) : "");
+}
+
+void SourceStatus::age_lag(base::Instant now) {
+  if (!lag_seconds || !lag_measured_at || now - *lag_measured_at < kLagLifetime) return;
+  const auto unmeasured = std::chrono::floor<base::Millis>(now - *std::exchange(lag_measured_at, now));
+  // A source that had caught up has not looked since, so it cannot tell.
+  lag_seconds =
+      *lag_seconds > 0 ? std::optional(*lag_seconds + static_cast<double>(unmeasured.count()) / 1000) : std::nullopt;
+}
+
+void SourceStatus::clear_rates() {
+  lag_seconds.reset();
+  topic_rates.clear();
+  if (copy) copy = CopyTotals{copy->rows, copy->rows_expected};
 }
 
 void SourceStatus::add_to_json(Json& entry) const {
@@ -31,6 +84,9 @@ void SourceStatus::add_to_json(Json& entry) const {
                            {"error", each.error.empty() ? Json() : Json(each.error)}}));
   }
   if (!backfills.empty()) entry.set("backfills", std::move(all));
+  Json groups = Json::array();
+  for (const CopyGroup& group : copies) groups.push(group_to_json(group));
+  if (!copies.empty()) entry.set("copies", std::move(groups));
   if (!has_captured) return;
   entry.set("row_store_bytes", json_or_null(row_store_bytes));
   entry.set("copy", !copy ? Json()
@@ -54,6 +110,7 @@ std::optional<SourceStatus> SourceStatus::from_json(const Json& entry) {
                                 each["finished"].boolean(), each["rows"].unsigned_integer(),
                                 optional_number<uint64_t>(each["rows_expected"]), each["error"].text()});
   }
+  std::ranges::transform(entry["copies"].items(), std::back_inserter(status.copies), group_from_json);
   status.has_captured = entry.has("row_store_bytes") || entry.has("copy");
   status.row_store_bytes = optional_number<uint64_t>(entry["row_store_bytes"]);
   if (const Json& copy = entry["copy"]; !copy.is_null()) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/tasks/worker_status.h"
 
@@ -18,6 +19,29 @@ struct CopyTotals {
 
   bool operator==(const CopyTotals&) const = default;
 };
+
+/// The tables that the source is reading for one reason.
+struct CopyGroup {
+  /// In rising order of what it means for the sinks.
+  enum class Activity {
+    kFilling,    ///< Their rows go only into the row store.
+    kComparing,  ///< Only the rows that differ from the row store are copied.
+    kWaiting,    ///< No row can be read until a transaction at the source ends.
+    kCopying,
+  };
+
+  Activity activity = Activity::kCopying;
+  std::string reason;               ///< It follows "because".
+  std::vector<std::string> tables;  ///< The first few.
+  uint64_t table_count = 0;
+
+  /// Such as "copying public.orders, because its key changed".
+  [[nodiscard]] std::string text() const;
+  bool operator==(const CopyGroup&) const = default;
+};
+
+/// "filling", "comparing", "waiting" or "copying".
+std::string_view activity_name(CopyGroup::Activity activity);
 
 /// A backfill that is queued or under way, or the last that a table has had for a sink.
 struct BackfillStatus {
@@ -37,12 +61,21 @@ struct BackfillStatus {
 /// What only a source has in its status.
 struct SourceStatus final : base::StatusDetails {
   std::optional<uint64_t> wal_held_bytes;
-  std::optional<double> lag_seconds;          ///< From the commit of the latest change to its reading.
+  /// The age of the oldest commit that is not yet in the log. Nothing if that is not known.
+  std::optional<double> lag_seconds;
   std::map<std::string, double> topic_rates;  ///< Events a second, of the topics that get any.
   bool has_captured = false;                  ///< Until it has, there is nothing to say of the next two.
   std::optional<uint64_t> row_store_bytes;    ///< Nothing if it keeps no row store.
   std::optional<CopyTotals> copy;             ///< Nothing if it copies no table.
+  std::vector<CopyGroup> copies;              ///< In falling order of their activities.
   std::vector<BackfillStatus> backfills;
+  /// When `lag_seconds` was worked out, in the source's own process. It is not in the JSON.
+  std::optional<base::Instant> lag_measured_at;
+
+  /// Brings `lag_seconds` up to `now`, for a source that is too busy or stuck to do so itself.
+  void age_lag(base::Instant now);
+  /// Clears the figures that hold only while the source runs.
+  void clear_rates();
 
   void add_to_json(base::Json& entry) const override;
   /// Nothing if the entry is not a source's.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/logging/log.h"
+#include "base/text/command_text.h"
 #include "controller/raft_store.h"
 
 namespace controller {
@@ -181,7 +182,8 @@ void Controller::finish_first(const Decided<>& outcome) {
 void Controller::give_up_proposed() {
   finish_first(refuse(kUncertain,
                       "The controller lost its majority during the change, which may or may not take effect. Check "
-                      "`waltide cluster status`, and try again."));
+                      "`{}`, and try again.",
+                      base::waltide_command("cluster status")));
 }
 
 void Controller::fail(base::Error error) {

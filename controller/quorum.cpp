@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/logging/log.h"
+#include "base/text/command_text.h"
 
 namespace controller {
 namespace {
@@ -161,7 +162,8 @@ Decided<> Quorum::set_voter(NodeId node, bool votes) {
   raft::Member member = *known;
   member.type = votes ? MemberType::kLearner : MemberType::kObserver;
   change(node, member, votes ? "is to vote once it has caught up" : "no longer votes");
-  return refuse(kNotYet, "The change of voters is not committed yet. Check `waltide cluster status`.");
+  return refuse(kNotYet, "The change of voters is not committed yet. Check `{}`.",
+                base::waltide_command("cluster status"));
 }
 
 void Quorum::change(NodeId id, std::optional<raft::Member> member, std::string_view what) {

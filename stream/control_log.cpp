@@ -2,6 +2,7 @@
 
 #include "schemas/versioned.h"
 #include "stream/client/client.h"
+#include "stream/client/errors.h"
 
 namespace stream {
 namespace {
@@ -29,7 +30,17 @@ Result<ControlLog> ControlLog::open(const Client& client, OnReady on_ready) {
   return log;
 }
 
+Result<ControlLog> ControlLog::open_existing(const Client& client) {
+  WT_ASSIGN(const bool exists, client.has_topic(kControlTopic));
+  ControlLog log(client, nullptr);
+  if (!exists) return log;
+  WT_ASSIGN(log.reader_, client.follow(kControlTopic, TopicCache::Keep::kNewestOfEachKey));
+  WT_TRY(log.catch_up());
+  return log;
+}
+
 Result<bool> ControlLog::take(base::Millis timeout) {
+  if (!reader_) return false;
   WT_ASSIGN(const Message message, reader_->next(timeout));
   if (!message) return false;
   WT_ASSIGN(const Json record,
@@ -47,10 +58,11 @@ Result<bool> ControlLog::refresh(base::Millis timeout) {
 }
 
 Result<> ControlLog::catch_up() {
+  if (!reader_) return {};
   WT_ASSIGN(const int64_t end, client_.offset_at({kControlTopic, 0}, kLatest));
   while (end_ < end) {
     WT_ASSIGN(const bool arrived, take(kControlReadTimeout));
-    if (!arrived) return base::transient("cannot read topic {}: the brokers do not answer", kControlTopic);
+    if (!arrived) return no_answer(fmt::format("read topic {}", kControlTopic));
   }
   return {};
 }

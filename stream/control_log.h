@@ -21,6 +21,8 @@ class ControlLog {
  public:
   /// Creates the topic if it is missing, and reads all that it holds. `on_ready` tells that refresh() has work.
   static base::Result<ControlLog> open(const Client& client, OnReady on_ready = {});
+  /// The same, but it creates nothing. If the topic is missing, the log stays empty.
+  static base::Result<ControlLog> open_existing(const Client& client);
 
   /// Reads the records that have arrived, waiting up to `timeout` for the first. True if there were any.
   base::Result<bool> refresh(base::Millis timeout = {});
@@ -38,7 +40,7 @@ class ControlLog {
   base::Result<bool> take(base::Millis timeout);
 
   Client client_;
-  std::unique_ptr<Reader> reader_;
+  std::unique_ptr<Reader> reader_;  ///< Null if there is no topic.
   int64_t end_ = 0;
   ControlRecords records_;
 };

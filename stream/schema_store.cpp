@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schemas/evolution.h"
+#include "stream/client/errors.h"
 #include "stream/topics.h"
 
 namespace stream {
@@ -27,7 +28,7 @@ base::Result<> SchemaStore::catch_up() {
 base::Result<> SchemaStore::read_to(int64_t end) {
   while (next_offset_ < end) {
     WT_ASSIGN(const bool arrived, take(kSchemaReadTimeout));
-    if (!arrived) return base::transient("cannot read topic {}: the brokers do not answer", topic_);
+    if (!arrived) return no_answer("read topic " + topic_);
   }
   return {};
 }

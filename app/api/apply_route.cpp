@@ -7,8 +7,10 @@
 #include "app/checks/change_validation.h"
 #include "app/http/request_keys.h"
 #include "app/pipeline/secrets.h"
+#include "app/pipeline/slot_reminder.h"
 #include "app/runtime/status/component_status.h"
 #include "base/logging/log.h"
+#include "base/text/command_text.h"
 #include "base/text/text.h"
 #include "stream/client/client.h"
 
@@ -40,6 +42,7 @@ class ApplyOperation {
     }
     WT_TRY(compare(known));
     if (!removes) WT_TRY(check(known));
+    remind_of_slots(*snapshot.specs);
 
     const std::vector<std::string> unconfirmed = unconfirmed_removals();
     const bool stores = !request_["dry_run"].boolean() && unconfirmed.empty() && (!changes_.empty() || takes_over());
@@ -143,6 +146,22 @@ class ApplyOperation {
     return {};
   }
 
+  void remind_of_slots(const ComponentSpecs& specs) {
+    for (const Change& change : changes_) {
+      if (change.action != Change::Action::kRemove || change.kind != "source") continue;
+      const auto spec = std::ranges::find(specs, name() + "." + change.name,
+                                          [](const ComponentSpec& each) { return each.component.id(); });
+      // This node may lack the variables that the source's settings need.
+      const bool is_known = spec != specs.end() && spec->source;
+      warnings_.push_back(
+          is_known
+              ? slot_reminder(*spec->source)
+              : fmt::format(
+                    "without source {}, its slot still keeps WAL. If it will never run again, free that disk with: {}",
+                    change.name, base::waltide_command("drop SOURCE_URL")));
+    }
+  }
+
   [[nodiscard]] std::vector<std::string> unconfirmed_removals() const {
     const Json& confirmed = request_["confirm"];
     std::vector<std::string> names;
@@ -197,7 +216,8 @@ class ApplyOperation {
 Result<Json> apply_pipeline(Supervisor& supervisor, const Json& request) {
   if (!supervisor.options().node) {
     return base::fail("this process only runs its own pipeline on other brokers")
-        .fix("give --server the HTTP address of a node, or edit this process's file and send it SIGHUP");
+        .fix("give --server the HTTP address of a node, or edit this process's file and run `{}`",
+             base::waltide_command("reload"));
   }
   WT_TRY(expect_keys(request, {"text", "file", "remove", "confirm"},
                      {"dry_run", "offline", "take_over", "store_secrets"}));

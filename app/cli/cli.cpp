@@ -75,10 +75,11 @@ int report(const base::Error& error) {
 
 }  // namespace
 
-int run_cli(int argc, char** argv) {
+int run_cli(int argc, char** argv) { return run_cli(make_grammar(), argc, argv); }
+
+int run_cli(const Command& root, int argc, char** argv) {
   // A peer that hangs up shows as a failed write.
   std::signal(SIGPIPE, SIG_IGN);
-  const Command root = make_grammar();
   if (argc > 1 && argv[1] == kCompleteFlag) {
     const std::vector<std::string> words(argv + 2, argv + argc);
     for (const std::string& word : completions_for(root, words)) fmt::print("{}\n", word);

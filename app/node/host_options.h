@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/result.h"
+#include "base/text/json.h"
 
 namespace app {
 
@@ -40,6 +41,8 @@ struct HostOptions {
   std::set<std::string> given;  ///< The names of those on the command line or in the environment.
   /// Called on any thread if a node of a cluster has to stop.
   std::function<void(base::Result<>)> on_end;
+  /// Answers /v1/reload, on any thread. Empty if the process has no pipeline file.
+  std::function<base::Result<base::Json>()> reload;
 };
 
 }  // namespace app

@@ -5,6 +5,7 @@
 #include "app/verify/schema_report.h"
 #include "app/verify/sequences.h"
 #include "base/logging/log.h"
+#include "base/text/command_text.h"
 #include "base/text/text.h"
 #include "schemas/sql.h"
 #include "sinks/database/dump/schema_restore.h"
@@ -100,7 +101,7 @@ class CutoverPreparation {
       last = now;
       last_applied = applied;
       if (base::now() - progress_at > replica_.stall_timeout())
-        return base::fail("{}", now).fix("see `waltide status`");
+        return base::fail("{}", now).fix("see `{}`", base::waltide_command("status"));
     }
   }
 
@@ -204,7 +205,8 @@ class CutoverPreparation {
     WT_TRY(note_failure(copy_extension_rows(comparison->pg_dump(), replica_.connection(), *target_)));
     done_.mended = std::move(report.mended);
     for (const std::string& table : report.recomputed)
-      done_.mended.push_back(fmt::format("the generated columns of {}: computed anew, so run `waltide verify`", table));
+      done_.mended.push_back(
+          fmt::format("the generated columns of {}: computed anew, so verify the target again", table));
     WT_TRY(set_sequences(replica_, ready_, done_));
     const Result<int64_t> large_objects = copy_large_objects(comparison->pg_dump(), replica_.connection(), *target_);
     done_.large_objects = large_objects.value_or(0);

@@ -6,6 +6,7 @@
 
 #include "app/pipeline/pipeline_file.h"
 #include "base/logging/log.h"
+#include "base/text/command_text.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
@@ -215,7 +216,8 @@ Result<bool> Replica::catch_up() {
 base::Failure Replica::stall() const {
   if (!errors_.sink.empty()) return base::fail("sink {} has stopped: {}", writer_.spec.name, errors_.sink);
   return base::fail("sink {} is not keeping up with source {}", writer_.spec.name, writer_.source)
-      .fix("check with `waltide status` that both are running; if it is only slow, raise --timeout");
+      .fix("check with `{}` that both are running; if it is only slow, raise --timeout",
+           base::waltide_command("status"));
 }
 
 Result<> Replica::check_masks(const TablePair& pair) {

@@ -10,12 +10,15 @@
 #include <filesystem>
 
 #include "base/files/descriptor.h"
+#include "base/files/disk_calls.h"
 #include "base/text/text.h"
 
 namespace base {
 namespace {
 
 Failure refused(std::string_view action, const std::string& path, int code = errno) {
+  if (code == ENOSPC || code == EDQUOT || code == EIO || code == EROFS || code == EMFILE || code == ENFILE)
+    note_disk_refusal(code);
   Failure failure = fail("cannot {} {}: {}", action, path, errno_text(code));
   if (code == ENOSPC || code == EDQUOT) return std::move(failure).fix("free some space on that disk");
   if (code == EMFILE || code == ENFILE) return std::move(failure).fix("raise the limit on open files (ulimit -n)");
@@ -45,6 +48,7 @@ class LocalFile final : public File {
   }
 
   Result<> write_at(uint64_t position, std::initializer_list<std::string_view> parts) override {
+    const DiskCall call;
     std::vector<iovec> rest;
     rest.reserve(parts.size());
     for (const std::string_view part : parts) {
@@ -72,6 +76,7 @@ class LocalFile final : public File {
   }
 
   Result<> sync() override {
+    const DiskCall call;
     if (::fdatasync(descriptor()) != 0) return refused("sync", path_);
     return {};
   }
@@ -124,6 +129,7 @@ class LocalDisk final : public Disk {
   }
 
   Result<> sync_folder(const std::string& path) override {
+    const DiskCall call;
     const Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!folder || ::fsync(folder.get()) != 0) return refused("sync", path);
     return {};

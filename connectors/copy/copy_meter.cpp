@@ -15,7 +15,7 @@ std::optional<CopyTotals> CopyMeter::read(const std::vector<base::TableStatus>& 
   uint64_t rows = 0;
   uint64_t left = 0;
   for (const base::TableStatus& table : tables) {
-    if (table.state != base::WorkerState::kCopying) continue;
+    if (table.state != base::WorkerState::kCopying && table.state != base::WorkerState::kPreparing) continue;
     earlier.erase(table.name);
     rows += unfinished_[table.name] = table.rows_copied;
     left += std::max(table.rows_expected.value_or(0), table.rows_copied) - table.rows_copied;

@@ -9,6 +9,7 @@
 #include "base/text/text.h"
 #include "connectors/log/table_topics.h"
 #include "stream/backfills.h"
+#include "stream/client/broker_trouble.h"
 #include "stream/mark_history.h"
 #include "stream/topics.h"
 
@@ -326,8 +327,7 @@ Result<> LogWriter::poll(base::Millis timeout) {
   if (deposed_) return base::transient("another process is writing this source's marks");
   if (undelivered_ != before) last_progress_ = base::now();
   if (undelivered_ > 0 && base::now() - std::max(last_progress_, large_record_due_) > kStallLimit) {
-    return base::transient("the brokers have not accepted a write for {} s", kStallLimit.count())
-        .fix("check that they are running and have disk space");
+    return base::within(stream::why_brokers_are_slow(), "the log has taken no write for {} s", kStallLimit.count());
   }
   return {};
 }

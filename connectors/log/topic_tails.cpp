@@ -1,5 +1,6 @@
 #include "connectors/log/topic_tails.h"
 
+#include "base/text/command_text.h"
 #include "stream/event_record.h"
 
 namespace connectors {
@@ -38,7 +39,8 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& clien
     if (end < marked_end) {
       return base::fail("partition {} of topic {} ends at offset {}, but {} records were committed to it",
                         place.partition, place.topic, end, marked_end)
-          .fix("restore the topic, or run `waltide drop` and start over with a new --data-dir and `existing: replace`");
+          .fix("restore the topic, or run `{}` and start over with a new --data-dir and `existing: replace`",
+               base::waltide_command("drop FILE"));
     }
     floors[place] = std::max(floors[place], marked_end);
   }

@@ -28,6 +28,7 @@ constexpr Millis kConfirmInterval{100};
 constexpr Millis kHeartbeatInterval{2000};
 constexpr Millis kLookInterval{1000};
 constexpr Millis kProbeInterval{5000};
+constexpr Millis kPositionInterval{250};
 constexpr Millis kReportInterval{100};
 constexpr Millis kLongestWait{200};
 constexpr Millis kSyncWait{1};
@@ -58,7 +59,7 @@ Capture::Capture(const Options& options, SourceDatabase& database, WalSource& st
       copier_(options, database, tables, writer, store_access_),
       old_rows_(options, database, tables, writer, stop),
       changes_(stream_position_, router_, tables, copier_, store_access_, old_rows_, writer),
-      reporter_(options, tables, copier_, writer, store, board),
+      reporter_(options, tables, copier_, writer, store, lag_, board),
       probed_at_(base::now()),
       trimmed_at_(base::now()) {}
 
@@ -119,8 +120,11 @@ Result<bool> Capture::read_stream() {
       WT_TRY(stream_position_.keepalive(frame.sent_lsn));
       server_waits_ = server_waits_ || frame.wants_reply;
     }
+    if (stream_position_.transaction() && !stream_position_.is_retracing())
+      lag_.read(stream_position_.transaction()->commit_ms);
     if (frame.message.size() > kLargeMessageBytes) break;
     if (!stream_position_.is_at_rest()) continue;
+    if (!writer_.has_unsealed()) lag_.skip();
     const bool mark_due = is_mark_overdue() && has_news();
     if (mark_due || copier_.is_due(stream_position_.reached(), now_) || copier_.holds_stream()) break;
   }
@@ -181,6 +185,7 @@ Result<> Capture::seal() {
     source_state.set("store", std::move(receipt));
   }
   writer_.seal(sealed_lsn_, std::move(source_state));
+  lag_.seal(writer_.sealed_spans(), base::now());
   return {};
 }
 
@@ -192,15 +197,23 @@ Result<> Capture::pump(Millis timeout) {
   return {};
 }
 
+bool Capture::needs_position() const {
+  if (asked_at_ || copier_.holds_stream()) return false;
+  const std::optional<base::Instant> unread = lag_.unread_since();
+  const bool is_in_doubt = unread && now_ - *unread >= kPositionInterval && !stream_.is_catching_up();
+  return now_ - heard_at_ >= (is_in_doubt ? kPositionInterval : kProbeInterval);
+}
+
 Result<> Capture::confirm_if_due() {
   const schemas::Lsn durable = writer_.durable_lsn();
   const bool moved = durable > confirmed_lsn_;
   const bool answers = server_waits_ && durable == stream_position_.reached();
-  if (!answers && now_ - confirmed_at_ < (moved || server_waits_ ? kConfirmInterval : kHeartbeatInterval)) return {};
+  const bool has_cause = moved || server_waits_ || (lag_.unread_since() && needs_position());
+  if (!answers && now_ - confirmed_at_ < (has_cause ? kConfirmInterval : kHeartbeatInterval)) return {};
   server_waits_ = false;
   confirmed_at_ = now_;
   if (stream_position_.is_retracing()) return stream_.ask_position();
-  if (!asked_at_ && now_ - heard_at_ >= kProbeInterval && !copier_.holds_stream()) {
+  if (needs_position()) {
     asked_at_ = now_;
     WT_TRY(stream_.ask_position());
   }

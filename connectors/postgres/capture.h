@@ -42,6 +42,8 @@ class Capture {
   base::Result<> seal_if_due(bool at_once);
   base::Result<> seal();
   base::Result<> pump(base::Millis timeout = {});
+  /// Whether to ask the server how far it has read, which it does not tell while it is busy with WAL that is not ours.
+  [[nodiscard]] bool needs_position() const;
   base::Result<> confirm_if_due();
   base::Result<> run_periodic_checks();
   base::Result<> release_rows();
@@ -61,6 +63,7 @@ class Capture {
   Copier copier_;
   OldRowFinder old_rows_;
   ChangeWriter changes_;
+  LagMeter lag_;
   StatusReporter reporter_;
 
   base::Instant now_;

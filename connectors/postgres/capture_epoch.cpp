@@ -21,7 +21,7 @@ base::Result<std::unique_ptr<CaptureEpoch>> CaptureEpoch::begin(const Context& c
   TableSet& tables = epoch->tables_.emplace(
       options, database, writer,
       TableSet::Setting{client, recovery.origin.database, epoch->store_.get(), recovery.last_transaction.unix_ms});
-  WT_TRY(tables.restore(!recovery.loss.empty()));
+  WT_TRY(tables.restore(recovery.loss));
   Capture& capture = epoch->capture_.emplace(options, database, wal, writer, tables, epoch->store_.get(), board,
                                              start_position(recovery), stop);
   if (!recovery.loss.empty()) {

@@ -1,9 +1,11 @@
 #include "connectors/postgres/postgres_source.h"
 
+#include <mutex>
 #include <thread>
 
 #include "base/logging/log.h"
 #include "connectors/postgres/capture_epoch.h"
+#include "connectors/postgres/slot_watch.h"
 #include "connectors/postgres/sql_database.h"
 #include "connectors/postgres/standby/standby.h"
 #include "connectors/postgres/startup/preflight.h"
@@ -59,13 +61,33 @@ class PostgresSource : public base::BlockingWorker {
         board_("source " + options_.spec.name) {}
 
   void run(std::stop_token stop) override {
-    base::supervise(stop, board_, [&] { return attempt(stop); });
+    base::supervise(stop, board_, [&] {
+      Result<> outcome = attempt(stop);
+      board_.set_delays({});
+      board_.update_details<SourceStatus>([](SourceStatus& source) { source.clear_rates(); });
+      return outcome;
+    });
     lease_.leave();
   }
 
-  [[nodiscard]] base::WorkerStatus status() const override { return board_.snapshot(); }
+  [[nodiscard]] base::WorkerStatus status() const override {
+    base::WorkerStatus current = board_.snapshot();
+    current.update_details<SourceStatus>([](SourceStatus& source) { source.age_lag(base::now()); });
+    const std::scoped_lock lock(losses_mutex_);
+    current.recent_errors = base::merge_recent_errors(current.recent_errors, losses_);
+    return current;
+  }
 
  private:
+  /// The source repairs a loss without failing, and it must leave a trace all the same.
+  void note_loss(const std::string& loss) {
+    const base::RecentError error{base::unix_ms(),
+                                  "changes were lost, and every table is copied again, because " + loss,
+                                  "replicas recover by themselves. Each hook has a gap to accept"};
+    const std::scoped_lock lock(losses_mutex_);
+    losses_ = base::merge_recent_errors(losses_, {error});
+  }
+
   /// Everything that must hold before we change anything in the database, or disturb whoever has the slot now.
   Result<PublicationState> check_right_to_run(Connection& control, const stream::Mark& last, FoundServer& server,
                                               const std::stop_token& stop) {
@@ -111,18 +133,13 @@ class PostgresSource : public base::BlockingWorker {
     WT_TRY(own_publication(control, publication, options_));
     WT_TRY(writer->claim());
     WT_ASSIGN(WalStream stream, WalStream::connect(control.url(), options_, stop));
-    std::jthread stall_warning([this](const std::stop_token& done) {
-      if (!base::sleep_for(done, kStallTimeout)) return;
-      board_.set_error(
-          base::transient(
-              "PostgreSQL has not made slot {} ready in {} s. It waits for every transaction that was writing",
-              options_.slot, kStallTimeout.count())
-              .fix("end the oldest of those in pg_stat_activity that have a backend_xid, or wait")
-              .error());
+    std::jthread slot_watch([&, url = control.url(), pid = control.backend_pid()](const std::stop_token& done) {
+      watch_slot_creation(options_, url, pid, board_, done);
     });
     WT_ASSIGN(const SlotRecovery recovery,
               find_recovery({client_, options_, control, stream, *writer}, server.origin, publication.exists));
-    stall_warning = {};
+    slot_watch = {};
+    if (!recovery.loss.empty()) note_loss(recovery.loss);
     control.set_statement_timeout(kControlTimeout);
 
     Result<> outcome = capture(control, std::move(stream), *writer, recovery, stop);
@@ -160,15 +177,18 @@ class PostgresSource : public base::BlockingWorker {
     return base::fail("PostgreSQL cannot send a row of more than 1 GB, which is most likely in table {}",
                       capture.last_described().text())
         .fix(
-            "put the large columns in exclude_columns or the table in exclude_tables, and then drop slot {}; the "
-            "tables are then copied again",
-            options_.slot);
+            "put the large columns in exclude_columns or the table in exclude_tables. Then have the tables copied "
+            "again "
+            "with SELECT pg_drop_replication_slot({});",
+            base::pg::quote_text(options_.slot));
   }
 
   const stream::Client client_;
   Options options_;
   stream::GroupLease lease_;
   base::StatusBoard board_;
+  mutable std::mutex losses_mutex_;
+  base::RecentErrors losses_;
   /// Set if this node is a copy of another that reads the slot. The refusal is permanent, or this copy would take the
   /// slot while the original restarts.
   std::optional<base::Error> second_copy_;

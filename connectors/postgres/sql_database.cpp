@@ -96,6 +96,10 @@ class SqlDatabase final : public SourceDatabase {
     return rows.text(0, 0);
   }
 
+  Result<std::vector<OpenTransaction>> find_open_transactions(const std::optional<TableHolders>& holders) override {
+    return postgres::find_open_transactions(connection_, holders);
+  }
+
   Result<std::vector<int64_t>> blocking_pids() override {
     WT_ASSIGN(const Rows rows,
               connection_.run("select distinct unnest(pg_blocking_pids(pid)) from pg_locks where not granted"));

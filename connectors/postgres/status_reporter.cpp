@@ -12,14 +12,15 @@ namespace connectors::postgres {
 namespace {
 
 using base::WorkerState;
+using Activity = CopyGroup::Activity;
 
-/// A stream that has brought no change for this long has caught up.
-constexpr base::Seconds kQuiet{2};
 constexpr base::Seconds kRateInterval{2};
 constexpr base::Millis kListInterval{100};
+constexpr size_t kNamedTables = 5;
+constexpr size_t kMostCopyGroups = 20;
 
 /// A change of shape reads no rows, and a backfill is shown apart, since it concerns only one sink.
-bool is_copying(const Table& table) {
+bool has_rows_to_read(const Table& table) {
   const TableProgress& progress = table.progress;
   return progress.copies_into_log() || progress.is_filling() || (progress.copy && table.schema() == nullptr);
 }
@@ -28,6 +29,8 @@ bool is_copying(const Table& table) {
 
 base::Result<> StatusReporter::measure(SourceDatabase& database) {
   WT_ASSIGN(const SlotState slot, database.read_slot());
+  if (slot.clock_ms) lag_.sample(slot.wal_end, *slot.clock_ms, base::now());
+  delays_.look(database, slot, base::now());
   const std::optional<uint64_t> store_bytes = store_ == nullptr ? std::nullopt : std::optional(store_->bytes());
   board_.update_details<SourceStatus>([&](SourceStatus& status) {
     status.has_captured = true;
@@ -62,18 +65,43 @@ std::vector<base::TableStatus> StatusReporter::table_states() const {
     if (table.facts->problem || is_hindered) {
       status.state = WorkerState::kFailed;
       status.error = (is_hindered ? table.later_problem : table.facts->problem)->error;
-    } else if (!table.capturable() || is_copying(table)) {
-      status.state = WorkerState::kCopying;
+    } else if (!table.capturable() || has_rows_to_read(table)) {
+      status.state = activity_of(table) == Activity::kCopying ? WorkerState::kCopying : WorkerState::kPreparing;
       status.rows_copied = table.progress.copy ? table.progress.copy->rows : 0;
       status.rows_expected = rows_expected(table);
-      if (const std::string writers = copier_.awaited_writers(table, kStallTimeout); !writers.empty()) {
+      if (const auto wait = copier_.wait_of(table); wait && base::now() - wait->since > kStallTimeout) {
         status.error =
-            base::transient("the copy of table {} has waited over {} s for open transactions that wrote to it",
-                            status.name, kStallTimeout.count())
-                .fix("end them, or wait. They are: select pid from pg_locks where virtualxid = any('{}')", writers)
+            base::transient("the copy of table {} has waited over {} s for {}", status.name, kStallTimeout.count(),
+                            wait->writers.empty() ? "a lock" : "open transactions that wrote to it")
+                .fix("{}", delays_.fix_for(table))
                 .error();
       }
     }
+  }
+  return all;
+}
+
+std::optional<Activity> StatusReporter::activity_of(const Table& table) const {
+  if (!table.can_copy() || !has_rows_to_read(table)) return std::nullopt;
+  if (copier_.wait_of(table)) return Activity::kWaiting;
+  if (table.progress.is_running(CopyProgress::Kind::kCompare)) return Activity::kComparing;
+  if (table.progress.copies_into_log()) return Activity::kCopying;
+  return table.progress.is_filling() ? std::optional(Activity::kFilling) : std::nullopt;
+}
+
+std::vector<CopyGroup> StatusReporter::copy_groups() const {
+  std::map<std::pair<Activity, std::string>, CopyGroup, std::greater<>> groups;
+  for (const auto& [name, table] : tables_.to_copy()) {
+    const std::optional<Activity> activity = activity_of(*table);
+    if (!activity) continue;
+    const std::string reason = table->progress.copy_reason();
+    CopyGroup& group = groups.try_emplace({*activity, reason}, CopyGroup{*activity, reason}).first->second;
+    if (group.table_count++ < kNamedTables) group.tables.push_back(table->facts->schema.name.text());
+  }
+  std::vector<CopyGroup> all;
+  all.reserve(std::min(groups.size(), kMostCopyGroups));
+  for (auto& [key, group] : groups) {
+    if (all.size() < kMostCopyGroups) all.push_back(std::move(group));
   }
   return all;
 }
@@ -104,16 +132,13 @@ std::vector<BackfillStatus> StatusReporter::backfills() const {
 }
 
 void StatusReporter::report_lag(const StreamPosition& stream_position) {
-  const std::optional<Begin>& open = stream_position.transaction();
-  const std::pair change(open ? open->commit_lsn : stream_position.last_transaction().lsn, stream_position.ordinal());
-  if (std::exchange(last_change_, change).value_or(change) != change) {
-    changed_at_ = base::now();
-    const int64_t late_ms = base::unix_ms() - (open ? open->commit_ms : stream_position.last_transaction().unix_ms);
-    board_.update_details<SourceStatus>(
-        [&](SourceStatus& status) { status.lag_seconds = static_cast<double>(std::max<int64_t>(late_ms, 0)) / 1000; });
-  } else if (!open && base::now() - changed_at_ > kQuiet) {
-    board_.update_details<SourceStatus>([](SourceStatus& status) { status.lag_seconds = 0; });
-  }
+  const base::Instant now = base::now();
+  lag_.advance(stream_position.reached(), writer_.durable_spans());
+  board_.update_details<SourceStatus>([&](SourceStatus& status) {
+    status.lag_seconds = lag_.seconds(now);
+    status.lag_measured_at = now;
+  });
+  board_.set_delays(delays_.delays(stream_position, now));
 }
 
 void StatusReporter::report_rates() {
@@ -136,9 +161,10 @@ void StatusReporter::report_tables() {
   if (std::exchange(listed_for_, situation) == situation && !is_due) return;
   listed_at_ = base::now();
   std::vector<base::TableStatus> tables = table_states();
-  if (std::ranges::count(tables, WorkerState::kCopying, &base::TableStatus::state) > 0) {
+  const auto has = [&](WorkerState state) { return std::ranges::count(tables, state, &base::TableStatus::state) > 0; };
+  if (has(WorkerState::kCopying) || has(WorkerState::kPreparing)) {
     streaming_at_span_.reset();
-    has_copied_ = true;
+    unready_state_ = has(WorkerState::kCopying) ? WorkerState::kCopying : WorkerState::kPreparing;
   } else if (!streaming_at_span_) {
     const bool needs_a_mark = tables_.any_changed() || (writer_.sealed_spans() == 0 && !writer_.recovered().origin());
     streaming_at_span_ = writer_.sealed_spans() + (needs_a_mark ? 1 : 0);
@@ -147,6 +173,7 @@ void StatusReporter::report_tables() {
   board_.update_details<SourceStatus>([&](SourceStatus& status) {
     status.has_captured = true;
     status.copy = copy;
+    status.copies = copy_groups();
     status.backfills = backfills();
   });
   board_.set_tables(std::move(tables));
@@ -159,15 +186,17 @@ void StatusReporter::report(base::Millis silence, const StreamPosition& stream_p
   report_tables();
   const bool streaming = streaming_at_span_ && writer_.durable_spans() >= *streaming_at_span_;
   if (silence > kStallTimeout) {
-    return board_.set_error(
-        base::transient("PostgreSQL has sent nothing on slot {} for over {} s, not even an answer", options_.slot,
-                        kStallTimeout.count())
-            .fix("unless it is decoding a very large transaction, end the slot's active_pid with pg_terminate_backend")
-            .error());
+    return board_.set_error(base::transient("PostgreSQL has sent nothing on slot {} for over {} s, not even an answer",
+                                            options_.slot, kStallTimeout.count())
+                                .fix("unless it is decoding a very large transaction, run at the source: SELECT "
+                                     "pg_terminate_backend(active_pid) "
+                                     "FROM pg_replication_slots WHERE slot_name = {};",
+                                     base::pg::quote_text(options_.slot))
+                                .error());
   }
   // Keep showing the error that ended the last attempt, such as a full disk, until a mark has been written.
   if (writer_.durable_spans() == 0 && board_.snapshot().error) return;
-  board_.set_state(streaming ? WorkerState::kStreaming : has_copied_ ? WorkerState::kCopying : WorkerState::kStarting);
+  board_.set_state(streaming ? WorkerState::kStreaming : unready_state_);
 }
 
 }  // namespace connectors::postgres

@@ -3,6 +3,7 @@
 #include "connectors/copy/copy_meter.h"
 #include "connectors/postgres/catalog/sizes.h"
 #include "connectors/postgres/copy/copier.h"
+#include "connectors/postgres/delay_finder.h"
 #include "connectors/postgres/wal/stream_position.h"
 #include "connectors/source_status.h"
 
@@ -16,8 +17,15 @@ class StatusReporter {
  public:
   /// The references must outlive it, and so must `store`, which may be null.
   StatusReporter(const Options& options, TableSet& tables, const Copier& copier, LogWriter& writer,
-                 const RowStore* store, base::StatusBoard& board)
-      : options_(options), tables_(tables), copier_(copier), writer_(writer), store_(store), board_(board) {}
+                 const RowStore* store, LagMeter& lag, base::StatusBoard& board)
+      : options_(options),
+        tables_(tables),
+        copier_(copier),
+        writer_(writer),
+        store_(store),
+        lag_(lag),
+        board_(board),
+        delays_(options, tables, copier, lag) {}
 
   /// Updates the figures that need a query.
   base::Result<> measure(SourceDatabase& database);
@@ -26,6 +34,9 @@ class StatusReporter {
 
  private:
   [[nodiscard]] std::vector<base::TableStatus> table_states() const;
+  /// Nothing unless the table has yet to be read for the log or the row store.
+  [[nodiscard]] std::optional<CopyGroup::Activity> activity_of(const Table& table) const;
+  [[nodiscard]] std::vector<CopyGroup> copy_groups() const;
   [[nodiscard]] std::vector<BackfillStatus> backfills() const;
   [[nodiscard]] std::optional<uint64_t> rows_expected(const Table& table) const;
   void report_lag(const StreamPosition& stream_position);
@@ -37,17 +48,17 @@ class StatusReporter {
   const Copier& copier_;
   LogWriter& writer_;
   const RowStore* store_;
+  LagMeter& lag_;
   base::StatusBoard& board_;
+  DelayFinder delays_;
   std::map<Oid, TableSize> sizes_;
   CopyMeter meter_;
-  std::optional<std::pair<schemas::Lsn, uint64_t>> last_change_;
-  base::Instant changed_at_;
   std::map<std::string, uint64_t> counted_;  ///< Events by topic, as of `counted_at_`.
   base::Instant counted_at_ = base::now();
   base::Instant listed_at_;
   /// When the tables were last listed: whether the copier was idle, and the catalog's revision.
   std::optional<std::pair<bool, int64_t>> listed_for_;
-  bool has_copied_ = false;
+  base::WorkerState unready_state_ = base::WorkerState::kStarting;  ///< What it is until it is streaming.
   /// The source is streaming once this many spans are durable. Nothing while a copy is unfinished.
   std::optional<uint64_t> streaming_at_span_;
 };

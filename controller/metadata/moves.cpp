@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/text/command_text.h"
 #include "controller/metadata/proposal.h"
 
 namespace controller {
@@ -67,8 +68,9 @@ Decided<> Proposal::drain(NodeId broker) {
     if (factor <= left) continue;
     return refuse(kForbidden,
                   "Topic '{}' has {} replicas, and {} brokers would be left. Add a broker first, or run "
-                  "`waltide cluster rebalance --replicas {}`.",
-                  metadata_.find_topic(key.topic)->name, factor, left, left);
+                  "`{}`.",
+                  metadata_.find_topic(key.topic)->name, factor, left,
+                  base::waltide_command("cluster rebalance --replicas {}", left));
   }
   BrokerStatus status = leaving->status;
   status.draining = true;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/text/text.h"
+#include "stream/client/broker_trouble.h"
 
 namespace stream {
 
@@ -12,12 +13,7 @@ base::Millis broker_timeout() {
   return base::Millis(base::parse_number<int64_t>(text == nullptr ? "" : text).value_or(kDefaultMs));
 }
 
-base::Failure no_answer(std::string_view action) {
-  return base::transient("cannot {}: the brokers do not answer", action)
-      .fix(
-          "check that they are running, that this host can reach the addresses of --brokers and those that the brokers "
-          "advertise, and whether they need a password or TLS");
-}
+base::Failure no_answer(std::string_view action) { return base::within(why_brokers_are_slow(), "cannot {}", action); }
 
 base::Failure offset_out_of_range(const TopicPartition& partition) {
   return base::fail("partition {} of topic {} no longer holds the next record to read, so going on would skip events",

@@ -7,6 +7,7 @@
 #include "broker/protocol/group_messages.h"
 #include "broker/protocol/record_messages.h"
 #include "broker/protocol/security_messages.h"
+#include "stream/client/broker_trouble.h"
 #include "stream/client/errors.h"
 
 namespace stream::native {
@@ -27,6 +28,9 @@ std::string code_text(ErrorCode code) {
       return "the group has no coordinator";
     case kRequestTimedOut:
       return "the request timed out";
+    case kNotEnoughReplicas:
+    case kNotEnoughReplicasAfterAppend:
+      return "a partition has too few replicas in sync";
     case kStorageError:
       return "a broker's disk has failed, or is full";
     case kIllegalGeneration:
@@ -83,6 +87,9 @@ bool is_retriable(ErrorCode code) {
 
 base::Failure failure(const ApiError& error, std::string_view action) {
   if (error.code == kNetworkError && error.message.empty()) return no_answer(action);
+  const bool is_symptom = is_retriable(error.code) && error.code != ErrorCode::kUnknownTopicOrPartition;
+  if (auto fault = is_symptom && error.message.empty() ? find_own_node_fault() : std::nullopt)
+    return base::within(*std::move(fault), "cannot {}: {}", action, code_text(error.code));
   return base::Failure(
       {is_permanent(error.code) ? base::ErrorKind::kPermanent : base::ErrorKind::kTransient,
        fmt::format("cannot {}: {}", action, error.message.empty() ? code_text(error.code) : error.message)});

@@ -70,6 +70,28 @@ TEST(Fingerprint, AsksForWhatEachChangeOfAColumnNeeds) {
   EXPECT_EQ(after([](Fingerprint& f) { f.membership = "table 8"; }), "replace gap *");
 }
 
+TEST(Fingerprint, ACopysReasonNamesTheColumnThatChangedAndNotThoseThatItsRewriteTouched) {
+  Fingerprint before = two_columns();
+  before.columns.push_back({.number = ++before.numbered, .name = "total", .type = "integer"});
+  const auto reason = [&](const std::function<void(Fingerprint&)>& change) {
+    Fingerprint changed = before;
+    changed.storage = "rewritten";
+    for (ColumnFingerprint& column : changed.columns) column.definition = "touched";
+    change(changed);
+    return compare(before, changed).reason;
+  };
+  EXPECT_EQ(reason([](Fingerprint& f) { f.columns[2].type = "bigint"; }),
+            "column total was rewritten as a wider type, from integer to bigint");
+  EXPECT_EQ(reason([](Fingerprint& f) { f.columns[1].type = "text", f.columns[2].type = "bigint"; }),
+            "column total was rewritten as a wider type, from integer to bigint");
+  EXPECT_EQ(reason([](Fingerprint& f) { f.columns[2].type = "date"; }),
+            "column total has a new type, from integer to date");
+  EXPECT_EQ(reason([](Fingerprint& f) { add_column(f, "token"); }), "column token may have been added with values");
+  EXPECT_EQ(reason([](Fingerprint& f) { f.columns[1].rule = "mask", f.columns[2].type = "date"; }),
+            "column n is masked in another way, and column total has a new type, from integer to date");
+  EXPECT_EQ(reason([](Fingerprint&) {}), "it was rewritten, which may have converted column id or n or total");
+}
+
 TEST(Fingerprint, AColumnThatKeptADefaultAnIndexOrAConstraintWasNotConverted) {
   Fingerprint before = two_columns();
   before.columns[0].dependents = {"key"};

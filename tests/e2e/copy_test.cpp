@@ -69,7 +69,7 @@ TEST_F(Copy, ACommitThatIsStreamedBeforeItIsVisibleIsNotOverwritten) {
   source("insert into heartbeat default values");
   EXPECT_TRUE(eventually([&] { return target.value_or_error("select count(*) from heartbeat") == "2"; }));
   EXPECT_EQ(source.value("select cents from prices"), "100");
-  EXPECT_EQ(node.await_state("shop", "copying")["error"], base::Json());
+  EXPECT_EQ(node.await_state("shop", "preparing")["error"], base::Json());
   source("select pg_cancel_backend(pid) " + waiting);
   stuck = {};
   node.await_state("shop", "streaming");

@@ -146,11 +146,26 @@ TEST_F(MachineFaults, AFullDiskIsNamedLosesNothingAndNeedsNoRestart) {
   order(300);
   EXPECT_TRUE(eventually([&] { return node.get("/v1/health").first == 503; }, base::Seconds(60)));
   EXPECT_TRUE(eventually([&] { return node.log().contains("No space left on device"); }));
+  EXPECT_TRUE(eventually([&] { return node.status_of("shop").dump().contains("/data is full"); }));
+  EXPECT_THAT(node.log(), Not(HasSubstr("are running")));
   levers->disk_is_full = false;
   order(3);
   expect_each_order_everywhere();
   EXPECT_TRUE(eventually([&] { return node.get("/v1/health").first == 200; }));
   EXPECT_EQ(node.get("/readyz").first, 200);
+}
+
+TEST_F(MachineFaults, AStalledDiskIsNamedAsWhatHoldsTheSourceUp) {
+  (node.data_dir() + "/logs/").copy(levers->folder, sizeof levers->folder - 1);
+  levers->syncs_stall = true;
+  order(1);
+  base::Json status;
+  EXPECT_TRUE(eventually([&] {
+    return (status = node.status_of("shop"))["delays"].dump().contains("is slow or stalled");
+  })) << status.dump();
+  EXPECT_GE(std::stod("0" + status["lag_seconds"].text()), 2);
+  levers->syncs_stall = false;
+  expect_each_order_everywhere();
 }
 
 TEST_F(MachineFaults, WhatAFailedSyncCoveredIsNeitherShownNorConfirmed) {

@@ -70,6 +70,22 @@ TEST_F(HookMigrations, AnUpdateThatWasRolledBackDoesNotCastDoubtOnARewrite) {
   expect_healthy();
 }
 
+TEST_F(HookMigrations, UpdatesOfEverySampledRowBeforeAWideningAreNotTakenForAConversion) {
+  start();
+  stop();
+  source("update orders set n = 5");
+  // The stream describes the table again while every stored n differs from the n that the rewrite will find.
+  source("alter table orders add note text");
+  source("update orders set n = 0");
+  source("update orders set status = 'paid' where id = 200");
+  source("alter table orders alter n type bigint");
+  start();
+  await_requests(1);
+  EXPECT_THAT(received(), ElementsAre("u 200"));
+  EXPECT_THAT(node.log(), Not(HasSubstr("converted values")));
+  expect_healthy();
+}
+
 TEST_F(HookMigrations, AHookFollowsItsTableAndColumnThroughARestartAndAnEdit) {
   set_hook(kPaid, ", body: '{\"id\": {{ id }}, \"status\": \"{{ status }}\"}'");
   start();

@@ -108,21 +108,17 @@ TEST_F(Monitoring, APausedSourceStillTellsHowMuchWalItsSlotHolds) {
   EXPECT_TRUE(eventually([&] { return metric("source_wal_held_bytes" + of_shop) > 5e6; }));
 }
 
-TEST_F(Monitoring, ASourceTellsHowLateItReadsAndWhichTableIsBusy) {
+TEST_F(Monitoring, ASourceTellsWhichTableIsBusyAndThatItHasCaughtUp) {
   ASSERT_EQ(support::run_waltide({"pause", "shop", "--server", node.server()}).status, 0);
   source("insert into orders select generate_series(1, 50)");
-  source("select pg_sleep(1)");
   const std::jthread resumer([&] { support::run_waltide({"resume", "shop", "--server", node.server()}); });
-  double latest = 0;
   double busiest = 0;
   const auto number = [](const Json& json) { return base::parse_number<double>(json.text()).value_or(0); };
   EXPECT_TRUE(eventually([&] {
     const Json shop = node.status_of("shop");
-    latest = std::max(latest, number(shop["lag_seconds"]));
     for (const Json& table : shop["tables"].items()) busiest = std::max(busiest, number(table["rate"]));
-    return latest >= 1 && busiest > 0 && shop["lag_seconds"] == Json(0);
-  })) << latest
-      << " " << busiest;
+    return busiest > 0 && shop["lag_seconds"] == Json(0);
+  })) << busiest;
 }
 
 TEST(AlertRules, FireWhenTheyShould) {

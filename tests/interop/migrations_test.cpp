@@ -21,6 +21,8 @@ class FrameworkMigrations : public e2e::HookRig, public testing::WithParamInterf
  protected:
   static constexpr int kSteps = 11;
   static constexpr int kRows = 5000;
+  /// Only rows that nobody has updated can show that a rewrite kept the values. On a slow machine none would be left.
+  static constexpr int kTradedRows = 4900;
 
   void migrate(int step) const {
     const std::filesystem::path folder = source_folder() / "tests/interop/migrations";
@@ -41,7 +43,7 @@ class FrameworkMigrations : public e2e::HookRig, public testing::WithParamInterf
       const std::string outcome = till.value_or_error(
           fmt::format("update public.{} set {} = (random() * 20)::int, version = version + 1 where id in "
                       "(select (random() * {})::int from generate_series(1, 3)); select 'done'",
-                      kNames.at(names).first, kNames.at(names).second, kRows));
+                      kNames.at(names).first, kNames.at(names).second, kTradedRows));
       if (outcome != "done") names = (names + 1) % kNames.size();
     }
   }

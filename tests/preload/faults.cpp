@@ -57,6 +57,7 @@ bool lacks_room(int file, off_t position, size_t size) {
 }
 
 int sync_by(long call, int file) {
+  while (levers->syncs_stall && is_in_folder(file)) ::usleep(1000);
   return levers->syncs_fail && is_in_folder(file) ? refuse(EIO) : static_cast<int>(::syscall(call, file));
 }
 

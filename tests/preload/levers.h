@@ -17,6 +17,7 @@ struct Levers {
   std::atomic<int64_t> clock_shift_seconds;
   std::atomic<bool> disk_is_full;  ///< For the files below `folder`.
   std::atomic<bool> syncs_fail;    ///< Likewise.
+  std::atomic<bool> syncs_stall;   ///< Likewise, until it is false again.
   std::atomic<int64_t> refusals;
   char folder[1024];
 };

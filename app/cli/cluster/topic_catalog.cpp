@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "stream/connect.h"
 #include "stream/topic_owner.h"
+#include "base/text/command_text.h"
 
 namespace app {
 
@@ -28,7 +29,7 @@ Result<TopicCatalog::Partitions> TopicCatalog::partitions_of(const std::string& 
     if (name.starts_with('_') == topic.starts_with('_')) names.push_back(name);
   }
   base::Failure unknown = base::fail("there is no topic '{}'", topic);
-  return names.empty() ? std::move(unknown).fix("create it with `waltide topic create`")
+  return names.empty() ? std::move(unknown).fix("create it with `{}`", base::waltide_command("topic create {}", topic))
                        : std::move(unknown).fix("{}", base::spelling_advice(topic, names));
 }
 

@@ -14,7 +14,6 @@ namespace {
 
 /// It covers the name lookup and the TLS handshake too.
 constexpr base::Seconds kNodeConnectTimeout{5};
-constexpr base::Seconds kNodeAnswerTimeout{60};
 
 base::Failure unanswered(const std::string& url, base::HttpReply::Cause cause) {
   using enum base::HttpReply::Cause;
@@ -52,7 +51,8 @@ base::Result<std::string> node_origin(const std::string& url, const Login& login
 }
 
 /// The body of a 200 reply. It fills in the request's URL and login.
-base::Result<std::string> ask(const std::string& url, const std::string& path, base::HttpRequest request) {
+base::Result<std::string> ask(const std::string& url, const std::string& path, base::HttpRequest request,
+                              base::Seconds timeout) {
   const Login& login = command_login();
   WT_ASSIGN(const std::string origin, node_origin(url, login));
   request.url = origin + path;
@@ -60,7 +60,7 @@ base::Result<std::string> ask(const std::string& url, const std::string& path, b
     base::append_base64(request.headers.emplace_back("Authorization", "Basic ").second,
                         login.user + ":" + login.password);
   }
-  WT_ASSIGN(base::HttpReply reply, base::HttpClient::call(std::move(request), kNodeConnectTimeout, kNodeAnswerTimeout,
+  WT_ASSIGN(base::HttpReply reply, base::HttpClient::call(std::move(request), kNodeConnectTimeout, timeout,
                                                           {.ca = login.ca, .cert = login.cert, .key = login.key}));
   if (reply.status == 0) return unanswered(url, reply.cause);
   if (reply.status == base::http::kOk) return std::move(reply.body);
@@ -76,12 +76,13 @@ base::Result<std::string> ask(const std::string& url, const std::string& path, b
 }  // namespace
 
 base::Result<std::string> http_get(const std::string& url, const std::string& path) {
-  return ask(url, path, {.method = "GET"});
+  return ask(url, path, {.method = "GET"}, kNodeAnswerTimeout);
 }
 
-base::Result<base::Json> http_act(const std::string& url, const std::string& path, const base::Json& request) {
+base::Result<base::Json> http_act(const std::string& url, const std::string& path, const base::Json& request,
+                                  base::Seconds timeout) {
   base::HttpRequest post{.method = "POST", .headers = {{"Content-Type", "application/json"}}, .body = request.dump()};
-  WT_ASSIGN(const std::string body, ask(url, path, std::move(post)));
+  WT_ASSIGN(const std::string body, ask(url, path, std::move(post), timeout));
   base::Result<base::Json> answer = base::Json::parse(body);
   if (!answer)
     return base::fail("{} answered {} with something other than JSON", url, path)

@@ -23,8 +23,12 @@ std::string time_text(int64_t seconds) {
 std::string summary(const ClusterStatus& status, bool drawn) {
   std::vector<std::string> phrases;
   for (const SourceEntry& source : status.sources) {
-    if (const auto& copy = source.details().copy)
-      phrases.push_back(fmt::format("copying {} {}", source.name, copy_text(*copy, drawn)));
+    const connectors::SourceStatus& details = source.details();
+    if (!details.copy) continue;
+    const std::string_view doing = details.copies.empty() || source.is_paused || source.worker.error
+                                       ? source.state_name()
+                                       : connectors::activity_name(details.copies.front().activity);
+    phrases.push_back(fmt::format("{} {} {}", doing, source.name, copy_text(*details.copy, drawn)));
   }
   if (!phrases.empty()) return base::join(phrases, "; ");
   for (const SinkEntry& sink : status.sinks) {

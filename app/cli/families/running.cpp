@@ -1,5 +1,7 @@
+#include "app/cli/common/command_flags.h"
 #include "app/cli/parser/families.h"
 #include "app/cli/pipeline/commands.h"
+#include "app/cli/pipeline/reload_command.h"
 #include "app/node/node_flags.h"
 #include "base/logging/json_log.h"
 
@@ -22,6 +24,7 @@ void add_host_options(Command& to, HostOptions& host, NodeFlag::Of kind) {
   to.option("--config", &host.config, "A YAML file that gives any of the flags above").from_variable("WALTIDE_CONFIG");
   to.action = [&host, kind, action = std::move(to.action)]() -> Result<> {
     WT_TRY(read_node_config(host, kind));
+    base::set_command_flags(flags_to_reach(host, kind == NodeFlag::Of::kServe));
     if (host.log_format == "json") {
       base::use_json_logs();
     } else if (host.log_format != "text") {
@@ -79,6 +82,12 @@ void add_running_commands(Command& root) {
                               [&] { return run_command(arguments); });
   run.option("FILE", &arguments.file, "The pipeline file").required();
   add_run_options(run, arguments);
+
+  auto& reloading = root.keep<ReloadArguments>();
+  Command& reload = root.command("reload", "Have a running `waltide run` read its file again", "reload",
+                                 [&] { return reload_command(reloading); });
+  reload.server_option(reloading.server);
+  reload.json_flag(reloading.json);
 
   auto& host = root.keep<HostOptions>();
   Command& serve = root.command("serve", "Run one node of a cluster", "serve --data-dir /var/lib/waltide",

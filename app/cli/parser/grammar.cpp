@@ -3,10 +3,20 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "app/cli/common/command_flags.h"
 #include "app/cli/parser/families.h"
 #include "app/node/credentials.h"
 
 namespace app {
+namespace {
+
+/// Empty if the command has no such option.
+std::string text_of(const Command& command, std::string_view name) {
+  const auto option = std::ranges::find(command.options, name, &Option::names);
+  return option == command.options.end() ? "" : *std::get<std::string*>(option->target);
+}
+
+}  // namespace
 
 Option& Option::required() {
   is_required = true;
@@ -76,7 +86,7 @@ void Command::login_options() {
   option("--tls-ca", &login.ca, "Who signed the nodes' certificates").from_variable("WALTIDE_TLS_CA");
   option("--tls-cert", &login.cert, "A client certificate").from_variable("WALTIDE_TLS_CERT");
   option("--tls-key", &login.key, "Its key").from_variable("WALTIDE_TLS_KEY");
-  action = [&login, &password_file, act = std::move(action)]() -> base::Result<> {
+  action = [this, &login, &password_file, act = std::move(action)]() -> base::Result<> {
     if (login.cert.empty() != login.key.empty()) return base::bad_usage("--tls-cert and --tls-key go together");
     if (!password_file.empty()) {
       WT_ASSIGN(login.password, read_secret("--password-file", password_file));
@@ -84,6 +94,8 @@ void Command::login_options() {
       login.password = password;
     }
     set_command_login(login);
+    base::set_command_flags(
+        flags_to_repeat(text_of(*this, "--server"), text_of(*this, "--brokers"), login, password_file));
     return act();
   };
 }

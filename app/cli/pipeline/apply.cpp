@@ -39,6 +39,16 @@ Result<Json> request_of(const ApplyArguments& arguments) {
   return request;
 }
 
+void print_outcome(const ApplyArguments& arguments, const Json& answer) {
+  if (arguments.dry_run) print_line("Nothing was changed, since this is a dry run.");
+  if (!answer["applied"].boolean()) return;
+  print_line(answer["running"].boolean() ? "Applied."
+                                         : fmt::format("Applied, but not every worker has followed yet. See `{}`.",
+                                                       base::waltide_command("status")));
+}
+
+}  // namespace
+
 void print_changes(const Json& answer) {
   const std::vector<Json>& changes = answer["changes"].items();
   print_line(fmt::format("Pipeline {}{}", answer["name"].text(), changes.empty() ? " is up to date." : ":"));
@@ -49,22 +59,6 @@ void print_changes(const Json& answer) {
   }
   for (const Json& warning : answer["warnings"].items()) print_line("Warning: " + warning.text());
 }
-
-void print_outcome(const ApplyArguments& arguments, const Json& answer) {
-  if (arguments.dry_run) print_line("Nothing was changed, since this is a dry run.");
-  if (!answer["applied"].boolean()) return;
-  print_line(answer["running"].boolean() ? "Applied."
-                                         : "Applied, but not every worker has followed yet. See `waltide status`.");
-  for (const Json& change : answer["changes"].items()) {
-    if (change["action"].text() != "remove" || change["kind"].text() != "source") continue;
-    print_line(
-        fmt::format("The slot of source {} still keeps WAL. If it will never run again, free that disk with:\n"
-                    "  waltide drop SOURCE_URL --brokers BROKERS",
-                    change["name"].text()));
-  }
-}
-
-}  // namespace
 
 Result<> apply_command(const ApplyArguments& arguments) {
   WT_ASSIGN(Json request, request_of(arguments));

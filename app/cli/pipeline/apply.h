@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/result.h"
+#include "base/text/json.h"
 
 namespace app {
 
@@ -19,5 +19,8 @@ struct ApplyArguments {
 };
 
 base::Result<> apply_command(const ApplyArguments& arguments);
+
+/// Prints the changes and warnings in an answer of /v1/apply or /v1/reload.
+void print_changes(const base::Json& answer);
 
 }  // namespace app

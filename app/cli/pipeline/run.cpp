@@ -41,21 +41,18 @@ Result<> check_start(const Host& host, const RunArguments& arguments, bool with_
   return {};
 }
 
-void remind_of_slots(const RunArguments& arguments, const Pipeline& pipeline, const std::string& drop_argument) {
+void remind_of_slots(const RunArguments& arguments, const Pipeline& pipeline, const std::string& dropping) {
   const bool has_source = arguments.only.empty() || std::ranges::any_of(pipeline.sources, [&](const Source& source) {
                             return std::ranges::count(arguments.only, source.spec.name) > 0;
                           });
   if (!has_source) return;
-  const HostOptions& host = arguments.host;
   const std::string text = fmt::format(
-      "The source keeps its WAL for this pipeline until it runs again. If it never will, free that disk with:\n"
-      "  waltide drop {} {} {}",
-      drop_argument, host.brokers.empty() ? "--data-dir" : "--brokers",
-      shell_word(host.brokers.empty() ? host.data_dir : host.brokers));
+      "The source keeps its WAL for this pipeline until it runs again. If it never will, free that disk with:\n  {}",
+      dropping);
   base::logs_are_json() ? base::log_warn("{}", text) : fmt::print(stderr, "{}\n", text);
 }
 
-Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targets, const std::string& drop_argument) {
+Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targets, const std::string& dropping) {
   const Pipeline& pipeline = revision.pipeline;
   WT_TRY(check_only(pipeline, arguments.only));
   for (Source& source : revision.pipeline.sources) source.take_over = arguments.take_over;
@@ -63,6 +60,8 @@ Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targe
   const std::function<void()> on_hang_up = [hung_up] { *hung_up = true; };
   Shutdown ending(stop_on_signal(arguments.file.empty() ? nullptr : on_hang_up), arguments.host);
   const std::stop_token stop = ending.token();
+  Reloader reloader(arguments);
+  arguments.host.reload = [&reloader] { return reloader.reload(); };
   bool is_applied = false;
   {
     WT_ASSIGN(const auto host, Host::open(arguments.host, {revision}, arguments.only, stop));
@@ -70,14 +69,15 @@ Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targe
     if (stop.stop_requested()) return ending.finish();
     WT_TRY(checked);
     WT_TRY(host->start());
+    reloader.attach(*host, stop);
     base::log_info("running pipeline {}, with brokers at {} and the console at {}", pipeline.name, host->brokers(),
                    host->console_url());
-    const std::jthread reloader([&] { reload_on_request(*host, arguments, *hung_up, stop); });
+    const std::jthread hang_ups([&] { reloader.reload_on_request(*hung_up); });
     show_progress([&] { return host->status_reporter().status(); }, arguments.file.empty(), stop);
     is_applied = runs_as_applied(*host, pipeline.name);
     WT_TRY(ending.finish());
   }
-  if (!is_applied) remind_of_slots(arguments, pipeline, drop_argument);
+  if (!is_applied) remind_of_slots(arguments, pipeline, dropping);
   return {};
 }
 
@@ -86,7 +86,7 @@ Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targe
 Result<> run_command(const RunArguments& arguments) {
   WT_ASSIGN(Revision revision, Revision::load(arguments.file));
   // One dead target must not keep the other sinks from starting.
-  return run_pipeline(arguments, std::move(revision), false, shell_word(arguments.file));
+  return run_pipeline(arguments, std::move(revision), false, base::waltide_command("drop {}", arguments.file));
 }
 
 Result<> replicate_command(const ReplicateArguments& arguments) {
@@ -97,10 +97,11 @@ Result<> replicate_command(const ReplicateArguments& arguments) {
   WT_ASSIGN(Pipeline pipeline, replication_pipeline(arguments.source, arguments.target,
                                                     {arguments.tables, existing, arguments.publication, arguments.slot,
                                                      arguments.schema == "full"}));
-  std::string drop_arguments = shell_word(base::pg::public_url(arguments.source));
+  const std::string url = base::pg::public_url(arguments.source);
   // Given only the source, `drop` knows a slot by its name, or by the comment on Waltide's own publication.
-  if (!arguments.slot.empty()) drop_arguments += " --slot " + shell_word(arguments.slot);
-  return run_pipeline(arguments.run, {std::move(pipeline)}, true, drop_arguments);
+  return run_pipeline(arguments.run, {std::move(pipeline)}, true,
+                      arguments.slot.empty() ? base::waltide_command("drop {}", url)
+                                             : base::waltide_command("drop {} --slot {}", url, arguments.slot));
 }
 
 }  // namespace app

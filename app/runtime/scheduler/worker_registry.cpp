@@ -9,6 +9,7 @@
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/versioned.h"
+#include "stream/client/broker_trouble.h"
 #include "stream/client/client.h"
 
 namespace app {
@@ -195,7 +196,7 @@ Result<> WorkerRegistry::read(Stream& stream, int64_t end, Millis timeout) {
   int64_t next = next_;
   for (;; timeout = {}) {
     WT_ASSIGN(stream::Message record, stream.next(next < end ? kRegistryTimeout : timeout));
-    if (!record && next < end) return base::transient("the brokers do not answer");
+    if (!record && next < end) return base::Failure(stream::why_brokers_are_slow());
     if (!record) break;
     next = record.offset() + 1;
     const std::string key(record.key());

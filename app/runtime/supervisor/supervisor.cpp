@@ -21,6 +21,7 @@ constexpr int kRowStoreNodes = 3;
 constexpr base::Millis kRetryPause{500};
 constexpr base::Millis kRefreshTimeout{2500};
 constexpr base::Seconds kRereadInterval{2};
+constexpr base::Seconds kReloadTimeout{20};
 
 /// The sinks that read a source which is not left out.
 Outline sinks_to_start(const ComponentSpecs& specs) {
@@ -151,7 +152,7 @@ void Supervisor::reread_variables() {
   }
 }
 
-Result<> Supervisor::reload(const Revision& revision, const std::vector<std::string>& only) {
+Result<bool> Supervisor::reload(const Revision& revision, const std::vector<std::string>& only) {
   WT_TRY(commit_start_offsets(client(), sinks_to_start(specs_of_file(revision, only)), revision.pipeline.sources));
   set_files({revision}, only);
   // By the time the reload is reported, no worker may still be running with the old settings.
@@ -165,13 +166,17 @@ Result<> Supervisor::reload(const Revision& revision, const std::vector<std::str
     task_set->second.reconcile(*known, instances_here(*known, {}), reconciled_to_, client());
     return task_set->second.report().instances == task_set->second.instances();
   };
-  for (const base::Instant deadline = base::now() + base::Seconds(20); base::now() < deadline;) {
+  const auto is_removed = [&](const auto& task_set) {
+    return task_set.second.component().spec.pipeline == revision.pipeline.name &&
+           std::ranges::none_of(wanted,
+                                [&](const ComponentSpec& spec) { return spec.component.id() == task_set.first; });
+  };
+  for (const base::Instant deadline = base::now() + kReloadTimeout; base::now() < deadline;) {
     std::this_thread::sleep_for(kStep);
     const std::scoped_lock lock(mutex_);
-    if (std::ranges::all_of(wanted, has_followed)) return {};
+    if (std::ranges::all_of(wanted, has_followed) && std::ranges::none_of(task_sets_, is_removed)) return true;
   }
-  base::log_warn("a worker with the old settings is slow to stop");
-  return {};
+  return false;
 }
 
 Result<> Supervisor::start() {

@@ -39,8 +39,9 @@ class Supervisor {
   /// start(). An applied pipeline takes the place of one with its name.
   void set_files(const std::vector<Revision>& revisions, const std::vector<std::string>& only);
   base::Result<> start();
-  /// set_files() for a supervisor that has started. Only the components that differ are restarted.
-  base::Result<> reload(const Revision& revision, const std::vector<std::string>& only);
+  /// set_files() for a supervisor that has started. Only the components that differ are restarted. False if a worker
+  /// with the old settings is still stopping after a long wait.
+  base::Result<bool> reload(const Revision& revision, const std::vector<std::string>& only);
 
   [[nodiscard]] Snapshot snapshot();
   /// Each component that has run here, with its number of events.

@@ -17,6 +17,21 @@ constexpr size_t kSamples = 6;
 /// Far longer than a member that has died stays in its group.
 constexpr base::Seconds kLongStandby{20};
 
+bool has_captured(const base::WorkerStatus& status) {
+  const auto* source = status.details_as<SourceStatus>();
+  return source != nullptr && source->has_captured;
+}
+
+/// Gives the status of a source that is not capturing the tables and copy figures that it had when it last was.
+void keep_last_known(const base::WorkerStatus& last, base::WorkerStatus& status) {
+  status.tables = last.tables;
+  status.details = last.details;
+  status.update_details<SourceStatus>([](SourceStatus& source) {
+    source.clear_rates();
+    source.wal_held_bytes.reset();
+  });
+}
+
 }  // namespace
 
 int32_t TaskSet::instances() const {
@@ -31,6 +46,7 @@ bool TaskSet::trim(int32_t kept) {
     if (!task.has_ended()) return false;
     const base::WorkerStatus last = task.status();
     earlier_events_ += last.events;
+    if (has_captured(last)) last_capture_ = last;
     earlier_errors_ = base::merge_recent_errors(earlier_errors_, last.recent_errors);
     return true;
   });
@@ -60,6 +76,7 @@ bool TaskSet::reconcile(const ComponentSpec& spec, int32_t instances, int64_t ap
       tasks_.emplace_back(name, make_instance(client, spec, static_cast<int32_t>(tasks_.size())));
     }
   }
+  if (!is_placed_) last_capture_.reset();
   sample(spec);
   return changed;
 }
@@ -122,6 +139,8 @@ TaskReport TaskSet::report() const {
   report.has_current_store = standby_ && standby_->status().state == base::WorkerState::kStreaming;
   report.status.events = total;
   report.status.recent_errors = std::move(errors);
+  const bool is_halted = is_paused_ || report.status.error;
+  if (last_capture_ && is_halted && !has_captured(report.status)) keep_last_known(*last_capture_, report.status);
   if (component_.is_source()) drop_stale_source_stats(report.status);
   const base::WorkerStatus gauge = gauge_ && !gauge_->is_stopping() ? gauge_->status() : base::WorkerStatus();
   if (const auto* measured = gauge.details_as<SourceStatus>()) {

@@ -48,6 +48,8 @@ class TaskSet {
   std::optional<base::Instant> standby_since_;
   uint64_t earlier_events_ = 0;
   base::RecentErrors earlier_errors_;
+  /// Of the last instance of a source that got as far as its tables, while the source stays on this node.
+  std::optional<base::WorkerStatus> last_capture_;
   std::deque<std::pair<base::Instant, uint64_t>> counts_;  ///< Of events, over the last few seconds.
   std::unique_ptr<WorkerTask> gauge_;
   std::unique_ptr<WorkerTask> standby_;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <ranges>
+#include <span>
 
+#include "base/text/text.h"
 #include "schemas/evolution.h"
 
 namespace connectors::postgres {
@@ -60,12 +62,28 @@ bool compare_partitions(const Fingerprint& from, const Fingerprint& to, Drift& d
   return rewritten;
 }
 
-/// Records that the column's values differ from those that events have carried.
-void invalidate_column(const ColumnFingerprint& column, Repair repair, std::string_view event, Drift& drift) {
-  drift.need(column.in_key ? Repair::kReplace : repair, fmt::format("column {} {}", column.name, event));
-  drift.stale_rows = drift.stale_rows || column.in_key;
-  drift.stale_columns.insert(column.number);
-}
+/// What has happened to a table's columns. A change that the catalog shows is named in preference to one that is only
+/// possible: a rewrite casts doubt on columns that nobody has touched.
+struct ColumnEvents {
+  std::vector<std::string> shown;     ///< Each a clause, such as "column n has a new type".
+  std::vector<std::string> added;     ///< The columns that may have been given values.
+  std::vector<std::string> doubtful;  ///< Those that a rewrite may have converted.
+
+  [[nodiscard]] std::string reason() const {
+    std::vector<std::string> clauses = shown;
+    if (!added.empty())
+      clauses.push_back(fmt::format("column {} may have been added with values", first_few(added, " or ")));
+    if (!clauses.empty()) return first_few(clauses, ", and ");
+    return fmt::format("it was rewritten, which may have converted column {}", first_few(doubtful, " or "));
+  }
+
+  static std::string first_few(std::span<const std::string> items, std::string_view separator) {
+    constexpr size_t kMostNamed = 4;
+    if (items.size() <= kMostNamed) return base::join(items, separator);
+    return fmt::format("{}{}{} more", base::join(items.first(kMostNamed), separator), separator,
+                       items.size() - kMostNamed);
+  }
+};
 
 /// Whether ALTER COLUMN TYPE may have named it. With USING, that changes values even if the type stays as it was.
 bool may_be_converted(const ColumnFingerprint& from, const ColumnFingerprint& to) {
@@ -102,8 +120,7 @@ class ColumnComparison {
   void run() {
     widened_ = std::ranges::any_of(to_.columns, [&](const ColumnFingerprint& column) {
       const ColumnFingerprint* earlier = from_.column(column.number);
-      return earlier != nullptr && earlier->type != column.type && keeps_text(*earlier, column) &&
-             (earlier->type == "smallint" || earlier->type == "integer" || earlier->type == "bigint");
+      return earlier != nullptr && is_wider_integer(*earlier, column);
     });
     for (const ColumnFingerprint& column : to_.columns) {
       const ColumnFingerprint* earlier = from_.column(column.number);
@@ -116,6 +133,7 @@ class ColumnComparison {
       drift_.need(Repair::kReshape, {});
       drift_.stale_columns.insert(column.number);
     }
+    if (repair_ != Repair::kNone) drift_.need(repair_, events_.reason());
   }
 
  private:
@@ -125,17 +143,46 @@ class ColumnComparison {
                                to.type, to.type_oid);
   }
 
-  void doubt(const ColumnFingerprint& column, std::string_view event) {
-    if (!widened_) return invalidate_column(column, Repair::kCompare, event, drift_);
-    drift_.need(Repair::kCompare, fmt::format("column {} {}", column.name, event));
-    drift_.presumed_columns.insert(column.number);
+  static bool is_wider_integer(const ColumnFingerprint& from, const ColumnFingerprint& to) {
+    return from.type != to.type && keeps_text(from, to) &&
+           (from.type == "smallint" || from.type == "integer" || from.type == "bigint");
+  }
+
+  /// Records that the column's values differ from those that events have carried.
+  void invalidate(const ColumnFingerprint& column, Repair repair) {
+    repair_ = std::max(repair_, column.in_key ? Repair::kReplace : repair);
+    drift_.stale_rows = drift_.stale_rows || column.in_key;
+    drift_.stale_columns.insert(column.number);
+  }
+
+  void note(const ColumnFingerprint& column, std::string_view event) {
+    events_.shown.push_back(fmt::format("column {} {}", column.name, event));
+  }
+
+  void change(const ColumnFingerprint& column, Repair repair, std::string_view event) {
+    note(column, event);
+    invalidate(column, repair);
+  }
+
+  void doubt(const ColumnFingerprint& from, const ColumnFingerprint& to) {
+    // No other wider type needs a rewrite, unless it comes with USING.
+    if (is_wider_integer(from, to) || (!widened_ && from.type != to.type)) {
+      note(to, fmt::format("was rewritten as a wider type, from {} to {}", from.type, to.type));
+    } else {
+      events_.doubtful.push_back(to.name);
+    }
+    if (!widened_) return invalidate(to, Repair::kCompare);
+    repair_ = std::max(repair_, Repair::kCompare);
+    drift_.presumed_columns.insert(to.number);
   }
 
   void add(const ColumnFingerprint& column) {
     // A rewrite clears the missing value. An attached partition can bring one of its own.
     const bool is_certain =
         column.has_missing_value ? drift_.partitions.attached_oids.empty() : !rewritten_ && !has_lost_all_partitions();
-    if (!is_certain) invalidate_column(column, Repair::kCompare, "may have been added with values", drift_);
+    if (is_certain) return;
+    events_.added.push_back(column.name);
+    invalidate(column, Repair::kCompare);
   }
 
   /// Only partitions with rows keep a missing value.
@@ -152,19 +199,20 @@ class ColumnComparison {
         !to.rule.empty() || std::ranges::count(to_.key, to.number) > 0 ||
         std::ranges::count(drift_.partitions.removed | std::views::join, to.number, &schemas::ColumnBounds::number) > 0;
     if (from.rule != to.rule) {
-      invalidate_column(to, Repair::kReplace, "is masked in another way", drift_);
+      change(to, Repair::kReplace, "is masked in another way");
       drift_.newly_hidden = drift_.newly_hidden || !to.rule.empty();
     } else if (!keeps_text(from, to)) {
-      invalidate_column(to, Repair::kReplace, "has a new type", drift_);
+      change(to, Repair::kReplace, fmt::format("has a new type, from {} to {}", from.type, to.type));
     } else if (!renamed_labels || (renamed_labels > 0 && labels_are_elsewhere)) {
-      invalidate_column(to, Repair::kReplace, "is of a type that was altered", drift_);
+      change(to, Repair::kReplace, "is of a type that was altered");
     } else if (from.generated) {
-      invalidate_column(to, Repair::kRefill, "is no longer generated", drift_);
+      change(to, Repair::kRefill, "is no longer generated");
     } else if (rewritten_ && (from.type != to.type || may_be_converted(from, to))) {
-      doubt(to, from.type != to.type ? "was rewritten as a wider type" : "may have been rewritten");
+      doubt(from, to);
     } else if (renamed_labels > 1) {
       // One of them may have had the other's name in between.
-      drift_.need(Repair::kCompare, fmt::format("several labels of column {} were renamed", to.name));
+      note(to, "has had several labels renamed");
+      repair_ = std::max(repair_, Repair::kCompare);
     }
   }
 
@@ -172,6 +220,8 @@ class ColumnComparison {
   const Fingerprint& to_;
   const bool rewritten_;
   Drift& drift_;
+  Repair repair_ = Repair::kNone;
+  ColumnEvents events_;
   bool widened_ = false;  ///< A wider integer accounts for the rewrite. No other wider type needs one.
 };
 

@@ -26,6 +26,18 @@ bool keeps_key_values(const TableSchema& from, const TableSchema& to) {
   });
 }
 
+/// For a key that does not keep its values.
+std::string key_change(const TableSchema& from, const TableSchema& to) {
+  const std::vector<std::optional<size_t>> origins = schemas::trace_columns(from, to);
+  for (size_t at = 0; from.key.size() == to.key.size() && at < to.key.size(); ++at) {
+    const schemas::Column& before = from.columns[from.key[at]];
+    const schemas::Column& after = to.columns[to.key[at]];
+    if (origins[to.key[at]] == from.key[at] && before.type != after.type)
+      return fmt::format("column {} has a new type, from {} to {}", after.name, before.type, after.type);
+  }
+  return "its key changed";
+}
+
 /// The same enum in another version. Null if it has none.
 const UserType* same_enum(const UserType& type, const TableSchema& other) {
   const auto found = std::ranges::find_if(other.types, [&](const UserType& each) {
@@ -46,7 +58,7 @@ bool same_shape(const TableSchema& logged, TableSchema described) {
 }
 
 Drift compare_shapes(const TableSchema& from, const TableSchema& to) {
-  if (!keeps_key_values(from, to)) return {Repair::kReplace, "its key changed", true};
+  if (!keeps_key_values(from, to)) return {Repair::kReplace, key_change(from, to), true};
   if (!schemas::share_identities(from, to)) {
     if (from.columns == to.columns) return {};
     return {Repair::kReplace, "its columns changed in a way that the catalog does not explain", true};
@@ -55,7 +67,8 @@ Drift compare_shapes(const TableSchema& from, const TableSchema& to) {
   const std::vector<std::optional<size_t>> origins = schemas::trace_columns(from, to);
   for (size_t column = 0; column < origins.size(); ++column) {
     if (!origins[column] || schemas::keeps_text(from, *origins[column], to, column)) continue;
-    drift.need(Repair::kReplace, fmt::format("column {} has a new type", to.columns[column].name));
+    drift.need(Repair::kReplace, fmt::format("column {} has a new type, from {} to {}", to.columns[column].name,
+                                             from.columns[*origins[column]].type, to.columns[column].type));
     drift.stale_columns.insert(to.identities[column].number);
   }
   if (!schemas::keeps_rows(from, to)) drift.need(Repair::kReplace, "a label has taken the name of another");

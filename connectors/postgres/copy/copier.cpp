@@ -33,6 +33,7 @@ constexpr Millis kBarrierWait{100};
 constexpr Millis kRetryPause{20};
 constexpr Millis kShortRead{200};
 constexpr Millis kGiveWayPause{2000};
+constexpr Millis kMoment{1000};
 
 bool is_ready(const CopyJob& job, Lsn lsn) { return job.result && job.barrier && lsn > *job.barrier; }
 
@@ -66,11 +67,15 @@ std::optional<uint64_t> Copier::rows_expected(const Table& table) const {
   return active == active_copies_.end() ? std::nullopt : active->second.rows_expected;
 }
 
-std::string Copier::awaited_writers(const Table& table, Millis longer_than) const {
-  const auto active = active_copies_.find(&table);
-  return active != active_copies_.end() && base::now() - active->second.listed_at > longer_than ? active->second.writers
-                                                                                                : "";
+std::optional<Copier::Wait> Copier::wait_of(const Table& table) const {
+  const auto found = active_copies_.find(&table);
+  if (found == active_copies_.end() || !table.needs_copy()) return std::nullopt;
+  const ActiveCopy& active = found->second;
+  const std::optional<base::Instant> since = active.writers.empty() ? active.locked_since : active.listed_at;
+  return since && base::now() - *since > kMoment ? std::optional(Wait{*since, active.writers}) : std::nullopt;
 }
+
+bool Copier::is_throttled() const { return throttled_at_ && !is_idle() && base::now() - *throttled_at_ < 2 * kMoment; }
 
 bool Copier::observe(const Table& table, const StreamedChange& change, schemas::Row old_row) {
   const auto active = table.progress.copy ? active_copies_.find(&table) : active_copies_.end();
@@ -111,6 +116,7 @@ Result<> Copier::step(Lsn lsn) {
   WT_TRY(write_barrier());
   if (is_idle()) workers_.clear();
   const bool reading = std::ranges::any_of(workers_, &CopyWorker::is_reading);
+  if (!reading && base::now() < throttle_.free_at()) throttled_at_ = base::now();
   next_step_ = base::now() + (reading ? kWorkerPause : is_idle() ? kIdlePause : kRetryPause);
   return {};
 }
@@ -145,6 +151,8 @@ Result<> Copier::collect() {
     if (result) throttle_.correct(std::exchange(job->booked, {}), (*result)->load);
     if (result && (*result)->obstacle) {
       if ((*result)->obstacle == TableReader::Obstacle::kChanged) tables_.force_rescan();
+      std::optional<base::Instant>& locked_since = active_copies_.at(&job->table).locked_since;
+      if ((*result)->obstacle == TableReader::Obstacle::kLocked && !locked_since) locked_since = job->started;
       job = abandon(job, kRetryPause);
       continue;
     }
@@ -170,6 +178,7 @@ Result<> Copier::write_barrier() {
 
 void Copier::accept(CopyJob& job, CopyResult result) {
   ActiveCopy& active = active_copies_.at(&job.table);
+  active.locked_since.reset();
   if (result.load.rows > 0) active.row_bytes = result.load.bytes / result.load.rows + 1;
   if (result.plan.rows) active.rows_expected = result.plan.rows;
   if (!result.plan.splits.empty()) {

@@ -41,8 +41,15 @@ class Copier {
   /// When to ask is_due() again, if the stream brings nothing.
   [[nodiscard]] base::Instant next_step() const { return next_step_; }
 
-  /// The array of virtual transaction ids that the table's copy has waited for longer than this. Empty if none.
-  [[nodiscard]] std::string awaited_writers(const Table& table, base::Millis longer_than) const;
+  /// A copy can read nothing until other transactions have ended.
+  struct Wait {
+    base::Instant since;
+    std::string writers;  ///< As in TableHolders.
+  };
+  /// Nothing unless the table's copy has been waiting for more than a moment.
+  [[nodiscard]] std::optional<Wait> wait_of(const Table& table) const;
+  /// Whether only the rate limit has kept it from reading, a moment ago.
+  [[nodiscard]] bool is_throttled() const;
   /// The table's estimated rows, if it was sampled.
   [[nodiscard]] std::optional<uint64_t> rows_expected(const Table& table) const;
   /// Whether no table is being copied, or is waiting to be.
@@ -56,6 +63,7 @@ class Copier {
     std::string writers;        ///< An array of the virtual transaction ids that it waits for.
     std::vector<Xid> streamed;  ///< Streamed transactions that changed it, and that no snapshot has seen yet.
     base::Instant listed_at;
+    std::optional<base::Instant> locked_since;  ///< Since when each try to read it has been refused.
     base::Instant not_before;
     bool planned = false;
     std::optional<uint64_t> rows_expected;
@@ -91,6 +99,7 @@ class Copier {
   std::unordered_map<const Table*, ActiveCopy> active_copies_;
   Jobs jobs_;
   base::Instant next_step_;
+  std::optional<base::Instant> throttled_at_;
 };
 
 }  // namespace connectors::postgres

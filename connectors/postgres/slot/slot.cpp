@@ -1,5 +1,7 @@
 #include "connectors/postgres/slot/slot.h"
 
+#include <algorithm>
+
 #include "base/crypto/crc32c.h"
 #include "base/logging/log.h"
 #include "base/postgres/advisory_lock.h"
@@ -13,12 +15,15 @@ using base::pg::Connection;
 using base::pg::Rows;
 
 constexpr int kFailoverSlotsVersion = 170000;
+constexpr uint64_t kWalPageBytes = 8192;
+constexpr uint64_t kLongRecordBytes = 512 << 10;
 
 constexpr const char* kSlotQuery = R"(
   select coalesce(plugin = 'pgoutput' and database = current_database(), false), wal_status = 'lost', active_pid,
     confirmed_flush_lsn, greatest(pg_current_wal_lsn() - restart_lsn, 0),
-    (select application_name from pg_stat_activity where pid = active_pid)
-  from pg_replication_slots where slot_name = $1)";
+    application_name, wait_event = 'WaitForStandbyConfirmation', pg_current_wal_flush_lsn(),
+    (extract(epoch from clock_timestamp()) * 1000)::bigint
+  from pg_replication_slots left join pg_stat_activity on pid = active_pid where slot_name = $1)";
 
 constexpr const char* kOriginQuery = R"(
   select system_identifier, current_database(), pg_postmaster_start_time(),
@@ -29,6 +34,13 @@ constexpr std::string_view kEvictQuery = R"(
   set local role none;
   select pg_terminate_backend(active_pid, 5000) from pg_replication_slots
   where slot_name in ({}, {}) and active and database = current_database())";
+
+/// In the background the server flushes whole pages, and so stops within a record. The rest of it can take many
+/// seconds.
+schemas::Lsn whole_wal_end(schemas::Lsn flushed) {
+  if (flushed.value % kWalPageBytes != 0) return flushed;
+  return schemas::Lsn(flushed.value - std::min(flushed.value, kLongRecordBytes));
+}
 
 }  // namespace
 
@@ -47,7 +59,10 @@ Result<SlotState> read_slot(Connection& connection, const std::string& name) {
                    .active_pid = static_cast<int>(rows.number(0, 2)),
                    .reader = rows.text(0, 5),
                    .confirmed = schemas::parse_lsn(rows.view(0, 3)).value_or(schemas::Lsn()),
-                   .held_bytes = static_cast<uint64_t>(rows.number(0, 4))};
+                   .held_bytes = static_cast<uint64_t>(rows.number(0, 4)),
+                   .awaits_standby = rows.flag(0, 6),
+                   .wal_end = whole_wal_end(schemas::parse_lsn(rows.view(0, 7)).value_or(schemas::Lsn())),
+                   .clock_ms = rows.number(0, 8)};
 }
 
 Result<stream::Origin> read_origin(Connection& connection, const Options& options) {

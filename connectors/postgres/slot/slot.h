@@ -14,6 +14,10 @@ struct SlotState {
   std::string reader;  ///< The application name of that process.
   schemas::Lsn confirmed;
   uint64_t held_bytes = 0;
+  bool awaits_standby = false;  ///< The server sends no more until its standbys have confirmed that WAL.
+  /// Every record before this is whole and flushed, so a stream will pass it.
+  schemas::Lsn wal_end;
+  std::optional<int64_t> clock_ms;  ///< The server's time.
 };
 
 base::Result<SlotState> read_slot(base::pg::Connection& connection, const std::string& name);

@@ -84,10 +84,12 @@ Result<> test_presumed_values(TableSet& tables, SourceDatabase& database, RowSto
     const bool has_different = tally.different[column] > 0;
     const bool holds = is_past ? has_equal && !has_different : has_equal || !has_different;
     if (!holds && std::ranges::count(print.key, column) == 0)
-      (!is_past || (is_exact && has_different) ? refuted : unsupported).insert(column);
+      (is_exact && has_different ? refuted : unsupported).insert(column);
   }
   WT_TRY(tables.distrust(table, refuted, std::nullopt, true));
-  WT_TRY(tables.distrust(table, unsupported, position, false));
+  // Before the rewrite, a conversion may be still to come. What has been used so far passed an earlier test, and rows
+  // that differ only now were updated since.
+  WT_TRY(tables.distrust(table, unsupported, is_past ? std::optional(position) : std::nullopt, false));
   presumption.is_tested = is_past;
   presumption.is_used = true;
   tables.mark_changed(table);

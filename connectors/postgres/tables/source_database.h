@@ -5,6 +5,7 @@
 #include "connectors/postgres/catalog/digest.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/catalog/sizes.h"
+#include "connectors/postgres/slot/open_transactions.h"
 #include "connectors/postgres/slot/slot.h"
 #include "connectors/postgres/tables/missed_rows.h"
 #include "connectors/postgres/tables/row_sample.h"
@@ -47,6 +48,8 @@ class SourceDatabase {
   /// The transactions that hold a lock for writing on the table or its partitions, as an array of virtual transaction
   /// ids. Empty if there are none. With `among`, an earlier answer, it leaves out those that began since.
   virtual base::Result<std::string> find_writers(Oid table, const std::optional<std::string>& among) = 0;
+  virtual base::Result<std::vector<OpenTransaction>> find_open_transactions(
+      const std::optional<TableHolders>& holders) = 0;
   /// The backends that other sessions wait for.
   virtual base::Result<std::vector<int64_t>> blocking_pids() = 0;
   /// Whether a transaction holds the lock that DDL takes.

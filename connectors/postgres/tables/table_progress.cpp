@@ -20,6 +20,14 @@ bool TableProgress::is_filling() const {
   return row_store.fill_due || is_running(CopyKind::kFill) || (suspended && suspended->kind == CopyKind::kFill);
 }
 
+std::string TableProgress::copy_reason() const {
+  if (is_running(CopyKind::kPartitions)) return "a partition was attached, detached or dropped";
+  if (!copies_into_log())
+    return is_filling() ? "the row store on this node lacks some old rows" : "this is the first copy";
+  if (!repair_reason.empty()) return repair_reason;
+  return copied_before ? "an earlier run began this copy" : "this is the first copy";
+}
+
 void TableProgress::make_way() {
   if (is_running(CopyKind::kFill) || is_running(CopyKind::kBackfill)) suspended = copy;
   if (!is_running(CopyKind::kLog) && !is_running(CopyKind::kCompare)) copy.reset();
@@ -115,6 +123,7 @@ void TableProgress::finish_copy(std::string error) {
     backfills.erase(backfills.begin());
   }
   copied_before = true;
+  repair_reason.clear();
   start_next();
 }
 

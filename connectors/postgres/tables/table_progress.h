@@ -80,6 +80,7 @@ struct TableProgress {
   std::optional<Fingerprint> fingerprint;
   std::optional<CopyProgress> copy;
   std::optional<CopyProgress> suspended;  ///< A fill or a backfill that has made way for `copy`.
+  std::string repair_reason;              ///< Why `copy` copies or compares all rows. Empty for a first copy.
   PartitionChanges partitions;            ///< Those that the log has yet to follow.
   std::vector<stream::BackfillRequest> backfills;
   std::map<std::string, BackfillOutcome> backfilled;  ///< By audience.
@@ -119,6 +120,8 @@ struct TableProgress {
   /// Whether readers of the table's topic have yet to get rows from a copy, or lose some.
   [[nodiscard]] bool copies_into_log() const;
   [[nodiscard]] bool is_filling() const;
+  /// Why the table is being read, or has yet to be. It follows "because".
+  [[nodiscard]] std::string copy_reason() const;
   /// Whether a reader of the topic may lack rows that changes refer to.
   [[nodiscard]] bool incomplete() const { return copies_into_log() || skipped_copy || !fingerprint; }
 

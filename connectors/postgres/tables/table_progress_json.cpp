@@ -140,6 +140,7 @@ Json TableProgress::to_json(std::string_view secret) const {
   json.set("rewrites", std::move(rewrite_list));
   if (fingerprint) json.set("fingerprint", fingerprint->to_json());
   if (copy) json.set("copy", encode_copy(*copy, secret));
+  if (!repair_reason.empty()) json.set("repair_reason", repair_reason);
   if (suspended) json.set("suspended", encode_copy(*suspended, secret));
   if (partitions != PartitionChanges()) json.set("partitions", encode_partitions(partitions));
   if (!keys_respelled_at.empty()) json.set("keys_respelled_at", Json::array_of(keys_respelled_at));
@@ -150,7 +151,8 @@ Json TableProgress::to_json(std::string_view secret) const {
 }
 
 TableProgress TableProgress::from_json(const Json& json, std::span<const std::string> secrets) {
-  TableProgress progress{.partitions = decode_partitions(json["partitions"]),
+  TableProgress progress{.repair_reason = json["repair_reason"].text(),
+                         .partitions = decode_partitions(json["partitions"]),
                          .row_store = RowStoreState::from_json(json["trust"]),
                          .truncated_by = static_cast<uint32_t>(json["truncated_by"].integer()),
                          .settled_number = static_cast<int32_t>(json["settled_number"].integer()),

@@ -40,12 +40,12 @@ void give_up_presumption(TableProgress& progress, Drift& drift) {
 
 }  // namespace
 
-Result<> TableSet::restore(bool history_lost) {
+Result<> TableSet::restore(const std::string& loss) {
   for (const ColumnRule& rule : options_.spec.column_rules) {
     if (rule.action == ColumnRule::Action::kHash) secrets_.push_back(rule.argument);
   }
   first_start_ = !writer_.recovered().origin();
-  history_lost_ = history_lost;
+  history_lost_ = !loss.empty();
   xmin_horizon_ = static_cast<Xid>(writer_.recovered().total().source_state["horizon"].integer());
   WT_ASSIGN(const PublicationState publication, database_.read_publication());
   names_ = recover_names(writer_, options_.spec.name, publication.names);
@@ -53,19 +53,21 @@ Result<> TableSet::restore(bool history_lost) {
   for (const TableSchema* latest : writer_.schemas().tables()) {
     WT_ASSIGN(Table* const table, open(latest->name));
     const auto mark = marked.find(latest->topic);
-    WT_TRY(restore_table(*table, mark != marked.end() ? mark->second : stream::TableMark()));
+    WT_TRY(restore_table(*table, mark != marked.end() ? mark->second : stream::TableMark(), loss));
   }
   for (const auto& [topic, mark] : marked) {
     if (!mark.side_of.empty()) WT_TRY(restore_side(mark));
   }
   WT_TRY(rescan_catalog());
+  if (first_start_ && options_.spec.copy_at_first_start && !to_copy_.empty())
+    base::log_info("source {}: copying every table, because this is its first start", options_.spec.name);
   first_start_ = history_lost_ = false;
   for (const base::Error& warning : names_.lapsed_rules(options_.spec))
     base::log_warn("source {}: {}", options_.spec.name, warning.text());
   return take_requests();
 }
 
-Result<> TableSet::restore_table(Table& table, const stream::TableMark& mark) {
+Result<> TableSet::restore_table(Table& table, const stream::TableMark& mark, const std::string& loss) {
   TableProgress& progress = table.progress;
   TableLog& log = *table.log;
   progress = TableProgress::from_json(mark.parsed_progress(), secrets_);
@@ -79,7 +81,9 @@ Result<> TableSet::restore_table(Table& table, const stream::TableMark& mark) {
   }
   // Without a fingerprint, nothing records which catalog state the topic's rows were written under.
   if (history_lost_ || (!progress.fingerprint && log.has_records)) {
-    WT_TRY(apply(table, {Repair::kReplace}));
+    // A loss has been logged once, for all tables.
+    WT_TRY(apply(table, {Repair::kReplace, history_lost_ ? "" : "its topic has events that no mark accounts for"}));
+    if (history_lost_) progress.repair_reason = loss;
     progress.row_store.floor = std::max(progress.row_store.floor, writer_.position({}, 0));
     progress.row_store.partial = true;
   }
@@ -182,6 +186,7 @@ Result<> TableSet::apply(Table& table, Drift drift) {
     base::log_info("source {}: {} table {}{}, because {}", options_.spec.name,
                    drift.repair == Repair::kCompare ? "looking for changed rows in" : "copying", table.name.text(),
                    drift.repair == Repair::kCompare ? "" : " again", drift.reason);
+    progress.repair_reason = drift.reason;
   }
   if (drift.missed_changes)
     add_gap(table, {"", drift.reason}, progress.out_since_ms > 0 ? progress.out_since_ms : setting_.complete_until_ms);

@@ -26,9 +26,9 @@ class TableSet {
         setting_(std::move(setting)),
         inventory_(setting_.client, options.spec, stream::find_inventory(writer.control(), options.spec.name)) {}
 
-  /// Loads the tables in the recovered marks, and scans the catalog. If changes were lost, each table is copied again.
-  /// It fails if a rule that hides data has never matched anything.
-  base::Result<> restore(bool history_lost);
+  /// Loads the tables in the recovered marks, and scans the catalog. With a `loss`, which says how changes were lost,
+  /// each table is copied again. It fails if a rule that hides data has never matched anything.
+  base::Result<> restore(const std::string& loss);
 
   /// Scans the catalog, unless its digest is unchanged, and starts the repairs that its changes call for.
   base::Result<> rescan_catalog();
@@ -124,7 +124,7 @@ class TableSet {
   void finish_reshape_without_access(Table& table);
   base::Result<> follow_store(Table& table);
   base::Result<> let_go(Table& table);
-  base::Result<> restore_table(Table& table, const stream::TableMark& mark);
+  base::Result<> restore_table(Table& table, const stream::TableMark& mark, const std::string& loss);
   base::Result<> restore_side(const stream::TableMark& mark);
   /// Fills this node's row store with the table's rows, or ends a fill that only another node's needed.
   base::Result<> resume_store(Table& table);

@@ -265,7 +265,10 @@ Result<> TableSet::follow_storage(Table& table) {
     table.progress.rewrites.push_back(*change.rewrite);
     any_rewrites_ = true;
   }
-  return change.needs_copy ? apply(table, {Repair::kReplace, "", true}) : Result<>();
+  if (!change.needs_copy) return {};
+  const bool has_reason = table.progress.is_running(CopyProgress::Kind::kLog) && table.progress.copy->announce;
+  const char* reason = "it was rewritten, and its publication would not show if it had been unlogged meanwhile";
+  return apply(table, {Repair::kReplace, has_reason ? "" : reason, true});
 }
 
 Result<> TableSet::let_go(Table& table) {
@@ -299,6 +302,12 @@ Result<> TableSet::follow_new_table(Table& table) {
   const Table* former = oids_.former_self(table);
   if (former != nullptr) progress.copied_before = former->progress.copied_before;
   WT_TRY(apply(table, {skip ? Repair::kReshape : Repair::kRefill}));
+  if (!first_start_ && progress.repair_reason.empty()) {
+    progress.repair_reason =
+        former == nullptr ? "it is new to this source" : fmt::format("it was called {} before", former->name.text());
+    base::log_info("source {}: copying table {}, because {}", options_.spec.name, table.name.text(),
+                   progress.repair_reason);
+  }
   progress.skipped_copy = skip;
   progress.is_early = former == nullptr;
   return {};

@@ -40,8 +40,11 @@ Result<> limit_temporary_files(Connection& connection, uint64_t bytes) {
       {std::to_string(bytes >> 10)});
   if (set) return {};
   if (connection.sqlstate() != "42501") return base::Failure(set.error());
+  WT_ASSIGN(const base::pg::Rows role, connection.run("select quote_ident(current_user)"));
   return base::fail(
-      "the role may not limit its temporary files. Allow that with GRANT SET ON PARAMETER temp_file_limit");
+      "the role may not limit its temporary files. From PostgreSQL 15 on, allow that with GRANT SET ON PARAMETER "
+      "temp_file_limit TO {};",
+      role.view(0, 0));
 }
 
 }  // namespace

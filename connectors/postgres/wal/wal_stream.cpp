@@ -31,6 +31,7 @@ Result<std::string> WalStream::history_of(uint32_t timeline) {
 
 Result<> WalStream::start(const Options& options, schemas::Lsn from, bool binary) {
   binary_ = binary;
+  slot_ = options.slot;
   // With messages on, the transaction that ends a copy's chunk arrives at once, although it changes no row.
   const Result<> started = connection_.begin_copy(
       fmt::format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', messages 'true', publication_names {}{})",
@@ -50,9 +51,10 @@ base::Failure WalStream::broken(base::Error error) const {
   if (sqlstate == "54000" || error.message.starts_with("invalid memory alloc request size"))
     return base::transient("{}", kOversizedRow).fix("it is asked for again in binary form");
   if (sqlstate == "22021" || sqlstate == "22P05") {
-    error.fix =
-        "correct the value that cannot be put in UTF-8, and drop the replication slot; the tables are then copied "
-        "again";
+    error.fix = fmt::format(
+        "correct the value that cannot be put in UTF-8. Then have the tables copied again with SELECT "
+        "pg_drop_replication_slot({});",
+        base::pg::quote_text(slot_));
   }
   return base::within(std::move(error), "the replication stream broke");
 }

@@ -49,6 +49,7 @@ class WalStream {
   explicit WalStream(base::pg::Connection connection) : connection_(std::move(connection)) {}
 
   base::pg::Connection connection_;
+  std::string slot_;
   bool binary_ = false;
 };
 

@@ -190,6 +190,12 @@ class ModelSourceDatabase final : public postgres::SourceDatabase {
     return session_.ask<Lsn>([this] { return session_.database.commit_barrier(); });
   }
 
+  /// The model's transactions have no sessions to name.
+  Result<std::vector<postgres::OpenTransaction>> find_open_transactions(
+      const std::optional<postgres::TableHolders>& /*holders*/) override {
+    return std::vector<postgres::OpenTransaction>();
+  }
+
   Result<std::string> find_writers(Oid table, const std::optional<std::string>& among) override {
     return session_.ask<std::string>([&] {
       std::string writers;
