@@ -6,6 +6,8 @@
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "rules/column_type.h"
+#include "rules/json_value.h"
+#include "rules/letter_case.h"
 #include "rules/like.h"
 
 namespace rules {
@@ -23,6 +25,10 @@ bool castable(Type from, Type to) {
   // PostgreSQL prints floats and times, and rounds floats, in ways of its own.
   if (is_float(from) || is_time(from)) return is_float(from) && to == Type::kDouble;
   return to == Type::kText || (is_number(from) && is_number(to));
+}
+
+bool is_bare_null(const Node* node) {
+  return node->type == Type::kUntyped && std::holds_alternative<Null>(node->constant);
 }
 
 class Binder {
@@ -46,6 +52,13 @@ class Binder {
         return json_part(node);
       case Kind::kCast:
         return cast(node);
+      case Kind::kRow:
+        return row(node);
+      case Kind::kLetterCase:
+        return letter_case(node);
+      case Kind::kCoalesce:
+      case Kind::kCase:
+        return choice(node);
       default:
         node.type = Type::kBool;
         return test(node);
@@ -101,8 +114,7 @@ class Binder {
   }
 
   [[nodiscard]] std::string_view describe(const Node& node) const {
-    const bool is_column = node.kind == Kind::kColumn || node.kind == Kind::kOldColumn;
-    return is_column ? std::string_view(table_.columns[node.column].type) : type_name(node.type);
+    return node.origin ? std::string_view(node.origin->type) : type_name(node.type);
   }
 
   [[nodiscard]] std::optional<size_t> find(const Node& node) const {
@@ -146,7 +158,93 @@ class Binder {
     node.text = table_.columns[*index].name;
     node.type = found.type;
     node.labels = std::move(found.labels);
+    node.origin = std::make_shared<const schemas::Column>(table_.columns[*index]);
     return {};
+  }
+
+  Result<> add_every_column(Node& node, Kind kind) const {
+    node.operands.reserve(table_.columns.size());
+    for (const schemas::Column& each : table_.columns) {
+      node.operands.push_back({.kind = kind, .at = node.at, .text = each.name, .quoted = true});
+      WT_TRY(column(node.operands.back()));
+    }
+    return {};
+  }
+
+  Result<> row(Node& node) const {
+    if (table_.find_column(kWholeRow)) {
+      node = {.kind = Kind::kColumn, .at = node.at, .text = std::string(kWholeRow), .quoted = true};
+      return column(node);
+    }
+    node.type = Type::kJson;
+    return add_every_column(node, node.text == "old" ? Kind::kOldColumn : Kind::kColumn);
+  }
+
+  Result<> require_text(Node& operand, std::string_view user) const {
+    WT_TRY(assign_type(operand, Type::kText));
+    if (is_text(operand.type)) return {};
+    return error_at(source_, operand.at, fmt::format("{} needs text, but this is {}", user, describe(operand)))
+        .fix("convert it with ::text");
+  }
+
+  Result<> letter_case(Node& node) const {
+    node.type = Type::kText;
+    WT_TRY(check_letter_case());
+    return require_text(node.operands[0], node.text + "()");
+  }
+
+  /// The result whose type all of them are converted to, as PostgreSQL picks it. Null if none has a type.
+  Result<const Node*> widest_result(const Node& node, std::span<Node* const> results) const {
+    const Node* widest = nullptr;
+    for (const Node* result : results) {
+      if (result->type == Type::kUntyped) continue;
+      if (widest == nullptr) widest = result;
+      if (!comparable(widest->type, result->type) || widest->labels != result->labels ||
+          (result->type == Type::kOther && describe(*widest) != describe(*result))) {
+        return error_at(source_, result->at,
+                        fmt::format("{} cannot give both {} and {}", node.text, describe(*widest), describe(*result)))
+            .fix("convert one of them, as with ::text");
+      }
+      if (!is_text(result->type) && result->type > widest->type) widest = result;
+    }
+    return widest;
+  }
+
+  /// CASE and coalesce(), whose value is that of one operand.
+  Result<> choice(Node& node) const {
+    std::vector<Node*> results;
+    for (size_t at = 0; at < node.operands.size(); ++at) {
+      if (is_result(node, at)) {
+        results.push_back(&node.operands[at]);
+      } else {
+        WT_TRY(require_condition(node.operands[at]));
+      }
+    }
+    // PostgreSQL looks at ELSE first.
+    if (node.kind == Kind::kCase) std::ranges::rotate(results, results.end() - 1);
+    WT_ASSIGN(const Node* widest, widest_result(node, results));
+    // In a JSON record, fields that are all missing are a NULL of any type.
+    if (widest == nullptr && std::ranges::all_of(results, is_bare_null)) {
+      node = {.at = node.at};
+      return {};
+    }
+    node.type = widest == nullptr ? Type::kText : widest->type;
+    if (widest != nullptr) node.labels = widest->labels;
+    if (node.type == Type::kOther || node.type == Type::kBytes) node.origin = widest->origin;
+    for (Node* result : results) WT_TRY(convert_result(*result, node));
+    return {};
+  }
+
+  Result<> convert_result(Node& result, const Node& whole) const {
+    WT_TRY(assign_type(result, whole.type, whole.labels));
+    if (result.type != whole.type)
+      result = {.kind = Kind::kCast, .at = result.at, .operands = {result}, .type = whole.type};
+    if (whole.type != Type::kOther || !std::holds_alternative<std::string>(result.constant)) return {};
+    std::string json;
+    append_json(json, whole, result.constant);
+    if (base::Json::parse(json)) return {};
+    return error_at(source_, result.at, fmt::format("this is not a valid {}", describe(whole)))
+        .fix("write it as PostgreSQL prints it");
   }
 
   Result<> event_field(Node& node) const {
@@ -156,7 +254,7 @@ class Binder {
       node.constant = node.text == "schema" ? table_.name.schema : table_.name.table;
     } else if (node.text != "id" && node.text != "op" && node.type != Type::kBool) {
       return error_at(source_, node.at, "an event has no such field")
-          .fix("use id, op, schema, table, old_unknown or resolved");
+          .fix("use id, op, schema, table, row, new, old, old_unknown or resolved");
     }
     return {};
   }
@@ -165,17 +263,8 @@ class Binder {
     if (node.kind == Kind::kCompare || node.kind == Kind::kDistinct) return comparison(node);
     if (node.kind == Kind::kLike) return like(node);
     if (node.kind == Kind::kIsNull) return assign_type(node.operands[0], Type::kText);
-    if (node.kind == Kind::kChanged) return changed(node);
+    if (node.kind == Kind::kChanged) return node.operands.empty() ? add_every_column(node, Kind::kColumn) : Result<>();
     for (Node& operand : node.operands) WT_TRY(require_condition(operand));
-    return {};
-  }
-
-  Result<> changed(Node& node) const {
-    if (!node.operands.empty()) return {};
-    for (const schemas::Column& each : table_.columns) {
-      node.operands.push_back({.kind = Kind::kColumn, .at = node.at, .text = each.name, .quoted = true});
-      WT_TRY(column(node.operands.back()));
-    }
     return {};
   }
 
@@ -202,12 +291,8 @@ class Binder {
   }
 
   Result<> like(Node& node) const {
-    for (Node& operand : node.operands) {
-      WT_TRY(assign_type(operand, Type::kText));
-      if (is_text(operand.type)) continue;
-      return error_at(source_, operand.at, fmt::format("LIKE needs text, but this is {}", describe(operand)))
-          .fix("convert it with ::text");
-    }
+    for (Node& operand : node.operands) WT_TRY(require_text(operand, node.text == "like" ? "LIKE" : "ILIKE"));
+    if (node.text == "ilike") WT_TRY(check_letter_case());
     const auto* pattern = std::get_if<std::string>(&node.operands[1].constant);
     if (pattern == nullptr || is_valid_pattern(*pattern)) return {};
     return error_at(source_, node.operands[1].at, "the pattern ends in a lone backslash").fix("double it");
@@ -278,11 +363,12 @@ Result<Node> bind_condition(Node node, std::string_view source, const schemas::T
 
 bool mentions_old_row(const Node& node) {
   return node.kind == Kind::kOldColumn || node.kind == Kind::kChanged ||
-         std::ranges::any_of(node.operands, mentions_old_row);
+         (node.kind == Kind::kRow && node.text == "old") || std::ranges::any_of(node.operands, mentions_old_row);
 }
 
 void collect_columns(const Node& node, std::set<ColumnName>& names) {
   if (node.kind == Kind::kColumn || node.kind == Kind::kOldColumn) names.insert({node.text, node.quoted});
+  if (node.kind == Kind::kRow) names.insert({std::string(kWholeRow), true});
   for (const Node& operand : node.operands) collect_columns(operand, names);
 }
 
@@ -292,6 +378,7 @@ bool reads_only_unchanged(const Node& node, const Change& change) {
 }
 
 const Node* first_non_key_column(const Node& node, const schemas::TableSchema& table) {
+  if (node.kind == Kind::kRow && node.text == "new") return nullptr;
   if (node.kind == Kind::kColumn && std::ranges::count(table.identity(), node.column) == 0) return &node;
   for (const Node& operand : node.operands) {
     if (const Node* found = first_non_key_column(operand, table)) return found;

@@ -13,7 +13,7 @@ base::Result<Node> bind_value(Node node, std::string_view source, const schemas:
 /// The same, for an expression that must be true or false.
 base::Result<Node> bind_condition(Node node, std::string_view source, const schemas::TableSchema& table);
 
-/// Whether `node` uses old.x or changed().
+/// Whether `node` uses old.x, event.old or changed().
 bool mentions_old_row(const Node& node);
 
 /// Adds the columns that an unbound `node` names.
@@ -22,7 +22,7 @@ void collect_columns(const Node& node, std::set<ColumnName>& names);
 /// Whether the update is known not to have changed any column that a bound `node` reads.
 bool reads_only_unchanged(const Node& node, const Change& change);
 
-/// The first column that a bound `node` reads and that is not part of the table's key, or null.
+/// The first column that a bound `node` reads of a deleted row and that is not part of the table's key, or null.
 const Node* first_non_key_column(const Node& node, const schemas::TableSchema& table);
 
 }  // namespace rules

@@ -35,6 +35,10 @@ struct ColumnName {
   auto operator<=>(const ColumnName&) const = default;
 };
 
+/// What event.row and the like count as among the names that a rule uses. No column of a table can be called so. A row
+/// that is made from a JSON record has the whole record in a column of this name.
+inline constexpr std::string_view kWholeRow{"\0", 1};
+
 /// The type of a column that is always NULL, and so fits wherever it is used.
 inline constexpr std::string_view kAbsentType = "unknown";
 

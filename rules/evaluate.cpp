@@ -6,6 +6,8 @@
 #include "base/text/json.h"
 #include "base/text/text.h"
 #include "rules/json_text.h"
+#include "rules/json_value.h"
+#include "rules/letter_case.h"
 #include "rules/like.h"
 
 namespace rules {
@@ -17,6 +19,8 @@ using std::holds_alternative;
 
 bool is_null(const Value& value) { return holds_alternative<Null>(value); }
 bool is_undecided(const Value& value) { return holds_alternative<Undecided>(value); }
+
+bool is_partial_row(const Value& value) { return is_undecided(value) && !get<Undecided>(value).known_part.empty(); }
 
 Undecided failed_operation(base::Failure why) {
   return {std::move(why).fix("guard that part with AND, so that it does not count for such rows").error()};
@@ -168,7 +172,8 @@ Value arithmetic(const Node& node, const Value& left, const Value& right) {
 Value like(const Node& node, const Value& text, const Value& pattern_value) {
   const std::string pattern = value_text(node.operands[1].type, pattern_value);
   if (!is_valid_pattern(pattern)) return failed_operation(base::fail("a LIKE pattern ends in a lone backslash"));
-  return matches_like(get<std::string>(text), pattern);
+  if (node.text == "like") return matches_like(get<std::string>(text), pattern);
+  return matches_like(lower_case(get<std::string>(text)), lower_case(pattern));
 }
 
 Value json_part(const Node& node, const std::string& document, const Value& step) {
@@ -196,9 +201,14 @@ Value cast(Type from, const Value& value, Type to) {
 
 Value unary(const Node& node, Value value) {
   if (node.kind == Kind::kNot) return negation(std::move(value));
+  if (node.kind == Kind::kIsNull && is_partial_row(value)) return false;
   if (is_undecided(value)) return propagate_undecided(value);
   if (node.kind == Kind::kIsNull) return is_null(value);
   if (is_null(value)) return value;
+  if (node.kind == Kind::kLetterCase) {
+    const std::string text = value_text(node.operands[0].type, value);
+    return node.text == "lower" ? lower_case(text) : upper_case(text);
+  }
   if (node.kind == Kind::kCast) return cast(node.operands[0].type, value, node.type);
   return is_float(node.type) ? Value(-get<double>(value)) : get<Decimal>(value).negated();
 }
@@ -206,12 +216,60 @@ Value unary(const Node& node, Value value) {
 Value binary(const Node& node, const Value& left, const Value& right) {
   const bool any_null = is_null(left) || is_null(right);
   if (any_null && node.kind != Kind::kDistinct) return Null();
+  if (node.kind == Kind::kJsonPart && is_partial_row(left) && holds_alternative<std::string>(right)) {
+    const std::string& known = get<Undecided>(left).known_part;
+    if (json_member(known, get<std::string>(right))) return json_part(node, known, right);
+  }
   if (is_undecided(left) || is_undecided(right)) return propagate_undecided(is_undecided(left) ? left : right);
   if (any_null) return is_null(left) != is_null(right);
   if (node.kind == Kind::kArithmetic) return arithmetic(node, left, right);
   if (node.kind == Kind::kLike) return like(node, left, right);
   if (node.kind == Kind::kJsonPart) return json_part(node, get<std::string>(left), right);
   return comparison(node, left, right);
+}
+
+bool has_row(const Node& row, schemas::Op op) {
+  if (row.text == "old") return op == schemas::Op::kUpdate || op == schemas::Op::kDelete;
+  return op != schemas::Op::kTruncate && (row.text == "row" || op != schemas::Op::kDelete);
+}
+
+Value whole_row(const Node& row, const Change& change) {
+  if (!has_row(row, change.op)) return Null();
+  std::string json;
+  std::optional<Undecided> lacking;
+  for (const Node& column : row.operands) {
+    Value value = evaluate(column, change);
+    if (auto* open = get_if<Undecided>(&value)) {
+      if (!open->missing) return value;
+      if (!lacking) lacking = std::move(*open);
+      continue;
+    }
+    json += json.empty() ? '{' : ',';
+    base::append_json_string(json, column.text);
+    json += ':';
+    append_json(json, column, value);
+  }
+  if (!lacking) return json.empty() ? std::string("{}") : json + '}';
+  if (!json.empty()) lacking->known_part = json + '}';
+  return *std::move(lacking);
+}
+
+Value coalesce(const Node& node, const Change& change) {
+  for (const Node& operand : node.operands) {
+    Value value = evaluate(operand, change);
+    if (is_undecided(value) && !is_partial_row(value)) return propagate_undecided(value);
+    if (!is_null(value)) return value;
+  }
+  return Null();
+}
+
+Value case_result(const Node& node, const Change& change) {
+  for (size_t at = 0; !is_result(node, at); at += 2) {
+    const Value test = evaluate(node.operands[at], change);
+    if (is_undecided(test) && get<Undecided>(test).may_be_true) return propagate_undecided(test);
+    if (holds_alternative<bool>(test) && get<bool>(test)) return evaluate(node.operands[at + 1], change);
+  }
+  return evaluate(node.operands.back(), change);
 }
 
 }  // namespace
@@ -228,6 +286,12 @@ Value evaluate(const Node& node, const Change& change) {
       return event_field(node, change);
     case Kind::kChanged:
       return changed(node, change);
+    case Kind::kRow:
+      return whole_row(node, change);
+    case Kind::kCoalesce:
+      return coalesce(node, change);
+    case Kind::kCase:
+      return case_result(node, change);
     case Kind::kAnd:
     case Kind::kOr:
       return and_or(node, change);

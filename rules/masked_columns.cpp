@@ -45,11 +45,20 @@ base::Result<> check_masked_columns(const Node& root, std::string_view source, c
             "test another column, or remove the mask. A text or hash mask allows IS NULL, and a hash also changed() "
             "and = with another hash");
   };
+  if (root.kind == Kind::kIsNull && root.operands[0].kind == Kind::kRow) return {};
   if (mask_on(root, table)) return refuse(root);
   for (const Node& operand : root.operands) {
     const std::optional<Mask> mask = mask_on(operand, table);
     if (mask && !is_valid_under_mask(root, operand, *mask, table)) return refuse(operand);
     if (!mask) WT_TRY(check_masked_columns(operand, source, table));
+  }
+  return {};
+}
+
+base::Result<> check_masked_cases(const Node& root, std::string_view source, const schemas::TableSchema& table) {
+  for (size_t at = 0; at < root.operands.size(); ++at) {
+    const bool is_condition = root.kind == Kind::kCase && !is_result(root, at);
+    WT_TRY((is_condition ? check_masked_columns : check_masked_cases)(root.operands[at], source, table));
   }
   return {};
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "rules/value.h"
+#include "schemas/table.h"
 
 namespace rules {
 
@@ -13,17 +15,21 @@ enum class Kind {
   kOldColumn,   ///< Of the row before the change.
   kEventField,  ///< event.id and the like.
   kChanged,     ///< Its operands are columns.
+  kRow,         ///< event.row, event.new or event.old. Once it is bound, its operands are the columns.
   kNot,
   kAnd,  ///< Of any number of operands, as is kOr.
   kOr,
   kCompare,
   kDistinct,
   kIsNull,
-  kLike,
+  kLike,  ///< LIKE and ILIKE.
   kArithmetic,
   kNegate,
   kJsonPart,  ///< -> and ->>
   kCast,
+  kLetterCase,  ///< lower() and upper().
+  kCoalesce,
+  kCase,  ///< Its operands are each condition and its result, and then the result of ELSE.
 };
 
 /// A part of an expression. The parser gives constants and casts their type, and bind() gives the others theirs.
@@ -37,12 +43,23 @@ struct Node {
   bool quoted = false;  ///< A name whose case counts.
   bool listed = false;  ///< One of several items after IN.
   size_t column = 0;
-  std::vector<std::string> labels;  ///< An enum's, in order.
+  std::vector<std::string> labels;                ///< An enum's, in order.
+  std::shared_ptr<const schemas::Column> origin;  ///< The column whose JSON form its values have, if any.
   size_t height = 1;
   size_t node_count = 1;  ///< How many nodes it is made of.
 };
 
+/// Whether that operand of a CASE or a coalesce() can be its value, and is no condition.
+inline bool is_result(const Node& choice, size_t operand) {
+  return choice.kind == Kind::kCoalesce || operand % 2 == 1 || operand + 1 == choice.operands.size();
+}
+
 /// A kUsage error that quotes `source` from byte `at` on.
 base::Failure error_at(std::string_view source, size_t at, std::string_view what);
+
+/// The character that such an error points at, counting from 1. Nothing if it points at the end, or is another error.
+std::optional<size_t> character_of(const base::Error& error);
+/// Corrects that number, for a source that was made from another text.
+void set_character(base::Error& error, size_t character);
 
 }  // namespace rules

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text/spelling.h"
+
 namespace rules {
 namespace {
 
@@ -34,6 +36,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"in", kMembership},
     {"between", kMembership},
     {"like", kMembership, Kind::kLike},
+    {"ilike", kMembership, Kind::kLike},
     {"->", kJson, Kind::kJsonPart},
     {"->>", kJson, Kind::kJsonPart},
     {"+", kSum, Kind::kArithmetic},
@@ -149,7 +152,8 @@ class Parser {
     }
     if (op.text == "not") {
       const Operator* next = operator_of(peek());
-      if (next == nullptr || next->level != kMembership || next->text == "not") return expected("IN, BETWEEN or LIKE");
+      if (next == nullptr || next->level != kMembership || next->text == "not")
+        return expected("IN, BETWEEN, LIKE or ILIKE");
       return negated_if(true, at, operation(*next, std::move(left)));
     }
     if (op.text == "in") return in_list(at, left);
@@ -221,8 +225,46 @@ class Parser {
     }
     if (peek().kind == Token::Kind::kString) return Node{.at = at, .constant = take().text};
     if (peek().kind == Token::Kind::kNumber) return number(take());
-    if (!at_name() || operator_of(peek()) != nullptr) return expected("a column or a value");
+    if (at_case()) return case_expression(take().at);
+    if (!at_name() || (operator_of(peek()) != nullptr && peek().text != "ilike"))
+      return expected("a column or a value");
     return named(take());
+  }
+
+  /// A column may be called `case` too.
+  [[nodiscard]] bool at_case() const {
+    if (peek().kind != Token::Kind::kWord || peek().text != "case") return false;
+    const Token& next = tokens_[1];
+    const auto is_when = [](const Token& token) { return token.kind == Token::Kind::kWord && token.text == "when"; };
+    if (next.text == "-" || next.text == "not") return std::ranges::any_of(tokens_, is_when);
+    if (next.kind == Token::Kind::kSymbol) return next.text == "(";
+    return next.kind != Token::Kind::kEnd && operator_of(next) == nullptr;
+  }
+
+  /// CASE x WHEN a becomes CASE WHEN x = a.
+  Result<Node> case_expression(size_t at) {
+    std::optional<Node> subject;
+    if (!accept("when")) {
+      WT_ASSIGN(subject, expression(kOr));
+      if (!accept("when")) return expected("WHEN");
+    }
+    Node node{Kind::kCase, at, "CASE"};
+    do {
+      const size_t test_at = peek().at;
+      WT_ASSIGN(Node test, expression(kOr));
+      if (subject) {
+        WT_ASSIGN(test, binary(Kind::kCompare, test_at, "=", *subject, std::move(test)));
+      }
+      if (!accept("then")) return expected("THEN");
+      WT_ASSIGN(Node result, expression(kOr));
+      WT_TRY(attach(node, std::move(test)));
+      WT_TRY(attach(node, std::move(result)));
+    } while (accept("when"));
+    const bool has_else = accept("else");
+    WT_ASSIGN(Node otherwise, has_else ? expression(kOr) : Result<Node>(Node{.at = at}));
+    WT_TRY(attach(node, std::move(otherwise)));
+    if (!accept("end")) return expected(has_else ? "END" : "WHEN, ELSE or END");
+    return node;
   }
 
   Result<Node> number(const Token& token) const {
@@ -259,14 +301,33 @@ class Parser {
     if (!at_name()) return expected("a name");
     if (prefix.text == "old") return name_node(Kind::kOldColumn, take());
     if (prefix.text == "new") return name_node(Kind::kColumn, take());
-    if (prefix.text == "event") return name_node(Kind::kEventField, take());
+    if (prefix.text == "event") {
+      const bool is_row = peek().text == "row" || peek().text == "new" || peek().text == "old";
+      return name_node(is_row ? Kind::kRow : Kind::kEventField, take());
+    }
     return error_at(source_, prefix.at, "only old, new and event can stand before a dot")
         .fix("name a column on its own, and reach into JSON with ->>");
   }
 
   Result<Node> call(const Token& name) {
-    if (name.text != "changed") return error_at(source_, name.at, "the only function is changed()");
-    Node node{Kind::kChanged, name.at};
+    if (name.text == "changed") return changed(name.at);
+    const bool is_coalesce = name.text == "coalesce";
+    if (!is_coalesce && name.text != "lower" && name.text != "upper") {
+      const std::vector<std::string> functions = {"changed", "coalesce", "lower", "upper"};
+      return error_at(source_, name.at, fmt::format("there is no function {}()", name.text))
+          .fix("{}", base::spelling_advice(name.text, functions));
+    }
+    Node node{is_coalesce ? Kind::kCoalesce : Kind::kLetterCase, name.at, name.text};
+    do {
+      WT_ASSIGN(Node argument, expression(kOr));
+      WT_TRY(attach(node, std::move(argument)));
+    } while (is_coalesce && accept(","));
+    if (!accept(")")) return expected(is_coalesce ? "a comma or )" : "an operator or )");
+    return node;
+  }
+
+  Result<Node> changed(size_t at) {
+    Node node{Kind::kChanged, at};
     if (accept(")")) return node;
     do {
       if (!at_name()) return expected("a column");

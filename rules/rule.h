@@ -48,7 +48,7 @@ class Rule {
 
   /// Whether the only reason that check() fails is a test of a masked column.
   [[nodiscard]] bool tests_masked_column(const schemas::TableSchema& table) const;
-  /// Whether it uses old.x or changed().
+  /// Whether it uses old.x, event.old or changed().
   [[nodiscard]] bool needs_old_row() const;
   void collect_columns(std::set<ColumnName>& names) const;
   [[nodiscard]] const std::string& text() const { return text_; }

@@ -5,6 +5,8 @@
 #include "base/text/json.h"
 #include "rules/binder.h"
 #include "rules/evaluate.h"
+#include "rules/json_value.h"
+#include "rules/masked_columns.h"
 #include "rules/parser.h"
 
 namespace rules {
@@ -36,16 +38,19 @@ std::string text_of(Type type, const Value& value) {
   return std::holds_alternative<Null>(value) ? "null" : value_text(type, value);
 }
 
-void append_json(std::string& out, const Node& node, const Value& value, const schemas::TableSchema& table) {
-  const std::string text = text_of(node.type, value);
-  const bool finite_number = is_number(node.type) && text.back() >= '0' && text.back() <= '9';
-  if (std::holds_alternative<Null>(value) || finite_number || node.type == Type::kBool || node.type == Type::kJson) {
-    out += text;
-  } else if (node.kind == Kind::kColumn || node.kind == Kind::kOldColumn) {
-    std::string scratch;
-    schemas::append_json_value(out, table.columns[node.column], text, scratch);
-  } else {
-    base::append_json_string(out, text);
+/// A row is shown without the members that the event lacks.
+Value shown_value(const Node& node, const Change& change) {
+  Value value = evaluate(node, change);
+  auto* open = std::get_if<Undecided>(&value);
+  if (open == nullptr || open->known_part.empty()) return value;
+  return std::move(open->known_part);
+}
+
+void collect_literals(const Node& node, std::vector<std::string>& literals) {
+  if (const auto* text = std::get_if<std::string>(&node.constant)) literals.push_back(*text);
+  if (node.kind != Kind::kCase && node.kind != Kind::kCoalesce) return;
+  for (size_t at = 0; at < node.operands.size(); ++at) {
+    if (is_result(node, at)) collect_literals(node.operands[at], literals);
   }
 }
 
@@ -76,7 +81,7 @@ std::string BoundTemplate::render_text(const Change& change, Escape escape) cons
   std::string out;
   for (const Placeholder& placeholder : parts_->placeholders) {
     out += placeholder.text_before;
-    escape(out, text_of(placeholder.value.type, evaluate(placeholder.value, change)));
+    escape(out, text_of(placeholder.value.type, shown_value(placeholder.value, change)));
   }
   return out + parts_->ending;
 }
@@ -89,7 +94,7 @@ base::Result<std::string> BoundTemplate::render_json(const Change& change) const
   };
   for (const auto& [text_before, node, in_string, end] : parts_->placeholders) {
     append_text(text_before);
-    const Value value = evaluate(node, change);
+    const Value value = shown_value(node, change);
     const auto* open = std::get_if<Undecided>(&value);
     if (open != nullptr && !open->missing) {
       return base::Failure(open->reason).fix("take that calculation out of the template");
@@ -101,7 +106,7 @@ base::Result<std::string> BoundTemplate::render_json(const Change& change) const
       const std::string quoted = base::Json(text_of(node.type, value)).dump();
       out.append(quoted, 1, quoted.size() - 2);
     } else {
-      append_json(out, node, value, *table_);
+      append_json(out, node, value);
     }
   }
   append_text(parts_->ending);
@@ -159,7 +164,9 @@ base::Result<Template> Template::parse(std::string_view text) {
 base::Result<BoundTemplate> Template::bind(const schemas::TableSchema& table) const {
   auto parts = std::make_shared<TemplateParts>(*parts_);
   for (Placeholder& placeholder : parts->placeholders) {
-    WT_ASSIGN(placeholder.value, bind_value(std::move(placeholder.value), text_.substr(0, placeholder.end), table));
+    const std::string_view source = std::string_view(text_).substr(0, placeholder.end);
+    WT_ASSIGN(placeholder.value, bind_value(std::move(placeholder.value), source, table));
+    WT_TRY(check_masked_cases(placeholder.value, source, table));
   }
   return BoundTemplate(std::move(parts), table);
 }
@@ -179,6 +186,14 @@ std::string Template::sample(std::string_view filler) const {
   std::string text;
   for (const Placeholder& placeholder : parts_->placeholders) text.append(placeholder.text_before).append(filler);
   return text + parts_->ending;
+}
+
+std::vector<std::string> Template::literal_results() const {
+  if (!has_placeholders()) return {text_};
+  std::vector<std::string> literals;
+  if (parts_->placeholders.size() == 1) collect_literals(parts_->placeholders[0].value, literals);
+  for (std::string& literal : literals) literal = sample(literal);
+  return literals;
 }
 
 bool Template::has_placeholders() const { return !parts_->placeholders.empty(); }

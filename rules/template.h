@@ -53,10 +53,13 @@ class Template {
 
   /// Its text with `filler` for each placeholder.
   [[nodiscard]] std::string sample(std::string_view filler) const;
+  /// Those of the texts that it can give which are spelled out in it, such as the results of a CASE. It may give
+  /// others.
+  [[nodiscard]] std::vector<std::string> literal_results() const;
   [[nodiscard]] bool has_placeholders() const;
   void collect_columns(std::set<ColumnName>& names) const;
 
-  /// Whether it uses old.x or changed().
+  /// Whether it uses old.x, event.old or changed().
   [[nodiscard]] bool needs_old_row() const;
   [[nodiscard]] const std::string& text() const { return text_; }
 

@@ -42,6 +42,7 @@ struct Undecided {
   bool missing = false;  ///< The event lacks a value, as opposed to an operation having failed.
   bool may_be_true = true;
   bool may_be_false = true;
+  std::string known_part;  ///< Of a row that lacks some of its values: a JSON object of the others.
 };
 
 /// Integers and numerics are Decimal, floats are double, times are Timestamp, and all but booleans of the rest are

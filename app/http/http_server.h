@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -79,8 +78,6 @@ class HttpServer {
     /// Called before each POST that needs kAdminister is served or refused. What it gives is then called with the
     /// reply.
     std::function<OnReply(const Attempt&)> record;
-    /// The paths that `record` is not told of, since they change nothing though they need kAdminister.
-    std::set<std::string> read_only;
   };
 
   static base::Result<std::unique_ptr<HttpServer>> start(const base::Address& address, const Routes& routes,

@@ -131,7 +131,7 @@ Router::Sender Router::admit(const RequestHead& request, HttpServer::Credentials
 }
 
 bool Router::may_change_something(const RequestHead& request) const {
-  return request.method == "POST" && routes_.post.contains(request.path) && !routes_.read_only.contains(request.path) &&
+  return request.method == "POST" && routes_.post.contains(request.path) &&
          needed_for(request) == HttpServer::Permission::kAdminister;
 }
 

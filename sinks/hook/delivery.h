@@ -24,6 +24,7 @@ struct Content {
   std::string body;
   std::string url;                                           ///< Empty unless the URL is a template.
   std::vector<std::pair<std::string, std::string>> headers;  ///< Those that are templates.
+  std::string method;  ///< Empty unless it is a template. The events of one request all have the same.
 };
 
 /// Orders a change that has several records: a truncate, with one in each partition, or a key change, with one under

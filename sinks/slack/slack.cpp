@@ -149,6 +149,10 @@ class Slack final : public hook::Target {
                        .splits = false};
   }
 
+  [[nodiscard]] std::string burst_note() const override {
+    return fmt::format("Slack gets one message a second. While more than {} wait, they go as digests", kSinglyUpTo);
+  }
+
   /// An incoming webhook refuses with a status, but Slack's other URLs with {"ok": false, "error": REASON}.
   [[nodiscard]] bool body_reports_failure(const base::HttpReply& reply) const override {
     return base::Json::parse(reply.body).value_or(base::Json())["ok"] == base::Json(false);

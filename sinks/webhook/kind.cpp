@@ -19,7 +19,7 @@ class WebhookKind final : public hook::HookKind {
         {"secret", "Signs requests. Give two while you replace one.",
          json_schema::one_or_many(json_schema::text(), true)},
         {"headers", "Extra headers, whose values are templates.", json_schema::map_of(json_schema::text())},
-        {"method", "POST, PUT, PATCH or DELETE.", json_schema::text()},
+        {"method", "POST, PUT, PATCH or DELETE, or a template that gives one of them.", json_schema::text()},
         {"body", "A JSON template. The default is the event.", json_schema::text()},
     });
   }

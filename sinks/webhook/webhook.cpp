@@ -17,6 +17,27 @@ constexpr std::array kMethods = {"POST", "PUT", "PATCH", "DELETE"};
 constexpr std::array kReservedHeaders = {"webhook-id", "webhook-timestamp", "webhook-signature", "content-length",
                                          "transfer-encoding"};
 
+void append_to_header(std::string& out, std::string_view text) {
+  for (const char& letter : text) {
+    base::is_header_value({&letter, 1}) ? void(out += letter) : base::append_percent_encoded(out, {&letter, 1});
+  }
+}
+
+base::Result<> check_method(std::string_view method) {
+  constexpr size_t kShownBytes = 40;
+  if (std::ranges::count(kMethods, method) > 0) return {};
+  return base::bad_usage("method: '{}' is not supported", base::abbreviate(method, kShownBytes))
+      .fix("use POST, PUT, PATCH or DELETE");
+}
+
+base::Result<std::string> render_method(const rules::BoundTemplate& method, const rules::Change& change) {
+  if (const auto evaluation_error = method.evaluation_error(change))
+    return base::within(*evaluation_error, "cannot make the method");
+  std::string text = method.render_text(change, append_to_header);
+  WT_TRY(check_method(text));
+  return text;
+}
+
 base::Result<> check_header(const std::string& name, const std::string& value) {
   // A bad name is not repeated, since it is often a whole header with its token.
   if (!base::is_header_name(name)) {
@@ -31,16 +52,12 @@ base::Result<> check_header(const std::string& name, const std::string& value) {
   return {};
 }
 
-void append_to_header(std::string& out, std::string_view text) {
-  for (const char& letter : text) {
-    base::is_header_value({&letter, 1}) ? void(out += letter) : base::append_percent_encoded(out, {&letter, 1});
-  }
-}
-
 base::Result<> check_templates(const hook::Templates& templates, bool batches) {
   for (const auto& [setting, source] : templates) {
     if (setting == "body" || setting == "resolved") {
       if (const auto json = source.check_json(); !json) return base::within(json.error(), "{}", setting);
+    } else if (setting == "method") {
+      for (const std::string& method : source.literal_results()) WT_TRY(check_method(method));
     } else if (batches) {
       return base::bad_usage("{} cannot have placeholders, since a batch has many events", setting)
           .fix("remove them, or remove batch");
@@ -61,13 +78,16 @@ base::Result<> add_if_templated(hook::Templates& templates, const std::string& s
 class Webhook final : public hook::Target {
  public:
   Webhook(WebhookTarget settings, const hook::Templates& templates, Signer signer, bool batches)
-      : settings_(std::move(settings)), signer_(std::move(signer)), batches_(batches) {
+      : settings_(std::move(settings)),
+        signer_(std::move(signer)),
+        batches_(batches),
+        method_varies_(templates.contains("method")),
+        sets_content_type_(!has_header("content-type")) {
     if (const auto url = templates.find("url"); url != templates.end()) sample_url_ = sample_url(url->second);
     for (const auto& [name, value] : settings_.headers) {
       templates.contains("header " + name) ? templated_headers_.push_back(name)
                                            : void(fixed_headers_.emplace_back(name, value));
     }
-    if (!has_header("content-type")) fixed_headers_.emplace_back("Content-Type", "application/json");
     if (!has_header("user-agent")) fixed_headers_.emplace_back("User-Agent", "Waltide");
   }
 
@@ -79,6 +99,9 @@ class Webhook final : public hook::Target {
     base::Result<std::string> json = body == nullptr ? std::string(matched.event) : body->render_json(change);
     if (!json) return base::within(json.error(), "cannot make the body");
     content.body = *std::move(json);
+    if (const rules::BoundTemplate* method = matched.plan.find("method")) {
+      WT_ASSIGN(content.method, render_method(*method, change));
+    }
     if (const rules::BoundTemplate* url = matched.plan.find("url")) {
       WT_ASSIGN(content.url, render_url(*url, sample_url_, change));
     }
@@ -95,15 +118,17 @@ class Webhook final : public hook::Target {
   [[nodiscard]] base::HttpRequest request(std::span<const hook::Delivery* const> deliveries,
                                           int64_t unix_seconds) const override {
     const hook::Content& first = deliveries[0]->content;
-    base::HttpRequest request{settings_.method, first.url.empty() ? settings_.url : first.url, fixed_headers_};
+    base::HttpRequest request{method_varies_ ? first.method : settings_.method,
+                              first.url.empty() ? settings_.url : first.url, fixed_headers_};
     if (batches_) {
       for (const hook::Delivery* delivery : deliveries) {
         request.body.append(request.body.empty() ? "[" : ",").append(delivery->content.body);
       }
       request.body += ']';
-    } else {
+    } else if (request.method != "DELETE" || first.body != "null") {
       request.body = first.body;
     }
+    if (sets_content_type_ && !request.body.empty()) request.headers.emplace_back("Content-Type", "application/json");
     const std::string id = hook::request_id(deliveries);
     request.headers.insert(request.headers.end(), first.headers.begin(), first.headers.end());
     request.headers.emplace_back("webhook-id", id);
@@ -118,6 +143,8 @@ class Webhook final : public hook::Target {
   [[nodiscard]] std::string reason(const base::HttpReply& /*reply*/) const override { return {}; }
 
   [[nodiscard]] bool url_varies() const override { return !sample_url_.empty(); }
+
+  [[nodiscard]] bool method_varies() const override { return method_varies_; }
 
   [[nodiscard]] std::vector<std::string> secrets() const override {
     std::vector<std::string> all = settings_.secrets;
@@ -151,6 +178,8 @@ class Webhook final : public hook::Target {
   WebhookTarget settings_;
   Signer signer_;
   bool batches_;
+  bool method_varies_;
+  bool sets_content_type_;
   std::string sample_url_;
   std::vector<std::pair<std::string, std::string>> fixed_headers_;
   std::vector<std::string> templated_headers_;
@@ -162,16 +191,15 @@ base::Result<hook::Templates> WebhookTarget::templates() const {
   hook::Templates all;
   if (body) all.emplace("body", *body);
   WT_TRY(add_if_templated(all, "url", url));
+  WT_TRY(add_if_templated(all, "method", method));
   for (const auto& [name, value] : headers) WT_TRY(add_if_templated(all, "header " + name, value));
   return all;
 }
 
 base::Result<std::unique_ptr<hook::Target>> WebhookTarget::make_target(const HookOptions& options) const {
-  if (std::ranges::count(kMethods, method) == 0) {
-    return base::bad_usage("method {} is not supported", method).fix("use POST, PUT, PATCH or DELETE");
-  }
   for (const auto& [name, value] : headers) WT_TRY(check_header(name, value));
   WT_ASSIGN(const hook::Templates all, hook::templates_of(options));
+  if (!all.contains("method")) WT_TRY(check_method(method));
   WT_TRY(all.contains("url") ? check_url_template(all.at("url")) : base::check_http_url(url));
   WT_TRY(check_templates(all, options.batch.has_value()));
   WT_ASSIGN(Signer signer, Signer::make(secrets));

@@ -29,6 +29,7 @@ const std::vector<SampledColumn>& sampled_columns() {
       {{"r", "real", ValueKind::kFloat}, {"0", "0.1", "2.5", "-3", "NaN"}},
       {{"f", "double precision", ValueKind::kFloat}, {"-0", "0.1", "2.5", "1e20", "NaN", "-Infinity"}},
       {{"t", "text"}, {"", "a", "ab ", "Ab", "a%b", "é_b", "10"}},
+      {{"w", "text"}, {"", "Ab", "é_b", "Éß ΟΔΟΣ", "İıǅⱥ𐐀"}},
       {{"c", "character(3)"}, {"a", "ab", "Ab"}},
       {{"b", "boolean", ValueKind::kBool}, {"t", "f"}},
       {{"d", "date", ValueKind::kDate}, {"2024-02-29", "1969-12-31", "0044-03-15 BC", "12000-01-01", "infinity"}},
@@ -82,6 +83,16 @@ class Generator {
          "r $!in (0.1, 2.5)",
          "$T $!IN ($T, $T)",
          "$T $!LIKE $P",
+         "w $!ILIKE $I",
+         "w ilike upper(w)",
+         "lower(w) $C upper($W)",
+         "coalesce($N, $N) $C $N",
+         "coalesce($M, $M) $C $M",
+         "coalesce(c, t) $C 'ab '",
+         "CASE WHEN b THEN t ELSE c END = 'ab '",
+         "coalesce(e, 'large') $C 'medium'",
+         "coalesce(u, '00000000-0000-0000-0000-00000000000F') = u",
+         "coalesce(j -> 'b', j, '{}') = j",
          "$N IS $!NULL",
          "$J IS NULL",
          "$J = $J",
@@ -95,15 +106,22 @@ class Generator {
          "i $C '10'",
          "r $C '0.1'",
          "NULL"},
-        {"$B AND $B", "$B or $B", "NOT $B", "($B)", "($B) IS $!TRUE", "($B) IS FALSE", "($B) $C ($B)"}}},
+        {"$B AND $B", "$B or $B", "NOT $B", "($B)", "($B) IS $!TRUE", "($B) IS FALSE", "($B) $C ($B)",
+         "coalesce($B, b)", "CASE WHEN $B THEN b WHEN b THEN $B END"}}},
       {'C', {{"=", "<>", "!=", "<", "<=", ">", ">="}, {}}},
       {'!', {{"", "NOT "}, {}}},
       {'X',
        {{"i", "N", "n", "0", "3", "10", "0.1", "2.50", "1e3", ".5"},
-        {"$X + $X", "$X - $X", "$X * $X", "$X / $X", "$X % $X", "($X)", "- $X", "($X)::bigint", "($X)::numeric"}}},
+        {"$X + $X", "$X - $X", "$X * $X", "$X / $X", "$X % $X", "($X)", "- $X", "($X)::bigint", "($X)::numeric",
+         "coalesce($X, NULL, $X)", "CASE WHEN $B THEN $X ELSE $X END", "case $X when $X then $X when 0 then 1 end"}}},
       {'N', {{"$X", "$X", "r", "f"}, {"$N + $N", "$N - $N", "$N * $N", "$N / $N", "($N)", "- $N"}}},
-      {'T', {{"t", "t", "c::text", "'ab'", "'a'", "'it''s'", "$J ->> $S", "e::text", "n::text", "b::text"}, {}}},
+      {'T',
+       {{"t", "t", "c::text", "'ab'", "'a'", "'it''s'", "$J ->> $S", "e::text", "n::text", "b::text", "lower($W)",
+         "UPPER($W)", "coalesce(t, c, 'none')", "CASE e WHEN 'small' THEN t WHEN 'large' THEN 'L' END"},
+        {}}},
+      {'W', {{"w", "coalesce(w, 'Straße')"}, {}}},
       {'P', {{"'%'", "'a%'", "'%b'", "'_b%'", "'___'", "'a\\%b'", "'%\\_%'", "'%a%b_'", "''", "t"}, {}}},
+      {'I', {{"'A%'", "'%B'", "'É\\_%'", "'é_ οδοσ'", "'%ς'", "'i%'", "'%ǆȺ𐐨'", "'_____'", "w"}, {}}},
       {'M', {{"d", "ts", "tz", "tz::date", "date '2024-02-29'", "timestamptz '2024-03-01 00:00+00:30'"}, {}}},
       {'J', {{"j", "j -> 'b'", "j -> 1"}, {}}},
       {'S', {{"'a'", "'b'", "0", "1", "-1", "5"}, {}}},
@@ -122,9 +140,10 @@ class RuleOracle : public testing::Test {
     Choices definitions = {"place integer"};
     for (const auto& [column, values] : sampled_columns()) {
       table_.columns.push_back(column);
-      definitions.push_back(column.name + " " + column.type +
-                            (column.name == "t" || column.name == "c" ? " collate \"C\"" : ""));
+      definitions.push_back(column.name + " " + column.type + (column.name == "w" ? " collate public.unicode_c" : ""));
     }
+    // The database's own locale is C, which knows only the letters of ASCII.
+    must(connection_.run("create collation public.unicode_c (locale = 'C.UTF-8')"));
     must(connection_.run("create type public.size as enum ('small', 'medium', 'large'); create table public.sample (" +
                          base::join(definitions, ", ") + ")"));
     // A row on which PostgreSQL raises an error gives "error".

@@ -59,7 +59,7 @@ TEST(Rule, PointsAtTheMistake) {
       {"stock < 10px", "not a number"},
       {"stock < 1e999999999", "not a number"},
       {"stock }} 1", "unexpected character"},
-      {"lower(name) = 'a'", "the only function is changed()"},
+      {"length(name) = 1", "there is no function length(), at character 1"},
       {"stok < 10", "has no column stok, at character 1 (`stok < 10`). Fix: did you mean \"stock\"?"},
       {"name = \"Mug\"", "text goes in single quotes"},
       {"\"price\" > 1", "did you mean \"Price\"?"},

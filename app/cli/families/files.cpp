@@ -3,6 +3,7 @@
 #include "app/cli/pipeline/commands.h"
 #include "app/cli/pipeline/init.h"
 #include "app/cli/pipeline/init_debezium.h"
+#include "app/cli/pipeline/preview_command.h"
 
 namespace app {
 namespace {
@@ -40,6 +41,23 @@ void add_check(Command& root) {
   check.option("--brokers", &arguments.host.brokers, "The log will be in this cluster, and not in that folder")
       .from_variable("WALTIDE_BROKERS");
   check.login_options();
+}
+
+void add_preview(Command& root) {
+  auto& arguments = root.keep<PreviewArguments>();
+  Command& preview =
+      root.command("preview", "Print the requests that a hook would send for recent events, and send none",
+                   "preview shop.yaml low_stock --since 1h", [&] { return preview_command(arguments); });
+  preview.option("FILE", &arguments.file, "The pipeline file").required();
+  preview.option("SINK", &arguments.sink, "One of its hooks, which need not run yet").required();
+  preview.brokers_option(arguments.brokers);
+  preview.option("--since", &arguments.since, "Read the events from this long ago, or from this time");
+  preview.option("--events", &arguments.events, "Read only the newest so many; without --since, 1000")
+      .range(1, kMostEventsToPreview);
+  preview.option("--count", &arguments.count, "Print the last so many requests and errors")
+      .range(0, kMostEventsToPreview)
+      .with_default();
+  preview.json_flag(arguments.json);
 }
 
 void add_apply(Command& root) {
@@ -80,6 +98,7 @@ void add_drop(Command& root) {
 void add_file_commands(Command& root) {
   add_init(root);
   add_check(root);
+  add_preview(root);
   add_apply(root);
   add_drop(root);
 }

@@ -19,6 +19,8 @@ struct ComponentSpec {
   std::optional<Source> source;
   std::optional<Sink> sink;
   std::optional<base::Error> config_error;
+  /// Of a sink: its part of Revision::written, which may spell out secrets. Null if only another node has the file.
+  base::Json written;
   std::string digest;
   int64_t take_over_until_ms = 0;
   bool is_left_out = false;  ///< By --only.

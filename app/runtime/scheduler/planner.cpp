@@ -30,6 +30,7 @@ ComponentSpecs specs_of_file(const Revision& revision, const std::vector<std::st
       spec.source = pipeline.sources[at];
     } else {
       spec.sink = pipeline.sinks[at - pipeline.sources.size()];
+      spec.written = revision.written["sinks"][component.spec.name];
     }
     spec.digest = revision.digest(component);
     // Whether a source keeps a row store can depend on its sinks.
@@ -56,8 +57,11 @@ ComponentSpecs specs_of_applied(const AppliedPipeline& applied, const ConfigureS
                                                            .config_error = revision ? left_out.at(component.spec.name)
                                                                                     : revision.error()});
   }
+  const base::Json written =
+      revision ? revision->written : written_form(applied.text, applied.file).value_or(base::Json());
   for (ComponentSpec& spec : specs) {
     spec.origin = ComponentSpec::Origin::kApplied;
+    if (!spec.component.is_source()) spec.written = written["sinks"][spec.component.spec.name];
     if (!spec.source) continue;
     configure(*spec.source);
     spec.take_over_until_ms = applied.take_over_until_ms;

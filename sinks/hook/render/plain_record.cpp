@@ -10,6 +10,7 @@ using base::Json;
 using schemas::ValueKind;
 
 const Json& field_of(const Json& value, const rules::ColumnName& name) {
+  if (name.text == rules::kWholeRow) return value;
   if (name.quoted || value.has(name.text)) return value[name.text];
   for (size_t at = 0; at < value.keys().size(); ++at) {
     if (base::to_lower(value.keys()[at]) == name.text) return value.items()[at];

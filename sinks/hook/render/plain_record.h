@@ -11,7 +11,8 @@ using Fields = std::set<rules::ColumnName>;
 base::Result<Fields> fields_of(const HookOptions& options);
 
 /// A plain topic's record as a row with a column for each field that is used. A string is text, a number is numeric,
-/// an object or array is JSON, and a field that is null or missing is a NULL of any type.
+/// an object or array is JSON, and a field that is null or missing is a NULL of any type. The whole record
+/// counts as the field rules::kWholeRow.
 class PlainRecord {
  public:
   PlainRecord(std::string_view topic, const base::Json& value, const Fields& fields);

@@ -64,8 +64,9 @@ Result<> make_update(Event& event, std::optional<std::string_view> old_row) {
   return {};
 }
 
+/// Of the two halves of a key change, the first that is sent leads.
 std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, const schemas::TableSchema& table,
-                                  const schemas::FormatKind& format) {
+                                  const schemas::FormatKind& format, Op leading_half) {
   const int32_t partitions = table.partitions;
   Barrier barrier{.position = stamp.position};
   const auto add_partner = [&](int32_t partition, uint32_t sub) {
@@ -78,12 +79,13 @@ std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, con
     for (int32_t partition = 1; barrier.leads && partition < partitions; ++partition) add_partner(partition, partition);
     return barrier;
   }
-  barrier.leads = stamp.op == Op::kInsert;
-  const auto other_key = record.header(barrier.leads ? schemas::kOldKeyHeader : schemas::kNewKeyHeader);
+  barrier.leads = stamp.op == leading_half;
+  const bool is_insert = stamp.op == Op::kInsert;
+  const auto other_key = record.header(is_insert ? schemas::kOldKeyHeader : schemas::kNewKeyHeader);
   if (!other_key) return std::nullopt;
   const uint32_t span = format.key_change_span();
   add_partner(schemas::partition_for(*other_key, partitions),
-              barrier.leads ? stamp.position.sub - span : stamp.position.sub + span);
+              is_insert ? stamp.position.sub - span : stamp.position.sub + span);
   return barrier;
 }
 
@@ -105,7 +107,14 @@ Renderer::Renderer(const HookOptions& options, const Target& target, Catalog& ca
       catalog_(catalog),
       retry_topic_(retry_topic(catalog.spec())),
       fields_(fields_of(options).value_or(Fields())),
-      short_ids_(Bookmarks(catalog.control(), catalog.spec()).short_ids()) {}
+      short_ids_(Bookmarks(catalog.control(), catalog.spec()).short_ids()),
+      deletes_old_keys_(target.method_varies() && takes(options.filter, Op::kUpdate) &&
+                        takes(options.filter, Op::kDelete)) {}
+
+bool Renderer::is_event(const Stamp& stamp) const {
+  if (stamp.tombstone || stamp.repeats_truncate()) return false;
+  return deletes_old_keys_ || !stamp.key_change || stamp.op != Op::kDelete;
+}
 
 Result<RecordHeaders> Renderer::label(const Message& record) const {
   RecordHeaders label{{.offset = record.offset(), .ms = record.timestamp_ms()}};
@@ -143,30 +152,35 @@ Result<std::optional<Delivery>> Renderer::render(const Message& record, const Re
 
 Result<std::optional<Delivery>> Renderer::render_change(const Message& record, const Stamp& stamp) {
   const HookFilter& filter = options_.filter;
-  const Op op = stamp.key_change ? Op::kUpdate : stamp.op;
+  const bool is_old_key = deletes_old_keys_ && stamp.op == Op::kDelete;
+  const Op op = stamp.key_change && !is_old_key ? Op::kUpdate : stamp.op;
   // A key change also orders a row's delete after its insert.
   const bool orders = stamp.key_change && takes(filter, Op::kDelete);
   const Selected& selected = catalog_.topics().find(record.topic())->second;
   // Someone has asked for a backfill's rows, whatever `ops` says.
   const bool is_taken = takes(filter, op) || !selected.side_of.empty();
+  skip_reason_ = stamp.resync ? SkipReason::kRepeatedCopy : op == Op::kRead ? SkipReason::kCopiedRow : SkipReason::kOps;
   if (stamp.resync || stamp.tombstone || (!is_taken && !orders)) return std::nullopt;
 
   WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(record.topic(), stamp.schema_version));
   // The topic may have events from a time when the sink did not select its table, or of another table with that name.
-  if (!catalog_.spec().follows(selected.source, *table)) return std::nullopt;
+  if (!catalog_.spec().follows(selected.source, *table)) {
+    skip_reason_ = SkipReason::kOtherTable;
+    return std::nullopt;
+  }
   WT_ASSIGN(const schemas::FormatKind* format, schemas::format_of(*table));
   Delivery delivery = delivery_of(record);
   if ((stamp.key_change || op == Op::kTruncate) && !stamp.position.from_copy()) {
-    delivery.barrier = barrier_of(record, stamp, *table, *format);
+    delivery.barrier = barrier_of(record, stamp, *table, *format, deletes_old_keys_ ? Op::kDelete : Op::kInsert);
   }
-  delivery.silent = !is_taken || stamp.repeats_truncate() || (stamp.key_change && stamp.op == Op::kDelete);
+  delivery.silent = !is_taken || !is_event(stamp);
   if (delivery.silent) return delivery;
   delivery.event.value = record.value();
   if (!stamp.position.from_copy()) delivery.commit_ms = stream::commit_time(record.value());
   if (format->has_supplement()) delivery.event.supplement = record.header(schemas::kSupplementHeader).value_or("");
   delivery.event.op = op;
   delivery.event.schema_version = stamp.schema_version;
-  if (stamp.key_change) WT_TRY(make_update(delivery.event, record.header(schemas::kOldRowHeader)));
+  if (stamp.key_change && !is_old_key) WT_TRY(make_update(delivery.event, record.header(schemas::kOldRowHeader)));
   WT_TRY(fill_from_table(delivery, stamp.early));
   return delivery;
 }
@@ -272,11 +286,14 @@ void Renderer::fill_from_topic(Delivery& delivery) {
 }
 
 Result<Decision> Renderer::fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
-                                rules::Change change) const {
+                                rules::Change change) {
   WT_ASSIGN(const Decision decision, plan.filter.decide(change));
   // A truncate has no row to put in a template, so a hook with one gets truncates only by asking for them.
   const bool lacks_row = change.op == schemas::Op::kTruncate && options_.filter.ops.empty() && !fields_.empty();
   delivery.silent = decision == Decision::kSkip || decision == Decision::kUnknown || lacks_row;
+  skip_reason_ = lacks_row                        ? SkipReason::kOps
+                 : decision == Decision::kUnknown ? SkipReason::kUnknownValue
+                                                  : SkipReason::kRule;
   if (delivery.silent) return decision;
   change.old_unknown = decision == Decision::kSendOldUnknown;
   change.resolved = delivery.resolves = decision == Decision::kResolve;

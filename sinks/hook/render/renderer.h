@@ -15,6 +15,16 @@ struct RecordHeaders {
   std::optional<schemas::Stamp> stamp;  ///< Only in a table's topic.
 };
 
+/// Why a hook does not send an event.
+enum class SkipReason {
+  kOps,           ///< It does not take that operation.
+  kCopiedRow,     ///< Nor does it take the rows of a first copy.
+  kRepeatedCopy,  ///< No hook gets those.
+  kOtherTable,    ///< The topic held the events of a table that it does not select.
+  kRule,
+  kUnknownValue,  ///< As in Decision::kUnknown.
+};
+
 /// Decides which records a hook gets, and makes their deliveries. For one thread.
 class Renderer {
  public:
@@ -26,6 +36,11 @@ class Renderer {
   /// Nothing if the hook does not want the record. A problem with one event becomes its delivery's render_error. A
   /// returned error that is not transient affects all events of that schema version.
   base::Result<std::optional<Delivery>> render(const stream::Message& record, const RecordHeaders& label);
+
+  /// Whether a record of a table's topic is an event to this hook, and not just a part of one that has several records.
+  [[nodiscard]] bool is_event(const schemas::Stamp& stamp) const;
+  /// For an event for which render() has just given nothing, or a silent delivery.
+  [[nodiscard]] SkipReason skip_reason() const { return skip_reason_; }
 
   /// The events that render() has had to leave out. Whoever has recorded them clears this.
   [[nodiscard]] UndecidedByPartition& undecided() { return undecided_; }
@@ -50,7 +65,7 @@ class Renderer {
   base::Result<> fill_from_table(Delivery& delivery, bool is_early = false);
   void fill_from_topic(Delivery& delivery);
   base::Result<Decision> fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
-                              rules::Change change) const;
+                              rules::Change change);
   base::Result<const BoundHook*> plan_for(const schemas::TableSchema& table);
 
   const HookOptions& options_;
@@ -59,6 +74,10 @@ class Renderer {
   const std::string retry_topic_;
   const Fields fields_;
   const Bookmarks::ShortIds short_ids_;
+  /// A key change is sent as a delete of the old key, and then as the update. Otherwise an endpoint that stores rows by
+  /// their keys would keep the old one.
+  const bool deletes_old_keys_;
+  SkipReason skip_reason_ = SkipReason::kOps;
   std::map<const schemas::TableSchema*, BoundHook> plans_;
   std::map<std::string, PlainPlan> plain_plans_;
   std::set<std::string> lacking_old_rows_;  ///< Topics.

@@ -33,6 +33,12 @@ class Target {
   /// Whether rows go to URLs of their own.
   [[nodiscard]] virtual bool url_varies() const { return false; }
 
+  /// Whether the method depends on the event, so that the endpoint can be told to forget a row.
+  [[nodiscard]] virtual bool method_varies() const { return false; }
+
+  /// A sentence on how its own limits change requests when many events wait. Empty if they do not.
+  [[nodiscard]] virtual std::string burst_note() const { return {}; }
+
   /// Whether a reply with a success status reports in its body that nothing was delivered.
   [[nodiscard]] virtual bool body_reports_failure(const base::HttpReply& /*reply*/) const { return false; }
 
