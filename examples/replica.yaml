@@ -3,7 +3,7 @@ sources:
   shop:
     postgres: ${SHOP_URL}
     tables: [public.*]
-    before: keys
+    before: keys  # A replica needs only the key of a changed row, and not all that the row was before.
 
 sinks:
   replica:

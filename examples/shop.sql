@@ -15,7 +15,7 @@ create table orders (
   placed_at timestamptz not null default now()
 );
 
--- Rules that compare a row with what it was before need PostgreSQL to log the old row.
+-- PostgreSQL then logs the whole old row of each change, so Waltide need not keep a copy of these tables to know it.
 alter table products replica identity full;
 alter table orders replica identity full;
 
