@@ -199,7 +199,12 @@ const topView = () =>
     'header.top',
     h(
       'div',
-      h('a.brand', { href: '#/' }, h('img', { src: 'console/icon.svg', alt: '' }), h('span', 'Waltide')),
+      h(
+        'a.brand',
+        { href: '#/', 'aria-label': 'Waltide' },
+        h('img', { src: 'console/icon.svg', alt: '' }),
+        h('span', 'Waltide'),
+      ),
       isInside ? navigationView() : h('span.spacer'),
       h('button.quiet', { 'aria-label': 'Switch theme', title: 'Switch theme', onclick: switchTheme }, icon('theme')),
       accountView(() => openPage(true)),

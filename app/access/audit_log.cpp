@@ -140,7 +140,11 @@ base::Result<AuditLog::Page> AuditLog::read(const Query& query) {
   outbox_.flush();
   // Before the topic, so that an entry that moves from the one to the other is not missed.
   const std::vector<Outbox::Record> waiting = outbox_.waiting();
-  if (const base::Result<> listed = read_topic(query, page); !listed) {
+  if (base::Result<> listed = read_topic(query, page); !listed) {
+    // Brokers that deny a topic report it as unknown.
+    if (listed.error().fix.empty())
+      listed.error().fix =
+          fmt::format("check that the brokers' ACLs allow this process `all` on topic {}", kAuditTopic);
     if (waiting.empty()) return base::within(listed.error(), "the audit log cannot be read");
     page = {.warnings = {"the audit log cannot be read, so only the entries that wait on this node are shown: " +
                          listed.error().text()}};

@@ -79,6 +79,6 @@ export function tallyOf(reader, search) {
   const listed = reader.records.length;
   if (!search.where) return plural(listed, 'record');
   const left = untested(reader, search);
-  const tested = `${count(listed)} of ${plural(reader.total('scanned'), 'record')} tested`;
-  return left > 0 ? `${tested}, about ${count(left)} not yet` : tested;
+  const tested = `${count(listed)} found in ${plural(reader.total('scanned'), 'record')}`;
+  return left > 0 ? `${tested}, with about ${count(left)} left to test` : tested;
 }

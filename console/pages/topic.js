@@ -2,7 +2,7 @@ import { get } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { Feed, status } from '../lib/feed.js';
 import { remember, workerLink } from '../lib/links.js';
-import { heading, link, loaded, notice, panel } from '../ui/parts.js';
+import { heading, link, loaded, nameView, notice, panel } from '../ui/parts.js';
 import { inSyncView, leaderView, recordsText, staleNotice } from '../ui/replicas.js';
 import { Table, figures } from '../ui/table.js';
 import { Browser } from './browser.js';
@@ -18,7 +18,7 @@ function factsOf({ name, partitions, table }) {
   const sinks = status.data?.sinks.filter((sink) => sink.from.includes(name)) ?? [];
   return [
     table
-      ? [`Table ${table.name}`, source && [' of ', link(workerLink('source', source), source.name)]]
+      ? ['Table ', nameView(table.name), source && [' of ', link(workerLink('source', source), source.name)]]
       : 'Plain topic',
     recordsText(partitions),
     sinks.length > 0 && [
@@ -43,7 +43,7 @@ export function topicPage(route) {
     panel(
       'Partitions',
       partitions.view(topic.partitions, [
-        { title: 'Partition', cell: (each) => each.partition },
+        { title: 'Partition', class: 'number', cell: (each) => each.partition },
         { title: 'Leader', cell: leaderView },
         { title: 'Replicas', cell: (each) => each.replicas.join(', ') },
         { title: 'In sync', cell: inSyncView },
@@ -59,7 +59,7 @@ export function topicPage(route) {
           h(
             'dl',
             topic.table.columns.map((column) => [
-              h('dt', column.name),
+              h('dt', nameView(column.name)),
               h('dd', column.type, column.key && h('span.muted', ' key')),
             ]),
           ),

@@ -24,7 +24,7 @@ const INVISIBLE = /([\p{Cc}\p{Cf}\p{Zl}\p{Zp}]+)/u;
 const UNEXPECTED = /((?:(?![\t\n\u200c]|\u200d)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}])+)/u;
 const ESCAPES = new Map([
   ['\t', '\\t'],
-  ['\n', '\\n\n'],
+  ['\n', '\\n'],
   ['\r', '\\r'],
 ]);
 
@@ -39,7 +39,13 @@ const escapeOf = (character) => ESCAPES.get(character) ?? `\\u{${character.codeP
 
 /** @param {string} text @param {RegExp} hidden Captures what is to be spelled out. */
 const marked = (text, hidden) =>
-  text.split(hidden).map((run, at) => (at % 2 === 0 ? run : h('span.escape', Array.from(run, escapeOf).join(''))));
+  text
+    .split(hidden)
+    .map((run, at) =>
+      at % 2 === 0
+        ? run
+        : h('span.escape', { class: run.includes('\n') ? 'line-end' : undefined }, Array.from(run, escapeOf).join('')),
+    );
 
 /**
  * Text on one line, with an ellipsis if there is more.
@@ -79,7 +85,7 @@ function renderingOf(content, mode) {
 
 /**
  * The part of each content that is in view. Every poll redraws the page, so it is rendered only once.
- * @type {WeakMap<Bytes, { mode: string, rendering: Rendering, part: number, drawn?: Child }>}
+ * @type {WeakMap<Bytes, { mode: string, rendering: Rendering, part: number, narrow?: boolean, drawn?: Child }>}
  */
 const inView = new WeakMap();
 
@@ -93,6 +99,7 @@ export function contentView(content, mode = 'decoded', className = 'content') {
   const known = inView.get(content);
   const view = known?.mode === mode ? known : { mode, rendering: renderingOf(content, mode), part: 0 };
   inView.set(content, view);
+  if (view.narrow !== NARROW.matches) Object.assign(view, { narrow: NARROW.matches, drawn: undefined });
   view.drawn ??= view.rendering.draw(view.part * PART_LENGTH, (view.part + 1) * PART_LENGTH);
   const parts = Math.ceil(view.rendering.length / PART_LENGTH);
   /** @param {string} label @param {number} part */

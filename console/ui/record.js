@@ -3,7 +3,7 @@ import { h } from '../lib/dom.js';
 import { bytes, exactMoment } from '../lib/format.js';
 import { recordLink } from '../lib/links.js';
 import { contentView, remark } from './content.js';
-import { button, link, notice } from './parts.js';
+import { button, link, nameView, notice } from './parts.js';
 
 /**
  * @import { Child } from '../lib/dom.js'
@@ -52,7 +52,7 @@ export function changeView({ op, columns }) {
           h(
             'th',
             { scope: 'row', title: column.type },
-            h('bdi', column.name),
+            h('bdi', nameView(column.name)),
             column.key && h('small', ' key'),
             column.changed && h('small', ' changed'),
           ),

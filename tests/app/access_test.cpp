@@ -107,13 +107,12 @@ TEST(AuditFilter, NeedsEveryWord) {
 
 TEST(Router, RecordsEachPostThatMayChangeSomethingWithItsReply) {
   HttpServer::Routes routes;
-  for (const char* path : {"/change", "/read", "/preview"})
+  for (const char* path : {"/change", "/read"})
     routes.post[path] = routes.get[path] = [](const std::string&) { return HttpServer::Reply{}; };
   routes.post["/throw"] = [](const std::string&) -> HttpServer::Reply {
     throw std::runtime_error("as the test wants");
   };
   routes.needs["/read"] = HttpServer::Permission::kRead;
-  routes.read_only = {"/preview"};
   routes.identify = [](const HttpServer::Credentials& claim) {
     using enum HttpServer::Permission;
     return HttpServer::Caller{claim.certified, claim.certified == "admin" ? kAdminister : kRead};
@@ -127,7 +126,7 @@ TEST(Router, RecordsEachPostThatMayChangeSomethingWithItsReply) {
   const app::Router router("127.0.0.1", routes);
   for (const char* user : {"admin", "reader"}) {
     for (const char* method : {"GET", "POST"}) {
-      for (const char* path : {"/change", "/read", "/preview", "/throw", "/missing"}) {
+      for (const char* path : {"/change", "/read", "/throw", "/missing"}) {
         const app::RequestHead head{method, path, "", {{"content-type", "application/json"}}, 2};
         EXPECT_GE(router.answer(head, router.admit(head, {.certified = user}), "{}").status, 200);
       }

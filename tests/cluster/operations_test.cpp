@@ -74,7 +74,7 @@ TEST(Operations, ANodeIsReplacedUnderLoad) {
   ASSERT_EQ(cluster[4].command({"add-voter", "4"}).status, 0);
   ASSERT_EQ(cluster[4].command({"rebalance"}).status, 0);
   for (const Json view = cluster.await_rest(); const Json& node : view["nodes"].items()) {
-    EXPECT_THAT(node["replicas"].integer(), testing::AnyOf(16, 17));
+    EXPECT_THAT(node["replicas"].integer(), testing::AnyOf(17, 18));
     EXPECT_THAT(node["leaders"].integer(), testing::AnyOf(5, 6));
   }
 

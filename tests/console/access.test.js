@@ -141,7 +141,10 @@ test('a changed role, password or user shows at once, and says what happened', a
   page.on('request', (request) => asked.push(new URL(request.url()).pathname));
   await page.clock.runFor(60_000);
   await signIn(page, 'bob', changed);
-  expect(asked[0]).toBe('/v1/sign-in');
+  // A poll that was under way when the session ended may still ask why it was refused.
+  const idle = asked.slice(0, asked.indexOf('/v1/sign-in'));
+  expect(idle.filter((route) => route !== '/v1/session')).toEqual([]);
+  expect(idle.length).toBeLessThan(4);
   await expect(title(page)).toHaveText('relay');
 
   await first.command('user', 'delete', 'bob');
