@@ -12,8 +12,8 @@ constexpr size_t kMaxQuotedBytes = 300;
 Answer<> check(const Call& call, Operation operation, Resource resource, std::string_view name, ErrorCode code,
                std::string_view kind) {
   if (call.access == nullptr || call.access->allows(call.caller, operation, resource, name)) return {};
-  return reject(code, "User {} lacks the right '{}' on {} {}. `waltide acl add` gives it.", call.caller.user,
-                controller::operation_name(operation), kind, base::abbreviate(name, kMaxQuotedBytes));
+  return reject(code, "User {} lacks the right '{}' on {} {}. An admin gives it with Waltide's `acl add`.",
+                call.caller.user, controller::operation_name(operation), kind, base::abbreviate(name, kMaxQuotedBytes));
 }
 
 }  // namespace

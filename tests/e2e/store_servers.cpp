@@ -122,12 +122,13 @@ class MysqlStore : public Store {
     };
     std::filesystem::copy(support::made_once(program(), make), folder_.path() / "data",
                           std::filesystem::copy_options::recursive);
-    must(base::write_file(folder_.path() / "init.sql",
-                          fmt::format("create database if not exists replica character set latin1;\n"
-                                      "create user if not exists app@'%' identified by '{0}';\n"
-                                      "create user if not exists dba@'%' identified by '{0}';\n"
-                                      "grant all on replica.* to app@'%';\ngrant all on *.* to dba@'%';\n",
-                                      password_)));
+    must(base::write_file(
+        folder_.path() / "init.sql",
+        fmt::format("create database if not exists replica character set latin1;\n"
+                    "create user if not exists app@'%' identified by '{0}';\n"
+                    "create user if not exists dba@'%' identified by '{0}';\n"
+                    "grant all on replica.* to app@'%';\ngrant all on *.* to dba@'%' with grant option;\n",
+                    password_)));
     resume();
   }
 

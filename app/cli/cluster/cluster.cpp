@@ -136,7 +136,7 @@ Result<> follow(const ClusterArguments& arguments, Json status, const std::funct
       answered_at = base::now();
     } else if (base::now() - answered_at > kMaxUnreachableTime) {
       return base::Failure(next.error())
-          .fix("the cluster goes on by itself; watch it with `waltide cluster status` at another node");
+          .fix("the cluster goes on by itself; to watch it, give `cluster status` another node's --server");
     }
   }
   print_line(arguments.json ? status.dump() : fmt::format("{}\n\n{}", outcome, render_cluster(status)));

@@ -8,6 +8,7 @@
 #include "app/cli/common/output.h"
 #include "app/cli/common/progress.h"
 #include "base/config/units.h"
+#include "base/text/command_text.h"
 #include "base/text/duration_text.h"
 #include "base/text/text.h"
 #include "base/text/time_text.h"
@@ -111,7 +112,8 @@ class Overview {
 
   [[nodiscard]] std::string text() const {
     if (rows_.size() == 1)
-      return "There are no sources or sinks here. `waltide apply FILE` hands a cluster a pipeline." + remarks_;
+      return fmt::format("There are no sources or sinks here. `{}` hands a cluster a pipeline.{}",
+                         base::waltide_command("apply FILE"), remarks_);
     return fmt::format("{}{}\n\nHealth: {} ({})", format_table(rows_), remarks_, health_.label,
                        level_name(health_.level));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text/command_text.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "sinks/hook/status.h"
@@ -28,7 +29,7 @@ std::optional<base::Error> why_idle(const ComponentSpec& spec, const WorkerRegis
   if (spec.origin == ComponentSpec::Origin::kFile) return std::nullopt;
   if (spec.origin == ComponentSpec::Origin::kOtherNode) {
     return base::fail("the node whose `waltide run` has it does not report")
-        .fix("start that node, or hand the pipeline to the cluster with `waltide apply`")
+        .fix("start that node, or hand the pipeline to the cluster with `{}`", base::waltide_command("apply FILE"))
         .error();
   }
   const auto live = std::ranges::count_if(registry.reports, [](const auto& entry) { return entry.second.is_fresh(); });
@@ -36,7 +37,7 @@ std::optional<base::Error> why_idle(const ComponentSpec& spec, const WorkerRegis
   if (live > 0 && std::ssize(unfit) == live) return unfit.front();
   if (live == 0 && !is_worker_here) {
     return base::transient("this node hears from no worker")
-        .fix("start a node with the worker role, and see `waltide cluster status`")
+        .fix("start a node with the worker role, and see `{}`", base::waltide_command("cluster status"))
         .error();
   }
   const auto assigned = registry.assignment.placement.find(spec.component.id());
@@ -44,7 +45,8 @@ std::optional<base::Error> why_idle(const ComponentSpec& spec, const WorkerRegis
   for (const auto& [node, count] : assigned->second) {
     if (registry.reports.contains(node) && registry.reports.at(node).is_fresh()) continue;
     return base::transient("node {}, which ran it, does not report", node)
-        .fix("another worker takes over within seconds; if none does, see `waltide cluster status`")
+        .fix("another worker takes over within seconds; if none does, see `{}`",
+             base::waltide_command("cluster status"))
         .error();
   }
   return std::nullopt;
@@ -78,7 +80,7 @@ base::WorkerStatus placed_status(const ComponentSpec& spec, const std::vector<Ta
   const std::string group = spec.component.spec.group();
   worst.state = base::WorkerState::kRetrying;
   worst.error = base::transient("it only stands by, since no worker of this cluster gets the place in group {}", group)
-                    .fix("stop the other process that `waltide group describe {}` shows", group)
+                    .fix("stop the other process that `{}` shows", base::waltide_command("group describe {}", group))
                     .error();
   return worst;
 }
@@ -87,7 +89,7 @@ base::WorkerStatus placed_status(const ComponentSpec& spec, const std::vector<Ta
 
 base::Failure pipelines_not_loaded() {
   return base::transient("this node cannot read the cluster's pipelines yet")
-      .fix("try again in a moment, or see `waltide cluster status`");
+      .fix("try again in a moment, or see `{}`", base::waltide_command("cluster status"));
 }
 
 std::map<std::optional<int32_t>, TaskReport> task_reports(const std::string& id, const Supervisor::Snapshot& snapshot,
