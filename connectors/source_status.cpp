@@ -69,6 +69,7 @@ void SourceStatus::clear_rates() {
 
 void SourceStatus::add_to_json(Json& entry) const {
   entry.set("wal_held_bytes", json_or_null(wal_held_bytes));
+  if (is_slot_lost) entry.set("slot_lost", true);
   entry.set("lag_seconds", json_or_null(lag_seconds));
   Json rates = Json::array();
   for (const auto& [topic, rate] : topic_rates) rates.push(Json::array({topic, rate}));
@@ -100,6 +101,7 @@ std::optional<SourceStatus> SourceStatus::from_json(const Json& entry) {
   if (!entry.has("wal_held_bytes")) return std::nullopt;
   SourceStatus status;
   status.wal_held_bytes = optional_number<uint64_t>(entry["wal_held_bytes"]);
+  status.is_slot_lost = entry["slot_lost"].boolean();
   status.lag_seconds = optional_number<double>(entry["lag_seconds"]);
   for (const Json& pair : entry["topic_rates"].items()) {
     const auto rate = pair.items().size() == 2 ? optional_number<double>(pair.items()[1]) : std::nullopt;

@@ -61,6 +61,7 @@ struct BackfillStatus {
 /// What only a source has in its status.
 struct SourceStatus final : base::StatusDetails {
   std::optional<uint64_t> wal_held_bytes;
+  bool is_slot_lost = false;  ///< Only while the source is paused. One that runs makes a new slot.
   /// The age of the oldest commit that is not yet in the log. Nothing if that is not known.
   std::optional<double> lag_seconds;
   std::map<std::string, double> topic_rates;  ///< Events a second, of the topics that get any.

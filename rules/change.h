@@ -12,6 +12,7 @@ struct Change {
   std::string_view id;
   bool old_unknown = false;
   bool resolved = false;
+  bool is_under_new_key = false;  ///< The update's receiver has no row under its key yet, so changed() is true of it.
 
   /// A column of the old row. NULL for an insert, a copied row and a truncate.
   [[nodiscard]] schemas::Cell old_cell(size_t column) const {

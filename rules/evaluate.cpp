@@ -133,6 +133,7 @@ Value column_changed(const Node& column, const Change& change) {
 
 Value changed(const Node& node, const Change& change) {
   if (change.op != schemas::Op::kUpdate) return false;
+  if (change.is_under_new_key) return true;
   Disjunction any;
   for (const Node& column : node.operands) {
     if (any.add(column_changed(column, change))) break;

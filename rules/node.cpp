@@ -26,6 +26,13 @@ base::Failure error_at(std::string_view source, size_t at, std::string_view what
   return base::bad_usage("{}{}{} (`{}`)", what, kAtCharacter, characters + 1, base::abbreviate(line, kExcerptBytes));
 }
 
+base::Error without_excerpt(base::Error error) {
+  const size_t place = error.message.find(kAtCharacter);
+  if (const size_t excerpt = error.message.find(" (`", place); excerpt != std::string::npos)
+    error.message.erase(excerpt);
+  return error;
+}
+
 std::optional<size_t> character_of(const base::Error& error) {
   return base::parse_number<size_t>(character_digits(error.message));
 }

@@ -56,6 +56,8 @@ inline bool is_result(const Node& choice, size_t operand) {
 
 /// A kUsage error that quotes `source` from byte `at` on.
 base::Failure error_at(std::string_view source, size_t at, std::string_view what);
+/// Cuts such an error off before it quotes the rule, in which variables have been filled in.
+base::Error without_excerpt(base::Error error);
 
 /// The character that such an error points at, counting from 1. Nothing if it points at the end, or is another error.
 std::optional<size_t> character_of(const base::Error& error);

@@ -236,7 +236,14 @@ class Parser {
     if (peek().kind != Token::Kind::kWord || peek().text != "case") return false;
     const Token& next = tokens_[1];
     const auto is_when = [](const Token& token) { return token.kind == Token::Kind::kWord && token.text == "when"; };
-    if (next.text == "-" || next.text == "not") return std::ranges::any_of(tokens_, is_when);
+    if (next.kind == Token::Kind::kWord && (next.text == "then" || next.text == "else" || next.text == "end"))
+      return false;
+    if (next.text == "-" || next.text == "not") {
+      // Between CASE and its WHEN, there would be an operand here.
+      const Token& operand = tokens_[2];
+      const bool is_test = next.text == "not" && operand.kind == Token::Kind::kWord && operator_of(operand) != nullptr;
+      return !is_when(operand) && !is_test && std::ranges::any_of(tokens_, is_when);
+    }
     if (next.kind == Token::Kind::kSymbol) return next.text == "(";
     return next.kind != Token::Kind::kEnd && operator_of(next) == nullptr;
   }

@@ -51,7 +51,8 @@ struct SinkSummary {
   bool has_dead_letters = false;
   bool starts_earliest = false;
   bool wants_first_copy = false;
-  bool needs_old_rows = false;  ///< It decides by them, so the source must find those that its row store lacks.
+  bool needs_old_rows =
+      false;  ///< It decides by them or shows them, so the source must find those that its row store lacks.
 };
 
 /// What a sink's settings may depend on of the sources in its file.

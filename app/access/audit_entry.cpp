@@ -117,9 +117,9 @@ void AuditEntry::finish(const HttpServer::Reply& reply) {
   const Json answer = Json::parse(reply.body).value_or(Json());
   if (reply.status != base::http::kOk) {
     outcome = reply.status < base::http::kInternalError ? "refused" : "failed";
-    const bool may_quote_file =
-        reply.status == base::http::kBadRequest && std::ranges::count(kActionsOnPipelineFiles, action) > 0;
-    error = may_quote_file ? "the request or the pipeline's file is not valid"
+    const bool is_about_request = reply.status == base::http::kBadRequest || reply.status == base::http::kConflict;
+    const bool may_quote_file = is_about_request && std::ranges::count(kActionsOnPipelineFiles, action) > 0;
+    error = may_quote_file ? "the request or the pipeline's file was not accepted"
                            : base::abbreviate(answer["error"].text(), kMostTextBytes);
     return;
   }

@@ -1,7 +1,11 @@
 #include "app/api/audit_routes.h"
 
+#include <algorithm>
+#include <memory>
+
 #include "app/http/request_keys.h"
 #include "base/text/text.h"
+#include "sinks/hook/state/dead_letters.h"
 
 namespace app {
 namespace {
@@ -50,16 +54,30 @@ HttpServer::OnReply record_attempt(AuditLog& log, const HttpServer::Attempt& att
   return [&log, begun = log.begin(std::move(entry))](const HttpServer::Reply& reply) { log.finish(begun, reply); };
 }
 
+/// The dead letters of a hook that reads the log have its entries too.
+bool holds_audit_entries(std::string_view path, const std::string& name, Supervisor& supervisor) {
+  if (name == kAuditTopic) return true;
+  const bool lists_letters = path.starts_with("/v1/dead/");
+  if (!lists_letters && !name.starts_with("_waltide.")) return false;
+  const std::shared_ptr<const ComponentSpecs> specs = supervisor.snapshot().specs;
+  return std::ranges::any_of(*specs, [&](const ComponentSpec& each) {
+    const sinks::SinkSpec& sink = each.component.spec;
+    if (std::ranges::count(sink.topics, kAuditTopic) == 0) return false;
+    return lists_letters ? name == sink.name || name == each.component.id()
+                         : name == sinks::hook::dead_letter_topic(sink) || name == sinks::hook::retry_topic(sink);
+  });
+}
+
 }  // namespace
 
-void add_audit_routes(HttpServer::Routes& routes, AuditLog& log) {
+void add_audit_routes(HttpServer::Routes& routes, AuditLog& log, Supervisor& supervisor) {
   routes.record = [&log](const HttpServer::Attempt& attempt) { return record_attempt(log, attempt); };
   routes.get["/v1/audit"] = action([&log](const Json& request) { return list_audit_entries(log, request); });
   routes.needs["/v1/audit"] = HttpServer::Permission::kAdminister;
   // The log tells of users and ACLs, which a reader may not see.
-  routes.is_for_admins = [](const std::string& body) {
-    const Json request = Json::parse(body).value_or(Json());
-    return request["name"].text() == kAuditTopic;
+  routes.is_for_admins = [&supervisor](const std::string& path, const std::string& body) {
+    const std::string name = Json::parse(body).value_or(Json())["name"].text();
+    return !name.empty() && holds_audit_entries(path, name, supervisor);
   };
 }
 

@@ -74,7 +74,7 @@ class HttpServer {
     /// The permission that a path needs, where that is not the default: kRead for a GET, and kAdminister for a POST.
     std::map<std::string, Permission> needs;
     /// Whether a handler's argument asks for what only admins may see, whatever its path needs.
-    std::function<bool(const std::string& body)> is_for_admins;
+    std::function<bool(const std::string& path, const std::string& body)> is_for_admins;
     /// Called before each POST that needs kAdminister is served or refused. What it gives is then called with the
     /// reply.
     std::function<OnReply(const Attempt&)> record;

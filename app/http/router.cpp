@@ -164,7 +164,7 @@ HttpServer::Reply Router::dispatch(const RequestHead& request, const Sender& sen
   const std::string query = is_post ? "" : query_as_json(request.query);
   const std::string& argument = is_post ? body : query;
   if (login != nullptr) return (*login)(sender.credentials, argument);
-  if (sender.caller.permission == kRead && routes_.is_for_admins && routes_.is_for_admins(argument))
+  if (sender.caller.permission == kRead && routes_.is_for_admins && routes_.is_for_admins(request.path, argument))
     return missing_role(sender.caller.user, kAdminister);
   return route->second(argument);
 }

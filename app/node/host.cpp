@@ -212,7 +212,7 @@ HttpServer::Routes Host::routes() {
   add_reload_route(routes, options_.reload);
   routes.needs["/healthz"] = routes.needs["/readyz"] = HttpServer::Permission::kNone;
   add_session_routes(routes, authenticator_.get(), *audit_log_);
-  add_audit_routes(routes, *audit_log_);
+  add_audit_routes(routes, *audit_log_, *supervisor_);
   add_access_routes(routes, broker_.get());
   add_supervisor_actions(routes, *supervisor_);
   add_preview_routes(routes, *supervisor_);

@@ -5,6 +5,7 @@
 
 #include "app/pipeline/sink_keys.h"
 #include "app/preview/concealment.h"
+#include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "rules/node.h"
 #include "sinks/hook/kind/keys.h"
@@ -61,6 +62,18 @@ void copy_shared_key(const std::string& key, const Json& value, const Json& know
   if (std::ranges::count(kKeysOfRequests, key) > 0) into.add(key, value);
 }
 
+Result<> check_kind_spelling(const Json& sink) {
+  std::vector<std::string> kinds(sinks::registered_kinds().size());
+  std::ranges::transform(sinks::registered_kinds(), kinds.begin(),
+                         [](const sinks::Kind* kind) { return std::string(kind->name()); });
+  for (const std::string& key : sink.keys()) {
+    const std::optional<std::string> meant = base::near_miss(key, kinds);
+    if (meant && *meant != key)
+      return base::bad_usage("there is no kind of sink '{}'", key).fix("did you mean '{}'?", *meant);
+  }
+  return {};
+}
+
 }  // namespace
 
 Draft::Draft(const Json& written, base::Environment environment)
@@ -68,6 +81,7 @@ Draft::Draft(const Json& written, base::Environment environment)
 
 Result<Sink> Draft::read(const std::string& name, const Pipeline& pipeline) {
   if (hook_key_of(written_).empty()) {
+    WT_TRY(check_kind_spelling(written_));
     return base::bad_usage("sink {} is no hook, so it sends no requests", name)
         .fix("preview a {} sink", sinks::kind_titles(sinks::hook::is_hook_kind));
   }
@@ -161,7 +175,7 @@ std::string Draft::restore(std::string text) const {
   return text;
 }
 
-DraftProblem Draft::locate(base::Error error) const {
+DraftProblem Draft::locate(const base::Error& error) const {
   constexpr std::array<std::string_view, 8> kSettings = {"from",   "where", "becomes", "url",
                                                          "method", "body",  "text",    "resolved"};
   DraftProblem problem;

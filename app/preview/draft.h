@@ -34,7 +34,7 @@ class Draft {
   /// `text`, which was made from the settings, with each stand-in as what it stands for.
   [[nodiscard]] std::string restore(std::string text) const;
   /// For an error of read(), or of fitting its sink to a table.
-  [[nodiscard]] DraftProblem locate(base::Error error) const;
+  [[nodiscard]] DraftProblem locate(const base::Error& error) const;
 
  private:
   [[nodiscard]] base::Json harmless_sink();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <vector>
 
@@ -65,9 +66,14 @@ std::optional<std::string> near_miss(std::string_view word, std::span<const std:
 std::string spelling_advice(std::string_view word, std::span<const std::string> candidates) {
   if (candidates.empty()) return {};
   if (const auto meant = near_miss(word, candidates)) return fmt::format("did you mean '{}'?", *meant);
-  const size_t listed = std::min(candidates.size(), kMostListed);
-  const std::string names = join(std::vector(candidates.begin(), candidates.begin() + listed), ", ");
-  return fmt::format("use {}{}{}", listed > 1 ? "one of " : "", names,
+  // Names that start with an underscore are internal, and would crowd out the others.
+  std::vector<std::string> alike;
+  std::ranges::copy_if(candidates, std::back_inserter(alike),
+                       [&](const std::string& name) { return name.starts_with('_') == word.starts_with('_'); });
+  if (alike.empty()) alike.assign(candidates.begin(), candidates.end());
+  alike.resize(std::min(alike.size(), kMostListed));
+  const size_t listed = alike.size();
+  return fmt::format("use {}{}{}", listed > 1 ? "one of " : "", join(alike, ", "),
                      listed < candidates.size() ? fmt::format(" and {} more", candidates.size() - listed) : "");
 }
 

@@ -84,6 +84,10 @@ export const verdictOf = (status) => ({ tone: toneOf(status), text: labelOf(stat
 export const fullName = (worker) => `${worker.pipeline}.${worker.name}`;
 
 /** @param {Sink} sink */
+export const isCaughtUp = (sink) =>
+  sink.lag_events === 0 && sink.lag_seconds === 0 && sink.state !== 'copying' && sink.state !== 'preparing';
+
+/** @param {Sink} sink */
 export const isHook = (sink) => sink.target_family === 'hook';
 
 /** @param {Sink} sink */

@@ -87,7 +87,7 @@ function entryView(entry) {
       entry.outcome === 'unknown' && h('p', 'The node stopped before it had answered.'),
       entry.error && h('p', prose(sentence(entry.error))),
       Object.entries(entry.details)
-        .filter(([, value]) => isSomething(value))
+        .filter(([key, value]) => isSomething(value) && !(`${key}_ms` in entry.details))
         .map(detailView),
     ),
   );

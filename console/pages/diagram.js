@@ -1,7 +1,7 @@
 import { h } from '../lib/dom.js';
 import { UNKNOWN, bytes, duration, plural, rate, short, sum } from '../lib/format.js';
 import { graphsOf } from '../lib/graph.js';
-import { kindTitle, labelOf, toneOf } from '../lib/health.js';
+import { isCaughtUp, kindTitle, labelOf, toneOf } from '../lib/health.js';
 import { topicLink, workerLink } from '../lib/links.js';
 import { icon, sinkIcon } from '../ui/icons.js';
 import { badge, nameView, progress, total } from '../ui/parts.js';
@@ -46,8 +46,10 @@ const sourceCard = (source) =>
  * A sink with nothing left to read is still behind while its source is.
  * @param {Sink} sink
  */
-function lagView({ lag_events: events, lag_seconds: seconds }) {
-  if (events === 0 && seconds === 0) return h('span', 'caught up');
+function lagView(sink) {
+  const { lag_events: events, lag_seconds: seconds } = sink;
+  if (isCaughtUp(sink)) return h('span', 'caught up');
+  if (events === 0 && seconds === 0) return h('span', 'awaits the rest of a copy');
   if (events) return h('span', h('b', short(events)), ' behind', Boolean(seconds) && [', ', h('b', duration(seconds))]);
   return seconds ? reading(duration(seconds), 'behind') : h('span', `lag ${UNKNOWN}`);
 }

@@ -65,6 +65,8 @@ export function searchForm(topic, form, apply, first) {
       { 'aria-label': 'Partition', ...bind('partition', true) },
       h('option', { value: '' }, 'All partitions'),
       topic.partitions.map(({ partition }) => h('option', { value: `${partition}` }, `Partition ${partition}`)),
+      Number(form.partition) >= topic.partitions.length &&
+        h('option', { value: form.partition }, `No partition ${form.partition}`),
     ),
     h(
       'label.search.rule',

@@ -1,6 +1,6 @@
 import { h } from '../lib/dom.js';
 import { UNKNOWN, clock, count, duration, plural, rate, short } from '../lib/format.js';
-import { isHook, kindTitle, problemsOf } from '../lib/health.js';
+import { isCaughtUp, isHook, kindTitle, problemsOf } from '../lib/health.js';
 import { topicLink } from '../lib/links.js';
 import { mayAdminister } from '../lib/session.js';
 import { Chart } from '../ui/chart.js';
@@ -22,9 +22,10 @@ function attemptFigure(sink) {
 }
 
 /** @param {Sink} sink */
-function lagFigure({ lag_seconds: seconds, lag_events: events }) {
+function lagFigure(sink) {
+  const seconds = sink.lag_seconds;
   if (seconds === null) return figure('Lag', UNKNOWN, 'not known');
-  return figure('Lag', duration(seconds), seconds === 0 && events === 0 ? 'caught up' : 'since the source’s commit');
+  return figure('Lag', duration(seconds), isCaughtUp(sink) ? 'caught up' : 'since the source’s commit');
 }
 
 /** @param {Sink} sink */

@@ -1018,6 +1018,7 @@ components:
             properties: {message: *text, fix: *maybe_text, passing: {type: boolean, description: It passes by itself}}
         tables: &tables {type: array, items: {$ref: "#/components/schemas/Table"}}
         wal_held_bytes: {type: [integer, "null"], description: The WAL that the slot keeps on the server}
+        slot_lost: {type: boolean, description: "Only while it is paused, and its slot has been dropped or invalidated"}
         lag_seconds: {type: [number, "null"], description: The age of the oldest commit that is not yet in the log. Null if that is not known.}
         row_store_bytes: *maybe_integer
         standbys: {type: array, items: {type: integer}, description: The other nodes whose row stores are current}

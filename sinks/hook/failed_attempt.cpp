@@ -21,7 +21,9 @@ constexpr std::array kOfWholeEndpoint = {base::http::kTooManyRequests, base::htt
 base::Error error_of(const base::HttpReply& reply, std::string_view reason, bool endpoint_is_gone) {
   if (reply.status == 0 && reply.cause == base::HttpReply::Cause::kUntrustedServer) {
     return base::transient("nothing was sent to the endpoint: {}", reply.failure)
-        .fix("name its authority's PEM file in the sink's `tls: {{ca: FILE}}`, and use a host that the certificate names")
+        .fix(
+            "name its authority's PEM file in the sink's `tls: {{ca: FILE}}`, and use a host that the certificate "
+            "names")
         .error();
   }
   if (reply.status == 0) {

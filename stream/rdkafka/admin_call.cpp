@@ -17,6 +17,10 @@ base::Result<Offsets> ask_leaders(rd_kafka_t* client, const Offsets& times, base
     waited = std::chrono::duration_cast<base::Millis>(base::now() - began) + kPause;
     const bool may_pass = code == RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION ||
                           (code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION && waited < kNewTopicTimeout);
+    if (!may_pass && code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION) {
+      return failure(code, "look up offsets")
+          .fix("check that the topic exists, and that the brokers' ACLs let this user read it");
+    }
     if (!may_pass || waited + kPause > timeout) return failure(code, "look up offsets");
     std::this_thread::sleep_for(kPause);
   }

@@ -76,6 +76,7 @@ TEST(AuditEntry, NeverKeepsAPasswordOrAPipelinesTextOrAnUnknownKeysValue) {
        {entry_for("/v1/users/create", R"({"name": "a", "password": "7777777777"})", 200, "{}"),
         entry_for("/v1/users/alter", R"({"name": "a", "password": 7777777777})", 200, "{}"),
         entry_for("/v1/apply", R"({"text": "7777777777"})", 400, R"({"error": "line 1: '7777777777' is no map"})"),
+        entry_for("/v1/apply", R"({"text": "7777777777"})", 409, R"({"error": "no column x in x = '7777777777'"})"),
         entry_for("/v1/later", R"({"token": "7777777777", "tables": [{"token": ["7777777777"]}]})", 200,
                   R"({"token": "7777777777"})")}) {
     EXPECT_THAT(entry.encode(), AllOf(Not(HasSubstr("7777777777")), HasSubstr("(not recorded)")));

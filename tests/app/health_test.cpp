@@ -137,6 +137,28 @@ TEST_F(HealthRules, ASinkWhoseSourceDoesNotRunHasNoLagFigure) {
   EXPECT_EQ(judged().sinks[0].lag_seconds, 7);
 }
 
+TEST_F(HealthRules, ASinkCopiesOnlyWhileRowsCanCome) {
+  sink.worker.state = source.worker.state = WorkerState::kCopying;
+  EXPECT_EQ(verdict(), "busy: copying");
+  source.worker.state = WorkerState::kPreparing;
+  EXPECT_EQ(verdict(), "busy: preparing");
+  EXPECT_THAT(status_detail(judged().sinks[0]), Not(HasSubstr("caught up")));
+  source.is_paused = true;
+  EXPECT_EQ(verdict(), "idle: waiting for shop");
+  EXPECT_EQ(judged().health.label, "1 paused");
+  set_backlog(500, 2);
+  EXPECT_EQ(verdict(), "busy: copying");
+}
+
+TEST_F(HealthRules, AHookThatAGapHasStoppedSaysSoOnce) {
+  add_gap();
+  set_backlog(9, 400);
+  sink.worker.state = WorkerState::kFailed;
+  sink.worker.update_details<HookStatus>([](HookStatus& hook) { hook.is_stopped_by_gap = true; });
+  EXPECT_THAT(kinds(), ElementsAre("gap"));
+  EXPECT_THAT(health_reply(judged()).body, HasSubstr("it sends nothing until"));
+}
+
 TEST_F(HealthRules, OnlyAFailedTableThatItReadsHoldsASinkUp) {
   source.worker.tables[1].error = base::fail("no key").error();
   EXPECT_EQ(verdict(), "ok: streaming");
@@ -193,6 +215,25 @@ TEST(LagTrend, OnlyALagThatKeepsGrowingLosesGround) {
   EXPECT_FALSE(loses_ground(2, [](int at) { return at + 100; }));
   EXPECT_FALSE(loses_ground(800, [](int at) { return 400 + (at % 7) * 3; }));
   EXPECT_FALSE(loses_ground(420, [](int at) { return at < 400 ? at : 400 - 5 * (at - 400); }));
+}
+
+TEST(LagTrend, NeitherAReplayNorAPauseNorABurstThatDrainsIsLostGround) {
+  const auto loses_ground = [](int seconds, const auto& sample_at) {
+    std::vector<LagSample> samples;
+    for (int at = 0; at <= seconds; at += 2) {
+      samples.push_back(sample_at(at));
+      samples.back().time_ms = at * int64_t{1000};
+    }
+    return is_losing_ground({samples.begin(), samples.end() - 1}, samples.back());
+  };
+  const auto replayed = [](int at) { return LagSample{.seconds = at < 400 ? 0 : at}; };
+  EXPECT_FALSE(loses_ground(420, replayed));
+  EXPECT_TRUE(loses_ground(600, replayed));
+  const auto resumed = [](int at) { return LagSample{.seconds = at, .is_paused = at < 400}; };
+  EXPECT_FALSE(loses_ground(420, resumed));
+  EXPECT_TRUE(loses_ground(600, resumed));
+  EXPECT_FALSE(loses_ground(20, [](int at) { return LagSample{.seconds = at, .events = 300 - 10 * at}; }));
+  EXPECT_TRUE(loses_ground(20, [](int at) { return LagSample{.seconds = at, .events = 3000 - at}; }));
 }
 
 }  // namespace

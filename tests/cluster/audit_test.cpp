@@ -2,7 +2,9 @@
 
 #include <filesystem>
 
+#include "base/files/whole_file.h"
 #include "tests/cluster_rig/secured.h"
+#include "tests/support/endpoint.h"
 
 namespace rig {
 namespace {
@@ -76,6 +78,26 @@ TEST_F(AuditedNode, RecordsChangesAndRefusalsForAdminsOnly) {
   EXPECT_EQ(secured.curl(node, "/v1/topics/read", json_post(raw, as_admin)).first, 200);
   for (const char* query : {"limit=0", "limit=x", "cursor=-1", "user=bob"})
     EXPECT_EQ(secured.curl(node, fmt::format("/v1/audit?{}", query), as_admin).first, 400) << query;
+}
+
+TEST_F(AuditedNode, AReaderDoesNotSeeTheDeadLettersOfAHookThatReadsTheLog) {
+  const Words as_bob = {"-u", "bob:" + secured.run(node, {"user", "create", "bob", "--role", "reader"})};
+  const support::Endpoint archive;
+  const std::string file = secured.folder.path() / "keep.yaml";
+  const std::string keys = fmt::format("webhook: '{}', dead_letter: {{after: 1s}}", archive.url());
+  must(base::write_file(
+      file,
+      fmt::format("sinks:\n  archive: {{from: 'topic:_waltide.audit', {0}}}\n  carts: {{from: 'topic:carts', {0}}}\n",
+                  keys)));
+  secured.run(node, {"apply", file});
+  const auto answer = [&](const char* path, const char* name) {
+    return secured.curl(node, path, json_post(Json::object({{"name", name}}).dump(), as_bob)).first;
+  };
+  EXPECT_TRUE(eventually([&] { return answer("/v1/dead/list", "carts") == 200; }));
+  EXPECT_EQ(answer("/v1/dead/list", "archive"), 403);
+  EXPECT_EQ(answer("/v1/dead/list", "keep.archive"), 403);
+  EXPECT_EQ(answer("/v1/topics/read", "_waltide.keep.archive.dead"), 403);
+  EXPECT_EQ(secured.curl(node, "/v1/history?name=archive", as_bob).first, 200);
 }
 
 TEST_F(AuditedNode, SigningInIsThrottledAndClosedToOtherSites) {

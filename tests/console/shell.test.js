@@ -12,7 +12,7 @@ test('the keyboard alone gets everywhere, and updates leave the focus alone', as
   await page.keyboard.press('Tab');
   await page.keyboard.press('Space');
   await expect(page.getByRole('link', { name: '_waltide.shop.marks' })).toBeVisible();
-  await page.keyboard.type('/shop.public prod');
+  await page.keyboard.type('/_waltide.shop marks');
   await expect(rows(page, 'topics')).toHaveCount(1);
   await page.waitForResponse('**/v1/topics');
   await expect(page.getByLabel('Filter topics')).toBeFocused();
@@ -97,7 +97,7 @@ test('a thousand tables stay a screenful, and each can be found', async ({ page,
   await page.getByLabel('Filter tables').fill('t777');
   await page.getByRole('link', { name: 'public.t777' }).click();
   await postgres.sql('wide', 'insert into t777 values (777)');
-  await expect(rows(page, 'records')).toHaveText([/insert777/]);
+  await expect(rows(page, 'records')).toHaveText([/insertid 777/]);
   await page.getByRole('link', { name: 'Cluster' }).click();
   await expect(rows(page, 'topics')).toHaveCount(50);
 });

@@ -125,7 +125,8 @@ TEST_F(Changing, ApplyRefusesWhatCannotWorkAndKeepsWhatRuns) {
   source("insert into orders values (1)");
   EXPECT_TRUE(eventually([&] { return first.request_count() == 1 && second.request_count() == 1; }));
   EXPECT_THAT(support::run_waltide({"status", "--server", node.server()}).output, HasSubstr("sink beside.hook"));
-  EXPECT_THAT(support::run_waltide({"pause", "hook", "--server", node.server()}).errors, HasSubstr("PIPELINE.hook"));
+  EXPECT_THAT(support::run_waltide({"pause", "hook", "--server", node.server()}).errors,
+              HasSubstr("beside.hook or store.hook"));
 }
 
 TEST_F(Changing, AMissingVariableStopsOnlyItsSinkAndADeletedWorkersTopicComesBack) {

@@ -111,7 +111,7 @@ TEST_F(Commands, StatusAndTailShowTheRunningPipeline) {
   const Finished status = run_waltide({"status", "--server", node.server()});
   EXPECT_THAT(status.output,
               AllOf(testing::ContainsRegex("source shop +streaming"),
-                    testing::ContainsRegex(fmt::format("sink replica +streaming +{} +[0-9.]+/s +4 +caught up",
+                    testing::ContainsRegex(fmt::format("sink replica +streaming +ok +{} +[0-9.]+/s +4 +caught up",
                                                        node.has_own_broker() ? "1" : "-"))));
   const base::Json json = must(base::Json::parse(run_waltide({"status", "--json", "--server", node.server()}).output));
   EXPECT_THAT(json["sinks"].items().at(0).keys(),

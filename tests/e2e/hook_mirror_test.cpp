@@ -3,7 +3,7 @@
 #include <random>
 #include <span>
 
-#include "tests/e2e/rig.h"
+#include "tests/e2e/hook_rig.h"
 #include "tests/support/endpoint.h"
 
 namespace e2e {
@@ -96,6 +96,21 @@ sinks:
   forgotten = service.request_count();
   ASSERT_EQ(support::run_waltide({"backfill", "mirror", "--server", node.server()}).status, 0);
   ASSERT_NO_FATAL_FAILURE(expect_equal());
+}
+
+using WholeRows = HookRig;
+
+TEST_F(WholeRows, AnUpdateOfARowThatIsNotCopiedYetHasItsLargeValues) {
+  source(R"(create table items (id int primary key, stock int, long text);
+    alter table items alter long set storage external;
+    insert into items select n, 0, repeat('x', 3000) from generate_series(1, 1000) n)");
+  source_keys = ", copy: {rate_limit: 5}";
+  set_hook("from: shop.public.items", R"(, body: "{{ event.new }}")");
+  launch();
+  node.await_state("shop", "copying");
+  source("update items set stock = 7 where id = 1000");
+  ASSERT_TRUE(eventually([&] { return !endpoint.accepted().empty(); }));
+  EXPECT_EQ(must(Json::parse(endpoint.accepted()[0]))["long"].text(), std::string(3000, 'x'));
 }
 
 INSTANTIATE_TEST_SUITE_P(Formats, HookMirror, testing::Values("waltide", "debezium"),

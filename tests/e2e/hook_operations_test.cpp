@@ -174,9 +174,9 @@ TEST_F(HookOperations, CommandsSayWhatTheyDidAndThatAPausedSinkWaits) {
   EXPECT_THAT(refusal("/v1/backfill", R"({"name": "payment", "shown": []})"), StartsWith("409"));
   EXPECT_THAT(refusal("/v1/replay", R"({"name": "payment", "since": "2025-03-01 9:00"})"), StartsWith("400"));
 
-  EXPECT_THAT(run({"dead", "list", "payment", "--filter", "id=7"}),
-              AllOf(HasSubstr("matches 2 of 3"), HasSubstr("dead retry payment --filter id=7 --below 3 --count 2")));
-  EXPECT_THAT(run({"dead", "retry", "payment", "--filter", "id=7", "--below", "3", "--count", "2"}),
+  EXPECT_THAT(run({"dead", "list", "payment", "--filter", "id=7*"}),
+              AllOf(HasSubstr("matches 2 of 3"), HasSubstr("dead retry payment --filter 'id=7*' --below 3 --count 2")));
+  EXPECT_THAT(run({"dead", "retry", "payment", "--filter", "id=7*", "--below", "3", "--count", "2"}),
               AllOf(HasSubstr("Queued 2 dead letters"), waits, HasSubstr("id=71"), Not(HasSubstr("id=83"))));
   const base::Json left = must(base::Json::parse(run({"dead", "list", "payment", "--json"})))["letters"].items().at(0);
   EXPECT_THAT(run({"dead", "drop", "payment", "--letter", left["number"].text()}), HasSubstr("id=83"));
@@ -199,6 +199,8 @@ TEST_F(HookOperations, StatusWarnsOfRetentionAndHealthFailsUntilTheGapIsAccepted
   EXPECT_TRUE(eventually([&] { return run({"status"}).contains("retention will soon overtake it"); }));
   must(admin.delete_records_before({"shop.public.orders", 0}, 100));
   EXPECT_THAT(run({"status"}), HasSubstr("retention has removed 100 events"));
+  EXPECT_THAT(node.get("/v1/health"), testing::Pair(503, HasSubstr("there is a gap")));
+  EXPECT_TRUE(node.status_of("payment")["lag_seconds"].is_null());
 
   run({"resume", "payment"});
   drain("payment");
@@ -208,6 +210,29 @@ TEST_F(HookOperations, StatusWarnsOfRetentionAndHealthFailsUntilTheGapIsAccepted
   EXPECT_THAT(run({"resume", "payment", "--accept-gap"}),
               HasSubstr("Accepted that it has missed events of public.orders"));
   EXPECT_EQ(node.get("/v1/health").first, 200);
+}
+
+TEST_F(HookOperations, APauseHidesNeitherAMissingTableNorALostSlotEvenOverARestart) {
+  add_payment();
+  start();
+  const auto await_label = [&](const char* name, std::string_view label) {
+    EXPECT_TRUE(eventually([&] { return node.status_of(name)["health"]["label"].text() == label; }))
+        << node.status_of(name).dump();
+  };
+  source("drop table orders");
+  await_label("payment", "table missing");
+  run({"pause", "payment"});
+  run({"pause", "shop"});
+  stop();
+  launch();
+  node.await_state("payment", "paused");
+  await_label("payment", "table missing");
+  EXPECT_TRUE(eventually([&] { return node.status_of("shop")["tables"].dump().contains("public.heartbeat"); }));
+  await_label("shop", "paused");
+  source("select pg_drop_replication_slot(slot_name) from pg_replication_slots");
+  await_label("shop", "slot lost");
+  run({"resume", "shop"});
+  await_label("shop", "streaming");
 }
 
 TEST_F(HookOperations, TheStandardWebhooksPackageAcceptsEitherSecretWhileOneIsRotated) {

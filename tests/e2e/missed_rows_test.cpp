@@ -81,7 +81,7 @@ TEST_F(MissedRows, OrdinaryUpkeepOfPartitionsIsNone) {
   EXPECT_EQ(
       gaps_after("create table ev5 partition of ev for values from (400) to (500); insert into ev values (401), (402)"),
       "");
-  EXPECT_THAT(node.log().substr(before.size()), Not(HasSubstr("copying table")));
+  EXPECT_THAT(node.log().substr(before.size()), Not(HasSubstr(" again, because")));
 }
 
 TEST_F(MissedRows, NorIsItWithRowsThatAreNewOrChangeAtOnce) {
@@ -155,7 +155,7 @@ TEST_F(MissedRows, SoIsATableThatWasUnloggedForAWhileUnderAPublicationOfAllTable
   EXPECT_EQ(gaps_after("vacuum full plain", true), "");
   EXPECT_EQ(gaps_after("truncate plain; insert into plain values (7)", true), "");
   EXPECT_EQ(gaps_after("truncate plain"), "");
-  EXPECT_THAT(node.log().substr(before.size()), Not(HasSubstr("copying table")));
+  EXPECT_THAT(node.log().substr(before.size()), Not(HasSubstr(" again, because")));
 }
 
 TEST_F(MissedRows, AHookOnAParentGetsTheRowsOfItsChildren) {

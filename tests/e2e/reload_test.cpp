@@ -25,6 +25,13 @@ TEST_F(Reloading, ItSaysWhatChangedOnceThatRunsAndARefusedFileChangesNothing) {
   EXPECT_THAT(refused.errors, AllOf(HasSubstr("runs as before"), HasSubstr("wrokers")));
   sync();
 
+  source_keys.clear();
+  more_sinks = R"(  hook: {from: shop, where: "token = 'hunter2'", webhook: 'http://127.0.0.1:1/'})";
+  pipeline_file();
+  EXPECT_THAT(reload().errors, HasSubstr("hunter2"));
+  EXPECT_THAT(node.get("/v1/health").second + node.get("/v1/audit").second,
+              AllOf(HasSubstr("has no column token"), Not(HasSubstr("hunter2"))));
+
   source_keys = ", copy: {workers: 3}";
   more_sinks = fmt::format("  local: {{from: shop, sqlite: '{}.db'}}\n", node.data_dir());
   pipeline_file();

@@ -154,7 +154,7 @@ TEST_F(Values, BytesThatAreNoTextStopTheSourceUntilTheyAreCorrected) {
       "values (1, 'Größe')");
   start();
   source(R"(insert into t values (2, convert_from('\xe9', 'SQL_ASCII')))");
-  EXPECT_THAT(node.await_state("shop", "failed")["error"].text(), HasSubstr("drop the replication slot"));
+  EXPECT_THAT(node.await_state("shop", "failed")["error"].text(), HasSubstr("SELECT pg_drop_replication_slot("));
   source("update t set s = 'é' where id = 2");
   ASSERT_TRUE(eventually(
       [&] { return source.value_or_error("select pg_drop_replication_slot('waltide_store_shop')").empty(); }));

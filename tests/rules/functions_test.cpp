@@ -114,7 +114,12 @@ TEST_F(RuleFunctions, ColumnsMayHaveTheirNames) {
               "true")
         << name;
     EXPECT_EQ(value(fmt::format("CASE WHEN {0} IS NOT NULL THEN coalesce({0}, '') END", name), row), R"("Ab")") << name;
+    EXPECT_EQ(value(fmt::format("CASE WHEN id = 0 THEN {0} ELSE {0} END", name), row), R"("Ab")") << name;
   }
+  table.columns[0].name = "case";
+  table.columns[2].name = "when";
+  EXPECT_EQ(value("case - when", {"5", "Ab", "2"}), "3");
+  EXPECT_EQ(value("case NOT IN (1) AND when = 2", {"5", "Ab", "2"}), "true");
 }
 
 TEST_F(RuleFunctions, MistakesArePointedAt) {

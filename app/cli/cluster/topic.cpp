@@ -52,7 +52,7 @@ std::string partitions_table(const Json& partitions) {
                             {"start", current("start")},
                             {"end", current("end")}}));
   }
-  const std::string table = table_of({"PARTITION", "LEADER", "REPLICAS", "IN SYNC", "START", "END"}, rows);
+  std::string table = table_of({"PARTITION", "LEADER", "REPLICAS", "IN SYNC", "START", "END"}, rows);
   if (!any_stale) return table;
   return table +
          "\n\nWarning: where it says unknown, the last known leader does not answer, or cannot confirm that it "

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "app/cli/common/output.h"
+#include "base/text/command_text.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "stream/connect.h"
 #include "stream/topic_owner.h"
-#include "base/text/command_text.h"
 
 namespace app {
 

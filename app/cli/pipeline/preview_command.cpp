@@ -95,6 +95,11 @@ Result<> preview_command(const PreviewArguments& arguments) {
   const auto preview = preview_hook(stream::outside_client(arguments.brokers, query.pipeline.kafka), query);
   if (!preview) {
     const auto& [setting, error, character] = preview.error();
+    if (error.kind == base::ErrorKind::kTransient) {
+      return base::within(error, "{}", arguments.brokers)
+          .fix("a preview reads the log, so the pipeline must run, with its brokers at --brokers{}{}",
+               error.fix.empty() ? "" : ". If it does, ", error.fix);
+    }
     if (error.kind != base::ErrorKind::kUsage) return base::within(error, "{}", arguments.brokers);
     return base::within(error, "{}: sinks.{}{}{}", arguments.file, query.sink, setting.empty() ? "" : ": ", setting);
   }

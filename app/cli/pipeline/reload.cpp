@@ -9,6 +9,7 @@
 #include "base/text/command_text.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
+#include "rules/node.h"
 
 namespace app {
 namespace {
@@ -89,7 +90,7 @@ Result<base::Json> Reloader::reload() {
   }
   Result<base::Json> answer = take_file();
   if (!answer) answer = base::within(answer.error(), "the pipeline runs as before, since its file was not reloaded");
-  host_->status_reporter().set_warning(answer ? "" : answer.error().text());
+  host_->status_reporter().set_warning(answer ? "" : rules::without_excerpt(answer.error()).text());
   if (!answer) base::log_error("{}", answer.error().text());
   return answer;
 }

@@ -86,7 +86,8 @@ Result<> run_pipeline(RunArguments arguments, Revision revision, bool with_targe
 Result<> run_command(const RunArguments& arguments) {
   WT_ASSIGN(Revision revision, Revision::load(arguments.file));
   // One dead target must not keep the other sinks from starting.
-  return run_pipeline(arguments, std::move(revision), false, base::waltide_command("drop {}", arguments.file));
+  return run_pipeline(arguments, std::move(revision), false,
+                      base::waltide_command("drop {}", canonical_folder(arguments.file)));
 }
 
 Result<> replicate_command(const ReplicateArguments& arguments) {

@@ -46,7 +46,10 @@ std::string lag_text(const SinkEntry& sink) {
   if (!sink.lag_events || !sink.lag_seconds) return "unknown";
   if (*sink.lag_events > 0)
     return fmt::format("{}, {}", count_of(*sink.lag_events, "event"), duration_text(*sink.lag_seconds));
-  return *sink.lag_seconds == 0 ? "caught up" : duration_text(*sink.lag_seconds) + ", at the source";
+  if (*sink.lag_seconds > 0) return duration_text(*sink.lag_seconds) + ", at the source";
+  const base::WorkerState state = sink.worker.state;
+  return state == base::WorkerState::kCopying || state == base::WorkerState::kPreparing ? "the rest of a copy"
+                                                                                        : "caught up";
 }
 
 std::string problem_text(const Problem& problem) {
@@ -87,8 +90,10 @@ std::vector<std::string> table_row(const SourceEntry& source, const base::TableS
           "",
           "",
           rate_text(figures.rate),
-          table.state == base::WorkerState::kCopying || table.rows_copied > 0 ? std::to_string(table.rows_copied) : "",
-          table.rows_expected ? fmt::format("of about {} rows", *table.rows_expected) : lag};
+          table.state == base::WorkerState::kCopying || table.rows_copied > 0 || table.rows_expected
+              ? std::to_string(table.rows_copied)
+              : "",
+          table.rows_expected ? "of about " + count_of(static_cast<int64_t>(*table.rows_expected), "row") : lag};
 }
 
 class Overview {
@@ -121,7 +126,7 @@ class Overview {
  private:
   void add_component(std::string_view kind, const ComponentStatus& component, const std::string& lag) {
     const base::WorkerStatus& worker = component.worker;
-    const std::string state(worker.standby ? "standing by" : component.state_name());
+    const std::string state(worker.standby && !worker.error ? "standing by" : component.state_name());
     const Health& health = component.health;
     subject_ = fmt::format("{} {}", kind, pipelines_.size() > 1 ? component.id() : component.name);
     rows_.push_back({subject_, state, health.label == state ? std::string(level_name(health.level)) : health.label,

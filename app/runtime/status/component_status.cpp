@@ -7,6 +7,7 @@
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "sinks/hook/status.h"
+#include "stream/client/broker_trouble.h"
 
 namespace app {
 namespace {
@@ -79,6 +80,8 @@ base::WorkerStatus placed_status(const ComponentSpec& spec, const std::vector<Ta
   if (spec.origin != ComponentSpec::Origin::kApplied || !has_waited_long || worst.error) return worst;
   const std::string group = spec.component.spec.group();
   worst.state = base::WorkerState::kRetrying;
+  worst.error = stream::find_own_node_fault();
+  if (worst.error) return worst;
   worst.error = base::transient("it only stands by, since no worker of this cluster gets the place in group {}", group)
                     .fix("stop the other process that `{}` shows", base::waltide_command("group describe {}", group))
                     .error();

@@ -77,6 +77,8 @@ void find_errors(const ComponentStatus& component, Findings& findings) {
 /// `allowance` is the lag that its settings ask for.
 void find_lag(const ComponentStatus& component, double lag, double allowance, Findings& findings) {
   const double excess = lag - allowance;
+  // Its error says why.
+  if (component.worker.state >= WorkerState::kRetrying) return;
   if (component.is_paused || excess < (component.is_losing_ground ? kLosingGroundSeconds : kBehindSeconds)) return;
   // A copy is read faster than most targets take it, so its rows queue up in the log.
   const bool is_copying = component.worker.state == WorkerState::kCopying;
@@ -85,7 +87,7 @@ void find_lag(const ComponentStatus& component, double lag, double allowance, Fi
   const std::string amount = base::duration_text(lag);
   base::Error error{
       .message = fmt::format("it is {} behind{}", amount, component.is_losing_ground ? ", and losing ground" : ""),
-      .fix = fmt::format("`{}` shows where its time goes", base::waltide_command("status {}", component.id()))};
+      .fix = "no single wait explains it, so see whether a machine is short of processor time or disk speed"};
   if (!component.worker.delays.empty()) {
     error.message += ": " + component.worker.delays.front().message;
     error.fix = component.worker.delays.front().fix;
@@ -103,6 +105,12 @@ Health judge_source(const SourceEntry& source) {
   } else if (!source.is_paused && !worker.standby && worker.state == WorkerState::kStreaming) {
     findings.add(kUnknown, "lag_unknown", "lag unknown",
                  {.message = "its lag is not known, because its database has not answered lately"});
+  }
+  if (source.is_paused && source.details().is_slot_lost) {
+    findings.add(kCritical, "slot_lost", "slot lost",
+                 {.message = "its replication slot was dropped or has lost its WAL, so changes are being lost",
+                  .fix = fmt::format("run `{}`, which makes a new slot and copies the tables again",
+                                     base::waltide_command("resume {}", source.id()))});
   }
   for (const base::Error& delay : worker.delays) {
     if (delay.kind != base::ErrorKind::kTransient) findings.add(kWarning, "blocked", "blocked", delay);
@@ -139,8 +147,11 @@ void find_source_wait(const SourceWait& wait, Findings& findings) {
 
 /// A hook shows a gap or a missing table as its error while it has no other, so this reports them in its place.
 void find_hook_problems(const SinkEntry& sink, const sinks::hook::HookStatus& hook, Findings& findings) {
-  if (!hook.gaps.empty())
-    findings.add(kCritical, "gap", "has a gap", sinks::hook::gap_error(hook.gaps, {sink.pipeline, sink.name}));
+  if (!hook.gaps.empty()) {
+    base::Error error = sinks::hook::gap_error(hook.gaps, {sink.pipeline, sink.name});
+    if (hook.is_stopped_by_gap) error.message += ". With `on_gap: stop`, it sends nothing until that is accepted";
+    findings.add(kCritical, "gap", "has a gap", error);
+  }
   if (hook.missing_table) findings.add(kCritical, "missing_table", "table missing", *hook.missing_table);
 }
 
@@ -159,15 +170,17 @@ Health judge_sink(SinkEntry sink, const std::vector<SourceEntry>& sources) {
   if (!sink.lag_events) {
     findings.add(kUnknown, "lag_unknown", "lag unknown", {.message = "its lag is not known: " + sink.why_unmeasured});
   }
-  if (!sink.is_paused) {
-    for (const SourceWait& wait : source_waits(sink, sources)) find_source_wait(wait, findings);
-  }
+  const std::vector<SourceWait> waits = sink.is_paused ? std::vector<SourceWait>() : source_waits(sink, sources);
+  for (const SourceWait& wait : waits) find_source_wait(wait, findings);
   if (const int64_t letters = sink.dead_letters.value_or(0); letters > 0) {
     findings.add(kWarning, "dead_letters", counted(letters, "dead letter"),
                  {.message = fmt::format("it has {} in its dead letters, to retry or drop", letters),
                   .fix = fmt::format("`{}` shows them", base::waltide_command("dead list {}", sink.id()))});
   }
   for (const std::string& warning : sink.warnings) findings.add_warning(warning);
+  // It is not busy with a copy whose source is paused.
+  const bool is_held = std::ranges::count(waits, SourceWait::Cause::kPaused, &SourceWait::cause) > 0;
+  if (is_held && sink.worker.state == WorkerState::kPreparing) return findings.health(kOk, "");
   return health_of(sink, findings);
 }
 

@@ -1,6 +1,7 @@
 #include "app/runtime/status/lag_probe.h"
 
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 
 #include "sinks/hook/admin/hook_admin.h"
@@ -145,6 +146,7 @@ Result<Lag> LagProbe::measure(const ComponentSpec& spec) {
     const sinks::hook::HookConfig* hook = spec.sink ? sinks::hook::HookConfig::of(*spec.sink) : nullptr;
     lag.gaps =
         sinks::hook::open_gap_statuses(*control_, sink.spec, hook == nullptr ? nullptr : &hook->options().filter);
+    lag.missing_table = sinks::hook::missing_table(*control_, sink.spec);
   }
   WT_ASSIGN(const SelectedTopics topics, topics_of(sink, lag));
   for (const auto& [topic, selected] : topics) {
@@ -172,6 +174,15 @@ Result<Lag> LagProbe::measure(const ComponentSpec& spec) {
   if (removed > 0) {
     lag.warnings.push_back(fmt::format("retention has removed {} events that it has not handled", removed));
     lag.retention_used = 1;
+  }
+  // A hook that runs may still hold those events, and records the gap itself if it does not.
+  if (removed > 0 && sink.is_hook() && spec.is_paused) {
+    WT_ASSIGN(const auto unmet, sinks::hook::unmet_gaps(client_, *control_, sink.spec, topics, progress_by_partition));
+    std::ranges::transform(unmet, std::back_inserter(lag.gaps), &sinks::hook::Gap::status);
+  }
+  if (removed > 0 && (spec.is_paused || backlogs.empty())) {
+    lag.seconds.reset();
+    return lag;
   }
   if (backlogs.empty()) return lag;
   WT_ASSIGN(const Oldest oldest, find_oldest(backlogs));

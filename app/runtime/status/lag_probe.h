@@ -11,13 +11,15 @@ namespace app {
 
 struct Lag {
   int64_t events = 0;
-  double seconds = 0;  ///< Since the oldest of those events was committed, accurate to 5%.
+  /// Since the oldest of those events was committed, accurate to 5%. Nothing if retention has removed it.
+  std::optional<double> seconds = 0;
   std::optional<int64_t> dead_letters;
   double retention_used = 0;  ///< As in RetentionMonitor::Use.
   std::vector<std::string> topics;
   std::map<std::string, int64_t> events_by_topic;  ///< Of those that have any.
   std::vector<std::string> warnings;
-  std::vector<sinks::hook::GapStatus> gaps;  ///< A hook has them also while it does not run.
+  std::vector<sinks::hook::GapStatus> gaps;  ///< A hook has these two also while it does not run.
+  std::optional<base::Error> missing_table;
 };
 
 /// Measures a sink's lag from its group's offsets, so the figure is right however the sink is doing and wherever it

@@ -74,23 +74,26 @@ SinkEntry StatusReporter::sink_entry(ComponentStatus status, const Component& si
     entry.why_unmeasured = lag != nullptr ? lag->error().message : stream::why_brokers_are_slow().message;
   }
   entry.topics = last.topics;
-  // Only a worker that runs knows the gaps sooner than the log does.
+  // Only a worker that runs knows these sooner than the log does.
   if (sink.is_hook() && entry.worker.state != base::WorkerState::kStreaming) {
     entry.worker.update_details<sinks::hook::HookStatus>([&](sinks::hook::HookStatus& hook) {
       if (hook.gaps.empty()) hook.gaps = last.gaps;
+      if (!hook.missing_table) hook.missing_table = last.missing_table;
     });
   }
   return entry;
 }
 
-bool StatusReporter::has_lost_ground(const std::string& id, std::optional<double> lag_seconds) {
+bool StatusReporter::has_lost_ground(const std::string& id, std::optional<double> lag_seconds,
+                                     std::optional<int64_t> lag_events) {
   if (lag_seconds.value_or(0) == 0) return false;
   const std::scoped_lock lock(mutex_);
   const std::deque<Point>& points = points_[id];
   std::vector<LagSample> earlier(points.size());
-  std::ranges::transform(points, earlier.begin(),
-                         [](const Point& point) { return LagSample{point.time_ms, point.lag_seconds}; });
-  return is_losing_ground(earlier, {base::unix_ms(), lag_seconds});
+  std::ranges::transform(points, earlier.begin(), [](const Point& point) {
+    return LagSample{point.time_ms, point.lag_seconds, point.lag_events, point.is_paused};
+  });
+  return is_losing_ground(earlier, {base::unix_ms(), lag_seconds, lag_events});
 }
 
 std::shared_future<Json> StatusReporter::ask_about_cluster() {
@@ -107,7 +110,8 @@ ClusterStatus StatusReporter::status() {
   ClusterStatus status = measure();
   for (SourceEntry& source : status.sources)
     source.is_losing_ground = has_lost_ground(source.id(), source.details().lag_seconds);
-  for (SinkEntry& sink : status.sinks) sink.is_losing_ground = has_lost_ground(sink.id(), sink.lag_seconds);
+  for (SinkEntry& sink : status.sinks)
+    sink.is_losing_ground = has_lost_ground(sink.id(), sink.lag_seconds, sink.lag_events);
   std::vector<Problem> problems;
   if (cluster.valid() && cluster.wait_for(deadline - base::now()) == std::future_status::ready) {
     problems = cluster_problems(cluster.get());
@@ -158,11 +162,11 @@ size_t StatusReporter::sample() {
   size_t tables = 0;
   for (const SourceEntry& source : now.sources) {
     tables += source.worker.tables.size();
-    append(source.id(),
-           {base::unix_ms(), source.rate, std::nullopt, source.details().lag_seconds, source.details().wal_held_bytes});
+    append(source.id(), {base::unix_ms(), source.rate, std::nullopt, source.details().lag_seconds,
+                         source.details().wal_held_bytes, source.is_paused});
   }
   for (const SinkEntry& sink : now.sinks)
-    append(sink.id(), {base::unix_ms(), sink.rate, sink.lag_events, sink.lag_seconds});
+    append(sink.id(), {base::unix_ms(), sink.rate, sink.lag_events, sink.lag_seconds, std::nullopt, sink.is_paused});
   points_ = std::move(kept);
   return tables;
 }

@@ -35,13 +35,15 @@ class StatusReporter {
     std::optional<int64_t> lag_events;
     std::optional<double> lag_seconds;
     std::optional<uint64_t> wal_held_bytes;
+    bool is_paused = false;
   };
 
   /// All of the status but its health.
   ClusterStatus measure();
   /// `lag` is null if there was no time to measure it.
   SinkEntry sink_entry(ComponentStatus status, const Component& sink, const base::Result<Lag>* lag);
-  bool has_lost_ground(const std::string& id, std::optional<double> lag_seconds);
+  bool has_lost_ground(const std::string& id, std::optional<double> lag_seconds,
+                       std::optional<int64_t> lag_events = {});
   std::shared_future<base::Json> ask_about_cluster();
   /// Gives how many tables the sources have.
   size_t sample();

@@ -62,6 +62,7 @@ bool TaskSet::reconcile(const ComponentSpec& spec, int32_t instances, int64_t ap
   }
   if (is_placed_ && instances == 0) base::log_info("{} {}: leaving this node", component_.kind(), name);
   if (instances > 0 && is_paused_ != spec.is_paused) base::log_info("{}: {}", name, is_paused_ ? "resumed" : "paused");
+  if (is_paused_ != spec.is_paused && gauge_) gauge_->stop();
   is_paused_ = spec.is_paused;
   is_placed_ = instances > 0;
 
@@ -77,7 +78,7 @@ bool TaskSet::reconcile(const ComponentSpec& spec, int32_t instances, int64_t ap
     }
   }
   if (!is_placed_) last_capture_.reset();
-  sample(spec);
+  sample(spec, client);
   return changed;
 }
 
@@ -101,7 +102,7 @@ bool TaskSet::stop_all() {
   return tasks_.empty() && (!gauge_ || gauge_->has_ended()) && (!standby_ || standby_->has_ended());
 }
 
-void TaskSet::sample(const ComponentSpec& spec) {
+void TaskSet::sample(const ComponentSpec& spec, const stream::Client& client) {
   if (!counts_.empty() && base::now() - counts_.back().first < kSampleInterval) return;
   counts_.emplace_back(base::now(), events());
   if (counts_.size() > kSamples) counts_.pop_front();
@@ -112,7 +113,7 @@ void TaskSet::sample(const ComponentSpec& spec) {
   if (gauge_ && gauge_->has_ended()) gauge_.reset();
   const bool needs_gauge = spec.source && is_placed_ && (tasks_.empty() || first.error || first.standby);
   if (needs_gauge && !gauge_)
-    gauge_ = std::make_unique<WorkerTask>(component_.spec.name, make_slot_gauge(*spec.source));
+    gauge_ = std::make_unique<WorkerTask>(component_.spec.name, make_slot_gauge(client, *spec.source, is_paused_));
   if (!needs_gauge && gauge_) gauge_->stop();
 }
 
@@ -144,8 +145,11 @@ TaskReport TaskSet::report() const {
   if (component_.is_source()) drop_stale_source_stats(report.status);
   const base::WorkerStatus gauge = gauge_ && !gauge_->is_stopping() ? gauge_->status() : base::WorkerStatus();
   if (const auto* measured = gauge.details_as<SourceStatus>()) {
-    report.status.update_details<SourceStatus>(
-        [&](SourceStatus& source) { source.wal_held_bytes = measured->wal_held_bytes; });
+    report.status.update_details<SourceStatus>([&](SourceStatus& source) {
+      source.wal_held_bytes = measured->wal_held_bytes;
+      source.is_slot_lost = measured->is_slot_lost;
+    });
+    if (report.status.tables.empty()) report.status.tables = gauge.tables;
   }
   if (!counts_.empty()) {
     const double seconds = std::chrono::duration<double>(base::now() - counts_.front().first).count();

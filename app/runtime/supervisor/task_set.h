@@ -38,7 +38,7 @@ class TaskSet {
  private:
   /// Stops all but the first `kept`, and collects the counts and errors of those that have ended. True if any had.
   bool trim(int32_t kept);
-  void sample(const ComponentSpec& spec);
+  void sample(const ComponentSpec& spec, const stream::Client& client);
 
   Component component_;
   std::string digest_;

@@ -11,8 +11,8 @@ std::unique_ptr<base::Worker> make_instance(stream::Client client, const Compone
 /// is.
 std::unique_ptr<base::Worker> make_standby(stream::Client client, const Source& source);
 
-/// A worker that only reports `wal_held_bytes` for a paused or failing source, which is when its slot retains the most
-/// WAL.
-std::unique_ptr<base::Worker> make_slot_gauge(const Source& source);
+/// A worker that reports `wal_held_bytes` for a paused or failing source, which is when its slot retains the most
+/// WAL. Of a paused one it also reports `is_slot_lost`, and the tables that the log has.
+std::unique_ptr<base::Worker> make_slot_gauge(const stream::Client& client, const Source& source, bool is_paused);
 
 }  // namespace app

@@ -243,6 +243,16 @@ bool keeps_key(const Fingerprint& from, const Fingerprint& to) {
          });
 }
 
+std::string why_key_differs(const Fingerprint& from, const Fingerprint& to) {
+  for (const int32_t number : from.key == to.key ? to.key : std::vector<int32_t>()) {
+    const ColumnFingerprint& before = *from.column(number);
+    const ColumnFingerprint& after = *to.column(number);
+    if (before.type != after.type)
+      return fmt::format("column {} has a new type, from {} to {}", after.name, before.type, after.type);
+  }
+  return "its key changed";
+}
+
 }  // namespace
 
 void Drift::need(Repair needed, std::string why) {
@@ -259,7 +269,7 @@ Drift compare(const Fingerprint& from, const Fingerprint& to, bool kept_rows) {
   if (!stayed_published(from, to)) {
     drift = {Repair::kReplace, "it was out of the publication for a while", true, {}, true};
   } else if (!keeps_key(from, to)) {
-    drift = {Repair::kReplace, "its key changed", true};
+    drift = {Repair::kReplace, why_key_differs(from, to), true};
   }
   const bool rewritten = compare_partitions(from, to, drift) || (from.storage != to.storage && !kept_rows);
   ColumnComparison(from, to, rewritten, drift).run();

@@ -66,9 +66,9 @@ std::string wal_limit_fix(Provider provider) {
   if (provider == Provider::kSupabase)
     return fmt::format("{}: for 4 GB, {}", kGoal, how_to_set(provider, kName, "4GB"));
   if (provider == Provider::kAzure) return "Azure does not let you change it, so set an alert on the free storage";
-  // These services take a bare number.
-  return fmt::format("{}, or else an alert on the free storage",
-                     how_to_set(provider, kName, "what the disk can hold, in MB"));
+  // These services take a bare number of MB.
+  return fmt::format("{}, or else an alert on the free storage. For 50 GB, {}", kGoal,
+                     how_to_set(provider, kName, "51200"));
 }
 
 std::string replication_sql(Provider provider, std::string_view role) {

@@ -137,7 +137,7 @@ Result<> HookAdmin::replay(int64_t since_ms) {
 
 Result<std::vector<Gap>> HookAdmin::gaps(const HookFilter* filter) {
   WT_ASSIGN(const ProgressByPartition now, progress_by_partition());
-  WT_ASSIGN(const std::vector<Gap> unmet, unmet_gaps(*catalog_, now));
+  WT_ASSIGN(const std::vector<Gap> unmet, unmet_gaps(client_, catalog_->control(), spec_, catalog_->topics(), now));
   std::vector<Gap> all = open_gaps(catalog_->control(), spec_, filter);
   all.insert(all.end(), unmet.begin(), unmet.end());
   return all;

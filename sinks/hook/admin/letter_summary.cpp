@@ -16,9 +16,7 @@ using base::Json;
 constexpr size_t kShortestNumberInId = 8;
 
 /// Debezium's format can wrap an event or a key with its schema.
-const Json& payload_of(const Json& value) {
-  return value.has("schema") && value.has("payload") ? value["payload"] : value;
-}
+Json payload_of(const Json& value) { return value.has("schema") && value.has("payload") ? value["payload"] : value; }
 
 std::string plain_key_text(std::string_view key) {
   if (base::is_utf8(key)) return std::string(key);
@@ -29,7 +27,7 @@ std::string plain_key_text(std::string_view key) {
 
 std::string row_key_text(std::string_view key) {
   const Json whole = Json::parse(key).value_or(Json());
-  const Json& columns = payload_of(whole);
+  const Json columns = payload_of(whole);
   if (columns.type() != Json::Type::kObject) return plain_key_text(key);
   std::vector<std::string> pairs;
   pairs.reserve(columns.keys().size());
@@ -46,6 +44,24 @@ std::string operation_text(const std::string& code) {
   return op == schemas::Op::kRead ? "copy" : std::string(rules::op_name(op));
 }
 
+/// A key's `column=value` must be all of one, and a number must not be part of a longer one. A final `*` stands for
+/// any rest.
+bool has_word(std::string_view text, std::string_view word) {
+  const bool is_pair = word.contains('=');
+  const bool is_open = word.ends_with('*') || word.ends_with('=');
+  if (word.size() > 1 && word.ends_with('*')) word.remove_suffix(1);
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+    const char before = at == 0 ? ' ' : text[at - 1];
+    const std::string_view rest = text.substr(at + word.size());
+    const bool starts = is_pair ? before == ' ' : !is_digit(before) || !is_digit(word.front());
+    const char after = rest.empty() ? ' ' : rest.front();
+    const bool ends = is_pair ? after == ' ' || rest.starts_with(", ") : !is_digit(after) || !is_digit(word.back());
+    if (starts && (ends || is_open)) return true;
+  }
+  return false;
+}
+
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 }  // namespace
@@ -54,7 +70,7 @@ LetterSummary LetterSummary::of(int64_t number, const Json& letter, std::string_
   LetterSummary summary{
       .number = number, .id = letter["id"].text(), .topic = letter["topic"].text(), .error = letter["error"].text()};
   summary.key = letter.has("event") ? row_key_text(record_key) : plain_key_text(record_key);
-  const Json& event = payload_of(letter["event"]);
+  const Json event = payload_of(letter["event"]);
   summary.operation = operation_text(event["op"].text());
   if (const Json& source = event["source"]; source.has("table"))
     summary.table = source["schema"].text() + "." + source["table"].text();
@@ -84,7 +100,7 @@ bool LetterFilter::matches(const LetterSummary& letter) const {
   return std::ranges::all_of(words_, [&](const std::string& word) {
     const bool is_short_number =
         word.size() < kShortestNumberInId && word.find_first_not_of("0123456789") == std::string::npos;
-    return rest.contains(word) || (!is_short_number && id.contains(word));
+    return has_word(rest, word) || (!is_short_number && id.contains(word));
   });
 }
 

@@ -97,18 +97,19 @@ std::vector<schemas::TableName> names_of(const schemas::TableName& table, const 
 }
 
 /// A gap for each partition whose next record retention has deleted.
-Result<std::map<TopicPartition, Gap>> find_losses(Catalog& catalog, const ProgressByPartition& progress_by_partition,
+Result<std::map<TopicPartition, Gap>> find_losses(const stream::Client& client, const SelectedTopics& topics,
+                                                  const ProgressByPartition& progress_by_partition,
                                                   const Offsets& ends) {
   Offsets query;
   for (const auto& [topic_partition, progress] : progress_by_partition) query[topic_partition] = stream::kEarliest;
-  WT_ASSIGN(Offsets starts, catalog.client().offsets_at(query));
+  WT_ASSIGN(Offsets starts, client.offsets_at(query));
   std::erase_if(starts,
                 [&](const auto& start) { return start.second <= progress_by_partition.at(start.first).next(); });
   std::map<TopicPartition, Gap> losses;
   Offsets after_first;
   for (const auto& [topic_partition, start] : starts) {
-    const auto selected = catalog.topics().find(topic_partition.topic);
-    const bool is_table = selected != catalog.topics().end() && !selected->second.source.empty();
+    const auto selected = topics.find(topic_partition.topic);
+    const bool is_table = selected != topics.end() && !selected->second.source.empty();
     const std::string name = is_table ? selected->second.table.text() : "topic:" + topic_partition.topic;
     losses[topic_partition] = {.tables = {name},
                                .from_ms = progress_by_partition.at(topic_partition).time_ms(),
@@ -118,7 +119,7 @@ Result<std::map<TopicPartition, Gap>> find_losses(Catalog& catalog, const Progre
     after_first[topic_partition] = std::min(start + 1, ends.at(topic_partition));
   }
   // If the earliest remaining record cannot be read, the current time is also a valid upper bound.
-  std::ignore = catalog.client().scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
+  std::ignore = client.scan(starts, after_first, [&](const stream::Message& record) -> Result<> {
     Gap& gap = losses.at({std::string(record.topic()), record.partition()});
     gap.to_ms = std::max(gap.from_ms, record.timestamp_ms());
     return {};
@@ -126,10 +127,10 @@ Result<std::map<TopicPartition, Gap>> find_losses(Catalog& catalog, const Progre
   return losses;
 }
 
-Result<Offsets> ends_of(Catalog& catalog, const ProgressByPartition& progress_by_partition) {
+Result<Offsets> ends_of(const stream::Client& client, const ProgressByPartition& progress_by_partition) {
   Offsets query;
   for (const auto& [topic_partition, progress] : progress_by_partition) query[topic_partition] = stream::kLatest;
-  return catalog.client().offsets_at(query);
+  return client.offsets_at(query);
 }
 
 /// The end of a range is rounded up, so that the text covers all of it.
@@ -250,7 +251,7 @@ base::Error gap_error(std::span<const GapStatus> gaps, const SinkSpec& spec) {
   if (!names_all) texts.push_back(fmt::format("and {} more", gaps.size() - texts.size()));
   const std::string command = names_all ? base::waltide_command("gap accept {} {}", spec.full_name(), ids)
                                         : base::waltide_command("gap list {}", spec.full_name());
-  return base::fail("there is a gap: it has missed {}", base::join(texts, "; "))
+  return base::fail("{}{}", kGapErrorStart, base::join(texts, "; "))
       .fix("make up for them if you need to, then press Accept gap in the console, or run `{}`", command)
       .error();
 }
@@ -269,7 +270,7 @@ std::optional<base::Error> missing_table(const ControlLog& control, const SinkSp
 
 Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition) {
   const SinkSpec& spec = catalog.spec();
-  WT_ASSIGN(const Offsets ends, ends_of(catalog, progress_by_partition));
+  WT_ASSIGN(const Offsets ends, ends_of(catalog.client(), progress_by_partition));
   for (const auto& [topic_partition, end] : ends) {
     if (progress_by_partition.at(topic_partition).next() <= end) continue;
     return base::fail("partition {} of topic {} ends before where the sink stands, so it was emptied or made anew",
@@ -277,7 +278,7 @@ Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition)
         .fix("to send all that the log holds, run: {}",
              base::waltide_command("replay {} --since start", spec.full_name()));
   }
-  WT_ASSIGN(const auto losses, find_losses(catalog, progress_by_partition, ends));
+  WT_ASSIGN(const auto losses, find_losses(catalog.client(), catalog.topics(), progress_by_partition, ends));
   const Acceptances acceptances(catalog.control(), spec);
   std::vector<Json::Member> control_records;
   for (const auto& [topic_partition, loss] : losses) {
@@ -300,10 +301,11 @@ Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition)
   return {};
 }
 
-Result<std::vector<Gap>> unmet_gaps(Catalog& catalog, const ProgressByPartition& progress_by_partition) {
-  WT_ASSIGN(const Offsets ends, ends_of(catalog, progress_by_partition));
-  WT_ASSIGN(const auto losses, find_losses(catalog, progress_by_partition, ends));
-  const Acceptances acceptances(catalog.control(), catalog.spec());
+Result<std::vector<Gap>> unmet_gaps(const stream::Client& client, const ControlLog& control, const SinkSpec& spec,
+                                    const SelectedTopics& topics, const ProgressByPartition& progress_by_partition) {
+  WT_ASSIGN(const Offsets ends, ends_of(client, progress_by_partition));
+  WT_ASSIGN(const auto losses, find_losses(client, topics, progress_by_partition, ends));
+  const Acceptances acceptances(control, spec);
   std::vector<Gap> gaps;
   for (const auto& [topic_partition, loss] : losses) {
     if (!acceptances.cover_loss(topic_partition, loss.first_kept.at(topic_partition))) merge_into(gaps, loss);

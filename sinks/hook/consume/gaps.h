@@ -36,6 +36,8 @@ std::vector<Gap> open_gaps(const stream::ControlLog& control, const SinkSpec& sp
 std::vector<GapStatus> open_gap_statuses(const stream::ControlLog& control, const SinkSpec& spec,
                                          const HookFilter* filter);
 
+inline constexpr std::string_view kGapErrorStart = "there is a gap: it has missed ";
+
 /// Names them, with the button and the command that accept them.
 base::Error gap_error(std::span<const GapStatus> gaps, const SinkSpec& spec);
 
@@ -52,7 +54,9 @@ using ProgressByPartition = std::map<stream::TopicPartition, Progress>;
 base::Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition);
 
 /// The gaps that retention has made, but that no worker has met yet and no operator has accepted.
-base::Result<std::vector<Gap>> unmet_gaps(Catalog& catalog, const ProgressByPartition& progress_by_partition);
+base::Result<std::vector<Gap>> unmet_gaps(const stream::Client& client, const stream::ControlLog& control,
+                                          const SinkSpec& spec, const SelectedTopics& topics,
+                                          const ProgressByPartition& progress_by_partition);
 
 /// Accepts these gaps as they are now. One that grows is open again.
 base::Result<> accept_gaps(Catalog& catalog, std::span<const Gap> gaps);

@@ -63,6 +63,9 @@ class HookWorker final : public base::Worker {
     base::WorkerStatus status = board_.snapshot();
     if (gap_ && status.error && status.error->message == gap_->message)
       status.update_details<HookStatus>([](HookStatus& details) { details.is_stopped_by_gap = true; });
+    // The fix of an earlier one names ids that no longer hold.
+    std::erase_if(status.recent_errors,
+                  [](const base::RecentError& error) { return error.message.starts_with(kGapErrorStart); });
     if (!status.error) status.error = gap_ ? gap_ : missing_;
     return status;
   }
@@ -82,7 +85,7 @@ class HookWorker final : public base::Worker {
     // Only once, or two workers with different settings would keep undoing each other's.
     if (!started_) {
       WT_TRY(Bookmarks::mark_start(*catalog_, summary_of(options_), true));
-      WT_TRY(ask_sources_for_old_rows(*catalog_, tests_old_rows(options_.filter)));
+      WT_TRY(ask_sources_for_old_rows(*catalog_, needs_whole_rows(options_)));
     }
     started_ = true;
     if (review_gaps(*catalog_)) return await_acceptance();

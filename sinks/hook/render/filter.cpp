@@ -1,6 +1,9 @@
 #include "sinks/hook/render/filter.h"
 
 #include <algorithm>
+#include <set>
+
+#include "sinks/hook/render/bound_hook.h"
 
 namespace sinks {
 namespace {
@@ -28,9 +31,17 @@ bool tests_old_rows(const HookFilter& filter) {
   return filter.becomes || (filter.where && filter.where->needs_old_row());
 }
 
+bool needs_whole_rows(const HookOptions& options) {
+  if (tests_old_rows(options.filter)) return true;
+  if (!takes(options.filter, Op::kUpdate) && !takes(options.filter, Op::kDelete)) return false;
+  std::set<rules::ColumnName> shown;
+  for (const auto& [setting, source] : templates_of(options).value_or(Templates())) source.collect_columns(shown);
+  return !shown.empty();
+}
+
 SinkSummary summary_of(const HookOptions& options) {
   return {options.workers, options.dead_letter_after.has_value(), options.start_earliest,
-          takes(options.filter, Op::kRead), tests_old_rows(options.filter)};
+          takes(options.filter, Op::kRead), needs_whole_rows(options)};
 }
 
 base::Result<Decision> BoundFilter::decide(const Change& change) const {

@@ -14,6 +14,9 @@ bool takes(const HookFilter& filter, schemas::Op op);
 /// Whether its rules test the old values of a row.
 bool tests_old_rows(const HookFilter& filter);
 
+/// Whether it does, or its templates show columns of updates or deletes, for which the WAL may lack the values.
+bool needs_whole_rows(const HookOptions& options);
+
 SinkSummary summary_of(const HookOptions& options);
 
 enum class Decision {

@@ -10,7 +10,6 @@ using base::Json;
 using schemas::ValueKind;
 
 const Json& field_of(const Json& value, const rules::ColumnName& name) {
-  if (name.text == rules::kWholeRow) return value;
   if (name.quoted || value.has(name.text)) return value[name.text];
   for (size_t at = 0; at < value.keys().size(); ++at) {
     if (base::to_lower(value.keys()[at]) == name.text) return value.items()[at];
@@ -47,7 +46,7 @@ PlainRecord::PlainRecord(std::string_view topic, const Json& value, const Fields
     : shape_{.name = {"topic", std::string(topic)}}, signature_(fmt::format("{} ", topic)) {
   texts_.reserve(fields.size());
   for (const rules::ColumnName& name : fields) {
-    const Json& field = field_of(value, name);
+    const Json& field = name.text == rules::kWholeRow ? value : field_of(value, name);
     const schemas::Column& column = shape_.columns.emplace_back(column_for(name.text, field.type()));
     signature_ += column.type[0];
     const std::string& text = texts_.emplace_back(column.kind == ValueKind::kJson ? field.dump() : field.text());

@@ -44,6 +44,12 @@ std::string row_id_of(std::string_view source, const schemas::TableSchema& table
   return id;
 }
 
+bool changes_key(const schemas::TableSchema& table, const rules::Change& change) {
+  return change.before && change.after && std::ranges::any_of(table.key, [&](size_t column) {
+           return (*change.before)[column].known() && change.cell(column).text != (*change.before)[column].text;
+         });
+}
+
 /// Rewrites the insert half of a key change as an update that stands for both halves.
 Result<> make_update(Event& event, std::optional<std::string_view> old_row) {
   if (!event.supplement.empty()) {
@@ -207,8 +213,9 @@ Result<const BoundHook*> Renderer::plan_for(const schemas::TableSchema& table) {
   if (!plan) {
     unfit_.insert(&table);
     return base::fail("the sink does not fit the events in the log: {}", plan.error().message)
-        .fix("{}{}logged events stay as they are, so restart the sink with settings that fit them", plan.error().fix,
-             plan.error().fix.empty() ? "" : " Note that ");
+        .fix(
+            "logged events stay as they are, so give the sink settings that fit them, and reload or apply its file{}{}",
+            plan.error().fix.empty() ? "" : ": ", plan.error().fix);
   }
   // Events from before the table had old rows count as ones whose old row is unknown.
   if (Result<> fits = plan->check_old_rows(options_, table);
@@ -239,7 +246,9 @@ Result<> Renderer::fill_from_table(Delivery& delivery, bool is_early) {
     delivery.row_id = row_id_of(catalog_.topics().at(event.partition.topic).source, *table,
                                 decoded.after ? *decoded.after : *decoded.before);
   }
-  const Result<Decision> filled = fill(delivery, *plan, *table, {event.op, decoded.before, decoded.after, decoded.id});
+  rules::Change change{event.op, decoded.before, decoded.after, decoded.id};
+  change.is_under_new_key = deletes_old_keys_ && changes_key(*table, change);
+  const Result<Decision> filled = fill(delivery, *plan, *table, change);
   if (!filled) {
     delivery.render_error =
         render_error_of(filled.error(), fmt::format("event {} of table {}", delivery.id, table->name.text()));

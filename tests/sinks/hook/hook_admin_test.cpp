@@ -158,17 +158,18 @@ TEST_F(HookAdminTest, LettersAreFilteredByWhatTheirRowsShowAndPaged) {
   ASSERT_TRUE(caught_up());
   EXPECT_THAT(listed("key", "INSERT products 400"), ElementsAre("id=71", "id=72", "id=83"));
   EXPECT_THAT(listed("operation", "id=72"), ElementsAre("insert", "update"));
+  for (const char* part : {"id=7", "d=72", "7", "40"}) EXPECT_THAT(listed("key", part), IsEmpty()) << part;
   EXPECT_THAT(listed("number", listed("id")[2]), ElementsAre("2"));
   EXPECT_THAT(listed("key", "000"), IsEmpty()) << "every id has those digits";
   EXPECT_THAT(listed("key", "insert", 1, 1), ElementsAre("id=72"));
   EXPECT_THAT(listed("number", "", 3), ElementsAre("3"));
-  const auto page = must(hook_admin()->list_dead(0, hook::LetterFilter("id=7")));
+  const auto page = must(hook_admin()->list_dead(0, hook::LetterFilter("id=7*")));
   EXPECT_THAT((std::vector{page.total, page.matching, page.below}), ElementsAre(4, 3, 4));
 }
 
 TEST_F(HookAdminTest, AnActionIsForJustTheLettersThatWereCounted) {
   const auto hook = start_with_letters({"71", "72", "83"});
-  const hook::LetterFilter filter("id=7");
+  const hook::LetterFilter filter("id=7*");
   const auto shown = must(hook_admin()->list_dead(0, filter));
   insert({"74", "poison", "0"});
   ASSERT_TRUE(caught_up());

@@ -66,6 +66,16 @@ TEST_F(HookMethods, AKeyChangeDeletesTheOldKeyFirst) {
   EXPECT_EQ(sent(), expected);
 }
 
+TEST_F(HookMethods, ARowUnderANewKeyHasChangedWhicheverColumnsTheRuleWatches) {
+  options.filter.where = must(rules::Rule::parse("event.op = 'delete' OR changed(stock)"));
+  webhook().body = must(rules::Template::parse("{{ id }}"));
+  const auto hook = start();
+  update({"1", "Mug", "2"}, {"1", "Cup", "2"});
+  change_key({"1", "Cup", "2"}, {"2", "Cup", "2"});
+  ASSERT_TRUE(caught_up());
+  EXPECT_THAT(sent(), ElementsAre("DELETE /private-path 1", "PUT /private-path 2"));
+}
+
 TEST_F(HookMethods, ABatchHasOneMethodAndKeysStayInOrder) {
   constexpr int kKeys = 40;
   options.batch = HookBatch{.size = 25};
