@@ -78,8 +78,8 @@ test('a long record says that it is cut, and can be read to its end and download
 });
 
 test("a table's events show their values, however large and in whichever format", async ({ page, postgres, own }) => {
-  const sql = (/** @type {string} */ statements) => postgres.sql('ledger', statements);
-  await postgres.sql('postgres', 'create database ledger');
+  const sql = (/** @type {string} */ statements) => postgres.sql('journal', statements);
+  await postgres.sql('postgres', 'create database journal');
   await sql(`
     create table entries (id int primary key, price numeric(8, 2), day date, at timestamp, paid bool, scan text);
     insert into entries values (45, 19.99, '2026-12-30', '2026-12-30 18:37:43.84', false, repeat('x', 300000) || 'END')`);
@@ -87,9 +87,9 @@ test("a table's events show their values, however large and in whichever format"
   await node.start(
     node.pipeline(`
     sources:
-      own: {postgres: '${postgres.url('ledger')}', before: complete}
+      own: {postgres: '${postgres.url('journal')}', before: complete}
       theirs:
-        postgres: '${postgres.url('ledger')}'
+        postgres: '${postgres.url('journal')}'
         before: complete
         format: debezium
         debezium: {topic.prefix: theirs, skipped.operations: none}`),
