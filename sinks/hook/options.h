@@ -26,6 +26,7 @@ struct HookBatch {
 struct HookOptions {
   HookFilter filter;
   hook::TargetSettings target;
+  bool per_transaction = false;  ///< One request has all the changes of a source transaction.
   bool start_earliest = false;
   int concurrency = 16;  ///< For each worker.
   base::Millis timeout = base::Seconds(15);

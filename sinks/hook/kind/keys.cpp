@@ -21,6 +21,7 @@ constexpr int64_t kMaxBatch = 5000;
 constexpr int64_t kMaxHookWorkers = 64;
 
 const Setting::Keys kOpNames = {"insert", "update", "delete", "truncate", "read"};
+const Setting::Keys kUnits = {"event", "transaction"};
 const Setting::Keys kStarts = {"now", "earliest"};
 const Setting::Keys kGapPolicies = {"continue", "stop"};
 
@@ -167,6 +168,7 @@ base::Json shared_keys() {
       {"where", "A rule that each change must match.", schema::text()},
       {"becomes", "A rule that the new row must match and the old row must not.", schema::text()},
       {"initial", "Rows of the first copy count too.", schema::boolean()},
+      {"per", "transaction sends the changes of a source transaction in one request.", schema::choice(kUnits)},
       {"start", "earliest sends all that the log holds when the sink is added.", schema::choice(kStarts)},
       {"dead_letter", "Sets aside an event that keeps failing.",
        schema::object(schema::properties({{"after", "How long it is retried first.", schema::duration()}}), {"after"})},
@@ -180,6 +182,10 @@ Result<HookOptions> read_options(const HookKind& kind, const Setting& sink) {
   WT_ASSIGN(options.filter, read_filter(sink));
   WT_TRY(read_delivery(sink, options));
   WT_TRY(read_target(kind, sink[std::string(kind.name())], options));
+  if (sink["per"].present()) {
+    WT_ASSIGN(const size_t unit, sink["per"].choice(kUnits));
+    options.per_transaction = unit == 1;
+  }
   if (sink["start"].present()) {
     WT_ASSIGN(const size_t start, sink["start"].choice(kStarts));
     options.start_earliest = start == 1;
