@@ -252,6 +252,8 @@ class Binder {
     if (node.text == "schema" || node.text == "table") {
       node.kind = Kind::kConstant;
       node.constant = node.text == "schema" ? table_.name.schema : table_.name.table;
+    } else if (node.text == "transaction") {
+      node.type = Type::kJson;
     } else if (node.text != "id" && node.text != "op" && node.type != Type::kBool) {
       return error_at(source_, node.at, "an event has no such field")
           .fix("use id, op, schema, table, row, new, old, old_unknown or resolved");
@@ -364,6 +366,11 @@ Result<Node> bind_condition(Node node, std::string_view source, const schemas::T
 bool mentions_old_row(const Node& node) {
   return node.kind == Kind::kOldColumn || node.kind == Kind::kChanged ||
          (node.kind == Kind::kRow && node.text == "old") || std::ranges::any_of(node.operands, mentions_old_row);
+}
+
+bool mentions_transaction(const Node& node) {
+  return (node.kind == Kind::kEventField && node.text == "transaction") ||
+         std::ranges::any_of(node.operands, mentions_transaction);
 }
 
 void collect_columns(const Node& node, std::set<ColumnName>& names) {

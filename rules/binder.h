@@ -15,6 +15,7 @@ base::Result<Node> bind_condition(Node node, std::string_view source, const sche
 
 /// Whether `node` uses old.x, event.old or changed().
 bool mentions_old_row(const Node& node);
+bool mentions_transaction(const Node& node);
 
 /// Adds the columns that an unbound `node` names.
 void collect_columns(const Node& node, std::set<ColumnName>& names);

@@ -13,6 +13,7 @@ struct Change {
   bool old_unknown = false;
   bool resolved = false;
   bool is_under_new_key = false;  ///< The update's receiver has no row under its key yet, so changed() is true of it.
+  std::string_view transaction;   ///< As JSON, for a hook that sends whole transactions. Otherwise empty.
 
   /// A column of the old row. NULL for an insert, a copied row and a truncate.
   [[nodiscard]] schemas::Cell old_cell(size_t column) const {

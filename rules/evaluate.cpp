@@ -41,6 +41,7 @@ Value read(const Node& column, const schemas::Cell& cell) {
 Value event_field(const Node& node, const Change& change) {
   if (node.text == "old_unknown") return change.old_unknown;
   if (node.text == "resolved") return change.resolved;
+  if (node.text == "transaction") return change.transaction.empty() ? Value(Null()) : std::string(change.transaction);
   return std::string(node.text == "id" ? change.id : op_name(change.op));
 }
 

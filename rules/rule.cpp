@@ -50,6 +50,8 @@ base::Result<BoundRule> Rule::bind(const schemas::TableSchema& table) const {
 
 void Rule::collect_columns(std::set<ColumnName>& names) const { rules::collect_columns(*root_, names); }
 
+bool Rule::uses_transaction() const { return mentions_transaction(*root_); }
+
 bool Rule::needs_old_row() const { return mentions_old_row(*root_); }
 
 }  // namespace rules

@@ -50,6 +50,7 @@ class Rule {
   [[nodiscard]] bool tests_masked_column(const schemas::TableSchema& table) const;
   /// Whether it uses old.x, event.old or changed().
   [[nodiscard]] bool needs_old_row() const;
+  [[nodiscard]] bool uses_transaction() const;
   void collect_columns(std::set<ColumnName>& names) const;
   [[nodiscard]] const std::string& text() const { return text_; }
 

@@ -202,6 +202,10 @@ void Template::collect_columns(std::set<ColumnName>& names) const {
   for (const Placeholder& placeholder : parts_->placeholders) rules::collect_columns(placeholder.value, names);
 }
 
+bool Template::uses_transaction() const {
+  return std::ranges::any_of(parts_->placeholders, mentions_transaction, &Placeholder::value);
+}
+
 bool Template::needs_old_row() const {
   return std::ranges::any_of(parts_->placeholders, mentions_old_row, &Placeholder::value);
 }

@@ -61,6 +61,7 @@ class Template {
 
   /// Whether it uses old.x, event.old or changed().
   [[nodiscard]] bool needs_old_row() const;
+  [[nodiscard]] bool uses_transaction() const;
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:

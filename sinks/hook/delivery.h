@@ -16,7 +16,8 @@ struct Event {
   schemas::Op op = schemas::Op::kInsert;
   int32_t schema_version = 0;  ///< Zero for a record of a plain topic.
   int64_t earlier_attempts = 0;
-  std::string supplement;  ///< What the value leaves out or rounds, in a format that is not exact.
+  std::string supplement;   ///< What the value leaves out or rounds, in a format that is not exact.
+  std::string transaction;  ///< With `per: transaction`: the part of the event's transaction that is sent, as JSON.
 };
 
 /// The parts of a request that come from one event.
@@ -59,7 +60,7 @@ struct Delivery {
   [[nodiscard]] size_t bytes() const {
     constexpr size_t kBookkeepingBytes = 1000;
     size_t total = kBookkeepingBytes + 3 * key.size() + content.body.size() + content.url.size() + event.value.size() +
-                   event.supplement.size();
+                   event.supplement.size() + event.transaction.size();
     for (const auto& [name, value] : content.headers) total += name.size() + value.size();
     return total;
   }

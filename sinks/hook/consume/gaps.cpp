@@ -98,11 +98,13 @@ std::vector<schemas::TableName> names_of(const schemas::TableName& table, const 
 
 /// A gap for each partition whose next record retention has deleted.
 Result<std::map<TopicPartition, Gap>> find_losses(const stream::Client& client, const SelectedTopics& topics,
-                                                  const ProgressByPartition& progress_by_partition,
-                                                  const Offsets& ends) {
+                                                  const ProgressByPartition& progress_by_partition, const Offsets& ends,
+                                                  const Offsets& floors = {}) {
   Offsets query;
   for (const auto& [topic_partition, progress] : progress_by_partition) query[topic_partition] = stream::kEarliest;
   WT_ASSIGN(Offsets starts, client.offsets_at(query));
+  for (const auto& [topic_partition, floor] : floors)
+    starts.at(topic_partition) = std::max(starts.at(topic_partition), floor);
   std::erase_if(starts,
                 [&](const auto& start) { return start.second <= progress_by_partition.at(start.first).next(); });
   std::map<TopicPartition, Gap> losses;
@@ -268,7 +270,7 @@ std::optional<base::Error> missing_table(const ControlLog& control, const SinkSp
   return std::nullopt;
 }
 
-Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition) {
+Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition, const Offsets& floors) {
   const SinkSpec& spec = catalog.spec();
   WT_ASSIGN(const Offsets ends, ends_of(catalog.client(), progress_by_partition));
   for (const auto& [topic_partition, end] : ends) {
@@ -278,7 +280,7 @@ Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition)
         .fix("to send all that the log holds, run: {}",
              base::waltide_command("replay {} --since start", spec.full_name()));
   }
-  WT_ASSIGN(const auto losses, find_losses(catalog.client(), catalog.topics(), progress_by_partition, ends));
+  WT_ASSIGN(const auto losses, find_losses(catalog.client(), catalog.topics(), progress_by_partition, ends, floors));
   const Acceptances acceptances(catalog.control(), spec);
   std::vector<Json::Member> control_records;
   for (const auto& [topic_partition, loss] : losses) {

@@ -50,8 +50,9 @@ base::Result<> record_undecided(Catalog& catalog, const UndecidedByPartition& un
 using ProgressByPartition = std::map<stream::TopicPartition, Progress>;
 
 /// For each partition whose next record retention has deleted: records the gap durably, and then skips to the earliest
-/// offset.
-base::Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition);
+/// offset. The records below `floors`, which names only partitions among these, count as deleted too.
+base::Result<> skip_gaps(Catalog& catalog, ProgressByPartition& progress_by_partition,
+                         const stream::Offsets& floors = {});
 
 /// The gaps that retention has made, but that no worker has met yet and no operator has accepted.
 base::Result<std::vector<Gap>> unmet_gaps(const stream::Client& client, const stream::ControlLog& control,

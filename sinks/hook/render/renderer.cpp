@@ -4,6 +4,7 @@
 
 #include "base/text/encoding.h"
 #include "schemas/formats/waltide/event_encoder.h"
+#include "sinks/hook/render/event_text.h"
 #include "sinks/hook/render/validation.h"
 #include "sinks/hook/state/dead_letters.h"
 #include "stream/client/client.h"
@@ -18,12 +19,6 @@ using schemas::Stamp;
 using stream::Message;
 
 constexpr size_t kMaxPlainShapes = 1000;
-
-base::Failure foreign(const Event& event) {
-  return base::fail("the record at offset {} of partition {} was not written by a Waltide source", event.offset,
-                    event.partition.partition)
-      .fix("let nothing else write to topic {}", event.partition.topic);
-}
 
 Delivery delivery_of(const Message& record) {
   Delivery delivery{{std::string(record.topic()), record.partition()}, record.offset(), std::string(record.key())};
@@ -50,26 +45,6 @@ bool changes_key(const schemas::TableSchema& table, const rules::Change& change)
          });
 }
 
-/// Rewrites the insert half of a key change as an update that stands for both halves.
-Result<> make_update(Event& event, std::optional<std::string_view> old_row) {
-  if (!event.supplement.empty()) {
-    // A row may have members with these names too, but the envelope's own are the first and the last.
-    constexpr std::string_view kBefore = R"({"before":null)";
-    constexpr std::string_view kOp = R"("op":"c")";
-    const size_t before = event.value.find(kBefore);
-    const size_t op = event.value.rfind(kOp);
-    if (before == std::string::npos || op == std::string::npos || !old_row) return foreign(event);
-    event.value.replace(op, kOp.size(), R"("op":"u")");
-    event.value.replace(before, kBefore.size(), fmt::format(R"({{"before":{})", *old_row));
-    return {};
-  }
-  constexpr std::string_view kInsertStart = R"("op":"c","before":null)";
-  const size_t at = event.value.find(kInsertStart);
-  if (at == std::string::npos || !old_row) return foreign(event);
-  event.value.replace(at, kInsertStart.size(), fmt::format(R"("op":"u","before":{})", *old_row));
-  return {};
-}
-
 /// Of the two halves of a key change, the first that is sent leads.
 std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, const schemas::TableSchema& table,
                                   const schemas::FormatKind& format, Op leading_half) {
@@ -93,16 +68,6 @@ std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, con
   add_partner(schemas::partition_for(*other_key, partitions),
               is_insert ? stamp.position.sub - span : stamp.position.sub + span);
   return barrier;
-}
-
-std::string with_flag(std::string_view event, std::string_view flag) {
-  return fmt::format(R"({},"{}":true}})", event.substr(0, event.rfind('}')), flag);
-}
-
-base::Error render_error_of(base::Error error, std::string_view subject) {
-  error.kind = base::ErrorKind::kPermanent;
-  error.fix += fmt::format("{}set dead_letter to move such events aside", error.fix.empty() ? "" : "; or ");
-  return base::within(std::move(error), "{}", subject).error();
 }
 
 }  // namespace
@@ -198,7 +163,12 @@ Result<std::optional<Delivery>> Renderer::render_retry(const Message& record) {
   delivery.id = letter["id"].text();
   delivery.key =
       fmt::format("{} {}", delivery.event.partition.topic, record.key().empty() ? delivery.id : record.key());
-  if (delivery.event.schema_version == 0) {
+  if (!delivery.event.transaction.empty()) {
+    delivery.render_error =
+        base::fail("dead letter {} holds a transaction, but the sink sends single events", delivery.id)
+            .fix("set `per: transaction` again and retry it, or drop it")
+            .error();
+  } else if (delivery.event.schema_version == 0) {
     fill_from_topic(delivery);
   } else if (Result<> filled = fill_from_table(delivery); !filled) {
     if (filled.error().kind == base::ErrorKind::kTransient) return base::Failure(filled.error());

@@ -50,6 +50,23 @@ base::Result<> validate_filter(const HookFilter& filter) {
   return {};
 }
 
+base::Result<> validate_per_transaction(const HookOptions& options) {
+  for (const std::optional<rules::Rule>& rule : {options.filter.where, options.filter.becomes}) {
+    if (!rule || !rule->uses_transaction()) continue;
+    return base::bad_usage("a rule tests one change at a time, so it cannot use event.transaction")
+        .fix("test the change's own columns");
+  }
+  WT_ASSIGN(const hook::Templates templates, hook::templates_of(options));
+  for (const auto& [setting, source] : templates) {
+    if (options.per_transaction || !source.uses_transaction()) continue;
+    return base::bad_usage("{} uses event.transaction, but the sink sends single events", setting)
+        .fix("add `per: transaction`");
+  }
+  if (!options.per_transaction || options.cooldown.value_or(base::Millis()) == base::Millis()) return {};
+  return base::bad_usage("cooldown silences a row, but with `per: transaction` a request has many")
+      .fix("remove one of the two; rate_limit can space the requests");
+}
+
 }  // namespace
 
 base::Result<> validate(const HookOptions& options) {
@@ -58,6 +75,7 @@ base::Result<> validate(const HookOptions& options) {
   }
   WT_TRY(validate_durations(options));
   WT_TRY(validate_filter(options.filter));
+  WT_TRY(validate_per_transaction(options));
   WT_TRY(hook::make_target(options));
   return {};
 }
@@ -70,6 +88,10 @@ base::Result<> validate_for_topics(const HookOptions& options) {
   if (old_rows || filter.becomes) {
     return base::bad_usage("a plain topic's records have no old row, so becomes, old. and changed() do not apply")
         .fix("use where, on the record's own fields");
+  }
+  if (options.per_transaction) {
+    return base::bad_usage("a plain topic's records are in no transaction, so `per: transaction` does not apply")
+        .fix("remove it, or read the topic with another sink");
   }
   if (!filter.ops.empty() || filter.initial) {
     return base::bad_usage("ops and initial do not apply to a plain topic").fix("remove them");

@@ -13,6 +13,8 @@ namespace {
 using base::Json;
 
 constexpr int64_t kDeadLetterFormat = 1;
+/// A release that knows only the first would retry one event in the place of its transaction.
+constexpr int64_t kTransactionLetterFormat = 2;
 constexpr size_t kSecretRunBytes = 8;
 constexpr std::chrono::days kRetryRetention{30};
 
@@ -81,12 +83,16 @@ std::string encode_dead_letter(const AbandonedDelivery& abandoned, std::span<con
                               {"ts_ms", unix_ms}});
   set_value(letter, event);
   if (!event.supplement.empty()) letter.set("supplement", event.supplement);
+  if (!event.transaction.empty()) {
+    letter.set("format", kTransactionLetterFormat);
+    letter.set("transaction", Json::unparsed(event.transaction));
+  }
   return letter.dump();
 }
 
 base::Result<Json> parse_dead_letter(const stream::Message& record) {
   return schemas::parse_versioned(record.value(), fmt::format("record {} of topic {}", record.offset(), record.topic()),
-                                  kDeadLetterFormat);
+                                  kTransactionLetterFormat);
 }
 
 Event event_in(const Json& letter, std::string_view key) {
@@ -96,7 +102,8 @@ Event event_in(const Json& letter, std::string_view key) {
               .value = letter.has("event") ? letter["event"].dump() : letter["value"].text(),
               .schema_version = static_cast<int32_t>(letter["schema_version"].integer()),
               .earlier_attempts = letter["attempts"].integer(),
-              .supplement = letter["supplement"].text()};
+              .supplement = letter["supplement"].text(),
+              .transaction = letter.has("transaction") ? letter["transaction"].dump() : ""};
   std::ignore = base::append_from_base64(event.value, letter["value_base64"].text());
   const Json& envelope = letter["event"].has("payload") ? letter["event"]["payload"] : letter["event"];
   if (const std::string& op = envelope["op"].text(); !op.empty()) event.op = static_cast<schemas::Op>(op[0]);
