@@ -10,6 +10,8 @@
 #include <cctype>
 
 #include "base/assert.h"
+#include "base/net/curl_transfer.h"
+#include "base/net/smtp_pool.h"
 #include "base/net/url.h"
 #include "base/text/text.h"
 
@@ -99,49 +101,20 @@ struct HttpClient::Transfer {
     curl_easy_setopt(easy, CURLOPT_PRIVATE, this);
   }
 
-  void secure(const TlsFiles& tls) const {
-    CURL* easy = handle.get();
-    if (!tls.ca.empty()) {
-      curl_easy_setopt(easy, CURLOPT_CAINFO, tls.ca.c_str());
-      curl_easy_setopt(easy, CURLOPT_CAPATH, nullptr);
-    }
-    if (!tls.cert.empty()) curl_easy_setopt(easy, CURLOPT_SSLCERT, tls.cert.c_str());
-    if (!tls.key.empty()) curl_easy_setopt(easy, CURLOPT_SSLKEY, tls.key.c_str());
-  }
-
-  /// libcurl's own detailed messages name the host, so they are not used.
-  [[nodiscard]] std::string describe(CURLcode code, Millis timeout) const {
-    if (code == CURLE_OPERATION_TIMEDOUT) return fmt::format("timed out after {} ms", timeout.count());
-    if (header_bytes > kMaxHeaderBytes) return "its headers are too long";
-    if (body_bytes > kMaxBodyBytes) return fmt::format("its body had not ended after {} MB", kMaxBodyMegabytes);
-    if (code == CURLE_PEER_FAILED_VERIFICATION) return "its TLS certificate is not trusted, or is for another name";
-    long system_error = 0;
-    curl_easy_getinfo(handle.get(), CURLINFO_OS_ERRNO, &system_error);
-    if (code == CURLE_COULDNT_CONNECT && system_error != 0) return errno_text(static_cast<int>(system_error));
-    return curl_easy_strerror(code);
-  }
-
-  [[nodiscard]] HttpReply::Cause cause_of(CURLcode code) const {
-    using enum HttpReply::Cause;
-    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) return kUntrustedServer;
-    if (code == CURLE_SSL_CERTPROBLEM) return kBadClientCertificate;
-    curl_off_t connected_after = 0;
-    curl_easy_getinfo(handle.get(), CURLINFO_CONNECT_TIME_T, &connected_after);
-    const bool unreachable = code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST ||
-                             (code == CURLE_OPERATION_TIMEDOUT && connected_after == 0);
-    return unreachable ? kUnreachable : kOther;
-  }
-
   HttpReply finish(CURLcode code, Millis timeout) {
-    curl_off_t micros = 0;
-    curl_easy_getinfo(handle.get(), CURLINFO_TOTAL_TIME_T, &micros);
-    const std::chrono::microseconds elapsed(micros);
-    if (code != CURLE_OK) return {.failure = describe(code, timeout), .cause = cause_of(code), .elapsed = elapsed};
+    if (code != CURLE_OK) {
+      HttpReply failed = failed_transfer(handle.get(), code, timeout);
+      if (header_bytes > kMaxHeaderBytes) failed.failure = "its headers are too long";
+      if (body_bytes > kMaxBodyBytes)
+        failed.failure = fmt::format("its body had not ended after {} MB", kMaxBodyMegabytes);
+      return failed;
+    }
     long status = 0;
     curl_off_t retry_after = 0;
     curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(handle.get(), CURLINFO_RETRY_AFTER, &retry_after);
-    HttpReply reply{.status = static_cast<int>(status), .body = std::move(body), .elapsed = elapsed};
+    HttpReply reply{
+        .status = static_cast<int>(status), .body = std::move(body), .elapsed = transfer_time(handle.get())};
     if (retry_after > 0) reply.retry_after = Seconds(retry_after);
     return reply;
   }
@@ -203,7 +176,7 @@ Result<HttpReply> HttpClient::call(HttpRequest request, Millis connect_timeout, 
   if (easy == nullptr) return transient("cannot create an HTTP request");
   transfer.sent_body = std::move(request.body);
   transfer.configure(request, timeout);
-  transfer.secure(tls);
+  use_tls_files(easy, tls);
   if (request.method == "GET") curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
   curl_easy_setopt(easy, CURLOPT_PROXY, "");
   curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(connect_timeout.count()));
@@ -211,7 +184,19 @@ Result<HttpReply> HttpClient::call(HttpRequest request, Millis connect_timeout, 
   return transfer.finish(curl_easy_perform(easy), timeout);
 }
 
+Result<> HttpClient::start_mail(Tag tag, HttpRequest request) {
+  if (!mail_) {
+    auto pool = std::make_unique<SmtpPool>(timeout_, tls_);
+    epoll_event event{EPOLLIN, {.fd = pool->descriptor()}};
+    if (::epoll_ctl(sockets_.get(), EPOLL_CTL_ADD, pool->descriptor(), &event) != 0)
+      return transient("cannot create an SMTP client: {}", errno_text(errno));
+    mail_ = std::move(pool);
+  }
+  return mail_->start(tag, std::move(request));
+}
+
 Result<> HttpClient::start(Tag tag, HttpRequest request) {
+  if (request.mail) return start_mail(tag, std::move(request));
   WT_ASSERT(!transfers_.contains(tag));
   for (const auto& [name, value] : request.headers) {
     if (!is_header_name(name) || !is_header_value(value)) return fail("a request has a malformed header");
@@ -221,7 +206,7 @@ Result<> HttpClient::start(Tag tag, HttpRequest request) {
   transfer->tag = tag;
   transfer->sent_body = std::move(request.body);
   transfer->configure(request, timeout_);
-  transfer->secure(tls_);
+  use_tls_files(transfer->handle.get(), tls_);
   // Reuse no connection from before the last timeout. They have often all died, and each would cost a timeout too.
   if (timed_out_at_) {
     const long seconds_since = std::chrono::floor<Seconds>(now() - *timed_out_at_).count();
@@ -233,6 +218,7 @@ Result<> HttpClient::start(Tag tag, HttpRequest request) {
 }
 
 void HttpClient::cancel(Tag tag) {
+  if (mail_) mail_->cancel(tag);
   if (const auto entry = transfers_.extract(tag)) curl_multi_remove_handle(multi_, entry.mapped()->handle.get());
 }
 
@@ -241,6 +227,7 @@ Result<std::vector<std::pair<HttpClient::Tag, HttpReply>>> HttpClient::advance()
   std::array<epoll_event, kSocketsAtOnce> events;
   const int ready = ::epoll_wait(sockets_.get(), events.data(), events.size(), 0);
   for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
+    if (mail_ && event.data.fd == mail_->descriptor()) continue;
     // libcurl learns of a failure by trying the socket.
     const bool failed = (event.events & (EPOLLERR | EPOLLHUP)) != 0;
     const int what = (failed || (event.events & EPOLLIN) != 0 ? CURL_CSELECT_IN : 0) |
@@ -252,6 +239,7 @@ Result<std::vector<std::pair<HttpClient::Tag, HttpReply>>> HttpClient::advance()
     WT_TRY(checked(curl_multi_socket_action(multi_, CURL_SOCKET_TIMEOUT, 0, &count)));
   }
   std::vector<std::pair<Tag, HttpReply>> ended;
+  if (mail_) ended = mail_->take_ended();
   while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
     Transfer* transfer = nullptr;
     curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
@@ -263,7 +251,8 @@ Result<std::vector<std::pair<HttpClient::Tag, HttpReply>>> HttpClient::advance()
 }
 
 Wait HttpClient::next_wait(Instant until) const {
-  return {std::min(until, timer_.value_or(until)), transfers_.empty() ? -1 : sockets_.get()};
+  const bool is_idle = transfers_.empty() && (!mail_ || mail_->is_idle());
+  return {std::min(until, timer_.value_or(until)), is_idle ? -1 : sockets_.get()};
 }
 
 Result<> HttpClient::wait(Instant until) {

@@ -9,17 +9,22 @@
 
 #include "base/clock.h"
 #include "base/files/descriptor.h"
+#include "base/net/mail.h"
 #include "base/result.h"
 #include "base/tasks/task.h"
 
 /// The wrapper around libcurl. No error repeats any part of a URL, since a URL can be a secret.
 namespace base {
 
+class SmtpPool;
+
 struct HttpRequest {
   std::string method;
   std::string url;
   std::vector<std::pair<std::string, std::string>> headers;
   std::string body;
+  /// If set, the URL is an SMTP server's, the body is a whole message, and the method and headers are not used.
+  std::optional<MailEnvelope> mail;
 };
 
 struct HttpReply {
@@ -31,6 +36,7 @@ struct HttpReply {
   std::optional<Seconds> retry_after;
   Cause cause = Cause::kOther;          ///< Of the failure.
   std::chrono::microseconds elapsed{};  ///< From the start of the request to its end.
+  std::optional<MailOutcome> mail;      ///< Of an SMTP exchange, whose last reply gives the status and the body.
 };
 
 /// Paths of PEM files. Each may be empty.
@@ -66,14 +72,14 @@ class HttpRequests {
 };
 
 /// Runs requests over kept-alive connections. It follows no redirect, and gives up on a reply that is
-/// too long. Requests to this machine use no proxy.
+/// too long. Requests to this machine use no proxy. Mail goes through an SmtpPool.
 class HttpClient final : public HttpRequests {
  public:
   /// `timeout` covers a whole request, from connecting to the reply's end.
   static Result<std::unique_ptr<HttpClient>> create(int max_connections, Millis timeout, TlsFiles tls = {});
   ~HttpClient() override;
 
-  /// Makes one request, through no proxy, and waits for the reply. Its body is kept whole, however long.
+  /// Makes one HTTP request, through no proxy, and waits for the reply. Its body is kept whole, however long.
   static Result<HttpReply> call(HttpRequest request, Millis connect_timeout, Millis timeout, const TlsFiles& tls);
 
   Result<> start(Tag tag, HttpRequest request) override;
@@ -88,6 +94,8 @@ class HttpClient final : public HttpRequests {
   friend struct HttpCallbacks;
   HttpClient(void* multi, Millis timeout, TlsFiles tls);
 
+  Result<> start_mail(Tag tag, HttpRequest request);
+
   void* multi_;
   Millis timeout_;
   TlsFiles tls_;
@@ -96,6 +104,7 @@ class HttpClient final : public HttpRequests {
   std::optional<Instant> timed_out_at_;  ///< Of the last request that did.
   std::optional<Instant> timer_;
   std::map<Tag, std::unique_ptr<Transfer>> transfers_;
+  std::unique_ptr<SmtpPool> mail_;  ///< Null until the first message. Its descriptor is in `sockets_` too.
 };
 
 }  // namespace base
