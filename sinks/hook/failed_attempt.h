@@ -11,6 +11,9 @@ struct FailedAttempt {
   base::Millis wait{};          ///< The least time before the next attempt.
   bool whole_endpoint = false;  ///< The wait holds for every key.
   bool about_content = false;   ///< One event of a batch may be to blame.
+  bool about_event = false;     ///< The endpoint works, and has refused only this event.
+  bool is_final = false;  ///< No retry would help, so the event becomes a dead letter at once if the sink has those.
+  std::vector<std::string> reached;  ///< The recipients that have the event all the same. They do not get it again.
 };
 
 /// Classifies a reply: nothing if the delivery was accepted. `reason` is what the target read from its body. If the

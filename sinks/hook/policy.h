@@ -25,6 +25,7 @@ struct Batching {
   size_t singly_up_to = 0;           ///< While no more events than this wait, each goes alone.
   size_t overflow_bytes = SIZE_MAX;  ///< While more than this waits, `bytes` does not count.
   bool splits = true;                ///< A refused batch is halved, to find the event that is to blame.
+  bool is_settable = true;           ///< The kind takes the key `batch`.
 };
 
 struct Policy {

@@ -5,6 +5,7 @@
 #include "base/net/url.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
+#include "sinks/hook/column_lines.h"
 
 namespace sinks::slack {
 namespace {
@@ -49,36 +50,12 @@ void append_value(std::string& out, std::string_view text) {
   append_escaped(out, address);
 }
 
-void append_cell(std::string& out, const schemas::Column& column, const schemas::Cell& cell) {
-  if (cell.is_null()) {
-    out += "null";
-  } else if (column.kind == schemas::ValueKind::kBool && column.array_delimiter == 0) {
-    out += cell.text == "t" ? "true" : "false";
-  } else {
-    append_escaped(out, base::abbreviate(cell.text, kSummaryValueBytes));
-  }
-}
-
 /// The operation and the table, and then a line for each known column.
 std::string summary(const schemas::TableSchema& table, const rules::Change& change) {
   std::string text = fmt::format("*{}* on ", rules::op_name(change.op));
   append_escaped(text, table.name.text());
-  if (change.op == schemas::Op::kTruncate) return text;
-  size_t shown = 0;
-  for (size_t index = 0; index < table.columns.size(); ++index) {
-    const schemas::Cell cell = change.cell(index);
-    const schemas::Cell old_cell = change.old_cell(index);
-    if (!cell.known()) continue;
-    if (++shown > kSummaryColumns) return text + "\n...";
-    text += '\n';
-    append_escaped(text, table.columns[index].name);
-    text += ": ";
-    if (change.op == schemas::Op::kUpdate && old_cell.known() && old_cell != cell) {
-      append_cell(text, table.columns[index], old_cell);
-      text += " → ";
-    }
-    append_cell(text, table.columns[index], cell);
-  }
+  for (const std::string& line : hook::column_lines(table, change, {kSummaryColumns, kSummaryValueBytes}))
+    append_escaped(text += '\n', line);
   return text;
 }
 

@@ -139,9 +139,6 @@ class Webhook final : public hook::Target {
     return request;
   }
 
-  /// A service's error page can hold anything.
-  [[nodiscard]] std::string reason(const base::HttpReply& /*reply*/) const override { return {}; }
-
   [[nodiscard]] bool url_varies() const override { return !sample_url_.empty(); }
 
   [[nodiscard]] bool method_varies() const override { return method_varies_; }

@@ -11,12 +11,16 @@ std::string reply_time_text(const std::optional<RequestTimes>& times) {
                      base::duration_text(times->median_seconds), base::duration_text(times->p99_seconds));
 }
 
+std::string_view batch_advice(const Policy& policy) {
+  return policy.batching.is_settable ? ", or send events in a `batch`" : "";
+}
+
 base::Failure rate_limited(const Policy& policy, bool has_rate_limit) {
   const double spacing = std::chrono::duration<double>(policy.pacing.spacing).count();
   const std::string pace = spacing >= 1 ? "one request every " + base::duration_text(spacing)
                                         : fmt::format("{:.0f} requests a second", 1 / spacing);
   if (has_rate_limit && !policy.pacing.shared_next_start)
-    return base::transient("`rate_limit` holds it to {}", pace).fix("raise `rate_limit`, or send events in a `batch`");
+    return base::transient("`rate_limit` holds it to {}", pace).fix("raise `rate_limit`{}", batch_advice(policy));
   return base::transient("its endpoint's rate limit holds it to {}", pace)
       .fix("send fewer events, with `where` or a `cooldown`");
 }
@@ -33,14 +37,15 @@ std::optional<base::Error> explain(Bottleneck bottleneck, const std::optional<Re
                  "it waits for its endpoint, with up to {} at once: {}",
                  policy.pacing.concurrency == 1 ? "1 request" : fmt::format("{} requests", policy.pacing.concurrency),
                  reply_time_text(times))
-          .fix("make the service answer sooner, raise `concurrency`, or send events in a `batch`")
+          .fix("make the service answer sooner, {}raise `concurrency`{}", policy.batching.is_settable ? "" : "or ",
+               batch_advice(policy))
           .error();
     case Bottleneck::kKeyOrder:
       return base::transient(
                  "it waits for its endpoint, and its events are for a few keys, whose requests go one "
                  "after another: {}",
                  reply_time_text(times))
-          .fix("make the service answer sooner, or send events in a `batch`")
+          .fix("make the service answer sooner{}", batch_advice(policy))
           .error();
     case Bottleneck::kRateLimit:
       return rate_limited(policy, has_rate_limit).error();

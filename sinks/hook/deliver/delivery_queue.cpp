@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/net/http_status.h"
+#include "base/text/text.h"
 
 namespace sinks::hook {
 namespace {
@@ -86,7 +87,15 @@ std::optional<DeliveryQueue::Attempt> DeliveryQueue::next(Instant now) {
   if (retry) ++running_retries_;
   const RequestId request = ++sequence_;
   InFlightRequest& in_flight = in_flight_[request] = {.retry = retry, .started = now};
-  return Attempt{request, fill_batch(in_flight, now)};
+  Attempt attempt{request, fill_batch(in_flight, now)};
+  attempt.reached = reached_before(in_flight);
+  return attempt;
+}
+
+/// Only a request of one event has recipients.
+std::vector<std::string> DeliveryQueue::reached_before(const InFlightRequest& in_flight) const {
+  const KeyQueue& key_queue = key_queues_.at(in_flight.parts.front().first);
+  return key_queue.retry_state.last ? key_queue.retry_state.last->reached : std::vector<std::string>();
 }
 
 std::vector<const Delivery*> DeliveryQueue::fill_batch(InFlightRequest& in_flight, Instant now) {
@@ -155,7 +164,11 @@ std::vector<Delivery> DeliveryQueue::succeeded(RequestId request, Instant now) {
 
 void DeliveryQueue::failed(RequestId request, FailedAttempt failed_attempt, Instant now) {
   const InFlightRequest in_flight = end_request(request);
-  const bool refused = std::ranges::count(kRefusalsOfContent, failed_attempt.reply.status) > 0;
+  std::ranges::move(reached_before(in_flight), std::back_inserter(failed_attempt.reached));
+  if (!failed_attempt.reached.empty())
+    failed_attempt.error.message += fmt::format("; it has gone to {}", base::join(failed_attempt.reached, ", "));
+  const bool refused =
+      failed_attempt.about_event || std::ranges::count(kRefusalsOfContent, failed_attempt.reply.status) > 0;
   breaker_.failed(failed_attempt, !refused && (!in_flight.retry || in_flight.size > 1), now);
   const auto shared = std::make_shared<const FailedAttempt>(std::move(failed_attempt));
   if (breaker_.endpoint_down() || (shared->whole_endpoint && shared->wait > base::Millis(0)))
@@ -174,6 +187,7 @@ void DeliveryQueue::failed(RequestId request, FailedAttempt failed_attempt, Inst
     }
     RetryState& retry_state = key_queue.retry_state;
     if (retry_state.failures == 0) retry_state.give_up_at = now + policy_.give_up_after.value_or(base::Millis());
+    if (shared->is_final) retry_state.give_up_at = now;
     record_failure(id, key_queue, shared);
     if (policy_.batching.splits) {
       retry_state.span = count;

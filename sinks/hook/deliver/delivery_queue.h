@@ -22,6 +22,7 @@ class DeliveryQueue {
   struct Attempt {
     RequestId id = 0;
     std::vector<const Delivery*> deliveries;  ///< In the order of adding. Valid until the attempt's end is reported.
+    std::vector<std::string> reached;         ///< The recipients that earlier attempts have reached.
   };
 
   DeliveryQueue(Policy policy, uint64_t seed) : policy_(std::move(policy)), breaker_(policy_.pacing), random_(seed) {}
@@ -94,6 +95,7 @@ class DeliveryQueue {
   [[nodiscard]] std::optional<base::Instant> untried_ready_at() const;
   [[nodiscard]] bool retry_is_due(base::Instant now) const;
   std::vector<const Delivery*> fill_batch(InFlightRequest& in_flight, base::Instant now);
+  [[nodiscard]] std::vector<std::string> reached_before(const InFlightRequest& in_flight) const;
   InFlightRequest end_request(RequestId request);
   void schedule_first(KeyQueueId id, KeyQueue& key_queue);
   void record_failure(KeyQueueId id, KeyQueue& key_queue, std::shared_ptr<const FailedAttempt> failed_attempt);

@@ -19,7 +19,11 @@ base::Result<> Sender::advance() {
   bool any = false;
   while (const std::optional<DeliveryQueue::Attempt> attempt = delivery_queue_.next(base::now())) {
     any = true;
-    const auto started = http_->start(attempt->id, target_.request(attempt->deliveries, base::unix_ms() / 1000));
+    base::HttpRequest request = target_.request(attempt->deliveries, base::unix_ms() / 1000);
+    for (const std::string& recipient : attempt->reached) {
+      if (request.mail) std::erase(request.mail->recipients, recipient);
+    }
+    const auto started = http_->start(attempt->id, std::move(request));
     if (!started) delivery_queue_.failed(attempt->id, {started.error()}, base::now());
   }
   // Send at once: a request left unsent could go out after this worker has lost its partition.
@@ -29,11 +33,8 @@ base::Result<> Sender::advance() {
 base::Result<> Sender::take_replies() {
   WT_ASSIGN(auto replies, http_->advance());
   for (auto& [id, reply] : replies) {
-    const std::string reason = target_.reason(reply);
-    const bool denied = target_.body_reports_failure(reply);
     const std::chrono::microseconds elapsed = reply.elapsed;
-    std::optional<FailedAttempt> failed_attempt =
-        failed_attempt_of(std::move(reply), reason, target_.url_varies(), denied);
+    std::optional<FailedAttempt> failed_attempt = target_.failure_of(std::move(reply));
     on_reply_(elapsed, failed_attempt.has_value());
     if (failed_attempt) {
       delivery_queue_.failed(id, *std::move(failed_attempt), base::now());

@@ -7,23 +7,30 @@
 #include "sinks/hook/kind/checks.h"
 #include "sinks/hook/kind/keys.h"
 #include "sinks/hook/render/filter.h"
+#include "sinks/hook/render/target.h"
 #include "sinks/hook/render/validation.h"
 #include "sinks/hook/status.h"
 
 namespace sinks::hook {
+namespace {
+
+constexpr base::Seconds kLongestProbe{15};
+
+}  // namespace
 
 using base::Result;
 
 KindSchema HookKind::schema() const {
   namespace json_schema = base::json_schema;
-  const base::Json target =
-      json_schema::any_of({json_schema::text(), json_schema::object(with_delivery_keys(target_keys()), {"url"})});
+  base::Json target = json_schema::object(with_delivery_keys(target_keys()), required_keys());
+  if (required_keys().size() == 1) target = json_schema::any_of({json_schema::text(), std::move(target)});
   return {"hook", json_schema::properties({{std::string(name()), target_description(), target}}), shared_keys()};
 }
 
 Result<std::shared_ptr<const SinkConfig>> HookKind::read(const base::Setting& sink,
                                                          std::span<const SourceSummary> /*sources*/) const {
   WT_ASSIGN(HookOptions options, read_options(*this, sink));
+  complete_options(sink, options);
   return std::make_shared<const HookConfig>(std::move(options));
 }
 
@@ -48,7 +55,27 @@ std::unique_ptr<base::Worker> HookConfig::make_worker(const stream::Client& clie
 std::vector<Finding> HookConfig::check(const CheckContext& context) const {
   std::vector<Finding> findings;
   for (const CheckedTable& table : context.tables) check_table(options_, table, findings);
+  if (Result<> reached = context.may_connect ? check_endpoint(context.stop) : Result<>(); !reached)
+    findings.push_back({.severity = Severity::kProblem, .error = std::move(reached).error()});
   return findings;
+}
+
+Result<> HookConfig::check_endpoint(const std::stop_token& stop) const {
+  WT_ASSIGN(const std::unique_ptr<Target> target, make_target(options_));
+  std::optional<base::HttpRequest> probe = target->probe();
+  if (!probe) return {};
+  WT_ASSIGN(const auto client,
+            base::HttpClient::create(1, std::min<base::Millis>(options_.timeout, kLongestProbe), options_.tls));
+  WT_TRY(client->start(0, *std::move(probe)));
+  const std::stop_callback wake_on_stop(stop, [&] { client->wake(); });
+  while (!stop.stop_requested()) {
+    WT_TRY(client->wait(base::now() + kLongestProbe));
+    WT_ASSIGN(auto replies, client->advance());
+    if (replies.empty()) continue;
+    const std::optional<FailedAttempt> failed = target->failure_of(std::move(replies[0].second));
+    return failed ? base::Failure(failed->error) : Result<>();
+  }
+  return base::transient("the check was stopped");
 }
 
 Result<> HookConfig::check_plain_topics() const { return validate_for_topics(options_); }

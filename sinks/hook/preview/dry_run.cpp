@@ -177,7 +177,7 @@ class DryRunner {
 
   void keep(std::span<const Delivery* const> deliveries, int64_t ms) {
     ++run_.request_count;
-    run_.requests.push_back({target_.request(deliveries, base::unix_ms() / 1000), std::ssize(deliveries), ms});
+    run_.requests.push_back({target_.readable_request(deliveries, base::unix_ms() / 1000), std::ssize(deliveries), ms});
     kept_bytes_ += request_bytes(run_.requests.back().http);
     while (run_.requests.size() > limits_.kept || (kept_bytes_ > limits_.kept_bytes && run_.requests.size() > 1)) {
       kept_bytes_ -= request_bytes(run_.requests.front().http);

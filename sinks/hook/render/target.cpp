@@ -4,6 +4,12 @@
 
 namespace sinks::hook {
 
+std::optional<FailedAttempt> Target::failure_of(base::HttpReply reply) const {
+  const std::string said = reason(reply);
+  const bool is_denied = body_reports_failure(reply);
+  return failed_attempt_of(std::move(reply), said, url_varies(), is_denied);
+}
+
 base::Result<std::unique_ptr<Target>> make_target(const HookOptions& options) {
   const TargetSettings& target = options.target;
   if (target.make_target_ == nullptr) return base::bad_usage("the hook has no target");

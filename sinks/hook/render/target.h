@@ -27,6 +27,18 @@ class Target {
   [[nodiscard]] virtual base::HttpRequest request(std::span<const Delivery* const> deliveries,
                                                   int64_t unix_seconds) const = 0;
 
+  /// The same request as a preview shows it, without the encodings that people cannot read.
+  [[nodiscard]] virtual base::HttpRequest readable_request(std::span<const Delivery* const> deliveries,
+                                                           int64_t unix_seconds) const {
+    return request(deliveries, unix_seconds);
+  }
+
+  /// A request that tests the endpoint and delivers nothing, if its protocol has one.
+  [[nodiscard]] virtual std::optional<base::HttpRequest> probe() const { return std::nullopt; }
+
+  /// Nothing if the reply says that the request was accepted. By default it is judged as HTTP's.
+  [[nodiscard]] virtual std::optional<FailedAttempt> failure_of(base::HttpReply reply) const;
+
   /// Brings what the settings ask for within the target's own limits.
   virtual void apply_limits(Policy& /*policy*/) const {}
 
@@ -42,8 +54,8 @@ class Target {
   /// Whether a reply with a success status reports in its body that nothing was delivered.
   [[nodiscard]] virtual bool body_reports_failure(const base::HttpReply& /*reply*/) const { return false; }
 
-  /// What a refusal's body says, if that is safe to show. Otherwise empty.
-  [[nodiscard]] virtual std::string reason(const base::HttpReply& reply) const = 0;
+  /// What a refusal's body says, if that is safe to show. Otherwise empty, since an error page can hold anything.
+  [[nodiscard]] virtual std::string reason(const base::HttpReply& /*reply*/) const { return {}; }
 
   /// The settings that must never be stored or shown.
   [[nodiscard]] virtual std::vector<std::string> secrets() const = 0;
