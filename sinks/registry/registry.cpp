@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "sinks/email/kind.h"
 #include "sinks/mysql/kind.h"
 #include "sinks/postgres/kind.h"
 #include "sinks/slack/kind.h"
@@ -18,6 +19,7 @@ std::vector<const Kind*>& registered_kinds() {
       &sqlite::kind(),    //
       &webhook::kind(),   //
       &slack::kind(),     //
+      &email::kind(),     //
   };
   return kinds;
 }
@@ -32,7 +34,8 @@ std::string kind_titles(bool (*test)(const Kind&)) {
   for (const Kind* kind : registered_kinds()) {
     if (test(*kind)) titles.emplace_back(kind->title());
   }
-  return base::join(titles, " or ");
+  if (titles.size() < 2) return base::join(titles, "");
+  return fmt::format("{} or {}", base::join(std::span(titles).first(titles.size() - 1), ", "), titles.back());
 }
 
 }  // namespace sinks
