@@ -85,7 +85,7 @@ Json concealed_sink(Json sink, const std::function<Json(const Json&)>& conceal_u
   Json target = sink[kind];
   if (target.type() != Json::Type::kObject) target = conceal_url(target);
   if (target.has("url")) target.set("url", conceal_url(target["url"]));
-  for (const char* key : {"secret", "tls"}) {
+  for (const char* key : {"secret", "tls", "user", "password"}) {
     if (target.has(key)) target.set(key, all_hidden(target[key]));
   }
   if (target.has("headers")) {

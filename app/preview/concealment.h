@@ -32,8 +32,9 @@ std::string without_defaults(std::string_view text);
 /// The same, and with `marker` for each literal. Placeholders stay.
 std::string without_literals(std::string_view text, std::string_view marker);
 
-/// For someone who may not see the file: all that is spelled out in the URL, the signing keys, the TLS files and the
-/// values of headers, other than those that name a media type or a client. Also the defaults of templates' variables.
+/// For someone who may not see the file: all that is spelled out in the URL, the signing keys, a login, the TLS files
+/// and the values of headers, other than those that name a media type or a client. Also the defaults of templates'
+/// variables.
 base::Json conceal_all(const base::Json& sink);
 
 /// For the file's owner: only what looks like a secret, as `waltide apply` judges it, and a URL's login.

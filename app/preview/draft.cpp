@@ -22,11 +22,16 @@ constexpr size_t kMaxStandIns = 1000;
 /// A stand-in is a number, which is valid in a URL, in a header, and anywhere that JSON has a value or text.
 constexpr std::string_view kStandInDigits = "73910582846";
 constexpr std::string_view kStandInOrigin = "https://preview.invalid/";
+constexpr std::string_view kStandInMailServer = "smtp://preview.invalid/";
 constexpr const char* kStandInKey = "whsec_AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
 
 /// Of the keys that all hooks have, those that decide which requests there are. The others say how they are delivered.
 constexpr std::array<std::string_view, 7> kKeysOfRequests = {"from",    "ops",   "where",   "becomes",
                                                              "initial", "batch", "cooldown"};
+
+/// Of an email sink's own keys, those that hold addresses, and those that only say how to reach the server.
+constexpr std::array<std::string_view, 5> kKeysOfAddresses = {"from", "to", "cc", "bcc", "reply_to"};
+constexpr std::array<std::string_view, 3> kKeysOfMailServer = {"user", "password", "starttls"};
 
 size_t characters_in(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
@@ -55,6 +60,15 @@ size_t variable_origin_size(std::string_view url) {
   return has_variable ? size : 0;
 }
 
+/// Whether a variable between these two parts of a list of addresses holds a whole address, and not a name or a domain.
+bool is_whole_address(std::string_view before, std::string_view after) {
+  before = base::trim(before);
+  after = base::trim(after);
+  return (before.empty() || before.ends_with(',') || before.ends_with('<')) &&
+         (after.empty() || after.starts_with(',') || after.starts_with('>')) &&
+         std::ranges::count(before, '"') % 2 == 0;
+}
+
 /// Keeps a key that shapes requests, and drops one that only tells how they are delivered. Any other loses its value,
 /// and stays for the parser to refuse.
 void copy_shared_key(const std::string& key, const Json& value, const Json& known, Json& into) {
@@ -77,7 +91,9 @@ Result<> check_kind_spelling(const Json& sink) {
 }  // namespace
 
 Draft::Draft(const Json& written, base::Environment environment)
-    : written_(conceal_likely_secrets(written)), environment_(std::move(environment)) {}
+    : written_(conceal_likely_secrets(written)),
+      environment_(std::move(environment)),
+      is_email_(hook_key_of(written) == "email") {}
 
 Result<Sink> Draft::read(const std::string& name, const Pipeline& pipeline) {
   if (hook_key_of(written_).empty()) {
@@ -119,10 +135,13 @@ Json Draft::harmless_target(const sinks::Kind& kind, const Json& target) {
   Json harmless = Json::object();
   for (const std::string& key : target.keys()) {
     const Json& value = target[key];
+    if (is_email_ && std::ranges::count(kKeysOfMailServer, key) > 0) continue;
     if (!own.has(key) && key != "resolved") {
       copy_shared_key(key, value, known, harmless);
     } else if (key == "secret") {
       harmless.add(key, kStandInKey);
+    } else if (is_email_ && std::ranges::count(kKeysOfAddresses, key) > 0) {
+      harmless.add(key, harmless_addresses(key, value));
     } else if (key == "headers" && value.type() == Json::Type::kObject) {
       Json headers = Json::object();
       for (const std::string& name : value.keys()) headers.add(name, harmless_template("header " + name, value[name]));
@@ -156,10 +175,43 @@ Json Draft::harmless_template(const std::string& setting, const Json& value) {
     return value;
   const std::string whole = with_template_variables(setting, std::string(base::trim(value.text())));
   const size_t origin = setting == "url" ? variable_origin_size(whole) : 0;
-  std::string text = origin == 0 ? "" : stand_in(without_defaults(whole.substr(0, origin)), kStandInOrigin);
+  std::string text = origin == 0 ? ""
+                                 : stand_in(without_defaults(whole.substr(0, origin)),
+                                            is_email_ ? kStandInMailServer : kStandInOrigin);
   for (const TextPiece& piece : pieces_of(std::string_view(whole).substr(origin)))
     text += piece.kind == TextPiece::Kind::kVariable ? stand_in(without_defaults(piece.text)) : std::string(piece.text);
   return texts_[setting] = text;
+}
+
+Json Draft::harmless_addresses(const std::string& setting, const Json& value) {
+  const Json list = value.type() == Json::Type::kArray ? value : Json::array({value});
+  std::vector<std::string> entries;
+  for (const Json& entry : list.items()) {
+    if (entry.type() != Json::Type::kString) return value;
+    entries.emplace_back(base::trim(entry.text()));
+  }
+  const std::string whole = with_template_variables(setting, base::join(entries, ", "));
+  std::string text;
+  size_t end = 0;
+  for (const TextPiece& piece : pieces_of(whole)) {
+    end += piece.text.size();
+    if (piece.kind != TextPiece::Kind::kVariable) {
+      text += piece.text;
+    } else if (is_whole_address(text, std::string_view(whole).substr(end))) {
+      text += stand_in_address(without_defaults(piece.text));
+    } else {
+      text += stand_in(without_defaults(piece.text));
+    }
+  }
+  return texts_[setting] = text;
+}
+
+std::string Draft::stand_in_address(std::string_view shown) {
+  const std::string number = fmt::format("{}{:04}", kStandInDigits, stand_ins_.size());
+  std::string address = stand_in(shown, number + "@");
+  // A Message-ID ends in the sender's domain.
+  stand_ins_.emplace_back("@" + number, fmt::format("@(the domain of {})", shown));
+  return address;
 }
 
 std::string Draft::stand_in(std::string_view shown, std::string_view prefix) {
@@ -194,6 +246,8 @@ DraftProblem Draft::locate(const base::Error& error) const {
     problem.setting = header == std::string_view::npos
                           ? std::string(path.substr(path.rfind('.') + 1))
                           : fmt::format("header {}", path.substr(path.find('.', header + 1) + 1));
+    // The sink has a `from` of its own.
+    if (path == ".email.from") problem.setting = path.substr(1);
   }
   const std::string label(message.substr(0, message.find(": ")));
   if (label.size() < message.size() && (std::ranges::count(kSettings, label) > 0 || texts_.contains(label)))

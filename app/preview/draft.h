@@ -40,11 +40,14 @@ class Draft {
   [[nodiscard]] base::Json harmless_sink();
   [[nodiscard]] base::Json harmless_target(const sinks::Kind& kind, const base::Json& target);
   [[nodiscard]] base::Json harmless_template(const std::string& setting, const base::Json& value);
+  [[nodiscard]] base::Json harmless_addresses(const std::string& setting, const base::Json& value);
   [[nodiscard]] std::string with_template_variables(const std::string& setting, const std::string& text) const;
   std::string stand_in(std::string_view shown, std::string_view prefix = {});
+  std::string stand_in_address(std::string_view shown);
 
   const base::Json written_;
   const base::Environment environment_;
+  const bool is_email_;
   std::string path_;                                            ///< Of the sink, as errors give it.
   std::map<std::string, std::string> texts_;                    ///< What the parser got, by setting.
   std::vector<std::pair<std::string, std::string>> stand_ins_;  ///< Each with what it stands for.

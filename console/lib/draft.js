@@ -3,13 +3,25 @@
 /**
  * @import { Setting, Settings } from './types/preview.js'
  * @typedef {'from' | 'where' | 'becomes' | 'resolved' | 'cooldown' | 'batch' | 'url' | 'method' | 'headers' | 'body'
- *   | 'text'} Field
+ *   | 'text' | 'email.from' | 'to' | 'cc' | 'bcc' | 'reply_to' | 'subject'} Field
  * @typedef {Record<Field, string> & {
  *   kind: string, ops: string[], initial: string, batchWait: string, others: Settings, targetOthers: Settings
  * }} Draft
  */
 
-export const KINDS = ['webhook', 'slack'];
+/** @type {Record<string, Field[]>} The fields under each kind's key, in the order of the form. */
+const KIND_FIELDS = {
+  webhook: ['url', 'method', 'headers', 'body'],
+  slack: ['url', 'text'],
+  email: ['url', 'email.from', 'to', 'cc', 'bcc', 'reply_to', 'subject', 'text'],
+};
+export const KINDS = Object.keys(KIND_FIELDS);
+
+/** @param {string} kind */
+export const fieldsOf = (kind) => KIND_FIELDS[kind] ?? [];
+
+/** @type {Record<string, string>} The kind that alone takes each of these keys, which have no field. */
+const KIND_OF_KEY = { secret: 'webhook', user: 'email', password: 'email', starttls: 'email' };
 
 /** @param {Setting | undefined} value @returns {Settings} */
 const mappingOf = (value) => (typeof value === 'object' && !Array.isArray(value) ? value : {});
@@ -24,8 +36,20 @@ const listOf = (value) => (Array.isArray(value) ? value : textOf(value) ? [textO
 export function draftOf(settings) {
   const kind = KINDS.find((each) => each in settings) ?? 'webhook';
   const { [kind]: target, from, ops, where, becomes, initial, resolved, cooldown, batch, ...others } = settings;
-  const { url, method, headers, body, text, ...inner } =
-    typeof target === 'string' ? { url: target } : mappingOf(target);
+  const {
+    url,
+    method,
+    headers,
+    body,
+    text,
+    from: sender,
+    to,
+    cc,
+    bcc,
+    reply_to,
+    subject,
+    ...inner
+  } = typeof target === 'string' ? { url: target } : mappingOf(target);
   // These can stand on the sink or inside its target, which wins.
   const {
     resolved: anyResolved = resolved,
@@ -51,6 +75,12 @@ export function draftOf(settings) {
       .join('\n'),
     body: textOf(body),
     text: textOf(text),
+    'email.from': textOf(sender),
+    to: listOf(to).join(', '),
+    cc: listOf(cc).join(', '),
+    bcc: listOf(bcc).join(', '),
+    reply_to: listOf(reply_to).join(', '),
+    subject: textOf(subject),
     others,
     targetOthers,
   };
@@ -76,13 +106,15 @@ function filledIn(settings) {
 
 /** @param {Draft} draft @returns {Settings} */
 export function settingsOf(draft) {
-  const { kind, ops, where, becomes, resolved, cooldown, url, method, body, text } = draft;
+  const { kind, ops, where, becomes, resolved, cooldown } = draft;
   const from = draft.from.split(',').flatMap((entry) => entry.trim() || []);
   const size = draft.batch.trim();
   const isWebhook = kind === 'webhook';
-  /** @type {Settings} */
-  const own = isWebhook ? { url, method, headers: headersOf(draft.headers), body } : { url, text };
-  const { secret, ...ofAnyKind } = draft.targetOthers;
+  const own = fieldsOf(kind).map((field) => [
+    field === 'email.from' ? 'from' : field,
+    field === 'headers' ? headersOf(draft.headers) : draft[field],
+  ]);
+  const others = Object.entries(draft.targetOthers).filter(([key]) => (KIND_OF_KEY[key] ?? kind) === kind);
   return {
     ...filledIn({
       from: from.length > 1 ? from : from.join(),
@@ -95,7 +127,7 @@ export function settingsOf(draft) {
       batch: !isWebhook ? '' : size && draft.batchWait ? { size, wait: draft.batchWait } : size,
       ...draft.others,
     }),
-    [kind]: { url: '', ...filledIn({ ...own, ...(isWebhook && secret ? { secret } : {}), ...ofAnyKind }) },
+    [kind]: { url: '', ...filledIn(Object.fromEntries([...own, ...others])) },
   };
 }
 

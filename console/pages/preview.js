@@ -1,6 +1,6 @@
 import { ApiError, get, post } from '../lib/api.js';
 import { h, redraw, valueOf } from '../lib/dom.js';
-import { KINDS, draftOf, headersOf, settingsOf, yamlOf } from '../lib/draft.js';
+import { KINDS, draftOf, fieldsOf, headersOf, settingsOf, yamlOf } from '../lib/draft.js';
 import { status } from '../lib/feed.js';
 import { count, sentence } from '../lib/format.js';
 import { toast } from '../ui/dialog.js';
@@ -32,7 +32,14 @@ const FIELDS = {
   headers: { example: 'X-Operation: {{ event.op }}', lines: 2 },
   body: { example: 'The event, or a template such as {{ event.row }}', lines: 3 },
   text: { example: 'A summary, or a template such as {{ name }} is down to {{ stock }}', lines: 3 },
+  'email.from': { example: 'Shop <shop@example.com>' },
+  to: { example: '{{ name }} <{{ email }}>, ops@example.com', lines: 1 },
+  cc: { example: 'sales@example.com' },
+  bcc: { example: 'archive@example.com' },
+  reply_to: { example: 'help@example.com' },
+  subject: { example: 'Order {{ id }} is on its way', lines: 1 },
 };
+const MAIL_SERVER_EXAMPLE = 'smtp://mail.example.com:587';
 
 /** Asks the node for a preview of each draft, once typing pauses. Only the answer to the latest draft counts. */
 class Previewer {
@@ -109,7 +116,7 @@ function formView(draft, problem, changed) {
       rows: lines,
       list: name === 'from' ? 'tables' : undefined,
       value: draft[name],
-      placeholder: example,
+      placeholder: name === 'url' && draft.kind === 'email' ? MAIL_SERVER_EXAMPLE : example,
       spellcheck: 'false',
       autocapitalize: 'off',
       'aria-invalid': Boolean(mistake),
@@ -160,7 +167,7 @@ function formView(draft, problem, changed) {
     ),
     panel(
       'What it sends',
-      h('div.fields', field('url'), isWebhook ? [field('method'), field('headers'), field('body')] : field('text')),
+      h('div.fields', fieldsOf(draft.kind).map(field)),
       h('div.tabs', { role: 'group', 'aria-label': 'Kind' }, kinds),
     ),
   ];
