@@ -31,9 +31,13 @@ bool is_bare_null(const Node* node) {
   return node->type == Type::kUntyped && std::holds_alternative<Null>(node->constant);
 }
 
+/// A column of a lookup whose columns are not known.
+bool is_untyped_lookup(const Node* node) { return node->kind == Kind::kLookup && node->type == Type::kUntyped; }
+
 class Binder {
  public:
-  Binder(std::string_view source, const schemas::TableSchema& table) : source_(source), table_(table) {}
+  Binder(std::string_view source, const schemas::TableSchema& table, const LookupShapes& lookups)
+      : source_(source), table_(table), lookups_(lookups) {}
 
   Result<> bind(Node& node) const {
     for (Node& operand : node.operands) WT_TRY(bind(operand));
@@ -54,6 +58,8 @@ class Binder {
         return cast(node);
       case Kind::kRow:
         return row(node);
+      case Kind::kLookup:
+        return lookup(node);
       case Kind::kLetterCase:
         return letter_case(node);
       case Kind::kCoalesce:
@@ -180,6 +186,44 @@ class Binder {
     return add_every_column(node, node.text == "old" ? Kind::kOldColumn : Kind::kColumn);
   }
 
+  Result<> lookup(Node& node) const {
+    std::vector<std::string> names;
+    for (const auto& shape : lookups_) names.push_back(shape->name);
+    const size_t place = std::ranges::find(names, node.text) - names.begin();
+    if (place == names.size()) {
+      return error_at(source_, node.at, fmt::format("there is no lookup {}", node.text))
+          .fix("{}", names.empty() ? "only a hook that lists it under `lookups` can use it"
+                                   : base::spelling_advice(node.text, names));
+    }
+    const LookupShape& shape = *lookups_[place];
+    if (shape.row) node.lookup = place;
+    if (node.member.empty()) {
+      node.type = Type::kJson;
+      return {};
+    }
+    if (shape.many) {
+      return error_at(source_, node.at,
+                      fmt::format("lookup {} gives many rows, so it has no single {}", node.text, node.member))
+          .fix("use lookup.{0} for the array, or lookup.{0} -> 0 ->> '{1}'", node.text, node.member);
+    }
+    return shape.row ? lookup_column(node, *shape.row) : Result<>();
+  }
+
+  Result<> lookup_column(Node& node, const schemas::TableSchema& row) const {
+    Node found{.kind = Kind::kColumn, .at = node.at, .text = node.member, .quoted = node.quoted};
+    if (!Binder(source_, row, lookups_).column(found)) {
+      std::vector<std::string> names(row.columns.size());
+      std::ranges::transform(row.columns, names.begin(), &schemas::Column::name);
+      return error_at(source_, node.at, fmt::format("lookup {} has no column {}", node.text, node.member))
+          .fix("{}", base::spelling_advice(node.member, names));
+    }
+    node.column = found.column;
+    node.type = found.type;
+    node.labels = std::move(found.labels);
+    node.origin = std::move(found.origin);
+    return {};
+  }
+
   Result<> require_text(Node& operand, std::string_view user) const {
     WT_TRY(assign_type(operand, Type::kText));
     if (is_text(operand.type)) return {};
@@ -223,6 +267,10 @@ class Binder {
     // PostgreSQL looks at ELSE first.
     if (node.kind == Kind::kCase) std::ranges::rotate(results, results.end() - 1);
     WT_ASSIGN(const Node* widest, widest_result(node, results));
+    if (const auto unknown = std::ranges::find_if(results, is_untyped_lookup); unknown != results.end()) {
+      node = Node(**unknown);
+      return {};
+    }
     // In a JSON record, fields that are all missing are a NULL of any type.
     if (widest == nullptr && std::ranges::all_of(results, is_bare_null)) {
       node = {.at = node.at};
@@ -345,19 +393,22 @@ class Binder {
 
   std::string_view source_;
   const schemas::TableSchema& table_;
+  const LookupShapes& lookups_;
 };
 
 }  // namespace
 
-Result<Node> bind_value(Node node, std::string_view source, const schemas::TableSchema& table) {
-  const Binder binder(source, table);
+Result<Node> bind_value(Node node, std::string_view source, const schemas::TableSchema& table,
+                        const LookupShapes& lookups) {
+  const Binder binder(source, table, lookups);
   WT_TRY(binder.bind(node));
   WT_TRY(binder.assign_type(node, Type::kText));
   return node;
 }
 
-Result<Node> bind_condition(Node node, std::string_view source, const schemas::TableSchema& table) {
-  const Binder binder(source, table);
+Result<Node> bind_condition(Node node, std::string_view source, const schemas::TableSchema& table,
+                            const LookupShapes& lookups) {
+  const Binder binder(source, table, lookups);
   WT_TRY(binder.bind(node));
   WT_TRY(binder.require_condition(node));
   return node;
@@ -371,6 +422,10 @@ bool mentions_old_row(const Node& node) {
 bool mentions_transaction(const Node& node) {
   return (node.kind == Kind::kEventField && node.text == "transaction") ||
          std::ranges::any_of(node.operands, mentions_transaction);
+}
+
+bool mentions_lookup(const Node& node) {
+  return node.kind == Kind::kLookup || std::ranges::any_of(node.operands, mentions_lookup);
 }
 
 void collect_columns(const Node& node, std::set<ColumnName>& names) {

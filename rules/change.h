@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rules/lookup.h"
 #include "schemas/event.h"
 
 namespace rules {
@@ -14,6 +15,7 @@ struct Change {
   bool resolved = false;
   bool is_under_new_key = false;  ///< The update's receiver has no row under its key yet, so changed() is true of it.
   std::string_view transaction;   ///< As JSON, for a hook that sends whole transactions. Otherwise empty.
+  const LookupResults* lookups = nullptr;  ///< Null if they have not been run, and their values are then unknown.
 
   /// A column of the old row. NULL for an insert, a copied row and a truncate.
   [[nodiscard]] schemas::Cell old_cell(size_t column) const {

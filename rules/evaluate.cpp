@@ -45,6 +45,15 @@ Value event_field(const Node& node, const Change& change) {
   return std::string(node.text == "id" ? change.id : op_name(change.op));
 }
 
+Value looked_up(const Node& node, const Change& change) {
+  if (change.lookups == nullptr || !node.lookup)
+    return Undecided{base::fail("lookup {} has not been run", node.text).error(), true};
+  const LookupResult& result = *change.lookups->at(*node.lookup);
+  if (node.member.empty()) return result.json == "null" ? Value() : result.json;
+  if (result.cells.empty() || !result.cells[node.column]) return Null();
+  return read(node, schemas::Cell::of(*result.cells[node.column]));
+}
+
 Value negation(Value value) {
   if (auto* truth = get_if<bool>(&value)) *truth = !*truth;
   if (auto* open = get_if<Undecided>(&value)) std::swap(open->may_be_true, open->may_be_false);
@@ -290,6 +299,8 @@ Value evaluate(const Node& node, const Change& change) {
       return changed(node, change);
     case Kind::kRow:
       return whole_row(node, change);
+    case Kind::kLookup:
+      return looked_up(node, change);
     case Kind::kCoalesce:
       return coalesce(node, change);
     case Kind::kCase:

@@ -16,6 +16,7 @@ enum class Kind {
   kEventField,  ///< event.id and the like.
   kChanged,     ///< Its operands are columns.
   kRow,         ///< event.row, event.new or event.old. Once it is bound, its operands are the columns.
+  kLookup,      ///< lookup.NAME, or with a `member` one of its columns.
   kNot,
   kAnd,  ///< Of any number of operands, as is kOr.
   kOr,
@@ -46,7 +47,9 @@ struct Node {
   std::vector<std::string> labels;                ///< An enum's, in order.
   std::shared_ptr<const schemas::Column> origin;  ///< The column whose JSON form its values have, if any.
   size_t height = 1;
-  size_t node_count = 1;  ///< How many nodes it is made of.
+  size_t node_count = 1;         ///< How many nodes it is made of.
+  std::string member;            ///< A lookup's column. `quoted` and `column` are then about that.
+  std::optional<size_t> lookup;  ///< The place of that lookup among the shapes. Nothing while its columns are unknown.
 };
 
 /// Whether that operand of a CASE or a coalesce() can be its value, and is no condition.

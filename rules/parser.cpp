@@ -312,8 +312,19 @@ class Parser {
       const bool is_row = peek().text == "row" || peek().text == "new" || peek().text == "old";
       return name_node(is_row ? Kind::kRow : Kind::kEventField, take());
     }
-    return error_at(source_, prefix.at, "only old, new and event can stand before a dot")
-        .fix("name a column on its own, and reach into JSON with ->>");
+    if (prefix.text == "lookup") return lookup();
+    return error_at(source_, prefix.at, "only old, new, event and lookup can stand before a dot")
+        .fix("name a column on its own, reach into JSON with ->>, and write a lookup's column as lookup.NAME.COLUMN");
+  }
+
+  Result<Node> lookup() {
+    const Token& name = take();
+    Node node{.kind = Kind::kLookup, .at = name.at, .text = name.text};
+    if (!accept(".")) return node;
+    if (!at_name() || peek().text.empty()) return expected("a name");
+    node.quoted = peek().kind == Token::Kind::kQuotedName;
+    node.member = take().text;
+    return node;
   }
 
   Result<Node> call(const Token& name) {

@@ -33,8 +33,8 @@ base::Result<Rule> Rule::both(const Rule& one, const Rule& other) {
   return parse(fmt::format("({}\n) and ({}\n)", one.text_, other.text_));
 }
 
-bool Rule::tests_masked_column(const schemas::TableSchema& table) const {
-  return bind_condition(*root_, text_, table) && !bind(table);
+bool Rule::tests_masked_column(const schemas::TableSchema& table, const LookupShapes& lookups) const {
+  return bind_condition(*root_, text_, table, lookups) && !bind(table, lookups);
 }
 
 base::Result<> Rule::check(const schemas::TableSchema& table) const {
@@ -42,8 +42,8 @@ base::Result<> Rule::check(const schemas::TableSchema& table) const {
   return {};
 }
 
-base::Result<BoundRule> Rule::bind(const schemas::TableSchema& table) const {
-  WT_ASSIGN(Node root, bind_condition(*root_, text_, table));
+base::Result<BoundRule> Rule::bind(const schemas::TableSchema& table, const LookupShapes& lookups) const {
+  WT_ASSIGN(Node root, bind_condition(*root_, text_, table, lookups));
   WT_TRY(check_masked_columns(root, text_, table));
   return BoundRule(std::make_shared<const Node>(std::move(root)));
 }
@@ -51,6 +51,8 @@ base::Result<BoundRule> Rule::bind(const schemas::TableSchema& table) const {
 void Rule::collect_columns(std::set<ColumnName>& names) const { rules::collect_columns(*root_, names); }
 
 bool Rule::uses_transaction() const { return mentions_transaction(*root_); }
+
+bool Rule::uses_lookups() const { return mentions_lookup(*root_); }
 
 bool Rule::needs_old_row() const { return mentions_old_row(*root_); }
 

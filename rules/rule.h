@@ -44,13 +44,14 @@ class Rule {
 
   /// Checks its names and types against a table, and that it does not compare a masked column as if it were real.
   base::Result<> check(const schemas::TableSchema& table) const;
-  base::Result<BoundRule> bind(const schemas::TableSchema& table) const;
+  base::Result<BoundRule> bind(const schemas::TableSchema& table, const LookupShapes& lookups = {}) const;
 
   /// Whether the only reason that check() fails is a test of a masked column.
-  [[nodiscard]] bool tests_masked_column(const schemas::TableSchema& table) const;
+  [[nodiscard]] bool tests_masked_column(const schemas::TableSchema& table, const LookupShapes& lookups = {}) const;
   /// Whether it uses old.x, event.old or changed().
   [[nodiscard]] bool needs_old_row() const;
   [[nodiscard]] bool uses_transaction() const;
+  [[nodiscard]] bool uses_lookups() const;
   void collect_columns(std::set<ColumnName>& names) const;
   [[nodiscard]] const std::string& text() const { return text_; }
 

@@ -54,6 +54,23 @@ void collect_literals(const Node& node, std::vector<std::string>& literals) {
   }
 }
 
+std::string sql_type_of(const Node& value) {
+  const std::string_view own = value.origin ? std::string_view(value.origin->type) : "";
+  if (value.origin && value.origin->money_digits && value.origin->array_delimiter == 0) return "numeric::money";
+  if (value.type == Type::kInteger) return std::string(own == "smallint" || own == "integer" ? own : "bigint");
+  if (value.type == Type::kJson) return own == "json" ? "json" : "jsonb";
+  const bool is_textual = is_text(value.type) || value.type == Type::kEnum || value.type == Type::kOther;
+  return std::string(is_textual ? "" : type_name(value.type));
+}
+
+const Node* first_masked_column(const Node& node, const schemas::TableSchema& table) {
+  if ((node.kind == Kind::kColumn || node.kind == Kind::kOldColumn) && table.masks.contains(node.text)) return &node;
+  for (const Node& operand : node.operands) {
+    if (const Node* found = first_masked_column(operand, table)) return found;
+  }
+  return nullptr;
+}
+
 constexpr std::string_view kSpace = " \t\r\n";
 
 /// If `json` ends in a member's name and colon, takes them off, with any comma before them.
@@ -128,6 +145,30 @@ bool BoundTemplate::lacks_value(const Change& change) const {
   });
 }
 
+base::Result<std::vector<std::optional<std::string>>> BoundTemplate::sql_values(const Change& change) const {
+  std::vector<std::optional<std::string>> values;
+  for (const Placeholder& placeholder : parts_->placeholders) {
+    const Value value = evaluate(placeholder.value, change);
+    if (const auto* open = std::get_if<Undecided>(&value)) return base::Failure(open->reason);
+    values.push_back(std::holds_alternative<Null>(value) ? std::nullopt
+                                                         : std::optional(value_text(placeholder.value.type, value)));
+  }
+  return values;
+}
+
+std::vector<std::string> BoundTemplate::sql_types() const {
+  std::vector<std::string> types(parts_->placeholders.size());
+  std::ranges::transform(parts_->placeholders, types.begin(), sql_type_of, &Placeholder::value);
+  return types;
+}
+
+std::optional<std::string> BoundTemplate::masked_column() const {
+  for (const Placeholder& placeholder : parts_->placeholders) {
+    if (const Node* column = first_masked_column(placeholder.value, *table_)) return column->text;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> BoundTemplate::non_key_column() const {
   for (const Placeholder& placeholder : parts_->placeholders) {
     if (const Node* column = first_non_key_column(placeholder.value, *table_)) return column->text;
@@ -161,11 +202,11 @@ base::Result<Template> Template::parse(std::string_view text) {
   return Template(text, std::move(parts));
 }
 
-base::Result<BoundTemplate> Template::bind(const schemas::TableSchema& table) const {
+base::Result<BoundTemplate> Template::bind(const schemas::TableSchema& table, const LookupShapes& lookups) const {
   auto parts = std::make_shared<TemplateParts>(*parts_);
   for (Placeholder& placeholder : parts->placeholders) {
     const std::string_view source = std::string_view(text_).substr(0, placeholder.end);
-    WT_ASSIGN(placeholder.value, bind_value(std::move(placeholder.value), source, table));
+    WT_ASSIGN(placeholder.value, bind_value(std::move(placeholder.value), source, table, lookups));
     WT_TRY(check_masked_cases(placeholder.value, source, table));
   }
   return BoundTemplate(std::move(parts), table);
@@ -188,6 +229,13 @@ std::string Template::sample(std::string_view filler) const {
   return text + parts_->ending;
 }
 
+std::vector<std::string> Template::fixed_parts() const {
+  std::vector<std::string> texts(parts_->placeholders.size());
+  std::ranges::transform(parts_->placeholders, texts.begin(), &Placeholder::text_before);
+  texts.push_back(parts_->ending);
+  return texts;
+}
+
 std::vector<std::string> Template::literal_results() const {
   if (!has_placeholders()) return {text_};
   std::vector<std::string> literals;
@@ -204,6 +252,10 @@ void Template::collect_columns(std::set<ColumnName>& names) const {
 
 bool Template::uses_transaction() const {
   return std::ranges::any_of(parts_->placeholders, mentions_transaction, &Placeholder::value);
+}
+
+bool Template::uses_lookups() const {
+  return std::ranges::any_of(parts_->placeholders, mentions_lookup, &Placeholder::value);
 }
 
 bool Template::needs_old_row() const {

@@ -31,6 +31,14 @@ class BoundTemplate {
   /// Whether it needs a value that the event does not hold.
   [[nodiscard]] bool lacks_value(const Change& change) const;
 
+  /// Each placeholder's value as PostgreSQL's text, or nothing for NULL. Fails if one is unknown or cannot be computed.
+  base::Result<std::vector<std::optional<std::string>>> sql_values(const Change& change) const;
+  /// Each placeholder's type in SQL. Empty for text and the like, which are best read as the type that their place
+  /// calls for.
+  [[nodiscard]] std::vector<std::string> sql_types() const;
+
+  /// A column that it reads and that the source masks.
+  [[nodiscard]] std::optional<std::string> masked_column() const;
   /// A column that it reads and that is not in the table's key.
   [[nodiscard]] std::optional<std::string> non_key_column() const;
 
@@ -46,13 +54,15 @@ class Template {
   static base::Result<Template> parse(std::string_view text);
 
   /// Checks its names and types against a table.
-  base::Result<BoundTemplate> bind(const schemas::TableSchema& table) const;
+  base::Result<BoundTemplate> bind(const schemas::TableSchema& table, const LookupShapes& lookups = {}) const;
 
   /// Checks that it gives valid JSON, whatever the values.
   base::Result<> check_json() const;
 
   /// Its text with `filler` for each placeholder.
   [[nodiscard]] std::string sample(std::string_view filler) const;
+  /// The texts before, between and after its placeholders.
+  [[nodiscard]] std::vector<std::string> fixed_parts() const;
   /// Those of the texts that it can give which are spelled out in it, such as the results of a CASE. It may give
   /// others.
   [[nodiscard]] std::vector<std::string> literal_results() const;
@@ -62,6 +72,7 @@ class Template {
   /// Whether it uses old.x, event.old or changed().
   [[nodiscard]] bool needs_old_row() const;
   [[nodiscard]] bool uses_transaction() const;
+  [[nodiscard]] bool uses_lookups() const;
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -55,6 +58,17 @@ struct SinkSummary {
       false;  ///< It decides by them or shows them, so the source must find those that its row store lacks.
 };
 
+/// What a source's rules keep out of the log, of one table or partition.
+struct HiddenTable {
+  bool is_excluded = false;
+  std::set<int32_t> columns;  ///< The numbers of those that are masked or excluded.
+};
+
+/// Gives them by OID, as they are now in the database at the other end of `connection`, and within its transaction.
+/// Rules follow renames, which `log` knows best. It may be null. For any thread.
+using FindHiddenTables = std::function<base::Result<std::map<uint32_t, HiddenTable>>(base::pg::Connection& connection,
+                                                                                     const stream::Client* log)>;
+
 /// What a sink's settings may depend on of the sources in its file.
 struct SourceSummary {
   std::string name;
@@ -62,6 +76,8 @@ struct SourceSummary {
   std::string url;
   std::string publication;
   bool hides_columns = false;
+  std::string hiding_patterns;   ///< Those of all its rules that hide tables or columns, in one text.
+  FindHiddenTables find_hidden;  ///< Null if it has no such rule.
 };
 
 /// The settings of one sink, as its kind has read them. Immutable, and shared between threads.

@@ -4,6 +4,7 @@
 
 #include "connectors/postgres/slot/slot.h"
 #include "connectors/postgres/tables/name_store.h"
+#include "sinks/hook/kind/kind.h"
 #include "stream/client/client.h"
 #include "stream/mark_history.h"
 #include "stream/topics.h"
@@ -60,6 +61,8 @@ Result<std::vector<Finding>> check_changes(const Pipeline& pipeline, const std::
   std::vector<Finding> warnings;
   for (const Source& source : pipeline.sources) {
     const bool is_read = std::ranges::any_of(touched.sinks, [&](const Sink& sink) {
+      const sinks::hook::HookConfig* hook = sinks::hook::HookConfig::of(sink);
+      if (sink.spec.from.empty()) return hook != nullptr && !hook->options().lookups.empty();
       return std::ranges::count(sink.spec.from, source.spec.name, &sinks::Selection::source) > 0;
     });
     if (!is_read && !is_touched(source.spec.name)) continue;

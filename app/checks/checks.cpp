@@ -7,6 +7,8 @@
 #include "base/text/text.h"
 #include "connectors/postgres/startup/preflight.h"
 #include "schemas/evolution.h"
+#include "sinks/hook/kind/checks.h"
+#include "sinks/hook/kind/kind.h"
 
 namespace app {
 namespace {
@@ -32,15 +34,25 @@ class Checker {
     for (const schemas::TableSchema& table : source_.logged_tables)
       std::ranges::copy(table.all_names(), std::back_inserter(logged_names));
     for (const Sink& sink : pipeline.sinks) {
-      if (std::ranges::count(sink.spec.from, source_.spec.name, &sinks::Selection::source) == 0) continue;
+      const sinks::hook::HookConfig* hook = sinks::hook::HookConfig::of(sink);
+      // A hook on plain topics names no source, so its lookups are checked with the first.
+      const bool has_only_lookups = hook != nullptr && !hook->options().lookups.empty() && sink.spec.from.empty() &&
+                                    source_.spec.name == pipeline.sources.front().spec.name;
+      if (!has_only_lookups && std::ranges::count(sink.spec.from, source_.spec.name, &sinks::Selection::source) == 0)
+        continue;
       subject_ = "sink " + sink.spec.name;
       const size_t before = findings_.size();
       const std::vector<const TableFacts*> tables = selected_by(sink);
       sinks::CheckContext context{sink.spec, source_.spec.name, *connection_, {}, logged_names, with_targets, stop_};
       for (const TableFacts* table : tables) context.tables.push_back(checked_table(*table));
       for (const sinks::Finding& finding : sink.config->check(context)) add(finding);
-      if (findings_.size() == before)
-        add(Severity::kFine, base::fail("{} from {}", count_of(tables.size()), source_.spec.name).error());
+      if (hook != nullptr) {
+        for (const sinks::Finding& finding : sinks::hook::check_lookups(hook->options(), context)) add(finding);
+      }
+      if (findings_.size() > before) continue;
+      add(Severity::kFine, (has_only_lookups ? base::fail("its lookups can run")
+                                             : base::fail("{} from {}", count_of(tables.size()), source_.spec.name))
+                               .error());
     }
     return std::move(findings_);
   }

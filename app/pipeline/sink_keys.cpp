@@ -5,6 +5,9 @@
 
 #include "base/text/spelling.h"
 #include "base/text/text.h"
+#include "connectors/postgres/catalog/publication.h"
+#include "connectors/postgres/tables/name_store.h"
+#include "sinks/hook/kind/kind.h"
 #include "sinks/registry/registry.h"
 
 namespace app {
@@ -99,14 +102,86 @@ Result<> read_from(const Setting& from, const std::vector<std::string>& sources,
   return {};
 }
 
+Result<connectors::postgres::CatalogNames> list_tables(base::pg::Connection& connection) {
+  WT_ASSIGN(const base::pg::Rows rows, connection.run(R"(
+    select (select system_identifier || ' ' || oid from pg_control_system(), pg_database where datname = current_database()),
+      c.oid, nspname, relname, relispartition, relkind = 'p' or relhassubclass,
+      (select json_agg(inhparent::bigint) from pg_inherits where inhrelid = c.oid),
+      (select json_agg(json_build_array(attnum, attname)) from pg_attribute
+       where attrelid = c.oid and attnum > 0 and not attisdropped)
+    from pg_class c join pg_namespace n on n.oid = relnamespace
+    where c.oid >= 16384 and relkind in ('r', 'p', 'f') and relpersistence <> 't')"));
+  connectors::postgres::CatalogNames names;
+  for (int row = 0; row < rows.size(); ++row) {
+    names.database = rows.text(row, 0);
+    auto& table = names.tables.emplace_back();
+    table = {.oid = static_cast<uint32_t>(rows.number(row, 1)),
+             .name = {rows.text(row, 2), rows.text(row, 3)},
+             .is_partition = rows.flag(row, 4),
+             .is_parent = rows.flag(row, 5)};
+    const base::Json parents = base::Json::parse(rows.view(row, 6)).value_or(base::Json());
+    for (const base::Json& parent : parents.items()) table.parents.push_back(parent.integer());
+    const base::Json columns = base::Json::parse(rows.view(row, 7)).value_or(base::Json());
+    for (const base::Json& column : columns.items())
+      table.columns[column.items()[0].integer()] = column.items()[1].text();
+  }
+  return names;
+}
+
+/// As sinks::FindHiddenTables.
+Result<std::map<uint32_t, sinks::HiddenTable>> find_hidden_tables(const Source& source,
+                                                                  base::pg::Connection& connection,
+                                                                  const stream::Client* log) {
+  base::Json stored;
+  if (log != nullptr) {
+    WT_ASSIGN(const auto control, stream::ControlLog::open_existing(*log));
+    stored = connectors::postgres::stored_names(control, source.spec.name);
+  }
+  if (stored.is_null()) {
+    WT_ASSIGN(const auto publication, connectors::postgres::read_publication(connection, source.publication));
+    stored = publication.names;
+  }
+  WT_ASSIGN(const connectors::postgres::CatalogNames catalog, list_tables(connection));
+  auto history = connectors::postgres::NameHistory::from_json(stored);
+  history.observe(catalog, source.spec);
+  std::map<uint32_t, sinks::HiddenTable> hidden;
+  for (const auto& table : catalog.tables) {
+    const bool is_excluded = (!table.is_partition && source.spec.excludes(table.name)) ||
+                             history.excluded_as(table.oid, table.name, source.spec);
+    std::set<int32_t> columns = history.hidden_numbers(table.oid);
+    if (is_excluded || !columns.empty()) hidden[table.oid] = {is_excluded, std::move(columns)};
+  }
+  return hidden;
+}
+
+sinks::SourceSummary summary_of(const Source& source) {
+  const connectors::SourceSpec& spec = source.spec;
+  sinks::SourceSummary summary{spec.name, spec.partitions, source.url, source.publication, !spec.column_rules.empty()};
+  for (const std::string& pattern : spec.exclude_tables) summary.hiding_patterns += fmt::format("table {}\n", pattern);
+  for (const connectors::ColumnRule& rule : spec.column_rules)
+    summary.hiding_patterns += fmt::format("column {}\n", rule.pattern);
+  if (!summary.hiding_patterns.empty()) summary.find_hidden = std::bind_front(find_hidden_tables, source);
+  return summary;
+}
+
+/// Which database a hook's lookups ask depends on `from`, which its kind does not read.
+Result<> connect_lookups(const Setting& setting, std::span<const sinks::SourceSummary> sources, Sink& sink) {
+  const sinks::hook::HookConfig* hook = sinks::hook::HookConfig::of(sink);
+  if (hook == nullptr || hook->options().lookups.empty()) return {};
+  sinks::HookOptions options = hook->options();
+  if (const Result<> connected = options.lookups.connect_to_sources(sink.spec, sources); !connected)
+    return setting["lookups"].refuse(connected.error());
+  sink.config = std::make_shared<const sinks::hook::HookConfig>(std::move(options));
+  return {};
+}
+
 }  // namespace
 
 Result<Sink> read_sink(const Setting& setting, const Pipeline& pipeline) {
   std::vector<sinks::SourceSummary> sources;
   std::vector<std::string> source_names;
   for (const Source& source : pipeline.sources) {
-    sources.push_back(
-        {source.spec.name, source.spec.partitions, source.url, source.publication, !source.spec.column_rules.empty()});
+    sources.push_back(summary_of(source));
     source_names.push_back(source.spec.name);
   }
   Sink sink{.spec = {pipeline.name, setting.key()}};
@@ -114,6 +189,7 @@ Result<Sink> read_sink(const Setting& setting, const Pipeline& pipeline) {
   WT_TRY(setting.expect_keys(allowed_keys(sink.kind)));
   WT_ASSIGN(sink.config, sink.kind->read(setting, sources));
   WT_TRY(read_from(setting["from"], source_names, sink));
+  WT_TRY(connect_lookups(setting, sources, sink));
   return sink;
 }
 

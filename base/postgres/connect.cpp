@@ -18,14 +18,18 @@ constexpr int kPoolerRounds = 6;
 /// A pooler in session mode that has no free server session keeps a second client waiting, so that wait is bounded.
 constexpr Seconds kSecondClientTimeout{1};
 
-constexpr const char* kSessionSettings = R"(
-  set datestyle = 'ISO, YMD'; set intervalstyle = postgres; set extra_float_digits = 3; set timezone = 'UTC';
-  set bytea_output = hex; set lc_monetary = 'C'; set standard_conforming_strings = on; set xmloption = content;
-  set array_nulls = on; set quote_all_identifiers = off; set search_path = ''; set row_security = off; set jit = off;
-  set statement_timeout = 0; set lock_timeout = 0; set idle_in_transaction_session_timeout = 0;
-  set default_transaction_isolation = 'read committed'; set client_min_messages = warning;
-  select set_config(name, '0', false) from unnest(array['idle_session_timeout', 'transaction_timeout']) name
-  where current_setting(name, true) is not null)";
+/// For the session, or if `is_local` for the transaction.
+std::string settings_sql(bool is_local) {
+  return fmt::format(R"(
+  {0} datestyle = 'ISO, YMD'; {0} intervalstyle = postgres; {0} extra_float_digits = 3; {0} timezone = 'UTC';
+  {0} bytea_output = hex; {0} lc_monetary = 'C'; {0} standard_conforming_strings = on; {0} xmloption = content;
+  {0} array_nulls = on; {0} quote_all_identifiers = off; {0} search_path = ''; {0} row_security = off; {0} jit = off;
+  {0} statement_timeout = 0; {0} lock_timeout = 0; {0} idle_in_transaction_session_timeout = 0;
+  {0} default_transaction_isolation = 'read committed'; {0} client_min_messages = warning;
+  select set_config(name, '0', {1}) from unnest(array['idle_session_timeout', 'transaction_timeout']) name
+  where current_setting(name, true) is not null)",
+                     is_local ? "set local" : "set", is_local);
+}
 
 // A session that waits for a lock is busy. One that waits for its client, or for WAL to send, is not.
 // Only the login role may see a session's wait event, so any SET ROLE is undone first.
@@ -33,11 +37,6 @@ constexpr std::string_view kIsBusyQuery = R"(
   set local role none;
   select from pg_catalog.pg_stat_activity
   where pid = {} and usename = session_user and coalesce(wait_event_type, '') not in ('Client', 'Activity'))";
-
-void keep_warning(void* warning, const PGresult* notice) {
-  const char* sqlstate = PQresultErrorField(notice, PG_DIAG_SQLSTATE);
-  *static_cast<std::string*>(warning) = sqlstate == nullptr ? "" : sqlstate;
-}
 
 /// libpq would take zero for no limit.
 Seconds connect_timeout(const std::string& url) {
@@ -134,13 +133,14 @@ Result<> Connection::dial(const std::string& url, const std::stop_token& stop, M
   }
   if (step != PGRES_POLLING_OK)
     return transient("{}", step == PGRES_POLLING_FAILED ? cause_in(PQerrorMessage(connection)) : "no answer");
-  PQsetNoticeReceiver(connection, keep_warning, warning_.get());
+  PQsetNoticeReceiver(connection, keep_notice, notices_.get());
   PQsetnonblocking(connection, 1);
   statement_timeout_ = timeout;
   return {};
 }
 
 Result<> Connection::set_up_session(Mode mode) {
+  if (mode == Mode::kReadOnly) return {};
   WT_ASSIGN(backend_pid_, ask_backend_pid());
   if (is_pooled() && mode == Mode::kReplication && !run("IDENTIFY_SYSTEM")) {
     return fail("{} is a pooler that does not pass replication connections on", label_).fix("{}", direct_address_fix());
@@ -151,9 +151,13 @@ Result<> Connection::set_up_session(Mode mode) {
                 label_)
         .fix("{}; for a target, a pooler in session mode will do too", direct_address_fix());
   }
-  WT_TRY(run(kSessionSettings));
+  WT_TRY(run(settings_sql(false)));
   statement_timeout_.reset();
   return {};
+}
+
+Result<Rows> Connection::begin_read_only(const std::string& sql) {
+  return run(fmt::format("begin isolation level read committed, read only; {}; {}", settings_sql(true), sql));
 }
 
 Result<int> Connection::ask_backend_pid() {

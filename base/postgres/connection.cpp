@@ -104,7 +104,7 @@ std::string_view Rows::view(int row, int column) const {
 }
 
 Connection::Connection()
-    : warning_(std::make_unique<std::string>()), connection_(nullptr, disconnect), copy_data_(nullptr, PQfreemem) {}
+    : notices_(std::make_unique<Notices>()), connection_(nullptr, disconnect), copy_data_(nullptr, PQfreemem) {}
 
 Failure Connection::lost() {
   sqlstate_.clear();
@@ -262,6 +262,32 @@ Result<> Connection::forget_prepared() {
   return {};
 }
 
+Result<Description> Connection::describe(const std::string& sql) {
+  if (PQsendPrepare(connection_.get(), "", sql.c_str(), 0, nullptr) == 0) return lost();
+  WT_TRY(last_result());
+  if (PQsendDescribePrepared(connection_.get(), "") == 0) return lost();
+  WT_ASSIGN(const Rows rows, last_result());
+  const PGresult* result = rows.result_.get();
+  Description description;
+  for (int at = 0; at < PQnparams(result); ++at) description.parameter_types.push_back(PQparamtype(result, at));
+  for (int at = 0; at < rows.width(); ++at) description.columns.emplace_back(PQfname(result, at), PQftype(result, at));
+  return description;
+}
+
+Result<> Connection::for_each_row(const Statement& statement, const std::function<void(const Rows&)>& visit) {
+  WT_TRY(send_prepared(statement));
+  PQsetSingleRowMode(connection_.get());
+  Result<> outcome;
+  for (;;) {
+    const Result<PGresult*> result = next_result();
+    if (!result && outcome) return Failure(result.error());
+    if (!result || *result == nullptr) return outcome;
+    const Rows rows(*result);
+    if (has_failed(*result) && outcome) outcome = refused(*result);
+    if (!rows.empty()) visit(rows);
+  }
+}
+
 Result<std::string> Connection::print_binary(uint32_t type, std::string_view bytes) {
   const char* const value = bytes.data();
   const int size = static_cast<int>(bytes.size());
@@ -298,7 +324,14 @@ Result<Connection::CopyData> Connection::get_copy() {
   return CopyData{.ended = true};
 }
 
-std::string Connection::take_warning() { return std::exchange(*warning_, {}); }
+void Connection::keep_notice(void* notices, const PGresult* notice) {
+  auto& kept = *static_cast<Notices*>(notices);
+  kept.warning = field(notice, PG_DIAG_SQLSTATE);
+  if (field(notice, PG_DIAG_SEVERITY_NONLOCALIZED) == "LOG") kept.log_details += field(notice, PG_DIAG_MESSAGE_DETAIL);
+}
+
+std::string Connection::take_warning() { return std::exchange(notices_->warning, {}); }
+std::string Connection::take_log_details() { return std::exchange(notices_->log_details, {}); }
 int Connection::server_version() const { return PQserverVersion(connection_.get()); }
 
 }  // namespace base::pg

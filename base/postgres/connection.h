@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -56,6 +57,8 @@ class Rows {
   [[nodiscard]] int64_t affected() const;
 
  private:
+  friend class Connection;
+
   std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
 };
 
@@ -69,6 +72,14 @@ struct Statement {
   bool is_bulk = false;
 };
 
+/// What the server makes of a statement without running it. Types are given by their OIDs.
+struct Description {
+  std::vector<uint32_t> parameter_types;
+  std::vector<std::pair<std::string, uint32_t>> columns;
+
+  bool operator==(const Description&) const = default;
+};
+
 /// A text[] in PostgreSQL's binary form, which needs no quoting.
 std::string binary_text_array(std::span<const std::optional<std::string_view>> items);
 
@@ -77,7 +88,13 @@ std::string binary_text_array(std::span<const std::optional<std::string_view>> i
 /// gone silent. An error is transient if the connection was lost or the server asks for a retry. For one thread.
 class Connection {
  public:
-  enum class Mode { kSql, kReplication };
+  enum class Mode {
+    kSql,
+    kReplication,
+    /// It leaves the session as it is, so any pooler will do. All work must follow begin_read_only(), and none may be
+    /// prepared.
+    kReadOnly,
+  };
 
   /// If the URL lists several hosts, connects to the primary with the latest timeline, unless the URL asks for another
   /// kind of server. Refuses a pooler that would leak our session settings to other clients, and changes no setting
@@ -93,6 +110,13 @@ class Connection {
   Result<Rows> run_prepared(Statement statement);
   /// Call after changing a table that prepared statements use.
   Result<> forget_prepared();
+
+  /// Starts a transaction that cannot write, with the usual settings for as long as it lasts, and then runs `sql`.
+  Result<Rows> begin_read_only(const std::string& sql);
+  /// Has one statement parsed, which locks the tables and views that it names until the transaction ends.
+  Result<Description> describe(const std::string& sql);
+  /// Runs a statement that is_bulk, and hands over each row by itself as it arrives.
+  Result<> for_each_row(const Statement& statement, const std::function<void(const Rows&)>& visit);
 
   /// Has the server print a value that it has sent in the binary form of the type with that OID.
   Result<std::string> print_binary(uint32_t type, std::string_view bytes);
@@ -116,6 +140,8 @@ class Connection {
   [[nodiscard]] const std::string& sqlstate() const { return sqlstate_; }
   /// The SQLSTATE of the last warning from the server, which this call clears.
   std::string take_warning();
+  /// The details of the log messages that the server has sent since the last call, as for debug_print_rewritten.
+  std::string take_log_details();
   [[nodiscard]] int server_version() const;
   [[nodiscard]] int backend_pid() const { return backend_pid_; }
   /// Whether it goes through a pooler, so that the server's session may outlast it.
@@ -133,8 +159,14 @@ class Connection {
   void set_statement_timeout(Millis timeout) { statement_timeout_ = timeout; }
 
  private:
+  struct Notices {
+    std::string warning;
+    std::string log_details;
+  };
+
   Connection();
 
+  static void keep_notice(void* notices, const pg_result* notice);
   static Result<Connection> open_host(const std::string& url, const std::stop_token& stop, Mode mode, const char* kind);
   /// Logs in to the one server in `url`, and runs no statement.
   Result<> dial(const std::string& url, const std::stop_token& stop, Mode mode, const char* kind, Millis timeout);
@@ -155,7 +187,7 @@ class Connection {
   Failure lost();
   Failure refused(const pg_result* result);
 
-  std::unique_ptr<std::string> warning_;
+  std::unique_ptr<Notices> notices_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
   std::unique_ptr<char, void (*)(void*)> copy_data_;
   std::stop_token stop_;

@@ -3,6 +3,7 @@
 #include "base/net/http_client.h"
 #include "schemas/event.h"
 #include "sinks/hook/failed_attempt.h"
+#include "sinks/hook/lookup/request.h"
 #include "stream/client/client.h"
 
 namespace sinks::hook {
@@ -55,6 +56,10 @@ struct Delivery {
   base::Instant read_at;
   std::string row_id;  ///< For a cooldown: tells a table's row whatever the table and its key's columns are called.
   std::optional<int64_t> commit_ms;  ///< Of a change, unless it was copied or is a dead letter.
+  /// While this is set, the delivery waits for its lookups and has no content yet.
+  std::shared_ptr<LookupRequest> lookup;
+  bool is_early = false;    ///< As in schemas::Stamp.
+  size_t lookup_bytes = 0;  ///< How much it has grown since it waited for its lookups.
 
   /// What it takes in memory, roughly.
   [[nodiscard]] size_t bytes() const {

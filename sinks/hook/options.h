@@ -6,6 +6,7 @@
 #include "base/net/http_client.h"
 #include "rules/rule.h"
 #include "rules/template.h"
+#include "sinks/hook/lookup/settings.h"
 #include "sinks/hook/target_settings.h"
 
 namespace sinks {
@@ -39,6 +40,7 @@ struct HookOptions {
   base::TlsFiles tls;
   bool stop_on_gap = false;
   int workers = 1;  ///< In each process.
+  hook::LookupSettings lookups;
 };
 
 }  // namespace sinks

@@ -33,6 +33,8 @@ constexpr base::Millis kLongestOrderPoll{500};
 constexpr base::Seconds kSlowRequest{7};
 constexpr base::Millis kRequestReportInterval{500};
 constexpr size_t kShownReplyBytes = 300;
+/// What a record without a delivery takes while it waits behind lookups.
+constexpr size_t kWaitingRecordBytes = 1000;
 
 }  // namespace
 
@@ -40,7 +42,8 @@ Session::Session(Context context, std::unique_ptr<base::HttpRequests> http, std:
                  base::Task::Context task)
     : context_(std::move(context)),
       task_(std::move(task)),
-      renderer_(context_.options, context_.target, context_.catalog),
+      renderer_(context_.options, context_.target, context_.catalog, true),
+      lookups_(context_.options.lookups, context_.catalog.client(), renderer_, task_.wake),
       cooldown_(std::move(cooldown)),
       backup_(context_.catalog),
       barriers_(context_.delivery_queue),
@@ -75,17 +78,19 @@ Result<std::optional<base::Wait>> Session::turn() {
   const bool was_paused = now - std::exchange(last_turn_, now) > kProcessPauseThreshold;
   if (!goes_on || consumer_.needs_rejoin(now) || (was_paused && !consumer_.confirm_membership())) return std::nullopt;
 
-  WT_TRY(send_deferred(records == 0));
+  WT_TRY(take_looked_up());
+  WT_TRY(send_deferred(records == 0 && lookups_.empty()));
   WT_ASSIGN(const Instant order_due, take_released(now));
   const Instant poll_due = std::min(barrier_poller_.maintain(now), order_due);
   WT_TRY(sender_.advance());
+  const Instant lookup_due = lookups_.start_batch(now);
   collect_barriers();
   WT_ASSIGN(const auto commit_due, consumer_.maintain(base::now()));
   report(base::now());
   if (consumer_.ready()) backup_.save(base::now(), false);
   if (records == turn_records) return base::Wait{now};
   const base::Millis longest = cooldown_ || consumer_.holds_records() ? kBusyTurn : kIdleTurn;
-  return sender_.next_wait(std::min(poll_due, commit_due.value_or(now + longest)));
+  return sender_.next_wait(std::min({poll_due, lookup_due, commit_due.value_or(now + longest)}));
 }
 
 Result<bool> Session::follow_catalog() {
@@ -138,7 +143,9 @@ Result<> Session::release() {
   topic_order_.clear();
   collect_barriers();
   barriers_.clear();
-  return sender_.withdraw(task_.stop);
+  Result<> withdrawn = sender_.withdraw(task_.stop);
+  lookups_.clear();
+  return withdrawn;
 }
 
 Result<int> Session::read(int most) {
@@ -206,10 +213,35 @@ Result<> Session::take(const stream::Message& record) {
     Result<std::optional<Delivery>> rendered = renderer_.render(record, *label);
     if (!rendered) return halt(rendered.error());
     delivery = *std::move(rendered);
-    WT_TRY(apply_cooldown(delivery, label->location));
   }
+  if (!lookups_.empty() || (delivery && delivery->lookup)) {
+    WT_TRY(consumer_.take(partition, label->location, delivery ? delivery->bytes() : kWaitingRecordBytes));
+    lookups_.add({partition, label->location, std::move(delivery)});
+    return {};
+  }
+  WT_TRY(apply_cooldown(delivery, label->location));
   WT_TRY(consumer_.take(partition, label->location, delivery ? delivery->bytes() : 0));
   barriers_.take(partition, label->location, std::move(delivery));
+  return {};
+}
+
+Result<> Session::take_looked_up() {
+  for (auto& [partition, location, delivery] : lookups_.take_ready()) {
+    if (delivery && delivery->deferred) {
+      if (delivery->silent) {
+        WT_TRY(cooldown_->complete(Cooldown::deferred_record_of(*delivery)));
+        continue;
+      }
+      lookups_.hold(*delivery);
+      barriers_.insert(*std::move(delivery));
+      continue;
+    }
+    if (delivery && delivery->silent && !delivery->barrier) delivery.reset();
+    WT_TRY(apply_cooldown(delivery, location));
+    if (delivery && !delivery->silent) lookups_.hold(*delivery);
+    if (!delivery) consumer_.finish(partition, location.offset);
+    barriers_.take(partition, location, std::move(delivery));
+  }
   return {};
 }
 
@@ -227,7 +259,9 @@ Result<> Session::send_deferred(bool idle) {
     WT_ASSIGN(const auto deferred_record, cooldown_->take_due(idle ? std::optional(base::unix_ms()) : std::nullopt));
     if (!deferred_record) break;
     WT_ASSIGN(std::optional<Delivery> delivery, render_deferred(*deferred_record));
-    if (delivery) {
+    if (delivery && !context_.options.lookups.empty()) {
+      lookups_.add({deferred_record->partition, {}, std::move(delivery)});
+    } else if (delivery) {
       barriers_.insert(*std::move(delivery));
     } else {
       WT_TRY(cooldown_->complete(*deferred_record));
@@ -266,6 +300,7 @@ void Session::finished(const Delivery& delivery, bool accepted) {
   // If this cannot be stored, the only harm is a duplicate delivery.
   if (delivery.deferred) std::ignore = cooldown_->complete(Cooldown::deferred_record_of(delivery));
   if (!delivery.deferred) consumer_.finish(delivery.partition, delivery.offset);
+  if (delivery.lookup_bytes > 0) lookups_.finished(delivery);
   barriers_.finished(delivery);
   if (accepted) context_.board.add_events(1);
   if (accepted && delivery.commit_ms) record_delivery_latency(name_, *delivery.commit_ms, 1);
@@ -325,6 +360,7 @@ void Session::report(Instant now) {
   if (const auto consumer_error = consumer_.error(now); consumer_error || schema_mismatch_) {
     return context_.board.set_error(consumer_error ? *consumer_error : *schema_mismatch_);
   }
+  if (lookups_.error()) return context_.board.set_error(*lookups_.error());
   if (failing) return context_.board.set_error(*failing);
   if (!ready_since_ || (follows_failure_ && now < *ready_since_ + kRecoveryGracePeriod)) return;
   context_.board.set_state(base::WorkerState::kStreaming);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sinks/hook/consume/lookup_queue.h"
 #include "sinks/hook/consume/partition_consumer.h"
 #include "sinks/hook/deliver/cooldown.h"
 #include "sinks/hook/deliver/sender.h"
@@ -10,8 +11,8 @@
 
 namespace sinks::hook {
 
-/// One membership of a hook's worker in its group: the loop that takes records from the consumer, past the renderer and
-/// the barriers, to the sender.
+/// One membership of a hook's worker in its group: the loop that takes records from the consumer, past the renderer,
+/// the lookups and the barriers, to the sender.
 class Session final : PartitionConsumer::Owner {
  public:
   /// Each of these must outlive the session.
@@ -52,6 +53,8 @@ class Session final : PartitionConsumer::Owner {
   base::Result<> take(const stream::Message& record);
   /// Takes the records that have waited for other topics long enough. Gives when to call it next.
   base::Result<base::Instant> take_released(base::Instant now);
+  /// Passes on the records whose lookups have run.
+  base::Result<> take_looked_up();
   base::Result<> apply_cooldown(std::optional<Delivery>& delivery, const RecordLocation& location);
   /// Sends what cooldowns have held back until now. It is `idle` if there was nothing to read.
   base::Result<> send_deferred(bool idle);
@@ -67,6 +70,7 @@ class Session final : PartitionConsumer::Owner {
   Context context_;
   base::Task::Context task_;
   Renderer renderer_;
+  LookupQueue lookups_;
   std::optional<Cooldown> cooldown_;
   OffsetBackup backup_;
   TopicOrder topic_order_;

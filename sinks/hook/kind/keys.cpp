@@ -7,6 +7,7 @@
 #include "base/config/units.h"
 #include "base/files/whole_file.h"
 #include "base/text/text.h"
+#include "sinks/hook/kind/lookup_keys.h"
 #include "sinks/hook/render/validation.h"
 
 namespace sinks::hook {
@@ -169,6 +170,7 @@ base::Json shared_keys() {
       {"becomes", "A rule that the new row must match and the old row must not.", schema::text()},
       {"initial", "Rows of the first copy count too.", schema::boolean()},
       {"per", "transaction sends the changes of a source transaction in one request.", schema::choice(kUnits)},
+      {"lookups", "SQL queries, by name, whose results are added to each event.", lookups_schema()},
       {"start", "earliest sends all that the log holds when the sink is added.", schema::choice(kStarts)},
       {"dead_letter", "Sets aside an event that keeps failing.",
        schema::object(schema::properties({{"after", "How long it is retried first.", schema::duration()}}), {"after"})},
@@ -182,6 +184,7 @@ Result<HookOptions> read_options(const HookKind& kind, const Setting& sink) {
   WT_ASSIGN(options.filter, read_filter(sink));
   WT_TRY(read_delivery(sink, options));
   WT_TRY(read_target(kind, sink[std::string(kind.name())], options));
+  WT_ASSIGN(options.lookups.queries, read_lookups(sink["lookups"]));
   if (sink["per"].present()) {
     WT_ASSIGN(const size_t unit, sink["per"].choice(kUnits));
     options.per_transaction = unit == 1;

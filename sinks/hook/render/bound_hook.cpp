@@ -9,9 +9,9 @@ using base::Result;
 using schemas::Op;
 
 template <typename Source>
-auto bind_setting(const Source& source, std::string_view setting, const schemas::TableSchema& table)
-    -> decltype(source.bind(table)) {
-  auto bound = source.bind(table);
+auto bind_setting(const Source& source, std::string_view setting, const schemas::TableSchema& table,
+                  const rules::LookupShapes& lookups) -> decltype(source.bind(table)) {
+  auto bound = source.bind(table, lookups);
   if (!bound) return base::within(bound.error(), "{}", setting);
   return bound;
 }
@@ -32,7 +32,8 @@ std::optional<std::string> use_of_old_rows(const HookFilter& filter, const Templ
   }
   for (const auto& [setting, bound] : plan.templates) {
     if (const auto column = bound.non_key_column()) {
-      return fmt::format("{} shows column {} of deleted rows, unless ops leaves out delete", setting, *column);
+      return fmt::format("{} {} column {} of deleted rows, unless ops leaves out delete", setting,
+                         setting.starts_with("lookup ") ? "uses" : "shows", *column);
     }
   }
   return std::nullopt;
@@ -43,23 +44,46 @@ std::optional<std::string> use_of_old_rows(const HookFilter& filter, const Templ
 Result<Templates> templates_of(const HookOptions& options) {
   WT_ASSIGN(Templates templates, options.target.templates());
   if (options.resolved) templates.emplace("resolved", *options.resolved);
+  for (const Lookup& lookup : options.lookups.queries) templates.emplace(lookup.label(), lookup.sql);
   return templates;
 }
 
-Result<BoundHook> BoundHook::make(const HookOptions& options, const schemas::TableSchema& table) {
-  BoundHook plan{{.resolves = options.filter.resolves}};
+Result<BoundHook> BoundHook::make(const HookOptions& options, const schemas::TableSchema& table,
+                                  rules::LookupShapes lookups) {
+  BoundHook plan;
+  plan.filter.resolves = options.filter.resolves;
+  plan.lookups = lookups.empty() ? options.lookups.bare_shapes() : std::move(lookups);
   if (options.filter.where) {
-    WT_ASSIGN(plan.filter.where, bind_setting(*options.filter.where, "where", table));
+    WT_ASSIGN(plan.filter.where, bind_setting(*options.filter.where, "where", table, plan.lookups));
   }
   if (options.filter.becomes) {
-    WT_ASSIGN(plan.filter.becomes, bind_setting(*options.filter.becomes, "becomes", table));
+    WT_ASSIGN(plan.filter.becomes, bind_setting(*options.filter.becomes, "becomes", table, plan.lookups));
   }
   WT_ASSIGN(const Templates sources, templates_of(options));
   for (const auto& [setting, source] : sources) {
-    WT_ASSIGN(rules::BoundTemplate bound, bind_setting(source, setting, table));
+    WT_ASSIGN(rules::BoundTemplate bound, bind_setting(source, setting, table, plan.lookups));
     plan.templates.emplace(setting, std::move(bound));
   }
+  for (const Lookup& lookup : options.lookups.queries) {
+    if (const std::optional<std::string> column = plan.find(lookup.label())->masked_column()) {
+      return base::bad_usage("{}: column {} of table {} is masked, so the query would be given only the mask",
+                             lookup.label(), *column, table.name.text())
+          .fix("look the row up by another column, such as its key");
+    }
+  }
   return plan;
+}
+
+Result<LookupRequest> BoundHook::lookup_request(const HookOptions& options, const rules::Change& change,
+                                                CommitPoint commit) const {
+  LookupRequest request{.commit = commit};
+  for (const Lookup& lookup : options.lookups.queries) {
+    const rules::BoundTemplate& sql = *find(lookup.label());
+    auto values = sql.sql_values(change);
+    if (!values) return base::within(values.error(), "{}", lookup.label());
+    request.arguments.push_back({sql.sql_types(), *std::move(values)});
+  }
+  return request;
 }
 
 Result<> BoundHook::check_old_rows(const HookOptions& options, const schemas::TableSchema& table) const {

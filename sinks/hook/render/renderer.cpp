@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text/encoding.h"
+#include "base/text/text.h"
+#include "rules/json_text.h"
 #include "schemas/formats/waltide/event_encoder.h"
 #include "sinks/hook/render/event_text.h"
 #include "sinks/hook/render/validation.h"
@@ -70,9 +72,15 @@ std::optional<Barrier> barrier_of(const Message& record, const Stamp& stamp, con
   return barrier;
 }
 
+/// A plain topic's record may be no object, or have a member `lookups` of its own.
+std::string with_plain_lookups(const std::string& record, const rules::LookupResults& results) {
+  const bool has_room = base::trim(record).starts_with('{') && !rules::json_member(record, "lookups");
+  return with_lookups(has_room ? record : fmt::format(R"({{"value":{}}})", record), results);
+}
+
 }  // namespace
 
-Renderer::Renderer(const HookOptions& options, const Target& target, Catalog& catalog)
+Renderer::Renderer(const HookOptions& options, const Target& target, Catalog& catalog, bool runs_lookups)
     : options_(options),
       target_(target),
       catalog_(catalog),
@@ -80,7 +88,9 @@ Renderer::Renderer(const HookOptions& options, const Target& target, Catalog& ca
       fields_(fields_of(options).value_or(Fields())),
       short_ids_(Bookmarks(catalog.control(), catalog.spec()).short_ids()),
       deletes_old_keys_(target.method_varies() && takes(options.filter, Op::kUpdate) &&
-                        takes(options.filter, Op::kDelete)) {}
+                        takes(options.filter, Op::kDelete)),
+      runs_lookups_(runs_lookups && !options.lookups.empty()),
+      where_uses_lookups_(options.filter.where && options.filter.where->uses_lookups()) {}
 
 bool Renderer::is_event(const Stamp& stamp) const {
   if (stamp.tombstone || stamp.repeats_truncate()) return false;
@@ -112,13 +122,30 @@ Result<std::optional<Delivery>> Renderer::render(const Message& record, const Re
     // Records without a key are in no order.
     if (delivery->key.empty()) delivery->key = fmt::format("#{}", record.offset());
     fill_from_topic(*delivery);
+    if (delivery->lookup) delivery->lookup->commit = CommitPoint::of_plain(record);
   }
   if (!delivery || (delivery->silent && !delivery->barrier)) return std::nullopt;
-  if (!options_.dead_letter_after || delivery->silent) {
-    std::string().swap(delivery->event.value);
-    std::string().swap(delivery->event.supplement);
-  }
+  if (!delivery->lookup) drop_unneeded_event(*delivery);
   return delivery;
+}
+
+void Renderer::drop_unneeded_event(Delivery& delivery) const {
+  if (options_.dead_letter_after && !delivery.silent) return;
+  std::string().swap(delivery.event.value);
+  std::string().swap(delivery.event.supplement);
+}
+
+Result<> Renderer::complete(Delivery& delivery, const LookupOutcome& outcome) {
+  const size_t bytes_before = delivery.bytes();
+  if (delivery.event.schema_version == 0) {
+    fill_from_topic(delivery, &outcome);
+  } else {
+    WT_TRY(fill_from_table(delivery, &outcome));
+  }
+  delivery.lookup.reset();
+  drop_unneeded_event(delivery);
+  delivery.lookup_bytes = std::max(delivery.bytes(), bytes_before) - bytes_before;
+  return {};
 }
 
 Result<std::optional<Delivery>> Renderer::render_change(const Message& record, const Stamp& stamp) {
@@ -152,7 +179,9 @@ Result<std::optional<Delivery>> Renderer::render_change(const Message& record, c
   delivery.event.op = op;
   delivery.event.schema_version = stamp.schema_version;
   if (stamp.key_change && !is_old_key) WT_TRY(make_update(delivery.event, record.header(schemas::kOldRowHeader)));
-  WT_TRY(fill_from_table(delivery, stamp.early));
+  delivery.is_early = stamp.early;
+  WT_TRY(fill_from_table(delivery));
+  if (delivery.lookup) delivery.lookup->commit = CommitPoint::of_change(record.value(), stamp.position.lsn);
   return delivery;
 }
 
@@ -174,6 +203,9 @@ Result<std::optional<Delivery>> Renderer::render_retry(const Message& record) {
     if (filled.error().kind == base::ErrorKind::kTransient) return base::Failure(filled.error());
     delivery.render_error = filled.error();
   }
+  // A dead letter does not keep its record's position.
+  const std::string_view change = delivery.event.schema_version == 0 ? std::string_view() : delivery.event.value;
+  if (delivery.lookup) delivery.lookup->commit = CommitPoint::of_change(change, CommitPoint::kEverything);
   return delivery;
 }
 
@@ -196,6 +228,16 @@ Result<const BoundHook*> Renderer::plan_for(const schemas::TableSchema& table) {
   return &plans_.emplace(&table, *std::move(plan)).first->second;
 }
 
+Result<const BoundHook*> Renderer::plan_for(const schemas::TableSchema& table, const rules::LookupResults& results) {
+  const std::pair key(&table, shapes_of(results));
+  if (const auto found = plans_with_lookups_.find(key); found != plans_with_lookups_.end()) return &found->second;
+  Result<BoundHook> plan = BoundHook::make(options_, table, key.second);
+  if (!plan)
+    return base::fail("the sink does not fit what its lookups give: {}", plan.error().message)
+        .fix("{}", plan.error().fix);
+  return &plans_with_lookups_.emplace(key, *std::move(plan)).first->second;
+}
+
 bool Renderer::may_fit_now() const {
   const auto has_old_rows = [&](const std::string& topic) { return catalog_.versions(topic)[0]->has_old_rows; };
   const auto fits = [&](const schemas::TableSchema* table) {
@@ -204,10 +246,10 @@ bool Renderer::may_fit_now() const {
   return std::ranges::any_of(lacking_old_rows_, has_old_rows) || std::ranges::any_of(unfit_, fits);
 }
 
-Result<> Renderer::fill_from_table(Delivery& delivery, bool is_early) {
+Result<> Renderer::fill_from_table(Delivery& delivery, const LookupOutcome* outcome) {
   const Event& event = delivery.event;
   WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(event.partition.topic, event.schema_version));
-  WT_ASSIGN(const BoundHook* plan, plan_for(*table));
+  WT_ASSIGN(const BoundHook* plan, outcome != nullptr && *outcome ? plan_for(*table, **outcome) : plan_for(*table));
   arena_.clear();
   WT_ASSIGN(const schemas::DecodedEvent decoded, decoder_.decode(event.value, event.supplement, *table, arena_));
   if (!base::is_header_value(decoded.id)) return foreign(event);
@@ -218,11 +260,11 @@ Result<> Renderer::fill_from_table(Delivery& delivery, bool is_early) {
   }
   rules::Change change{event.op, decoded.before, decoded.after, decoded.id};
   change.is_under_new_key = deletes_old_keys_ && changes_key(*table, change);
-  const Result<Decision> filled = fill(delivery, *plan, *table, change);
+  const Result<Decision> filled = fill(delivery, *plan, *table, change, outcome);
   if (!filled) {
     delivery.render_error =
         render_error_of(filled.error(), fmt::format("event {} of table {}", delivery.id, table->name.text()));
-  } else if (*filled == Decision::kUnknown && !is_early) {
+  } else if (*filled == Decision::kUnknown && !delivery.is_early) {
     UndecidedEvents& undecided = undecided_[delivery.partition];
     undecided.table = table->name.text();
     undecided.add_time(delivery.commit_ms.value_or(base::unix_ms()));
@@ -244,17 +286,18 @@ std::string Renderer::plain_id(const Message& record) const {
   return is_short ? id : fmt::format("{}-{}", id, record.timestamp_ms());
 }
 
-void Renderer::fill_from_topic(Delivery& delivery) {
+void Renderer::fill_from_topic(Delivery& delivery, const LookupOutcome* outcome) {
   const Event& event = delivery.event;
   const auto attempt = [&]() -> Result<> {
     WT_ASSIGN(const base::Json value, base::Json::parse(event.value));
     const PlainRecord record(event.partition.topic, value, fields_);
     if (plain_plans_.size() >= kMaxPlainShapes) plain_plans_.clear();
-    const auto [entry, is_new] = plain_plans_.try_emplace(record.signature());
+    const rules::LookupShapes shapes = outcome != nullptr && *outcome ? shapes_of(**outcome) : rules::LookupShapes();
+    const auto [entry, is_new] = plain_plans_.try_emplace({record.signature(), shapes});
     PlainPlan& plain = entry->second;
-    if (is_new) plain.plan = BoundHook::make(options_, plain.shape = record.shape());
+    if (is_new) plain.plan = BoundHook::make(options_, plain.shape = record.shape(), shapes);
     if (!plain.plan) return base::Failure(plain.plan.error());
-    WT_TRY(fill(delivery, *plain.plan, plain.shape, {.after = record.row(), .id = delivery.id}));
+    WT_TRY(fill(delivery, *plain.plan, plain.shape, {.after = record.row(), .id = delivery.id}, outcome));
     return {};
   };
   if (const Result<> filled = attempt(); !filled) {
@@ -264,9 +307,31 @@ void Renderer::fill_from_topic(Delivery& delivery) {
   }
 }
 
+Result<> Renderer::ask_for_lookups(Delivery& delivery, const BoundHook& plan, const rules::Change& change) const {
+  WT_ASSIGN(LookupRequest request, plan.lookup_request(options_, change));
+  // JSON has one type for all numbers, and comparing an integer column with a numeric would not use its index.
+  for (LookupArguments& arguments : request.arguments) {
+    if (delivery.event.schema_version == 0)
+      std::ranges::replace(arguments.types, std::string("numeric"), std::string());
+  }
+  delivery.lookup = std::make_shared<LookupRequest>(std::move(request));
+  return {};
+}
+
+Result<Decision> Renderer::decide(const BoundFilter& filter, const rules::Change& change) const {
+  if (!where_uses_lookups_ || change.lookups != nullptr) return filter.decide(change);
+  // Until the lookups have run, a rule that uses them can only rule an event out.
+  if (runs_lookups_)
+    return filter.decide(change).value_or(Decision::kSend) == Decision::kSkip ? Decision::kSkip : Decision::kSend;
+  WT_ASSIGN(const Decision decision, filter.decide(change));
+  return decision == Decision::kSendOldUnknown ? Decision::kSend : decision;
+}
+
 Result<Decision> Renderer::fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
-                                rules::Change change) {
-  WT_ASSIGN(const Decision decision, plan.filter.decide(change));
+                                rules::Change change, const LookupOutcome* outcome) {
+  if (outcome != nullptr && !*outcome) return base::Failure(outcome->error());
+  if (outcome != nullptr) change.lookups = &**outcome;
+  WT_ASSIGN(const Decision decision, decide(plan.filter, change));
   // A truncate has no row to put in a template, so a hook with one gets truncates only by asking for them.
   const bool lacks_row = change.op == schemas::Op::kTruncate && options_.filter.ops.empty() && !fields_.empty();
   delivery.silent = decision == Decision::kSkip || decision == Decision::kUnknown || lacks_row;
@@ -274,13 +339,21 @@ Result<Decision> Renderer::fill(Delivery& delivery, const BoundHook& plan, const
                  : decision == Decision::kUnknown ? SkipReason::kUnknownValue
                                                   : SkipReason::kRule;
   if (delivery.silent) return decision;
+  if (runs_lookups_ && outcome == nullptr) {
+    WT_TRY(ask_for_lookups(delivery, plan, change));
+    return decision;
+  }
   change.old_unknown = decision == Decision::kSendOldUnknown;
   change.resolved = delivery.resolves = decision == Decision::kResolve;
   const std::string& value = delivery.event.value;
-  const std::string flagged =
+  const bool is_plain = delivery.event.schema_version == 0;
+  std::string extended =
       decision == Decision::kSend ? "" : with_flag(value, change.resolved ? "resolved" : "old_unknown");
-  WT_ASSIGN(delivery.content, target_.content({table, change, flagged.empty() ? value : flagged, plan,
-                                               delivery.event.schema_version == 0}));
+  if (outcome != nullptr) {
+    extended =
+        is_plain ? with_plain_lookups(value, **outcome) : with_lookups(extended.empty() ? value : extended, **outcome);
+  }
+  WT_ASSIGN(delivery.content, target_.content({table, change, extended.empty() ? value : extended, plan, is_plain}));
   return decision;
 }
 

@@ -28,14 +28,18 @@ enum class SkipReason {
 /// Decides which records a hook gets, and makes their deliveries. For one thread.
 class Renderer {
  public:
-  /// Each must outlive the renderer. The options must be valid.
-  Renderer(const HookOptions& options, const Target& target, Catalog& catalog);
+  /// Each must outlive the renderer. The options must be valid. Unless the caller `runs_lookups`, their results are
+  /// unknown to rules and templates.
+  Renderer(const HookOptions& options, const Target& target, Catalog& catalog, bool runs_lookups = false);
 
   base::Result<RecordHeaders> label(const stream::Message& record) const;
 
   /// Nothing if the hook does not want the record. A problem with one event becomes its delivery's render_error. A
   /// returned error that is not transient affects all events of that schema version.
   base::Result<std::optional<Delivery>> render(const stream::Message& record, const RecordHeaders& label);
+
+  /// Renders a delivery that has waited for its `lookup`, which may make it silent. If this fails, it still waits.
+  base::Result<> complete(Delivery& delivery, const LookupOutcome& outcome);
 
   /// Whether a record of a table's topic is an event to this hook, and not just a part of one that has several records.
   [[nodiscard]] bool is_event(const schemas::Stamp& stamp) const;
@@ -61,12 +65,16 @@ class Renderer {
   base::Result<std::optional<Delivery>> render_retry(const stream::Message& record);
   [[nodiscard]] std::string plain_id(const stream::Message& record) const;
   /// Each completes a delivery from its event: it sets the content or the render error, or makes it silent. The first
-  /// also sets the id.
-  base::Result<> fill_from_table(Delivery& delivery, bool is_early = false);
-  void fill_from_topic(Delivery& delivery);
+  /// also sets the id. Without the `outcome` of the hook's lookups, they may set the delivery's `lookup` instead.
+  base::Result<> fill_from_table(Delivery& delivery, const LookupOutcome* outcome = nullptr);
+  void fill_from_topic(Delivery& delivery, const LookupOutcome* outcome = nullptr);
   base::Result<Decision> fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
-                              rules::Change change);
+                              rules::Change change, const LookupOutcome* outcome);
+  base::Result<Decision> decide(const BoundFilter& filter, const rules::Change& change) const;
+  base::Result<> ask_for_lookups(Delivery& delivery, const BoundHook& plan, const rules::Change& change) const;
+  void drop_unneeded_event(Delivery& delivery) const;
   base::Result<const BoundHook*> plan_for(const schemas::TableSchema& table);
+  base::Result<const BoundHook*> plan_for(const schemas::TableSchema& table, const rules::LookupResults& results);
 
   const HookOptions& options_;
   const Target& target_;
@@ -77,9 +85,12 @@ class Renderer {
   /// A key change is sent as a delete of the old key, and then as the update. Otherwise an endpoint that stores rows by
   /// their keys would keep the old one.
   const bool deletes_old_keys_;
+  const bool runs_lookups_;
+  const bool where_uses_lookups_;
   SkipReason skip_reason_ = SkipReason::kOps;
   std::map<const schemas::TableSchema*, BoundHook> plans_;
-  std::map<std::string, PlainPlan> plain_plans_;
+  std::map<std::pair<const schemas::TableSchema*, rules::LookupShapes>, BoundHook> plans_with_lookups_;
+  std::map<std::pair<std::string, rules::LookupShapes>, PlainPlan> plain_plans_;
   std::set<std::string> lacking_old_rows_;  ///< Topics.
   std::set<const schemas::TableSchema*> unfit_;
   UndecidedByPartition undecided_;

@@ -39,6 +39,10 @@ base::Result<> validate_filter(const HookFilter& filter) {
     return base::bad_usage("resolved can never be sent with these ops").fix("add update to ops");
   }
   if (!filter.becomes) return {};
+  if (filter.becomes->uses_lookups()) {
+    return base::bad_usage("becomes tests the old row too, but a lookup sees only the present")
+        .fix("move that part to where");
+  }
   if (filter.becomes->needs_old_row()) {
     return base::bad_usage("becomes tests the old row and the new one in turn, so it cannot use old. or changed()")
         .fix("move that part to where");
