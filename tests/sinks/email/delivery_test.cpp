@@ -100,7 +100,7 @@ TEST_F(EmailDelivery, AnyTextArrivesAsItIsAndAddsNoHeaderOrRecipient) {
     EXPECT_LE(message["longest_line"].integer(), 78);
     EXPECT_EQ(message["from"].items()[0].text(), "Café|shop@example.com");
     EXPECT_EQ(message["sender"].text(), "shop@example.com");
-    EXPECT_NEAR(message["unix_seconds"].integer(), base::unix_ms() / 1000, 300);
+    EXPECT_LT(std::abs(message["unix_seconds"].integer() * 1000 - base::unix_ms()), 300'000);
     EXPECT_EQ(message["has_tls"], Json(true));
     EXPECT_EQ(message["has_login"], Json(true));
     EXPECT_EQ(message["client_port"], messages[0]["client_port"]);
