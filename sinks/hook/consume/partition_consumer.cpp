@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/logging/log.h"
-#include "stream/client/broker_trouble.h"
+#include "sinks/hook/consume/group_timing.h"
 
 namespace sinks::hook {
 namespace {
@@ -18,10 +18,6 @@ constexpr double kMaxWorkerBytes = 64 << 20;
 /// Pausing drops what was prefetched, so reading resumes only once there is room for a good deal more.
 constexpr double kResumeBelow = 0.75;
 
-constexpr base::Millis kCommitInterval{100};
-constexpr base::Seconds kFinalCommitTimeout{2};
-/// Commits also fail during a rebalance, so that is reported only after this long.
-constexpr base::Seconds kGroupUnreachableAfter{8};
 constexpr base::Seconds kOvertakenIdleTimeout{5};
 
 }  // namespace
@@ -232,8 +228,7 @@ base::Result<std::optional<base::Instant>> PartitionConsumer::maintain(base::Ins
 std::optional<base::Error> PartitionConsumer::error(base::Instant now) const {
   if (!halted_.empty()) return halted_.begin()->second;
   if (now - last_group_contact_ < kGroupUnreachableAfter) return std::nullopt;
-  return commit_error_.value_or(
-      base::within(stream::why_brokers_are_slow(), "its consumer group does not answer").error());
+  return commit_error_.value_or(silent_group_error());
 }
 
 }  // namespace sinks::hook

@@ -3,11 +3,8 @@
 #include <ranges>
 
 #include "base/logging/log.h"
-#include "base/text/text.h"
-#include "base/text/time_text.h"
-#include "sinks/hook/deliver/delay_text.h"
+#include "sinks/hook/consume/group_timing.h"
 #include "sinks/hook/render/notices.h"
-#include "sinks/latency_histogram.h"
 
 namespace sinks::hook {
 namespace {
@@ -23,16 +20,9 @@ constexpr int kDeferredPerTurn = 8;
 /// The longest time between turns while a cooldown or a held record may fall due, and otherwise.
 constexpr base::Millis kBusyTurn{250};
 constexpr base::Millis kIdleTurn{1000};
-/// A failure usually recurs soon after a restart, so the sink reports itself healthy only after this long.
-constexpr base::Seconds kRecoveryGracePeriod{2};
-/// A process that was paused for this long may have lost its partitions without knowing it yet.
-constexpr base::Seconds kProcessPauseThreshold{2};
 /// While a record waits for other topics, the pause between two looks at them grows from the first to the second.
 constexpr base::Millis kShortestOrderPoll{5};
 constexpr base::Millis kLongestOrderPoll{500};
-constexpr base::Seconds kSlowRequest{7};
-constexpr base::Millis kRequestReportInterval{500};
-constexpr size_t kShownReplyBytes = 300;
 /// What a record without a delivery takes while it waits behind lookups.
 constexpr size_t kWaitingRecordBytes = 1000;
 
@@ -51,21 +41,18 @@ Session::Session(Context context, std::unique_ptr<base::HttpRequests> http, std:
           context_.delivery_queue, context_.target, std::move(http),
           DeadLetters(context_.catalog.client(), context_.catalog.spec(), context_.target.secrets()),
           [this](const Delivery& delivery, bool accepted) { finished(delivery, accepted); },
-          [this](std::chrono::microseconds elapsed, bool has_failed) { replied(elapsed, has_failed); }),
+          [this](std::chrono::microseconds elapsed, bool has_failed) { report_.replied(elapsed, has_failed); }),
       consumer_(context_.uncommitted, *this),
       barrier_poller_(
           barriers_, context_.catalog,
           [this](auto partitions, base::Millis timeout) { return consumer_.committed(partitions, timeout); }),
       bookmark_(Bookmarks(context_.catalog.control(), context_.catalog.spec()).latest()),
-      follows_failure_(context_.board.snapshot().state == base::WorkerState::kFailed) {}
+      report_(context_.catalog.spec().full_name(), context_.options, context_.target, context_.delivery_queue,
+              context_.meter, context_.board) {}
 
 void Session::close() {
   consumer_.close();
-  context_.board.update_details<HookStatus>([](HookStatus& status) {
-    status.next_attempt.reset();
-    status.reply.reset();
-  });
-  context_.board.set_delays({});
+  report_.clear();
 }
 
 Result<std::optional<base::Wait>> Session::turn() {
@@ -86,7 +73,7 @@ Result<std::optional<base::Wait>> Session::turn() {
   const Instant lookup_due = lookups_.start_batch(now);
   collect_barriers();
   WT_ASSIGN(const auto commit_due, consumer_.maintain(base::now()));
-  report(base::now());
+  report_.update(base::now(), consumer_.ready(), error(base::now()));
   if (consumer_.ready()) backup_.save(base::now(), false);
   if (records == turn_records) return base::Wait{now};
   const base::Millis longest = cooldown_ || consumer_.holds_records() ? kBusyTurn : kIdleTurn;
@@ -302,8 +289,7 @@ void Session::finished(const Delivery& delivery, bool accepted) {
   if (!delivery.deferred) consumer_.finish(delivery.partition, delivery.offset);
   if (delivery.lookup_bytes > 0) lookups_.finished(delivery);
   barriers_.finished(delivery);
-  if (accepted) context_.board.add_events(1);
-  if (accepted && delivery.commit_ms) record_delivery_latency(name_, *delivery.commit_ms, 1);
+  if (accepted) report_.accepted(delivery, 1);
 }
 
 void Session::collect_barriers() {
@@ -311,59 +297,9 @@ void Session::collect_barriers() {
   for (const TopicPartition& partition : barriers_.take_changed()) consumer_.mark_dirty(partition);
 }
 
-std::optional<base::Error> Session::delivery_error(Instant now) const {
-  if (const base::Error* error = context_.delivery_queue.error()) return *error;
-  const auto oldest = context_.delivery_queue.oldest_request();
-  if (!oldest || now - oldest->second < kSlowRequest) return std::nullopt;
-  return base::transient("the endpoint is slow: a request has had no whole reply for over {} s", kSlowRequest.count())
-      .fix("have the service answer at once, and do its work afterwards")
-      .error();
-}
-
-void Session::replied(std::chrono::microseconds elapsed, bool has_failed) {
-  context_.meter.add_request(elapsed, has_failed, base::now());
-  record_request_time(name_, std::chrono::duration<double, std::milli>(elapsed).count(), has_failed);
-}
-
-void Session::report_requests(Instant now) {
-  const DeliveryQueue& queue = context_.delivery_queue;
-  context_.meter.wait_for(queue.bottleneck(now), now);
-  if (now < next_request_report_) return;
-  next_request_report_ = now + kRequestReportInterval;
-  const std::optional<RequestTimes> times = context_.meter.times(now);
-  std::optional<std::string> reply;
-  if (const FailedAttempt* failure = queue.failure(); failure != nullptr && !failure->reply.body.empty())
-    reply = base::abbreviate(sanitized_reply(failure->reply.body, context_.target.secrets()), kShownReplyBytes);
-  context_.board.update_details<HookStatus>([&](HookStatus& status) {
-    status.requests = times;
-    status.reply = std::move(reply);
-  });
-  const auto delay =
-      explain(context_.meter.bottleneck(), times, queue.policy(), context_.options.rate_limit.has_value());
-  context_.board.set_delays(delay ? std::vector{*delay} : std::vector<base::Error>());
-}
-
-void Session::report(Instant now) {
-  report_requests(now);
-  if (!ready_since_ && consumer_.ready()) ready_since_ = now;
-  const std::optional<base::Error> failing = delivery_error(now);
-  std::optional<Instant> attempt = failing ? context_.delivery_queue.next_attempt_at() : std::nullopt;
-  if (const auto oldest = context_.delivery_queue.oldest_request(); failing && !attempt && oldest) {
-    attempt = oldest->second + context_.options.timeout;
-  }
-  if (std::exchange(shown_attempt_, attempt) != attempt) {
-    const auto wait = std::chrono::ceil<base::Millis>(std::max(attempt.value_or(now), now) - now);
-    context_.board.update_details<HookStatus>([&](HookStatus& status) {
-      status.next_attempt = attempt ? std::optional(base::time_text(base::unix_ms() + wait.count())) : std::nullopt;
-    });
-  }
-  if (const auto consumer_error = consumer_.error(now); consumer_error || schema_mismatch_) {
-    return context_.board.set_error(consumer_error ? *consumer_error : *schema_mismatch_);
-  }
-  if (lookups_.error()) return context_.board.set_error(*lookups_.error());
-  if (failing) return context_.board.set_error(*failing);
-  if (!ready_since_ || (follows_failure_ && now < *ready_since_ + kRecoveryGracePeriod)) return;
-  context_.board.set_state(base::WorkerState::kStreaming);
+std::optional<base::Error> Session::error(Instant now) const {
+  if (std::optional<base::Error> consumer_error = consumer_.error(now)) return consumer_error;
+  return schema_mismatch_ ? schema_mismatch_ : lookups_.error();
 }
 
 }  // namespace sinks::hook

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sinks/hook/consume/delivery_report.h"
 #include "sinks/hook/consume/lookup_queue.h"
 #include "sinks/hook/consume/partition_consumer.h"
 #include "sinks/hook/deliver/cooldown.h"
@@ -62,10 +63,8 @@ class Session final : PartitionConsumer::Owner {
   void finished(const Delivery& delivery, bool accepted);
   void committed(const stream::Commits& commits, bool last) override;
   void collect_barriers();
-  void replied(std::chrono::microseconds elapsed, bool has_failed);
-  void report(base::Instant now);
-  void report_requests(base::Instant now);
-  [[nodiscard]] std::optional<base::Error> delivery_error(base::Instant now) const;
+  /// What keeps records from reaching the sender.
+  [[nodiscard]] std::optional<base::Error> error(base::Instant now) const;
 
   Context context_;
   base::Task::Context task_;
@@ -86,11 +85,7 @@ class Session final : PartitionConsumer::Owner {
   int64_t control_end_ = -1;
   size_t subscribed_topics_ = 0;
   std::optional<base::Error> schema_mismatch_;
-  const bool follows_failure_;
-  std::optional<base::Instant> ready_since_;
-  std::optional<base::Instant> shown_attempt_;
-  base::Instant next_request_report_;
-  const std::string name_ = context_.catalog.spec().full_name();
+  DeliveryReport report_;
 };
 
 }  // namespace sinks::hook
