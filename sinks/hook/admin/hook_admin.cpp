@@ -7,6 +7,7 @@
 #include "base/text/text.h"
 #include "sinks/hook/render/filter.h"
 #include "sinks/hook/render/renderer.h"
+#include "sinks/hook/transaction/scan.h"
 #include "stream/event_record.h"
 
 namespace sinks::hook {
@@ -34,6 +35,37 @@ class CountingTarget final : public Target {
   [[nodiscard]] std::string reason(const base::HttpReply& /*reply*/) const override { return {}; }
   [[nodiscard]] std::vector<std::string> secrets() const override { return {}; }
 };
+
+bool was_handled(const Progress& progress, int64_t offset) {
+  return offset < progress.next() || progress.is_handled({offset});
+}
+
+/// The sink would halt at what has failed.
+base::Failure too_far_back(const base::Error& error) {
+  return base::fail("cannot replay from that far back: {}", error.message).fix("choose a later time");
+}
+
+/// Counts all the events of the transactions that would be sent again.
+Result<HookAdmin::ReplayCount> count_transactions(Catalog& catalog, const HookOptions& options,
+                                                  const ProgressByPartition& before, const Offsets& starts,
+                                                  const Offsets& ends) {
+  const CountingTarget target;
+  const auto is_due = [&](const TopicPartition& partition, const RecordLocation& location) {
+    return was_handled(before.at(partition), location.offset);
+  };
+  HookAdmin::ReplayCount count{.exact = !options.filter.where || !options.filter.where->uses_lookups()};
+  const base::Instant deadline = base::now() + kCountTimeout;
+  const Result<> scanned =
+      scan_transactions({options, target, catalog, is_due, false}, starts, [&](const TransactionReader::Step& step) {
+        count.events += static_cast<int64_t>(step.events);
+        return base::now() > deadline ? base::transient("counting takes too long") : Result<>();
+      });
+  if (scanned) return count;
+  if (scanned.error().kind != base::ErrorKind::kTransient) return too_far_back(scanned.error());
+  count = {.exact = false};
+  for (const auto& [partition, end] : ends) count.events += std::max<int64_t>(end - starts.at(partition), 0);
+  return count;
+}
 
 }  // namespace
 
@@ -75,6 +107,7 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   WT_ASSIGN(Offsets next, replay_starts(since_ms));
   WT_ASSIGN(Offsets ends, client_.offsets_at(partitions_of(catalog_->topics(), stream::kLatest)));
   for (auto& [topic_partition, end] : ends) end = std::min(end, before.at(topic_partition).furthest());
+  if (options_.per_transaction) return count_transactions(*catalog_, options_, before, next, ends);
   const CountingTarget target;
   Renderer renderer(options_, target, *catalog_);
 
@@ -83,8 +116,7 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   const Result<> scanned = client_.scan(Offsets(next), ends, [&](const Message& record) -> Result<> {
     if (base::now() > deadline) return base::transient("counting takes too long");
     const TopicPartition topic_partition{std::string(record.topic()), record.partition()};
-    const Progress& progress = before.at(topic_partition);
-    if (record.offset() < progress.next() || progress.is_handled({record.offset()})) {
+    if (was_handled(before.at(topic_partition), record.offset())) {
       WT_ASSIGN(const RecordHeaders label, renderer.label(record));
       WT_ASSIGN(const auto delivery, renderer.render(record, label));
       if (delivery && !delivery->silent) ++count.events;
@@ -93,10 +125,7 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
     return {};
   });
   if (scanned) return count;
-  // The sink would halt there.
-  if (scanned.error().kind != base::ErrorKind::kTransient) {
-    return base::fail("cannot replay from that far back: {}", scanned.error().message).fix("choose a later time");
-  }
+  if (scanned.error().kind != base::ErrorKind::kTransient) return too_far_back(scanned.error());
   for (const auto& [topic_partition, end] : ends) count.events += std::max<int64_t>(end - next.at(topic_partition), 0);
   count.exact = false;
   return count;

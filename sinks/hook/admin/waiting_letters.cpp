@@ -52,6 +52,12 @@ base::Failure refusal(const SinkSpec& spec, std::string_view cause) {
            base::waltide_command("dead list {}", spec.full_name()));
 }
 
+/// A page of whole parts could take hundreds of megabytes.
+Json outline_of_part(const Json& part) {
+  return Json::object(
+      {{"id", part["id"]}, {"part", part["part"]}, {"last", part["last"]}, {"events", part["changes"].items().size()}});
+}
+
 }  // namespace
 
 Result<> WaitingLetters::visit(const std::function<Result<>(const Message&)>& visit_letter) {
@@ -73,6 +79,7 @@ Result<WaitingLetters::Page> WaitingLetters::list(const LetterFilter& filter, si
       WT_ASSIGN(Json letter, parse_dead_letter(record));
       const LetterSummary summary = LetterSummary::of(record.offset(), letter, record.key());
       if (!filter.matches(summary)) return {};
+      if (letter.has("transaction")) letter.set("transaction", outline_of_part(letter["transaction"]));
       if (is_on_page) summary.add_to_json(page.oldest.emplace_back(std::move(letter)));
     }
     ++page.matching;

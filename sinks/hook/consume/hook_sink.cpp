@@ -4,6 +4,7 @@
 
 #include "base/logging/log.h"
 #include "sinks/hook/consume/session.h"
+#include "sinks/hook/consume/transaction_session.h"
 #include "sinks/hook/render/validation.h"
 #include "stream/backfills.h"
 
@@ -47,9 +48,7 @@ class HookWorker final : public base::Worker {
       return std::nullopt;
     }
     if (!catalog_ && base::now() < next_attempt_) return base::Wait{next_attempt_};
-    const Result<std::optional<base::Wait>> wait = session_   ? session_->turn()
-                                                   : catalog_ ? await_acceptance()
-                                                              : begin_attempt(task);
+    const Result<std::optional<base::Wait>> wait = catalog_ ? go_on() : begin_attempt(task);
     if (wait && *wait) return *wait;
     end_attempt();
     if (!wait && !task.stop.stop_requested()) board_.set_error(wait.error());
@@ -71,10 +70,16 @@ class HookWorker final : public base::Worker {
   }
 
  private:
+  Result<std::optional<base::Wait>> go_on() {
+    if (transaction_session_) return transaction_session_->turn();
+    return session_ ? session_->turn() : await_acceptance();
+  }
+
   Result<std::optional<base::Wait>> begin_attempt(const base::Task::Context& task) {
     attempt_began_ = base::now();
     if (!target_) {
       WT_TRY(validate(options_));
+      if (options_.per_transaction) WT_TRY(check_one_source(spec_));
       WT_ASSIGN(target_, make_target(options_));
       delivery_queue_.emplace(policy_of(options_, *target_), base::now().time_since_epoch().count());
     }
@@ -94,16 +99,28 @@ class HookWorker final : public base::Worker {
       WT_ASSIGN(cooldown, Cooldown::open(client_, spec_, options_));
     }
     WT_ASSIGN(auto http, open_http_(options_));
-    session_.emplace(
-        Session::Context{options_, *target_, *catalog_, board_, *delivery_queue_, meter_, uncommitted_,
-                         index_ == 0 ? "" : fmt::format(".{}", index_), [this] { return review_gaps(*catalog_); }},
-        std::move(http), std::move(cooldown), task);
-    return session_->turn();
+    Session::Context context{options_,
+                             *target_,
+                             *catalog_,
+                             board_,
+                             *delivery_queue_,
+                             meter_,
+                             uncommitted_,
+                             index_ == 0 ? "" : fmt::format(".{}", index_),
+                             [this] { return review_gaps(*catalog_); }};
+    if (options_.per_transaction) {
+      transaction_session_.emplace(std::move(context), std::move(http), task);
+    } else {
+      session_.emplace(std::move(context), std::move(http), std::move(cooldown), task);
+    }
+    return go_on();
   }
 
   void end_attempt() {
     if (session_) session_->close();
+    if (transaction_session_) transaction_session_->close();
     session_.reset();
+    transaction_session_.reset();
     catalog_.reset();
   }
 
@@ -150,6 +167,7 @@ class HookWorker final : public base::Worker {
   base::Instant next_attempt_;
   std::unique_ptr<Catalog> catalog_;  ///< Null between attempts.
   std::optional<Session> session_;
+  std::optional<TransactionSession> transaction_session_;  ///< In its place, with `per: transaction`.
   mutable std::mutex mutex_;
   std::optional<base::Error> gap_;
   std::optional<base::Error> missing_;

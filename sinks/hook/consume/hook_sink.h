@@ -12,8 +12,9 @@ using OpenHttp = std::function<base::Result<std::unique_ptr<base::HttpRequests>>
 base::Result<std::unique_ptr<base::HttpRequests>> open_http_client(const HookOptions& options);
 
 /// A worker that sends each selected event to an HTTP endpoint: at least once, and in order for its key. Workers
-/// with the same `spec` share its partitions, and `index` tells those of one process apart. Options that do not
-/// validate() make it `failed`.
+/// with the same `spec` share its partitions, and `index` tells those of one process apart. With `per_transaction` it
+/// sends whole transactions in commit order, and only one of them works at a time. Options that do not validate() make
+/// it `failed`.
 std::unique_ptr<base::Worker> make_hook_sink(const stream::Client& client, SinkSpec spec, HookOptions options,
                                              int32_t index = 0, OpenHttp open_http = open_http_client);
 
