@@ -26,8 +26,8 @@ constexpr std::string_view kStandInMailServer = "smtp://preview.invalid/";
 constexpr const char* kStandInKey = "whsec_AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
 
 /// Of the keys that all hooks have, those that decide which requests there are. The others say how they are delivered.
-constexpr std::array<std::string_view, 7> kKeysOfRequests = {"from",    "ops",   "where",   "becomes",
-                                                             "initial", "batch", "cooldown"};
+constexpr std::array<std::string_view, 8> kKeysOfRequests = {"from",    "ops",   "where",    "becomes",
+                                                             "initial", "batch", "cooldown", "per"};
 
 /// Of an email sink's own keys, those that hold addresses, and those that only say how to reach the server.
 constexpr std::array<std::string_view, 5> kKeysOfAddresses = {"from", "to", "cc", "bcc", "reply_to"};

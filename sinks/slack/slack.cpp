@@ -163,6 +163,10 @@ base::Result<std::unique_ptr<hook::Target>> SlackTarget::make_target(const HookO
     return base::bad_usage("a Slack URL cannot have placeholders").fix("use a sink for each channel");
   if (options.batch)
     return base::bad_usage("batch does not apply to Slack").fix("remove it: a burst becomes a digest by itself");
+  if (options.per_transaction && !text) {
+    return base::bad_usage("with `per: transaction` and no `text`, a message would show only one of its changes")
+        .fix("add `text`");
+  }
   return std::make_unique<Slack>(url);
 }
 

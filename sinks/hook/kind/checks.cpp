@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sinks/hook/kind/transaction_checks.h"
 #include "sinks/hook/lookup/runner.h"
 #include "sinks/hook/render/bound_hook.h"
 #include "sinks/hook/render/plain_record.h"
@@ -90,6 +91,7 @@ class LookupChecker {
 
 std::vector<Finding> check_lookups(const HookOptions& options, const CheckContext& context) {
   if (options.lookups.empty()) return {};
+  if (options.per_transaction) return check_transaction_lookups(options, context);
   LookupChecker checker(options, context);
   for (const CheckedTable& table : context.tables) checker.check(table.in_events);
   if (!context.spec.topics.empty()) {

@@ -6,6 +6,7 @@
 #include "sinks/hook/consume/hook_sink.h"
 #include "sinks/hook/kind/checks.h"
 #include "sinks/hook/kind/keys.h"
+#include "sinks/hook/kind/transaction_checks.h"
 #include "sinks/hook/render/filter.h"
 #include "sinks/hook/render/target.h"
 #include "sinks/hook/render/validation.h"
@@ -54,7 +55,11 @@ std::unique_ptr<base::Worker> HookConfig::make_worker(const stream::Client& clie
 
 std::vector<Finding> HookConfig::check(const CheckContext& context) const {
   std::vector<Finding> findings;
-  for (const CheckedTable& table : context.tables) check_table(options_, table, findings);
+  if (options_.per_transaction) {
+    findings = check_transactions(options_, context);
+  } else {
+    for (const CheckedTable& table : context.tables) check_table(options_, table, findings);
+  }
   if (Result<> reached = context.may_connect ? check_endpoint(context.stop) : Result<>(); !reached)
     findings.push_back({.severity = Severity::kProblem, .error = std::move(reached).error()});
   return findings;

@@ -12,6 +12,7 @@
 #include "sinks/hook/preview/recent_records.h"
 #include "sinks/hook/render/notices.h"
 #include "sinks/hook/render/validation.h"
+#include "sinks/hook/transaction/scan.h"
 #include "stream/event_record.h"
 #include "stream/topics.h"
 
@@ -58,17 +59,25 @@ Result<> check_from(const Catalog& catalog) {
 }
 
 /// Finds a mistake even if there is no event to meet it.
-Result<> check_tables(const Catalog& catalog, const HookOptions& options) {
+Result<> check_tables(Catalog& catalog, const HookOptions& options) {
+  if (options.per_transaction) {
+    std::optional<base::Error> mismatch = TablePlans(options, catalog, {}).mismatch();
+    if (mismatch) mismatch->kind = base::ErrorKind::kUsage;
+    if (mismatch) return base::Failure(*mismatch);
+  }
   for (const auto& [topic, selected] : catalog.topics()) {
     const std::vector<const schemas::TableSchema*> versions = catalog.versions(topic);
     if (versions.empty() || !catalog.spec().follows(selected.source, *versions[0])) continue;
-    Result<> fits = check_hook(options, catalog.store_of(topic).with_later_names(*versions[0]));
+    const schemas::TableSchema table = catalog.store_of(topic).with_later_names(*versions[0]);
+    Result<> fits = check_hook(options.per_transaction ? fit_of(options, table).options : options, table);
     if (fits) continue;
     fits.error().kind = base::ErrorKind::kUsage;
     return fits;
   }
   return {};
 }
+
+base::Failure too_slow() { return base::fail("the preview takes too long").fix("read fewer events"); }
 
 size_t request_bytes(const base::HttpRequest& request) {
   size_t bytes = request.url.size() + request.body.size();
@@ -121,6 +130,32 @@ class DryRunner {
     return {};
   }
 
+  /// In the place of take(), with `per: transaction`: sends the transactions that have a match among these records.
+  Result<> take_transactions(std::span<const Message> records, const HookOptions& options, Catalog& catalog) {
+    stream::Offsets starts;
+    for (const Message& record : records) {
+      starts.try_emplace({std::string(record.topic()), record.partition()}, record.offset());
+      WT_ASSIGN(const RecordHeaders label, renderer_.label(record));
+      if (label.stamp && label.stamp->resync) {
+        ++run_.skipped[SkipReason::kRepeatedCopy];
+      } else if (label.stamp && label.stamp->op == schemas::Op::kRead && !takes(options.filter, schemas::Op::kRead) &&
+                 catalog.topics().find(record.topic())->second.side_of.empty()) {
+        ++run_.skipped[SkipReason::kCopiedRow];
+      }
+      if (run_.read++ == 0) run_.from_ms = record.timestamp_ms();
+      run_.to_ms = std::max(run_.to_ms, record.timestamp_ms());
+    }
+    const auto is_due = [](const TopicPartition& /*partition*/, const RecordLocation& /*location*/) { return true; };
+    WT_TRY(scan_transactions({options, target_, catalog, is_due, false}, starts,
+                             [this](TransactionReader::Step step) { return take_step(std::move(step)); }));
+    // A transaction that begins before these records, or ends after them, is read whole.
+    int64_t counted = run_.matched + run_.failed;
+    for (const auto& [reason, count] : run_.skipped) counted += count;
+    run_.read = std::max(run_.read, counted);
+    if (run_.read > counted) run_.skipped[SkipReason::kRule] = run_.read - counted;
+    return {};
+  }
+
   Result<DryRun> finish(int64_t now_ms) && {
     WT_TRY(release_deferred(now_ms));
     send_batches();
@@ -133,6 +168,23 @@ class DryRunner {
     ++run_.failed;
     run_.errors.push_back(error);
     if (run_.errors.size() > limits_.kept) run_.errors.pop_front();
+    return {};
+  }
+
+  Result<> take_step(TransactionReader::Step step) {
+    if (limits_.deadline && base::now() > *limits_.deadline) return too_slow();
+    const auto events = static_cast<int64_t>(step.events);
+    if (!step.delivery) {
+      run_.matched += events;
+      return {};
+    }
+    // Each of the two counts the delivery as one event.
+    (step.delivery->render_error ? run_.failed : run_.matched) += events - 1;
+    if (step.delivery->render_error) return count_failure(*step.delivery->render_error);
+    step.delivery->offset = run_.matched;
+    part_events_[run_.matched] = events;
+    const int64_t ms = step.delivery->commit_ms.value_or(run_.to_ms);
+    send(*std::move(step.delivery), ms);
     return {};
   }
 
@@ -177,7 +229,12 @@ class DryRunner {
 
   void keep(std::span<const Delivery* const> deliveries, int64_t ms) {
     ++run_.request_count;
-    run_.requests.push_back({target_.readable_request(deliveries, base::unix_ms() / 1000), std::ssize(deliveries), ms});
+    int64_t events = 0;
+    for (const Delivery* delivery : deliveries) {
+      const auto part = part_events_.extract(delivery->offset);
+      events += part ? part.mapped() : 1;
+    }
+    run_.requests.push_back({target_.readable_request(deliveries, base::unix_ms() / 1000), events, ms});
     kept_bytes_ += request_bytes(run_.requests.back().http);
     while (run_.requests.size() > limits_.kept || (kept_bytes_ > limits_.kept_bytes && run_.requests.size() > 1)) {
       kept_bytes_ -= request_bytes(run_.requests.front().http);
@@ -196,6 +253,7 @@ class DryRunner {
   std::optional<DeliveryQueue> batches_;
   std::map<std::pair<TopicPartition, int64_t>, int64_t> batched_ms_;  ///< By offset.
   size_t batched_bytes_ = 0;
+  std::map<int64_t, int64_t> part_events_;  ///< How many events a transaction's delivery has, by its offset.
 };
 
 void add_delivery_notes(const HookOptions& options, const Target& target, DryRun& run) {
@@ -230,10 +288,13 @@ Result<DryRun> dry_run(const stream::Client& client, const SinkSpec& spec, const
             read_recent(client, catalog->topics(), {limits.events, limits.since_ms, is_event}));
 
   DryRunner runner(options, *target, renderer, limits);
-  for (const Message& record : recent.records) {
-    if (limits.deadline && base::now() > *limits.deadline)
-      return base::fail("the preview takes too long").fix("read fewer events");
-    WT_TRY(runner.take(record));
+  if (options.per_transaction) {
+    WT_TRY(runner.take_transactions(recent.records, options, *catalog));
+  } else {
+    for (const Message& record : recent.records) {
+      if (limits.deadline && base::now() > *limits.deadline) return too_slow();
+      WT_TRY(runner.take(record));
+    }
   }
   WT_ASSIGN(DryRun run, std::move(runner).finish(base::unix_ms()));
   run.notes = rename_notices(options, *catalog);
