@@ -2,12 +2,17 @@
 sources:
   sales:
     postgres: ${SHOP_URL}
-    tables: [public.orders]
+    tables: [public.orders, public.order_items]
 
 sinks:
   payment:
-    from: sales.public.orders
+    # Each new order in one message, with its items and its customer's address.
+    from: [sales.public.orders, sales.public.order_items]
+    per: transaction
     ops: [insert]
+    where: event.table = 'orders'
+    lookups:
+      customer: select name, address from customers where id = {{ customer_id }}
     webhook:
       url: ${PAYMENT_URL}
       secret: ${PAYMENT_SECRET}

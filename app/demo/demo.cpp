@@ -82,11 +82,15 @@ Result<> await_delivery(StatusReporter& status_reporter, const base::ScratchPost
   WT_TRY(await(status_reporter, {}, "each service to get exactly its events",
                [&] { return services.received() == shop.expected(); }));
   const std::map<std::string, size_t> got = services.received();
-  print_line("\n" + format_table({{"payment", fmt::format("got all {} new orders", got.at("payment"))},
-                                  {"shipping", fmt::format("got all {} paid orders", got.at("shipping"))},
-                                  {"notify", fmt::format("got all {} changes of status", got.at("notify"))},
-                                  {"Slack", fmt::format("got all {} low-stock alerts", got.at("low_stock"))},
-                                  {"replica", "matches the shop: " + summary}}));
+  print_line(
+      "\n" +
+      format_table(
+          {{"payment", fmt::format("got all {} new orders, each in one message with its address and items ({} in all)",
+                                   got.at("payment"), got.at("payment items"))},
+           {"shipping", fmt::format("got all {} paid orders", got.at("shipping"))},
+           {"notify", fmt::format("got all {} changes of status", got.at("notify"))},
+           {"Slack", fmt::format("got all {} low-stock alerts", got.at("low_stock"))},
+           {"replica", "matches the shop: " + summary}}));
   return {};
 }
 

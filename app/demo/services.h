@@ -15,7 +15,7 @@ class Services {
   [[nodiscard]] std::string url(std::string_view sink) const {
     return fmt::format("http://{}/{}", address_.text(), sink);
   }
-  /// How many messages have come from each sink.
+  /// How many messages have come from each sink, as in Shop::expected().
   [[nodiscard]] std::map<std::string, size_t> received() const;
 
  private:

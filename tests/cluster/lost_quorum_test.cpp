@@ -14,7 +14,7 @@ TEST_F(LostQuorum, TheNodeThatIsLeftSaysSoAndNotThatItsBrokerIsDown) {
   for (Node& node : cluster.nodes) {
     if (&node != &survivor) node.end(SIGKILL);
   }
-  shop("insert into public.orders (product_id, quantity, total) values (1, 1, 4.5)");
+  shop("insert into public.orders (customer_id, total) values (1, 4.5)");
   std::string said;
   EXPECT_TRUE(eventually([&] { return (said = survivor.status_of("shop").dump()).contains("has no quorum"); })) << said;
   EXPECT_THAT(said, testing::HasSubstr("waltide cluster status --server 127.0.0.1:"));

@@ -35,13 +35,13 @@ TEST_F(Pipelines, AnyNodeAnswersAndSteersAndOnlyFitWorkersWork) {
   for (const Node& node : cluster.nodes) await_streaming(node);
   ASSERT_TRUE(eventually([&] { return cluster[1].status_of("payment")["nodes"].dump() == "[2,3]"; }));
   EXPECT_THAT(cluster[1].status_of("shop")["warnings"].dump(), HasSubstr("node 4 cannot run it"));
-  EXPECT_EQ(cluster[4].status_of("shop")["tables"].items().at(0)["topic"].text(), "shop.public.orders");
+  EXPECT_EQ(cluster[4].status_of("shop")["tables"].items().at(0)["topic"].text(), "shop.public.customers");
   order_and_await();
 
   succeed(command(cluster[1], {"pause", "payment"}));
   EXPECT_EQ(cluster[1].status_of("payment")["state"].text(), "paused");
   const size_t delivered = payment.request_count();
-  shop("insert into public.orders (product_id, quantity, total) values (1, 1, 4.5)");
+  shop("insert into public.orders (customer_id, total) values (1, 4.5)");
   for (const int id : {2, 3}) EXPECT_EQ(cluster[id].end(), 0);
   ASSERT_TRUE(eventually([&] { return cluster[1].get("/v1/health").first == 503; }));
   EXPECT_THAT(cluster[1].get("/v1/health").second, HasSubstr("node 4 cannot run it: store.yaml:4"));

@@ -75,8 +75,7 @@ Json ShopCluster::await_streaming(const Node& node, int without) {
 }
 
 void ShopCluster::order_and_await() {
-  const std::string id =
-      shop.value("insert into public.orders (product_id, quantity, total) values (1, 1, 4.5) returning id");
+  const std::string id = shop.value("insert into public.orders (customer_id, total) values (1, 4.5) returning id");
   const auto has_arrived = [&] {
     return replica.value_or_error("select count(*) from public.orders where id = " + id) == "1" &&
            orders_at(payment).contains(std::stoll(id));

@@ -15,7 +15,7 @@ class Takeover : public ShopCluster {
     support::Database till(shop.url());
     while (base::sleep_for(stop, base::Millis(15))) {
       till(
-          "insert into public.orders (product_id, quantity, total) values (2, 1, 19);"
+          "insert into public.orders (customer_id, total) values (2, 19);"
           "update public.products set stock = stock - 1 where id = 2");
       till(
           "update public.orders set status = 'paid' where id = (select min(id) from public.orders where status = "

@@ -23,7 +23,8 @@ TEST(Program, TheDemoRunsTheExamplesAndCleansUp) {
   const Finished done = run_waltide({"demo", "--seconds", "3"}, {"TMPDIR=" + folder.path().string()});
   EXPECT_EQ(done.status, 0) << done.errors;
   EXPECT_THAT(done.output,
-              AllOf(HasSubstr("charges 13.50 for order 1"), HasSubstr("packs order 1"),
+              AllOf(HasSubstr("charges 32.50 for order 1 with 2 items, billed to Ann at 3 Mill Lane, York"),
+                    HasSubstr("charges 83.25 for order 2 with 2 items, billed to Ben"), HasSubstr("packs order 1"),
                     HasSubstr("order 1 went from new to paid"), HasSubstr("Mug is down to 9 (was 12)"),
                     HasSubstr("matches the shop: 3 products"), HasSubstr("The console is at http://127.0.0.1:")));
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
