@@ -44,6 +44,11 @@ std::optional<std::string> use_of_old_rows(const HookFilter& filter, const Templ
 Result<Templates> templates_of(const HookOptions& options) {
   WT_ASSIGN(Templates templates, options.target.templates());
   if (options.resolved) templates.emplace("resolved", *options.resolved);
+  return templates;
+}
+
+Result<Templates> all_templates_of(const HookOptions& options) {
+  WT_ASSIGN(Templates templates, templates_of(options));
   for (const Lookup& lookup : options.lookups.queries) templates.emplace(lookup.label(), lookup.sql);
   return templates;
 }
@@ -59,7 +64,7 @@ Result<BoundHook> BoundHook::make(const HookOptions& options, const schemas::Tab
   if (options.filter.becomes) {
     WT_ASSIGN(plan.filter.becomes, bind_setting(*options.filter.becomes, "becomes", table, plan.lookups));
   }
-  WT_ASSIGN(const Templates sources, templates_of(options));
+  WT_ASSIGN(const Templates sources, all_templates_of(options));
   for (const auto& [setting, source] : sources) {
     WT_ASSIGN(rules::BoundTemplate bound, bind_setting(source, setting, table, plan.lookups));
     plan.templates.emplace(setting, std::move(bound));
@@ -88,7 +93,7 @@ Result<LookupRequest> BoundHook::lookup_request(const HookOptions& options, cons
 
 Result<> BoundHook::check_old_rows(const HookOptions& options, const schemas::TableSchema& table) const {
   if (table.has_old_rows) return {};
-  WT_ASSIGN(const Templates sources, templates_of(options));
+  WT_ASSIGN(const Templates sources, all_templates_of(options));
   const std::optional<std::string> use = use_of_old_rows(options.filter, sources, *this, table);
   if (!use) return {};
   // From version 18 on, that would make the updates of a table with a generated column fail.

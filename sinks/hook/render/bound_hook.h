@@ -5,8 +5,10 @@
 
 namespace sinks::hook {
 
-/// The target's templates, `resolved`, and the queries of lookups.
+/// The target's templates, and `resolved`.
 base::Result<Templates> templates_of(const HookOptions& options);
+/// Those, and the queries of its lookups.
+base::Result<Templates> all_templates_of(const HookOptions& options);
 
 /// A hook's rules and templates, bound to one version of one table, which must outlive it.
 struct BoundHook {

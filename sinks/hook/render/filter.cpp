@@ -35,7 +35,7 @@ bool needs_whole_rows(const HookOptions& options) {
   if (tests_old_rows(options.filter)) return true;
   if (!takes(options.filter, Op::kUpdate) && !takes(options.filter, Op::kDelete)) return false;
   std::set<rules::ColumnName> shown;
-  for (const auto& [setting, source] : templates_of(options).value_or(Templates())) source.collect_columns(shown);
+  for (const auto& [setting, source] : all_templates_of(options).value_or(Templates())) source.collect_columns(shown);
   return !shown.empty();
 }
 

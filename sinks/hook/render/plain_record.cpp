@@ -37,7 +37,7 @@ schemas::Column column_for(const std::string& name, Json::Type type) {
 base::Result<Fields> fields_of(const HookOptions& options) {
   Fields fields;
   if (options.filter.where) options.filter.where->collect_columns(fields);
-  WT_ASSIGN(const Templates templates, templates_of(options));
+  WT_ASSIGN(const Templates templates, all_templates_of(options));
   for (const auto& [setting, source] : templates) source.collect_columns(fields);
   return fields;
 }

@@ -60,7 +60,7 @@ base::Result<> validate_per_transaction(const HookOptions& options) {
     return base::bad_usage("a rule tests one change at a time, so it cannot use event.transaction")
         .fix("test the change's own columns");
   }
-  WT_ASSIGN(const hook::Templates templates, hook::templates_of(options));
+  WT_ASSIGN(const hook::Templates templates, hook::all_templates_of(options));
   for (const auto& [setting, source] : templates) {
     if (options.per_transaction || !source.uses_transaction()) continue;
     return base::bad_usage("{} uses event.transaction, but the sink sends single events", setting)
@@ -86,7 +86,7 @@ base::Result<> validate(const HookOptions& options) {
 
 base::Result<> validate_for_topics(const HookOptions& options) {
   const HookFilter& filter = options.filter;
-  WT_ASSIGN(const hook::Templates templates, hook::templates_of(options));
+  WT_ASSIGN(const hook::Templates templates, hook::all_templates_of(options));
   const bool old_rows = (filter.where && filter.where->needs_old_row()) ||
                         std::ranges::any_of(templates, [](const auto& entry) { return entry.second.needs_old_row(); });
   if (old_rows || filter.becomes) {
