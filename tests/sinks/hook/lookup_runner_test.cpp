@@ -215,6 +215,7 @@ TEST_F(LookupRuns, ACommitThatAwaitsASynchronousStandbyIsWaitedFor) {
   shop("alter system reset synchronous_standby_names");
   shop("select pg_reload_conf()");
   EXPECT_EQ(answer.get(), R"({"name":"Eve"})");
+  commit.get();
 }
 
 TEST_F(LookupRuns, AStandbyIsAskedOnceItHasReplayedTheCommit) {
