@@ -14,6 +14,13 @@ bool any_matches(const std::vector<std::string>& patterns, const schemas::TableN
                              [name = table.text()](const auto& each) { return base::matches_glob(each, name); });
 }
 
+
+bool has_matching_name(const std::string& pattern, const schemas::TableSchema& table) {
+  const auto matches = [&](const schemas::TableName& name) { return base::matches_glob(pattern, name.text()); };
+  return matches(table.name) || std::ranges::any_of(table.former_names, matches) ||
+         std::ranges::any_of(table.ancestors, matches);
+}
+
 }  // namespace
 
 bool SourceSpec::selects(const schemas::TableName& table, std::span<const schemas::TableName> ancestors) const {
@@ -32,6 +39,55 @@ std::string SourceSpec::topic_of(const schemas::TableName& table) const {
 
 const std::string& SourceSpec::topic_prefix() const {
   return format->traits().topic_prefix.empty() ? name : format->traits().topic_prefix;
+}
+
+std::vector<std::string> SourceSpec::routed_topics() const {
+  std::vector<std::string> patterns(outboxes.size());
+  std::ranges::transform(outboxes, patterns.begin(), [](const OutboxSpec& outbox) { return outbox.topic.pattern(); });
+  if (!message_prefixes.empty()) patterns.push_back(message_topic());
+  if (writes_boundaries) patterns.push_back(boundary_topic());
+  return patterns;
+}
+
+const OutboxSpec* SourceSpec::outbox_of(const schemas::TableSchema& table) const {
+  const auto found =
+      std::ranges::find_if(outboxes, [&](const OutboxSpec& outbox) { return has_matching_name(outbox.table, table); });
+  return found == outboxes.end() ? nullptr : &*found;
+}
+
+const RecordKey* SourceSpec::record_key_of(const schemas::TableSchema& table) const {
+  const auto found =
+      std::ranges::find_if(record_keys, [&](const RecordKey& key) { return has_matching_name(key.tables, table); });
+  return found == record_keys.end() ? nullptr : &*found;
+}
+
+void SourceSpec::set_routing(schemas::TableSchema& table) const {
+  table.is_outbox = outbox_of(table) != nullptr;
+  table.record_key.clear();
+  const RecordKey* key = table.is_outbox ? nullptr : record_key_of(table);
+  if (key == nullptr) return;
+  for (const std::string& column : key->columns) {
+    if (const std::optional<size_t> place = table.follow_column(column)) table.record_key.push_back(*place);
+  }
+  if (table.record_key.size() != key->columns.size() || table.record_key == table.key) table.record_key.clear();
+}
+
+base::Result<> SourceSpec::check_routing(const schemas::TableSchema& table) const {
+  if (const OutboxSpec* outbox = outbox_of(table)) return outbox->check(table);
+  const RecordKey* key = record_key_of(table);
+  if (key == nullptr) return {};
+  for (const std::string& column : key->columns) {
+    const std::optional<size_t> place = table.follow_column(column);
+    if (!place) {
+      return base::fail("`key` names column {}, which the events of table {} do not have, so its primary key keys them",
+                        column, table.name.text())
+          .fix("correct the table's `key`, or take the column out of exclude_columns");
+    }
+    if (table.has_old_rows || std::ranges::count(table.key, *place) > 0) continue;
+    return base::fail("`key` names column {}, which a delete from table {} does not have", column, table.name.text())
+        .fix("remove `before: keys`, or give the table REPLICA IDENTITY FULL");
+  }
+  return {};
 }
 
 }  // namespace connectors

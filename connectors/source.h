@@ -7,6 +7,7 @@
 #include "base/tasks/worker.h"
 #include "connectors/column_rules.h"
 #include "schemas/formats/registry.h"
+#include "connectors/outbox_spec.h"
 
 /// A source is a base::Worker that writes a database's changes to one topic per table.
 ///
@@ -21,6 +22,12 @@ struct CopySettings {
   int32_t workers = 2;
   uint64_t rows_per_second = 0;  ///< Zero for no limit, here and below.
   uint64_t bytes_per_second = 0;
+};
+
+/// The columns that key a table's records, in the place of its primary key.
+struct RecordKey {
+  std::string tables;  ///< A pattern for schema.table.
+  std::vector<std::string> columns;
 };
 
 struct SourceSpec {
@@ -42,6 +49,10 @@ struct SourceSpec {
   /// A backlog of this much of the database's log is read in bulk. Zero for never.
   uint64_t catch_up_bytes = 16 << 20;
   std::shared_ptr<const schemas::EventFormat> format = schemas::default_format();
+  std::vector<RecordKey> record_keys;  ///< The first that matches a table counts.
+  std::vector<OutboxSpec> outboxes;
+  std::vector<std::string> message_prefixes;  ///< Patterns for the logical messages to capture.
+  bool writes_boundaries = false;             ///< Of transactions.
 
   [[nodiscard]] std::string group() const { return "waltide." + pipeline + "." + name; }
   /// By names alone. `tables` also takes in a table that inherits from one that it names.
@@ -50,6 +61,18 @@ struct SourceSpec {
   [[nodiscard]] std::string topic_of(const schemas::TableName& table) const;
   /// What the topics of its tables start with, before a dot.
   [[nodiscard]] const std::string& topic_prefix() const;
+  [[nodiscard]] std::string message_topic() const { return topic_prefix() + ".message"; }
+  [[nodiscard]] std::string boundary_topic() const { return topic_prefix() + ".transaction"; }
+  /// Patterns for all the routed topics that it can write.
+  [[nodiscard]] std::vector<std::string> routed_topics() const;
+
+  /// Each is null if there is none for the table, under its present name, a former one or an ancestor's.
+  [[nodiscard]] const OutboxSpec* outbox_of(const schemas::TableSchema& table) const;
+  [[nodiscard]] const RecordKey* record_key_of(const schemas::TableSchema& table) const;
+  /// Sets `is_outbox` and `record_key`. Call it again once the table has more former names for its columns.
+  void set_routing(schemas::TableSchema& table) const;
+  /// Fails if the table does not fit its outbox's settings or its `key`. Its events are captured all the same.
+  base::Result<> check_routing(const schemas::TableSchema& table) const;
 };
 
 }  // namespace connectors

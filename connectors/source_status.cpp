@@ -88,6 +88,9 @@ void SourceStatus::add_to_json(Json& entry) const {
   Json groups = Json::array();
   for (const CopyGroup& group : copies) groups.push(group_to_json(group));
   if (!copies.empty()) entry.set("copies", std::move(groups));
+  if (unrouted_events > 0) entry.set("unrouted_events", unrouted_events);
+  if (!routing_warnings.empty()) entry.set("routing_warnings", Json::array_of(routing_warnings));
+  if (!unfit_tables.empty()) entry.set("unfit_tables", Json::array_of(unfit_tables));
   if (!has_captured) return;
   entry.set("row_store_bytes", json_or_null(row_store_bytes));
   entry.set("copy", !copy ? Json()
@@ -113,6 +116,9 @@ std::optional<SourceStatus> SourceStatus::from_json(const Json& entry) {
                                 optional_number<uint64_t>(each["rows_expected"]), each["error"].text()});
   }
   std::ranges::transform(entry["copies"].items(), std::back_inserter(status.copies), group_from_json);
+  status.unrouted_events = entry["unrouted_events"].unsigned_integer();
+  for (const Json& warning : entry["routing_warnings"].items()) status.routing_warnings.insert(warning.text());
+  status.unfit_tables = entry["unfit_tables"].texts();
   status.has_captured = entry.has("row_store_bytes") || entry.has("copy");
   status.row_store_bytes = optional_number<uint64_t>(entry["row_store_bytes"]);
   if (const Json& copy = entry["copy"]; !copy.is_null()) {

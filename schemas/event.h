@@ -23,6 +23,14 @@ inline constexpr const char* kAfterHeader = "waltide-after";
 /// In a format that is not exact, holds the event's id and the values that its rows leave out or round.
 inline constexpr const char* kSupplementHeader = "waltide-supplement";
 
+/// A routed topic holds an outbox's events, logical messages or transaction boundaries, and can have other writers too.
+/// Each record that a source writes there names the source's log, and the transaction.
+inline constexpr const char* kLogHeader = "waltide-log";
+inline constexpr const char* kXidHeader = "waltide-xid";
+/// An outbox event has its own id in the first. Any other routed record has the second.
+inline constexpr const char* kOutboxIdHeader = "id";
+inline constexpr const char* kIdHeader = "waltide-id";
+
 /// The metadata in a record's headers, which Waltide's own readers use without parsing the value.
 struct Stamp {
   Position position;

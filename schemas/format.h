@@ -17,6 +17,19 @@
 /// schemas/formats/registry.cpp.
 namespace schemas {
 
+/// An event's place among those of its transaction, from 1. Zero if they are not counted.
+struct EventOrder {
+  uint64_t in_transaction = 0;
+  uint64_t in_table = 0;
+};
+
+/// How many events a transaction has of one table in one topic.
+struct EventCount {
+  std::string topic;
+  TableName table;  ///< Empty for logical messages.
+  uint64_t events = 0;
+};
+
 /// Receives the records that an event is encoded into.
 class RecordOutput {
  public:
@@ -26,6 +39,8 @@ class RecordOutput {
   [[nodiscard]] virtual bool is_duplicate(const Position& position, int32_t partition) const = 0;
   /// Drops a duplicate. The record need only last for the call, and lacks the two headers that its stamp makes.
   virtual base::Result<> write(const Stamp& stamp, const Record& record) = 0;
+  /// Call once for each event that consumers get, whether or not it is a duplicate.
+  virtual EventOrder count(const Event& /*event*/) { return {}; }
   /// For a value to be built in. All tables share it.
   virtual std::string& buffer() = 0;
 };
@@ -40,6 +55,26 @@ class TableEncoder {
   virtual base::Result<> encode(const Event& event, const Record& placed, RecordOutput& out) = 0;
   /// The key of a row's records, given the one that it has in Waltide's own format.
   [[nodiscard]] virtual std::string record_key(Row row, const std::string& native_key) const = 0;
+};
+
+/// Writes the records of a source that are of no table. An `event` gives the transaction and the position, and has no
+/// rows. For one thread.
+class SourceEncoder {
+ public:
+  struct Encoded {
+    std::string key;
+    std::string value;
+  };
+
+  virtual ~SourceEncoder() = default;
+
+  /// `content` is any bytes.
+  virtual Encoded message(const Event& event, EventOrder order, std::string_view id, std::string_view prefix,
+                          std::string_view content) = 0;
+  virtual Encoded begin(const Event& event, std::string_view id) = 0;
+  virtual Encoded end(const Event& event, std::string_view id, std::span<const EventCount> counts) = 0;
+  /// Those that each of the source's messages and events has.
+  [[nodiscard]] virtual std::span<const Header> headers() const { return {}; }
 };
 
 /// Reads events back. For one thread.
@@ -94,6 +129,9 @@ class EventFormat {
   /// `table` must have been through mark_schema(). It and the format must outlive the encoder.
   [[nodiscard]] virtual std::unique_ptr<TableEncoder> make_encoder(const TableSchema& table, std::string_view source,
                                                                    std::string_view database) const = 0;
+  /// The format must outlive the encoder.
+  [[nodiscard]] virtual std::unique_ptr<SourceEncoder> make_source_encoder(std::string_view source,
+                                                                           std::string_view database) const = 0;
 
  private:
   FormatTraits traits_;

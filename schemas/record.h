@@ -17,6 +17,8 @@ struct Record {
   std::string_view key;    ///< An empty key is sent as null.
   std::string_view value;  ///< An empty value is sent as null, which is a tombstone.
   std::span<const Header> headers;
+  /// Only a view without data is sent as null, in the key, the value and the headers' values. An empty one stays empty.
+  bool keeps_empty = false;
 };
 
 /// The partition that Kafka's Java client picks for a key.

@@ -11,7 +11,9 @@ namespace {
 
 using base::Json;
 
-constexpr int64_t kSchemaFormat = 4;
+constexpr int64_t kSchemaFormat = 5;
+/// For a table that has nothing of what the newest format adds, so that older nodes can read it.
+constexpr int64_t kPlainSchemaFormat = 4;
 /// A logged schema has its format's state under the format's name. It has that name in `event_format` too, unless it is
 /// this one, which is how release 0.1.0 stores it.
 constexpr const char* kUnnamedFormat = "debezium";
@@ -158,6 +160,31 @@ std::optional<size_t> TableSchema::find_column(std::string_view column_name) con
   return found == columns.end() ? std::nullopt : std::optional<size_t>(found - columns.begin());
 }
 
+std::optional<size_t> TableSchema::follow_column(const std::string& column_name) const {
+  const auto renamed = renamed_columns.find(column_name);
+  return find_column(renamed == renamed_columns.end() ? column_name : renamed->second);
+}
+
+TableSchema without_computed_columns(TableSchema table) {
+  for (size_t at = table.generated.size(); at-- > 0;) {
+    GeneratedColumn& column = table.generated[at];
+    const std::optional<size_t> place = column.is_published ? table.find_column(column.name) : std::nullopt;
+    if (!place) continue;
+    if (std::ranges::count(table.key, *place) > 0) {
+      table.generated.erase(table.generated.begin() + static_cast<ptrdiff_t>(at));
+      continue;
+    }
+    if (table.has_identities()) table.identities.erase(table.identities.begin() + static_cast<ptrdiff_t>(*place));
+    table.columns.erase(table.columns.begin() + static_cast<ptrdiff_t>(*place));
+    const auto close_up = [&](size_t& index) { index -= index > *place ? 1 : 0; };
+    std::ranges::for_each(table.key, close_up);
+    for (GeneratedColumn& other : table.generated) close_up(other.place);
+    // Only whether there is one matters to a database.
+    std::ranges::fill(table.record_key, 0);
+  }
+  return table;
+}
+
 std::optional<size_t> TableSchema::find_number(int32_t number) const {
   const auto found = std::ranges::find(identities, number, &ColumnIdentity::number);
   return found == identities.end() ? std::nullopt : std::optional<size_t>(found - identities.begin());
@@ -173,14 +200,17 @@ std::string encode_schema(const TableSchema& schema) {
     columns.push(std::move(json));
   }
   Json generated = Json::array();
-  for (const auto& [name, type, expression, place, is_virtual] : schema.generated) {
+  for (const auto& [name, type, expression, place, is_virtual, is_published] : schema.generated) {
     Json json = Json::object({{"name", name}, {"type", type}, {"expression", expression}, {"place", place}});
     if (is_virtual) json.set("virtual", true);
+    if (is_published) json.set("published", true);
     generated.push(std::move(json));
   }
   Json types = Json::array();
   for (const UserType& type : schema.types) types.push(encode_type(type));
-  Json json = Json::object({{"format", kSchemaFormat},
+  const bool is_plain = schema.record_key.empty() && !schema.is_outbox &&
+                        std::ranges::none_of(schema.generated, &GeneratedColumn::is_published);
+  Json json = Json::object({{"format", is_plain ? kPlainSchemaFormat : kSchemaFormat},
                             {"schema", schema.name.schema},
                             {"table", schema.name.table},
                             {"version", schema.version},
@@ -195,6 +225,8 @@ std::string encode_schema(const TableSchema& schema) {
   if (schema.objects && std::ranges::any_of(*schema.objects, &SchemaObject::is_prerequisite))
     json.set("prerequisites", encode_objects(*schema.objects, true));
   if (schema.has_children) json.set("has_heirs", true);
+  if (!schema.record_key.empty()) json.set("record_key", Json::array_of(schema.record_key));
+  if (schema.is_outbox) json.set("outbox", true);
   encode_protection(schema, json);
   encode_identities(schema, json);
   if (!schema.format.name.empty()) {
@@ -229,9 +261,11 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
   WT_TRY(decode_protection(json, schema));
   decode_identities(json, schema);
   for (const Json& index : json["key"].items()) schema.key.push_back(index.unsigned_integer());
+  for (const Json& index : json["record_key"].items()) schema.record_key.push_back(index.unsigned_integer());
+  schema.is_outbox = json["outbox"].boolean();
   for (const Json& column : json["generated"].items()) {
     schema.generated.push_back({column["name"].text(), column["type"].text(), column["expression"].text(),
-                                column["place"].unsigned_integer(), column["virtual"].boolean()});
+                                column["place"].unsigned_integer(), column["virtual"].boolean(), column["published"].boolean()});
   }
   for (const Json& type : json["types"].items()) {
     WT_ASSIGN(schema.types.emplace_back(), decode_type(type));
@@ -244,7 +278,8 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
     schema.objects->push_back({kind, object["name"].text(), object["definition"].text(), object["columns"].texts(),
                                decode_name(object["other"])});
   }
-  if (schema.partitions < 1 || std::ranges::any_of(schema.key, [&](size_t i) { return i >= schema.columns.size(); })) {
+  const auto is_no_column = [&](size_t index) { return index >= schema.columns.size(); };
+  if (schema.partitions < 1 || std::ranges::any_of(schema.key, is_no_column) || std::ranges::any_of(schema.record_key, is_no_column)) {
     return base::fail("the schema of table {} in the log is damaged", schema.name.text());
   }
   return schema;

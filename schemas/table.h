@@ -44,13 +44,14 @@ struct ColumnIdentity {
   bool operator==(const ColumnIdentity&) const = default;
 };
 
-/// A generated column. PostgreSQL does not publish it, so it is in no event.
+/// A generated column. It is in events only if PostgreSQL publishes it, as version 18 can.
 struct GeneratedColumn {
   std::string name;
   std::string type;
   std::string expression;
   size_t place = 0;  ///< How many published columns come before it.
   bool is_virtual = false;
+  bool is_published = false;  ///< It is among the table's `columns` too.
 
   bool operator==(const GeneratedColumn&) const = default;
 };
@@ -153,6 +154,11 @@ struct TableSchema {
   std::vector<ColumnIdentity> identities;
   /// The names that it had itself, and that no other table has taken since.
   std::vector<TableName> former_names;
+  /// Indexes of the columns that key its records, and so choose their partition and order, in the place of `key`. Many
+  /// rows can share their values. Empty for most tables.
+  std::vector<size_t> record_key;
+  /// Its inserts are routed to other topics, and it is never copied. Its own topic has those that could not be routed.
+  bool is_outbox = false;
 
   [[nodiscard]] bool has_identities() const { return oid != 0 && identities.size() == columns.size(); }
   /// The place of the column with that attnum.
@@ -162,14 +168,22 @@ struct TableSchema {
   [[nodiscard]] bool keyless() const { return key.empty(); }
   /// The columns that make up an event's key: `key`, or all of them for a keyless table.
   [[nodiscard]] std::vector<size_t> identity() const { return keyless() ? all_columns() : key; }
+  /// `record_key`, or else `key`.
+  [[nodiscard]] const std::vector<size_t>& record_key_columns() const { return record_key.empty() ? key : record_key; }
   [[nodiscard]] std::vector<size_t> all_columns() const;
   [[nodiscard]] int64_t start_of(int32_t partition) const {
     return partition < std::ssize(starts) ? starts[partition] : 0;
   }
   [[nodiscard]] std::optional<size_t> find_column(std::string_view column_name) const;
+  /// The same, by its present name or an earlier one.
+  [[nodiscard]] std::optional<size_t> follow_column(const std::string& column_name) const;
 
   bool operator==(const TableSchema&) const = default;
 };
+
+/// The table as a database that computes generated columns takes it: without the published ones among its `columns`.
+/// One that is in a key stays, as an ordinary column.
+TableSchema without_computed_columns(TableSchema table);
 
 /// The value of a record in the schemas topic.
 std::string encode_schema(const TableSchema& schema);

@@ -15,6 +15,7 @@ std::string resync_key(std::string_view source, const schemas::TableName& table)
 
 std::string gap_prefix(std::string_view source) { return fmt::format("gap/{}/", source); }
 
+std::string routed_prefix(std::string_view source) { return fmt::format("routed/{}/", source); }
 std::string inventory_key(std::string_view source) { return fmt::format("census/{}", source); }
 
 Gap decode_gap(const ControlRecord& record) {
@@ -25,7 +26,8 @@ Gap decode_gap(const ControlRecord& record) {
           body["reason"].text(),
           record.offset,
           body["ops"].text(),
-          body["only_old_rows"].boolean()};
+          body["only_old_rows"].boolean(),
+ body["topics"].texts()};
   for (const Json& table : body["tables"].items()) {
     if (const std::vector<std::string> parts = table.texts(); parts.size() == 2)
       gap.tables.push_back({parts[0], parts[1]});
@@ -62,7 +64,8 @@ base::Result<> write_gap(const Client& client, std::string_view source, std::str
                                                                                {"to_ms", gap.to_ms},
                                                                                {"reason", gap.reason},
                                                                                {"ops", gap.ops},
-                                                                               {"only_old_rows", gap.only_old_rows}})}};
+                                                                               {"only_old_rows", gap.only_old_rows},
+{"topics", Json::array_of(gap.topics)}})}};
   WT_TRY(write_control_records(client, record));
   return {};
 }
@@ -74,9 +77,26 @@ std::optional<Gap> find_gap(const ControlLog& control, std::string_view source, 
 
 std::vector<Gap> find_gaps(const ControlLog& control, std::string_view source) {
   std::vector<Gap> gaps;
-  for (const auto& [key, record] : control.with_prefix(gap_prefix(source))) gaps.push_back(decode_gap(record));
+  for (const auto& [key, record] : control.with_prefix(source.empty() ? "gap/" : gap_prefix(source))) gaps.push_back(decode_gap(record));
   std::ranges::sort(gaps, {}, &Gap::offset);
   return gaps;
+}
+
+base::Result<> list_routed_topic(const Client& client, std::string_view source, const RoutedTopic& topic) {
+  const Json::Member record[] = {
+      {routed_prefix(source) + topic.topic, Json::object({{"starts", Json::array_of(topic.starts)}})}};
+  WT_TRY(write_control_records(client, record));
+  return {};
+}
+
+std::vector<RoutedTopic> find_routed_topics(const ControlLog& control, std::string_view source) {
+  const std::string prefix = routed_prefix(source);
+  std::vector<RoutedTopic> topics;
+  for (const auto& [key, record] : control.with_prefix(prefix)) {
+    RoutedTopic& topic = topics.emplace_back(RoutedTopic{key.substr(prefix.size())});
+    for (const Json& start : record.body["starts"].items()) topic.starts.push_back(start.integer());
+  }
+  return topics;
 }
 
 base::Result<> write_inventory(const Client& client, std::string_view source, const TableInventory& inventory) {

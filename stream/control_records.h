@@ -27,6 +27,7 @@ struct Gap {
   int64_t offset = 0;          ///< Of its control record, once that has been read back.
   std::string ops;             ///< The kinds of event that are missing, as the letters of Op. Empty if any may be.
   bool only_old_rows = false;  ///< No event is missing, but their old rows may have been wrong.
+  std::vector<std::string> topics;  ///< Patterns for the routed topics that lack events. A * is any run of characters.
 
   /// Lists a table under each name that a hook may select it by.
   void add(const schemas::TableSchema& table);
@@ -37,8 +38,18 @@ base::Result<> write_gap(const Client& client, std::string_view source, std::str
 
 std::optional<Gap> find_gap(const ControlLog& control, std::string_view source, std::string_view id);
 
-/// A source's gaps, oldest first.
+/// A source's gaps, oldest first. Without a `source`, those of all.
 std::vector<Gap> find_gaps(const ControlLog& control, std::string_view source);
+
+/// A topic that a source writes an outbox's events, logical messages or transaction boundaries to.
+struct RoutedTopic {
+  std::string topic;
+  std::vector<int64_t> starts;  ///< For each partition that the source uses, where it began to write.
+};
+
+/// Call before the source writes the topic's first record, so that it looks there after a crash.
+base::Result<> list_routed_topic(const Client& client, std::string_view source, const RoutedTopic& topic);
+std::vector<RoutedTopic> find_routed_topics(const ControlLog& control, std::string_view source);
 
 /// The tables that a source's database has and that it selects, by their names' text.
 struct TableInventory {

@@ -17,6 +17,12 @@ base::Result<schemas::Stamp> stamp_of(const Message& message) {
                       message.offset());
 }
 
+std::optional<std::string_view> routed_id(const Message& message) {
+  if (!message.header(schemas::kLogHeader)) return std::nullopt;
+  const std::optional<std::string_view> given = message.header(schemas::kIdHeader);
+  return given ? given : message.header(schemas::kOutboxIdHeader);
+}
+
 std::optional<int64_t> commit_time(std::string_view event) {
   // Neither can be part of a string, in which a quote has a backslash before it.
   constexpr std::string_view kSource = R"("source":{)";

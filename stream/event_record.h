@@ -11,6 +11,9 @@ namespace stream {
 /// What the headers of a record in a table's topic say.
 base::Result<schemas::Stamp> stamp_of(const Message& message);
 
+/// The id of an outbox's event, a logical message or a transaction boundary. Nothing for any other record.
+std::optional<std::string_view> routed_id(const Message& message);
+
 /// An event's `source.ts_ms`, found without parsing the rows before it.
 std::optional<int64_t> commit_time(std::string_view event);
 

@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "base/text/encoding.h"
+#include <algorithm>
 
 namespace stream {
 namespace {
@@ -37,6 +38,14 @@ std::string table_topic(std::string_view source, const schemas::TableName& table
   topic += '.';
   append_escaped(topic, table.table);
   return shortened(topic);
+}
+
+bool is_topic_name(std::string_view name) {
+  const auto is_legal = [](char letter) {
+    return (letter > 0 && std::isalnum(letter) != 0) || std::string_view("._-").contains(letter);
+  };
+  return !name.empty() && name.size() <= kMaxTopicName && name != "." && name != ".." &&
+         std::ranges::all_of(name, is_legal);
 }
 
 std::string schema_changes_topic(std::string_view source) { return fmt::format("_waltide.{}.schema-changes", source); }

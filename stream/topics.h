@@ -10,6 +10,9 @@ namespace stream {
 /// digits, so no two tables share a topic. A name too long for a topic is cut, and ends in a hash of the whole.
 std::string table_topic(std::string_view source, const schemas::TableName& table);
 
+/// Whether Kafka allows that name.
+bool is_topic_name(std::string_view name);
+
 /// One partition of claims, fences and commit marks.
 std::string marks_topic(std::string_view source);
 

@@ -131,6 +131,8 @@ void add_components(Exposition& out, const ClusterStatus& status) {
               [](const SourceEntry& source) { return source.details().wal_held_bytes; });
   sources.add("row_store_bytes", "The size of its row store on disk.",
               [](const SourceEntry& source) { return source.details().row_store_bytes; });
+  sources.add("unrouted_events", "Rows of its outboxes that could not be routed, since it started on its node.",
+              [](const SourceEntry& source) { return std::optional(source.details().unrouted_events); });
   sources.add("copied_rows", "Rows that the copies under way have read.", [](const SourceEntry& source) {
     return source.details().copy ? std::optional(source.details().copy->rows) : std::nullopt;
   });

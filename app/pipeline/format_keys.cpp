@@ -62,7 +62,7 @@ Result<> apply_formats(const Setting& root, Pipeline& pipeline) {
       WT_TRY(sink.config->check_format(root["sinks"][sink.spec.name], spec.name, *spec.format));
     }
     if (traits.row_store_follows_sinks && !setting["before"].present())
-      spec.complete_rows = may_have_sinks(root, spec.name);
+      spec.complete_rows = !spec.record_keys.empty() || may_have_sinks(root, spec.name);
   }
   return {};
 }

@@ -6,6 +6,7 @@
 #include "base/config/units.h"
 #include "base/postgres/connection.h"
 #include "base/text/text.h"
+#include "app/pipeline/routing_keys.h"
 
 namespace app {
 namespace {
@@ -130,21 +131,19 @@ Result<> read_copy(const Setting& copy, connectors::CopySettings& settings) {
 Result<Source> read_source(const Setting& setting, const std::string& pipeline) {
   Setting::Keys keys = {"postgres",        "tables",       "exclude_tables", "partitions", "retention",
                         "snapshot",        "before",       "format",         "slot",       "publication",
-                        "exclude_columns", "mask_columns", "copy",           "catch_up",   "allow_unmatched"};
+                        "exclude_columns", "mask_columns", "copy",           "catch_up",   "allow_unmatched",
+ "outbox", "messages", "transactions"};
   for (std::string& key : format_block_keys()) keys.push_back(std::move(key));
   WT_TRY(setting.expect_keys(keys));
   Source source{.spec = {.pipeline = pipeline, .name = setting.key()}};
   connectors::SourceSpec& spec = source.spec;
   WT_TRY(setting["postgres"].parsed(base::pg::describe_url));
   WT_ASSIGN(source.url, setting["postgres"].text());
-  if (setting["tables"].present()) {
-    WT_ASSIGN(spec.tables, read_patterns(setting["tables"]));
-    if (spec.tables.empty())
-      return setting["tables"].refuse(bad_usage("the list is empty").fix("remove it to capture every table"));
-  }
+  WT_TRY(read_tables(setting["tables"], spec));
   if (setting["exclude_tables"].present()) {
     WT_ASSIGN(spec.exclude_tables, read_patterns(setting["exclude_tables"]));
   }
+  WT_TRY(read_routing(setting, spec));
   if (setting["partitions"].present()) {
     WT_ASSIGN(spec.partitions, setting["partitions"].integer(1, kMaxPartitions));
   }

@@ -149,9 +149,16 @@ Result<std::vector<TablePair>> Replica::scan_tables() {
   WT_ASSIGN(const auto publication, connectors::postgres::read_publication(*connection_, source_.publication));
   std::vector<TablePair> pairs;
   for (connectors::postgres::TableFacts& facts : catalog.tables) {
-    if (!writer_.spec.follows(writer_.source, facts.schema)) continue;
+    if (facts.logged.is_outbox || !writer_.spec.follows(writer_.source, facts.schema)) continue;
     std::string topic = stream::table_topic(writer_.source, facts.schema.name);
     adopt_rules(facts, topic);
+    if (target().dialect().has_source_sql()) {
+      // The target has a masked one as an ordinary column.
+      std::erase_if(facts.schema.generated, [&](const schemas::GeneratedColumn& column) {
+        return column.is_published && std::ranges::count(facts.logged.generated, column.name, &schemas::GeneratedColumn::name) == 0;
+      });
+      facts.schema = schemas::without_computed_columns(std::move(facts.schema));
+    }
     if (!facts.problem)
       facts.problem = connectors::postgres::publishing_problem(facts, source_, publication.is_managed());
     const auto projection = connectors::Projection::plan(facts.schema, facts.rules);

@@ -58,7 +58,9 @@ Result<> LogWriter::claim() {
   WT_ASSIGN(const std::vector<schemas::TableSchema> others, other_topics());
   std::vector<const schemas::TableSchema*> topics = schemas_->tables();
   for (const schemas::TableSchema& other : others) topics.push_back(&other);
-  WT_ASSIGN(tails_, read_tails(client_, recovered_, topics));
+  WT_ASSIGN(const std::vector<schemas::TableSchema> routed, routed_topics());
+  for (const schemas::TableSchema& each : routed) routed_.insert(topics.emplace_back(&each)->topic);
+  WT_ASSIGN(tails_, read_tails(client_, recovered_, topics, routed_));
   durable_mark_ = recovered_.commit_offset();
   generation_ = recovered_.origin().value_or(stream::Origin()).generation;
   copied_ = recovered_.total().copied;
@@ -89,6 +91,7 @@ Result<> LogWriter::begin(const stream::Origin& origin, schemas::Lsn lsn) {
   if (new_generation || !start.origin) start.lsn = lsn;
   start.origin = origin;
   database_ = origin.database;
+  log_id_ = origin.log_id;
   start.epoch = epoch_;
   durable_lsn_ = start.lsn;
 
@@ -103,6 +106,7 @@ Result<> LogWriter::begin(const stream::Origin& origin, schemas::Lsn lsn) {
     const schemas::TableSchema* logged = schemas_->latest(topic);
     TableLog& log = register_log(topic, std::move(tail), logged != nullptr ? logged->starts : std::vector<int64_t>());
     if (logged != nullptr) log.name = logged->name;
+    log.is_routed = routed_.erase(topic) > 0;
   }
   return {};
 }
@@ -125,6 +129,10 @@ Result<> LogWriter::add_tables(std::span<const schemas::TableName> names) {
     const schemas::TableName& holder =
         known != tables_.end() ? known->second.name : added.emplace(topic, name).first->second;
     if (holder == name) continue;
+    if (known != tables_.end() && known->second.is_routed) {
+      return base::fail("an outbox writes to topic {}, which table {} needs", topic, name.text())
+          .fix("give the outbox another `topic` and delete that one, or put the table in exclude_tables");
+    }
     return base::fail("tables {} and {} would share topic {}", holder.text(), name.text(), topic)
         .fix("rename {}, or put it in exclude_tables", name.text());
   }
@@ -212,6 +220,11 @@ class LogWriter::TableOutput final : public schemas::RecordOutput {
     return is_duplicate(stamp.position, record.partition) ? Result<>() : writer_.write_record(table_, stamp, record);
   }
 
+  schemas::EventOrder count(const schemas::Event& event) override {
+    const bool counts = writer_.spec_.writes_boundaries && event.wal != nullptr;
+    return counts ? writer_.tally_.count(table_.topic, table_.name) : schemas::EventOrder();
+  }
+
   std::string& buffer() override { return writer_.value_; }
 
  private:
@@ -236,7 +249,8 @@ schemas::TableEncoder& LogWriter::encoder_of(TableLog& table, const schemas::Tab
 bool LogWriter::take_copied(TableLog& table, const schemas::TableSchema& shape, schemas::Row row,
                             const std::string& key) {
   std::unordered_set<std::string>& keys = table.tail.copied_keys;
-  return !keys.empty() && keys.erase(encoder_of(table, shape).record_key(row, key)) > 0;
+  // A record key does not tell which of its rows were copied.
+  return !keys.empty() && shape.record_key.empty() && keys.erase(encoder_of(table, shape).record_key(row, key)) > 0;
 }
 
 Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record) {
@@ -256,6 +270,10 @@ Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, s
   const uintptr_t tag = mark_tracker_->count_record(table.first_partition_number + record.partition);
   if (Result<> sent = send(table.handle, record, tag); !sent) {
     if (sent.error().kind == base::ErrorKind::kTransient) return sent;
+    if (table.is_routed) {
+      return base::within(sent.error(), "the record of {} bytes for topic {}", record.value.size(), table.topic)
+          .fix("raise the brokers' limit");
+    }
     return base::within(sent.error(), "the event of {} bytes for key {} of table {}", record.value.size(),
                         base::abbreviate(record.key, 200), table.name.text())
         .fix("put the large column in exclude_columns, or the table in exclude_tables");

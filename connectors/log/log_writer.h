@@ -7,10 +7,12 @@
 #include "stream/control_log.h"
 #include "stream/schema_store.h"
 #include "stream/topics.h"
+#include "connectors/log/transaction_tally.h"
+#include <set>
 
 namespace connectors {
 
-/// One topic of the source, as a LogWriter knows it: a table's, a side topic, or that of schema changes.
+/// One topic of the source, as a LogWriter knows it: a table's, a side topic, a routed one, or that of schema changes.
 struct TableLog {
   std::string topic;
   stream::Producer::Topic handle = nullptr;
@@ -18,6 +20,7 @@ struct TableLog {
   Tail tail;                 ///< As found at the start.
   bool has_records = false;  ///< The topic now holds records of this source.
   uint64_t events = 0;       ///< Written in this epoch.
+  bool is_routed = false;
   schemas::TableName name;
   std::vector<int64_t> starts;                          ///< As in its schemas.
   std::unique_ptr<schemas::TableEncoder> encoder;       ///< For the version that was last written,
@@ -55,6 +58,9 @@ class LogWriter {
   [[nodiscard]] TableLog& table(const schemas::TableName& name);
   /// The table's side topic for `audience`, which it creates and lists if it is missing.
   base::Result<TableLog*> side_log(const TableLog& table, const std::string& audience);
+  /// The routed topic of that name, which it creates with `partitions` and lists if it is missing. Null if the topic is
+  /// a table's.
+  base::Result<TableLog*> routed_log(const std::string& topic, int32_t partitions);
   [[nodiscard]] TableLog& schema_changes() { return tables_.at(stream::schema_changes_topic(spec_.name)); }
   /// Waits until all that was written is durable, and gives the end of each of the topic's partitions.
   base::Result<std::vector<int64_t>> flush(const TableLog& log);
@@ -73,6 +79,8 @@ class LogWriter {
                        std::string_view key, std::span<const schemas::Header> links = {});
   /// Writes a record that is no event to the first partition, unless that had it at the start.
   base::Result<> write_plain(TableLog& log, schemas::Stamp stamp, std::string_view key, std::string_view value);
+  /// Writes a record to a routed topic, unless its partition had it at the start. `event` has its stamp and transaction.
+  base::Result<> write_routed(TableLog& log, const schemas::Event& event, schemas::Record record);
   /// Writes a truncate to each partition.
   base::Result<> write_to_all(TableLog& table, const schemas::TableSchema& shape, schemas::Event event);
   /// Whether the previous epoch already copied this row into the log. `key` is its key in Waltide's format. It is true
@@ -81,6 +89,10 @@ class LogWriter {
   void set_table_state(const TableLog& table, stream::TableMark state) {
     mark_tracker_->set_table_state(table.topic, std::move(state));
   }
+
+  /// Has the events that were written since it was last taken from, if the source writes boundaries.
+  [[nodiscard]] TransactionTally& tally() { return tally_; }
+  [[nodiscard]] const std::string& database() const { return database_; }
 
   /// The position of a change.
   [[nodiscard]] schemas::Position position(schemas::Lsn commit_lsn, uint64_t ordinal) const;
@@ -124,6 +136,8 @@ class LogWriter {
   TableLog& register_log(const std::string& topic, Tail tail, std::vector<int64_t> starts = {});
   /// Creates the topic of schema changes if it is missing. Gives that and the side topics, as read_tails() takes them.
   base::Result<std::vector<schemas::TableSchema>> other_topics();
+  /// Those that earlier epochs have listed, and that nobody has deleted since.
+  base::Result<std::vector<schemas::TableSchema>> routed_topics();
   void place(schemas::TableSchema& schema);
   schemas::TableEncoder& encoder_of(TableLog& table, const schemas::TableSchema& shape);
   base::Result<> write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record);
@@ -142,6 +156,9 @@ class LogWriter {
 
   stream::MarkState recovered_;
   std::string database_;
+  std::string log_id_;
+  std::set<std::string> routed_;  ///< Between claim() and begin().
+  TransactionTally tally_;
   schemas::Epoch epoch_;
   uint32_t generation_ = 0;
   schemas::Lsn replay_end_;
@@ -166,6 +183,7 @@ class LogWriter {
   std::string position_text_;
   std::string meta_text_;
   std::vector<schemas::Header> headers_;
+  std::vector<schemas::Header> routed_headers_;
 };
 
 }  // namespace connectors

@@ -2,6 +2,7 @@
 
 #include "base/logging/log.h"
 #include "schemas/formats/registry.h"
+#include <ranges>
 
 namespace connectors {
 namespace {
@@ -21,6 +22,20 @@ stream::NewTopic new_topic(const SourceSpec& spec, const std::string& name, int3
 
 bool continues_topics(const SourceSpec& spec) { return !spec.format->traits().predecessor.empty(); }
 
+/// Creates those that are missing, and gives the end of each partition.
+Result<stream::Offsets> create_and_measure(const stream::Client& client, std::span<const stream::NewTopic> topics) {
+  WT_TRY(client.create_topics(topics));
+  WT_ASSIGN(const auto existing, client.topics());
+  stream::Offsets latest;
+  for (const stream::NewTopic& topic : topics) {
+    const auto found = existing.find(topic.name);
+    if (found == existing.end()) return base::transient("topic {} is not ready yet", topic.name);
+    for (int32_t partition = 0; partition < found->second.partitions; ++partition)
+      latest[{topic.name, partition}] = stream::kLatest;
+  }
+  return client.offsets_at(latest);
+}
+
 }  // namespace
 
 Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const stream::Client& client,
@@ -30,17 +45,7 @@ Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(const st
   if (topics.empty()) return partitions;
   std::vector<stream::NewTopic> wanted;
   for (const std::string& topic : topics) wanted.push_back(new_topic(spec, topic, spec.partitions));
-  WT_TRY(client.create_topics(wanted));
-
-  WT_ASSIGN(const auto existing, client.topics());
-  stream::Offsets latest;
-  for (const std::string& topic : topics) {
-    const auto found = existing.find(topic);
-    if (found == existing.end()) return base::transient("topic {} is not ready yet", topic);
-    for (int32_t partition = 0; partition < found->second.partitions; ++partition)
-      latest[{topic, partition}] = stream::kLatest;
-  }
-  WT_ASSIGN(const stream::Offsets ends, client.offsets_at(latest));
+  WT_ASSIGN(const stream::Offsets ends, create_and_measure(client, wanted));
   for (const auto& [place, end] : ends) {
     partitions[place.topic].push_back(end);
     if (end == 0 || continues_topics(spec)) continue;
@@ -55,6 +60,14 @@ Result<> create_side_topic(const stream::Client& client, const SourceSpec& spec,
   const stream::NewTopic wanted = new_topic(spec, topic, partitions);
   WT_TRY(client.create_topics({&wanted, 1}));
   return {};
+}
+
+Result<std::vector<int64_t>> create_routed_topic(const stream::Client& client, const SourceSpec& spec,
+                                                 const std::string& topic, int32_t partitions) {
+  const stream::NewTopic wanted = new_topic(spec, topic, partitions);
+  WT_ASSIGN(const stream::Offsets ends, create_and_measure(client, {&wanted, 1}));
+  const auto offsets = std::views::values(ends);
+  return std::vector(offsets.begin(), offsets.end());
 }
 
 Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables) {

@@ -16,6 +16,10 @@ base::Result<std::map<std::string, std::vector<int64_t>>> create_table_topics(co
 base::Result<> create_side_topic(const stream::Client& client, const SourceSpec& spec, const std::string& topic,
                                  int32_t partitions);
 
+/// Creates a routed topic if it is missing, and gives the end of each partition. One that exists keeps its settings.
+base::Result<std::vector<int64_t>> create_routed_topic(const stream::Client& client, const SourceSpec& spec,
+                                                       const std::string& topic, int32_t partitions);
+
 /// Fails if the source's settings would give logged tables another format, topic or form of key.
 base::Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables);
 

@@ -15,7 +15,7 @@ constexpr int64_t kRecordsToRead = 50000;
 }  // namespace
 
 base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& client, const stream::MarkState& marks,
-                                                     std::span<const schemas::TableSchema* const> tables) {
+                                                     std::span<const schemas::TableSchema* const> tables, const std::set<std::string>& routed) {
   std::map<std::string, Tail> tails;
   Offsets latest;
   Offsets earliest;
@@ -32,10 +32,13 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& clien
   WT_ASSIGN(Offsets floors, client.offsets_at(earliest));
   for (const auto& [place, end] : ends) {
     tails[place.topic].ends[place.partition] = end;
-    floors[place] = std::max(floors[place], own_starts[place]);
+    // A routed topic may have been deleted and made anew.
+    const bool is_routed = routed.contains(place.topic);
+    if (!is_routed || own_starts[place] <= end) floors[place] = std::max(floors[place], own_starts[place]);
     const auto marked = marks.total().tables.find(place.topic);
-    if (marked == marks.total().tables.end()) continue;
+    if (marked == marks.total().tables.end() || (is_routed && place.partition >= std::ssize(marked->second.ends))) continue;
     const int64_t marked_end = marked->second.ends.at(place.partition);
+    if (end < marked_end && is_routed) continue;
     if (end < marked_end) {
       return base::fail("partition {} of topic {} ends at offset {}, but {} records were committed to it",
                         place.partition, place.topic, end, marked_end)
@@ -46,8 +49,10 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& clien
   }
 
   const auto visit = [&](const stream::Message& message) -> base::Result<> {
-    WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(message));
     const std::string topic(message.topic());
+    if (routed.contains(topic) && (!marks.origin() || message.header(schemas::kLogHeader) != marks.origin()->log_id))
+      return {};
+    WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(message));
     if (marks.is_void(topic, message.partition(), message.offset(), stamp.epoch)) return {};
     Tail& tail = tails[topic];
     tail.highest[message.partition()] = std::max(tail.highest[message.partition()], stamp.position);

@@ -4,6 +4,7 @@
 
 #include "stream/client/client.h"
 #include "stream/marks.h"
+#include <set>
 
 namespace connectors {
 
@@ -17,8 +18,8 @@ struct Tail {
   int32_t copied_version = 0;
 };
 
-/// The tails of `tables`, by topic.
+/// The tails of `tables`, by topic. In the `routed` ones, only the records of this log count.
 base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& client, const stream::MarkState& marks,
-                                                     std::span<const schemas::TableSchema* const> tables);
+                                                     std::span<const schemas::TableSchema* const> tables, const std::set<std::string>& routed = {});
 
 }  // namespace connectors

@@ -58,7 +58,8 @@ Capture::Capture(const Options& options, SourceDatabase& database, WalSource& st
       router_(options, database, tables, store_access_),
       copier_(options, database, tables, writer, store_access_),
       old_rows_(options, database, tables, writer, stop),
-      changes_(stream_position_, router_, tables, copier_, store_access_, old_rows_, writer),
+      routed_(options.spec, writer),
+      changes_(stream_position_, router_, tables, copier_, store_access_, old_rows_, writer, routed_),
       reporter_(options, tables, copier_, writer, store, lag_, board),
       probed_at_(base::now()),
       trimmed_at_(base::now()) {}
@@ -97,6 +98,7 @@ Result<> Capture::run(const std::function<Result<bool>()>& may_go_on) {
       if (!elected) return {};
       WT_TRY(tables_.take_requests());
       WT_TRY(copier_.poll_workers());
+      reporter_.report_routing(routed_.take_trouble());
       if (!stream_position_.is_retracing())
         reporter_.report(std::chrono::floor<Millis>(now_ - asked_at_.value_or(now_)), stream_position_);
     }

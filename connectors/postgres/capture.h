@@ -62,6 +62,7 @@ class Capture {
   RelationRouter router_;
   Copier copier_;
   OldRowFinder old_rows_;
+  RoutedWriter routed_;
   ChangeWriter changes_;
   LagMeter lag_;
   StatusReporter reporter_;

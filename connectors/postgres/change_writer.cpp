@@ -56,6 +56,15 @@ KeyValues key_of(Row row, const schemas::TableSchema& sent) {
   return key;
 }
 
+/// A value that is not known counts as unchanged.
+bool changes_record_key(const schemas::TableSchema& shape, const Event& update) {
+  return update.before && std::ranges::any_of(shape.record_key, [&](size_t column) {
+    const Cell& before = (*update.before)[column];
+    const Cell& after = (*update.after)[column];
+    return before.known() && after.known() && !is_same_value(shape.columns[column], before, after);
+  });
+}
+
 /// What an update leaves out of the new row is as it was in the old one.
 void fill_unchanged(std::span<Cell> after, Row before) {
   for (size_t column = 0; column < std::min(after.size(), before.size()); ++column) {
@@ -74,18 +83,21 @@ Result<> ChangeWriter::take(std::string_view message, schemas::Lsn lsn) {
   const bool may_be_within_move =
       held_ &&
       (described != nullptr ? described->oid != held_->relation || *described == bindings_.at(held_->relation).relation
-                            : std::holds_alternative<Ignored>(parsed));
+                            : std::holds_alternative<Ignored>(parsed) || std::holds_alternative<LogicalMessage>(parsed));
   if (!may_be_within_move) WT_TRY(write_held_delete());
   if (const auto* truncate = std::get_if<Truncate>(&parsed)) return write_truncate(*truncate);
+  if (const auto* logical = std::get_if<LogicalMessage>(&parsed)) return take_message(*logical);
   if (const auto* begin = std::get_if<Begin>(&parsed)) {
     if (wal_.previous_commit_end == schemas::Lsn()) wal_.previous_commit_end = stream_position_.reached();
     wal_.commit_us = begin->commit_us;
     wal_.origin.clear();
+    begin_lsn_ = lsn;
+    messages_ = 0;
     return stream_position_.begin(*begin);
   }
   if (const auto* commit = std::get_if<Commit>(&parsed)) {
     wal_.previous_commit_end = commit->end_lsn;
-    if (stream_position_.transaction()) WT_TRY(router_.end_transaction(*stream_position_.transaction()));
+    if (stream_position_.transaction()) WT_TRY(end_transaction());
     return stream_position_.commit(commit->end_lsn);
   }
   if (auto* origin = std::get_if<ReplicationOrigin>(&parsed)) {
@@ -137,8 +149,14 @@ schemas::Position ChangeWriter::position() const {
 }
 
 Event ChangeWriter::start_event(const Table& table, Op op, schemas::Position position) const {
+  Event event = start_event(op, position);
+  event.stamp.copying = table.progress.incomplete();
+  return event;
+}
+
+Event ChangeWriter::start_event(Op op, schemas::Position position) const {
   const Begin& transaction = *stream_position_.transaction();
-  return {.stamp = {.position = position, .op = op, .copying = table.progress.incomplete()},
+  return {.stamp = {.position = position, .op = op},
           .xid = transaction.xid,
           .commit_ms = transaction.commit_ms,
           .wal = &wal_};
@@ -234,6 +252,7 @@ Result<bool> ChangeWriter::completes_move(Route& route, std::span<Cell> sent_row
 }
 
 Result<> ChangeWriter::write_row(Route& route, Op op, schemas::Position position, std::span<Cell> sent_row) {
+  if (route.shape->is_outbox) return write_outbox(route, op, position, sent_row);
   Table& table = *route.table;
   fill_unchanged(sent_row, before_);
   const std::span<Cell> after = masked(route.new_rows, sent_row);
@@ -270,7 +289,8 @@ Result<> ChangeWriter::write_change(const Route& route, Event event, std::span<C
     if (op == Op::kUpdate) WT_TRY(store_access_.remember(table, new_key_, position, after));
   }
   if (table.progress.first_rows_are_inserts) WT_TRY(insert_first(table, event));
-  if (op == Op::kUpdate && old_key_ != new_key_ && !format.splits_key_changes) return write_key_change(table, event);
+  if (op == Op::kUpdate && !format.splits_key_changes && (old_key_ != new_key_ || changes_record_key(*route.shape, event)))
+    return write_key_change(table, event);
   return write(table, event, event.after ? new_key_ : old_key_);
 }
 
@@ -310,18 +330,23 @@ Result<> ChangeWriter::write_key_change(Table& table, Event event) {
   old_row_.clear();
   table.encoder->append_row(old_row_, *event.before);
 
+  std::string from;
+  std::string to;
+  table.encoder->append_record_key(from, *event.before);
+  table.encoder->append_record_key(to, after);
+  // Two halves under one record key are in order as they are, and need not name each other.
+  const size_t links = from == to ? 0 : 1;
   event.stamp.key_change = true;
   event.stamp.op = Op::kDelete;
   event.after.reset();
-  const schemas::Header to_new[] = {{schemas::kNewKeyHeader, new_key_}};
-  WT_TRY(write(table, event, old_key_, to_new));
-
+  const schemas::Header to_new[] = {{schemas::kNewKeyHeader, to}};
+  WT_TRY(write(table, event, old_key_, std::span(to_new).last(links)));
   event.stamp.op = Op::kInsert;
   event.stamp.position.sub = 1;
   event.before.reset();
   event.after = after;
-  const schemas::Header to_old[] = {{schemas::kOldKeyHeader, old_key_}, {schemas::kOldRowHeader, old_row_}};
-  return write(table, event, new_key_, to_old);
+  const schemas::Header to_old[] = {{schemas::kOldKeyHeader, from}, {schemas::kOldRowHeader, old_row_}};
+  return write(table, event, new_key_, std::span(to_old).last(links + 1));
 }
 
 Result<> ChangeWriter::write_truncate(const Truncate& truncate) {
@@ -330,11 +355,12 @@ Result<> ChangeWriter::write_truncate(const Truncate& truncate) {
     WT_ASSIGN(Binding* const binding, binding_of(relation));
     if (binding == nullptr) continue;
     Table& table = *binding->route->table;
+    tables_.on_truncate(table, stream_position_.transaction()->xid);
+    if (table.schema()->is_outbox) continue;
     const Event event = start_event(table, Op::kTruncate, position());
     copier_.observe(table, {event.xid, table.schema()}, {});
     if (table.stored()) table.progress.row_store.floor = std::max(table.progress.row_store.floor, event.stamp.position);
     if (table.progress.first_rows_are_inserts) table.first_rows.begin();
-    tables_.on_truncate(table, event.xid);
     WT_TRY(writer_.write_to_all(*table.log, *table.schema(), event));
   }
   return {};

@@ -5,6 +5,7 @@
 #include "connectors/postgres/relation_router.h"
 #include "connectors/postgres/wal/stream_position.h"
 #include "schemas/event.h"
+#include "connectors/routing/routed_writer.h"
 
 namespace connectors::postgres {
 
@@ -13,14 +14,15 @@ class ChangeWriter {
  public:
   /// All arguments must outlive it.
   ChangeWriter(StreamPosition& stream_position, RelationRouter& router, TableSet& tables, Copier& copier,
-               RowStoreAccess& store_access, OldRowFinder& old_rows, LogWriter& writer)
+               RowStoreAccess& store_access, OldRowFinder& old_rows, LogWriter& writer, RoutedWriter& routed)
       : stream_position_(stream_position),
         router_(router),
         tables_(tables),
         copier_(copier),
         store_access_(store_access),
         old_rows_(old_rows),
-        writer_(writer) {}
+        writer_(writer),
+ routed_(routed) {}
 
   /// `lsn` is where the message stands in the WAL. Only some formats show it.
   base::Result<> take(std::string_view message, schemas::Lsn lsn);
@@ -51,6 +53,11 @@ class ChangeWriter {
   /// Null if the relation's rows are not wanted.
   base::Result<Binding*> binding_of(Oid relation);
   base::Result<> take_row(RowChange& change);
+  base::Result<> take_message(const LogicalMessage& message);
+  /// For a row that an outbox had before it was published.
+  base::Result<> take_first_row(std::string_view content, schemas::Position position);
+  base::Result<> end_transaction();
+  base::Result<> write_outbox(Route& route, schemas::Op op, schemas::Position position, std::span<schemas::Cell> sent_row);
   /// Leaves in `before_` what the stream says of the old row. False if the change has to be left out.
   base::Result<bool> take_old_row(Binding& binding, const RowChange& change);
   base::Result<> write_held_delete();
@@ -70,6 +77,7 @@ class ChangeWriter {
                        std::span<const schemas::Header> links = {});
   /// That of the message which was counted last.
   [[nodiscard]] schemas::Position position() const;
+  [[nodiscard]] schemas::Event start_event(schemas::Op op, schemas::Position position) const;
   [[nodiscard]] schemas::Event start_event(const Table& table, schemas::Op op, schemas::Position position) const;
 
   StreamPosition& stream_position_;
@@ -79,6 +87,7 @@ class ChangeWriter {
   RowStoreAccess& store_access_;
   OldRowFinder& old_rows_;
   LogWriter& writer_;
+  RoutedWriter& routed_;
   PgOutputParser parser_;
   std::unordered_map<Oid, Binding> bindings_;
   /// The last relation described since the last change. Before a partition's first row, that is the partition.
@@ -87,6 +96,11 @@ class ChangeWriter {
 
   std::optional<HeldDelete> held_;
   schemas::WalDetail wal_;
+  schemas::Lsn begin_lsn_;
+  /// The transaction's logical messages so far. They are counted apart from its rows, whose positions so do not depend
+  /// on them.
+  uint64_t messages_ = 0;
+  std::optional<Route> first_rows_;  ///< Of the outbox that the transaction has published.
   std::vector<schemas::Cell> before_;
   std::string old_key_;
   std::string new_key_;

@@ -105,8 +105,10 @@ bool RelationRouter::may_expose(const Relation& relation, const Table& table, co
     return !rules.contains(column.name) && (facts == nullptr || facts->fingerprint.column(column.name) == nullptr) &&
            (table.schema() == nullptr || !table.schema()->find_column(column.name));
   };
-  return rules.size() < tables_.names().hidden_columns(relation.oid).size() &&
-         std::ranges::any_of(relation.columns, is_unknown);
+  // A column that no catalog scan saw may also have been generated from a hidden one.
+  const size_t hidden = tables_.names().hidden_columns(relation.oid).size();
+  const bool may_be_generated = table.progress.fingerprint && table.progress.fingerprint->publishes_generated();
+  return (rules.size() < hidden || (hidden > 0 && may_be_generated)) && std::ranges::any_of(relation.columns, is_unknown);
 }
 
 Result<TableSchema> RelationRouter::describe(const Relation& relation, Table& table) {
@@ -212,6 +214,11 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& described, co
   std::vector<std::string> columns(relation.columns.size());
   std::ranges::transform(relation.columns, columns.begin(), &RelationColumn::name);
   ColumnRules rules = names.rules_for(relation.oid, relation.name, columns, spec);
+  if (const TableFacts* facts = facts_of(relation, *table)) {
+    for (const schemas::GeneratedColumn& column : facts->schema.generated) {
+      if (column.is_published && facts->rules.contains(column.name)) rules.insert(*facts->rules.find(column.name));
+    }
+  }
   Result<Projection> projection = Projection::plan(sent, rules);
   if (!projection || may_expose(relation, *table, rules)) {
     WT_TRY(tables_.start_repair(
@@ -220,6 +227,7 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& described, co
     return std::nullopt;
   }
   WT_ASSIGN(TableSchema shape, shape_of(relation, *table, *projection));
+  spec.set_routing(shape);
   if (table->schema() != nullptr) hold_back_labels(shape, *table->schema(), label);
   WT_TRY(tables_.reshape(*table, std::move(shape),
                          {position.generation, position.lsn, position.ordinal - 1, kSchemaChangeSub}));
@@ -228,6 +236,15 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& described, co
     WT_TRY(tables_.start_repair(*table, {Repair::kReshape}));
   WT_TRY(test_presumed_values(tables_, database_, store_access_, *table, position));
   return make_route(*table, std::move(sent), *projection, std::move(rules));
+}
+
+Result<std::optional<Route>> RelationRouter::route_first_rows(Oid outbox, const Begin& transaction,
+                                                              schemas::Position position) {
+  const Table* table = tables_.capturable_as(outbox);
+  if (table == nullptr || !table->facts->logged.is_outbox) return std::nullopt;
+  WT_ASSIGN(const bool is_ours, database_.is_published_by(outbox, transaction.xid));
+  if (!is_ours) return std::nullopt;
+  return route(Relation(table->facts->relation), transaction, position);
 }
 
 Result<> RelationRouter::follow_labels(const Relation& relation, const Begin& transaction, schemas::Position position,

@@ -39,6 +39,9 @@ class RelationRouter {
   base::Result<std::optional<Route>> route(const Relation& relation, const Begin& transaction,
                                            schemas::Position position, std::string_view label = {});
 
+  /// The same for the rows in the messages that publish_outbox() emits. Nothing if the transaction is not that one.
+  base::Result<std::optional<Route>> route_first_rows(Oid outbox, const Begin& transaction, schemas::Position position);
+
   /// The stream does not describe a table again when a label is added or renamed. This makes the route's shape have all
   /// the labels of the change, and may replace the route for that.
   base::Result<> follow_labels(const Relation& relation, const Begin& transaction, schemas::Position position,

@@ -2,6 +2,7 @@
 
 #include "connectors/postgres/catalog/server_facts.h"
 #include "connectors/postgres/copy/table_reader.h"
+#include "connectors/postgres/catalog/outbox_rows.h"
 
 namespace connectors::postgres {
 namespace {
@@ -77,6 +78,12 @@ class SqlDatabase final : public SourceDatabase {
 
   Result<bool> sync_publication(std::span<const TableFacts* const> tables) override {
     return postgres::sync_publication(connection_, options_, tables);
+  }
+
+  Result<> publish_outbox(const TableFacts& table) override { return postgres::publish_outbox(connection_, options_, table); }
+
+  Result<bool> is_published_by(Oid table, Xid transaction) override {
+    return postgres::is_published_by(connection_, options_, table, transaction);
   }
 
   Result<> record_names(const PublicationState& publication, const base::Json& names) override {

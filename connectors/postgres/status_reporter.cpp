@@ -179,6 +179,21 @@ void StatusReporter::report_tables() {
   board_.set_tables(std::move(tables));
 }
 
+void StatusReporter::report_routing(const RoutedWriter::Trouble& trouble) {
+  const bool has_new_catalog = std::exchange(routing_checked_at_, tables_.revision()) != tables_.revision();
+  if (!has_new_catalog && trouble.unrouted_events == 0 && trouble.warnings.empty()) return;
+  board_.update_details<SourceStatus>([&](SourceStatus& status) {
+    status.unrouted_events += trouble.unrouted_events;
+    status.routing_warnings.insert(trouble.warnings.begin(), trouble.warnings.end());
+    if (!has_new_catalog) return;
+    status.unfit_tables.clear();
+    for (const auto& [name, table] : tables_.all()) {
+      const base::Result<> fits = table.facts ? options_.spec.check_routing(table.facts->logged) : base::Result<>();
+      if (!fits) status.unfit_tables.push_back(fits.error().text());
+    }
+  });
+}
+
 void StatusReporter::report(base::Millis silence, const StreamPosition& stream_position) {
   board_.add_events(writer_.take_event_count());
   report_lag(stream_position);

@@ -6,6 +6,7 @@
 #include "connectors/postgres/delay_finder.h"
 #include "connectors/postgres/wal/stream_position.h"
 #include "connectors/source_status.h"
+#include "connectors/routing/routed_writer.h"
 
 namespace connectors::postgres {
 
@@ -32,6 +33,9 @@ class StatusReporter {
   /// `silence` is how long the server has left our request for a keepalive unanswered.
   void report(base::Millis silence, const StreamPosition& stream_position);
 
+  /// Adds the trouble to what the status has, and says which tables do not fit their settings.
+  void report_routing(const RoutedWriter::Trouble& trouble);
+
  private:
   [[nodiscard]] std::vector<base::TableStatus> table_states() const;
   /// Nothing unless the table has yet to be read for the log or the row store.
@@ -53,6 +57,7 @@ class StatusReporter {
   DelayFinder delays_;
   std::map<Oid, TableSize> sizes_;
   CopyMeter meter_;
+  int64_t routing_checked_at_ = -1;  ///< The catalog's revision.
   std::map<std::string, uint64_t> counted_;  ///< Events by topic, as of `counted_at_`.
   base::Instant counted_at_ = base::now();
   base::Instant listed_at_;

@@ -1021,6 +1021,9 @@ components:
         slot_lost: {type: boolean, description: "Only while it is paused, and its slot has been dropped or invalidated"}
         lag_seconds: {type: [number, "null"], description: The age of the oldest commit that is not yet in the log. Null if that is not known.}
         row_store_bytes: *maybe_integer
+        unrouted_events: {type: integer, description: "Rows of its outboxes that went to their tables' own topics, since it started on its node"}
+        routing_warnings: {type: array, items: {type: string}, description: "Of such rows, and of logical messages that were left out. They are among its `warnings` too."}
+        unfit_tables: {type: array, items: {type: string}, description: "Of tables that do not fit their outbox's settings or their `key`. They are among its `warnings` too."}
         standbys: {type: array, items: {type: integer}, description: The other nodes whose row stores are current}
         backfills:
           type: array

@@ -12,8 +12,8 @@ constexpr size_t kBatchBytes = 512 << 10;
 constexpr size_t kFramingBytes = 256;
 constexpr size_t kHeaderFramingBytes = 10;
 
-std::optional<std::string_view> null_if_empty(std::string_view bytes) {
-  return bytes.empty() ? std::nullopt : std::optional(bytes);
+std::optional<std::string_view> nullable(const schemas::Record& record, std::string_view bytes) {
+  return (record.keeps_empty ? bytes.data() == nullptr : bytes.empty()) ? std::nullopt : std::optional(bytes);
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ base::Result<bool> Producer::send(Topic topic, const schemas::Record& record, ui
   size_t most_bytes = kFramingBytes + record.key.size() + record.value.size();
   headers_.clear();
   for (const auto& [name, value] : record.headers) {
-    headers_.push_back({name, value});
+    headers_.push_back({name, record.keeps_empty ? nullable(record, value) : value});
     most_bytes += kHeaderFramingBytes + name.size() + value.size();
   }
   if (std::cmp_greater(most_bytes, record_limit_)) {
@@ -47,7 +47,7 @@ base::Result<bool> Producer::send(Topic topic, const schemas::Record& record, ui
     queue.batches.emplace_back().records.reserve(has_open_batch ? kBatchBytes : 0);
   }
   Batch& batch = queue.batches.back();
-  batch.records.add(null_if_empty(record.key), null_if_empty(record.value), base::unix_ms(), headers_);
+  batch.records.add(nullable(record, record.key), nullable(record, record.value), base::unix_ms(), headers_);
   batch.tags.push_back(tag);
   queued_bytes_ += batch.records.records().size() - std::exchange(batch.bytes, batch.records.records().size());
   return true;

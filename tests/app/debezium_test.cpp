@@ -135,7 +135,7 @@ TEST(FromDebezium, RefusesAConnectorWhoseRecordsWaltideWouldWriteOtherwise) {
   const std::map<std::string, std::string> settings = {{"value.converter", "io.confluent.connect.avro.AvroConverter"},
                                                        {"key.converter", "hunter2"},
                                                        {"transforms", "unwrap"},
-                                                       {"message.key.columns", "public.orders:code"},
+                                                       {"message.key.columns", "public.orders:.*_id"},
                                                        {"time.precision.mode", "hunter2"}};
   for (const auto& [key, value] : settings) {
     EXPECT_THAT(error_of(translate_connector(fmt::format(
@@ -144,6 +144,74 @@ TEST(FromDebezium, RefusesAConnectorWhoseRecordsWaltideWouldWriteOtherwise) {
                     key, value))),
                 testing::AllOf(HasSubstr("the connector has " + key), Not(HasSubstr("hunter2"))));
   }
+}
+
+Translation translate_router(const std::string& more) {
+  return translate(R"("database.dbname": "shop", "transforms": "o",
+    "transforms.o.type": "io.debezium.transforms.outbox.EventRouter", )" + more);
+}
+
+TEST(FromDebezium, TranslatesTheOutboxRouter) {
+  const Translation translation = translate_router(R"json("table.include.list": "app.events",
+    "key.converter": "org.apache.kafka.connect.storage.StringConverter", "value.converter.schemas.enable": "false",
+    "transforms.o.table.field.event.key": "order_id", "transforms.o.route.by.field": "kind",
+    "transforms.o.route.topic.replacement": "${routedByValue}.events", "transforms.o.table.op.invalid.behavior": "fatal",
+    "transforms.o.table.fields.additional.placement": "type:header:eventType, tenant:header")json");
+  EXPECT_THAT(translation.remarks, ElementsAre(StartsWith("plugin.name"), StartsWith("transforms.o.table.op.invalid")));
+  const connectors::OutboxSpec outbox = must(pipeline_of(translation.pipeline_file)).sources.at(0).spec.outboxes.at(0);
+  EXPECT_EQ(outbox.table, "app.events");
+  EXPECT_EQ(outbox.key, "order_id");
+  EXPECT_EQ(outbox.topic.pattern(), "*.events");
+  EXPECT_THAT(outbox.topic.columns, ElementsAre("kind"));
+  EXPECT_THAT(outbox.headers, ElementsAre(testing::Pair("eventType", "type"), testing::Pair("tenant", "tenant")));
+  EXPECT_EQ(outbox.key_converter, schemas::Converter::kString);
+  EXPECT_EQ(outbox.value_converter, schemas::Converter::kJson);
+}
+
+TEST(FromDebezium, FindsTheOutboxByItsPredicateOrAsksForIt) {
+  const Translation picked = translate_router(R"("transforms.o.predicate": "p", "predicates": "p",
+    "predicates.p.type": "org.apache.kafka.connect.transforms.predicates.TopicNameMatches",
+    "predicates.p.pattern": "eu\\.shop\\.public\\.outbox")");
+  const connectors::SourceSpec spec = must(pipeline_of(picked.pipeline_file)).sources.at(0).spec;
+  EXPECT_EQ(spec.outboxes.at(0).table, "public.outbox");
+  EXPECT_EQ(spec.outboxes.at(0).value_converter, schemas::Converter::kJsonWithSchema);
+  EXPECT_THAT(spec.tables, ElementsAre("*"));
+  EXPECT_THAT(error_of(pipeline_of(translate_router(R"("tasks.max": 1)").pipeline_file)), HasSubstr("OUTBOX_TABLE"));
+  for (const char* setting : {R"("transforms.o.table.fields.additional.placement": "type:envelope")",
+                              R"("transforms.o.table.expand.json.payload": "true")"})
+    EXPECT_ANY_THROW(translate_router(setting)) << setting;
+}
+
+TEST(FromDebezium, TranslatesKeysMessagesAndTransactions) {
+  const Translation translation = translate(R"("database.dbname": "shop", "table.include.list": "public.items,public.orders",
+    "message.key.columns": "public.items:order_id,line;public.other:code", "provide.transaction.metadata": true,
+    "message.prefix.include.list": "orders,audit.*")");
+  const connectors::SourceSpec spec = must(pipeline_of(translation.pipeline_file)).sources.at(0).spec;
+  ASSERT_EQ(spec.record_keys.size(), 1);
+  EXPECT_EQ(spec.record_keys[0].tables, "public.items");
+  EXPECT_THAT(spec.record_keys[0].columns, ElementsAre("order_id", "line"));
+  EXPECT_FALSE(spec.selects({"public", "other"}));
+  EXPECT_THAT(spec.message_prefixes, ElementsAre("orders", "audit*"));
+  EXPECT_TRUE(spec.writes_boundaries);
+  EXPECT_TRUE(spec.complete_rows);
+}
+
+TEST(RoutingKeys, RefuseWhatCannotWork) {
+  const std::map<std::string, std::string> refused = {
+      {"outbox: {table: outbox, topic: 'a b'}", "cannot be a topic's name"},
+      {"outbox: {table: outbox, topic: '_{{ kind }}'}", "cannot be a topic's name"},
+      {"outbox: {table: outbox, topic: 'a.{{ kind'}", "cannot be a topic's name"},
+      {"outbox: {table: outbox, headers: {id: type}}", "sets header id itself"},
+      {"outbox: {table: outbox, paylod: body}", "payload"},
+      {"outbox: {key: order_id}", "table"},
+      {"outbox: [outbox, public.outbox]", "listed twice"},
+      {"outbox: outbox, exclude_tables: 'out*'", "exclude_tables covers public.outbox"},
+      {"messages: waltide.outbox", "Waltide's own"},
+      {"tables: [{items: order_id}]", "{key: order_id}"},
+      {"tables: [{items: {key: []}}]", "the list is empty"}};
+  for (const auto& [keys, error] : refused) EXPECT_THAT(error_of(parse_with(keys)), HasSubstr(error)) << keys;
+  EXPECT_THAT(must(parse_with("outbox: outbox, tables: {orders: , items: {key: order_id}}")).sources.at(0).spec.tables,
+              ElementsAre("public.orders", "public.items", "public.outbox"));
 }
 
 TEST(FromDebezium, RefusesOtherFiles) {

@@ -5,7 +5,7 @@
 
 namespace support {
 
-std::vector<DebeziumRecord> read_debezium_topic(const std::string& brokers, const std::string& topic) {
+std::vector<RawRecord> read_raw_topic(const std::string& brokers, const std::string& topic) {
   const auto admin = support::rdkafka_client({brokers}).with_timeout(base::Seconds(30));
   stream::Offsets earliest;
   stream::Offsets latest;
@@ -15,21 +15,29 @@ std::vector<DebeziumRecord> read_debezium_topic(const std::string& brokers, cons
     earliest[{topic, partition}] = stream::kEarliest;
     latest[{topic, partition}] = stream::kLatest;
   }
-  std::vector<std::vector<DebeziumRecord>> by_partition(partitions);
+  std::vector<std::vector<RawRecord>> by_partition(partitions);
   const auto take = [&](const stream::Message& message) -> base::Result<> {
-    DebeziumRecord record{message.partition(), std::string(message.key())};
-    if (message.value().data() != nullptr) record.value = must(base::Json::parse(message.value()));
-    for (const char* name : {"__debezium.newkey", "__debezium.oldkey", "__debezium.context.connectorLogicalName",
-                             "__debezium.context.taskId", "__debezium.context.connectorName",
-                             "__debezium.context.runId", "waltide-position"}) {
-      if (const auto value = message.header(name)) record.headers[name] = *value;
-    }
-    by_partition[message.partition()].push_back(std::move(record));
+    const stream::ConsumerRecord& read = message.record();
+    RawRecord record{read.partition, RawRecord::Bytes(read.key), RawRecord::Bytes(read.value)};
+    for (const auto& [name, value] : read.headers()) record.headers[std::string(name)] = RawRecord::Bytes(value);
+    by_partition[read.partition].push_back(std::move(record));
     return {};
   };
   must(admin.scan(must(admin.offsets_at(earliest)), must(admin.offsets_at(latest)), take));
+  std::vector<RawRecord> records;
+  for (std::vector<RawRecord>& some : by_partition) std::ranges::move(some, std::back_inserter(records));
+  return records;
+}
+
+std::vector<DebeziumRecord> read_debezium_topic(const std::string& brokers, const std::string& topic) {
   std::vector<DebeziumRecord> records;
-  for (std::vector<DebeziumRecord>& some : by_partition) std::ranges::move(some, std::back_inserter(records));
+  for (const RawRecord& raw : read_raw_topic(brokers, topic)) {
+    DebeziumRecord& record = records.emplace_back(DebeziumRecord{raw.partition, raw.key.value_or("")});
+    if (raw.value) record.value = must(base::Json::parse(*raw.value));
+    for (const auto& [name, value] : raw.headers) {
+      if (name.starts_with("__debezium.") || name == "waltide-position") record.headers[name] = value.value_or("");
+    }
+  }
   return records;
 }
 

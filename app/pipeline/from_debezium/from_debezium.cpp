@@ -8,6 +8,7 @@
 #include "base/text/json.h"
 #include "base/text/text.h"
 #include "schemas/formats/debezium/keys.h"
+#include "app/pipeline/from_debezium/outbox_router.h"
 
 namespace app {
 namespace {
@@ -21,7 +22,7 @@ constexpr std::string_view kJsonConverter = "org.apache.kafka.connect.json.JsonC
 
 /// Settings, and the value under which Debezium does what Waltide does.
 constexpr std::pair<std::string_view, std::string_view> kImpliedSettings[] = {
-    {"provide.transaction.metadata", "false"},
+    {"topic.transaction", "transaction"},
     {"slot.drop.on.stop", "false"},
     {"schema.name.adjustment.mode", "none"},
     {"field.name.adjustment.mode", "none"},
@@ -41,7 +42,8 @@ constexpr std::pair<std::string_view, std::string_view> kImpliedSettings[] = {
 constexpr std::string_view kChangeRecords[] = {"transforms",
                                                "converters",
                                                "post.processors",
-                                               "message.key.columns",
+                                               "topic.transaction",
+ "transaction.metadata.factory",
                                                "topic.naming.strategy",
                                                "topic.delimiter",
                                                "field.name.adjustment.mode",
@@ -66,10 +68,9 @@ constexpr std::pair<std::string_view, std::string_view> kReasons[] = {
     {"heartbeat.*", "not translated: Waltide moves an idle slot on by itself, and writes no heartbeat topic"},
     {"signal.*", "not translated: `waltide resync` copies a table again"},
     {"incremental.snapshot.*", "not translated: `waltide resync` copies a table again"},
-    {"transforms*", "not needed: the connector runs no transform"},
-    {"predicates*", "not needed: the connector runs no transform"},
-    {"provide.transaction.metadata", "not translated: there is no transaction topic, and `transaction` is null"},
-    {"message.prefix.*", "not translated: logical messages are not captured"},
+    {"transforms*", "not needed: the connector does not run that transform"},
+    {"predicates*", "not needed: no transform that the connector runs has that predicate"},
+    {"message.prefix.*", "not translated: list the prefixes to capture in `messages`"},
     {"replica.identity.autoset.values", "not translated: `before: complete` gives whole rows and alters no table"},
     {"publish.via.partition.root", "not translated: a partition's changes go to the topic of its root table"},
     {"*.converter.replace.null.with.default", "not translated: NULL is always written as null"},
@@ -79,19 +80,6 @@ constexpr std::pair<std::string_view, std::string_view> kReasons[] = {
     {"*", "not translated: Waltide has no such setting"},
 };
 
-/// A value in YAML that Waltide reads back as `text`, but for the variables that Connect would take from its
-/// environment, which stay variables.
-std::string yaml(std::string_view text) {
-  constexpr std::string_view kVariable = "${env:";
-  std::string plain;
-  while (!text.empty()) {
-    const bool is_variable = text.starts_with(kVariable);
-    plain += is_variable ? "${" : text.starts_with("${") ? "$$" : text.substr(0, 1);
-    text.remove_prefix(is_variable ? kVariable.size() : 1);
-  }
-  return Json(plain).dump();
-}
-
 std::string libpq_value(const std::string& text) {
   if (!text.empty() && text.find_first_of(" \t'\\") == std::string::npos) return text;
   std::string quoted = "'";
@@ -100,11 +88,9 @@ std::string libpq_value(const std::string& text) {
   return quoted + "'";
 }
 
-class Translator {
+class Translator : ConnectorSettings {
  public:
-  explicit Translator(const Json& config) {
-    for (const std::string& key : config.keys()) left_[key] = base::trim(config[key].text());
-  }
+  using ConnectorSettings::ConnectorSettings;
 
   base::Result<Translation> run(const std::string& outer_name) && {
     if (!take("connector.class").value_or("").ends_with(kConnector)) {
@@ -116,44 +102,34 @@ class Translator {
     if (prefix.empty()) return bad_usage("the connector has no topic.prefix").fix("add the start of its topics' names");
     const std::string name = take("name").value_or(outer_name);
 
-    text_ = fmt::format("name: {}\n\nsources:\n  {}:\n", yaml(to_valid_name(name.empty() ? prefix : name)),
-                        yaml(to_valid_name(prefix)));
+    text_ = fmt::format("name: {}\n\nsources:\n  {}:\n", yaml_value(to_valid_name(name.empty() ? prefix : name)),
+                        yaml_value(to_valid_name(prefix)));
     add_connection();
     add_slot();
-    add_tables();
+    const Texts tables = add_tables();
+    add_routing(prefix, tables);
     add_columns();
     add_sizes();
     add_format(prefix);
     add_the_rest();
-    if (!incompatible_.empty()) {
+    if (!incompatible.empty()) {
       return base::fail("the connector has {}, so Waltide's records would not be those that its consumers read",
-                        base::join(incompatible_, ", "))
+                        base::join(incompatible, ", "))
           .fix("to write Debezium's plain JSON to new topics, remove that from the file and change its topic.prefix");
     }
-    std::ranges::sort(remarks_);
-    if (!remarks_.empty()) text_ += "\n# Of the connector's settings:\n";
-    for (const std::string& remark : remarks_) text_ += fmt::format("#   {}\n", remark);
-    return Translation{std::move(text_), std::move(remarks_)};
+    std::ranges::sort(remarks);
+    if (!remarks.empty()) text_ += "\n# Of the connector's settings:\n";
+    for (const std::string& remark : remarks) text_ += fmt::format("#   {}\n", remark);
+    return Translation{std::move(text_), std::move(remarks)};
   }
 
  private:
-  std::optional<std::string> take(const std::string& key) {
-    auto entry = left_.extract(key);
-    return entry && !entry.mapped().empty() ? std::optional(std::move(entry.mapped())) : std::nullopt;
-  }
-
-  void remark(std::string_view key, std::string_view text) {
-    // The name of a hashing mask ends in its salt.
-    const std::string name = Json(key.substr(0, key.find(".with.salt."))).dump();
-    remarks_.push_back(fmt::format("{}: {}", name.substr(1, name.size() - 2), text));
-  }
-
   void line(std::string_view entry, std::string_view comment = "") {
     text_ += fmt::format("    {}{}{}\n", entry, comment.empty() ? "" : "  # ", comment);
   }
 
   void list(std::string_view key, Texts items) {
-    std::ranges::transform(items, items.begin(), yaml);
+    std::ranges::transform(items, items.begin(), yaml_value);
     if (!items.empty()) line(fmt::format("{}: [{}]", key, base::join(items, ", ")));
   }
 
@@ -170,18 +146,8 @@ class Translator {
       }
       if (value) parts.push_back(fmt::format("{}={}", ours, libpq_value(*value)));
     }
-    line("postgres: " + yaml(base::join(parts, " ")));
+    line("postgres: " + yaml_value(base::join(parts, " ")));
     if (take("database.password")) remark("database.password", "left out: set PGPASSWORD, or use ~/.pgpass");
-  }
-
-  /// A variable in the place of something that the pipeline must not run without.
-  std::string stand_in(const std::string& key, std::string_view why) {
-    std::string variable = key.substr(0, key.find(".with."));
-    std::ranges::transform(variable, variable.begin(), [](unsigned char letter) {
-      return static_cast<char>(std::isalnum(letter) != 0 ? std::toupper(letter) : '_');
-    });
-    remark(key, fmt::format("not translated: {}. Replace ${{{}}} in the file", why, variable));
-    return fmt::format("${{env:{}}}", variable);
   }
 
   void add_slot() {
@@ -196,8 +162,8 @@ class Translator {
       remark("plugin.name", "not translated: only a pgoutput slot can be taken over, so Waltide makes its own");
       return line(copies ? "snapshot: initial" : "snapshot: never");
     }
-    line("slot: " + yaml(slot.value_or("debezium")));
-    line("publication: " + yaml(publication.value_or("dbz_publication")));
+    line("slot: " + yaml_value(slot.value_or("debezium")));
+    line("publication: " + yaml_value(publication.value_or("dbz_publication")));
     takes_over_ = true;
     line("snapshot: never",
          copies ? "goes on from the slot; write initial if the connector has not finished its snapshot" : "");
@@ -222,7 +188,8 @@ class Translator {
     return *globs;
   }
 
-  void add_tables() {
+  /// Gives the patterns of those that the connector captures, or none if that is all.
+  Texts add_tables() {
     Texts tables = patterns("table.include.list", 2);
     if (const Texts schemas = patterns("schema.include.list", 1); !schemas.empty()) {
       Texts both;
@@ -239,10 +206,46 @@ class Translator {
       }
       tables = both.empty() ? Texts{stand_in("schema.include.list", "it leaves none of the listed tables")} : both;
     }
-    list("tables", tables);
+    list_tables(tables);
     Texts excluded = patterns("table.exclude.list", 2);
     for (const std::string& schema : patterns("schema.exclude.list", 1)) excluded.push_back(schema + ".*");
     list("exclude_tables", excluded);
+    return tables;
+  }
+
+  /// With the keys that message.key.columns gives some of them.
+  void list_tables(const Texts& tables) {
+    const std::string setting = "message.key.columns";
+    const std::string keys = take(setting).value_or("");
+    if (keys.empty()) return list("tables", tables);
+    line("tables:");
+    for (const std::string_view entry : base::split(keys, ';')) {
+      if (base::trim(entry).empty()) continue;
+      const size_t colon = entry.rfind(':');
+      const std::optional<Texts> keyed = globs_of_regexes(entry.substr(0, colon));
+      std::optional<Texts> columns = globs_of_regexes(entry.substr(colon + 1));
+      if (colon == std::string_view::npos || !keyed || !columns || base::join(*columns, "").contains('*'))
+        return incompatible.push_back(setting + " that does not spell out its columns");
+      // Debezium puts a key's columns in the order of this list too.
+      std::ranges::transform(*columns, columns->begin(), yaml_value);
+      for (const std::string& pattern : *keyed) {
+        // An entry of `tables` also selects, so it must not name more than the connector captures.
+        for (const std::string& table : tables.empty() ? Texts{"*"} : tables) {
+          const bool is_within = base::matches_glob(table, pattern);
+          if (!is_within && !base::matches_glob(pattern, table)) continue;
+          line(fmt::format("  - {}: {{key: [{}]}}", yaml_value(is_within ? pattern : table), base::join(*columns, ", ")));
+        }
+      }
+    }
+    for (const std::string& table : tables.empty() ? Texts{"*"} : tables) line("  - " + yaml_value(table));
+  }
+
+  void add_routing(const std::string& prefix, const Texts& tables) {
+    const std::optional<OutboxTranslation> outbox = translate_outbox_router(*this, prefix, tables);
+    has_only_outboxes_ = outbox && outbox->covers_all;
+    for (const std::string& entry : outbox ? outbox->lines : Texts()) line(entry);
+    list("messages", patterns("message.prefix.include.list", 1));
+    if (base::to_lower(take("provide.transaction.metadata").value_or("")) == "true") line("transactions: true");
   }
 
   /// A column that the connector hides in any way stays hidden.
@@ -253,7 +256,7 @@ class Translator {
       excluded.push_back(stand_in("column.include.list", "list the other columns in exclude_columns"));
     }
     Texts masks;
-    for (const auto& [key, value] : std::map(left_)) {
+    for (const auto& [key, value] : std::map(left)) {
       if (!key.starts_with("column.mask.") && !key.starts_with("column.truncate.")) continue;
       const std::vector<std::string_view> words = base::split(key, '.');
       const size_t stars = base::matches_glob("column.mask.with.*.chars", key)
@@ -273,9 +276,9 @@ class Translator {
 
   /// A value that is not a number stays unhandled, and so gets a remark.
   std::optional<int64_t> take_number(const std::string& key) {
-    const auto found = left_.find(key);
-    const auto number = found == left_.end() ? std::nullopt : base::parse_number<int64_t>(found->second);
-    if (number) left_.erase(found);
+    const auto found = left.find(key);
+    const auto number = found == left.end() ? std::nullopt : base::parse_number<int64_t>(found->second);
+    if (number) left.erase(found);
     return number;
   }
 
@@ -291,15 +294,15 @@ class Translator {
   void add_format(const std::string& prefix) {
     line("format: debezium");
     line("debezium:");
-    line("  topic.prefix: " + yaml(prefix));
+    line("  topic.prefix: " + yaml_value(prefix));
     line("  continue_topics: true", takes_over_ ? "stop the connector first" : "");
     for (const std::string converter : {"key.converter", "value.converter"}) {
       const std::optional<std::string> name = take(converter);
-      if (name && name != kJsonConverter) incompatible_.push_back(converter + " other than JSON");
+      if (name && name != kJsonConverter && !has_only_outboxes_) incompatible.push_back(converter + " other than JSON");
       if (!name) remark(converter, "not set, so the worker's applies: check schemas.enable against that");
       // Connect ignores the settings of a converter that the connector does not name.
-      if (!name) left_.erase(converter + ".schemas.enable");
-      left_.try_emplace(converter + ".schemas.enable", "true");
+      if (!name) left.erase(converter + ".schemas.enable");
+      left.try_emplace(converter + ".schemas.enable", "true");
     }
     for (const auto& [key, description, words] : schemas::debezium::choice_keys()) {
       const std::optional<std::string> value = take(key);
@@ -308,29 +311,27 @@ class Translator {
       if (std::ranges::count(words, word) > 0) {
         line(fmt::format("  {}: {}", key, word));
       } else {
-        incompatible_.push_back(fmt::format("{} other than ({})", key, base::join(words, ", ")));
+        incompatible.push_back(fmt::format("{} other than ({})", key, base::join(words, ", ")));
       }
     }
   }
 
   void add_the_rest() {
-    for (const auto& [key, value] : left_) {
+    for (const auto& [key, value] : left) {
       const auto holds = [&](const auto& entry) {
         return base::matches_glob(entry.first, key) && base::to_lower(value) == entry.second;
       };
       if (std::ranges::any_of(kImpliedSettings, holds)) continue;
       const auto names_it = [&](std::string_view pattern) { return base::matches_glob(pattern, key); };
-      if (!value.empty() && std::ranges::any_of(kChangeRecords, names_it)) incompatible_.push_back(key);
+      if (!value.empty() && std::ranges::any_of(kChangeRecords, names_it)) incompatible.push_back(key);
       const auto fits = [&](const auto& entry) { return base::matches_glob(entry.first, key); };
       remark(key, std::ranges::find_if(kReasons, fits)->second);
     }
   }
 
-  std::map<std::string, std::string> left_;  ///< The settings that have not been dealt with.
   std::string text_;
-  Texts remarks_;
-  Texts incompatible_;
   bool takes_over_ = false;
+  bool has_only_outboxes_ = false;
 };
 
 }  // namespace

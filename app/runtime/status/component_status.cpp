@@ -132,6 +132,10 @@ ComponentStatus status_of(const ComponentSpec& spec, const Supervisor::Snapshot&
   status.worker.recent_errors = std::move(recent_errors);
   status.rate = std::round(status.rate * 10) / 10;
   if (const auto* hook = status.worker.details_as<sinks::hook::HookStatus>()) status.warnings = hook->notices;
+  if (const auto* source = status.worker.details_as<connectors::SourceStatus>()) {
+    status.warnings = source->unfit_tables;
+    status.warnings.insert(status.warnings.end(), source->routing_warnings.begin(), source->routing_warnings.end());
+  }
   if (status.worker.error) return status;
   for (const base::Error& error : unfit_nodes(spec, snapshot.registry)) status.warnings.push_back(error.text());
   return status;

@@ -79,6 +79,7 @@ constexpr const char* kTablesQuery = R"(
     (select json_build_object(
         'name', quote_ident(pubname), 'via_root', pubviaroot, 'filtered', to_jsonb(r) ->> 'prqual' is not null,
         'columns', regexp_split_to_array(trim(to_jsonb(r) ->> 'prattrs', '[]'), '[, ]+'),
+        'generated', to_jsonb(p) ->> 'pubgencols' = 's',
         'settings', concat_ws(' ', pubowner, pubviaroot, to_jsonb(p) ->> 'pubgencols'))
      from pg_publication p left join pg_publication_rel r on prpubid = p.oid and prrelid = t.oid where pubname = $1)
   from tables t join members m on m.root = t.oid join pg_class c on c.oid = m.oid
@@ -163,6 +164,7 @@ Result<std::vector<Listing>> list_tables(Connection& connection, const Options& 
                           .may_read = rows.flag(row, 5),
                           .rows_are_hidden = rows.flag(row, 6),
                           .publication = base::Json::parse(rows.view(row, 10)).value_or(base::Json())};
+    info.may_publish_generated = connection.server_version() >= kGeneratedColumnsVersion;
     WT_ASSIGN(info.members, base::Json::parse(rows.view(row, 9)));
     const base::Json& root = info.members.items()[0];
     TableFacts facts{.schema = {.name = name,
@@ -184,6 +186,35 @@ Result<std::vector<Listing>> list_tables(Connection& connection, const Options& 
   return listings;
 }
 
+bool is_published_generated(const Listing& listing, const Rows& rows, int row) {
+  return !rows.is_null(row, 8) && !rows.flag(row, 10) &&
+         listing.info.publishes_generated(static_cast<int32_t>(rows.number(row, 1)));
+}
+
+/// Gives each column its rule. A published column that is generated from a hidden one would give that away, so it is
+/// excluded unless it has a rule of its own.
+void find_rules(const std::map<Oid, Listing*>& by_oid, const Rows& rows, const SourceSpec& spec,
+                const NameHistory& names) {
+  // An expression, which is in pg_attrdef, depends on its own column and on those that it reads.
+  constexpr std::string_view kExpression = "2604:";
+  const auto listing_of = [&](int row) -> Listing& { return *by_oid.at(static_cast<Oid>(rows.number(row, 0))); };
+  std::set<std::string> hidden_dependents;
+  for (int row = 0; row < rows.size(); ++row) {
+    TableFacts& table = listing_of(row).facts;
+    const std::string column[] = {rows.text(row, 2)};
+    table.rules.merge(names.rules_for(table.relation.oid, table.schema.name, column, spec));
+    if (!table.rules.contains(column[0])) continue;
+    for (std::string& dependent : json_texts(rows, row, 9)) hidden_dependents.insert(std::move(dependent));
+  }
+  const auto reads_hidden = [&](const std::string& dependent) {
+    return dependent.starts_with(kExpression) && hidden_dependents.contains(dependent);
+  };
+  for (int row = 0; row < rows.size(); ++row) {
+    if (is_published_generated(listing_of(row), rows, row) && std::ranges::any_of(json_texts(rows, row, 9), reads_hidden))
+      listing_of(row).facts.rules.try_emplace(rows.text(row, 2));
+  }
+}
+
 Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatalog& types, const NameHistory& names) {
   WT_ASSIGN(const base::Json dependents, base::Json::parse(rows.view(row, 9)));
   const auto type = static_cast<Oid>(rows.number(row, 3));
@@ -196,17 +227,18 @@ Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatal
                         .type = types.spell(type, rows.text(row, 5)),
                         .definition = rows.text(row, 7),
                         .rule = rule == table.rules.end() ? "" : rule_fingerprint(rule->second),
-                        .generated = !rows.is_null(row, 8),
+                        .generated = !rows.is_null(row, 8) && !is_published_generated(listing, rows, row),
                         .has_missing_value = !rows.is_null(row, 6),
                         .dependents = dependents.texts(),
                         .type_oid = type});
   std::vector<schemas::UserType> own_types;
   types.collect(type, own_types, print.labels);
   types.collect(type, schema.types, print.labels);
-  if (print.generated) {
-    schema.generated.push_back({print.name, print.type, rows.text(row, 8), schema.columns.size(), rows.flag(row, 10)});
-    return {};
+  if (!rows.is_null(row, 8)) {
+    schema.generated.push_back(
+        {print.name, print.type, rows.text(row, 8), schema.columns.size(), rows.flag(row, 10), !print.generated});
   }
+  if (print.generated) return {};
   check_row_types(table, print, own_types, names);
   if (print.rule.empty() && types.misprints_money(type)) block_for_nested_money(table, print);
   schemas::Column column{print.name, print.type};
@@ -239,12 +271,9 @@ Result<> complete(Connection& connection, std::vector<Listing>& listings, const 
   std::vector<Oid> type_oids(rows.size());
   for (int row = 0; row < rows.size(); ++row) type_oids[row] = static_cast<Oid>(rows.number(row, 3));
   WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, type_oids));
-  for (int row = 0; row < rows.size(); ++row) {
-    Listing& listing = *by_oid.at(static_cast<Oid>(rows.number(row, 0)));
-    const std::string column[] = {rows.text(row, 2)};
-    listing.facts.rules.merge(names.rules_for(listing.facts.relation.oid, listing.facts.schema.name, column, spec));
-    WT_TRY(add_column(listing, rows, row, types, names));
-  }
+  find_rules(by_oid, rows, spec, names);
+  for (int row = 0; row < rows.size(); ++row)
+    WT_TRY(add_column(*by_oid.at(static_cast<Oid>(rows.number(row, 0))), rows, row, types, names));
   for (auto& [facts, info] : listings) {
     names.describe(facts.relation.oid, facts.schema);
     add_partitions(facts, info.members);
@@ -345,6 +374,7 @@ std::string rule_fingerprint(const ColumnRule& rule) {
 schemas::TableSchema logged_schema(const Projection& projection, const SourceSpec& spec) {
   schemas::TableSchema schema = projection.schema();
   schema.has_old_rows = schema.has_old_rows || (spec.complete_rows && !schema.keyless());
+  spec.set_routing(schema);
   return schema;
 }
 

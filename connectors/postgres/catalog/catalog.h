@@ -12,6 +12,9 @@ namespace connectors::postgres {
 /// How many tables one source captures. The partitions of a table do not count.
 inline constexpr size_t kMaxTables = 20000;
 
+/// The first version of PostgreSQL that can publish generated columns.
+inline constexpr int kGeneratedColumnsVersion = 180000;
+
 /// Why a table cannot be captured.
 struct TableProblem {
   /// With the first three, a table that is being captured stays published, so that none of its changes is lost.

@@ -206,7 +206,7 @@ class ColumnComparison {
     } else if (!renamed_labels || (renamed_labels > 0 && labels_are_elsewhere)) {
       change(to, Repair::kReplace, "is of a type that was altered");
     } else if (from.generated) {
-      change(to, Repair::kRefill, "is no longer generated");
+      change(to, Repair::kRefill, "is no longer generated, or is published now");
     } else if (rewritten_ && (from.type != to.type || may_be_converted(from, to))) {
       doubt(from, to);
     } else if (renamed_labels > 1) {

@@ -23,7 +23,7 @@ struct ColumnFingerprint {
   /// composite types.
   std::vector<std::string> labels;
   bool in_key = false;  ///< True for every column of a table without a key.
-  bool generated = false;
+  bool generated = false;  ///< And not published. One that is counts as an ordinary column.
   bool has_missing_value = false;  ///< It gave the existing rows a value when it was added.
   /// Identifies its default, and the indexes and constraints on it. ALTER COLUMN TYPE makes each of them anew.
   std::vector<std::string> dependents;
@@ -65,6 +65,7 @@ struct Fingerprint {
   /// The publication's settings that can change, and `membership` with them, without the stream missing any change.
   std::string publication_settings;
 
+  [[nodiscard]] bool publishes_generated() const { return publication_settings.ends_with(" s"); }
   [[nodiscard]] const ColumnFingerprint* column(int32_t number) const;
   [[nodiscard]] const ColumnFingerprint* column(std::string_view name) const;
   [[nodiscard]] const PartitionFingerprint* partition(std::string_view partition_oid) const;

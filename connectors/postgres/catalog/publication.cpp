@@ -18,11 +18,9 @@ using base::pg::Rows;
 constexpr int64_t kCommentFormat = 1;
 constexpr std::string_view kCommentStart = "Made by Waltide: ";
 
-// The columns that only later versions have are looked up by name.
 constexpr const char* kPublicationQuery = R"(
   select obj_description(p.oid, 'pg_publication'),
-    pubinsert and pubupdate and pubdelete and pubtruncate, pg_has_role(pubowner, 'usage'),
-    to_jsonb(p) ->> 'pubgencols' <> 'n'
+    pubinsert and pubupdate and pubdelete and pubtruncate, pg_has_role(pubowner, 'usage')
   from pg_publication p where pubname = $1)";
 
 constexpr std::string_view kAllOperations = "publish = 'insert, update, delete, truncate'";
@@ -77,6 +75,10 @@ std::string comment_sql(const Options& options, const base::Json& names) {
 
 }  // namespace
 
+std::string_view generated_columns_option(const Connection& connection) {
+  return connection.server_version() >= kGeneratedColumnsVersion ? ", publish_generated_columns = stored" : "";
+}
+
 std::string owner_text(const Owner& owner) {
   return fmt::format("cluster {} ({}on host {})", owner.cluster_id,
                      owner.data_dir.empty() ? "" : fmt::format("data folder {} ", owner.data_dir), owner.host);
@@ -99,10 +101,6 @@ Result<PublicationState> read_publication(Connection& connection, const std::str
   if (!rows.flag(0, 1)) {
     state.flaw = base::fail("publication {} does not publish every kind of change", name)
                      .fix("run ALTER PUBLICATION {} SET ({});", quote_name(name), kAllOperations)
-                     .error();
-  } else if (rows.flag(0, 3)) {
-    state.flaw = base::fail("publication {} publishes generated columns, which the copy leaves out", name)
-                     .fix("run ALTER PUBLICATION {} SET (publish_generated_columns = none);", quote_name(name))
                      .error();
   }
   return state;
@@ -151,8 +149,8 @@ Result<> own_publication(Connection& connection, const PublicationState& state, 
       state.owner && state.owner->cluster_id == options.owner.cluster_id && state.source == options.spec.name;
   const bool is_current = recorded && *state.owner == options.owner && state.tables == options.spec.tables;
   if (state.exists && (!state.owner || is_current)) return {};
-  const std::string create = fmt::format("create publication {} with ({}, publish_via_partition_root = true); ",
-                                         quote_name(options.publication), kAllOperations);
+  const std::string create = fmt::format("create publication {} with ({}, publish_via_partition_root = true{}); ",
+                                         quote_name(options.publication), kAllOperations, generated_columns_option(connection));
   const Result<Rows> done = connection.run((state.exists ? "" : create) + comment_sql(options, state.names));
   // A source can run on a publication that has been given to another role.
   if (!done && recorded && connection.sqlstate() == "42501") return {};

@@ -47,4 +47,7 @@ base::Result<bool> sync_publication(base::pg::Connection& connection, const Opti
 /// Describes an owner for a person.
 std::string owner_text(const Owner& owner);
 
+/// What a new publication's options end with, so that it has generated columns if the server can publish them.
+std::string_view generated_columns_option(const base::pg::Connection& connection);
+
 }  // namespace connectors::postgres

@@ -17,6 +17,12 @@ std::vector<schemas::Column> identity_columns(const TableSchema& schema) {
   return columns;
 }
 
+std::vector<schemas::Column> record_key_of(const TableSchema& schema) {
+  std::vector<schemas::Column> columns(schema.record_key.size());
+  std::ranges::transform(schema.record_key, columns.begin(), [&](size_t column) { return schema.columns[column]; });
+  return columns;
+}
+
 /// The order of a key's columns is part of an event's key, and so is whether a value is a number or a string there.
 bool keeps_key_values(const TableSchema& from, const TableSchema& to) {
   const std::vector<std::optional<size_t>> origins = schemas::trace_columns(from, to);
@@ -77,7 +83,7 @@ Drift compare_shapes(const TableSchema& from, const TableSchema& to) {
 
 bool respells_keys(const TableSchema& from, const TableSchema& to) {
   // Some formats write the key's types beside its values.
-  return identity_columns(from) != identity_columns(to) || (to.keyless() && from.types != to.types);
+  return identity_columns(from) != identity_columns(to) || record_key_of(from) != record_key_of(to) || (to.keyless() && from.types != to.types);
 }
 
 bool take_labels(TableSchema& shape, const TableSchema& other, std::string_view except) {

@@ -23,7 +23,7 @@ void resolve_identity(TableFacts& table, const base::Json& members) {
   const base::Json& root = members.items()[0];
   schemas::TableSchema& schema = table.schema;
   std::vector<std::string> key = root["key"].texts();
-  // A generated column is not published, so it cannot be part of an event's key.
+  // A generated column that is not published cannot be part of an event's key.
   const auto unpublished =
       std::ranges::find_if(key, [&](const std::string& name) { return !schema.find_column(name); });
   const std::string generated = unpublished == key.end() ? "" : *unpublished;
@@ -68,7 +68,7 @@ void check_generated_identity(TableFacts& table, const base::Json& members) {
   for (const base::Json& member : members.items()) {
     const std::vector<std::string> key = member["key"].texts();
     for (const schemas::GeneratedColumn& column : table.schema.generated) {
-      if (table.problem || (!member["full"].boolean() && std::ranges::count(key, column.name) == 0)) continue;
+      if (table.problem || column.is_published || (!member["full"].boolean() && std::ranges::count(key, column.name) == 0)) continue;
       table.problem = {base::fail("the replica identity of table {} takes in generated column {}, so publishing it "
                                   "would make its updates and deletes fail",
                                   member["name"].text(), column.name)
@@ -145,6 +145,11 @@ std::optional<TableProblem> access_problem(const TableFacts& table, const TableC
 
 }  // namespace
 
+bool TableCatalogInfo::publishes_generated(int32_t column) const {
+  if (!may_publish_generated || publication.is_null()) return may_publish_generated;
+  return publication["columns"].is_null() ? publication["generated"].boolean() : lists(column);
+}
+
 bool TableCatalogInfo::lists(int32_t column) const {
   const base::Json& columns = publication["columns"];
   return columns.is_null() || std::ranges::count(columns.texts(), std::to_string(column)) > 0;
@@ -196,7 +201,7 @@ void check_table(TableFacts& table, const TableCatalogInfo& info, int server_ver
   const bool strict = server_version >= kStrictIdentityVersion;
   if (strict) check_generated_identity(table, info.members);
   resolve_identity(table, info.members);
-  if (strict && !table.schema.generated.empty()) forgo_full_identity(table);
+  if (strict && !std::ranges::all_of(table.schema.generated, &schemas::GeneratedColumn::is_published)) forgo_full_identity(table);
   if (!table.problem) table.problem = unlogged ? unlogged : access_problem(table, info);
 }
 

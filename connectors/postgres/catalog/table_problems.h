@@ -13,6 +13,10 @@ struct TableCatalogInfo {
   bool rows_are_hidden = false;
   base::Json publication;  ///< Its settings, and those of the table's entry in it. Null if there is none.
 
+  bool may_publish_generated = false;  ///< The server can.
+
+  /// Whether it sends that stored generated column. One that Waltide has yet to make will, if it can.
+  [[nodiscard]] bool publishes_generated(int32_t column) const;
   /// Whether the publication sends the column of that number, if it has the table at all.
   [[nodiscard]] bool lists(int32_t column) const;
 };

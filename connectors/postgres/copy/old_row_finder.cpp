@@ -20,7 +20,9 @@ constexpr size_t kMaxSnapshots = 3;
 }  // namespace
 
 bool OldRowFinder::is_wanted(const Table& table) const {
-  return table.lacks_old_rows() && std::ranges::any_of(table.facts->schema.all_names(), [&](const auto& name) {
+  if (!table.lacks_old_rows()) return false;
+  // The key of a delete's record is in its old row.
+  return !table.facts->logged.record_key.empty() || std::ranges::any_of(table.facts->schema.all_names(), [&](const auto& name) {
            return std::ranges::any_of(patterns_,
                                       [&](const auto& pattern) { return base::matches_glob(pattern, name.text()); });
          });
@@ -31,7 +33,7 @@ Result<> OldRowFinder::step(schemas::Lsn reached, base::Instant now) {
   next_step_ = now + kStepInterval;
   if (std::exchange(patterns_read_at_, writer_.control().end()) != writer_.control().end())
     patterns_ = stream::old_rows_asked_for(writer_.control(), options_.spec.name);
-  if (patterns_.empty() && watches_.empty()) return {};
+  if (patterns_.empty() && options_.spec.record_keys.empty() && watches_.empty()) return {};
   std::erase_if(watches_, [&](const auto& each) { return !is_wanted(*each.first); });
   for (const auto& [name, table] : tables_.to_copy()) {
     if (is_wanted(*table)) WT_TRY(watch(*table, reached));

@@ -7,6 +7,8 @@
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/slot/slot.h"
+#include "schemas/evolution.h"
+#include <set>
 
 namespace connectors::postgres {
 namespace {
@@ -34,7 +36,9 @@ constexpr const char* kServerQuery = R"(
 
 void find_unmatched(const Options& options, const NameHistory& history, Inspection& inspection) {
   const std::vector<std::string>& names = history.present_names();
-  for (const std::string& pattern : options.spec.tables) {
+  std::set<std::string> patterns(options.spec.tables.begin(), options.spec.tables.end());
+  for (const OutboxSpec& outbox : options.spec.outboxes) patterns.insert(outbox.table);
+  for (const std::string& pattern : patterns) {
     if (std::ranges::any_of(names, [&](const std::string& name) { return base::matches_glob(pattern, name); }))
       continue;
     Error error = fail("no table matches '{}'", pattern).error();
@@ -42,6 +46,27 @@ void find_unmatched(const Options& options, const NameHistory& history, Inspecti
     if (const auto meant = base::near_miss(pattern, names)) error.fix += "; the nearest is " + *meant;
     (pattern.contains('*') ? inspection.warnings : inspection.unmatched).push_back(std::move(error));
   }
+}
+
+/// For outboxes, and tables with a `key`.
+Result<> inspect_routing(Connection& connection, const Options& options, Inspection& inspection) {
+  for (TableFacts& table : inspection.tables) {
+    for (const schemas::TableSchema& logged : options.logged_tables) {
+      if (logged.oid == table.schema.oid) schemas::add_names_from(logged, table.logged);
+    }
+    options.spec.set_routing(table.logged);
+    if (const Result<> fits = options.spec.check_routing(table.logged); !fits) inspection.blockers.push_back(fits.error());
+    if (!table.logged.is_outbox || inspection.has_slot || table.problem) continue;
+    const std::string name = base::pg::quote_name(table.schema.name.schema, table.schema.name.table);
+    const Result<Rows> rows = connection.run(fmt::format("set local lock_timeout = '200ms'; select from {} limit 1", name));
+    if (!rows && connection.sqlstate().empty()) return base::Failure(rows.error());
+    if (!rows || rows->empty()) continue;
+    inspection.warnings.push_back(
+        fail("outbox {} has rows already, which will not be sent", table.schema.name.text())
+            .fix("if nothing else has sent them, delete and insert them again once the source is streaming")
+            .error());
+  }
+  return {};
 }
 
 /// A pooler in session mode may still not know the replication protocol.
@@ -177,6 +202,7 @@ Result<Inspection> inspect(Connection& connection, const Options& options) {
   WT_ASSIGN(const SlotState slot, read_slot(connection, options.slot));
   inspection.has_slot = slot.exists;
   find_unmatched(options, scan.names, inspection);
+  WT_TRY(inspect_routing(connection, options, inspection));
 
   if (const int version = connection.server_version(); std::ranges::any_of(
           kFixedVersions, [&](int fixed) { return version / 10000 == fixed / 10000 && version < fixed; })) {

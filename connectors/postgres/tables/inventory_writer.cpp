@@ -3,6 +3,7 @@
 #include "base/logging/log.h"
 #include "base/text/encoding.h"
 #include "connectors/postgres/catalog/sizes.h"
+#include "connectors/log/gaps.h"
 
 namespace connectors::postgres {
 
@@ -21,14 +22,20 @@ bool was_partition(const Table& table, const std::map<schemas::TableName, Table>
 
 }  // namespace
 
+bool InventoryWriter::is_new(const schemas::TableSchema& table) const {
+  if (!last_) return false;
+  if (last_->awaited.contains(table.name.text())) return true;
+  // A table that is selected only because the settings changed is not new: nobody expected its earlier changes.
+  return !last_->tables.contains(table.name.text()) &&
+         SourceSpec{.tables = last_->selected, .exclude_tables = last_->excluded}.selects(table.name, table.ancestors);
+}
+
 Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatabase& database,
                                                                      const std::map<schemas::TableName, Table>& tables,
                                                                      const OidIndex& oids, bool publish,
                                                                      int64_t complete_until_ms) {
   stream::TableInventory inventory{.selected = spec_.tables, .excluded = spec_.exclude_tables};
   const stream::TableInventory last = last_.value_or(stream::TableInventory());
-  // A table that is selected only because the settings changed is not new: nobody expected its earlier changes.
-  const SourceSpec before{.tables = last.selected, .exclude_tables = last.excluded};
   std::map<std::string, stream::Gap> gaps;  // By their ops.
   std::vector<NewTable> created;
   for (const auto& [name, table] : tables) {
@@ -38,9 +45,7 @@ Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatab
     inventory.tables.insert(text);
     for (const schemas::TableName& former : schema.former_names) inventory.renamed[former.text()] = text;
     const auto awaited = last.awaited.find(text);
-    const bool is_new =
-        awaited != last.awaited.end() || (!last.tables.contains(text) && before.selects(name, schema.ancestors));
-    if (!is_new || table.progress.fingerprint || oids.former_self(table) != nullptr) continue;
+    if (!is_new(schema) || table.progress.fingerprint || oids.former_self(table) != nullptr) continue;
     // It stays awaited until the next catalog scan, so that it is still new after a crash.
     const int64_t since_ms = inventory.awaited[text] =
         awaited != last.awaited.end() ? awaited->second : complete_until_ms;
@@ -62,6 +67,8 @@ Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatab
     }
     created.push_back({name});
     if (blank) continue;
+    if (table.facts->logged.is_outbox && !(publish && table.facts->owned))
+      add_gap("c", "the outbox was new, and had rows before an administrator published it");
     WT_ASSIGN(const ChangeCounts counts, database.count_changes(schema.oid));
     const UnpublishedChanges unpublished(since_ms, base::now());
     const std::string ops = unpublished.missed_ops(counts);
@@ -74,7 +81,7 @@ Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatab
   // The gaps go first, so that after a crash in between they are found again.
   for (auto& [ops, gap] : gaps) {
     gap.to_ms = base::unix_ms();
-    WT_TRY(stream::write_gap(client_, spec_.name, base::random_hex(8), gap));
+    WT_TRY(write_gap(client_, spec_, base::random_hex(8), gap));
   }
   if (inventory != last_) WT_TRY(stream::write_inventory(client_, spec_.name, inventory));
   last_ = std::move(inventory);

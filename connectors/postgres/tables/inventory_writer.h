@@ -25,6 +25,9 @@ class InventoryWriter {
   base::Result<std::vector<NewTable>> take(SourceDatabase& database, const std::map<schemas::TableName, Table>& tables,
                                            const OidIndex& oids, bool publish, int64_t complete_until_ms);
 
+  /// Whether the table has appeared since the last inventory, or is still awaited.
+  [[nodiscard]] bool is_new(const schemas::TableSchema& table) const;
+
  private:
   const stream::Client client_;
   const SourceSpec& spec_;

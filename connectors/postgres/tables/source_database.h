@@ -36,6 +36,8 @@ class SourceDatabase {
 
   virtual base::Result<PublicationState> read_publication() = 0;
   virtual base::Result<bool> sync_publication(std::span<const TableFacts* const> tables) = 0;
+  virtual base::Result<> publish_outbox(const TableFacts& table) = 0;
+  virtual base::Result<bool> is_published_by(Oid table, Xid transaction) = 0;
   virtual base::Result<> record_names(const PublicationState& publication, const base::Json& names) = 0;
   virtual base::Result<SlotState> read_slot() = 0;
 

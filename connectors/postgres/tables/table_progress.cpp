@@ -65,6 +65,16 @@ void TableProgress::require(Repair repair) {
   skipped_copy = row_store.fill_due = false;
 }
 
+void TableProgress::become_outbox() {
+  is_outbox = true;
+  if (copy) copy = {CopyKind::kReshape};
+  suspended.reset();
+  partitions = {};
+  backfills.clear();
+  repair_reason.clear();
+  first_rows_are_inserts = is_early = row_store.fill_due = false;
+}
+
 void TableProgress::require_partitions(PartitionChanges all) {
   partitions = std::move(all);
   make_way();

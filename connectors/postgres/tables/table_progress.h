@@ -94,12 +94,15 @@ struct TableProgress {
   bool skipped_copy = false;               ///< The rows that existed at the first start were left out on purpose.
   bool first_rows_are_inserts = false;     ///< It is a new table, whose first copy has not ended.
   bool is_early = false;                   ///< As in schemas::Stamp: its first copy has no snapshot for old rows yet.
+  bool is_outbox = false;  ///< No row of it is ever read.
   int64_t requests_seen = 0;   ///< Requests for a copy below this offset of the control topic have been met.
   int64_t backfills_seen = 0;  ///< Likewise for backfills, which have been queued.
   int64_t out_since_ms = 0;    ///< When it was last seen in the publication, if it is out.
 
   /// Starts the repair, in addition to what remains of an unfinished one.
   void require(Repair repair);
+  /// Makes it an outbox, and cancels whatever would read its rows.
+  void become_outbox();
   /// Starts over on the changes of partitions, which are now `all`.
   void require_partitions(PartitionChanges all);
   /// Queues a backfill, in the place of an equal one.

@@ -146,6 +146,7 @@ Json TableProgress::to_json(std::string_view secret) const {
   if (!keys_respelled_at.empty()) json.set("keys_respelled_at", Json::array_of(keys_respelled_at));
   if (first_rows_are_inserts) json.set("first_rows_are_inserts", true);
   if (is_early) json.set("early", true);
+  if (is_outbox) json.set("outbox", true);
   encode_backfills(*this, json);
   return json;
 }
@@ -160,6 +161,7 @@ TableProgress TableProgress::from_json(const Json& json, std::span<const std::st
                          .skipped_copy = json["skipped_copy"].boolean(),
                          .first_rows_are_inserts = json["first_rows_are_inserts"].boolean(),
                          .is_early = json["early"].boolean(),
+.is_outbox = json["outbox"].boolean(),
                          .requests_seen = json["requests_seen"].integer(),
                          .out_since_ms = json["out_since_ms"].integer()};
   std::ranges::transform(json["rewrites"].items(), std::back_inserter(progress.rewrites), decode_rewrite);

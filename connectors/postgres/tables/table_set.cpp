@@ -7,6 +7,7 @@
 #include "connectors/postgres/catalog/schema_drift.h"
 #include "connectors/postgres/tables/name_store.h"
 #include "stream/backfills.h"
+#include "connectors/log/gaps.h"
 
 namespace connectors::postgres {
 namespace {
@@ -180,6 +181,7 @@ Result<> TableSet::invalidate_stored(Table& table, const Drift& drift) {
 Result<> TableSet::apply(Table& table, Drift drift) {
   if (drift.repair == Repair::kNone) return {};
   TableProgress& progress = table.progress;
+  if (progress.is_outbox) drift.repair = Repair::kReshape;
   if (drift.repair == Repair::kCompare && !can_compare(table)) drift.repair = Repair::kRefill;
   if (drift.repair > Repair::kCompare) give_up_presumption(progress, drift);
   if (drift.repair > Repair::kReshape && !drift.reason.empty()) {
@@ -234,7 +236,7 @@ void TableSet::add_gap(const Table& table, const MissedEvents& events, int64_t s
 Result<> TableSet::write_gaps() {
   for (auto& [ops, gap] : std::exchange(missed_, {})) {
     gap.to_ms = base::unix_ms();
-    WT_TRY(stream::write_gap(setting_.client, options_.spec.name, base::random_hex(8), gap));
+    WT_TRY(write_gap(setting_.client, options_.spec, base::random_hex(8), gap));
   }
   return {};
 }
@@ -295,7 +297,7 @@ Result<> TableSet::take_backfill(stream::BackfillRequest request) {
     const bool is_next = each.facts && each.catalog_schema != nullptr && each.catalog_schema->topic == request.topic;
     if (is_own || (table == nullptr && (is_next || each.continues.contains(request.topic)))) table = &each;
   }
-  if (table == nullptr || request.offset < table->progress.backfills_seen) return {};
+  if (table == nullptr || table->progress.is_outbox || request.offset < table->progress.backfills_seen) return {};
   base::log_info("source {}: backfilling table {}, because {}", options_.spec.name, table->name.text(), request.reason);
   WT_TRY(open_side(*table, request.audience));
   const std::optional<CopyProgress> before = table->progress.copy;
@@ -342,7 +344,7 @@ void TableSet::stage_changes() {
                             {.schema_version = table.encoder ? table.schema()->version : 0,
                              .copying = table.needs_copy() && table.progress.copies_into_log(),
                              .progress = table.progress.to_json(secrets_.empty() ? "" : secrets_.front()).dump(),
-                             .dormant = !table.capturable(),
+                             .dormant = !table.capturable() || table.progress.is_outbox,
                              .continues = table.continues});
     for (const auto& [audience, side] : table.sides) {
       const bool is_due =

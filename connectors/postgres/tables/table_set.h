@@ -102,6 +102,8 @@ class TableSet {
 
  private:
   base::Result<CatalogScan> read_catalog();
+  /// Makes the publication have the tables that can be captured. True if it has changed.
+  base::Result<bool> publish(const CatalogScan& found);
   base::Result<CatalogScan> read_tables(const PublicationState& publication);
   base::Result<> apply_scan(CatalogScan found);
   /// The table that these facts are about. `names` are those of all tables in their catalog scan.
@@ -115,6 +117,7 @@ class TableSet {
   void list_to_copy(Table& table);
   /// Logs the first schemas of all new tables at once, which follow() would do one by one.
   base::Result<> publish_new_tables();
+  base::Result<> follow_outbox(Table& table);
   base::Result<> follow_new_table(Table& table);
   base::Result<> follow_changes(Table& table, const RowSample& sample);
   base::Result<> follow_storage(Table& table);

@@ -81,15 +81,28 @@ Result<CatalogScan> TableSet::read_catalog() {
   oids_.index_fingerprints(tables_);
   WT_ASSIGN(CatalogScan found, read_tables(publication));
   if (!managed_) return found;
-  std::vector<const TableFacts*> wanted;
-  for (const TableFacts& facts : found.tables) {
-    if (!facts.problem || goes_on_despite_problem(facts)) wanted.push_back(&facts);
-  }
-  WT_ASSIGN(const bool changed, database_.sync_publication(wanted));
+  WT_ASSIGN(const bool changed, publish(found));
   if (!changed) return found;
   force_rescan();
   found = {};
   return read_tables(publication);
+}
+
+Result<bool> TableSet::publish(const CatalogScan& found) {
+  std::vector<const TableFacts*> wanted;
+  std::vector<const TableFacts*> new_outboxes;
+  for (const TableFacts& facts : found.tables) {
+    if (facts.problem && !goes_on_despite_problem(facts)) continue;
+    // A table that takes the name of one that was captured may be a copy of it.
+    const auto named = tables_.find(facts.schema.name);
+    const bool is_new_outbox = facts.logged.is_outbox && !facts.published && facts.owned &&
+                               inventory_.is_new(facts.schema) && oids_.captured_as(facts.relation.oid).empty() &&
+                               (named == tables_.end() || !named->second.progress.fingerprint);
+    (is_new_outbox ? new_outboxes : wanted).push_back(&facts);
+  }
+  WT_ASSIGN(const bool changed, database_.sync_publication(wanted));
+  for (const TableFacts* outbox : new_outboxes) WT_TRY(database_.publish_outbox(*outbox));
+  return changed || !new_outboxes.empty();
 }
 
 Result<CatalogScan> TableSet::read_tables(const PublicationState& publication) {
@@ -166,6 +179,7 @@ Result<> TableSet::apply_scan(CatalogScan found) {
     Table& table = tables_.at(name);
     table.unpublished = unpublished;
     any_unpublished_ = any_unpublished_ || unpublished;
+    if (table.facts->logged.is_outbox) continue;
     table.progress.first_rows_are_inserts = true;
     if (!table.log->has_records || table.schema() != nullptr) table.first_rows.begin();
   }
@@ -295,8 +309,19 @@ void TableSet::carry_missing_values(Table& table, const RowSample& sample) const
   }
 }
 
+Result<> TableSet::follow_outbox(Table& table) {
+  TableProgress& progress = table.progress;
+  if (progress.is_outbox == table.facts->logged.is_outbox) return {};
+  if (std::exchange(progress.is_outbox, false)) return apply(table, {Repair::kReplace, "it is no longer an outbox"});
+  progress.become_outbox();
+  ++table.repairs;
+  mark_changed(table);
+  return {};
+}
+
 Result<> TableSet::follow_new_table(Table& table) {
   TableProgress& progress = table.progress;
+  if (progress.is_outbox) return apply(table, {Repair::kReshape});
   const bool skip = first_start_ && !options_.spec.copy_at_first_start;
   if (skip) progress.copy.reset();
   const Table* former = oids_.former_self(table);
@@ -329,7 +354,7 @@ Result<> TableSet::follow_changes(Table& table, const RowSample& sample) {
   }
   WT_TRY(apply(table, drift));
   const bool replaces_all = progress.is_running(CopyProgress::Kind::kLog) && progress.copy->announce;
-  if (partitions != progress.partitions && !replaces_all) {
+  if (partitions != progress.partitions && !replaces_all && !progress.is_outbox) {
     if (!drift.partitions.attached_oids.empty()) ++table.invalidations;
     progress.require_partitions(std::move(partitions));
     ++table.repairs;
@@ -342,6 +367,8 @@ Result<> TableSet::follow(Table& table) {
   const TableFacts& facts = *table.facts;
   TableProgress& progress = table.progress;
   carry_renames(table);
+  options_.spec.set_routing(table.facts->logged);
+  WT_TRY(follow_outbox(table));
   RowSample sample;
   if (const std::optional<Fingerprint>& known = progress.fingerprint; known && known->oid == facts.fingerprint.oid) {
     if (known->storage != facts.fingerprint.storage && known->columns != facts.fingerprint.columns) {
@@ -365,7 +392,7 @@ Result<> TableSet::follow(Table& table) {
 
 Result<> TableSet::follow_store(Table& table) {
   // At replica identity FULL, which every keyless table has, the stream itself brings the old rows.
-  const bool is_wanted = setting_.store != nullptr && table.capturable() && !table.facts->schema.has_old_rows;
+  const bool is_wanted = setting_.store != nullptr && table.capturable() && !table.facts->schema.has_old_rows && !table.progress.is_outbox;
   TableProgress& progress = table.progress;
   RowStoreState& row_store = progress.row_store;
   if (row_store.store == (is_wanted ? setting_.store->id() : "")) return {};

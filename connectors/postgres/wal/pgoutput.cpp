@@ -82,6 +82,14 @@ Truncate parse_truncate(ByteReader& reader) {
   return truncate;
 }
 
+LogicalMessage parse_logical_message(ByteReader& reader) {
+  LogicalMessage message{.is_transactional = (reader.read<uint8_t>() & 1) != 0};
+  reader.take(8);  // Its LSN.
+  message.prefix = reader.take_terminated();
+  message.content = reader.take(reader.read<uint32_t>());
+  return message;
+}
+
 }  // namespace
 
 base::Result<Message> PgOutputParser::parse(std::string_view bytes) {
@@ -103,11 +111,12 @@ base::Result<Message> PgOutputParser::parse(std::string_view bytes) {
         return parse_row_change(reader, Op::kDelete, old_cells_, new_cells_);
       case 'T':
         return parse_truncate(reader);
+      case 'M':
+        return parse_logical_message(reader);
       case 'O':
         return ReplicationOrigin{Lsn(reader.read<uint64_t>()), std::string(reader.take_terminated())};
       // 'A' aborts a transaction that was streamed while it ran. We ask for none, but version 18 can send it.
       case 'Y':
-      case 'M':
       case 'A':
         reader.take(reader.rest().size());
         return Ignored();

@@ -64,10 +64,17 @@ struct Truncate {
   std::vector<Oid> relations;
 };
 
-/// Type and logical messages, which say nothing that we need.
+/// What pg_logical_emit_message() has written. It borrows from the stream's bytes.
+struct LogicalMessage {
+  bool is_transactional = false;
+  std::string_view prefix;
+  std::string_view content;
+};
+
+/// A message that says nothing that we need.
 struct Ignored {};
 
-using Message = std::variant<Begin, Commit, Relation, RowChange, Truncate, ReplicationOrigin, Ignored>;
+using Message = std::variant<Begin, Commit, Relation, RowChange, Truncate, ReplicationOrigin, LogicalMessage, Ignored>;
 
 class PgOutputParser {
  public:

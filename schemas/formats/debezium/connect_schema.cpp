@@ -161,9 +161,7 @@ Json row_schema(const TableSchema& table, const Format& format, const std::vecto
   for (const size_t column : columns) {
     const Field& field = fields[column];
     if (field.omitted) continue;
-    Json& schema =
-        members.emplace_back(table.columns[column].name, value_schema(field.type, format, field.optional)).second;
-    if (const base::Result<Json> given = Json::parse(field.default_json)) schema.set("default", *given);
+    members.emplace_back(table.columns[column].name, field_schema(field, format));
   }
   return with(structure(members, !is_key), "name", table.topic + (is_key ? ".Key" : ".Value"));
 }
@@ -194,6 +192,12 @@ Json source_schema() {
                "io.debezium.connector.postgresql.Source");
 }
 
+Json transaction_schema() {
+  const Json count = plain("int64", false);
+  return named(structure({{"id", plain("string", false)}, {"total_order", count}, {"data_collection_order", count}}, true),
+               "event.block");
+}
+
 }  // namespace
 
 Json value_schema(const Type& type, const Format& format, bool optional) {
@@ -201,18 +205,49 @@ Json value_schema(const Type& type, const Format& format, bool optional) {
   return array_of(scalar_schema(type, format, type.kind != Kind::kEnum && type.kind != Kind::kUnknown), optional);
 }
 
-Json key_schema(const TableSchema& table, const Format& format) { return row_schema(table, format, table.key, true); }
+Json key_schema(const TableSchema& table, const Format& format) { return row_schema(table, format, table.record_key_columns(), true); }
+
+Json field_schema(const Field& field, const Format& format) {
+  Json schema = value_schema(field.type, format, field.optional);
+  if (const base::Result<Json> given = Json::parse(field.default_json)) schema.set("default", *given);
+  return schema;
+}
+
+RecordSchemas message_schemas(const Format& format) {
+  const std::string name = "io.debezium.connector.postgresql.Message";
+  const Json::Member prefix = {"prefix", plain("string", true)};
+  const Json content = scalar_schema({.kind = Kind::kBytes}, format, true);
+  return {named(structure({prefix}, false), name + "Key"),
+          named(structure({{"op", plain("string", false)},
+                           {"ts_ms", plain("int64", true)},
+                           {"source", source_schema()},
+                           {"transaction", transaction_schema()},
+ {"message", named(structure({prefix, {"content", content}}, false), name)}},
+                          false),
+                name + "Value")};
+}
+
+RecordSchemas boundary_schemas() {
+  const std::string name = "io.debezium.connector.common.TransactionMetadata";
+  const Json text = plain("string", false);
+  const Json table = structure({{"data_collection", text}, {"event_count", plain("int64", false)}}, true);
+  return {named(structure({{"id", text}}, false), name + "Key"),
+          named(structure({{"status", text},
+                           {"id", text},
+                           {"event_count", plain("int64", true)},
+                           {"data_collections", array_of(named(table, "event.collection"), true)},
+                           {"ts_ms", plain("int64", false)}},
+                          false),
+                name + "Value")};
+}
 
 Json envelope_schema(const TableSchema& table, const Format& format) {
   const Json row = row_schema(table, format, table.all_columns(), false);
-  const Json count = plain("int64", false);
   const Json time = plain("int64", true);
-  const Json transaction =
-      structure({{"id", plain("string", false)}, {"total_order", count}, {"data_collection_order", count}}, true);
   return named(structure({{"before", row},
                           {"after", row},
                           {"source", source_schema()},
-                          {"transaction", named(transaction, "event.block")},
+                          {"transaction", transaction_schema()},
                           {"op", plain("string", false)},
                           {"ts_ms", time},
                           {"ts_us", time},

@@ -13,31 +13,16 @@ namespace {
 using base::Json;
 using base::Result;
 
-/// The release whose events ours are compared with. Some consumers parse it.
-constexpr std::string_view kVersion = "3.7.1.Final";
 /// A buffer that one large row grew past this is given back.
 constexpr size_t kKeptBufferBytes = 4 << 20;
 
 void close_object(std::string& out) { out.back() == ',' ? void(out.back() = '}') : void(out += '}'); }
 
-void append_member(std::string& out, std::string_view start, std::integral auto number) {
-  out += start;
-  base::append_number(out, number);
-}
-
-std::string json_string(std::string_view text) {
-  std::string json;
-  append_string(json, text);
-  return json;
-}
-
-std::string wrapper_start(const std::string& schema) { return fmt::format(R"({{"schema":{},"payload":)", schema); }
-
 /// All that decides a key's bytes, but for the defaults and labels in its schema.
 Json key_form(const TableSchema& schema, const Format& format) {
-  Json form = Json::array({format.key_schemas && !schema.keyless()});
+  Json form = Json::array({format.key_schemas && !schema.record_key_columns().empty()});
   const std::vector<Field> fields = fields_of(schema, format);
-  for (const size_t column : schema.key) {
+  for (const size_t column : schema.record_key_columns()) {
     const Json value = value_schema(fields[column].type, format, false);
     const bool is_binary = fields[column].type.kind == Type::Kind::kBytes;
     form.push(Json::array({schema.columns[column].name, schema.columns[column].type, value["type"], value["name"],
@@ -49,19 +34,12 @@ Json key_form(const TableSchema& schema, const Format& format) {
 
 Json parsed_record(const TableSchema& schema) { return Json::parse(schema.format.state).value_or(Json()); }
 
-const std::string& run_id() {
-  static const std::string kId =
-      fmt::format("{}-{}-4{}-8{}-{}", base::random_hex(4), base::random_hex(2), base::random_hex(2).substr(1),
-                  base::random_hex(2).substr(1), base::random_hex(6));
-  return kId;
-}
-
 }  // namespace
 
 std::string key_record(const TableSchema& schema, const Format& format, const TableSchema* earlier) {
   const Json form = key_form(schema, format);
   if (earlier != nullptr && parsed_record(*earlier)["key_form"] == form) return earlier->format.state;
-  const bool wrapped = format.key_schemas && !schema.keyless();
+  const bool wrapped = format.key_schemas && !schema.record_key_columns().empty();
   return Json::object({{"key_form", form}, {"key_schema", wrapped ? key_schema(schema, format) : Json()}}).dump();
 }
 
@@ -74,11 +52,8 @@ Encoder::Encoder(const TableSchema& schema, const Format& format, std::string_vi
       format_(format),
       native_(schema, source, database),
       fields_(fields_of(schema, format)),
-      source_start_(fmt::format(R"(,"source":{{"version":"{}","connector":"postgresql","name":{},"ts_ms":)", kVersion,
-                                json_string(format.topic_prefix))),
-      database_member_(fmt::format(R"(,"db":{},"sequence":)", json_string(database))),
-      table_members_(fmt::format(R"(,"schema":{},"table":{},"txId":)", json_string(schema.name.schema),
-                                 json_string(schema.name.table))) {
+      source_(format, database, schema.name),
+      context_(context_headers(format)) {
   if (const Json record = parsed_record(schema); !record["key_schema"].is_null()) {
     key_start_ = wrapper_start(record["key_schema"].dump());
   }
@@ -86,9 +61,9 @@ Encoder::Encoder(const TableSchema& schema, const Format& format, std::string_vi
 }
 
 std::string Encoder::key_of(Row row) const {
-  if (schema_.keyless()) return "";
+  if (schema_.record_key_columns().empty()) return "";
   std::string key = key_start_ + '{';
-  for (const size_t column : schema_.key) {
+  for (const size_t column : schema_.record_key_columns()) {
     key += fields_[column].label;
     append_cell(key, fields_[column], format_, row[column], true);
     key += ',';
@@ -100,7 +75,7 @@ std::string Encoder::key_of(Row row) const {
 
 std::string Encoder::key_header(Row row) const {
   std::string key = "{";
-  for (const size_t column : schema_.key) {
+  for (const size_t column : schema_.record_key_columns()) {
     key += fields_[column].label;
     append_header_cell(key, fields_[column], format_, row[column]);
     key += ',';
@@ -121,8 +96,9 @@ std::string Encoder::known_cells(Row row) const {
   return json;
 }
 
-Result<> Encoder::encode(const Event& event, int64_t now_ns, const Emit& emit) {
+Result<> Encoder::encode(const Event& event, int64_t now_ns, const Emit& emit, const Count& count) {
   now_ns_ = now_ns;
+  count_ = &count;
   const Op op = event.stamp.op;
   if (op == Op::kTruncate) return format_.truncates ? emit_change(event, {}, {}, "", {}, emit) : Result<>();
 
@@ -135,7 +111,9 @@ Result<> Encoder::encode(const Event& event, int64_t now_ns, const Emit& emit) {
   const std::string key = key_of(op == Op::kDelete ? *event.before : *event.after);
   if (op != Op::kUpdate) return emit_change(event, before, after, key, {}, emit);
 
-  const std::string old_key = key_of(*event.before);
+  const bool knows_old_key =
+      std::ranges::all_of(schema_.record_key, [&](size_t column) { return (*event.before)[column].known(); });
+  const std::string old_key = knows_old_key ? key_of(*event.before) : key;
   if (old_key == key) {
     const bool may_be_whole = format_.whole_rows || event.wal == nullptr || event.wal->full_identity;
     if (!may_be_whole || !std::ranges::all_of(*before.shown, &Cell::known)) before.shown.reset();
@@ -169,8 +147,9 @@ Result<> Encoder::emit_change(const Event& event, const Image& before, const Ima
   supplement_ += R"(,"after":)";
   append_image(after, false);
   supplement_ += '}';
-  append_source(event);
-  value_ += R"(,"transaction":null,"op":")";
+  source_.append(value_, event);
+  append_transaction(value_, event, *count_ ? (*count_)(event) : EventOrder());
+  value_ += R"(,"op":")";
   value_ += static_cast<char>(stamp.op);
   append_member(value_, R"(","ts_ms":)", now_ns_ / 1'000'000);
   append_member(value_, R"(,"ts_us":)", now_ns_ / 1000);
@@ -178,11 +157,8 @@ Result<> Encoder::emit_change(const Event& event, const Image& before, const Ima
   value_ += value_start_.empty() ? "}" : "}}";
 
   headers_.assign(links.begin(), links.end());
-  headers_.insert(headers_.end(), {{"__debezium.context.connectorLogicalName", format_.topic_prefix},
-                                   {"__debezium.context.taskId", "0"},
-                                   {"__debezium.context.connectorName", "postgresql"},
-                                   {"__debezium.context.runId", run_id()},
-                                   {kSupplementHeader, supplement_}});
+  headers_.insert(headers_.end(), context_.begin(), context_.end());
+  headers_.push_back({kSupplementHeader, supplement_});
   // Records without a key share a partition, which keeps them in order.
   const int32_t partition = stamp.op == Op::kTruncate ? static_cast<int32_t>(stamp.position.sub)
                             : key.empty()             ? 0
@@ -236,38 +212,6 @@ void Encoder::supplement(size_t column, const Cell& cell, std::string_view json)
   }
   const bool needless = cell.known() && std::string_view(supplement_).substr(start) == json;
   needless ? supplement_.resize(member) : void(supplement_ += ',');
-}
-
-void Encoder::append_source(const Event& event) {
-  const WalDetail* wal = event.wal;
-  const int64_t micros = wal != nullptr ? wal->commit_us : event.commit_ms * 1000;
-  append_member(value_, source_start_, micros / 1000);
-  value_ += wal != nullptr       ? R"(,"snapshot":"false")"
-            : event.stamp.resync ? R"(,"snapshot":"incremental")"
-                                 : R"(,"snapshot":"true")";
-  value_ += database_member_;
-  if (wal != nullptr) {
-    append_member(value_, R"("[\")", wal->previous_commit_end.value);
-    append_member(value_, R"(\",\")", wal->lsn.value);
-    value_ += R"(\"]")";
-  } else {
-    value_ += event.stamp.resync ? R"("[null,null]")" : R"("[null,\"0\"]")";
-  }
-  append_member(value_, R"(,"ts_us":)", micros);
-  append_member(value_, R"(,"ts_ns":)", micros * 1000);
-  if (wal != nullptr) {
-    append_member(value_, table_members_, event.xid);
-    append_member(value_, R"(,"lsn":)", wal->lsn.value);
-  } else {
-    // A change that commits after a row was copied can have begun at any LSN, and some consumers keep the highest.
-    value_ += table_members_;
-    value_ += event.stamp.resync ? R"(null,"lsn":null)" : R"(null,"lsn":0)";
-  }
-  if (wal == nullptr || wal->origin.empty()) return void(value_ += R"(,"xmin":null,"origin":null,"origin_lsn":null})");
-  value_ += R"(,"xmin":null,"origin":)";
-  append_string(value_, wal->origin);
-  append_member(value_, R"(,"origin_lsn":)", wal->origin_lsn.value);
-  value_ += '}';
 }
 
 }  // namespace schemas::debezium

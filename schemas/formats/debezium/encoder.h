@@ -6,6 +6,7 @@
 #include "schemas/formats/debezium/fields.h"
 #include "schemas/formats/waltide/event_encoder.h"
 #include "schemas/record.h"
+#include "schemas/formats/debezium/envelope.h"
 
 namespace schemas::debezium {
 
@@ -22,12 +23,15 @@ class Encoder {
   /// Takes a record that lasts for the call, with all its headers but the two that its stamp makes.
   using Emit = std::function<base::Result<>(const Stamp& stamp, const Record& record)>;
 
+  /// As RecordOutput::count().
+  using Count = std::function<EventOrder(const Event& event)>;
+
   /// `schema` must have its key_record(), and it and `format` must outlive the encoder.
   Encoder(const TableSchema& schema, const Format& format, std::string_view source, std::string_view database);
 
   /// Emits the records that an event becomes. An update may change the key. A truncate is that of the partition that
   /// its position's sub-index names.
-  base::Result<> encode(const Event& event, int64_t now_ns, const Emit& emit);
+  base::Result<> encode(const Event& event, int64_t now_ns, const Emit& emit, const Count& count = {});
 
   /// Empty for a keyless table.
   [[nodiscard]] std::string key_of(Row row) const;
@@ -45,7 +49,6 @@ class Encoder {
   void append_image(const Image& image, bool is_old);
   /// Adds a member to the supplement, unless the value has the same `json` for it.
   void supplement(size_t column, const Cell& cell, std::string_view json);
-  void append_source(const Event& event);
   [[nodiscard]] std::string known_cells(Row row) const;
   [[nodiscard]] std::string key_header(Row row) const;
 
@@ -55,10 +58,9 @@ class Encoder {
   std::vector<Field> fields_;
   std::string key_start_;
   std::string value_start_;
-  std::string source_start_;
-  std::string database_member_;
-  std::string table_members_;
-
+  SourceBlock source_;
+  std::vector<Header> context_;
+  const Count* count_ = nullptr;  ///< Of the call to encode() that is under way.
   int64_t now_ns_ = 0;
   std::string value_;
   std::string supplement_;

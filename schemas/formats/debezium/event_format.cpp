@@ -5,6 +5,7 @@
 #include "schemas/formats/debezium/decoder.h"
 #include "schemas/formats/debezium/encoder.h"
 #include "schemas/formats/debezium/keys.h"
+#include "schemas/formats/debezium/source_encoder.h"
 
 namespace schemas::debezium {
 namespace {
@@ -34,7 +35,8 @@ class DebeziumTableEncoder final : public TableEncoder {
   base::Result<> encode(const Event& event, const Record& /*placed*/, RecordOutput& out) override {
     const auto now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch());
     return encoder_.encode(event, now.count(),
-                           [&out](const Stamp& stamp, const Record& record) { return out.write(stamp, record); });
+                           [&out](const Stamp& stamp, const Record& record) { return out.write(stamp, record); },
+ [&out](const Event& each) { return out.count(each); });
   }
 
   [[nodiscard]] std::string record_key(Row row, const std::string& /*native_key*/) const override {
@@ -91,6 +93,11 @@ base::Result<> DebeziumFormat::check_logged(const TableSchema& table) const {
 std::unique_ptr<TableEncoder> DebeziumFormat::make_encoder(const TableSchema& table, std::string_view source,
                                                            std::string_view database) const {
   return std::make_unique<DebeziumTableEncoder>(table, settings_, source, database);
+}
+
+std::unique_ptr<SourceEncoder> DebeziumFormat::make_source_encoder(std::string_view /*source*/,
+                                                                   std::string_view database) const {
+  return debezium::make_source_encoder(settings_, database);
 }
 
 }  // namespace schemas::debezium

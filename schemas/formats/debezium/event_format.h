@@ -19,6 +19,8 @@ class DebeziumFormat final : public EventFormat {
   base::Result<> check_logged(const TableSchema& table) const override;
   [[nodiscard]] std::unique_ptr<TableEncoder> make_encoder(const TableSchema& table, std::string_view source,
                                                            std::string_view database) const override;
+  [[nodiscard]] std::unique_ptr<SourceEncoder> make_source_encoder(std::string_view source,
+                                                                   std::string_view database) const override;
 
  private:
   Format settings_;

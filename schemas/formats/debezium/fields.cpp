@@ -121,8 +121,9 @@ std::vector<Field> fields_of(const TableSchema& table, const Format& format) {
     Field& field = fields.emplace_back(Field{type_of(column.type, table.types)});
     Type& type = field.type;
     // A key must tell rows apart, so none of its columns is left out.
-    if (in_key && type.kind == Kind::kNone) type = {};
-    field.omitted = type.kind == Kind::kNone || (type.kind == Kind::kUnknown && !format.unknown_types && !in_key);
+    const bool is_kept = in_key || std::ranges::count(table.record_key, fields.size() - 1) > 0;
+    if (is_kept && type.kind == Kind::kNone) type = {};
+    field.omitted = type.kind == Kind::kNone || (type.kind == Kind::kUnknown && !format.unknown_types && !is_kept);
     append_string(field.label, column.name);
     field.label += ':';
     field.optional = !in_key && find_object(table, SchemaObject::Kind::kNotNull, column.name) == nullptr;

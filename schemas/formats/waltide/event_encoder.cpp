@@ -27,11 +27,20 @@ void EventEncoder::write_member(base::ByteWriter& out, size_t column, const Cell
   out += ',';
 }
 
+void EventEncoder::write_columns(base::ByteWriter& out, std::span<const size_t> columns, Row row) {
+  out += '{';
+  for (const size_t column : columns) write_member(out, column, row[column]);
+  close_object(out);
+}
+
 void EventEncoder::append_key(std::string& text, Row row) {
   base::ByteWriter out(text);
-  out += '{';
-  for (const size_t column : identity_) write_member(out, column, row[column]);
-  close_object(out);
+  write_columns(out, identity_, row);
+}
+
+void EventEncoder::append_record_key(std::string& text, Row row) {
+  base::ByteWriter out(text);
+  write_columns(out, schema_.record_key.empty() ? identity_ : schema_.record_key, row);
 }
 
 void EventEncoder::append_row(std::string& text, Row row) {

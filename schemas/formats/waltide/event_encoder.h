@@ -15,7 +15,10 @@ class EventEncoder {
   /// `schema` must outlive the encoder.
   EventEncoder(const TableSchema& schema, std::string_view source, std::string_view database);
 
+  /// The row's identity.
   void append_key(std::string& text, Row row);
+  /// The same, unless the table has a `record_key`.
+  void append_record_key(std::string& text, Row row);
   /// A JSON object of the known cells.
   void append_row(std::string& text, Row row);
   void append_event(std::string& text, const Event& event, int64_t now_ms);
@@ -27,6 +30,7 @@ class EventEncoder {
 
  private:
   void write_member(base::ByteWriter& out, size_t column, const Cell& cell);
+  void write_columns(base::ByteWriter& out, std::span<const size_t> columns, Row row);
   void write_row(base::ByteWriter& out, Row row);
   void write_id(base::ByteWriter& out, const Event& event) const;
   void write_unchanged(base::ByteWriter& out, Row row) const;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "schemas/formats/waltide/event_decoder.h"
 #include "schemas/formats/waltide/event_encoder.h"
+#include "schemas/formats/waltide/source_encoder.h"
 
 namespace schemas::waltide {
 namespace {
@@ -16,6 +17,18 @@ class Encoder final : public TableEncoder {
       : events_(table, source, database) {}
 
   base::Result<> encode(const Event& event, const Record& placed, RecordOutput& out) override {
+    out.count(event);
+    const TableSchema& table = events_.schema();
+    if (table.record_key.empty() || event.stamp.op == Op::kTruncate) return write(event, placed, out);
+    key_.clear();
+    events_.append_record_key(key_, event.after ? *event.after : *event.before);
+    return write(event, {partition_for(key_, table.partitions), key_, {}, placed.headers}, out);
+  }
+
+  [[nodiscard]] std::string record_key(Row /*row*/, const std::string& native_key) const override { return native_key; }
+
+ private:
+  base::Result<> write(const Event& event, const Record& placed, RecordOutput& out) {
     if (out.is_duplicate(event.stamp.position, placed.partition)) return {};
     std::string& value = out.buffer();
     value.clear();
@@ -26,10 +39,8 @@ class Encoder final : public TableEncoder {
     return {};
   }
 
-  [[nodiscard]] std::string record_key(Row /*row*/, const std::string& native_key) const override { return native_key; }
-
- private:
   EventEncoder events_;
+  std::string key_;
 };
 
 class Decoder final : public FormatDecoder {
@@ -52,6 +63,10 @@ class WaltideFormat final : public EventFormat {
   [[nodiscard]] std::unique_ptr<TableEncoder> make_encoder(const TableSchema& table, std::string_view source,
                                                            std::string_view database) const override {
     return std::make_unique<Encoder>(table, source, database);
+  }
+  [[nodiscard]] std::unique_ptr<SourceEncoder> make_source_encoder(std::string_view source,
+                                                                   std::string_view database) const override {
+    return waltide::make_source_encoder(source, database);
   }
 };
 

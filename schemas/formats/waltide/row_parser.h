@@ -10,6 +10,7 @@
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/event.h"
+#include <algorithm>
 
 namespace schemas {
 
@@ -68,6 +69,8 @@ class RowParser {
       // Members nearly always come in the schema's order.
       if (index >= count || schema.columns[index].name != name) {
         index = schema.find_column(name).value_or(count);
+        // It is one that without_computed_columns() has taken out.
+        if (index == count && std::ranges::count(schema.generated, name, &GeneratedColumn::name) > 0) continue;
         if (index == count) reject();
       }
       visit(index++, field.value());

@@ -85,7 +85,23 @@ Result<> Applier::follow_version(TableContext& context, const std::string& topic
   return {};
 }
 
-Result<LoggedChange> Applier::decode(const TableContext& context, const stream::MergedReader::Record& record) {
+void Applier::identify_rows(TableContext& context, LoggedChange& change) {
+  if (!context.encoder || &context.encoder->schema() != context.version) context.encoder.emplace(*context.version, "", "");
+  const auto key_of = [&](Row row) {
+    std::string key;
+    context.encoder->append_key(key, row);
+    return batch_.arena().copy(key);
+  };
+  change.key = key_of(change.after ? *change.after : *change.before);
+  if (!change.stamp.key_change || change.stamp.op != Op::kInsert) return;
+  change.old_key = key_of(*change.before);
+  if (change.old_key != change.key || context.version->keyless()) return;
+  // Only the record key has changed.
+  change.stamp.key_change = false;
+  change.stamp.op = Op::kUpdate;
+}
+
+Result<LoggedChange> Applier::decode(TableContext& context, const stream::MergedReader::Record& record) {
   base::Arena& arena = batch_.arena();
   const stream::Message& message = record.message;
   WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(message.value(), *context.version, arena));
@@ -99,6 +115,7 @@ Result<LoggedChange> Applier::decode(const TableContext& context, const stream::
     const std::string_view old_row = message.header(schemas::kOldRowHeader).value_or(change.old_key);
     WT_ASSIGN(change.before, decoder_.decode_row(old_row, *context.version, arena));
   }
+  if (!context.version->record_key.empty() && op != Op::kTruncate) identify_rows(context, change);
   const bool only_adds = (op == Op::kRead || op == Op::kInsert) && !record.stamp.key_change && !record.stamp.resync;
   if (change_history_ || (context.managed->table->keeps_deleted() && !only_adds))
     read_commit(message.value(), change, arena);

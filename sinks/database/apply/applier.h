@@ -9,6 +9,7 @@
 #include "sinks/database/read/change_history.h"
 #include "sinks/database/read/commit_reader.h"
 #include "sinks/database/state/managed_tables.h"
+#include "schemas/formats/waltide/event_encoder.h"
 
 namespace sinks::database {
 
@@ -53,6 +54,7 @@ class Applier {
     /// By key, rows that were skipped because a value cannot be converted. The step fails unless a later change
     /// replaces them.
     std::multimap<std::string, base::Error, std::less<>> unconvertible_rows;
+    std::optional<schemas::EventEncoder> encoder;  ///< Of a version that has a record key.
   };
 
   base::Result<> apply_records();
@@ -63,7 +65,9 @@ class Applier {
   /// Null if the record is of a table that the sink does not keep.
   TableContext* context_of(const stream::MergedReader::Record& record);
   base::Result<> remove_partition(TableContext& context, const stream::MergedReader::Record& record);
-  base::Result<LoggedChange> decode(const TableContext& context, const stream::MergedReader::Record& record);
+  /// Gives the change the keys of its rows, for a table whose records are keyed by other columns.
+  void identify_rows(TableContext& context, LoggedChange& change);
+  base::Result<LoggedChange> decode(TableContext& context, const stream::MergedReader::Record& record);
   base::Result<> truncate(TableContext& context, const LoggedChange& change,
                           const stream::MergedReader::Record& record);
   base::Result<> start_recopy(ManagedTable& managed);

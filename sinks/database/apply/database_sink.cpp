@@ -90,6 +90,7 @@ class ShardRunner {
     moved_at_ = base::now();
     WT_ASSIGN(const std::unique_ptr<Target> target, open_(stop));
     stall_probe_.watch(target->inspector());
+    if (target->dialect().has_source_sql()) reader.leave_out_computed_columns();
     // Opening the shard terminates any other session for it, so check that the lease has not moved to another member.
     WT_ASSIGN(const bool still, lease_.is_held(shard_));
     if (!still) return {};

@@ -21,7 +21,8 @@ class DatabaseChecker {
                          [&](const schemas::TableName& name) { return context.spec.selects(context.source, name); });
     for (const CheckedTable& table : context.tables) {
       std::ranges::copy(table.in_database.all_names(), std::back_inserter(names_));
-      if (table.captured) shapes_.push_back(*table.captured);
+      if (!table.captured || table.in_events.is_outbox) continue;
+      shapes_.push_back(kind.computes_generated_columns() ? schemas::without_computed_columns(*table.captured) : *table.captured);
     }
   }
 
@@ -74,6 +75,7 @@ class DatabaseChecker {
     check_filter(shape);
     if (kind_.computes_generated_columns()) return;
     for (const schemas::GeneratedColumn& column : shape.generated) {
+      if (column.is_published) continue;
       record(Severity::kWarning,
              base::fail("PostgreSQL does not publish generated column {} of table {}, so the target "
                         "does not get it",

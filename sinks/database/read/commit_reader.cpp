@@ -60,8 +60,10 @@ Result<> CommitReader::seek(int64_t mark_offset) {
 
 Result<const schemas::TableSchema*> CommitReader::version(const std::string& topic, int32_t number) {
   WT_ASSIGN(const schemas::TableSchema* logged, schemas_->get(topic, number));
-  if (!versions_.contains(logged)) versions_[logged] = schemas_->with_later_names(*logged);
-  return &versions_.at(logged);
+  const auto [version, is_new] = versions_.try_emplace(logged);
+  if (is_new) version->second = schemas_->with_later_names(*logged);
+  if (is_new && leaves_out_computed_) version->second = schemas::without_computed_columns(std::move(version->second));
+  return &version->second;
 }
 
 std::string CommitReader::backfill_topic(const std::string& table) const {
@@ -81,7 +83,7 @@ Result<int64_t> CommitReader::include_table(const std::string& topic, const stre
   if (mark.schema_version == 0 && !mark.copying && !is_known) return 0;
   // A table's first version is logged before any mark says that it is being copied.
   WT_ASSIGN(const schemas::TableSchema* schema, version(topic, std::max(mark.schema_version, 1)));
-  if (!is_known && !spec_.follows(source_, *schema)) return 0;
+  if (!is_known && (schema->is_outbox || !spec_.follows(source_, *schema))) return 0;
   LoggedTable& table = tables_[topic];
   const bool has_moved = table.continues != mark.continues;
   LoggedTable next{schema, table.copying, mark.dormant, table.masks, mark.continues};

@@ -45,6 +45,9 @@ class CommitReader {
   /// log that was restored from a backup may have another mark there. Call it before seek().
   base::Result<bool> has_mark(int64_t offset, int64_t floor, uint32_t generation, schemas::Lsn lsn);
 
+  /// For a target that computes generated columns itself. Call it before seek().
+  void leave_out_computed_columns() { leaves_out_computed_ = true; }
+
   /// Call once, before the rest. It goes on after the mark at that offset.
   base::Result<> seek(int64_t mark_offset);
 
@@ -104,6 +107,7 @@ class CommitReader {
   uint64_t records_given_ = 0;
   const stream::Client client_;
   std::optional<stream::SchemaStore> schemas_;
+  bool leaves_out_computed_ = false;
   std::unique_ptr<stream::Reader> mark_stream_;
   std::optional<std::pair<int64_t, stream::Mark>> upcoming_;
   stream::MarkState marks_;

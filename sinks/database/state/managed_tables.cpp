@@ -219,6 +219,8 @@ KnownTypes ManagedTables::known_types(const schemas::TableSchema* next) const {
 }
 
 bool needs_one_shard(const ManagedTable& managed) {
+  // A row that is deleted and inserted again can be in any partition.
+  if (!managed.state.shape.record_key.empty()) return true;
   const Table& table = *managed.table;
   const auto is_unique = [](const SchemaObject& schema_object) {
     return schema_object.kind >= SchemaObject::Kind::kUniqueIndex &&

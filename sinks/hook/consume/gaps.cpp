@@ -96,6 +96,20 @@ std::vector<schemas::TableName> names_of(const schemas::TableName& table, const 
   return names;
 }
 
+/// Adds a gap for the hook's plain topics that a source has missed events of.
+void add_routed_topics(const stream::Gap& found, const SinkSpec& spec, const Bookmarks& bookmarks, std::vector<Gap>& gaps) {
+  Gap gap{.from_ms = found.from_ms, .to_ms = found.to_ms, .reason = found.reason, .records = {found.offset}};
+  for (const std::string& topic : spec.topics) {
+    const auto matches = [&](const std::string& pattern) { return base::matches_glob(pattern, topic); };
+    if (std::ranges::any_of(found.topics, matches) && bookmarks.selected_before(topic, found.offset))
+      gap.tables.push_back("topic:" + topic);
+  }
+  if (gap.tables.empty()) return;
+  const auto same = std::ranges::find(gaps, gap.records, &Gap::records);
+  if (same == gaps.end()) return gaps.push_back(std::move(gap));
+  same->tables.insert(same->tables.end(), gap.tables.begin(), gap.tables.end());
+}
+
 /// A gap for each partition whose next record retention has deleted.
 Result<std::map<TopicPartition, Gap>> find_losses(const stream::Client& client, const SelectedTopics& topics,
                                                   const ProgressByPartition& progress_by_partition, const Offsets& ends,
@@ -194,6 +208,9 @@ std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, cons
       }
       if (!acceptances.cover_record(found.offset) && !gap.tables.empty()) gaps.push_back(std::move(gap));
     }
+  }
+  for (const stream::Gap& found : spec.topics.empty() ? std::vector<stream::Gap>() : stream::find_gaps(control, {})) {
+    if (!acceptances.cover_record(found.offset)) add_routed_topics(found, spec, bookmarks, gaps);
   }
   for (const auto& [prefix, reason] :
        {std::pair(overtaken_prefix(spec), kOvertaken), {undecided_prefix(spec), kUndecided}}) {

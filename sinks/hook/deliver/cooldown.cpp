@@ -21,7 +21,7 @@ constexpr std::chrono::days kExtraRetention{7};
 
 std::string row_of(const Delivery& delivery) {
   std::string row;
-  base::append_hex(row, base::sha256(delivery.key).substr(0, kKeyHashBytes));
+  base::append_hex(row, base::sha256(delivery.shares_key ? delivery.row_id : delivery.key).substr(0, kKeyHashBytes));
   return row;
 }
 

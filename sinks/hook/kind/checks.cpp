@@ -108,6 +108,7 @@ void check_table(const HookOptions& options, const CheckedTable& table, std::vec
   if (std::optional<Finding> finding = check_rules(options, table)) findings.push_back(*std::move(finding));
   const std::string name = table.in_database.name.text();
   for (const schemas::GeneratedColumn& column : table.in_database.generated) {
+    if (column.is_published) continue;
     warn(base::fail("PostgreSQL does not publish generated column {} of table {}, so it is in no event", column.name,
                     name));
   }

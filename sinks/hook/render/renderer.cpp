@@ -11,6 +11,7 @@
 #include "sinks/hook/state/dead_letters.h"
 #include "stream/client/client.h"
 #include "stream/event_record.h"
+#include "base/net/url.h"
 
 namespace sinks::hook {
 namespace {
@@ -118,7 +119,8 @@ Result<std::optional<Delivery>> Renderer::render(const Message& record, const Re
   } else {
     delivery = delivery_of(record);
     delivery->id = plain_id(record);
-    delivery->event.value = record.value();
+    // An outbox's event need not have a payload.
+    delivery->event.value = record.value().empty() && stream::routed_id(record) ? "null" : record.value();
     // Records without a key are in no order.
     if (delivery->key.empty()) delivery->key = fmt::format("#{}", record.offset());
     fill_from_topic(*delivery);
@@ -255,6 +257,7 @@ Result<> Renderer::fill_from_table(Delivery& delivery, const LookupOutcome* outc
   if (!base::is_header_value(decoded.id)) return foreign(event);
   delivery.id = decoded.id;
   if (options_.cooldown && table->oid != 0 && (decoded.after || decoded.before)) {
+    delivery.shares_key = !table->record_key.empty();
     delivery.row_id = row_id_of(catalog_.topics().at(event.partition.topic).source, *table,
                                 decoded.after ? *decoded.after : *decoded.before);
   }
@@ -276,6 +279,11 @@ Result<> Renderer::fill_from_table(Delivery& delivery, const LookupOutcome* outc
 }
 
 std::string Renderer::plain_id(const Message& record) const {
+  if (const std::optional<std::string_view> own = stream::routed_id(record)) {
+    std::string id;
+    base::is_header_value(*own) ? void(id = *own) : base::append_percent_encoded(id, *own);
+    return id;
+  }
   std::string id = fmt::format("{}-{}-{}", record.topic(), record.partition(), record.offset());
   // A signature's parts are joined by dots.
   std::ranges::replace(id, '.', '_');

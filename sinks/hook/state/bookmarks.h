@@ -26,6 +26,8 @@ class Bookmarks {
   /// `offset`.
   [[nodiscard]] bool selected_before(std::string_view source, std::span<const schemas::TableName> names,
                                      int64_t offset) const;
+  /// The same for a plain topic.
+  [[nodiscard]] bool selected_before(const std::string& topic, int64_t offset) const;
   /// Whether the sink has a start in a table's topic, or has selected the table by the name that it has there.
   [[nodiscard]] bool has_started_on(const std::string& topic, const Selected& selected) const;
 
@@ -57,6 +59,8 @@ class Bookmarks {
 
   /// Null if the sink has never started.
   [[nodiscard]] const Bookmark* last_start() const;
+  /// Whether each start since before that offset of the control topic has met the condition.
+  [[nodiscard]] bool has_held_since(int64_t offset, const std::function<bool(const SinkSpec&)>& condition) const;
 
   const stream::ControlLog& control_;
   const SinkSpec& spec_;

@@ -31,6 +31,7 @@ std::vector<std::string> seeds() {
           "I" + table + "N" + row,
           "U" + table + "O" + row + "N" + row,
           "D" + table + "K" + row,
+          "M\1" + std::string(8, '\1') + "orders\0\0\0\0\2{}"s,
           "T\0\0\0\1\0"s + table};
 }
 

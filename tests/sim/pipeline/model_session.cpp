@@ -240,6 +240,8 @@ class ModelSourceDatabase final : public postgres::SourceDatabase {
   Result<bool> sync_publication(std::span<const postgres::TableFacts* const> /*tables*/) override {
     return unexpected("sync_publication");
   }
+  Result<> publish_outbox(const postgres::TableFacts& /*table*/) override { return unexpected("publish_outbox"); }
+  Result<bool> is_published_by(postgres::Oid /*table*/, postgres::Xid /*transaction*/) override { return false; }
   Result<> record_names(const postgres::PublicationState& /*publication*/, const base::Json& /*names*/) override {
     return unexpected("record_names");
   }

@@ -1,0 +1,133 @@
+#include "connectors/routing/routed_writer.h"
+
+#include "base/logging/log.h"
+#include "base/text/text.h"
+#include "base/text/command_text.h"
+
+namespace connectors {
+namespace {
+
+using base::Result;
+using schemas::Event;
+
+/// That of the messages which Waltide emits itself, and the start of others of them.
+constexpr std::string_view kOwnPrefix = "waltide";
+constexpr size_t kMaxWarnings = 20;
+constexpr size_t kShownPrefixBytes = 100;
+
+/// Records without a key share a partition, which keeps them in order.
+int32_t partition_of(std::string_view key, const TableLog& log) {
+  return key.data() == nullptr ? 0 : schemas::partition_for(key, log.partitions());
+}
+
+}  // namespace
+
+Result<bool> RoutedWriter::write_outbox(const schemas::TableSchema& table, const Event& event) {
+  auto known = routers_.find(&table);
+  if (known == routers_.end())
+    known = routers_.emplace(&table, OutboxRouter::bind(*spec_.outbox_of(table), table, *spec_.format)).first;
+  Result<OutboxRouter>& router = known->second;
+  if (!router) return refuse(table, router.error());
+  const Result<OutboxRouter::Routed> routed = router->route(*event.after);
+  if (!routed) return refuse(table, routed.error());
+
+  auto log = outbox_logs_.find(routed->topic);
+  if (log == outbox_logs_.end()) {
+    std::string refusal;
+    WT_ASSIGN(TableLog* const opened, outbox_log(*spec_.outbox_of(table), routed->topic, refusal));
+    if (opened == nullptr) return refuse(table, {.message = refusal});
+    log = outbox_logs_.emplace(routed->topic, opened).first;
+  }
+  if (spec_.writes_boundaries) writer_.tally().count(routed->topic, table.name);
+  std::vector<schemas::Header>& headers = routed->headers;
+  const std::string id =
+      headers.front().value.empty() ? fmt::format("{}-{}", transaction_id(event), event.stamp.position.ordinal) : "";
+  if (!id.empty()) headers.push_back({schemas::kIdHeader, id});
+  headers.insert(headers.end(), encoder_->headers().begin(), encoder_->headers().end());
+  WT_TRY(writer_.write_routed(*log->second, event,
+                              {partition_of(routed->key, *log->second), routed->key, routed->value, headers}));
+  return true;
+}
+
+Result<TableLog*> RoutedWriter::outbox_log(const OutboxSpec& outbox, const std::string& topic, std::string& refusal) {
+  const auto is_outboxes = [&, pattern = outbox.topic.pattern()](const auto& entry) {
+    return entry.second.is_routed && entry.first != spec_.message_topic() && entry.first != spec_.boundary_topic() &&
+           base::matches_glob(pattern, entry.first);
+  };
+  if (!writer_.tables().contains(topic) && std::ranges::count_if(writer_.tables(), is_outboxes) >= outbox.max_topics) {
+    refusal = fmt::format("it names a new topic, and the outbox has its `max_topics` of {}", outbox.max_topics);
+    return nullptr;
+  }
+  refusal = "it names a topic that the source writes other records to";
+  if (topic == spec_.message_topic() || topic == spec_.boundary_topic()) return nullptr;
+  return writer_.routed_log(topic, spec_.partitions);
+}
+
+bool RoutedWriter::refuse(const schemas::TableSchema& table, const base::Error& why) {
+  ++trouble_.unrouted_events;
+  warn(base::fail("a row of outbox {} went to topic {} and not to its own, because {}", table.name.text(), table.topic,
+                  why.message)
+           .fix("{}{}see such rows with `{}`, and insert them again", why.fix, why.fix.empty() ? "" : "; then ",
+                base::waltide_command("tail {} --from-start", table.topic))
+           .error()
+           .text());
+  return false;
+}
+
+bool RoutedWriter::captures(std::string_view prefix) const {
+  const auto matches = [&](const std::string& pattern) { return base::matches_glob(pattern, prefix); };
+  return prefix.substr(0, prefix.find('.')) != kOwnPrefix && std::ranges::any_of(spec_.message_prefixes, matches);
+}
+
+Result<> RoutedWriter::write_message(const Event& event, std::string_view prefix, std::string_view content) {
+  const std::string topic = spec_.message_topic();
+  const schemas::EventOrder order = spec_.writes_boundaries ? writer_.tally().count(topic, {}) : schemas::EventOrder();
+  const std::string id = fmt::format("{}-m{}", transaction_id(event), event.stamp.position.ordinal);
+  return write_encoded(topic, event, id, encoder_->message(event, order, id, prefix, content));
+}
+
+void RoutedWriter::skip_message(std::string_view prefix) {
+  warn(base::fail("logical messages with prefix {} were left out, because they were not part of their transactions",
+                  base::abbreviate(prefix, kShownPrefixBytes))
+           .fix("emit them with pg_logical_emit_message(true, ...)")
+           .error()
+           .text());
+}
+
+Result<> RoutedWriter::write_boundaries(const Event& begin, const Event& end) {
+  if (!spec_.writes_boundaries) return {};
+  const std::vector<schemas::EventCount> counts = writer_.tally().take();
+  if (counts.empty()) return {};
+  const std::string topic = spec_.boundary_topic();
+  const std::string id = transaction_id(end);
+  WT_TRY(write_encoded(topic, begin, id + "-begin", encoder_->begin(begin, id)));
+  return write_encoded(topic, end, id + "-end", encoder_->end(end, id, counts));
+}
+
+Result<> RoutedWriter::write_encoded(const std::string& topic, const Event& event,
+                                     std::string_view id, const schemas::SourceEncoder::Encoded& encoded) {
+  const bool is_boundary = topic == spec_.boundary_topic();
+  WT_ASSIGN(TableLog* const log, writer_.routed_log(topic, is_boundary ? 1 : spec_.partitions));
+  if (log == nullptr) return base::fail("topic {} is a table's", topic).fix("give the source another topic.prefix");
+  std::vector<schemas::Header> headers;
+  if (!is_boundary) headers.assign(encoder_->headers().begin(), encoder_->headers().end());
+  headers.push_back({schemas::kIdHeader, id});
+  // Boundaries keep to one partition even in a topic that had more, so that they stay in commit order.
+  const int32_t partition = is_boundary ? 0 : partition_of(encoded.key, *log);
+  return writer_.write_routed(*log, event, {partition, encoded.key, encoded.value, headers});
+}
+
+std::string RoutedWriter::transaction_id(const Event& event) const {
+  const schemas::Position& position = event.stamp.position;
+  // A restored database uses LSNs again. The commit time tells them apart.
+  return fmt::format("{}-{:016X}{}-t{}", spec_.name, position.lsn.value,
+                     position.generation > 1 ? fmt::format("-g{}", position.generation) : "", event.commit_ms);
+}
+
+void RoutedWriter::warn(std::string warning) {
+  if (warned_.size() >= kMaxWarnings || !warned_.insert(warning).second) return;
+  base::log_warn("source {}: {}", spec_.name, warning);
+  trouble_.warnings.push_back(std::move(warning));
+}
+
+}  // namespace connectors
