@@ -19,6 +19,7 @@ struct Event {
   int64_t earlier_attempts = 0;
   std::string supplement;   ///< What the value leaves out or rounds, in a format that is not exact.
   std::string transaction;  ///< With `per: transaction`: the part of the event's transaction that is sent, as JSON.
+  std::vector<std::string> reached;  ///< The recipients that had its message before it became a dead letter.
 };
 
 /// The parts of a request that come from one event.

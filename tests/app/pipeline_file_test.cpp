@@ -182,7 +182,8 @@ TEST(PipelineFile, EachMistakeNamesItsLineAndCause) {
       {kHookText + "    where: {{ stock }}\n", "in quotes"},
       {kHookText + "    rate_limit: 5/fortnight\n", "is not a rate"},
       {kHookText + "    tls: {ca: /dev/null}\n", "sinks.hook.tls.ca: that file is not in PEM form"},
-      {kSourceText + "sinks:\n  copy: {from: 'topic:carts', postgres: dbname=a}\n", "only a webhook or Slack sink"},
+      {kSourceText + "sinks:\n  copy: {from: 'topic:carts', postgres: dbname=a}\n",
+       "only a webhook, Slack or email sink"},
       {"sinks:\n  a: {from: 'topic:carts', webhook: 'http://127.0.0.1:1/', becomes: n > 1}\n", "no old row"},
       {"sinks:\n  a: {from: 'topic:carts', webhook: 'http://127.0.0.1:1/', where: event.x}\n", "no such field"},
   };
@@ -203,7 +204,7 @@ TEST(PipelineFile, AnUnknownKindOfSinkGetsTheListOfKinds) {
     EXPECT_THAT(
         error_of_sink(fmt::format("mode: parallel, {}: x, table: t", kind)),
         testing::EndsWith(fmt::format(":5: sinks.copy.{0}: unknown kind of sink '{0}'. Fix: use one of postgres, "
-                                      "mysql, sqlite, webhook, slack",
+                                      "mysql, sqlite, webhook, slack, email",
                                       kind)));
   }
   EXPECT_THAT(error_of_sink("batch: 5"), HasSubstr("a sink needs exactly one target. Fix: give it one of postgres, "));

@@ -120,7 +120,7 @@ class ANewKindOfSink : public testing::Test {
 TEST_F(ANewKindOfSink, BringsItsKeysItsSecretsAndItsPlacement) {
   EXPECT_THAT(error_of(parse("lines: a, pasphrase: b")), HasSubstr("did you mean 'passphrase'?"));
   EXPECT_THAT(error_of(parse("lines: a, mode: parallel")), HasSubstr("unknown key 'mode'"));
-  EXPECT_THAT(error_of(parse("tape: a")), testing::EndsWith("slack, lines"));
+  EXPECT_THAT(error_of(parse("tape: a")), testing::EndsWith("email, lines"));
 
   const Revision revision = must(parse("lines: a, passphrase: b"));
   EXPECT_THAT(plaintext_secrets(revision.written), testing::ElementsAre("sinks.out.passphrase"));

@@ -46,6 +46,15 @@ class EmailSink : public Rig {
   support::MailServer mail{"starttls", "shop:hunter2"};
 };
 
+TEST(EmailSinkOnATopic, IsCheckedThoughItHasNoSource) {
+  support::Waltide node;
+  const support::MailServer mail;
+  const std::string file = node.write_pipeline(fmt::format(
+      "sinks: {{carts: {{from: 'topic:carts', email: {{url: '{}', from: banned@x.com, to: a@x.com}}}}}}", mail.url()));
+  EXPECT_THAT(support::run_waltide({"check", file, "--data-dir", node.data_dir()}).output,
+              HasSubstr("sink carts: the mail server refused the sender"));
+}
+
 TEST_F(EmailSink, IsCheckedAndPreviewedAndLosesNoMessageThroughKills) {
   const base::Finished passed = check("hunter2");
   EXPECT_EQ(passed.status, 0) << passed.output << passed.errors;
@@ -85,6 +94,35 @@ TEST_F(EmailSink, IsCheckedAndPreviewedAndLosesNoMessageThroughKills) {
   const base::Finished dead = support::run_waltide({"dead", "list", "welcome", "--json", "--server", node.server()});
   EXPECT_THAT(dead.output, HasSubstr("'none' is not one email address"));
   EXPECT_THAT(dead.output, HasSubstr("refused recipient gone@example.org"));
+}
+
+TEST_F(EmailSink, SendsOneMessageForATransactionToALookedUpAddress) {
+  source(
+      "create table lines (id int primary key, signup int); insert into signups values (1, 'Ann', 'ann@example.org')");
+  more_sinks = R"yaml(  receipt:
+    from: shop.public.lines
+    ops: [insert]
+    per: transaction
+    lookups:
+      buyer: SELECT name, email FROM signups WHERE id = {{ signup }}
+    email:
+      url: ${SMTP_URL}
+      user: shop
+      password: ${SMTP_PASSWORD}
+      from: shop@example.com
+      to: "{{ lookup.buyer.email }}"
+      text: "Thanks, {{ lookup.buyer.name }}"
+)yaml";
+  run();
+  sync();
+  source("insert into lines values (1, 99)");
+  source("insert into lines values (2, 1), (3, 1)");
+  EXPECT_EQ(mail.await_messages(1)[0]["text"].text(), "Thanks, Ann\n");
+  sync();
+  drain("receipt");
+  EXPECT_THAT(mail.envelopes(), testing::ElementsAre("ann@example.org"));
+  EXPECT_THAT(support::run_waltide({"dead", "list", "receipt", "--server", node.server()}).output,
+              HasSubstr("the address is null"));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "app/pipeline/pipeline_file.h"
 #include "base/postgres/connection.h"
 #include "base/text/json.h"
+#include "sinks/hook/kind/kind.h"
 
 namespace app {
 namespace {
@@ -26,6 +27,14 @@ std::vector<Finding> check_databases(const Pipeline& pipeline) {
   std::vector<Finding> all;
   for (const Source& source : pipeline.sources)
     std::ranges::move(check_source(pipeline, source, true), std::back_inserter(all));
+  // The others are checked with their sources.
+  for (const Sink& sink : pipeline.sinks) {
+    const sinks::hook::HookConfig* hook = sinks::hook::HookConfig::of(sink);
+    if (hook == nullptr || !sink.spec.from.empty()) continue;
+    if (!hook->options().lookups.empty() && !pipeline.sources.empty()) continue;
+    if (const Result<> reached = hook->check_endpoint({}); !reached)
+      all.push_back({Severity::kProblem, "sink " + sink.spec.name, reached.error()});
+  }
   return all;
 }
 

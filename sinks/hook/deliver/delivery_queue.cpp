@@ -95,7 +95,8 @@ std::optional<DeliveryQueue::Attempt> DeliveryQueue::next(Instant now) {
 /// Only a request of one event has recipients.
 std::vector<std::string> DeliveryQueue::reached_before(const InFlightRequest& in_flight) const {
   const KeyQueue& key_queue = key_queues_.at(in_flight.parts.front().first);
-  return key_queue.retry_state.last ? key_queue.retry_state.last->reached : std::vector<std::string>();
+  return key_queue.retry_state.last ? key_queue.retry_state.last->reached
+                                    : key_queue.queue.front().second.event.reached;
 }
 
 std::vector<const Delivery*> DeliveryQueue::fill_batch(InFlightRequest& in_flight, Instant now) {

@@ -81,6 +81,8 @@ std::string encode_dead_letter(const AbandonedDelivery& abandoned, std::span<con
                               {"error", abandoned.last.error.message},
                               {"response", response},
                               {"ts_ms", unix_ms}});
+  const std::vector<std::string>& reached = abandoned.last.reached.empty() ? event.reached : abandoned.last.reached;
+  if (!reached.empty()) letter.set("reached", Json::array_of(reached));
   set_value(letter, event);
   if (!event.supplement.empty()) letter.set("supplement", event.supplement);
   if (!event.transaction.empty()) {
@@ -104,6 +106,7 @@ Event event_in(const Json& letter, std::string_view key) {
               .earlier_attempts = letter["attempts"].integer(),
               .supplement = letter["supplement"].text(),
               .transaction = letter.has("transaction") ? letter["transaction"].dump() : ""};
+  for (const Json& recipient : letter["reached"].items()) event.reached.push_back(recipient.text());
   std::ignore = base::append_from_base64(event.value, letter["value_base64"].text());
   const Json& envelope = letter["event"].has("payload") ? letter["event"]["payload"] : letter["event"];
   if (const std::string& op = envelope["op"].text(); !op.empty()) event.op = static_cast<schemas::Op>(op[0]);

@@ -1,6 +1,5 @@
 #include <set>
 
-#include "sinks/hook/state/dead_letters.h"
 #include "tests/sinks/email/read_email.h"
 #include "tests/sinks/hook/hook_fixture.h"
 #include "tests/support/mail_server.h"
@@ -38,13 +37,8 @@ class EmailDelivery : public HookTest {
 
   /// The errors of the dead letters.
   Texts letters() {
-    const stream::TopicPartition partition{hook::dead_letter_topic(spec), 0};
     Texts errors;
-    must(client.scan({{partition, 0}}, must(client.offsets_at({{partition, stream::kLatest}})),
-                     [&](const stream::Message& record) -> base::Result<> {
-                       errors.push_back(json(record.value())["error"].text());
-                       return {};
-                     }));
+    for (const Json& letter : must(hook_admin()->list_dead(100)).oldest) errors.push_back(letter["error"].text());
     return errors;
   }
 
@@ -129,13 +123,21 @@ TEST_F(EmailDelivery, ABadAddressBecomesADeadLetterAndHoldsBackNoOther) {
 
 TEST_F(EmailDelivery, NoRecipientGetsAMessageTwiceBecauseAnotherWasRefused) {
   const MailServer server;
-  const auto hook = run(server, "to: [a@x.com, grey@x.com, gone@x.com], cc: '{{ name }}', text: hello");
+  auto hook = run(server, "to: [a@x.com, grey@x.com, gone@x.com], cc: '{{ name }}', text: hello");
   insert_names({"b@x.com"});
   ASSERT_TRUE(caught_up());
   EXPECT_THAT(server.envelopes(), ElementsAre("a@x.com b@x.com", "grey@x.com"));
   EXPECT_EQ(server.messages()[0]["id"], server.messages()[1]["id"]);
   EXPECT_THAT(letters(), ElementsAre(AllOf(HasSubstr("refused recipient gone@x.com"),
                                            HasSubstr("it has gone to grey@x.com, a@x.com, b@x.com"))));
+
+  must(hook_admin()->retry_dead({}));
+  ASSERT_TRUE(eventually([&] { return letters().size() == 1; }));
+  hook.reset();
+  hook = run(server, "to: [a@x.com, grey@x.com, mended@x.com], cc: '{{ name }}', text: hello");
+  must(hook_admin()->retry_dead({}));
+  server.await_messages(3);
+  EXPECT_THAT(server.envelopes(), ElementsAre("a@x.com b@x.com", "grey@x.com", "mended@x.com"));
 }
 
 TEST_F(EmailDelivery, AMessageOverTheServersLimitBecomesADeadLetter) {
