@@ -22,7 +22,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Waltide project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Change data capture for PostgreSQL")
 set(CPACK_PACKAGE_DESCRIPTION "Captures each change in a PostgreSQL database, keeps it in a log that Kafka clients
-can read, and delivers it to databases, webhooks and Slack.")
+can read, and delivers it to databases, webhooks, Slack and email.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)

@@ -23,7 +23,8 @@ base::Result<TopicTemplate> TopicTemplate::parse(std::string_view text) {
   if (stream::is_topic_name(sample) && !sample.starts_with('_') && std::ranges::count(topic.columns, "") == 0)
     return topic;
   return base::bad_usage("'{}' cannot be a topic's name", text)
-      .fix("use letters, digits, dots, hyphens, underscores after the start, and columns as in {{{{ aggregatetype }}}}");
+      .fix(
+          "use letters, digits, dots, hyphens, underscores after the start, and columns as in {{{{ aggregatetype }}}}");
 }
 
 std::string TopicTemplate::pattern() const { return base::join(literals, "*"); }

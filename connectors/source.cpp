@@ -14,7 +14,6 @@ bool any_matches(const std::vector<std::string>& patterns, const schemas::TableN
                              [name = table.text()](const auto& each) { return base::matches_glob(each, name); });
 }
 
-
 bool has_matching_name(const std::string& pattern, const schemas::TableSchema& table) {
   const auto matches = [&](const schemas::TableName& name) { return base::matches_glob(pattern, name.text()); };
   return matches(table.name) || std::ranges::any_of(table.former_names, matches) ||

@@ -6,8 +6,8 @@
 
 #include "base/tasks/worker.h"
 #include "connectors/column_rules.h"
-#include "schemas/formats/registry.h"
 #include "connectors/outbox_spec.h"
+#include "schemas/formats/registry.h"
 
 /// A source is a base::Worker that writes a database's changes to one topic per table.
 ///

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/tasks/worker_status.h"
-#include <set>
 
 namespace connectors {
 
@@ -71,9 +71,11 @@ struct SourceStatus final : base::StatusDetails {
   std::optional<CopyTotals> copy;             ///< Nothing if it copies no table.
   std::vector<CopyGroup> copies;              ///< In falling order of their activities.
   std::vector<BackfillStatus> backfills;
-  uint64_t unrouted_events = 0;  ///< Rows of outboxes that went to their tables' own topics, since this process started.
+  uint64_t unrouted_events =
+      0;  ///< Rows of outboxes that went to their tables' own topics, since this process started.
   std::set<std::string> routing_warnings;  ///< Of such rows and of skipped messages since then.
-  std::vector<std::string> unfit_tables;  ///< A warning for each table that does not fit its outbox's settings or its `key`.
+  std::vector<std::string>
+      unfit_tables;  ///< A warning for each table that does not fit its outbox's settings or its `key`.
   /// When `lag_seconds` was worked out, in the source's own process. It is not in the JSON.
   std::optional<base::Instant> lag_measured_at;
 

@@ -304,7 +304,7 @@ class Binder {
       node.type = Type::kJson;
     } else if (node.text != "id" && node.text != "op" && node.type != Type::kBool) {
       return error_at(source_, node.at, "an event has no such field")
-          .fix("use id, op, schema, table, row, new, old, old_unknown or resolved");
+          .fix("use id, op, schema, table, row, new, old, old_unknown, resolved or transaction");
     }
     return {};
   }

@@ -265,7 +265,8 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
   schema.is_outbox = json["outbox"].boolean();
   for (const Json& column : json["generated"].items()) {
     schema.generated.push_back({column["name"].text(), column["type"].text(), column["expression"].text(),
-                                column["place"].unsigned_integer(), column["virtual"].boolean(), column["published"].boolean()});
+                                column["place"].unsigned_integer(), column["virtual"].boolean(),
+                                column["published"].boolean()});
   }
   for (const Json& type : json["types"].items()) {
     WT_ASSIGN(schema.types.emplace_back(), decode_type(type));
@@ -279,7 +280,8 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
                                decode_name(object["other"])});
   }
   const auto is_no_column = [&](size_t index) { return index >= schema.columns.size(); };
-  if (schema.partitions < 1 || std::ranges::any_of(schema.key, is_no_column) || std::ranges::any_of(schema.record_key, is_no_column)) {
+  if (schema.partitions < 1 || std::ranges::any_of(schema.key, is_no_column) ||
+      std::ranges::any_of(schema.record_key, is_no_column)) {
     return base::fail("the schema of table {} in the log is damaged", schema.name.text());
   }
   return schema;

@@ -11,7 +11,7 @@
 
 /// A sink is a base::Worker that delivers the events of some tables to one target, as one consumer group.
 ///
-/// - It takes rows only from the log, and never from the source's database.
+/// - It takes rows only from the log, and never from the source's database, apart from a hook's lookups.
 /// - It delivers the events of one key in order, and drops those that a deposed source repeated.
 /// - It commits to its group only offsets below which everything is delivered. Lag is measured against those.
 /// - It never silently skips a gap in the log, or an event that it cannot deliver: its status says so.

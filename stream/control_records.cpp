@@ -27,7 +27,8 @@ Gap decode_gap(const ControlRecord& record) {
           record.offset,
           body["ops"].text(),
           body["only_old_rows"].boolean(),
- body["topics"].texts()};
+          body["only_transactions"].boolean(),
+          body["topics"].texts()};
   for (const Json& table : body["tables"].items()) {
     if (const std::vector<std::string> parts = table.texts(); parts.size() == 2)
       gap.tables.push_back({parts[0], parts[1]});
@@ -59,13 +60,15 @@ const ControlRecord* find_resync(const ControlLog& control, std::string_view sou
 base::Result<> write_gap(const Client& client, std::string_view source, std::string_view id, const Gap& gap) {
   Json tables = Json::array();
   for (const schemas::TableName& table : gap.tables) tables.push(Json::array({table.schema, table.table}));
-  const Json::Member record[] = {{gap_prefix(source).append(id), Json::object({{"tables", tables},
-                                                                               {"from_ms", gap.from_ms},
-                                                                               {"to_ms", gap.to_ms},
-                                                                               {"reason", gap.reason},
-                                                                               {"ops", gap.ops},
-                                                                               {"only_old_rows", gap.only_old_rows},
-{"topics", Json::array_of(gap.topics)}})}};
+  const Json::Member record[] = {
+      {gap_prefix(source).append(id), Json::object({{"tables", tables},
+                                                    {"from_ms", gap.from_ms},
+                                                    {"to_ms", gap.to_ms},
+                                                    {"reason", gap.reason},
+                                                    {"ops", gap.ops},
+                                                    {"only_old_rows", gap.only_old_rows},
+                                                    {"only_transactions", gap.only_transactions},
+                                                    {"topics", Json::array_of(gap.topics)}})}};
   WT_TRY(write_control_records(client, record));
   return {};
 }
@@ -77,7 +80,8 @@ std::optional<Gap> find_gap(const ControlLog& control, std::string_view source, 
 
 std::vector<Gap> find_gaps(const ControlLog& control, std::string_view source) {
   std::vector<Gap> gaps;
-  for (const auto& [key, record] : control.with_prefix(source.empty() ? "gap/" : gap_prefix(source))) gaps.push_back(decode_gap(record));
+  for (const auto& [key, record] : control.with_prefix(source.empty() ? "gap/" : gap_prefix(source)))
+    gaps.push_back(decode_gap(record));
   std::ranges::sort(gaps, {}, &Gap::offset);
   return gaps;
 }

@@ -24,9 +24,10 @@ struct Gap {
   int64_t from_ms = 0;
   int64_t to_ms = 0;
   std::string reason;
-  int64_t offset = 0;          ///< Of its control record, once that has been read back.
-  std::string ops;             ///< The kinds of event that are missing, as the letters of Op. Empty if any may be.
-  bool only_old_rows = false;  ///< No event is missing, but their old rows may have been wrong.
+  int64_t offset = 0;               ///< Of its control record, once that has been read back.
+  std::string ops;                  ///< The kinds of event that are missing, as the letters of Op. Empty if any may be.
+  bool only_old_rows = false;       ///< No event is missing, but their old rows may have been wrong.
+  bool only_transactions = false;   ///< No event is missing, but some come apart from their transactions.
   std::vector<std::string> topics;  ///< Patterns for the routed topics that lack events. A * is any run of characters.
 
   /// Lists a table under each name that a hook may select it by.

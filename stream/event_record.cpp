@@ -23,6 +23,13 @@ std::optional<std::string_view> routed_id(const Message& message) {
   return given ? given : message.header(schemas::kOutboxIdHeader);
 }
 
+std::string transaction_id(std::string_view source, const schemas::Position& position, int64_t commit_ms) {
+  // As in an event's id, the generation and the time tell apart the transactions that a restore gives the same LSN.
+  return fmt::format("{}-{:016X}-tx{}{}-t{}", source, position.lsn.value,
+                     position.from_copy() ? std::to_string(position.ordinal) : "",
+                     position.generation > 1 ? fmt::format("-g{}", position.generation) : "", commit_ms);
+}
+
 std::optional<int64_t> commit_time(std::string_view event) {
   // Neither can be part of a string, in which a quote has a backslash before it.
   constexpr std::string_view kSource = R"("source":{)";

@@ -14,6 +14,9 @@ base::Result<schemas::Stamp> stamp_of(const Message& message);
 /// The id of an outbox's event, a logical message or a transaction boundary. Nothing for any other record.
 std::optional<std::string_view> routed_id(const Message& message);
 
+/// The id of the transaction of an event at that position. No event has it. A copied row is a transaction by itself.
+std::string transaction_id(std::string_view source, const schemas::Position& position, int64_t commit_ms);
+
 /// An event's `source.ts_ms`, found without parsing the rows before it.
 std::optional<int64_t> commit_time(std::string_view event);
 

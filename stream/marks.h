@@ -40,7 +40,8 @@ struct TableMark {
   bool copying = false;
   /// The source's state for the table, as the text of a JSON object. Empty in a mark if it has not changed.
   std::string progress;
-  /// The source does not capture the table now, as after it was dropped, or it is an outbox. A copy that was under way is not finished.
+  /// The source does not capture the table now, as after it was dropped, or it is an outbox. A copy that was under way
+  /// is not finished.
   bool dormant = false;
   /// The topics that the table had under its earlier names, side topics too, and where its records end in them.
   TopicOffsets continues;

@@ -1,9 +1,9 @@
 #include "stream/topics.h"
 
+#include <algorithm>
 #include <cctype>
 
 #include "base/text/encoding.h"
-#include <algorithm>
 
 namespace stream {
 namespace {

@@ -105,6 +105,7 @@ bool holds_a_secret(std::string_view text) {
 std::vector<SecretKey> all_secret_keys() {
   using enum SecretKey::Form;
   std::vector<SecretKey> keys = {{"sources.*.postgres", kConnectionString},
+                                 {"sinks.*.lookups.*.postgres", kConnectionString},
                                  {"sources.*.hash", kSecret},
                                  {"kafka.ssl.key.pem", kSecret},
                                  {"kafka*.url", kHttpUrl},

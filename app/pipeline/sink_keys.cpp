@@ -5,10 +5,12 @@
 
 #include "base/text/spelling.h"
 #include "base/text/text.h"
+#include "connectors/postgres/catalog/catalog.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/tables/name_store.h"
 #include "sinks/hook/kind/kind.h"
 #include "sinks/registry/registry.h"
+#include "stream/topics.h"
 
 namespace app {
 namespace {
@@ -59,15 +61,11 @@ Result<const sinks::Kind*> find_kind_of(const Setting& sink) {
 
 /// The plain topic that an entry of `from` names, if it names one.
 Result<std::optional<std::string>> read_plain_topic(const Setting& entry) {
-  constexpr size_t kMaxTopicName = 249;
   constexpr std::string_view kPrefix = "topic:";
   WT_ASSIGN(const std::string text, entry.text());
   if (!text.starts_with(kPrefix)) return std::nullopt;
   std::string topic(base::trim(std::string_view(text).substr(kPrefix.size())));
-  const auto is_legal = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("._-").contains(letter);
-  };
-  if (!topic.empty() && topic.size() <= kMaxTopicName && std::ranges::all_of(topic, is_legal)) return topic;
+  if (stream::is_topic_name(topic)) return topic;
   return entry.refuse(
       bad_usage("'{}' cannot be a topic's name", topic).fix("use letters, digits, dots, hyphens and underscores"));
 }
@@ -102,32 +100,6 @@ Result<> read_from(const Setting& from, const std::vector<std::string>& sources,
   return {};
 }
 
-Result<connectors::postgres::CatalogNames> list_tables(base::pg::Connection& connection) {
-  WT_ASSIGN(const base::pg::Rows rows, connection.run(R"(
-    select (select system_identifier || ' ' || oid from pg_control_system(), pg_database where datname = current_database()),
-      c.oid, nspname, relname, relispartition, relkind = 'p' or relhassubclass,
-      (select json_agg(inhparent::bigint) from pg_inherits where inhrelid = c.oid),
-      (select json_agg(json_build_array(attnum, attname)) from pg_attribute
-       where attrelid = c.oid and attnum > 0 and not attisdropped)
-    from pg_class c join pg_namespace n on n.oid = relnamespace
-    where c.oid >= 16384 and relkind in ('r', 'p', 'f') and relpersistence <> 't')"));
-  connectors::postgres::CatalogNames names;
-  for (int row = 0; row < rows.size(); ++row) {
-    names.database = rows.text(row, 0);
-    auto& table = names.tables.emplace_back();
-    table = {.oid = static_cast<uint32_t>(rows.number(row, 1)),
-             .name = {rows.text(row, 2), rows.text(row, 3)},
-             .is_partition = rows.flag(row, 4),
-             .is_parent = rows.flag(row, 5)};
-    const base::Json parents = base::Json::parse(rows.view(row, 6)).value_or(base::Json());
-    for (const base::Json& parent : parents.items()) table.parents.push_back(parent.integer());
-    const base::Json columns = base::Json::parse(rows.view(row, 7)).value_or(base::Json());
-    for (const base::Json& column : columns.items())
-      table.columns[column.items()[0].integer()] = column.items()[1].text();
-  }
-  return names;
-}
-
 /// As sinks::FindHiddenTables.
 Result<std::map<uint32_t, sinks::HiddenTable>> find_hidden_tables(const Source& source,
                                                                   base::pg::Connection& connection,
@@ -141,7 +113,8 @@ Result<std::map<uint32_t, sinks::HiddenTable>> find_hidden_tables(const Source& 
     WT_ASSIGN(const auto publication, connectors::postgres::read_publication(connection, source.publication));
     stored = publication.names;
   }
-  WT_ASSIGN(const connectors::postgres::CatalogNames catalog, list_tables(connection));
+  WT_ASSIGN(const connectors::postgres::CatalogNames catalog,
+            connectors::postgres::read_names(connection, source.spec));
   auto history = connectors::postgres::NameHistory::from_json(stored);
   history.observe(catalog, source.spec);
   std::map<uint32_t, sinks::HiddenTable> hidden;

@@ -80,6 +80,13 @@ Json all_hidden(const Json& value) {
 Json concealed_sink(Json sink, const std::function<Json(const Json&)>& conceal_url,
                     const std::function<bool(const std::string&)>& is_secret) {
   if (sink.has("tls")) sink.set("tls", all_hidden(sink["tls"]));
+  Json lookups = sink["lookups"];
+  for (const std::string& name : sink["lookups"].keys()) {
+    Json lookup = lookups[name];
+    if (lookup.has("postgres")) lookup.set("postgres", all_hidden(lookup["postgres"]));
+    lookups.set(name, std::move(lookup));
+  }
+  if (sink.has("lookups")) sink.set("lookups", std::move(lookups));
   const std::string kind = hook_key_of(sink);
   if (kind.empty()) return sink;
   Json target = sink[kind];

@@ -76,6 +76,17 @@ void copy_shared_key(const std::string& key, const Json& value, const Json& know
   if (std::ranges::count(kKeysOfRequests, key) > 0) into.add(key, value);
 }
 
+/// A preview runs no query, so of each lookup it needs only the name, and whether it gives many rows.
+Json harmless_lookups(const Json& lookups) {
+  Json harmless = Json::object();
+  for (const std::string& name : lookups.keys()) {
+    const std::string word = base::to_lower(lookups[name]["many"].text());
+    const bool many = word == "true" || word == "yes" || word == "on";
+    harmless.add(name, Json::object({{"sql", "SELECT 1"}, {"many", many}, {"postgres", "host=preview.invalid"}}));
+  }
+  return harmless;
+}
+
 Result<> check_kind_spelling(const Json& sink) {
   std::vector<std::string> kinds(sinks::registered_kinds().size());
   std::ranges::transform(sinks::registered_kinds(), kinds.begin(),
@@ -117,6 +128,8 @@ Json Draft::harmless_sink() {
     const Json& value = written_[key];
     if (key == kind) {
       sink.add(key, harmless_target(*sinks::find_kind(kind), value));
+    } else if (key == "lookups") {
+      sink.add(key, harmless_lookups(value));
     } else if (key == "resolved") {
       sink.add(key, harmless_template(key, value));
     } else {

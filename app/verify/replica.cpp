@@ -155,7 +155,8 @@ Result<std::vector<TablePair>> Replica::scan_tables() {
     if (target().dialect().has_source_sql()) {
       // The target has a masked one as an ordinary column.
       std::erase_if(facts.schema.generated, [&](const schemas::GeneratedColumn& column) {
-        return column.is_published && std::ranges::count(facts.logged.generated, column.name, &schemas::GeneratedColumn::name) == 0;
+        return column.is_published &&
+               std::ranges::count(facts.logged.generated, column.name, &schemas::GeneratedColumn::name) == 0;
       });
       facts.schema = schemas::without_computed_columns(std::move(facts.schema));
     }

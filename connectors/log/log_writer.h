@@ -1,14 +1,15 @@
 #pragma once
 
+#include <set>
+
 #include "base/files/descriptor.h"
 #include "connectors/log/mark_tracker.h"
 #include "connectors/log/topic_tails.h"
+#include "connectors/log/transaction_tally.h"
 #include "connectors/source.h"
 #include "stream/control_log.h"
 #include "stream/schema_store.h"
 #include "stream/topics.h"
-#include "connectors/log/transaction_tally.h"
-#include <set>
 
 namespace connectors {
 
@@ -79,7 +80,8 @@ class LogWriter {
                        std::string_view key, std::span<const schemas::Header> links = {});
   /// Writes a record that is no event to the first partition, unless that had it at the start.
   base::Result<> write_plain(TableLog& log, schemas::Stamp stamp, std::string_view key, std::string_view value);
-  /// Writes a record to a routed topic, unless its partition had it at the start. `event` has its stamp and transaction.
+  /// Writes a record to a routed topic, unless its partition had it at the start. `event` has its stamp and
+  /// transaction.
   base::Result<> write_routed(TableLog& log, const schemas::Event& event, schemas::Record record);
   /// Writes a truncate to each partition.
   base::Result<> write_to_all(TableLog& table, const schemas::TableSchema& shape, schemas::Event event);

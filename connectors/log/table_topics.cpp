@@ -1,8 +1,9 @@
 #include "connectors/log/table_topics.h"
 
+#include <ranges>
+
 #include "base/logging/log.h"
 #include "schemas/formats/registry.h"
-#include <ranges>
 
 namespace connectors {
 namespace {

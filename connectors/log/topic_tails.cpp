@@ -15,7 +15,8 @@ constexpr int64_t kRecordsToRead = 50000;
 }  // namespace
 
 base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& client, const stream::MarkState& marks,
-                                                     std::span<const schemas::TableSchema* const> tables, const std::set<std::string>& routed) {
+                                                     std::span<const schemas::TableSchema* const> tables,
+                                                     const std::set<std::string>& routed) {
   std::map<std::string, Tail> tails;
   Offsets latest;
   Offsets earliest;
@@ -36,7 +37,8 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& clien
     const bool is_routed = routed.contains(place.topic);
     if (!is_routed || own_starts[place] <= end) floors[place] = std::max(floors[place], own_starts[place]);
     const auto marked = marks.total().tables.find(place.topic);
-    if (marked == marks.total().tables.end() || (is_routed && place.partition >= std::ssize(marked->second.ends))) continue;
+    if (marked == marks.total().tables.end() || (is_routed && place.partition >= std::ssize(marked->second.ends)))
+      continue;
     const int64_t marked_end = marked->second.ends.at(place.partition);
     if (end < marked_end && is_routed) continue;
     if (end < marked_end) {

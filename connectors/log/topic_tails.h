@@ -1,10 +1,10 @@
 #pragma once
 
+#include <set>
 #include <unordered_set>
 
 #include "stream/client/client.h"
 #include "stream/marks.h"
-#include <set>
 
 namespace connectors {
 
@@ -20,6 +20,7 @@ struct Tail {
 
 /// The tails of `tables`, by topic. In the `routed` ones, only the records of this log count.
 base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& client, const stream::MarkState& marks,
-                                                     std::span<const schemas::TableSchema* const> tables, const std::set<std::string>& routed = {});
+                                                     std::span<const schemas::TableSchema* const> tables,
+                                                     const std::set<std::string>& routed = {});
 
 }  // namespace connectors

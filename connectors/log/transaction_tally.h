@@ -1,9 +1,9 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "schemas/format.h"
-#include <utility>
 
 namespace connectors {
 

@@ -59,10 +59,10 @@ KeyValues key_of(Row row, const schemas::TableSchema& sent) {
 /// A value that is not known counts as unchanged.
 bool changes_record_key(const schemas::TableSchema& shape, const Event& update) {
   return update.before && std::ranges::any_of(shape.record_key, [&](size_t column) {
-    const Cell& before = (*update.before)[column];
-    const Cell& after = (*update.after)[column];
-    return before.known() && after.known() && !is_same_value(shape.columns[column], before, after);
-  });
+           const Cell& before = (*update.before)[column];
+           const Cell& after = (*update.after)[column];
+           return before.known() && after.known() && !is_same_value(shape.columns[column], before, after);
+         });
 }
 
 /// What an update leaves out of the new row is as it was in the old one.
@@ -81,9 +81,9 @@ Result<> ChangeWriter::take(std::string_view message, schemas::Lsn lsn) {
   // The stream describes the table and the partition again before the first insert into that partition.
   const auto* described = std::get_if<Relation>(&parsed);
   const bool may_be_within_move =
-      held_ &&
-      (described != nullptr ? described->oid != held_->relation || *described == bindings_.at(held_->relation).relation
-                            : std::holds_alternative<Ignored>(parsed) || std::holds_alternative<LogicalMessage>(parsed));
+      held_ && (described != nullptr
+                    ? described->oid != held_->relation || *described == bindings_.at(held_->relation).relation
+                    : std::holds_alternative<Ignored>(parsed) || std::holds_alternative<LogicalMessage>(parsed));
   if (!may_be_within_move) WT_TRY(write_held_delete());
   if (const auto* truncate = std::get_if<Truncate>(&parsed)) return write_truncate(*truncate);
   if (const auto* logical = std::get_if<LogicalMessage>(&parsed)) return take_message(*logical);
@@ -289,7 +289,8 @@ Result<> ChangeWriter::write_change(const Route& route, Event event, std::span<C
     if (op == Op::kUpdate) WT_TRY(store_access_.remember(table, new_key_, position, after));
   }
   if (table.progress.first_rows_are_inserts) WT_TRY(insert_first(table, event));
-  if (op == Op::kUpdate && !format.splits_key_changes && (old_key_ != new_key_ || changes_record_key(*route.shape, event)))
+  if (op == Op::kUpdate && !format.splits_key_changes &&
+      (old_key_ != new_key_ || changes_record_key(*route.shape, event)))
     return write_key_change(table, event);
   return write(table, event, event.after ? new_key_ : old_key_);
 }

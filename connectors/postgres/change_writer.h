@@ -4,8 +4,8 @@
 #include "connectors/postgres/copy/old_row_finder.h"
 #include "connectors/postgres/relation_router.h"
 #include "connectors/postgres/wal/stream_position.h"
-#include "schemas/event.h"
 #include "connectors/routing/routed_writer.h"
+#include "schemas/event.h"
 
 namespace connectors::postgres {
 
@@ -22,7 +22,7 @@ class ChangeWriter {
         store_access_(store_access),
         old_rows_(old_rows),
         writer_(writer),
- routed_(routed) {}
+        routed_(routed) {}
 
   /// `lsn` is where the message stands in the WAL. Only some formats show it.
   base::Result<> take(std::string_view message, schemas::Lsn lsn);
@@ -57,7 +57,8 @@ class ChangeWriter {
   /// For a row that an outbox had before it was published.
   base::Result<> take_first_row(std::string_view content, schemas::Position position);
   base::Result<> end_transaction();
-  base::Result<> write_outbox(Route& route, schemas::Op op, schemas::Position position, std::span<schemas::Cell> sent_row);
+  base::Result<> write_outbox(Route& route, schemas::Op op, schemas::Position position,
+                              std::span<schemas::Cell> sent_row);
   /// Leaves in `before_` what the stream says of the old row. False if the change has to be left out.
   base::Result<bool> take_old_row(Binding& binding, const RowChange& change);
   base::Result<> write_held_delete();

@@ -9,7 +9,8 @@ base::Result<> ChangeWriter::write_outbox(Route& route, schemas::Op op, schemas:
                                           std::span<schemas::Cell> sent_row) {
   if (op != schemas::Op::kInsert) return {};
   schemas::Event event = start_event(op, position);
-  const schemas::Row row = event.after.emplace(route.new_rows.changes_nothing() ? sent_row : route.new_rows.apply(sent_row));
+  const schemas::Row row =
+      event.after.emplace(route.new_rows.changes_nothing() ? sent_row : route.new_rows.apply(sent_row));
   WT_ASSIGN(const bool is_routed, routed_.write_outbox(*route.shape, event));
   if (is_routed) return {};
   wal_.after.assign(row.begin(), row.end());
@@ -48,7 +49,8 @@ base::Result<> ChangeWriter::end_transaction() {
   const schemas::WalDetail at_begin{.lsn = begin_lsn_};
   schemas::Event begin = start_event(schemas::Op::kInsert, writer_.position(transaction.commit_lsn, 0));
   begin.wal = &at_begin;
-  return routed_.write_boundaries(begin, start_event(schemas::Op::kInsert, writer_.position(transaction.commit_lsn, 1)));
+  return routed_.write_boundaries(begin,
+                                  start_event(schemas::Op::kInsert, writer_.position(transaction.commit_lsn, 1)));
 }
 
 }  // namespace connectors::postgres

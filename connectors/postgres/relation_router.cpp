@@ -108,7 +108,8 @@ bool RelationRouter::may_expose(const Relation& relation, const Table& table, co
   // A column that no catalog scan saw may also have been generated from a hidden one.
   const size_t hidden = tables_.names().hidden_columns(relation.oid).size();
   const bool may_be_generated = table.progress.fingerprint && table.progress.fingerprint->publishes_generated();
-  return (rules.size() < hidden || (hidden > 0 && may_be_generated)) && std::ranges::any_of(relation.columns, is_unknown);
+  return (rules.size() < hidden || (hidden > 0 && may_be_generated)) &&
+         std::ranges::any_of(relation.columns, is_unknown);
 }
 
 Result<TableSchema> RelationRouter::describe(const Relation& relation, Table& table) {

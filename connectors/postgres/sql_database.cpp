@@ -1,8 +1,8 @@
 #include "connectors/postgres/sql_database.h"
 
+#include "connectors/postgres/catalog/outbox_rows.h"
 #include "connectors/postgres/catalog/server_facts.h"
 #include "connectors/postgres/copy/table_reader.h"
-#include "connectors/postgres/catalog/outbox_rows.h"
 
 namespace connectors::postgres {
 namespace {
@@ -80,7 +80,9 @@ class SqlDatabase final : public SourceDatabase {
     return postgres::sync_publication(connection_, options_, tables);
   }
 
-  Result<> publish_outbox(const TableFacts& table) override { return postgres::publish_outbox(connection_, options_, table); }
+  Result<> publish_outbox(const TableFacts& table) override {
+    return postgres::publish_outbox(connection_, options_, table);
+  }
 
   Result<bool> is_published_by(Oid table, Xid transaction) override {
     return postgres::is_published_by(connection_, options_, table, transaction);

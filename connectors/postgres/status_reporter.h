@@ -5,8 +5,8 @@
 #include "connectors/postgres/copy/copier.h"
 #include "connectors/postgres/delay_finder.h"
 #include "connectors/postgres/wal/stream_position.h"
-#include "connectors/source_status.h"
 #include "connectors/routing/routed_writer.h"
+#include "connectors/source_status.h"
 
 namespace connectors::postgres {
 
@@ -57,7 +57,7 @@ class StatusReporter {
   DelayFinder delays_;
   std::map<Oid, TableSize> sizes_;
   CopyMeter meter_;
-  int64_t routing_checked_at_ = -1;  ///< The catalog's revision.
+  int64_t routing_checked_at_ = -1;          ///< The catalog's revision.
   std::map<std::string, uint64_t> counted_;  ///< Events by topic, as of `counted_at_`.
   base::Instant counted_at_ = base::now();
   base::Instant listed_at_;

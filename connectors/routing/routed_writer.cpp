@@ -1,8 +1,9 @@
 #include "connectors/routing/routed_writer.h"
 
 #include "base/logging/log.h"
-#include "base/text/text.h"
 #include "base/text/command_text.h"
+#include "base/text/text.h"
+#include "stream/event_record.h"
 
 namespace connectors {
 namespace {
@@ -104,8 +105,8 @@ Result<> RoutedWriter::write_boundaries(const Event& begin, const Event& end) {
   return write_encoded(topic, end, id + "-end", encoder_->end(end, id, counts));
 }
 
-Result<> RoutedWriter::write_encoded(const std::string& topic, const Event& event,
-                                     std::string_view id, const schemas::SourceEncoder::Encoded& encoded) {
+Result<> RoutedWriter::write_encoded(const std::string& topic, const Event& event, std::string_view id,
+                                     const schemas::SourceEncoder::Encoded& encoded) {
   const bool is_boundary = topic == spec_.boundary_topic();
   WT_ASSIGN(TableLog* const log, writer_.routed_log(topic, is_boundary ? 1 : spec_.partitions));
   if (log == nullptr) return base::fail("topic {} is a table's", topic).fix("give the source another topic.prefix");
@@ -118,10 +119,7 @@ Result<> RoutedWriter::write_encoded(const std::string& topic, const Event& even
 }
 
 std::string RoutedWriter::transaction_id(const Event& event) const {
-  const schemas::Position& position = event.stamp.position;
-  // A restored database uses LSNs again. The commit time tells them apart.
-  return fmt::format("{}-{:016X}{}-t{}", spec_.name, position.lsn.value,
-                     position.generation > 1 ? fmt::format("-g{}", position.generation) : "", event.commit_ms);
+  return stream::transaction_id(spec_.name, event.stamp.position, event.commit_ms);
 }
 
 void RoutedWriter::warn(std::string warning) {

@@ -37,8 +37,8 @@ class RoutedWriter {
   /// Null, with the `refusal`, if the outbox may not write to that topic.
   base::Result<TableLog*> outbox_log(const OutboxSpec& outbox, const std::string& topic, std::string& refusal);
   bool refuse(const schemas::TableSchema& table, const base::Error& why);
-  base::Result<> write_encoded(const std::string& topic, const schemas::Event& event,
-                               std::string_view id, const schemas::SourceEncoder::Encoded& encoded);
+  base::Result<> write_encoded(const std::string& topic, const schemas::Event& event, std::string_view id,
+                               const schemas::SourceEncoder::Encoded& encoded);
   [[nodiscard]] std::string transaction_id(const schemas::Event& event) const;
   void warn(std::string warning);
 

@@ -1120,6 +1120,10 @@ components:
         table: *maybe_text
         operation: {enum: [insert, update, delete, truncate, copy, null]}
         key: {type: [string, "null"], description: "As in `id=42`. A plain record's is as it was written, or in hex."}
+        transaction:
+          type: object
+          description: "With `per: transaction`"
+          properties: {id: *text, part: *integer, last: *boolean, events: *integer}
         supplement: {type: string, description: "What an event in Debezium's format lacks, or writes differently"}
         topic: *text
         partition: *integer

@@ -56,7 +56,7 @@ struct Delivery {
   bool deferred = false;  ///< A cooldown has held it back, so its record counts as finished already.
   base::Instant read_at;
   std::string row_id;  ///< For a cooldown: tells a table's row whatever the table and its key's columns are called.
-  bool shares_key = false;  ///< Other rows can have its key, since its table has a `key` of other columns.
+  bool shares_key = false;           ///< Other rows can have its key, since its table has a `key` of other columns.
   std::optional<int64_t> commit_ms;  ///< Of a change, unless it was copied or is a dead letter.
   /// While this is set, the delivery waits for its lookups and has no content yet.
   std::shared_ptr<LookupRequest> lookup;

@@ -15,8 +15,9 @@ struct HookFilter {
   std::vector<schemas::Op> ops;  ///< Empty for all but read.
   std::optional<rules::Rule> where;
   std::optional<rules::Rule> becomes;
-  bool initial = false;   ///< Rows of the first copy count too.
-  bool resolves = false;  ///< An update that ends `becomes` is sent too.
+  bool initial = false;                   ///< Rows of the first copy count too.
+  bool resolves = false;                  ///< An update that ends `becomes` is sent too.
+  bool needs_whole_transactions = false;  ///< So a change that it does not take can be a gap too.
 };
 
 struct HookBatch {

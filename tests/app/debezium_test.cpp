@@ -148,7 +148,8 @@ TEST(FromDebezium, RefusesAConnectorWhoseRecordsWaltideWouldWriteOtherwise) {
 
 Translation translate_router(const std::string& more) {
   return translate(R"("database.dbname": "shop", "transforms": "o",
-    "transforms.o.type": "io.debezium.transforms.outbox.EventRouter", )" + more);
+    "transforms.o.type": "io.debezium.transforms.outbox.EventRouter", )" +
+                   more);
 }
 
 TEST(FromDebezium, TranslatesTheOutboxRouter) {
@@ -183,7 +184,8 @@ TEST(FromDebezium, FindsTheOutboxByItsPredicateOrAsksForIt) {
 }
 
 TEST(FromDebezium, TranslatesKeysMessagesAndTransactions) {
-  const Translation translation = translate(R"("database.dbname": "shop", "table.include.list": "public.items,public.orders",
+  const Translation translation =
+      translate(R"("database.dbname": "shop", "table.include.list": "public.items,public.orders",
     "message.key.columns": "public.items:order_id,line;public.other:code", "provide.transaction.metadata": true,
     "message.prefix.include.list": "orders,audit.*")");
   const connectors::SourceSpec spec = must(pipeline_of(translation.pipeline_file)).sources.at(0).spec;

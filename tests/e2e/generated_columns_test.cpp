@@ -8,8 +8,9 @@ namespace {
 class GeneratedColumns : public HookRig {
  protected:
   GeneratedColumns() {
-    source("create table lines (id int primary key, total int generated always as (price * quantity) stored, "
-           "price int, quantity int); insert into lines values (1, default, 2, 3)");
+    source(
+        "create table lines (id int primary key, total int generated always as (price * quantity) stored, "
+        "price int, quantity int); insert into lines values (1, default, 2, 3)");
   }
 
   const bool is_published = source("show server_version_num").number(0, 0) >= 180000;
@@ -28,7 +29,8 @@ TEST_F(GeneratedColumns, AreInEventsWherePostgresPublishesThemAndAReplicaStillCo
   EXPECT_EQ(received("total"), is_published ? std::vector<std::string>({"r 1 6", "u 1 8", "c 2 25"})
                                             : std::vector<std::string>({"r 1 ", "u 1 ", "c 2 "}));
   EXPECT_EQ(must(base::Json::parse(endpoint.accepted().at(1)))["before"]["total"].text(), is_published ? "6" : "");
-  EXPECT_EQ(target.value("select count(*) from pg_attribute where attrelid = 'lines'::regclass and attgenerated = 's'"), "2");
+  EXPECT_EQ(target.value("select count(*) from pg_attribute where attrelid = 'lines'::regclass and attgenerated = 's'"),
+            "2");
   node.await_state("shop", "streaming");
   drain("lite");
   for (const char* sink : {"replica", "lite"}) {

@@ -116,6 +116,9 @@ TEST_F(HookTransactions, FollowsNewAndRenamedTablesAndWaitsWhenNoTableFits) {
   start();
   source("create table refunds (id int primary key, status text); insert into refunds values (1, 'open'), (2, 'open')");
   await_requests(2);
+  EXPECT_TRUE(
+      eventually([&] { return node.status_of("hook")["gaps"].dump().contains("apart from the transactions"); }));
+  EXPECT_EQ(command({"gap", "accept", "hook", node.status_of("hook")["gaps"].items().at(0)["id"].text()}).status, 0);
   source(
       "insert into items values (1); alter table orders rename to sales; insert into sales values (1, 'new'); insert "
       "into refunds values (3)");

@@ -1,9 +1,9 @@
+#include <numeric>
 #include <set>
 
 #include "tests/e2e/hook_rig.h"
 #include "tests/support/clients.h"
 #include "tests/support/records.h"
-#include <numeric>
 
 namespace e2e {
 namespace {
@@ -83,7 +83,8 @@ TEST_F(Outbox, ARowThatNamesNoTopicGoesToTheTablesOwnAndHoldsBackNoOther) {
   source_keys = ", outbox: {table: outbox, topic: '{{ aggregatetype }}', max_topics: 2, headers: {eventType: type}}";
   start();
   int number = 0;
-  for (const char* type : {"null", "'a b'", "'_waltide.control'", "'shop.public.heartbeat'", "'a'", "'b'", "'c'", "'a'"})
+  for (const char* type :
+       {"null", "'a b'", "'_waltide.control'", "'shop.public.heartbeat'", "'a'", "'b'", "'c'", "'a'"})
     source(event_sql(type, "7", ++number));
 
   EXPECT_THAT(numbers("a"), ElementsAre(5, 8));
@@ -138,10 +139,12 @@ TEST_F(Outbox, ThroughKillsEachEventIsLoggedOnceAndInOrderForItsAggregate) {
   }
   EXPECT_EQ(seen.size(), kRounds * kEach);
   int64_t expected = 0;
-  for (const RawRecord& record : records("shop.message")) ASSERT_EQ(record.json()["content"].text(), std::to_string(++expected));
+  for (const RawRecord& record : records("shop.message"))
+    ASSERT_EQ(record.json()["content"].text(), std::to_string(++expected));
   EXPECT_EQ(expected, kRounds * kEach);
   int64_t counted = 0;
-  for (const RawRecord& record : records("shop.transaction")) counted += record.json()["topics"]["shop.message"].integer();
+  for (const RawRecord& record : records("shop.transaction"))
+    counted += record.json()["topics"]["shop.message"].integer();
   EXPECT_EQ(counted, kRounds * kEach);
 
   drain("hook");
@@ -160,7 +163,9 @@ TEST_F(Outbox, ANewOutboxsFirstRowsComeOnceAndBeforeItsLaterOnes) {
   start();
   source(kCreateOutbox + std::string(";") + event_sql("'order'", "7", 1));
   int last = 1;
-  const auto is_published = [&] { return !source("select from pg_publication_tables where tablename = 'outbox'").empty(); };
+  const auto is_published = [&] {
+    return !source("select from pg_publication_tables where tablename = 'outbox'").empty();
+  };
   while (!is_published()) add(++last);
   for (const int end = last + 20; last < end;) add(++last);
   source(fmt::format(R"(set role guest; select pg_logical_emit_message(true, 'waltide.outbox',
@@ -232,7 +237,8 @@ TEST_F(Outbox, OnlyTransactionalMessagesOfTheListedPrefixesAreCaptured) {
   set_hook("from: 'topic:shop.message', where: \"prefix = 'orders'\"", ", body: '{{ content::jsonb }}'");
   start();
   const auto emit = [&](const std::string& arguments) { return "select pg_logical_emit_message(" + arguments + ");"; };
-  source(emit(R"(true, 'orders', '{"n": 1}')") + emit("true, 'other', 'x'") + emit(R"(true, 'audit.a', '\xff00'::bytea)"));
+  source(emit(R"(true, 'orders', '{"n": 1}')") + emit("true, 'other', 'x'") +
+         emit(R"(true, 'audit.a', '\xff00'::bytea)"));
   source("begin;" + emit(R"(true, 'orders', '{"n": 2}')") + emit(R"(false, 'orders', '{"n": 3}')") + "rollback");
   source(emit("true, 'waltide', ''") + emit(R"(true, 'orders', '{"n": 4}')"));
 
@@ -243,12 +249,30 @@ TEST_F(Outbox, OnlyTransactionalMessagesOfTheListedPrefixesAreCaptured) {
                                       {R"({"prefix":"audit.a"})", {"/wA="}}}));
   ASSERT_TRUE(eventually([&] { return endpoint.accepted().size() == 2; }));
   EXPECT_EQ(must(base::Json::parse(endpoint.accepted().at(1)))["n"].integer(), 4);
-  EXPECT_THAT(endpoint.requests().at(0).header("webhook-id"), testing::MatchesRegex("shop-[0-9A-F]{16}-t[0-9]+-m1"));
-  EXPECT_TRUE(eventually([&] { return node.status_of("shop")["warnings"].dump().contains("prefix orders were left out"); }));
+  EXPECT_THAT(endpoint.requests().at(0).header("webhook-id"), testing::MatchesRegex("shop-[0-9A-F]{16}-tx-t[0-9]+-m1"));
+  EXPECT_TRUE(
+      eventually([&] { return node.status_of("shop")["warnings"].dump().contains("prefix orders were left out"); }));
+}
+
+TEST_F(Outbox, AHookLooksUpWhatAnEventNamesAlsoFromAFileWithoutASource) {
+  source(kCreateOutbox + std::string("; create table orders (id int primary key, total int)"));
+  const std::string lookup =
+      "from: 'topic:outbox.event.order', lookups: {bill: {sql: 'select total from orders where id = {{ n }}'";
+  set_hook(lookup + "}}", ", body: '{{ lookup.bill.total }}'");
+  start();
+  source("insert into orders values (1, 40);" + event_sql("'order'", "1", 1));
+  ASSERT_TRUE(eventually([&] { return !endpoint.accepted().empty(); }));
+  EXPECT_THAT(endpoint.accepted(), ElementsAre("40"));
+
+  const std::string alone = fmt::format("sinks: {{hook: {{{}, postgres: '{}'}}}}, webhook: '{}'}}}}", lookup,
+                                        server->url("postgres"), endpoint.url());
+  EXPECT_THAT(support::run_waltide({"check", node.write_pipeline(alone, "alone.yaml")}).output,
+              HasSubstr(R"(relation "orders" does not exist)"));
 }
 
 TEST_F(Outbox, BoundariesCountEachTopicsRecords) {
-  source("create table orders (id int primary key); create table items (id int primary key); create table other (n int)");
+  source(
+      "create table orders (id int primary key); create table items (id int primary key); create table other (n int)");
   source_keys = ", transactions: true, exclude_tables: other";
   start();
   source("insert into other values (1)");
@@ -261,7 +285,9 @@ TEST_F(Outbox, BoundariesCountEachTopicsRecords) {
   EXPECT_EQ(end["event_count"].integer(), 5);
   EXPECT_EQ(end["topics"].dump(), R"({"shop.public.orders":1,"shop.public.items":4})");
   const std::vector<RawRecord> items = records("shop.public.items");
-  EXPECT_EQ(std::ranges::count(items, end["source"]["lsn"], [](const RawRecord& item) { return item.json()["source"]["lsn"]; }), 4);
+  EXPECT_EQ(std::ranges::count(items, end["source"]["lsn"],
+                               [](const RawRecord& item) { return item.json()["source"]["lsn"]; }),
+            4);
 }
 
 }  // namespace

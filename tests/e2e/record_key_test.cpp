@@ -37,7 +37,8 @@ TEST_F(RecordKey, ATablesEventsShareAPartitionAndAnOrderByIt) {
                                       {R"({"order_no":11})", "c1 "}}));
 
   source("alter table items drop order_no");
-  EXPECT_TRUE(eventually([&] { return node.status_of("shop")["warnings"].dump().contains("`key` names column order_id"); }));
+  EXPECT_TRUE(
+      eventually([&] { return node.status_of("shop")["warnings"].dump().contains("`key` names column order_id"); }));
 }
 
 TEST_F(RecordKey, ACooldownIsForEachRowAndNotForItsKey) {
@@ -75,7 +76,8 @@ TEST_F(RecordKey, AParallelReplicaStaysEqualThroughKillsInACopyAndInRandomChange
           fmt::format("delete from items where id = {}", id),
           fmt::format("update items set order_id = nullif({}, 0) where id = {}", order, id),
           fmt::format("update items set quantity = quantity + 1 where order_id = {} and id < 20", order),
-          fmt::format("update items set id = {0} where id = {1} and not exists (select from items where id = {0})", order, id)};
+          fmt::format("update items set id = {0} where id = {1} and not exists (select from items where id = {0})",
+                      order, id)};
       source(statements.at(random() % statements.size()));
     }
     if (round > 0) sync();

@@ -101,7 +101,8 @@ void Command::login_options() {
 }
 
 Command make_grammar() {
-  Command root{"waltide", "Waltide captures PostgreSQL's changes and delivers them to databases, webhooks and Slack.",
+  Command root{"waltide",
+               "Waltide captures PostgreSQL's changes and delivers them to databases, webhooks, Slack and email.",
                "run shop.yaml"};
   for (const auto add_family : kFamilies) add_family(root);
   return root;

@@ -10,6 +10,7 @@
 #include "app/pipeline/pipeline_file.h"
 #include "base/postgres/connection.h"
 #include "base/text/json.h"
+#include "sinks/hook/kind/checks.h"
 #include "sinks/hook/kind/kind.h"
 
 namespace app {
@@ -34,6 +35,8 @@ std::vector<Finding> check_databases(const Pipeline& pipeline) {
     if (!hook->options().lookups.empty() && !pipeline.sources.empty()) continue;
     if (const Result<> reached = hook->check_endpoint({}); !reached)
       all.push_back({Severity::kProblem, "sink " + sink.spec.name, reached.error()});
+    for (const sinks::Finding& finding : sinks::hook::check_lookups_alone(hook->options()))
+      all.push_back({finding.severity, "sink " + sink.spec.name, finding.error});
   }
   return all;
 }

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "app/pipeline/from_debezium/outbox_router.h"
 #include "app/pipeline/from_debezium/regex_globs.h"
 #include "app/pipeline/pipeline.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
 #include "schemas/formats/debezium/keys.h"
-#include "app/pipeline/from_debezium/outbox_router.h"
 
 namespace app {
 namespace {
@@ -43,7 +43,7 @@ constexpr std::string_view kChangeRecords[] = {"transforms",
                                                "converters",
                                                "post.processors",
                                                "topic.transaction",
- "transaction.metadata.factory",
+                                               "transaction.metadata.factory",
                                                "topic.naming.strategy",
                                                "topic.delimiter",
                                                "field.name.adjustment.mode",
@@ -233,7 +233,8 @@ class Translator : ConnectorSettings {
         for (const std::string& table : tables.empty() ? Texts{"*"} : tables) {
           const bool is_within = base::matches_glob(table, pattern);
           if (!is_within && !base::matches_glob(pattern, table)) continue;
-          line(fmt::format("  - {}: {{key: [{}]}}", yaml_value(is_within ? pattern : table), base::join(*columns, ", ")));
+          line(fmt::format("  - {}: {{key: [{}]}}", yaml_value(is_within ? pattern : table),
+                           base::join(*columns, ", ")));
         }
       }
     }

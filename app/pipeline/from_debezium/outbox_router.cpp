@@ -65,7 +65,8 @@ class RouterTranslator {
 
   void add_topic() {
     constexpr std::string_view kValue = "${routedByValue}";
-    if (take("route.topic.regex").value_or("(?<routedByValue>.*)") != "(?<routedByValue>.*)") refuse("route.topic.regex");
+    if (take("route.topic.regex").value_or("(?<routedByValue>.*)") != "(?<routedByValue>.*)")
+      refuse("route.topic.regex");
     const std::optional<std::string> column = take("route.by.field");
     const std::optional<std::string> given = take("route.topic.replacement");
     if (!column && !given) return;
@@ -83,7 +84,8 @@ class RouterTranslator {
     for (const std::string_view placement : base::split(placements, ',')) {
       const std::vector<std::string_view> parts = base::split(base::trim(placement), ':');
       if (base::trim(placement).empty()) continue;
-      if (parts.size() < 2 || parts[1] != "header") return refuse("table.fields.additional.placement other than header");
+      if (parts.size() < 2 || parts[1] != "header")
+        return refuse("table.fields.additional.placement other than header");
       headers.push_back(fmt::format("{}: {}", yaml_value(parts[parts.size() > 2 ? 2 : 0]), yaml_value(parts[0])));
     }
     if (!headers.empty()) add("headers", fmt::format("{{{}}}", base::join(headers, ", ")));
@@ -98,8 +100,8 @@ class RouterTranslator {
     const std::string name = value_of(key);
     const bool is_json = name.empty() || name.ends_with(".JsonConverter");
     const bool has_schema = name.empty() || base::to_lower(value_of(key + ".schemas.enable")) != "false";
-    const bool is_raw =
-        name.ends_with(".StringConverter") || name.ends_with(".ByteArrayConverter") || name.ends_with(".BinaryDataConverter");
+    const bool is_raw = name.ends_with(".StringConverter") || name.ends_with(".ByteArrayConverter") ||
+                        name.ends_with(".BinaryDataConverter");
     if (!is_json && !is_raw) return settings_.incompatible.push_back(key + " other than JSON, a string or bytes");
     if (expands && (is_raw || has_schema)) return refuse("table.expand.json.payload with other than plain JSON");
     if (expands) {

@@ -128,28 +128,6 @@ Result<Rows> ask_about_tables(Connection& connection, base::pg::Statement query,
   return is_about_one ? connection.run_prepared(std::move(query)) : connection.run(query.sql, query.parameters);
 }
 
-Result<CatalogNames> read_names(Connection& connection, const SourceSpec& spec) {
-  WT_ASSIGN(const Rows database, connection.run(kDatabaseQuery));
-  const std::vector<std::string> extension_schemas = json_texts(database, 0, 2);
-  CatalogNames names{.database = database.text(0, 0),
-                     .lsn = schemas::parse_lsn(database.view(0, 1)).value_or(schemas::Lsn()),
-                     .extension_schemas = {extension_schemas.begin(), extension_schemas.end()}};
-  WT_ASSIGN(const Rows rows,
-            connection.run(kNamesQuery, {spec.column_rules.empty() && spec.exclude_tables.empty() ? "f" : "t"}));
-  for (int row = 0; row < rows.size(); ++row) {
-    CatalogNames::Table table{
-        static_cast<Oid>(rows.number(row, 0)), {rows.text(row, 1), rows.text(row, 2)}, rows.flag(row, 3)};
-    table.is_parent = rows.flag(row, 6);
-    for (const std::string& oid : json_texts(rows, row, 4))
-      table.parents.push_back(base::parse_number<Oid>(oid).value_or(0));
-    const base::Json columns = base::Json::parse(rows.view(row, 5)).value_or(base::Json());
-    for (size_t at = 0; at < columns.keys().size(); ++at)
-      table.columns[base::parse_number<int32_t>(columns.keys()[at]).value_or(0)] = columns.items()[at].text();
-    names.tables.push_back(std::move(table));
-  }
-  return names;
-}
-
 Result<std::vector<Listing>> list_tables(Connection& connection, const Options& options, Oid only) {
   constexpr Oid kFirstOfUsers = 16384;
   const std::string first = std::to_string(only == 0 ? kFirstOfUsers : only);
@@ -210,7 +188,8 @@ void find_rules(const std::map<Oid, Listing*>& by_oid, const Rows& rows, const S
     return dependent.starts_with(kExpression) && hidden_dependents.contains(dependent);
   };
   for (int row = 0; row < rows.size(); ++row) {
-    if (is_published_generated(listing_of(row), rows, row) && std::ranges::any_of(json_texts(rows, row, 9), reads_hidden))
+    if (is_published_generated(listing_of(row), rows, row) &&
+        std::ranges::any_of(json_texts(rows, row, 9), reads_hidden))
       listing_of(row).facts.rules.try_emplace(rows.text(row, 2));
   }
 }
@@ -325,6 +304,28 @@ Result<CatalogScan> read_scan(Connection& connection, const Options& options, Na
 }
 
 }  // namespace
+
+Result<CatalogNames> read_names(Connection& connection, const SourceSpec& spec) {
+  WT_ASSIGN(const Rows database, connection.run(kDatabaseQuery));
+  const std::vector<std::string> extension_schemas = json_texts(database, 0, 2);
+  CatalogNames names{.database = database.text(0, 0),
+                     .lsn = schemas::parse_lsn(database.view(0, 1)).value_or(schemas::Lsn()),
+                     .extension_schemas = {extension_schemas.begin(), extension_schemas.end()}};
+  WT_ASSIGN(const Rows rows,
+            connection.run(kNamesQuery, {spec.column_rules.empty() && spec.exclude_tables.empty() ? "f" : "t"}));
+  for (int row = 0; row < rows.size(); ++row) {
+    CatalogNames::Table table{
+        static_cast<Oid>(rows.number(row, 0)), {rows.text(row, 1), rows.text(row, 2)}, rows.flag(row, 3)};
+    table.is_parent = rows.flag(row, 6);
+    for (const std::string& oid : json_texts(rows, row, 4))
+      table.parents.push_back(base::parse_number<Oid>(oid).value_or(0));
+    const base::Json columns = base::Json::parse(rows.view(row, 5)).value_or(base::Json());
+    for (size_t at = 0; at < columns.keys().size(); ++at)
+      table.columns[base::parse_number<int32_t>(columns.keys()[at]).value_or(0)] = columns.items()[at].text();
+    names.tables.push_back(std::move(table));
+  }
+  return names;
+}
 
 Result<> check_table_count(size_t selected) {
   if (selected <= kMaxTables) return {};

@@ -54,6 +54,9 @@ struct CatalogScan {
   std::string digest;  ///< The CatalogDigest's text under the scan's own snapshot.
 };
 
+/// It has the tables' columns only if the source hides something.
+base::Result<CatalogNames> read_names(base::pg::Connection& connection, const SourceSpec& spec);
+
 /// Reads the catalog in a transaction of its own, and adds what it finds to `names`. The expressions of a table that
 /// DDL has locked are left empty.
 base::Result<CatalogScan> scan_catalog(base::pg::Connection& connection, const Options& options, NameHistory names);

@@ -22,8 +22,8 @@ struct ColumnFingerprint {
   /// The labels of the enums that it uses, each as its OID and the transaction that wrote it, and the shapes of its
   /// composite types.
   std::vector<std::string> labels;
-  bool in_key = false;  ///< True for every column of a table without a key.
-  bool generated = false;  ///< And not published. One that is counts as an ordinary column.
+  bool in_key = false;             ///< True for every column of a table without a key.
+  bool generated = false;          ///< And not published. One that is counts as an ordinary column.
   bool has_missing_value = false;  ///< It gave the existing rows a value when it was added.
   /// Identifies its default, and the indexes and constraints on it. ALTER COLUMN TYPE makes each of them anew.
   std::vector<std::string> dependents;

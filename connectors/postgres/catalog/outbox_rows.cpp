@@ -1,9 +1,9 @@
 #include "connectors/postgres/catalog/outbox_rows.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/text/text.h"
-#include <algorithm>
 
 namespace connectors::postgres {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/text/json.h"
 #include "connectors/postgres/catalog/catalog.h"
 #include "schemas/value.h"
-#include "base/text/json.h"
 
 /// The rows that a new outbox has before it is published are in no stream, and a copy would bring them late, among rows
 /// that the stream has had. So the transaction that publishes the table also emits each of them as a logical message.
@@ -16,7 +16,8 @@ base::Result<> publish_outbox(base::pg::Connection& connection, const Options& o
 
 /// Whether that transaction has added the table to the publication. Any role can emit a message with any prefix, so
 /// only then do its messages count.
-base::Result<bool> is_published_by(base::pg::Connection& connection, const Options& options, Oid table, Xid transaction);
+base::Result<bool> is_published_by(base::pg::Connection& connection, const Options& options, Oid table,
+                                   Xid transaction);
 
 /// The content of such a message.
 class OutboxRow {

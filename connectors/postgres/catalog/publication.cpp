@@ -149,8 +149,9 @@ Result<> own_publication(Connection& connection, const PublicationState& state, 
       state.owner && state.owner->cluster_id == options.owner.cluster_id && state.source == options.spec.name;
   const bool is_current = recorded && *state.owner == options.owner && state.tables == options.spec.tables;
   if (state.exists && (!state.owner || is_current)) return {};
-  const std::string create = fmt::format("create publication {} with ({}, publish_via_partition_root = true{}); ",
-                                         quote_name(options.publication), kAllOperations, generated_columns_option(connection));
+  const std::string create =
+      fmt::format("create publication {} with ({}, publish_via_partition_root = true{}); ",
+                  quote_name(options.publication), kAllOperations, generated_columns_option(connection));
   const Result<Rows> done = connection.run((state.exists ? "" : create) + comment_sql(options, state.names));
   // A source can run on a publication that has been given to another role.
   if (!done && recorded && connection.sqlstate() == "42501") return {};

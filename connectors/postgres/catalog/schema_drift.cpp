@@ -83,7 +83,8 @@ Drift compare_shapes(const TableSchema& from, const TableSchema& to) {
 
 bool respells_keys(const TableSchema& from, const TableSchema& to) {
   // Some formats write the key's types beside its values.
-  return identity_columns(from) != identity_columns(to) || record_key_of(from) != record_key_of(to) || (to.keyless() && from.types != to.types);
+  return identity_columns(from) != identity_columns(to) || record_key_of(from) != record_key_of(to) ||
+         (to.keyless() && from.types != to.types);
 }
 
 bool take_labels(TableSchema& shape, const TableSchema& other, std::string_view except) {

@@ -68,7 +68,9 @@ void check_generated_identity(TableFacts& table, const base::Json& members) {
   for (const base::Json& member : members.items()) {
     const std::vector<std::string> key = member["key"].texts();
     for (const schemas::GeneratedColumn& column : table.schema.generated) {
-      if (table.problem || column.is_published || (!member["full"].boolean() && std::ranges::count(key, column.name) == 0)) continue;
+      if (table.problem || column.is_published ||
+          (!member["full"].boolean() && std::ranges::count(key, column.name) == 0))
+        continue;
       table.problem = {base::fail("the replica identity of table {} takes in generated column {}, so publishing it "
                                   "would make its updates and deletes fail",
                                   member["name"].text(), column.name)
@@ -201,7 +203,8 @@ void check_table(TableFacts& table, const TableCatalogInfo& info, int server_ver
   const bool strict = server_version >= kStrictIdentityVersion;
   if (strict) check_generated_identity(table, info.members);
   resolve_identity(table, info.members);
-  if (strict && !std::ranges::all_of(table.schema.generated, &schemas::GeneratedColumn::is_published)) forgo_full_identity(table);
+  if (strict && !std::ranges::all_of(table.schema.generated, &schemas::GeneratedColumn::is_published))
+    forgo_full_identity(table);
   if (!table.problem) table.problem = unlogged ? unlogged : access_problem(table, info);
 }
 

@@ -22,7 +22,8 @@ constexpr size_t kMaxSnapshots = 3;
 bool OldRowFinder::is_wanted(const Table& table) const {
   if (!table.lacks_old_rows()) return false;
   // The key of a delete's record is in its old row.
-  return !table.facts->logged.record_key.empty() || std::ranges::any_of(table.facts->schema.all_names(), [&](const auto& name) {
+  return !table.facts->logged.record_key.empty() ||
+         std::ranges::any_of(table.facts->schema.all_names(), [&](const auto& name) {
            return std::ranges::any_of(patterns_,
                                       [&](const auto& pattern) { return base::matches_glob(pattern, name.text()); });
          });

@@ -108,7 +108,8 @@ std::vector<std::string> grant_statements(const MissingRights& missing, const Se
 }
 
 /// `found` has the publication's quoted name, and its publish_via_partition_root.
-std::vector<std::string> publishing_statements(const MissingRights& missing, const Rows& found, std::string_view more_options) {
+std::vector<std::string> publishing_statements(const MissingRights& missing, const Rows& found,
+                                               std::string_view more_options) {
   std::vector<std::string> statements = missing.identity_sql;
   const std::string_view name = found.view(0, 0);
   const std::string tables = name_list(missing.unpublished);
@@ -145,7 +146,8 @@ Result<std::optional<AdminSetup>> plan_admin_setup(base::pg::Connection& connect
     if (!rights.is_null(row, 0)) note_table(missing, tables[row], rights, row, server);
   }
   std::vector<std::string> statements = grant_statements(missing, server);
-  std::ranges::move(publishing_statements(missing, found, generated_columns_option(connection)), std::back_inserter(statements));
+  std::ranges::move(publishing_statements(missing, found, generated_columns_option(connection)),
+                    std::back_inserter(statements));
   if (statements.empty()) return std::optional<AdminSetup>();
 
   AdminSetup setup{base::fail("role {} owns none of the tables, and lacks what it needs to capture them", server.role)

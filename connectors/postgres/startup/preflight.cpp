@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/slot/slot.h"
 #include "schemas/evolution.h"
-#include <set>
 
 namespace connectors::postgres {
 namespace {
@@ -55,10 +55,12 @@ Result<> inspect_routing(Connection& connection, const Options& options, Inspect
       if (logged.oid == table.schema.oid) schemas::add_names_from(logged, table.logged);
     }
     options.spec.set_routing(table.logged);
-    if (const Result<> fits = options.spec.check_routing(table.logged); !fits) inspection.blockers.push_back(fits.error());
+    if (const Result<> fits = options.spec.check_routing(table.logged); !fits)
+      inspection.blockers.push_back(fits.error());
     if (!table.logged.is_outbox || inspection.has_slot || table.problem) continue;
     const std::string name = base::pg::quote_name(table.schema.name.schema, table.schema.name.table);
-    const Result<Rows> rows = connection.run(fmt::format("set local lock_timeout = '200ms'; select from {} limit 1", name));
+    const Result<Rows> rows =
+        connection.run(fmt::format("set local lock_timeout = '200ms'; select from {} limit 1", name));
     if (!rows && connection.sqlstate().empty()) return base::Failure(rows.error());
     if (!rows || rows->empty()) continue;
     inspection.warnings.push_back(

@@ -36,7 +36,8 @@ Result<ResumeDecision> check_continuity(const SlotRecoveryContext& context, cons
 
 Result<> record_loss(const stream::Client& client, const Options& options, LogWriter& writer,
                      const stream::Origin& origin, const LastTransaction& last, const std::string& reason) {
-  stream::Gap gap{.from_ms = last.unix_ms, .to_ms = base::unix_ms(), .reason = reason, .topics = options.spec.routed_topics()};
+  stream::Gap gap{
+      .from_ms = last.unix_ms, .to_ms = base::unix_ms(), .reason = reason, .topics = options.spec.routed_topics()};
   for (const schemas::TableSchema* table : writer.schemas().tables()) {
     if (options.spec.selects(table->name, table->ancestors)) gap.add(*table);
   }

@@ -2,14 +2,18 @@
 
 #include "base/logging/log.h"
 #include "base/text/encoding.h"
-#include "connectors/postgres/catalog/sizes.h"
 #include "connectors/log/gaps.h"
+#include "connectors/postgres/catalog/sizes.h"
 
 namespace connectors::postgres {
 
 using base::Result;
 
 namespace {
+
+/// For the gap that only hooks with `per: transaction` have. A node of release 0.1.0 goes by this, and few hooks take
+/// it.
+constexpr const char* kFirstRowOps = "r";
 
 /// Whether it was a partition of a captured table, whose events have had its rows.
 bool was_partition(const Table& table, const std::map<schemas::TableName, Table>& tables) {
@@ -67,8 +71,11 @@ Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatab
     }
     created.push_back({name});
     if (blank) continue;
-    if (table.facts->logged.is_outbox && !(publish && table.facts->owned))
+    if (!table.facts->logged.is_outbox) {
+      add_gap(kFirstRowOps, "the table was new, and its first rows come apart from the transactions that wrote them");
+    } else if (!publish || !table.facts->owned) {
       add_gap("c", "the outbox was new, and had rows before an administrator published it");
+    }
     WT_ASSIGN(const ChangeCounts counts, database.count_changes(schema.oid));
     const UnpublishedChanges unpublished(since_ms, base::now());
     const std::string ops = unpublished.missed_ops(counts);
@@ -81,6 +88,7 @@ Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatab
   // The gaps go first, so that after a crash in between they are found again.
   for (auto& [ops, gap] : gaps) {
     gap.to_ms = base::unix_ms();
+    gap.only_transactions = ops == kFirstRowOps;
     WT_TRY(write_gap(client_, spec_, base::random_hex(8), gap));
   }
   if (inventory != last_) WT_TRY(stream::write_inventory(client_, spec_.name, inventory));

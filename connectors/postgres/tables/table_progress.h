@@ -94,7 +94,7 @@ struct TableProgress {
   bool skipped_copy = false;               ///< The rows that existed at the first start were left out on purpose.
   bool first_rows_are_inserts = false;     ///< It is a new table, whose first copy has not ended.
   bool is_early = false;                   ///< As in schemas::Stamp: its first copy has no snapshot for old rows yet.
-  bool is_outbox = false;  ///< No row of it is ever read.
+  bool is_outbox = false;                  ///< No row of it is ever read.
   int64_t requests_seen = 0;   ///< Requests for a copy below this offset of the control topic have been met.
   int64_t backfills_seen = 0;  ///< Likewise for backfills, which have been queued.
   int64_t out_since_ms = 0;    ///< When it was last seen in the publication, if it is out.

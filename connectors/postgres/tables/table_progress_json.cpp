@@ -161,7 +161,7 @@ TableProgress TableProgress::from_json(const Json& json, std::span<const std::st
                          .skipped_copy = json["skipped_copy"].boolean(),
                          .first_rows_are_inserts = json["first_rows_are_inserts"].boolean(),
                          .is_early = json["early"].boolean(),
-.is_outbox = json["outbox"].boolean(),
+                         .is_outbox = json["outbox"].boolean(),
                          .requests_seen = json["requests_seen"].integer(),
                          .out_since_ms = json["out_since_ms"].integer()};
   std::ranges::transform(json["rewrites"].items(), std::back_inserter(progress.rewrites), decode_rewrite);

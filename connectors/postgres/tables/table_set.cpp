@@ -4,10 +4,10 @@
 
 #include "base/logging/log.h"
 #include "base/text/encoding.h"
+#include "connectors/log/gaps.h"
 #include "connectors/postgres/catalog/schema_drift.h"
 #include "connectors/postgres/tables/name_store.h"
 #include "stream/backfills.h"
-#include "connectors/log/gaps.h"
 
 namespace connectors::postgres {
 namespace {

@@ -392,7 +392,8 @@ Result<> TableSet::follow(Table& table) {
 
 Result<> TableSet::follow_store(Table& table) {
   // At replica identity FULL, which every keyless table has, the stream itself brings the old rows.
-  const bool is_wanted = setting_.store != nullptr && table.capturable() && !table.facts->schema.has_old_rows && !table.progress.is_outbox;
+  const bool is_wanted =
+      setting_.store != nullptr && table.capturable() && !table.facts->schema.has_old_rows && !table.progress.is_outbox;
   TableProgress& progress = table.progress;
   RowStoreState& row_store = progress.row_store;
   if (row_store.store == (is_wanted ? setting_.store->id() : "")) return {};

@@ -194,8 +194,9 @@ Json source_schema() {
 
 Json transaction_schema() {
   const Json count = plain("int64", false);
-  return named(structure({{"id", plain("string", false)}, {"total_order", count}, {"data_collection_order", count}}, true),
-               "event.block");
+  return named(
+      structure({{"id", plain("string", false)}, {"total_order", count}, {"data_collection_order", count}}, true),
+      "event.block");
 }
 
 }  // namespace
@@ -205,7 +206,9 @@ Json value_schema(const Type& type, const Format& format, bool optional) {
   return array_of(scalar_schema(type, format, type.kind != Kind::kEnum && type.kind != Kind::kUnknown), optional);
 }
 
-Json key_schema(const TableSchema& table, const Format& format) { return row_schema(table, format, table.record_key_columns(), true); }
+Json key_schema(const TableSchema& table, const Format& format) {
+  return row_schema(table, format, table.record_key_columns(), true);
+}
 
 Json field_schema(const Field& field, const Format& format) {
   Json schema = value_schema(field.type, format, field.optional);
@@ -222,7 +225,7 @@ RecordSchemas message_schemas(const Format& format) {
                            {"ts_ms", plain("int64", true)},
                            {"source", source_schema()},
                            {"transaction", transaction_schema()},
- {"message", named(structure({prefix, {"content", content}}, false), name)}},
+                           {"message", named(structure({prefix, {"content", content}}, false), name)}},
                           false),
                 name + "Value")};
 }

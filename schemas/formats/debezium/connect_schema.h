@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/text/json.h"
+#include "schemas/formats/debezium/fields.h"
 #include "schemas/formats/debezium/format.h"
 #include "schemas/formats/debezium/types.h"
-#include "schemas/formats/debezium/fields.h"
 
 /// The schemas that Kafka Connect's JSON converter puts beside a key or a value.
 namespace schemas::debezium {

@@ -3,10 +3,10 @@
 #include <functional>
 
 #include "schemas/event.h"
+#include "schemas/formats/debezium/envelope.h"
 #include "schemas/formats/debezium/fields.h"
 #include "schemas/formats/waltide/event_encoder.h"
 #include "schemas/record.h"
-#include "schemas/formats/debezium/envelope.h"
 
 namespace schemas::debezium {
 

@@ -74,8 +74,8 @@ std::string transaction_id(const Event& event) { return fmt::format("{}:{}", eve
 
 void append_transaction(std::string& out, const Event& event, EventOrder order) {
   if (order.in_transaction == 0) return void(out += R"(,"transaction":null)");
-  out += fmt::format(R"(,"transaction":{{"id":"{}","total_order":{},"data_collection_order":{}}})", transaction_id(event),
-                     order.in_transaction, order.in_table);
+  out += fmt::format(R"(,"transaction":{{"id":"{}","total_order":{},"data_collection_order":{}}})",
+                     transaction_id(event), order.in_transaction, order.in_table);
 }
 
 std::string wrapper_start(const std::string& schema) { return fmt::format(R"({{"schema":{},"payload":)", schema); }

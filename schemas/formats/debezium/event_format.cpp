@@ -34,9 +34,9 @@ class DebeziumTableEncoder final : public TableEncoder {
 
   base::Result<> encode(const Event& event, const Record& /*placed*/, RecordOutput& out) override {
     const auto now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch());
-    return encoder_.encode(event, now.count(),
-                           [&out](const Stamp& stamp, const Record& record) { return out.write(stamp, record); },
- [&out](const Event& each) { return out.count(each); });
+    return encoder_.encode(
+        event, now.count(), [&out](const Stamp& stamp, const Record& record) { return out.write(stamp, record); },
+        [&out](const Event& each) { return out.count(each); });
   }
 
   [[nodiscard]] std::string record_key(Row row, const std::string& /*native_key*/) const override {

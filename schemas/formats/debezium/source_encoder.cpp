@@ -21,7 +21,8 @@ class Wrapper {
         value_start_(format.value_schemas ? wrapper_start(schemas.value.dump()) : "") {}
 
   [[nodiscard]] SourceEncoder::Encoded wrap(const std::string& key, const std::string& value) const {
-    return {key_start_.empty() ? key : key_start_ + key + '}', value_start_.empty() ? value : value_start_ + value + '}'};
+    return {key_start_.empty() ? key : key_start_ + key + '}',
+            value_start_.empty() ? value : value_start_ + value + '}'};
   }
 
  private:
@@ -73,8 +74,11 @@ class DebeziumSourceEncoder final : public SourceEncoder {
   [[nodiscard]] Encoded boundary(const Event& event, std::string_view status, const Json& total,
                                  const Json& tables) const {
     const std::string id = transaction_id(event);
-    const Json value = Json::object(
-        {{"status", status}, {"id", id}, {"event_count", total}, {"data_collections", tables}, {"ts_ms", event.commit_ms}});
+    const Json value = Json::object({{"status", status},
+                                     {"id", id},
+                                     {"event_count", total},
+                                     {"data_collections", tables},
+                                     {"ts_ms", event.commit_ms}});
     return boundaries_.wrap(Json::object({{"id", id}}).dump(), value.dump());
   }
 

@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +11,6 @@
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/event.h"
-#include <algorithm>
 
 namespace schemas {
 

@@ -14,7 +14,8 @@ class WaltideSourceEncoder final : public SourceEncoder {
  public:
   WaltideSourceEncoder(std::string_view source, std::string_view database) : source_(source), database_(database) {}
 
-  Encoded message(const Event& event, EventOrder /*order*/, std::string_view id, std::string_view prefix, std::string_view content) override {
+  Encoded message(const Event& event, EventOrder /*order*/, std::string_view id, std::string_view prefix,
+                  std::string_view content) override {
     Json value = Json::object({{"id", id}, {"op", "m"}, {"prefix", prefix}});
     if (base::is_utf8(content)) {
       value.add("content", content);

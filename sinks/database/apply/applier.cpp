@@ -86,7 +86,8 @@ Result<> Applier::follow_version(TableContext& context, const std::string& topic
 }
 
 void Applier::identify_rows(TableContext& context, LoggedChange& change) {
-  if (!context.encoder || &context.encoder->schema() != context.version) context.encoder.emplace(*context.version, "", "");
+  if (!context.encoder || &context.encoder->schema() != context.version)
+    context.encoder.emplace(*context.version, "", "");
   const auto key_of = [&](Row row) {
     std::string key;
     context.encoder->append_key(key, row);

@@ -4,12 +4,12 @@
 
 #include "base/tasks/async.h"
 #include "schemas/formats/waltide/event_decoder.h"
+#include "schemas/formats/waltide/event_encoder.h"
 #include "sinks/database/apply/batch_writer.h"
 #include "sinks/database/apply/row_mapper.h"
 #include "sinks/database/read/change_history.h"
 #include "sinks/database/read/commit_reader.h"
 #include "sinks/database/state/managed_tables.h"
-#include "schemas/formats/waltide/event_encoder.h"
 
 namespace sinks::database {
 

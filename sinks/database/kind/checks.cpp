@@ -22,7 +22,8 @@ class DatabaseChecker {
     for (const CheckedTable& table : context.tables) {
       std::ranges::copy(table.in_database.all_names(), std::back_inserter(names_));
       if (!table.captured || table.in_events.is_outbox) continue;
-      shapes_.push_back(kind.computes_generated_columns() ? schemas::without_computed_columns(*table.captured) : *table.captured);
+      shapes_.push_back(kind.computes_generated_columns() ? schemas::without_computed_columns(*table.captured)
+                                                          : *table.captured);
     }
   }
 

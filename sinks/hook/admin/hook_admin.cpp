@@ -111,7 +111,8 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   const CountingTarget target;
   Renderer renderer(options_, target, *catalog_);
 
-  ReplayCount count{.exact = !options_.cooldown};
+  const bool rule_needs_lookups = options_.filter.where && options_.filter.where->uses_lookups();
+  ReplayCount count{.exact = !options_.cooldown && !rule_needs_lookups};
   const base::Instant deadline = base::now() + kCountTimeout;
   const Result<> scanned = client_.scan(Offsets(next), ends, [&](const Message& record) -> Result<> {
     if (base::now() > deadline) return base::transient("counting takes too long");

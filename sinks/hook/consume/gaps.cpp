@@ -96,8 +96,17 @@ std::vector<schemas::TableName> names_of(const schemas::TableName& table, const 
   return names;
 }
 
+bool concerns(const stream::Gap& gap, const HookFilter& filter) {
+  if (gap.only_transactions) return filter.needs_whole_transactions;
+  const auto is_taken = [&](char op) { return takes(filter, static_cast<schemas::Op>(op)); };
+  // A transaction has all its changes, whatever their operations.
+  return (!gap.only_old_rows || tests_old_rows(filter)) &&
+         (gap.ops.empty() || filter.needs_whole_transactions || std::ranges::any_of(gap.ops, is_taken));
+}
+
 /// Adds a gap for the hook's plain topics that a source has missed events of.
-void add_routed_topics(const stream::Gap& found, const SinkSpec& spec, const Bookmarks& bookmarks, std::vector<Gap>& gaps) {
+void add_routed_topics(const stream::Gap& found, const SinkSpec& spec, const Bookmarks& bookmarks,
+                       std::vector<Gap>& gaps) {
   Gap gap{.from_ms = found.from_ms, .to_ms = found.to_ms, .reason = found.reason, .records = {found.offset}};
   for (const std::string& topic : spec.topics) {
     const auto matches = [&](const std::string& pattern) { return base::matches_glob(pattern, topic); };
@@ -195,9 +204,7 @@ std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, cons
     if (all.empty()) continue;
     const stream::TableInventory inventory = stream::find_inventory(control, source).value_or(stream::TableInventory());
     for (const stream::Gap& found : all) {
-      if (filter != nullptr && found.only_old_rows && !tests_old_rows(*filter)) continue;
-      const auto is_taken = [&](char op) { return takes(*filter, static_cast<schemas::Op>(op)); };
-      if (filter != nullptr && !found.ops.empty() && std::ranges::none_of(found.ops, is_taken)) continue;
+      if (filter != nullptr && !concerns(found, *filter)) continue;
       Gap gap{.from_ms = found.from_ms, .to_ms = found.to_ms, .reason = found.reason, .records = {found.offset}};
       for (const schemas::TableName& table : found.tables) {
         const std::vector<schemas::TableName> names = names_of(table, inventory);

@@ -34,8 +34,13 @@ std::optional<Finding> check_rules(const HookOptions& options, const CheckedTabl
 /// Tries each lookup once for each list of parameter types that the tables give it.
 class LookupChecker {
  public:
-  LookupChecker(const HookOptions& options, const CheckContext& context)
-      : options_(options), may_connect_(context.may_connect), runner_(options.lookups, nullptr, context.stop) {}
+  LookupChecker(const HookOptions& options, bool may_connect, const std::stop_token& stop)
+      : options_(options), may_connect_(may_connect), runner_(options.lookups, nullptr, stop) {}
+
+  void check_plain_topics() {
+    const PlainRecord empty("topic", base::Json::object(), fields_of(options_).value_or(Fields()));
+    check(empty.shape());
+  }
 
   void check(const schemas::TableSchema& table) {
     // check_table() reports this failure.
@@ -92,12 +97,16 @@ class LookupChecker {
 std::vector<Finding> check_lookups(const HookOptions& options, const CheckContext& context) {
   if (options.lookups.empty()) return {};
   if (options.per_transaction) return check_transaction_lookups(options, context);
-  LookupChecker checker(options, context);
+  LookupChecker checker(options, context.may_connect, context.stop);
   for (const CheckedTable& table : context.tables) checker.check(table.in_events);
-  if (!context.spec.topics.empty()) {
-    const PlainRecord empty("topic", base::Json::object(), fields_of(options).value_or(Fields()));
-    checker.check(empty.shape());
-  }
+  if (!context.spec.topics.empty()) checker.check_plain_topics();
+  return std::move(checker).findings();
+}
+
+std::vector<Finding> check_lookups_alone(const HookOptions& options) {
+  if (options.lookups.empty()) return {};
+  LookupChecker checker(options, true, {});
+  checker.check_plain_topics();
   return std::move(checker).findings();
 }
 

@@ -187,7 +187,7 @@ Result<HookOptions> read_options(const HookKind& kind, const Setting& sink) {
   WT_ASSIGN(options.lookups.queries, read_lookups(sink["lookups"]));
   if (sink["per"].present()) {
     WT_ASSIGN(const size_t unit, sink["per"].choice(kUnits));
-    options.per_transaction = unit == 1;
+    options.per_transaction = options.filter.needs_whole_transactions = unit == 1;
   }
   if (sink["start"].present()) {
     WT_ASSIGN(const size_t start, sink["start"].choice(kStarts));

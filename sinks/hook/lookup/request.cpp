@@ -19,7 +19,7 @@ CommitPoint CommitPoint::of_change(std::string_view event, schemas::Lsn lsn) {
 
 CommitPoint CommitPoint::of_plain(const stream::Message& record) {
   const auto position = schemas::Position::parse(record.header(schemas::kPositionHeader).value_or(""));
-  return {base::parse_number<uint32_t>(record.header("waltide-xid").value_or("")).value_or(0),
+  return {base::parse_number<uint32_t>(record.header(schemas::kXidHeader).value_or("")).value_or(0),
           position ? position->lsn : schemas::Lsn()};
 }
 

@@ -259,6 +259,11 @@ class DryRunner {
 void add_delivery_notes(const HookOptions& options, const Target& target, DryRun& run) {
   if (run.failed > 0 && !options.dead_letter_after)
     run.notes.emplace_back("An event that cannot be sent holds back the later ones of its key. Here they go on");
+  if (!options.lookups.empty()) {
+    run.notes.emplace_back(
+        "A preview runs no lookups. Their results are unknown here, and an event that only they could rule out counts "
+        "as matched");
+  }
   if (options.cooldown && run.read > 0) {
     run.notes.emplace_back(
         "Cooldowns that began before the first event here are not known, and what one still holds back counts as "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/net/url.h"
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "rules/json_text.h"
@@ -11,7 +12,6 @@
 #include "sinks/hook/state/dead_letters.h"
 #include "stream/client/client.h"
 #include "stream/event_record.h"
-#include "base/net/url.h"
 
 namespace sinks::hook {
 namespace {

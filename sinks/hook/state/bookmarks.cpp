@@ -171,11 +171,13 @@ Bookmarks::ShortIds Bookmarks::short_ids() const {
 
 bool Bookmarks::selected_before(std::string_view source, std::span<const schemas::TableName> names,
                                 int64_t offset) const {
-  return has_held_since(offset, [&](const SinkSpec& selection) { return selection.selects(source, names.front(), names); });
+  return has_held_since(offset,
+                        [&](const SinkSpec& selection) { return selection.selects(source, names.front(), names); });
 }
 
 bool Bookmarks::selected_before(const std::string& topic, int64_t offset) const {
-  return has_held_since(offset, [&](const SinkSpec& selection) { return std::ranges::count(selection.topics, topic) > 0; });
+  return has_held_since(offset,
+                        [&](const SinkSpec& selection) { return std::ranges::count(selection.topics, topic) > 0; });
 }
 
 bool Bookmarks::has_held_since(int64_t offset, const std::function<bool(const SinkSpec&)>& condition) const {

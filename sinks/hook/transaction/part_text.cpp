@@ -34,18 +34,13 @@ LabeledPart label_part(TransactionPart part, std::string_view source, std::strin
   const schemas::Position& position = part.lead->position;
   const std::string& event = part.lead->event.value;
   const int64_t commit_ms = stream::commit_time(event).value_or(0);
-  // As in an event's id, the generation and the time tell apart the transactions that a restore gives the same LSN.
-  std::string id = fmt::format("{}-{:016X}-tx", source, position.lsn.value);
-  if (position.from_copy()) id += std::to_string(position.ordinal);
-  if (position.generation > 1) id += fmt::format("-g{}", position.generation);
-  id += fmt::format("-t{}", commit_ms);
   const Json about =
       Json::object({{"name", source},
                     {"db", database},
                     {"txId", position.from_copy() ? Json() : CommitPoint::of_change(event, position.lsn).xid},
                     {"lsn", position.lsn.value},
                     {"ts_ms", commit_ms}});
-  return {std::move(id), about.dump(), std::move(part)};
+  return {stream::transaction_id(source, position, commit_ms), about.dump(), std::move(part)};
 }
 
 std::string flagged_event(const TransactionChange& change) {

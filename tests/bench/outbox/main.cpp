@@ -57,12 +57,14 @@ std::vector<double> work_off(bool is_outbox, int64_t events, int64_t per_transac
 
 void run(int argc, char** argv) {
   const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--events", 500'000}}, {});
-  Table table("Backlog", {{"Plain, events/s"}, {"Outbox, events/s"}, {"Ratio", 2}, {"Plain, CPU s", 1}, {"Outbox, CPU s", 1}});
+  Table table("Backlog",
+              {{"Plain, events/s"}, {"Outbox, events/s"}, {"Ratio", 2}, {"Plain, CPU s", 1}, {"Outbox, CPU s", 1}});
   for (int round = 0; round < arguments["--rounds"]; ++round) {
     for (const int64_t per_transaction : {1, 1000}) {
       const std::vector<double> plain = work_off(false, arguments["--events"], per_transaction);
       const std::vector<double> outbox = work_off(true, arguments["--events"], per_transaction);
-      table.add(fmt::format("{} a transaction", per_transaction), {plain[0], outbox[0], outbox[0] / plain[0], plain[1], outbox[1]});
+      table.add(fmt::format("{} a transaction", per_transaction),
+                {plain[0], outbox[0], outbox[0] / plain[0], plain[1], outbox[1]});
     }
   }
   table.print();

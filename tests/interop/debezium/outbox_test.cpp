@@ -14,7 +14,7 @@ constexpr const char* kStringConverter = "org.apache.kafka.connect.storage.Strin
 stream::Settings with_router(const std::string& name, stream::Settings settings) {
   settings.insert({{"table.include.list", "public.outbox"},
                    {"message.prefix.exclude.list", ".*"},
- {"transforms", "outbox"},
+                   {"transforms", "outbox"},
                    {"transforms.outbox.type", "io.debezium.transforms.outbox.EventRouter"}});
   if (name != "strings") settings["transforms.outbox.route.topic.replacement"] = name + ".${routedByValue}";
   return settings;
@@ -26,7 +26,8 @@ std::map<std::string, stream::Settings> routing_connectors() {
                                   {"message.key.columns", "public.items:order_id"},
                                   {"message.prefix.include.list", "orders"},
                                   {"provide.transaction.metadata", "true"}};
-  const stream::Settings bare = {{"key.converter.schemas.enable", "false"}, {"value.converter.schemas.enable", "false"}};
+  const stream::Settings bare = {{"key.converter.schemas.enable", "false"},
+                                 {"value.converter.schemas.enable", "false"}};
   std::map<std::string, stream::Settings> connectors = {
       {"strings", with_router("strings", {{"key.converter", kStringConverter}, {"value.converter", kStringConverter}})},
       {"json", with_router("json", bare)},
@@ -68,7 +69,8 @@ std::vector<std::string> describe_records(const std::string& brokers, const std:
     std::string line = fmt::format("{} = {}", record.key.value_or("(null)"),
                                    is_outbox ? record.value.value_or("(null)") : comparable(record.json()).dump());
     for (const auto& [name, value] : record.headers) {
-      if (!name.starts_with("waltide-")) line += fmt::format(" {}:{}", name, name.ends_with(".runId") ? "" : value.value_or("(null)"));
+      if (!name.starts_with("waltide-"))
+        line += fmt::format(" {}:{}", name, name.ends_with(".runId") ? "" : value.value_or("(null)"));
     }
     // Debezium spreads records without a key at random, and boundaries by their keys.
     const bool has_place = record.key && !topic.ends_with(".transaction");
@@ -83,17 +85,20 @@ std::vector<std::string> describe_records(const std::string& brokers, const std:
 void write_business_events(support::Database& shop) {
   const std::string insert = "insert into outbox values (gen_random_uuid(), ";
   for (int number = 0; number < 12; ++number) {
-    shop(insert + fmt::format(R"('order', '{0}', 'Made', '{{"n": {1}, "é": [1.50, null, "\"\n😀"]}}', {0}, '\x00ff{1:02}'))",
-                              number % 5, number));
+    shop(insert +
+         fmt::format(R"('order', '{0}', 'Made', '{{"n": {1}, "é": [1.50, null, "\"\n😀"]}}', {0}, '\x00ff{1:02}'))",
+                     number % 5, number));
   }
-  shop(insert + R"('Customer-2', 'é "x"', null, '"text"', -1, '', '2030-01-31 18:00:07.5+01', '2030-01-31 18:00', true))");
+  shop(insert +
+       R"('Customer-2', 'é "x"', null, '"text"', -1, '', '2030-01-31 18:00:07.5+01', '2030-01-31 18:00', true))");
   shop(insert + "'order', '', 'Empty', null, null, null)");
   shop(insert + "'order', null, 'Gone', '{}', 3, 'x'); delete from outbox where type = 'Gone'");
   shop("update outbox set type = 'Sent'");
 
   shop("insert into orders values (1); insert into items values (1, 1, 1), (2, 1, 1); insert into orders values (2)");
-  shop("update items set quantity = 2 where id = 1; select pg_logical_emit_message(true, 'orders', 'hé'); "
-       "select pg_logical_emit_message(true, 'other', 'x'); update items set id = 3 where id = 2");
+  shop(
+      "update items set quantity = 2 where id = 1; select pg_logical_emit_message(true, 'orders', 'hé'); "
+      "select pg_logical_emit_message(true, 'other', 'x'); update items set id = 3 where id = 2");
   shop("update items set order_id = 2 where id = 1; delete from items where id = 3");
 }
 
@@ -106,7 +111,8 @@ TEST(Debezium, WithItsOutboxRouterKeysMessagesAndTransactionsWritesWhatWaltideWr
       base::ScratchPostgres::start({"fsync=off", "max_replication_slots=30", "max_wal_senders=30", "timezone=UTC"}));
   support::must(server->create_database("shop"));
   support::Database shop(server->url("shop"));
-  shop(R"(create table outbox (id uuid primary key, aggregatetype varchar(255) not null, aggregateid varchar(255), type text,
+  shop(
+      R"(create table outbox (id uuid primary key, aggregatetype varchar(255) not null, aggregateid varchar(255), type text,
             payload jsonb, tenant int, body bytea, at timestamptz, local timestamp, urgent boolean);
           create table orders (id int primary key);
           create table items (id int primary key, order_id int not null, quantity int);
@@ -124,7 +130,8 @@ TEST(Debezium, WithItsOutboxRouterKeysMessagesAndTransactionsWritesWhatWaltideWr
     config.set("publication.name", "our_" + name);
     shop(fmt::format("create publication our_{} for all tables", name));
     shop(fmt::format("select pg_create_logical_replication_slot('our_{}', 'pgoutput')", name));
-    const base::Finished made = support::run_waltide({"init", "--from-debezium", node.write_pipeline(config.dump(), "c.json")});
+    const base::Finished made =
+        support::run_waltide({"init", "--from-debezium", node.write_pipeline(config.dump(), "c.json")});
     ASSERT_EQ(made.status, 0) << made.errors;
     pipeline += made.output.substr(made.output.find("sources:\n") + 9);
   }
@@ -141,7 +148,10 @@ TEST(Debezium, WithItsOutboxRouterKeysMessagesAndTransactionsWritesWhatWaltideWr
   for (const std::string start : {"outbox.event.", "json.", "schemas.", "bytes."})
     topics.insert({{start + "order", 14}, {start + "Customer-2", 1}});
   for (const std::string start : {"wrapped.", "bare."})
-    topics.insert({{start + "public.orders", 2}, {start + "public.items", 9}, {start + "message", 1}, {start + "transaction", 6}});
+    topics.insert({{start + "public.orders", 2},
+                   {start + "public.items", 9},
+                   {start + "message", 1},
+                   {start + "transaction", 6}});
   for (const auto& [topic, count] : topics) {
     const bool is_outbox = topic.ends_with(".order") || topic.ends_with("-2");
     std::vector<std::string> theirs;
