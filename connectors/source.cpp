@@ -60,10 +60,10 @@ const RecordKey* SourceSpec::record_key_of(const schemas::TableSchema& table) co
   return found == record_keys.end() ? nullptr : &*found;
 }
 
-void SourceSpec::set_routing(schemas::TableSchema& table) const {
-  table.is_outbox = outbox_of(table) != nullptr;
+void SourceSpec::set_routing(schemas::TableSchema& table, const schemas::TableSchema& present) const {
+  table.is_outbox = outbox_of(present) != nullptr;
   table.record_key.clear();
-  const RecordKey* key = table.is_outbox ? nullptr : record_key_of(table);
+  const RecordKey* key = table.is_outbox ? nullptr : record_key_of(present);
   if (key == nullptr) return;
   for (const std::string& column : key->columns) {
     if (const std::optional<size_t> place = table.follow_column(column)) table.record_key.push_back(*place);

@@ -70,7 +70,9 @@ struct SourceSpec {
   [[nodiscard]] const OutboxSpec* outbox_of(const schemas::TableSchema& table) const;
   [[nodiscard]] const RecordKey* record_key_of(const schemas::TableSchema& table) const;
   /// Sets `is_outbox` and `record_key`. Call it again once the table has more former names for its columns.
-  void set_routing(schemas::TableSchema& table) const;
+  void set_routing(schemas::TableSchema& table) const { set_routing(table, table); }
+  /// The same for an earlier shape of the table `present`.
+  void set_routing(schemas::TableSchema& table, const schemas::TableSchema& present) const;
   /// Fails if the table does not fit its outbox's settings or its `key`. Its events are captured all the same.
   base::Result<> check_routing(const schemas::TableSchema& table) const;
 };

@@ -17,6 +17,8 @@ inline constexpr const char* kMetaHeader = "waltide-meta";
 inline constexpr const char* kNewKeyHeader = "waltide-new-key";
 inline constexpr const char* kOldKeyHeader = "waltide-old-key";
 inline constexpr const char* kOldRowHeader = "waltide-old-row";
+/// On both halves, if only the record's key has changed and not the row's primary key. It has no value.
+inline constexpr const char* kSameRowHeader = "waltide-same-row";
 /// On a record that comes after other topics' or partitions' records: by topic, the offset in each partition that those
 /// are below. It is on the first such record of each partition, and may come again.
 inline constexpr const char* kAfterHeader = "waltide-after";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <span>
 #include <thread>
 
 #include "app/pipeline/pipeline.h"
@@ -32,12 +33,19 @@ Result<stream::Mark> last_mark(const stream::Client& client, const std::string& 
 /// The topic of each table that the source captures.
 using CapturedTopics = std::map<TableName, std::string>;
 
-Result<CapturedTopics> captured_topics(const stream::Client& client, const std::string& source) {
+/// Fails if one of `asked_for` is the name of an outbox.
+Result<CapturedTopics> captured_topics(const stream::Client& client, const std::string& source,
+                                       std::span<const std::string> asked_for = {}) {
   WT_TRY(stream::create_source_topics(client, source));
   WT_ASSIGN(const stream::Mark mark, last_mark(client, source));
   WT_ASSIGN(const auto store, stream::SchemaStore::open(client, source));
   CapturedTopics topics;
   for (const schemas::TableSchema* table : store.tables()) {
+    if (table->is_outbox && std::ranges::count(asked_for, table->name.text(), schemas::table_pattern) > 0) {
+      return base::bad_usage("{} is an outbox, which is never copied, since that would repeat its events",
+                             table->name.text())
+          .fix("to send an event again, insert its row again");
+    }
     if (mark.tables.contains(table->topic) && !mark.tables.at(table->topic).dormant) topics[table->name] = table->topic;
   }
   if (topics.empty())
@@ -78,7 +86,7 @@ Result<std::vector<std::string>> tables_to_resync(const stream::Client& client, 
 
 Result<base::Json> resync_tables(const stream::Client& client, const std::string& source, const TableChoice& choice,
                                  bool is_paused) {
-  WT_ASSIGN(const CapturedTopics topics, captured_topics(client, source));
+  WT_ASSIGN(const CapturedTopics topics, captured_topics(client, source, choice.patterns));
   const auto captured = std::views::keys(topics);
   WT_ASSIGN(const std::vector<TableName> tables, choose({captured.begin(), captured.end()}, choice.patterns, source));
   WT_TRY(choice.expect(table_texts(tables)));

@@ -22,6 +22,8 @@ Result<std::vector<std::string>> read_words(const Setting& setting) {
   std::vector<std::string> words;
   for (const Setting& item : items) {
     WT_ASSIGN(std::string word, item.text());
+    if (word.contains(','))
+      return item.refuse(bad_usage("'{}' has a comma", word).fix("write a list, as in [{}]", word));
     if (std::ranges::count(words, word) > 0) return item.refuse(bad_usage("'{}' is listed twice", word));
     words.push_back(std::move(word));
   }
@@ -110,6 +112,11 @@ Result<> read_tables(const Setting& tables, connectors::SourceSpec& spec) {
 }
 
 Result<> read_routing(const Setting& source, connectors::SourceSpec& spec) {
+  for (const auto& [key, example] : {std::pair("outbox", "public.outbox"), {"messages", "[orders]"}}) {
+    if (source[key].boolean())
+      return source[key].refuse(
+          bad_usage("this takes names, and not true or false").fix("write them as in `{}: {}`", key, example));
+  }
   if (const Setting outbox = source["outbox"]; outbox.present()) {
     WT_ASSIGN(const std::vector<Setting> items, outbox.is_mapping() ? std::vector{outbox} : outbox.items());
     for (const Setting& item : items) WT_TRY(add_outbox(item, spec));

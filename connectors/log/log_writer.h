@@ -81,7 +81,8 @@ class LogWriter {
   /// Writes a record that is no event to the first partition, unless that had it at the start.
   base::Result<> write_plain(TableLog& log, schemas::Stamp stamp, std::string_view key, std::string_view value);
   /// Writes a record to a routed topic, unless its partition had it at the start. `event` has its stamp and
-  /// transaction.
+  /// transaction. The stamp's schema version stands for the settings that chose the partition: what was written under
+  /// others may be in another partition, so it counts for nothing.
   base::Result<> write_routed(TableLog& log, const schemas::Event& event, schemas::Record record);
   /// Writes a truncate to each partition.
   base::Result<> write_to_all(TableLog& table, const schemas::TableSchema& shape, schemas::Event event);

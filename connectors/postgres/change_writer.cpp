@@ -133,7 +133,9 @@ Result<ChangeWriter::Binding*> ChangeWriter::binding_of(Oid relation) {
   const Begin& transaction = *stream_position_.transaction();
   const bool is_stale =
       binding.route ? binding.route->table->schema() != binding.route->shape : binding.routed_at != tables_.revision();
-  if (!binding.routed || is_stale) {
+  const bool has_expired =
+      binding.route && binding.route->is_for_replay && writer_.has_replayed(transaction.commit_lsn);
+  if (!binding.routed || is_stale || has_expired) {
     WT_ASSIGN(binding.route, router_.route(binding.relation, transaction, position()));
     binding.routed = true;
     binding.routed_at = tables_.revision();
@@ -248,11 +250,13 @@ Result<bool> ChangeWriter::completes_move(Route& route, std::span<Cell> sent_row
   old_key_.clear();
   table.encoder->append_key(old_key_, before);
   WT_TRY(store_access_.recall(table, old_key_, held_->position, before));
-  return is_partition_move(*table.facts, *route.shape, before, masked(route.new_rows, sent_row));
+  const Row after = masked(route.new_rows, sent_row);
+  if (route.outbox != nullptr) return is_outbox_move(*table.facts, *route.shape, route.outbox->id, before, after);
+  return is_partition_move(*table.facts, *route.shape, before, after);
 }
 
 Result<> ChangeWriter::write_row(Route& route, Op op, schemas::Position position, std::span<Cell> sent_row) {
-  if (route.shape->is_outbox) return write_outbox(route, op, position, sent_row);
+  if (route.outbox != nullptr) return write_outbox(route, op, position, sent_row);
   Table& table = *route.table;
   fill_unchanged(sent_row, before_);
   const std::span<Cell> after = masked(route.new_rows, sent_row);
@@ -335,19 +339,24 @@ Result<> ChangeWriter::write_key_change(Table& table, Event event) {
   std::string to;
   table.encoder->append_record_key(from, *event.before);
   table.encoder->append_record_key(to, after);
+  std::vector<schemas::Header> to_new;
+  std::vector<schemas::Header> to_old;
   // Two halves under one record key are in order as they are, and need not name each other.
-  const size_t links = from == to ? 0 : 1;
+  if (from != to) {
+    to_new.push_back({schemas::kNewKeyHeader, to});
+    to_old.push_back({schemas::kOldKeyHeader, from});
+  }
+  to_old.push_back({schemas::kOldRowHeader, old_row_});
+  if (old_key_ == new_key_) to_old.push_back(to_new.emplace_back(schemas::Header{schemas::kSameRowHeader, ""}));
   event.stamp.key_change = true;
   event.stamp.op = Op::kDelete;
   event.after.reset();
-  const schemas::Header to_new[] = {{schemas::kNewKeyHeader, to}};
-  WT_TRY(write(table, event, old_key_, std::span(to_new).last(links)));
+  WT_TRY(write(table, event, old_key_, to_new));
   event.stamp.op = Op::kInsert;
   event.stamp.position.sub = 1;
   event.before.reset();
   event.after = after;
-  const schemas::Header to_old[] = {{schemas::kOldKeyHeader, from}, {schemas::kOldRowHeader, old_row_}};
-  return write(table, event, new_key_, std::span(to_old).last(links + 1));
+  return write(table, event, new_key_, to_old);
 }
 
 Result<> ChangeWriter::write_truncate(const Truncate& truncate) {

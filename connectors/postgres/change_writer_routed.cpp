@@ -11,7 +11,7 @@ base::Result<> ChangeWriter::write_outbox(Route& route, schemas::Op op, schemas:
   schemas::Event event = start_event(op, position);
   const schemas::Row row =
       event.after.emplace(route.new_rows.changes_nothing() ? sent_row : route.new_rows.apply(sent_row));
-  WT_ASSIGN(const bool is_routed, routed_.write_outbox(*route.shape, event));
+  WT_ASSIGN(const bool is_routed, routed_.write_outbox(*route.outbox, *route.shape, event));
   if (is_routed) return {};
   wal_.after.assign(row.begin(), row.end());
   new_key_.clear();
@@ -37,7 +37,7 @@ base::Result<> ChangeWriter::take_first_row(std::string_view content, schemas::P
   if (!first_rows_) {
     WT_ASSIGN(first_rows_, router_.route_first_rows(row.table(), *stream_position_.transaction(), position));
   }
-  if (!first_rows_) return {};
+  if (!first_rows_ || first_rows_->outbox == nullptr) return {};
   std::vector<schemas::Cell> cells = row.cells(first_rows_->sent);
   return write_outbox(*first_rows_, schemas::Op::kInsert, position, cells);
 }

@@ -25,6 +25,19 @@ bool holds(const PartitionFingerprint& partition, const schemas::TableSchema& sh
 
 }  // namespace
 
+bool is_outbox_move(const TableFacts& table, const schemas::TableSchema& shape, const std::string& id_column,
+                    schemas::Row deleted, schemas::Row inserted) {
+  const auto is_same = [&](size_t column) {
+    return is_same_value(shape.columns[column], deleted[column], inserted[column]);
+  };
+  const std::optional<size_t> id = shape.follow_column(id_column);
+  return id && !deleted[*id].is_null() && is_same(*id) &&
+         std::ranges::any_of(table.partition_columns, [&](int32_t number) {
+           const std::optional<size_t> place = shape.find_number(number);
+           return place && !is_same(*place);
+         });
+}
+
 bool is_partition_move(const TableFacts& table, const schemas::TableSchema& shape, schemas::Row deleted,
                        schemas::Row inserted) {
   if (!shape.has_identities()) return false;

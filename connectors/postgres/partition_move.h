@@ -10,4 +10,8 @@ namespace connectors::postgres {
 bool is_partition_move(const TableFacts& table, const schemas::TableSchema& shape, schemas::Row deleted,
                        schemas::Row inserted);
 
+/// The same for an outbox, in which a wrong guess would lose an event. So the rows must have the same `id_column`.
+bool is_outbox_move(const TableFacts& table, const schemas::TableSchema& shape, const std::string& id_column,
+                    schemas::Row deleted, schemas::Row inserted);
+
 }  // namespace connectors::postgres

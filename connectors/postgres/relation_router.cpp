@@ -215,11 +215,6 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& described, co
   std::vector<std::string> columns(relation.columns.size());
   std::ranges::transform(relation.columns, columns.begin(), &RelationColumn::name);
   ColumnRules rules = names.rules_for(relation.oid, relation.name, columns, spec);
-  if (const TableFacts* facts = facts_of(relation, *table)) {
-    for (const schemas::GeneratedColumn& column : facts->schema.generated) {
-      if (column.is_published && facts->rules.contains(column.name)) rules.insert(*facts->rules.find(column.name));
-    }
-  }
   Result<Projection> projection = Projection::plan(sent, rules);
   if (!projection || may_expose(relation, *table, rules)) {
     WT_TRY(tables_.start_repair(
@@ -228,7 +223,12 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& described, co
     return std::nullopt;
   }
   WT_ASSIGN(TableSchema shape, shape_of(relation, *table, *projection));
-  spec.set_routing(shape);
+  // The settings may name the table as it is called after a rename that the stream has yet to reach.
+  const TableFacts* facts = facts_of(relation, *table);
+  const TableSchema& present = facts != nullptr ? facts->logged : shape;
+  const OutboxSpec* outbox = spec.outbox_of(present);
+  spec.set_routing(shape, present);
+  WT_ASSIGN(const bool keeps_earlier_key, tables_.keep_replayed_key(*table, shape, transaction.commit_lsn));
   if (table->schema() != nullptr) hold_back_labels(shape, *table->schema(), label);
   WT_TRY(tables_.reshape(*table, std::move(shape),
                          {position.generation, position.lsn, position.ordinal - 1, kSchemaChangeSub}));
@@ -236,7 +236,10 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& described, co
   if (table->capturable() && !table->progress.copy && !same_shape(*table->schema(), table->facts->logged))
     WT_TRY(tables_.start_repair(*table, {Repair::kReshape}));
   WT_TRY(test_presumed_values(tables_, database_, store_access_, *table, position));
-  return make_route(*table, std::move(sent), *projection, std::move(rules));
+  Route route = make_route(*table, std::move(sent), *projection, std::move(rules));
+  route.outbox = outbox;
+  route.is_for_replay = keeps_earlier_key;
+  return route;
 }
 
 Result<std::optional<Route>> RelationRouter::route_first_rows(Oid outbox, const Begin& transaction,

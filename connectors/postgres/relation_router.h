@@ -25,6 +25,8 @@ struct Route {
   std::vector<EnumColumn> enums;  ///< With their types in `shape`, and their places in `sent`.
   /// What to write for a label that `shape` does not have, by its place in `sent` and its name.
   std::map<std::pair<size_t, std::string>, std::string> other_labels;
+  const OutboxSpec* outbox = nullptr;  ///< Null unless the table is one.
+  bool is_for_replay = false;          ///< It holds only until LogWriter::has_replayed().
 };
 
 /// Ties the stream's relations to tables, and starts the repairs that they show to be needed.

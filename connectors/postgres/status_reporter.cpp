@@ -190,6 +190,12 @@ void StatusReporter::report_routing(const RoutedWriter::Trouble& trouble) {
     for (const auto& [name, table] : tables_.all()) {
       const base::Result<> fits = table.facts ? options_.spec.check_routing(table.facts->logged) : base::Result<>();
       if (!fits) status.unfit_tables.push_back(fits.error().text());
+      if (!table.facts || !table.facts->logged.is_outbox || table.facts->published || table.facts->problem) continue;
+      status.unfit_tables.push_back(
+          base::fail("outbox {} is not published yet, since its writers have not paused", name.text())
+              .fix("end the transactions that are open on it, and delete none of its rows until then")
+              .error()
+              .text());
     }
   });
 }

@@ -23,10 +23,9 @@ int32_t partition_of(std::string_view key, const TableLog& log) {
 
 }  // namespace
 
-Result<bool> RoutedWriter::write_outbox(const schemas::TableSchema& table, const Event& event) {
+Result<bool> RoutedWriter::write_outbox(const OutboxSpec& outbox, const schemas::TableSchema& table, Event event) {
   auto known = routers_.find(&table);
-  if (known == routers_.end())
-    known = routers_.emplace(&table, OutboxRouter::bind(*spec_.outbox_of(table), table, *spec_.format)).first;
+  if (known == routers_.end()) known = routers_.emplace(&table, OutboxRouter::bind(outbox, table, *spec_.format)).first;
   Result<OutboxRouter>& router = known->second;
   if (!router) return refuse(table, router.error());
   const Result<OutboxRouter::Routed> routed = router->route(*event.after);
@@ -35,11 +34,12 @@ Result<bool> RoutedWriter::write_outbox(const schemas::TableSchema& table, const
   auto log = outbox_logs_.find(routed->topic);
   if (log == outbox_logs_.end()) {
     std::string refusal;
-    WT_ASSIGN(TableLog* const opened, outbox_log(*spec_.outbox_of(table), routed->topic, refusal));
+    WT_ASSIGN(TableLog* const opened, outbox_log(outbox, routed->topic, refusal));
     if (opened == nullptr) return refuse(table, {.message = refusal});
     log = outbox_logs_.emplace(routed->topic, opened).first;
   }
   if (spec_.writes_boundaries) writer_.tally().count(routed->topic, table.name);
+  event.stamp.schema_version = router->version();
   std::vector<schemas::Header>& headers = routed->headers;
   const std::string id =
       headers.front().value.empty() ? fmt::format("{}-{}", transaction_id(event), event.stamp.position.ordinal) : "";
@@ -52,16 +52,20 @@ Result<bool> RoutedWriter::write_outbox(const schemas::TableSchema& table, const
 
 Result<TableLog*> RoutedWriter::outbox_log(const OutboxSpec& outbox, const std::string& topic, std::string& refusal) {
   const auto is_outboxes = [&, pattern = outbox.topic.pattern()](const auto& entry) {
-    return entry.second.is_routed && entry.first != spec_.message_topic() && entry.first != spec_.boundary_topic() &&
-           base::matches_glob(pattern, entry.first);
+    return entry.second.is_routed && !is_reserved(entry.first) && base::matches_glob(pattern, entry.first);
   };
   if (!writer_.tables().contains(topic) && std::ranges::count_if(writer_.tables(), is_outboxes) >= outbox.max_topics) {
     refusal = fmt::format("it names a new topic, and the outbox has its `max_topics` of {}", outbox.max_topics);
     return nullptr;
   }
   refusal = "it names a topic that the source writes other records to";
-  if (topic == spec_.message_topic() || topic == spec_.boundary_topic()) return nullptr;
+  if (is_reserved(topic)) return nullptr;
   return writer_.routed_log(topic, spec_.partitions);
+}
+
+bool RoutedWriter::is_reserved(const std::string& topic) const {
+  return (!spec_.message_prefixes.empty() && topic == spec_.message_topic()) ||
+         (spec_.writes_boundaries && topic == spec_.boundary_topic());
 }
 
 bool RoutedWriter::refuse(const schemas::TableSchema& table, const base::Error& why) {

@@ -20,7 +20,7 @@ class RoutedWriter {
       : spec_(spec), writer_(writer), encoder_(spec.format->make_source_encoder(spec.name, writer.database())) {}
 
   /// For an insert into an outbox. False if it cannot be routed. The caller then writes it to the table's own topic.
-  base::Result<bool> write_outbox(const schemas::TableSchema& table, const schemas::Event& event);
+  base::Result<bool> write_outbox(const OutboxSpec& outbox, const schemas::TableSchema& table, schemas::Event event);
 
   [[nodiscard]] bool captures(std::string_view prefix) const;
   base::Result<> write_message(const schemas::Event& event, std::string_view prefix, std::string_view content);
@@ -36,6 +36,7 @@ class RoutedWriter {
  private:
   /// Null, with the `refusal`, if the outbox may not write to that topic.
   base::Result<TableLog*> outbox_log(const OutboxSpec& outbox, const std::string& topic, std::string& refusal);
+  [[nodiscard]] bool is_reserved(const std::string& topic) const;
   bool refuse(const schemas::TableSchema& table, const base::Error& why);
   base::Result<> write_encoded(const std::string& topic, const schemas::Event& event, std::string_view id,
                                const schemas::SourceEncoder::Encoded& encoded);

@@ -179,7 +179,8 @@ TEST(FromDebezium, FindsTheOutboxByItsPredicateOrAsksForIt) {
   EXPECT_THAT(spec.tables, ElementsAre("*"));
   EXPECT_THAT(error_of(pipeline_of(translate_router(R"("tasks.max": 1)").pipeline_file)), HasSubstr("OUTBOX_TABLE"));
   for (const char* setting : {R"("transforms.o.table.fields.additional.placement": "type:envelope")",
-                              R"("transforms.o.table.expand.json.payload": "true")"})
+                              R"("transforms.o.table.expand.json.payload": "true")",
+                              R"("transforms.o.route.tombstone.on.empty.payload": "true")"})
     EXPECT_ANY_THROW(translate_router(setting)) << setting;
 }
 
@@ -208,6 +209,8 @@ TEST(RoutingKeys, RefuseWhatCannotWork) {
       {"outbox: {key: order_id}", "table"},
       {"outbox: [outbox, public.outbox]", "listed twice"},
       {"outbox: outbox, exclude_tables: 'out*'", "exclude_tables covers public.outbox"},
+      {"messages: true", "`messages: [orders]`"},
+      {"messages: 'orders, audit'", "as in [orders, audit]"},
       {"messages: waltide.outbox", "Waltide's own"},
       {"tables: [{items: order_id}]", "{key: order_id}"},
       {"tables: [{items: {key: []}}]", "the list is empty"}};

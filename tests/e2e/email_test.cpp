@@ -123,6 +123,14 @@ TEST_F(EmailSink, SendsOneMessageForATransactionToALookedUpAddress) {
   EXPECT_THAT(mail.envelopes(), testing::ElementsAre("ann@example.org"));
   EXPECT_THAT(support::run_waltide({"dead", "list", "receipt", "--server", node.server()}).output,
               HasSubstr("the address is null"));
+
+  // One in several parts is still one message.
+  source("alter table lines add note text");
+  source("insert into lines select n, 1, repeat('x', 100000) from generate_series(10, 29) n");
+  mail.await_messages(2);
+  sync();
+  drain("receipt");
+  EXPECT_EQ(mail.envelopes().size(), 2);
 }
 
 }  // namespace

@@ -39,19 +39,34 @@ TEST_F(GeneratedColumns, AreInEventsWherePostgresPublishesThemAndAReplicaStillCo
   }
 }
 
-TEST_F(GeneratedColumns, OneThatIsMadeFromAHiddenColumnStaysOut) {
-  source_keys = ", mask_columns: {lines.price: null}";
+TEST_F(GeneratedColumns, OneThatIsMadeFromAHiddenColumnIsHiddenToo) {
+  source(R"(create table users (id int primary key, email text, folded text generated always as (lower(email)) stored);
+    insert into users values (1, 'Secret'))");
+  if (is_published) {
+    source(R"(create table parts (id int primary key, email text, folded text generated always as ('') stored)
+        partition by range (id);
+      create table part partition of parts (folded generated always as (lower(email)) stored) default)");
+  }
+  source_keys = ", exclude_columns: lines.price, mask_columns: {'*.email': {text: hidden}}";
   start();
-  source("update lines set quantity = 4");
-  ASSERT_TRUE(eventually([&] { return target.value_or_error("select quantity from lines") == "4"; }));
   stop();
-  // The catalog no longer has the column when the source comes to this change.
-  source("update lines set quantity = 5");
+  // The catalog no longer shows what they were made from when the source comes to these changes.
+  source("update lines set quantity = 5; insert into users values (2, 'Secret')");
   source("alter table lines drop total");
+  if (is_published)
+    source("alter table users alter folded set expression as (id::text); insert into parts values (1, 'Secret')");
   start();
-  ASSERT_TRUE(eventually([&] { return target.value_or_error("select quantity from lines") == "5"; }));
-  for (const support::RawRecord& record : support::read_raw_topic(node.brokers(), "shop.public.lines"))
-    EXPECT_THAT(*record.value, Not(HasSubstr("total")));
+  const auto logged = [&](const std::string& table) {
+    std::string values;
+    for (const support::RawRecord& record : support::read_raw_topic(node.brokers(), "shop.public." + table))
+      values += record.value.value_or("");
+    return values;
+  };
+  ASSERT_TRUE(
+      eventually([&] { return logged("users").contains(R"("id":2)") && (!is_published || !logged("parts").empty()); }));
+  EXPECT_THAT(logged("lines"), testing::AllOf(HasSubstr(R"("quantity":5)"), Not(HasSubstr("total"))));
+  EXPECT_THAT(logged("users") + (is_published ? logged("parts") : ""), Not(HasSubstr("ecret")));
+  EXPECT_EQ(logged("users").contains(R"("folded":"hidden")"), is_published);
 }
 
 }  // namespace

@@ -138,6 +138,20 @@ TEST_F(HookTransactions, FollowsNewAndRenamedTablesAndWaitsWhenNoTableFits) {
   EXPECT_EQ(outlines().back(), "c-s3");
 }
 
+TEST_F(HookTransactions, ChangesFromBeforeARulesColumnWasAddedAreAGap) {
+  start();
+  source("insert into orders values (1, 'new')");
+  source("alter table orders add urgent bool; insert into orders values (2, 'new', 1, true)");
+  sync();
+  stop();
+  set_transaction_hook(", where: urgent, start: earliest");
+  start();
+  await_requests(1);
+  EXPECT_THAT(outlines(), ElementsAre("c-o2"));
+  EXPECT_TRUE(
+      eventually([&] { return node.status_of("hook")["gaps"].dump().contains("lacked a column that a rule names"); }));
+}
+
 TEST_F(HookTransactions, CheckSaysWhatFitsNoTable) {
   const auto check = [&] {
     const base::Finished done = support::run_waltide({"check", pipeline_file(), "--data-dir", node.data_dir()});
@@ -148,6 +162,8 @@ TEST_F(HookTransactions, CheckSaysWhatFitsNoTable) {
                                  "public.orders has no column statu"));
   set_transaction_hook("", ", headers: {X-Status: '{{ status }}'}");
   EXPECT_THAT(check(), HasSubstr("table public.items lacks what the templates name"));
+  set_transaction_hook(R"(, where: "status = 'paid' OR event.table = 'items'")");
+  EXPECT_THAT(check(), HasSubstr("`where` names table public.items, but no change of it can match"));
 }
 
 /// Each order's status is the number of its items, which come before it.

@@ -138,11 +138,11 @@ TEST_F(Lookups, AMaskHoldsThroughRenamesAndLaterViewsAndAtTheNextStart) {
             insert into orders values (2, 2))");
   await_error("column code of table public.customers, which source shop hides");
   stop();
-  const base::Finished refused = support::run_waltide(node.with_flags({"run", hook_file()}));
-  EXPECT_THAT(refused.errors, AllOf(HasSubstr("which source shop hides"), HasSubstr("unmasked: true")));
+  EXPECT_THAT(complaint(), AllOf(HasSubstr("which source shop hides"), HasSubstr("unmasked: true")));
+  run_hook();
+  await_error("which source shop hides");
 
   source("create or replace view shown as select id, name from customers");
-  run_hook();
   await_accepted(2);
   EXPECT_THAT(results(), ElementsAre(R"({"customer":{"name":"Ann"}})", R"({"customer":{"name":"Bob"}})"));
 }

@@ -95,6 +95,8 @@ TEST_F(Outbox, ARowThatNamesNoTopicGoesToTheTablesOwnAndHoldsBackNoOther) {
   ASSERT_TRUE(eventually([&] { return node.status_of("shop")["unrouted_events"].integer() == 5; }));
   EXPECT_THAT(node.status_of("shop")["warnings"].dump(),
               testing::AllOf(HasSubstr("its aggregatetype is null or empty"), HasSubstr("`max_topics` of 2")));
+  drain("replica");
+  EXPECT_EQ(target.value("select count(*) from pg_tables where tablename = 'outbox'"), "0");
 
   source("alter table outbox drop payload; insert into outbox values (default, 'a')");
   EXPECT_EQ(records("shop.public.outbox").size(), 6);
@@ -230,6 +232,38 @@ TEST_F(Outbox, ATableCanBecomeOneAndCeaseToBeAndATopicCanBeDeleted) {
   source_keys.clear();
   start();
   sync();
+}
+
+TEST_F(Outbox, SettingsThatHaveItsNewNameApplyToRowsFromBeforeTheRename) {
+  source(kCreateOutbox);
+  start();
+  add(1);
+  await_log();
+  stop();
+  add(2);
+  source(
+      R"(alter table outbox rename to events; insert into events values (default, 'order', '7', 'Made', '{"n": 3}'))");
+  source_keys = ", outbox: public.events";
+  start();
+  EXPECT_THAT(numbers(), ElementsAre(1, 2, 3));
+  EXPECT_THAT(command({"resync", "shop", "--table", "events"}).errors,
+              HasSubstr("is an outbox, which is never copied"));
+}
+
+TEST_F(Outbox, ARowThatMovesToAnotherPartitionOrIsDetachedIsNoNewEvent) {
+  source(R"(create table outbox (id int, aggregatetype text, aggregateid text, sent bool, payload jsonb, at date,
+      primary key (id, sent)) partition by list (sent);
+    create table outbox_new partition of outbox for values in (false);
+    create table outbox_sent partition of outbox for values in (true))");
+  source_keys = ", outbox: 'public.outbox*'";
+  start();
+  source(R"(insert into outbox values (1, 'order', '7', false, '{"n": 1}'), (2, 'order', '7', false, '{"n": 2}'))");
+  source("update outbox set sent = true, at = now() where id = 1");
+  source(R"(delete from outbox where id = 2; insert into outbox values (3, 'order', '7', true, '{"n": 2}'))");
+  source("alter table outbox detach partition outbox_sent");
+  ASSERT_TRUE(
+      eventually([&] { return !source("select from pg_publication_tables where tablename = 'outbox_sent'").empty(); }));
+  EXPECT_THAT(numbers(), ElementsAre(1, 2, 2));
 }
 
 TEST_F(Outbox, OnlyTransactionalMessagesOfTheListedPrefixesAreCaptured) {

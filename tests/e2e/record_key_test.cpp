@@ -1,6 +1,7 @@
 #include <random>
 
 #include "tests/e2e/hook_rig.h"
+#include "tests/support/clients.h"
 
 namespace e2e {
 namespace {
@@ -49,6 +50,45 @@ TEST_F(RecordKey, ACooldownIsForEachRowAndNotForItsKey) {
   source("insert into items values (3, 10, 1)");
   await_requests(3);
   EXPECT_THAT(received(), ElementsAre("c 1", "c 2", "c 3"));
+}
+
+TEST_F(RecordKey, AMirrorDeletesARowOnlyWhenItsPrimaryKeyChanges) {
+  source("insert into items values (1, 10, 1)");
+  set_hook(
+      "from: shop.items, ops: [insert, update, delete]",
+      R"(, method: "{{ CASE WHEN event.new IS NULL THEN 'DELETE' ELSE 'PUT' END }}", headers: {X-Id: '{{ id }}'})");
+  start();
+  source("update items set order_id = 11");
+  source("update items set id = 2");
+  await_requests(3);
+  std::vector<std::string> requests;
+  for (const support::Endpoint::Request& request : endpoint.requests())
+    requests.push_back(fmt::format("{} {}", request.method, request.header("x-id")));
+  EXPECT_THAT(requests, ElementsAre("PUT 1", "DELETE 1", "PUT 2"));
+}
+
+/// Without a primary key, the replica shows each repeat and each loss.
+TEST_F(RecordKey, ItCanBeRemovedAndAddedWhileATransactionIsHalfWritten) {
+  source("alter table items drop constraint items_pkey, replica identity full");
+  std::string other_keys;
+  start();
+  for (int round = 0; round < 2; ++round) {
+    const stream::Client client = support::rdkafka_client({node.brokers()});
+    const auto logged = [&] {
+      int64_t count = 0;
+      for (const int32_t partition : {0, 1, 2})
+        count += must(client.offset_at({"shop.public.items", partition}, stream::kLatest));
+      return count;
+    };
+    sync();
+    const int64_t before = logged();
+    source("insert into items select n, n / 20000, 0 from generate_series(1, 100000) n");
+    ASSERT_TRUE(eventually([&] { return logged() > before + 1000; }));
+    kill();
+    std::swap(source_keys, other_keys);
+    start();
+  }
+  sync();
 }
 
 TEST_F(RecordKey, ItNeedsTheOldRowsOfDeletes) {

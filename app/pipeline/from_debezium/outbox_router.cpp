@@ -108,6 +108,10 @@ class RouterTranslator {
       settings_.remark(start_ + "table.expand.json.payload",
                        "the value is the payload as PostgreSQL prints it, with its spaces and its null members");
     }
+    const bool has_tombstones =
+        part == "value" && base::to_lower(take("route.tombstone.on.empty.payload").value_or("")) == "true";
+    if (has_tombstones && is_json && !expands)
+      return refuse("route.tombstone.on.empty.payload with a JSON string as the value");
     if (is_json && !expands) add(part + "_converter", has_schema ? "json_with_schema" : "json");
   }
 

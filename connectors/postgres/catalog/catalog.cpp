@@ -110,6 +110,18 @@ constexpr const char* kNamesQuery = R"(
   from pg_class c join pg_namespace n on n.oid = relnamespace
   where c.oid >= 16384 and relkind in ('r', 'p', 'f') and relpersistence <> 't')";
 
+// Each stored generated column, with each column that it reads in its table or in a partition, which can have an
+// expression of its own.
+constexpr const char* kGeneratedInputsQuery = R"(
+  select distinct root.oid, nspname, root.relname, in_root.attnum, own.attname, input.attname
+  from pg_attribute own join pg_attrdef e on (adrelid, adnum) = (own.attrelid, own.attnum)
+  join pg_depend d on (classid, objid, refclassid, refobjid) = ('pg_attrdef'::regclass, e.oid, 'pg_class'::regclass, adrelid)
+  join pg_attribute input on (input.attrelid, input.attnum) = (adrelid, refobjsubid) and input.attnum <> own.attnum
+  join pg_class root on root.oid = coalesce(pg_partition_root(adrelid), adrelid)
+  join pg_namespace n on n.oid = root.relnamespace
+  join pg_attribute in_root on (in_root.attrelid, in_root.attname) = (root.oid, own.attname)
+  where own.attgenerated = 's' and root.relpersistence <> 't' order by 1, 4, 6)";
+
 constexpr const char* kDatabaseQuery = R"(
   select system_identifier || ' ' || (select oid from pg_database where datname = current_database()),
     case when not pg_is_in_recovery() then pg_current_wal_insert_lsn() end,
@@ -169,29 +181,20 @@ bool is_published_generated(const Listing& listing, const Rows& rows, int row) {
          listing.info.publishes_generated(static_cast<int32_t>(rows.number(row, 1)));
 }
 
-/// Gives each column its rule. A published column that is generated from a hidden one would give that away, so it is
-/// excluded unless it has a rule of its own.
-void find_rules(const std::map<Oid, Listing*>& by_oid, const Rows& rows, const SourceSpec& spec,
-                const NameHistory& names) {
-  // An expression, which is in pg_attrdef, depends on its own column and on those that it reads.
-  constexpr std::string_view kExpression = "2604:";
-  const auto listing_of = [&](int row) -> Listing& { return *by_oid.at(static_cast<Oid>(rows.number(row, 0))); };
-  std::set<std::string> hidden_dependents;
+/// A stored column that is generated from a hidden one would give that away, so it gets the same rule unless it has
+/// one. It keeps the rule when its expression changes, since the stream may still have rows from before that.
+Result<> hide_generated_columns(Connection& connection, const SourceSpec& spec, NameHistory& names) {
+  if (spec.column_rules.empty() || connection.server_version() < kGeneratedColumnsVersion) return {};
+  WT_ASSIGN(const Rows rows, connection.run(kGeneratedInputsQuery));
   for (int row = 0; row < rows.size(); ++row) {
-    TableFacts& table = listing_of(row).facts;
-    const std::string column[] = {rows.text(row, 2)};
-    table.rules.merge(names.rules_for(table.relation.oid, table.schema.name, column, spec));
-    if (!table.rules.contains(column[0])) continue;
-    for (std::string& dependent : json_texts(rows, row, 9)) hidden_dependents.insert(std::move(dependent));
+    const auto table = static_cast<Oid>(rows.number(row, 0));
+    const schemas::TableName name{rows.text(row, 1), rows.text(row, 2)};
+    const std::string columns[] = {rows.text(row, 4), rows.text(row, 5)};
+    const ColumnRules rules = names.rules_for(table, name, columns, spec);
+    if (rules.contains(columns[0]) || !rules.contains(columns[1])) continue;
+    names.hide_like(table, static_cast<int32_t>(rows.number(row, 3)), columns[0], columns[1]);
   }
-  const auto reads_hidden = [&](const std::string& dependent) {
-    return dependent.starts_with(kExpression) && hidden_dependents.contains(dependent);
-  };
-  for (int row = 0; row < rows.size(); ++row) {
-    if (is_published_generated(listing_of(row), rows, row) &&
-        std::ranges::any_of(json_texts(rows, row, 9), reads_hidden))
-      listing_of(row).facts.rules.try_emplace(rows.text(row, 2));
-  }
+  return {};
 }
 
 Result<> add_column(Listing& listing, const Rows& rows, int row, const TypeCatalog& types, const NameHistory& names) {
@@ -250,9 +253,12 @@ Result<> complete(Connection& connection, std::vector<Listing>& listings, const 
   std::vector<Oid> type_oids(rows.size());
   for (int row = 0; row < rows.size(); ++row) type_oids[row] = static_cast<Oid>(rows.number(row, 3));
   WT_ASSIGN(const TypeCatalog types, TypeCatalog::load(connection, type_oids));
-  find_rules(by_oid, rows, spec, names);
-  for (int row = 0; row < rows.size(); ++row)
-    WT_TRY(add_column(*by_oid.at(static_cast<Oid>(rows.number(row, 0))), rows, row, types, names));
+  for (int row = 0; row < rows.size(); ++row) {
+    Listing& listing = *by_oid.at(static_cast<Oid>(rows.number(row, 0)));
+    const std::string column[] = {rows.text(row, 2)};
+    listing.facts.rules.merge(names.rules_for(listing.facts.relation.oid, listing.facts.schema.name, column, spec));
+    WT_TRY(add_column(listing, rows, row, types, names));
+  }
   for (auto& [facts, info] : listings) {
     names.describe(facts.relation.oid, facts.schema);
     add_partitions(facts, info.members);
@@ -282,6 +288,7 @@ Result<CatalogScan> read_scan(Connection& connection, const Options& options, Na
   WT_ASSIGN(CatalogDigest digest, catalog_digest(connection, {}));
   CatalogScan scan{.names = std::move(names), .digest = std::move(digest.text)};
   scan.names.observe(present, spec);
+  WT_TRY(hide_generated_columns(connection, spec, scan.names));
   WT_ASSIGN(std::vector<Listing> listings, list_tables(connection, options, 0));
   std::erase_if(listings, [&](const Listing& listing) {
     const Relation& relation = listing.facts.relation;

@@ -196,6 +196,14 @@ void NameHistory::recall(Oid table, const TableName& name, int32_t number, const
   if (number != 0) entries_[table].hidden_columns[number].insert(column);
 }
 
+void NameHistory::hide_like(Oid table, int32_t number, const std::string& column, const std::string& like) {
+  std::set<std::string> all = {column, like};
+  for (std::set<std::string>& names : hidden_columns(table)) {
+    if (names.contains(like)) all.merge(names);
+  }
+  entries_[table].hidden_columns[number] = std::move(all);
+}
+
 void NameHistory::forget_dropped(schemas::Lsn reached) {
   std::erase_if(entries_, [&](const auto& entry) {
     return entry.second.dropped_at != schemas::Lsn() && entry.second.dropped_at < reached;

@@ -37,6 +37,8 @@ class NameHistory {
   void observe(const CatalogNames& catalog, const SourceSpec& spec);
   /// Records a past name of a table, and unless `number` is zero, a past name of that hidden column.
   void recall(Oid table, const schemas::TableName& name, int32_t number = 0, const std::string& column = {});
+  /// Puts the column of that number under the rules of the hidden column `like`, as if it had had all of its names.
+  void hide_like(Oid table, int32_t number, const std::string& column, const std::string& like);
   /// Records that a table was captured under that name, which it may have lost since.
   void recall_own_name(Oid table, const schemas::TableName& name) { entries_[table].former.insert(name); }
   /// Forgets the tables that were gone before the stream's position, which is durable.

@@ -58,10 +58,13 @@ Result<> publish_with_rows(base::pg::Connection& connection, const Options& opti
   WT_ASSIGN(const Rows settled, connection.run(kSettledQuery, {std::to_string(table.relation.oid)}));
   const bool is_large = settled.number(0, 1) > kLargeOutboxBytes;
   const std::string is_early = is_large ? fmt::format("age(t.xmin) > age('{}'::xid)", settled.view(0, 0)) : "false";
-  if (is_large) WT_TRY(connection.run(emit_sql(table, is_early)));
+  const std::string lock = fmt::format("lock table {}{} in share mode", table.partitioned ? "" : "only ", name);
+  // The first lock is only a trial, so that a writer who never pauses does not have each attempt fill the WAL.
+  if (is_large)
+    WT_TRY(connection.run(
+        fmt::format("savepoint trial; {}; rollback to trial; release trial; {}", lock, emit_sql(table, is_early))));
   // Whoever writes after this lock finds the table published.
-  WT_TRY(connection.run(fmt::format("lock table {}{} in share mode; {}; commit", table.partitioned ? "" : "only ", name,
-                                    emit_sql(table, fmt::format("not ({})", is_early)))));
+  WT_TRY(connection.run(fmt::format("{}; {}; commit", lock, emit_sql(table, fmt::format("not ({})", is_early)))));
   return {};
 }
 

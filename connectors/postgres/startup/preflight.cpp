@@ -49,15 +49,21 @@ void find_unmatched(const Options& options, const NameHistory& history, Inspecti
 }
 
 /// For outboxes, and tables with a `key`.
-Result<> inspect_routing(Connection& connection, const Options& options, Inspection& inspection) {
+Result<> inspect_routing(Connection& connection, const Options& options, const PublicationState& publication,
+                         Inspection& inspection) {
   for (TableFacts& table : inspection.tables) {
+    // Only one that was created among the tables which the source selected has its first rows sent.
+    bool was_no_outbox = !inspection.has_slot ||
+                         (!table.published && !SourceSpec{.tables = publication.tables}.selects(table.schema.name));
     for (const schemas::TableSchema& logged : options.logged_tables) {
-      if (logged.oid == table.schema.oid) schemas::add_names_from(logged, table.logged);
+      if (logged.oid != table.schema.oid) continue;
+      schemas::add_names_from(logged, table.logged);
+      if (logged.name == table.schema.name) was_no_outbox = !logged.is_outbox;
     }
     options.spec.set_routing(table.logged);
     if (const Result<> fits = options.spec.check_routing(table.logged); !fits)
       inspection.blockers.push_back(fits.error());
-    if (!table.logged.is_outbox || inspection.has_slot || table.problem) continue;
+    if (!table.logged.is_outbox || !was_no_outbox || table.problem) continue;
     const std::string name = base::pg::quote_name(table.schema.name.schema, table.schema.name.table);
     const Result<Rows> rows =
         connection.run(fmt::format("set local lock_timeout = '200ms'; select from {} limit 1", name));
@@ -204,7 +210,7 @@ Result<Inspection> inspect(Connection& connection, const Options& options) {
   WT_ASSIGN(const SlotState slot, read_slot(connection, options.slot));
   inspection.has_slot = slot.exists;
   find_unmatched(options, scan.names, inspection);
-  WT_TRY(inspect_routing(connection, options, inspection));
+  WT_TRY(inspect_routing(connection, options, publication, inspection));
 
   if (const int version = connection.server_version(); std::ranges::any_of(
           kFixedVersions, [&](int fixed) { return version / 10000 == fixed / 10000 && version < fixed; })) {

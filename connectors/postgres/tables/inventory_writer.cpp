@@ -15,16 +15,15 @@ namespace {
 /// it.
 constexpr const char* kFirstRowOps = "r";
 
-/// Whether it was a partition of a captured table, whose events have had its rows.
-bool was_partition(const Table& table, const std::map<schemas::TableName, Table>& tables) {
-  const std::string oid = std::to_string(table.facts->fingerprint.oid);
+}  // namespace
+
+bool was_partition(const TableFacts& table, const std::map<schemas::TableName, Table>& tables) {
+  const std::string oid = std::to_string(table.fingerprint.oid);
   return std::ranges::any_of(tables, [&](const auto& other) {
     const std::optional<Fingerprint>& print = other.second.progress.fingerprint;
     return print && print->partition(oid) != nullptr;
   });
 }
-
-}  // namespace
 
 bool InventoryWriter::is_new(const schemas::TableSchema& table) const {
   if (!last_) return false;
@@ -65,7 +64,7 @@ Result<std::vector<InventoryWriter::NewTable>> InventoryWriter::take(SourceDatab
       gap.add(schema);
       gap.from_ms = std::min(gap.from_ms, since_ms);
     };
-    if (was_partition(table, tables)) {
+    if (was_partition(*table.facts, tables)) {
       if (!blank) add_gap("", "the table was a partition, and may have been written before it could be published");
       continue;
     }

@@ -6,6 +6,9 @@
 
 namespace connectors::postgres {
 
+/// Whether it was a partition of a captured table, whose events have had its rows.
+bool was_partition(const TableFacts& table, const std::map<schemas::TableName, Table>& tables);
+
 /// Keeps the source's table inventory in the control topic, and so knows which tables are new.
 class InventoryWriter {
  public:

@@ -57,6 +57,10 @@ class TableSet {
   [[nodiscard]] Table* capturable_as(Oid relation) const { return oids_.capturable_as(relation); }
   /// Moves the table to a shape, and to that shape's name, at this position of the stream.
   base::Result<> reshape(Table& table, schemas::TableSchema schema, schemas::Position position);
+  /// The log may have a part of the transaction that commits at `lsn`, and each partition skips what it has. So the
+  /// replay must key the records as they were keyed, whatever the settings now say. True if that changes `shape`.
+  base::Result<bool> keep_replayed_key(const Table& table, schemas::TableSchema& shape, schemas::Lsn lsn);
+
   enum class Carried { kValue, kValueOfOtherType, kUnknownColumn };
   /// Gives a column of `shape` the missing value that it has in the table's last version with that column. A reader
   /// takes it from the first such version that it meets, so they must all agree.

@@ -97,6 +97,7 @@ Result<bool> TableSet::publish(const CatalogScan& found) {
     const auto named = tables_.find(facts.schema.name);
     const bool is_new_outbox = facts.logged.is_outbox && !facts.published && facts.owned &&
                                inventory_.is_new(facts.schema) && oids_.captured_as(facts.relation.oid).empty() &&
+                               !was_partition(facts, tables_) &&
                                (named == tables_.end() || !named->second.progress.fingerprint);
     (is_new_outbox ? new_outboxes : wanted).push_back(&facts);
   }

@@ -55,6 +55,18 @@ Result<> TableSet::reshape(Table& table, TableSchema schema, Position position) 
   return renames_labels ? spread_labels(*logged, position) : Result<>();
 }
 
+Result<bool> TableSet::keep_replayed_key(const Table& table, TableSchema& shape, schemas::Lsn lsn) {
+  if (writer_.has_replayed(lsn) || table.log->tail.version == 0 || shape.is_outbox) return false;
+  WT_ASSIGN(const TableSchema* written, writer_.schemas().get(table.log->topic, table.log->tail.version));
+  const std::vector<std::optional<size_t>> places = schemas::trace_columns(shape, *written);
+  std::vector<size_t> key;
+  for (const size_t column : written->record_key) {
+    if (!places[column]) return false;
+    key.push_back(*places[column]);
+  }
+  return std::exchange(shape.record_key, key) != key;
+}
+
 void TableSet::finish_reshape_without_access(Table& table) {
   if (!table.progress.is_running(CopyProgress::Kind::kReshape) || !table.capturable() || table.can_copy()) return;
   if (table.schema() == nullptr || !same_shape(*table.schema(), table.facts->logged)) return;

@@ -123,14 +123,20 @@ Result<> Encoder::encode(const Event& event, int64_t now_ns, const Emit& emit, c
   half.stamp.key_change = true;
   half.stamp.op = Op::kDelete;
   const std::string new_key_header = key_header(*event.after);
-  const Header to_new[] = {{"__debezium.newkey", new_key_header}, {kNewKeyHeader, key}};
+  const bool is_same_row = !schema_.keyless() && std::ranges::all_of(schema_.key, [&](size_t column) {
+    return (*event.before)[column] == (*event.after)[column];
+  });
+  std::vector<Header> to_new = {{"__debezium.newkey", new_key_header}, {kNewKeyHeader, key}};
+  if (is_same_row) to_new.push_back({kSameRowHeader, ""});
   WT_TRY(emit_change(half, before, {}, old_key, to_new, emit));
 
   half.stamp.op = Op::kInsert;
   half.stamp.position.sub += kKeyChangeSpan;
   const std::string old_key_header = key_header(*event.before);
   const std::string old_row = known_cells(*before.shown);
-  const Header to_old[] = {{"__debezium.oldkey", old_key_header}, {kOldKeyHeader, old_key}, {kOldRowHeader, old_row}};
+  std::vector<Header> to_old = {
+      {"__debezium.oldkey", old_key_header}, {kOldKeyHeader, old_key}, {kOldRowHeader, old_row}};
+  if (is_same_row) to_old.push_back({kSameRowHeader, ""});
   return emit_change(half, {before.known}, after, key, to_old, emit);
 }
 

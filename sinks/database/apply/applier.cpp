@@ -153,6 +153,7 @@ Result<> Applier::apply_record(const stream::MergedReader::Record& record) {
   }
   if (!std::exchange(context.is_in_version, true) || context.version->version != stamp.schema_version)
     WT_TRY(follow_version(context, context.topic->table, stamp.schema_version));
+  if (context.version->is_outbox) return {};
   if (context.topic->has_removals) return remove_partition(context, record);
   // In a table without a key, the delete and the insert that make up an update are independent.
   const bool moves = stamp.key_change && !context.version->keyless();

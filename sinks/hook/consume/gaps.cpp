@@ -21,6 +21,7 @@ using stream::TopicPartition;
 
 constexpr const char* kOvertaken = "retention removed them before the sink had handled them";
 constexpr const char* kUndecided = "`becomes` could not be decided, since the rows' old values are not known";
+constexpr const char* kLacksColumn = "the table then lacked a column that a rule names";
 constexpr size_t kKeysInText = 10;
 constexpr size_t kMaxListBytes = 500;
 constexpr size_t kMaxGapsInError = 5;
@@ -227,7 +228,7 @@ std::vector<Gap> open_gaps(const ControlLog& control, const SinkSpec& spec, cons
       merge_into(gaps, {{body["table"].text()},
                         body["from_ms"].integer(),
                         body["to_ms"].integer(),
-                        reason,
+                        body["lacks_column"].boolean() ? kLacksColumn : reason,
                         body["keys"].texts(),
                         body["more"].boolean(),
                         {control_record.offset}});
@@ -255,12 +256,14 @@ Result<> record_undecided(Catalog& catalog, const UndecidedByPartition& undecide
       events.add_time(open->body["to_ms"].integer());
       for (const std::string& earlier : open->body["keys"].texts()) events.add_key(earlier);
       events.has_more_keys = events.has_more_keys || open->body["more"].boolean();
+      events.lacks_column = events.lacks_column || open->body["lacks_column"].boolean();
     }
     control_records.emplace_back(key, Json::object({{"table", events.table},
                                                     {"from_ms", events.from_ms},
                                                     {"to_ms", events.to_ms},
                                                     {"keys", Json::array_of(events.keys)},
-                                                    {"more", events.has_more_keys}}));
+                                                    {"more", events.has_more_keys},
+                                                    {"lacks_column", events.lacks_column}}));
   }
   WT_TRY(stream::write_control_records(catalog.client(), control_records));
   return {};

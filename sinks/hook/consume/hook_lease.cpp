@@ -57,6 +57,7 @@ base::Result<stream::Commits> HookLease::commit(stream::Commits commits) {
   commits.merge(unsaved_);
   unsaved_ = std::move(commits);
   WT_TRY(member_->commit(unsaved_, kFinalCommitTimeout));
+  last_contact_ = base::now();
   return std::exchange(unsaved_, {});
 }
 

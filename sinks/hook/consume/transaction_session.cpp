@@ -52,7 +52,12 @@ Result<std::optional<base::Wait>> TransactionSession::turn() {
   if (release_error_) return base::Failure(*release_error_);
   if (lease_.is_held() && !reader_) WT_TRY(acquire());
   const size_t held_before = ledger_.held_bytes();
-  WT_ASSIGN(const bool has_more, read(base::now()));
+  // Lookups block, and a reply that waited for them would count as a timeout.
+  const auto awaits_reply = [&] {
+    return !context_.options.lookups.empty() && context_.delivery_queue.oldest_request();
+  };
+  const bool puts_off_reading = awaits_reply();
+  WT_ASSIGN(const bool has_more, puts_off_reading ? false : read(base::now()));
   // A gap's control record is durable before the events that follow it, but may not have reached us before them.
   if (ledger_.held_bytes() > held_before && context_.options.stop_on_gap) WT_TRY(catalog.control().catch_up());
   WT_ASSIGN(const bool goes_on, follow_catalog());
@@ -66,7 +71,7 @@ Result<std::optional<base::Wait>> TransactionSession::turn() {
   report_.update(now, lease_.is_settled(), error(now));
   if (reader_) backup_.save(now, false);
   const bool may_have_room = held >= kMaxWaitingBytes && ledger_.held_bytes() + retry_bytes_ < held;
-  if (has_more || may_have_room) return base::Wait{now};
+  if (has_more || may_have_room || (puts_off_reading && !awaits_reply())) return base::Wait{now};
   return sender_.next_wait(std::min({commit_due, now + kLongestTurn, next_read_ > now ? next_read_ : Instant::max()}));
 }
 

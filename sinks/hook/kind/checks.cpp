@@ -66,9 +66,7 @@ class LookupChecker {
     const LookupRunner::Trial trial = runner_.try_out(lookup, types);
     if (!trial.shape) {
       const bool may_pass = trial.shape.error().kind == base::ErrorKind::kTransient;
-      return add({.severity = may_pass ? Severity::kProblem : Severity::kBlocker,
-                  .error = trial.shape.error(),
-                  .about_hiding = trial.is_about_hiding});
+      return add({.severity = may_pass ? Severity::kProblem : Severity::kBlocker, .error = trial.shape.error()});
     }
     shape = *trial.shape;
     if (trial.follows_source) return;

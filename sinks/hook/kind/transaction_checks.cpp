@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text/text.h"
 #include "sinks/hook/kind/checks.h"
 #include "sinks/hook/transaction/table_fit.h"
 #include "sinks/hook/transaction/transaction_reader.h"
@@ -19,6 +20,22 @@ std::string signature_of(const TableFit& fit) {
   std::string signature = fmt::format("{} {}", fit.can_match, fit.fills_templates);
   for (const Lookup& lookup : fit.options.lookups.queries) signature += " " + lookup.name;
   return signature;
+}
+
+/// Fails for what works, but most likely not as the user expects.
+base::Result<> check_as_meant(const HookOptions& options, const TableFit& fit, const schemas::TableSchema& table) {
+  if (table.is_outbox) {
+    return base::fail("table {} is an outbox, so its events are in no request of this sink", table.name.text())
+        .fix("read them with another sink that has `from: topic:NAME`");
+  }
+  const std::optional<rules::Rule>& where = options.filter.where;
+  const bool is_named = where && base::to_lower(where->text()).contains("event.table") &&
+                        where->text().contains(fmt::format("'{}'", table.name.table));
+  if (fit.can_match || !is_named) return {};
+  return base::fail(
+             "`where` names table {}, but no change of it can match, since it lacks a column that the rules name",
+             table.name.text())
+      .fix("read a column that only some tables have as in event.row ->> 'status'");
 }
 
 }  // namespace
@@ -42,6 +59,8 @@ std::vector<Finding> check_transactions(const HookOptions& options, const CheckC
                .fix("add a `where` that only the other tables can match, such as event.table = 'orders'")
                .error()});
     }
+    if (const base::Result<> meant = check_as_meant(options, fit, table.in_events); !meant)
+      findings.push_back({Severity::kWarning, meant.error()});
     check_table(fit.options, table, findings);
   }
   return findings;

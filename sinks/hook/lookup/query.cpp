@@ -20,6 +20,7 @@ bool comes_from_values(std::string_view sqlstate) {
 }
 
 base::Failure bad_query(base::Error error, std::string_view sqlstate) {
+  if (sqlstate == kCancelledState) error.fix = "look for a lock on its tables, or raise the lookup's `timeout`";
   if (sqlstate == kUnclearTypeState) error.fix = "give that placeholder a type, as in {{ name }}::text";
   if (error.fix.empty() && error.kind != base::ErrorKind::kTransient)
     error.fix = "a lookup is one SELECT that changes nothing, and that its role may run";
@@ -29,13 +30,11 @@ base::Failure bad_query(base::Error error, std::string_view sqlstate) {
 }  // namespace
 
 base::Result<> LookupQuery::prepare(base::pg::Connection& connection) {
-  is_refused_ = false;
   const std::string sql = single_sql(lookup_.sql, types_);
   base::Result<base::pg::Description> description = connection.describe(sql);
   if (!description) return bad_query(description.error(), connection.sqlstate());
   if (description->columns.empty()) return bad_query(base::fail("the query gives no columns").error(), "");
   WT_ASSIGN(const std::optional<base::Error> refusal, guard_.refusal(connection, sql));
-  is_refused_ = refusal.has_value();
   if (refusal) return base::Failure(*refusal);
   // An enum keeps its OID when it gets a new label.
   if (shape_ && *description == description_ && shape_->row->types.empty()) return {};

@@ -21,8 +21,6 @@ class LookupQuery {
 
   /// Has the server check the query as the database is now. Call it in each transaction, before the next two.
   base::Result<> prepare(base::pg::Connection& connection);
-  /// Whether the last prepare() failed because the query could read what a source hides.
-  [[nodiscard]] bool is_refused() const { return is_refused_; }
   [[nodiscard]] const std::shared_ptr<const rules::LookupShape>& shape() const { return shape_; }
 
   /// Gives an answer for each of `batch`. An empty batch runs the statement too, which tests the role's privileges.
@@ -42,7 +40,6 @@ class LookupQuery {
   const Lookup& lookup_;
   std::vector<std::string> types_;
   MaskGuard guard_;
-  bool is_refused_ = false;
   base::pg::Description description_;
   std::shared_ptr<const rules::LookupShape> shape_;
   std::optional<rules::BoundTemplate> row_json_;  ///< Bound to the shape's row.

@@ -37,6 +37,7 @@ struct LookupArguments {
 struct LookupRequest {
   std::vector<LookupArguments> arguments;  ///< For each of the hook's lookups.
   CommitPoint commit;
+  bool is_plain = false;  ///< It is for a plain topic's record, whose values have whatever types its writer chose.
 };
 
 /// A result for each of the hook's lookups, or else an error that concerns this event alone.

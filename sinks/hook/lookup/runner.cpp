@@ -9,6 +9,9 @@ namespace {
 /// How much longer than its timeout the server may take to say that a statement has timed out.
 constexpr base::Seconds kTimeoutGrace{5};
 
+/// The types that a plain record's field has without a cast. Its text and numbers take the type of their place.
+bool is_records_own(const std::string& type) { return type == "boolean" || type == "jsonb" || type == "json"; }
+
 }  // namespace
 
 base::Result<> LookupRunner::begin(const Lookup& lookup, std::optional<base::pg::Connection>& connection) {
@@ -44,6 +47,13 @@ LookupQuery& LookupRunner::query_for(const Lookup& lookup, const std::vector<std
   return queries_.try_emplace({lookup.name, types}, lookup, types, guard).first->second;
 }
 
+base::Result<bool> LookupRunner::is_mistyped(base::pg::Connection& connection, const Lookup& lookup,
+                                             std::vector<std::string> types) {
+  WT_TRY(connection.run("rollback to typed_query"));
+  std::ranges::replace_if(types, is_records_own, "");
+  return query_for(lookup, types).prepare(connection).has_value();
+}
+
 base::Result<> LookupRunner::add_results(base::pg::Connection& connection, size_t place,
                                          std::span<const LookupRequest* const> requests,
                                          std::span<LookupOutcome> outcomes) {
@@ -57,8 +67,21 @@ base::Result<> LookupRunner::add_results(base::pg::Connection& connection, size_
     std::vector<const LookupQuery::Values*> batch;
     for (const LookupQuery::Values& values : std::views::keys(events_by_values)) batch.push_back(&values);
     LookupQuery& query = query_for(lookup, types);
-    WT_TRY(query.prepare(connection));
-    WT_ASSIGN(const std::vector<LookupQuery::Found> answers, query.run(connection, batch));
+    const bool may_be_mistyped =
+        requests[events_by_values.begin()->second.front()]->is_plain && std::ranges::any_of(types, is_records_own);
+    if (may_be_mistyped) WT_TRY(connection.run("savepoint typed_query"));
+    const base::Result<> prepared = query.prepare(connection);
+    if (!prepared) {
+      const bool is_lasting = prepared.error().kind != base::ErrorKind::kTransient;
+      WT_ASSIGN(const bool is_their_fault,
+                may_be_mistyped&& is_lasting ? is_mistyped(connection, lookup, types) : false);
+      if (!is_their_fault) return prepared;
+    }
+    WT_ASSIGN(const std::vector<LookupQuery::Found> answers,
+              prepared ? query.run(connection, batch)
+                       : std::vector<LookupQuery::Found>(
+                             batch.size(), base::fail("{}", prepared.error().message)
+                                               .fix("a field of the record has another type than the query expects")));
     auto answer = answers.begin();
     for (const std::vector<size_t>& events : std::views::values(events_by_values)) {
       const LookupQuery::Found& found = *answer++;
@@ -96,7 +119,7 @@ LookupRunner::Trial LookupRunner::try_out(const Lookup& lookup, const std::vecto
         WT_TRY(query.run(connection, {}));
         return {};
       });
-  if (!tried) return {base::Failure(tried.error()), query.is_refused()};
+  if (!tried) return {base::Failure(tried.error())};
   trial.shape = query.shape();
   return trial;
 }

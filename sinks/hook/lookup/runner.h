@@ -32,8 +32,7 @@ class LookupRunner {
 
   struct Trial {
     base::Result<std::shared_ptr<const rules::LookupShape>> shape;
-    bool is_about_hiding = false;  ///< Of the error.
-    bool follows_source = true;    ///< As in CommitWaiter.
+    bool follows_source = true;  ///< As in CommitWaiter.
   };
   /// Runs one of the lookups for no event, with parameters of these types.
   Trial try_out(const Lookup& lookup, const std::vector<std::string>& types);
@@ -49,6 +48,9 @@ class LookupRunner {
   base::Result<> in_transaction(const Lookup& lookup, const Work& work);
   base::Result<> begin(const Lookup& lookup, std::optional<base::pg::Connection>& connection);
   LookupQuery& query_for(const Lookup& lookup, const std::vector<std::string>& types);
+  /// Whether the query, which has just failed to prepare, would do with other values than booleans and JSON.
+  base::Result<bool> is_mistyped(base::pg::Connection& connection, const Lookup& lookup,
+                                 std::vector<std::string> types);
   /// Adds the results of the lookup at `place` to the outcomes.
   base::Result<> add_results(base::pg::Connection& connection, size_t place,
                              std::span<const LookupRequest* const> requests, std::span<LookupOutcome> outcomes);

@@ -42,8 +42,8 @@ std::string row_id_of(std::string_view source, const schemas::TableSchema& table
   return id;
 }
 
-bool changes_key(const schemas::TableSchema& table, const rules::Change& change) {
-  return change.before && change.after && std::ranges::any_of(table.key, [&](size_t column) {
+bool changes_any(std::span<const size_t> columns, const rules::Change& change) {
+  return change.before && change.after && std::ranges::any_of(columns, [&](size_t column) {
            return (*change.before)[column].known() && change.cell(column).text != (*change.before)[column].text;
          });
 }
@@ -152,7 +152,8 @@ Result<> Renderer::complete(Delivery& delivery, const LookupOutcome& outcome) {
 
 Result<std::optional<Delivery>> Renderer::render_change(const Message& record, const Stamp& stamp) {
   const HookFilter& filter = options_.filter;
-  const bool is_old_key = deletes_old_keys_ && stamp.op == Op::kDelete;
+  const bool deletes_old_key = deletes_old_keys_ && !(stamp.key_change && record.header(schemas::kSameRowHeader));
+  const bool is_old_key = deletes_old_key && stamp.op == Op::kDelete;
   const Op op = stamp.key_change && !is_old_key ? Op::kUpdate : stamp.op;
   // A key change also orders a row's delete after its insert.
   const bool orders = stamp.key_change && takes(filter, Op::kDelete);
@@ -171,9 +172,9 @@ Result<std::optional<Delivery>> Renderer::render_change(const Message& record, c
   WT_ASSIGN(const schemas::FormatKind* format, schemas::format_of(*table));
   Delivery delivery = delivery_of(record);
   if ((stamp.key_change || op == Op::kTruncate) && !stamp.position.from_copy()) {
-    delivery.barrier = barrier_of(record, stamp, *table, *format, deletes_old_keys_ ? Op::kDelete : Op::kInsert);
+    delivery.barrier = barrier_of(record, stamp, *table, *format, deletes_old_key ? Op::kDelete : Op::kInsert);
   }
-  delivery.silent = !is_taken || !is_event(stamp);
+  delivery.silent = !is_taken || !is_event(stamp) || (stamp.key_change && stamp.op == Op::kDelete && !is_old_key);
   if (delivery.silent) return delivery;
   delivery.event.value = record.value();
   if (!stamp.position.from_copy()) delivery.commit_ms = stream::commit_time(record.value());
@@ -262,8 +263,15 @@ Result<> Renderer::fill_from_table(Delivery& delivery, const LookupOutcome* outc
                                 decoded.after ? *decoded.after : *decoded.before);
   }
   rules::Change change{event.op, decoded.before, decoded.after, decoded.id};
-  change.is_under_new_key = deletes_old_keys_ && changes_key(*table, change);
-  const Result<Decision> filled = fill(delivery, *plan, *table, change, outcome);
+  change.is_under_new_key = deletes_old_keys_ && changes_any(table->key, change);
+  // Such a format splits an update only if the record's key changes.
+  const bool lacks_delete =
+      change.is_under_new_key && !event.supplement.empty() && !changes_any(table->record_key_columns(), change);
+  const Result<Decision> filled =
+      lacks_delete
+          ? base::fail("it changes the primary key under one `key`, so this format has no delete of the old row")
+                .fix("put the primary key's columns in the table's `key` too, or use Waltide's own format")
+          : fill(delivery, *plan, *table, change, outcome);
   if (!filled) {
     delivery.render_error =
         render_error_of(filled.error(), fmt::format("event {} of table {}", delivery.id, table->name.text()));
@@ -317,10 +325,10 @@ void Renderer::fill_from_topic(Delivery& delivery, const LookupOutcome* outcome)
 
 Result<> Renderer::ask_for_lookups(Delivery& delivery, const BoundHook& plan, const rules::Change& change) const {
   WT_ASSIGN(LookupRequest request, plan.lookup_request(options_, change));
+  request.is_plain = delivery.event.schema_version == 0;
   // JSON has one type for all numbers, and comparing an integer column with a numeric would not use its index.
   for (LookupArguments& arguments : request.arguments) {
-    if (delivery.event.schema_version == 0)
-      std::ranges::replace(arguments.types, std::string("numeric"), std::string());
+    if (request.is_plain) std::ranges::replace(arguments.types, std::string("numeric"), std::string());
   }
   delivery.lookup = std::make_shared<LookupRequest>(std::move(request));
   return {};

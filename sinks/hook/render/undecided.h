@@ -17,6 +17,7 @@ struct UndecidedEvents {
   std::set<std::string> keys;
   size_t key_bytes = 0;
   bool has_more_keys = false;
+  bool lacks_column = false;  ///< Some are of a version of the table that has no column which a rule names.
 
   void add_time(int64_t unix_ms) {
     from_ms = std::min(from_ms, unix_ms);

@@ -20,6 +20,7 @@ SelectedTopics select_tables(const SinkSpec& spec, const SchemaStores& stores, b
   SelectedTopics tables;
   for (const auto& [source, store] : stores) {
     for (const schemas::TableSchema* table : store.tables()) {
+      if (!history && table->is_outbox) continue;
       std::set<schemas::TableName> names;
       std::set<schemas::TableName> later_names;
       for (const schemas::TableSchema* version : history ? store.versions(table->topic) : std::vector{table}) {

@@ -25,7 +25,7 @@ using SelectedTopics = std::map<std::string, Selected, std::less<>>;
 using SchemaStores = std::map<std::string, stream::SchemaStore>;
 
 /// The topics that have events of the tables which the sink selects, under any of their names. With `history` false, a
-/// topic counts only if the sink selects its table as it is now.
+/// topic counts only if the sink selects its table as it is now, and that is no outbox, as for a replica.
 SelectedTopics select_tables(const SinkSpec& spec, const SchemaStores& stores, bool history = true);
 
 /// All that the sink reads: those of `tables` that it has started on, their backfills, and those of `plain` that exist.

@@ -67,6 +67,10 @@ Result<TransactionChange> Matcher::test_again(const TransactionChange& lead) {
 
 Result<> Matcher::test(TransactionChange& change) {
   WT_ASSIGN(TablePlans::Plan * plan, plans_.plan_of(change.event));
+  if (plan->lacks_column && change.is_due && change.event.op != Op::kTruncate) {
+    WT_ASSIGN(const rules::Change row, plans_.decode(change.event, *plan));
+    add_undecided(change, *plan->table, row).lacks_column = true;
+  }
   if (!plan->fit.can_match) return {};
   WT_TRY(decide(change, *plan, std::nullopt));
   // Until the lookups have run, a rule that uses them can only rule a change out.
@@ -98,13 +102,19 @@ Result<> Matcher::decide(TransactionChange& change, TablePlans::Plan& plan, cons
   change.decision = *decision;
   const bool is_final = change.awaits_lookups || !filter.where || !filter.where->uses_lookups();
   if (*decision != Decision::kUnknown || !is_final || !change.is_due || change.is_early) return {};
+  add_undecided(change, *plan.table, row);
+  return {};
+}
+
+UndecidedEvents& Matcher::add_undecided(const TransactionChange& change, const schemas::TableSchema& table,
+                                        const rules::Change& row) {
   UndecidedEvents& undecided = undecided_[change.event.partition];
-  undecided.table = plan.table->name.text();
+  undecided.table = table.name.text();
   undecided.add_time(stream::commit_time(change.event.value).value_or(base::unix_ms()));
   std::string key;
-  schemas::EventEncoder(*plan.table, "", "").append_key(key, row.after ? *row.after : *row.before);
+  schemas::EventEncoder(table, "", "").append_key(key, row.after ? *row.after : *row.before);
   undecided.add_key(key);
-  return {};
+  return undecided;
 }
 
 Result<> Matcher::decide_by_lookups(std::span<TransactionChange* const> changes) {

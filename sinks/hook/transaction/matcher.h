@@ -27,6 +27,8 @@ class Matcher {
   [[nodiscard]] UndecidedByPartition& undecided() { return undecided_; }
 
  private:
+  UndecidedEvents& add_undecided(const TransactionChange& change, const schemas::TableSchema& table,
+                                 const rules::Change& row);
   base::Result<> test(TransactionChange& change);
   base::Result<> decide(TransactionChange& change, TablePlans::Plan& plan, const TablePlans::Found& found);
 

@@ -30,7 +30,10 @@ Result<TablePlans::Plan*> TablePlans::plan_of(const Event& event) {
   }
   // Events from before the table had old rows count as ones whose old row is unknown.
   if (!catalog_.versions(table->topic)[0]->has_old_rows) WT_TRY(bound->check_old_rows(fit.options, *table));
-  return &plans_.emplace(table, Plan{table, std::move(fit), *std::move(bound)}).first->second;
+  const std::vector<const TableSchema*> renamed = catalog_.store_of(table->topic).after_renames(*table);
+  const TableSchema& present = renamed.empty() ? *catalog_.versions(table->topic)[0] : *renamed[0];
+  const bool lacks_column = !fit.can_match && fit_of(options_, present).can_match;
+  return &plans_.emplace(table, Plan{table, std::move(fit), *std::move(bound), lacks_column}).first->second;
 }
 
 Result<const BoundHook*> TablePlans::bound_for(Plan& plan, const Found& found) {

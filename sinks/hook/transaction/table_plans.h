@@ -16,7 +16,8 @@ class TablePlans {
   struct Plan {
     const schemas::TableSchema* table = nullptr;
     TableFit fit;
-    BoundHook bound;  ///< To it, the results of lookups are unknown.
+    BoundHook bound;            ///< To it, the results of lookups are unknown.
+    bool lacks_column = false;  ///< The rules apply to the table as it is now, but not to this version.
     std::map<rules::LookupShapes, BoundHook> bound_with_results;
   };
   /// Nothing if no lookup was run for the change.

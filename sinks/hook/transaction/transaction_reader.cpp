@@ -157,8 +157,10 @@ Result<Delivery> TransactionReader::render_again(LabeledPart labeled) {
 }
 
 bool TransactionReader::repeats_first_part(const LabeledPart& labeled, const Delivery& delivery) {
-  if (labeled.part.number > 1) return !delivery.render_error && delivery.content.body == first_body_;
-  first_body_ = labeled.part.is_last ? "" : delivery.content.body;
+  if (labeled.part.number == 1) first_body_.reset();
+  if (delivery.render_error) return false;
+  if (first_body_) return delivery.content.body == *first_body_;
+  if (!labeled.part.is_last) first_body_ = delivery.content.body;
   return false;
 }
 

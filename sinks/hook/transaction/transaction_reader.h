@@ -89,7 +89,7 @@ class TransactionReader {
   LastRecords in_transaction_;
   stream::Offsets transaction_start_;  ///< In the partitions in which the span has had earlier ones.
   std::vector<Assembled> assembled_;
-  std::string first_body_;
+  std::optional<std::string> first_body_;  ///< Of the transaction's first part that could be rendered.
   std::optional<base::Error> lookup_error_;
   std::optional<base::Error> halt_;
 };

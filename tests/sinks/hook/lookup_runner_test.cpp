@@ -138,6 +138,19 @@ TEST_F(LookupRuns, OneStatementAnswersABatchAndABadEventFailsAlone) {
   EXPECT_EQ(answers[0], answers[2]);
 }
 
+TEST_F(LookupRuns, APlainRecordWhoseFieldHasAnotherTypeFailsAlone) {
+  use("select name from customers where id = {{ id }}");
+  const LookupRequest mistyped{.arguments = {{{"boolean"}, {"true"}}}, .is_plain = true};
+  const LookupRequest good{.arguments = {{{""}, {"1"}}}, .is_plain = true};
+  const std::array requests = {&mistyped, &good};
+  const std::vector<LookupOutcome> outcomes = must(runner->run(requests));
+  EXPECT_THAT(error_of(outcomes.at(0)), HasSubstr("another type than the query expects"));
+  EXPECT_EQ(must(outcomes.at(1)).at(0)->json, R"({"name":"Ann"})");
+
+  shop("alter table customers drop name");
+  EXPECT_THAT(error_of(runner->run(std::span(requests).first(1))), HasSubstr(R"("name" does not exist)"));
+}
+
 TEST_F(LookupRuns, ValuesKeepTheirTypesBothWays) {
   shop(R"(create type tier as enum ('new', 'gold'); create domain cents as int;
           create table typed as select 'abc'::char(5) code, 'gold'::tier, 9.50 price, true ok, '{"a": [1]}'::jsonb more,
@@ -276,7 +289,6 @@ TEST_F(LookupMasks, AQueryThatCouldReadHiddenDataIsRefused) {
     const Lookup& lookup = use(sql);
     const LookupRunner::Trial trial = runner->try_out(lookup, {});
     EXPECT_THAT(error_of(trial.shape), HasSubstr("set `unmasked: true`")) << sql;
-    EXPECT_TRUE(trial.is_about_hiding) << sql;
   }
   for (const char* sql :
        {"select max(upper(name)) from customers", "select count(*) from customers", "select * from plain limit 1",
