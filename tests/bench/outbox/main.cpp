@@ -34,10 +34,10 @@ std::vector<double> work_off(bool is_outbox, int64_t events, int64_t per_transac
   node.await_state("shop", "streaming");
   node.end();
   source("set synchronous_commit = off");
-  source(fmt::format(R"(do $$ begin for first in 1 .. {0} by {1} loop
+  source(fmt::format(R"(do $$ begin for low in 1 .. {0} by {1} loop
       insert into outbox select gen_random_uuid(), (array['order', 'payment', 'shipment'])[n % 3 + 1], n / 4, 'Changed',
         jsonb_build_object('number', n, 'status', 'paid', 'total', n % 997 * 1.25, 'note', md5(n::text))
-      from generate_series(first, first + {1} - 1) n;
+      from generate_series(low, low + {1} - 1) n;
       commit;
     end loop; end $$)",
                      events, per_transaction));
