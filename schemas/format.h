@@ -73,7 +73,7 @@ class SourceEncoder {
                           std::string_view content) = 0;
   virtual Encoded begin(const Event& event, std::string_view id) = 0;
   virtual Encoded end(const Event& event, std::string_view id, std::span<const EventCount> counts) = 0;
-  /// Those that each of the source's messages and events has.
+  /// Those that the format adds to each of an outbox's records.
   [[nodiscard]] virtual std::span<const Header> headers() const { return {}; }
 };
 

@@ -114,9 +114,7 @@ Result<> RoutedWriter::write_encoded(const std::string& topic, const Event& even
   const bool is_boundary = topic == spec_.boundary_topic();
   WT_ASSIGN(TableLog* const log, writer_.routed_log(topic, is_boundary ? 1 : spec_.partitions));
   if (log == nullptr) return base::fail("topic {} is a table's", topic).fix("give the source another topic.prefix");
-  std::vector<schemas::Header> headers;
-  if (!is_boundary) headers.assign(encoder_->headers().begin(), encoder_->headers().end());
-  headers.push_back({schemas::kIdHeader, id});
+  const schemas::Header headers[] = {{schemas::kIdHeader, id}};
   // Boundaries keep to one partition even in a topic that had more, so that they stay in commit order.
   const int32_t partition = is_boundary ? 0 : partition_of(encoded.key, *log);
   return writer_.write_routed(*log, event, {partition, encoded.key, encoded.value, headers});

@@ -2,6 +2,7 @@
 
 #include "base/tasks/worker.h"
 #include "tests/cluster/shop_cluster.h"
+#include "tests/support/records.h"
 
 namespace rig {
 namespace {
@@ -44,6 +45,11 @@ class Takeover : public ShopCluster {
                part, std::chrono::duration_cast<base::Millis>(base::now() - struck).count());
 
     signal == SIGKILL ? start(victim) : victim.signal(SIGCONT);
+    await_return(victim);
+  }
+
+  void await_return(const Node& victim) {
+    const Node& witness = cluster[victim.id % 3 + 1];
     ASSERT_TRUE(eventually(
         [&] { return victim.is_ready() && witness.status_of("payment")["nodes"].dump() == "[1,2,3]"; }, kWaitTimeout));
     cluster.await("every replica to be in sync",
@@ -82,6 +88,74 @@ TEST_F(Takeover, KillsAndFreezesUnderLoadLoseNothing) {
   for (const std::string& body : payment.accepted()) ids.insert(must(Json::parse(body))["id"].text());
   EXPECT_EQ(ids.size(), placed.size());
   for (const Node& node : cluster.nodes) EXPECT_TRUE(eventually([&] { return node.get("/v1/health").first == 200; }));
+}
+
+TEST_F(Takeover, OutboxEventsAndWholeTransactionsComeInOrderThroughKillsAndFreezes) {
+  shop("create table public.outbox (id bigint primary key, aggregatetype text, aggregateid text, payload jsonb)");
+  start_all(cluster);
+  const base::Finished applied = apply(cluster[1], R"(
+sources:
+  shop: {postgres: "${SHOP_URL}", outbox: public.outbox}
+sinks:
+  shipping: {from: "topic:outbox.event.order", webhook: "${SHIPPING_URL}"}
+  payment: {from: [shop.public.orders, shop.public.order_items], per: transaction, workers: 3, webhook: "${PAYMENT_URL}"}
+)");
+  ASSERT_EQ(applied.status, 0) << applied.errors;
+  for (const Node& node : cluster.nodes) await_streaming(node);
+  {
+    const std::jthread load([this](const std::stop_token& stop) {
+      support::Database till(shop.url());
+      while (base::sleep_for(stop, base::Millis(20))) {
+        till(R"(insert into public.orders (customer_id, total) values (1, 9);
+          insert into public.order_items values (lastval(), 1, 1), (lastval(), 2, 1);
+          insert into public.outbox values (lastval(), 'order', 'all', json_build_object('id', lastval()));
+          delete from public.outbox)");
+      }
+    });
+    const auto running = [&](const char* part) {
+      return static_cast<int>(cluster[1].status_of(part)["nodes"].items().at(0).integer());
+    };
+    // One of these nodes has the worker that sends the transactions, and one has the source.
+    for (const auto& [id, signal] : {std::pair(1, SIGSTOP), {2, SIGSTOP}, {3, SIGSTOP}, {0, SIGKILL}}) {
+      Node& victim = cluster[id == 0 ? running("shop") : id];
+      signal == SIGKILL ? void(victim.end(SIGKILL)) : victim.signal(SIGSTOP);
+      await_streaming(cluster[victim.id % 3 + 1], victim.id);
+      const size_t sent = payment.request_count();
+      ASSERT_TRUE(eventually([&] { return payment.request_count() > sent + 5; }, kWaitTimeout));
+      signal == SIGKILL ? start(victim) : victim.signal(SIGCONT);
+      ASSERT_NO_FATAL_FAILURE(await_return(victim));
+    }
+  }
+
+  const std::set<int64_t> placed = orders_where("true");
+  const std::vector<int64_t> expected(placed.begin(), placed.end());
+  // A request may come again, so only the first for each order counts.
+  const auto arrivals = [](const support::Endpoint& service, const auto& order_of) {
+    std::vector<int64_t> orders;
+    std::set<int64_t> seen;
+    for (const std::string& body : service.accepted()) {
+      const int64_t order = order_of(must(Json::parse(body)));
+      if (seen.insert(order).second) orders.push_back(order);
+    }
+    return orders;
+  };
+  const auto order_with_items = [](const Json& transaction) {
+    const auto& events = transaction["events"].items();
+    return events.size() == 3 ? events[0]["after"]["id"].integer() : 0;
+  };
+  const auto order_of_event = [](const Json& event) { return event["id"].integer(); };
+  EXPECT_TRUE(eventually(
+      [&] {
+        return arrivals(payment, order_with_items).size() >= placed.size() &&
+               arrivals(shipping, order_of_event).size() >= placed.size();
+      },
+      kWaitTimeout));
+  EXPECT_EQ(arrivals(payment, order_with_items), expected);
+  EXPECT_EQ(arrivals(shipping, order_of_event), expected);
+  std::vector<int64_t> logged;
+  for (const support::RawRecord& record : support::read_raw_topic(cluster[1].brokers(), "outbox.event.order"))
+    logged.push_back(order_of_event(record.json()));
+  EXPECT_EQ(logged, expected);
 }
 
 }  // namespace
