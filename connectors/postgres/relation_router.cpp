@@ -137,9 +137,14 @@ Result<> RelationRouter::identify_columns(const Relation& relation, Table& table
     if (!sent.identities.empty()) settled = sent.identities.back().number;
     return {};
   }
-  const std::optional<ColumnNumbers> found =
-      number_columns(sent.columns, column_candidates(*reached, settled, tables_.names().hidden_numbers(relation.oid),
-                                                     facts->schema, facts->fingerprint.numbered));
+  std::vector<ColumnCandidate> candidates = column_candidates(
+      *reached, settled, tables_.names().hidden_numbers(relation.oid), facts->schema, facts->fingerprint.numbered);
+  std::optional<ColumnNumbers> found = number_columns(sent.columns, candidates);
+  if (found && !found->is_certain) {
+    WT_ASSIGN(const std::set<int32_t> unaltered, database_.columns_unaltered_within_slot(relation.oid));
+    for (ColumnCandidate& candidate : candidates) candidate.is_unaltered = unaltered.contains(candidate.number);
+    found = number_columns(sent.columns, candidates);
+  }
   if (!found) {
     // With the catalog's columns, it is the stream's last shape that was numbered wrongly.
     return sent.has_identities()

@@ -61,6 +61,10 @@ class SqlDatabase final : public SourceDatabase {
     return postgres::is_altered_within_slot(connection_, oid, options_.slot);
   }
 
+  Result<std::set<int32_t>> columns_unaltered_within_slot(Oid table) override {
+    return postgres::columns_unaltered_within_slot(connection_, table, options_.slot);
+  }
+
   Result<RowSample> sample_rows(const TableFacts& table, Xid xmin_horizon) override {
     return postgres::sample_rows(connection_, table, xmin_horizon);
   }

@@ -104,6 +104,11 @@ class Comparison {
     return path;
   }
 
+  static std::map<std::string, std::string> required_keys(const std::string& kind) {
+    if (kind == "email") return {{"url", "smtp://localhost"}, {"from", "a@example.com"}, {"to", "b@example.com"}};
+    return {{"url", "http://localhost/"}};
+  }
+
   static Words taken(Words more, const std::function<bool(const std::string&)>& is_taken) {
     static const Words all = words_of_the_parser();
     more.insert(all.begin(), all.end());
@@ -119,8 +124,10 @@ class Comparison {
       const Json& sink = document["sinks"][path[1]];
       if (kind->schema().family != path[1]) return "unknown key '" + path[2] + "'";
       document = with(document, std::span(path).first(2), Json::object({{"from", "shop"}, {path[2], sink[path[2]]}}));
-      if (path.size() > 3 && path[3] != "url")
-        document = with(document, Path{path[0], path[1], path[2], "url"}, "http://localhost/");
+      for (const auto& [key, required] : required_keys(path[2])) {
+        if (path.size() > 3 && path[3] != key)
+          document = with(document, Path{path[0], path[1], path[2], key}, required);
+      }
     }
     return support::error_of(parse_pipeline(document.dump(), "test.yaml", base::process_environment));
   }
@@ -134,7 +141,7 @@ class Comparison {
 
 TEST(PipelineSchema, HasTheKeysChoicesAndLimitsOfTheParserAndNoOthers) {
   Comparison comparison(must(Json::parse(R"({
-    "sources": {"shop": {"postgres": "dbname=shop"}},
+    "sources": {"shop": {"postgres": "dbname=shop", "outbox": {"table": "events"}}},
     "sinks": {"database": {"from": "shop", "postgres": "dbname=copy", "mode": "parallel"},
               "hook": {"from": "shop", "webhook": "http://localhost/"}}})")));
   const Json& definitions = schema()["definitions"];

@@ -197,6 +197,29 @@ TEST_F(CompleteRows, SoAreThoseOfAColumnThatHasLostItsNameSince) {
   EXPECT_THAT(story(), ElementsAre("d id=2,body=null > "));
 }
 
+TEST_F(CompleteRows, SoAreThoseOfAColumnThatWasReplacedByOneWhichNoLookAtTheCatalogSaw) {
+  source("alter table t add x int default 1");
+  start();
+  restart(
+      "alter table t drop x, add x int default 3; commit; delete from t where id = 2; commit; alter table t drop x");
+  EXPECT_THAT(story(), ElementsAre("d id=2,n=20,body=null > "));
+}
+
+TEST_F(CompleteRows, AndThoseOfANewColumnThatHadTheNameOfADroppedOne) {
+  source("alter table t add x int default 1");
+  start();
+  restart(R"(alter table t drop x, add x int default 3; commit; update t set x = 4 where id = 2; commit;
+    alter table t rename x to y; commit; delete from t where id = 2)");
+  EXPECT_THAT(story(), ElementsAre("u id=2,n=20,body=null > id=2,n=20,body=null,x=4", "d id=2,n=20,body=null > "));
+}
+
+TEST_F(CompleteRows, AColumnBetweenADroppedOneAndANewOneIsKept) {
+  source("alter table t add old int default 1, add stock int default 7");
+  start();
+  restart("delete from t where id = 2; commit; alter table t drop old, add fresh int");
+  EXPECT_THAT(story(), ElementsAre("d id=2,n=20,body=null,old=1,stock=7 > "));
+}
+
 // Where setting the type of n also writes the catalog row of body, as on PostgreSQL 15.20, the two histories leave the
 // same catalog, the same stream and the same rows. The deleted row's body was null in one, and 'z' in the other.
 TEST_F(CompleteRows, AColumnWithoutADefaultIndexOrConstraintIsKeptOnlyIfTheCatalogTellsItFromAConvertedOne) {

@@ -13,6 +13,7 @@ constexpr int kImpossible = 1 << 20;
 int cost_of(const schemas::Column& column, const ColumnCandidate& candidate) {
   const std::vector<schemas::Column>& known = candidate.known_as;
   if (std::ranges::count(known, column.name, &schemas::Column::name) > 0) return 0;
+  if (candidate.is_unaltered) return kImpossible;
   return known.empty() || std::ranges::count(known, column.kind, &schemas::Column::kind) > 0 ? 1 : kImpossible;
 }
 
@@ -37,15 +38,33 @@ class Alignment {
   /// Zero, one, or two for more.
   [[nodiscard]] int count() { return at(0, 0).count; }
 
-  /// A cheapest choice: the one with the highest numbers, or that with the lowest.
-  std::vector<int32_t> choose(bool highest) {
+  /// The cheapest choice with the highest numbers.
+  std::vector<int32_t> choose() {
     std::vector<int32_t> numbers;
     for (size_t next = 0; numbers.size() < columns_.size(); ++next) {
-      const int taken = taking(numbers.size(), next).cost;
-      const int skipped = skipping(numbers.size(), next).cost;
-      if (highest ? taken < skipped : taken <= skipped) numbers.push_back(candidates_[next].number);
+      if (taking(numbers.size(), next).cost < skipping(numbers.size(), next).cost)
+        numbers.push_back(candidates_[next].number);
     }
     return numbers;
+  }
+
+  std::set<int32_t> doubtful() {
+    std::set<int32_t> all;
+    // The candidates at which some choice arrives with this column.
+    std::set<size_t> starts = {0};
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      std::set<size_t> later;
+      for (size_t next = 0; next < candidates_.size(); ++next) {
+        if (!starts.contains(next)) continue;
+        if (taking(column, next).count > 0) later.insert(next + 1);
+        if (skipping(column, next).count > 0) starts.insert(next + 1);
+      }
+      for (const size_t after : later) {
+        if (later.size() > 1) all.insert(candidates_[after - 1].number);
+      }
+      starts = std::move(later);
+    }
+    return all;
   }
 
  private:
@@ -94,13 +113,9 @@ std::optional<ColumnNumbers> number_columns(std::span<const schemas::Column> col
                                             std::span<const ColumnCandidate> candidates) {
   Alignment alignment(columns, candidates);
   if (alignment.count() == 0) return std::nullopt;
+  if (alignment.count() == 1) return ColumnNumbers{alignment.choose(), true};
   // A source mostly runs just behind the catalog, so the later state is the likelier.
-  ColumnNumbers found{alignment.choose(true), alignment.count() == 1};
-  const std::vector<int32_t> lowest = alignment.choose(false);
-  for (size_t column = 0; column < lowest.size(); ++column) {
-    if (lowest[column] != found.numbers[column]) found.doubtful.insert({lowest[column], found.numbers[column]});
-  }
-  return found;
+  return ColumnNumbers{alignment.choose(), false, alignment.doubtful()};
 }
 
 }  // namespace connectors::postgres

@@ -22,12 +22,13 @@ struct ColumnCandidate {
   int32_t number = 0;
   Presence presence = Presence::kCertain;
   std::vector<schemas::Column> known_as;  ///< As it was before, and as it is in the catalog, where either is known.
+  bool is_unaltered = false;              ///< So it has had no other name.
 };
 
 struct ColumnNumbers {
   std::vector<int32_t> numbers;  ///< The choice that needs the fewest names that nobody has seen.
   bool is_certain = false;       ///< No other choice is possible.
-  std::set<int32_t> doubtful;    ///< Those that differ in another choice that is just as likely.
+  std::set<int32_t> doubtful;    ///< Each possible number of the columns that have several.
 };
 
 /// `reached` is the stream's last shape, and `catalog` the table with all the columns that the stream would send now,

@@ -191,6 +191,16 @@ Result<bool> is_altered_within_slot(Connection& control, const std::string& oid,
   return older.empty();
 }
 
+Result<std::set<int32_t>> columns_unaltered_within_slot(Connection& control, Oid table, const std::string& slot) {
+  WT_ASSIGN(const Rows older,
+            control.run("select attnum from pg_attribute a, pg_replication_slots s where attrelid = $1 "
+                        "and not attisdropped and slot_name = $2 and age(a.xmin) > age(catalog_xmin)",
+                        {std::to_string(table), slot}));
+  std::set<int32_t> numbers;
+  for (int row = 0; row < older.size(); ++row) numbers.insert(static_cast<int32_t>(older.number(row, 0)));
+  return numbers;
+}
+
 Result<NewRows> count_new_rows(Connection& control, std::span<const PartitionFingerprint> partitions, Xid transaction) {
   NewRows rows;
   for (const PartitionFingerprint& partition : partitions) {

@@ -37,6 +37,9 @@ bool may_have_lost_rows(Xid transaction, const PartitionFingerprint& partition);
 /// Whether the table's last DDL may have committed after a transaction that the slot has yet to give.
 base::Result<bool> is_altered_within_slot(base::pg::Connection& control, const std::string& oid,
                                           const std::string& slot);
+/// The numbers of the table's columns whose last DDL is older than all that the slot has yet to give.
+base::Result<std::set<int32_t>> columns_unaltered_within_slot(base::pg::Connection& control, Oid table,
+                                                              const std::string& slot);
 
 /// The rows of the partitions that a transaction may have created.
 struct NewRows {

@@ -29,6 +29,7 @@ class SourceDatabase {
   virtual base::Result<StorageChange> examine_storage(const Table& table, Xid xmin_horizon) = 0;
   virtual base::Result<NewRows> count_new_rows(std::span<const PartitionFingerprint> partitions, Xid transaction) = 0;
   virtual base::Result<bool> is_altered_within_slot(const std::string& oid) = 0;
+  virtual base::Result<std::set<int32_t>> columns_unaltered_within_slot(Oid table) = 0;
   virtual base::Result<RowSample> sample_rows(const TableFacts& table, Xid xmin_horizon) = 0;
   virtual base::Result<bool> is_blank(Oid table) = 0;
   virtual base::Result<ChangeCounts> count_changes(Oid table) = 0;

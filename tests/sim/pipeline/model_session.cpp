@@ -233,6 +233,9 @@ class ModelSourceDatabase final : public postgres::SourceDatabase {
   Result<bool> is_altered_within_slot(const std::string& /*oid*/) override {
     return unexpected("is_altered_within_slot");
   }
+  Result<std::set<int32_t>> columns_unaltered_within_slot(postgres::Oid /*table*/) override {
+    return unexpected("columns_unaltered_within_slot");
+  }
   Result<postgres::RowSample> sample_rows(const postgres::TableFacts& /*table*/, Xid /*xmin_horizon*/) override {
     return unexpected("sample_rows");
   }
