@@ -22,6 +22,8 @@ TEST_F(LookupsInPreview, AreNotRunAndTheirPasswordsAreNeitherShownNorStored) {
   const auto [status, settings] = node.get("/v1/preview/settings?pipeline=store&name=hook");
   EXPECT_THAT(settings, HasSubstr("SELECT 4711")) << status;
   EXPECT_THAT(settings, Not(HasSubstr(base::pg::setting_in(source.url(), "password"))));
+  // Only a node stores pipelines.
+  if (!node.has_own_broker()) return;
   EXPECT_THAT(command({"apply", pipeline_file()}).errors, HasSubstr("sinks.hook.lookups.c.postgres"));
 }
 

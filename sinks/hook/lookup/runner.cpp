@@ -47,11 +47,23 @@ LookupQuery& LookupRunner::query_for(const Lookup& lookup, const std::vector<std
   return queries_.try_emplace({lookup.name, types}, lookup, types, guard).first->second;
 }
 
-base::Result<bool> LookupRunner::is_mistyped(base::pg::Connection& connection, const Lookup& lookup,
-                                             std::vector<std::string> types) {
+base::Result<std::vector<LookupQuery::Found>> LookupRunner::ask(base::pg::Connection& connection, const Lookup& lookup,
+                                                                std::vector<std::string> types,
+                                                                std::span<const LookupQuery::Values* const> batch,
+                                                                bool is_plain) {
+  LookupQuery& query = query_for(lookup, types);
+  const bool may_be_mistyped = is_plain && std::ranges::any_of(types, is_records_own);
+  if (may_be_mistyped) WT_TRY(connection.run("savepoint typed_query"));
+  const base::Result<> prepared = query.prepare(connection);
+  if (prepared) return query.run(connection, batch);
+  if (!may_be_mistyped || prepared.error().kind == base::ErrorKind::kTransient) return base::Failure(prepared.error());
+  // If the query would do with other values than booleans and JSON, the fault is in these records.
   WT_TRY(connection.run("rollback to typed_query"));
   std::ranges::replace_if(types, is_records_own, "");
-  return query_for(lookup, types).prepare(connection).has_value();
+  WT_TRY(query_for(lookup, types).prepare(connection));
+  const LookupQuery::Found refusal =
+      base::fail("{}", prepared.error().message).fix("a field of the record has another type than the query expects");
+  return std::vector(batch.size(), refusal);
 }
 
 base::Result<> LookupRunner::add_results(base::pg::Connection& connection, size_t place,
@@ -66,22 +78,8 @@ base::Result<> LookupRunner::add_results(base::pg::Connection& connection, size_
   for (const auto& [types, events_by_values] : events_by_arguments) {
     std::vector<const LookupQuery::Values*> batch;
     for (const LookupQuery::Values& values : std::views::keys(events_by_values)) batch.push_back(&values);
-    LookupQuery& query = query_for(lookup, types);
-    const bool may_be_mistyped =
-        requests[events_by_values.begin()->second.front()]->is_plain && std::ranges::any_of(types, is_records_own);
-    if (may_be_mistyped) WT_TRY(connection.run("savepoint typed_query"));
-    const base::Result<> prepared = query.prepare(connection);
-    if (!prepared) {
-      const bool is_lasting = prepared.error().kind != base::ErrorKind::kTransient;
-      WT_ASSIGN(const bool is_their_fault,
-                may_be_mistyped&& is_lasting ? is_mistyped(connection, lookup, types) : false);
-      if (!is_their_fault) return prepared;
-    }
-    WT_ASSIGN(const std::vector<LookupQuery::Found> answers,
-              prepared ? query.run(connection, batch)
-                       : std::vector<LookupQuery::Found>(
-                             batch.size(), base::fail("{}", prepared.error().message)
-                                               .fix("a field of the record has another type than the query expects")));
+    const bool is_plain = requests[events_by_values.begin()->second.front()]->is_plain;
+    WT_ASSIGN(const std::vector<LookupQuery::Found> answers, ask(connection, lookup, types, batch, is_plain));
     auto answer = answers.begin();
     for (const std::vector<size_t>& events : std::views::values(events_by_values)) {
       const LookupQuery::Found& found = *answer++;

@@ -48,9 +48,10 @@ class LookupRunner {
   base::Result<> in_transaction(const Lookup& lookup, const Work& work);
   base::Result<> begin(const Lookup& lookup, std::optional<base::pg::Connection>& connection);
   LookupQuery& query_for(const Lookup& lookup, const std::vector<std::string>& types);
-  /// Whether the query, which has just failed to prepare, would do with other values than booleans and JSON.
-  base::Result<bool> is_mistyped(base::pg::Connection& connection, const Lookup& lookup,
-                                 std::vector<std::string> types);
+  /// An answer for each of `batch`, whose values have those types.
+  base::Result<std::vector<LookupQuery::Found>> ask(base::pg::Connection& connection, const Lookup& lookup,
+                                                    std::vector<std::string> types,
+                                                    std::span<const LookupQuery::Values* const> batch, bool is_plain);
   /// Adds the results of the lookup at `place` to the outcomes.
   base::Result<> add_results(base::pg::Connection& connection, size_t place,
                              std::span<const LookupRequest* const> requests, std::span<LookupOutcome> outcomes);
