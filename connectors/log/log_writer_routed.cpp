@@ -31,7 +31,8 @@ base::Result<TableLog*> LogWriter::routed_log(const std::string& topic, int32_t 
 }
 
 base::Result<> LogWriter::write_routed(TableLog& log, const schemas::Event& event, schemas::Record record) {
-  if (event.stamp.schema_version == log.tail.version && event.stamp.position <= log.tail.highest[record.partition])
+  if (event.stamp.position <= log.tail.highest[record.partition] &&
+      event.stamp.schema_version == log.tail.versions[record.partition])
     return {};
   schemas::Stamp stamp = event.stamp;
   stamp.epoch = epoch_;

@@ -57,7 +57,8 @@ base::Result<std::map<std::string, Tail>> read_tails(const stream::Client& clien
     WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(message));
     if (marks.is_void(topic, message.partition(), message.offset(), stamp.epoch)) return {};
     Tail& tail = tails[topic];
-    if (stamp.position > std::ranges::max(tail.highest)) tail.version = stamp.schema_version;
+    if (stamp.position > std::ranges::max(tail.highest)) tail.newest_version = stamp.schema_version;
+    if (stamp.position > tail.highest[message.partition()]) tail.versions[message.partition()] = stamp.schema_version;
     tail.highest[message.partition()] = std::max(tail.highest[message.partition()], stamp.position);
     const bool is_copied_row =
         stamp.op == schemas::Op::kRead || (stamp.op == schemas::Op::kInsert && stamp.position.from_copy());

@@ -13,7 +13,8 @@ struct Tail {
   std::vector<int64_t> ends;
   /// The highest position in each partition, or the lowest possible one if it has nothing beyond the mark.
   std::vector<schemas::Position> highest;
-  int32_t version = 0;  ///< The schema version in the stamp of the record with the highest position of all.
+  std::map<int32_t, int32_t> versions;  ///< By partition, the schema version in the stamp of that record.
+  int32_t newest_version = 0;           ///< The same for the highest position of all.
   /// The rows that a copy wrote there, under the newest schema version that it used.
   std::unordered_set<std::string> copied_keys;
   int32_t copied_version = 0;

@@ -1,6 +1,5 @@
 #include "connectors/routing/outbox_router.h"
 
-#include "base/crypto/crc32c.h"
 #include "base/text/text.h"
 #include "stream/topics.h"
 
@@ -18,9 +17,6 @@ base::Result<OutboxRouter> OutboxRouter::bind(const OutboxSpec& outbox, const sc
   for (const auto& [name, column] : outbox.headers) router.header_columns_.push_back(converter_of(column));
   router.key_ = converter_of(outbox.key, outbox.key_converter);
   router.payload_ = converter_of(outbox.payload, outbox.value_converter);
-  const std::string placement = fmt::format("{} {} {} {}", outbox.key, static_cast<int>(outbox.key_converter),
-                                            outbox.topic.pattern(), base::join(outbox.topic.columns, " "));
-  router.version_ = static_cast<int32_t>(base::crc32c(placement) & UINT16_MAX);
   return router;
 }
 

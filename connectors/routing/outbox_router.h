@@ -23,9 +23,6 @@ class OutboxRouter {
   /// Fails if the row names no topic. The error does not repeat its values.
   base::Result<Routed> route(schemas::Row row);
 
-  /// Tells apart the settings that put a row in different partitions.
-  [[nodiscard]] int32_t version() const { return version_; }
-
  private:
   using Converter = schemas::debezium::ColumnConverter;
 
@@ -36,7 +33,6 @@ class OutboxRouter {
   std::vector<Converter> header_columns_;  ///< The id, and then the outbox's headers.
   std::optional<Converter> key_;
   std::optional<Converter> payload_;
-  int32_t version_ = 0;
   std::string topic_;
   std::vector<schemas::Header> headers_;
 };

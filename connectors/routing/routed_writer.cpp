@@ -1,5 +1,6 @@
 #include "connectors/routing/routed_writer.h"
 
+#include "base/crypto/crc32c.h"
 #include "base/logging/log.h"
 #include "base/text/command_text.h"
 #include "base/text/text.h"
@@ -21,7 +22,23 @@ int32_t partition_of(std::string_view key, const TableLog& log) {
   return key.data() == nullptr ? 0 : schemas::partition_for(key, log.partitions());
 }
 
+/// Of the settings that choose a row's topic and partition. It covers all outboxes, since several can share a topic.
+int32_t placement_digest(const SourceSpec& spec) {
+  std::set<std::string> placements;
+  for (const OutboxSpec& outbox : spec.outboxes) {
+    placements.insert(fmt::format("{} {} {} {}", outbox.key, static_cast<int>(outbox.key_converter),
+                                  outbox.topic.pattern(), base::join(outbox.topic.columns, " ")));
+  }
+  return static_cast<int32_t>(base::crc32c(fmt::format("{}", fmt::join(placements, "\n"))) & UINT16_MAX);
+}
+
 }  // namespace
+
+RoutedWriter::RoutedWriter(const SourceSpec& spec, LogWriter& writer)
+    : spec_(spec),
+      writer_(writer),
+      encoder_(spec.format->make_source_encoder(spec.name, writer.database())),
+      placement_digest_(placement_digest(spec)) {}
 
 Result<bool> RoutedWriter::write_outbox(const OutboxSpec& outbox, const schemas::TableSchema& table, Event event) {
   auto known = routers_.find(&table);
@@ -39,7 +56,7 @@ Result<bool> RoutedWriter::write_outbox(const OutboxSpec& outbox, const schemas:
     log = outbox_logs_.emplace(routed->topic, opened).first;
   }
   if (spec_.writes_boundaries) writer_.tally().count(routed->topic, table.name);
-  event.stamp.schema_version = router->version();
+  event.stamp.schema_version = placement_digest_;
   std::vector<schemas::Header>& headers = routed->headers;
   const std::string id =
       headers.front().value.empty() ? fmt::format("{}-{}", transaction_id(event), event.stamp.position.ordinal) : "";

@@ -16,8 +16,7 @@ class RoutedWriter {
   };
 
   /// Both must outlive it. The log writer must have begun.
-  RoutedWriter(const SourceSpec& spec, LogWriter& writer)
-      : spec_(spec), writer_(writer), encoder_(spec.format->make_source_encoder(spec.name, writer.database())) {}
+  RoutedWriter(const SourceSpec& spec, LogWriter& writer);
 
   /// For an insert into an outbox. False if it cannot be routed. The caller then writes it to the table's own topic.
   base::Result<bool> write_outbox(const OutboxSpec& outbox, const schemas::TableSchema& table, schemas::Event event);
@@ -46,6 +45,7 @@ class RoutedWriter {
   const SourceSpec& spec_;
   LogWriter& writer_;
   const std::unique_ptr<schemas::SourceEncoder> encoder_;
+  const int32_t placement_digest_;
   std::map<const schemas::TableSchema*, base::Result<OutboxRouter>> routers_;
   std::unordered_map<std::string, TableLog*> outbox_logs_;
   std::set<std::string> warned_;

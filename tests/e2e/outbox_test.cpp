@@ -158,6 +158,28 @@ TEST_F(Outbox, ThroughKillsEachEventIsLoggedOnceAndInOrderForItsAggregate) {
   EXPECT_EQ(delivered, in_first);
 }
 
+TEST_F(Outbox, TwoWithDifferentSettingsCanShareATopicThroughAKill) {
+  constexpr int kEvents = 80000;
+  source(kCreateOutbox + std::string("; create table other (like outbox including indexes)"));
+  source_keys = ", outbox: [outbox, {table: other, key: type}]";
+  start();
+  add(0);
+  await_log();
+  source(fmt::format(R"(do $$ begin for n in 1 .. {} by 2 loop
+      insert into outbox values (-n, 'order', '7', null, json_build_object('n', n));
+      insert into other values (n, 'order', null, '7', json_build_object('n', n + 1));
+    end loop; end $$)",
+                     kEvents));
+  const stream::Client client = support::rdkafka_client({node.brokers()});
+  const stream::TopicPartition place{"outbox.event.order", schemas::partition_for("7", 3)};
+  ASSERT_TRUE(eventually([&] { return must(client.offset_at(place, stream::kLatest)) > 100; }));
+  kill();
+  start();
+  const std::vector<int64_t> logged = numbers();
+  EXPECT_EQ(logged.size(), kEvents + 1);
+  EXPECT_TRUE(std::ranges::is_sorted(logged));
+}
+
 TEST_F(Outbox, ANewOutboxsFirstRowsComeOnceAndBeforeItsLaterOnes) {
   source("create role guest login password 'guest'");
   set_hook("from: 'topic:outbox.event.order', batch: 500");

@@ -56,8 +56,8 @@ Result<> TableSet::reshape(Table& table, TableSchema schema, Position position) 
 }
 
 Result<bool> TableSet::keep_replayed_key(const Table& table, TableSchema& shape, schemas::Lsn lsn) {
-  if (writer_.has_replayed(lsn) || table.log->tail.version == 0 || shape.is_outbox) return false;
-  WT_ASSIGN(const TableSchema* written, writer_.schemas().get(table.log->topic, table.log->tail.version));
+  if (writer_.has_replayed(lsn) || table.log->tail.newest_version == 0 || shape.is_outbox) return false;
+  WT_ASSIGN(const TableSchema* written, writer_.schemas().get(table.log->topic, table.log->tail.newest_version));
   const std::vector<std::optional<size_t>> places = schemas::trace_columns(shape, *written);
   std::vector<size_t> key;
   for (const size_t column : written->record_key) {
