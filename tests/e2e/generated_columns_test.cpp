@@ -39,6 +39,25 @@ TEST_F(GeneratedColumns, AreInEventsWherePostgresPublishesThemAndAReplicaStillCo
   }
 }
 
+TEST_F(GeneratedColumns, AreRightInNewAndOldRowsThroughKills) {
+  constexpr size_t kRows = 20000;
+  start();
+  for (const std::string& sql :
+       {fmt::format("insert into lines (id, price, quantity) select n, n, 1 from generate_series(2, {}) n", kRows),
+        std::string("update lines set quantity = quantity + 1")}) {
+    source(sql);
+    kill();
+    start();
+  }
+  sync();
+  const std::vector<LoggedEvent> events = read_topic(node.brokers(), "shop.public.lines");
+  EXPECT_EQ(events.size(), 2 * kRows);
+  for (const LoggedEvent& event : events) {
+    for (const base::Json& row : {event.value["before"], event.value["after"]})
+      ASSERT_EQ(row["total"].integer(), is_published ? row["price"].integer() * row["quantity"].integer() : 0);
+  }
+}
+
 TEST_F(GeneratedColumns, OneThatIsMadeFromAHiddenColumnIsHiddenToo) {
   source(R"(create table users (id int primary key, email text, folded text generated always as (lower(email)) stored);
     insert into users values (1, 'Secret'))");
