@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/byte_writer.h"
 #include "base/text/scan.h"
@@ -75,7 +76,12 @@ Json Json::object(std::vector<std::string> keys, std::vector<Json> values) {
     json.items_ = std::move(values);
     return json;
   }
-  for (size_t at = 0; at < keys.size(); ++at) json.set(std::move(keys[at]), std::move(values[at]));
+  std::map<std::string_view, size_t> places;
+  for (size_t at = 0; at < keys.size(); ++at) {
+    const auto [place, is_new] = places.emplace(keys[at], json.keys_.size());
+    if (is_new) json.add(keys[at], {});
+    json.items_[place->second] = std::move(values[at]);
+  }
   return json;
 }
 
