@@ -56,7 +56,7 @@ void HeartbeatManager::tick() {
   upkeep();
 }
 
-void HeartbeatManager::hear(const Peer& sender, const Heartbeat& heartbeat) {
+void HeartbeatManager::hear(const Peer& sender, uint16_t protocol, const Heartbeat& heartbeat) {
   const bool active = check_active();
   const base::Instant now = controller_.now();
   const auto [entry, added] = sessions_.try_emplace(heartbeat.process);
@@ -67,6 +67,7 @@ void HeartbeatManager::hear(const Peer& sender, const Heartbeat& heartbeat) {
   session.last.leaving |= before.leaving;
   if (!before.leaving) session.stop_by = now + kLongestStandIn;
   session.peer = sender;
+  session.protocol = protocol;
   session.expires_at = now + kSessionTimeout;
   if (session.last.applied >= session.goal) {
     session.goal = controller_.applied();
@@ -160,6 +161,7 @@ Decided<> HeartbeatManager::admit(Proposal& proposal, const Register& request) {
     return refuse(kForbidden, "node id {} is in use by the broker at {}:{}", broker.id, known->host, known->port);
   }
   proposal.register_broker(broker, request.defects);
+  raise_protocol(proposal);
   return {};
 }
 
@@ -172,6 +174,7 @@ void HeartbeatManager::upkeep() {
 void HeartbeatManager::decide_upkeep(Proposal& proposal) {
   using enum BrokerState;
   const Metadata& metadata = proposal.metadata();
+  raise_protocol(proposal);
   const auto turn = [&](NodeId id, BrokerState state, std::string_view why) {
     base::log_info("Broker {} {}", id, why);
     proposal.set_broker_state(id, state);
@@ -195,6 +198,24 @@ void HeartbeatManager::decide_upkeep(Proposal& proposal) {
     const Session& session = session_of(metadata.brokers().at(id));
     return now - session.first_heard_at >= kSteadyAfter && session.expires_at > now + kSessionTimeout / 2;
   });
+}
+
+void HeartbeatManager::raise_protocol(Proposal& proposal) {
+  if (proposal.metadata().is_upgraded()) return;
+  std::set<NodeId> upgraded{controller_.self()};
+  for (const auto& [process, session] : sessions_) {
+    if (session.peer.id == kNoNode || session.expires_at <= controller_.now()) continue;
+    if (session.protocol < kNewestProtocol) return;
+    upgraded.insert(session.peer.id);
+  }
+  // A node that is down may come back with its old release.
+  for (const auto& [id, broker] : proposal.metadata().brokers()) {
+    if (!broker.retired() && !upgraded.contains(id)) return;
+  }
+  for (const raft::Member& member : controller_.raft().members()) {
+    if (member.type != raft::MemberType::kObserver && !upgraded.contains(member.id)) return;
+  }
+  proposal.raise_protocol();
 }
 
 void HeartbeatManager::demote_drained_voters() {

@@ -12,8 +12,8 @@
 namespace controller {
 
 /// Tracks the nodes' heartbeats. On the active controller it also sends them the metadata, fences brokers that fall
-/// silent, restores preferred leaders, and retires drained brokers. Safety does not depend on its clock: fencing a
-/// healthy broker only moves its partitions.
+/// silent, restores preferred leaders, retires drained brokers, and completes upgrades. Safety does not depend on its
+/// clock: fencing a healthy broker only moves its partitions.
 class HeartbeatManager {
  public:
   using SendUpdate = std::function<void(const std::string& address, Update)>;
@@ -24,7 +24,8 @@ class HeartbeatManager {
       : controller_(controller), quorum_(quorum), send_(std::move(send)) {}
 
   void tick();
-  void hear(const Peer& sender, const Heartbeat& heartbeat);
+  /// `protocol` is the newest version that the sender speaks.
+  void hear(const Peer& sender, uint16_t protocol, const Heartbeat& heartbeat);
   /// A connection from the node has closed, which is what a killed process looks like.
   void suspect(NodeId node);
   /// Call after each entry that the controller applies.
@@ -47,6 +48,7 @@ class HeartbeatManager {
     raft::Index goal;  ///< The index that it must reach, which was set at `goal_at`.
     base::Instant goal_at;
     base::Instant stop_by;
+    uint16_t protocol = 0;
   };
 
   struct Publication {
@@ -63,6 +65,7 @@ class HeartbeatManager {
   void feed(Session& session, bool even_if_empty);
   void upkeep();
   void decide_upkeep(Proposal& proposal);
+  void raise_protocol(Proposal& proposal);
   void demote_drained_voters();
   void finish_publications();
 

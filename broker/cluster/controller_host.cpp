@@ -95,7 +95,7 @@ void ControllerHost::receive(Envelope& envelope) {
     addresses_[message->from_disk] = sender.address;
     controller_->drive([&](raft::Raft& raft, base::Instant now) { raft.receive(std::move(*message), now); });
   } else if (const auto* heartbeat = std::get_if<controller::Heartbeat>(&envelope.message)) {
-    heartbeat_manager_.hear(sender, *heartbeat);
+    heartbeat_manager_.hear(sender, envelope.newest, *heartbeat);
     if (heartbeat->lost) send_redirect(sender);
   } else if (const auto* hello = std::get_if<controller::Hello>(&envelope.message)) {
     addresses_[hello->disk] = sender.address;

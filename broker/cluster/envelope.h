@@ -7,13 +7,12 @@
 #include "broker/replication/messages.h"
 #include "controller/messages.h"
 
-/// What nodes send each other.
+/// What nodes send each other. A change to a message needs a new version of the protocol, and a new kind may be sent
+/// only once the metadata shows that version. The envelope's header and the Rejection never change.
 namespace broker {
 
-/// The version of the protocol between nodes. Any change to a message raises it, and the release that does so must
-/// still speak the previous version to nodes whose `newest` is that version. The envelope's header and the Rejection
-/// never change.
-inline constexpr uint16_t kProtocol = 1;
+using controller::kNewestProtocol;
+using controller::kOldestProtocol;
 
 /// The answer to a node of another cluster or protocol version.
 struct Rejection {
@@ -32,13 +31,13 @@ using Message = std::variant<Rejection, StartupProbe, controller::raft::Message,
                              controller::Request, controller::Reply, ReplicaFetchRequest, ReplicaFetchResponse>;
 
 struct Envelope {
-  uint16_t protocol = kProtocol;  ///< The version that the message is written in.
-  Uuid cluster;                   ///< Zero while the sender does not know it.
+  uint16_t protocol = kOldestProtocol;  ///< The oldest version that has the message.
+  Uuid cluster;                         ///< Zero while the sender does not know it.
   controller::Peer sender;
   Message message;  ///< If this node does not speak `protocol`, any message but a Rejection decodes as a StartupProbe.
-  uint16_t newest = kProtocol;  ///< The newest version that the sender speaks.
+  uint16_t newest = kNewestProtocol;  ///< The newest version that the sender speaks.
 
-  [[nodiscard]] bool is_understood() const { return protocol == kProtocol; }
+  [[nodiscard]] bool is_understood() const { return protocol >= kOldestProtocol && protocol <= kNewestProtocol; }
   [[nodiscard]] std::string encode() const;
   static base::Result<Envelope> decode(std::string_view bytes);
 };

@@ -135,10 +135,13 @@ base::Result<std::optional<NodeId>> Member::receive(std::string_view bytes) {
   return sender.id == options_.self.id ? std::nullopt : std::optional(sender.id);
 }
 
-std::optional<std::string> Member::objection_to(const Envelope& envelope) const {
+std::optional<std::string> Member::objection_to(const Envelope& envelope) {
   if (!envelope.is_understood()) {
     return fmt::format("node {} speaks version {} of the cluster protocol, and node {} version {}", envelope.sender.id,
-                       envelope.protocol, options_.self.id, kProtocol);
+                       envelope.protocol, options_.self.id, kNewestProtocol);
+  }
+  if (controller_ && envelope.newest < controller_->controller().metadata().protocol()) {
+    return fmt::format("the cluster has been upgraded, and node {} runs an older release", envelope.sender.id);
   }
   const Uuid own = cluster_.get();
   if (own == Uuid() || envelope.cluster == Uuid() || envelope.cluster == own) return std::nullopt;

@@ -56,7 +56,7 @@ class Member {
   /// On any thread.
   void route(Envelope envelope);
   void dispatch(Envelope& envelope);
-  std::optional<std::string> objection_to(const Envelope& envelope) const;
+  std::optional<std::string> objection_to(const Envelope& envelope);
   void send_probes();
   void learn_cluster_id();
 

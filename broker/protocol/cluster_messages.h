@@ -14,14 +14,29 @@ struct ApiVersionsResponse {
     int16_t max_version = 0;
     void fields(auto& io) { io(key, min_version, max_version); }
   };
+  struct SupportedFeature {
+    std::string name;
+    int16_t min_level = 0;
+    int16_t max_level = 0;
+    void fields(auto& io) { io(name, min_level, max_level); }
+  };
+  struct FinalizedFeature {
+    std::string name;
+    int16_t level = 0;
+    void fields(auto& io) { io(name, level, level); }
+  };
   ErrorCode error{};
   std::vector<Api> apis;
   int32_t throttle_time_ms = 0;
+  std::vector<SupportedFeature> supported_features;
+  int64_t features_epoch = -1;
+  std::vector<FinalizedFeature> finalized_features;
 
   void fields(auto& io) {
     io(error, apis);
     io.since(1, throttle_time_ms);
   }
+  void tagged_fields(auto& io) const { io.tagged(supported_features, features_epoch, finalized_features); }
 };
 
 struct ApiVersionsRequest {

@@ -82,6 +82,12 @@ void Encoder::write_string_length(int64_t length) {
   flexible_ ? write_length(length) : base::append_be(out(), static_cast<int16_t>(length));
 }
 
+void Encoder::write_tagged(char tag, std::string_view bytes) {
+  out() += tag;
+  append_unsigned_varint(out(), bytes.size());
+  out() += bytes;
+}
+
 void Encoder::field(const std::string& text) {
   const std::string_view fitting = std::string_view(text).substr(0, INT16_MAX);
   write_string_length(std::ssize(fitting));

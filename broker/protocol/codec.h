@@ -147,7 +147,8 @@ class Decoder : public FieldSelector<Decoder> {
   size_t longest_string_ = 0;
 };
 
-/// Writes one frame, size first. It sends no tagged fields, which old librdkafka releases cannot skip.
+/// Writes one frame, size first. Old librdkafka releases cannot skip tagged fields, so only the end of a message may
+/// have any. It lists them from tag 0 on: `void tagged_fields(auto& io) { io.tagged(first, second); }`
 class Encoder : public FieldSelector<Encoder> {
  public:
   Encoder(int16_t version, bool flexible);
@@ -157,6 +158,17 @@ class Encoder : public FieldSelector<Encoder> {
   void classic_string(std::string_view text);
   Frame finish() &&;
 
+  void tagged(const auto&... values) {
+    out() += static_cast<char>(sizeof...(values));
+    char tag = 0;
+    const auto put = [&](const auto& value) {
+      Encoder inner(version_, flexible_);
+      inner.field(value);
+      write_tagged(tag++, std::string_view(inner.out()).substr(sizeof(int32_t)));
+    };
+    (put(values), ...);
+  }
+
   template <typename T>
   void field(const T& value) {
     if constexpr (std::integral<T>) {
@@ -165,7 +177,11 @@ class Encoder : public FieldSelector<Encoder> {
       base::append_be(out(), std::to_underlying(value));
     } else {
       const_cast<T&>(value).fields(*this);  // The one field list is not const, but writing only reads it.
-      end_tagged_fields();
+      if constexpr (requires { value.tagged_fields(*this); }) {
+        if (flexible_) value.tagged_fields(*this);
+      } else {
+        end_tagged_fields();
+      }
     }
   }
 
@@ -196,6 +212,7 @@ class Encoder : public FieldSelector<Encoder> {
   std::string& out() { return frame_.back().bytes; }
   void write_length(int64_t length);
   void write_string_length(int64_t length);
+  void write_tagged(char tag, std::string_view bytes);
 
   Frame frame_;
 };

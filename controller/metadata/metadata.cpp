@@ -6,7 +6,8 @@
 namespace controller {
 namespace {
 
-constexpr uint8_t kRecordsVersion = 1;
+/// Version 2 only adds kinds of record. A list without them is written in version 1, which every release reads.
+constexpr uint8_t kRecordsVersion = 2;
 
 }  // namespace
 
@@ -17,6 +18,7 @@ void Metadata::replay(const Record& record) {
 std::vector<Record> Metadata::snapshot() const {
   std::vector<Record> records;
   if (cluster_id_) records.emplace_back(ClusterFounded{*cluster_id_});
+  if (protocol_ != kOldestProtocol) records.emplace_back(ProtocolRaised{protocol_});
   for (const auto& [id, broker] : brokers_) {
     records.insert(records.end(), {BrokerRegistered{broker}, BrokerChanged{id, broker.status}});
   }
@@ -123,7 +125,12 @@ void Metadata::reindex(PartitionKey key, const PartitionInfo& before, const Part
   }
 }
 
-std::string encode_records(const std::vector<Record>& records) { return base::encode_stored(kRecordsVersion, records); }
+std::string encode_records(const std::vector<Record>& records) {
+  const auto is_new = [first = Record(ProtocolRaised()).index()](const Record& record) {
+    return record.index() >= first;
+  };
+  return base::encode_stored(std::ranges::any_of(records, is_new) ? kRecordsVersion : 1, records);
+}
 
 base::Result<std::vector<Record>> decode_records(std::string_view bytes) {
   return base::decode_stored<std::vector<Record>>(kRecordsVersion, bytes, "a record of the metadata log");

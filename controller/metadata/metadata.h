@@ -41,6 +41,10 @@ class Metadata {
   /// The number of brokers that new replicas may be placed on.
   [[nodiscard]] int64_t usable_brokers() const;
   [[nodiscard]] int64_t copy_rate() const { return copy_rate_; }
+  /// The version of the cluster protocol that is in use.
+  [[nodiscard]] uint16_t protocol() const { return protocol_; }
+  /// False during a rolling upgrade, until every node runs this release.
+  [[nodiscard]] bool is_upgraded() const { return protocol_ >= kNewestProtocol; }
   [[nodiscard]] const Access& access() const { return access_; }
 
   /// The indexes: the partitions of which a broker has a replica, and those not led by their preferred leader.
@@ -63,6 +67,7 @@ class Metadata {
   void apply(const CopyRateSet& record) { copy_rate_ = record.bytes_per_second; }
   void apply(const UserChanged& record);
   void apply(const AclChanged& record);
+  void apply(const ProtocolRaised& record) { protocol_ = record.protocol; }
   void add_partitions(TopicInfo& topic, const std::vector<PartitionInfo>& partitions);
   void reindex(PartitionKey key, const PartitionInfo& before, const PartitionInfo& after);
 
@@ -73,6 +78,7 @@ class Metadata {
   size_t partition_count_ = 0;
   int64_t next_producer_id_ = 0;
   int64_t copy_rate_ = kDefaultCopyRate;
+  uint16_t protocol_ = kOldestProtocol;
   Access access_;
 
   bool indexed_;

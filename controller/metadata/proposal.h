@@ -69,6 +69,7 @@ class Proposal {
   Decided<> configure_topic(const std::string& name, const ConfigOverrides& config);
   /// The first of `count` ids that nobody has had.
   int64_t reserve_producer_ids(int64_t count);
+  void raise_protocol() { records_.emplace_back(ProtocolRaised{kNewestProtocol}); }
 
   // failover.cpp
   /// Founds the cluster too, if this is its first broker. The epoch is chosen here.

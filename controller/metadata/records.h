@@ -13,6 +13,11 @@
 /// The facts that the metadata log holds. They are stored, so a change to one needs a new format version.
 namespace controller {
 
+/// The versions of the cluster protocol that this release speaks. A version covers the messages between nodes, and all
+/// that one node stores for another to read. A cluster uses a version only once every node speaks it.
+inline constexpr uint16_t kOldestProtocol = 1;
+inline constexpr uint16_t kNewestProtocol = 2;
+
 /// | State   | Becomes | When                                                          |
 /// |---------|---------|---------------------------------------------------------------|
 /// | any     | Live    | a new process registers, unless on a retired folder           |
@@ -165,9 +170,16 @@ struct AclChanged {
   void fields(auto& io) { io(acl, holds); }
 };
 
-/// A kind's position here is its tag on disk, so new kinds go at the end.
-using Record =
-    std::variant<ClusterFounded, BrokerRegistered, TopicCreated, TopicDeleted, PartitionsAdded, TopicConfigured,
-                 ProducerIdsReserved, BrokerChanged, PartitionChanged, CopyRateSet, UserChanged, AclChanged>;
+/// Every node speaks this version of the cluster protocol, so what it adds may be used.
+struct ProtocolRaised {
+  uint16_t protocol = 0;
+  void fields(auto& io) { io(protocol); }
+};
+
+/// A kind's position here is its tag on disk, so new kinds go at the end. Those from ProtocolRaised on are of
+/// protocol 2.
+using Record = std::variant<ClusterFounded, BrokerRegistered, TopicCreated, TopicDeleted, PartitionsAdded,
+                            TopicConfigured, ProducerIdsReserved, BrokerChanged, PartitionChanged, CopyRateSet,
+                            UserChanged, AclChanged, ProtocolRaised>;
 
 }  // namespace controller

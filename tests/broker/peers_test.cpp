@@ -42,12 +42,13 @@ class Peers : public NodeFixture {
 };
 
 TEST_F(Peers, OfAnotherProtocolVersionAreToldSo) {
-  EXPECT_THAT(std::get<Rejection>(answer_to({.protocol = kProtocol + 1, .message = ReplicaFetchRequest{}})).reason,
-              HasSubstr("node 2 speaks version 2 of the cluster protocol, and node 1 version 1"));
+  EXPECT_THAT(
+      std::get<Rejection>(answer_to({.protocol = kNewestProtocol + 1, .message = ReplicaFetchRequest{}})).reason,
+      HasSubstr("node 2 speaks version 2 of the cluster protocol, and node 1 version 1"));
 }
 
 TEST_F(Peers, OfTheNextReleaseAreAnsweredInTheVersionThatBothSpeak) {
-  EXPECT_TRUE(std::get<StartupProbe>(answer_to({.message = StartupProbe{}, .newest = kProtocol + 1})).is_answer);
+  EXPECT_TRUE(std::get<StartupProbe>(answer_to({.message = StartupProbe{}, .newest = kNewestProtocol + 1})).is_answer);
 }
 
 TEST_F(Peers, OfAnotherClusterAreToldSo) {
