@@ -23,6 +23,15 @@ inline constexpr Offset kNoOffset{-1};
 inline constexpr LeaderEpoch kNoLeaderEpoch{-1};
 inline constexpr int64_t kNoTimestamp = -1;
 
+/// Whoever holds an older epoch of a producer id has been replaced.
+struct ProducerEpoch {
+  int64_t id = -1;
+  int16_t epoch = -1;
+
+  auto operator<=>(const ProducerEpoch&) const = default;
+  void fields(auto& io) { io(id, epoch); }
+};
+
 struct TopicPartition {
   std::string topic;
   int32_t partition = 0;

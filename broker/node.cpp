@@ -152,7 +152,8 @@ class Node::Parts {
                          .auto_create_topics = options_.auto_create_topics,
                          .maintenance_interval = options_.maintenance_interval,
                          .restored_member_grace = options_.restored_member_grace,
-                         .offsets_retention = options_.offsets_retention};
+                         .offsets_retention = options_.offsets_retention,
+                         .transactions = options_.transactions};
     if (cluster) {
       place_in_cluster(*cluster, member);
       control_network_ = std::make_unique<TcpNetwork>(*control_loop_, options_.security);

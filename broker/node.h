@@ -12,6 +12,7 @@
 #include "base/result.h"
 #include "base/text/json.h"
 #include "broker/server/security.h"
+#include "broker/transactions/options.h"
 
 namespace base {
 class Disk;
@@ -62,6 +63,7 @@ struct NodeOptions {
   base::Millis restored_member_grace{500};
   /// How long the offsets of an empty group outlast its last activity.
   base::Millis offsets_retention = std::chrono::days(7);
+  TransactionOptions transactions;
   /// The logs reach the file system through this. It must outlive the node. Null for direct access.
   base::Disk* disk = nullptr;
 

@@ -35,6 +35,7 @@ struct HostOptions {
   std::string secret_file;
   std::string max_connections = "10000";
   std::string max_request_memory = "256MB";
+  std::string max_transaction_timeout = "1h";
   bool insecure = false;
 
   std::string config;           ///< A file that gives the flags that are not in `given`.

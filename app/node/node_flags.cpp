@@ -36,6 +36,8 @@ constexpr NodeFlag kFlags[] = {
     {"secret-file", &HostOptions::secret_file, kBoth, "Holds the cluster's secret, and turns authentication on"},
     {"max-connections", &HostOptions::max_connections, kBoth, "How many Kafka clients may be connected"},
     {"max-request-memory", &HostOptions::max_request_memory, kBoth, "How much all arriving Kafka requests may take"},
+    {"max-transaction-timeout", &HostOptions::max_transaction_timeout, kBoth,
+     "The longest transaction.timeout.ms that a Kafka producer may ask for"},
     {"log-format", &HostOptions::log_format, kBoth, "text, or json for one object a line"},
 };
 
@@ -179,6 +181,12 @@ Result<broker::NodeOptions> node_options_of(const HostOptions& options) {
   if (request_bytes < kLeastRequestMemory)
     return base::bad_usage("--max-request-memory: '{}' is no size from 16MB up", options.max_request_memory);
   node.limits.request_bytes = request_bytes;
+  node.transactions.max_timeout = base::parse_duration(options.max_transaction_timeout).value_or(base::Millis());
+  if (node.transactions.max_timeout < base::Seconds(1) ||
+      node.transactions.max_timeout > node.transactions.id_retention) {
+    return base::bad_usage("--max-transaction-timeout: '{}' is no duration from 1s to 7d",
+                           options.max_transaction_timeout);
+  }
   if (!options.rack.empty()) node.rack = options.rack;
   return node;
 }

@@ -45,7 +45,7 @@ BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler,
                  [this] {
                    if (!replicas_) return;
                    replicas_->follow_all();
-                   refresh_groups();
+                   refresh_coordinators();
                  },
              .updated = [this] { updated(); },
              .failed = [this](base::Error error) { end(base::Failure(std::move(error))); }}),
@@ -76,12 +76,36 @@ void BrokerHost::receive(Envelope& envelope) {
           link_.receive(sender, body);
         } else if constexpr (requires { replicator_->receive(sender, body); }) {
           if (replicator_) replicator_->receive(sender, body);
+        } else if constexpr (std::same_as<Body, TransactionMessage>) {
+          if (participant_) receive(sender.id, body);
         } else if (sender.id != options_.self.id && !link_.controllers().empty()) {
           // The sender mistook this node for a controller.
           messenger_.send(sender.address, controller::ControllerRedirect{link_.controllers()});
         }
       },
       envelope.message);
+}
+
+void BrokerHost::receive(NodeId sender, const TransactionMessage& message) {
+  std::visit(
+      [&](const auto& body) {
+        if constexpr (requires { transactions_->receive(sender, body); }) {
+          transactions_->receive(sender, body);
+        } else {
+          participant_->receive(sender, body);
+        }
+      },
+      message);
+}
+
+void BrokerHost::send(NodeId broker, TransactionMessage message) {
+  if (broker == options_.self.id) {
+    scheduler_.post([this, broker, sent = std::move(message)] {
+      if (!ended_) receive(broker, sent);
+    });
+  } else if (const controller::BrokerInfo* known = link_.metadata().find_broker(broker)) {
+    messenger_.send(known->status.cluster_address, std::move(message));
+  }
 }
 
 void BrokerHost::follow(std::span<const controller::Record> records) {
@@ -92,7 +116,7 @@ void BrokerHost::follow(std::span<const controller::Record> records) {
       if (changed->status.state == BrokerState::kLive) replicator_->broker_changed(changed->id);
     }
   }
-  refresh_groups();
+  refresh_coordinators();
 }
 
 void BrokerHost::updated() {
@@ -155,16 +179,20 @@ void BrokerHost::open(int64_t broker_epoch) {
   const base::Millis grace =
       messenger_.clustered() ? base::Millis(GroupCoordinator::kMaxSessionTimeoutMs) : options_.restored_member_grace;
   groups_.emplace(GroupOptions{grace, options_.offsets_retention, random_()}, scheduler_, *replicas_, metadata);
-  refresh_groups();
+  transaction_host_.emplace(scheduler_, metadata, *replicas_, std::bind_front(&BrokerHost::send, this));
+  transactions_.emplace(options_.transactions, *transaction_host_, *replicator_, producer_ids_);
+  participant_.emplace(*transaction_host_, *groups_, random_());
+  refresh_coordinators();
   if (messenger_.clustered()) producer_ids_.reserve_ahead();
   services_.emplace(Services{options_.self.id, options_.auto_create_topics, scheduler_, metadata, link_, *replicas_,
-                             *replicator_, *groups_, producer_ids_});
+                             *replicator_, *groups_, producer_ids_, *transactions_, *participant_});
   maintain();
 }
 
-void BrokerHost::refresh_groups() {
+void BrokerHost::refresh_coordinators() {
   const base::Result<> refreshed = groups_->refresh();
   if (!refreshed && !messenger_.clustered()) end(refreshed);
+  transactions_->refresh();
 }
 
 void BrokerHost::ensure_offsets_topic() {
@@ -184,6 +212,7 @@ void BrokerHost::ensure_offsets_topic() {
 void BrokerHost::maintain() {
   replicas_->maintain();
   groups_->maintain();
+  transactions_->maintain();
   record_held_logs([] {});
   maintenance_ = scheduler_.at(scheduler_.now() + options_.maintenance_interval, [this] { maintain(); });
 }

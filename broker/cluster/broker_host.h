@@ -8,11 +8,13 @@
 #include "broker/handlers/api.h"
 #include "broker/producer_ids.h"
 #include "broker/replication/replicator.h"
+#include "broker/transactions/coordinator.h"
+#include "broker/transactions/participant.h"
 
 namespace broker {
 
-/// The broker role of a node: it registers with the controller, and then keeps its replicas and groups in step with the
-/// metadata. A node that is not a broker also has a BrokerHost, but uses only its ControllerLink.
+/// The broker role of a node: it registers with the controller, and then keeps its replicas, groups and transactions in
+/// step with the metadata. A node that is not a broker also has a BrokerHost, but uses only its ControllerLink.
 class BrokerHost {
  public:
   struct Listener {
@@ -43,7 +45,9 @@ class BrokerHost {
   void updated();
   void register_self();
   void open(int64_t broker_epoch);
-  void refresh_groups();
+  void refresh_coordinators();
+  void send(NodeId broker, TransactionMessage message);
+  void receive(NodeId sender, const TransactionMessage& message);
   void ensure_offsets_topic();
   void check_left();
   void record_held_logs(base::Scheduler::Task done);
@@ -64,6 +68,9 @@ class BrokerHost {
   std::optional<Replicator> replicator_;
   std::optional<GroupCoordinator> groups_;
   ProducerIds producer_ids_{link_};
+  std::optional<TransactionHost> transaction_host_;
+  std::optional<TransactionCoordinator> transactions_;
+  std::optional<TransactionParticipant> participant_;
   std::optional<Services> services_;
 
   std::unique_ptr<base::Scheduler::Timer> ticker_;

@@ -5,6 +5,7 @@
 #include "base/logging/log.h"
 #include "broker/groups/offsets_topic.h"
 #include "broker/handlers/api.h"
+#include "broker/transactions/state_topic.h"
 
 namespace broker {
 namespace {
@@ -29,6 +30,11 @@ class CapturedReply final : public ReplySlot {
  private:
   std::function<void(std::string)> done_;
 };
+
+controller::NewTopic definition_of(const std::string& topic) {
+  if (topic == kOffsetsTopic) return offsets_topic_definition();
+  return topic == kTransactionsTopic ? transactions_topic_definition() : controller::NewTopic{topic};
+}
 
 }  // namespace
 
@@ -201,8 +207,7 @@ void ControllerHost::handle(controller::EnsureTopics& request, const Finish& fin
       [names = std::move(request.names)](Proposal& proposal) {
         for (const std::string& name : names) {
           // A topic that cannot be created is reported to the client as unknown.
-          std::ignore =
-              proposal.create_topic(name == kOffsetsTopic ? offsets_topic_definition() : controller::NewTopic{name});
+          std::ignore = proposal.create_topic(definition_of(name));
         }
         return Decided<>();
       },

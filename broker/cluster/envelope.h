@@ -5,6 +5,7 @@
 
 #include "base/result.h"
 #include "broker/replication/messages.h"
+#include "broker/transactions/messages.h"
 #include "controller/messages.h"
 
 /// What nodes send each other. A change to a message needs a new version of the protocol, and a new kind may be sent
@@ -26,9 +27,10 @@ struct StartupProbe {
   void fields(auto& io) { io(is_answer); }
 };
 
-using Message = std::variant<Rejection, StartupProbe, controller::raft::Message, controller::Hello,
-                             controller::ControllerRedirect, controller::Heartbeat, controller::Update,
-                             controller::Request, controller::Reply, ReplicaFetchRequest, ReplicaFetchResponse>;
+using Message =
+    std::variant<Rejection, StartupProbe, controller::raft::Message, controller::Hello, controller::ControllerRedirect,
+                 controller::Heartbeat, controller::Update, controller::Request, controller::Reply, ReplicaFetchRequest,
+                 ReplicaFetchResponse, TransactionMessage>;
 
 struct Envelope {
   uint16_t protocol = kOldestProtocol;  ///< The oldest version that has the message.

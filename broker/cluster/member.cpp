@@ -171,7 +171,8 @@ void Member::dispatch(Envelope& envelope) {
   using namespace controller;
   const bool seeks_controller = is_any<Hello, Heartbeat>(envelope.message);
   const bool for_broker =
-      is_any<ControllerRedirect, Update, Reply, ReplicaFetchRequest, ReplicaFetchResponse>(envelope.message) ||
+      is_any<ControllerRedirect, Update, Reply, ReplicaFetchRequest, ReplicaFetchResponse, TransactionMessage>(
+          envelope.message) ||
       (seeks_controller && !controller_);
   if (controller_) controller_->receive(envelope);
   if (!for_broker) return;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/net/address.h"
 #include "broker/ids.h"
+#include "broker/transactions/options.h"
 #include "controller/messages.h"
 
 namespace broker {
@@ -26,6 +27,7 @@ struct MemberOptions {
   base::Millis maintenance_interval{5000};
   base::Millis restored_member_grace{500};
   base::Millis offsets_retention = std::chrono::days(7);
+  TransactionOptions transactions;
   base::Millis scrub_interval = std::chrono::hours(6);
   int64_t entries_per_snapshot = 256;
   size_t max_append_bytes = 1 << 20;

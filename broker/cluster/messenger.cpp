@@ -38,6 +38,7 @@ base::Result<> ClusterId::adopt(Uuid id) {
 
 void Messenger::send(const std::string& address, Message message) {
   Envelope envelope{.cluster = cluster_.get(), .sender = self_, .message = std::move(message)};
+  if (std::holds_alternative<TransactionMessage>(envelope.message)) envelope.protocol = 2;
   if (address == self_.address) return deliver_here_(std::move(envelope));
   if (network_ == nullptr || address.empty()) return;
   const bool has_records = std::holds_alternative<ReplicaFetchResponse>(envelope.message);

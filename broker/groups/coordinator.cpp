@@ -25,20 +25,27 @@ base::Result<> GroupCoordinator::refresh() {
 }
 
 base::Result<> GroupCoordinator::refresh(int32_t index) {
-  if (loaded(index) != nullptr) return {};
+  if (const Partition* partition = loaded(index)) {
+    settle_transactions(index, partition->high_watermark());
+    return {};
+  }
   if (loaded_in_[index]) unload(index);
   Partition* partition = replicas_.find(kOffsetsTopic, index);
   // Until the high watermark is current, records beyond it may be ones that the previous leader acknowledged.
   if (partition == nullptr || !partition->has_current_watermark()) return {};
   std::set<std::string> ids;
-  base::Result<> read = read_group_records(*partition, [&](GroupRecord record, int64_t written_at_ms) {
-    if (record.partition) return apply_offset(record, written_at_ms);
+  const auto replay = [&](GroupRecord record, const RecordOrigin& origin) {
+    if (record.partition) return replay_offset(record, origin);
     ids.insert(record.group);
     Entry& entry = groups_[record.group];
-    entry.active_at_ms = written_at_ms;
+    entry.active_at_ms = origin.written_at_ms;
     entry.group =
         record.membership ? Group(*record.membership, scheduler_.now(), options_.restored_member_grace) : Group();
     if (!record.membership && entry.offsets.empty()) groups_.erase(record.group);
+  };
+  base::Result<> read = read_group_records(*partition, replay, [&](const Marker& marker, Offset at) {
+    pending_offsets_[index].end(marker, at);
+    settle_transactions(index, at + 1);
   });
   if (!read) {
     unload(index);
@@ -56,6 +63,7 @@ base::Result<> GroupCoordinator::refresh(int32_t index) {
 
 void GroupCoordinator::unload(int32_t index) {
   loaded_in_[index].reset();
+  pending_offsets_[index] = {};
   for (auto entry = groups_.begin(); entry != groups_.end();) {
     const auto current = entry++;
     if (offsets_partition_of(current->first) == index) groups_.extract(current).mapped().group.abandon();
@@ -131,6 +139,34 @@ void GroupCoordinator::commit(const std::string& group_id, const MemberClaim& cl
   write(std::move(records), done);
 }
 
+void GroupCoordinator::commit_in_transaction(const std::string& group_id, const MemberClaim& claim,
+                                             ProducerEpoch producer, const Offsets& offsets, const Done& done) {
+  if (const ErrorCode error = check(group_id); error != kNone) return done(error);
+  // A producer that does not say whose offsets they are is fenced by its transactional id alone.
+  if (claim.generation >= 0 || !claim.member_id.empty()) {
+    ErrorCode allowed = claim.generation < 0 ? kNone : kIllegalGeneration;
+    drive(group_id, [&](Group& group, base::Instant now) { allowed = group.check_commit(claim, now); });
+    // The member is of this generation, and whoever gets its partitions waits for the pending offsets.
+    if (allowed != kNone && allowed != kRebalanceInProgress) return done(allowed);
+  }
+  std::vector<GroupRecord> records;
+  for (const auto& [partition, offset] : offsets) records.push_back({group_id, partition, {}, offset});
+  records.empty() ? done(kNone) : write(std::move(records), done, producer);
+}
+
+Answer<> GroupCoordinator::append_marker(Partition& partition, const Marker& marker) {
+  const int32_t index = partition.key().index;
+  if (!refresh(index) || !loaded_in_[index]) return reject(kCoordinatorLoadInProgress, "The groups are not loaded.");
+  const Offset at = partition.log().end_offset();
+  Answer<> appended = partition.append_marker(marker);
+  if (partition.log().end_offset() > at) pending_offsets_[index].end(marker, at);
+  return appended;
+}
+
+std::set<TopicPartition> GroupCoordinator::unstable_partitions_of(const std::string& group) const {
+  return pending_offsets_[offsets_partition_of(group)].partitions_of(group);
+}
+
 GroupCoordinator::Offsets GroupCoordinator::offsets_of(const std::string& group) const {
   const auto found = groups_.find(group);
   if (found == groups_.end()) return {};
@@ -203,7 +239,8 @@ void GroupCoordinator::maintain() {
   for (const auto& [id, entry] : groups_) {
     const base::Millis idle(scheduler_.unix_ms() - entry.active_at_ms);
     if (entry.group.state() == GroupState::kEmpty &&
-        idle >= (entry.offsets.empty() ? kBareGroupRetention : options_.offsets_retention)) {
+        idle >= (entry.offsets.empty() ? kBareGroupRetention : options_.offsets_retention) &&
+        unstable_partitions_of(id).empty()) {
       expired.push_back(id);
     }
     // Skip topic names that are in use again: the tombstone could land after a commit that is in flight, and erase it.
@@ -240,17 +277,41 @@ bool GroupCoordinator::drive(const std::string& id, const std::function<void(Gro
   return true;
 }
 
-void GroupCoordinator::write(std::vector<GroupRecord> records, const Done& done) {
+void GroupCoordinator::write(std::vector<GroupRecord> records, const Done& done,
+                             std::optional<ProducerEpoch> producer) {
   Partition* partition = loaded(offsets_partition_of(records.at(0).group));
   if (partition == nullptr) return done(kNotCoordinator);
   const int64_t now_ms = scheduler_.unix_ms();
-  const auto written = std::make_shared<const std::vector<GroupRecord>>(std::move(records));
-  write_group_records(*partition, *written, now_ms, [this, written, now_ms, done](ErrorCode outcome) {
-    for (const GroupRecord& record : *written) {
-      if (outcome == kNone && record.partition) apply_offset(record, now_ms);
-    }
-    done(outcome);
+  const auto placement = append_group_records(*partition, records, now_ms, producer);
+  if (!placement) return done(placement.error());
+  // A transaction's offsets are pending from the moment that they are in the log.
+  const auto replay =
+      [this, written = std::make_shared<const std::vector<GroupRecord>>(std::move(records)),
+       first = RecordOrigin{placement->base_offset, now_ms, producer ? std::optional(producer->id) : std::nullopt}] {
+        for (RecordOrigin origin = first; const GroupRecord& record : *written) {
+          if (record.partition) replay_offset(record, origin);
+          ++origin.offset;
+        }
+      };
+  if (producer) replay();
+  partition->when_committed(placement->next_offset, [replay, producer, done](const Answer<>& committed) {
+    if (!committed)
+      return done(code_of(committed) == kNotLeaderOrFollower ? kNotCoordinator : kCoordinatorNotAvailable);
+    if (!producer) replay();
+    done(kNone);
   });
+}
+
+void GroupCoordinator::replay_offset(const GroupRecord& record, const RecordOrigin& origin) {
+  PendingOffsets& pending = pending_offsets_[offsets_partition_of(record.group)];
+  if (origin.producer_id) return pending.add(record, origin.offset, *origin.producer_id);
+  pending.supersede(record, origin.offset);
+  apply_offset(record, origin.written_at_ms);
+}
+
+void GroupCoordinator::settle_transactions(int32_t index, Offset high_watermark) {
+  for (const GroupRecord& record : pending_offsets_[index].settle(high_watermark))
+    apply_offset(record, scheduler_.unix_ms());
 }
 
 void GroupCoordinator::apply_offset(const GroupRecord& record, int64_t written_at_ms) {

@@ -10,7 +10,7 @@
 
 #include "base/tasks/scheduler.h"
 #include "broker/groups/group.h"
-#include "broker/groups/offsets_topic.h"
+#include "broker/groups/pending_offsets.h"
 
 namespace broker {
 
@@ -49,7 +49,16 @@ class GroupCoordinator {
 
   /// The offsets show in offsets_of() once they are durable, just before `done` is called.
   void commit(const std::string& group, const MemberClaim& claim, const Offsets& offsets, const Done& done);
+  /// Like commit(), but the offsets show only once the producer's transaction has committed. The transaction's
+  /// coordinator must have admitted the write.
+  void commit_in_transaction(const std::string& group, const MemberClaim& claim, ProducerEpoch producer,
+                             const Offsets& offsets, const Done& done);
+  /// Appends a marker to a partition of the offsets topic, if its groups are loaded.
+  Answer<> append_marker(Partition& partition, const Marker& marker);
+  /// Both are current only right after check().
   [[nodiscard]] Offsets offsets_of(const std::string& group) const;
+  /// The partitions for which a transaction that has not ended holds an offset.
+  [[nodiscard]] std::set<TopicPartition> unstable_partitions_of(const std::string& group) const;
   [[nodiscard]] bool subscribes(const std::string& group, std::string_view topic) const;
   /// The group must be empty or consist of consumers.
   void remove_offsets(const std::string& group, const std::vector<TopicPartition>& partitions, const Done& done);
@@ -77,7 +86,10 @@ class GroupCoordinator {
   [[nodiscard]] Partition* loaded(int32_t index) const;
   /// Runs `input` on the group, if there is one, and carries out its effects.
   bool drive(const std::string& id, const std::function<void(Group&, base::Instant)>& input);
-  void write(std::vector<GroupRecord> records, const Done& done);
+  void write(std::vector<GroupRecord> records, const Done& done, std::optional<ProducerEpoch> producer = {});
+  /// Takes in a record that has an offset, or its tombstone.
+  void replay_offset(const GroupRecord& record, const RecordOrigin& origin);
+  void settle_transactions(int32_t index, Offset high_watermark);
   void apply_offset(const GroupRecord& record, int64_t written_at_ms);
   [[nodiscard]] bool is_current(const TopicPartition& partition, const CommittedOffset& offset) const;
 
@@ -88,6 +100,7 @@ class GroupCoordinator {
   std::mt19937_64 random_;
   std::map<std::string, Entry> groups_;
   std::array<std::optional<LeaderEpoch>, kOffsetsPartitions> loaded_in_;
+  std::array<PendingOffsets, kOffsetsPartitions> pending_offsets_;
   base::Instant next_warning_;
 };
 

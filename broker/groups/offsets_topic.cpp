@@ -8,7 +8,6 @@ namespace broker {
 namespace {
 
 constexpr uint8_t kVersion = 1;
-constexpr uint64_t kReadBytes = 1 << 20;
 
 struct Key {
   std::string group;
@@ -41,8 +40,8 @@ int32_t offsets_partition_of(std::string_view group) {
   return static_cast<int32_t>(base::crc32c(group) % kOffsetsPartitions);
 }
 
-void write_group_records(Partition& partition, const std::vector<GroupRecord>& records, int64_t now_ms,
-                         const std::function<void(ErrorCode)>& done) {
+std::expected<Placement, ErrorCode> append_group_records(Partition& partition, const std::vector<GroupRecord>& records,
+                                                         int64_t now_ms, std::optional<ProducerEpoch> producer) {
   BatchBuilder batch;
   for (const GroupRecord& record : records) {
     std::optional<std::string> value;
@@ -50,37 +49,37 @@ void write_group_records(Partition& partition, const std::vector<GroupRecord>& r
     if (record.offset) value = base::encode_stored(kVersion, *record.offset);
     batch.add(base::encode_stored(kVersion, Key{record.group, record.partition}), value, now_ms);
   }
-  if (!partition.check_enough_replicas()) return done(ErrorCode::kCoordinatorNotAvailable);
-  const Answer<Placement> placement = partition.append(batch.build());
-  if (code_of(placement) == ErrorCode::kMessageTooLarge) return done(ErrorCode::kInvalidCommitOffsetSize);
-  if (!placement) return done(ErrorCode::kCoordinatorNotAvailable);
-  partition.when_committed(placement->next_offset, [done](const Answer<>& committed) {
-    if (code_of(committed) == ErrorCode::kNotLeaderOrFollower) return done(ErrorCode::kNotCoordinator);
-    done(committed ? ErrorCode::kNone : ErrorCode::kCoordinatorNotAvailable);
-  });
+  if (!partition.check_enough_replicas()) return std::unexpected(ErrorCode::kCoordinatorNotAvailable);
+  BatchHeader header;
+  if (producer) {
+    header = {.attributes = BatchHeader::kTransactionalBit,
+              .producer_id = producer->id,
+              .producer_epoch = producer->epoch,
+              .base_sequence = partition.log().producers().next_sequence(*producer)};
+  }
+  const Answer<Placement> placement = partition.append(batch.build(header));
+  if (placement) return *placement;
+  const ErrorCode error = placement.error().code;
+  if (error == ErrorCode::kMessageTooLarge) return std::unexpected(ErrorCode::kInvalidCommitOffsetSize);
+  return std::unexpected(error == ErrorCode::kInvalidProducerEpoch ? error : ErrorCode::kCoordinatorNotAvailable);
 }
 
-base::Result<> read_group_records(Partition& partition, const std::function<void(GroupRecord, int64_t)>& visit) {
-  Log& log = partition.log();
-  base::Result<> outcome;
-  const auto take = [&](const Record& record) {
-    base::Result<GroupRecord> decoded = decode(record);
-    if (!decoded) outcome = base::Failure(decoded.error());
-    if (outcome) visit(*std::move(decoded), record.timestamp);
-  };
-  for (Offset next = log.start_offset(); outcome && next < partition.high_watermark();) {
-    WT_ASSIGN(const std::string bytes, log.read_checked(next, partition.high_watermark(), kReadBytes, true));
-    std::string_view rest = bytes;
-    do {
-      const std::optional<Batch> batch = Batch::parse(rest);
-      if (!batch || !for_each_record(*batch, take)) {
-        return damaged_log(log.folder() + "/", fmt::format("there is no sound batch at offset {}", next));
-      }
-      next = batch->header.next_offset();
-      rest.remove_prefix(batch->header.total_bytes());
-    } while (!rest.empty());
-  }
-  return outcome;
+base::Result<> read_group_records(Partition& partition,
+                                  const std::function<void(GroupRecord, const RecordOrigin&)>& visit,
+                                  const std::function<void(const Marker&, Offset)>& visit_marker) {
+  return read_committed_batches(partition, [&](const Batch& batch) -> base::Result<> {
+    const BatchHeader& header = batch.header;
+    if (const std::optional<Marker> marker = Marker::parse(batch)) {
+      visit_marker(*marker, header.base_offset);
+      return {};
+    }
+    const auto producer_id = header.is_transactional() ? std::optional(header.producer_id) : std::nullopt;
+    return read_records(partition, batch, [&](const Record& record) -> base::Result<> {
+      WT_ASSIGN(GroupRecord decoded, decode(record));
+      visit(std::move(decoded), {record.offset, record.timestamp, producer_id});
+      return {};
+    });
+  });
 }
 
 }  // namespace broker

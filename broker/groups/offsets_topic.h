@@ -7,13 +7,12 @@
 #include <vector>
 
 #include "broker/groups/stored_group.h"
+#include "broker/internal_topics.h"
 #include "broker/replication/replicas.h"
 #include "controller/metadata/proposal.h"
 
 /// The compacted internal topic that holds groups and their offsets.
 namespace broker {
-
-inline constexpr std::string_view kOffsetsTopic = "__consumer_offsets";
 
 /// Must never change, since it decides which partition holds each group.
 inline constexpr int32_t kOffsetsPartitions = 16;
@@ -31,11 +30,20 @@ struct GroupRecord {
   std::optional<CommittedOffset> offset;
 };
 
-/// Appends the records of one group, all or none, and calls `done`, perhaps at once, when they are committed.
-void write_group_records(Partition& partition, const std::vector<GroupRecord>& records, int64_t now_ms,
-                         const std::function<void(ErrorCode)>& done);
+/// Where and when a record was written.
+struct RecordOrigin {
+  Offset offset;
+  int64_t written_at_ms = 0;
+  std::optional<int64_t> producer_id;  ///< Of the transaction that it is part of.
+};
 
-/// Visits the committed records in order, with the time of each. Blocks.
-base::Result<> read_group_records(Partition& partition, const std::function<void(GroupRecord, int64_t)>& visit);
+/// Appends the records of one group, all or none, and perhaps as part of a producer's transaction.
+std::expected<Placement, ErrorCode> append_group_records(Partition& partition, const std::vector<GroupRecord>& records,
+                                                         int64_t now_ms, std::optional<ProducerEpoch> producer);
+
+/// Visits the committed records and markers in order. Blocks.
+base::Result<> read_group_records(Partition& partition,
+                                  const std::function<void(GroupRecord, const RecordOrigin&)>& visit,
+                                  const std::function<void(const Marker&, Offset)>& visit_marker);
 
 }  // namespace broker

@@ -82,7 +82,7 @@ Answer<> check_config_right(const Call& call, Operation operation, ResourceType 
 }
 
 Answer<> check_not_internal(const std::string& topic) {
-  if (topic == kOffsetsTopic) return reject(ErrorCode::kInvalidRequest, "Only the broker manages {}.", topic);
+  if (is_internal_topic(topic)) return reject(ErrorCode::kInvalidRequest, "Only the broker manages {}.", topic);
   return {};
 }
 

@@ -29,6 +29,11 @@ std::span<const Api* const> served_apis() {
                                          &kDeleteRecordsApi,
                                          &kInitProducerIdApi,
                                          &kOffsetForLeaderEpochApi,
+                                         &kAddPartitionsToTxnApi,
+                                         &kAddOffsetsToTxnApi,
+                                         &kEndTxnApi,
+                                         &kWriteTxnMarkersApi,
+                                         &kTxnOffsetCommitApi,
                                          &kDescribeAclsApi,
                                          &kCreateAclsApi,
                                          &kDeleteAclsApi,
@@ -46,7 +51,10 @@ std::span<const Api* const> served_apis() {
                                          &kDescribeUserScramCredentialsApi,
                                          &kAlterUserScramCredentialsApi,
                                          &kDescribeQuorumApi,
-                                         &kDescribeClusterApi};
+                                         &kDescribeClusterApi,
+                                         &kDescribeProducersApi,
+                                         &kDescribeTransactionsApi,
+                                         &kListTransactionsApi};
   return kApis;
 }
 

@@ -25,6 +25,8 @@ class GroupCoordinator;
 class ProducerIds;
 class Replicas;
 class Replicator;
+class TransactionCoordinator;
+class TransactionParticipant;
 
 /// What handlers work with. It outlives every call.
 struct Services {
@@ -37,6 +39,8 @@ struct Services {
   Replicator& replicator;
   GroupCoordinator& groups;
   ProducerIds& producer_ids;
+  TransactionCoordinator& transactions;
+  TransactionParticipant& participant;
 };
 
 /// Controller::change(), or a stand-in that refuses.
@@ -84,8 +88,10 @@ extern const Api kProduceApi, kFetchApi, kListOffsetsApi, kMetadataApi, kOffsetC
     kOffsetForLeaderEpochApi, kDescribeConfigsApi, kAlterConfigsApi, kCreatePartitionsApi, kDeleteGroupsApi,
     kIncrementalAlterConfigsApi, kDescribeAclsApi, kDescribeLogDirsApi, kElectLeadersApi,
     kAlterPartitionReassignmentsApi, kListPartitionReassignmentsApi, kOffsetDeleteApi, kDescribeQuorumApi,
-    kDescribeClusterApi, kSaslHandshakeApi, kSaslAuthenticateApi, kCreateAclsApi, kDeleteAclsApi,
-    kDescribeUserScramCredentialsApi, kAlterUserScramCredentialsApi;
+    kDescribeClusterApi, kAddPartitionsToTxnApi, kAddOffsetsToTxnApi, kEndTxnApi, kWriteTxnMarkersApi,
+    kTxnOffsetCommitApi, kDescribeProducersApi, kDescribeTransactionsApi, kListTransactionsApi, kSaslHandshakeApi,
+    kSaslAuthenticateApi, kCreateAclsApi, kDeleteAclsApi, kDescribeUserScramCredentialsApi,
+    kAlterUserScramCredentialsApi;
 
 std::span<const Api* const> served_apis();
 

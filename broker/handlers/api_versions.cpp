@@ -1,13 +1,18 @@
 #include "broker/handlers/api.h"
 #include "broker/protocol/cluster_messages.h"
+#include "controller/metadata/metadata.h"
 
 namespace broker {
 namespace {
 
-void handle(Services& /*services*/, const Call& call, ApiVersionsRequest& /*request*/) {
+void handle(Services& services, const Call& call, ApiVersionsRequest& /*request*/) {
   ApiVersionsResponse response;
   for (const Api* api : served_apis())
     response.apis.push_back({api->spec.key, api->spec.min_version, api->spec.max_version});
+  // Level 2 tells a producer that its epoch rises with each transaction (KIP-890).
+  response.supported_features = {{"transaction.version", 1, 2}};
+  response.features_epoch = services.metadata.protocol();
+  if (services.metadata.is_upgraded()) response.finalized_features = {{"transaction.version", 2}};
   call.reply(response);
 }
 

@@ -5,6 +5,7 @@
 #include "base/net/address.h"
 #include "base/text/text.h"
 #include "broker/groups/coordinator.h"
+#include "broker/transactions/coordinator.h"
 
 namespace broker {
 namespace {
@@ -69,6 +70,9 @@ std::vector<Config> describe_broker(const Services& services) {
   fixed("log.retention.ms", kLong, controller::TopicConfig::from({}).retention_ms);
   fixed("num.partitions", kInt, 1);
   fixed("offsets.topic.num.partitions", kInt, kOffsetsPartitions);
+  given("transaction.max.timeout.ms", kInt, services.transactions.options().max_timeout.count());
+  fixed("transaction.state.log.num.partitions", kInt, kTransactionsPartitions);
+  fixed("transactional.id.expiration.ms", kInt, services.transactions.options().id_retention.count());
   for (const controller::TopicSetting& each : controller::topic_settings()) {
     if (!each.broker_name.empty()) fixed(each.broker_name, wire_type(each.type), default_of(each, replicas));
   }

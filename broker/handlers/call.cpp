@@ -26,6 +26,11 @@ Answer<> Call::check_group(Operation operation, std::string_view group) const {
   return check(*this, operation, Resource::kGroup, group, ErrorCode::kGroupAuthorizationFailed, "group");
 }
 
+Answer<> Call::check_transactional_id(Operation operation, std::string_view id) const {
+  return check(*this, operation, Resource::kTransactionalId, id, ErrorCode::kTransactionalIdAuthorizationFailed,
+               "transactional id");
+}
+
 Answer<> Call::check_cluster(Operation operation) const {
   return check(*this, operation, Resource::kCluster, controller::kClusterResource,
                ErrorCode::kClusterAuthorizationFailed, "cluster");

@@ -41,6 +41,7 @@ struct Call {
   /// Whether the caller may do that.
   [[nodiscard]] Answer<> check_topic(Operation operation, std::string_view topic) const;
   [[nodiscard]] Answer<> check_group(Operation operation, std::string_view group) const;
+  [[nodiscard]] Answer<> check_transactional_id(Operation operation, std::string_view id) const;
   [[nodiscard]] Answer<> check_cluster(Operation operation) const;
   /// Those of `operations` that it may do, as the bits that Kafka numbers them by.
   [[nodiscard]] int32_t allowed_of(int32_t operations, controller::Resource resource, std::string_view name) const;
@@ -60,6 +61,7 @@ class PendingResponse {
  public:
   explicit PendingResponse(Call call) : call_(std::move(call)) {}
 
+  [[nodiscard]] const Call& call() const { return call_; }
   void expect_part() { ++unfinished_; }
   void finish_part() {
     if (--unfinished_ == 0) call_.reply(response);
@@ -72,6 +74,17 @@ class PendingResponse {
   size_t unfinished_ = 1;
 };
 
+/// Gives `outcome` to each partition of a response that has no error of its own.
+template <typename Response>
+Response with_outcome(Response response, ErrorCode outcome) {
+  for (auto& topic : response.topics) {
+    for (auto& answer : topic.partitions) {
+      if (answer.error == ErrorCode::kNone) answer.error = outcome;
+    }
+  }
+  return response;
+}
+
 /// Lays out a response with the topics and partition indexes of `asked`, and then visits each pair. The references
 /// stay valid for as long as `answered` does.
 template <typename Question, typename Reply>
@@ -82,7 +95,11 @@ void for_each_partition(const std::vector<PerTopic<Question>>& asked, std::vecto
     answered[t].name = asked[t].name;
     answered[t].partitions.resize(asked[t].partitions.size());
     for (size_t p = 0; p < asked[t].partitions.size(); ++p) {
-      answered[t].partitions[p].index = asked[t].partitions[p].index;
+      if constexpr (std::integral<Question>) {
+        answered[t].partitions[p].index = asked[t].partitions[p];
+      } else {
+        answered[t].partitions[p].index = asked[t].partitions[p].index;
+      }
       visit(asked[t].name, asked[t].partitions[p], answered[t].partitions[p]);
     }
   }

@@ -17,23 +17,36 @@ constexpr int64_t kMaxResponseBytes = 55 << 20;
 constexpr int32_t kMaxWaitMs = 60'000;
 constexpr base::Millis kFetchConfirmTimeout{500};
 
-ErrorCode read_partition(Partition& partition, const FetchRequest::Partition& asked, int64_t budget, bool at_least_one,
-                         FetchResponse::Partition& answer, std::deque<std::string>& buffers) {
+/// Gives the offset that the reader may read up to, and lists the aborted transactions that it must skip on the way.
+Offset readable_until(Partition& partition, Offset from, Isolation isolation, FetchResponse::Partition& answer) {
+  if (isolation != Isolation::kReadCommitted) return partition.high_watermark();
+  Offset limit = partition.last_stable_offset();
+  answer.aborted_transactions.emplace();
+  for (const auto& aborted : partition.log().transactions().aborted_between(from, limit)) {
+    answer.aborted_transactions->push_back({aborted.producer_id, aborted.first_offset});
+  }
+  return limit;
+}
+
+ErrorCode read_partition(Partition& partition, const FetchRequest::Partition& asked, Isolation isolation,
+                         int64_t budget, bool at_least_one, FetchResponse::Partition& answer,
+                         std::deque<std::string>& buffers) {
   Log& log = partition.log();
   if (asked.fetch_offset < log.start_offset() || asked.fetch_offset > log.end_offset()) return kOffsetOutOfRange;
   answer.high_watermark = partition.high_watermark();
-  answer.last_stable_offset = partition.high_watermark();
+  answer.last_stable_offset = partition.last_stable_offset();
   answer.log_start_offset = log.start_offset();
   const int64_t max_bytes = std::max<int64_t>(0, std::min<int64_t>(budget, asked.max_bytes));
   if (max_bytes == 0 && !at_least_one) return kNone;
+  const Offset limit = readable_until(partition, asked.fetch_offset, isolation, answer);
   if (partition.replicated()) {
     // Damage that is found here costs the client a retry at the next leader.
-    auto bytes = partition.read_checked(asked.fetch_offset, partition.high_watermark(), max_bytes, at_least_one);
+    auto bytes = partition.read_checked(asked.fetch_offset, limit, max_bytes, at_least_one);
     if (!bytes) return kStorageError;
     answer.records.bytes = buffers.emplace_back(*std::move(bytes));
     return kNone;
   }
-  auto range = log.read(asked.fetch_offset, partition.high_watermark(), max_bytes, at_least_one);
+  auto range = log.read(asked.fetch_offset, limit, max_bytes, at_least_one);
   if (!range) {
     base::log_error("Cannot serve a fetch: {}", range.error().text());
     return kStorageError;
@@ -103,7 +116,8 @@ class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
       const Answer<Partition*> partition =
           allowed ? services_.replicas.leader_of(topic, asked.index, asked.current_leader_epoch)
                   : std::unexpected(allowed.error());
-      answer.error = partition ? read_partition(**partition, asked, limit - bytes, bytes == 0, answer, buffers)
+      answer.error = partition ? read_partition(**partition, asked, request_.isolation_level, limit - bytes, bytes == 0,
+                                                answer, buffers)
                                : code_of(partition);
       bytes += static_cast<int64_t>(answer.records.range.size + answer.records.bytes.size());
       if (answer.error == kOffsetOutOfRange && asked.fetch_offset > (*partition)->log().end_offset() &&

@@ -11,21 +11,23 @@ namespace {
 constexpr base::Millis kShortWait{400};
 constexpr base::Millis kLongWait{3000};
 
-base::Result<std::optional<TimedOffset>> look_up(Partition& partition, int64_t timestamp) {
+base::Result<std::optional<TimedOffset>> look_up(Partition& partition, int64_t timestamp, Isolation isolation) {
+  const Offset end =
+      isolation == Isolation::kReadCommitted ? partition.last_stable_offset() : partition.high_watermark();
   switch (timestamp) {
     case ListOffsetsRequest::kEarliest:
       return TimedOffset{partition.log().start_offset()};
     case ListOffsetsRequest::kLatest:
-      return TimedOffset{partition.high_watermark()};
+      return TimedOffset{end};
     case ListOffsetsRequest::kMaxTimestamp:
-      return partition.log().find_max_timestamp(partition.high_watermark());
+      return partition.log().find_max_timestamp(end);
     default:
-      return partition.log().find_time(timestamp, partition.high_watermark());
+      return partition.log().find_time(timestamp, end);
   }
 }
 
-void fill(Partition& partition, int64_t timestamp, ListOffsetsResponse::Partition& answer) {
-  const auto found = look_up(partition, timestamp);
+void fill(Partition& partition, int64_t timestamp, Isolation isolation, ListOffsetsResponse::Partition& answer) {
+  const auto found = look_up(partition, timestamp, isolation);
   if (!found) {
     base::log_error("Cannot look up an offset: {}", found.error().text());
     partition.suspect(found.error());
@@ -69,21 +71,22 @@ void handle(Services& services, const Call& call, ListOffsetsRequest& request) {
     Partition& partition = **found;
     if (asked.timestamp == ListOffsetsRequest::kEarliest ||
         (asked.timestamp != ListOffsetsRequest::kLatest && partition.has_current_watermark())) {
-      return fill(partition, asked.timestamp, answer);
+      return fill(partition, asked.timestamp, request.isolation_level, answer);
     }
     // A writer that asks where its dead predecessor stopped needs an offset that includes the records still being
     // replicated, from a leader that has confirmed that it still leads.
     pending->expect_part();
-    services.replicator.confirm(
-        partition, exact ? kLongWait : kShortWait,
-        [pending, held = partition.shared_from_this(), exact, timestamp = asked.timestamp, &answer](bool confirmed) {
-          if (confirmed || (!exact && held->has_current_watermark() && held->is_readable())) {
-            fill(*held, timestamp, answer);
-          } else {
-            answer.error = held->log().failure() ? ErrorCode::kStorageError : ErrorCode::kLeaderNotAvailable;
-          }
-          pending->finish_part();
-        });
+    services.replicator.confirm(partition, exact ? kLongWait : kShortWait,
+                                [pending, held = partition.shared_from_this(), exact, timestamp = asked.timestamp,
+                                 isolation = request.isolation_level, &answer](bool confirmed) {
+                                  if (confirmed || (!exact && held->has_current_watermark() && held->is_readable())) {
+                                    fill(*held, timestamp, isolation, answer);
+                                  } else {
+                                    answer.error = held->log().failure() ? ErrorCode::kStorageError
+                                                                         : ErrorCode::kLeaderNotAvailable;
+                                  }
+                                  pending->finish_part();
+                                });
   });
   pending->finish_part();
 }

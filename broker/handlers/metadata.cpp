@@ -12,7 +12,7 @@ namespace {
 using Names = std::optional<std::set<std::string>>;
 
 MetadataResponse::Topic describe(const controller::Metadata& metadata, const controller::TopicInfo& topic) {
-  MetadataResponse::Topic described{.name = topic.name, .id = topic.id, .internal = topic.name == kOffsetsTopic};
+  MetadataResponse::Topic described{.name = topic.name, .id = topic.id, .internal = is_internal_topic(topic.name)};
   for (int32_t index = 0; const controller::PartitionInfo& partition : topic.partitions) {
     described.partitions.push_back({partition.leader == kNoNode ? ErrorCode::kLeaderNotAvailable : ErrorCode::kNone,
                                     index++, partition.leader, partition.leader_epoch, partition.replicas,

@@ -19,6 +19,12 @@ std::vector<PerTopic<int32_t>> partitions_of(const GroupCoordinator::Offsets& of
 void reply(Services& services, const Call& call, OffsetFetchRequest request, ErrorCode error) {
   auto offsets = error == ErrorCode::kNone ? services.groups.offsets_of(request.group_id) : GroupCoordinator::Offsets();
   std::erase_if(offsets, [&](const auto& entry) { return !call.check_topic(Operation::kDescribe, entry.first.topic); });
+  std::set<TopicPartition> unstable;
+  if (error == ErrorCode::kNone && request.require_stable)
+    unstable = services.groups.unstable_partitions_of(request.group_id);
+  std::erase_if(unstable,
+                [&](const auto& partition) { return !call.check_topic(Operation::kDescribe, partition.topic); });
+  for (const TopicPartition& partition : unstable) offsets[partition] = {kNoOffset};
   if (!request.topics) request.topics = partitions_of(offsets);
   OffsetFetchResponse response{.error = error};
   std::set<std::pair<std::string_view, int32_t>> answered;
@@ -30,7 +36,8 @@ void reply(Services& services, const Call& call, OffsetFetchRequest request, Err
       const auto found = offsets.find({topic, index});
       const CommittedOffset& committed = found == offsets.end() ? CommittedOffset{kNoOffset} : found->second;
       response.topics.back().partitions.push_back(
-          {index, committed.offset, committed.leader_epoch, committed.metadata, own});
+          {index, committed.offset, committed.leader_epoch, committed.metadata,
+           unstable.contains({topic, index}) ? ErrorCode::kUnstableOffsetCommit : own});
     }
   }
   call.reply(response);

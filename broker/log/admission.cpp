@@ -28,8 +28,9 @@ Answer<Batch> check_framing(std::string_view bytes, const controller::TopicConfi
   if (!batch) return reject(kCorruptMessage, "The batch does not match its checksum.");
   const BatchHeader& header = batch->header;
   if (header.total_bytes() != bytes.size()) return reject(kInvalidRecord, "Send one batch for each partition.");
-  if ((header.attributes & BatchHeader::kTransactionBits) != 0) {
-    return reject(kInvalidRecord, "This broker has no transactions. Produce without a transactional.id.");
+  if (header.is_control()) return reject(kInvalidRecord, "Only brokers write control batches.");
+  if (header.is_transactional() && header.producer_id < 0) {
+    return reject(kInvalidRecord, "The batch is transactional, but has no producer id.");
   }
   if (header.base_offset != Offset(0)) return reject(kInvalidRecord, "A new batch must have the base offset 0.");
   if (header.record_count - 1 != header.last_offset_delta) {

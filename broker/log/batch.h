@@ -21,7 +21,10 @@ struct BatchHeader {
   static constexpr int8_t kMagic = 2;
   static constexpr uint16_t kCompressionBits = 0x07;
   static constexpr uint16_t kAppendTimeBit = 0x08;
-  static constexpr uint16_t kTransactionBits = 0x30;
+  static constexpr uint16_t kTransactionalBit = 0x10;
+  static constexpr uint16_t kControlBit = 0x20;
+  /// Compaction sets it on a marker whose records are gone. The base timestamp is then when the marker may go too.
+  static constexpr uint16_t kDeleteHorizonBit = 0x40;
 
   Offset base_offset;
   int32_t length = 0;  ///< Of all that follows this field.
@@ -47,6 +50,9 @@ struct BatchHeader {
   [[nodiscard]] uint64_t total_bytes() const { return uint64_t{12} + length; }
   [[nodiscard]] Offset next_offset() const { return base_offset + last_offset_delta + 1; }
   [[nodiscard]] Compression compression() const { return Compression(attributes & kCompressionBits); }
+  [[nodiscard]] bool is_transactional() const { return (attributes & kTransactionalBit) != 0; }
+  /// A control batch holds a Marker, and no records for readers.
+  [[nodiscard]] bool is_control() const { return (attributes & kControlBit) != 0; }
 };
 
 /// A header, and a view of the bytes that follow it.

@@ -31,7 +31,12 @@ struct LogState {
   Producers producers;
   EpochHistory epochs;
   CompactionProgress compaction;
+  TransactionIndex transactions;  ///< Stored after the rest of a checkpoint, from version 2 on.
 
+  void appended(const Batch& batch, int64_t now_ms) {
+    producers.appended(batch.header, now_ms);
+    transactions.appended(batch, now_ms);
+  }
   void fields(auto& io) { io(start_offset, producers, epochs, compaction); }
 };
 
@@ -43,8 +48,7 @@ struct Checkpoint {
   LogState state;
 
   static base::Result<Checkpoint> decode(std::string_view bytes, const std::string& path);
-  [[nodiscard]] std::string encode() const;
-  void fields(auto& io) { io(segments, state); }
+  [[nodiscard]] std::string encode() &&;
 };
 
 }  // namespace broker

@@ -40,9 +40,32 @@ std::optional<Compaction> Compaction::plan(base::Disk& disk, std::string folder,
   pass.folder_ = std::move(folder);
   pass.segment_bytes_ = config.segment_bytes;
   pass.now_ms_ = now_ms;
+  pass.delete_retention_ms_ = config.delete_retention_ms;
   pass.inputs_ = std::move(sealed);
   pass.progress_ = std::move(progress);
   return pass;
+}
+
+void Compaction::consider(const LogState& state, bool removes_markers) {
+  kept_headers_ = state.producers.remembered();
+  for (const auto& [id, producer] : state.transactions.producers()) kept_headers_.push_back(producer.last_marker);
+  std::ranges::sort(kept_headers_);
+  for (const TransactionIndex::Aborted& aborted : state.transactions.aborted()) {
+    aborted_[{aborted.producer_id, aborted.marker_offset}] = aborted.first_offset;
+  }
+  removes_markers_ = removes_markers;
+}
+
+bool Compaction::is_aborted(const BatchHeader& header) const {
+  if (!header.is_transactional()) return false;
+  const auto next = aborted_.lower_bound({header.producer_id, header.base_offset});
+  return next != aborted_.end() && next->first.first == header.producer_id && next->second <= header.base_offset;
+}
+
+bool Compaction::is_needed(const BatchHeader& header) const {
+  // The last batch lets a reader get past the end of what was rewritten.
+  return header.next_offset() == inputs_.back().next_offset ||
+         std::ranges::binary_search(kept_headers_, header.base_offset);
 }
 
 void Compaction::run(const std::stop_token& stop, size_t key_table_bytes) {
@@ -81,7 +104,9 @@ base::Result<> Compaction::index_keys(size_t key_table_bytes) {
     if (input.next_offset <= indexed_until_ || used_bytes >= key_table_bytes) continue;
     WT_TRY(scan(input, [&](const Batch& batch) -> base::Result<bool> {
       if (batch.header.next_offset() <= indexed_until_) return true;
-      if (auto read = for_each_record(batch, note); !read) return base::fail("{}", read.error().message);
+      if (!batch.header.is_control() && !is_aborted(batch.header)) {
+        if (auto read = for_each_record(batch, note); !read) return base::fail("{}", read.error().message);
+      }
       indexed_until_ = batch.header.next_offset();
       return used_bytes < key_table_bytes;
     }));
@@ -102,7 +127,9 @@ base::Result<> Compaction::rewrite() {
       outputs_.push_back(std::move(output));
     }
     WT_TRY(scan(input, [&](const Batch& batch) -> base::Result<bool> {
-      if (auto copied = copy_survivors(batch, input); !copied) return base::Failure(copied.error());
+      const base::Result<> copied =
+          batch.header.is_control() ? copy_marker(batch, input) : copy_survivors(batch, input);
+      if (!copied) return base::Failure(copied.error());
       return true;
     }));
   }
@@ -114,23 +141,36 @@ base::Result<> Compaction::copy_survivors(const Batch& batch, const SegmentSumma
   BatchHeader header = batch.header;
   header.record_count = 0;
   std::string records;
+  const bool aborted = is_aborted(header);
   const Answer<> read = for_each_record(batch, [&](const Record& record) {
-    if (!survives(record)) return;
+    if (aborted || !survives(record)) return;
     records += record.encoded;
     ++header.record_count;
   });
   if (!read) return base::fail("{}", read.error().message);
 
-  // The last batch stays even if it is empty, so that a reader always gets past the end of what was rewritten.
-  if (header.record_count == 0 && header.next_offset() != inputs_.back().next_offset &&
-      !std::ranges::binary_search(kept_headers_, header.base_offset)) {
-    return {};
-  }
+  if (header.record_count == 0 && !is_needed(header)) return {};
+  if (header.is_transactional()) awaiting_marker_.insert(header.producer_id);
   if (header.record_count == batch.header.record_count) return outputs_.back().append(batch, input.last_append_ms);
   if (header.record_count == 0) header.attributes &= ~BatchHeader::kCompressionBits;
   const std::string body = compress(header.compression(), records);
   header.seal(body);
   return outputs_.back().append({header, body}, input.last_append_ms);
+}
+
+base::Result<> Compaction::copy_marker(const Batch& batch, const SegmentSummary& input) {
+  BatchHeader header = batch.header;
+  const auto keep = [&](const Batch& kept) { return outputs_.back().append(kept, input.last_append_ms); };
+  const std::optional<Marker> marker = Marker::parse(batch);
+  if (awaiting_marker_.erase(header.producer_id) > 0 || is_needed(header) || !marker) return keep(batch);
+  const bool has_horizon = (header.attributes & BatchHeader::kDeleteHorizonBit) != 0;
+  if (has_horizon && now_ms_ >= header.base_timestamp && removes_markers_) return {};
+  kept_new_tombstone_ = true;  // So that a pass comes back for it.
+  if (has_horizon) return keep(batch);
+  header.attributes |= BatchHeader::kDeleteHorizonBit;
+  header.base_timestamp = now_ms_ + std::min(delete_retention_ms_, INT64_MAX / 2);
+  const std::string stamped = marker->encode(header);
+  return keep(Batch::parse(stamped).value());
 }
 
 bool Compaction::survives(const Record& record) {

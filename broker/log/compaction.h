@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <unordered_map>
@@ -13,7 +15,8 @@
 namespace broker {
 
 /// One pass that rewrites a log's oldest segments with only the last record of each key. It writes new files and
-/// shares nothing with its log, so it runs on any thread. Records keep their offsets.
+/// shares nothing with its log, so it runs on any thread. Records keep their offsets. Aborted records go, and hide no
+/// others. A marker stays until its transaction's batches are gone, and then as long as a tombstone.
 class Compaction {
  public:
   /// A pass ends where its table of keys reaches this size, and the next one goes on from there.
@@ -24,9 +27,9 @@ class Compaction {
                                         CompactionProgress progress, const controller::TopicConfig& config,
                                         int64_t now_ms);
 
-  /// Keeps the headers of the batches at these offsets, from which a new replica learns each producer's sequence
-  /// number.
-  void keep_headers(std::vector<Offset> sorted) { kept_headers_ = std::move(sorted); }
+  /// Takes from the log's state which records were aborted, and which batches a new replica needs in order to learn
+  /// each producer's sequence number and last marker.
+  void consider(const LogState& state, bool removes_markers);
 
   /// Leaves no new file behind if it fails or is stopped.
   void run(const std::stop_token& stop, size_t key_table_bytes = kKeyTableBytes);
@@ -50,7 +53,11 @@ class Compaction {
   base::Result<> index_keys(size_t key_table_bytes);
   base::Result<> rewrite();
   base::Result<> copy_survivors(const Batch& batch, const SegmentSummary& input);
+  base::Result<> copy_marker(const Batch& batch, const SegmentSummary& input);
   base::Result<> seal_output();
+  [[nodiscard]] bool is_aborted(const BatchHeader& header) const;
+  /// Whether the batch stays even if it has nothing left for readers.
+  [[nodiscard]] bool is_needed(const BatchHeader& header) const;
   bool survives(const Record& record);
   void record_progress();
 
@@ -62,11 +69,16 @@ class Compaction {
   std::vector<SegmentSummary> inputs_;
   CompactionProgress progress_;
   Offset tombstones_expired_until_;
+  int64_t delete_retention_ms_ = 0;
   std::vector<Offset> kept_headers_;
+  /// The first offset of each aborted transaction, by its producer and the offset of its marker.
+  std::map<std::pair<int64_t, Offset>, Offset> aborted_;
+  bool removes_markers_ = false;
 
   std::unordered_map<std::string, Offset, KeyHash, std::equal_to<>> last_offsets_;
   Offset indexed_until_;
   bool kept_new_tombstone_ = false;
+  std::set<int64_t> awaiting_marker_;  ///< The producers whose current transaction has a batch in the output.
   std::vector<Segment> outputs_;
   base::Result<> outcome_;
 };

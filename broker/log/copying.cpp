@@ -20,23 +20,17 @@ base::Result<> Log::append_copies(std::string_view batches, int64_t now_ms) {
       BatchHeader filler{.base_offset = end_offset(), .leader_epoch = header.leader_epoch};
       filler.last_offset_delta = static_cast<int32_t>(std::min<int64_t>(gap_end - end_offset() - 1, INT32_MAX));
       filler.seal({});
-      WT_TRY(write_copy({filler, {}}, now_ms));
+      WT_TRY(write({filler, {}}, now_ms));
     }
-    if (!overlaps) WT_TRY(write_copy(*batch, now_ms));
+    if (!overlaps) WT_TRY(write(*batch, now_ms));
   }
-  return {};
-}
-
-base::Result<> Log::write_copy(const Batch& batch, int64_t now_ms) {
-  WT_TRY(write(batch, now_ms));
-  state_.producers.appended(batch.header, now_ms);
-  state_.epochs.begin(batch.header.leader_epoch, batch.header.base_offset);
   return {};
 }
 
 base::Result<Truncation> Log::truncate(Offset end) {
   WT_ASSERT(unsynced_.empty() && !compacting_);
   if (end < first_offset() || segments_.empty()) return restart_at(end);
+  if (!state_.transactions.can_truncate(end)) return restart_at(Offset(0));
   Truncation truncation{.disk = disk_, .folder = folder_};
   const auto kept = std::partition_point(segments_.begin() + 1, segments_.end(), [&](const Segment& segment) {
     return segment.summary().name.base_offset < end;
@@ -50,6 +44,7 @@ base::Result<Truncation> Log::truncate(Offset end) {
   state_.compaction.clean_until = std::min(state_.compaction.clean_until, durable_offset_);
   std::erase_if(state_.compaction.tombstones, [&](const auto& mark) { return mark.offset > durable_offset_; });
   state_.producers.truncate(durable_offset_);
+  state_.transactions.truncate(durable_offset_);
   state_.epochs.truncate(durable_offset_);
   truncation.last = segments_.back().summary();
   truncation.checkpoint = Checkpoint{summaries(), state_}.encode();

@@ -52,15 +52,24 @@ Answer<Placement> Log::append_new(std::string_view bytes, LeaderEpoch epoch, int
   const auto earlier = state_.producers.check(header);
   if (!earlier) return std::unexpected(earlier.error());
   if (*earlier) return **earlier;
+  if (const Answer<> fits = state_.transactions.check(header); !fits) return std::unexpected(fits.error());
 
   header.base_offset = end_offset();
   header.leader_epoch = epoch;
   if (auto written = write(*batch, now_ms); !written) {
     return reject(ErrorCode::kStorageError, "{}", written.error().text());
   }
-  state_.producers.appended(header, now_ms);
-  state_.epochs.begin(epoch, header.base_offset);
   return Placement{header.base_offset, header.next_offset(), header.max_timestamp};
+}
+
+Answer<> Log::append_marker(const Marker& marker, LeaderEpoch epoch, int64_t now_ms) {
+  if (failure_) return reject(ErrorCode::kStorageError, "{}", failure_->text());
+  const std::string bytes = marker.encode(
+      {.base_offset = end_offset(), .leader_epoch = epoch, .base_timestamp = now_ms, .max_timestamp = now_ms});
+  if (auto written = write(Batch::parse(bytes).value(), now_ms); !written) {
+    return reject(ErrorCode::kStorageError, "{}", written.error().text());
+  }
+  return {};
 }
 
 base::Result<> Log::write(const Batch& batch, int64_t now_ms) {
@@ -74,6 +83,8 @@ base::Result<> Log::write(const Batch& batch, int64_t now_ms) {
     if (active.torn()) failure_ = appended.error();
     return appended;
   }
+  state_.appended(batch, now_ms);
+  state_.epochs.begin(batch.header.leader_epoch, batch.header.base_offset);
   appended_lately_ = true;
   uncheckpointed_bytes_ += batch.header.total_bytes();
   checkpoint_due_ |= uncheckpointed_bytes_ >= kCheckpointIntervalBytes;
@@ -167,7 +178,8 @@ void Log::advance_start(Offset offset) {
 }
 
 void Log::maintain(Offset committed, int64_t now_ms) {
-  state_.producers.forget_idle_since(now_ms - kProducerExpiryMs);
+  state_.producers.forget_idle_since(now_ms - kProducerExpiryMs, state_.transactions);
+  state_.transactions.forget_idle_since(now_ms - kProducerExpiryMs);
   if (segments_.empty() || failure_) return;
   advance_start(retained_from(committed, now_ms));
 
@@ -208,6 +220,7 @@ void Log::drop_expired_segments() {
   while (!compacting_ && segments_.size() > 1 && segments_.front().summary().next_offset <= start_offset()) {
     expired_.insert(expired_.end(), {segments_.front().index_path(), segments_.front().path()});
     segments_.pop_front();
+    state_.transactions.forget_aborted_before(first_offset());
     state_changed_ = true;
   }
 }
@@ -247,14 +260,15 @@ void Log::finish_flush(const Flush& flush) {
   }
 }
 
-std::optional<Compaction> Log::begin_compaction(Offset committed, int64_t now_ms) {
+std::optional<Compaction> Log::begin_compaction(Offset committed, int64_t now_ms, bool is_fully_replicated) {
   if (!config_.compacts || compacting_ || failure_ || segments_.size() < 2) return std::nullopt;
   std::vector<SegmentSummary> sealed = summaries();
   sealed.pop_back();
-  std::erase_if(sealed, [&](const SegmentSummary& summary) { return summary.next_offset > committed; });
+  const Offset stable = state_.transactions.last_stable_offset(committed);
+  std::erase_if(sealed, [&](const SegmentSummary& summary) { return summary.next_offset > stable; });
   auto compaction = Compaction::plan(*disk_, folder_, std::move(sealed), state_.compaction, config_, now_ms);
   compacting_ = compaction.has_value();
-  if (compaction) compaction->keep_headers(state_.producers.remembered());
+  if (compaction) compaction->consider(state_, is_fully_replicated);
   return compaction;
 }
 
@@ -267,6 +281,7 @@ void Log::finish_compaction(const Compaction& compaction) {
   }
   segments_.insert(segments_.begin(), compaction.outputs().begin(), compaction.outputs().end());
   state_.compaction = compaction.progress();
+  state_.transactions.forget_aborted_before(compaction.inputs().back().next_offset);
   state_changed_ = true;
   checkpoint_due_ = true;
 }

@@ -33,6 +33,9 @@ class Log {
   /// original.
   Answer<Placement> append(std::string_view bytes, LeaderEpoch epoch, int64_t now_ms,
                            int64_t* unpacked_bytes = nullptr);
+  Answer<> append_marker(const Marker& marker, LeaderEpoch epoch, int64_t now_ms);
+  /// Call when the high watermark moves.
+  void settle(Offset high_watermark) { state_.transactions.settle(high_watermark); }
   /// Records that a batch was rejected before it reached append(). See Producers::refused().
   void refused(std::string_view bytes, int64_t now_ms);
   /// Whole batches of one segment, below `limit`, from the first that reaches `from`.
@@ -72,8 +75,9 @@ class Log {
   /// An estimate, from the sizes of the segments.
   [[nodiscard]] uint64_t bytes_from(Offset offset) const;
 
-  /// Nothing unless a pass is worthwhile.
-  std::optional<Compaction> begin_compaction(Offset committed, int64_t now_ms);
+  /// Nothing unless a pass is worthwhile. It stops at the last stable offset. Markers are removed only if
+  /// `is_fully_replicated`, since a replica that missed one would take the next for the end of its transaction.
+  std::optional<Compaction> begin_compaction(Offset committed, int64_t now_ms, bool is_fully_replicated = true);
   void finish_compaction(const Compaction& compaction);
 
   [[nodiscard]] Offset start_offset() const { return state_.start_offset; }
@@ -86,6 +90,7 @@ class Log {
   /// The leader epoch of the last record, if this log knows it.
   [[nodiscard]] LeaderEpoch last_epoch() const { return state_.epochs.epoch_at(end_offset() - 1); }
   [[nodiscard]] const Producers& producers() const { return state_.producers; }
+  [[nodiscard]] const TransactionIndex& transactions() const { return state_.transactions; }
   [[nodiscard]] const EpochHistory& epochs() const { return state_.epochs; }
   [[nodiscard]] const controller::TopicConfig& config() const { return config_; }
   [[nodiscard]] const std::string& folder() const { return folder_; }
@@ -96,7 +101,6 @@ class Log {
  private:
   Answer<Placement> append_new(std::string_view bytes, LeaderEpoch epoch, int64_t now_ms, int64_t* unpacked_bytes);
   base::Result<> write(const Batch& batch, int64_t now_ms);
-  base::Result<> write_copy(const Batch& batch, int64_t now_ms);
   base::Result<> roll();
   Segment* holder_of(Offset offset);
   void release_if_short(Segment& segment);

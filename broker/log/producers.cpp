@@ -36,7 +36,7 @@ Answer<std::optional<Placement>> Producers::check(const BatchHeader& header) con
 }
 
 void Producers::appended(const BatchHeader& header, int64_t now_ms) {
-  if (header.producer_id < 0) return;
+  if (header.producer_id < 0 || header.is_control()) return;
   rejected_.erase(header.producer_id);
   Producer& producer = producers_[header.producer_id];
   if (producer.epoch != header.producer_epoch) producer.batches.clear();
@@ -57,8 +57,10 @@ void Producers::refused(const BatchHeader& header, int64_t now_ms) {
   if (attempt.epoch != lowest.epoch || attempt.next_sequence < lowest.next_sequence) lowest = attempt;
 }
 
-void Producers::forget_idle_since(int64_t cutoff_ms) {
-  const auto is_idle = [&](const auto& entry) { return entry.second.active_at_ms < cutoff_ms; };
+void Producers::forget_idle_since(int64_t cutoff_ms, const TransactionIndex& transactions) {
+  const auto is_idle = [&](const auto& entry) {
+    return entry.second.active_at_ms < cutoff_ms && !transactions.producer(entry.first).is_open();
+  };
   std::erase_if(producers_, is_idle);
   std::erase_if(rejected_, is_idle);
 }
@@ -75,6 +77,11 @@ void Producers::truncate(Offset end) {
 
 bool Producers::is_unknown_producer_midstream(const BatchHeader& header) const {
   return header.producer_id >= 0 && header.base_sequence > 0 && !producers_.contains(header.producer_id);
+}
+
+int32_t Producers::next_sequence(ProducerEpoch producer) const {
+  const auto found = producers_.find(producer.id);
+  return found != producers_.end() && found->second.epoch == producer.epoch ? found->second.next_sequence : 0;
 }
 
 std::vector<Offset> Producers::remembered() const {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "broker/log/batch.h"
+#include "broker/log/transaction_index.h"
 
 namespace broker {
 
@@ -30,18 +30,17 @@ class Producers {
   /// An unknown producer may begin at any sequence number, since its state may have expired. So when its first batch is
   /// rejected, this keeps the batches in flight behind that one from overtaking it.
   void refused(const BatchHeader& header, int64_t now_ms);
-  void forget_idle_since(int64_t cutoff_ms);
+  /// Keeps those that have a transaction open.
+  void forget_idle_since(int64_t cutoff_ms, const TransactionIndex& transactions);
   /// Forgets the batches from `end` on.
   void truncate(Offset end);
 
   /// Whether the batch continues the sequence of a producer that this log does not know.
   [[nodiscard]] bool is_unknown_producer_midstream(const BatchHeader& header) const;
+  [[nodiscard]] int32_t next_sequence(ProducerEpoch producer) const;
   /// Where the remembered batches begin, in order.
   [[nodiscard]] std::vector<Offset> remembered() const;
 
-  void fields(auto& io) { io(producers_); }
-
- private:
   struct Remembered {
     int32_t base_sequence = 0;
     Placement placement;
@@ -56,6 +55,11 @@ class Producers {
     void fields(auto& io) { io(epoch, next_sequence, active_at_ms, batches); }
   };
 
+  [[nodiscard]] const std::map<int64_t, Producer>& known() const { return producers_; }
+
+  void fields(auto& io) { io(producers_); }
+
+ private:
   std::map<int64_t, Producer> producers_;
   /// Unknown producers whose batches were rejected, with the lowest sequence number that each has tried.
   std::map<int64_t, Producer> rejected_;

@@ -129,7 +129,7 @@ class Recovery {
       // The CRC leaves out the leader epoch too, so check that it never decreases.
       if (batch->header.leader_epoch < state_.epochs.epoch_at(expected - 1)) break;
       WT_TRY(segment.adopt(batch->header, now_ms_));
-      state_.producers.appended(batch->header, now_ms_);
+      state_.appended(*batch, now_ms_);
       state_.epochs.begin(batch->header.leader_epoch, expected);
       scanned_bytes_ += batch->header.total_bytes();
       cursor.skip(batch->header);

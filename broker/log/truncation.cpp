@@ -15,8 +15,8 @@ base::Result<> truncate_fully(const Truncation& truncation) {
   WT_TRY(file->sync());
   // Without a checkpoint, recovery could not distinguish a log that begins here from one that has lost its first
   // segments.
-  const Checkpoint empty{{truncation.last}, {.start_offset = truncation.last.name.base_offset}};
-  WT_TRY(disk.replace(fmt::format("{}/{}", truncation.folder, Checkpoint::kFileName), empty.encode()));
+  Checkpoint empty{{truncation.last}, {.start_offset = truncation.last.name.base_offset}};
+  WT_TRY(disk.replace(fmt::format("{}/{}", truncation.folder, Checkpoint::kFileName), std::move(empty).encode()));
   return disk.sync_folder(base::parent_of(truncation.folder));
 }
 

@@ -7,6 +7,8 @@
 /// The messages that write, read and trim partitions.
 namespace broker {
 
+enum class Isolation : int8_t { kReadUncommitted, kReadCommitted };
+
 struct ProduceResponse {
   struct RecordError {
     int32_t batch_index = 0;
@@ -40,7 +42,7 @@ struct ProduceResponse {
 
 struct ProduceRequest {
   /// Versions before 3 carry older record formats, which are refused. librdkafka compresses only if they are listed.
-  static constexpr ApiSpec kApi{0, 0, 9, 9};
+  static constexpr ApiSpec kApi{0, 0, 12, 9};
   using Response = ProduceResponse;
 
   struct Partition {
@@ -120,7 +122,7 @@ struct FetchRequest {
   int32_t max_wait_ms = 0;
   int32_t min_bytes = 0;
   int32_t max_bytes = INT32_MAX;
-  int8_t isolation_level = 0;
+  Isolation isolation_level{};
   int32_t session_id = 0;
   int32_t session_epoch = -1;
   std::vector<PerTopic<Partition>> topics;
@@ -183,7 +185,7 @@ struct ListOffsetsRequest {
     }
   };
   NodeId replica_id{-1};
-  int8_t isolation_level = 0;
+  Isolation isolation_level{};
   std::vector<PerTopic<Partition>> topics;
 
   void fields(auto& io) {
@@ -231,7 +233,7 @@ struct InitProducerIdResponse {
 };
 
 struct InitProducerIdRequest {
-  static constexpr ApiSpec kApi{22, 0, 4, 2};
+  static constexpr ApiSpec kApi{22, 0, 5, 2};
   using Response = InitProducerIdResponse;
 
   std::optional<std::string> transactional_id;

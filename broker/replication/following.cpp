@@ -40,18 +40,21 @@ void Partition::apply_fetched(const FetchedPartition& fetched) {
   } else if (fetched.diverged) {
     const auto own = log_.epochs().end_of(fetched.diverged->epoch, log_.end_offset());
     pending_truncation_ = {std::min(fetched.diverged->offset, own ? own->offset : log_.end_offset())};
+  } else if (log_.transactions().may_miss_marker(fetched.batches, log_.end_offset(), followed_from_)) {
+    // The leader has compacted records that this replica lacks, so it is not in sync, and nothing depends on its log.
+    pending_truncation_ = {Offset(0), true};
   } else {
-    const base::Result<> appended = log_.append_copies(fetched.batches, host_.scheduler.unix_ms());
-    if (!appended) {
-      if (!appends_failing_) base::log_error("Cannot copy records to {}: {}", log_.folder(), appended.error().text());
+    const base::Result<> copied = log_.append_copies(fetched.batches, host_.scheduler.unix_ms());
+    if (!copied) {
+      if (!appends_failing_) base::log_error("Cannot copy records to {}: {}", log_.folder(), copied.error().text());
       pause_ = host_.scheduler.at(host_.scheduler.now() + kPauseAfterRefusal, [this] {
         const auto fired = std::move(pause_);
         changed();
       });
-      suspect(appended.error());
+      suspect(copied.error());
       notice_failure();
     }
-    if (!fetched.batches.empty()) appends_failing_ = !appended;
+    if (!fetched.batches.empty()) appends_failing_ = !copied;
     leaders_start_ = fetched.start;
     leaders_high_watermark_ = fetched.high_watermark;
     adopt_leader_offsets();
@@ -63,6 +66,7 @@ void Partition::apply_fetched(const FetchedPartition& fetched) {
 
 void Partition::adopt_leader_offsets() {
   high_watermark_ = std::max(high_watermark_, std::min(leaders_high_watermark_, log_.durable_offset()));
+  log_.settle(high_watermark_);
   const Offset start = std::min(leaders_start_, high_watermark_);
   if (start > log_.start_offset()) log_.advance_start(start);
 }
@@ -91,6 +95,7 @@ void Partition::begin_truncation() {
   high_watermark_ = std::clamp(high_watermark_, log_.start_offset(), log_.end_offset());
   leaders_high_watermark_ = high_watermark_;
   leaders_start_ = log_.start_offset();
+  followed_from_ = std::min(followed_from_, log_.end_offset());
   pause_.reset();
   run_truncation();
 }

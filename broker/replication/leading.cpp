@@ -63,9 +63,21 @@ Answer<Placement> Partition::append(std::string_view batch, int64_t* unpacked_by
     }
   }
   Answer<Placement> placement = log_.append(batch, info_.leader_epoch, host_.scheduler.unix_ms(), unpacked_bytes);
-  if (placement) appends_failing_ = false;
-  if (code_of(placement) == kStorageError) {
-    if (!std::exchange(appends_failing_, true)) base::log_error("Refusing records: {}", placement.error().message);
+  appended(placement ? Answer<>() : std::unexpected(placement.error()));
+  return placement;
+}
+
+Answer<> Partition::append_marker(const Marker& marker) {
+  if (!is_open() || !leads()) return reject(kNotLeaderOrFollower, "This broker is letting go of the partition.");
+  Answer<> outcome = log_.append_marker(marker, info_.leader_epoch, host_.scheduler.unix_ms());
+  appended(outcome);
+  return outcome;
+}
+
+void Partition::appended(const Answer<>& outcome) {
+  if (outcome) appends_failing_ = false;
+  if (code_of(outcome) == kStorageError) {
+    if (!std::exchange(appends_failing_, true)) base::log_error("Refusing records: {}", outcome.error().message);
     followers_->resign();
     notice_failure();
     release_waiters();
@@ -77,7 +89,6 @@ Answer<Placement> Partition::append(std::string_view batch, int64_t* unpacked_by
   // Followers are sent the batch while it is on its way to this disk.
   changed();
   schedule_flush();
-  return placement;
 }
 
 void Partition::when_committed(Offset offset, Done done) {
@@ -116,6 +127,7 @@ void Partition::advance_high_watermark() {
   const Offset replicated = followers_->replicated(info_, log_.durable_offset());
   if (replicated <= high_watermark_) return;
   high_watermark_ = replicated;
+  log_.settle(high_watermark_);
   committed_at_ = host_.scheduler.now();
   wake_readers();
   changed();

@@ -17,7 +17,13 @@ constexpr base::Seconds kPauseAfterFailedCompaction{60};
 
 Partition::Partition(const ReplicaHost& host, PartitionKey key, Log log, const controller::PartitionInfo& info,
                      Health health)
-    : host_(host), key_(key), log_(std::move(log)), info_(info), high_watermark_(log_.start_offset()), health_(health) {
+    : host_(host),
+      key_(key),
+      log_(std::move(log)),
+      info_(info),
+      high_watermark_(log_.start_offset()),
+      health_(health),
+      followed_from_(log_.end_offset()) {
   // No checksum covers a batch's leader epoch.
   if (replicated() && log_.last_epoch() > info_.leader_epoch) {
     log_.mark_failed(damaged_log(log_.folder() + "/", "it holds a leader epoch that has not begun").error());
@@ -33,6 +39,7 @@ void Partition::update(const controller::PartitionInfo& info, const controller::
     stop_leading();
     // What an earlier leader said may not hold for this one's log.
     pending_truncation_.reset();
+    followed_from_ = log_.end_offset();
     leaders_high_watermark_ = high_watermark_;
   }
   notice_failure();
@@ -73,6 +80,10 @@ Answer<> Partition::check_usable() const {
   if (state_ == State::kDestroyed) return reject(kUnknownTopicOrPartition, "The partition is gone from this broker.");
   if (log_.failure()) return reject(kStorageError, "{}", log_.failure()->text());
   return {};
+}
+
+Offset Partition::last_stable_offset() const {
+  return std::max(log_.start_offset(), log_.transactions().last_stable_offset(high_watermark_));
 }
 
 void Partition::watch(std::weak_ptr<base::Scheduler::Task> wake) {
@@ -195,7 +206,8 @@ void Partition::flushed(const Flush& flush, const std::vector<Done>& awaiting_ch
 
 void Partition::compact() {
   if (host_.scheduler.now() < compaction_paused_until_) return;
-  std::optional<Compaction> planned = log_.begin_compaction(high_watermark_, host_.scheduler.unix_ms());
+  std::optional<Compaction> planned =
+      log_.begin_compaction(high_watermark_, host_.scheduler.unix_ms(), info_.in_sync.size() == info_.replicas.size());
   if (!planned) return;
   compacting_ = true;
   const auto job = std::make_shared<Compaction>(*std::move(planned));

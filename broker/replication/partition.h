@@ -67,6 +67,7 @@ class Partition : public std::enable_shared_from_this<Partition> {
   [[nodiscard]] Answer<> check_enough_replicas() const;
   /// Writes the batch at once. It becomes durable with the next flush, which all pending appends share.
   Answer<Placement> append(std::string_view batch, int64_t* unpacked_bytes = nullptr);
+  Answer<> append_marker(const Marker& marker);
   /// Calls `done`, perhaps at once, when the high watermark has reached `offset`, or this leader can no longer tell
   /// whether it will. Callbacks that have to wait are called in offset order.
   void when_committed(Offset offset, Done done);
@@ -111,6 +112,8 @@ class Partition : public std::enable_shared_from_this<Partition> {
   [[nodiscard]] PartitionKey key() const { return key_; }
   [[nodiscard]] const controller::PartitionInfo& info() const { return info_; }
   [[nodiscard]] Offset high_watermark() const { return high_watermark_; }
+  /// Where `read_committed` readers stop: at the high watermark, or where the oldest open transaction begins.
+  [[nodiscard]] Offset last_stable_offset() const;
   [[nodiscard]] LeaderEpoch leader_epoch() const { return info_.leader_epoch; }
   /// For reading.
   [[nodiscard]] Log& log() { return log_; }
@@ -141,6 +144,8 @@ class Partition : public std::enable_shared_from_this<Partition> {
   // leading.cpp
   void begin_leading();
   void stop_leading();
+  /// Follows an attempt to append, which ended with `outcome`.
+  void appended(const Answer<>& outcome);
   void advance_high_watermark();
   void release_waiters();
   static void release(Waiters& waiters, Offset reached, const Answer<>& rest);
@@ -171,6 +176,7 @@ class Partition : public std::enable_shared_from_this<Partition> {
   std::vector<std::weak_ptr<base::Scheduler::Task>> watchers_;
   base::Scheduler::Task when_idle_;
 
+  Offset followed_from_;  ///< What the log holds from here on came from the present leader.
   Offset leaders_start_;
   Offset leaders_high_watermark_;
   std::optional<PendingTruncation> pending_truncation_;

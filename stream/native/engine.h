@@ -17,7 +17,10 @@ class Engine {
   }
 
   Engine(std::unique_ptr<base::EventLoop> loop, ClusterOptions options)
-      : loop_(std::move(loop)), cluster_(*loop_, std::move(options)), fetcher_(cluster_) {
+      : loop_(std::move(loop)),
+        cluster_(*loop_, std::move(options)),
+        fetcher_(cluster_, broker::Isolation::kReadUncommitted),
+        committed_fetcher_(cluster_, broker::Isolation::kReadCommitted) {
     loop_->start();
   }
   ~Engine() { loop_->stop(); }
@@ -40,12 +43,13 @@ class Engine {
 
   /// For tasks on the loop.
   [[nodiscard]] Cluster& cluster() { return cluster_; }
-  [[nodiscard]] Fetcher& fetcher() { return fetcher_; }
+  [[nodiscard]] Fetcher& fetcher(bool read_committed) { return read_committed ? committed_fetcher_ : fetcher_; }
 
  private:
   const std::unique_ptr<base::EventLoop> loop_;
   Cluster cluster_;
   Fetcher fetcher_;
+  Fetcher committed_fetcher_;  ///< A fetch has one isolation level for all its partitions.
 };
 
 }  // namespace stream::native

@@ -3,11 +3,8 @@
 namespace stream::native {
 namespace {
 
-/// Marks the end of a transaction, and is no record.
-constexpr uint16_t kControlBatchBit = 0x20;
-
 bool append_records(const broker::Batch& batch, const ConsumerRecord& common, RecordBatch& decoded) {
-  if ((batch.header.attributes & kControlBatchBit) != 0) return true;
+  if (batch.header.is_control()) return true;
   std::string_view bytes = batch.body;
   if (batch.header.compression() != broker::Compression::kNone) {
     auto unpacked = broker::decompress(batch.header.compression(), batch.body, broker::kMaxUnpackedBytes);

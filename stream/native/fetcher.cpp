@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "broker/log/aborted_batches.h"
+
 namespace stream::native {
 namespace {
 
@@ -19,25 +21,30 @@ constexpr base::Millis kLongestFindPause{250};
 /// A broker may not have heard of a new topic yet.
 constexpr base::Seconds kMissingTopicTimeout{3};
 
-/// Cuts the whole batches at the start of `bytes` into runs, and moves `next_offset` past them.
-std::vector<std::shared_ptr<FetchedBatches>> split_batches(const TopicPartition& partition, std::string_view bytes,
+/// Cuts the whole batches of an answer into runs, leaves out the aborted ones, and moves `next_offset` past all.
+std::vector<std::shared_ptr<FetchedBatches>> split_batches(const TopicPartition& partition,
+                                                           const broker::FetchResponse::Partition& answer,
                                                            const std::shared_ptr<const std::string>& frame,
                                                            int64_t& next_offset) {
   std::vector<std::shared_ptr<FetchedBatches>> runs;
-  for (;;) {
+  broker::AbortedBatches aborted(answer);
+  for (std::string_view bytes = answer.records.bytes;;) {
     size_t size = 0;
-    while (size < kRunBytes) {
+    size_t skipped = 0;
+    while (size < kRunBytes && skipped == 0) {
       const auto header = broker::BatchHeader::parse(bytes.substr(size));
       if (!header || header->total_bytes() > bytes.size() - size) break;
-      size += header->total_bytes();
+      (aborted.includes(*header) ? skipped : size) += header->total_bytes();
       next_offset = std::max(next_offset, header->next_offset().value);
     }
-    if (size == 0) return runs;
+    if (size + skipped == 0) return runs;
+    const std::string_view run = bytes.substr(0, size);
+    bytes.remove_prefix(size + skipped);
+    if (run.empty()) continue;
     // A reader that is slow to take a short run must not keep the whole response in memory.
     const bool fills_frame = size >= frame->size() / 2;
-    const auto owner = fills_frame ? frame : std::make_shared<const std::string>(bytes.substr(0, size));
-    runs.push_back(std::make_shared<FetchedBatches>(partition, owner, fills_frame ? bytes.substr(0, size) : *owner));
-    bytes.remove_prefix(size);
+    const auto owner = fills_frame ? frame : std::make_shared<const std::string>(run);
+    runs.push_back(std::make_shared<FetchedBatches>(partition, owner, fills_frame ? run : *owner));
   }
 }
 
@@ -117,7 +124,7 @@ void Fetcher::send(broker::NodeId node, std::vector<Entry> entries) {
 
   const uint64_t number = ++fetches_;
   base::Millis wait = kFetchWait;
-  FetchRequest request{.min_bytes = 1, .max_bytes = kResponseBytes};
+  FetchRequest request{.min_bytes = 1, .max_bytes = kResponseBytes, .isolation_level = isolation_};
   for (const Entry& entry : entries) {
     size_t bytes = kLeastPartitionBytes;
     for (const std::shared_ptr<Cursor>& cursor : entry.cursors) {
@@ -160,7 +167,7 @@ void Fetcher::take_reply(broker::NodeId node, const std::vector<Entry>& entries,
 void Fetcher::deliver(const Entry& entry, const broker::FetchResponse::Partition& answer,
                       const std::shared_ptr<const std::string>& frame) {
   int64_t next_offset = entry.offset;
-  const auto runs = split_batches(entry.partition(), answer.records.bytes, frame, next_offset);
+  const auto runs = split_batches(entry.partition(), answer, frame, next_offset);
   for (const std::shared_ptr<Cursor>& cursor : entry.cursors) {
     // After a change of leader, another broker may have answered first.
     if (cursor->has_ended || cursor->subscription->cancelled || cursor->offset != entry.offset) continue;
@@ -173,7 +180,9 @@ void Fetcher::deliver(const Entry& entry, const broker::FetchResponse::Partition
     if (!runs.empty()) cursor->served_in = cursor->requested_in;
     cursor->offset = next_offset;
     cursor->is_new = false;
-    cursor->is_behind = next_offset < answer.high_watermark.value;
+    cursor->is_behind =
+        next_offset <
+        (isolation_ == broker::Isolation::kReadCommitted ? answer.last_stable_offset : answer.high_watermark).value;
     if (!cursor->is_behind && cursor->queue->reports_ends() &&
         std::exchange(cursor->reported_end, next_offset) != next_offset) {
       cursor->queue->push({cursor->subscription, FetchQueue::AtEnd{next_offset}});

@@ -6,12 +6,12 @@
 
 namespace stream::native {
 
-/// Fetches for all the readers of a process, with one request at a time to each broker. Readers at the same offset of a
-/// partition share what is fetched. A reader whose queue is full is left out, so it holds back no other. It lives on
-/// the loop's thread.
+/// Fetches for all the readers of a process that have one isolation level, with one request at a time to each broker.
+/// Readers at the same offset of a partition share what is fetched. A reader whose queue is full is left out, so it
+/// holds back no other. It lives on the loop's thread.
 class Fetcher {
  public:
-  explicit Fetcher(Cluster& cluster) : cluster_(cluster) {}
+  Fetcher(Cluster& cluster, broker::Isolation isolation) : cluster_(cluster), isolation_(isolation) {}
 
   /// Fills `queue` from `offset` on, until the subscription is cancelled or has been given an error.
   void subscribe(std::shared_ptr<Subscription> subscription, std::shared_ptr<FetchQueue> queue, int64_t offset);
@@ -61,6 +61,7 @@ class Fetcher {
   void route(const TopicPartition& name, Partition& partition);
 
   Cluster& cluster_;
+  broker::Isolation isolation_;
   std::map<TopicPartition, Partition> partitions_;
   std::map<broker::NodeId, InFlight> in_flight_;
   uint64_t fetches_ = 0;

@@ -7,8 +7,8 @@ namespace stream::native {
 
 /// A backend for the cluster that this process is a node of. It has one thread, whatever is opened on it.
 ///
-/// It is for Waltide's brokers alone. It relies on their order of answers, on their taking one partition at several
-/// offsets in a fetch, and on their having no transactions, so that `read_committed` changes nothing.
+/// It is for Waltide's brokers alone. It relies on their order of answers, and on their taking one partition at
+/// several offsets in a fetch.
 base::Result<std::shared_ptr<Backend>> make_backend(ClusterOptions options);
 
 }  // namespace stream::native

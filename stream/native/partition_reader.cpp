@@ -30,7 +30,7 @@ void PartitionReader::add(const Offsets& starts) {
     subscriptions_[partition] = subscription;
     added.emplace_back(subscription, offset);
   }
-  engine_->post([&fetcher = engine_->fetcher(), queue = queue_, added = std::move(added)] {
+  engine_->post([&fetcher = engine_->fetcher(options_.read_committed), queue = queue_, added = std::move(added)] {
     for (const auto& [subscription, offset] : added) fetcher.subscribe(subscription, queue, offset);
   });
 }
@@ -61,7 +61,7 @@ base::Result<Message> PartitionReader::take(bool& interrupted) {
 
     bool gained_room = false;
     std::optional<FetchQueue::Item> item = queue_->pop(gained_room);
-    if (gained_room) engine_->post([&fetcher = engine_->fetcher()] { fetcher.wake(); });
+    if (gained_room) engine_->post([&fetcher = engine_->fetcher(options_.read_committed)] { fetcher.wake(); });
     if (!item) return Message();
     if (item->subscription->cancelled) continue;
     current_ = std::move(item->subscription);

@@ -165,9 +165,9 @@ TEST_F(Sequences, StartAgainAtZeroInANewEpoch) {
 TEST_F(Sequences, WrapAndBeginAnywhereOnceForgotten) {
   EXPECT_EQ(offer(header(INT32_MAX)), "new");
   EXPECT_EQ(offer(header(1)), "new");
-  producers.forget_idle_since(100);
+  producers.forget_idle_since(100, {});
   EXPECT_EQ(offer(header(50)), "45");
-  producers.forget_idle_since(101);
+  producers.forget_idle_since(101, {});
   EXPECT_EQ(offer(header(50)), "new");
 }
 

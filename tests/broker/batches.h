@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/log/batch.h"
+#include "broker/log/marker.h"
 
 namespace base {
 
@@ -42,6 +42,14 @@ inline std::string idempotent_batch(const Lines& records, int64_t producer, int3
   return batch_of(records, 1000, {.producer_id = producer, .producer_epoch = epoch, .base_sequence = sequence});
 }
 
+inline std::string transactional_batch(const Lines& records, ProducerEpoch producer, int32_t sequence) {
+  return batch_of(records, 1000,
+                  {.attributes = BatchHeader::kTransactionalBit,
+                   .producer_id = producer.id,
+                   .producer_epoch = producer.epoch,
+                   .base_sequence = sequence});
+}
+
 /// Adds each record of whole, sound batches to `lines`, as "OFFSET:" and the form above. Returns where they end.
 inline Offset describe_batches(std::string_view bytes, Lines& lines) {
   Offset end = kNoOffset;
@@ -51,7 +59,11 @@ inline Offset describe_batches(std::string_view bytes, Lines& lines) {
   };
   while (!bytes.empty()) {
     const std::optional<Batch> batch = Batch::parse(bytes);
-    if (!batch || !for_each_record(*batch, describe)) throw std::runtime_error("a batch is not sound");
+    if (const std::optional<Marker> marker = batch ? Marker::parse(*batch) : std::nullopt) {
+      lines.push_back(fmt::format("{}:{}", batch->header.base_offset.value, marker->commits ? "COMMIT" : "ABORT"));
+    } else if (!batch || !for_each_record(*batch, describe)) {
+      throw std::runtime_error("a batch is not sound");
+    }
     end = batch->header.next_offset();
     bytes.remove_prefix(batch->header.total_bytes());
   }

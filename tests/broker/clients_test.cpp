@@ -95,11 +95,13 @@ TEST_F(RealClients, KcatReadsACompactedTopicToItsEndOnceTombstonesAreGone) {
       << found;
 }
 
-TEST_F(RealClients, KcatIsToldThatThereAreNoTransactions) {
+TEST_F(RealClients, KcatWritesInTransactions) {
   create_topic("t");
-  const base::Finished finished = run_kcat({"-P", "-t", "t", "-X", "transactional.id=x"}, "a\n");
-  EXPECT_NE(finished.status, 0);
-  EXPECT_THAT(finished.errors, HasSubstr("This broker has no transactions"));
+  for (const char* input : {"a\nb\n", "c\n"}) {
+    const base::Finished finished = run_kcat({"-P", "-t", "t", "-X", "transactional.id=x"}, input);
+    ASSERT_EQ(finished.status, 0) << finished.errors;
+  }
+  EXPECT_TRUE(eventually([&] { return kcat({"-C", "-t", "t", "-e", "-f", "%o:%s "}) == "0:a 1:b 3:c "; }));
 }
 
 /// A librdkafka consumer of topic t in group g, which notes its assignments and records.

@@ -6,22 +6,26 @@
 #include "broker/protocol/operator_messages.h"
 #include "broker/protocol/record_messages.h"
 #include "broker/protocol/security_messages.h"
+#include "broker/protocol/transaction_messages.h"
 
 namespace broker {
 
 /// Calls `visit` with an empty request of each API.
 void for_each_request(const auto& visit) {
-  std::apply([&](auto&&... requests) { (visit(requests), ...); },
-             std::tuple<ProduceRequest, FetchRequest, ListOffsetsRequest, MetadataRequest, OffsetCommitRequest,
-                        OffsetFetchRequest, FindCoordinatorRequest, JoinGroupRequest, HeartbeatRequest,
-                        LeaveGroupRequest, SyncGroupRequest, DescribeGroupsRequest, ListGroupsRequest,
-                        ApiVersionsRequest, CreateTopicsRequest, DeleteTopicsRequest, DeleteRecordsRequest,
-                        InitProducerIdRequest, OffsetForLeaderEpochRequest, DescribeAclsRequest, DescribeConfigsRequest,
-                        AlterConfigsRequest, DescribeLogDirsRequest, CreatePartitionsRequest, DeleteGroupsRequest,
-                        ElectLeadersRequest, IncrementalAlterConfigsRequest, AlterPartitionReassignmentsRequest,
-                        ListPartitionReassignmentsRequest, OffsetDeleteRequest, DescribeQuorumRequest,
-                        DescribeClusterRequest, SaslHandshakeRequest, SaslAuthenticateRequest, CreateAclsRequest,
-                        DeleteAclsRequest, DescribeUserScramCredentialsRequest, AlterUserScramCredentialsRequest>());
+  std::apply(
+      [&](auto&&... requests) { (visit(requests), ...); },
+      std::tuple<ProduceRequest, FetchRequest, ListOffsetsRequest, MetadataRequest, OffsetCommitRequest,
+                 OffsetFetchRequest, FindCoordinatorRequest, JoinGroupRequest, HeartbeatRequest, LeaveGroupRequest,
+                 SyncGroupRequest, DescribeGroupsRequest, ListGroupsRequest, ApiVersionsRequest, CreateTopicsRequest,
+                 DeleteTopicsRequest, DeleteRecordsRequest, InitProducerIdRequest, OffsetForLeaderEpochRequest,
+                 DescribeAclsRequest, DescribeConfigsRequest, AlterConfigsRequest, DescribeLogDirsRequest,
+                 CreatePartitionsRequest, DeleteGroupsRequest, ElectLeadersRequest, IncrementalAlterConfigsRequest,
+                 AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest, OffsetDeleteRequest,
+                 DescribeQuorumRequest, DescribeClusterRequest, AddPartitionsToTxnRequest, AddOffsetsToTxnRequest,
+                 EndTxnRequest, WriteTxnMarkersRequest, TxnOffsetCommitRequest, DescribeProducersRequest,
+                 DescribeTransactionsRequest, ListTransactionsRequest, SaslHandshakeRequest, SaslAuthenticateRequest,
+                 CreateAclsRequest, DeleteAclsRequest, DescribeUserScramCredentialsRequest,
+                 AlterUserScramCredentialsRequest>());
 }
 
 }  // namespace broker

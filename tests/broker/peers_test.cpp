@@ -44,7 +44,7 @@ class Peers : public NodeFixture {
 TEST_F(Peers, OfAnotherProtocolVersionAreToldSo) {
   EXPECT_THAT(
       std::get<Rejection>(answer_to({.protocol = kNewestProtocol + 1, .message = ReplicaFetchRequest{}})).reason,
-      HasSubstr("node 2 speaks version 2 of the cluster protocol, and node 1 version 1"));
+      HasSubstr("node 2 speaks version 3 of the cluster protocol, and node 1 version 2"));
 }
 
 TEST_F(Peers, OfTheNextReleaseAreAnsweredInTheVersionThatBothSpeak) {

@@ -25,7 +25,7 @@ TEST_F(RecordApis, ProduceAndFetchInEveryVersion) {
   for (int16_t version = 4; version <= FetchRequest::kApi.max_version; ++version) {
     const auto answer = only_partition(client->call(fetch_request("t", 0), version));
     EXPECT_EQ(lines_of(answer.records.bytes), expected);
-    EXPECT_EQ(answer.last_stable_offset, Offset(7));
+    EXPECT_EQ(answer.last_stable_offset, Offset(std::ssize(expected)));
   }
 }
 

@@ -37,7 +37,10 @@ struct Walker {
     if (fills || items) walk(items ? *items : items.emplace());
   }
   void walk(std::string& text) const { text = fills ? "t" : text; }
-  void walk(ErrorCode& code) { denied |= code >= kTopicAuthorizationFailed && code <= kClusterAuthorizationFailed; }
+  void walk(ErrorCode& code) {
+    denied |= code >= kTopicAuthorizationFailed && code <= kClusterAuthorizationFailed;
+    denied |= code == kTransactionalIdAuthorizationFailed;
+  }
 
   bool fills = false;
   bool denied = false;
@@ -143,9 +146,10 @@ TEST_F(Secured, EveryApiRefusesAUserWithoutRightsAndServesAnAdmin) {
   ASSERT_TRUE(log_in("app", kPassword));
   std::set<int16_t> expected;
   for (const Api* api : served_apis()) expected.insert(api->spec.key);
-  // Any user may find the brokers. The last two answer with what the user may see.
+  // Any user may find the brokers. The last three answer with what the user may see.
   for (const ApiSpec& spec : {SaslHandshakeRequest::kApi, SaslAuthenticateRequest::kApi, ApiVersionsRequest::kApi,
-                              DescribeClusterRequest::kApi, ListGroupsRequest::kApi, DescribeLogDirsRequest::kApi}) {
+                              DescribeClusterRequest::kApi, ListGroupsRequest::kApi, DescribeLogDirsRequest::kApi,
+                              ListTransactionsRequest::kApi}) {
     expected.erase(spec.key);
   }
   EXPECT_EQ(denied_apis(), expected);
@@ -171,6 +175,38 @@ TEST_F(Secured, ARightHoldsFromItsGrantToItsRemovalAndAcrossARestart) {
   EXPECT_EQ(produce("t", batch_of({"b"})).error, kTopicAuthorizationFailed);
   must(node->edit(controller::EditAcls{{acl}, false}));
   EXPECT_EQ(fetch("t", 0).error, kTopicAuthorizationFailed);
+}
+
+TEST_F(Secured, ATransactionNeedsRightsOnItsIdAndOnWhatItWrites) {
+  const auto grant = [&](controller::Resource resource, const std::string& name) {
+    must(node->edit(
+        controller::EditAcls{{{"User:app", resource, name, controller::Pattern::kPrefixed, "*", Operation::kWrite}}}));
+  };
+  const FindCoordinatorRequest find{"job-1", FindCoordinatorRequest::KeyType::kTransaction};
+  ASSERT_TRUE(log_in("waltide", kSecret));
+  ASSERT_EQ(client->call(find).error, kNone);
+  const InitProducerIdResponse others = client->call(InitProducerIdRequest{"other", 60'000});
+  ASSERT_TRUE(log_in("app", kPassword));
+  EXPECT_EQ(client->call(find).error, kTransactionalIdAuthorizationFailed);
+  EXPECT_EQ(client->call(InitProducerIdRequest{"job-1", 60'000}).error, kTransactionalIdAuthorizationFailed);
+
+  grant(controller::Resource::kTransactionalId, "job-");
+  ASSERT_EQ(client->call(find).error, kNone);
+  const ProducerEpoch producer{client->call(InitProducerIdRequest{"job-1", 60'000}).producer_id, 0};
+  const auto write = [&](const std::string& id, ProducerEpoch as) {
+    const std::string batch = transactional_batch({"b"}, as, 0);
+    ProduceRequest request = produce_request("t", batch);
+    request.transactional_id = id;
+    return only_partition(client->call(request)).error;
+  };
+  EXPECT_EQ(write("job-1", producer), kTopicAuthorizationFailed);
+  EXPECT_EQ(only_partition(client->call(AddPartitionsToTxnRequest{"job-1", producer, {{"t", {0}}}})).error,
+            kTopicAuthorizationFailed);
+  EXPECT_EQ(client->call(AddOffsetsToTxnRequest{"job-1", producer, "g"}).error, kGroupAuthorizationFailed);
+  grant(controller::Resource::kTopic, "t");
+  EXPECT_EQ(write("other", {others.producer_id, 0}), kTransactionalIdAuthorizationFailed);
+  EXPECT_EQ(write("job-1", producer), kNone);
+  EXPECT_EQ(client->call(ListTransactionsRequest()).transactions.size(), 1);
 }
 
 TEST_F(Secured, AFailedLoginOrANewPasswordEndsTheConnection) {

@@ -22,7 +22,6 @@ struct Library {
   Words (*driver)();
   Words codecs = {"none", "gzip", "snappy", "lz4", "zstd"};
   bool deletes_records_and_groups = true;
-  const char* refusal = "refused .*transaction";  ///< How it tells of the broker's, in lower case.
 };
 
 Words python(const std::string& interpreter, const char* script) {
@@ -41,8 +40,7 @@ const Library kFranzGo{"FranzGo", [] { return Words{peer_folder("go") / "franz"}
 const Library kSarama{"Sarama", [] { return Words{peer_folder("go") / "sarama"}; }};
 const Library kKafkaJs{.name = "KafkaJs",
                        .driver = [] { return Words{"node", peer_folder("node") / "driver.js"}; },
-                       .codecs = {"none", "gzip", "snappy"},
-                       .refusal = "refused .*failed to find group coordinator"};
+                       .codecs = {"none", "gzip", "snappy"}};
 
 using Case = std::tuple<const Library*, int>;
 
@@ -159,6 +157,19 @@ class Clients : public testing::TestWithParam<Case> {
     EXPECT_EQ(must(groups().list_groups()).empty(), library.deletes_records_and_groups);
   }
 
+  /// The driver aborts one record, and commits another.
+  void transact() {
+    must(groups().create_topics(std::vector<stream::NewTopic>{{"books", 1}}));
+    run({"transact"});
+    const auto read = [&](const std::string& isolation) {
+      return must(base::run_command({{"kcat", "-b", cluster.brokers().brokers, "-C", "-t", "books", "-e", "-X",
+                                      "isolation.level=" + isolation}}))
+          .output;
+    };
+    await("the committed record", [&] { return read("read_committed") == "kept\n"; });
+    EXPECT_EQ(read("read_uncommitted"), "lost\nkept\n");
+  }
+
   stream::Client groups() const { return support::rdkafka_client(cluster.brokers()).with_timeout(kWaitTimeout); }
 
   const Library& library = *std::get<0>(GetParam());
@@ -172,8 +183,7 @@ TEST_P(Clients, WriteReadSeekAndManage) {
   const std::map<Place, StoredRecord> stored = exchange_records();
   check_records(stored);
   seek_by_time(stored);
-  // The drivers would wait ten minutes for an error that their library takes to be passing.
-  EXPECT_THAT(base::to_lower(run({"transact"})), testing::ContainsRegex(library.refusal));
+  transact();
   manage_and_remove(stored.size());
 }
 

@@ -9,7 +9,7 @@ using broker::Offset;
 namespace raft = controller::raft;
 
 History& Auditor::history_of(const broker::TopicPartition& partition) {
-  const bool compacted = partition.topic == "compacted" || partition.topic == broker::kOffsetsTopic;
+  const bool compacted = partition.topic == "compacted" || broker::is_internal_topic(partition.topic);
   return histories_.try_emplace(partition, fmt::format("{}/{}", partition.topic, partition.partition), compacted)
       .first->second;
 }

@@ -57,7 +57,8 @@ mutation(TrustAWipedDisk controller/metadata/failover.cpp
 mutation(TrustATornLog broker/replication/found_logs.cpp
          "} else if (found.torn) {" "} else if (false) {" "be lost")
 mutation(ForgetProducersOnFollowers broker/log/copying.cpp
-         "state_.producers.appended(batch.header, now_ms);" "" "a record is repeated")
+         "WT_TRY(write(*batch, now_ms));" "WT_TRY(write(*batch, now_ms).transform([this] { state_.producers = {}; }));"
+         "a record is repeated")
 mutation(LoadGroupsTooSoon broker/groups/coordinator.cpp
          "!partition->has_current_watermark()" "!partition->leads()" "a committed offset is not kept")
 

@@ -19,7 +19,6 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
-import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.serialization.StringDeserializer;
@@ -144,10 +143,15 @@ public final class Driver {
   }
 
   private void transact() {
-    try (var producer = producer(Map.of("transactional.id", "books", "max.block.ms", "600000"))) {
+    try (var producer = producer(Map.of("transactional.id", "books"))) {
       producer.initTransactions();
-    } catch (KafkaException refusal) {
-      System.out.println("refused " + refusal);
+      producer.beginTransaction();
+      producer.send(new ProducerRecord<>("books", "lost"));
+      producer.flush();
+      producer.abortTransaction();
+      producer.beginTransaction();
+      producer.send(new ProducerRecord<>("books", "kept"));
+      producer.commitTransaction();
     }
   }
 }

@@ -101,11 +101,11 @@ const commands = {
 
   async transact() {
     const producer = kafka.producer({ transactionalId: "books", createPartitioner });
-    try {
-      await producer.connect();
-      await producer.transaction();
-    } catch (refusal) {
-      say("refused", refusal);
+    await producer.connect();
+    for (const value of ["lost", "kept"]) {
+      const transaction = await producer.transaction();
+      await transaction.send({ topic: "books", messages: [{ value }] });
+      await (value === "kept" ? transaction.commit() : transaction.abort());
     }
     await producer.disconnect();
   },

@@ -89,10 +89,13 @@ def remove() -> None:
 
 
 def transact() -> None:
-    try:
-        kafka.KafkaProducer(**SETTINGS, transactional_id="books", max_block_ms=600_000).init_transactions()
-    except kafka.errors.KafkaError as refusal:
-        print("refused", repr(refusal))
+    producer = kafka.KafkaProducer(**SETTINGS, transactional_id="books")
+    producer.init_transactions()
+    for value, end in ((b"lost", producer.abort_transaction), (b"kept", producer.commit_transaction)):
+        producer.begin_transaction()
+        producer.send("books", value)
+        producer.flush()
+        end()
 
 
 globals()[sys.argv[2]](*sys.argv[3:])

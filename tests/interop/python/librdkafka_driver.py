@@ -106,10 +106,13 @@ def remove() -> None:
 
 
 def transact() -> None:
-    try:
-        kafka.Producer({**SETTINGS, "transactional.id": "books"}).init_transactions(600)
-    except kafka.KafkaException as refusal:
-        print("refused", refusal)
+    producer = kafka.Producer({**SETTINGS, "transactional.id": "books"})
+    producer.init_transactions()
+    for value, end in ((b"lost", producer.abort_transaction), (b"kept", producer.commit_transaction)):
+        producer.begin_transaction()
+        producer.produce("books", value)
+        producer.flush()
+        end()
 
 
 globals()[sys.argv[2]](*sys.argv[3:])

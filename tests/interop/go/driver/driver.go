@@ -21,7 +21,8 @@ type Client interface {
 	SeekTime(unixMillis int64)
 	Manage()
 	Remove()
-	Transact() error
+	// Transact writes "lost" to the topic books and aborts, and then "kept" and commits.
+	Transact()
 }
 
 func Brokers() []string { return strings.Split(os.Args[1], ",") }
@@ -63,9 +64,7 @@ func Run(client Client) {
 	case "remove":
 		client.Remove()
 	case "transact":
-		if err := client.Transact(); err != nil {
-			fmt.Println("refused", err)
-		}
+		client.Transact()
 	default:
 		panic(command)
 	}

@@ -118,6 +118,13 @@ func (franz) Remove() {
 	Must(admin.DeleteTopic(background, Topic))
 }
 
-func (franz) Transact() error { return connect(kgo.TransactionalID("books")).BeginTransaction() }
+func (franz) Transact() {
+	producer := connect(kgo.TransactionalID("books"), kgo.DefaultProduceTopic("books"))
+	for _, value := range []string{"lost", "kept"} {
+		Check(producer.BeginTransaction())
+		Must(producer.ProduceSync(background, kgo.StringRecord(value)).First())
+		Check(producer.EndTransaction(background, value == "kept"))
+	}
+}
 
 func main() { Run(franz{}) }

@@ -132,11 +132,17 @@ func (client) Remove() {
 	Check(admin().DeleteTopic(Topic))
 }
 
-func (client) Transact() error {
+func (client) Transact() {
 	config := idempotent()
 	config.Producer.Transaction.ID = "books"
-	_, err := sarama.NewSyncProducer(Brokers(), config)
-	return err
+	producer := Must(sarama.NewSyncProducer(Brokers(), config))
+	write := func(value string, end func() error) {
+		Check(producer.BeginTxn())
+		Check(producer.SendMessages([]*sarama.ProducerMessage{{Topic: "books", Value: sarama.StringEncoder(value)}}))
+		Check(end())
+	}
+	write("lost", producer.AbortTxn)
+	write("kept", producer.CommitTxn)
 }
 
 func main() { Run(client{}) }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/clock.h"
+
+namespace broker {
+
+struct TransactionOptions {
+  /// The longest transaction.timeout.ms. Flink asks for an hour by default.
+  base::Millis max_timeout = std::chrono::hours(1);
+  /// How long a transactional id that has no transaction open is remembered.
+  base::Millis id_retention = std::chrono::days(7);
+};
+
+}  // namespace broker

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "broker/internal_topics.h"
+#include "broker/transactions/transaction.h"
+#include "controller/metadata/proposal.h"
+
+/// The compacted internal topic that holds the latest Transaction of each transactional id.
+namespace broker {
+
+/// Must never change, since it decides which partition holds each id.
+inline constexpr int32_t kTransactionsPartitions = 16;
+
+controller::NewTopic transactions_topic_definition();
+
+/// The partition that holds `id`, whose leader coordinates it.
+int32_t transactions_partition_of(std::string_view id);
+
+/// That partition's leader, or kNoNode.
+NodeId coordinator_of(const controller::Metadata& metadata, int32_t partition);
+
+/// One batch, for Partition::append().
+std::string encode_transaction(const std::string& id, const Transaction& transaction, int64_t now_ms);
+std::string encode_tombstones(std::span<const std::string> ids, int64_t now_ms);
+
+/// Visits the committed records in order. A tombstone has no transaction. Blocks.
+base::Result<> read_transactions(Partition& partition,
+                                 const std::function<void(std::string id, std::optional<Transaction>)>& visit);
+
+}  // namespace broker
