@@ -121,7 +121,6 @@ void TransactionParticipant::write_marker(Partition& partition, const Marker& ma
 
 void TransactionParticipant::abort(Partition& partition, int64_t producer_id, const Done& done) {
   const Offset open_since = partition.log().transactions().producer(producer_id).open_since;
-  if (open_since == kNoOffset) return done({});
   const auto decide = [this, held = partition.shared_from_this(), producer_id, open_since,
                        done](const std::multiset<ErrorCode>& replies) {
     if (replies.contains(kNone)) return done({});
@@ -130,7 +129,9 @@ void TransactionParticipant::abort(Partition& partition, int64_t producer_id, co
       return done(reject(kCoordinatorNotAvailable, "A coordinator that may know the transaction does not answer."));
     }
     const TransactionIndex::Producer known = held->log().transactions().producer(producer_id);
-    if (known.open_since != open_since) return done(reject(kInvalidTxnState, "The transaction has ended meanwhile."));
+    if (!known.is_open() || known.open_since != open_since) {
+      return done(reject(kInvalidTxnState, "The producer has no transaction open here."));
+    }
     base::log_warn(
         "Aborting the transaction that producer {} has had open in {} since offset {}, which no coordinator knows",
         producer_id, held->log().folder(), open_since);
