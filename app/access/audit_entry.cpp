@@ -120,7 +120,7 @@ void AuditEntry::finish(const HttpServer::Reply& reply) {
     const bool is_about_request = reply.status == base::http::kBadRequest || reply.status == base::http::kConflict;
     const bool may_quote_file = is_about_request && std::ranges::count(kActionsOnPipelineFiles, action) > 0;
     error = may_quote_file ? "the request or the pipeline's file was not accepted"
-                           : base::abbreviate(answer["error"].text(), kMostTextBytes);
+                           : base::abbreviate(answer[answer.has("error") ? "error" : "message"].text(), kMostTextBytes);
     return;
   }
   outcome = "done";

@@ -61,12 +61,29 @@ class HttpServer {
   };
   using OnReply = std::function<void(const Reply&)>;
 
+  /// A request to a Service.
+  struct Request {
+    const std::string& method;
+    std::string_view path;     ///< What follows the service's prefix, still percent-encoded.
+    base::Json query;          ///< An object of strings.
+    std::string content_type;  ///< In lower case, and without parameters.
+    std::function<std::string(std::string_view name)> header;
+    const std::string& body;
+    const Credentials& credentials;
+    const Caller& caller;
+  };
+
+  /// Serves all methods and paths below a prefix, in a protocol of its own. It gets each request, also that of a
+  /// refused caller or of one without any permission. So it must check the caller, and record what is changed.
+  using Service = std::function<Reply(const Request&)>;
+
   /// Handlers by path.
   struct Routes {
     std::map<std::string, Handler> get;
     std::map<std::string, Handler> post;
     std::map<std::string, LoginHandler> login_get;
     std::map<std::string, LoginHandler> login_post;
+    std::map<std::string, Service> services;  ///< By prefix, which is one segment such as /registry.
     /// The host names that the server goes by, besides localhost, its own address and this machine's name.
     std::vector<std::string> names;
     /// Authenticates a caller. Without it, everyone may do anything.

@@ -41,6 +41,7 @@ class RequestParser::Beast final : public beast::http::basic_parser<true> {
     if (!target.starts_with('/')) return;
     if (const std::optional<base::Url> url = base::Url::parse("http://localhost" + std::string(target))) {
       head.path = base::percent_decoded(url->path);
+      head.encoded_path = url->path;
       head.query = url->query;
     }
   }

@@ -16,10 +16,14 @@ struct RequestHead {
   std::string query;                           ///< Still percent-encoded.
   std::map<std::string, std::string> headers;  ///< By name in lower case. Of a repeated header, the first.
   std::optional<uint64_t> content_length;
+  std::string encoded_path;  ///< In which a slash within a segment differs from one between two.
 
   /// Empty if the request has none.
   [[nodiscard]] std::string header(std::string_view name) const;
-  [[nodiscard]] bool may_have_body() const { return method != "GET" && method != "HEAD"; }
+  [[nodiscard]] bool may_have_body() const {
+    if (method == "DELETE") return content_length || headers.contains("transfer-encoding");
+    return method != "GET" && method != "HEAD";
+  }
 };
 
 /// Parses the head of one request as its bytes arrive, with Boost.Beast. It does no I/O.

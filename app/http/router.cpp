@@ -44,7 +44,7 @@ bool has_body_of_unknown_size(const RequestHead& request) {
                                      request.headers.contains("content-encoding"));
 }
 
-std::string query_as_json(std::string query) {
+base::Json query_as_json(std::string query) {
   std::ranges::replace(query, '+', ' ');
   base::Json parameters = base::Json::object();
   for (const std::string_view pair : base::split(query, '&')) {
@@ -53,7 +53,7 @@ std::string query_as_json(std::string query) {
     parameters.set(base::percent_decoded(key),
                    base::percent_decoded(pair.substr(std::min(key.size() + 1, pair.size()))));
   }
-  return parameters.dump();
+  return parameters;
 }
 
 void read_basic_authorization(std::string_view header, HttpServer::Credentials& claim) {
@@ -73,11 +73,16 @@ HttpServer::Reply missing_role(const std::string& user, HttpServer::Permission n
                                                  .fix("an admin can give it with `{}`", command));
 }
 
-/// A browser lets another site's page post a form or plain text here, but not JSON.
-bool is_marked_as_json(const RequestHead& request) {
+std::string content_type_of(const RequestHead& request) {
   const std::string type = base::to_lower(request.header("Content-Type"));
-  return base::trim(std::string_view(type).substr(0, type.find(';'))) == kJsonType;
+  return std::string(base::trim(std::string_view(type).substr(0, type.find(';'))));
 }
+
+/// A browser lets another site's page post a form or plain text here, but not JSON.
+bool is_marked_as_json(const RequestHead& request) { return content_type_of(request) == kJsonType; }
+
+/// A DELETE may come without a body, but only a service takes one.
+bool is_get(const RequestHead& request) { return request.method == "GET" || request.method == "HEAD"; }
 
 }  // namespace
 
@@ -96,10 +101,15 @@ HttpServer::Permission Router::needed_for(const RequestHead& request) const {
 }
 
 const HttpServer::LoginHandler* Router::login_handler(const RequestHead& request) const {
-  if (request.may_have_body() && request.method != "POST") return nullptr;
+  if (!is_get(request) && request.method != "POST") return nullptr;
   const auto& handlers = request.method == "POST" ? routes_.login_post : routes_.login_get;
   const auto route = handlers.find(request.path);
   return route == handlers.end() ? nullptr : &route->second;
+}
+
+const std::pair<const std::string, HttpServer::Service>* Router::service_for(const RequestHead& request) const {
+  const auto found = routes_.services.find(request.encoded_path.substr(0, request.encoded_path.find('/', 1)));
+  return found == routes_.services.end() ? nullptr : &*found;
 }
 
 std::optional<HttpServer::Reply> Router::refusal_of_anyone(const RequestHead& request) const {
@@ -125,7 +135,7 @@ Router::Sender Router::admit(const RequestHead& request, HttpServer::Credentials
   if (sender.caller.refusal || needed == HttpServer::Permission::kNone) return sender;
   sender.caller = routes_.identify ? routes_.identify(sender.credentials)
                                    : HttpServer::Caller{.permission = HttpServer::Permission::kAdminister};
-  if (!sender.caller.refusal && sender.caller.permission < needed)
+  if (!sender.caller.refusal && sender.caller.permission < needed && service_for(request) == nullptr)
     sender.caller.refusal = missing_role(sender.caller.user, needed);
   return sender;
 }
@@ -136,6 +146,12 @@ bool Router::may_change_something(const RequestHead& request) const {
 }
 
 HttpServer::Reply Router::answer(const RequestHead& request, const Sender& sender, const std::string& body) const {
+  if (const auto* service = service_for(request)) {
+    return service->second({request.method, std::string_view(request.encoded_path).substr(service->first.size()),
+                            query_as_json(request.query), content_type_of(request),
+                            [&](std::string_view name) { return request.header(name); }, body, sender.credentials,
+                            sender.caller});
+  }
   HttpServer::OnReply on_reply;
   if (routes_.record && may_change_something(request))
     on_reply = routes_.record({request.path, body, sender.credentials, sender.caller});
@@ -155,13 +171,13 @@ HttpServer::Reply Router::dispatch(const RequestHead& request, const Sender& sen
   const auto& handlers = is_post ? routes_.post : routes_.get;
   const auto route = handlers.find(request.path);
   const HttpServer::LoginHandler* login = login_handler(request);
-  if ((route == handlers.end() && login == nullptr) || (request.may_have_body() && !is_post))
+  if ((route == handlers.end() && login == nullptr) || (!is_get(request) && !is_post))
     return error_reply(base::http::kNotFound, base::fail("there is no such route").fix("GET /v1 lists them"));
   if (is_post && !is_marked_as_json(request)) {
     return error_reply(base::http::kUnsupportedType,
                        base::fail("the request is not marked as JSON").fix("send Content-Type: {}", kJsonType));
   }
-  const std::string query = is_post ? "" : query_as_json(request.query);
+  const std::string query = is_post ? "" : query_as_json(request.query).dump();
   const std::string& argument = is_post ? body : query;
   if (login != nullptr) return (*login)(sender.credentials, argument);
   if (sender.caller.permission == kRead && routes_.is_for_admins && routes_.is_for_admins(request.path, argument))

@@ -32,6 +32,8 @@ class Router {
   [[nodiscard]] HttpServer::Permission needed_for(const RequestHead& request) const;
   /// Null if the request is not for one of the routes for logging in.
   [[nodiscard]] const HttpServer::LoginHandler* login_handler(const RequestHead& request) const;
+  /// With its prefix. Null if the request is not for one.
+  [[nodiscard]] const std::pair<const std::string, HttpServer::Service>* service_for(const RequestHead& request) const;
   [[nodiscard]] std::optional<HttpServer::Reply> refusal_of_anyone(const RequestHead& request) const;
   [[nodiscard]] bool may_change_something(const RequestHead& request) const;
   [[nodiscard]] HttpServer::Reply dispatch(const RequestHead& request, const Sender& sender,

@@ -11,6 +11,7 @@
 #include "app/api/health_routes.h"
 #include "app/api/metrics.h"
 #include "app/api/preview_routes.h"
+#include "app/api/registry/registry_routes.h"
 #include "app/api/reload_route.h"
 #include "app/api/session_routes.h"
 #include "app/checks/cluster_check.h"
@@ -217,6 +218,7 @@ HttpServer::Routes Host::routes() {
   add_supervisor_actions(routes, *supervisor_);
   add_preview_routes(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());
+  add_registry_routes(routes, client(), broker_.get(), *audit_log_);
   return with_console(std::move(routes), client(), options_.http_names, broker_.get());
 }
 

@@ -10,6 +10,27 @@ using simdjson::ondemand::json_type;
 
 constexpr int kMaxDepth = 256;
 
+bool is_json_number(std::string_view text) {
+  const auto skip = [&](std::string_view any_of) {
+    const bool found = !text.empty() && any_of.contains(text[0]);
+    if (found) text.remove_prefix(1);
+    return found;
+  };
+  const auto skip_digits = [&] {
+    const size_t before = text.size();
+    while (!text.empty() && text[0] >= '0' && text[0] <= '9') text.remove_prefix(1);
+    return text.size() < before;
+  };
+  skip("-");
+  if (!skip("0") && !skip_digits()) return false;
+  if (skip(".") && !skip_digits()) return false;
+  if (skip("eE")) {
+    skip("+-");
+    if (!skip_digits()) return false;
+  }
+  return text.empty();
+}
+
 /// `Node` is a document or a value within one. Throws simdjson_error.
 template <typename Node>
 Json convert(Node& node, int depth, std::string_view unparsed_key) {
@@ -35,8 +56,7 @@ Json convert(Node& node, int depth, std::string_view unparsed_key) {
     case json_type::number: {
       // The number may be too large for any machine type, so only its spelling is checked.
       const std::string_view digits = trim(std::string_view(node.raw_json_token()));
-      double ignored = 0;
-      if (std::from_chars(digits.begin(), digits.end(), ignored).ptr != digits.end()) break;
+      if (!is_json_number(digits)) break;
       return Json::number(digits);
     }
     case json_type::string:

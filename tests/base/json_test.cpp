@@ -18,7 +18,7 @@ TEST(Json, KeepsDigitsAndOrder) {
 }
 
 TEST(Json, RefusesWhatIsNotExactlyOneValue) {
-  for (const char* text : {"", "{", "1,2", "1],[2", "1]]", "{} x", "nul", "1x", "\"\xff\""})
+  for (const char* text : {"", "{", "1,2", "1],[2", "1]]", "{} x", "nul", "1x", "01", "1.", "-inf", "1e", "\"\xff\""})
     EXPECT_FALSE(Json::parse(text)) << text;
   EXPECT_FALSE(Json::parse(std::string(5000, '[') + std::string(5000, ']')));
 }
