@@ -8,6 +8,7 @@ info:
     only admins may see users, ACLs and the audit log, and /healthz, /readyz, the console's files and the routes for signing in need no user.
     A POST must be sent as `application/json`. Requests from another site's page, or for a host name that the node does
     not go by, are refused. Fields may be added to any answer. Times that end in `_ms` are Unix milliseconds.
+    The schema registry at /registry speaks Confluent's protocol, which docs/reference/schema-registry.md describes.
 servers:
   - url: http://127.0.0.1:8470
 security: [{}, {password: []}, {certificate: []}, {session: []}]
