@@ -74,7 +74,7 @@ target_sources(cluster_tests PRIVATE broker/wire_client.cpp)
 # Suites whose names start with Quick need only apt and PyPI. The others need what scripts/peers installs.
 file(GLOB_RECURSE interop_sources CONFIGURE_DEPENDS interop/*.cpp)
 waltide_unite(interop_sources)
-add_executable(interop_tests ${interop_sources} broker/wire_client.cpp e2e/rig.cpp e2e/moving_rig.cpp)
+add_executable(interop_tests ${interop_sources} broker/wire_client.cpp cluster/shop_cluster.cpp e2e/rig.cpp e2e/moving_rig.cpp)
 target_link_libraries(interop_tests PRIVATE cluster_rig GTest::gtest_main)
 waltide_precompile(interop_tests test_support)
 add_dependencies(interop_tests e2e_tests)

@@ -1,5 +1,6 @@
 #include "tests/sim/auditor.h"
 
+#include "tests/sim/transactor.h"
 #include "tests/sim/workload.h"
 
 namespace sim {
@@ -177,6 +178,39 @@ std::string Auditor::check_whole_logs() {
   }
   for (const auto& [history, replica, start, records] : logs)
     history->read_whole(fmt::format("node {}", replica), start.value, records);
+  return "";
+}
+
+std::string Auditor::check_transactions(TransactionHistory& history) {
+  std::vector<std::tuple<std::string, broker::TopicPartition, std::vector<int64_t>>> views;
+  for (const broker::TopicPartition& name : kTransactionPartitions) {
+    for (const Machine& machine : cluster_.machines) {
+      broker::Services* services = machine.services();
+      broker::Partition* partition =
+          services == nullptr ? nullptr : services->replicas.find(name.topic, name.partition);
+      if (partition == nullptr) continue;
+      if (partition->last_stable_offset() < partition->log().end_offset()) {
+        return fmt::format("a transaction hangs at offset {} of {} on node {}", partition->last_stable_offset(),
+                           place_of(name), machine.id());
+      }
+      auto& [reader, place, serials] =
+          views.emplace_back(fmt::format("node {}", machine.id()), name, std::vector<int64_t>());
+      for (int64_t position = 0; Offset(position) < partition->high_watermark();) {
+        Offset limit = partition->high_watermark();
+        broker::FetchResponse::Partition answer;
+        answer.aborted_transactions.emplace();
+        for (const auto& aborted : partition->log().transactions().aborted_between(Offset(position), limit)) {
+          answer.aborted_transactions->push_back({aborted.producer_id, aborted.first_offset});
+        }
+        const std::string batches = partition->log().read_checked(Offset(position), limit, 1 << 20, true).value();
+        answer.records.bytes = batches;
+        std::ranges::copy(committed_serials(answer, position), std::back_inserter(serials));
+      }
+      for (const int64_t serial : serials) history.seen(reader, serial);
+    }
+  }
+  for (const auto& [reader, name, serials] : views)
+    history.check_place(reader, place_of(name), serials, name.topic == "compacted");
   return "";
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "tests/sim/cluster.h"
-#include "tests/sim/history.h"
+#include "tests/sim/transaction_history.h"
 
 namespace sim {
 
@@ -24,6 +24,10 @@ class Auditor {
   std::string why_not_converged();
   /// Checks all that every replica holds. Gives the reason if that cannot be done yet.
   std::string check_whole_logs();
+
+  /// Checks what each replica would give a `read_committed` reader, by its own index of transactions. Call once the
+  /// logs are whole. Gives the reason if a transaction is still open.
+  std::string check_transactions(TransactionHistory& history);
 
   [[nodiscard]] size_t terms() const { return leaders_.size(); }
   [[nodiscard]] size_t epochs() const { return partition_leaders_.size(); }

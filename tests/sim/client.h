@@ -18,23 +18,24 @@ class Client {
 
   /// Calls `done` once, later: with the response, or with null.
   template <typename Request>
-  void call(broker::NodeId node, const Request& request, std::function<void(const typename Request::Response*)> done) {
-    constexpr int16_t kVersion = Request::kApi.max_version;
-    constexpr bool kFlexible = kVersion >= Request::kApi.first_flexible_version;
-    broker::Encoder encoder(kVersion, kFlexible);
+  void call(broker::NodeId node, const Request& request, std::function<void(const typename Request::Response*)> done,
+            int16_t version = Request::kApi.max_version) {
+    const bool flexible = version >= Request::kApi.first_flexible_version;
+    broker::Encoder encoder(version, flexible);
     constexpr int32_t kCorrelationId = 0;
-    encoder(Request::kApi.key, kVersion, kCorrelationId);
+    encoder(Request::kApi.key, version, kCorrelationId);
     encoder.classic_string("waltide-sim");
     encoder.end_tagged_fields();
     encoder(request);
-    exchange(node, std::move(encoder).finish().at(0).bytes, [done = std::move(done)](const std::string* frame) {
-      if (frame == nullptr) return done(nullptr);
-      broker::Decoder decoder(std::string_view(*frame).substr(2 * sizeof(int32_t)), kVersion, kFlexible);
-      decoder.skip_tagged_fields();
-      typename Request::Response response;
-      decoder(response);
-      done(&response);
-    });
+    exchange(node, std::move(encoder).finish().at(0).bytes,
+             [version, flexible, done = std::move(done)](const std::string* frame) {
+               if (frame == nullptr) return done(nullptr);
+               broker::Decoder decoder(std::string_view(*frame).substr(2 * sizeof(int32_t)), version, flexible);
+               decoder.skip_tagged_fields();
+               typename Request::Response response;
+               decoder(response);
+               done(&response);
+             });
   }
 
   /// Asks brokers at random, until one names a leader.

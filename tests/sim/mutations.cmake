@@ -61,6 +61,19 @@ mutation(ForgetProducersOnFollowers broker/log/copying.cpp
          "a record is repeated")
 mutation(LoadGroupsTooSoon broker/groups/coordinator.cpp
          "!partition->has_current_watermark()" "!partition->leads()" "a committed offset is not kept")
+mutation(TakeALateWrite broker/transactions/participant.cpp
+         "if (is_admitted(partition, writer.producer))" "if (!writer.adds_partitions || is_admitted(partition, writer.producer))"
+         "a transaction hangs")
+mutation(WriteARepeatedMarker broker/transactions/participant.cpp
+         "request.marker.transaction <= known.last_ended" "false" "an aborted read")
+mutation(MarkBeforeTheDecisionIsCommitted broker/transactions/ending.cpp
+         "partition->high_watermark() < activity.stored_until" "false" "a transaction is torn")
+mutation(LoadTransactionsTooSoon broker/transactions/coordinator.cpp
+         "!partition->has_current_watermark()" "false" "a commit is lost")
+mutation(KeepTransactionsThroughATruncation broker/log/copying.cpp
+         "state_.transactions.truncate(durable_offset_);" "" "a transaction")
+mutation(LetAnAbortedRecordHideOthers broker/log/compaction.cpp
+         " && !is_aborted(batch.header)" "" "lacks transaction")
 
 scripted_mutation(CountAVoterThatWasNeverHeard controller/raft/membership.cpp
                   "followers_.at(member).has_answered && " "" AFounderThatWasNeverHeardIsNoPartOfAMajority)

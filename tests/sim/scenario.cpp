@@ -3,6 +3,7 @@
 #include "broker/protocol/admin_messages.h"
 #include "tests/sim/auditor.h"
 #include "tests/sim/nemesis.h"
+#include "tests/sim/transactor.h"
 #include "tests/sim/workload.h"
 
 namespace sim {
@@ -97,12 +98,14 @@ class Scenario {
   }
 
   Machine* choose_victim() {
-    // The offsets topic must not be created with too few replicas to survive the loss of the victim's disk.
+    // The internal topics must not be created with too few replicas to survive the loss of the victim's disk.
     const Machine* leader = cluster_.leader();
-    const controller::TopicInfo* offsets =
-        leader == nullptr ? nullptr : leader->controller()->metadata().find_topic(broker::kOffsetsTopic);
-    if (offsets == nullptr || offsets->partitions[0].factor() < 3 || layout_ == Layout::kGrowing || world_.chance(0.4))
-      return nullptr;
+    for (const std::string_view name : {broker::kOffsetsTopic, broker::kTransactionsTopic}) {
+      const controller::TopicInfo* topic =
+          leader == nullptr ? nullptr : leader->controller()->metadata().find_topic(name);
+      if (topic == nullptr || topic->partitions[0].factor() < 3) return nullptr;
+    }
+    if (layout_ == Layout::kGrowing || world_.chance(0.4)) return nullptr;
     Machine& victim = world_.pick(cluster_.machines);
     world_.trace("node {} is the victim", victim.id());
     return &victim;
@@ -113,11 +116,14 @@ class Scenario {
     const broker::ConfigValue small{"segment.bytes", std::to_string(world_.between(1024, 6000))};
     const broker::CreateTopicsRequest request{
         {{.name = "plain", .partitions = 1, .replication_factor = factor, .configs = {small}},
+         {.name = "ledger", .partitions = 2, .replication_factor = factor, .configs = {small}},
          {.name = "compacted",
           .partitions = 1,
           .replication_factor = factor,
-          .configs = {
-              {"segment.bytes", "1024"}, {"cleanup.policy", "compact"}, {"min.cleanable.dirty.ratio", "0.1"}}}}};
+          .configs = {{"segment.bytes", "1024"},
+                      {"cleanup.policy", "compact"},
+                      {"min.cleanable.dirty.ratio", "0.1"},
+                      {"delete.retention.ms", "500"}}}}};
     admin_.call(admin_.any_broker(), request, [this](const broker::CreateTopicsResponse* response) {
       const auto exists = [](const auto& topic) {
         return topic.error == ErrorCode::kNone || topic.error == ErrorCode::kTopicAlreadyExists;
@@ -139,6 +145,9 @@ class Scenario {
     consumers_.emplace_back(cluster_, compacted, auditor_.history_of(compacted), false);
     committer_.emplace(cluster_, fmt::format("group{}", world_.between(0, 99)), plain);
     if (world_.chance(0.5)) careless_.emplace(cluster_, plain);
+    for (const bool raises_epoch : {false, true})
+      transactors_.emplace_back(cluster_, transactions_, ++writer, raises_epoch);
+    committed_reader_.emplace(cluster_, world_.pick(kTransactionPartitions), transactions_);
   }
 
   void audit() {
@@ -152,26 +161,46 @@ class Scenario {
     std::vector<int64_t> before;
     before.reserve(producers_.size());
     for (const Producer& producer : producers_) before.push_back(producer.acknowledged());
+    const std::array commits = {transactors_[0].commits(), transactors_[1].commits()};
     await([&, checks = committer_->checks()]() -> std::string {
       if (std::string why = auditor_.why_not_converged(); !why.empty()) return why;
       for (size_t i = 0; i < before.size(); ++i) {
         if (producers_[i].acknowledged() == before[i]) return fmt::format("producer {} gets no acknowledgement", i + 1);
+      }
+      for (size_t i = 0; i < commits.size(); ++i) {
+        if (transactors_[i].commits() == commits[i]) return transactors_[i].name() + " commits no transaction";
       }
       if (layout_ == Layout::kGrowing && !raised_) return "the replication factor has not been raised";
       return committer_->checks() == checks ? "the group cannot read its offset" : "";
     });
     for (Producer& producer : producers_) producer.stopped = true;
     committer_->stopped = true;
+    for (Transactor& transactor : transactors_) transactor.stopped = true;
     if (careless_) careless_->stopped = true;
     await([&]() -> std::string {
       if (!std::ranges::all_of(producers_, &Producer::is_idle)) return "a producer has records left";
       if (consumers_[0].position() < auditor_.history_of({"plain", 0}).end()) return "a consumer is behind";
-      return auditor_.check_whole_logs();
+      if (!std::ranges::all_of(transactors_, &Transactor::is_idle))
+        return "a transaction hangs in its group or coordinator";
+      if (std::string why = auditor_.check_whole_logs(); !why.empty()) return why;
+      return check_transactions();
     });
+    tally_["transactions"] += transactions_.count();
+    tally_["transactions committed"] += transactions_.commits();
     tally_["acknowledged records"] +=
         auditor_.history_of({"plain", 0}).acknowledgements() + auditor_.history_of({"compacted", 0}).acknowledgements();
     tally_["terms with a leader"] += auditor_.terms();
     tally_["leader epochs"] += auditor_.epochs();
+  }
+
+  std::string check_transactions() {
+    if (std::string why = auditor_.check_transactions(transactions_); !why.empty()) return why;
+    const broker::TopicPartition& read = committed_reader_->partition();
+    if (committed_reader_->position() < auditor_.history_of(read).end()) return "a read_committed reader is behind";
+    transactions_.check_place("a reader", place_of(read), committed_reader_->serials(), read.topic == "compacted");
+    for (const Transactor& transactor : transactors_)
+      transactions_.check_place("the group", transactor.name(), transactor.last_offset(), true);
+    return "";
   }
 
   void await(const std::function<std::string()>& obstacle) {
@@ -209,6 +238,9 @@ class Scenario {
   std::deque<Consumer> consumers_;
   std::optional<Committer> committer_;
   std::optional<CarelessProducer> careless_;
+  TransactionHistory transactions_;
+  std::deque<Transactor> transactors_;
+  std::optional<CommittedReader> committed_reader_;
   std::optional<Nemesis> nemesis_;
   bool raised_ = false;
   controller::raft::Index traced_;

@@ -55,7 +55,7 @@ std::vector<std::string> Waltide::with_flags(std::vector<std::string> arguments)
 }
 
 void Waltide::launch(std::vector<std::string> arguments, std::vector<std::string> environment) {
-  arguments.insert(arguments.begin(), waltide_program());
+  arguments.insert(arguments.begin(), program);
   const std::filesystem::path log = folder_.path() / "log";
   process_.emplace(
       must(base::Process::start({with_flags(std::move(arguments)), std::move(environment), {}, log, log})));

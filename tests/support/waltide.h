@@ -53,6 +53,8 @@ class Waltide {
   [[nodiscard]] std::string brokers() const { return listen_.text(); }
   [[nodiscard]] std::string server() const { return "http://" + http_.text(); }
 
+  std::string program = waltide_program();  ///< What launch() runs.
+
  private:
   bool has_own_broker_;
   base::TempDir folder_;

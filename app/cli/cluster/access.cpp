@@ -93,11 +93,13 @@ Result<> acl_list_command(const AclArguments& arguments) {
 
 Result<> acl_edit_command(const AclArguments& arguments, const std::string& action) {
   std::vector<std::pair<const char*, std::string_view>> resources;
-  resources.reserve(arguments.topics.size() + arguments.groups.size() + 1);
+  resources.reserve(arguments.topics.size() + arguments.groups.size() + arguments.transactional_ids.size() + 1);
   for (const std::string& topic : arguments.topics) resources.emplace_back("topic", topic);
   for (const std::string& group : arguments.groups) resources.emplace_back("group", group);
+  for (const std::string& id : arguments.transactional_ids) resources.emplace_back("transactional-id", id);
   if (arguments.cluster) resources.emplace_back("cluster", "");
-  if (resources.empty()) return base::bad_usage("it names no resource").fix("add --topic, --group or --cluster");
+  if (resources.empty())
+    return base::bad_usage("it names no resource").fix("add --topic, --group, --transactional-id or --cluster");
   Json acls = Json::array();
   for (const auto& [kind, name] : resources) {
     const bool is_prefix = name.size() > 1 && name.ends_with('*');

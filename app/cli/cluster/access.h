@@ -29,6 +29,7 @@ struct AclArguments {
   std::vector<std::string> operations;
   std::vector<std::string> topics;
   std::vector<std::string> groups;
+  std::vector<std::string> transactional_ids;
   std::string host = "*";
   bool cluster = false;
   bool deny = false;

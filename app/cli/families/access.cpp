@@ -45,6 +45,8 @@ void add_acl_commands(Command& root) {
     each->option("OPERATIONS", &arguments.operations, "Such as read,write or all").required().with_commas();
     each->option("--topic", &arguments.topics, "A topic, or a prefix and *; may be repeated");
     each->option("--group", &arguments.groups, "A group, or a prefix and *; may be repeated");
+    each->option("--transactional-id", &arguments.transactional_ids,
+                 "A producer's transactional.id, or a prefix and *; may be repeated");
     each->option("--cluster", &arguments.cluster, "The cluster as a whole");
     each->option("--host", &arguments.host, "Only from this IP address");
     each->option("--deny", &arguments.deny, "Forbid it, whatever other ACLs allow");
