@@ -57,7 +57,7 @@ mutation(TrustAWipedDisk controller/metadata/failover.cpp
 mutation(TrustATornLog broker/replication/found_logs.cpp
          "} else if (found.torn) {" "} else if (false) {" "be lost")
 mutation(ForgetProducersOnFollowers broker/log/copying.cpp
-         "WT_TRY(write(*batch, now_ms));" "WT_TRY(write(*batch, now_ms).transform([this] { state_.producers = {}; }));"
+         "WT_TRY(write(*batch, now_ms));" "{ WT_TRY(write(*batch, now_ms)); state_.producers = {}; }"
          "a record is repeated")
 mutation(LoadGroupsTooSoon broker/groups/coordinator.cpp
          "!partition->has_current_watermark()" "!partition->leads()" "a committed offset is not kept")
@@ -65,13 +65,15 @@ mutation(TakeALateWrite broker/transactions/participant.cpp
          "if (is_admitted(partition, writer.producer))" "if (!writer.adds_partitions || is_admitted(partition, writer.producer))"
          "a transaction hangs")
 mutation(WriteARepeatedMarker broker/transactions/participant.cpp
-         "request.marker.transaction <= known.last_ended" "false" "an aborted read")
+         "request.marker.transaction <= known.last_ended" "false" "a transaction is torn")
 mutation(MarkBeforeTheDecisionIsCommitted broker/transactions/ending.cpp
          "partition->high_watermark() < activity.stored_until" "false" "a transaction is torn")
 mutation(LoadTransactionsTooSoon broker/transactions/coordinator.cpp
          "!partition->has_current_watermark()" "false" "a commit is lost")
 mutation(KeepTransactionsThroughATruncation broker/log/copying.cpp
          "state_.transactions.truncate(durable_offset_);" "" "a transaction")
+mutation(KeepTheEpochAtAnEnd broker/transactions/transaction.cpp
+         "raise_epoch(Cause::kEnd);" "" "an aborted read")
 mutation(LetAnAbortedRecordHideOthers broker/log/compaction.cpp
          " && !is_aborted(batch.header)" "" "lacks transaction")
 

@@ -12,6 +12,9 @@ using enum ErrorCode;
 constexpr int16_t kOldProduceVersion = 11;
 /// Of EndTxn and TxnOffsetCommit.
 constexpr int16_t kOldVersion = 4;
+/// How often a request is held up on its way, so that its sender goes on without it, and for how long at most.
+constexpr double kLateChance = 0.04;
+constexpr base::Millis kLatest{500};
 
 std::optional<ErrorCode> outcome_of(const auto* response) {
   if (response == nullptr) return std::nullopt;
@@ -161,14 +164,19 @@ void Transactor::write(const Process& process, const TopicPartition& partition, 
                                              .producer_id = process->producer.id,
                                              .producer_epoch = process->producer.epoch,
                                              .base_sequence = sequence});
-    call(
-        leader,
-        ProduceRequest{.transactional_id = name_, .topics = {{partition.topic, {{partition.partition, {batch}}}}}},
-        [this, process, partition, sequence](const ProduceResponse* response) {
-          finish_part(process, outcome_of(response),
-                      [this, process, partition, sequence] { write(process, partition, sequence); });
-        },
-        raises_epoch_ ? ProduceRequest::kApi.max_version : kOldProduceVersion);
+    const auto produce = [this, leader, partition, batch](std::function<void(const ProduceResponse*)> done) {
+      call(leader,
+           ProduceRequest{.transactional_id = name_, .topics = {{partition.topic, {{partition.partition, {batch}}}}}},
+           std::move(done), raises_epoch_ ? ProduceRequest::kApi.max_version : kOldProduceVersion);
+    };
+    const Task retry = [this, process, partition, sequence] { write(process, partition, sequence); };
+    if (!world_.chance(kLateChance)) {
+      return produce([this, process, retry](const ProduceResponse* response) {
+        finish_part(process, outcome_of(response), retry);
+      });
+    }
+    world_.after(world_.between(Micros(0), kLatest), [produce] { produce([](const ProduceResponse*) {}); });
+    finish_part(process, std::nullopt, retry);
   };
   const auto known = leaders_.find(partition);
   known == leaders_.end() ? find_leader(partition, send) : send(known->second);
@@ -214,6 +222,13 @@ void Transactor::end(const Process& process, bool commits, bool is_first_try) {
     }
     if (commits) history_.commit_acknowledged(process->serial);
     commits_ += commits ? 1 : 0;
+    if (raises_epoch_ && world_.chance(4 * kLateChance)) {
+      find_coordinator(
+          KeyType::kTransaction, [this, again = EndTxnRequest{name_, process->producer, commits}](NodeId coordinator) {
+            world_.after(world_.between(Micros(0), kLatest),
+                         [this, coordinator, again] { call(coordinator, again, [](const EndTxnResponse*) {}); });
+          });
+    }
     if (raises_epoch_) *process = {response->producer};
     // Asking anew is how a client comes upon a broker that has been deposed.
     if (world_.chance(0.2)) coordinators_.clear();
