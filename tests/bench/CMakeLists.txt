@@ -26,6 +26,7 @@ waltide_bench(verify PkgConfig::sqlite3 PkgConfig::libmariadb)
 target_sources(bench_verify PRIVATE ../e2e/store_servers.cpp)
 waltide_bench(capture)
 waltide_bench(broker cluster_rig)
+waltide_bench(transactions)
 waltide_bench(growth broker)
 target_sources(bench_growth PRIVATE ../broker/wire_client.cpp)
 

@@ -33,15 +33,6 @@ struct Pace {
   double cpu = 0;
 };
 
-void create_topic(const Brokers& brokers, const stream::NewTopic& topic) {
-  const auto admin = support::rdkafka_client(brokers.cluster()).with_timeout(base::Seconds(30));
-  must(admin.create_topics({&topic, 1}));
-  stream::Offsets ends;
-  for (int32_t partition = 0; partition < topic.partitions; ++partition)
-    ends[{topic.name, partition}] = stream::kLatest;
-  await("the topic's leaders", [&] { return admin.offsets_at(ends).has_value(); });
-}
-
 void produce(const support::BrokerList& cluster, const std::string& name, const Load& load) {
   std::string value(load.record_bytes, ' ');
   std::ranges::generate(value, std::minstd_rand());

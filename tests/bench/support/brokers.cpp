@@ -25,24 +25,33 @@ std::vector<std::string> reserve_voters(int nodes) {
 
 std::string address_of(const std::string& voter) { return voter.substr(voter.find('@') + 1); }
 
+using Processes = std::vector<std::optional<base::Process>>;
+
+std::vector<pid_t> pids_of(const Processes& processes) {
+  std::vector<pid_t> all(processes.size());
+  std::ranges::transform(processes, all.begin(), [](const auto& process) { return process->pid(); });
+  return all;
+}
+
 class WaltideNodes : public Brokers {
  public:
-  explicit WaltideNodes(int nodes) : nodes_(nodes), voters_(reserve_voters(nodes)) {}
+  WaltideNodes(int nodes, std::string program)
+      : program_(std::move(program)), nodes_(nodes), voters_(reserve_voters(nodes)), processes_(nodes) {}
 
-  void kill_node(int index) override { nodes_.at(index).end(SIGKILL); }
+  void kill_node(int index) override { processes_.at(index).reset(); }
 
-  [[nodiscard]] std::vector<pid_t> processes() const override {
-    std::vector<pid_t> all;
-    all.reserve(nodes_.size());
-    for (const support::Waltide& node : nodes_) all.push_back(node.pid());
-    return all;
-  }
+  [[nodiscard]] std::vector<pid_t> processes() const override { return pids_of(processes_); }
 
  private:
   void launch(int index) override {
-    if (nodes_.size() == 1) return nodes_[0].launch({"serve"});
-    nodes_.at(index).launch({"serve", "--node-id", std::to_string(index + 1), "--cluster-listen",
-                             address_of(voters_[index]), "--voters", base::join(voters_, ",")});
+    std::vector<std::string> words = {program_, "serve"};
+    if (nodes_.size() > 1) {
+      words.insert(words.end(), {"--node-id", std::to_string(index + 1), "--cluster-listen", address_of(voters_[index]),
+                                 "--voters", base::join(voters_, ",")});
+    }
+    const support::Waltide& node = nodes_.at(index);
+    const std::string log = node.data_dir() + ".log";
+    processes_.at(index).emplace(must(base::Process::start({node.with_flags(words), {}, {}, log, log})));
   }
 
   [[nodiscard]] std::vector<std::string> addresses() const override {
@@ -52,13 +61,15 @@ class WaltideNodes : public Brokers {
     return all;
   }
 
-  std::deque<support::Waltide> nodes_;
+  std::string program_;
+  std::deque<support::Waltide> nodes_;  ///< For their folders and ports.
   std::vector<std::string> voters_;
+  Processes processes_;
 };
 
 class KafkaNodes : public Brokers {
  public:
-  explicit KafkaNodes(int nodes) : processes_(nodes) {
+  KafkaNodes(int nodes, bool syncs) : processes_(nodes) {
     const std::vector<std::string> voters = reserve_voters(nodes);
     for (int index = 0; index < nodes; ++index) {
       const std::string& address = addresses_.emplace_back(must(base::reserve_loopback_address()).text());
@@ -70,6 +81,9 @@ class KafkaNodes : public Brokers {
            {"listeners", fmt::format("PLAINTEXT://{},CONTROLLER://{}", address, address_of(voters[index]))},
            {"controller.listener.names", "CONTROLLER"},
            {"controller.quorum.voters", base::join(voters, ",")},
+           {"log.flush.interval.messages", std::to_string(syncs ? 1 : INT64_MAX)},
+           {"transaction.state.log.replication.factor", std::to_string(nodes)},
+           {"transaction.state.log.min.isr", std::to_string(std::min(nodes, 2))},
            {"offsets.topic.replication.factor", std::to_string(nodes)}});
       base::Command format = java_server({"-XX:TieredStopAtLevel=1"}, "kafka.tools.StorageTool", "format", {});
       format.arguments.insert(format.arguments.end(),
@@ -80,11 +94,7 @@ class KafkaNodes : public Brokers {
 
   void kill_node(int index) override { processes_.at(index).reset(); }
 
-  [[nodiscard]] std::vector<pid_t> processes() const override {
-    std::vector<pid_t> all(processes_.size());
-    std::ranges::transform(processes_, all.begin(), [](const auto& process) { return process->pid(); });
-    return all;
-  }
+  [[nodiscard]] std::vector<pid_t> processes() const override { return pids_of(processes_); }
 
  private:
   [[nodiscard]] std::string file(int index, std::string_view ending) const {
@@ -100,15 +110,19 @@ class KafkaNodes : public Brokers {
 
   base::TempDir folder_ = must(base::TempDir::create("waltide-kafka"));
   std::vector<std::string> addresses_;
-  std::vector<std::optional<base::Process>> processes_;
+  Processes processes_;
 };
 
 }  // namespace
 
 std::unique_ptr<Brokers> Brokers::start(Kind kind, int nodes) {
   std::unique_ptr<Brokers> brokers;
-  if (kind == Kind::kKafka) brokers = std::make_unique<KafkaNodes>(nodes);
-  if (kind == Kind::kWaltide) brokers = std::make_unique<WaltideNodes>(nodes);
+  if (kind == Kind::kKafka || kind == Kind::kKafkaWithFsync) {
+    brokers = std::make_unique<KafkaNodes>(nodes, kind == Kind::kKafkaWithFsync);
+  } else {
+    brokers =
+        std::make_unique<WaltideNodes>(nodes, kind == Kind::kWaltide ? support::waltide_program() : earlier_waltide());
+  }
   for (int index = 0; index < nodes; ++index) brokers->launch(index);
   for (int index = 0; index < nodes; ++index) brokers->await_node(index);
   return brokers;
@@ -127,6 +141,17 @@ void Brokers::await_node(int index) const {
 }
 
 support::BrokerList Brokers::cluster() const { return {base::join(addresses(), ",")}; }
+
+const char* earlier_waltide() { return std::getenv("WALTIDE_BENCH_EARLIER"); }
+
+void create_topic(const Brokers& brokers, const stream::NewTopic& topic) {
+  const auto admin = support::rdkafka_client(brokers.cluster()).with_timeout(base::Seconds(30));
+  must(admin.create_topics({&topic, 1}));
+  stream::Offsets ends;
+  for (int32_t partition = 0; partition < topic.partitions; ++partition)
+    ends[{topic.name, partition}] = stream::kLatest;
+  await("the topic's leaders", [&] { return admin.offsets_at(ends).has_value(); });
+}
 
 base::Command java_server(const std::vector<std::string>& heap, const std::string& main_class,
                           const std::string& properties, const std::filesystem::path& log) {

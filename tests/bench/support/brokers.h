@@ -10,7 +10,12 @@ namespace bench {
 /// A cluster of Waltide's or Apache Kafka's nodes on loopback, each a broker and a controller, with their defaults.
 class Brokers {
  public:
-  enum class Kind { kWaltide, kKafka };
+  enum class Kind {
+    kWaltide,
+    kEarlierWaltide,  ///< The program that earlier_waltide() names.
+    kKafka,
+    kKafkaWithFsync,  ///< For every topic, also its own.
+  };
 
   /// Returns once every node serves.
   static std::unique_ptr<Brokers> start(Kind kind, int nodes);
@@ -30,6 +35,12 @@ class Brokers {
  private:
   void await_node(int index) const;
 };
+
+/// Another build to compare with, from WALTIDE_BENCH_EARLIER. Null if there is none.
+const char* earlier_waltide();
+
+/// Creates a topic, and waits until each partition has a leader.
+void create_topic(const Brokers& brokers, const stream::NewTopic& topic);
 
 /// Runs a class of Kafka's with the options of Kafka's own start scripts. `heap` is as in -Xmx1G.
 base::Command java_server(const std::vector<std::string>& heap, const std::string& main_class,
