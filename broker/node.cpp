@@ -10,6 +10,8 @@
 #include "broker/cluster/member.h"
 #include "broker/cluster/report.h"
 #include "broker/data_folder.h"
+#include "broker/handlers/forwarding.h"
+#include "broker/protocol/quota_messages.h"
 #include "broker/server/peer_network.h"
 #include "broker/server/server.h"
 
@@ -140,6 +142,21 @@ class Node::Parts {
     });
   }
 
+  controller::Quotas quotas() {
+    return await<controller::Quotas>(
+        *broker_loop_, [this](const auto& finish) { finish(member_->broker().link().metadata().quotas()); });
+  }
+
+  template <typename Request>
+  base::Result<typename Request::Response> forward(const Request& request) {
+    using Outcome = base::Result<typename Request::Response>;
+    return await<Outcome>(*broker_loop_, [&](const auto& finish) {
+      ask_controller(member_->broker().link(), request, [finish](const auto& response) {
+        finish(response ? Outcome(*response) : base::fail("{}", response.error().message));
+      });
+    });
+  }
+
  private:
   base::Result<> open_member() {
     const std::optional<ClusterOptions>& cluster = options_.cluster;
@@ -150,6 +167,7 @@ class Node::Parts {
                          .advertised = options_.advertised(),
                          .rack = options_.rack,
                          .auto_create_topics = options_.auto_create_topics,
+                         .default_partitions = options_.default_partitions,
                          .maintenance_interval = options_.maintenance_interval,
                          .restored_member_grace = options_.restored_member_grace,
                          .offsets_retention = options_.offsets_retention,
@@ -232,6 +250,19 @@ base::Result<> Node::edit(const controller::EditAcls& change) { return parts_->a
 
 void Node::inspect_access(const std::function<void(const controller::Access&)>& look) const {
   parts_->inspect_access(look);
+}
+
+controller::Quotas Node::quotas() const { return parts_->quotas(); }
+
+base::Result<> Node::edit_quota(const std::string& user, const controller::QuotaEdit& edit) {
+  AlterClientQuotasRequest::Entry entry{{QuotaEntity::of_user(user)}};
+  for (const auto& [direction, rate] : edit)
+    entry.changes.push_back({std::string(quota_key(direction)), static_cast<double>(rate.value_or(0)), !rate});
+  WT_ASSIGN(const AlterClientQuotasResponse response, parts_->forward(AlterClientQuotasRequest{{entry}}));
+  for (const AlterClientQuotasResponse::Entry& answer : response.entries) {
+    if (answer.error != ErrorCode::kNone) return base::fail("{}", answer.message.value_or(""));
+  }
+  return {};
 }
 
 }  // namespace broker

@@ -13,6 +13,7 @@
 #include "base/text/json.h"
 #include "broker/server/security.h"
 #include "broker/transactions/options.h"
+#include "controller/metadata/quotas.h"
 
 namespace base {
 class Disk;
@@ -57,6 +58,8 @@ struct NodeOptions {
 
   /// Whether asking for an unknown topic's metadata creates it.
   bool auto_create_topics = false;
+  /// For those topics, and for any other whose creator gives no number.
+  int32_t default_partitions = 1;
   /// How often retention, compaction and expiry are looked at.
   base::Millis maintenance_interval{5000};
   /// How long after a start a group waits for members that were restored from the log and have not been heard from.
@@ -98,6 +101,10 @@ class Node {
   base::Result<> edit(const controller::EditAcls& change);
   /// Calls `look` on another thread, and waits for it.
   void inspect_access(const std::function<void(const controller::Access&)>& look) const;
+
+  [[nodiscard]] controller::Quotas quotas() const;
+  /// Blocks until the controller has decided. `user` may be kEveryUser.
+  base::Result<> edit_quota(const std::string& user, const controller::QuotaEdit& edit);
 
   class Parts;
   explicit Node(std::unique_ptr<Parts> parts);

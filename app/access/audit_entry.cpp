@@ -19,8 +19,9 @@ constexpr std::string_view kWithheld = "(not recorded)";
 
 /// The keys whose values are kept, at any depth of a request.
 constexpr auto kRecordedRequestKeys = std::to_array<std::string_view>(
-    {"acls",   "below",    "confirm",  "count", "file",  "host",  "ids",    "name",     "node",  "numbers", "operation",
-     "remove", "replicas", "resource", "role",  "shown", "since", "tables", "throttle", "topic", "user",    "where"});
+    {"acls", "below", "confirm", "count",     "fetch",    "file",   "host",     "ids",
+     "name", "node",  "numbers", "operation", "produce",  "remove", "replicas", "resource",
+     "role", "shown", "since",   "tables",    "throttle", "topic",  "user",     "where"});
 /// The keys of an answer that tell what was done. They replace the request's.
 constexpr auto kRecordedAnswerKeys =
     std::to_array<std::string_view>({"accepted_gaps", "applied", "changes", "count", "events", "letters", "role",
@@ -83,7 +84,7 @@ class DetailCopier {
 };
 
 std::string subject_of_request(const Json& request) {
-  for (const char* key : {"name", "remove"}) {
+  for (const char* key : {"name", "remove", "user"}) {
     if (!request[key].text().empty()) return request[key].text();
   }
   if (!request["node"].text().empty()) return "node " + request["node"].text();

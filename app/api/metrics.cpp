@@ -192,6 +192,12 @@ void add_broker(Exposition& out, const Json& cluster, const broker::Traffic& tra
   out.single("broker_requests_total", "counter", "Requests from Kafka clients.", traffic.requests.load());
   out.single("broker_received_bytes_total", "counter", "Bytes of those requests.", traffic.received_bytes.load());
   out.single("broker_sent_bytes_total", "counter", "Bytes of the responses.", traffic.sent_bytes.load());
+  const std::pair<Labels, const broker::Traffic::Throttling&> quotas[] = {
+      {{{"quota", "produce"}}, traffic.throttled_produces}, {{{"quota", "fetch"}}, traffic.throttled_fetches}};
+  out.family("broker_throttled_requests_total", "counter", "Requests after which a quota made their client wait.");
+  for (const auto& [labels, counts] : quotas) out.sample(labels, counts.requests.load());
+  out.family("broker_throttled_seconds_total", "counter", "How long those clients were told to wait.");
+  for (const auto& [labels, counts] : quotas) out.sample(labels, static_cast<double>(counts.milliseconds) / 1000);
 }
 
 void add_controller(Exposition& out, const Json& cluster) {

@@ -11,6 +11,7 @@
 #include "app/api/health_routes.h"
 #include "app/api/metrics.h"
 #include "app/api/preview_routes.h"
+#include "app/api/quota_routes.h"
 #include "app/api/registry/registry_routes.h"
 #include "app/api/reload_route.h"
 #include "app/api/session_routes.h"
@@ -215,6 +216,7 @@ HttpServer::Routes Host::routes() {
   add_session_routes(routes, authenticator_.get(), *audit_log_);
   add_audit_routes(routes, *audit_log_, *supervisor_);
   add_access_routes(routes, broker_.get());
+  add_quota_routes(routes, broker_.get());
   add_supervisor_actions(routes, *supervisor_);
   add_preview_routes(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());

@@ -19,6 +19,7 @@ struct HostOptions {
   std::string brokers;  ///< Use this cluster, and start no broker.
   std::string log_format = "text";
   std::string auto_create_topics = "false";
+  std::string default_partitions = "1";
 
   std::string node_id = "1";
   std::string roles = "broker,controller,worker";

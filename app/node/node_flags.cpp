@@ -6,6 +6,7 @@
 #include "base/config/units.h"
 #include "base/files/text_file.h"
 #include "base/text/text.h"
+#include "controller/metadata/proposal.h"
 
 namespace app {
 namespace {
@@ -22,6 +23,7 @@ constexpr NodeFlag kFlags[] = {
     {"brokers", &HostOptions::brokers, kRun, "Use this cluster, and start no broker"},
     {"node-id", &HostOptions::node_id, kBoth, "This node's number, which no other node of the cluster has"},
     {"auto-create-topics", &HostOptions::auto_create_topics, kBoth, "true creates a topic when a client first uses it"},
+    {"default-partitions", &HostOptions::default_partitions, kBoth, "For a topic that is created without a number"},
     {"roles", &HostOptions::roles, kServe, "Any of broker, controller and worker"},
     {"cluster-listen", &HostOptions::cluster_listen, kBoth, "HOST:PORT for other nodes"},
     {"cluster-advertise", &HostOptions::cluster_advertise, kBoth, "HOST:PORT that other nodes are told to use"},
@@ -172,6 +174,11 @@ Result<broker::NodeOptions> node_options_of(const HostOptions& options) {
         .fix("give true or false");
   }
   node.auto_create_topics = options.auto_create_topics == "true";
+  node.default_partitions = base::parse_number<int32_t>(options.default_partitions).value_or(0);
+  if (node.default_partitions < 1 || node.default_partitions > controller::kMaxPartitionsPerTopic) {
+    return base::bad_usage("--default-partitions: '{}' is no number from 1 to {}", options.default_partitions,
+                           controller::kMaxPartitionsPerTopic);
+  }
   node.limits.connections = base::parse_number<size_t>(options.max_connections).value_or(0);
   if (node.limits.connections == 0) {
     return base::bad_usage("--max-connections: '{}' is no number from 1 up", options.max_connections);

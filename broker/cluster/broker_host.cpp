@@ -186,6 +186,7 @@ void BrokerHost::open(int64_t broker_epoch) {
   if (messenger_.clustered()) producer_ids_.reserve_ahead();
   services_.emplace(Services{options_.self.id, options_.auto_create_topics, scheduler_, metadata, link_, *replicas_,
                              *replicator_, *groups_, producer_ids_, *transactions_, *participant_});
+  services_->default_partitions = options_.default_partitions;
   maintain();
 }
 

@@ -24,6 +24,7 @@ struct MemberOptions {
   std::vector<std::string> seeds;          ///< The other nodes that its flags name.
 
   bool auto_create_topics = false;
+  int32_t default_partitions = 1;
   base::Millis maintenance_interval{5000};
   base::Millis restored_member_grace{500};
   base::Millis offsets_retention = std::chrono::days(7);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker/cluster/controller_link.h"
+#include "broker/handlers/forwarding.h"
 #include "broker/protocol/cluster_messages.h"
 #include "broker/security/login.h"
 
@@ -48,6 +48,8 @@ std::span<const Api* const> served_apis() {
                                          &kAlterPartitionReassignmentsApi,
                                          &kListPartitionReassignmentsApi,
                                          &kOffsetDeleteApi,
+                                         &kDescribeClientQuotasApi,
+                                         &kAlterClientQuotasApi,
                                          &kDescribeUserScramCredentialsApi,
                                          &kAlterUserScramCredentialsApi,
                                          &kDescribeQuorumApi,
@@ -92,21 +94,6 @@ void open_request(std::string_view request, Call call, const Serve& serve) {
   }
 }
 
-void forward(Services& services, std::string_view request, const Call& call) {
-  const auto asked = std::make_shared<const controller::Forward>(
-      std::string(request), call.access == nullptr ? std::nullopt : std::optional(call.caller));
-  services.link.ask(*asked, [&services, asked, slot = call.slot](const controller::Decided<std::string>& response) {
-    if (response && !response->empty()) return slot->send({{*response}});
-    // The handler is run with a stand-in that refuses, since only it can put the error in its response, or detect a
-    // malformed request.
-    const controller::Refusal refusal =
-        response ? controller::Refusal{controller::Refusal::Kind::kUncertain} : response.error();
-    dispatch_to_controller(
-        {[&](const auto& /*decide*/, const auto& done) { done(std::unexpected(refusal)); }, services.metadata},
-        asked->request, asked->caller, slot);
-  });
-}
-
 void take_bare_token(Login& login, std::string_view token, const controller::Access& access, ReplySlot& slot) {
   const Answer<std::string> answer = login.take(token, access);
   if (!answer) return slot.send({});
@@ -135,7 +122,7 @@ void dispatch(Services& services, std::string_view request, const std::shared_pt
         } else if (api.serve != nullptr) {
           return api.serve(services, call, body);
         } else {
-          forward(services, request, call);
+          forward(services, std::string(request), call);
         }
         return true;
       });

@@ -41,6 +41,7 @@ struct Services {
   ProducerIds& producer_ids;
   TransactionCoordinator& transactions;
   TransactionParticipant& participant;
+  int32_t default_partitions = 1;
 };
 
 /// Controller::change(), or a stand-in that refuses.
@@ -54,7 +55,8 @@ struct ControllerServices {
   const controller::raft::Raft* raft = nullptr;  ///< Null if no controller could be reached.
 };
 
-/// An API is served by the broker that gets the request, or else by the active controller.
+/// An API is served by the broker that gets the request, or else by the active controller. If it has both, the
+/// broker forwards it.
 struct Api {
   ApiSpec spec;
   /// False if the body is malformed.
@@ -92,6 +94,7 @@ extern const Api kProduceApi, kFetchApi, kListOffsetsApi, kMetadataApi, kOffsetC
     kTxnOffsetCommitApi, kDescribeProducersApi, kDescribeTransactionsApi, kListTransactionsApi, kSaslHandshakeApi,
     kSaslAuthenticateApi, kCreateAclsApi, kDeleteAclsApi, kDescribeUserScramCredentialsApi,
     kAlterUserScramCredentialsApi;
+extern const Api kDescribeClientQuotasApi, kAlterClientQuotasApi;
 
 std::span<const Api* const> served_apis();
 

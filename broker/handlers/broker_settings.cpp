@@ -68,7 +68,8 @@ std::vector<Config> describe_broker(const Services& services) {
   // Web UIs choose their calls by this. It names the release of Kafka whose versions of the APIs are served.
   fixed("inter.broker.protocol.version", kString, "2.8");
   fixed("log.retention.ms", kLong, controller::TopicConfig::from({}).retention_ms);
-  fixed("num.partitions", kInt, 1);
+  settings.push_back(setting("num.partitions", kInt, services.default_partitions,
+                             services.default_partitions == 1 ? ConfigSource::kDefault : ConfigSource::kStaticBroker));
   fixed("offsets.topic.num.partitions", kInt, kOffsetsPartitions);
   given("transaction.max.timeout.ms", kInt, services.transactions.options().max_timeout.count());
   fixed("transaction.state.log.num.partitions", kInt, kTransactionsPartitions);

@@ -21,6 +21,13 @@ class ReplySlot {
   virtual void send(Frame frame) = 0;
   virtual void disconnect(std::string_view reason) = 0;
 
+  /// These three apply the caller's quotas, and may come before that one call.
+  /// The most bytes of records that a response should have.
+  [[nodiscard]] virtual int64_t fetch_allowance() const { return INT64_MAX; }
+  virtual void charge_fetched(int64_t /*bytes*/) {}
+  /// How long the client's next request will have to wait.
+  [[nodiscard]] virtual int32_t throttle_time_ms() const { return 0; }
+
   /// Set by a request that waits although it could be answered now. The connection calls it when an ApiVersions
   /// request arrives behind that one, which is how Waltide's own client ends a fetch that lacks a partition.
   std::function<void()> end_wait;
@@ -64,7 +71,9 @@ class PendingResponse {
   [[nodiscard]] const Call& call() const { return call_; }
   void expect_part() { ++unfinished_; }
   void finish_part() {
-    if (--unfinished_ == 0) call_.reply(response);
+    if (--unfinished_ > 0) return;
+    if constexpr (requires { response.throttle_time_ms; }) response.throttle_time_ms = call_.slot->throttle_time_ms();
+    call_.reply(response);
   }
 
   Response response;

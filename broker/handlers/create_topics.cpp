@@ -1,4 +1,5 @@
 #include "broker/handlers/admin.h"
+#include "broker/handlers/forwarding.h"
 
 namespace broker {
 namespace {
@@ -54,8 +55,17 @@ void handle(const ControllerServices& controller, const Call& call, CreateTopics
                                         request.validate_only, create);
 }
 
+/// The default is that of the broker which the client has asked, since that is the one that the client can look up.
+void forward_with_defaults(Services& services, const Call& call, CreateTopicsRequest& request) {
+  for (CreateTopicsRequest::Topic& topic : request.topics) {
+    if (topic.partitions == -1 && topic.assignments.empty()) topic.partitions = services.default_partitions;
+  }
+  forward(services, encode_request(request, call.version, call.correlation_id), call);
+}
+
 }  // namespace
 
-const Api kCreateTopicsApi = controller_api_of<CreateTopicsRequest, handle>();
+const Api kCreateTopicsApi = {CreateTopicsRequest::kApi, api_of<CreateTopicsRequest, forward_with_defaults>().serve,
+                              controller_api_of<CreateTopicsRequest, handle>().decide};
 
 }  // namespace broker

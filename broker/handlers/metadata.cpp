@@ -2,6 +2,7 @@
 
 #include "broker/cluster/controller_link.h"
 #include "broker/groups/offsets_topic.h"
+#include "broker/handlers/forwarding.h"
 #include "broker/handlers/overview.h"
 #include "broker/protocol/cluster_messages.h"
 
@@ -76,9 +77,8 @@ void handle(Services& services, const Call& call, MetadataRequest& request) {
     return reply(services, call, request, names);
   }
   // A topic that cannot be created shows as unknown.
-  services.link.ask(
-      controller::EnsureTopics{std::move(to_create)},
-      [&services, call, request, names](const auto& /*outcome*/) { reply(services, call, request, names); });
+  create_automatic_topics(services, to_create,
+                          [&services, call, request, names] { reply(services, call, request, names); });
 }
 
 }  // namespace

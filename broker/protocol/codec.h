@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -123,6 +124,7 @@ class Decoder : public FieldSelector<Decoder> {
   }
 
   void field(bool& value) { value = in_.read<int8_t>() != 0; }
+  void field(double& value) { value = std::bit_cast<double>(in_.read<uint64_t>()); }
   void field(Uuid& id) { id.fields(*this); }
   void field(std::string& text);
   void field(std::optional<std::string>& text);
@@ -202,6 +204,7 @@ class Encoder : public FieldSelector<Encoder> {
   }
 
   void field(bool value) { out() += value ? '\1' : '\0'; }
+  void field(double value) { field(std::bit_cast<uint64_t>(value)); }
   void field(Uuid id) { id.fields(*this); }
   void field(const std::string& text);
   void field(const std::optional<std::string>& text);

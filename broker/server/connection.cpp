@@ -1,7 +1,9 @@
 #include "broker/server/connection.h"
 
+#include "base/logging/log.h"
 #include "broker/security/login.h"
 #include "broker/server/disconnect_log.h"
+#include "controller/metadata/metadata.h"
 
 namespace broker {
 namespace {
@@ -9,6 +11,8 @@ namespace {
 /// What one connection may do before the others get a turn.
 constexpr size_t kBytesPerTurn = 2 << 20;
 constexpr size_t kStepsPerTurn = 64;
+/// How soon a throttled connection notices that its quota has been raised.
+constexpr base::Millis kThrottleRecheck{500};
 
 }  // namespace
 
@@ -26,6 +30,21 @@ class Connection::Slot final : public ReplySlot {
     send({});
   }
 
+  [[nodiscard]] int64_t fetch_allowance() const override {
+    const auto connection = connection_.lock();
+    return connection ? connection->throttle_.limit(Direction::kFetch).value_or(INT64_MAX) : INT64_MAX;
+  }
+
+  void charge_fetched(int64_t bytes) override {
+    if (const auto connection = connection_.lock()) connection->charge(Direction::kFetch, bytes);
+  }
+
+  [[nodiscard]] int32_t throttle_time_ms() const override {
+    const auto connection = connection_.lock();
+    if (!connection) return 0;
+    return static_cast<int32_t>(connection->throttle_.wait(connection->services_.scheduler.now()).count());
+  }
+
   std::optional<Frame> response;
   std::string complaint;
 
@@ -34,13 +53,16 @@ class Connection::Slot final : public ReplySlot {
 };
 
 Connection::Connection(Services& services, base::Socket socket, const CredentialProvider* credential_provider,
-                       SpareBlocks& spares, RequestMemory& memory, std::function<void(Connection*)> on_close)
+                       SpareBlocks& spares, RequestMemory& memory, QuotaAccounts& accounts,
+                       std::function<void(Connection*)> on_close)
     : services_(services),
       socket_(std::move(socket)),
       requests_(spares),
       memory_(memory),
       on_close_(std::move(on_close)),
       login_(std::make_shared<Login>(socket_->peer_host(), credential_provider, socket_->tls() != nullptr)),
+      accounts_(accounts),
+      throttle_(accounts, services.metadata.quotas()),
       opened_at_(services.scheduler.now()),
       read_at_(opened_at_),
       served_at_(opened_at_) {
@@ -105,6 +127,7 @@ size_t Connection::step() {
     if (unanswered_.empty()) close(login_->failure());
     return 0;
   }
+  if (is_throttled()) return 0;
   const auto request = requests_.first(login_->is_admitted());
   if (!request) {
     close(request.error().text());
@@ -118,6 +141,15 @@ size_t Connection::step() {
     if (is_api_versions(**request) && unanswered_.back()->end_wait) std::exchange(unanswered_.back()->end_wait, {})();
     return 0;
   }
+  if (!std::exchange(has_asked_, true) && socket_->tls() != nullptr)
+    login_->certify(base::certified_name(*socket_->tls()));
+  const std::optional<MeteredRequest> metered = MeteredRequest::parse(**request);
+  if (metered) {
+    throttle_.begin(payer(*metered), metered->direction, services_.scheduler.now());
+    if (is_throttled()) return 0;
+  }
+  // With acks=0 a client may close as soon as it has sent its records, and a quota must not lose them.
+  held_ |= std::exchange(was_throttled_, false) && (!metered || metered->wants_response);
   // A client that has gone while its request waited may have a successor, which would not expect these records.
   if (std::exchange(held_, false) && socket_->peer_closed()) {
     close();
@@ -127,12 +159,43 @@ size_t Connection::step() {
   ++traffic().requests;
   unanswered_.push_back(std::make_shared<Slot>(weak_from_this()));
   served_at_ = services_.scheduler.now();
-  if (!std::exchange(has_asked_, true) && socket_->tls() != nullptr)
-    login_->certify(base::certified_name(*socket_->tls()));
+  if (metered && produce) charge(Direction::kProduce, (*request)->size());
   dispatch(services_, **request, login_, unanswered_.back());
   requests_.drop_first();
   lease_.reset();
   return (*request)->size();
+}
+
+std::string_view Connection::payer(const MeteredRequest& request) const {
+  if (login_->is_required()) return login_->is_admitted() ? std::string_view(login_->caller().user) : "";
+  // A client could lie about its name, but without authentication it could as well remove the quota.
+  return request.is_own ? controller::kBuiltInUser : controller::kAnonymousUser;
+}
+
+void Connection::charge(Direction direction, uint64_t bytes) {
+  const base::Instant now = services_.scheduler.now();
+  const base::Millis wait = throttle_.charge(direction, bytes, now);
+  if (wait == base::Millis(0)) return;
+  Traffic::Throttling& counts =
+      direction == Direction::kProduce ? traffic().throttled_produces : traffic().throttled_fetches;
+  ++counts.requests;
+  counts.milliseconds += wait.count();
+  if (accounts_.is_time_to_report(throttle_.user(), now)) {
+    base::log_info("User {} is throttled, since it has reached its {} quota", throttle_.user(),
+                   controller::direction_name(direction));
+  }
+}
+
+bool Connection::is_throttled() {
+  if (throttled_) return true;
+  const base::Instant now = services_.scheduler.now();
+  // The client is not to blame for the time in which nothing was read.
+  if (std::exchange(throttle_timer_, nullptr)) read_at_ = now;
+  const base::Millis wait = throttle_.wait(now);
+  if (wait == base::Millis(0)) return false;
+  throttle_timer_ = services_.scheduler.at(now + std::min(wait, kThrottleRecheck), resume(&Connection::throttled_));
+  throttled_ = was_throttled_ = true;
+  return true;
 }
 
 bool Connection::may_read_on() {

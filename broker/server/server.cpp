@@ -31,7 +31,7 @@ void Server::add_connection(base::Socket socket) {
   }
   const auto connection =
       std::make_shared<Connection>(*services, std::move(socket), security_.credential_provider.get(), spares_, memory_,
-                                   [this](Connection* closed) { connections_.erase(closed); });
+                                   accounts_, [this](Connection* closed) { connections_.erase(closed); });
   connections_[connection.get()] = connection;
   connection->pump();
 }
@@ -39,6 +39,7 @@ void Server::add_connection(base::Socket socket) {
 void Server::sweep() {
   const auto open = std::views::values(connections_);
   for (const auto& connection : std::vector(open.begin(), open.end())) connection->close_if_overdue(limits_);
+  accounts_.forget_settled(scheduler_.now());
   sweeper_ = scheduler_.at(
       scheduler_.now() + std::min({limits_.login, limits_.half_sent, limits_.idle, 2 * limits_.stalled}) / 4,
       [this] { sweep(); });

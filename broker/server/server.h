@@ -26,6 +26,7 @@ class Server {
   std::unique_ptr<base::Scheduler::Timer> sweeper_;
   SpareBlocks spares_;
   RequestMemory memory_{limits_.request_bytes};
+  QuotaAccounts accounts_;
   std::unordered_map<Connection*, std::shared_ptr<Connection>> connections_;
   base::Acceptor acceptor_;
 };

@@ -11,6 +11,13 @@ struct Traffic {
   std::atomic<uint64_t> requests = 0;
   std::atomic<uint64_t> received_bytes = 0;
   std::atomic<uint64_t> sent_bytes = 0;
+
+  struct Throttling {
+    std::atomic<uint64_t> requests = 0;  ///< Those after which a client had to wait.
+    std::atomic<uint64_t> milliseconds = 0;
+  };
+  Throttling throttled_produces;
+  Throttling throttled_fetches;
 };
 
 inline Traffic& traffic() {

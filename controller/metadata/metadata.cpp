@@ -33,6 +33,7 @@ std::vector<Record> Metadata::snapshot() const {
   if (copy_rate_ != kDefaultCopyRate) records.emplace_back(CopyRateSet{copy_rate_});
   for (const auto& [name, user] : access_.users) records.emplace_back(UserChanged{name, user});
   for (const Acl& acl : access_.acls) records.emplace_back(AclChanged{acl});
+  for (const auto& [user, quota] : quotas_.by_user) records.emplace_back(QuotaChanged{user, quota});
   records.emplace_back(ProducerIdsReserved{next_producer_id_});
   return records;
 }
@@ -103,6 +104,11 @@ void Metadata::apply(const UserChanged& record) {
 
 void Metadata::apply(const AclChanged& record) {
   record.holds ? void(access_.acls.insert(record.acl)) : void(access_.acls.erase(record.acl));
+}
+
+void Metadata::apply(const QuotaChanged& record) {
+  record.quota == Quota() ? void(quotas_.by_user.erase(record.user))
+                          : void(quotas_.by_user[record.user] = record.quota);
 }
 
 void Metadata::add_partitions(TopicInfo& topic, const std::vector<PartitionInfo>& partitions) {

@@ -46,6 +46,7 @@ class Metadata {
   /// False during a rolling upgrade, until every node runs this release.
   [[nodiscard]] bool is_upgraded() const { return protocol_ >= kNewestProtocol; }
   [[nodiscard]] const Access& access() const { return access_; }
+  [[nodiscard]] const Quotas& quotas() const { return quotas_; }
 
   /// The indexes: the partitions of which a broker has a replica, and those not led by their preferred leader.
   [[nodiscard]] const std::set<PartitionKey>& partitions_on(NodeId broker) const;
@@ -68,6 +69,7 @@ class Metadata {
   void apply(const UserChanged& record);
   void apply(const AclChanged& record);
   void apply(const ProtocolRaised& record) { protocol_ = record.protocol; }
+  void apply(const QuotaChanged& record);
   void add_partitions(TopicInfo& topic, const std::vector<PartitionInfo>& partitions);
   void reindex(PartitionKey key, const PartitionInfo& before, const PartitionInfo& after);
 
@@ -80,6 +82,7 @@ class Metadata {
   int64_t copy_rate_ = kDefaultCopyRate;
   uint16_t protocol_ = kOldestProtocol;
   Access access_;
+  Quotas quotas_;
 
   bool indexed_;
   std::map<NodeId, std::set<PartitionKey>> hosted_;

@@ -102,11 +102,15 @@ class Proposal {
   // users_and_acls.cpp
   /// Creates or replaces it.
   Decided<> put_user(const std::string& name, User user);
-  /// Also removes its ACLs, which a later user of the same name must not inherit.
+  /// Also removes its ACLs and its quota, which a later user of the same name must not inherit.
   void remove_user(const std::string& name);
   Decided<> add_acl(const Acl& acl);
   /// Gives those that it removes.
   std::vector<Acl> remove_acls(const AclFilter& filter);
+
+  // quotas.cpp
+  /// `user` may be kEveryUser.
+  Decided<> edit_quota(const std::string& user, const QuotaEdit& edit);
 
   /// Forgets what has been decided, for requests that only ask whether it would be allowed.
   void discard() { records_.clear(); }

@@ -8,6 +8,7 @@
 
 #include "controller/ids.h"
 #include "controller/metadata/access.h"
+#include "controller/metadata/quotas.h"
 #include "controller/metadata/topic_config.h"
 
 /// The facts that the metadata log holds. They are stored, so a change to one needs a new format version.
@@ -176,10 +177,16 @@ struct ProtocolRaised {
   void fields(auto& io) { io(protocol); }
 };
 
+struct QuotaChanged {
+  std::string user;  ///< Or kEveryUser.
+  Quota quota;       ///< With no rate, it is removed.
+  void fields(auto& io) { io(user, quota); }
+};
+
 /// A kind's position here is its tag on disk, so new kinds go at the end. Those from ProtocolRaised on are of
 /// protocol 2.
 using Record = std::variant<ClusterFounded, BrokerRegistered, TopicCreated, TopicDeleted, PartitionsAdded,
                             TopicConfigured, ProducerIdsReserved, BrokerChanged, PartitionChanged, CopyRateSet,
-                            UserChanged, AclChanged, ProtocolRaised>;
+                            UserChanged, AclChanged, ProtocolRaised, QuotaChanged>;
 
 }  // namespace controller

@@ -16,6 +16,7 @@ void Proposal::remove_user(const std::string& name) {
   if (metadata_.access().find_user(name) == nullptr) return;
   records_.emplace_back(UserChanged{name});
   remove_acls({.principal = fmt::format("{}{}", kUserPrefix, name)});
+  if (metadata_.quotas().by_user.contains(name)) records_.emplace_back(QuotaChanged{name});
 }
 
 Decided<> Proposal::add_acl(const Acl& acl) {

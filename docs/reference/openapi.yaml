@@ -926,7 +926,7 @@ paths:
   /v1/users/alter:
     post: {tags: [Access], summary: Changes what is given, requestBody: *user_change, responses: *user_changed}
   /v1/users/delete:
-    post: {tags: [Access], summary: Deletes a user and its ACLs, requestBody: *user_change, responses: *user_changed}
+    post: {tags: [Access], summary: Deletes a user with its ACLs and quota, requestBody: *user_change, responses: *user_changed}
   /v1/acls:
     get:
       tags: [Access]
@@ -946,6 +946,25 @@ paths:
       summary: Removes ACLs, or none if one of them does not exist
       requestBody: {required: true, content: *acls}
       responses: *acls_listed
+  /v1/quotas:
+    get:
+      tags: [Access]
+      summary: The quotas
+      responses:
+        "200":
+          description: In the order of their users
+          content:
+            application/json:
+              schema: {type: object, required: [quotas], properties: {quotas: {type: array, items: &quota {$ref: "#/components/schemas/Quota"}}}}
+        default: *error
+  /v1/quotas/set:
+    post:
+      tags: [Access]
+      summary: Sets the rates that are given, and removes those that are null
+      requestBody: {required: true, content: {application/json: {schema: *quota}}}
+      responses:
+        "200": {description: The user's quota, content: {application/json: {schema: *quota}}}
+        default: *error
 
 components:
   securitySchemes:
@@ -969,6 +988,13 @@ components:
       type: object
       required: [name]
       properties: {name: *text, role: *role, mechanisms: *texts}
+    Quota:
+      type: object
+      required: [user]
+      properties:
+        user: {type: string, description: "* for the default"}
+        produce: &byte_rate {type: [integer, string, "null"], description: 'Bytes a second at each broker, or "unlimited"'}
+        fetch: *byte_rate
     Acl:
       type: object
       required: [user, operation, resource]

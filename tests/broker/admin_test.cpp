@@ -70,6 +70,25 @@ TEST_F(AdminApis, CreateATopicOnRequestOnlyIfTheNodeIsSetTo) {
   EXPECT_EQ(describe("a/b").error, kInvalidTopic);
 }
 
+TEST_F(AdminApis, GiveATopicWithoutANumberTheNodesDefaultPartitions) {
+  options.auto_create_topics = true;
+  options.default_partitions = 3;
+  restart();
+  EXPECT_EQ(describe("automatic").partitions.size(), 3);
+  const CreateTopicsRequest request{
+      {{"default"}, {"given", 1}, {.name = "assigned", .assignments = {{0, {NodeId(1)}}}}}};
+  const auto created = client->call(request).topics;
+  EXPECT_EQ(created.at(0).partitions, 3);
+  EXPECT_EQ(created.at(1).partitions, 1);
+  EXPECT_EQ(created.at(2).partitions, 1);
+  EXPECT_EQ(client->call(CreateTopicsRequest{{{"old"}}}, 4).topics.at(0).error, kNone);
+  EXPECT_EQ(describe("old").partitions.size(), 3);
+  const DescribeConfigsRequest asked{{{ResourceType::kBroker, "1", Lines{"num.partitions"}}}};
+  const auto shown = client->call(asked).resources.at(0).configs.at(0);
+  EXPECT_EQ(shown.value, "3");
+  EXPECT_EQ(shown.source, ConfigSource::kStaticBroker);
+}
+
 TEST_F(AdminApis, GrowAndDeleteTopicsForGood) {
   create_topic("t");
   create_topic("u");

@@ -4,6 +4,7 @@
 #include "broker/protocol/cluster_messages.h"
 #include "broker/protocol/group_messages.h"
 #include "broker/protocol/operator_messages.h"
+#include "broker/protocol/quota_messages.h"
 #include "broker/protocol/record_messages.h"
 #include "broker/protocol/security_messages.h"
 #include "broker/protocol/transaction_messages.h"
@@ -25,7 +26,7 @@ void for_each_request(const auto& visit) {
                  EndTxnRequest, WriteTxnMarkersRequest, TxnOffsetCommitRequest, DescribeProducersRequest,
                  DescribeTransactionsRequest, ListTransactionsRequest, SaslHandshakeRequest, SaslAuthenticateRequest,
                  CreateAclsRequest, DeleteAclsRequest, DescribeUserScramCredentialsRequest,
-                 AlterUserScramCredentialsRequest>());
+                 AlterUserScramCredentialsRequest, DescribeClientQuotasRequest, AlterClientQuotasRequest>());
 }
 
 }  // namespace broker

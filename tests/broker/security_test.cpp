@@ -209,6 +209,16 @@ TEST_F(Secured, ATransactionNeedsRightsOnItsIdAndOnWhatItWrites) {
   EXPECT_EQ(client->call(ListTransactionsRequest()).transactions.size(), 1);
 }
 
+TEST_F(Secured, TheDefaultQuotaHoldsForAUserAndNotForTheBuiltInOne) {
+  must(node->edit(controller::EditUser{.name = "app", .role = controller::Role::kAdmin}));
+  must(node->edit_quota("*", {{controller::Direction::kProduce, 1}}));
+  const std::string batch = batch_of({"b"}, base::unix_ms());
+  ASSERT_TRUE(log_in("app", kPassword));
+  EXPECT_GT(client->call(produce_request("t", batch)).throttle_time_ms, 0);
+  ASSERT_TRUE(log_in("waltide", kSecret));
+  EXPECT_EQ(client->call(produce_request("t", batch)).throttle_time_ms, 0);
+}
+
 TEST_F(Secured, AFailedLoginOrANewPasswordEndsTheConnection) {
   for (const auto& [user, password] : {std::pair{"app", kSecret}, {"waltide", kPassword}, {"nobody", kPassword}}) {
     EXPECT_FALSE(log_in(user, password)) << user;

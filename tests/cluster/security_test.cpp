@@ -102,7 +102,7 @@ TEST_F(SecuredNode, EveryRouteRefusesAnAnonymousAndAnUnauthorisedCaller) {
   const Json routes = must(Json::parse(secured.curl(node, "/v1", logins["reader"]).second));
   const std::set<std::string> for_readers = {"post /v1/topics/read", "post /v1/dead/list", "post /v1/replay/count",
                                              "post /v1/preview"};
-  const std::set<std::string> for_admins = {"get /v1/users", "get /v1/acls", "get /v1/audit"};
+  const std::set<std::string> for_admins = {"get /v1/users", "get /v1/acls", "get /v1/quotas", "get /v1/audit"};
   const std::map<std::string, int> for_anyone = {{"/", 200},           {"/healthz", 200},    {"/readyz", 200},
                                                  {"/v1/session", 200}, {"/v1/sign-in", 400}, {"/v1/sign-out", 400}};
   for (const std::string method : {"get", "post"}) {

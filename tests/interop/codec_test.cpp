@@ -24,7 +24,7 @@ class Filler {
  private:
   template <typename T>
   void fill(T& value) {
-    if constexpr (std::integral<T> || std::is_enum_v<T>) {
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
       value = static_cast<T>(random_());
     } else if constexpr (requires { value.fields(*this); }) {
       value.fields(*this);

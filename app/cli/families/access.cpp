@@ -1,6 +1,7 @@
 #include "app/cli/cluster/access.h"
 
 #include "app/cli/cluster/audit.h"
+#include "app/cli/cluster/quota.h"
 #include "app/cli/parser/families.h"
 
 namespace app {
@@ -14,7 +15,7 @@ void add_user_commands(Command& root) {
                                  [&] { return user_create_command(arguments); });
   Command& alter = user.command("alter", "Change a user's role or password", "user alter billing --new-password",
                                 [&] { return user_alter_command(arguments); });
-  Command& remove = user.command("delete", "Delete a user and its ACLs", "user delete billing",
+  Command& remove = user.command("delete", "Delete a user with its ACLs and quota", "user delete billing",
                                  [&] { return user_delete_command(arguments); });
   for (Command* each : {&create, &alter, &remove}) each->option("NAME", &arguments.name, "The user's name").required();
   for (Command* each : {&create, &alter}) {
@@ -57,6 +58,26 @@ void add_acl_commands(Command& root) {
   }
 }
 
+void add_quota_commands(Command& root) {
+  auto& arguments = root.keep<QuotaArguments>();
+  Command& quota = root.command("quota", "Limit how fast users may write and read", "quota list");
+  quota.command("list", "List quotas", "quota list --json", [&] { return quota_list_command(arguments); });
+  Command& set = quota.command("set", "Set a user's quota", "quota set billing --produce 5MB --fetch 20MB",
+                               [&] { return quota_set_command(arguments); });
+  Command& remove = quota.command("remove", "Remove a user's quota", "quota remove billing --fetch",
+                                  [&] { return quota_remove_command(arguments); });
+  for (Command* each : {&set, &remove})
+    each->option("USER", &arguments.user, "The user's name, or * for the default").required();
+  set.option("--produce", &arguments.produce, "What it may write to each broker in a second, or unlimited");
+  set.option("--fetch", &arguments.fetch, "What it may read from each broker in a second, or unlimited");
+  remove.option("--produce", &arguments.only_produce, "Only the limit on writing");
+  remove.option("--fetch", &arguments.only_fetch, "Only the limit on reading");
+  for (Command& each : quota.commands) {
+    each.server_option(arguments.server);
+    each.json_flag(arguments.json);
+  }
+}
+
 void add_audit_command(Command& root) {
   auto& arguments = root.keep<AuditArguments>();
   Command& audit = root.command("audit", "Show who changed what, newest first", "audit user:ann payment",
@@ -74,6 +95,7 @@ void add_audit_command(Command& root) {
 void add_access_commands(Command& root) {
   add_user_commands(root);
   add_acl_commands(root);
+  add_quota_commands(root);
   add_audit_command(root);
 }
 
