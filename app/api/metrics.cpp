@@ -192,6 +192,9 @@ void add_broker(Exposition& out, const Json& cluster, const broker::Traffic& tra
   out.single("broker_requests_total", "counter", "Requests from Kafka clients.", traffic.requests.load());
   out.single("broker_received_bytes_total", "counter", "Bytes of those requests.", traffic.received_bytes.load());
   out.single("broker_sent_bytes_total", "counter", "Bytes of the responses.", traffic.sent_bytes.load());
+  out.single("broker_fetch_sessions", "gauge", "Fetch sessions that this broker holds.", traffic.fetch_sessions.load());
+  out.single("broker_fetch_session_evictions_total", "counter", "Fetch sessions closed or refused for lack of room.",
+             traffic.fetch_session_evictions.load());
   const std::pair<Labels, const broker::Traffic::Throttling&> quotas[] = {
       {{{"quota", "produce"}}, traffic.throttled_produces}, {{{"quota", "fetch"}}, traffic.throttled_fetches}};
   out.family("broker_throttled_requests_total", "counter", "Requests after which a quota made their client wait.");

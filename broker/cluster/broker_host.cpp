@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/logging/log.h"
+#include "broker/server/traffic.h"
 
 namespace broker {
 namespace {
@@ -45,6 +46,7 @@ BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler,
                  [this] {
                    if (!replicas_) return;
                    replicas_->follow_all();
+                   fetch_sessions_.wake_all();
                    refresh_coordinators();
                  },
              .updated = [this] { updated(); },
@@ -111,6 +113,11 @@ void BrokerHost::send(NodeId broker, TransactionMessage message) {
 void BrokerHost::follow(std::span<const controller::Record> records) {
   if (!replicas_) return;
   replicas_->follow(records);
+  const auto changes_rights = [](const controller::Record& record) {
+    return std::holds_alternative<controller::AclChanged>(record) ||
+           std::holds_alternative<controller::UserChanged>(record);
+  };
+  if (std::ranges::any_of(records, changes_rights)) fetch_sessions_.wake_all();
   for (const controller::Record& record : records) {
     if (const auto* changed = std::get_if<controller::BrokerChanged>(&record)) {
       if (changed->status.state == BrokerState::kLive) replicator_->broker_changed(changed->id);
@@ -185,8 +192,8 @@ void BrokerHost::open(int64_t broker_epoch) {
   refresh_coordinators();
   if (messenger_.clustered()) producer_ids_.reserve_ahead();
   services_.emplace(Services{options_.self.id, options_.auto_create_topics, scheduler_, metadata, link_, *replicas_,
-                             *replicator_, *groups_, producer_ids_, *transactions_, *participant_});
-  services_->default_partitions = options_.default_partitions;
+                             *replicator_, *groups_, producer_ids_, *transactions_, *participant_, fetch_sessions_,
+                             options_.default_partitions});
   maintain();
 }
 
@@ -214,6 +221,9 @@ void BrokerHost::maintain() {
   replicas_->maintain();
   groups_->maintain();
   transactions_->maintain();
+  fetch_sessions_.expire(scheduler_.now());
+  traffic().fetch_sessions = fetch_sessions_.size();
+  traffic().fetch_session_evictions = fetch_sessions_.evictions();
   record_held_logs([] {});
   maintenance_ = scheduler_.at(scheduler_.now() + options_.maintenance_interval, [this] { maintain(); });
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "broker/cluster/member_options.h"
+#include "broker/fetch/session_cache.h"
 #include "broker/groups/coordinator.h"
 #include "broker/handlers/api.h"
 #include "broker/producer_ids.h"
@@ -71,6 +72,7 @@ class BrokerHost {
   std::optional<TransactionHost> transaction_host_;
   std::optional<TransactionCoordinator> transactions_;
   std::optional<TransactionParticipant> participant_;
+  FetchSessionCache fetch_sessions_{options_.seed + 2};
   std::optional<Services> services_;
 
   std::unique_ptr<base::Scheduler::Timer> ticker_;

@@ -21,6 +21,7 @@ class Raft;
 namespace broker {
 
 class ControllerLink;
+class FetchSessionCache;
 class GroupCoordinator;
 class ProducerIds;
 class Replicas;
@@ -41,6 +42,7 @@ struct Services {
   ProducerIds& producer_ids;
   TransactionCoordinator& transactions;
   TransactionParticipant& participant;
+  FetchSessionCache& fetch_sessions;
   int32_t default_partitions = 1;
 };
 

@@ -1,89 +1,58 @@
 #include <algorithm>
-#include <deque>
-#include <set>
 
-#include "base/logging/log.h"
+#include "broker/fetch/fetch_reader.h"
+#include "broker/fetch/session_cache.h"
 #include "broker/handlers/api.h"
-#include "broker/protocol/record_messages.h"
 #include "broker/replication/replicator.h"
 
 namespace broker {
 namespace {
-
-using enum ErrorCode;
 
 constexpr int64_t kMaxResponseBytes = 55 << 20;
 /// Bounds how long the fetch of a client that has gone stays in memory.
 constexpr int32_t kMaxWaitMs = 60'000;
 constexpr base::Millis kFetchConfirmTimeout{500};
 
-/// Gives the offset that the reader may read up to, and lists the aborted transactions that it must skip on the way.
-Offset readable_until(Partition& partition, Offset from, Isolation isolation, FetchResponse::Partition& answer) {
-  if (isolation != Isolation::kReadCommitted) return partition.high_watermark();
-  Offset limit = partition.last_stable_offset();
-  answer.aborted_transactions.emplace();
-  for (const auto& aborted : partition.log().transactions().aborted_between(from, limit)) {
-    answer.aborted_transactions->push_back({aborted.producer_id, aborted.first_offset});
-  }
-  return limit;
-}
-
-ErrorCode read_partition(Partition& partition, const FetchRequest::Partition& asked, Isolation isolation,
-                         int64_t budget, bool at_least_one, FetchResponse::Partition& answer,
-                         std::deque<std::string>& buffers) {
-  Log& log = partition.log();
-  if (asked.fetch_offset < log.start_offset() || asked.fetch_offset > log.end_offset()) return kOffsetOutOfRange;
-  answer.high_watermark = partition.high_watermark();
-  answer.last_stable_offset = partition.last_stable_offset();
-  answer.log_start_offset = log.start_offset();
-  const int64_t max_bytes = std::max<int64_t>(0, std::min<int64_t>(budget, asked.max_bytes));
-  if (max_bytes == 0 && !at_least_one) return kNone;
-  const Offset limit = readable_until(partition, asked.fetch_offset, isolation, answer);
-  if (partition.replicated()) {
-    // Damage that is found here costs the client a retry at the next leader.
-    auto bytes = partition.read_checked(asked.fetch_offset, limit, max_bytes, at_least_one);
-    if (!bytes) return kStorageError;
-    answer.records.bytes = buffers.emplace_back(*std::move(bytes));
-    return kNone;
-  }
-  auto range = log.read(asked.fetch_offset, limit, max_bytes, at_least_one);
-  if (!range) {
-    base::log_error("Cannot serve a fetch: {}", range.error().text());
-    return kStorageError;
-  }
-  answer.records.range = *std::move(range);
-  return kNone;
-}
-
-/// A fetch, which waits for as long as it has too little to tell.
+/// A fetch, which waits for as long as it has too little to tell. An incremental one has a session, and reads that
+/// session's pending partitions. A full one reads those of its request.
 class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
  public:
-  PendingFetch(Services& services, Call call, FetchRequest request)
-      : services_(services), call_(std::move(call)), request_(std::move(request)) {}
+  PendingFetch(Services& services, Call call, FetchRequest request, std::shared_ptr<FetchSession> session = nullptr)
+      : services_(services),
+        call_(std::move(call)),
+        request_(std::move(request)),
+        session_(std::move(session)),
+        next_epoch_(session_ ? session_->next_epoch() : 0) {}
 
-  /// A reader gives up its place when it is told that it is past the end, and a leader that has been deposed has an
-  /// old idea of the end. So that answer waits until the leader is sure of itself.
   void start() {
-    for (const auto& [topic, partitions] : request_.topics) {
-      for (const auto& asked : partitions) {
-        Partition* partition = services_.replicas.find(topic, asked.index);
-        if (partition == nullptr || !partition->replicated() || !partition->leads() ||
-            asked.fetch_offset <= partition->log().end_offset())
-          continue;
-        ++unconfirmed_;
-        services_.replicator.confirm(*partition, kFetchConfirmTimeout,
-                                     [self = shared_from_this(), key = partition->key()](bool confirmed) {
-                                       if (confirmed) self->confirmed_.insert(key);
-                                       if (--self->unconfirmed_ == 0) self->try_reply(true);
-                                     });
+    if (session_) {
+      session_->for_each_pending([this](const auto& entry) { confirm_if_past_end(entry.topic(), entry.asked()); });
+    } else {
+      for (const auto& [topic, partitions] : request_.topics) {
+        for (const auto& asked : partitions) confirm_if_past_end(topic, asked);
       }
     }
     if (unconfirmed_ == 0) await_records();
   }
 
  private:
+  /// A reader gives up its place when it is told that it is past the end, and a leader that has been deposed has an
+  /// old idea of the end. So that answer waits until the leader is sure of itself.
+  void confirm_if_past_end(const std::string& topic, const FetchRequest::Partition& asked) {
+    Partition* partition = services_.replicas.find(topic, asked.index);
+    if (partition == nullptr || !partition->replicated() || !partition->leads() ||
+        asked.fetch_offset <= partition->log().end_offset())
+      return;
+    ++unconfirmed_;
+    services_.replicator.confirm(*partition, kFetchConfirmTimeout,
+                                 [self = shared_from_this(), key = partition->key()](bool confirmed) {
+                                   if (confirmed) self->confirmed_.insert(key);
+                                   if (--self->unconfirmed_ == 0) self->try_reply(true);
+                                 });
+  }
+
   void await_records() {
-    if (try_reply(request_.max_wait_ms <= 0)) return;
+    if (try_reply(request_.max_wait_ms <= 0 || (!session_ && request_.topics.empty()))) return;
     // Waking in a later task lets partitions that are flushed together share one response.
     wake_ = std::make_shared<base::Scheduler::Task>([this] {
       if (std::exchange(woken_, true)) return;
@@ -92,8 +61,12 @@ class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
         if (self->timer_) self->try_reply(false);
       });
     });
-    for (const auto& [topic, partitions] : request_.topics) {
-      for (const auto& asked : partitions) services_.replicas.leader_of(topic, asked.index).value()->watch(wake_);
+    if (session_) {
+      session_->watch(wake_);
+    } else {
+      for (const auto& [topic, partitions] : request_.topics) {
+        for (const auto& asked : partitions) services_.replicas.leader_of(topic, asked.index).value()->watch(wake_);
+      }
     }
     const base::Millis wait(std::min(request_.max_wait_ms, kMaxWaitMs));
     timer_ = services_.scheduler.at(services_.scheduler.now() + wait,
@@ -106,39 +79,58 @@ class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
   }
 
   bool try_reply(bool time_is_up) {
-    const int64_t limit = std::min<int64_t>(request_.max_bytes, kMaxResponseBytes);
-    FetchResponse response;
-    int64_t bytes = 0;
-    bool failed = false;
-    std::deque<std::string> buffers;
-    for_each_partition(request_.topics, response.topics, [&](const auto& topic, const auto& asked, auto& answer) {
-      const Answer<> allowed = call_.check_topic(Operation::kRead, topic);
-      const Answer<Partition*> partition =
-          allowed ? services_.replicas.leader_of(topic, asked.index, asked.current_leader_epoch)
-                  : std::unexpected(allowed.error());
-      answer.error = partition ? read_partition(**partition, asked, request_.isolation_level, limit - bytes, bytes == 0,
-                                                answer, buffers)
-                               : code_of(partition);
-      bytes += static_cast<int64_t>(answer.records.range.size + answer.records.bytes.size());
-      if (answer.error == kOffsetOutOfRange && asked.fetch_offset > (*partition)->log().end_offset() &&
-          (*partition)->replicated() && !confirmed_.contains((*partition)->key())) {
-        answer.error = kNotLeaderOrFollower;
-      }
-      failed |= answer.error != kNone;
-      // A new leader's watermark may be short of its predecessor's, and a reader would take it for the log's end.
-      if (answer.error == kNone && !(*partition)->has_current_watermark())
-        answer.high_watermark = answer.last_stable_offset = (*partition)->log().end_offset();
+    // The client has gone on over another connection, and would miss what this response told it.
+    if (session_ && session_->next_epoch() != next_epoch_) {
+      reply({.error = kInvalidFetchSessionEpoch});
+      return true;
+    }
+    const int64_t allowance = call_.slot->fetch_allowance();
+    FetchReader reader(services_.replicas, call_, request_.isolation_level,
+                       std::min<int64_t>({request_.max_bytes, kMaxResponseBytes, allowance}), confirmed_);
+    FetchResponse response{.topics = session_ ? read_changes(reader) : read_all(reader)};
+    // A response that a quota keeps small must not wait for bytes that it has no room for.
+    const int64_t enough = std::min<int64_t>(request_.min_bytes, allowance / 2 + 1);
+    if (reader.bytes() < enough && !time_is_up && !reader.has_failed()) return false;
+
+    if (!session_ && request_.session_epoch == FetchSession::kOpeningEpoch && !request_.topics.empty())
+      session_ = services_.fetch_sessions.open(call_.caller.user, request_, services_.scheduler.now());
+    if (session_) {
+      session_->sent(response.topics);
+      response.session_id = session_->id();
+    }
+    call_.slot->charge_fetched(reader.bytes());
+    response.throttle_time_ms = call_.slot->throttle_time_ms();
+    reply(response);
+    return true;
+  }
+
+  FetchSession::Topics read_all(FetchReader& reader) const {
+    FetchSession::Topics topics;
+    for_each_partition(request_.topics, topics,
+                       [&](const auto& topic, const auto& asked, auto& answer) { reader.read(topic, asked, answer); });
+    return topics;
+  }
+
+  FetchSession::Topics read_changes(FetchReader& reader) const {
+    return session_->collect([&](FetchSession::Entry& entry, FetchResponse::Partition& answer) {
+      Partition* partition = reader.read(entry.topic(), entry.asked(), answer);
+      if (partition == nullptr) return false;
+      if (const auto waker = session_->waker_for(entry, partition->shared_from_this())) partition->watch(waker);
+      return reader.is_caught_up(*partition, entry.asked());
     });
-    if (bytes < request_.min_bytes && !time_is_up && !failed && !request_.topics.empty()) return false;
+  }
+
+  void reply(const FetchResponse& response) {
     call_.reply(response);
     wake_.reset();
     timer_.reset();
-    return true;
   }
 
   Services& services_;
   Call call_;
   FetchRequest request_;
+  std::shared_ptr<FetchSession> session_;
+  int32_t next_epoch_;  ///< The session's, when this fetch began.
   std::shared_ptr<base::Scheduler::Task> wake_;
   std::unique_ptr<base::Scheduler::Timer> timer_;  ///< Its task keeps this alive.
   bool woken_ = false;
@@ -147,9 +139,13 @@ class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
 };
 
 void handle(Services& services, const Call& call, FetchRequest& request) {
-  // Every response has session id 0, which tells the client to go on sending whole requests.
-  if (request.session_epoch > 0) return call.reply(FetchResponse{.error = kFetchSessionIdNotFound});
-  std::make_shared<PendingFetch>(services, call, std::move(request))->start();
+  if (request.session_epoch == FetchSession::kOpeningEpoch || request.session_epoch == FetchSession::kClosingEpoch) {
+    services.fetch_sessions.close(call.caller.user, request.session_id);
+    return std::make_shared<PendingFetch>(services, call, std::move(request))->start();
+  }
+  const auto session = services.fetch_sessions.resume(call.caller.user, request, services.scheduler.now());
+  if (!session || *session == nullptr) return call.reply(FetchResponse{.error = code_of(session)});
+  std::make_shared<PendingFetch>(services, call, std::move(request), *session)->start();
 }
 
 }  // namespace

@@ -114,6 +114,7 @@ void Partition::delete_before(Offset offset, Done done) {
   }
   if (high_watermark_ == Offset(0)) return done({});
   log_.advance_start(offset);
+  wake_readers();
   log_.force_checkpoint();
   awaiting_checkpoint_.push_back(std::move(done));
   changed();

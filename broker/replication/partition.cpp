@@ -131,7 +131,10 @@ void Partition::maintain() {
   if (!is_open() || truncation_ || pending_truncation_ || health_ == Health::kWithdrawn) return;
   const Offset start = log_.start_offset();
   log_.maintain(high_watermark_, host_.scheduler.unix_ms());
-  if (log_.start_offset() != start) changed();
+  if (log_.start_offset() != start) {
+    wake_readers();
+    changed();
+  }
   schedule_flush();
   compact();
 }

@@ -47,8 +47,8 @@ class Partition : public std::enable_shared_from_this<Partition> {
   /// Follows a change in the metadata.
   void update(const controller::PartitionInfo& info, const controller::TopicConfig& config);
 
-  /// Calls `wake`, for as long as it lives, whenever there is something new to read. It must not call into the
-  /// partition.
+  /// Calls `wake`, for as long as it lives, whenever the log's start or high watermark moves, or this broker stops
+  /// leading. It must not call into the partition.
   void watch(std::weak_ptr<base::Scheduler::Task> wake);
   /// Like Log::read_checked(). Damage that it finds is reported.
   base::Result<std::string> read_checked(Offset from, Offset limit, uint64_t max_bytes, bool at_least_one);

@@ -11,6 +11,9 @@ struct Traffic {
   std::atomic<uint64_t> requests = 0;
   std::atomic<uint64_t> received_bytes = 0;
   std::atomic<uint64_t> sent_bytes = 0;
+  /// These two lag by a few seconds.
+  std::atomic<uint64_t> fetch_sessions = 0;
+  std::atomic<uint64_t> fetch_session_evictions = 0;
 
   struct Throttling {
     std::atomic<uint64_t> requests = 0;  ///< Those after which a client had to wait.

@@ -89,6 +89,23 @@ TEST_F(QuotaApis, AProducerThatIgnoresItsThrottleTimeIsHeldToItsRate) {
   EXPECT_GT(traffic().throttled_produces.requests, throttled);
 }
 
+TEST_F(QuotaApis, AConsumerGetsASecondsWorthAtATimeAndIsHeldToItsRate) {
+  for (int count = 0; count < 40; ++count) ASSERT_EQ(produce("t", batch).error, kNone);
+  limit(Direction::kFetch, 255'000);
+  const base::Instant start = base::now();
+  FetchRequest request = fetch_request("t", 0, 50'000);
+  request.min_bytes = 1 << 20;
+  EXPECT_EQ(lines_of(only_partition(client->call(request)).records.bytes).size(), 25);
+  EXPECT_EQ(lines_of(fetch("t", 25).records.bytes).size(), 15);
+  EXPECT_EQ(fetch("t", 40).error, kNone);
+  EXPECT_GE(base::now() - start, base::Millis(500));
+
+  limit(Direction::kFetch, 10);
+  const FetchResponse response = client->call(fetch_request("t", 0));
+  EXPECT_EQ(lines_of(only_partition(response).records.bytes).size(), 1);
+  EXPECT_GT(response.throttle_time_ms, 900'000);
+}
+
 TEST_F(QuotaApis, ADebtHoldsOtherConnectionsButNotWaltidesOwnUntilTheQuotaGoes) {
   limit(Direction::kProduce, 10);
   EXPECT_GT(client->call(produce_request("t", batch)).throttle_time_ms, 900'000);

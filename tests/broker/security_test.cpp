@@ -219,6 +219,23 @@ TEST_F(Secured, TheDefaultQuotaHoldsForAUserAndNotForTheBuiltInOne) {
   EXPECT_EQ(client->call(produce_request("t", batch)).throttle_time_ms, 0);
 }
 
+TEST_F(Secured, AFetchSessionIsItsUsersAloneAndLearnsOfALostRight) {
+  const controller::Acl acl{"User:app",      controller::Resource::kTopic, "t", controller::Pattern::kLiteral, "*",
+                            Operation::kRead};
+  must(node->edit(controller::EditAcls{{acl}}));
+  ASSERT_TRUE(log_in("app", kPassword));
+  FetchRequest opening = fetch_request("t", 1);
+  opening.session_epoch = 0;
+  const int32_t id = client->call(opening).session_id;
+  ASSERT_TRUE(log_in("waltide", kSecret));
+  EXPECT_EQ(client->call(FetchRequest{.session_id = id, .session_epoch = 1}).error, kFetchSessionIdNotFound);
+  ASSERT_TRUE(log_in("app", kPassword));
+  ASSERT_EQ(client->call(FetchRequest{.session_id = id, .session_epoch = 1}).session_id, id);
+  client->send(FetchRequest{.max_wait_ms = 50'000, .min_bytes = 1, .session_id = id, .session_epoch = 2});
+  must(node->edit(controller::EditAcls{{acl}, false}));
+  EXPECT_EQ(only_partition(client->receive<FetchRequest>()).error, kTopicAuthorizationFailed);
+}
+
 TEST_F(Secured, AFailedLoginOrANewPasswordEndsTheConnection) {
   for (const auto& [user, password] : {std::pair{"app", kSecret}, {"waltide", kPassword}, {"nobody", kPassword}}) {
     EXPECT_FALSE(log_in(user, password)) << user;

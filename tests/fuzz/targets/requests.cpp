@@ -79,9 +79,15 @@ class Slot final : public broker::ReplySlot {
  public:
   void send(broker::Frame frame) override {
     WT_ASSERT(!std::exchange(answered_, true));
-    for (const broker::Chunk& chunk : frame) WT_ASSERT(chunk.range.read());
+    for (const broker::Chunk& chunk : frame) {
+      const auto records = chunk.range.read();
+      WT_ASSERT(records);
+      response += chunk.bytes + *records;
+    }
   }
   void disconnect(std::string_view /*reason*/) override { WT_ASSERT(!std::exchange(answered_, true)); }
+
+  std::string response;
 
  private:
   bool answered_ = false;
@@ -99,8 +105,19 @@ class Node {
   }
 
   void take(std::string_view request) {
-    machine_.broker.post([&] { dispatch(*machine_.services(), request, login_, std::make_shared<Slot>()); });
+    machine_.broker.post([&] { dispatch(*machine_.services(), request, login_, slot_ = std::make_shared<Slot>()); });
     world_.run_for(base::Millis(50));
+  }
+
+  [[nodiscard]] broker::FetchResponse last_fetch_response() const {
+    Decoder decoder(slot_->response, broker::FetchRequest::kApi.max_version, true);
+    int32_t size = 0;
+    int32_t correlation_id = 0;
+    decoder(size, correlation_id);
+    decoder.skip_tagged_fields();
+    broker::FetchResponse response;
+    decoder(response);
+    return response;
   }
 
   /// Lets timers and maintenance act on what the requests left, which must then open again.
@@ -115,6 +132,7 @@ class Node {
   sim::World world_{1};
   sim::Cluster cluster_{world_};
   sim::Machine& machine_ = cluster_.add({.maintenance_interval = base::Millis(300)}, true, 1, {});
+  std::shared_ptr<Slot> slot_;
   std::shared_ptr<broker::Login> login_ = std::make_shared<broker::Login>("client");
 };
 
@@ -137,6 +155,19 @@ std::vector<std::string> seeds() {
     all.push_back(framed(filled<Request>(), Request::kApi.min_version));
     all.push_back(framed(filled<Request>()));
   });
+  // A session's id is random, but the same in each run.
+  broker::FetchRequest fetch = filled<broker::FetchRequest>();
+  fetch.session_epoch = 0;
+  const std::string opening = framed(fetch);
+  Node node;
+  node.take(opening.substr(sizeof(uint16_t)));
+  fetch.session_id = node.last_fetch_response().session_id;
+  WT_ASSERT(fetch.session_id != 0);
+  fetch.session_epoch = 1;
+  const std::string forgetting = framed(fetch);
+  fetch.forgotten_topics.clear();
+  all.push_back(opening + forgetting);
+  all.push_back(opening + framed(fetch) + framed(filled<broker::ProduceRequest>()));
   return all;
 }
 
