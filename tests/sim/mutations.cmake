@@ -81,8 +81,8 @@ scripted_mutation(CountAVoterThatWasNeverHeard controller/raft/membership.cpp
                   "followers_.at(member).has_answered && " "" AFounderThatWasNeverHeardIsNoPartOfAMajority)
 scripted_mutation(RefuseASequenceUnconfirmed broker/handlers/produce.cpp
                   "answer.error != kOutOfOrderSequenceNumber" "true" ADeposedLeaderDoesNotCallASequenceNumberWrong)
-scripted_mutation(RefuseAnOffsetUnconfirmed broker/handlers/fetch.cpp
-                  "!confirmed_.contains((*partition)->key())" "false" ADeposedLeaderDoesNotCallAnOffsetOutOfRange)
+scripted_mutation(RefuseAnOffsetUnconfirmed broker/fetch/fetch_reader.cpp
+                  "!confirmed_.contains(partition->key())" "false" ADeposedLeaderDoesNotCallAnOffsetOutOfRange)
 scripted_mutation(TrustALogWithoutItsFirstSegment broker/replication/replicas.cpp
                   "return !checkpoint || checkpoint->state.start_offset < log.first_offset();" "return false;"
                   AReplicaThatLostItsFirstSegmentIsRefilled)
