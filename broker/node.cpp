@@ -142,6 +142,13 @@ class Node::Parts {
     });
   }
 
+  std::optional<TransactionFigures> transaction_figures() {
+    return await<std::optional<TransactionFigures>>(*broker_loop_, [this](const auto& finish) {
+      Services* services = member_->services();
+      finish(services == nullptr ? std::nullopt : std::optional(TransactionFigures::of(*services)));
+    });
+  }
+
   controller::Quotas quotas() {
     return await<controller::Quotas>(
         *broker_loop_, [this](const auto& finish) { finish(member_->broker().link().metadata().quotas()); });
@@ -251,6 +258,8 @@ base::Result<> Node::edit(const controller::EditAcls& change) { return parts_->a
 void Node::inspect_access(const std::function<void(const controller::Access&)>& look) const {
   parts_->inspect_access(look);
 }
+
+std::optional<TransactionFigures> Node::transaction_figures() const { return parts_->transaction_figures(); }
 
 controller::Quotas Node::quotas() const { return parts_->quotas(); }
 

@@ -12,6 +12,7 @@
 #include "base/result.h"
 #include "base/text/json.h"
 #include "broker/server/security.h"
+#include "broker/transactions/figures.h"
 #include "broker/transactions/options.h"
 #include "controller/metadata/quotas.h"
 
@@ -89,6 +90,8 @@ class Node {
   [[nodiscard]] std::optional<std::string_view> why_not_ready() const;
 
   [[nodiscard]] base::Json describe_cluster() const;
+  /// Nothing unless it serves as a broker.
+  [[nodiscard]] std::optional<TransactionFigures> transaction_figures() const;
   /// These block until the controller has decided. The reassignments that they start continue in the background, at
   /// `throttle` bytes a second from each broker, or at the default rate.
   base::Result<> rebalance(std::optional<int32_t> replicas, std::optional<int64_t> throttle);

@@ -13,6 +13,7 @@ import { sinkPage } from './pages/sink.js';
 import { sourcePage } from './pages/source.js';
 import { topicPage } from './pages/topic.js';
 import { topicsPage } from './pages/topics.js';
+import { transactionsPage } from './pages/transactions.js';
 import { accountNewsView, accountView } from './ui/account.js';
 import { inform, toastView } from './ui/dialog.js';
 import { icon } from './ui/icons.js';
@@ -30,6 +31,7 @@ const SECTIONS = [
   { name: 'Pipelines', kind: 'page', icon: 'pipeline', href: '#/', letter: 'p' },
   { name: 'Topics', kind: 'page', icon: 'topic', href: '#/topics', letter: 't' },
   { name: 'Groups', kind: 'page', icon: 'group', href: '#/groups', letter: 'g' },
+  { name: 'Transactions', kind: 'page', icon: 'transaction', href: '#/transactions', letter: 'x' },
   { name: 'Cluster', kind: 'page', icon: 'cluster', href: '#/cluster', letter: 'c' },
   { name: 'Audit', kind: 'page', icon: 'audit', href: '#/audit', letter: 'a', forAdmins: true },
 ];
@@ -50,6 +52,7 @@ const PAGES = {
   'topics/1': topicPage,
   'groups/0': groupsPage,
   'groups/1': groupPage,
+  'transactions/0': transactionsPage,
   'cluster/0': clusterPage,
   'audit/0': auditPage,
 };

@@ -19,13 +19,13 @@ constexpr std::string_view kWithheld = "(not recorded)";
 
 /// The keys whose values are kept, at any depth of a request.
 constexpr auto kRecordedRequestKeys = std::to_array<std::string_view>(
-    {"acls", "below", "confirm", "count",     "fetch",    "file",   "host",     "ids",
-     "name", "node",  "numbers", "operation", "produce",  "remove", "replicas", "resource",
-     "role", "shown", "since",   "tables",    "throttle", "topic",  "user",     "where"});
+    {"acls", "below", "confirm", "count",      "fetch",   "file",        "host",   "id",       "ids",
+     "name", "node",  "numbers", "operation",  "produce", "producer_id", "remove", "replicas", "resource",
+     "role", "shown", "since",   "started_ms", "tables",  "throttle",    "topic",  "user",     "where"});
 /// The keys of an answer that tell what was done. They replace the request's.
 constexpr auto kRecordedAnswerKeys =
-    std::to_array<std::string_view>({"accepted_gaps", "applied", "changes", "count", "events", "letters", "role",
-                                     "since_ms", "tables", "unconfirmed", "waiting", "was_paused"});
+    std::to_array<std::string_view>({"aborted", "accepted_gaps", "applied", "changes", "count", "events", "letters",
+                                     "role", "since_ms", "tables", "unconfirmed", "waiting", "was_paused"});
 /// Their errors may quote the file.
 constexpr auto kActionsOnPipelineFiles = std::to_array<std::string_view>({"apply", "reload"});
 
@@ -84,10 +84,11 @@ class DetailCopier {
 };
 
 std::string subject_of_request(const Json& request) {
-  for (const char* key : {"name", "remove", "user"}) {
+  for (const char* key : {"name", "remove", "user", "id"}) {
     if (!request[key].text().empty()) return request[key].text();
   }
   if (!request["node"].text().empty()) return "node " + request["node"].text();
+  if (!request["producer_id"].text().empty()) return "producer " + request["producer_id"].text();
   std::set<std::string> users;
   for (const Json& acl : request["acls"].items()) users.insert(acl["user"].text());
   return base::join(std::vector(users.begin(), users.end()), ", ");

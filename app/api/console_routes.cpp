@@ -6,6 +6,7 @@
 #include "app/api/topics/groups.h"
 #include "app/api/topics/read_topic.h"
 #include "app/api/topics/topics.h"
+#include "app/api/topics/transactions.h"
 #include "app/http/request_keys.h"
 #include "app/pipeline/point_in_time.h"
 #include "base/text/text.h"
@@ -49,7 +50,7 @@ Result<Json> resolve_time(const Json& request) {
 }  // namespace
 
 HttpServer::Routes with_console(HttpServer::Routes routes, const stream::Client& client, std::string_view names,
-                                const broker::Node* node) {
+                                const broker::Node* node, const stream::native::TransactionAdmin* transactions) {
   const auto limiter = std::make_shared<RequestLimiter>(client);
   const auto freshness = [node] {
     return node != nullptr && node->describe_cluster()["stale"].boolean() ? Freshness::kStale : Freshness::kCurrent;
@@ -72,6 +73,9 @@ HttpServer::Routes with_console(HttpServer::Routes routes, const stream::Client&
   routes.get["/v1/time"] = action(resolve_time);
   get("/v1/groups", list_groups);
   routes.get["/v1/groups/describe"] = ask(describe_group);
+  get("/v1/transactions", [transactions](const stream::Client&) { return list_transactions(transactions); });
+  routes.post["/v1/transactions/abort"] = ask(
+      [transactions](const stream::Client&, const Json& request) { return abort_transaction(transactions, request); });
   get("/v1/partitions", [freshness](const stream::Client& shared) { return map_partitions(shared, freshness()); });
   add_file_routes(routes);
   for (const std::string_view name : base::split(names, ',')) routes.names.emplace_back(name);

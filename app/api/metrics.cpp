@@ -203,6 +203,15 @@ void add_broker(Exposition& out, const Json& cluster, const broker::Traffic& tra
   for (const auto& [labels, counts] : quotas) out.sample(labels, static_cast<double>(counts.milliseconds) / 1000);
 }
 
+void add_transactions(Exposition& out, const broker::TransactionFigures& figures) {
+  out.single("broker_open_transactions", "gauge", "Open transactions that this broker coordinates.", figures.open);
+  out.single("broker_oldest_transaction_seconds", "gauge", "The age of the oldest of them, or 0.",
+             static_cast<double>(figures.oldest_age_ms) / 1000);
+  out.single("broker_overdue_transaction_partitions", "gauge",
+             "Partitions that this broker leads in which a transaction is open past the longest timeout.",
+             figures.overdue_partitions);
+}
+
 void add_controller(Exposition& out, const Json& cluster) {
   out.single("controller_has_leader", "gauge", "1 while this node hears a controller leader.",
              !cluster["leader"].is_null());
@@ -244,6 +253,7 @@ std::string metrics_text(const MetricSources& readings) {
     add_broker(out, readings.cluster, broker::traffic());
     add_controller(out, readings.cluster);
   }
+  if (readings.transactions) add_transactions(out, *readings.transactions);
   return std::move(out).take();
 }
 

@@ -5,6 +5,7 @@
 
 #include "app/pipeline/outline.h"
 #include "app/runtime/report/cluster_status.h"
+#include "broker/transactions/figures.h"
 
 namespace app {
 
@@ -21,6 +22,7 @@ struct MetricSources {
     uint64_t free_bytes = 0;
   };
   std::optional<Disk> disk;  ///< The one that holds the data folder.
+  std::optional<broker::TransactionFigures> transactions;
 };
 
 /// In Prometheus's text format.

@@ -22,6 +22,7 @@
 #include "base/text/text.h"
 #include "broker/security/credential_provider.h"
 #include "stream/connect.h"
+#include "stream/native/engine.h"
 #include "stream/native/native_backend.h"
 
 namespace app {
@@ -72,16 +73,17 @@ Result<> Host::start_node() {
   is_alone_ = !node.cluster;
   diagnosis_.emplace(*broker_, canonical_folder(options_.data_dir), is_alone_);
 
-  WT_ASSIGN(auto backend,
-            stream::native::make_backend(
+  WT_ASSIGN(const auto engine,
+            stream::native::Engine::start(
                 {.seeds = [this] { return seed_brokers(); },
                  .own_broker = own_broker_,
                  .credentials = {security_.tls, std::string(controller::kBuiltInUser),
                                  security_.credential_provider ? security_.credential_provider->secret() : ""},
                  .request_timeout = is_alone_ ? kSingleBrokerTimeout : stream::broker_timeout()}));
+  transactions_ = std::make_unique<stream::native::TransactionAdmin>(engine);
   // The lock on the data folder makes this name unique, so it is safe for static group membership. That is not used in
   // a cluster: work moves between nodes, and a static member keeps its partitions for a while after it has stopped.
-  client_.emplace(std::move(backend), is_alone_ ? fmt::format("node-{}", options_.node_id) : "");
+  client_.emplace(stream::native::make_backend(engine), is_alone_ ? fmt::format("node-{}", options_.node_id) : "");
   return {};
 }
 
@@ -195,6 +197,7 @@ std::string Host::metrics() {
   std::error_code error;
   const std::filesystem::space_info space = std::filesystem::space(options_.data_dir, error);
   if (!error) readings.disk = MetricSources::Disk{space.capacity, space.available};
+  if (broker_) readings.transactions = broker_->transaction_figures();
   return metrics_text(readings);
 }
 
@@ -221,7 +224,7 @@ HttpServer::Routes Host::routes() {
   add_preview_routes(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());
   add_registry_routes(routes, client(), broker_.get(), *audit_log_);
-  return with_console(std::move(routes), client(), options_.http_names, broker_.get());
+  return with_console(std::move(routes), client(), options_.http_names, broker_.get(), transactions_.get());
 }
 
 }  // namespace app

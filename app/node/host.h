@@ -8,6 +8,7 @@
 #include "app/runtime/status/status_reporter.h"
 #include "broker/node.h"
 #include "stream/native/connection_pool.h"
+#include "stream/native/transaction_admin.h"
 
 namespace app {
 
@@ -55,6 +56,7 @@ class Host {
   std::unique_ptr<broker::Node> broker_;
   std::optional<NodeDiagnosis> diagnosis_;
   std::optional<stream::Client> client_;
+  std::unique_ptr<stream::native::TransactionAdmin> transactions_;  ///< Null in a process that is no node.
   std::unique_ptr<Supervisor> supervisor_;
   std::unique_ptr<StatusReporter> status_reporter_;
   std::unique_ptr<Authenticator> authenticator_;  ///< Null without authentication.

@@ -5,6 +5,7 @@ export * from './types/letters.js';
 export * from './types/records.js';
 export * from './types/status.js';
 export * from './types/topics.js';
+export * from './types/transactions.js';
 
 /** The part of the address after the `#`. `signal` aborts when the page is left. */
 export interface Route {

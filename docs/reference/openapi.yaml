@@ -701,6 +701,59 @@ paths:
                         lag: *maybe_integer
                         partial: &partial {type: boolean, description: "The lag of some partitions is unknown, so the whole is at least `lag`"}
         default: *error
+  /v1/transactions:
+    get:
+      tags: [Groups]
+      summary: The open transactions of Kafka's producers
+      responses:
+        "200":
+          description: The oldest first
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [transactions, partial]
+                properties:
+                  partial: {type: boolean, description: "Some may be missing, since a broker does not answer or a partition has no leader"}
+                  transactions:
+                    type: array
+                    items: &transaction
+                      type: object
+                      properties:
+                        id: {type: [string, "null"], description: "The transactional id. Null while it is hanging or unknown, as are started_ms and timeout_ms"}
+                        state: {enum: [ongoing, committing, aborting, hanging, unknown]}
+                        producer_id: *integer
+                        started_ms: *maybe_integer
+                        age_ms: {type: integer, description: "Without an id, it is at least this old"}
+                        timeout_ms: *maybe_integer
+                        partitions:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              topic: *text
+                              partition: *integer
+                              first_offset: {type: [integer, "null"], description: Null if it has no record open there}
+        default: *error
+  /v1/transactions/abort:
+    post:
+      tags: [Groups]
+      summary: Aborts an open transaction, and fences its producer
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                id: *text
+                producer_id: {type: integer, description: "In place of the id, for a hanging transaction"}
+                started_ms: {type: integer, description: Refuses unless it is the transaction that began then}
+      responses:
+        "200":
+          description: The transaction as it was
+          content: {application/json: {schema: {type: object, required: [aborted], properties: {aborted: *transaction}}}}
+        default: *error
   /v1/groups/describe:
     get:
       tags: [Groups]

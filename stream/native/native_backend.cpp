@@ -355,6 +355,10 @@ class NativeBackend final : public Backend {
 
 Result<std::shared_ptr<Backend>> make_backend(ClusterOptions options) {
   WT_ASSIGN(auto engine, Engine::start(std::move(options)));
+  return make_backend(std::move(engine));
+}
+
+std::shared_ptr<Backend> make_backend(std::shared_ptr<Engine> engine) {
   return std::make_shared<NativeBackend>(std::move(engine));
 }
 

@@ -7,6 +7,7 @@
 #include "broker/protocol/group_messages.h"
 #include "broker/protocol/record_messages.h"
 #include "broker/protocol/security_messages.h"
+#include "broker/protocol/transaction_messages.h"
 #include "stream/client/broker_trouble.h"
 #include "stream/client/errors.h"
 
@@ -51,18 +52,20 @@ std::string code_text(ErrorCode code) {
 int16_t version_of(const broker::ApiSpec& api) {
   using namespace broker;  // NOLINT(google-build-using-namespace): for the list below.
   static const std::map<int16_t, int16_t> kVersions = {
-      {AlterConfigsRequest::kApi.key, 2},     {ApiVersionsRequest::kApi.key, 0},
-      {CreatePartitionsRequest::kApi.key, 3}, {CreateTopicsRequest::kApi.key, 7},
-      {DeleteGroupsRequest::kApi.key, 2},     {DeleteRecordsRequest::kApi.key, 2},
-      {DeleteTopicsRequest::kApi.key, 5},     {DescribeConfigsRequest::kApi.key, 4},
-      {DescribeGroupsRequest::kApi.key, 5},   {FetchRequest::kApi.key, 12},
-      {FindCoordinatorRequest::kApi.key, 3},  {HeartbeatRequest::kApi.key, 4},
-      {InitProducerIdRequest::kApi.key, 4},   {JoinGroupRequest::kApi.key, 7},
-      {LeaveGroupRequest::kApi.key, 4},       {ListGroupsRequest::kApi.key, 4},
-      {ListOffsetsRequest::kApi.key, 7},      {MetadataRequest::kApi.key, 11},
-      {OffsetCommitRequest::kApi.key, 8},     {OffsetFetchRequest::kApi.key, 7},
-      {ProduceRequest::kApi.key, 9},          {SaslAuthenticateRequest::kApi.key, 2},
-      {SaslHandshakeRequest::kApi.key, 1},    {SyncGroupRequest::kApi.key, 5},
+      {AlterConfigsRequest::kApi.key, 2},      {ApiVersionsRequest::kApi.key, 0},
+      {CreatePartitionsRequest::kApi.key, 3},  {CreateTopicsRequest::kApi.key, 7},
+      {DeleteGroupsRequest::kApi.key, 2},      {DeleteRecordsRequest::kApi.key, 2},
+      {DeleteTopicsRequest::kApi.key, 5},      {DescribeConfigsRequest::kApi.key, 4},
+      {DescribeGroupsRequest::kApi.key, 5},    {FetchRequest::kApi.key, 12},
+      {FindCoordinatorRequest::kApi.key, 3},   {HeartbeatRequest::kApi.key, 4},
+      {InitProducerIdRequest::kApi.key, 4},    {JoinGroupRequest::kApi.key, 7},
+      {LeaveGroupRequest::kApi.key, 4},        {ListGroupsRequest::kApi.key, 4},
+      {ListOffsetsRequest::kApi.key, 7},       {MetadataRequest::kApi.key, 11},
+      {OffsetCommitRequest::kApi.key, 8},      {OffsetFetchRequest::kApi.key, 7},
+      {ProduceRequest::kApi.key, 9},           {SaslAuthenticateRequest::kApi.key, 2},
+      {SaslHandshakeRequest::kApi.key, 1},     {SyncGroupRequest::kApi.key, 5},
+      {DescribeProducersRequest::kApi.key, 0}, {DescribeTransactionsRequest::kApi.key, 0},
+      {ListTransactionsRequest::kApi.key, 0},  {WriteTxnMarkersRequest::kApi.key, 1},
   };
   return kVersions.at(api.key);
 }

@@ -1,4 +1,5 @@
 #include "app/cli/cluster/topic_commands.h"
+#include "app/cli/cluster/transaction.h"
 #include "app/cli/parser/families.h"
 
 namespace app {
@@ -56,6 +57,26 @@ void add_group_commands(Command& root) {
   }
 }
 
+void add_transaction_commands(Command& root) {
+  auto& arguments = root.keep<TransactionArguments>();
+  Command& transaction =
+      root.command("transaction", "Show and abort Kafka producers' transactions", "transaction list");
+  transaction
+      .command("list", "List open transactions, the oldest first", "transaction list --topic carts",
+               [&] { return transaction_list_command(arguments); })
+      .option("--topic", &arguments.topic, "Only those that include this topic");
+  Command& abort =
+      transaction.command("abort", "Abort an open transaction, and fence its producer", "transaction abort billing-0",
+                          [&] { return transaction_abort_command(arguments); });
+  abort.option("ID", &arguments.id, "Its transactional id");
+  abort.option("--producer-id", &arguments.producer_id, "For a hanging transaction, which has no id").range(0);
+  abort.option("--yes", &arguments.yes, "Do not ask");
+  for (Command& each : transaction.commands) {
+    each.server_option(arguments.server);
+    each.json_flag(arguments.json);
+  }
+}
+
 }  // namespace
 
 void add_topic_commands(Command& root) {
@@ -102,6 +123,7 @@ void add_topic_commands(Command& root) {
     each.json_flag(arguments.json);
   }
   add_group_commands(root);
+  add_transaction_commands(root);
 }
 
 }  // namespace app
