@@ -76,7 +76,7 @@ TEST(JavaClient, MissesNothingInItsFetchSessionsWhenLeadersChange) {
       must(producer->send_and_wait(producer->topic("carts"), {.key = value, .value = value}, base::Seconds(60)));
     }
     std::multiset<std::string> read;
-    eventually(
+    std::ignore = eventually(
         [&] {
           const std::string output = must(base::read_file(folder.path() / "read"));
           read.clear();
