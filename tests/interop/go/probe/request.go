@@ -59,6 +59,8 @@ func fill(target reflect.Value, source any) {
 		}
 	case target.CanInt():
 		target.SetInt(Must(source.(json.Number).Int64()))
+	case target.CanFloat():
+		target.SetFloat(Must(source.(json.Number).Float64()))
 	default:
 		target.Set(reflect.ValueOf(source))
 	}
