@@ -6,7 +6,7 @@
 #include "app/api/topics/groups.h"
 #include "app/api/topics/read_topic.h"
 #include "app/api/topics/topics.h"
-#include "app/api/topics/transactions.h"
+#include "app/api/transactions.h"
 #include "app/http/request_keys.h"
 #include "app/pipeline/point_in_time.h"
 #include "base/text/text.h"

@@ -1,7 +1,6 @@
 #include "stream/native/transaction_admin.h"
 
 #include "base/text/command_text.h"
-#include "broker/internal_topics.h"
 #include "broker/protocol/transaction_messages.h"
 #include "stream/native/retry.h"
 
@@ -10,6 +9,8 @@ namespace {
 
 using TransactionState = OpenTransaction::State;
 
+/// The leaders of its partitions coordinate the transactions.
+constexpr std::string_view kCoordinatorsTopic = "__transaction_state";
 /// For each broker, so that one which is silent leaves time for the others.
 constexpr base::Seconds kSurveyTimeout{2};
 constexpr base::Seconds kAbortTimeout{15};
@@ -39,7 +40,7 @@ Answer<PartitionLeaders> find_leaders(Engine& engine, const std::optional<std::s
 }
 
 PartitionLeaders coordinators_among(PartitionLeaders leaders) {
-  std::erase_if(leaders, [](const auto& entry) { return entry.first.topic != broker::kTransactionsTopic; });
+  std::erase_if(leaders, [](const auto& entry) { return entry.first.topic != kCoordinatorsTopic; });
   return leaders;
 }
 
@@ -163,7 +164,7 @@ base::Result<TransactionAdmin::Listing> TransactionAdmin::list() const {
   if (!writes.empty()) {
     // Ids that move to another broker in the meantime can be missed at both.
     survey.has_all_coordinators &=
-        find_leaders(*engine_, broker::kTransactionsTopic, {base::now() + kSurveyTimeout}) == coordinators;
+        find_leaders(*engine_, kCoordinatorsTopic, {base::now() + kSurveyTimeout}) == coordinators;
     PartitionLeaders doubtful;
     for (const auto& [key, write] : writes) doubtful.insert(leaders.extract(key.second));
     const TransactionState state =

@@ -1,4 +1,4 @@
-#include "app/api/topics/transactions.h"
+#include "app/api/transactions.h"
 
 #include <array>
 
