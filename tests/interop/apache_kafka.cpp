@@ -37,6 +37,8 @@ ApacheKafka::ApacheKafka(const stream::Settings& settings)
       {"offsets.topic.num.partitions", "1"},
       {"transaction.state.log.replication.factor", "1"},
       {"transaction.state.log.min.isr", "1"},
+      {"transaction.state.log.num.partitions", "1"},
+      {"transaction.abort.timed.out.transaction.cleanup.interval.ms", "200"},
       {"group.initial.rebalance.delay.ms", "0"},
       {"log.cleaner.dedupe.buffer.size", "4194304"},
   });

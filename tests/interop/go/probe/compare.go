@@ -36,7 +36,7 @@ func sharedVersions(kafka, waltide string) map[int16][2]int16 {
 
 func play(address string, versions map[int16]int16, round int, script string) tree {
 	suffix := fmt.Sprintf("-round%02d", round)
-	s := session{address: address, versions: versions, variables: map[string]string{"": suffix}, replies: tree{}}
+	s := session{address: address, versions: maps.Clone(versions), variables: map[string]string{"": suffix}, replies: tree{}}
 	exchange(address, s.request("CreateTopics", `{Topics: [{Topic: "barrier", NumPartitions: 1, ReplicationFactor: 1}]}`))
 	for line := range strings.Lines(script) {
 		if line = strings.TrimSpace(line); line != "" {

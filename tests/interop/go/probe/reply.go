@@ -18,12 +18,14 @@ import (
 type tree map[string]any
 
 var (
-	naming = []string{"Topic", "Partition", "Name", "Group", "ResourceName", "ApiKey", "MemberID", "NodeID", "ReplicaID"}
+	naming = []string{"Topic", "Partition", "Name", "Group", "ResourceName", "ApiKey", "MemberID", "NodeID", "ReplicaID",
+		"TransactionalID"}
 	// Wording, and tagged fields, which are optional.
 	ignored = []string{"Version", "UnknownTags", "ErrorMessage", "Documentation", "SupportedFeatures",
 		"FinalizedFeaturesEpoch", "FinalizedFeatures", "CurrentLeader", "ConfigErrorCode"}
 	// These differ between any two clusters, so it counts only whether they have a value.
-	arbitrary = []string{"Port", "ClusterID", "TopicID", "ProducerID", "Dir", "LogAppendTime"}
+	arbitrary = []string{"Port", "ClusterID", "TopicID", "ProducerID", "Dir", "LogAppendTime", "StartTimestamp",
+		"LastTimestamp"}
 )
 
 func treeOf(value reflect.Value) any {
@@ -61,6 +63,9 @@ func treeOf(value reflect.Value) any {
 func fieldsOf(value reflect.Value) tree {
 	fields := tree{}
 	for field, content := range value.Fields() {
+		if numbers, ok := content.Interface().([]int32); ok && field.Name == "Partitions" {
+			slices.Sort(numbers)
+		}
 		if field.Name == "RecordBatches" {
 			fields[field.Name] = batchesOf(content.Bytes())
 		} else if !slices.Contains(ignored, field.Name) {
@@ -80,7 +85,18 @@ func batchesOf(bytes []byte) tree {
 		}
 		var batch kmsg.RecordBatch
 		Check(batch.ReadFrom(bytes[:size]))
-		const codecBits, appendTimeBit = 7, 8
+		const codecBits, appendTimeBit, transactionalBit, controlBit = 7, 8, 16, 32
+		if batch.Attributes&transactionalBit != 0 {
+			batch.CRC = 0 // It covers the producer's id.
+		}
+		if batch.Attributes&controlBit != 0 {
+			// Waltide's markers go on after Kafka's version and coordinator epoch.
+			const kafkasFields = 6
+			var marker kmsg.Record
+			Check(marker.ReadFrom(batch.Records))
+			batch.Records = slices.Concat(marker.Key, marker.Value[:kafkasFields])
+			batch.Length, batch.FirstTimestamp, batch.MaxTimestamp = 0, 0, 0
+		}
 		if batch.Attributes&codecBits > 1 || batch.Attributes&appendTimeBit != 0 {
 			// It holds the output of the broker's own compressor, or its clock.
 			batch = kmsg.RecordBatch{FirstOffset: batch.FirstOffset, Attributes: batch.Attributes, NumRecords: batch.NumRecords}

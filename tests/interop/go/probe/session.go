@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -90,6 +92,18 @@ func (s *session) ask(request kmsg.Request) tree {
 	return reply
 }
 
+// retry asks until the transaction coordinator has loaded its state and ended the last transaction, as clients do.
+func (s *session) retry(request kmsg.Request) tree {
+	const loading, notCoordinator, concurrentTransactions = "14", "16", "51"
+	for deadline := time.Now().Add(sessionTimeout); ; time.Sleep(5 * time.Millisecond) {
+		reply := exchange(s.address, request)
+		passing := slices.Contains([]string{loading, notCoordinator, concurrentTransactions}, reply.at("ErrorCode"))
+		if !passing || time.Now().After(deadline) {
+			return reply
+		}
+	}
+}
+
 func (s *session) record(label string, reply tree) {
 	if s.replies[label] != nil {
 		panic(label + " is used twice")
@@ -130,6 +144,15 @@ func (s *session) run(line string) {
 		s.settle()
 	case "let":
 		s.variables[words[0]] = s.last.at(words[2])
+	case "set":
+		_, s.variables[words[0]], _ = strings.Cut(rest, " = ")
+	case "versions":
+		key := s.request(words[0], "{}").Key()
+		lowest, highest := int16(Must(strconv.Atoi(words[1]))), int16(Must(strconv.Atoi(words[2])))
+		s.versions[key] = min(max(s.versions[key], lowest), highest)
+	case "retry":
+		label, fields, _ := strings.Cut(rest, ": ")
+		s.record(label, s.retry(s.request(words[0], fields)))
 	case "until":
 		s.until(words[0], words[1], words[2], words[3])
 	case "since":
