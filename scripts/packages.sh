@@ -10,7 +10,8 @@
   PACKAGING_PACKAGES=(dpkg-dev file)
   DEMO_PACKAGES=(postgresql)
   TEST_PACKAGES=(postgresql pgbouncer locales mariadb-server kcat libgtest-dev libgmock-dev libbenchmark-dev openssl python3-venv python3-jsonschema
-    python3-aiosmtpd libcpp-httplib-dev libbrotli-dev prometheus chromium curl zsh fish fonts-dejavu-core "${PACKAGING_PACKAGES[@]}")
+    python3-aiosmtpd python3-confluent-kafka libcpp-httplib-dev libbrotli-dev prometheus chromium curl zsh fish fonts-dejavu-core
+    "${PACKAGING_PACKAGES[@]}")
   BENCH_PACKAGES=(pgcopydb)
   SANITIZER_PACKAGES=(clang-22 libclang-rt-22-dev llvm-22)
   LINT_PACKAGES=(git clang-format-19 clang-tidy-22 shellcheck mypy)
