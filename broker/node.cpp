@@ -178,6 +178,7 @@ class Node::Parts {
                          .maintenance_interval = options_.maintenance_interval,
                          .restored_member_grace = options_.restored_member_grace,
                          .offsets_retention = options_.offsets_retention,
+                         .consumer_timing = options_.consumer_timing,
                          .transactions = options_.transactions};
     if (cluster) {
       place_in_cluster(*cluster, member);

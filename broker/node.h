@@ -11,6 +11,7 @@
 #include "base/net/address.h"
 #include "base/result.h"
 #include "base/text/json.h"
+#include "broker/groups/consumer/timing.h"
 #include "broker/server/security.h"
 #include "broker/transactions/figures.h"
 #include "broker/transactions/options.h"
@@ -67,6 +68,7 @@ struct NodeOptions {
   base::Millis restored_member_grace{500};
   /// How long the offsets of an empty group outlast its last activity.
   base::Millis offsets_retention = std::chrono::days(7);
+  ConsumerGroupTiming consumer_timing;
   TransactionOptions transactions;
   /// The logs reach the file system through this. It must outlive the node. Null for direct access.
   base::Disk* disk = nullptr;

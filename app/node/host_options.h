@@ -20,6 +20,8 @@ struct HostOptions {
   std::string log_format = "text";
   std::string auto_create_topics = "false";
   std::string default_partitions = "1";
+  std::string group_session_timeout = "45s";
+  std::string group_heartbeat_interval = "5s";
 
   std::string node_id = "1";
   std::string roles = "broker,controller,worker";

@@ -24,6 +24,9 @@ constexpr NodeFlag kFlags[] = {
     {"node-id", &HostOptions::node_id, kBoth, "This node's number, which no other node of the cluster has"},
     {"auto-create-topics", &HostOptions::auto_create_topics, kBoth, "true creates a topic when a client first uses it"},
     {"default-partitions", &HostOptions::default_partitions, kBoth, "For a topic that is created without a number"},
+    {"group-session-timeout", &HostOptions::group_session_timeout, kBoth,
+     "How long a consumer with group.protocol=consumer may be silent"},
+    {"group-heartbeat-interval", &HostOptions::group_heartbeat_interval, kBoth, "How often it reports"},
     {"roles", &HostOptions::roles, kServe, "Any of broker, controller and worker"},
     {"cluster-listen", &HostOptions::cluster_listen, kBoth, "HOST:PORT for other nodes"},
     {"cluster-advertise", &HostOptions::cluster_advertise, kBoth, "HOST:PORT that other nodes are told to use"},
@@ -52,6 +55,20 @@ Result<std::optional<base::Address>> optional_address(std::string_view flag, con
   if (text.empty()) return std::nullopt;
   WT_ASSIGN(base::Address address, parse_address_flag(flag, text));
   return address;
+}
+
+Result<broker::ConsumerGroupTiming> consumer_timing_of(const HostOptions& options) {
+  const base::Millis session = base::parse_duration(options.group_session_timeout).value_or(base::Millis());
+  if (session < base::Millis(100) || session > std::chrono::minutes(30)) {
+    return base::bad_usage("--group-session-timeout: '{}' is no time from 100ms to 30m", options.group_session_timeout);
+  }
+  const base::Millis interval = base::parse_duration(options.group_heartbeat_interval).value_or(base::Millis());
+  if (interval < base::Millis(10) || interval > session / 2) {
+    return base::bad_usage("--group-heartbeat-interval: '{}' is no time from 10ms to half of the session timeout",
+                           options.group_heartbeat_interval)
+        .fix("give a shorter one, or raise --group-session-timeout");
+  }
+  return broker::ConsumerGroupTiming{session, interval};
 }
 
 Result<int32_t> parse_node_id(std::string_view flag, std::string_view text) {
@@ -179,6 +196,7 @@ Result<broker::NodeOptions> node_options_of(const HostOptions& options) {
     return base::bad_usage("--default-partitions: '{}' is no number from 1 to {}", options.default_partitions,
                            controller::kMaxPartitionsPerTopic);
   }
+  WT_ASSIGN(node.consumer_timing, consumer_timing_of(options));
   node.limits.connections = base::parse_number<size_t>(options.max_connections).value_or(0);
   if (node.limits.connections == 0) {
     return base::bad_usage("--max-connections: '{}' is no number from 1 up", options.max_connections);

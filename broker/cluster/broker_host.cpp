@@ -47,6 +47,7 @@ BrokerHost::BrokerHost(const MemberOptions& options, base::Scheduler& scheduler,
                    if (!replicas_) return;
                    replicas_->follow_all();
                    fetch_sessions_.wake_all();
+                   groups_->note_topics_changed();
                    refresh_coordinators();
                  },
              .updated = [this] { updated(); },
@@ -119,6 +120,7 @@ void BrokerHost::follow(std::span<const controller::Record> records) {
   };
   if (std::ranges::any_of(records, changes_rights)) fetch_sessions_.wake_all();
   for (const controller::Record& record : records) {
+    if (TopicCatalog::is_changed_by(record)) groups_->note_topics_changed();
     if (const auto* changed = std::get_if<controller::BrokerChanged>(&record)) {
       if (changed->status.state == BrokerState::kLive) replicator_->broker_changed(changed->id);
     }
@@ -183,9 +185,9 @@ void BrokerHost::open(int64_t broker_epoch) {
   replicator_.emplace(scheduler_, *replicas_, link_, messenger_, broker_epoch, options_.scrub_interval);
   replicas_->open(std::move(found_));
   // In a cluster the members of a group outlive their coordinator, and take a while to find the next.
-  const base::Millis grace =
-      messenger_.clustered() ? base::Millis(GroupCoordinator::kMaxSessionTimeoutMs) : options_.restored_member_grace;
-  groups_.emplace(GroupOptions{grace, options_.offsets_retention, random_()}, scheduler_, *replicas_, metadata);
+  const base::Millis grace = messenger_.clustered() ? Group::kMaxSessionTimeout : options_.restored_member_grace;
+  groups_.emplace(GroupOptions{grace, options_.offsets_retention, random_(), options_.consumer_timing}, scheduler_,
+                  *replicas_, metadata);
   transaction_host_.emplace(scheduler_, metadata, *replicas_, std::bind_front(&BrokerHost::send, this));
   transactions_.emplace(options_.transactions, *transaction_host_, *replicator_, producer_ids_);
   participant_.emplace(*transaction_host_, *groups_, random_());

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/net/address.h"
+#include "broker/groups/consumer/timing.h"
 #include "broker/ids.h"
 #include "broker/transactions/options.h"
 #include "controller/messages.h"
@@ -28,6 +29,7 @@ struct MemberOptions {
   base::Millis maintenance_interval{5000};
   base::Millis restored_member_grace{500};
   base::Millis offsets_retention = std::chrono::days(7);
+  ConsumerGroupTiming consumer_timing;
   TransactionOptions transactions;
   base::Millis scrub_interval = std::chrono::hours(6);
   int64_t entries_per_snapshot = 256;

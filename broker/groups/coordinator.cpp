@@ -33,15 +33,14 @@ base::Result<> GroupCoordinator::refresh(int32_t index) {
   Partition* partition = replicas_.find(kOffsetsTopic, index);
   // Until the high watermark is current, records beyond it may be ones that the previous leader acknowledged.
   if (partition == nullptr || !partition->has_current_watermark()) return {};
-  std::set<std::string> ids;
+  std::map<std::string, StoredMembership> memberships;
   const auto replay = [&](GroupRecord record, const RecordOrigin& origin) {
     if (record.partition) return replay_offset(record, origin);
-    ids.insert(record.group);
     Entry& entry = groups_[record.group];
     entry.active_at_ms = origin.written_at_ms;
-    entry.group =
-        record.membership ? Group(*record.membership, scheduler_.now(), options_.restored_member_grace) : Group();
-    if (!record.membership && entry.offsets.empty()) groups_.erase(record.group);
+    StoredMembership& stored = memberships[record.group];
+    stored.apply(std::move(record.membership));
+    if (std::holds_alternative<std::monostate>(stored.group) && entry.offsets.empty()) groups_.erase(record.group);
   };
   base::Result<> read = read_group_records(*partition, replay, [&](const Marker& marker, Offset at) {
     pending_offsets_[index].end(marker, at);
@@ -50,15 +49,22 @@ base::Result<> GroupCoordinator::refresh(int32_t index) {
   if (!read) {
     unload(index);
     partition->suspect(read.error());
-    if (scheduler_.now() >= next_warning_) {
-      next_warning_ = scheduler_.now() + kComplaintInterval;
-      base::log_error("Cannot load groups: {}", read.error().text());
-    }
+    if (may_complain()) base::log_error("Cannot load groups: {}", read.error().text());
     return read;
   }
   loaded_in_[index] = partition->leader_epoch();
-  for (const std::string& id : ids) drive(id, [](Group&, base::Instant) {});
+  for (const auto& entry : memberships) {
+    drive(entry.first, [&](Membership& group, base::Instant now) {
+      group = Membership(entry.second, consumer_context_, now, options_.restored_member_grace);
+    });
+  }
   return {};
+}
+
+bool GroupCoordinator::may_complain() {
+  if (scheduler_.now() < next_warning_) return false;
+  next_warning_ = scheduler_.now() + kComplaintInterval;
+  return true;
 }
 
 void GroupCoordinator::unload(int32_t index) {
@@ -94,45 +100,58 @@ void GroupCoordinator::join(const JoinGroupRequest& request, JoiningClient clien
   const auto refuse = [&](ErrorCode error) { reply({.error = error, .member_id = request.member_id}); };
   if (request.group_id.empty()) return refuse(kInvalidGroupId);
   if (const ErrorCode error = check(request.group_id); error != kNone) return refuse(error);
-  if (request.session_timeout_ms < kMinSessionTimeoutMs || request.session_timeout_ms > kMaxSessionTimeoutMs) {
+  if (request.session_timeout_ms < kMinSessionTimeoutMs ||
+      request.session_timeout_ms > Group::kMaxSessionTimeout.count()) {
     return refuse(kInvalidSessionTimeout);
   }
   if (request.member_id.empty()) {
     groups_[request.group_id].active_at_ms = scheduler_.unix_ms();
     client.fresh_member_id =
         fmt::format("{}-{}", base::abbreviate(request.instance_id.value_or(client.client_id), kMaxMemberIdPrefixBytes),
-                    Uuid::random(random_).text());
+                    new_member_id());
   }
-  const auto join = [&](Group& group, base::Instant now) { group.join(request, client, std::move(reply), now); };
+  const auto join = [&](Membership& group, base::Instant now) { group.join(request, client, std::move(reply), now); };
   if (!drive(request.group_id, join)) refuse(kUnknownMemberId);
 }
 
 void GroupCoordinator::sync(const SyncGroupRequest& request, Group::SyncReply reply) {
   if (request.group_id.empty()) return reply({.error = kInvalidGroupId});
   if (const ErrorCode error = check(request.group_id); error != kNone) return reply({.error = error});
-  const auto sync = [&](Group& group, base::Instant now) { group.sync(request, std::move(reply), now); };
+  const auto sync = [&](Membership& group, base::Instant now) { group.sync(request, std::move(reply), now); };
   if (!drive(request.group_id, sync)) reply({.error = kUnknownMemberId});
 }
 
 ErrorCode GroupCoordinator::heartbeat(const HeartbeatRequest& request) {
   if (request.group_id.empty()) return kInvalidGroupId;
   if (const ErrorCode error = check(request.group_id); error != kNone) return error;
-  // A heartbeat only postpones a deadline, so it has no effects to carry out.
   const auto found = groups_.find(request.group_id);
-  return found == groups_.end() ? kUnknownMemberId : found->second.group.heartbeat(request.claim, scheduler_.now());
+  if (found == groups_.end()) return kUnknownMemberId;
+  const ErrorCode outcome = found->second.group.heartbeat(request.claim, scheduler_.now());
+  // In a classic group a heartbeat only postpones a deadline, so it has no effects to carry out.
+  if (found->second.group.consumer_group() != nullptr) drive(request.group_id, [](Membership&, base::Instant) {});
+  return outcome;
 }
 
 ErrorCode GroupCoordinator::leave(const std::string& group_id, const LeaveGroupRequest::Member& member) {
   ErrorCode outcome = kUnknownMemberId;
-  drive(group_id, [&](Group& group, base::Instant now) { outcome = group.leave(member.id, member.instance_id, now); });
+  drive(group_id,
+        [&](Membership& group, base::Instant now) { outcome = group.leave(member.id, member.instance_id, now); });
   return outcome;
+}
+
+ErrorCode GroupCoordinator::check_commit(const std::string& group_id, const MemberClaim& claim,
+                                         const Offsets& offsets) {
+  Partitions partitions;
+  for (const auto& [partition, offset] : offsets) partitions.push_back({offset.topic_id, partition.partition});
+  ErrorCode allowed = claim.generation < 0 ? kNone : kGroupIdNotFound;
+  drive(group_id, [&](Membership& group, base::Instant now) { allowed = group.check_commit(claim, partitions, now); });
+  return allowed;
 }
 
 void GroupCoordinator::commit(const std::string& group_id, const MemberClaim& claim, const Offsets& offsets,
                               const Done& done) {
   if (const ErrorCode error = check(group_id); error != kNone) return done(error);
-  ErrorCode allowed = claim.generation < 0 ? kNone : kIllegalGeneration;
-  drive(group_id, [&](Group& group, base::Instant now) { allowed = group.check_commit(claim, now); });
+  const ErrorCode allowed = check_commit(group_id, claim, offsets);
   if (allowed != kNone || offsets.empty()) return done(allowed);
   std::vector<GroupRecord> records;
   for (const auto& [partition, offset] : offsets) records.push_back({group_id, partition, {}, offset});
@@ -144,8 +163,7 @@ void GroupCoordinator::commit_in_transaction(const std::string& group_id, const 
   if (const ErrorCode error = check(group_id); error != kNone) return done(error);
   // A producer that does not say whose offsets they are is fenced by its transactional id alone.
   if (claim.generation >= 0 || !claim.member_id.empty()) {
-    ErrorCode allowed = claim.generation < 0 ? kNone : kIllegalGeneration;
-    drive(group_id, [&](Group& group, base::Instant now) { allowed = group.check_commit(claim, now); });
+    const ErrorCode allowed = as_classic_error(check_commit(group_id, claim, offsets));
     // The member is of this generation, and whoever gets its partitions waits for the pending offsets.
     if (allowed != kNone && allowed != kRebalanceInProgress) return done(allowed);
   }
@@ -186,8 +204,8 @@ void GroupCoordinator::remove_offsets(const std::string& group_id, const std::ve
   if (const ErrorCode error = check(group_id); error != kNone) return done(error);
   const auto found = groups_.find(group_id);
   if (found == groups_.end()) return done(kGroupIdNotFound);
-  const Group& group = found->second.group;
-  if (group.state() != GroupState::kEmpty && group.protocol_type() != "consumer") return done(kNonEmptyGroup);
+  const Membership& group = found->second.group;
+  if (!group.is_empty() && group.protocol_type() != kConsumerProtocolType) return done(kNonEmptyGroup);
   if (partitions.empty()) return done(kNone);
   std::vector<GroupRecord> tombstones;
   tombstones.reserve(partitions.size());
@@ -204,29 +222,33 @@ DescribeGroupsResponse::Group GroupCoordinator::describe(const std::string& grou
   return description;
 }
 
-std::vector<ListGroupsResponse::Group> GroupCoordinator::list() const {
+std::vector<ListGroupsResponse::Group> GroupCoordinator::list(bool as_classic) const {
   std::vector<ListGroupsResponse::Group> listed;
   listed.reserve(groups_.size());
   for (const auto& [id, entry] : groups_) {
-    listed.push_back({id, entry.group.protocol_type(), std::string(name_of(entry.group.state()))});
+    const ConsumerGroup* consumers = entry.group.consumer_group();
+    const std::string_view state =
+        consumers == nullptr || as_classic ? name_of(entry.group.classic_state()) : consumers->state();
+    listed.push_back({id, std::string(entry.group.protocol_type()), std::string(state),
+                      consumers == nullptr ? "classic" : "consumer"});
   }
   return listed;
 }
 
 void GroupCoordinator::remove(const std::string& group_id, const Done& done) {
   if (const ErrorCode error = check(group_id); error != kNone) return done(error);
-  if (!drive(group_id, [](Group& group, base::Instant now) { group.drop_unheard(now); })) return done(kGroupIdNotFound);
+  if (!drive(group_id, [](Membership& group, base::Instant now) { group.drop_unheard(now); }))
+    return done(kGroupIdNotFound);
   const Entry& entry = groups_.at(group_id);
-  if (entry.group.state() != GroupState::kEmpty) return done(kNonEmptyGroup);
+  if (!entry.group.is_empty()) return done(kNonEmptyGroup);
   std::vector<GroupRecord> tombstones;
   for (const auto& [partition, offset] : entry.offsets) tombstones.push_back({group_id, partition});
   tombstones.push_back({group_id});
   write(std::move(tombstones), [this, group_id, done](ErrorCode outcome) {
     // A member or a commit that came meanwhile follows the tombstones in the log, and so outlives them.
     const auto found = groups_.find(group_id);
-    if (outcome == kNone && found != groups_.end() && found->second.offsets.empty() &&
-        found->second.group.state() == GroupState::kEmpty) {
-      groups_.erase(found);
+    if (outcome == kNone && found != groups_.end() && found->second.offsets.empty() && found->second.group.is_empty()) {
+      groups_.extract(found).mapped().group.abandon();
     }
     done(outcome);
   });
@@ -235,11 +257,12 @@ void GroupCoordinator::remove(const std::string& group_id, const Done& done) {
 void GroupCoordinator::maintain() {
   const auto ignore = [](ErrorCode) {};  // The next round tries again.
   std::ignore = refresh();               // It has logged why.
+  consumer_context_.topics.trim();
   std::vector<std::string> expired;
   for (const auto& [id, entry] : groups_) {
+    drive(id, [](Membership& group, base::Instant /*now*/) { group.retry_save(); });
     const base::Millis idle(scheduler_.unix_ms() - entry.active_at_ms);
-    if (entry.group.state() == GroupState::kEmpty &&
-        idle >= (entry.offsets.empty() ? kBareGroupRetention : options_.offsets_retention) &&
+    if (entry.group.is_empty() && idle >= (entry.offsets.empty() ? kBareGroupRetention : options_.offsets_retention) &&
         unstable_partitions_of(id).empty()) {
       expired.push_back(id);
     }
@@ -253,17 +276,19 @@ void GroupCoordinator::maintain() {
   for (const std::string& id : expired) remove(id, ignore);
 }
 
-bool GroupCoordinator::drive(const std::string& id, const std::function<void(Group&, base::Instant)>& input) {
+bool GroupCoordinator::drive(const std::string& id, const std::function<void(Membership&, base::Instant)>& input) {
   const auto found = groups_.find(id);
   if (found == groups_.end()) return false;
   Entry& entry = found->second;
   input(entry.group, scheduler_.now());
 
-  if (std::optional<StoredGroup> stored = entry.group.take_unsaved()) {
+  if (std::optional<Membership::Save> save = entry.group.take_unsaved()) {
     entry.active_at_ms = scheduler_.unix_ms();
-    const int32_t generation = stored->generation;
-    write({{id, {}, std::move(stored)}}, [this, id, generation](ErrorCode outcome) {
-      drive(id, [&](Group& group, base::Instant now) { group.saved(generation, outcome, now); });
+    std::vector<GroupRecord> records;
+    records.reserve(save->records.size());
+    for (MembershipRecord& record : save->records) records.push_back({id, {}, std::move(record)});
+    write(std::move(records), [this, id, number = save->number](ErrorCode outcome) {
+      drive(id, [&](Membership& group, base::Instant now) { group.saved(number, outcome, now); });
     });
   }
   const std::optional<base::Instant> deadline = entry.group.next_deadline();
@@ -271,7 +296,7 @@ bool GroupCoordinator::drive(const std::string& id, const std::function<void(Gro
     entry.timer_deadline = *deadline;
     entry.timer = scheduler_.at(*deadline, [this, id] {
       const auto fired = std::move(groups_.at(id).timer);
-      drive(id, [](Group& group, base::Instant now) { group.tick(now); });
+      drive(id, [](Membership& group, base::Instant now) { group.tick(now); });
     });
   }
   return true;

@@ -37,6 +37,7 @@ Group::Group(const StoredGroup& stored, base::Instant now, base::Millis grace)
   for (const StoredMember& member : stored.members) {
     members_[member.id] = {member, now + base::Millis(member.session_timeout_ms), true};
   }
+  if (!members_.empty() && leader_.empty()) rebalance(now);
 }
 
 void Group::sync(const SyncGroupRequest& request, SyncReply reply, base::Instant now) {
@@ -90,8 +91,8 @@ void Group::drop_unheard(base::Instant now) {
   if (now >= grace_deadline_) remove_if([](const Member& member) { return member.unheard; }, now);
 }
 
-void Group::abandon() {
-  for (auto& [id, member] : members_) member.fail_pending(kNotCoordinator);
+void Group::abandon(ErrorCode error) {
+  for (auto& [id, member] : members_) member.fail_pending(error);
 }
 
 void Group::tick(base::Instant now) {
@@ -116,6 +117,10 @@ std::optional<base::Instant> Group::next_deadline() const {
 
 std::optional<StoredGroup> Group::take_unsaved() {
   if (!std::exchange(unsaved_, false)) return std::nullopt;
+  return stored();
+}
+
+StoredGroup Group::stored() const {
   StoredGroup stored{generation_, protocol_type_, protocol_, leader_};
   for (const auto& [id, member] : members_) stored.members.push_back(member);
   return stored;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "broker/groups/stored_group.h"
 #include "broker/protocol/group_messages.h"
+#include "controller/metadata/access.h"
 
 namespace broker {
 
@@ -30,6 +31,7 @@ struct JoiningClient {
   std::string fresh_member_id;  ///< The member id to give it, if it has none.
   /// The client can be given its id and asked to join again (KIP-394), so a lost reply leaves no orphaned member.
   bool learns_id_first = false;
+  std::optional<controller::Caller> caller;  ///< Nothing while authentication is off.
 };
 
 /// The membership of one group under Kafka's classic protocol, with no I/O or clock. Each reply is called exactly
@@ -40,10 +42,12 @@ class Group {
   using SyncReply = std::function<void(const SyncGroupResponse&)>;
 
   static constexpr size_t kMaxMembers = 10'000;
+  static constexpr size_t kMaxProtocols = 64;
+  static constexpr base::Millis kMaxSessionTimeout = std::chrono::minutes(30);
 
   Group() = default;
   /// Restores a saved group. Its members may have died with the broker, so the group stops waiting for those that it
-  /// has not heard from within `grace`.
+  /// has not heard from within `grace`. One without a leader was a consumer group, and rebalances to get one.
   Group(const StoredGroup& stored, base::Instant now, base::Millis grace);
 
   void join(const JoinGroupRequest& request, const JoiningClient& client, JoinReply reply, base::Instant now);
@@ -55,8 +59,8 @@ class Group {
   /// Removes the restored members that were not heard from within the grace period.
   void drop_unheard(base::Instant now);
 
-  /// Answers every waiting request with an error that makes its client look for the new coordinator.
-  void abandon();
+  /// Answers every waiting request with `error`.
+  void abandon(ErrorCode error = ErrorCode::kNotCoordinator);
 
   /// Call at next_deadline().
   void tick(base::Instant now);
@@ -66,6 +70,7 @@ class Group {
   std::optional<StoredGroup> take_unsaved();
   void saved(int32_t generation, ErrorCode outcome, base::Instant now);
 
+  [[nodiscard]] StoredGroup stored() const;
   [[nodiscard]] GroupState state() const { return state_; }
   [[nodiscard]] const std::string& protocol_type() const { return protocol_type_; }
   [[nodiscard]] DescribeGroupsResponse::Group describe() const;

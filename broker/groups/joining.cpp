@@ -9,8 +9,6 @@ namespace {
 using enum ErrorCode;
 using enum GroupState;
 
-constexpr size_t kMaxProtocols = 64;
-
 /// The topics that a consumer's metadata begins with. The rest, such as what it owns now, differs after any restart.
 std::set<std::string_view> subscription_of(const GroupProtocol& protocol) {
   base::ByteReader in(protocol.metadata.bytes);

@@ -8,6 +8,8 @@ namespace broker {
 namespace {
 
 constexpr uint8_t kVersion = 1;
+/// Of the keys and values that only consumer groups have.
+constexpr uint8_t kConsumerVersion = 2;
 
 struct Key {
   std::string group;
@@ -15,16 +17,62 @@ struct Key {
   void fields(auto& io) { io(group, partition); }
 };
 
-base::Result<GroupRecord> decode(const Record& record) {
-  constexpr std::string_view kWhat = "a record of the offsets topic";
-  WT_ASSIGN(Key key, base::decode_stored<Key>(kVersion, record.key.value_or(""), kWhat));
-  GroupRecord decoded{std::move(key.group), std::move(key.partition)};
-  if (record.value && decoded.partition) {
-    WT_ASSIGN(decoded.offset, base::decode_stored<CommittedOffset>(kVersion, *record.value, kWhat));
+struct ConsumerKey {
+  std::string group;
+  MemberKey member;
+  void fields(auto& io) { io(group, member); }
+};
+
+bool is_of_consumers(std::string_view bytes) { return bytes.starts_with(static_cast<char>(kConsumerVersion)); }
+
+template <typename T>
+base::Result<T> decode_as(uint8_t version, std::string_view bytes) {
+  return base::decode_stored<T>(version, bytes, "a record of the offsets topic");
+}
+
+base::Result<GroupRecord> decode_of_consumer(const Record& record) {
+  WT_ASSIGN(ConsumerKey key, decode_as<ConsumerKey>(kConsumerVersion, *record.key));
+  GroupRecord decoded{std::move(key.group), {}, {key.member}};
+  if (record.value && key.member.part == MemberKey::Part::kProfile) {
+    WT_ASSIGN(decoded.membership.value, decode_as<MemberProfile>(kConsumerVersion, *record.value));
   } else if (record.value) {
-    WT_ASSIGN(decoded.membership, base::decode_stored<StoredGroup>(kVersion, *record.value, kWhat));
+    WT_ASSIGN(decoded.membership.value, decode_as<MemberOwnership>(kConsumerVersion, *record.value));
   }
   return decoded;
+}
+
+base::Result<GroupRecord> decode(const Record& record) {
+  if (is_of_consumers(record.key.value_or(""))) return decode_of_consumer(record);
+  WT_ASSIGN(Key key, decode_as<Key>(kVersion, record.key.value_or("")));
+  GroupRecord decoded{std::move(key.group), std::move(key.partition)};
+  if (!record.value) return decoded;
+  if (decoded.partition) {
+    WT_ASSIGN(decoded.offset, decode_as<CommittedOffset>(kVersion, *record.value));
+  } else if (is_of_consumers(*record.value)) {
+    WT_ASSIGN(decoded.membership.value, decode_as<StoredConsumerGroup>(kConsumerVersion, *record.value));
+  } else {
+    WT_ASSIGN(decoded.membership.value, decode_as<StoredGroup>(kVersion, *record.value));
+  }
+  return decoded;
+}
+
+std::string encode_key(const GroupRecord& record) {
+  const std::optional<MemberKey>& member = record.membership.member;
+  return member ? base::encode_stored(kConsumerVersion, ConsumerKey{record.group, *member})
+                : base::encode_stored(kVersion, Key{record.group, record.partition});
+}
+
+std::optional<std::string> encode_value(const GroupRecord& record) {
+  if (record.offset) return base::encode_stored(kVersion, *record.offset);
+  return std::visit(
+      []<typename Value>(const Value& value) -> std::optional<std::string> {
+        if constexpr (std::same_as<Value, std::monostate>) {
+          return std::nullopt;
+        } else {
+          return base::encode_stored(std::same_as<Value, StoredGroup> ? kVersion : kConsumerVersion, value);
+        }
+      },
+      record.membership.value);
 }
 
 }  // namespace
@@ -43,12 +91,7 @@ int32_t offsets_partition_of(std::string_view group) {
 std::expected<Placement, ErrorCode> append_group_records(Partition& partition, const std::vector<GroupRecord>& records,
                                                          int64_t now_ms, std::optional<ProducerEpoch> producer) {
   BatchBuilder batch;
-  for (const GroupRecord& record : records) {
-    std::optional<std::string> value;
-    if (record.membership) value = base::encode_stored(kVersion, *record.membership);
-    if (record.offset) value = base::encode_stored(kVersion, *record.offset);
-    batch.add(base::encode_stored(kVersion, Key{record.group, record.partition}), value, now_ms);
-  }
+  for (const GroupRecord& record : records) batch.add(encode_key(record), encode_value(record), now_ms);
   if (!partition.check_enough_replicas()) return std::unexpected(ErrorCode::kCoordinatorNotAvailable);
   BatchHeader header;
   if (producer) {

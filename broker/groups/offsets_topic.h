@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/groups/stored_group.h"
+#include "broker/groups/stored_membership.h"
 #include "broker/internal_topics.h"
 #include "broker/replication/replicas.h"
 #include "controller/metadata/proposal.h"
@@ -22,11 +22,11 @@ controller::NewTopic offsets_topic_definition();
 /// The partition that holds `group`, whose leader coordinates it.
 int32_t offsets_partition_of(std::string_view group);
 
-/// One record: a group's membership, or with `partition`, its offset there. With neither value it is a tombstone.
+/// One record of a group's membership, or with `partition`, of its offset there. Without a value it is a tombstone.
 struct GroupRecord {
   std::string group;
   std::optional<TopicPartition> partition;
-  std::optional<StoredGroup> membership;
+  MembershipRecord membership;
   std::optional<CommittedOffset> offset;
 };
 

@@ -56,7 +56,9 @@ std::span<const Api* const> served_apis() {
                                          &kDescribeClusterApi,
                                          &kDescribeProducersApi,
                                          &kDescribeTransactionsApi,
-                                         &kListTransactionsApi};
+                                         &kListTransactionsApi,
+                                         &kConsumerGroupHeartbeatApi,
+                                         &kConsumerGroupDescribeApi};
   return kApis;
 }
 

@@ -96,7 +96,7 @@ extern const Api kProduceApi, kFetchApi, kListOffsetsApi, kMetadataApi, kOffsetC
     kTxnOffsetCommitApi, kDescribeProducersApi, kDescribeTransactionsApi, kListTransactionsApi, kSaslHandshakeApi,
     kSaslAuthenticateApi, kCreateAclsApi, kDeleteAclsApi, kDescribeUserScramCredentialsApi,
     kAlterUserScramCredentialsApi;
-extern const Api kDescribeClientQuotasApi, kAlterClientQuotasApi;
+extern const Api kDescribeClientQuotasApi, kAlterClientQuotasApi, kConsumerGroupHeartbeatApi, kConsumerGroupDescribeApi;
 
 std::span<const Api* const> served_apis();
 

@@ -17,9 +17,9 @@ void handle(Services& services, const Call& call, ApiVersionsRequest& /*request*
     response.apis.push_back({api->spec.key, api->spec.min_version, api->spec.max_version});
   if (call.version < 4) return call.reply(WithoutFeatures{std::move(response)});
   // Level 2 tells a producer that its epoch rises with each transaction (KIP-890).
-  response.supported_features = {{"transaction.version", 1, 2}};
+  response.supported_features = {{"group.version", 1, 1}, {"transaction.version", 1, 2}};
   response.features_epoch = services.metadata.protocol();
-  if (services.metadata.is_upgraded()) response.finalized_features = {{"transaction.version", 2}};
+  if (services.metadata.is_upgraded()) response.finalized_features = {{"group.version", 1}, {"transaction.version", 2}};
   call.reply(response);
 }
 

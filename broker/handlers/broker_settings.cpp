@@ -63,7 +63,7 @@ std::vector<Config> describe_broker(const Services& services) {
   fixed("default.replication.factor", kInt, replicas);
   fixed("delete.topic.enable", kBoolean, true);
   fixed("group.initial.rebalance.delay.ms", kInt, 0);
-  fixed("group.max.session.timeout.ms", kInt, GroupCoordinator::kMaxSessionTimeoutMs);
+  fixed("group.max.session.timeout.ms", kInt, Group::kMaxSessionTimeout.count());
   fixed("group.min.session.timeout.ms", kInt, GroupCoordinator::kMinSessionTimeoutMs);
   // Web UIs choose their calls by this. It names the release of Kafka whose versions of the APIs are served.
   fixed("inter.broker.protocol.version", kString, "2.8");

@@ -1,5 +1,6 @@
 #include "broker/groups/coordinator.h"
 #include "broker/handlers/api.h"
+#include "broker/handlers/joining_client.h"
 
 namespace broker {
 namespace {
@@ -7,8 +8,8 @@ namespace {
 void handle(Services& services, const Call& call, JoinGroupRequest& request) {
   if (!call.check_group(Operation::kRead, request.group_id))
     return call.reply(JoinGroupResponse{.error = ErrorCode::kGroupAuthorizationFailed});
-  JoiningClient client{
-      .client_id = call.client_id, .client_host = "/" + call.caller.host, .learns_id_first = call.version >= 4};
+  JoiningClient client = joining_client(call);
+  client.learns_id_first = call.version >= 4;
   services.groups.join(request, std::move(client), [call](const JoinGroupResponse& response) { call.reply(response); });
 }
 

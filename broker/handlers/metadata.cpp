@@ -31,6 +31,16 @@ MetadataResponse::Topic describe(const controller::Metadata& metadata, const std
   return {controller::validate_topic_name(name) ? ErrorCode::kUnknownTopicOrPartition : ErrorCode::kInvalidTopic, name};
 }
 
+bool is_by_id(const Call& call, const MetadataRequest::Topic& topic) {
+  return call.version >= 12 && topic.id != Uuid();
+}
+
+MetadataResponse::Topic describe(const controller::Metadata& metadata, const Call& call, Uuid id) {
+  const controller::TopicInfo* topic = metadata.find_topic(id);
+  if (topic != nullptr && call.check_topic(Operation::kDescribe, topic->name)) return describe(metadata, *topic);
+  return {.error = topic == nullptr ? ErrorCode::kUnknownTopicId : ErrorCode::kTopicAuthorizationFailed, .id = id};
+}
+
 void reply(Services& services, const Call& call, const MetadataRequest& request, const Names& names) {
   const controller::Metadata& metadata = services.metadata;
   MetadataResponse response{.cluster_id = metadata.cluster_id().value_or(Uuid()).text(),
@@ -44,6 +54,11 @@ void reply(Services& services, const Call& call, const MetadataRequest& request,
       response.topics.push_back(is_allowed ? describe(metadata, name)
                                            : MetadataResponse::Topic{ErrorCode::kTopicAuthorizationFailed, name});
     }
+    std::set<Uuid> ids;
+    for (const MetadataRequest::Topic& topic : *request.topics) {
+      if (is_by_id(call, topic) && ids.insert(topic.id).second)
+        response.topics.push_back(describe(metadata, call, topic.id));
+    }
   } else {
     for (const auto& [name, topic] : metadata.topics()) {
       if (call.check_topic(Operation::kDescribe, name)) response.topics.push_back(describe(metadata, topic));
@@ -55,7 +70,8 @@ void reply(Services& services, const Call& call, const MetadataRequest& request,
   }
   if (request.include_topic_operations) {
     for (MetadataResponse::Topic& topic : response.topics) {
-      topic.authorized_operations = call.allowed_of(kTopicOperations, controller::Resource::kTopic, topic.name);
+      if (!topic.name) continue;
+      topic.authorized_operations = call.allowed_of(kTopicOperations, controller::Resource::kTopic, *topic.name);
     }
   }
   call.reply(response);
@@ -68,6 +84,7 @@ void handle(Services& services, const Call& call, MetadataRequest& request) {
   std::set<std::string> names;
   std::vector<std::string> to_create;
   for (MetadataRequest::Topic& topic : *request.topics) {
+    if (is_by_id(call, topic)) continue;
     if (!names.insert(topic.name).second || services.metadata.find_topic(topic.name) != nullptr) continue;
     if (call.check_cluster(Operation::kCreate) || call.check_topic(Operation::kCreate, topic.name)) {
       to_create.push_back(std::move(topic.name));

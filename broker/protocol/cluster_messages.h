@@ -79,7 +79,7 @@ struct MetadataResponse {
   };
   struct Topic {
     ErrorCode error{};
-    std::string name;
+    std::optional<std::string> name;  ///< Null only with an error, for a topic that was asked for by id.
     Uuid id;
     bool internal = false;
     std::vector<Partition> partitions;
@@ -111,11 +111,11 @@ struct MetadataResponse {
 };
 
 struct MetadataRequest {
-  static constexpr ApiSpec kApi{3, 0, 11, 9};
+  static constexpr ApiSpec kApi{3, 0, 12, 9};
   using Response = MetadataResponse;
 
   struct Topic {
-    Uuid id;
+    Uuid id;  ///< From version 12 on, this takes the place of the name unless it is zero.
     std::string name;
 
     void fields(auto& io) {

@@ -123,6 +123,12 @@ class Decoder : public FieldSelector<Decoder> {
     if (const std::optional<size_t> count = read_count()) read_items(items.emplace(), *count);
   }
 
+  template <typename T>
+  void field(std::optional<T>& structure) {
+    structure.reset();
+    if (in_.read<int8_t>() >= 0) field(structure.emplace());
+  }
+
   void field(bool& value) { value = in_.read<int8_t>() != 0; }
   void field(double& value) { value = std::bit_cast<double>(in_.read<uint64_t>()); }
   void field(Uuid& id) { id.fields(*this); }
@@ -201,6 +207,12 @@ class Encoder : public FieldSelector<Encoder> {
   template <typename T>
   void field(const std::optional<std::vector<T>>& items) {
     items ? field(*items) : write_length(-1);
+  }
+
+  template <typename T>
+  void field(const std::optional<T>& structure) {
+    field(static_cast<int8_t>(structure ? 1 : -1));
+    if (structure) field(*structure);
   }
 
   void field(bool value) { out() += value ? '\1' : '\0'; }

@@ -85,7 +85,12 @@ enum class ErrorCode : int16_t {
   kUnacceptableCredential = 93,
   kUnknownTopicId = 100,
   kTransactionalIdNotFound = 105,
+  kFencedMemberEpoch = 110,
+  kUnreleasedInstanceId = 111,
+  kUnsupportedAssignor = 112,
+  kStaleMemberEpoch = 113,
   kTransactionAbortable = 120,
+  kInvalidRegularExpression = 128,
 };
 
 /// An error as a client is told of it.

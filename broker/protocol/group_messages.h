@@ -9,10 +9,16 @@ namespace broker {
 
 /// Who claims to be speaking, in the form that several requests begin with.
 struct MemberClaim {
-  int32_t generation = -1;
+  int32_t generation = -1;  ///< In a consumer group, the member's epoch.
   std::string member_id;
   std::optional<std::string> instance_id;
 };
+
+/// The refusal of a commit, for requests that are older than the consumer protocol's errors.
+inline ErrorCode as_classic_error(ErrorCode error) {
+  const bool is_new = error == ErrorCode::kStaleMemberEpoch || error == ErrorCode::kGroupIdNotFound;
+  return is_new ? ErrorCode::kIllegalGeneration : error;
+}
 
 /// A way of assigning partitions that a member supports, and what it tells the leader under it.
 struct GroupProtocol {
@@ -188,7 +194,7 @@ struct OffsetCommitResponse {
 };
 
 struct OffsetCommitRequest {
-  static constexpr ApiSpec kApi{8, 2, 8, 8};
+  static constexpr ApiSpec kApi{8, 2, 9, 8};
   using Response = OffsetCommitResponse;
 
   struct Partition {
@@ -333,10 +339,12 @@ struct ListGroupsResponse {
     std::string id;
     std::string protocol_type;
     std::string state;
+    std::string type;  ///< classic or consumer.
 
     void fields(auto& io) {
       io(id, protocol_type);
       io.since(4, state);
+      io.since(5, type);
     }
   };
   int32_t throttle_time_ms = 0;
@@ -350,12 +358,16 @@ struct ListGroupsResponse {
 };
 
 struct ListGroupsRequest {
-  static constexpr ApiSpec kApi{16, 0, 4, 3};
+  static constexpr ApiSpec kApi{16, 0, 5, 3};
   using Response = ListGroupsResponse;
 
   std::vector<std::string> states;
+  std::vector<std::string> types;
 
-  void fields(auto& io) { io.since(4, states); }
+  void fields(auto& io) {
+    io.since(4, states);
+    io.since(5, types);
+  }
 };
 
 struct DeleteGroupsResponse {

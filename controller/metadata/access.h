@@ -94,6 +94,7 @@ Decided<> validate_user_name(std::string_view name);
 struct Caller {
   std::string user;
   std::string host;
+  bool operator==(const Caller&) const = default;
   void fields(auto& io) { io(user, host); }
 };
 

@@ -82,10 +82,10 @@ void Cluster::take_metadata(const broker::MetadataResponse& metadata) {
   for (const auto& broker : metadata.brokers) brokers_[broker.id] = address_of(broker.host, broker.port);
   for (const auto& described : metadata.topics) {
     if (described.error != ErrorCode::kNone) {
-      topics_.erase(described.name);
+      topics_.erase(described.name.value_or(""));
       continue;
     }
-    Topic& topic = topics_[described.name];
+    Topic& topic = topics_[described.name.value_or("")];
     if (topic.id != described.id) topic = {described.id};
     topic.leaders.resize(std::max(topic.leaders.size(), described.partitions.size()),
                          {broker::kNoLeaderEpoch, broker::kNoNode});

@@ -67,7 +67,7 @@ class NativeBackend final : public Backend {
     }
     for (const auto& described : reply.topics) {
       if (described.error != ErrorCode::kNone) continue;
-      std::vector<Metadata::Partition>& partitions = found.topics[described.name];
+      std::vector<Metadata::Partition>& partitions = found.topics[described.name.value_or("")];
       for (const auto& partition : described.partitions) {
         partitions.push_back(
             {partition.leader == broker::kNoNode ? std::nullopt : std::optional(partition.leader.value),

@@ -34,7 +34,7 @@ Answer<PartitionLeaders> find_leaders(Engine& engine, const std::optional<std::s
   PartitionLeaders leaders;
   for (const auto& topic : reply->topics) {
     for (const auto& partition : topic.partitions)
-      leaders[{topic.name, partition.index}] = {partition.leader, partition.leader_epoch};
+      leaders[{topic.name.value_or(""), partition.index}] = {partition.leader, partition.leader_epoch};
   }
   return leaders;
 }

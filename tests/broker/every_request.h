@@ -2,7 +2,7 @@
 
 #include "broker/protocol/admin_messages.h"
 #include "broker/protocol/cluster_messages.h"
-#include "broker/protocol/group_messages.h"
+#include "broker/protocol/consumer_group_messages.h"
 #include "broker/protocol/operator_messages.h"
 #include "broker/protocol/quota_messages.h"
 #include "broker/protocol/record_messages.h"
@@ -11,7 +11,7 @@
 
 namespace broker {
 
-/// Calls `visit` with an empty request of each API.
+/// Calls `visit` with an empty request of each API, and of each shape of OffsetFetch.
 void for_each_request(const auto& visit) {
   std::apply(
       [&](auto&&... requests) { (visit(requests), ...); },
@@ -26,7 +26,8 @@ void for_each_request(const auto& visit) {
                  EndTxnRequest, WriteTxnMarkersRequest, TxnOffsetCommitRequest, DescribeProducersRequest,
                  DescribeTransactionsRequest, ListTransactionsRequest, SaslHandshakeRequest, SaslAuthenticateRequest,
                  CreateAclsRequest, DeleteAclsRequest, DescribeUserScramCredentialsRequest,
-                 AlterUserScramCredentialsRequest, DescribeClientQuotasRequest, AlterClientQuotasRequest>());
+                 AlterUserScramCredentialsRequest, DescribeClientQuotasRequest, AlterClientQuotasRequest,
+                 BatchedOffsetFetchRequest, ConsumerGroupHeartbeatRequest, ConsumerGroupDescribeRequest>());
 }
 
 }  // namespace broker

@@ -69,7 +69,7 @@ TEST_F(Nodes, AnswerAnUnknownApiVersionsVersionInTheOldestLayout) {
   const ApiVersionsResponse refusal = client->receive<ApiVersionsRequest>(0);
   EXPECT_EQ(refusal.error, kUnsupportedVersion);
   EXPECT_EQ(refusal.apis.at(0).max_version, 4);
-  EXPECT_EQ(client->call(ApiVersionsRequest{}).apis.size(), 48);
+  EXPECT_EQ(client->call(ApiVersionsRequest{}).apis.size(), 50);
 }
 
 TEST_F(Nodes, ReadARequestThatTricklesInWithTaggedFields) {

@@ -229,7 +229,7 @@ TEST_F(Coordinators, ForgetAGroupThatHasBeenEmptyAndIdleForAWeek) {
   EXPECT_THAT(acks, Each(kNone));
   EXPECT_EQ(committed("idle"), -1);
   EXPECT_EQ(committed("busy"), 2);
-  EXPECT_EQ(groups->list().size(), 1);
+  EXPECT_EQ(groups->list(false).size(), 1);
 }
 
 TEST_F(Coordinators, DoNotCarryAnOffsetOverToANewTopicOfTheSameName) {
@@ -259,6 +259,20 @@ TEST_F(Coordinators, RestoreMembersAndTimeThemOut) {
   scheduler.advance(base::Seconds(1));
   cut_power_and_start();
   EXPECT_EQ(groups->describe("g").state, "Empty");
+}
+
+TEST_F(Simulated, NoConsumerGroupIsStoredWhileAnOlderNodeCouldComeToReadIt) {
+  ConsumerGroupHeartbeatRequest request{.group_id = "g", .member_id = "a", .rebalance_timeout_ms = 1, .regex = "t"};
+  request.owned.emplace();
+  const auto join = [&] {
+    groups->heartbeat(request, {}, [this](const auto& answer) { acks.push_back(code_of(answer)); });
+    scheduler.run_all();
+    return replicas->find(kOffsetsTopic, offsets_partition_of("g"))->log().end_offset();
+  };
+  EXPECT_EQ(join(), Offset(0));
+  change([](auto& proposal) { proposal.raise_protocol(); });
+  EXPECT_GT(join(), Offset(0));
+  EXPECT_THAT(acks, ElementsAre(ErrorCode::kCoordinatorLoadInProgress, ErrorCode::kNone));
 }
 
 }  // namespace

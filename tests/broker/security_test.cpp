@@ -128,16 +128,16 @@ TEST_F(Secured, AfterManyWrongPasswordsNoneIsCheckedButTheNodesOwn) {
 }
 
 TEST_F(Secured, EveryApiHangsUpOnAnAnonymousCaller) {
-  size_t count = 0;
+  std::set<int16_t> tried;
   for_each_request([&]<typename Request>(const Request& request) {
-    ++count;
+    tried.insert(Request::kApi.key);
     WireClient anonymous(options.listen);
     anonymous.send(request);
     const std::set<int16_t> open = {ApiVersionsRequest::kApi.key, SaslHandshakeRequest::kApi.key,
                                     SaslAuthenticateRequest::kApi.key};
     EXPECT_EQ(anonymous.receive_frame().has_value(), open.contains(Request::kApi.key)) << Request::kApi.key;
   });
-  EXPECT_EQ(count, served_apis().size());
+  EXPECT_EQ(tried.size(), served_apis().size());
 }
 
 TEST_F(Secured, EveryApiRefusesAUserWithoutRightsAndServesAnAdmin) {
@@ -234,6 +234,40 @@ TEST_F(Secured, AFetchSessionIsItsUsersAloneAndLearnsOfALostRight) {
   client->send(FetchRequest{.max_wait_ms = 50'000, .min_bytes = 1, .session_id = id, .session_epoch = 2});
   must(node->edit(controller::EditAcls{{acl}, false}));
   EXPECT_EQ(only_partition(client->receive<FetchRequest>()).error, kTopicAuthorizationFailed);
+}
+
+TEST_F(Secured, AConsumerGroupNeitherAssignsNorNamesATopicThatItsUserMayNotDescribe) {
+  using controller::Resource;
+  const auto allow = [&](Resource resource, const char* name, bool holds = true) {
+    must(node->edit(controller::EditAcls{
+        {{"User:app", resource, name, controller::Pattern::kLiteral, "*", Operation::kRead}}, holds}));
+  };
+  ASSERT_TRUE(log_in("waltide", kSecret));
+  const Uuid id = client->call(MetadataRequest{.topics = {{{.name = "t"}}}}).topics.at(0).id;
+  allow(Resource::kGroup, "g");
+  ASSERT_TRUE(log_in("app", kPassword));
+  const MetadataResponse::Topic hidden = client->call(MetadataRequest{.topics = {{{id}}}}).topics.at(0);
+  EXPECT_EQ(hidden.error, kTopicAuthorizationFailed);
+  EXPECT_EQ(hidden.name, std::nullopt);
+
+  ConsumerGroupHeartbeatRequest request{
+      .group_id = "g", .member_id = "a", .rebalance_timeout_ms = 60'000, .topics = Lines{"t"}};
+  request.owned.emplace();
+  EXPECT_EQ(client->call(request).error, kTopicAuthorizationFailed);
+  request.topics.reset();
+  request.regex = ".*";
+  const auto assigned_topics = [&] {
+    const ConsumerGroupHeartbeatResponse response = client->call(request);
+    request.member_epoch = response.member_epoch;
+    request.owned = response.assignment.value().topics;
+    return request.owned->size();
+  };
+  EXPECT_EQ(assigned_topics(), 0);
+  allow(Resource::kTopic, "t");
+  EXPECT_EQ(assigned_topics(), 1);
+  allow(Resource::kTopic, "t", false);
+  EXPECT_EQ(client->call(ConsumerGroupDescribeRequest{{"g"}}).groups.at(0).error, kTopicAuthorizationFailed);
+  EXPECT_EQ(assigned_topics(), 0);
 }
 
 TEST_F(Secured, AFailedLoginOrANewPasswordEndsTheConnection) {

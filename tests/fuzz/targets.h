@@ -17,10 +17,12 @@ struct Target {
 };
 
 /// Each is defined in the file of its name.
-extern const Target kRequests, kBatches, kMessages, kRecovery, kPgOutput, kCopyText, kRules, kTemplates;
+extern const Target kRequests, kBatches, kMessages, kRecovery, kPgOutput, kCopyText, kConsumerSubscriptions, kRules,
+    kTemplates;
 extern const Target kAvroSchemas, kRegistry;
 
-inline constexpr std::array kTargets = {&kRequests, &kBatches, &kMessages,  &kRecovery,    &kPgOutput,
-                                        &kCopyText, &kRules,   &kTemplates, &kAvroSchemas, &kRegistry};
+inline constexpr std::array kTargets = {
+    &kRequests, &kBatches,   &kMessages,    &kRecovery, &kPgOutput, &kCopyText, &kConsumerSubscriptions,
+    &kRules,    &kTemplates, &kAvroSchemas, &kRegistry};
 
 }  // namespace fuzz

@@ -13,7 +13,10 @@ class AnyBroker {
 
   explicit AnyBroker(Kind kind) {
     if (kind == Kind::kKafka) {
-      kafka_.emplace(stream::Settings{{"auto.create.topics.enable", "false"}});
+      // The last two make it assign partitions within a heartbeat, and not at some time after it.
+      kafka_.emplace(stream::Settings{{"auto.create.topics.enable", "false"},
+                                      {"group.consumer.assignment.interval.ms", "0"},
+                                      {"group.consumer.assignor.offload.enable", "false"}});
       return;
     }
     waltide_.emplace().launch({"serve"});

@@ -20,6 +20,9 @@ const sessionTimeout = 60 * time.Second
 
 // exchange sends a request on a connection of its own, so that one that closes it harms no other.
 func exchange(address string, request kmsg.Request) tree {
+	if fetch, ok := request.(*kmsg.OffsetFetchRequest); ok && fetch.Version >= 8 && fetch.Groups == nil {
+		return fetchAsBatch(address, *fetch)
+	}
 	connection := Must(net.Dial("tcp", address))
 	defer connection.Close()
 	Check(connection.SetDeadline(time.Now().Add(sessionTimeout)))
@@ -55,6 +58,17 @@ func exchange(address string, request kmsg.Request) tree {
 	}
 	Check(response.ReadFrom(body))
 	return treeOf(reflect.ValueOf(response)).(tree)
+}
+
+// fetchAsBatch lets a script ask for one group's offsets in the same way in every version.
+func fetchAsBatch(address string, fetch kmsg.OffsetFetchRequest) tree {
+	group := kmsg.NewOffsetFetchRequestGroup()
+	group.Group = fetch.Group
+	for _, topic := range fetch.Topics {
+		group.Topics = append(group.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic.Topic, Partitions: topic.Partitions})
+	}
+	fetch.Groups = []kmsg.OffsetFetchRequestGroup{group}
+	return exchange(address, &fetch)["Groups"].(tree)["["+fetch.Group+"]"].(tree)
 }
 
 // A session runs a script against one broker, in one version of each API.
