@@ -8,6 +8,7 @@
 #include "connectors/column_rules.h"
 #include "connectors/outbox_spec.h"
 #include "schemas/formats/registry.h"
+#include "stream/avro/registry_address.h"
 
 /// A source is a base::Worker that writes a database's changes to one topic per table.
 ///
@@ -49,6 +50,8 @@ struct SourceSpec {
   /// A backlog of this much of the database's log is read in bulk. Zero for never.
   uint64_t catch_up_bytes = 16 << 20;
   std::shared_ptr<const schemas::EventFormat> format = schemas::default_format();
+  bool writes_avro = false;
+  stream::RegistryAddress registry;
   std::vector<RecordKey> record_keys;  ///< The first that matches a table counts.
   std::vector<OutboxSpec> outboxes;
   std::vector<std::string> message_prefixes;  ///< Patterns for the logical messages to capture.

@@ -24,6 +24,8 @@ inline constexpr const char* kSameRowHeader = "waltide-same-row";
 inline constexpr const char* kAfterHeader = "waltide-after";
 /// In a format that is not exact, holds the event's id and the values that its rows leave out or round.
 inline constexpr const char* kSupplementHeader = "waltide-supplement";
+/// On a change whose value is in Avro: its `source.ts_ms`, for readers that measure lag and have no schema.
+inline constexpr const char* kCommitTimeHeader = "waltide-commit-ms";
 
 /// A routed topic holds an outbox's events, logical messages or transaction boundaries, and can have other writers too.
 /// Each record that a source writes there names the source's log, and the transaction.

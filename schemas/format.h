@@ -87,6 +87,21 @@ class FormatDecoder {
                                             const TableSchema& table, base::Arena& arena) = 0;
 };
 
+/// Reads the Avro values of one version of one table. For one thread.
+class AvroEventReader {
+ public:
+  virtual ~AvroEventReader() = default;
+
+  /// Appends the JSON that the source would have written in their place. `bytes` are without their frame.
+  virtual base::Result<> append_json(std::string& out, std::string_view bytes) = 0;
+};
+
+/// The Avro schemas that a format gives a topic.
+struct AvroSchemas {
+  base::Json key;  ///< Null if its records have no keys.
+  base::Json value;
+};
+
 /// Where a source's format differs from Waltide's own.
 struct FormatTraits {
   struct SkippedTruncates {
@@ -133,6 +148,16 @@ class EventFormat {
   [[nodiscard]] virtual std::unique_ptr<SourceEncoder> make_source_encoder(std::string_view source,
                                                                            std::string_view database) const = 0;
 
+  /// Fails if two columns would have the same name.
+  virtual base::Result<AvroSchemas> avro_schemas(const TableSchema& table, std::string_view source) const = 0;
+  /// Each is for the JSON that the SourceEncoder writes.
+  [[nodiscard]] virtual AvroSchemas avro_message_schemas() const = 0;
+  [[nodiscard]] virtual AvroSchemas avro_boundary_schemas() const = 0;
+  /// In the place of make_encoder(), for a table that has its `avro`.
+  virtual base::Result<std::unique_ptr<TableEncoder>> make_avro_encoder(const TableSchema& table,
+                                                                        std::string_view source,
+                                                                        std::string_view database) const = 0;
+
  private:
   FormatTraits traits_;
 };
@@ -149,8 +174,12 @@ class FormatKind {
   /// The block may be absent. `whole_rows` says that the source has been given `before: complete`.
   virtual base::Result<std::shared_ptr<const EventFormat>> read(const base::Setting& block, const std::string& source,
                                                                 bool whole_rows) const = 0;
+  /// Fails if the block has a setting that is only for the other encoding.
+  virtual base::Result<> check_encoding(const base::Setting& /*block*/, bool /*writes_avro*/) const { return {}; }
 
   [[nodiscard]] virtual std::unique_ptr<FormatDecoder> make_decoder() const = 0;
+  /// `table` must have its `avro`. The reader keeps no reference to it.
+  virtual base::Result<std::unique_ptr<AvroEventReader>> make_avro_reader(const TableSchema& table) const = 0;
   /// Whether records have a kSupplementHeader.
   [[nodiscard]] virtual bool has_supplement() const { return false; }
   /// How far the sub-index of a key change's insert is past that of its delete.

@@ -11,8 +11,9 @@ namespace {
 
 using base::Json;
 
-constexpr int64_t kSchemaFormat = 5;
-/// For a table that has nothing of what the newest format adds, so that older nodes can read it.
+constexpr int64_t kSchemaFormat = 6;
+/// Each is for a table that has nothing of what the newer formats add, so that older nodes can read it.
+constexpr int64_t kJsonSchemaFormat = 5;
 constexpr int64_t kPlainSchemaFormat = 4;
 /// A logged schema has its format's state under the format's name. It has that name in `event_format` too, unless it is
 /// this one, which is how release 0.1.0 stores it.
@@ -133,6 +134,24 @@ Json encode_objects(const std::vector<SchemaObject>& objects, bool prerequisites
   return all;
 }
 
+Json encode_avro(const AvroEncoding& avro) {
+  const auto encode = [](const RegisteredSchema& each) {
+    return Json::object({{"id", each.id}, {"schema", each.text}});
+  };
+  Json keys = Json::array();
+  for (const RegisteredSchema& key : avro.keys) keys.push(encode(key));
+  return Json::object({{"value", encode(avro.value)}, {"keys", keys}});
+}
+
+AvroEncoding decode_avro(const Json& json) {
+  const auto decode = [](const Json& each) {
+    return RegisteredSchema{static_cast<int32_t>(each["id"].integer()), each["schema"].text()};
+  };
+  AvroEncoding avro{decode(json["value"])};
+  for (const Json& key : json["keys"].items()) avro.keys.push_back(decode(key));
+  return avro;
+}
+
 }  // namespace
 
 std::string SchemaObject::describe() const {
@@ -210,7 +229,9 @@ std::string encode_schema(const TableSchema& schema) {
   for (const UserType& type : schema.types) types.push(encode_type(type));
   const bool is_plain = schema.record_key.empty() && !schema.is_outbox &&
                         std::ranges::none_of(schema.generated, &GeneratedColumn::is_published);
-  Json json = Json::object({{"format", is_plain ? kPlainSchemaFormat : kSchemaFormat},
+  Json json = Json::object({{"format", schema.avro ? kSchemaFormat
+                                       : is_plain  ? kPlainSchemaFormat
+                                                   : kJsonSchemaFormat},
                             {"schema", schema.name.schema},
                             {"table", schema.name.table},
                             {"version", schema.version},
@@ -234,6 +255,7 @@ std::string encode_schema(const TableSchema& schema) {
     json.set(schema.format.name, schema.format.state);
     json.set("starts", Json::array_of(schema.starts));
   }
+  if (schema.avro) json.set("avro", encode_avro(*schema.avro));
   return json.dump();
 }
 
@@ -251,6 +273,7 @@ base::Result<TableSchema> decode_schema(std::string_view text) {
                      .has_children = json["has_heirs"].boolean()};
   const std::string format = json.has("event_format") ? json["event_format"].text() : kUnnamedFormat;
   if (json.has(format)) schema.format = {format, json[format].text()};
+  if (json.has("avro")) schema.avro = decode_avro(json["avro"]);
   for (const Json& start : json["starts"].items()) schema.starts.push_back(start.integer());
   for (const Json& column : json["columns"].items()) {
     WT_ASSIGN(const auto kind, from_name<ValueKind>(kValueKinds, column["kind"]));

@@ -124,6 +124,24 @@ struct TableFormat {
   bool operator==(const TableFormat&) const = default;
 };
 
+/// An Avro schema, and its id in the source's registry.
+struct RegisteredSchema {
+  int32_t id = 0;
+  std::string text;
+
+  bool operator==(const RegisteredSchema&) const = default;
+};
+
+/// The schemas of a topic's records. The log has them too, so that Waltide's own readers need no registry.
+struct AvroEncoding {
+  RegisteredSchema value;
+  /// A key is written with the first that holds it. Its id is among the bytes that choose the partition, so a later
+  /// version with the same key only ever adds to these. Empty if the records have no keys.
+  std::vector<RegisteredSchema> keys;
+
+  bool operator==(const AvroEncoding&) const = default;
+};
+
 /// One version of a table's shape. Every event names the version that it was written under.
 struct TableSchema {
   TableName name;
@@ -159,6 +177,7 @@ struct TableSchema {
   std::vector<size_t> record_key;
   /// Its inserts are routed to other topics, and it is never copied. Its own topic has those that could not be routed.
   bool is_outbox = false;
+  std::optional<AvroEncoding> avro;  ///< Nothing if its events are in JSON.
 
   [[nodiscard]] bool has_identities() const { return oid != 0 && identities.size() == columns.size(); }
   /// The place of the column with that attnum.

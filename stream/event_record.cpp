@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "base/text/text.h"
+
 namespace stream {
 
 base::Result<schemas::Stamp> stamp_of(const Message& message) {
@@ -41,10 +43,15 @@ std::optional<int64_t> commit_time(std::string_view event) {
   return std::from_chars(event.begin(), event.end(), unix_ms).ec == std::errc() ? std::optional(unix_ms) : std::nullopt;
 }
 
+std::optional<int64_t> commit_time(const Message& event) {
+  if (!event.value().starts_with('\0')) return commit_time(event.value());
+  return base::parse_number<int64_t>(event.header(schemas::kCommitTimeHeader).value_or(""));
+}
+
 void CommitTimes::add(const schemas::Position& position, const Message& event) {
   if (position.from_copy()) return;
   if (times_.empty() || position.lsn != last_) {
-    const std::optional<int64_t> unix_ms = commit_time(event.value());
+    const std::optional<int64_t> unix_ms = commit_time(event);
     if (!unix_ms) return;
     last_ = position.lsn;
     if (times_.empty() || times_.back().first != *unix_ms) times_.emplace_back(*unix_ms, 0);

@@ -19,6 +19,8 @@ std::string transaction_id(std::string_view source, const schemas::Position& pos
 
 /// An event's `source.ts_ms`, found without parsing the rows before it.
 std::optional<int64_t> commit_time(std::string_view event);
+/// The same for a change's record, in either encoding.
+std::optional<int64_t> commit_time(const Message& event);
 
 /// Collects when a run of events was committed, looking into only one event of each transaction.
 class CommitTimes {

@@ -50,7 +50,8 @@ Result<Json> resolve_time(const Json& request) {
 }  // namespace
 
 HttpServer::Routes with_console(HttpServer::Routes routes, const stream::Client& client, std::string_view names,
-                                const broker::Node* node, const stream::native::TransactionAdmin* transactions) {
+                                const broker::Node* node, const stream::native::TransactionAdmin* transactions,
+                                const FindRegistry& find_registry) {
   const auto limiter = std::make_shared<RequestLimiter>(client);
   const auto freshness = [node] {
     return node != nullptr && node->describe_cluster()["stale"].boolean() ? Freshness::kStale : Freshness::kCurrent;
@@ -67,9 +68,14 @@ HttpServer::Routes with_console(HttpServer::Routes routes, const stream::Client&
   routes.get["/v1/topics/describe"] = ask([freshness](const stream::Client& shared, const Json& request) {
     return describe_topic(shared, freshness(), request);
   });
-  routes.post["/v1/topics/read"] = ask(read_topic);
+  const auto ask_for_records = [&](auto read) {
+    return ask([find_registry, read](const stream::Client& shared, const Json& request) {
+      return read(shared, find_registry ? find_registry(request["name"].text()) : stream::RegistryAddress(), request);
+    });
+  };
+  routes.post["/v1/topics/read"] = ask_for_records(read_topic);
   routes.needs["/v1/topics/read"] = HttpServer::Permission::kRead;
-  routes.get["/v1/topics/record"] = ask(read_record);
+  routes.get["/v1/topics/record"] = ask_for_records(read_record);
   routes.get["/v1/time"] = action(resolve_time);
   get("/v1/groups", list_groups);
   routes.get["/v1/groups/describe"] = ask(describe_group);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 
+#include "app/api/topic_registry.h"
 #include "app/http/request_keys.h"
 #include "app/pipeline/point_in_time.h"
 #include "app/preview/concealment.h"
@@ -76,6 +77,15 @@ Result<PreviewQuery> preview_query_of(const Json& request, const ComponentSpecs&
 Result<Json> answer_preview(Supervisor& supervisor, const Json& request) {
   WT_ASSIGN(PreviewQuery query, preview_query_of(request, *supervisor.snapshot().specs));
   query.environment = [](const std::string& /*name*/) { return std::nullopt; };
+  query.find_registry = [&](std::span<const std::string> topics) -> Result<stream::RegistryAddress> {
+    const std::shared_ptr<const ComponentSpecs> specs = supervisor.snapshot().specs;
+    const stream::RegistryAddress first = registry_of_topic(*specs, topics.front());
+    for (const std::string& topic : topics) {
+      if (registry_of_topic(*specs, topic).url != first.url)
+        return base::bad_usage("topics {} and {} have different schema registries", topics.front(), topic);
+    }
+    return first;
+  };
   std::expected<Json, DraftProblem> preview = preview_hook(supervisor.client(), query);
   if (preview) return Json::object({{"preview", *std::move(preview)}, {"problem", Json()}});
 

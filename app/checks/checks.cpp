@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "app/checks/disk_check.h"
+#include "app/checks/registry_check.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
+#include "connectors/log/table_topics.h"
 #include "connectors/postgres/startup/preflight.h"
 #include "schemas/evolution.h"
 #include "sinks/hook/kind/checks.h"
@@ -30,6 +32,7 @@ class Checker {
       add(Severity::kBlocker, inspected.error());
       return std::move(findings_);
     }
+    check_encoding(with_targets);
     std::vector<schemas::TableName> logged_names;
     for (const schemas::TableSchema& table : source_.logged_tables)
       std::ranges::copy(table.all_names(), std::back_inserter(logged_names));
@@ -95,6 +98,22 @@ class Checker {
     const Finding disk = check_disk(source_, inspection.disk, inspection.has_slot && !first_start_);
     add(disk.severity, disk.error);
     return {};
+  }
+
+  void check_encoding(bool may_connect) {
+    const connectors::SourceSpec& spec = source_.spec;
+    std::vector<const schemas::TableSchema*> logged;
+    for (const schemas::TableSchema& table : source_.logged_tables) logged.push_back(&table);
+    if (const Result<> kept = connectors::check_table_encodings(spec, logged); !kept)
+      add(Severity::kBlocker, kept.error());
+    if (!spec.writes_avro) return;
+    for (const TableFacts& table : tables_) {
+      const auto named = spec.format->avro_schemas(table.logged, spec.name);
+      if (!named) add(Severity::kBlocker, base::within(named.error(), "table {}", table.schema.name.text()).error());
+    }
+    const std::string topic = tables_.empty() ? spec.topic_prefix() : spec.topic_of(tables_.front().schema.name);
+    if (auto found = may_connect ? check_registry(spec.registry, subject_, topic) : std::nullopt)
+      findings_.push_back(*std::move(found));
   }
 
   std::vector<const TableFacts*> selected_by(const Sink& sink) {

@@ -15,6 +15,7 @@
 #include "app/api/registry/registry_routes.h"
 #include "app/api/reload_route.h"
 #include "app/api/session_routes.h"
+#include "app/api/topic_registry.h"
 #include "app/checks/cluster_check.h"
 #include "app/node/node_flags.h"
 #include "app/node/security_flags.h"
@@ -224,7 +225,9 @@ HttpServer::Routes Host::routes() {
   add_preview_routes(routes, *supervisor_);
   add_cluster_routes(routes, broker_.get());
   add_registry_routes(routes, client(), broker_.get(), *audit_log_);
-  return with_console(std::move(routes), client(), options_.http_names, broker_.get(), transactions_.get());
+  return with_console(
+      std::move(routes), client(), options_.http_names, broker_.get(), transactions_.get(),
+      [this](const std::string& topic) { return registry_of_topic(*supervisor_->snapshot().specs, topic); });
 }
 
 }  // namespace app

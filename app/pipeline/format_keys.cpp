@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schemas/formats/registry.h"
+#include "stream/avro/registry_keys.h"
 
 namespace app {
 namespace {
@@ -20,6 +21,18 @@ bool may_have_sinks(const Setting& root, const std::string& source) {
   return std::ranges::any_of(root["sinks"].entries().value_or(std::vector<Setting>()), [&](const Setting& sink) {
     return std::ranges::any_of(sink["from"].items().value_or(std::vector<Setting>()), names_it);
   });
+}
+
+Result<> read_encoding(const Setting& source, connectors::SourceSpec& spec) {
+  if (source["encoding"].present()) {
+    WT_ASSIGN(const size_t encoding, source["encoding"].choice({"json", "avro"}));
+    spec.writes_avro = encoding == 1;
+  }
+  WT_ASSIGN(spec.registry, stream::read_registry(source["registry"]));
+  if (source["registry"].present() && !spec.writes_avro)
+    return source["registry"].refuse(bad_usage("a registry needs `encoding: avro`").fix("add it to the source"));
+  const schemas::FormatKind& kind = spec.format->kind();
+  return kind.check_encoding(source[std::string(kind.name())], spec.writes_avro);
 }
 
 }  // namespace
@@ -44,7 +57,7 @@ Result<> read_format(const Setting& source, connectors::SourceSpec& spec) {
     if (index != chosen)
       return block.refuse(bad_usage("these settings need `format: {}`", names[index]).fix("add it to the source"));
   }
-  return {};
+  return read_encoding(source, spec);
 }
 
 Result<> apply_formats(const Setting& root, Pipeline& pipeline) {

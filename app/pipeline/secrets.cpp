@@ -107,6 +107,10 @@ std::vector<SecretKey> all_secret_keys() {
   std::vector<SecretKey> keys = {{"sources.*.postgres", kConnectionString},
                                  {"sinks.*.lookups.*.postgres", kConnectionString},
                                  {"sources.*.hash", kSecret},
+                                 {"s*.registry", kConnectionString},
+                                 {"s*.registry.url", kConnectionString},
+                                 {"s*.registry.password", kSecret},
+                                 {"s*.registry.token", kSecret},
                                  {"kafka.ssl.key.pem", kSecret},
                                  {"kafka*.url", kHttpUrl},
                                  {"kafka*.proxy", kConnectionString}};

@@ -148,7 +148,37 @@ Result<> connect_lookups(const Setting& setting, std::span<const sinks::SourceSu
   return {};
 }
 
+Result<> connect_registry(const Setting& setting, std::span<const Source> sources, Sink& sink) {
+  const sinks::hook::HookConfig* hook = sinks::hook::HookConfig::of(sink);
+  if (hook == nullptr) return {};
+  const bool has_own = setting["registry"].present();
+  if (has_own && sink.spec.topics.empty()) {
+    return setting["registry"].refuse(
+        bad_usage("a hook needs a registry only for plain topics, and this one reads none").fix("remove it"));
+  }
+  if (has_own || sink.spec.topics.empty()) return {};
+  sinks::HookOptions options = hook->options();
+  Result<stream::RegistryAddress> shared = registry_of_sources(sources);
+  if (!shared) return setting["from"].refuse(shared.error());
+  options.registry = *std::move(shared);
+  sink.config = std::make_shared<const sinks::hook::HookConfig>(std::move(options));
+  return {};
+}
+
 }  // namespace
+
+Result<stream::RegistryAddress> registry_of_sources(std::span<const Source> sources) {
+  const connectors::SourceSpec* first = nullptr;
+  for (const Source& source : sources) {
+    if (!source.spec.writes_avro) continue;
+    if (first == nullptr) first = &source.spec;
+    if (first->registry.url == source.spec.registry.url) continue;
+    return bad_usage("sources {} and {} have different registries, so that of a plain topic is not known", first->name,
+                     source.spec.name)
+        .fix("give the sink a `registry` of its own");
+  }
+  return first == nullptr ? stream::RegistryAddress() : first->registry;
+}
 
 Result<Sink> read_sink(const Setting& setting, const Pipeline& pipeline) {
   std::vector<sinks::SourceSummary> sources;
@@ -163,6 +193,7 @@ Result<Sink> read_sink(const Setting& setting, const Pipeline& pipeline) {
   WT_ASSIGN(sink.config, sink.kind->read(setting, sources));
   WT_TRY(read_from(setting["from"], source_names, sink));
   WT_TRY(connect_lookups(setting, sources, sink));
+  WT_TRY(connect_registry(setting, pipeline.sources, sink));
   return sink;
 }
 

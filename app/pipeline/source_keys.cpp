@@ -132,7 +132,7 @@ Result<Source> read_source(const Setting& setting, const std::string& pipeline) 
   Setting::Keys keys = {"postgres",        "tables",       "exclude_tables", "partitions", "retention",
                         "snapshot",        "before",       "format",         "slot",       "publication",
                         "exclude_columns", "mask_columns", "copy",           "catch_up",   "allow_unmatched",
-                        "outbox",          "messages",     "transactions"};
+                        "outbox",          "messages",     "transactions",   "encoding",   "registry"};
   for (std::string& key : format_block_keys()) keys.push_back(std::move(key));
   WT_TRY(setting.expect_keys(keys));
   Source source{.spec = {.pipeline = pipeline, .name = setting.key()}};

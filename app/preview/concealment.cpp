@@ -79,7 +79,9 @@ Json all_hidden(const Json& value) {
 /// `conceal_url` gets the URL. `is_secret` gets a header's name.
 Json concealed_sink(Json sink, const std::function<Json(const Json&)>& conceal_url,
                     const std::function<bool(const std::string&)>& is_secret) {
-  if (sink.has("tls")) sink.set("tls", all_hidden(sink["tls"]));
+  for (const char* key : {"tls", "registry"}) {
+    if (sink.has(key)) sink.set(key, all_hidden(sink[key]));
+  }
   Json lookups = sink["lookups"];
   for (const std::string& name : sink["lookups"].keys()) {
     Json lookup = lookups[name];

@@ -89,8 +89,13 @@ std::expected<Json, DraftProblem> preview_hook(const stream::Client& client, con
                                  .fix("preview it from the command line")
                                  .error()});
   }
-  const base::Result<DryRun> run =
-      sinks::hook::dry_run(client, sink->spec, sinks::hook::HookConfig::of(*sink)->options(), query.limits);
+  sinks::HookOptions options = sinks::hook::HookConfig::of(*sink)->options();
+  if (query.find_registry && !sink->spec.topics.empty()) {
+    base::Result<stream::RegistryAddress> registry = query.find_registry(sink->spec.topics);
+    if (!registry) return std::unexpected(DraftProblem{"registry", registry.error()});
+    options.registry = *std::move(registry);
+  }
+  const base::Result<DryRun> run = sinks::hook::dry_run(client, sink->spec, options, query.limits);
   if (!run) return std::unexpected(draft.locate(run.error()));
   return report_json(*run, draft, query.most_body_bytes);
 }

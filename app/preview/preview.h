@@ -14,7 +14,10 @@ struct PreviewQuery {
   base::Environment environment;
   Pipeline pipeline;  ///< Only its name, and those of its sources, count.
   sinks::hook::DryRunLimits limits;
-  bool reads_own_topics = true;       ///< Whether `from` may name the topics that Waltide keeps for itself.
+  bool reads_own_topics = true;  ///< Whether `from` may name the topics that Waltide keeps for itself.
+  /// Gives the schema registry of the sink's plain topics. A draft's own `registry` is never used, since it may come
+  /// from someone who can only read. Empty for the built-in one.
+  std::function<base::Result<stream::RegistryAddress>(std::span<const std::string> topics)> find_registry;
   size_t most_body_bytes = SIZE_MAX;  ///< A longer body is cut.
 };
 

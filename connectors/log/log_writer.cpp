@@ -8,6 +8,7 @@
 #include "base/logging/log.h"
 #include "base/text/text.h"
 #include "connectors/log/table_topics.h"
+#include "stream/avro/registry_client.h"
 #include "stream/backfills.h"
 #include "stream/client/broker_trouble.h"
 #include "stream/mark_history.h"
@@ -54,6 +55,10 @@ Result<> LogWriter::claim() {
   WT_ASSIGN(schemas_, stream::SchemaStore::open(client_, spec_.name));
   WT_ASSIGN(control_, stream::ControlLog::open(client_));
   WT_TRY(check_table_formats(spec_, schemas_->tables()));
+  if (spec_.writes_avro) {
+    registry_ = stream::open_registry(client_, spec_.registry);
+    WT_TRY(AvroRegistrar(spec_, *registry_).check_ids(schemas_->tables()));
+  }
   WT_TRY(update_table_topics(client_, spec_, schemas_->tables()));
   WT_ASSIGN(const std::vector<schemas::TableSchema> others, other_topics());
   std::vector<const schemas::TableSchema*> topics = schemas_->tables();
@@ -140,9 +145,12 @@ Result<> LogWriter::add_tables(std::span<const schemas::TableName> names) {
   WT_ASSIGN(const auto created, create_table_topics(client_, spec_, std::vector(topics.begin(), topics.end())));
   for (const auto& [topic, ends] : created) {
     const bool is_new = std::ranges::count(ends, 0) == std::ssize(ends);
-    if (!is_new) WT_TRY(check_topic_holds_json(client_, topic, ends));
+    WT_ASSIGN(const std::optional<int32_t> key_id,
+              is_new ? std::nullopt : inspect_last_records(client_, spec_, topic, ends));
     Tail tail{ends, std::vector<schemas::Position>(ends.size())};
-    register_log(topic, std::move(tail), is_new ? std::vector<int64_t>() : ends).name = added.at(topic);
+    TableLog& log = register_log(topic, std::move(tail), is_new ? std::vector<int64_t>() : ends);
+    log.name = added.at(topic);
+    log.last_key_id = key_id;
   }
   return {};
 }
@@ -180,21 +188,26 @@ void LogWriter::order_after(TableLog& log, const std::string& topic, std::vector
 
 TableLog& LogWriter::table(const schemas::TableName& name) { return tables_.at(spec_.topic_of(name)); }
 
-void LogWriter::place(schemas::TableSchema& schema) {
+Result<> LogWriter::place(schemas::TableSchema& schema) {
   const TableLog& log = table(schema.name);
   schema.topic = log.topic;
   schema.partitions = log.partitions();
   schema.starts = log.starts;
   spec_.format->mark_schema(schema, schemas_->latest(log.topic));
+  if (!registry_) return {};
+  if (stop_.stop_requested()) return base::transient("stopped while registering schemas");
+  WT_ASSIGN(schema.avro,
+            AvroRegistrar(spec_, *registry_).table_encoding(schema, schemas_->versions(log.topic), log.last_key_id));
+  return {};
 }
 
 Result<const schemas::TableSchema*> LogWriter::publish(schemas::TableSchema schema) {
-  place(schema);
+  WT_TRY(place(schema));
   return schemas_->publish(*producer_, std::move(schema));
 }
 
 Result<> LogWriter::publish_first(std::vector<schemas::TableSchema> schemas) {
-  for (schemas::TableSchema& schema : schemas) place(schema);
+  for (schemas::TableSchema& schema : schemas) WT_TRY(place(schema));
   return schemas_->publish_first(*producer_, std::move(schemas));
 }
 
@@ -237,20 +250,27 @@ Result<> LogWriter::write(TableLog& table, int32_t partition, const schemas::Tab
   event.stamp.epoch = epoch_;
   event.stamp.schema_version = shape.version;
   TableOutput output(*this, table);
-  return encoder_of(table, shape).encode(event, {partition, key, {}, links}, output);
+  WT_ASSIGN(schemas::TableEncoder* const encoder, encoder_of(table, shape));
+  return encoder->encode(event, {partition, key, {}, links}, output);
 }
 
-schemas::TableEncoder& LogWriter::encoder_of(TableLog& table, const schemas::TableSchema& shape) {
-  if (std::exchange(table.encoded_shape, &shape) != &shape)
-    table.encoder = spec_.format->make_encoder(shape, spec_.name, database_);
-  return *table.encoder;
+Result<schemas::TableEncoder*> LogWriter::encoder_of(TableLog& table, const schemas::TableSchema& shape) {
+  if (table.encoded_shape != &shape) {
+    WT_ASSIGN(table.encoder, shape.avro ? spec_.format->make_avro_encoder(shape, spec_.name, database_)
+                                        : spec_.format->make_encoder(shape, spec_.name, database_));
+    table.encoded_shape = &shape;
+  }
+  return table.encoder.get();
 }
 
 bool LogWriter::take_copied(TableLog& table, const schemas::TableSchema& shape, schemas::Row row,
                             const std::string& key) {
   std::unordered_set<std::string>& keys = table.tail.copied_keys;
   // A record key does not tell which of its rows were copied.
-  return !keys.empty() && shape.record_key.empty() && keys.erase(encoder_of(table, shape).record_key(row, key)) > 0;
+  if (keys.empty() || !shape.record_key.empty()) return false;
+  // Writing the row reports any error.
+  const Result<schemas::TableEncoder*> encoder = encoder_of(table, shape);
+  return encoder && keys.erase((*encoder)->record_key(row, key)) > 0;
 }
 
 Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record) {
@@ -274,8 +294,11 @@ Result<> LogWriter::write_record(TableLog& table, const schemas::Stamp& stamp, s
       return base::within(sent.error(), "the record of {} bytes for topic {}", record.value.size(), table.topic)
           .fix("raise the brokers' limit");
     }
+    const Result<std::string> key = table.encoded_shape == nullptr
+                                        ? std::string(record.key)
+                                        : schemas::AnyFormatDecoder().json_key(record.key, *table.encoded_shape);
     return base::within(sent.error(), "the event of {} bytes for key {} of table {}", record.value.size(),
-                        base::abbreviate(record.key, 200), table.name.text())
+                        base::abbreviate(key.value_or(""), 200), table.name.text())
         .fix("put the large column in exclude_columns, or the table in exclude_tables");
   }
   // A large chunk or transaction is on its way while the rest is written.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/files/descriptor.h"
+#include "connectors/log/avro_registrar.h"
 #include "connectors/log/mark_tracker.h"
 #include "connectors/log/topic_tails.h"
 #include "connectors/log/transaction_tally.h"
@@ -23,8 +24,9 @@ struct TableLog {
   uint64_t events = 0;       ///< Written in this epoch.
   bool is_routed = false;
   schemas::TableName name;
-  std::vector<int64_t> starts;                          ///< As in its schemas.
-  std::unique_ptr<schemas::TableEncoder> encoder;       ///< For the version that was last written,
+  std::vector<int64_t> starts;                     ///< As in its schemas.
+  std::optional<int32_t> last_key_id;              ///< The Avro schema of the keys that another producer left in it.
+  std::unique_ptr<schemas::TableEncoder> encoder;  ///< For the version that was last written,
   const schemas::TableSchema* encoded_shape = nullptr;  ///< which is this one.
   stream::TopicOffsets after;   ///< What its next records come after, as in schemas::kAfterHeader.
   std::vector<bool> after_due;  ///< For each partition, whether its next record has to say so. Empty if none has.
@@ -62,13 +64,15 @@ class LogWriter {
   /// The routed topic of that name, which it creates with `partitions` and lists if it is missing. Null if the topic is
   /// a table's.
   base::Result<TableLog*> routed_log(const std::string& topic, int32_t partitions);
+  /// Registers the Avro schemas of a routed topic. Its keys keep the schema that they have had.
+  base::Result<schemas::AvroEncoding> routed_encoding(const TableLog& log, const schemas::AvroSchemas& wanted);
   [[nodiscard]] TableLog& schema_changes() { return tables_.at(stream::schema_changes_topic(spec_.name)); }
   /// Waits until all that was written is durable, and gives the end of each of the topic's partitions.
   base::Result<std::vector<int64_t>> flush(const TableLog& log);
   /// Tells readers that the next records of `log` come after those of `topic` below `ends`.
   static void order_after(TableLog& log, const std::string& topic, std::vector<int64_t> ends);
 
-  /// Fills in the topic, partitions and version, and logs the schema if it is new.
+  /// Fills in the topic, partitions and version, and logs the schema if it is new. In Avro, it registers it first.
   base::Result<const schemas::TableSchema*> publish(schemas::TableSchema schema);
 
   /// The same for many tables at once, none of which has a schema in the log.
@@ -141,8 +145,8 @@ class LogWriter {
   base::Result<std::vector<schemas::TableSchema>> other_topics();
   /// Those that earlier epochs have listed, and that nobody has deleted since.
   base::Result<std::vector<schemas::TableSchema>> routed_topics();
-  void place(schemas::TableSchema& schema);
-  schemas::TableEncoder& encoder_of(TableLog& table, const schemas::TableSchema& shape);
+  base::Result<> place(schemas::TableSchema& schema);
+  base::Result<schemas::TableEncoder*> encoder_of(TableLog& table, const schemas::TableSchema& shape);
   base::Result<> write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record);
   base::Result<> send(stream::Producer::Topic topic, const schemas::Record& record, uintptr_t tag);
   base::Result<> poll(base::Millis timeout);
@@ -154,6 +158,7 @@ class LogWriter {
   base::Descriptor wake_;  ///< An eventfd, which the producer signals.
   std::optional<stream::SchemaStore> schemas_;
   std::optional<stream::ControlLog> control_;
+  std::shared_ptr<schemas::registry::SchemaRegistry> registry_;  ///< Null unless the source writes Avro.
   std::unique_ptr<stream::Producer> producer_;
   stream::Producer::Topic marks_topic_ = nullptr;
 

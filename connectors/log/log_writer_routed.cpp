@@ -30,6 +30,12 @@ base::Result<TableLog*> LogWriter::routed_log(const std::string& topic, int32_t 
   return &log;
 }
 
+base::Result<schemas::AvroEncoding> LogWriter::routed_encoding(const TableLog& log,
+                                                               const schemas::AvroSchemas& wanted) {
+  WT_ASSIGN(const std::optional<int32_t> key_id, inspect_last_records(client_, spec_, log.topic, log.tail.ends));
+  return AvroRegistrar(spec_, *registry_).routed_encoding(log.topic, wanted, key_id);
+}
+
 base::Result<> LogWriter::write_routed(TableLog& log, const schemas::Event& event, schemas::Record record) {
   if (event.stamp.position <= log.tail.highest[record.partition] &&
       event.stamp.schema_version == log.tail.versions[record.partition])

@@ -3,12 +3,16 @@
 #include <ranges>
 
 #include "base/logging/log.h"
+#include "schemas/avro/binary.h"
+#include "schemas/formats/avro/schema_fit.h"
 #include "schemas/formats/registry.h"
 
 namespace connectors {
 namespace {
 
 using base::Result;
+
+constexpr std::string_view kRestoreFix = "restore that setting, or start a source with another name, slot and topics";
 
 stream::Settings retention_of(const SourceSpec& spec) {
   return {{"retention.ms", std::to_string(spec.retention_ms)},
@@ -72,13 +76,33 @@ Result<std::vector<int64_t>> create_routed_topic(const stream::Client& client, c
 }
 
 Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables) {
-  constexpr std::string_view kFix = "restore that setting, or start a source with another name, slot and topics";
   for (const schemas::TableSchema* table : tables) {
     WT_ASSIGN(const schemas::FormatKind* logged, schemas::format_of(*table));
     if (logged != &spec.format->kind())
-      return base::fail("topic {} has `format: {}`, which cannot change", table->topic, logged->name()).fix("{}", kFix);
+      return base::fail("topic {} has `format: {}`, which cannot change", table->topic, logged->name())
+          .fix("{}", kRestoreFix);
     if (const Result<> continued = spec.format->check_logged(*table); !continued)
-      return base::Failure(continued.error()).fix("{}", kFix);
+      return base::Failure(continued.error()).fix("{}", kRestoreFix);
+  }
+  return check_table_encodings(spec, tables);
+}
+
+Result<> check_table_encodings(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables) {
+  namespace avro = schemas::avro;
+  for (const schemas::TableSchema* table : tables) {
+    if (table->avro.has_value() != spec.writes_avro) {
+      return base::fail("topic {} has `encoding: {}`, which cannot change", table->topic, table->avro ? "avro" : "json")
+          .fix("{}", kRestoreFix);
+    }
+    if (!table->avro) continue;
+    WT_ASSIGN(const schemas::AvroSchemas wanted, spec.format->avro_schemas(*table, spec.name));
+    const std::string text = wanted.value.dump();
+    if (text == table->avro->value.text) continue;
+    WT_ASSIGN(const avro::Schema held, avro::Schema::parse(table->avro->value.text, avro::Strictness::kLenient));
+    WT_ASSIGN(const avro::Schema now, avro::Schema::parse(text, avro::Strictness::kLenient));
+    if (avro::fit_of(held.root(), now.root()) == avro::Fit::kWhole) continue;
+    return base::fail("a setting of the format would change the types in the Avro schema of topic {}", table->topic)
+        .fix("{}", kRestoreFix);
   }
   return {};
 }
@@ -102,8 +126,8 @@ Result<> update_table_topics(const stream::Client& client, const SourceSpec& spe
   return {};
 }
 
-base::Result<> check_topic_holds_json(const stream::Client& client, const std::string& topic,
-                                      std::span<const int64_t> ends) {
+Result<std::optional<int32_t>> inspect_last_records(const stream::Client& client, const SourceSpec& spec,
+                                                    const std::string& topic, std::span<const int64_t> ends) {
   // Some of them may be tombstones, or the markers of transactions.
   constexpr int64_t kLastRecords = 5;
   stream::Offsets earliest;
@@ -114,12 +138,25 @@ base::Result<> check_topic_holds_json(const stream::Client& client, const std::s
   }
   WT_ASSIGN(stream::Offsets first, client.offsets_at(earliest));
   for (auto& [partition, offset] : first) offset = std::max(offset, last.at(partition) - kLastRecords);
-  return client.scan(first, last, [&](const stream::Message& record) -> base::Result<> {
-    const auto is_json = [](std::string_view text) { return text.empty() || text.starts_with('{'); };
-    if (is_json(record.key()) && is_json(record.value())) return {};
-    return base::fail("topic {} holds records that are not JSON, so its consumers could not read Waltide's", topic)
-        .fix("give the source another topic.prefix, and move the consumers to those topics");
-  });
+  std::optional<int32_t> key_id;
+  int64_t newest_ms = INT64_MIN;
+  WT_TRY(client.scan(first, last, [&](const stream::Message& record) -> Result<> {
+    const auto fits = [&](std::string_view bytes) {
+      return bytes.empty() || (spec.writes_avro ? schemas::avro::framed_id(bytes).has_value() : bytes.starts_with('{'));
+    };
+    if (!fits(record.key()) || !fits(record.value())) {
+      return base::fail("topic {} holds records that are not {}, so its consumers could not read Waltide's", topic,
+                        spec.writes_avro ? "Avro" : "JSON")
+          .fix(
+              "give the source the `encoding` that they have; or give it another topic.prefix, and move the consumers "
+              "to those topics");
+    }
+    if (record.key().empty() || record.timestamp_ms() < newest_ms) return {};
+    newest_ms = record.timestamp_ms();
+    key_id = schemas::avro::framed_id(record.key());
+    return {};
+  }));
+  return key_id;
 }
 
 }  // namespace connectors

@@ -20,16 +20,19 @@ base::Result<> create_side_topic(const stream::Client& client, const SourceSpec&
 base::Result<std::vector<int64_t>> create_routed_topic(const stream::Client& client, const SourceSpec& spec,
                                                        const std::string& topic, int32_t partitions);
 
-/// Fails if the source's settings would give logged tables another format, topic or form of key.
+/// Fails if the source's settings would give logged tables another encoding, or other types in Avro.
+base::Result<> check_table_encodings(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables);
+
+/// The same, and also for another format, topic or form of key.
 base::Result<> check_table_formats(const SourceSpec& spec, std::span<const schemas::TableSchema* const> tables);
 
 /// Applies the source's retention to topics that exist. Their partitions stay as they are, since keys would move.
 base::Result<> update_table_topics(const stream::Client& client, const SourceSpec& spec,
                                    std::span<const schemas::TableSchema* const> tables);
 
-/// Fails if the last records of a topic that the source is to continue are not JSON, as with an Avro converter. `ends`
-/// are those of its partitions.
-base::Result<> check_topic_holds_json(const stream::Client& client, const std::string& topic,
-                                      std::span<const int64_t> ends);
+/// Looks at the last records of a topic that the source is to continue, and fails if they have another encoding than
+/// its own. Gives the id of the newest key's schema, if one is in Avro. `ends` are those of the topic's partitions.
+base::Result<std::optional<int32_t>> inspect_last_records(const stream::Client& client, const SourceSpec& spec,
+                                                          const std::string& topic, std::span<const int64_t> ends);
 
 }  // namespace connectors

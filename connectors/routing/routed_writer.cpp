@@ -127,14 +127,34 @@ Result<> RoutedWriter::write_boundaries(const Event& begin, const Event& end) {
 }
 
 Result<> RoutedWriter::write_encoded(const std::string& topic, const Event& event, std::string_view id,
-                                     const schemas::SourceEncoder::Encoded& encoded) {
+                                     schemas::SourceEncoder::Encoded encoded) {
   const bool is_boundary = topic == spec_.boundary_topic();
   WT_ASSIGN(TableLog* const log, writer_.routed_log(topic, is_boundary ? 1 : spec_.partitions));
   if (log == nullptr) return base::fail("topic {} is a table's", topic).fix("give the source another topic.prefix");
+  if (spec_.writes_avro) {
+    WT_ASSIGN(encoded, to_avro(*log, encoded));
+  }
   const schemas::Header headers[] = {{schemas::kIdHeader, id}};
   // Boundaries keep to one partition even in a topic that had more, so that they stay in commit order.
   const int32_t partition = is_boundary ? 0 : partition_of(encoded.key, *log);
   return writer_.write_routed(*log, event, {partition, encoded.key, encoded.value, headers});
+}
+
+Result<schemas::SourceEncoder::Encoded> RoutedWriter::to_avro(const TableLog& log,
+                                                              const schemas::SourceEncoder::Encoded& json) {
+  auto known = converters_.find(&log);
+  if (known == converters_.end()) {
+    const schemas::EventFormat& format = *spec_.format;
+    WT_ASSIGN(const schemas::AvroEncoding encoding,
+              writer_.routed_encoding(log, log.topic == spec_.boundary_topic() ? format.avro_boundary_schemas()
+                                                                               : format.avro_message_schemas()));
+    WT_ASSIGN(auto converter, schemas::avro::RecordConverter::make(encoding));
+    known = converters_.emplace(&log, std::move(converter)).first;
+  }
+  schemas::SourceEncoder::Encoded avro;
+  WT_TRY(known->second.convert_key(json.key, avro.key));
+  WT_TRY(known->second.convert_value(json.value, avro.value));
+  return avro;
 }
 
 std::string RoutedWriter::transaction_id(const Event& event) const {

@@ -2,6 +2,7 @@
 
 #include "connectors/log/log_writer.h"
 #include "connectors/routing/outbox_router.h"
+#include "schemas/formats/avro/record_converter.h"
 
 namespace connectors {
 
@@ -38,7 +39,9 @@ class RoutedWriter {
   [[nodiscard]] bool is_reserved(const std::string& topic) const;
   bool refuse(const schemas::TableSchema& table, const base::Error& why);
   base::Result<> write_encoded(const std::string& topic, const schemas::Event& event, std::string_view id,
-                               const schemas::SourceEncoder::Encoded& encoded);
+                               schemas::SourceEncoder::Encoded encoded);
+  base::Result<schemas::SourceEncoder::Encoded> to_avro(const TableLog& log,
+                                                        const schemas::SourceEncoder::Encoded& json);
   [[nodiscard]] std::string transaction_id(const schemas::Event& event) const;
   void warn(std::string warning);
 
@@ -48,6 +51,7 @@ class RoutedWriter {
   const int32_t placement_digest_;
   std::map<const schemas::TableSchema*, base::Result<OutboxRouter>> routers_;
   std::unordered_map<std::string, TableLog*> outbox_logs_;
+  std::map<const TableLog*, schemas::avro::RecordConverter> converters_;
   std::set<std::string> warned_;
   Trouble trouble_;
 };

@@ -2,7 +2,7 @@ import { ApiError, post } from './api.js';
 import { redraw } from './dom.js';
 
 /**
- * @import { RecordPage } from './types.js'
+ * @import { KafkaRecord, RecordPage } from './types.js'
  * @typedef {'older' | 'newer'} Side
  * @typedef {{ name: string, partition?: string, where: string }} Request
  */
@@ -198,7 +198,10 @@ export class Reader {
     } else {
       this.pages.splice(side === 'older' ? 0 : this.pages.length, 0, page);
     }
-    const bytes = () => this.records.reduce((sum, { value }) => sum + (value?.text ?? value?.base64 ?? '').length, 0);
+    /** @param {KafkaRecord} record */
+    const sizeOf = ({ value, avro }) =>
+      (value?.text ?? value?.base64 ?? '').length + (avro?.value?.json?.text ?? '').length;
+    const bytes = () => this.records.reduce((sum, record) => sum + sizeOf(record), 0);
     while (this.pages.length > 1 && (this.records.length > MAX_RECORDS || bytes() > MAX_BYTES)) {
       const [dropped] = this.pages.splice(side === 'older' ? -1 : 0, 1);
       // The page that is now last may have been the topic's end when it was read.

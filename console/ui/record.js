@@ -76,6 +76,7 @@ function storedView(topic, record, mode) {
   /** @param {'key' | 'value'} part @param {string} title */
   const partView = (part, title) => {
     const content = record[part];
+    const avro = mode === 'decoded' ? record.avro?.[part] : undefined;
     const file = `${topic}-${record.partition}-${record.offset}.${part}`;
     const save = content && content.bytes > 0 && !content.cut && (() => download(content, file));
     return h(
@@ -85,9 +86,11 @@ function storedView(topic, record, mode) {
         'header',
         h('h3', title),
         content && h('span.muted', bytes(content.bytes)),
+        avro?.json && h('span.muted', `Avro schema ${avro.schema_id}`),
         save && h('button.link', { onclick: save }, 'Download'),
       ),
-      contentView(content, mode),
+      contentView(avro?.json ?? content, mode),
+      avro?.error && h('p.cut', remark(`not read as Avro: ${avro.error}`)),
     );
   };
   const unshown = record.header_count - record.headers.length;
@@ -110,11 +113,13 @@ function storedView(topic, record, mode) {
 }
 
 /** @param {KafkaRecord} record */
-const isCut = ({ key, value, headers, header_count, change }) =>
+const isCut = ({ key, value, headers, header_count, change, avro }) =>
   header_count > headers.length ||
   [
     key,
     value,
+    avro?.key?.json,
+    avro?.value?.json,
     ...headers.flatMap((header) => [header.name, header.value]),
     ...(change?.columns.flatMap((column) => [column.before, column.after]) ?? []),
   ].some((content) => content?.cut);

@@ -59,7 +59,7 @@ export function recordList(records, current, pick) {
     const place = placeOf(record);
     const { key, text } = record.change
       ? summaryOf(record.change)
-      : { key: brief(record.key), text: brief(record.value) };
+      : { key: brief(record.avro?.key?.json ?? record.key), text: brief(record.avro?.value?.json ?? record.value) };
     return h(
       'tr',
       {

@@ -1246,6 +1246,15 @@ components:
               description: "`before` and `after` are PostgreSQL's text, null for NULL, and absent if the event does not hold them"
               items: {type: object, properties: {name: *text, type: *text, key: *boolean, changed: *boolean, before: *bytes, after: *bytes}}
         change_error: {type: string, description: Why an event has no `change`}
+        avro:
+          type: object
+          description: For a key or a value that starts as Avro does in Confluent's framing
+          properties:
+            key: &avro_part
+              type: object
+              description: It has `json`, or an `error` if it cannot be read
+              properties: {schema_id: *integer, json: *bytes, error: *text}
+            value: *avro_part
     Cluster:
       type: object
       properties:

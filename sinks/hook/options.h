@@ -8,6 +8,7 @@
 #include "rules/template.h"
 #include "sinks/hook/lookup/settings.h"
 #include "sinks/hook/target_settings.h"
+#include "stream/avro/registry_address.h"
 
 namespace sinks {
 
@@ -42,6 +43,7 @@ struct HookOptions {
   bool stop_on_gap = false;
   int workers = 1;  ///< In each process.
   hook::LookupSettings lookups;
+  stream::RegistryAddress registry;  ///< Of its plain topics.
 };
 
 }  // namespace sinks

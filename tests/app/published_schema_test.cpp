@@ -8,6 +8,7 @@
 #include "base/text/text.h"
 #include "schemas/formats/registry.h"
 #include "sinks/registry/registry.h"
+#include "stream/avro/registry_keys.h"
 #include "tests/support/checkout.h"
 #include "tests/support/expect.h"
 
@@ -56,7 +57,12 @@ Json with_formats(Json source) {
     add_members(properties, kind->block_schema());
   }
   add_members(properties,
-              json_schema::properties({{"format", "The shape of the events.", json_schema::choice(names)}}));
+              json_schema::properties(
+                  {{"format", "The shape of the events.", json_schema::choice(names)},
+                   {"encoding", "How the events are written. avro has Confluent's framing.",
+                    json_schema::choice({"json", "avro"})},
+                   {"registry", "The schema registry for `encoding: avro`. The default is the built-in one.",
+                    stream::registry_schema()}}));
   source.set("properties", properties);
   return source;
 }

@@ -101,5 +101,14 @@ TEST_F(Standby, ItAsksForTheRowsThatTheLogDoesNotHave) {
   expect_exact_alerts();
 }
 
+TEST_F(Standby, ItKeepsItsRowsFromAvro) {
+  ASSERT_NO_FATAL_FAILURE(deploy(", encoding: avro"));
+  {
+    const std::jthread load([this](const std::stop_token& stop) { trade(stop); });
+    ASSERT_NO_FATAL_FAILURE(restart(holder(), SIGKILL));
+  }
+  expect_exact_alerts();
+}
+
 }  // namespace
 }  // namespace rig

@@ -18,11 +18,11 @@ struct Target {
 
 /// Each is defined in the file of its name.
 extern const Target kRequests, kBatches, kMessages, kRecovery, kPgOutput, kCopyText, kConsumerSubscriptions, kRules,
-    kTemplates;
+    kTemplates, kAvroValues;
 extern const Target kAvroSchemas, kRegistry;
 
 inline constexpr std::array kTargets = {
-    &kRequests, &kBatches,   &kMessages,    &kRecovery, &kPgOutput, &kCopyText, &kConsumerSubscriptions,
-    &kRules,    &kTemplates, &kAvroSchemas, &kRegistry};
+    &kRequests, &kBatches,   &kMessages,    &kRecovery, &kPgOutput,  &kCopyText, &kConsumerSubscriptions,
+    &kRules,    &kTemplates, &kAvroSchemas, &kRegistry, &kAvroValues};
 
 }  // namespace fuzz

@@ -118,11 +118,12 @@ Result<Cursor> cursor_of(const stream::Client& client, const std::string& topic,
 }
 
 Result<std::unique_ptr<RecordFilter>> filter_of(const stream::Client& client, const std::string& topic,
-                                                std::string_view where, bool all_partitions) {
+                                                std::string_view where, bool all_partitions,
+                                                stream::PlainAvroReader& avro) {
   if (base::trim(where).empty()) return nullptr;
   WT_ASSIGN(rules::Rule rule, rules::Rule::parse(where));
   WT_ASSIGN(std::vector<schemas::TableSchema> versions, schema_versions(client, topic));
-  return RecordFilter::create(topic, std::move(rule), std::move(versions), all_partitions);
+  return RecordFilter::create(topic, std::move(rule), std::move(versions), all_partitions, avro);
 }
 
 Json page_json(Page page, const Ranges& held, int64_t removed) {
@@ -197,9 +198,9 @@ Result<> add_witness(Json& answer, const stream::Client& client, const Json& req
 
 /// Reads a page within the limits of one request. `seen` becomes the witness of a record that was read.
 Result<Page> search_page(const stream::Client& client, const std::string& topic, const PageQuery& query,
-                         RecordFilter* filter, std::optional<Witness>& seen) {
+                         RecordFilter* filter, stream::PlainAvroReader& avro, std::optional<Witness>& seen) {
   const base::Instant deadline = base::now() + kMaxSearchTime;
-  RecordDecoder decoder(client, topic);
+  RecordDecoder decoder(client, topic, avro);
   return read_page(
       query, {.read = [&](const Ranges& ranges,
                           const PageSource::Visit& visit) { return read_ranges(client, topic, ranges, visit); },
@@ -222,7 +223,7 @@ base::Failure no_such_record(const std::string& topic, int32_t partition, int64_
 
 }  // namespace
 
-Result<Json> read_topic(const stream::Client& client, const Json& request) {
+Result<Json> read_topic(const stream::Client& client, const stream::RegistryAddress& registry, const Json& request) {
   WT_TRY(check_keys(request));
   const std::string& topic = request["name"].text();
   WT_ASSIGN(const std::optional<int64_t> limit, whole_number(request, "limit", 1, kMaxLimit));
@@ -230,8 +231,9 @@ Result<Json> read_topic(const stream::Client& client, const Json& request) {
   WT_ASSIGN(const stream::Metadata metadata, metadata_of(client, topic));
   WT_ASSIGN(const NamedPlace named, named_in(request, metadata));
   WT_ASSIGN(query.held, ranges_to_read(client, metadata, named.partition));
+  stream::PlainAvroReader avro(client, registry);
   // The ends were looked up first, so the table's versions cover every record below them.
-  WT_ASSIGN(const auto filter, filter_of(client, topic, request["where"].text(), !named.partition));
+  WT_ASSIGN(const auto filter, filter_of(client, topic, request["where"].text(), !named.partition, avro));
   WT_ASSIGN(const Cursor asked, cursor_of(client, topic, query.held, request, named.offset));
   const bool from_end = request["from"].text() != "start" && request["offset"].is_null() && request["time"].is_null() &&
                         request["cursor"].is_null();
@@ -246,13 +248,13 @@ Result<Json> read_topic(const stream::Client& client, const Json& request) {
   }
 
   std::optional<Witness> seen;
-  WT_ASSIGN(Page page, search_page(client, topic, query, filter.get(), seen));
+  WT_ASSIGN(Page page, search_page(client, topic, query, filter.get(), avro, seen));
   Json answer = page_json(std::move(page), query.held, removed);
   WT_TRY(add_witness(answer, client, request, query.held, seen));
   return answer;
 }
 
-Result<Json> read_record(const stream::Client& client, const Json& request) {
+Result<Json> read_record(const stream::Client& client, const stream::RegistryAddress& registry, const Json& request) {
   WT_TRY(expect_keys(request, {"name", "partition", "offset"}));
   const std::string& topic = request["name"].text();
   WT_ASSIGN(const stream::Metadata metadata, metadata_of(client, topic));
@@ -264,7 +266,8 @@ Result<Json> read_record(const stream::Client& client, const Json& request) {
   const OffsetRange& range = held.at(*named.partition);
   Json shown;
   if (*named.offset >= range.first && *named.offset < range.end) {
-    RecordDecoder decoder(client, topic);
+    stream::PlainAvroReader avro(client, registry);
+    RecordDecoder decoder(client, topic, avro);
     WT_TRY(
         read_one(client, topic, *named.partition, *named.offset, [&](const stream::ConsumerRecord& record) -> Result<> {
           WT_ASSIGN(shown, decoder.show(record, Extent::kWhole));

@@ -11,8 +11,8 @@ using stream::ConsumerRecord;
 
 Result<std::unique_ptr<RecordFilter>> RecordFilter::create(std::string topic, rules::Rule rule,
                                                            std::vector<schemas::TableSchema> versions,
-                                                           bool all_partitions) {
-  std::unique_ptr<RecordFilter> filter(new RecordFilter(std::move(topic), std::move(rule)));
+                                                           bool all_partitions, stream::PlainAvroReader& avro) {
+  std::unique_ptr<RecordFilter> filter(new RecordFilter(std::move(topic), std::move(rule), avro));
   filter->all_partitions_ = all_partitions;
   filter->rule_.collect_columns(filter->fields_);
   bool fits = versions.empty();
@@ -44,7 +44,11 @@ Result<Verdict> RecordFilter::test_event(const ConsumerRecord& record) {
 }
 
 Result<Verdict> RecordFilter::test_plain(const ConsumerRecord& record) {
-  const Result<base::Json> value = base::Json::parse(record.value.value_or(""));
+  const std::string_view stored = record.value.value_or("");
+  const bool is_avro = schemas::avro::framed_id(stored).value_or(0) > 0;
+  WT_ASSIGN(const std::string converted,
+            is_avro ? avro_.to_json(topic_, stream::RecordPart::kValue, stored) : std::string());
+  const Result<base::Json> value = base::Json::parse(is_avro ? converted : stored);
   if (!value || value->type() != base::Json::Type::kObject) return base::fail("its value is not a JSON object");
   const sinks::hook::PlainRecord plain(topic_, *value, fields_);
   WT_ASSIGN(const rules::BoundRule rule, rule_.bind(plain.shape()));

@@ -48,6 +48,14 @@ void add_cell(Json& json, const char* side, const schemas::Cell& cell, const sch
 
 }  // namespace
 
+Json key_json(const ConsumerRecord::Bytes& key, Extent extent) {
+  return bytes_json(key, at_most(kMaxLabelBytes, extent));
+}
+
+Json value_json(const ConsumerRecord::Bytes& value, Extent extent) {
+  return bytes_json(value, at_most(kMaxValueBytes, extent));
+}
+
 Json record_json(const ConsumerRecord& record, Extent extent) {
   const size_t label_bytes = at_most(kMaxLabelBytes, extent);
   const std::vector<broker::RecordHeader> all = record.headers();
@@ -59,8 +67,8 @@ Json record_json(const ConsumerRecord& record, Extent extent) {
                             {"offset", record.offset},
                             {"timestamp_ms", record.timestamp_ms < 0 ? Json() : Json(record.timestamp_ms)},
                             {"header_count", all.size()}});
-  json.set("key", bytes_json(record.key, label_bytes));
-  json.set("value", bytes_json(record.value, at_most(kMaxValueBytes, extent)));
+  json.set("key", key_json(record.key, extent));
+  json.set("value", value_json(record.value, extent));
   json.set("headers", std::move(headers));
   return json;
 }

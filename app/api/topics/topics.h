@@ -11,7 +11,6 @@ enum class Freshness { kCurrent, kStale };
 
 base::Result<base::Json> list_topics(const stream::Client& client, Freshness freshness);
 base::Result<base::Json> describe_topic(const stream::Client& client, Freshness freshness, const base::Json& request);
-base::Result<base::Json> read_topic(const stream::Client& client, const base::Json& request);
 
 /// The leader and the replicas of every partition.
 base::Result<base::Json> map_partitions(const stream::Client& client, Freshness freshness);

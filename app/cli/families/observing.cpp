@@ -27,6 +27,10 @@ void add_tail(Command& root) {
   tail.option("--count", &arguments.count, "Stop after this many").range(0);
   tail.option("--json", &arguments.json, "Print JSON lines on a terminal too");
   tail.option("--diff", &arguments.diff, "Print a diff in a pipe too").excludes("--json");
+  tail.option("--registry", &arguments.registry,
+              "The schema registry of a plain topic in Avro, unless it is the built-in one")
+      .from_variable("WALTIDE_REGISTRY");
+  tail.option("--registry-ca", &arguments.registry_ca, "A PEM file with the authority of its certificate");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "app/checks/checks.h"
 #include "app/checks/cluster_check.h"
+#include "app/checks/registry_check.h"
 #include "app/cli/common/output.h"
 #include "app/cli/pipeline/commands.h"
 #include "app/node/host.h"
@@ -28,6 +29,12 @@ std::vector<Finding> check_databases(const Pipeline& pipeline) {
   std::vector<Finding> all;
   for (const Source& source : pipeline.sources)
     std::ranges::move(check_source(pipeline, source, true), std::back_inserter(all));
+  for (const Sink& sink : pipeline.sinks) {
+    const sinks::hook::HookConfig* hook = sinks::hook::HookConfig::of(sink);
+    if (hook == nullptr || sink.spec.topics.empty()) continue;
+    if (auto found = check_registry(hook->options().registry, "sink " + sink.spec.name, sink.spec.topics.front()))
+      all.push_back(*std::move(found));
+  }
   // The others are checked with their sources.
   for (const Sink& sink : pipeline.sinks) {
     const sinks::hook::HookConfig* hook = sinks::hook::HookConfig::of(sink);

@@ -60,6 +60,8 @@ struct TailArguments {
   std::optional<uint64_t> count;
   bool json = false;
   bool diff = false;
+  std::string registry;  ///< Its URL. Empty for the built-in one.
+  std::string registry_ca;
 };
 base::Result<> tail_command(const TailArguments& arguments);
 

@@ -7,11 +7,13 @@
 #include "app/pipeline/kafka_keys.h"
 #include "app/pipeline/point_in_time.h"
 #include "app/pipeline/revision.h"
+#include "app/pipeline/sink_keys.h"
 #include "app/preview/preview.h"
 #include "base/files/text_file.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "base/text/time_text.h"
+#include "stream/avro/registry_keys.h"
 #include "stream/connect.h"
 
 namespace app {
@@ -32,6 +34,26 @@ Result<Pipeline> pipeline_around_sink(const std::string& file, const Json& writt
   return pipeline;
 }
 
+/// That of the sink, or else of the file's sources. It reads no other setting.
+Result<stream::RegistryAddress> registry_in_file(const std::string& file, const Json& written,
+                                                 const std::string& sink) {
+  const auto read = [&](const Json& component) -> Result<stream::RegistryAddress> {
+    const Json alone = Json::object({{"registry", component["registry"]}});
+    WT_ASSIGN(const base::Setting root, base::Setting::parse(alone.dump(), file, base::process_environment));
+    return stream::read_registry(root["registry"]);
+  };
+  if (written["sinks"][sink].has("registry")) return read(written["sinks"][sink]);
+  std::vector<Source> sources;
+  for (const std::string& name : written["sources"].keys()) {
+    const Json& source = written["sources"][name];
+    connectors::SourceSpec& spec = sources.emplace_back().spec;
+    spec.name = name;
+    spec.writes_avro = source.has("registry") || source["encoding"].text() == "avro";
+    WT_ASSIGN(spec.registry, read(source));
+  }
+  return registry_of_sources(sources);
+}
+
 Result<PreviewQuery> query_from_file(const PreviewArguments& arguments) {
   WT_ASSIGN(const std::string text, base::read_text_file(arguments.file));
   WT_ASSIGN(const Json written, written_form(text, arguments.file));
@@ -43,6 +65,9 @@ Result<PreviewQuery> query_from_file(const PreviewArguments& arguments) {
         .fix("{}", base::spelling_advice(query.sink, written["sinks"].keys()));
   }
   query.written = written["sinks"][query.sink];
+  query.find_registry = [file = arguments.file, written, sink = query.sink](std::span<const std::string> /*topics*/) {
+    return registry_in_file(file, written, sink);
+  };
   query.limits.events = arguments.events.value_or(arguments.since.empty() ? kEventsToPreview : kMostEventsToPreview);
   query.limits.kept = arguments.count;
   if (!arguments.since.empty()) {

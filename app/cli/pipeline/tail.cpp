@@ -8,12 +8,15 @@
 #include "app/node/signals.h"
 #include "app/pipeline/pipeline.h"
 #include "app/pipeline/point_in_time.h"
+#include "base/logging/log.h"
+#include "base/net/url.h"
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "rules/event_filter.h"
 #include "rules/truncate_filter.h"
 #include "schemas/formats/registry.h"
 #include "schemas/formats/waltide/event_encoder.h"
+#include "stream/avro/plain_reader.h"
 #include "stream/connect.h"
 #include "stream/event_record.h"
 #include "stream/schema_store.h"
@@ -32,7 +35,10 @@ constexpr base::Millis kWait{100};
 class Tail {
  public:
   Tail(const TailArguments& arguments, std::optional<rules::Rule> where)
-      : arguments_(arguments), where_(std::move(where)), client_(stream::outside_client(arguments.brokers)) {}
+      : arguments_(arguments),
+        where_(std::move(where)),
+        client_(stream::outside_client(arguments.brokers)),
+        plain_avro_(client_, {.url = arguments.registry, .tls = {arguments.registry_ca}}) {}
 
   /// `start` is a time in Unix milliseconds, kEarliest or kLatest.
   Result<> open(int64_t start) {
@@ -75,7 +81,8 @@ class Tail {
       WT_ASSIGN(const bool shown, passes(*message));
       if (!shown) continue;
       WT_ASSIGN(const std::string diff, as_diff ? text_of(*message, coloured) : std::string());
-      if (!print_line(as_diff ? diff : message->value(), false)) break;
+      WT_ASSIGN(const std::string_view line, as_diff ? std::string_view(diff) : json_of(*message));
+      if (!print_line(line, false)) break;
       --left;
     }
     return {};
@@ -132,15 +139,41 @@ class Tail {
     return decoder_.decode(message.value(), message.header(schemas::kSupplementHeader).value_or(""), table, arena_);
   }
 
+  /// The record's value, as JSON if it is in Avro. It lasts until the next call of this or of decode().
+  Result<std::string_view> json_of(const Message& message) {
+    if (schemas::avro::framed_id(message.value()).value_or(0) <= 0) return message.value();
+    if (store_) {
+      WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(message));
+      WT_ASSIGN(const schemas::TableSchema* table, store_->get(message.topic(), stamp.schema_version));
+      return decoder_.json_value(message.value(), *table);
+    }
+    Result<std::string> json = plain_avro_.to_json(message.topic(), stream::RecordPart::kValue, message.value());
+    if (json) return std::string_view(plain_json_ = *std::move(json));
+    if (json.error().kind == base::ErrorKind::kTransient && !arguments_.registry.empty())
+      return base::Failure(json.error());
+    // Other binary data can start as Avro does.
+    if (!std::exchange(has_warned_, true)) {
+      base::log_warn(
+          "records that start like Avro and cannot be read are printed as they are, such as {}:{}: {}. If "
+          "they are Avro, give their registry as --registry",
+          message.partition(), message.offset(), json.error().message);
+    }
+    return message.value();
+  }
+
   /// A record for people. Only a table's topic holds change events, whatever another's records look like.
   Result<std::string> text_of(const Message& message, bool coloured) {
-    if (!store_) return printable(message.value());
+    WT_ASSIGN(const std::string_view json, json_of(message));
+    if (!store_) return printable(json);
     WT_ASSIGN(const schemas::Stamp stamp, stream::stamp_of(message));
     WT_ASSIGN(const schemas::TableSchema* table, store_->get(message.topic(), stamp.schema_version));
-    if (table->format.name.empty()) return event_text(message.topic(), message.key(), message.value(), coloured);
+    if (table->format.name.empty()) {
+      WT_ASSIGN(const std::string key, decoder_.json_key(message.key(), *table));
+      return event_text(message.topic(), key, json, coloured);
+    }
+    WT_ASSIGN(const base::Json stored, base::Json::parse(json));
     // Another format may encode its values, as Debezium's does decimals and times, so they are written anew.
     WT_ASSIGN(const schemas::DecodedEvent event, decode(message, *table));
-    WT_ASSIGN(const base::Json stored, base::Json::parse(message.value()));
     const int64_t commit_ms = (stored.has("payload") ? stored["payload"] : stored)["source"]["ts_ms"].integer();
     schemas::EventEncoder encoder(*table, "", "");
     std::string key;
@@ -162,6 +195,9 @@ class Tail {
   std::set<std::string> followed_;
   schemas::AnyFormatDecoder decoder_;
   base::Arena arena_;
+  stream::PlainAvroReader plain_avro_;
+  std::string plain_json_;
+  bool has_warned_ = false;
 };
 
 }  // namespace
@@ -175,6 +211,8 @@ Result<> tail_command(const TailArguments& arguments) {
   if (!arguments.where.empty()) {
     WT_ASSIGN(where, rules::Rule::parse(arguments.where));
   }
+  if (const Result<> valid = arguments.registry.empty() ? Result<>() : base::check_http_url(arguments.registry); !valid)
+    return base::bad_usage("--registry: {}", valid.error().message);
   const std::stop_token stop = stop_on_signal();
   Tail tail(arguments, std::move(where));
   WT_TRY(tail.open(start));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "app/pipeline/from_debezium/avro_converter.h"
 #include "app/pipeline/from_debezium/outbox_router.h"
 #include "app/pipeline/from_debezium/regex_globs.h"
 #include "app/pipeline/pipeline.h"
@@ -292,20 +293,32 @@ class Translator : ConnectorSettings {
     if (const auto threads = take_number("snapshot.max.threads")) line(fmt::format("copy: {{workers: {}}}", *threads));
   }
 
-  void add_format(const std::string& prefix) {
-    line("format: debezium");
-    line("debezium:");
-    line("  topic.prefix: " + yaml_value(prefix));
-    line("  continue_topics: true", takes_over_ ? "stop the connector first" : "");
+  void take_json_converters() {
     for (const std::string converter : {"key.converter", "value.converter"}) {
       const std::optional<std::string> name = take(converter);
-      if (name && name != kJsonConverter && !has_only_outboxes_) incompatible.push_back(converter + " other than JSON");
+      if (name && name != kJsonConverter && !has_only_outboxes_)
+        incompatible.push_back(converter + " other than JSON, or than Confluent's Avro for both keys and values");
       if (!name) remark(converter, "not set, so the worker's applies: check schemas.enable against that");
       // Connect ignores the settings of a converter that the connector does not name.
       if (!name) left.erase(converter + ".schemas.enable");
       left.try_emplace(converter + ".schemas.enable", "true");
     }
+  }
+
+  void add_format(const std::string& prefix) {
+    line("format: debezium");
+    const Texts avro = translate_avro_converter(*this);
+    for (const std::string& entry : avro) line(entry);
+    line("debezium:");
+    line("  topic.prefix: " + yaml_value(prefix));
+    line("  continue_topics: true", takes_over_ ? "stop the connector first" : "");
+    if (avro.empty()) take_json_converters();
     for (const auto& [key, description, words] : schemas::debezium::choice_keys()) {
+      // Only Avro's names are adjusted. With `none`, the converter fails on a name that needs it.
+      const auto given = left.find(key);
+      if (key.ends_with(".adjustment.mode") && given != left.end() &&
+          (avro.empty() || base::to_lower(given->second) == "none"))
+        continue;
       const std::optional<std::string> value = take(key);
       if (!value) continue;
       const std::string word = base::to_lower(*value);

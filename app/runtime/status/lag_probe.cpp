@@ -129,7 +129,7 @@ std::optional<int64_t> LagProbe::commit_time_at(const std::string& sink, const s
   commit_ms.reset();
   const auto look = [&found = commit_ms](const stream::Message& record) -> Result<> {
     const Result<schemas::Stamp> stamp = stream::stamp_of(record);
-    if (stamp && !stamp->position.from_copy()) found = stream::commit_time(record.value());
+    if (stamp && !stamp->position.from_copy()) found = stream::commit_time(record);
     return {};
   };
   const bool was_read = client_.scan({{partition, offset}}, {{partition, offset + 1}}, look).has_value();

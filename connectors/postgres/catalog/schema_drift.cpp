@@ -60,6 +60,7 @@ bool same_shape(const TableSchema& logged, TableSchema described) {
   described.partitions = logged.partitions;
   described.starts = logged.starts;
   described.format = logged.format;
+  described.avro = logged.avro;
   return logged == described;
 }
 

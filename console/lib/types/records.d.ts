@@ -21,6 +21,13 @@ export interface Change {
   columns: ChangedColumn[];
 }
 
+/** A key or a value that starts as Avro does in Confluent's framing. */
+export interface AvroPart {
+  schema_id: number;
+  json?: Bytes;
+  error?: string;
+}
+
 export interface KafkaRecord {
   partition: number;
   offset: number;
@@ -31,6 +38,7 @@ export interface KafkaRecord {
   headers: { name: Bytes; value: Bytes | null }[];
   change?: Change;
   change_error?: string;
+  avro?: { key?: AvroPart; value?: AvroPart };
 }
 
 export interface RecordPage {

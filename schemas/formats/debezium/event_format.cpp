@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "schemas/formats/avro/table_encoder.h"
+#include "schemas/formats/debezium/avro.h"
 #include "schemas/formats/debezium/decoder.h"
 #include "schemas/formats/debezium/encoder.h"
 #include "schemas/formats/debezium/keys.h"
@@ -60,6 +62,12 @@ class DebeziumKind final : public FormatKind {
   }
 
   [[nodiscard]] std::unique_ptr<FormatDecoder> make_decoder() const override { return debezium::make_decoder(); }
+  base::Result<std::unique_ptr<AvroEventReader>> make_avro_reader(const TableSchema& table) const override {
+    return debezium::make_avro_reader(table);
+  }
+  base::Result<> check_encoding(const base::Setting& block, bool writes_avro) const override {
+    return debezium::check_encoding(block, writes_avro);
+  }
   [[nodiscard]] bool has_supplement() const override { return true; }
   [[nodiscard]] uint32_t key_change_span() const override { return kKeyChangeSpan; }
 };
@@ -98,6 +106,20 @@ std::unique_ptr<TableEncoder> DebeziumFormat::make_encoder(const TableSchema& ta
 std::unique_ptr<SourceEncoder> DebeziumFormat::make_source_encoder(std::string_view /*source*/,
                                                                    std::string_view database) const {
   return debezium::make_source_encoder(settings_, database);
+}
+
+base::Result<AvroSchemas> DebeziumFormat::avro_schemas(const TableSchema& table, std::string_view /*source*/) const {
+  return table_avro_schemas(table, settings_);
+}
+
+AvroSchemas DebeziumFormat::avro_message_schemas() const { return to_avro_schemas(message_schemas(settings_)); }
+
+AvroSchemas DebeziumFormat::avro_boundary_schemas() const { return to_avro_schemas(boundary_schemas()); }
+
+base::Result<std::unique_ptr<TableEncoder>> DebeziumFormat::make_avro_encoder(const TableSchema& table,
+                                                                              std::string_view source,
+                                                                              std::string_view database) const {
+  return avro::make_table_encoder(table, make_encoder(table, source, database));
 }
 
 }  // namespace schemas::debezium

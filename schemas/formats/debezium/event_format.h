@@ -21,6 +21,11 @@ class DebeziumFormat final : public EventFormat {
                                                            std::string_view database) const override;
   [[nodiscard]] std::unique_ptr<SourceEncoder> make_source_encoder(std::string_view source,
                                                                    std::string_view database) const override;
+  base::Result<AvroSchemas> avro_schemas(const TableSchema& table, std::string_view source) const override;
+  [[nodiscard]] AvroSchemas avro_message_schemas() const override;
+  [[nodiscard]] AvroSchemas avro_boundary_schemas() const override;
+  base::Result<std::unique_ptr<TableEncoder>> make_avro_encoder(const TableSchema& table, std::string_view source,
+                                                                std::string_view database) const override;
 
  private:
   Format settings_;

@@ -17,6 +17,7 @@ struct Format {
   enum class Binaries { kBytes, kBase64, kBase64UrlSafe, kHex };
   enum class Intervals { kNumeric, kString };
   enum class Hstores { kJson, kMap };
+  enum class Names { kAvro, kAvroUnicode };
 
   std::string topic_prefix;
   Decimals decimals = Decimals::kPrecise;
@@ -31,6 +32,8 @@ struct Format {
   bool truncates = false;
   bool whole_rows = false;       ///< Values show all that the source knows of a row, and not only what the WAL has.
   bool continue_topics = false;  ///< Topics may hold Debezium's records already, and keep their settings.
+  Names schema_names = Names::kAvro;  ///< In Avro, here and below.
+  Names field_names = Names::kAvro;
 
   /// <prefix>.<schema>.<table>, with an underscore for what a topic's name cannot have. Two tables can get the same.
   [[nodiscard]] std::string topic_of(const TableName& table) const;

@@ -42,6 +42,8 @@ const std::vector<ChoiceKey>& choice_keys() {
        {"false", "true"}},
       {"tombstones.on.delete", "Whether a record without a value follows each delete.", {"true", "false"}},
       {"skipped.operations", "t leaves out truncates, and none writes them.", {"t", "none"}},
+      {"schema.name.adjustment.mode", "How Avro's records are named after tables.", {"avro", "avro_unicode"}},
+      {"field.name.adjustment.mode", "How Avro's fields are named after columns.", {"avro", "avro_unicode"}},
   };
   return kChoices;
 }
@@ -66,6 +68,19 @@ base::Json settings_schema() {
       {{"debezium", "Settings for `format: debezium`, under Debezium's own names.", json_schema::object(keys)}});
 }
 
+Result<> check_encoding(const Setting& block, bool writes_avro) {
+  for (const char* key : {"key.converter.schemas.enable", "value.converter.schemas.enable"}) {
+    if (writes_avro && block[key].boolean().value_or(false))
+      return block[key].refuse(
+          bad_usage("Avro has its schemas in the registry, and not in each record").fix("remove it"));
+  }
+  for (const char* key : {"schema.name.adjustment.mode", "field.name.adjustment.mode"}) {
+    if (!writes_avro && block[key].present())
+      return block[key].refuse(bad_usage("this setting needs `encoding: avro`").fix("add that, or remove the setting"));
+  }
+  return {};
+}
+
 Result<Format> read_settings(const Setting& block, const std::string& source) {
   Setting::Keys keys = {"topic.prefix", "continue_topics"};
   for (const auto& choice : choice_keys()) keys.push_back(choice.key);
@@ -84,7 +99,9 @@ Result<Format> read_settings(const Setting& block, const std::string& source) {
                 .key_schemas = chosen.at("key.converter.schemas.enable") == 1,
                 .value_schemas = chosen.at("value.converter.schemas.enable") == 1,
                 .tombstones = chosen.at("tombstones.on.delete") == 0,
-                .truncates = chosen.at("skipped.operations") == 1};
+                .truncates = chosen.at("skipped.operations") == 1,
+                .schema_names = static_cast<Format::Names>(chosen.at("schema.name.adjustment.mode")),
+                .field_names = static_cast<Format::Names>(chosen.at("field.name.adjustment.mode"))};
   if (block["topic.prefix"].present()) {
     WT_ASSIGN(format.topic_prefix, block["topic.prefix"].parsed(check_prefix));
   }

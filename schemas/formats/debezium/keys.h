@@ -22,6 +22,9 @@ const std::vector<ChoiceKey>& choice_keys();
 /// The `properties` of a JSON Schema with the one key `debezium`.
 base::Json settings_schema();
 
+/// As FormatKind::check_encoding().
+base::Result<> check_encoding(const base::Setting& block, bool writes_avro);
+
 /// The block may be absent.
 base::Result<Format> read_settings(const base::Setting& block, const std::string& source);
 

@@ -1,6 +1,9 @@
 #include "schemas/formats/waltide/event_format.h"
 
 #include "base/clock.h"
+#include "schemas/formats/avro/table_encoder.h"
+#include "schemas/formats/waltide/avro_event.h"
+#include "schemas/formats/waltide/avro_schemas.h"
 #include "schemas/formats/waltide/event_decoder.h"
 #include "schemas/formats/waltide/event_encoder.h"
 #include "schemas/formats/waltide/source_encoder.h"
@@ -13,8 +16,9 @@ constexpr size_t kKeptBufferBytes = 4 << 20;
 
 class Encoder final : public TableEncoder {
  public:
-  Encoder(const TableSchema& table, std::string_view source, std::string_view database)
-      : events_(table, source, database) {}
+  Encoder(const TableSchema& table, std::string_view source, std::string_view database,
+          std::optional<AvroEventWriter> avro = std::nullopt)
+      : events_(table, source, database), avro_(std::move(avro)) {}
 
   base::Result<> encode(const Event& event, const Record& placed, RecordOutput& out) override {
     out.count(event);
@@ -33,13 +37,19 @@ class Encoder final : public TableEncoder {
     std::string& value = out.buffer();
     value.clear();
     // What a copy writes has the time of writing as its commit time.
-    events_.append_event(value, event, event.stamp.position.from_copy() ? event.commit_ms : base::unix_ms());
+    const int64_t now_ms = event.stamp.position.from_copy() ? event.commit_ms : base::unix_ms();
+    if (avro_) {
+      WT_TRY(avro_->append(value, event, now_ms, events_));
+    } else {
+      events_.append_event(value, event, now_ms);
+    }
     WT_TRY(out.write(event.stamp, {placed.partition, placed.key, value, placed.headers}));
     if (value.capacity() > kKeptBufferBytes) std::string().swap(value);
     return {};
   }
 
   EventEncoder events_;
+  std::optional<AvroEventWriter> avro_;
   std::string key_;
 };
 
@@ -68,6 +78,18 @@ class WaltideFormat final : public EventFormat {
                                                                    std::string_view database) const override {
     return waltide::make_source_encoder(source, database);
   }
+
+  base::Result<AvroSchemas> avro_schemas(const TableSchema& table, std::string_view source) const override {
+    return table_avro_schemas(table, source);
+  }
+  [[nodiscard]] AvroSchemas avro_message_schemas() const override { return message_avro_schemas(); }
+  [[nodiscard]] AvroSchemas avro_boundary_schemas() const override { return boundary_avro_schemas(); }
+
+  base::Result<std::unique_ptr<TableEncoder>> make_avro_encoder(const TableSchema& table, std::string_view source,
+                                                                std::string_view database) const override {
+    WT_ASSIGN(AvroEventWriter writer, AvroEventWriter::make(table, source, database));
+    return avro::make_table_encoder(table, std::make_unique<Encoder>(table, source, database, std::move(writer)));
+  }
 };
 
 class WaltideKind final : public FormatKind {
@@ -80,6 +102,9 @@ class WaltideKind final : public FormatKind {
   }
 
   [[nodiscard]] std::unique_ptr<FormatDecoder> make_decoder() const override { return std::make_unique<Decoder>(); }
+  base::Result<std::unique_ptr<AvroEventReader>> make_avro_reader(const TableSchema& table) const override {
+    return waltide::make_avro_reader(table);
+  }
 };
 
 }  // namespace

@@ -105,7 +105,8 @@ void Applier::identify_rows(TableContext& context, LoggedChange& change) {
 Result<LoggedChange> Applier::decode(TableContext& context, const stream::MergedReader::Record& record) {
   base::Arena& arena = batch_.arena();
   const stream::Message& message = record.message;
-  WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(message.value(), *context.version, arena));
+  WT_ASSIGN(const std::string_view value, encodings_.json_value(message.value(), *context.version));
+  WT_ASSIGN(const schemas::DecodedEvent event, decoder_.decode(value, *context.version, arena));
   LoggedChange change{context.version, record.stamp, arena.copy(message.key()), {}, event.before, event.after};
   const Op op = record.stamp.op;
   if (op != Op::kTruncate && !(op == Op::kDelete ? event.before : event.after)) {
@@ -116,10 +117,10 @@ Result<LoggedChange> Applier::decode(TableContext& context, const stream::Merged
     const std::string_view old_row = message.header(schemas::kOldRowHeader).value_or(change.old_key);
     WT_ASSIGN(change.before, decoder_.decode_row(old_row, *context.version, arena));
   }
-  if (!context.version->record_key.empty() && op != Op::kTruncate) identify_rows(context, change);
+  const bool has_other_key = !context.version->record_key.empty() || context.version->avro;
+  if (has_other_key && op != Op::kTruncate) identify_rows(context, change);
   const bool only_adds = (op == Op::kRead || op == Op::kInsert) && !record.stamp.key_change && !record.stamp.resync;
-  if (change_history_ || (context.managed->table->keeps_deleted() && !only_adds))
-    read_commit(message.value(), change, arena);
+  if (change_history_ || (context.managed->table->keeps_deleted() && !only_adds)) read_commit(value, change, arena);
   return change;
 }
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/tasks/async.h"
+#include "schemas/formats/registry.h"
 #include "schemas/formats/waltide/event_decoder.h"
 #include "schemas/formats/waltide/event_encoder.h"
 #include "sinks/database/apply/batch_writer.h"
@@ -90,6 +91,7 @@ class Applier {
   const Writer& writer_;
   BatchWriter rows_;
   schemas::EventDecoder decoder_;
+  schemas::AnyFormatDecoder encodings_;
 
   Step step_;
   bool needs_exclusive_ = false;

@@ -4,11 +4,12 @@
 #include <array>
 
 #include "base/config/json_schema.h"
+#include "base/config/tls_keys.h"
 #include "base/config/units.h"
-#include "base/files/whole_file.h"
 #include "base/text/text.h"
 #include "sinks/hook/kind/lookup_keys.h"
 #include "sinks/hook/render/validation.h"
+#include "stream/avro/registry_keys.h"
 
 namespace sinks::hook {
 namespace {
@@ -49,27 +50,6 @@ Result<HookBatch> read_batch(const Setting& setting) {
     WT_ASSIGN(batch.wait, setting["wait"].parsed(base::parse_duration));
   }
   return batch;
-}
-
-Result<std::string> read_pem_path(const Setting& setting) {
-  if (!setting.present()) return std::string();
-  WT_ASSIGN(std::string path, setting.text());
-  // The value is not repeated, since it may be a key that was pasted in.
-  const Result<std::string> content = base::read_file(path);
-  if (content && content->contains("-----BEGIN ")) return path;
-  return setting.refuse(base::bad_usage("{}", content ? "that file is not in PEM form" : "cannot read that file")
-                            .fix("give the path of a PEM file, from the folder that Waltide runs in"));
-}
-
-Result<base::TlsFiles> read_tls(const Setting& tls) {
-  WT_TRY(tls.expect_keys({"ca", "cert", "key"}));
-  base::TlsFiles files;
-  WT_ASSIGN(files.ca, read_pem_path(tls["ca"]));
-  WT_ASSIGN(files.cert, read_pem_path(tls["cert"]));
-  WT_ASSIGN(files.key, read_pem_path(tls["key"]));
-  if (!files.key.empty() && files.cert.empty())
-    return tls.refuse(base::bad_usage("a key needs its certificate").fix("add cert"));
-  return files;
 }
 
 Result<HookFilter> read_filter(const Setting& sink) {
@@ -117,7 +97,7 @@ Result<> read_delivery(const Setting& setting, HookOptions& options) {
     WT_ASSIGN(options.max_backoff, setting["max_backoff"].parsed(base::parse_duration));
   }
   if (setting["tls"].present()) {
-    WT_ASSIGN(options.tls, read_tls(setting["tls"]));
+    WT_ASSIGN(options.tls, base::read_tls(setting["tls"]));
   }
   if (setting["cooldown"].present()) {
     WT_ASSIGN(options.cooldown, setting["cooldown"].parsed(base::parse_duration));
@@ -141,11 +121,6 @@ base::Json with_delivery_keys(base::Json keys) {
       {"size", "The most events in one request. The default is 100.", schema::integer(1, kMaxBatch)},
       {"wait", "How long an event may wait for others.", schema::duration()},
   }));
-  const base::Json tls = schema::object(schema::properties({
-      {"ca", "An authority to trust in place of the system's.", schema::text()},
-      {"cert", "A client certificate.", schema::text()},
-      {"key", "Its key.", schema::text()},
-  }));
   const base::Json delivery = schema::properties({
       {"concurrency", "Requests in flight for each worker. The default is 16.", schema::integer(1, kMaxConcurrency)},
       {"timeout", "For a whole request. The default is 15s.", schema::duration()},
@@ -153,7 +128,7 @@ base::Json with_delivery_keys(base::Json keys) {
        schema::any_of({schema::integer(1, kMaxBatch), batch})},
       {"rate_limit", "Requests for the whole sink, as in 50/s or 100/m.", schema::text()},
       {"max_backoff", "The longest pause before a retry. The default is 30s.", schema::duration()},
-      {"tls", "Paths of PEM files.", tls},
+      {"tls", "Paths of PEM files.", base::tls_schema()},
       {"resolved", "true or a template. Also sends the update that ends `becomes`.", schema::text()},
       {"cooldown", "Silences a row for this long after it was sent.", schema::duration()},
   });
@@ -175,6 +150,7 @@ base::Json shared_keys() {
       {"dead_letter", "Sets aside an event that keeps failing.",
        schema::object(schema::properties({{"after", "How long it is retried first.", schema::duration()}}), {"after"})},
       {"on_gap", "stop waits until a gap in the events is accepted.", schema::choice(kGapPolicies)},
+      {"registry", "The schema registry of the plain topics that are in Avro.", stream::registry_schema()},
       {"workers", "How many workers share its partitions. The default is 1.", schema::integer(1, kMaxHookWorkers)},
   }));
 }
@@ -185,6 +161,7 @@ Result<HookOptions> read_options(const HookKind& kind, const Setting& sink) {
   WT_TRY(read_delivery(sink, options));
   WT_TRY(read_target(kind, sink[std::string(kind.name())], options));
   WT_ASSIGN(options.lookups.queries, read_lookups(sink["lookups"]));
+  WT_ASSIGN(options.registry, stream::read_registry(sink["registry"]));
   if (sink["per"].present()) {
     WT_ASSIGN(const size_t unit, sink["per"].choice(kUnits));
     options.per_transaction = options.filter.needs_whole_transactions = unit == 1;

@@ -48,7 +48,9 @@ class HookConfig final : public SinkConfig {
   [[nodiscard]] const HookOptions& options() const { return options_; }
 
   [[nodiscard]] SinkSummary summary() const override;
-  [[nodiscard]] std::string source_settings() const override { return options_.lookups.source_settings(); }
+  [[nodiscard]] std::string source_settings() const override {
+    return options_.lookups.source_settings() + options_.registry.digest();
+  }
   [[nodiscard]] std::unique_ptr<base::Worker> make_worker(const stream::Client& client, const SinkSpec& spec,
                                                           int32_t index) const override;
   [[nodiscard]] std::vector<Finding> check(const CheckContext& context) const override;

@@ -106,8 +106,8 @@ class DryRunner {
     if (!label) return count_failure(label.error());
     progress.pass(label->location);
     // Cooldowns go by commit times, which are earlier than the log's while a source is behind.
-    const int64_t ms = label->location.change ? stream::commit_time(record.value()).value_or(record.timestamp_ms())
-                                              : record.timestamp_ms();
+    const int64_t ms =
+        label->location.change ? stream::commit_time(record).value_or(record.timestamp_ms()) : record.timestamp_ms();
     WT_TRY(release_deferred(ms));
 
     Result<std::optional<Delivery>> rendered = renderer_.render(record, *label);

@@ -91,7 +91,8 @@ Renderer::Renderer(const HookOptions& options, const Target& target, Catalog& ca
       deletes_old_keys_(target.method_varies() && takes(options.filter, Op::kUpdate) &&
                         takes(options.filter, Op::kDelete)),
       runs_lookups_(runs_lookups && !options.lookups.empty()),
-      where_uses_lookups_(options.filter.where && options.filter.where->uses_lookups()) {}
+      where_uses_lookups_(options.filter.where && options.filter.where->uses_lookups()),
+      plain_avro_(catalog.client(), options.registry) {}
 
 bool Renderer::is_event(const Stamp& stamp) const {
   if (stamp.tombstone || stamp.repeats_truncate()) return false;
@@ -123,7 +124,7 @@ Result<std::optional<Delivery>> Renderer::render(const Message& record, const Re
     delivery->event.value = record.value().empty() && stream::routed_id(record) ? "null" : record.value();
     // Records without a key are in no order.
     if (delivery->key.empty()) delivery->key = fmt::format("#{}", record.offset());
-    fill_from_topic(*delivery);
+    WT_TRY(fill_from_topic(*delivery));
     if (delivery->lookup) delivery->lookup->commit = CommitPoint::of_plain(record);
   }
   if (!delivery || (delivery->silent && !delivery->barrier)) return std::nullopt;
@@ -140,7 +141,7 @@ void Renderer::drop_unneeded_event(Delivery& delivery) const {
 Result<> Renderer::complete(Delivery& delivery, const LookupOutcome& outcome) {
   const size_t bytes_before = delivery.bytes();
   if (delivery.event.schema_version == 0) {
-    fill_from_topic(delivery, &outcome);
+    WT_TRY(fill_from_topic(delivery, &outcome));
   } else {
     WT_TRY(fill_from_table(delivery, &outcome));
   }
@@ -176,15 +177,19 @@ Result<std::optional<Delivery>> Renderer::render_change(const Message& record, c
   }
   delivery.silent = !is_taken || !is_event(stamp) || (stamp.key_change && stamp.op == Op::kDelete && !is_old_key);
   if (delivery.silent) return delivery;
-  delivery.event.value = record.value();
-  if (!stamp.position.from_copy()) delivery.commit_ms = stream::commit_time(record.value());
+  WT_ASSIGN(const std::string_view value, decoder_.json_value(record.value(), *table));
+  delivery.event.value = value;
+  if (table->avro) {
+    WT_ASSIGN(delivery.event.key, decoder_.json_key(record.key(), *table));
+  }
+  if (!stamp.position.from_copy()) delivery.commit_ms = stream::commit_time(value);
   if (format->has_supplement()) delivery.event.supplement = record.header(schemas::kSupplementHeader).value_or("");
   delivery.event.op = op;
   delivery.event.schema_version = stamp.schema_version;
   if (stamp.key_change && !is_old_key) WT_TRY(make_update(delivery.event, record.header(schemas::kOldRowHeader)));
   delivery.is_early = stamp.early;
   WT_TRY(fill_from_table(delivery));
-  if (delivery.lookup) delivery.lookup->commit = CommitPoint::of_change(record.value(), stamp.position.lsn);
+  if (delivery.lookup) delivery.lookup->commit = CommitPoint::of_change(delivery.event.value, stamp.position.lsn);
   return delivery;
 }
 
@@ -201,7 +206,7 @@ Result<std::optional<Delivery>> Renderer::render_retry(const Message& record) {
             .fix("set `per: transaction` again and retry it, or drop it")
             .error();
   } else if (delivery.event.schema_version == 0) {
-    fill_from_topic(delivery);
+    WT_TRY(fill_from_topic(delivery));
   } else if (Result<> filled = fill_from_table(delivery); !filled) {
     if (filled.error().kind == base::ErrorKind::kTransient) return base::Failure(filled.error());
     delivery.render_error = filled.error();
@@ -302,9 +307,16 @@ std::string Renderer::plain_id(const Message& record) const {
   return is_short ? id : fmt::format("{}-{}", id, record.timestamp_ms());
 }
 
-void Renderer::fill_from_topic(Delivery& delivery, const LookupOutcome* outcome) {
-  const Event& event = delivery.event;
+Result<> Renderer::fill_from_topic(Delivery& delivery, const LookupOutcome* outcome) {
+  Event& event = delivery.event;
+  Result<> converted;
+  if (schemas::avro::framed_id(event.value)) {
+    Result<std::string> json = plain_avro_.to_json(event.partition.topic, stream::RecordPart::kValue, event.value);
+    if (!json && json.error().kind == base::ErrorKind::kTransient) return base::Failure(json.error());
+    json ? void(event.value = *std::move(json)) : void(converted = base::Failure(json.error()));
+  }
   const auto attempt = [&]() -> Result<> {
+    WT_TRY(std::move(converted));
     WT_ASSIGN(const base::Json value, base::Json::parse(event.value));
     const PlainRecord record(event.partition.topic, value, fields_);
     if (plain_plans_.size() >= kMaxPlainShapes) plain_plans_.clear();
@@ -321,6 +333,7 @@ void Renderer::fill_from_topic(Delivery& delivery, const LookupOutcome* outcome)
         render_error_of(filled.error(), fmt::format("the record at offset {} of partition {} of topic {}", event.offset,
                                                     event.partition.partition, event.partition.topic));
   }
+  return {};
 }
 
 Result<> Renderer::ask_for_lookups(Delivery& delivery, const BoundHook& plan, const rules::Change& change) const {

@@ -6,6 +6,7 @@
 #include "sinks/hook/render/undecided.h"
 #include "sinks/hook/state/bookmarks.h"
 #include "sinks/hook/state/progress.h"
+#include "stream/avro/plain_reader.h"
 
 namespace sinks::hook {
 
@@ -67,7 +68,7 @@ class Renderer {
   /// Each completes a delivery from its event: it sets the content or the render error, or makes it silent. The first
   /// also sets the id. Without the `outcome` of the hook's lookups, they may set the delivery's `lookup` instead.
   base::Result<> fill_from_table(Delivery& delivery, const LookupOutcome* outcome = nullptr);
-  void fill_from_topic(Delivery& delivery, const LookupOutcome* outcome = nullptr);
+  base::Result<> fill_from_topic(Delivery& delivery, const LookupOutcome* outcome = nullptr);
   base::Result<Decision> fill(Delivery& delivery, const BoundHook& plan, const schemas::TableSchema& table,
                               rules::Change change, const LookupOutcome* outcome);
   base::Result<Decision> decide(const BoundFilter& filter, const rules::Change& change) const;
@@ -95,6 +96,7 @@ class Renderer {
   std::set<const schemas::TableSchema*> unfit_;
   UndecidedByPartition undecided_;
   schemas::AnyFormatDecoder decoder_;
+  stream::PlainAvroReader plain_avro_;
   base::Arena arena_;
 };
 

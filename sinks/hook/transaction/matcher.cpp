@@ -37,10 +37,12 @@ Result<std::optional<TransactionChange>> Matcher::read(const stream::MergedReade
   WT_ASSIGN(const schemas::TableSchema* table, catalog_.schema(*topic, stamp.schema_version));
   if (!catalog_.spec().follows(selected.source, *table)) return std::nullopt;
 
+  WT_ASSIGN(std::string key, decoder_.json_key(message.key(), *table));
+  WT_ASSIGN(const std::string_view value, decoder_.json_value(message.value(), *table));
   TransactionChange change{.event = {.partition = {*topic, message.partition()},
                                      .offset = message.offset(),
-                                     .key = std::string(message.key()),
-                                     .value = std::string(message.value()),
+                                     .key = std::move(key),
+                                     .value = std::string(value),
                                      .op = op,
                                      .schema_version = stamp.schema_version},
                            .position = stamp.position,

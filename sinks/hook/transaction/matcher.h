@@ -37,6 +37,7 @@ class Matcher {
   TablePlans& plans_;
   const bool names_columns_;
   UndecidedByPartition undecided_;
+  schemas::AnyFormatDecoder decoder_;
 };
 
 }  // namespace sinks::hook

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "app/runtime/scheduler/component_spec.h"
+
+namespace app {
+
+/// The schema registry of a topic, as far as this node's settings tell: that of the source which writes it, or else
+/// that of a hook which reads it, or else the built-in one.
+stream::RegistryAddress registry_of_topic(const ComponentSpecs& specs, const std::string& topic);
+
+}  // namespace app

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "connectors/source.h"
+#include "schemas/avro/schema.h"
+#include "schemas/registry/schema_registry.h"
+
+namespace connectors {
+
+/// Gives a source's topics their Avro schemas, and registers those that are new. Both arguments must outlive it. For
+/// one thread.
+class AvroRegistrar {
+ public:
+  AvroRegistrar(const SourceSpec& spec, schemas::registry::SchemaRegistry& registry)
+      : spec_(spec), registry_(registry) {}
+
+  /// Fails if the registry is not the one that gave these tables their ids. It tries only a few of them.
+  base::Result<> check_ids(std::span<const schemas::TableSchema* const> tables) const;
+
+  /// For a version that is about to be logged. `earlier` are its topic's versions, newest first. Without any,
+  /// `last_key_id` is that of the records which the topic already has. It asks the registry only for what `earlier`
+  /// lack.
+  base::Result<schemas::AvroEncoding> table_encoding(const schemas::TableSchema& table,
+                                                     std::span<const schemas::TableSchema* const> earlier,
+                                                     std::optional<int32_t> last_key_id) const;
+
+  /// For the topic of logical messages or of boundaries. `last_key_id` is that of the records which it already has.
+  base::Result<schemas::AvroEncoding> routed_encoding(const std::string& topic, const schemas::AvroSchemas& wanted,
+                                                      std::optional<int32_t> last_key_id) const;
+
+ private:
+  using Keys = std::vector<schemas::RegisteredSchema>;
+
+  base::Result<> check_id(const schemas::TableSchema& table, const schemas::RegisteredSchema& logged) const;
+  base::Result<schemas::RegisteredSchema> register_as(const std::string& subject, std::string text) const;
+  /// The schema that the topic's keys already have, if any. Fails if the source would write other keys.
+  base::Result<Keys> keys_to_continue(const std::string& topic, const schemas::avro::Type& wanted,
+                                      std::optional<int32_t> last_key_id) const;
+
+  const SourceSpec& spec_;
+  schemas::registry::SchemaRegistry& registry_;
+};
+
+}  // namespace connectors
