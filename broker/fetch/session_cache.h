@@ -8,8 +8,6 @@
 
 namespace broker {
 
-inline constexpr ErrorCode kInvalidFetchSessionEpoch{71};
-
 /// A broker's fetch sessions, within a limit on their memory. A session is known only to the user that opened it.
 /// Losing one costs its client a full fetch, and no more. No I/O.
 class FetchSessionCache {

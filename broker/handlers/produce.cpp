@@ -10,6 +10,8 @@ namespace {
 using enum ErrorCode;
 
 constexpr int16_t kAllReplicas = -1;
+/// From here on a producer has a new epoch for each transaction, and leaves it to leaders to add its partitions.
+constexpr int16_t kFirstRisingEpochVersion = 12;
 constexpr base::Millis kProduceConfirmTimeout{500};
 /// Decompression blocks other clients, so once a request has decompressed to this much, the client must resend the
 /// rest.
@@ -22,22 +24,23 @@ class PendingProduce : public std::enable_shared_from_this<PendingProduce> {
       : services_(services), acks_(request.acks), pending_(call) {}
 
   void start(const ProduceRequest& request) {
-    for_each_partition(
-        request.topics, pending_.response.topics, [&](const auto& topic, const auto& sent, auto& answer) {
-          const std::string_view batch = sent.records.bytes;
-          const std::optional<BatchHeader> header = BatchHeader::parse(batch);
-          const bool is_transactional =
-              header && header->is_transactional() && !header->is_control() && header->producer_id >= 0;
-          Answer<> allowed = is_transactional ? check_transactional(request) : Answer<>();
-          if (allowed) allowed = pending_.call().check_topic(Operation::kWrite, topic);
-          if (!allowed) return set_error(answer, allowed.error());
-          const Answer<Partition*> partition = find_writable(topic, sent.index);
-          if (!partition) return refuse(topic, batch, partition.error(), answer);
-          if (!is_transactional) return append(**partition, batch, answer);
-          const TransactionalWriter writer{
-              *request.transactional_id, {header->producer_id, header->producer_epoch}, pending_.call().version >= 12};
-          append_in_transaction(**partition, topic, writer, batch, answer);
-        });
+    for_each_partition(request.topics, pending_.response.topics,
+                       [&](const auto& topic, const auto& sent, auto& answer) {
+                         const std::string_view batch = sent.records.bytes;
+                         const std::optional<BatchHeader> header = BatchHeader::parse(batch);
+                         const bool is_transactional =
+                             header && header->is_transactional() && !header->is_control() && header->producer_id >= 0;
+                         Answer<> allowed = is_transactional ? check_transactional(request) : Answer<>();
+                         if (allowed) allowed = pending_.call().check_topic(Operation::kWrite, topic);
+                         if (!allowed) return set_error(answer, allowed.error());
+                         const Answer<Partition*> partition = find_writable(topic, sent.index);
+                         if (!partition) return refuse(topic, batch, partition.error(), answer);
+                         if (!is_transactional) return append(**partition, batch, answer);
+                         const TransactionalWriter writer{*request.transactional_id,
+                                                          {header->producer_id, header->producer_epoch},
+                                                          pending_.call().version >= kFirstRisingEpochVersion};
+                         append_in_transaction(**partition, topic, writer, batch, answer);
+                       });
     if (acks_ != 0) return pending_.finish_part();
     // Losing the connection is the only way for a client that wants no response to learn of an error.
     refusal_ ? pending_.call().slot->disconnect("records sent with acks=0 were refused: " + *refusal_)
@@ -79,9 +82,21 @@ class PendingProduce : public std::enable_shared_from_this<PendingProduce> {
         [this, self = shared_from_this(), topic, copy = std::string(batch), &answer](const Answer<>& admitted) {
           const Answer<Partition*> writable =
               admitted ? find_writable(topic, answer.index) : std::unexpected(admitted.error());
-          writable ? append(**writable, copy, answer) : refuse(topic, copy, writable.error(), answer);
+          writable ? append_first(**writable, copy, answer) : refuse(topic, copy, writable.error(), answer);
           pending_.finish_part();
         });
+  }
+
+  /// For a batch that may be its transaction's first in the partition.
+  void append_first(Partition& partition, std::string_view batch, Result& answer) {
+    // Otherwise an unknown producer may begin at any number, since its state may have expired.
+    const bool has_new_epoch = pending_.call().version >= kFirstRisingEpochVersion;
+    if (!has_new_epoch ||
+        !partition.log().producers().is_unknown_producer_midstream(BatchHeader::parse(batch).value())) {
+      return append(partition, batch, answer);
+    }
+    set_error(answer, {kOutOfOrderSequenceNumber, "A transaction's first batch in a partition has sequence number 0."});
+    confirm_error(partition, answer);
   }
 
   void append(Partition& partition, std::string_view batch, Result& answer) {

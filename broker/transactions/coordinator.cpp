@@ -179,7 +179,14 @@ void TransactionCoordinator::receive(NodeId sender, const AbortRequest& request)
   for (const auto& [id, activity] : shard.active) {
     const Transaction& transaction = shard.transactions.at(id);
     if (transaction.writer_id() != request.producer_id || !transaction.includes(request.partition)) continue;
-    return submit(std::string(id), &Transaction::abort, reply);
+    // The answer waits for the markers, so that the operator's next look finds the partitions free.
+    const auto abort = [is_decided = false](Transaction& open, const Transaction::Context& context) mutable {
+      if (std::exchange(is_decided, true)) return Transaction::Step();
+      Transaction::Step step = open.abort(context);
+      if (step.error == kNone) step.error = kConcurrentTransactions;
+      return step;
+    };
+    return submit(std::string(id), abort, reply);
   }
   confirm(**partition, kTransactionalIdNotFound, {}, reply);
 }

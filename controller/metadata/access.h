@@ -21,7 +21,7 @@ inline constexpr size_t kMaxUsers = 10'000;
 inline constexpr size_t kMaxAcls = 100'000;
 
 enum class Role : uint8_t {
-  kClient,  ///< May do what its ACLs allow, and nothing over HTTP.
+  kClient,  ///< May do what its ACLs allow, and over HTTP use only the schema registry.
   kReader,  ///< May also look at everything over HTTP.
   kAdmin,   ///< May do anything.
 };

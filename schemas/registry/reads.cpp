@@ -76,7 +76,7 @@ Refusable<Json> answer_about_schema(const State& state, const Call& call, const 
     return refuse(
         Code::kForbidden,
         "this user may see no subject that has schema {}. An admin allows it to read the subject's topic with "
-        "`waltide acl add`",
+        "Waltide's `acl add`",
         id);
   }
   if (call.operation == Operation::kGetSchemaText) return Json::unparsed(schema->text);

@@ -135,7 +135,7 @@ Result<Message> Client::await_record(Reader& reader, const TopicPartition& parti
   }
 }
 
-Result<> Client::scan(const Offsets& starts, const Offsets& ends, const Visit& visit) const {
+Result<> Client::scan(const Offsets& starts, const Offsets& ends, const Visit& visit, bool read_committed) const {
   Offsets next = starts;
   std::erase_if(next, [&](const auto& start) { return start.second >= ends.at(start.first); });
   if (next.empty()) return {};
@@ -146,7 +146,10 @@ Result<> Client::scan(const Offsets& starts, const Offsets& ends, const Visit& v
     found->second = offset;
     if (offset >= ends.at(partition)) next.erase(found);
   };
-  WT_ASSIGN(const auto reader, read(next, {.at_end = reach}));
+  const auto at_end = [&](const TopicPartition& partition, int64_t end) {
+    read_committed ? void(next.erase(partition)) : reach(partition, end);
+  };
+  WT_ASSIGN(const auto reader, read(next, {.read_committed = read_committed, .at_end = at_end}));
   TopicPartition partition;
   for (base::Instant heard_at = base::now(), checked_at = heard_at; !next.empty();) {
     WT_ASSIGN(const Message message, reader->next(timeout_));

@@ -63,7 +63,9 @@ class Client {
   base::Result<Message> await_record(Reader& reader, const TopicPartition& partition, int64_t offset) const;
   /// Visits the records from `starts` up to, and not including, `ends`, each partition's in order. There may be holes,
   /// as compaction and transactions leave. It is a permanent error if retention removes a record before it is read.
-  base::Result<> scan(const Offsets& starts, const Offsets& ends, const Visit& visit) const;
+  /// With `read_committed` it leaves out aborted records, and ends a partition at a transaction that is still open.
+  base::Result<> scan(const Offsets& starts, const Offsets& ends, const Visit& visit,
+                      bool read_committed = false) const;
   /// Reads a small topic of one partition from its start, through a TopicCache.
   base::Result<std::unique_ptr<Reader>> follow(const std::string& topic, TopicCache::Keep keep,
                                                OnReady on_ready = {}) const;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "broker/log/aborted_batches.h"
+#include "broker/protocol/aborted_batches.h"
 
 namespace stream::native {
 namespace {

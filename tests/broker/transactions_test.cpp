@@ -1,4 +1,4 @@
-#include "broker/log/aborted_batches.h"
+#include "broker/protocol/aborted_batches.h"
 #include "broker/protocol/transaction_messages.h"
 #include "tests/broker/node_fixture.h"
 
@@ -148,6 +148,7 @@ TEST_F(Transactions, WithRisingEpochsALateRequestLeavesTheNextTransactionAlone) 
   const ProducerEpoch first = init();
   const ProducerEpoch second = end(first, false);
   EXPECT_EQ(client->call(EndTxnRequest{"x", first, false}).producer, second);
+  EXPECT_EQ(write(second, "t", "overtaking", 1), kOutOfOrderSequenceNumber);
   ASSERT_EQ(write(second, "t", "a", 0), kNone);
   EXPECT_EQ(write(first, "t", "late", 0), kInvalidProducerEpoch);
   EXPECT_EQ(client->call(EndTxnRequest{"x", first, false}).error, kProducerFenced);
@@ -273,9 +274,8 @@ TEST_F(Transactions, AnOperatorsAbortCoversEveryPartitionAndFencesTheProducer) {
       only_partition(client->call(WriteTxnMarkersRequest{{{producer, true, {{"t", {0}}}, 0}}}).markers.at(0)).error,
       kInvalidRequest);
   ASSERT_EQ(abort_as_operator(producer, "t"), kNone);
-  EXPECT_EQ(end_old(producer, true), kProducerFenced);
-  await_markers();
   EXPECT_THAT(lines_of(fetch("u", 0).records.bytes), ElementsAre("0:b", "1:ABORT"));
+  EXPECT_EQ(end_old(producer, true), kProducerFenced);
 }
 
 TEST_F(Transactions, AnOperatorCanAbortOneThatItsCoordinatorHasLost) {

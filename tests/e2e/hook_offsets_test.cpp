@@ -1,5 +1,6 @@
 #include "tests/e2e/rig.h"
 #include "tests/support/endpoint.h"
+#include "tests/support/transactional_producer.h"
 
 namespace e2e {
 namespace {
@@ -38,6 +39,22 @@ TEST_F(HookOffsets, AHookWhoseGroupIsForgottenGoesOnWhereItStopped) {
   ASSERT_TRUE(eventually([&] { return endpoint.accepted().size() > 18; }));
   drain("hook");
   EXPECT_EQ(endpoint.accepted().size(), 19);
+}
+
+TEST_F(HookOffsets, OnAPlainTopicOnlyCommittedTransactionsCountAndMarkersAreNoLag) {
+  more_sinks = fmt::format("  hook: {{from: 'topic:carts', start: earliest, webhook: '{}'}}\n", endpoint.url());
+  start();
+  ASSERT_EQ(command({"topic", "create", "carts", "--partitions", "1"}).status, 0);
+  support::TransactionalProducer producer(node.brokers(), "shop");
+  producer.begin("carts", {R"({"cart":"lost"})"});
+  producer.abort();
+  producer.begin("carts", {R"({"cart":"kept"})"});
+  producer.commit();
+  ASSERT_TRUE(
+      eventually([&] { return !endpoint.accepted().empty() && node.status_of("hook")["lag_events"].dump() == "0"; }));
+  EXPECT_THAT(endpoint.accepted(), testing::ElementsAre(HasSubstr("kept")));
+  EXPECT_THAT(support::run_waltide({"preview", pipeline_file(), "hook", "--brokers", node.brokers()}).output,
+              testing::AllOf(HasSubstr("kept"), testing::Not(HasSubstr("lost"))));
 }
 
 TEST_F(HookOffsets, APlainTopicThatIsMadeAnewIsReadFromItsStartUnderNewIds) {

@@ -1,7 +1,7 @@
 #include "tests/sim/transactor.h"
 
 #include "base/text/text.h"
-#include "broker/log/aborted_batches.h"
+#include "broker/protocol/aborted_batches.h"
 
 namespace sim {
 namespace {

@@ -7,6 +7,7 @@
 #include "broker/server/traffic.h"
 #include "stream/cluster_facts.h"
 #include "tests/stream/client_fixture.h"
+#include "tests/support/transactional_producer.h"
 
 namespace stream {
 namespace {
@@ -121,6 +122,32 @@ TEST_P(ClientTest, AReaderStartsWithinABatchAndTellsOfTheEndAndOfNews) {
   ASSERT_TRUE(eventually([&] { return wakes > before; }));
   EXPECT_THAT(take(*reader, 1), ElementsAre("d"));
   EXPECT_EQ(must(client.offset_at({"orders", 0}, base::unix_ms() + 60'000)), 4);
+}
+
+TEST_P(ClientTest, ACommittedReaderSkipsWhatIsAbortedAndWaitsForWhatIsOpen) {
+  create("orders");
+  support::TransactionalProducer producer(address.text(), "shop");
+  producer.begin("orders", {"a"});
+  producer.commit();
+  producer.begin("orders", {"aborted", "too"});
+  append("orders", {"b"});
+  producer.abort();
+  producer.begin("orders", {"c"});
+  append("orders", {"d"});
+
+  const Offsets start = {{{"orders", 0}, 0}};
+  Texts scanned;
+  const auto keep = [&](const Message& message) -> base::Result<> {
+    scanned.emplace_back(message.value());
+    return {};
+  };
+  must(client.scan(start, {{{"orders", 0}, 8}}, keep, true));
+  EXPECT_THAT(scanned, ElementsAre("a", "b"));
+  EXPECT_THAT(take(*must(client.read(start)), 6), ElementsAre("a", "aborted", "too", "b", "c", "d"));
+  const auto reader = must(client.read(start, {.read_committed = true}));
+  EXPECT_THAT(take(*reader, 2), ElementsAre("a", "b"));
+  producer.commit();
+  EXPECT_THAT(take(*reader, 2), ElementsAre("c", "d"));
 }
 
 TEST_P(ClientTest, AReaderNeverSkipsWhatRetentionHasRemoved) {

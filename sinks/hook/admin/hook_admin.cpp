@@ -114,7 +114,7 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
   const bool rule_needs_lookups = options_.filter.where && options_.filter.where->uses_lookups();
   ReplayCount count{.exact = !options_.cooldown && !rule_needs_lookups};
   const base::Instant deadline = base::now() + kCountTimeout;
-  const Result<> scanned = client_.scan(Offsets(next), ends, [&](const Message& record) -> Result<> {
+  const auto add = [&](const Message& record) -> Result<> {
     if (base::now() > deadline) return base::transient("counting takes too long");
     const TopicPartition topic_partition{std::string(record.topic()), record.partition()};
     if (was_handled(before.at(topic_partition), record.offset())) {
@@ -124,7 +124,9 @@ Result<HookAdmin::ReplayCount> HookAdmin::count_replay(int64_t since_ms) {
     }
     next[topic_partition] = record.offset() + 1;
     return {};
-  });
+  };
+  const bool has_plain_topics = !spec_.topics.empty();
+  const Result<> scanned = client_.scan(Offsets(next), ends, add, has_plain_topics);
   if (scanned) return count;
   if (scanned.error().kind != base::ErrorKind::kTransient) return too_far_back(scanned.error());
   for (const auto& [topic_partition, end] : ends) count.events += std::max<int64_t>(end - next.at(topic_partition), 0);

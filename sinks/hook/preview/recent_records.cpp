@@ -81,6 +81,8 @@ Result<RecentRecords> read_recent(const stream::Client& client, const SelectedTo
   for (auto& [partition, first] : firsts)
     first = std::max(first, topics.at(partition.topic).start_of(partition.partition));
 
+  const bool has_plain_topics =
+      std::ranges::any_of(topics, [](const auto& topic) { return topic.second.source.empty(); });
   // Each round reads further back, in the partitions that may still hold one of the newest.
   NewestRecords newest(query.most);
   int64_t width = std::max(static_cast<int64_t>(query.most / std::max<size_t>(firsts.size(), 1)), kNarrowestRead);
@@ -88,7 +90,7 @@ Result<RecentRecords> read_recent(const stream::Client& client, const SelectedTo
     Offsets starts;
     for (const auto& [partition, end] : unread_below) starts[partition] = std::max(firsts.at(partition), end - width);
     std::map<TopicPartition, Rank> oldest;
-    WT_TRY(client.scan(starts, unread_below, [&](const Message& record) -> Result<> {
+    const auto consider = [&](const Message& record) -> Result<> {
       Rank rank{record.timestamp_ms(),
                 std::string(record.header(schemas::kPositionHeader).value_or("")),
                 {std::string(record.topic()), record.partition()},
@@ -96,7 +98,8 @@ Result<RecentRecords> read_recent(const stream::Client& client, const SelectedTo
       oldest.try_emplace(rank.partition, rank);
       if (query.is_wanted(record)) newest.add(std::move(rank), record);
       return {};
-    }));
+    };
+    WT_TRY(client.scan(starts, unread_below, consider, has_plain_topics));
     unread_below = std::move(starts);
     std::erase_if(unread_below, [&](const auto& entry) {
       const auto read = oldest.find(entry.first);
