@@ -36,7 +36,9 @@ struct ApiVersionsResponse {
     io(error, apis);
     io.since(1, throttle_time_ms);
   }
-  void tagged_fields(auto& io) const { io.tagged(supported_features, features_epoch, finalized_features); }
+  void tagged_fields(auto& io) const {
+    features_epoch < 0 ? io.tagged() : io.tagged(supported_features, features_epoch, finalized_features);
+  }
 };
 
 struct ApiVersionsRequest {

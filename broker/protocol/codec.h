@@ -169,7 +169,7 @@ class Encoder : public FieldSelector<Encoder> {
   void tagged(const auto&... values) {
     out() += static_cast<char>(sizeof...(values));
     char tag = 0;
-    const auto put = [&](const auto& value) {
+    [[maybe_unused]] const auto put = [&](const auto& value) {
       Encoder inner(version_, flexible_);
       inner.field(value);
       write_tagged(tag++, std::string_view(inner.out()).substr(sizeof(int32_t)));
