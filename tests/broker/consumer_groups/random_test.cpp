@@ -17,7 +17,7 @@ using Keys = std::set<PartitionKey>;
 
 constexpr base::Millis kStep{100};
 constexpr int32_t kSessionMs = 8000;
-constexpr int32_t kRebalanceMs = 12'000;
+constexpr int32_t kRebalanceMs = 20'000;
 constexpr std::array<const char*, 3> kTopicNames = {"a", "b", "c"};
 
 struct ModelClient {
@@ -89,8 +89,9 @@ class RandomGroup : TestTopics {
       const controller::TopicInfo* topic = metadata.find_topic(name);
       grow(name, 1 + (topic == nullptr ? 0 : static_cast<int32_t>(topic->partitions.size())));
     }
-    if (rarely(70)) {
-      for (int32_t kept = below(3); kept > 0 && !saves_.empty(); --kept) commit_oldest();
+    is_log_stalled_ = is_log_stalled_ ? below(4) > 0 : rarely(15);
+    if (rarely(is_log_stalled_ ? 10 : 100)) {
+      for (int32_t kept = below(2); kept > 0 && !saves_.empty(); --kept) commit_oldest();
       saves_.clear();
       group_.abandon();
       group_ = Membership(log_, context, now_, Group::kMaxSessionTimeout);
@@ -255,7 +256,7 @@ class RandomGroup : TestTopics {
     if (std::optional<Membership::Save> save = group_.take_unsaved()) {
       rarely(15) ? group_.saved(save->number, kCoordinatorNotAvailable, now_) : saves_.push_back(*std::move(save));
     }
-    while (!saves_.empty() && (!is_faulty_ || below(2) == 0)) {
+    while (!saves_.empty() && (!is_faulty_ || (!is_log_stalled_ && below(2) == 0))) {
       const uint64_t number = commit_oldest();
       group_.saved(number, rarely(20) ? kCoordinatorNotAvailable : kNone, now_);
     }
@@ -313,6 +314,7 @@ class RandomGroup : TestTopics {
   std::mt19937_64 random_;
   bool mixes_;
   bool is_faulty_ = true;
+  bool is_log_stalled_ = false;
   base::Instant now_;
   int ids_ = 0;
   std::vector<Client> clients_;

@@ -1,6 +1,7 @@
 // Kafka requests, each after a length of two bytes, to a simulated node that has a topic with records.
 
 #include "base/assert.h"
+#include "broker/protocol/classic_consumer.h"
 #include "broker/security/login.h"
 #include "tests/broker/batches.h"
 #include "tests/broker/every_request.h"
@@ -168,6 +169,14 @@ std::vector<std::string> seeds() {
   fetch.forgotten_topics.clear();
   all.push_back(opening + forgetting);
   all.push_back(opening + framed(fetch) + framed(filled<broker::ProduceRequest>()));
+  // A classic group that a member of the consumer protocol joins and leaves.
+  const broker::GroupProtocol range{"range", broker::ClassicSubscription{{"t"}}.encode()};
+  broker::ConsumerGroupHeartbeatRequest joining{
+      .group_id = "t", .member_id = "m", .rebalance_timeout_ms = 200, .regex = "t.*"};
+  joining.owned.emplace();
+  all.push_back(framed(broker::JoinGroupRequest{"t", 1000, 200, "", "i", "consumer", {range}}) + framed(joining) +
+                framed(broker::ConsumerGroupDescribeRequest{{"t"}}) +
+                framed(broker::ConsumerGroupHeartbeatRequest{"t", "m", -1}));
   return all;
 }
 
