@@ -81,7 +81,7 @@ class PendingFetch : public std::enable_shared_from_this<PendingFetch> {
   bool try_reply(bool time_is_up) {
     // The client has gone on over another connection, and would miss what this response told it.
     if (session_ && session_->next_epoch() != next_epoch_) {
-      reply({.error = kInvalidFetchSessionEpoch});
+      reply({.error = ErrorCode::kInvalidFetchSessionEpoch});
       return true;
     }
     const int64_t allowance = call_.slot->fetch_allowance();
