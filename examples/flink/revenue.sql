@@ -1,5 +1,5 @@
 -- Keeps each customer's revenue, and a changelog of the paid orders, in two topics. Both are written exactly once.
--- It reads the table that orders-json.sql defines.
+-- It reads the table that orders-json.sql or orders-avro.sql defines.
 
 -- The sinks commit their transactions at each checkpoint.
 SET 'execution.checkpointing.interval' = '2 s';

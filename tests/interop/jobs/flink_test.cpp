@@ -167,7 +167,7 @@ TEST_P(Flink, WritesExactlyOnceThroughKillsOfBrokersAndOfTheJob) {
   expect_exact_results();
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Flink, testing::Values("json"), [](const auto& each) { return each.param; });
+INSTANTIATE_TEST_SUITE_P(Each, Flink, testing::Values("json", "avro"), [](const auto& each) { return each.param; });
 
 }  // namespace
 }  // namespace interop
