@@ -78,6 +78,9 @@ class Loop {
 class TransactionalLoop : public testing::TestWithParam<LoopLibrary> {
  protected:
   TransactionalLoop() {
+    for (rig::Node& node : cluster.nodes) {
+      node.flags.insert(node.flags.end(), {"--group-session-timeout", "3s", "--group-heartbeat-interval", "300ms"});
+    }
     cluster.start();
     cluster.await_rest();
     for (const char* topic : {"numbers", "doubles", "squares"}) cluster.create_topic({topic, 3});
@@ -190,6 +193,9 @@ const std::vector<LoopLibrary> kOtherLoops = {
     {"NewestLibrdkafka", newest_loop},
     {"Java", java_loop},
     {"FranzGo", franz_loop},
+    {"NewestLibrdkafkaInAConsumerGroup", newest_loop, "consumer"},
+    {"JavaInAConsumerGroup", java_loop, "consumer"},
+    {"FranzGoInAConsumerGroup", franz_loop, "consumer"},
 };
 
 INSTANTIATE_TEST_SUITE_P(Quick, LoopFencing, testing::Values(kDebianLoop), loop_name);
