@@ -237,8 +237,11 @@ std::vector<ListGroupsResponse::Group> GroupCoordinator::list(bool as_classic) c
 
 void GroupCoordinator::remove(const std::string& group_id, const Done& done) {
   if (const ErrorCode error = check(group_id); error != kNone) return done(error);
-  if (!drive(group_id, [](Membership& group, base::Instant now) { group.drop_unheard(now); }))
-    return done(kGroupIdNotFound);
+  const auto tidy = [](Membership& group, base::Instant now) {
+    group.drop_unheard(now);
+    group.retry_save();  // Or the records of members that have left could outlive the group.
+  };
+  if (!drive(group_id, tidy)) return done(kGroupIdNotFound);
   const Entry& entry = groups_.at(group_id);
   if (!entry.group.is_empty()) return done(kNonEmptyGroup);
   std::vector<GroupRecord> tombstones;

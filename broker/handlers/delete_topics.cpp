@@ -1,4 +1,5 @@
 #include "broker/handlers/admin.h"
+#include "broker/transactions/state_topic.h"
 
 namespace broker {
 namespace {
@@ -17,7 +18,8 @@ Answer<> remove_topic(const Call& call, controller::Proposal& proposal, const De
     answer.name = topic->name;
   }
   if (Answer<> allowed = call.check_topic(Operation::kDelete, *answer.name); !allowed) return allowed;
-  if (Answer<> allowed = check_not_internal(*answer.name); !allowed) return allowed;
+  const bool is_foreign = answer.name == kTransactionsTopic && has_foreign_transactions_topic(proposal.metadata());
+  if (Answer<> allowed = check_not_internal(*answer.name); !allowed && !is_foreign) return allowed;
   if (const controller::TopicInfo* topic = proposal.metadata().find_topic(*answer.name)) answer.id = topic->id;
   return to_answer(proposal.delete_topic(*answer.name));
 }

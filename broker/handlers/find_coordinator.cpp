@@ -26,6 +26,10 @@ Answer<> check_key(const Services& services, const Call& call, const FindCoordin
   if (!services.metadata.is_upgraded()) {
     return reject(ErrorCode::kCoordinatorNotAvailable, "Transactions begin to work once every node has been upgraded.");
   }
+  if (has_foreign_transactions_topic(services.metadata)) {
+    return reject(ErrorCode::kInvalidRequest, "A user has made the topic {}, which transactions need. Delete it.",
+                  kTransactionsTopic);
+  }
   return call.check_transactional_id(Operation::kDescribe, request.key);
 }
 

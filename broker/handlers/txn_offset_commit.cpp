@@ -24,9 +24,14 @@ void handle(Services& services, const Call& call, TxnOffsetCommitRequest& reques
   const auto reply = [call, response](ErrorCode outcome) { call.reply(with_outcome(response, outcome)); };
   if (offsets.empty()) return reply(ErrorCode::kNone);
   if (const ErrorCode error = services.groups.check(request.group_id); error != ErrorCode::kNone) return reply(error);
+  constexpr size_t kBytesPerOffset = 512;
+  size_t held_bytes = 0;
+  for (const auto& [topic, partitions] : request.topics) {
+    for (const auto& sent : partitions) held_bytes += kBytesPerOffset + 2 * (topic.size() + sent.metadata.size());
+  }
   services.participant.admit(
       *services.replicas.find(kOffsetsTopic, offsets_partition_of(request.group_id)),
-      {request.transactional_id, request.producer, call.version >= 5}, 0,
+      {request.transactional_id, request.producer, call.version >= 5}, held_bytes,
       [&groups = services.groups, request, offsets, reply, version = call.version](const Answer<>& admitted) {
         if (!admitted) return reply(refusal_of(admitted.error().code, version));
         groups.commit_in_transaction(request.group_id, request.claim, request.producer, offsets, reply);

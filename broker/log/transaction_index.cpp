@@ -67,10 +67,7 @@ std::vector<TransactionIndex::Aborted> TransactionIndex::aborted_between(Offset 
   for (auto next = std::ranges::lower_bound(aborted_, from, {}, &Aborted::marker_offset); next != aborted_.end();
        ++next) {
     if (next->first_offset < limit) found.push_back(*next);
-    // Compaction leaves gaps, so the limit must stay beyond a batch that is sure to exist.
-    if (found.size() >= kAbortedPerFetch && next->stable_offset > found.front().marker_offset) {
-      limit = std::min(limit, next->stable_offset);
-    }
+    if (found.size() == kAbortedPerFetch) limit = std::min(limit, found.back().marker_offset + 1);
     if (next->stable_offset >= limit) break;
   }
   return found;

@@ -104,6 +104,21 @@ void Partition::when_durable(Offset offset, Done done) {
   release(awaiting_disk_, log_.durable_offset(), check_usable());
 }
 
+void Partition::when_synced_and_committed(Offset offset, Done done) {
+  if (log_.config().syncs_before_ack) return when_committed(offset, std::move(done));
+  if (const Answer<> usable = check_usable(); !usable) return done(usable);
+  log_.request_sync();
+  // A flush that is under way has taken what there was to sync, and only a later one can tell of that.
+  if (!log_.needs_flush()) log_.force_checkpoint();
+  awaiting_checkpoint_.emplace_back(
+      [this, offset, epoch = leader_epoch(), done = std::move(done)](const Answer<>& flushed) {
+        Answer<> outcome = flushed ? check_usable() : flushed;
+        if (outcome) outcome = check_leader(epoch);
+        outcome ? when_committed(offset, done) : done(outcome);
+      });
+  schedule_flush();
+}
+
 void Partition::delete_before(Offset offset, Done done) {
   if (const Answer<> usable = check_usable(); !usable) return done(usable);
   if (!log_.config().deletes) return done(reject(kPolicyViolation, "The topic's cleanup.policy lacks 'delete'."));

@@ -73,6 +73,8 @@ class Partition : public std::enable_shared_from_this<Partition> {
   void when_committed(Offset offset, Done done);
   /// Like when_committed(), but waits only for this replica's own disk.
   void when_durable(Offset offset, Done done);
+  /// Like when_committed(), but on a topic without sync.before.ack it first has this replica's log synced.
+  void when_synced_and_committed(Offset offset, Done done);
   /// Calls `done` once the new start is durable here.
   void delete_before(Offset offset, Done done);
 

@@ -13,6 +13,7 @@ using enum ErrorCode;
 /// than markers take.
 constexpr base::Seconds kLongestWait{1};
 constexpr base::Seconds kConfirmTimeout{1};
+constexpr base::Seconds kPauseAfterFailedLoad{1};
 constexpr base::Seconds kLoadWarningInterval{10};
 constexpr base::Millis kLongestExpiryInterval = std::chrono::minutes(10);
 constexpr size_t kTombstonesPerBatch = 1000;
@@ -42,10 +43,12 @@ std::expected<Partition*, ErrorCode> TransactionCoordinator::load(int32_t index)
   Shard& shard = shards_[index];
   if (shard.loaded_in) unload(index);
   Partition* partition = host_.replicas.find(kTransactionsTopic, index);
-  if (partition == nullptr || !partition->leads() || !host_.metadata.is_upgraded())
+  if (partition == nullptr || !partition->leads() || !host_.metadata.is_upgraded() ||
+      has_foreign_transactions_topic(host_.metadata))
     return std::unexpected(kNotCoordinator);
   // Until the high watermark is current, records beyond it may be decisions that the previous leader acknowledged.
   if (!partition->has_current_watermark()) return std::unexpected(kCoordinatorLoadInProgress);
+  if (host_.scheduler.now() < shard.load_at) return std::unexpected(kCoordinatorNotAvailable);
   const base::Result<> read =
       read_transactions(*partition, [&](std::string id, std::optional<Transaction> transaction) {
         transaction ? void(shard.transactions[std::move(id)] = *std::move(transaction))
@@ -53,6 +56,7 @@ std::expected<Partition*, ErrorCode> TransactionCoordinator::load(int32_t index)
       });
   if (!read) {
     unload(index);
+    shard.load_at = host_.scheduler.now() + kPauseAfterFailedLoad;
     partition->suspect(read.error());
     if (host_.scheduler.now() >= next_warning_) {
       next_warning_ = host_.scheduler.now() + kLoadWarningInterval;

@@ -71,6 +71,7 @@ class TransactionCoordinator {
     std::map<std::string, Transaction> transactions;
     std::map<std::string, Activity> active;
     base::Instant expire_at;
+    base::Instant load_at;
   };
 
   /// Null unless this broker leads the partition in the epoch in which it was loaded.

@@ -81,9 +81,12 @@ void TransactionParticipant::receive(NodeId /*sender*/, const CoordinatorReply& 
 
 void TransactionParticipant::release(ProducerEpoch producer, PartitionKey key, const CoordinatorReply& reply) {
   const auto held = held_.extract({producer, key});
-  for (const auto& [bytes, write] : held.mapped()) {
+  for (bool is_first = true; const auto& [bytes, write] : held.mapped()) {
     held_bytes_ -= bytes;
-    write(admission_of(host_.replicas.find(key), producer, reply));
+    const Answer<> admission = admission_of(host_.replicas.find(key), producer, reply);
+    // The question was about the first. The others may be of a transaction that has begun since.
+    const bool is_stale = !std::exchange(is_first, false) && code_of(admission) == kInvalidTxnState;
+    write(is_stale ? reject(kCoordinatorNotAvailable, "An earlier write of the producer was refused.") : admission);
   }
 }
 
@@ -106,7 +109,7 @@ void TransactionParticipant::receive(NodeId sender, const MarkerRequest& request
     };
     const TransactionIndex::Producer known = partition->log().transactions().producer(request.marker.producer_id);
     const bool is_repeated = request.marker.transaction <= known.last_ended;
-    is_repeated ? partition->when_committed(known.last_marker + 1, done)
+    is_repeated ? partition->when_synced_and_committed(known.last_marker + 1, done)
                 : write_marker(*partition, request.marker, done);
   }
   finish();
@@ -116,7 +119,8 @@ void TransactionParticipant::write_marker(Partition& partition, const Marker& ma
   const controller::TopicInfo* topic = host_.metadata.find_topic(partition.key().topic);
   const Answer<> appended = topic != nullptr && topic->name == kOffsetsTopic ? groups_.append_marker(partition, marker)
                                                                              : partition.append_marker(marker);
-  appended ? partition.when_committed(partition.log().end_offset(), done) : done(appended);
+  // Nobody sends a marker again once it is confirmed, so a power cut must not take it.
+  appended ? partition.when_synced_and_committed(partition.log().end_offset(), done) : done(appended);
 }
 
 void TransactionParticipant::abort(Partition& partition, int64_t producer_id, const Done& done) {

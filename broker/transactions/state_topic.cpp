@@ -20,9 +20,14 @@ int32_t transactions_partition_of(std::string_view id) {
   return static_cast<int32_t>(base::crc32c(id) % kTransactionsPartitions);
 }
 
+bool has_foreign_transactions_topic(const controller::Metadata& metadata) {
+  const controller::TopicInfo* topic = metadata.find_topic(kTransactionsTopic);
+  return topic != nullptr && topic->partitions.size() != kTransactionsPartitions;
+}
+
 NodeId coordinator_of(const controller::Metadata& metadata, int32_t partition) {
   const controller::TopicInfo* topic = metadata.find_topic(kTransactionsTopic);
-  const bool exists = topic != nullptr && topic->partitions.size() == kTransactionsPartitions;
+  const bool exists = topic != nullptr && !has_foreign_transactions_topic(metadata);
   return exists ? topic->partitions.at(partition).leader : kNoNode;
 }
 

@@ -19,6 +19,9 @@ controller::NewTopic transactions_topic_definition();
 /// The partition that holds `id`, whose leader coordinates it.
 int32_t transactions_partition_of(std::string_view id);
 
+/// Whether a user made a topic of this name under release 0.1.0, which did not reserve it.
+bool has_foreign_transactions_topic(const controller::Metadata& metadata);
+
 /// That partition's leader, or kNoNode.
 NodeId coordinator_of(const controller::Metadata& metadata, int32_t partition);
 

@@ -151,7 +151,8 @@ class JsonConverter::Walker {
   bool write_pair(const Type& type, ondemand::array pair) {
     size_t next = 0;
     for (auto item : pair) {
-      if (next == type.fields.size() || !write(*type.fields[next++].type, item.value())) return false;
+      if (next == type.fields.size() || !write(*type.fields[next].type, item.value())) return false;
+      ++next;
     }
     return next == type.fields.size();
   }

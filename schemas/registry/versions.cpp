@@ -50,17 +50,17 @@ std::optional<std::string> incompatibility(const State& state, const std::string
   const Level level = state.level_of(subject);
   if (level == kNone || versions.empty()) return std::nullopt;
   if (level == kBackward || level == kForward || level == kFull) versions = versions.last(1);
-  for (auto number = versions.rbegin(); number != versions.rend(); ++number) {
-    const int32_t id = state.subject(subject).versions.at(*number).id;
+  for (const int32_t number : std::views::reverse(versions)) {
+    const int32_t id = state.subject(subject).versions.at(number).id;
     const auto earlier = avro::Schema::parse(state.schema(id)->text, avro::Strictness::kLenient);
-    if (!earlier) return fmt::format("version {} cannot be parsed: {}", *number, earlier.error().message);
+    if (!earlier) return fmt::format("version {} cannot be parsed: {}", number, earlier.error().message);
     if (level != kForward && level != kForwardTransitive) {
       if (const auto why = avro::why_unreadable(schema, *earlier))
-        return fmt::format("the new schema cannot read the data of version {}: {}", *number, *why);
+        return fmt::format("the new schema cannot read the data of version {}: {}", number, *why);
     }
     if (level != kBackward && level != kBackwardTransitive) {
       if (const auto why = avro::why_unreadable(*earlier, schema))
-        return fmt::format("version {} cannot read the data of the new schema: {}", *number, *why);
+        return fmt::format("version {} cannot read the data of the new schema: {}", number, *why);
     }
   }
   return std::nullopt;

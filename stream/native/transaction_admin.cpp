@@ -183,14 +183,17 @@ base::Result<> TransactionAdmin::abort(const OpenTransaction& transaction) const
   // partition must be told.
   std::ranges::stable_partition(partitions,
                                 [&](const auto& each) { return transaction.partitions.at(each).has_value(); });
-  const bool is_hanging = transaction.state == TransactionState::kHanging;
+  const bool is_hanging =
+      transaction.state == TransactionState::kHanging || transaction.state == TransactionState::kUnknown;
   if (!is_hanging && !partitions.empty()) partitions.resize(1);
   bool has_aborted = false;
+  bool has_other_epoch = false;
   for (const TopicPartition& partition : partitions) {
     const Answer<> aborted = with_retries(kAbortTimeout, [&](const Attempt& attempt) {
       return write_abort_marker(*engine_, transaction, partition, attempt);
     });
     const ErrorCode code = broker::code_of(aborted);
+    has_other_epoch |= code == ErrorCode::kInvalidProducerEpoch;
     if (code == ErrorCode::kInvalidTxnState || code == ErrorCode::kInvalidProducerEpoch) continue;
     if (code == ErrorCode::kCoordinatorNotAvailable) {
       return base::transient("cannot abort the transaction: a coordinator that may know it does not answer")
@@ -198,6 +201,10 @@ base::Result<> TransactionAdmin::abort(const OpenTransaction& transaction) const
     }
     WT_TRY(result_of(aborted, "abort the transaction"));
     has_aborted = true;
+  }
+  if (has_aborted && has_other_epoch) {
+    return base::fail("it is aborted, but the producer has another transaction open in some of its partitions")
+        .fix("abort that too, if `{}` shows it hanging", base::waltide_command("transaction list"));
   }
   if (has_aborted) return {};
   if (partitions.empty())

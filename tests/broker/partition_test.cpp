@@ -114,6 +114,21 @@ TEST_F(Partitions, WithoutSyncBeforeAckAnswerAtOnceAndSyncAtTheNextRound) {
   EXPECT_EQ(partition().high_watermark(), Offset(1));
 }
 
+TEST_F(Partitions, WithoutSyncBeforeAckStillSyncAMarkerBeforeTheyConfirmIt) {
+  change([](auto& proposal) { std::ignore = proposal.configure_topic("t", {{"sync.before.ack", "false"}}); });
+  produce(transactional_batch({"a"}, {7, 0}, 0));
+  ASSERT_TRUE(partition().append_marker({7, 0, true, 0, 1}));
+  for (size_t round = 1; round <= 2; ++round) {
+    partition().when_synced_and_committed(Offset(2),
+                                          [&](const Answer<>& outcome) { acks.push_back(code_of(outcome)); });
+    EXPECT_EQ(acks.size(), round);
+    scheduler.run_all();
+  }
+  EXPECT_THAT(acks, ElementsAre(kNone, kNone, kNone));
+  cut_power_and_start();
+  EXPECT_EQ(partition().last_stable_offset(), Offset(2));
+}
+
 TEST_F(Partitions, AcknowledgeARetryOnlyOnceItsOriginalIsDurable) {
   produce(idempotent_batch({"a"}, 7, 0));
   produce(idempotent_batch({"a"}, 7, 0));

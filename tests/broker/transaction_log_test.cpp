@@ -87,13 +87,15 @@ TEST_F(TransactionLog, ListsEachAbortedTransactionThatOverlapsARange) {
 }
 
 TEST_F(TransactionLog, AFetchStopsEarlyRatherThanListEveryAbortedTransaction) {
+  write(2, "long");
   for (int count = 0; count < 1000; ++count) {
     write(1, "a");
     mark(1, false);
   }
+  mark(2, false);
   Offset limit = log->end_offset();
-  EXPECT_EQ(log->transactions().aborted_between(Offset(0), limit).size(), TransactionIndex::kAbortedPerFetch);
-  EXPECT_EQ(limit, Offset(2 * TransactionIndex::kAbortedPerFetch));
+  EXPECT_EQ(log->transactions().aborted_between(Offset(0), limit).size(), TransactionIndex::kAbortedPerFetch + 1);
+  EXPECT_EQ(limit, Offset(1 + 2 * TransactionIndex::kAbortedPerFetch));
 }
 
 TEST_F(TransactionLog, TruncatingAMarkerOpensItsTransactionAgain) {

@@ -9,8 +9,14 @@ namespace broker {
 void ConsumerGroup::update_targets() {
   TopicCatalog& catalog = context_->topics;
   if (std::exchange(catalog_version_, catalog.version()) != catalog.version()) {
+    const Subscription* resolved = nullptr;
+    std::shared_ptr<const TopicSizes> topics;
     for (auto& [id, member] : members_) {
-      const auto topics = catalog.resolve(member.profile.subscription);
+      // Most members ask for the same.
+      if (resolved == nullptr || *resolved != member.profile.subscription) {
+        resolved = &member.profile.subscription;
+        topics = catalog.resolve(*resolved);
+      }
       if (std::exchange(member.topics, topics) != topics) reassign_ = std::max(reassign_, Reassign::kIfMoved);
     }
   }
