@@ -109,7 +109,7 @@ TEST(TableSchema, SurvivesEncodingAndRefusesANewerFormat) {
   table.generated = {{"g", "integer", "(a * 2)", 1}};
   table.types = {{UserType::Kind::kComposite, "public", "pair", {"x", "integer"}}};
   EXPECT_EQ(must(decode_schema(encode_schema(table))), table);
-  EXPECT_THAT(support::error_of(decode_schema(R"({"format":6})")), HasSubstr("newer Waltide"));
+  EXPECT_THAT(support::error_of(decode_schema(R"({"format":7})")), HasSubstr("newer Waltide"));
 }
 
 TEST(CopyText, TellsNullFromEveryText) {
