@@ -17,6 +17,10 @@ constexpr std::string_view kKeysRegistryFix = "set `registry` to the one that th
 
 Result<avro::Schema> parse_avro(std::string_view text) { return avro::Schema::parse(text, avro::Strictness::kLenient); }
 
+bool is_registered(const TableSchema* version) {
+  return version->avro && version->avro->value.id != AvroRegistrar::kUnregistered;
+}
+
 /// Whether their keys are the same columns, whatever those are called.
 bool has_same_key_columns(const TableSchema& earlier, const TableSchema& table) {
   const bool has_numbers = earlier.has_identities() && table.has_identities() && earlier.oid == table.oid;
@@ -45,6 +49,11 @@ Result<std::vector<RegisteredSchema>> logged_keys(const TableSchema& table, std:
 }
 
 }  // namespace
+
+const TableSchema* AvroRegistrar::first_registered(std::span<const TableSchema* const> versions) {
+  const auto found = std::ranges::find_if(versions, is_registered);
+  return found == versions.end() ? nullptr : *found;
+}
 
 Result<> AvroRegistrar::check_ids(std::span<const TableSchema* const> tables) const {
   if (tables.empty()) return {};
@@ -75,24 +84,32 @@ Result<> AvroRegistrar::check_id(const TableSchema& table, const RegisteredSchem
 
 Result<schemas::AvroEncoding> AvroRegistrar::table_encoding(const TableSchema& table,
                                                             std::span<const TableSchema* const> earlier,
-                                                            std::optional<int32_t> last_key_id) const {
+                                                            std::optional<int32_t> last_key_id, VersionUse use) const {
   const Result<schemas::AvroSchemas> wanted = spec_.format->avro_schemas(table, spec_.name);
   if (!wanted) return base::within(wanted.error(), "table {}", table.name.text());
-  schemas::AvroEncoding encoding;
+  const schemas::AvroEncoding described{.value = {kUnregistered, wanted->value.dump()}};
+  schemas::AvroEncoding encoding = described;
   if (!wanted->key.is_null()) {
     WT_ASSIGN(const avro::Schema key, parse_avro(wanted->key.dump()));
     WT_ASSIGN(encoding.keys, earlier.empty() ? keys_to_continue(table.topic, key.root(), last_key_id)
                                              : logged_keys(table, earlier, key.root()));
     WT_ASSIGN(const avro::Fit fit, fit_of_keys(encoding.keys, key.root()));
-    if (fit != avro::Fit::kWhole) {
+    if (fit != avro::Fit::kWhole && use == VersionUse::kToWrite) {
       WT_ASSIGN(encoding.keys.emplace_back(), register_as(table.topic + "-key", wanted->key.dump()));
+    } else if (fit != avro::Fit::kWhole && !earlier.empty()) {
+      return described;
     }
   }
-  std::string value = wanted->value.dump();
-  const auto same = std::ranges::find_if(
-      earlier, [&](const TableSchema* version) { return version->avro && version->avro->value.text == value; });
+  const TableSchema* last = first_registered(earlier);
+  if (last != nullptr && last->avro->value.text == encoding.value.text && last->avro->keys == encoding.keys)
+    return *last->avro;
+  // A topic's first version has the keys that it continues.
+  if (use == VersionUse::kToDescribe) return earlier.empty() ? encoding : described;
+  const auto same = std::ranges::find_if(earlier, [&](const TableSchema* version) {
+    return is_registered(version) && version->avro->value.text == encoding.value.text;
+  });
   WT_ASSIGN(encoding.value,
-            same != earlier.end() ? (*same)->avro->value : register_as(table.topic + "-value", std::move(value)));
+            same != earlier.end() ? (*same)->avro->value : register_as(table.topic + "-value", described.value.text));
   return encoding;
 }
 

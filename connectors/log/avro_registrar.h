@@ -6,6 +6,10 @@
 
 namespace connectors {
 
+/// Why a version is logged. The catalog is ahead of the stream, and a subject must get its schemas in the stream's
+/// order.
+enum class VersionUse { kToDescribe, kToWrite };
+
 /// Gives a source's topics their Avro schemas, and registers those that are new. Both arguments must outlive it. For
 /// one thread.
 class AvroRegistrar {
@@ -13,7 +17,13 @@ class AvroRegistrar {
   AvroRegistrar(const SourceSpec& spec, schemas::registry::SchemaRegistry& registry)
       : spec_(spec), registry_(registry) {}
 
-  /// Fails if the registry is not the one that gave these tables their ids. It tries only a few of them.
+  /// The value's id in a version that only describes a table. No record has such a version.
+  static constexpr int32_t kUnregistered = -1;
+
+  /// The first of `versions` that records can have, or null.
+  static const schemas::TableSchema* first_registered(std::span<const schemas::TableSchema* const> versions);
+
+  /// Fails if the registry is not the one that gave these registered versions their ids. It tries only a few of them.
   base::Result<> check_ids(std::span<const schemas::TableSchema* const> tables) const;
 
   /// For a version that is about to be logged. `earlier` are its topic's versions, newest first. Without any,
@@ -21,7 +31,8 @@ class AvroRegistrar {
   /// lack.
   base::Result<schemas::AvroEncoding> table_encoding(const schemas::TableSchema& table,
                                                      std::span<const schemas::TableSchema* const> earlier,
-                                                     std::optional<int32_t> last_key_id) const;
+                                                     std::optional<int32_t> last_key_id,
+                                                     VersionUse use = VersionUse::kToWrite) const;
 
   /// For the topic of logical messages or of boundaries. `last_key_id` is that of the records which it already has.
   base::Result<schemas::AvroEncoding> routed_encoding(const std::string& topic, const schemas::AvroSchemas& wanted,

@@ -57,7 +57,11 @@ Result<> LogWriter::claim() {
   WT_TRY(check_table_formats(spec_, schemas_->tables()));
   if (spec_.writes_avro) {
     registry_ = stream::open_registry(client_, spec_.registry);
-    WT_TRY(AvroRegistrar(spec_, *registry_).check_ids(schemas_->tables()));
+    std::vector<const schemas::TableSchema*> registered = schemas_->tables();
+    for (const schemas::TableSchema*& table : registered)
+      table = AvroRegistrar::first_registered(schemas_->versions(table->topic));
+    std::erase(registered, nullptr);
+    WT_TRY(AvroRegistrar(spec_, *registry_).check_ids(registered));
   }
   WT_TRY(update_table_topics(client_, spec_, schemas_->tables()));
   WT_ASSIGN(const std::vector<schemas::TableSchema> others, other_topics());
@@ -188,7 +192,7 @@ void LogWriter::order_after(TableLog& log, const std::string& topic, std::vector
 
 TableLog& LogWriter::table(const schemas::TableName& name) { return tables_.at(spec_.topic_of(name)); }
 
-Result<> LogWriter::place(schemas::TableSchema& schema) {
+Result<> LogWriter::place(schemas::TableSchema& schema, VersionUse use) {
   const TableLog& log = table(schema.name);
   schema.topic = log.topic;
   schema.partitions = log.partitions();
@@ -196,18 +200,24 @@ Result<> LogWriter::place(schemas::TableSchema& schema) {
   spec_.format->mark_schema(schema, schemas_->latest(log.topic));
   if (!registry_) return {};
   if (stop_.stop_requested()) return base::transient("stopped while registering schemas");
-  WT_ASSIGN(schema.avro,
-            AvroRegistrar(spec_, *registry_).table_encoding(schema, schemas_->versions(log.topic), log.last_key_id));
+  WT_ASSIGN(
+      schema.avro,
+      AvroRegistrar(spec_, *registry_).table_encoding(schema, schemas_->versions(log.topic), log.last_key_id, use));
   return {};
 }
 
 Result<const schemas::TableSchema*> LogWriter::publish(schemas::TableSchema schema) {
-  WT_TRY(place(schema));
+  WT_TRY(place(schema, VersionUse::kToWrite));
+  return schemas_->publish(*producer_, std::move(schema));
+}
+
+Result<const schemas::TableSchema*> LogWriter::describe(schemas::TableSchema schema) {
+  WT_TRY(place(schema, VersionUse::kToDescribe));
   return schemas_->publish(*producer_, std::move(schema));
 }
 
 Result<> LogWriter::publish_first(std::vector<schemas::TableSchema> schemas) {
-  for (schemas::TableSchema& schema : schemas) WT_TRY(place(schema));
+  for (schemas::TableSchema& schema : schemas) WT_TRY(place(schema, VersionUse::kToDescribe));
   return schemas_->publish_first(*producer_, std::move(schemas));
 }
 

@@ -75,6 +75,9 @@ class LogWriter {
   /// Fills in the topic, partitions and version, and logs the schema if it is new. In Avro, it registers it first.
   base::Result<const schemas::TableSchema*> publish(schemas::TableSchema schema);
 
+  /// The same for a shape that the stream may have yet to reach. No event can be written under what it gives.
+  base::Result<const schemas::TableSchema*> describe(schemas::TableSchema schema);
+
   /// The same for many tables at once, none of which has a schema in the log.
   base::Result<> publish_first(std::vector<schemas::TableSchema> schemas);
 
@@ -145,7 +148,7 @@ class LogWriter {
   base::Result<std::vector<schemas::TableSchema>> other_topics();
   /// Those that earlier epochs have listed, and that nobody has deleted since.
   base::Result<std::vector<schemas::TableSchema>> routed_topics();
-  base::Result<> place(schemas::TableSchema& schema);
+  base::Result<> place(schemas::TableSchema& schema, VersionUse use);
   base::Result<schemas::TableEncoder*> encoder_of(TableLog& table, const schemas::TableSchema& shape);
   base::Result<> write_record(TableLog& table, const schemas::Stamp& stamp, schemas::Record record);
   base::Result<> send(stream::Producer::Topic topic, const schemas::Record& record, uintptr_t tag);

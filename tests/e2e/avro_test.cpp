@@ -61,6 +61,24 @@ class Avro : public HookRig {
     return must(Json::parse(node.get("/v1/topics/record?partition=0&offset=0&name=" + topic).second));
   }
 
+  /// Starts the source on the table `items`, with the outside registry.
+  void start_with_items(const std::string& keys = {}) {
+    source("create table items (id int primary key, qty int); insert into items values (1, 1)");
+    source_keys = ", encoding: avro, partitions: 1" + registry_key() + keys;
+    start_registry();
+    start();
+    sync();
+  }
+
+  /// The ids of the values in the topic of `items`, in order.
+  std::vector<int32_t> value_ids() {
+    std::vector<int32_t> ids;
+    for (const RawRecord& record : records("shop.public.items")) {
+      if (const auto id = schemas::avro::framed_id(record.value.value_or(""))) ids.push_back(*id);
+    }
+    return ids;
+  }
+
   support::Waltide other{support::Waltide::Cluster::kOwn};
   const support::RegistryClient registry{other.server()};
 };
@@ -310,6 +328,20 @@ TEST_F(Avro, AHookReadsOtherProducersTopicsAndWaitsForTheirRegistry) {
   EXPECT_THAT(
       support::run_waltide({"tail", "carts", "--brokers", node.brokers(), "--from-start", "--count", "1"}).errors,
       HasSubstr("the id is another registry's"));
+}
+
+TEST_F(Avro, SchemasAreRegisteredInTheOrderOfTheirMigrations) {
+  start_with_items();
+  stop();
+  source("alter table items add note text; insert into items values (2, 2)");
+  source("alter table items alter qty type bigint; insert into items values (3, 3)");
+  source("alter table items add more text; insert into items values (4, 4)");
+  start();
+  sync();
+  const std::vector<int32_t> ids = value_ids();
+  EXPECT_TRUE(std::ranges::is_sorted(ids));
+  EXPECT_EQ(registry.ask("GET", "/subjects/shop.public.items-value/versions").json.dump(), "[1,2,3,4]");
+  EXPECT_EQ(registry.ask("GET", "/subjects/shop.public.items-value/versions/latest").json["id"].integer(), ids.back());
 }
 
 }  // namespace

@@ -377,7 +377,7 @@ Result<> TableSet::follow(Table& table) {
     }
     carry_missing_values(table, sample);
   }
-  WT_ASSIGN(const TableSchema* logged, writer_.publish(facts.logged));
+  WT_ASSIGN(const TableSchema* logged, writer_.describe(facts.logged));
   const bool is_news = std::exchange(table.catalog_schema, logged) != logged;
   WT_TRY(progress.fingerprint ? follow_changes(table, sample) : follow_new_table(table));
   const bool is_behind = table.schema() == nullptr || !same_shape(*table.schema(), facts.logged);
