@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schemas/avro/names.h"
 #include "schemas/formats/avro/record_converter.h"
 #include "schemas/formats/avro/schema_fit.h"
 
@@ -46,6 +47,25 @@ Result<std::vector<RegisteredSchema>> logged_keys(const TableSchema& table, std:
     if (fit != avro::Fit::kOther) return version->avro->keys;
   }
   return std::vector<RegisteredSchema>();
+}
+
+/// The text of `key` with the field names that the topic's keys have, since a registry would refuse others.
+Result<std::string> with_logged_names(base::Json key, const TableSchema& table,
+                                      std::span<const TableSchema* const> earlier) {
+  for (const TableSchema* version : earlier) {
+    if (!version->avro || version->avro->keys.empty() || !has_same_key_columns(*version, table)) continue;
+    WT_ASSIGN(const avro::Schema first, parse_avro(version->avro->keys.front().text));
+    if (first.root().fields.size() != key["fields"].items().size()) continue;
+    base::Json fields = base::Json::array();
+    for (const avro::Field& held : first.root().fields) {
+      base::Json field = avro::field_json(held.name, key["fields"].items()[fields.items().size()]["type"]);
+      if (avro::label_of(held) != held.name) field.set(avro::kColumnProperty, avro::label_of(held));
+      fields.push(std::move(field));
+    }
+    key.set("fields", std::move(fields));
+    break;
+  }
+  return key.dump();
 }
 
 }  // namespace
@@ -95,7 +115,8 @@ Result<schemas::AvroEncoding> AvroRegistrar::table_encoding(const TableSchema& t
                                              : logged_keys(table, earlier, key.root()));
     WT_ASSIGN(const avro::Fit fit, fit_of_keys(encoding.keys, key.root()));
     if (fit != avro::Fit::kWhole && use == VersionUse::kToWrite) {
-      WT_ASSIGN(encoding.keys.emplace_back(), register_as(table.topic + "-key", wanted->key.dump()));
+      WT_ASSIGN(std::string text, with_logged_names(wanted->key, table, earlier));
+      WT_ASSIGN(encoding.keys.emplace_back(), register_as(table.topic + "-key", std::move(text)));
     } else if (fit != avro::Fit::kWhole && !earlier.empty()) {
       return described;
     }

@@ -344,5 +344,23 @@ TEST_F(Avro, SchemasAreRegisteredInTheOrderOfTheirMigrations) {
   EXPECT_EQ(registry.ask("GET", "/subjects/shop.public.items-value/versions/latest").json["id"].integer(), ids.back());
 }
 
+TEST_F(Avro, AKeyColumnCanBeRenamedAndThenWidened) {
+  source("create table items (id int primary key, qty int); insert into items values (1, 1)");
+  start_registry();
+  node.launch({"run", node.write_pipeline(fmt::format(
+                          "sources:\n  shop: {{postgres: '{}', format: debezium, encoding: avro, partitions: 1{}}}",
+                          source_url, registry_key()))});
+  node.await_state("shop", "streaming");
+  ASSERT_TRUE(eventually([&] { return value_ids().size() == 1; }));
+  source("alter table items rename id to order_id; update items set qty = 2");
+  source(
+      "alter table items alter order_id type bigint; update items set qty = 3; insert into items values (5000000000)");
+  ASSERT_TRUE(eventually([&] { return value_ids().size() >= 4; })) << node.status_of("shop").dump();
+  const std::vector<RawRecord> all = records("shop.public.items");
+  EXPECT_EQ(all[2].key, all[0].key);
+  const Json wider = registry.ask("GET", "/subjects/shop.public.items-key/versions/latest").json;
+  EXPECT_THAT(wider["schema"].text(), HasSubstr(R"({"name":"id","type":"long"})"));
+}
+
 }  // namespace
 }  // namespace e2e
