@@ -233,6 +233,16 @@ Result<std::optional<Route>> RelationRouter::route(const Relation& described, co
   const TableSchema& present = facts != nullptr ? facts->logged : shape;
   const OutboxSpec* outbox = spec.outbox_of(present);
   spec.set_routing(shape, present);
+  if (spec.writes_avro && outbox == nullptr && !spec.format->avro_schemas(shape, spec.name)) {
+    WT_TRY(tables_.start_repair(*table,
+                                {Repair::kReplace,
+                                 "some of its changes had two columns of one name in Avro, and were left out",
+                                 true,
+                                 {},
+                                 true},
+                                transaction.commit_ms));
+    return std::nullopt;
+  }
   WT_ASSIGN(const bool keeps_earlier_key, tables_.keep_replayed_key(*table, shape, transaction.commit_lsn));
   if (table->schema() != nullptr) hold_back_labels(shape, *table->schema(), label);
   WT_TRY(tables_.reshape(*table, std::move(shape),

@@ -362,5 +362,24 @@ TEST_F(Avro, AKeyColumnCanBeRenamedAndThenWidened) {
   EXPECT_THAT(wider["schema"].text(), HasSubstr(R"({"name":"id","type":"long"})"));
 }
 
+TEST_F(Avro, ATableWhoseColumnsHaveOneNameHarmsNoOtherAndIsCopiedOnceTheyDiffer) {
+  start_with_items();
+  source(
+      R"(create table people (id int primary key, "a b" text, a_u0020b text); insert into people values (1, 'a', 'b'))");
+  ASSERT_TRUE(eventually(
+      [&] { return node.table_status("shop", "public.people")["error"].text().contains("would both be called"); }));
+  source("insert into items values (2, 2)");
+  ASSERT_TRUE(eventually([&] { return value_ids().size() == 2; }));
+  source("alter table people rename a_u0020b to family");
+  sync();
+
+  // Only the stream has this shape.
+  stop();
+  source("alter table people add a_u0020b int; insert into people values (2, 'c', 'd', 7)");
+  source("alter table people rename a_u0020b to age");
+  start();
+  sync();
+}
+
 }  // namespace
 }  // namespace e2e

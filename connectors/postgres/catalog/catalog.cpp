@@ -305,6 +305,10 @@ Result<CatalogScan> read_scan(Connection& connection, const Options& options, Na
     const Result<Projection> projection = Projection::plan(table.schema, table.rules);
     table.logged = projection ? logged_schema(*projection, spec) : table.schema;
     if (!projection) table.problem = {projection.error()};
+    // An outbox cannot be copied, so the source must wait for it instead.
+    if (!projection || !spec.writes_avro || table.logged.is_outbox) continue;
+    if (const auto avro = spec.format->avro_schemas(table.logged, spec.name); !avro)
+      table.problem = {.error = avro.error(), .kind = TableProblem::Kind::kBlocked};
   }
   refuse_surplus(scan.tables);
   return scan;
