@@ -1,6 +1,7 @@
 #include "stream/avro/plain_reader.h"
 
 #include "schemas/avro/to_json.h"
+#include "stream/registry/builtin_registry.h"
 
 namespace stream {
 namespace {
@@ -64,9 +65,9 @@ base::Result<bool> PlainAvroReader::has_subject(const std::string& subject, std:
                                                 const std::string& record) {
   for (const std::string& name : {subject, record, fmt::format("{}-{}", topic, record)}) {
     if (name.empty()) continue;
-    const auto latest = registry_->latest_version(name);
-    if (!latest) return registry_fault(latest.error());
-    if (*latest) return true;
+    const base::Result<bool> known = dynamic_cast<BuiltinRegistry&>(*registry_).has_had_subject(name);
+    if (!known) return registry_fault(known.error());
+    if (*known) return true;
   }
   return false;
 }

@@ -128,7 +128,8 @@ class OutsideRegistry final : public schemas::registry::SchemaRegistry {
 }  // namespace
 
 std::shared_ptr<schemas::registry::SchemaRegistry> open_registry(const Client& client, const RegistryAddress& address) {
-  return address.is_built_in() ? open_builtin_registry(client) : open_outside_registry(address);
+  if (address.is_built_in()) return open_builtin_registry(client);
+  return open_outside_registry(address);
 }
 
 std::shared_ptr<schemas::registry::SchemaRegistry> open_outside_registry(RegistryAddress address) {

@@ -7,9 +7,9 @@ namespace {
 
 namespace registry = schemas::registry;
 
-class BuiltinRegistry final : public registry::SchemaRegistry {
+class StoredRegistry final : public BuiltinRegistry {
  public:
-  explicit BuiltinRegistry(const Client& client) : store_(client, RegistryStore::Creation::kOnWrite) {}
+  explicit StoredRegistry(const Client& client) : store_(client, RegistryStore::Creation::kOnWrite) {}
 
   base::Result<int32_t> register_schema(const std::string& subject, const std::string& schema) override {
     if (const auto valid = registry::check_subject(subject); !valid) return base::fail("{}", valid.error().message);
@@ -32,14 +32,16 @@ class BuiltinRegistry final : public registry::SchemaRegistry {
                                     static_cast<int32_t>((*answer)["id"].integer()), (*answer)["schema"].text()};
   }
 
+  base::Result<bool> has_had_subject(const std::string& subject) override { return store_.has_had_subject(subject); }
+
  private:
   RegistryStore store_;
 };
 
 }  // namespace
 
-std::shared_ptr<registry::SchemaRegistry> open_builtin_registry(const Client& client) {
-  return std::make_shared<BuiltinRegistry>(client);
+std::shared_ptr<BuiltinRegistry> open_builtin_registry(const Client& client) {
+  return std::make_shared<StoredRegistry>(client);
 }
 
 }  // namespace stream

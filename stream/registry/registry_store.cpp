@@ -62,6 +62,14 @@ Result<std::optional<std::string>> RegistryStore::schema_text(int32_t id) {
   return schema == nullptr ? std::nullopt : std::optional(schema->text);
 }
 
+Result<bool> RegistryStore::has_had_subject(const std::string& name) {
+  WT_TRY(catch_up(false));
+  const std::shared_lock lock(state_mutex_);
+  const registry::Subject& subject = state_.subject(name);
+  // A permanent deletion leaves only the count of changes. A subject with settings alone may never have had a version.
+  return !subject.versions.empty() || (subject.changes > 0 && subject.settings == registry::Settings());
+}
+
 Result<RegistryStore::Answer> RegistryStore::write(const registry::Call& call,
                                                    const std::function<void()>& before_change) {
   const base::Instant deadline = base::now() + 2 * kRegistryTimeout;

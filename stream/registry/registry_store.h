@@ -30,6 +30,8 @@ class RegistryStore {
   base::Result<Answer> write(const schemas::registry::Call& call, const std::function<void()>& before_change = {});
   /// Also a schema that has been deleted permanently, since topics may still have its records.
   base::Result<std::optional<std::string>> schema_text(int32_t id);
+  /// Whether the subject has versions, or had some that were deleted.
+  base::Result<bool> has_had_subject(const std::string& name);
 
  private:
   base::Result<> catch_up(bool creates_topic);

@@ -381,5 +381,22 @@ TEST_F(Avro, ATableWhoseColumnsHaveOneNameHarmsNoOtherAndIsCopiedOnceTheyDiffer)
   sync();
 }
 
+TEST_F(Avro, APlainTopicStaysReadableAfterItsSubjectIsDeleted) {
+  start_registry();
+  const int64_t id = registry.add("carts-value", R"("string")").json["id"].integer();
+  const std::string value = framed(id, "\6ann");
+  const stream::Client client = support::rdkafka_client({other.brokers()});
+  const stream::NewTopic topic{"carts", 1};
+  const schemas::Record record{.value = value};
+  must(client.create_topics({&topic, 1}));
+  must(client.append("carts", {&record, 1}));
+  for (const char* path : {"/subjects/carts-value", "/subjects/carts-value?permanent=true"}) {
+    ASSERT_EQ(registry.ask("DELETE", path).status, 200);
+    const base::Finished read =
+        support::run_waltide({"tail", "carts", "--brokers", other.brokers(), "--from-start", "--count", "1"});
+    EXPECT_EQ(read.output, "\"ann\"\n") << read.errors;
+  }
+}
+
 }  // namespace
 }  // namespace e2e
