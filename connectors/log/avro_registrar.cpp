@@ -102,6 +102,18 @@ Result<> AvroRegistrar::check_id(const TableSchema& table, const RegisteredSchem
           "with another name, slot and topics");
 }
 
+Result<> AvroRegistrar::register_again(const TableSchema& table) const {
+  for (const RegisteredSchema& key : table.avro->keys) WT_TRY(register_again(table, "-key", key));
+  return register_again(table, "-value", table.avro->value);
+}
+
+Result<> AvroRegistrar::register_again(const TableSchema& table, const char* suffix,
+                                       const RegisteredSchema& logged) const {
+  WT_ASSIGN(const RegisteredSchema now, register_as(table.topic + suffix, logged.text));
+  // After an import, a registry can have one schema under two ids.
+  return now.id == logged.id ? Result<>() : check_id(table, logged);
+}
+
 Result<schemas::AvroEncoding> AvroRegistrar::table_encoding(const TableSchema& table,
                                                             std::span<const TableSchema* const> earlier,
                                                             std::optional<int32_t> last_key_id, VersionUse use) const {

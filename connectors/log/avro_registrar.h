@@ -26,6 +26,9 @@ class AvroRegistrar {
   /// Fails if the registry is not the one that gave these registered versions their ids. It tries only a few of them.
   base::Result<> check_ids(std::span<const schemas::TableSchema* const> tables) const;
 
+  /// Brings back a registered version's schemas if they were deleted. Fails if they do not get the ids that they had.
+  base::Result<> register_again(const schemas::TableSchema& table) const;
+
   /// For a version that is about to be logged. `earlier` are its topic's versions, newest first. Without any,
   /// `last_key_id` is that of the records which the topic already has. It asks the registry only for what `earlier`
   /// lack.
@@ -42,6 +45,9 @@ class AvroRegistrar {
   using Keys = std::vector<schemas::RegisteredSchema>;
 
   base::Result<> check_id(const schemas::TableSchema& table, const schemas::RegisteredSchema& logged) const;
+  /// `suffix` is what follows the topic in the subject's name.
+  base::Result<> register_again(const schemas::TableSchema& table, const char* suffix,
+                                const schemas::RegisteredSchema& logged) const;
   base::Result<schemas::RegisteredSchema> register_as(const std::string& subject, std::string text) const;
   /// The schema that the topic's keys already have, if any. Fails if the source would write other keys.
   base::Result<Keys> keys_to_continue(const std::string& topic, const schemas::avro::Type& wanted,

@@ -221,6 +221,16 @@ Result<> LogWriter::publish_first(std::vector<schemas::TableSchema> schemas) {
   return schemas_->publish_first(*producer_, std::move(schemas));
 }
 
+Result<> LogWriter::register_again(const schemas::TableSchema& reached) {
+  if (!registry_) return {};
+  if (stop_.stop_requested()) return base::transient("stopped while registering schemas");
+  const AvroRegistrar registrar(spec_, *registry_);
+  WT_TRY(registrar.register_again(reached));
+  // The last epoch may have gone further than its marks.
+  const schemas::TableSchema* last = AvroRegistrar::first_registered(schemas_->versions(reached.topic));
+  return last == nullptr || last->avro == reached.avro ? Result<>() : registrar.register_again(*last);
+}
+
 schemas::Position LogWriter::position(schemas::Lsn commit_lsn, uint64_t ordinal) const {
   return {generation_, commit_lsn, ordinal};
 }

@@ -81,6 +81,9 @@ class LogWriter {
   /// The same for many tables at once, none of which has a schema in the log.
   base::Result<> publish_first(std::vector<schemas::TableSchema> schemas);
 
+  /// Call at the start with the version that a table's stream has reached. In Avro, its subjects may have been deleted.
+  base::Result<> register_again(const schemas::TableSchema& reached);
+
   /// Writes an event, unless its partition had it at the start. Waits while the producer's queue is full. A
   /// format with keys of its own ignores `partition`, `key` and `links`.
   base::Result<> write(TableLog& table, int32_t partition, const schemas::TableSchema& shape, schemas::Event event,

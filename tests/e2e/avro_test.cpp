@@ -398,5 +398,26 @@ TEST_F(Avro, APlainTopicStaysReadableAfterItsSubjectIsDeleted) {
   }
 }
 
+TEST_F(Avro, AStartBringsBackSubjectsThatWereDeleted) {
+  source("create table items (id int primary key); insert into items values (1)");
+  source_keys = ", encoding: avro";
+  start();
+  sync();
+  const support::RegistryClient built_in{node.server()};
+  for (const std::string subject : {"/subjects/shop.public.items-key", "/subjects/shop.public.items-value"}) {
+    ASSERT_EQ(built_in.ask("DELETE", subject).status, 200);
+    ASSERT_EQ(built_in.ask("DELETE", subject + "?permanent=true").status, 200);
+  }
+  stop();
+  start();
+  source("insert into items values (2)");
+  sync();
+  for (const RawRecord& record : records("shop.public.items")) {
+    for (const std::string& bytes : {record.key.value(), record.value.value()})
+      EXPECT_EQ(built_in.ask("GET", fmt::format("/schemas/ids/{}", schemas::avro::framed_id(bytes).value())).status,
+                200);
+  }
+}
+
 }  // namespace
 }  // namespace e2e

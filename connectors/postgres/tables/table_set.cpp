@@ -60,6 +60,9 @@ Result<> TableSet::restore(const std::string& loss) {
     if (!mark.side_of.empty()) WT_TRY(restore_side(mark));
   }
   WT_TRY(rescan_catalog());
+  for (const auto& [name, table] : tables_) {
+    if (table.capturable() && table.schema() != nullptr) WT_TRY(writer_.register_again(*table.schema()));
+  }
   if (first_start_ && options_.spec.copy_at_first_start && !to_copy_.empty())
     base::log_info("source {}: copying every table, because this is its first start", options_.spec.name);
   first_start_ = history_lost_ = false;
