@@ -121,11 +121,16 @@ Result<schemas::AvroEncoding> AvroRegistrar::table_encoding(const TableSchema& t
   if (!wanted) return base::within(wanted.error(), "table {}", table.name.text());
   const schemas::AvroEncoding described{.value = {kUnregistered, wanted->value.dump()}};
   schemas::AvroEncoding encoding = described;
+  const TableSchema* last = first_registered(earlier);
   if (!wanted->key.is_null()) {
     WT_ASSIGN(const avro::Schema key, parse_avro(wanted->key.dump()));
     WT_ASSIGN(encoding.keys, earlier.empty() ? keys_to_continue(table.topic, key.root(), last_key_id)
                                              : logged_keys(table, earlier, key.root()));
     WT_ASSIGN(const avro::Fit fit, fit_of_keys(encoding.keys, key.root()));
+    // A start checks only the ids that were last in use, and the registry may have lost others.
+    if (use == VersionUse::kToWrite && last != nullptr && last->avro->keys != encoding.keys) {
+      for (const RegisteredSchema& each : encoding.keys) WT_TRY(register_again(table, "-key", each));
+    }
     if (fit != avro::Fit::kWhole && use == VersionUse::kToWrite) {
       WT_ASSIGN(std::string text, with_logged_names(wanted->key, table, earlier));
       WT_ASSIGN(encoding.keys.emplace_back(), register_as(table.topic + "-key", std::move(text)));
@@ -133,7 +138,6 @@ Result<schemas::AvroEncoding> AvroRegistrar::table_encoding(const TableSchema& t
       return described;
     }
   }
-  const TableSchema* last = first_registered(earlier);
   if (last != nullptr && last->avro->value.text == encoding.value.text && last->avro->keys == encoding.keys)
     return *last->avro;
   // A topic's first version has the keys that it continues.
@@ -141,8 +145,12 @@ Result<schemas::AvroEncoding> AvroRegistrar::table_encoding(const TableSchema& t
   const auto same = std::ranges::find_if(earlier, [&](const TableSchema* version) {
     return is_registered(version) && version->avro->value.text == encoding.value.text;
   });
-  WT_ASSIGN(encoding.value,
-            same != earlier.end() ? (*same)->avro->value : register_as(table.topic + "-value", described.value.text));
+  if (same == earlier.end()) {
+    WT_ASSIGN(encoding.value, register_as(table.topic + "-value", described.value.text));
+    return encoding;
+  }
+  encoding.value = (*same)->avro->value;
+  WT_TRY(register_again(table, "-value", encoding.value));
   return encoding;
 }
 

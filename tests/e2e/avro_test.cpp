@@ -419,5 +419,20 @@ TEST_F(Avro, AStartBringsBackSubjectsThatWereDeleted) {
   }
 }
 
+TEST_F(Avro, AnEarlierSchemasIdIsUsedAgainOnlyIfTheRegistryHasIt) {
+  start_with_items();
+  source("alter table items add note text; insert into items values (2, 2)");
+  source("alter table items drop note; insert into items values (3, 3)");
+  sync();
+  const std::string version = "/subjects/shop.public.items-value/versions/2";
+  const int64_t id = registry.ask("GET", version).json["id"].integer();
+  ASSERT_EQ(registry.ask("DELETE", version).status, 200);
+  ASSERT_EQ(registry.ask("DELETE", version + "?permanent=true").status, 200);
+  source("alter table items add note text; insert into items values (4, 4)");
+  sync();
+  EXPECT_EQ(value_ids().back(), id);
+  EXPECT_EQ(registry.ask("GET", fmt::format("/schemas/ids/{}", id)).status, 200);
+}
+
 }  // namespace
 }  // namespace e2e
