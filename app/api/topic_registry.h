@@ -4,8 +4,8 @@
 
 namespace app {
 
-/// The schema registry of a topic, as far as this node's settings tell: that of the source which writes it, or else
-/// that of a hook which reads it, or else the built-in one.
+/// The schema registry of a topic, as far as this node's settings tell: the outside one of a hook which names it, or
+/// else that of the source which writes it, or else the built-in one.
 stream::RegistryAddress registry_of_topic(const ComponentSpecs& specs, const std::string& topic);
 
 }  // namespace app

@@ -434,5 +434,16 @@ TEST_F(Avro, AnEarlierSchemasIdIsUsedAgainOnlyIfTheRegistryHasIt) {
   EXPECT_EQ(registry.ask("GET", fmt::format("/schemas/ids/{}", id)).status, 200);
 }
 
+TEST_F(Avro, TheConsoleReadsAPlainTopicWithItsHooksRegistryThoughItHasASourcesPrefix) {
+  start_registry();
+  const int64_t id = registry.add("shop.clicks-value", R"("string")").json["id"].integer();
+  source_keys = ", encoding: avro";
+  set_hook("from: 'topic:shop.clicks'" + registry_key());
+  start();
+  produce("shop.clicks", {.value = framed(id, "\6ann")});
+  const Json shown = console_record("shop.clicks")["avro"]["value"];
+  EXPECT_EQ(shown["json"]["text"].text(), R"("ann")") << shown.dump();
+}
+
 }  // namespace
 }  // namespace e2e
