@@ -79,7 +79,7 @@ Result<Json> answer_preview(Supervisor& supervisor, const Json& request) {
   query.environment = [](const std::string& /*name*/) { return std::nullopt; };
   query.find_registry = [&](std::span<const std::string> topics) -> Result<stream::RegistryAddress> {
     const std::shared_ptr<const ComponentSpecs> specs = supervisor.snapshot().specs;
-    const stream::RegistryAddress first = registry_of_topic(*specs, topics.front());
+    stream::RegistryAddress first = registry_of_topic(*specs, topics.front());
     for (const std::string& topic : topics) {
       if (registry_of_topic(*specs, topic).url != first.url)
         return base::bad_usage("topics {} and {} have different schema registries", topics.front(), topic);

@@ -103,6 +103,7 @@ class Checker {
   void check_encoding(bool may_connect) {
     const connectors::SourceSpec& spec = source_.spec;
     std::vector<const schemas::TableSchema*> logged;
+    logged.reserve(source_.logged_tables.size());
     for (const schemas::TableSchema& table : source_.logged_tables) logged.push_back(&table);
     if (const Result<> kept = connectors::check_table_encodings(spec, logged); !kept)
       add(Severity::kBlocker, kept.error());

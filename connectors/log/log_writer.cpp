@@ -276,6 +276,8 @@ Result<> LogWriter::write(TableLog& table, int32_t partition, const schemas::Tab
 
 Result<schemas::TableEncoder*> LogWriter::encoder_of(TableLog& table, const schemas::TableSchema& shape) {
   if (table.encoded_shape != &shape) {
+    if (shape.avro && shape.avro->value.id == AvroRegistrar::kUnregistered)
+      return base::transient("the Avro schema of table {} has not been registered", shape.name.text());
     WT_ASSIGN(table.encoder, shape.avro ? spec_.format->make_avro_encoder(shape, spec_.name, database_)
                                         : spec_.format->make_encoder(shape, spec_.name, database_));
     table.encoded_shape = &shape;

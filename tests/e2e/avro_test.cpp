@@ -280,8 +280,10 @@ TEST_F(Avro, MessagesBoundariesAndBackfillsAreAvroAndAnOutboxKeepsItsPayload) {
   start();
   source("select pg_logical_emit_message(true, 'audit', 'two')");
   EXPECT_EQ(command({"backfill", "hook", "--table", "items"}).status, 0);
-  ASSERT_TRUE(eventually([&] { return endpoint.accepted().size() >= 3; }));
-  EXPECT_THAT(endpoint.accepted(), testing::Contains(HasSubstr(R"("op":"r","before":null,"after":{"id":1})")));
+  // The first message may come again after the kill, so a count of requests would not tell.
+  const auto has_all = testing::Matches(testing::IsSupersetOf(
+      {HasSubstr(R"("op":"r","before":null,"after":{"id":1})"), HasSubstr(R"("content":"two")")}));
+  ASSERT_TRUE(eventually([&] { return has_all(endpoint.accepted()); }));
   const std::vector<RawRecord> messages = records("shop.message");
   ASSERT_EQ(messages.size(), 2);
   EXPECT_EQ(messages[0].key, messages[1].key);
