@@ -13,7 +13,7 @@
 namespace broker {
 namespace {
 
-constexpr uint8_t kVersion = 1;
+constexpr uint8_t kIdentityVersion = 1;
 constexpr std::string_view kIdentityFile = "identity";
 
 struct Identity {
@@ -66,10 +66,10 @@ base::Result<> DataFolder::identify(NodeId node, Uuid id_if_new) {
   if (std::ranges::count(names, kIdentityFile) == 0) {
     WT_TRY(disk.create_folder(logs()));
     WT_TRY(disk.create_folder(metadata()));
-    WT_TRY(disk.replace(file, base::encode_stored(kVersion, Identity{node, id_if_new})));
+    WT_TRY(disk.replace(file, base::encode_stored(kIdentityVersion, Identity{node, id_if_new})));
   }
   WT_ASSIGN(const std::string bytes, disk.read_whole(file));
-  base::Result<Identity> identity = base::decode_stored<Identity>(kVersion, bytes, file);
+  base::Result<Identity> identity = base::decode_stored<Identity>(kIdentityVersion, bytes, file);
   if (!identity) {
     if (identity.error().fix.empty()) identity.error().fix = "remove that file, and the node will write a new one";
     return base::Failure(identity.error());

@@ -119,7 +119,7 @@ Result<schemas::AvroEncoding> AvroRegistrar::table_encoding(const TableSchema& t
                                                             std::optional<int32_t> last_key_id, VersionUse use) const {
   const Result<schemas::AvroSchemas> wanted = spec_.format->avro_schemas(table, spec_.name);
   if (!wanted) return base::within(wanted.error(), "table {}", table.name.text());
-  const schemas::AvroEncoding described{.value = {kUnregistered, wanted->value.dump()}};
+  schemas::AvroEncoding described{.value = {kUnregistered, wanted->value.dump()}};
   schemas::AvroEncoding encoding = described;
   const TableSchema* last = first_registered(earlier);
   if (!wanted->key.is_null()) {

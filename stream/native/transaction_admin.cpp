@@ -172,17 +172,18 @@ base::Result<TransactionAdmin::Listing> TransactionAdmin::list() const {
     std::ranges::move(stray_transactions(writes, survey.open_writes(doubtful), state),
                       std::back_inserter(transactions));
   }
-  std::ranges::stable_sort(transactions, {}, &OpenTransaction::started_at_ms);
+  std::ranges::sort(transactions, {},
+                    [](const OpenTransaction& each) { return std::pair(each.started_at_ms, each.producer_id); });
   return Listing{std::move(transactions), !survey.has_all_partitions || !survey.has_all_coordinators};
 }
 
 base::Result<> TransactionAdmin::abort(const OpenTransaction& transaction) const {
   std::vector<TopicPartition> partitions;
+  partitions.reserve(transaction.partitions.size());
   for (const auto& [partition, first_offset] : transaction.partitions) partitions.push_back(partition);
   // A leader passes the abort to the transaction's coordinator, which ends it everywhere. Without a coordinator, each
   // partition must be told.
-  std::ranges::stable_partition(partitions,
-                                [&](const auto& each) { return transaction.partitions.at(each).has_value(); });
+  std::ranges::partition(partitions, [&](const auto& each) { return transaction.partitions.at(each).has_value(); });
   const bool is_hanging =
       transaction.state == TransactionState::kHanging || transaction.state == TransactionState::kUnknown;
   if (!is_hanging && !partitions.empty()) partitions.resize(1);

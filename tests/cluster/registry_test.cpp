@@ -177,6 +177,7 @@ TEST(SchemaRegistry, NodesAgreeOnEveryIdThroughTheDeathOfItsLeader) {
   };
   {
     std::vector<std::jthread> writers;
+    writers.reserve(6);
     for (int at = 0; at < 6; ++at)
       writers.emplace_back(work, RegistryClient{cluster[at % 3 + 1].server()},
                            RegistryClient{cluster[(at + 1) % 3 + 1].server()});

@@ -270,7 +270,7 @@ TEST_F(Avro, MessagesBoundariesAndBackfillsAreAvroAndAnOutboxKeepsItsPayload) {
   start();
   source(
       R"(insert into outbox values (1, 'order', '7', '{"a": 1}'); select pg_logical_emit_message(true, 'audit', 'one'))");
-  ASSERT_TRUE(eventually([&] { return endpoint.accepted().size() >= 1; }));
+  ASSERT_TRUE(eventually([&] { return !endpoint.accepted().empty(); }));
   EXPECT_THAT(endpoint.accepted().at(0), HasSubstr(R"("prefix":"audit","content":"one","content_base64":null)"));
   EXPECT_EQ(records("outbox.event.order").at(0).value, R"({"a": 1})");
   EXPECT_THAT(tail("shop.transaction", 2),

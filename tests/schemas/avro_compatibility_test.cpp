@@ -22,7 +22,7 @@ TEST(AvroCompatibility, PromotesOnlyWhatTheSpecificationDoes) {
     for (const std::string& reader : kinds) {
       const bool reads = verdict(base::Json(reader).dump(), base::Json(writer).dump()) == "readable";
       EXPECT_TRUE(reads || reader != writer);
-      if (reads && reader != writer) promotions.push_back(writer + ">" + reader);
+      if (reads && reader != writer) promotions.push_back(fmt::format("{}>{}", writer, reader));
     }
   }
   EXPECT_THAT(promotions, testing::ElementsAre("int>long", "int>float", "int>double", "long>float", "long>double",

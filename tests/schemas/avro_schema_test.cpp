@@ -96,13 +96,14 @@ TEST(AvroSchema, ReadsWhatOtherRegistriesHoldWhenLenient) {
 
 TEST(AvroSchema, RefusesWhatIsPastItsLimits) {
   std::string nested = R"("int")";
-  for (int depth = 1; depth < kMaxSchemaDepth; ++depth) nested = R"({"type":"array","items":)" + nested + "}";
+  for (int depth = 1; depth < kMaxSchemaDepth; ++depth)
+    nested = fmt::format(R"({{"type":"array","items":{}}})", nested);
   EXPECT_EQ(schema_refusal(nested), "accepted");
   EXPECT_EQ(schema_refusal("[" + nested + "]"), "types are nested more than 64 deep");
   EXPECT_THAT(schema_refusal(std::string(kMaxSchemaBytes, ' ') + R"("int")"), testing::HasSubstr("the limit is"));
 
   std::string value = "1";
-  for (int depth = 0; depth < 50; ++depth) value = R"({"f":)" + value + "}";
+  for (int depth = 0; depth < 50; ++depth) value = fmt::format(R"({{"f":{}}})", value);
   EXPECT_EQ(
       schema_refusal(record_with_field(
           R"("type":["R",{"type":"record","name":"S","fields":[{"name":"f","type":["R","S"]}]}],"default":)" + value)),

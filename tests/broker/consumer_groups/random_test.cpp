@@ -143,7 +143,7 @@ class RandomGroup : TestTopics {
   template <typename Response>
   std::function<void(const Response&)> receiver(const Client& client, std::function<void(const Response&)> take) {
     client->waits = true;
-    return [this, client, take](const Response& response) {
+    return [this, client, take = std::move(take)](const Response& response) {
       EXPECT_TRUE(std::exchange(client->waits, false)) << "It was answered twice.";
       if (client->has_ended) return;
       rarely(10) ? take_error(*client, kRequestTimedOut) : take(response);

@@ -19,7 +19,7 @@ class RandomAvroSchema {
 
   Json make(uint64_t seed, int depth = 0) {
     std::mt19937_64 shape(departs() ? noise_() : seed);
-    const Json type = make_plain(shape, depth);
+    Json type = make_plain(shape, depth);
     if ((shape() % 4 == 0) == departs()) return type;
     Json branches = Json::array({type});
     if (!departs()) branches.push("null");

@@ -17,15 +17,16 @@ Words kcat_command(const std::string& brokers, const std::string& topic, Isolati
 
 template <typename Lines>
 TextRecords parse_kcat_lines(const Lines& lines) {
-  TextRecords records;
+  std::map<int32_t, TextRecords> by_partition;
   for (const std::string_view line : lines) {
     if (line.empty()) continue;
     const std::vector<std::string_view> fields = base::split(line, '\t');
-    records.push_back({base::parse_number<int32_t>(fields.at(0)).value(),
-                       base::parse_number<int64_t>(fields.at(1)).value(), std::string(fields.at(2)),
-                       std::string(fields.at(3))});
+    const int32_t partition = base::parse_number<int32_t>(fields.at(0)).value();
+    by_partition[partition].push_back({partition, base::parse_number<int64_t>(fields.at(1)).value(),
+                                       std::string(fields.at(2)), std::string(fields.at(3))});
   }
-  std::ranges::stable_sort(records, {}, &TextRecord::partition);
+  TextRecords records;
+  for (const auto& [partition, some] : by_partition) records.insert(records.end(), some.begin(), some.end());
   return records;
 }
 
