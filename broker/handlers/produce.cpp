@@ -95,6 +95,7 @@ class PendingProduce : public std::enable_shared_from_this<PendingProduce> {
         !partition.log().producers().is_unknown_producer_midstream(BatchHeader::parse(batch).value())) {
       return append(partition, batch, answer);
     }
+    answer.log_start_offset = partition.log().start_offset();
     set_error(answer, {kOutOfOrderSequenceNumber, "A transaction's first batch in a partition has sequence number 0."});
     confirm_error(partition, answer);
   }
