@@ -13,20 +13,28 @@ base::Failure unsound_batch(Partition& partition, Offset offset) {
 
 }  // namespace
 
-base::Result<> read_committed_batches(Partition& partition, const std::function<base::Result<>(const Batch&)>& visit) {
-  Log& log = partition.log();
-  for (Offset next = log.start_offset(); next < partition.high_watermark();) {
-    WT_ASSIGN(const std::string bytes, log.read_checked(next, partition.high_watermark(), kReadBytes, true));
-    std::string_view rest = bytes;
-    do {
-      const std::optional<Batch> batch = Batch::parse(rest);
-      if (!batch) return unsound_batch(partition, next);
-      WT_TRY(visit(*batch));
-      next = batch->header.next_offset();
-      rest.remove_prefix(batch->header.total_bytes());
-    } while (!rest.empty());
+base::Result<> read_committed_batches(Partition& partition, const BatchVisitor& visit) {
+  for (Offset next(0); next < partition.high_watermark();) {
+    WT_ASSIGN(next, read_some_committed_batches(partition, next, kReadBytes, visit));
   }
   return {};
+}
+
+base::Result<Offset> read_some_committed_batches(Partition& partition, Offset from, uint64_t max_bytes,
+                                                 const BatchVisitor& visit) {
+  Log& log = partition.log();
+  Offset next = std::max(from, log.start_offset());
+  if (next >= partition.high_watermark()) return next;
+  WT_ASSIGN(const std::string bytes, log.read_checked(next, partition.high_watermark(), max_bytes, true));
+  std::string_view rest = bytes;
+  do {
+    const std::optional<Batch> batch = Batch::parse(rest);
+    if (!batch) return unsound_batch(partition, next);
+    WT_TRY(visit(*batch));
+    next = batch->header.next_offset();
+    rest.remove_prefix(batch->header.total_bytes());
+  } while (!rest.empty());
+  return next;
 }
 
 base::Result<> read_records(Partition& partition, const Batch& batch,

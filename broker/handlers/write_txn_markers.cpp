@@ -36,7 +36,7 @@ void handle(Services& services, const Call& call, WriteTxnMarkersRequest& reques
       answer.error = code_of(partition);
       if (!partition) return;
       pending->expect_part();
-      services.participant.abort(**partition, marker.producer.id, [pending, &answer](const Answer<>& aborted) {
+      services.participant.abort(**partition, marker.producer, [pending, &answer](const Answer<>& aborted) {
         answer.error = code_of(aborted);
         pending->finish_part();
       });

@@ -1,6 +1,5 @@
 #include "broker/transactions/coordinator.h"
 
-#include "base/logging/log.h"
 #include "broker/producer_ids.h"
 #include "broker/replication/replicator.h"
 
@@ -13,10 +12,6 @@ using enum ErrorCode;
 /// than markers take.
 constexpr base::Seconds kLongestWait{1};
 constexpr base::Seconds kConfirmTimeout{1};
-constexpr base::Seconds kPauseAfterFailedLoad{1};
-constexpr base::Seconds kLoadWarningInterval{10};
-constexpr base::Millis kLongestExpiryInterval = std::chrono::minutes(10);
-constexpr size_t kTombstonesPerBatch = 1000;
 
 ErrorCode error_of_commit(const Answer<>& committed) {
   if (committed) return kNone;
@@ -24,90 +19,6 @@ ErrorCode error_of_commit(const Answer<>& committed) {
 }
 
 }  // namespace
-
-void TransactionCoordinator::refresh() {
-  for (int32_t index = 0; index < kTransactionsPartitions; ++index) {
-    const auto partition = load(index);
-    if (partition ? !shards_[index].active.empty() : partition.error() != kNotCoordinator) tick_soon();
-  }
-}
-
-Partition* TransactionCoordinator::loaded(int32_t index) const {
-  const std::optional<LeaderEpoch>& epoch = shards_[index].loaded_in;
-  Partition* partition = epoch ? host_.replicas.find(kTransactionsTopic, index) : nullptr;
-  return partition != nullptr && partition->leads() && partition->leader_epoch() == epoch ? partition : nullptr;
-}
-
-std::expected<Partition*, ErrorCode> TransactionCoordinator::load(int32_t index) {
-  if (Partition* partition = loaded(index)) return partition;
-  Shard& shard = shards_[index];
-  if (shard.loaded_in) unload(index);
-  Partition* partition = host_.replicas.find(kTransactionsTopic, index);
-  if (partition == nullptr || !partition->leads() || !host_.metadata.is_upgraded() ||
-      has_foreign_transactions_topic(host_.metadata))
-    return std::unexpected(kNotCoordinator);
-  // Until the high watermark is current, records beyond it may be decisions that the previous leader acknowledged.
-  if (!partition->has_current_watermark()) return std::unexpected(kCoordinatorLoadInProgress);
-  if (host_.scheduler.now() < shard.load_at) return std::unexpected(kCoordinatorNotAvailable);
-  const base::Result<> read =
-      read_transactions(*partition, [&](std::string id, std::optional<Transaction> transaction) {
-        transaction ? void(shard.transactions[std::move(id)] = *std::move(transaction))
-                    : void(shard.transactions.erase(id));
-      });
-  if (!read) {
-    unload(index);
-    shard.load_at = host_.scheduler.now() + kPauseAfterFailedLoad;
-    partition->suspect(read.error());
-    if (host_.scheduler.now() >= next_warning_) {
-      next_warning_ = host_.scheduler.now() + kLoadWarningInterval;
-      base::log_error("Cannot load transactions: {}", read.error().text());
-    }
-    return std::unexpected(kCoordinatorNotAvailable);
-  }
-  shard.loaded_in = partition->leader_epoch();
-  for (const auto& [id, transaction] : shard.transactions) {
-    if (transaction.is_open())
-      shard.active[id].unmarked = {transaction.partitions().begin(), transaction.partitions().end()};
-  }
-  if (!shard.active.empty()) tick_soon();
-  return partition;
-}
-
-void TransactionCoordinator::unload(int32_t index) {
-  const Shard shard = std::exchange(shards_[index], {});
-  for (const auto& [id, activity] : shard.active) {
-    for (const Request& request : activity.waiting) request.done(kNotCoordinator, {});
-  }
-}
-
-void TransactionCoordinator::maintain() {
-  refresh();
-  // One shard at a time, since each may hold very many ids.
-  for (int32_t index = 0; index < kTransactionsPartitions; ++index) {
-    Partition* partition = loaded(index);
-    if (partition != nullptr && !shards_[index].transactions.empty() &&
-        host_.scheduler.now() >= shards_[index].expire_at) {
-      return expire_ids(shards_[index], *partition);
-    }
-  }
-}
-
-void TransactionCoordinator::expire_ids(Shard& shard, Partition& partition) {
-  shard.expire_at = host_.scheduler.now() + std::min(options_.id_retention, kLongestExpiryInterval);
-  const int64_t now_ms = host_.scheduler.unix_ms();
-  std::vector<std::string> expired;
-  for (const auto& [id, transaction] : shard.transactions) {
-    if (base::Millis(now_ms - transaction.changed_at_ms()) >= options_.id_retention && !shard.active.contains(id)) {
-      expired.push_back(id);
-    }
-  }
-  for (std::span rest(expired); !rest.empty();) {
-    const std::span ids = rest.first(std::min(rest.size(), kTombstonesPerBatch));
-    if (!partition.append(encode_tombstones(ids, now_ms))) return;
-    for (const std::string& id : ids) shard.transactions.erase(id);
-    rest = rest.subspan(ids.size());
-  }
-}
 
 void TransactionCoordinator::init(const std::string& id, std::optional<ProducerEpoch> own, int32_t timeout_ms,
                                   Done done) {
@@ -182,7 +93,9 @@ void TransactionCoordinator::receive(NodeId sender, const AbortRequest& request)
   const Shard& shard = shards_[request.state_partition];
   for (const auto& [id, activity] : shard.active) {
     const Transaction& transaction = shard.transactions.at(id);
-    if (transaction.writer_id() != request.producer_id || !transaction.includes(request.partition)) continue;
+    if (transaction.writer_id() != request.producer.id || !transaction.includes(request.partition)) continue;
+    if (transaction.state() == TransactionState::kOngoing && transaction.producer() != request.producer)
+      return confirm(**partition, kInvalidTxnState, transaction, reply);
     // The answer waits for the markers, so that the operator's next look finds the partitions free.
     const auto abort = [is_decided = false](Transaction& open, const Transaction::Context& context) mutable {
       if (std::exchange(is_decided, true)) return Transaction::Step();
@@ -273,6 +186,7 @@ std::expected<const Transaction*, ErrorCode> TransactionCoordinator::find(const 
 void TransactionCoordinator::for_each(bool only_open,
                                       const std::function<void(const std::string&, const Transaction&)>& visit) const {
   for (const Shard& shard : shards_) {
+    if (!shard.is_loaded) continue;
     if (!only_open) {
       for (const auto& [id, transaction] : shard.transactions) visit(id, transaction);
       continue;
@@ -281,13 +195,6 @@ void TransactionCoordinator::for_each(bool only_open,
       if (const Transaction& transaction = shard.transactions.at(id); transaction.is_open()) visit(id, transaction);
     }
   }
-}
-
-bool TransactionCoordinator::is_loading() const {
-  for (int32_t index = 0; index < kTransactionsPartitions; ++index) {
-    if (loaded(index) == nullptr && host_.replicas.leader_of(kTransactionsTopic, index)) return true;
-  }
-  return false;
 }
 
 }  // namespace broker

@@ -27,8 +27,8 @@ class TransactionCoordinator {
                          ProducerIds& producer_ids)
       : options_(options), host_(host), replicator_(replicator), producer_ids_(producer_ids) {}
 
-  /// Loads the ids of the partitions that this broker now leads, and unloads the others. Call after each change to the
-  /// metadata. Blocks while it reads.
+  /// Starts to load the ids of the partitions that this broker now leads, and unloads the others. Call after each
+  /// change to the metadata.
   void refresh();
   /// Forgets ids that have long been idle.
   void maintain();
@@ -67,17 +67,22 @@ class TransactionCoordinator {
 
   /// The ids of one partition of the transactions topic.
   struct Shard {
-    std::optional<LeaderEpoch> loaded_in;
+    std::optional<LeaderEpoch> read_in;
+    Offset read_until{0};
+    bool is_loaded = false;
+    std::unique_ptr<base::Scheduler::Timer> next_read;  ///< While it is being loaded.
     std::map<std::string, Transaction> transactions;
     std::map<std::string, Activity> active;
     base::Instant expire_at;
     base::Instant load_at;
   };
 
+  // loading.cpp
   /// Null unless this broker leads the partition in the epoch in which it was loaded.
   [[nodiscard]] Partition* loaded(int32_t index) const;
-  /// The partition, after loading it if that is due.
+  /// The partition, if it is loaded. Otherwise it starts to load it if that is due, and a small one is loaded at once.
   std::expected<Partition*, ErrorCode> load(int32_t index);
+  std::expected<Partition*, ErrorCode> read_further(int32_t index, Partition& partition);
   void unload(int32_t index);
   void expire_ids(Shard& shard, Partition& partition);
 

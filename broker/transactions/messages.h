@@ -26,10 +26,10 @@ struct AdmissionRequest {
 struct AbortRequest {
   uint64_t id = 0;
   int32_t state_partition = 0;
-  int64_t producer_id = -1;
+  ProducerEpoch producer;
   PartitionKey partition;
 
-  void fields(auto& io) { io(id, state_partition, producer_id, partition); }
+  void fields(auto& io) { io(id, state_partition, producer, partition); }
 };
 
 struct CoordinatorReply {

@@ -123,12 +123,13 @@ void TransactionParticipant::write_marker(Partition& partition, const Marker& ma
   appended ? partition.when_synced_and_committed(partition.log().end_offset(), done) : done(appended);
 }
 
-void TransactionParticipant::abort(Partition& partition, int64_t producer_id, const Done& done) {
+void TransactionParticipant::abort(Partition& partition, ProducerEpoch producer, const Done& done) {
+  const int64_t producer_id = producer.id;
   const Offset open_since = partition.log().transactions().producer(producer_id).open_since;
   const auto decide = [this, held = partition.shared_from_this(), producer_id, open_since,
                        done](const std::multiset<ErrorCode>& replies) {
     if (replies.contains(kNone)) return done({});
-    if (replies.contains(kInvalidTxnState)) return done(reject(kInvalidTxnState, "The transaction has committed."));
+    if (replies.contains(kInvalidTxnState)) return done(reject(kInvalidTxnState, "The transaction has ended."));
     if (replies.count(kTransactionalIdNotFound) < replies.size()) {
       return done(reject(kCoordinatorNotAvailable, "A coordinator that may know the transaction does not answer."));
     }
@@ -144,7 +145,7 @@ void TransactionParticipant::abort(Partition& partition, int64_t producer_id, co
   // A partition knows a transaction's producer id, and not the transactional id that would name its coordinator.
   const auto replies = std::make_shared<std::multiset<ErrorCode>>();
   for (int32_t index = 0; index < kTransactionsPartitions; ++index) {
-    ask(index, AbortRequest{0, index, producer_id, partition.key()}, [replies, decide](const CoordinatorReply& reply) {
+    ask(index, AbortRequest{0, index, producer, partition.key()}, [replies, decide](const CoordinatorReply& reply) {
       replies->insert(reply.error);
       if (replies->size() == kTransactionsPartitions) decide(*replies);
     });

@@ -42,7 +42,7 @@ class TransactionParticipant {
   void admit(Partition& partition, const TransactionalWriter& writer, size_t held_bytes, Done write);
   /// For an operator: aborts the transaction that the producer has open in the partition. A coordinator that knows it
   /// aborts it in all its partitions. Only if none does is the marker written here alone.
-  void abort(Partition& partition, int64_t producer_id, const Done& done);
+  void abort(Partition& partition, ProducerEpoch producer, const Done& done);
 
   void receive(NodeId sender, const MarkerRequest& request);
   void receive(NodeId sender, const CoordinatorReply& reply);

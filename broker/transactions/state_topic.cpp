@@ -43,19 +43,20 @@ std::string encode_tombstones(std::span<const std::string> ids, int64_t now_ms) 
   return batch.build();
 }
 
-base::Result<> read_transactions(Partition& partition,
-                                 const std::function<void(std::string, std::optional<Transaction>)>& visit) {
+base::Result<Offset> read_transactions(Partition& partition, Offset from, uint64_t max_bytes,
+                                       std::map<std::string, Transaction>& transactions) {
   const auto take = [&](const Record& record) -> base::Result<> {
     constexpr std::string_view kWhat = "a record of the transactions topic";
     WT_ASSIGN(std::string id, base::decode_stored<std::string>(kStateVersion, record.key.value_or(""), kWhat));
-    std::optional<Transaction> transaction;
-    if (record.value) {
-      WT_ASSIGN(transaction, base::decode_stored<Transaction>(kStateVersion, *record.value, kWhat));
+    if (!record.value) {
+      transactions.erase(id);
+      return {};
     }
-    visit(std::move(id), std::move(transaction));
+    WT_ASSIGN(transactions[std::move(id)], base::decode_stored<Transaction>(kStateVersion, *record.value, kWhat));
     return {};
   };
-  return read_committed_batches(partition, [&](const Batch& batch) { return read_records(partition, batch, take); });
+  return read_some_committed_batches(partition, from, max_bytes,
+                                     [&](const Batch& batch) { return read_records(partition, batch, take); });
 }
 
 }  // namespace broker

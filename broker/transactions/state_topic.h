@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <map>
 #include <span>
 #include <string>
 
@@ -29,8 +29,9 @@ NodeId coordinator_of(const controller::Metadata& metadata, int32_t partition);
 std::string encode_transaction(const std::string& id, const Transaction& transaction, int64_t now_ms);
 std::string encode_tombstones(std::span<const std::string> ids, int64_t now_ms);
 
-/// Visits the committed records in order. A tombstone has no transaction. Blocks.
-base::Result<> read_transactions(Partition& partition,
-                                 const std::function<void(std::string id, std::optional<Transaction>)>& visit);
+/// Brings `transactions` up to date with about `max_bytes` of the committed records from `from` on. Gives the offset to
+/// go on from. Blocks.
+base::Result<Offset> read_transactions(Partition& partition, Offset from, uint64_t max_bytes,
+                                       std::map<std::string, Transaction>& transactions);
 
 }  // namespace broker

@@ -278,6 +278,61 @@ TEST_F(Transactions, AnOperatorsAbortCoversEveryPartitionAndFencesTheProducer) {
   EXPECT_EQ(end_old(producer, true), kProducerFenced);
 }
 
+TEST_F(Transactions, AnOperatorsLateAbortLeavesTheNextTransactionAlone) {
+  const ProducerEpoch first = init();
+  ASSERT_EQ(write(first, "t", "a", 0), kNone);
+  const ProducerEpoch second = end(first, true);
+  ASSERT_EQ(add(second, "t"), kNone);
+  EXPECT_EQ(abort_as_operator(first, "t"), kInvalidTxnState);
+  ASSERT_EQ(write(second, "t", "b", 0), kNone);
+  EXPECT_EQ(abort_as_operator(first, "t"), kInvalidProducerEpoch);
+  end(second, true);
+  EXPECT_THAT(committed("t"), ElementsAre("0:a", "2:b"));
+}
+
+TEST_F(Transactions, ACoordinatorThatLoadsInStepsAnswersOnlyFromTheLastState) {
+  ProducerEpoch producer = init();
+  for (int round = 0; round < 50; ++round) producer = client->call(EndTxnRequest{"x", producer, false}).producer;
+  ASSERT_EQ(write(producer, "t", "a", 0), kNone);
+  options.transactions.load_step_bytes = 1;
+  restart();
+  DescribeTransactionsResponse::Transaction loaded;
+  ASSERT_TRUE(eventually([&] { return (loaded = describe()).error != kCoordinatorLoadInProgress; }));
+  EXPECT_EQ(loaded.state, "Ongoing");
+  EXPECT_EQ(loaded.producer, producer);
+  end(producer, true);
+  EXPECT_THAT(committed("t"), ElementsAre("0:a"));
+}
+
+TEST_F(Transactions, AWriteThatWaitedBehindARefusedOneMayBeTriedAgain) {
+  const ProducerEpoch producer = init();
+  const std::string first = transactional_batch({"a"}, producer, 0);
+  const std::string second = transactional_batch({"b"}, producer, 1);
+  // In one request, both wait for the same answer of the coordinator.
+  const ProduceResponse response = client->call(
+      ProduceRequest{.transactional_id = "x", .topics = {{"t", {{0, {first}}, {0, {second}}}}}}, kOldProduce);
+  EXPECT_EQ(response.topics.at(0).partitions.at(0).error, kInvalidTxnState);
+  EXPECT_EQ(response.topics.at(0).partitions.at(1).error, kNotEnoughReplicas);
+  EXPECT_EQ(offset_at("t", ListOffsetsRequest::kLatest), 0);
+}
+
+TEST_F(Transactions, TheFiguresGiveTheOldestAgeAndThePartitionsThatAreOverdue) {
+  const ProducerEpoch producer = init();
+  ASSERT_EQ(write(producer, "t", "a", 0), kNone);
+  const int64_t started_ms = describe().started_at_ms;
+  ASSERT_TRUE(eventually([&] { return base::unix_ms() > started_ms + 50; }));
+  const TransactionFigures figures = node->transaction_figures().value();
+  EXPECT_EQ(figures.open, 1);
+  EXPECT_THAT(figures.oldest_age_ms, testing::AllOf(testing::Ge(50), testing::Le(base::unix_ms() - started_ms)));
+  EXPECT_EQ(figures.overdue_partitions, 0);
+
+  options.transactions.max_timeout = base::Millis(10);
+  restart();
+  EXPECT_TRUE(eventually([&] { return node->transaction_figures().value().overdue_partitions == 1; }));
+  end(producer, true);
+  EXPECT_EQ(node->transaction_figures().value().overdue_partitions, 0);
+}
+
 TEST_F(Transactions, AnOperatorCanAbortOneThatItsCoordinatorHasLost) {
   const ProducerEpoch producer = init();
   ASSERT_EQ(write(producer, "t", "a", 0), kNone);

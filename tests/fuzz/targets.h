@@ -18,11 +18,10 @@ struct Target {
 
 /// Each is defined in the file of its name.
 extern const Target kRequests, kBatches, kMessages, kRecovery, kPgOutput, kCopyText, kConsumerSubscriptions, kRules,
-    kTemplates, kAvroValues;
-extern const Target kAvroSchemas, kRegistry;
+    kTemplates, kAvroValues, kAvroSchemas, kRegistry, kMarkers;
 
 inline constexpr std::array kTargets = {
-    &kRequests, &kBatches,   &kMessages,    &kRecovery, &kPgOutput,  &kCopyText, &kConsumerSubscriptions,
-    &kRules,    &kTemplates, &kAvroSchemas, &kRegistry, &kAvroValues};
+    &kRequests, &kBatches,   &kMessages,    &kRecovery, &kPgOutput,   &kCopyText, &kConsumerSubscriptions,
+    &kRules,    &kTemplates, &kAvroSchemas, &kRegistry, &kAvroValues, &kMarkers};
 
 }  // namespace fuzz

@@ -68,7 +68,7 @@ mutation(WriteARepeatedMarker broker/transactions/participant.cpp
          "request.marker.transaction <= known.last_ended" "false" "a transaction is torn")
 mutation(MarkBeforeTheDecisionIsCommitted broker/transactions/ending.cpp
          "partition->high_watermark() < activity.stored_until" "false" "a transaction is torn")
-mutation(LoadTransactionsTooSoon broker/transactions/coordinator.cpp
+mutation(LoadTransactionsTooSoon broker/transactions/loading.cpp
          "!partition->has_current_watermark()" "false" "a commit is lost")
 mutation(KeepTransactionsThroughATruncation broker/log/copying.cpp
          "state_.transactions.truncate(durable_offset_);" "" "a transaction")

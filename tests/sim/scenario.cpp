@@ -55,6 +55,7 @@ class Scenario {
                                   .scrub_interval = Seconds(5),
                                   .entries_per_snapshot = world_.chance(0.5) ? world_.between(2, 12) : 256,
                                   .max_append_bytes = world_.chance(0.5) ? size_t{0} : size_t{1} << 20};
+    options.transactions.load_step_bytes = world_.chance(0.5) ? 1 : 1 << 16;
     const int founders = layout_ == Layout::kFiveInRacks ? 5 : layout_ == Layout::kGrowing ? 1 : 3;
     const int brokers = layout_ == Layout::kDedicated ? 4 : layout_ == Layout::kThreeAndABroker ? 1 : 0;
     const std::vector<int> seeds = {1, 2, 3};
