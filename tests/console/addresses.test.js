@@ -46,6 +46,7 @@ test('Seek takes the times that are printed, and its address holds in another zo
   await enter(abroad, 'Time', '2020-11-01 01:30');
   await expect(abroad.getByRole('alert')).toContainText('came twice');
   await enter(abroad, 'Time', '2020-11-01T06:30:00Z');
+  await expect(abroad).toHaveURL(/at=2020-11-01T06%3A30%3A00.000Z/);
   await expect(abroad.getByLabel('Time', { exact: true })).toHaveValue('2020-11-01T06:30:00Z');
   await abroad.reload();
   await expect(abroad.getByLabel('Time', { exact: true })).toHaveValue('2020-11-01 01:30:00-05:00');
