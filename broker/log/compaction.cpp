@@ -81,15 +81,20 @@ void Compaction::run(const std::stop_token& stop, size_t key_table_bytes) {
 base::Result<> Compaction::scan(const SegmentSummary& input, const BatchVisitor& visit) const {
   Segment segment(*disk_, folder_, input);
   WT_ASSIGN(const auto file, segment.file());
+  Offset end = input.name.base_offset;
   for (BatchCursor cursor(*file, kSegmentHeaderBytes, input.bytes, BatchCursor::kScanBytes); !cursor.at_end();) {
     if (stop_.stop_requested()) return base::transient("compaction was stopped");
     WT_ASSIGN(const std::optional<Batch> batch, cursor.batch());
-    if (!batch) return damaged_batch(segment.path(), cursor.position());
+    // A wrong offset could no longer be noticed among the gaps of the output, and could hide a key's newer record.
+    if (!batch || !input.name.can_follow(end, batch->header.base_offset))
+      return damaged_batch(segment.path(), cursor.position());
+    end = batch->header.next_offset();
     WT_ASSIGN(const bool go_on, visit(*batch));
-    if (!go_on) break;
+    if (!go_on) return {};
     cursor.skip(batch->header);
   }
-  return {};
+  if (end == input.next_offset) return {};
+  return damaged_log(segment.path(), fmt::format("it ends at offset {}, and not at {}", end, input.next_offset));
 }
 
 base::Result<> Compaction::index_keys(size_t key_table_bytes) {

@@ -118,15 +118,13 @@ class Recovery {
     WT_ASSIGN(const std::optional<uint64_t> claimed, read_segment_header(*file, segment.path()));
     if (!claimed) return damaged_log(segment.path(), "its header is not sound");
     const uint64_t synced_bytes = std::max(*claimed, listed_until_ ? segment.summary().bytes : 0);
-    const bool compacted = segment.summary().name.generation > 0;
 
     BatchCursor cursor(*file, segment.summary().bytes, size, BatchCursor::kScanBytes);
     while (!cursor.at_end()) {
       WT_ASSIGN(const std::optional<Batch> batch, cursor.batch());
-      // The CRC leaves out the offset, so that is checked against the batch before.
       const Offset expected = segment.summary().next_offset;
-      if (!batch || batch->header.base_offset < expected || (batch->header.base_offset > expected && !compacted)) break;
-      // The CRC leaves out the leader epoch too, so check that it never decreases.
+      if (!batch || !segment.summary().name.can_follow(expected, batch->header.base_offset)) break;
+      // The CRC leaves out the leader epoch, so check that it never decreases.
       if (batch->header.leader_epoch < state_.epochs.epoch_at(expected - 1)) break;
       WT_TRY(segment.adopt(batch->header, now_ms_));
       state_.appended(*batch, now_ms_);

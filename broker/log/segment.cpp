@@ -87,14 +87,12 @@ base::Result<std::string> Segment::read_checked(Offset from, Offset limit, uint6
       return damaged_log(path(), fmt::format("offset {} is missing", from));
     return std::string();
   }
-  // The checksum leaves out the offset, so each is checked against its neighbours. Only compaction leaves gaps.
   const bool ends_segment = range.position + size == summary_.bytes;
   if (!ends_segment) range.size = std::min(size + BatchHeader::kBytes, summary_.bytes - range.position);
   WT_ASSIGN(std::string bytes, range.read());
-  const bool gapless = summary_.name.generation == 0;
   std::optional<Offset> expected;
   const auto follows = [&](Offset next) {
-    return expected ? next == *expected || (next > *expected && !gapless) : next <= from || !gapless;
+    return expected ? summary_.name.can_follow(*expected, next) : next <= from || summary_.name.generation > 0;
   };
   for (size_t at = 0; at < size;) {
     const std::optional<Batch> batch = Batch::parse(std::string_view(bytes).substr(at, size - at));

@@ -21,6 +21,9 @@ struct SegmentName {
   static std::optional<SegmentName> parse(std::string_view file_name);
   [[nodiscard]] std::string log_file() const;
   [[nodiscard]] std::string index_file() const;
+  /// Whether a batch can begin at `next` in this segment if the one before it ends at `end`. A batch's checksum leaves
+  /// out its offset, so this is all that checks that. Only compaction leaves gaps.
+  [[nodiscard]] bool can_follow(Offset end, Offset next) const { return generation == 0 ? next == end : next >= end; }
 
   auto operator<=>(const SegmentName&) const = default;
   void fields(auto& io) { io(base_offset, generation); }

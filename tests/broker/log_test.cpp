@@ -260,14 +260,21 @@ TEST_F(Compactions, ChangeNothingWhenTheyMeetDamage) {
   add({"a=2"});
   seal();
   const std::vector<std::string> before = disk.files(".log");
-  disk.flip_byte(before.at(0), kSegmentHeaderBytes + BatchHeader::kBytes + 2);
-  std::optional<Compaction> pass = log->begin_compaction(log->durable_offset(), now_ms);
-  ASSERT_TRUE(pass);
-  pass->run({});
-  EXPECT_THAT(error_of(pass->outcome()), HasSubstr("no sound batch at byte 16"));
-  log->finish_compaction(*pass);
-  checkpoint();
-  EXPECT_EQ(disk.files(".log"), before);
+  // A record, and the offsets of both batches, which their checksums leave out.
+  const uint64_t second = kSegmentHeaderBytes + batch_of({"a=1"}).size();
+  for (const auto& [position, batch] : {std::pair(kSegmentHeaderBytes + BatchHeader::kBytes + 2, kSegmentHeaderBytes),
+                                        {kSegmentHeaderBytes + 7, kSegmentHeaderBytes},
+                                        {second + 7, second}}) {
+    disk.flip_byte(before.at(0), position);
+    std::optional<Compaction> pass = log->begin_compaction(log->durable_offset(), now_ms);
+    ASSERT_TRUE(pass);
+    pass->run({});
+    EXPECT_THAT(error_of(pass->outcome()), HasSubstr(fmt::format("no sound batch at byte {}", batch)));
+    log->finish_compaction(*pass);
+    checkpoint();
+    ASSERT_EQ(disk.files(".log"), before);
+    disk.flip_byte(before.at(0), position);
+  }
 }
 
 }  // namespace
