@@ -58,7 +58,12 @@ Result<bool> await(base::Millis timeout, const std::function<Result<bool>()>& do
 Result<> pause_component(Supervisor& supervisor, const Component& component) {
   WT_TRY(request_pause(supervisor, component, true));
   const stream::Client& client = supervisor.client();
+  const auto is_resumed = [&](const ComponentSpec& spec) {
+    return spec.component.id() == component.id() && !spec.is_paused;
+  };
   const auto has_stopped = [&]() -> Result<bool> {
+    // Somebody may have resumed it already, and then its group never stays empty.
+    if (std::ranges::any_of(*supervisor.snapshot().specs, is_resumed)) return true;
     WT_ASSIGN(const bool running, runs_elsewhere(client, component));
     return !running;
   };

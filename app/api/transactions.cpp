@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "app/api/component_control.h"
 #include "app/api/request_fields.h"
 #include "app/http/request_keys.h"
 #include "base/clock.h"
@@ -21,6 +22,7 @@ using stream::native::TransactionAdmin;
 constexpr std::array<std::string_view, 5> kTransactionStates = {"ongoing", "committing", "aborting", "hanging",
                                                                 "unknown"};
 constexpr size_t kMaxQuotedIdBytes = 255;
+constexpr base::Seconds kSlowBrokerTimeout{8};
 
 Result<TransactionAdmin::Listing> open_transactions(const TransactionAdmin* admin) {
   if (admin != nullptr) return admin->list();
@@ -72,10 +74,15 @@ Result<Json> abort_transaction(const TransactionAdmin* admin, const Json& reques
   if (id.empty() != producer_id.has_value())
     return base::bad_usage("the request needs either an 'id' or a 'producer_id'");
 
-  WT_ASSIGN(const TransactionAdmin::Listing listing, open_transactions(admin));
-  const auto found = std::ranges::find_if(listing.transactions, [&](const OpenTransaction& transaction) {
+  const auto is_meant = [&](const OpenTransaction& transaction) {
     return producer_id ? !transaction.id && transaction.producer_id == *producer_id : transaction.id == id;
-  });
+  };
+  TransactionAdmin::Listing listing;
+  WT_TRY(await(kSlowBrokerTimeout, [&]() -> Result<bool> {
+    WT_ASSIGN(listing, open_transactions(admin));
+    return !listing.is_partial || std::ranges::any_of(listing.transactions, is_meant);
+  }));
+  const auto found = std::ranges::find_if(listing.transactions, is_meant);
   if (found == listing.transactions.end()) {
     const std::string what = producer_id
                                  ? fmt::format("no hanging transaction of producer {}", *producer_id)

@@ -150,6 +150,8 @@ class LetterList {
   }
 
   #load() {
+    // A list that began during this one would make it resolve with nothing shown.
+    clearTimeout(this.#timer);
     ++this.#listing;
     return list(fullName(this.#sink), this.#table.wanted).finally(() => --this.#listing);
   }

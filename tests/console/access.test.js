@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { button, expect, figure, rows, test as base } from './support/fixtures.js';
+import { agree, button, expect, figure, rows, test as base } from './support/fixtures.js';
 import { Service, Waltide, reservePort, until } from './support/processes.js';
 import { Keys, LoadBalancer } from './support/security.js';
 
@@ -169,9 +169,11 @@ test('one session serves every node and a load balancer, and a sign-out ends it 
   await expect(figure(other, 'Brokers')).toHaveText('3 of 3');
 
   await button(page, 'Pause').click();
-  await button(page.getByRole('dialog'), 'Pause').click();
+  await agree(page, 'Pause');
+  await expect(button(page, 'Resume')).toBeVisible();
   await other.goto(`${third.url}/#/sinks/store/relay`);
   await button(other, 'Resume').click();
+  await expect(button(other, 'Pause')).toBeVisible();
   await expect(button(page, 'Pause')).toBeVisible();
   await other.goto(`${second.url}/#/audit?filter=user:cy`);
   await expect(rows(other, 'entries')).toHaveText([

@@ -187,6 +187,7 @@ test('what a pause holds up says so, and a replay leaves out the copied rows', a
   service.status = 200;
   await sql("insert into invoices values (1, 'replayed')");
   await until('it is delivered', () => copiesOf('replayed') === 1);
+  await until('its answer has counted', async () => (await node.status('mailer')).lag_events === 0);
   for (const name of ['mailer', 'notify', 'ledger']) await node.command('pause', name);
   const [dialog, log] = [page.getByRole('dialog'), page.getByRole('log')];
 

@@ -8,10 +8,14 @@ import { Service, Waltide, until } from './support/processes.js';
 async function expectAlike(page, node, label, level) {
   await expect(page.locator('.health')).toHaveText(label);
   await expect.poll(() => node.command('status')).toContain(`Health: ${label} (${level})`);
-  const probe = await fetch(`${node.url}/v1/health`);
+  const probe = async () => {
+    const answer = await node.get('/v1/health');
+    return [answer.status, answer.body.split(/\W/)[0]];
+  };
   const word = ['critical', 'warning'].includes(level) ? level : 'ok';
-  expect([probe.status, (await probe.text()).split(/\W/)[0]]).toEqual([level === 'critical' ? 503 : 200, word]);
-  expect(await (await fetch(`${node.url}/metrics`)).text()).toContain(`waltide_health{level="${level}"} 1`);
+  // A node that has not measured its lag for a few seconds rightly says that it does not know.
+  await expect.poll(probe).toEqual([level === 'critical' ? 503 : 200, word]);
+  await expect.poll(async () => (await node.get('/metrics')).body).toContain(`waltide_health{level="${level}"} 1`);
 }
 
 test('nothing is green while it is stalled, waits for its source, or has missed events', async ({
@@ -57,11 +61,11 @@ test('nothing is green while it is stalled, waits for its source, or has missed 
     await expect(state(page)).toHaveText('2 dead letters');
     await expect(rows(page, 'dead letters')).toHaveCount(2);
     await node.command('dead', 'drop', 'failing');
+    await until('it has caught up', async () => (await node.status('slow')).lag_events === 0);
     await expectAlike(page, node, 'Healthy', 'ok');
   });
 
   await test.step('a source that is paused', async () => {
-    await until('it has caught up', async () => (await node.status('slow')).lag_events === 0);
     await node.command('pause', 'clinic');
     await sql('insert into visits values (0)');
     await expect(state(page)).toHaveText('waiting for clinic');

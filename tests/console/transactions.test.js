@@ -78,7 +78,7 @@ test('a later transaction is not aborted in place of the one shown, and a hangin
   await page.goto(`${node.url}/#/transactions`);
   await button(page, 'Abort billing').click();
   expect(await first.commit()).toBe(true);
-  await until('it has ended', async () => (await node.get('/v1/transactions')).body.includes('"transactions":[]'));
+  await until('it has ended', async () => (await node.get('/v1/transactions')).body.includes('[],"partial":false'));
   const second = await own(new Producer()).start(node, 'billing');
   await button(page.getByRole('dialog'), 'Abort').click();
   await expect(page.getByRole('dialog').getByRole('alert')).toContainText('has begun another');
