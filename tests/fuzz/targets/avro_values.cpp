@@ -1,10 +1,11 @@
 // A schema, a line end, and a value in Avro's binary encoding. Any JSON that is read, and that the writer takes, must
-// come back the same. The value is also read as an event of Waltide's format.
+// come back the same. The value is also read as an event of each format.
 
 #include "base/assert.h"
 #include "base/text/utf8.h"
 #include "schemas/avro/from_json.h"
 #include "schemas/avro/to_json.h"
+#include "schemas/formats/debezium/avro.h"
 #include "schemas/formats/registry.h"
 #include "tests/fuzz/targets.h"
 
@@ -35,12 +36,21 @@ void read_as_event(std::string_view bytes) {
   std::ignore = decoder.decode(value, "", avro_table(), arena);
 }
 
+void read_as_debezium_event(std::string_view schema, std::string_view bytes) {
+  schemas::TableSchema table;
+  table.avro.emplace().value = {1, std::string(schema)};
+  std::string json;
+  if (const auto reader = schemas::debezium::make_avro_reader(table); reader && (*reader)->append_json(json, bytes))
+    WT_ASSERT(base::is_utf8(json));
+}
+
 void run_avro_values(std::string_view input) {
   const size_t end = std::min(input.find('\n'), input.size());
   const std::string_view bytes = input.substr(std::min(end + 1, input.size()));
   read_as_event(bytes);
   const base::Result<avro::Schema> schema = avro::Schema::parse(input.substr(0, end), avro::Strictness::kLenient);
   if (!schema) return;
+  read_as_debezium_event(input.substr(0, end), bytes);
   avro::JsonConverter converter;
   std::string written;
   std::string json;

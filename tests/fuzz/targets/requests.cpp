@@ -110,13 +110,15 @@ class Node {
     world_.run_for(base::Millis(50));
   }
 
-  [[nodiscard]] broker::FetchResponse last_fetch_response() const {
-    Decoder decoder(slot_->response, broker::FetchRequest::kApi.max_version, true);
+  template <typename Request>
+  typename Request::Response call(const Request& request) {
+    take(framed(request).substr(sizeof(uint16_t)));
+    Decoder decoder(slot_->response, Request::kApi.max_version, true);
     int32_t size = 0;
     int32_t correlation_id = 0;
     decoder(size, correlation_id);
     decoder.skip_tagged_fields();
-    broker::FetchResponse response;
+    typename Request::Response response;
     decoder(response);
     return response;
   }
@@ -150,8 +152,27 @@ void run(std::string_view input) {
   if (node) node->finish();
 }
 
+/// A transaction with a record and an offset. Producer ids are the same in each run.
+std::string transaction_seed() {
+  Node node;
+  std::string seed;
+  const auto call = [&](const auto& request) {
+    seed += framed(request);
+    return node.call(request);
+  };
+  call(broker::FindCoordinatorRequest{"x", broker::FindCoordinatorRequest::KeyType::kTransaction});
+  const broker::InitProducerIdResponse started = call(broker::InitProducerIdRequest{"x", 1000});
+  const broker::ProducerEpoch producer{started.producer_id, started.producer_epoch};
+  const std::string batch = broker::transactional_batch({"a=1"}, producer, 0);
+  call(broker::AddPartitionsToTxnRequest{"x", producer, {{"t", {1}}}});
+  call(broker::ProduceRequest{.transactional_id = "x", .topics = {{"t", {{0, {batch}}}}}});
+  call(broker::TxnOffsetCommitRequest{"x", "t", producer, {}, {{"t", {{0, broker::Offset(1)}}}}});
+  WT_ASSERT(call(broker::EndTxnRequest{"x", producer, true}).error == broker::ErrorCode::kNone);
+  return seed;
+}
+
 std::vector<std::string> seeds() {
-  std::vector<std::string> all;
+  std::vector<std::string> all = {transaction_seed()};
   broker::for_each_request([&]<typename Request>(const Request&) {
     all.push_back(framed(filled<Request>(), Request::kApi.min_version));
     all.push_back(framed(filled<Request>()));
@@ -160,9 +181,7 @@ std::vector<std::string> seeds() {
   broker::FetchRequest fetch = filled<broker::FetchRequest>();
   fetch.session_epoch = 0;
   const std::string opening = framed(fetch);
-  Node node;
-  node.take(opening.substr(sizeof(uint16_t)));
-  fetch.session_id = node.last_fetch_response().session_id;
+  fetch.session_id = Node().call(fetch).session_id;
   WT_ASSERT(fetch.session_id != 0);
   fetch.session_epoch = 1;
   const std::string forgetting = framed(fetch);
