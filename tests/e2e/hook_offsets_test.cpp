@@ -55,6 +55,9 @@ TEST_F(HookOffsets, OnAPlainTopicOnlyCommittedTransactionsCountAndMarkersAreNoLa
   EXPECT_THAT(endpoint.accepted(), testing::ElementsAre(HasSubstr("kept")));
   EXPECT_THAT(support::run_waltide({"preview", pipeline_file(), "hook", "--brokers", node.brokers()}).output,
               testing::AllOf(HasSubstr("kept"), testing::Not(HasSubstr("lost"))));
+  EXPECT_THAT(
+      support::run_waltide({"tail", "carts", "--brokers", node.brokers(), "--from-start", "--count", "1"}).output,
+      HasSubstr("kept"));
 }
 
 TEST_F(HookOffsets, APlainTopicThatIsMadeAnewIsReadFromItsStartUnderNewIds) {

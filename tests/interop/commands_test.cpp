@@ -84,6 +84,8 @@ TEST_P(Commands, ManageATopicFromCreationToDeletion) {
                            "topic alter shop.public.orders --partitions 2", "topic delete _waltide.shop.marks"}) {
     expect_refusal(line, "belongs to a pipeline");
   }
+  create("_waltide.registry");
+  expect_refusal("topic delete _waltide.registry", "holds the schema registry");
   run("topic delete shop.public.orders --force --yes");
   EXPECT_EQ(json("topic delete carts --yes").dump(), R"({"deleted":"carts"})");
   await("topic list --json", "[]");

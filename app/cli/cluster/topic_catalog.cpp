@@ -7,6 +7,7 @@
 #include "base/text/spelling.h"
 #include "base/text/text.h"
 #include "stream/connect.h"
+#include "stream/registry/registry_store.h"
 #include "stream/topic_owner.h"
 
 namespace app {
@@ -60,6 +61,10 @@ Result<> TopicCatalog::check_offset(const TopicPartition& place, int64_t offset)
 }
 
 Result<> TopicCatalog::check_not_pipeline_owned(const std::string& topic, std::string_view harm) const {
+  if (topic == stream::kRegistryTopic) {
+    return base::fail("topic {} holds the schema registry, without which no Avro record can be read", topic)
+        .fix("change subjects through /registry, or add --force if you mean the topic");
+  }
   if (!topic.starts_with("_waltide.")) {
     WT_ASSIGN(const auto owner, stream::schemas_of_owner(client_, topic));
     if (!owner) return {};

@@ -91,7 +91,7 @@ class Tail {
  private:
   Result<Message> next(base::Millis timeout) {
     if (!reader_) {
-      WT_ASSIGN(reader_, client_.read(positions_));
+      WT_ASSIGN(reader_, client_.read(positions_, {.read_committed = true}));
     }
     Result<Message> message = reader_->next(timeout);
     if (!message) reader_.reset();
