@@ -64,8 +64,6 @@ mutation(LoadGroupsTooSoon broker/groups/coordinator.cpp
 mutation(TakeALateWrite broker/transactions/participant.cpp
          "if (is_admitted(partition, writer.producer))" "if (!writer.adds_partitions || is_admitted(partition, writer.producer))"
          "a transaction hangs")
-mutation(WriteARepeatedMarker broker/transactions/participant.cpp
-         "request.marker.transaction <= known.last_ended" "false" "a transaction is torn")
 mutation(MarkBeforeTheDecisionIsCommitted broker/transactions/ending.cpp
          "partition->high_watermark() < activity.stored_until" "false" "a transaction is torn")
 mutation(LoadTransactionsTooSoon broker/transactions/loading.cpp
@@ -86,6 +84,8 @@ scripted_mutation(RefuseAnOffsetUnconfirmed broker/fetch/fetch_reader.cpp
 scripted_mutation(TrustALogWithoutItsFirstSegment broker/replication/replicas.cpp
                   "return !checkpoint || checkpoint->state.start_offset < log.first_offset();" "return false;"
                   AReplicaThatLostItsFirstSegmentIsRefilled)
+scripted_mutation(WriteARepeatedMarker broker/transactions/participant.cpp
+                  "request.marker.transaction <= known.last_ended" "false" ARepeatedMarkerLeavesTheNextTransactionAlone)
 scripted_mutation(RebalanceWithoutBrokers controller/metadata/moves.cpp
                   "if (metadata_.topics().empty()) return {};" "" RebalancingWithoutBrokersDoesNothing)
 

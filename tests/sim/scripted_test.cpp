@@ -1,9 +1,12 @@
-// Faults that the random runs once found, each as a script that does not depend on a seed.
+// Faults that the random runs once found or seldom meet, each as a script that does not depend on a seed.
 
 #include <gmock/gmock.h>
 
 #include "broker/log/batch.h"
 #include "broker/protocol/admin_messages.h"
+#include "broker/protocol/transaction_messages.h"
+#include "broker/transactions/participant.h"
+#include "tests/broker/batches.h"
 #include "tests/sim/auditor.h"
 #include "tests/sim/workload.h"
 
@@ -50,12 +53,13 @@ class Scripted : public testing::Test {
   }
 
   template <typename Request>
-  typename Request::Response call(NodeId node, const Request& request) {
+  typename Request::Response call(NodeId node, const Request& request, int16_t version = Request::kApi.max_version) {
     std::optional<typename Request::Response> answer;
-    client_.call(node, request, [&](const typename Request::Response* response) {
+    const auto keep = [&](const typename Request::Response* response) {
       if (response == nullptr) throw Violation(fmt::format("node {} gave no answer", node));
       answer = *response;
-    });
+    };
+    client_.call(node, request, keep, version);
     await("an answer", [&] { return answer.has_value(); });
     return *answer;
   }
@@ -176,6 +180,44 @@ TEST_F(Scripted, AReplicaThatLostItsFirstSegmentIsRefilled) {
       for (Machine& each : cluster.machines) EXPECT_EQ(replica_on(each).log().start_offset(), broker::Offset(0));
     }
   }
+}
+
+TEST_F(Scripted, ARepeatedMarkerLeavesTheNextTransactionAlone) {
+  using namespace broker;
+  // The last versions in which a producer keeps its epoch, so that only the marker's number tells transactions apart.
+  constexpr int16_t kOldProduce = 11;
+  constexpr int16_t kOldEndTxn = 4;
+  start_with_topic();
+  const FindCoordinatorRequest finding{"x", FindCoordinatorRequest::KeyType::kTransaction};
+  call(NodeId(1), finding);
+  await_convergence();
+  const NodeId coordinator = call(NodeId(1), finding).node_id;
+  const InitProducerIdResponse started = call(coordinator, InitProducerIdRequest{"x", 60'000});
+  const ProducerEpoch producer{started.producer_id, started.producer_epoch};
+  Machine& leader = *partition_leader();
+  Partition& replica = replica_on(leader);
+  const auto begin = [&](int32_t sequence) {
+    call(coordinator, AddPartitionsToTxnRequest{"x", producer, {{"plain", {0}}}});
+    const std::string batch = transactional_batch({"a"}, producer, sequence);
+    const ProduceRequest request{.transactional_id = "x", .topics = {{"plain", {{0, {batch}}}}}};
+    EXPECT_EQ(call(leader.id(), request, kOldProduce).topics.at(0).partitions.at(0).error, ErrorCode::kNone);
+  };
+  const auto end = [&](bool commits) {
+    EXPECT_EQ(call(coordinator, EndTxnRequest{"x", producer, commits}, kOldEndTxn).error, ErrorCode::kNone);
+    await("the marker", [&] { return replica.last_stable_offset() == replica.log().end_offset(); });
+  };
+
+  begin(0);
+  end(false);
+  const TransactionIndex::Producer known = replica.log().transactions().producer(producer.id);
+  const Marker first{producer.id, producer.epoch, false, known.coordinator_epoch, known.last_ended};
+  begin(1);
+  leader.broker.post(
+      [&] { leader.services()->participant.receive(coordinator, MarkerRequest{"x", first, {replica.key()}}); });
+  world.run_for(Millis(100));
+  EXPECT_EQ(replica.last_stable_offset(), Offset(2));
+  end(true);
+  EXPECT_EQ(replica.log().transactions().aborted().size(), 1);
 }
 
 TEST_F(Scripted, RebalancingWithoutBrokersDoesNothing) {
