@@ -140,7 +140,8 @@ TEST_F(KafkaTools, AnswerWhatWebUisAskAtTheirStart) {
             "brokers [1, 2, 3] may [CREATE, ALTER, DESCRIBE, CLUSTER_ACTION, DESCRIBE_CONFIGS, ALTER_CONFIGS, "
             "IDEMPOTENT_WRITE]\n"
             "version 2.8 deletes true\n"
-            "features {}\n"
+            "features {group.version=FinalizedVersionRange[min_version_level:1, max_version_level:1], "
+            "transaction.version=FinalizedVersionRange[min_version_level:2, max_version_level:2]}\n"
             "voters 3\n"
             "replicas with records 3\n"
             "topic __consumer_offsets internal true policy compact\n"
@@ -149,7 +150,7 @@ TEST_F(KafkaTools, AnswerWhatWebUisAskAtTheirStart) {
             "offsets 3\n"
             "group reports Empty committed 2\n"
             "acls SecurityDisabledException\n"
-            "quotas UnsupportedVersionException\n")
+            "quotas answered {}\n")
       << shown.errors;
 }
 

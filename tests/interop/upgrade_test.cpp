@@ -44,6 +44,8 @@ TEST_F(RollingUpgrade, LosesNothingAndTurnsTransactionsOnAtItsEnd) {
   cluster.create_topic({"books", 1});
   cluster.create_topic({"traffic", 6});
   rig::Traffic traffic(cluster.brokers(), {});
+  // An order from before the source's slot would be a copied row, which hooks do not get.
+  await_streaming(cluster[1]);
   order_and_await();
 
   // Until the last node is upgraded, the others must say and store nothing that it cannot read.
