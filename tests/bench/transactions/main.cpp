@@ -27,7 +27,9 @@ struct Load {
 
 constexpr Load kLoads[] = {
     {"1 producer, 10 records", 1, 10}, {"16 producers, 10 records", 16, 10}, {"2 producers, 5,000 records", 2, 5000}};
-/// Paced, so that it asks the same of both brokers.
+/// These are paced, so that they ask the same of both brokers.
+constexpr Load kPacedLoads[] = {{"16 producers, 10 records every 400 ms", 16, 10, base::Millis(400)},
+                                {"2 producers, 5,000 records every 150 ms", 2, 5000, base::Millis(150)}};
 constexpr Load kBackground = {"", 4, 10, base::Millis(100)};
 
 /// In milliseconds, for each transaction.
@@ -156,18 +158,21 @@ void measure(int nodes, const Arguments& arguments, Table& transactions, Table& 
   const base::Seconds duration(arguments["--seconds"]);
   const int64_t megabytes = arguments["--megabytes"];
   const std::string size = nodes == 1 ? "1 node" : fmt::format("{} nodes", nodes);
+  const bool is_paced = arguments.has("paced");
+  const auto loads = is_paced ? std::span<const Load>(kPacedLoads) : std::span<const Load>(kLoads);
   // This warms Kafka up, and has both make their topic of transactions.
   for (const Load& load : kLoads) measure_load(*theirs, load, duration);
   plain_rate(*theirs, megabytes, true);
   measure_load(*ours, kLoads[0], {});
   for (int64_t round = 0; round < arguments["--rounds"]; ++round) {
-    for (const Load& load : kLoads) {
+    for (const Load& load : loads) {
       const Outcome a = measure_load(*theirs, load, duration);
       const Outcome b = measure_load(*ours, load, duration);
       transactions.add(fmt::format("{}, {}", load.name, size),
                        {a.records_a_second, b.records_a_second, b.records_a_second / a.records_a_second, a.commit_p99,
                         b.commit_p99, a.whole_p99, b.whole_p99});
     }
+    if (is_paced) continue;
     for (const bool is_alone : {true, false}) {
       const double a = plain_rate(*theirs, megabytes, is_alone);
       const double b = plain_rate(*ours, megabytes, is_alone);
@@ -180,7 +185,8 @@ void measure(int nodes, const Arguments& arguments, Table& transactions, Table& 
 
 void run(int argc, char** argv) {
   const std::set<std::string> parts = {"one", "three"};
-  const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--seconds", 5}, {"--megabytes", 200}}, parts);
+  const Arguments arguments(argc, argv, {{"--rounds", 3}, {"--seconds", 5}, {"--megabytes", 200}},
+                            {"one", "three", "paced"});
   Table transactions("Transactions", {{"Kafka, records/s"},
                                       {"Waltide, records/s"},
                                       {"Ratio", 2},
@@ -193,7 +199,7 @@ void run(int argc, char** argv) {
   if (arguments.picks("one", parts)) measure(1, arguments, transactions, plain);
   if (arguments.picks("three", parts)) measure(3, arguments, transactions, plain);
   transactions.print();
-  plain.print();
+  if (!arguments.has("paced")) plain.print();
 }
 
 }  // namespace
