@@ -247,7 +247,7 @@ void BrokerHost::record_held_logs(base::Scheduler::Task done) {
         *saved = save_held_logs(disk, folder, held);
       },
       [this, saved, done = std::move(done)] {
-        if (!*saved) held_.clear();  // So the next round tries again.
+        if (!*saved) held_.reset();  // So the next round tries again.
         done();
       });
 }

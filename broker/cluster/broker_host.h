@@ -77,7 +77,7 @@ class BrokerHost {
 
   std::unique_ptr<base::Scheduler::Timer> ticker_;
   std::unique_ptr<base::Scheduler::Timer> maintenance_;
-  std::vector<PartitionKey> held_;
+  std::optional<std::vector<PartitionKey>> held_;  ///< What is on the disk, if that is known.
   bool asking_ = false;
   base::Instant ask_again_at_;
   std::optional<base::Instant> refused_since_;

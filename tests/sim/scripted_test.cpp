@@ -5,6 +5,7 @@
 #include "broker/log/batch.h"
 #include "broker/protocol/admin_messages.h"
 #include "broker/protocol/transaction_messages.h"
+#include "broker/replication/found_logs.h"
 #include "broker/transactions/participant.h"
 #include "tests/broker/batches.h"
 #include "tests/sim/auditor.h"
@@ -218,6 +219,22 @@ TEST_F(Scripted, ARepeatedMarkerLeavesTheNextTransactionAlone) {
   EXPECT_EQ(replica.last_stable_offset(), Offset(2));
   end(true);
   EXPECT_EQ(replica.log().transactions().aborted().size(), 1);
+}
+
+TEST_F(Scripted, ANodeThatLosesItsLastReplicaOnAFullDiskDoesNotMissItLater) {
+  start_with_topic();
+  ASSERT_EQ(produce(partition_leader()->id(), 0), ErrorCode::kNone);
+  Machine& machine = cluster.machines.front();
+  const Micros two_rounds = 2 * machine.options.maintenance_interval;
+  world.run_for(two_rounds);
+  machine.disk->full = true;
+  call(NodeId(2), broker::DeleteTopicsRequest{.topics = {{"plain"}}});
+  world.run_for(two_rounds);
+  const auto missed = [&] { return broker::find_logs(*machine.disk, "data", true, 0).value().size(); };
+  ASSERT_EQ(missed(), 1);
+  machine.disk->full = false;
+  world.run_for(two_rounds);
+  EXPECT_EQ(missed(), 0);
 }
 
 TEST_F(Scripted, RebalancingWithoutBrokersDoesNothing) {
