@@ -179,9 +179,10 @@ void BrokerHost::register_self() {
 
 void BrokerHost::open(int64_t broker_epoch) {
   const controller::Metadata& metadata = link_.metadata();
-  replicas_.emplace(ReplicaHost{options_.self.id, scheduler_, disk_, listener_.disk_failed,
-                                [this](Partition& partition) { replicator_->changed(partition); }},
-                    options_.data_folder, metadata);
+  replicas_.emplace(
+      ReplicaHost{options_.self.id, scheduler_, disk_, listener_.disk_failed,
+                  [this](Partition& partition) { replicator_->changed(partition); }, messenger_.clustered()},
+      options_.data_folder, metadata);
   replicator_.emplace(scheduler_, *replicas_, link_, messenger_, broker_epoch, options_.scrub_interval);
   replicas_->open(std::move(found_));
   // In a cluster the members of a group outlive their coordinator, and take a while to find the next.
@@ -238,7 +239,7 @@ void BrokerHost::record_held_logs(base::Scheduler::Task done) {
     if (unusable || (partition.log().durable_offset() > Offset(0) && !partition.is_truncating()))
       held.push_back(partition.key());
   });
-  if (held == held_) return done();
+  if (held == held_ && replicas_->still_listed().empty()) return done();
   held_ = held;
   const auto saved = std::make_shared<base::Result<>>();
   scheduler_.offload(
@@ -246,7 +247,8 @@ void BrokerHost::record_held_logs(base::Scheduler::Task done) {
       [&disk = disk_, folder = options_.data_folder, held = std::move(held), saved] {
         *saved = save_held_logs(disk, folder, held);
       },
-      [this, saved, done = std::move(done)] {
+      [this, saved, removed = replicas_->still_listed(), done = std::move(done)] {
+        if (*saved) replicas_->unlisted(removed);
         if (!*saved) held_.reset();  // So the next round tries again.
         done();
       });

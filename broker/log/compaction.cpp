@@ -50,6 +50,8 @@ void Compaction::consider(const LogState& state, bool removes_markers) {
   kept_headers_ = state.producers.remembered();
   for (const auto& [id, producer] : state.transactions.producers()) kept_headers_.push_back(producer.last_marker);
   std::ranges::sort(kept_headers_);
+  first_remembered_sequences_ = state.producers.first_remembered_sequences();
+  epochs_ = state.epochs;
   for (const TransactionIndex::Aborted& aborted : state.transactions.aborted()) {
     aborted_[{aborted.producer_id, aborted.marker_offset}] = aborted.first_offset;
   }
@@ -63,9 +65,11 @@ bool Compaction::is_aborted(const BatchHeader& header) const {
 }
 
 bool Compaction::is_needed(const BatchHeader& header) const {
-  // The last batch lets a reader get past the end of what was rewritten.
-  return header.next_offset() == inputs_.back().next_offset ||
-         std::ranges::binary_search(kept_headers_, header.base_offset);
+  // All the remembered batches may yet be truncated. The producer then goes on from the one before them.
+  const auto first = first_remembered_sequences_.find(header.producer_id);
+  if (first != first_remembered_sequences_.end() && !header.is_control() && sequence_after(header) == first->second)
+    return true;
+  return std::ranges::binary_search(kept_headers_, header.base_offset);
 }
 
 void Compaction::run(const std::stop_token& stop, size_t key_table_bytes) {
@@ -85,7 +89,7 @@ base::Result<> Compaction::scan(const SegmentSummary& input, const BatchVisitor&
   for (BatchCursor cursor(*file, kSegmentHeaderBytes, input.bytes, BatchCursor::kScanBytes); !cursor.at_end();) {
     if (stop_.stop_requested()) return base::transient("compaction was stopped");
     WT_ASSIGN(const std::optional<Batch> batch, cursor.batch());
-    // A wrong offset could no longer be noticed among the gaps of the output, and could hide a key's newer record.
+    // A wrong offset could no longer be noticed in the output, and could hide a key's newer record.
     if (!batch || !input.name.can_follow(end, batch->header.base_offset))
       return damaged_batch(segment.path(), cursor.position());
     end = batch->header.next_offset();
@@ -127,8 +131,9 @@ base::Result<> Compaction::rewrite() {
       return !output.empty() && output.bytes + input.bytes > segment_bytes_ + segment_bytes_ / 2;
     };
     if (outputs_.empty() || lacks_room(outputs_.back().summary())) {
+      if (!outputs_.empty()) WT_TRY(fill_gap(input.name.base_offset, *std::prev(&input)));
       if (!outputs_.empty()) WT_TRY(seal_output());
-      WT_ASSIGN(Segment output, Segment::create(*disk_, folder_, {input.name.base_offset, input.name.generation + 1}));
+      WT_ASSIGN(Segment output, Segment::create(*disk_, folder_, input.name.rewritten()));
       outputs_.push_back(std::move(output));
     }
     WT_TRY(scan(input, [&](const Batch& batch) -> base::Result<bool> {
@@ -138,6 +143,7 @@ base::Result<> Compaction::rewrite() {
       return true;
     }));
   }
+  WT_TRY(fill_gap(inputs_.back().next_offset, inputs_.back()));
   WT_TRY(seal_output());
   return disk_->sync_folder(folder_);
 }
@@ -156,26 +162,25 @@ base::Result<> Compaction::copy_survivors(const Batch& batch, const SegmentSumma
 
   if (header.record_count == 0 && !is_needed(header)) return {};
   if (header.is_transactional()) awaiting_marker_.insert(header.producer_id);
-  if (header.record_count == batch.header.record_count) return outputs_.back().append(batch, input.last_append_ms);
+  if (header.record_count == batch.header.record_count) return write(batch, input);
   if (header.record_count == 0) header.attributes &= ~BatchHeader::kCompressionBits;
   const std::string body = compress(header.compression(), records);
   header.seal(body);
-  return outputs_.back().append({header, body}, input.last_append_ms);
+  return write({header, body}, input);
 }
 
 base::Result<> Compaction::copy_marker(const Batch& batch, const SegmentSummary& input) {
   BatchHeader header = batch.header;
-  const auto keep = [&](const Batch& kept) { return outputs_.back().append(kept, input.last_append_ms); };
   const std::optional<Marker> marker = Marker::parse(batch);
-  if (awaiting_marker_.erase(header.producer_id) > 0 || is_needed(header) || !marker) return keep(batch);
+  if (awaiting_marker_.erase(header.producer_id) > 0 || is_needed(header) || !marker) return write(batch, input);
   const bool has_horizon = (header.attributes & BatchHeader::kDeleteHorizonBit) != 0;
   if (has_horizon && now_ms_ >= header.base_timestamp && removes_markers_) return {};
   kept_new_tombstone_ = true;  // So that a pass comes back for it.
-  if (has_horizon) return keep(batch);
+  if (has_horizon) return write(batch, input);
   header.attributes |= BatchHeader::kDeleteHorizonBit;
   header.base_timestamp = now_ms_ + std::min(delete_retention_ms_, INT64_MAX / 2);
   const std::string stamped = marker->encode(header);
-  return keep(Batch::parse(stamped).value());
+  return write(Batch::parse(stamped).value(), input);
 }
 
 bool Compaction::survives(const Record& record) {
@@ -186,6 +191,22 @@ bool Compaction::survives(const Record& record) {
   if (record.value) return true;
   kept_new_tombstone_ |= record.offset >= progress_.clean_until;
   return record.offset >= tombstones_expired_until_;
+}
+
+base::Result<> Compaction::write(const Batch& batch, const SegmentSummary& input) {
+  WT_TRY(fill_gap(batch.header.base_offset, input));
+  return outputs_.back().append(batch, input.last_append_ms);
+}
+
+base::Result<> Compaction::fill_gap(Offset end, const SegmentSummary& input) {
+  Segment& output = outputs_.back();
+  while (output.summary().next_offset < end) {
+    // A follower learns from the batches where each leader epoch begins.
+    const Offset start = output.summary().next_offset;
+    const Offset until = std::min(end, epochs_.next_start_after(start).value_or(end));
+    WT_TRY(output.append({empty_batch(start, until, epochs_.epoch_at(start)), {}}, input.last_append_ms));
+  }
+  return {};
 }
 
 base::Result<> Compaction::seal_output() {

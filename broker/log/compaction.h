@@ -15,8 +15,9 @@
 namespace broker {
 
 /// One pass that rewrites a log's oldest segments with only the last record of each key. It writes new files and
-/// shares nothing with its log, so it runs on any thread. Records keep their offsets. Aborted records go, and hide no
-/// others. A marker stays until its transaction's batches are gone, and then as long as a tombstone.
+/// shares nothing with its log, so it runs on any thread. Records keep their offsets, and an empty batch stands
+/// for each run that is removed. Aborted records go, and hide no others. A marker stays until its transaction's batches
+/// are gone, and then as long as a tombstone.
 class Compaction {
  public:
   /// A pass ends where its table of keys reaches this size, and the next one goes on from there.
@@ -54,6 +55,9 @@ class Compaction {
   base::Result<> rewrite();
   base::Result<> copy_survivors(const Batch& batch, const SegmentSummary& input);
   base::Result<> copy_marker(const Batch& batch, const SegmentSummary& input);
+  base::Result<> write(const Batch& batch, const SegmentSummary& input);
+  /// Fills the output up to `end` with empty batches.
+  base::Result<> fill_gap(Offset end, const SegmentSummary& input);
   base::Result<> seal_output();
   [[nodiscard]] bool is_aborted(const BatchHeader& header) const;
   /// Whether the batch stays even if it has nothing left for readers.
@@ -71,6 +75,8 @@ class Compaction {
   Offset tombstones_expired_until_;
   int64_t delete_retention_ms_ = 0;
   std::vector<Offset> kept_headers_;
+  std::map<int64_t, int32_t> first_remembered_sequences_;
+  EpochHistory epochs_;
   /// The first offset of each aborted transaction, by its producer and the offset of its marker.
   std::map<std::pair<int64_t, Offset>, Offset> aborted_;
   bool removes_markers_ = false;

@@ -12,15 +12,12 @@ base::Result<> Log::append_copies(std::string_view batches, int64_t now_ms) {
     if (!batch) return base::transient("the leader sent a batch that is not sound");
     const BatchHeader& header = batch->header;
     batches.remove_prefix(header.total_bytes());
-    // An empty batch with which another replica filled a compaction gap can begin before this log's end.
+    // An empty batch that stands for compacted records can begin before this log's end.
     const bool overlaps = header.base_offset < end_offset();
     if (overlaps && header.record_count > 0)
       return base::transient("the leader sent offset {} again", header.base_offset);
     for (const Offset gap_end = overlaps ? header.next_offset() : header.base_offset; end_offset() < gap_end;) {
-      BatchHeader filler{.base_offset = end_offset(), .leader_epoch = header.leader_epoch};
-      filler.last_offset_delta = static_cast<int32_t>(std::min<int64_t>(gap_end - end_offset() - 1, INT32_MAX));
-      filler.seal({});
-      WT_TRY(write({filler, {}}, now_ms));
+      WT_TRY(write({empty_batch(end_offset(), gap_end, header.leader_epoch), {}}, now_ms));
     }
     if (!overlaps) WT_TRY(write(*batch, now_ms));
   }

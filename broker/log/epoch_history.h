@@ -46,6 +46,11 @@ class EpochHistory {
     return next == starts_.begin() ? kNoLeaderEpoch : std::prev(next)->epoch;
   }
 
+  [[nodiscard]] std::optional<Offset> next_start_after(Offset offset) const {
+    const auto next = std::ranges::upper_bound(starts_, offset, {}, &Boundary::offset);
+    return next == starts_.end() ? std::nullopt : std::optional(next->offset);
+  }
+
   void fields(auto& io) { io(starts_); }
 
  private:

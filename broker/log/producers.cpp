@@ -4,6 +4,10 @@
 
 namespace broker {
 
+int32_t sequence_after(const BatchHeader& header) {
+  return static_cast<int32_t>((int64_t{header.base_sequence} + header.last_offset_delta + 1) & INT32_MAX);
+}
+
 Answer<std::optional<Placement>> Producers::check(const BatchHeader& header) const {
   const auto found = producers_.find(header.producer_id);
   if (found == producers_.end()) {
@@ -43,9 +47,7 @@ void Producers::appended(const BatchHeader& header, int64_t now_ms) {
   if (producer.batches.size() == kRememberedBatches) producer.batches.erase(producer.batches.begin());
   producer.batches.push_back({header.base_sequence, {header.base_offset, header.next_offset(), header.max_timestamp}});
   producer.epoch = header.producer_epoch;
-  // Sequence numbers wrap from the highest int32 to zero.
-  producer.next_sequence =
-      static_cast<int32_t>((int64_t{header.base_sequence} + header.last_offset_delta + 1) & INT32_MAX);
+  producer.next_sequence = sequence_after(header);
   producer.active_at_ms = now_ms;
 }
 
@@ -91,6 +93,13 @@ std::vector<Offset> Producers::remembered() const {
   }
   std::ranges::sort(offsets);
   return offsets;
+}
+
+std::map<int64_t, int32_t> Producers::first_remembered_sequences() const {
+  std::map<int64_t, int32_t> sequences;
+  for (const auto& [id, producer] : producers_)
+    sequences[id] = producer.batches.empty() ? producer.next_sequence : producer.batches.front().base_sequence;
+  return sequences;
 }
 
 }  // namespace broker

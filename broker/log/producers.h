@@ -18,6 +18,9 @@ struct Placement {
   void fields(auto& io) { io(base_offset, next_offset, max_timestamp); }
 };
 
+/// The sequence number that follows a batch's. They wrap from the highest int32 to zero.
+int32_t sequence_after(const BatchHeader& header);
+
 /// The last batches of each idempotent producer of one partition, used to detect retries and gaps in the sequence.
 class Producers {
  public:
@@ -40,6 +43,8 @@ class Producers {
   [[nodiscard]] int32_t next_sequence(ProducerEpoch producer) const;
   /// Where the remembered batches begin, in order.
   [[nodiscard]] std::vector<Offset> remembered() const;
+  /// The sequence number at which each producer's remembered batches begin. A truncation can go back that far.
+  [[nodiscard]] std::map<int64_t, int32_t> first_remembered_sequences() const;
 
   struct Remembered {
     int32_t base_sequence = 0;

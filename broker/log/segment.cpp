@@ -92,7 +92,7 @@ base::Result<std::string> Segment::read_checked(Offset from, Offset limit, uint6
   WT_ASSIGN(std::string bytes, range.read());
   std::optional<Offset> expected;
   const auto follows = [&](Offset next) {
-    return expected ? summary_.name.can_follow(*expected, next) : next <= from || summary_.name.generation > 0;
+    return expected ? summary_.name.can_follow(*expected, next) : next <= from || summary_.name.may_have_gaps();
   };
   for (size_t at = 0; at < size;) {
     const std::optional<Batch> batch = Batch::parse(std::string_view(bytes).substr(at, size - at));

@@ -27,6 +27,13 @@ std::string SegmentName::log_file() const { return fmt::format("{:020}-{}.log", 
 
 std::string SegmentName::index_file() const { return fmt::format("{:020}-{}.index", base_offset.value, generation); }
 
+BatchHeader empty_batch(Offset start, Offset end, LeaderEpoch epoch) {
+  BatchHeader header{.base_offset = start, .leader_epoch = epoch};
+  header.last_offset_delta = static_cast<int32_t>(std::min<int64_t>(end - start - 1, INT32_MAX));
+  header.seal({});
+  return header;
+}
+
 base::Result<> write_segment_header(base::File& file, uint64_t synced_bytes) {
   std::string header(1, kSegmentVersion);
   header += kMagic;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +15,9 @@ namespace broker {
 inline constexpr uint64_t kSegmentHeaderBytes = 16;
 
 struct SegmentName {
+  /// Compaction's generations begin here. Those from 1 up to it are of release 0.1.0, whose compaction left gaps.
+  static constexpr uint32_t kFirstGaplessGeneration = 1'000'000'000;
+
   Offset base_offset;
   uint32_t generation = 0;  ///< Rises each time that compaction rewrites the segment.
 
@@ -21,13 +25,21 @@ struct SegmentName {
   static std::optional<SegmentName> parse(std::string_view file_name);
   [[nodiscard]] std::string log_file() const;
   [[nodiscard]] std::string index_file() const;
+  /// The name of the segment that compaction writes in place of this one.
+  [[nodiscard]] SegmentName rewritten() const {
+    return {base_offset, std::max(generation + 1, kFirstGaplessGeneration)};
+  }
+  [[nodiscard]] bool may_have_gaps() const { return generation > 0 && generation < kFirstGaplessGeneration; }
   /// Whether a batch can begin at `next` in this segment if the one before it ends at `end`. A batch's checksum leaves
-  /// out its offset, so this is all that checks that. Only compaction leaves gaps.
-  [[nodiscard]] bool can_follow(Offset end, Offset next) const { return generation == 0 ? next == end : next >= end; }
+  /// out its offset, so this is all that checks that.
+  [[nodiscard]] bool can_follow(Offset end, Offset next) const { return may_have_gaps() ? next >= end : next == end; }
 
   auto operator<=>(const SegmentName&) const = default;
   void fields(auto& io) { io(base_offset, generation); }
 };
+
+/// A batch without records that covers the offsets from `start` to `end`, or as many of them as a batch can.
+BatchHeader empty_batch(Offset start, Offset end, LeaderEpoch epoch);
 
 /// Writes the header, which records that the first `synced_bytes` of the file are durable. Recovery uses that to
 /// distinguish a torn tail from damage. The header need not be synced itself, since an older value is still true.

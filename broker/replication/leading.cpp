@@ -11,7 +11,7 @@ using enum ErrorCode;
 /// How long producers wait for a high watermark that does not move, as on a leader that is cut off from its followers.
 constexpr base::Seconds kLongestStall{10};
 /// For this long, a new leader assumes that an unknown producer in mid-sequence sent its earlier batches to the
-/// previous leader.
+/// previous leader, or to this node before it had opened the partition.
 constexpr base::Seconds kUnknownProducerGuard{5};
 
 }  // namespace
@@ -55,7 +55,7 @@ bool Partition::can_commit() const {
 
 Answer<Placement> Partition::append(std::string_view batch, int64_t* unpacked_bytes) {
   if (!is_open() || !leads()) return reject(kNotLeaderOrFollower, "This broker is letting go of the partition.");
-  if (replicated() && host_.scheduler.now() - leading_since_ < kUnknownProducerGuard) {
+  if (host_.clustered && host_.scheduler.now() - leading_since_ < kUnknownProducerGuard) {
     const std::optional<BatchHeader> header = BatchHeader::parse(batch);
     if (header && log_.producers().is_unknown_producer_midstream(*header)) {
       log_.refused(batch, host_.scheduler.unix_ms());

@@ -25,6 +25,7 @@ struct ReplicaHost {
   /// Called when a replicated partition may have something to send to its leader, its followers or the controller. It
   /// must not call into the partition.
   std::function<void(Partition&)> on_change;
+  bool clustered = false;
 };
 
 /// This broker's replica of a partition. It drives the log's flushes and compactions, and keeps the high watermark:

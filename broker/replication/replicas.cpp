@@ -24,6 +24,7 @@ void Replicas::open(FoundLogs found) {
   found_ = std::move(found);
   follow_all();
   for (const auto& [key, unclaimed] : std::exchange(found_, {})) {
+    if (host_.clustered) still_listed_.insert(key);
     if (unclaimed.folder.empty()) continue;
     base::log_warn("Removing {}, which is no replica of this broker's", unclaimed.folder);
     if (auto removed = discard_log(host_.disk, unclaimed.folder); !removed)
@@ -73,7 +74,7 @@ void Replicas::reconcile(Topic& held, const controller::TopicInfo& topic, int32_
   const controller::PartitionInfo& info = topic.partitions[index];
   std::shared_ptr<Partition>& partition = held.partitions[index];
   if (!has(info.replicas, host_.self)) return remove_replica(partition);
-  if (closing_ || departing_.contains({topic.id, index})) return;
+  if (closing_ || departing_.contains({topic.id, index}) || still_listed_.contains({topic.id, index})) return;
   controller::TopicConfig config = held.config;
   config.min_insync_replicas = controller::min_in_sync(topic.config, info.factor());
   if (!partition) partition = open_replica(topic, index, config);
@@ -110,10 +111,17 @@ void Replicas::remove_replica(std::shared_ptr<Partition>& partition) {
   if (!partition) return;
   const PartitionKey key = partition->key();
   departing_.insert(key);
+  if (host_.clustered) still_listed_.insert(key);
   std::exchange(partition, nullptr)->destroy([this, key] {
     departing_.erase(key);
     reconcile(key);
   });
+}
+
+void Replicas::unlisted(const std::set<PartitionKey>& keys) {
+  for (const PartitionKey key : keys) {
+    if (still_listed_.erase(key) > 0) reconcile(key);
+  }
 }
 
 Partition* Replicas::find(PartitionKey key) {

@@ -38,6 +38,11 @@ class Replicas {
 
   [[nodiscard]] const std::string& data_folder() const { return data_folder_; }
 
+  /// The replicas that were removed, and that the list of held logs on the disk may still name. A new, empty replica of
+  /// one would look lost after a crash. So it is not opened until unlisted() is called for it.
+  [[nodiscard]] const std::set<PartitionKey>& still_listed() const { return still_listed_; }
+  void unlisted(const std::set<PartitionKey>& keys);
+
   void maintain();
   /// Calls `done` once every log is durable and checkpointed. The metadata is followed no further.
   void close(const base::Scheduler::Task& done);
@@ -63,6 +68,7 @@ class Replicas {
   std::map<std::string, Topic, std::less<>> topics_;
   std::map<Uuid, Topic*> topics_by_id_;
   std::set<PartitionKey> departing_;  ///< Partitions whose folders are being removed. A new replica of one has to wait.
+  std::set<PartitionKey> still_listed_;
   PartitionKey next_maintained_;
   bool closing_ = false;
 };

@@ -255,6 +255,50 @@ TEST_F(Compactions, LeaveProducersTheirSequences) {
   EXPECT_THAT(contents(), ElementsAre("1:a=2"));
 }
 
+TEST_F(Compactions, LeaveANewReplicaTheSequenceBeforeBatchesThatAreThenTruncated) {
+  ASSERT_TRUE(append(idempotent_batch({"b=0"}, 7, 0)));
+  ASSERT_TRUE(append(idempotent_batch({"a=1"}, 7, 1)));
+  add({"a=2"});
+  add({"c=1"});
+  seal();
+  const Offset committed = log->end_offset();
+  for (int32_t sequence = 2; sequence < 7; ++sequence) ASSERT_TRUE(append(idempotent_batch({"d=1"}, 7, sequence)));
+  flush();
+  ASSERT_TRUE(compact());
+
+  Log replica(disk, "logs/replica-0", config);
+  while (replica.end_offset() < committed)
+    must(replica.append_copies(must(log->read_checked(replica.end_offset(), committed, 4096, true)), now_ms));
+  EXPECT_EQ(replica.producers().next_sequence({7, 0}), 2);
+}
+
+TEST_F(Compactions, LeaveNoGapInWhichADamagedOffsetCouldHide) {
+  for (const char* record : {"a=0", "a=1", "b=2", "a=3", "a=4", "a=5", "a=6"}) add({record});
+  seal();
+  ASSERT_TRUE(compact());
+  ASSERT_THAT(contents(), ElementsAre("2:b=2", "6:a=6"));
+  const std::string path = disk.files(".log").at(0);
+  const base::FileRange kept = must(log->read(Offset(2), Offset(3), 4096, true));
+  const auto file = must(disk.open(path));
+  for (const char offset : {0, 1, 3, 4}) {
+    must(file->write_at(kept.position + 7, {std::string(1, offset)}));
+    for (const int64_t from : {0, 2})
+      EXPECT_THAT(error_of(log->read_checked(Offset(from), Offset(7), 4096, true)), HasSubstr("no sound batch"));
+  }
+}
+
+TEST_F(Compactions, LeaveEachLeaderEpochItsFirstOffset) {
+  for (int32_t epoch = 0; epoch < 3; ++epoch) {
+    for (int i = 0; i < 2; ++i) ASSERT_TRUE(log->append(batch_of({"a=1"}, now_ms), LeaderEpoch(epoch), now_ms));
+  }
+  seal();
+  ASSERT_TRUE(compact());
+  Log replica(disk, "logs/replica-0", config);
+  must(replica.append_copies(must(log->read_checked(Offset(0), Offset(6), 4096, true)), now_ms));
+  for (int64_t offset = 0; offset < 6; ++offset)
+    EXPECT_EQ(replica.epochs().epoch_at(Offset(offset)), LeaderEpoch(static_cast<int32_t>(offset / 2)));
+}
+
 TEST_F(Compactions, ChangeNothingWhenTheyMeetDamage) {
   add({"a=1"});
   add({"a=2"});

@@ -150,7 +150,7 @@ TEST_F(TransactionLog, CompactionDropsAbortedRecordsAndWaitsForOpenOnes) {
 
 TEST_F(TransactionLog, AMarkerOutlastsItsRecordsAsATombstoneWouldAndUntilEveryReplicaHasIt) {
   make_compacted();
-  for (int count = 0; count < 6; ++count) {
+  for (int count = 0; count < 7; ++count) {
     write(1, "k=v");
     mark(1, true);
   }
@@ -161,7 +161,7 @@ TEST_F(TransactionLog, AMarkerOutlastsItsRecordsAsATombstoneWouldAndUntilEveryRe
   for (int count = 0; count < 3; ++count) compact_all(false);
   EXPECT_EQ(first(), "1:COMMIT");
   for (int count = 0; count < 2; ++count) compact_all();
-  // The producer's last five batches stay, empty, and so do their markers.
+  // The producer's last six batches stay, empty, and so do their markers.
   EXPECT_EQ(first(), "3:COMMIT");
   must(disk.remove("logs/t-0/checkpoint"));
   must(recover());

@@ -86,6 +86,10 @@ scripted_mutation(TrustALogWithoutItsFirstSegment broker/replication/replicas.cp
                   AReplicaThatLostItsFirstSegmentIsRefilled)
 scripted_mutation(WriteARepeatedMarker broker/transactions/participant.cpp
                   "request.marker.transaction <= known.last_ended" "false" ARepeatedMarkerLeavesTheNextTransactionAlone)
+scripted_mutation(ReopenAListedReplica broker/replication/replicas.cpp
+                  "still_listed_.contains({topic.id, index})" "false" AReplicaThatIsRemovedAndAddedAgainIsNotMissed)
+scripted_mutation(GuardOnlyReplicatedPartitions broker/replication/leading.cpp
+                  "host_.clustered && " "replicated() && " ARestartedSoleReplicaWaitsForAProducersFirstBatch)
 scripted_mutation(RebalanceWithoutBrokers controller/metadata/moves.cpp
                   "if (metadata_.topics().empty()) return {};" "" RebalancingWithoutBrokersDoesNothing)
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "broker/log/batch.h"
+#include "broker/log/discard.h"
 #include "broker/protocol/admin_messages.h"
 #include "broker/protocol/transaction_messages.h"
 #include "broker/replication/found_logs.h"
@@ -97,6 +98,15 @@ class Scripted : public testing::Test {
   }
 
   static broker::Partition& replica_on(Machine& machine) { return *machine.services()->replicas.find("plain", 0); }
+
+  static bool holds_replica(Machine& machine) {
+    return machine.services() != nullptr && machine.services()->replicas.find("plain", 0) != nullptr;
+  }
+
+  void set_replication_factor(int32_t factor) {
+    ASSERT_EQ(command(cluster.at(NodeId(1)), controller::Rebalance{factor, 100'000}), "done");
+    await("the new replicas", [&] { return std::ranges::count_if(cluster.machines, holds_replica) == factor; });
+  }
 
   /// The machine other than `except` that takes itself to lead the partition, or null.
   Machine* partition_leader(const Machine* except = nullptr) {
@@ -235,6 +245,33 @@ TEST_F(Scripted, ANodeThatLosesItsLastReplicaOnAFullDiskDoesNotMissItLater) {
   machine.disk->full = false;
   world.run_for(two_rounds);
   EXPECT_EQ(missed(), 0);
+}
+
+TEST_F(Scripted, AReplicaThatIsRemovedAndAddedAgainIsNotMissed) {
+  start_with_topic();
+  ASSERT_EQ(produce(partition_leader()->id(), 0), ErrorCode::kNone);
+  world.run_for(2 * cluster.machines.front().options.maintenance_interval);
+  set_replication_factor(1);
+  Machine& machine = *std::ranges::find_if_not(cluster.machines, holds_replica);
+  set_replication_factor(3);
+  // It dies before the new replica has a file.
+  const std::string folder = replica_on(machine).log().folder();
+  machine.crash(Machine::Crash::kProcess);
+  ASSERT_TRUE(broker::discard_log(*machine.disk, folder));
+  EXPECT_THAT(broker::defects_of(broker::find_logs(*machine.disk, "data", true, 0).value()), testing::IsEmpty());
+}
+
+TEST_F(Scripted, ARestartedSoleReplicaWaitsForAProducersFirstBatch) {
+  start_with_topic();
+  set_replication_factor(1);
+  Machine& machine = *std::ranges::find_if(cluster.machines, holds_replica);
+  machine.crash(Machine::Crash::kProcess);
+  machine.start();
+  await("its return", [&] { return holds_replica(machine) && replica_on(machine).leads(); });
+  // The first batch came a moment too early, and was refused.
+  EXPECT_EQ(produce(machine.id(), 1), ErrorCode::kNotLeaderOrFollower);
+  EXPECT_EQ(produce(machine.id(), 0), ErrorCode::kNone);
+  EXPECT_EQ(produce(machine.id(), 1), ErrorCode::kNone);
 }
 
 TEST_F(Scripted, RebalancingWithoutBrokersDoesNothing) {
