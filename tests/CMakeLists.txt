@@ -62,6 +62,18 @@ add_dependencies(e2e_tests waltide preload)
 gtest_discover_tests(e2e_tests DISCOVERY_MODE PRE_TEST TEST_FILTER Large*
                      PROPERTIES LABELS large PROCESSORS 2 ${test_properties})
 
+# Tests whose names start with Quick need only apt and PyPI. The others are slow, or need what scripts/peers installs.
+file(GLOB_RECURSE keyed_sources CONFIGURE_DEPENDS keyed/*.cpp)
+waltide_unite(keyed_sources)
+add_executable(keyed_tests ${keyed_sources})
+target_link_libraries(keyed_tests PRIVATE test_support GTest::gtest_main)
+waltide_precompile(keyed_tests test_support)
+add_dependencies(keyed_tests waltide)
+gtest_discover_tests(keyed_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER Quick*
+                     PROPERTIES LABELS keyed COST 2 ${test_properties})
+gtest_discover_tests(keyed_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -Quick*
+                     PROPERTIES LABELS keyed-peers TIMEOUT 900 ENVIRONMENT WALTIDE_SOURCE=${PROJECT_SOURCE_DIR})
+
 file(GLOB cluster_rig_sources CONFIGURE_DEPENDS cluster_rig/*.cpp)
 waltide_unite(cluster_rig_sources)
 add_library(cluster_rig STATIC ${cluster_rig_sources})

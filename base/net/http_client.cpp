@@ -207,6 +207,7 @@ Result<> HttpClient::start(Tag tag, HttpRequest request) {
   transfer->sent_body = std::move(request.body);
   transfer->configure(request, timeout_);
   use_tls_files(transfer->handle.get(), tls_);
+  if (keeps_whole_replies_) curl_easy_setopt(transfer->handle.get(), CURLOPT_WRITEFUNCTION, Transfer::take_whole_body);
   // Reuse no connection from before the last timeout. They have often all died, and each would cost a timeout too.
   if (timed_out_at_) {
     const long seconds_since = std::chrono::floor<Seconds>(now() - *timed_out_at_).count();

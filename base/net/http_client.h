@@ -82,6 +82,9 @@ class HttpClient final : public HttpRequests {
   /// Makes one HTTP request, through no proxy, and waits for the reply. Its body is kept whole, however long.
   static Result<HttpReply> call(HttpRequest request, Millis connect_timeout, Millis timeout, const TlsFiles& tls);
 
+  /// From now on, the body of each reply is kept whole, however long.
+  void keep_whole_replies() { keeps_whole_replies_ = true; }
+
   Result<> start(Tag tag, HttpRequest request) override;
   void cancel(Tag tag) override;
   Result<std::vector<std::pair<Tag, HttpReply>>> advance() override;
@@ -99,6 +102,7 @@ class HttpClient final : public HttpRequests {
   void* multi_;
   Millis timeout_;
   TlsFiles tls_;
+  bool keeps_whole_replies_ = false;
   Descriptor sockets_;  ///< An epoll set of those that libcurl waits on.
   Descriptor wake_;
   std::optional<Instant> timed_out_at_;  ///< Of the last request that did.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "schemas/evolution.h"
 
 namespace sinks::database {
 
@@ -54,6 +55,27 @@ base::Result<std::optional<rules::Rule>> Options::filter_for(std::string_view so
 bool Options::is_filtered(std::string_view source, const schemas::TableSchema& table) const {
   return std::ranges::any_of(table.all_names(),
                              [&](const auto& name) { return filter_for_name(source, name) != nullptr; });
+}
+
+bool renames_labels(const schemas::TableSchema& from, size_t origin, const schemas::TableSchema& to, size_t column) {
+  return !schemas::renamed_labels(schemas::enum_of(from, from.columns[origin]),
+                                  schemas::enum_of(to, to.columns[column]))
+              .empty();
+}
+
+bool filters_alike(const rules::Rule& filter, const schemas::TableSchema& from, const schemas::TableSchema& to) {
+  std::set<rules::ColumnName> names;
+  filter.collect_columns(names);
+  const std::vector<std::optional<size_t>> origins = schemas::trace_columns(from, to);
+  return std::ranges::all_of(names, [&](const rules::ColumnName& name) {
+    const auto place_in = [&](const schemas::TableSchema& shape) {
+      const auto renamed = shape.renamed_columns.find(name.text);
+      return shape.find_column(renamed == shape.renamed_columns.end() ? name.text : renamed->second);
+    };
+    const std::optional<size_t> before = place_in(from);
+    const std::optional<size_t> now = place_in(to);
+    return !before || !now || (origins[*now] == before && !renames_labels(from, *before, to, *now));
+  });
 }
 
 base::Failure unmatched_filter(const RowFilter& filter) {

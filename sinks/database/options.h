@@ -59,6 +59,12 @@ struct Options {
   [[nodiscard]] bool is_filtered(std::string_view source, const schemas::TableSchema& table) const;
 };
 
+/// Whether a label of the column's enum has another name in `to`. `origin` is the column's place in `from`.
+bool renames_labels(const schemas::TableSchema& from, size_t origin, const schemas::TableSchema& to, size_t column);
+
+/// Whether the same rows pass the filter in both shapes.
+bool filters_alike(const rules::Rule& filter, const schemas::TableSchema& from, const schemas::TableSchema& to);
+
 /// The error for an entry of `where` that matches no table. A misspelt one would let all rows through.
 base::Failure unmatched_filter(const RowFilter& filter);
 

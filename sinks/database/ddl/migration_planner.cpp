@@ -33,28 +33,6 @@ bool reuses_names(const schemas::TableSchema& from, const schemas::TableSchema& 
   return false;
 }
 
-bool renames_labels(const schemas::TableSchema& from, size_t origin, const schemas::TableSchema& to, size_t column) {
-  return !schemas::renamed_labels(schemas::enum_of(from, from.columns[origin]),
-                                  schemas::enum_of(to, to.columns[column]))
-              .empty();
-}
-
-/// Whether the same rows pass the filter in both shapes.
-bool filters_alike(const rules::Rule& filter, const schemas::TableSchema& from, const schemas::TableSchema& to) {
-  std::set<rules::ColumnName> names;
-  filter.collect_columns(names);
-  const std::vector<std::optional<size_t>> origins = schemas::trace_columns(from, to);
-  return std::ranges::all_of(names, [&](const rules::ColumnName& name) {
-    const auto place_in = [&](const schemas::TableSchema& shape) {
-      const auto renamed = shape.renamed_columns.find(name.text);
-      return shape.find_column(renamed == shape.renamed_columns.end() ? name.text : renamed->second);
-    };
-    const std::optional<size_t> before = place_in(from);
-    const std::optional<size_t> now = place_in(to);
-    return !before || !now || (origins[*now] == before && !renames_labels(from, *before, to, *now));
-  });
-}
-
 }  // namespace
 
 Result<> MigrationPlanner::find_gaps(std::span<const stream::MergedReader::Range> ranges) {

@@ -6,6 +6,7 @@
 
 #include "sinks/database/ddl/table_migrator.h"
 #include "sinks/database/kind/full_schema_check.h"
+#include "sinks/database/kind/table_checks.h"
 
 namespace sinks::database {
 namespace {
@@ -16,11 +17,11 @@ using schemas::TableSchema;
 class DatabaseChecker {
  public:
   DatabaseChecker(const DatabaseKind& kind, const Options& options, const CheckContext& context)
-      : kind_(kind), context_(context), writer_{context.spec, options, context.source} {
-    std::ranges::copy_if(context.logged_tables, std::back_inserter(names_),
-                         [&](const schemas::TableName& name) { return context.spec.selects(context.source, name); });
+      : kind_(kind),
+        context_(context),
+        writer_{context.spec, options, context.source},
+        names_(selected_names(context)) {
     for (const CheckedTable& table : context.tables) {
-      std::ranges::copy(table.in_database.all_names(), std::back_inserter(names_));
       if (!table.captured || table.in_events.is_outbox) continue;
       shapes_.push_back(kind.computes_generated_columns() ? schemas::without_computed_columns(*table.captured)
                                                           : *table.captured);
@@ -30,7 +31,7 @@ class DatabaseChecker {
   std::vector<Finding> run() && {
     for (const TableSchema& shape : shapes_) check_shape(shape);
     if (context_.may_connect) record(Severity::kProblem, check_target());
-    check_settings();
+    check_entries_match(writer_, names_, findings_);
     return std::move(findings_);
   }
 
@@ -39,41 +40,9 @@ class DatabaseChecker {
     if (!outcome) findings_.push_back({.severity = severity, .error = std::move(outcome).error()});
   }
 
-  [[nodiscard]] bool matches_nothing(const Selection& tables) const {
-    // With several sources, an entry that names none may be meant for another.
-    const bool is_ours = tables.source.empty() ? writer_.spec.sources().size() == 1 : tables.source == writer_.source;
-    const auto is_covered = [&](const auto& name) { return covers(tables, writer_.source, name); };
-    return is_ours && tables.tables != "*" && std::ranges::none_of(names_, is_covered);
-  }
-
-  void check_settings() {
-    for (const auto& rename : writer_.options.renames) {
-      if (!matches_nothing(rename.tables)) continue;
-      record(Severity::kWarning,
-             base::fail("`rename` has an entry for {}, which matches none of the sink's tables", rename.tables.tables)
-                 .fix("name a table as SCHEMA.TABLE or SOURCE.SCHEMA.TABLE"));
-    }
-    for (const auto& filter : writer_.options.filters) {
-      if (filter.may_match_nothing || !matches_nothing(filter.tables)) continue;
-      record(Severity::kBlocker, unmatched_filter(filter));
-      findings_.back().about_hiding = true;
-    }
-  }
-
-  void check_filter(const TableSchema& shape) {
-    const Result<std::optional<rules::Rule>> filter = writer_.options.filter_for(writer_.source, shape);
-    const Result<> fits = !filter ? base::Failure(filter.error()) : *filter ? (*filter)->check(shape) : Result<>();
-    if (fits) return;
-    base::Error error = base::within(fits.error(), "`where` does not fit table {}", shape.name.text()).error();
-    if (shapes_.size() > 1)
-      error.fix += fmt::format("{}`where` can also map each table to a rule of its own", error.fix.empty() ? "" : "; ");
-    record(Severity::kBlocker, base::Failure(error));
-    findings_.back().about_hiding = filter && (*filter)->tests_masked_column(shape);
-  }
-
   void check_shape(const TableSchema& shape) {
     const std::string name = shape.name.text();
-    check_filter(shape);
+    check_filter(writer_, shape, shapes_.size() == 1, findings_);
     if (kind_.computes_generated_columns()) return;
     for (const schemas::GeneratedColumn& column : shape.generated) {
       if (column.is_published) continue;

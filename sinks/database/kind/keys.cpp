@@ -39,16 +39,6 @@ Result<std::string> read_column(const Setting& setting, const char* fallback) {
   return name;
 }
 
-/// TABLE, SCHEMA.TABLE or SOURCE.SCHEMA.TABLE.
-Selection read_tables(const std::string& text, std::span<const SourceSummary> sources) {
-  const size_t dot = text.find('.');
-  const bool has_source =
-      std::ranges::count(text, '.') > 1 &&
-      std::ranges::any_of(sources, [&](const SourceSummary& source) { return source.name == text.substr(0, dot); });
-  return has_source ? Selection{text.substr(0, dot), text.substr(dot + 1)}
-                    : Selection{"", schemas::table_pattern(text)};
-}
-
 Result<Rename> read_rename(const Setting& entry, std::span<const SourceSummary> sources) {
   const std::string& from = entry.key();
   WT_ASSIGN(const std::string to, entry.text());
@@ -75,7 +65,7 @@ Result<Rename> read_rename(const Setting& entry, std::span<const SourceSummary> 
 Result<rules::Rule> read_rule(const Setting& setting) {
   WT_ASSIGN(rules::Rule rule, setting.parsed(rules::Rule::parse));
   if (!rule.needs_old_row()) return rule;
-  return setting.refuse(bad_usage("a database sink's `where` picks rows, so it cannot use old values or changed()")
+  return setting.refuse(bad_usage("this sink's `where` picks rows, so it cannot use old values or changed()")
                             .fix("test only the row's own columns"));
 }
 
@@ -168,6 +158,35 @@ Result<> read_schema_scope(const DatabaseKind& kind, const Setting& sink, std::s
 
 }  // namespace
 
+Selection read_tables(const std::string& text, std::span<const SourceSummary> sources) {
+  const size_t dot = text.find('.');
+  const bool has_source =
+      std::ranges::count(text, '.') > 1 &&
+      std::ranges::any_of(sources, [&](const SourceSummary& source) { return source.name == text.substr(0, dot); });
+  return has_source ? Selection{text.substr(0, dot), text.substr(dot + 1)}
+                    : Selection{"", schemas::table_pattern(text)};
+}
+
+base::Json table_keys() {
+  namespace schema = base::json_schema;
+  return schema::properties({
+      {"where", "Which rows to keep: a rule, or a rule for each table.",
+       schema::any_of({schema::text(), schema::map_of(schema::text())})},
+      {"allow_unmatched", "The entries of where that need not match a table yet.",
+       schema::one_or_many(schema::text(), true)},
+      {"rename", "Other names for schemas and tables.", schema::map_of(schema::text())},
+  });
+}
+
+Result<> read_table_keys(const Setting& sink, std::span<const SourceSummary> sources, Options& options) {
+  WT_ASSIGN(const std::vector<Setting> renames, sink["rename"].entries());
+  for (const Setting& entry : renames) {
+    WT_ASSIGN(options.renames.emplace_back(), read_rename(entry, sources));
+  }
+  WT_TRY(read_filters(sink["where"], sources, options));
+  return read_unmatched_filters(sink["allow_unmatched"], sources, options);
+}
+
 Result<> check_full_schema_options(const DatabaseKind& kind, const Options& options) {
   if (!kind.restores_dumps())
     return bad_usage("a {} target cannot take PostgreSQL's whole schema", kind.title()).fix("leave `schema` at tables");
@@ -179,23 +198,21 @@ Result<> check_full_schema_options(const DatabaseKind& kind, const Options& opti
 
 base::Json shared_keys() {
   namespace schema = base::json_schema;
-  return schema::properties({
-      {"existing", "What to do about a table with rows that this sink did not write.", schema::choice(kExisting)},
-      {"schema", "tables keeps the tables. full gives a PostgreSQL target all that pg_dump would.",
-       schema::choice(kSchemaScopes)},
-      {"schema_changes", "Which changes to a table's shape the target follows.", schema::choice(kSchemaChanges)},
-      {"mode", "transactional applies whole transactions in order. parallel is faster, and keeps order for each key.",
-       schema::choice(kModes)},
-      {"workers", "In parallel mode, the connections for each source.", schema::integer(1, kMaxWorkers)},
-      {"where", "Which rows to keep: a rule, or a rule for each table.",
-       schema::any_of({schema::text(), schema::map_of(schema::text())})},
-      {"rename", "Other names for schemas and tables.", schema::map_of(schema::text())},
-      {"soft_delete", "true or a column's name: marks rows, and does not remove them.", schema::text()},
-      {"history", "true or a table's name: appends every change to it.", schema::text()},
-      {"allow_unmatched", "The entries of where that need not match a table yet.",
-       schema::one_or_many(schema::text(), true)},
-      {"source_column", "true or a column's name: lets several sources share tables.", schema::text()},
-  });
+  return schema::properties(
+      {
+          {"existing", "What to do about a table with rows that this sink did not write.", schema::choice(kExisting)},
+          {"schema", "tables keeps the tables. full gives a PostgreSQL target all that pg_dump would.",
+           schema::choice(kSchemaScopes)},
+          {"schema_changes", "Which changes to a table's shape the target follows.", schema::choice(kSchemaChanges)},
+          {"mode",
+           "transactional applies whole transactions in order. parallel is faster, and keeps order for each key.",
+           schema::choice(kModes)},
+          {"workers", "In parallel mode, the connections for each source.", schema::integer(1, kMaxWorkers)},
+          {"soft_delete", "true or a column's name: marks rows, and does not remove them.", schema::text()},
+          {"history", "true or a table's name: appends every change to it.", schema::text()},
+          {"source_column", "true or a column's name: lets several sources share tables.", schema::text()},
+      },
+      table_keys());
 }
 
 Result<Options> read_options(const DatabaseKind& kind, const Setting& sink, std::span<const SourceSummary> sources) {
@@ -212,12 +229,7 @@ Result<Options> read_options(const DatabaseKind& kind, const Setting& sink, std:
     options.schema_changes = static_cast<SchemaChanges>(policy);
   }
   WT_TRY(read_mode(kind, sink, sources, options));
-  WT_ASSIGN(const std::vector<Setting> renames, sink["rename"].entries());
-  for (const Setting& entry : renames) {
-    WT_ASSIGN(options.renames.emplace_back(), read_rename(entry, sources));
-  }
-  WT_TRY(read_filters(sink["where"], sources, options));
-  WT_TRY(read_unmatched_filters(sink["allow_unmatched"], sources, options));
+  WT_TRY(read_table_keys(sink, sources, options));
   WT_ASSIGN(options.deleted_column, read_column(sink["soft_delete"], "_deleted_at"));
   WT_ASSIGN(options.source_column, read_column(sink["source_column"], "_source"));
   WT_TRY(read_history(sink["history"], options));

@@ -10,6 +10,12 @@ namespace sinks::database {
 /// As the `properties` of a JSON Schema.
 base::Json shared_keys();
 
+/// Those of them that choose and name rows and tables: `where`, `allow_unmatched` and `rename`.
+base::Json table_keys();
+base::Result<> read_table_keys(const base::Setting& sink, std::span<const SourceSummary> sources, Options& options);
+/// TABLE, SCHEMA.TABLE or SOURCE.SCHEMA.TABLE.
+Selection read_tables(const std::string& text, std::span<const SourceSummary> sources);
+
 base::Result<Options> read_options(const DatabaseKind& kind, const base::Setting& sink,
                                    std::span<const SourceSummary> sources);
 
