@@ -23,8 +23,8 @@ std::string first_difference(const Rows& expected, const Rows& actual) {
 
 }  // namespace
 
-KeyedRig::KeyedRig(std::unique_ptr<Store> target)
-    : store(std::move(target)),
+KeyedRig::KeyedRig(std::unique_ptr<Store> started)
+    : store(std::move(started)),
       server(support::start_shop_server()),
       source(server->url("shop")),
       target("'" + store->url() + "'") {}

@@ -17,7 +17,7 @@ using testing::Not;
 /// A PostgreSQL server, and a node for the pipeline "store", whose source `shop` feeds the keyed sink `out`.
 class KeyedRig : public testing::Test {
  protected:
-  explicit KeyedRig(std::unique_ptr<Store> target);
+  explicit KeyedRig(std::unique_ptr<Store> started);
 
   std::string pipeline_file();
   void launch() { node.launch({"run", pipeline_file()}); }
