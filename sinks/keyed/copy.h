@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,11 @@ struct Copy {
   schemas::TableSchema shape;
   Layout layout;
 
+  /// Whether the key alone says which entry a row is.
+  [[nodiscard]] bool is_identified_by_key() const {
+    return std::ranges::all_of(layout.identity,
+                               [&](size_t column) { return std::ranges::count(shape.key, column) > 0; });
+  }
   bool operator==(const Copy&) const = default;
 };
 

@@ -87,6 +87,8 @@ struct TableProgress {
   RowStoreState row_store;
   std::vector<Rewrite> rewrites;
   uint32_t truncated_by = 0;  ///< The transaction of the last TRUNCATE in the stream.
+  /// How often it has begun to read rows again without a truncate, because their values may have changed with no event.
+  int64_t rereads = 0;
   /// Up to this attnum, a column that the stream's shape lacks will not turn up in the stream.
   int32_t settled_number = 0;
   std::vector<int64_t> keys_respelled_at;  ///< Where the topic's partitions ended when its keys last changed form.

@@ -145,6 +145,7 @@ Json TableProgress::to_json(std::string_view secret) const {
   if (partitions != PartitionChanges()) json.set("partitions", encode_partitions(partitions));
   if (!keys_respelled_at.empty()) json.set("keys_respelled_at", Json::array_of(keys_respelled_at));
   if (first_rows_are_inserts) json.set("first_rows_are_inserts", true);
+  if (rereads > 0) json.set("rereads", rereads);
   if (is_early) json.set("early", true);
   if (is_outbox) json.set("outbox", true);
   encode_backfills(*this, json);
@@ -156,6 +157,7 @@ TableProgress TableProgress::from_json(const Json& json, std::span<const std::st
                          .partitions = decode_partitions(json["partitions"]),
                          .row_store = RowStoreState::from_json(json["trust"]),
                          .truncated_by = static_cast<uint32_t>(json["truncated_by"].integer()),
+                         .rereads = json["rereads"].integer(),
                          .settled_number = static_cast<int32_t>(json["settled_number"].integer()),
                          .copied_before = json["copied_before"].boolean(),
                          .skipped_copy = json["skipped_copy"].boolean(),

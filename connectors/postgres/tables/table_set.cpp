@@ -197,6 +197,8 @@ Result<> TableSet::apply(Table& table, Drift drift) {
     add_gap(table, {"", drift.reason}, progress.out_since_ms > 0 ? progress.out_since_ms : setting_.complete_until_ms);
   WT_TRY(invalidate_stored(table, drift));
   progress.require(drift.repair);
+  const bool has_readers = table.log->has_records || progress.backfills_seen > 0;
+  if (drift.repair > Repair::kReshape && !progress.copy->announce && has_readers) ++progress.rereads;
   if (drift.repair == Repair::kCompare && !progress.copy->unsure_from)
     progress.copy->unsure_from = writer_.position(writer_.durable_lsn(), 0);
   if (drift.repair > Repair::kReshape) table.log->tail.copied_keys.clear();

@@ -86,11 +86,14 @@ Result<int64_t> CommitReader::include_table(const std::string& topic, const stre
   if (!is_known && (schema->is_outbox || !spec_.follows(source_, *schema))) return 0;
   LoggedTable& table = tables_[topic];
   const bool has_moved = table.continues != mark.continues;
-  LoggedTable next{schema, table.copying, mark.dormant, table.masks, mark.continues};
+  LoggedTable next{schema, table.copying, mark.dormant, table.masks, mark.continues, table.rereads};
   // Parsing it costs more than all the rest of a mark.
   const size_t progress_hash = std::hash<std::string>()(mark.progress);
-  if (std::exchange(progress_hashes_[&table], progress_hash) != progress_hash)
-    next.masks = schemas::masks_in(mark.parsed_progress());
+  if (std::exchange(progress_hashes_[&table], progress_hash) != progress_hash) {
+    const base::Json progress = mark.parsed_progress();
+    next.masks = schemas::masks_in(progress);
+    next.rereads = progress["rereads"].integer();
+  }
   if (next != table) {
     changed_.insert(topic);
     ++tables_revision_;

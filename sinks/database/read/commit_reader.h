@@ -21,6 +21,7 @@ class CommitReader {
     bool dormant = false;
     schemas::Masks masks;
     stream::TopicOffsets continues;  ///< As in stream::TableMark.
+    int64_t rereads = 0;  ///< Rises when the source begins to copy rows whose values may have changed with no event.
 
     bool operator==(const LoggedTable&) const = default;
   };

@@ -32,11 +32,6 @@ bool is_same_entry(const Layout& layout, Row one, Row other) {
   return std::ranges::all_of(layout.identity, [&](size_t column) { return one[column] == other[column]; });
 }
 
-bool is_identified_by_key(const Copy& copy) {
-  return std::ranges::all_of(copy.layout.identity,
-                             [&](size_t column) { return std::ranges::count(copy.shape.key, column) > 0; });
-}
-
 bool has_same_key(const schemas::TableSchema& from, const schemas::TableSchema& to) {
   return std::ranges::is_permutation(schemas::trace_key(to, schemas::trace_columns(from, to)), from.key);
 }
@@ -62,8 +57,7 @@ void ChangeRouter::add_route(KeptCopy& kept) {
   if (must_be_exact && !schemas::keeps_rows(version_, kept.copy.shape)) {
     loss_ = "the log has changes of another shape than the table's";
   } else if (has_same_key(version_, kept.copy.shape)) {
-    routes_.push_back(
-        {&kept, {version_, kept.copy.shape}, must_be_exact, table_.plan && table_.plan->filter_text() == kept.filter});
+    routes_.push_back({&kept, {version_, kept.copy.shape}, must_be_exact});
   }
 }
 
@@ -100,7 +94,7 @@ const char* ChangeRouter::route(const RowChange& change, WriteBuffer& buffer) {
 bool ChangeRouter::may_have_row(const Route& route, const RowChange& change, const Verdicts& verdicts) const {
   if (change.stamp.op == Op::kInsert) return false;
   if (change.stamp.op == Op::kRead) return route.kept->phase != Phase::kFilling || table_.state.has_postponed_rows;
-  return verdicts.before_may_match || !route.has_present_filter || table_.state.has_postponed_rows;
+  return verdicts.before_may_match || route.kept->phase == Phase::kOutdated || table_.state.has_postponed_rows;
 }
 
 const char* ChangeRouter::postpone(const Route& route, std::string_view key) {
@@ -127,12 +121,12 @@ const char* ChangeRouter::write(const Route& route, const RowChange& change, con
       after && (verdicts.after.lacks_value || (puts && !std::ranges::all_of(*after, &Cell::known)));
   const bool is_undecided = !lacks_value && verdicts.after.undecided;
 
-  const bool may_move = !is_identified_by_key(kept.copy);
+  const bool may_move = !kept.copy.is_identified_by_key();
   if (may_have_row(route, change, verdicts) && (may_move || (!puts && !lacks_value && !is_undecided))) {
     std::optional<Row> old_row = may_move ? std::nullopt : after;
     if (change.before && !old_row) old_row = mapped(route.mapping, *change.before, buffer.arena());
-    // A backfill repeats rows as readers have them. Other copied rows correct values that a rewrite has changed.
-    if (!old_row && (change.is_backfilled || kept.phase == Phase::kFilling)) old_row = after;
+    // If a copied row has other values than the entry, the marks say so, and the table is built again.
+    if (change.stamp.op == Op::kRead) old_row = after;
     // The source knows the old row of each row that it has written in the copy under way.
     const bool is_not_copied_yet = kept.phase == Phase::kFilling && change.stamp.copying && version_.has_old_rows;
     if (old_row && is_identified(layout, *old_row)) {

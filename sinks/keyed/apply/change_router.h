@@ -13,7 +13,6 @@ struct RowChange {
   std::string_view record_key;
   std::optional<schemas::Row> before;
   std::optional<schemas::Row> after;
-  bool is_backfilled = false;
 };
 
 /// Turns the changes of one version of a table into writes to the table's copies. It is valid while the table's
@@ -34,8 +33,7 @@ class ChangeRouter {
   struct Route {
     KeptCopy* kept;
     schemas::RowMapping mapping;
-    bool must_be_exact;       ///< It is to end up with every row. Any other copy gets what can be given to it.
-    bool has_present_filter;  ///< It has only rows that pass the present `where`.
+    bool must_be_exact;  ///< It is to end up with every row. Any other copy gets what can be given to it.
   };
 
   /// What the filter says of a change.

@@ -97,6 +97,9 @@ Result<> CopyManager::alter(KeyedTable& table, KeptCopy& kept) {
                                                                            : "its columns have changed");
   }
   WT_TRY(begin_change(table));
+  // A successor then starts at this mark, and so repeats this alteration before it writes.
+  WT_TRY(store());
+  touched_.insert(table.topic);
   if (const Result<> done = target_.alter(kept.copy, altered); !done) {
     if (done.error().kind == base::ErrorKind::kTransient) return done;
     return outdate(table, "it could not be altered: " + done.error().message);
@@ -119,8 +122,11 @@ Result<> CopyManager::outdate(KeyedTable& table, const std::string& reason) {
 Result<> CopyManager::create(const KeyedTable& table, const Copy& copy) {
   for (const auto& [topic, other] : tables_) {
     const KeptCopy* kept = other.state.newest();
-    if (&other != &table && kept != nullptr && kept->copy.layout.place == copy.layout.place && is_active(topic))
-      return same_place(kept->copy.shape.name, copy);
+    if (&other == &table || kept == nullptr || kept->copy.layout.place != copy.layout.place || !is_active(topic))
+      continue;
+    // It may be about to leave the place.
+    const Result<Copy> planned = options_.plan(source_, *logged_.at(topic).schema);
+    if (!planned || planned->layout.place == copy.layout.place) return same_place(kept->copy.shape.name, copy);
   }
   WT_TRY(target_.check_place(copy));
   return target_.create(copy);
@@ -148,7 +154,7 @@ void CopyManager::promote(KeyedTable& table) {
   if (state.live) state.retired.push_back(state.live->copy.id);
   state.live = std::exchange(state.next, std::nullopt);
   has_unused_ = has_unused_ || !state.retired.empty() || published_places_.contains(state.live->copy.layout.place);
-  table.is_truncated = false;
+  state.is_truncated = false;
   unpublished_.insert(table.topic);
 }
 
@@ -162,11 +168,12 @@ Result<> CopyManager::rebuild(KeyedTable& table, const std::string& reason) {
 Result<> CopyManager::start_over(KeyedTable& table, bool is_recopy) {
   WT_TRY(begin_change(table));
   table.state.is_requested = false;
-  table.is_truncated = table.is_truncated || !is_recopy;
   if (KeptCopy* kept = table.state.newest(); kept != nullptr && kept->phase != Phase::kOutdated && !kept->is_used) {
     kept->phase = Phase::kFilling;
+    table.state.is_truncated = table.state.next && (table.state.is_truncated || !is_recopy);
     return {};
   }
+  table.state.is_truncated = table.state.is_truncated || !is_recopy;
   WT_TRY(outdate(table, "the sink could not make a table for its last re-copy"));
   return table.plan ? add_copy(table, Phase::kFilling) : Result<>();
 }
@@ -174,21 +181,25 @@ Result<> CopyManager::start_over(KeyedTable& table, bool is_recopy) {
 Result<> CopyManager::finish(KeyedTable& table) {
   const LoggedTable& logged = logged_.at(table.topic);
   TableState& state = table.state;
+  if (state.is_truncated && state.next) {
+    WT_TRY(begin_change(table));
+    promote(table);
+  }
   KeptCopy* const kept = state.newest();
-  const bool is_truncated = std::exchange(table.is_truncated, false);
+  const bool is_reread = std::exchange(state.rereads, logged.rereads) != logged.rereads;
   if (kept == nullptr) return {};
+  // A row's new values do not tell where its entry is, or whether it has one.
+  if (is_reread && (!kept->filter.empty() || !kept->copy.is_identified_by_key()))
+    return rebuild(table, "a migration may have rewritten values that it picks or finds rows by");
   // The rows that it has lost track of may have been corrected with the others.
   if (state.has_more_rejected && state.rejected.empty()) return rebuild(table, "it lacks rows that it could not hold");
-  const bool is_filled = kept->phase == Phase::kFilling && !logged.copying && !logged.dormant;
-  if (!is_filled && !(is_truncated && state.next)) return {};
+  if (kept->phase != Phase::kFilling || logged.copying || logged.dormant) return {};
   WT_TRY(begin_change(table));
-  if (is_filled && state.has_postponed_rows) return rebuild(table, "updates left out values while it was copied");
-  if (is_filled) {
-    kept->phase = Phase::kComplete;
-    state.reason.clear();
-  }
+  if (state.has_postponed_rows) return rebuild(table, "updates left out values while it was copied");
+  kept->phase = Phase::kComplete;
+  state.reason.clear();
   // A copy that lacks many rows, as under a wrong mapping, would be worse than the one that users have.
-  if (state.next && (is_truncated || !state.has_more_rejected || !state.live)) promote(table);
+  if (state.next && (!state.has_more_rejected || !state.live)) promote(table);
   if (state.is_settled()) retire_predecessors(table);
   return {};
 }
@@ -251,14 +262,15 @@ Result<> CopyManager::reconcile(KeyedTable& table, const std::map<std::string, F
   }
   if (!state.live || !found.contains(state.live->copy.id)) return {};
   const FoundCopy& live = found.at(state.live->copy.id);
-  if (live.is_published && (live.published_version == 0 || live.published_version == state.live->copy.shape.version))
-    return {};
+  const bool is_outdated = state.live->phase == Phase::kOutdated;
+  const bool is_in_shape = live.published_version == 0 || live.published_version == state.live->copy.shape.version;
+  if (live.is_published && is_in_shape && (is_outdated || !state.error)) return {};
   const auto has_its_place = [&](const auto& other) {
     const std::optional<KeptCopy>& theirs = other.second.state.live;
-    return theirs && theirs->copy.layout.place == live.place && is_active(other.first);
+    return other.first != table.topic && theirs && theirs->copy.layout.place == live.place && is_active(other.first);
   };
-  if (!is_active(table.topic) && std::ranges::any_of(tables_, has_its_place)) {
-    WT_TRY(outdate(table, "another table has had its place"));
+  if ((is_outdated || !is_active(table.topic)) && std::ranges::any_of(tables_, has_its_place)) {
+    WT_TRY(begin_change(table));
     state.live.reset();
   } else if (is_active(table.topic)) {
     unpublished_.insert(table.topic);
@@ -279,9 +291,14 @@ Result<> CopyManager::reconcile() {
   }
   for (auto& [topic, table] : tables_) WT_TRY(reconcile(table, found));
   if (std::exchange(has_changes_, false)) WT_TRY(store());
-  for (const std::string& topic : std::exchange(unpublished_, {})) WT_TRY(publish(tables_.at(topic)));
+  // Publishing makes the list out of date, so dropping waits for the next one.
   has_unused_ = false;
-  return drop_unused(found);
+  bool has_published = false;
+  for (const std::string& topic : std::exchange(unpublished_, {})) {
+    WT_TRY(publish(tables_.at(topic)));
+    has_published = has_published || !tables_.at(topic).state.error;
+  }
+  return has_published ? Result<>() : drop_unused(found);
 }
 
 Result<> CopyManager::drop_unused(const std::map<std::string, FoundCopy>& found) {

@@ -25,7 +25,6 @@ struct KeyedTable {
   /// The keys of the updates behind `state.has_postponed_rows`, as far as this process has seen them.
   std::set<std::string, std::less<>> postponed;
   bool has_unknown_postponed = false;  ///< There are others.
-  bool is_truncated = false;           ///< The source has emptied it since its live copy was made.
   uint64_t rows_copied = 0;
   base::Instant requested_at = base::now();
 };

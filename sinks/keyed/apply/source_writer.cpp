@@ -116,6 +116,7 @@ Result<> SourceWriter::skip_records(KeyedTable& table, const stream::TopicOffset
       offsets[partition] = std::max(offsets[partition], partitions[partition]);
     }
   }
+  if (KeptCopy* kept = state.newest()) kept->is_used = true;
   state.is_requested = false;
   state.reason = reason;
   return copies_.rebuild(table, reason);
@@ -254,9 +255,8 @@ Result<> SourceWriter::apply_row(TopicContext& context, const stream::MergedRead
   if (!(stamp.op == Op::kDelete ? event.before : event.after))
     return base::fail("event {} in topic {} has no row", event.id, *record.topic);
   table.rows_copied += stamp.op == Op::kRead ? 1 : 0;
-  const char* loss = context.router->route(
-      {stamp, table.state.records, record.message.key(), event.before, event.after, *record.topic != table.topic},
-      buffer_);
+  const char* loss =
+      context.router->route({stamp, table.state.records, record.message.key(), event.before, event.after}, buffer_);
   if (loss == nullptr) return {};
   WT_TRY(copies_.rebuild(table, loss));
   return commit_within_step();

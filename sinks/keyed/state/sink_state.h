@@ -50,8 +50,10 @@ struct TableState {
   uint64_t records = 0;          ///< How many records it has had. Versions are made from this.
   stream::TopicOffsets continues;
   schemas::Masks masks;
+  int64_t rereads = 0;       ///< As the marks had it at the end of the last step.
   bool is_left_out = false;  ///< The sink's `from` has lacked it, so its records have not been read.
 
+  bool is_truncated = false;  ///< The source has emptied it since its live copy was made.
   std::string reason;         ///< Why it needs a re-copy.
   bool is_requested = false;  ///< The source has been asked for that.
   /// Updates that lacked values were passed over, since the copy under way should bring their rows.
