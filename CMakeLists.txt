@@ -29,7 +29,7 @@ waltide_folder(controller base)
 waltide_folder(broker controller PkgConfig::liblz4 PkgConfig::libzstd PkgConfig::snappy PkgConfig::zlib
                PkgConfig::re2)
 waltide_folder(connectors rules stream)
-waltide_folder(sinks rules stream PkgConfig::sqlite3 PkgConfig::libmariadb)
+waltide_folder(sinks rules stream PkgConfig::sqlite3 PkgConfig::libmariadb PkgConfig::hiredis)
 waltide_folder(app broker connectors sinks Boost::headers ${CCTZ_LIBRARY})
 
 include(cmake/EmbedExamples.cmake)

@@ -6,10 +6,10 @@
   BUILD_PACKAGES=(g++ cmake ninja-build ccache mold pkg-config libpq-dev libasio-dev libssl-dev librocksdb-dev
     libsimdjson-dev libspdlog-dev libfmt-dev librdkafka-dev libcurl4-openssl-dev libboost1.81-dev
     libyaml-cpp-dev libcli11-dev libisal-dev liblz4-dev libzstd-dev libsnappy-dev zlib1g-dev libjemalloc-dev
-    libsqlite3-dev libmariadb-dev rapidjson-dev libcctz-dev libre2-dev tzdata ca-certificates)
+    libsqlite3-dev libmariadb-dev libhiredis-dev rapidjson-dev libcctz-dev libre2-dev tzdata ca-certificates)
   PACKAGING_PACKAGES=(dpkg-dev file)
   DEMO_PACKAGES=(postgresql)
-  TEST_PACKAGES=(postgresql pgbouncer locales mariadb-server kcat libgtest-dev libgmock-dev libbenchmark-dev openssl python3-venv python3-jsonschema
+  TEST_PACKAGES=(postgresql pgbouncer locales mariadb-server redis-server kcat libgtest-dev libgmock-dev libbenchmark-dev openssl python3-venv python3-jsonschema
     python3-aiosmtpd python3-confluent-kafka libcpp-httplib-dev libbrotli-dev prometheus chromium curl zsh fish fonts-dejavu-core
     "${PACKAGING_PACKAGES[@]}")
   BENCH_PACKAGES=(pgcopydb)

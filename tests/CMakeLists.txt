@@ -66,7 +66,7 @@ gtest_discover_tests(e2e_tests DISCOVERY_MODE PRE_TEST TEST_FILTER Large*
 file(GLOB_RECURSE keyed_sources CONFIGURE_DEPENDS keyed/*.cpp)
 waltide_unite(keyed_sources)
 add_executable(keyed_tests ${keyed_sources})
-target_link_libraries(keyed_tests PRIVATE test_support GTest::gtest_main)
+target_link_libraries(keyed_tests PRIVATE sinks test_support GTest::gtest_main)
 waltide_precompile(keyed_tests test_support)
 add_dependencies(keyed_tests waltide)
 gtest_discover_tests(keyed_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER Quick*

@@ -29,7 +29,9 @@ Setting::Keys allowed_keys(const sinks::Kind* kind) {
     const sinks::KindSchema schema = each->schema();
     if (kind != nullptr && schema.family != family) continue;
     keys.emplace_back(each->name());
-    others.insert(others.end(), schema.other_keys.keys().begin(), schema.other_keys.keys().end());
+    for (const std::string& key : schema.other_keys.keys()) {
+      if (std::ranges::count(others, key) == 0) others.push_back(key);
+    }
   }
   keys.insert(keys.end(), others.begin(), others.end());
   return keys;

@@ -6,6 +6,7 @@
 #include "sinks/email/kind.h"
 #include "sinks/mysql/kind.h"
 #include "sinks/postgres/kind.h"
+#include "sinks/redis/kind.h"
 #include "sinks/slack/kind.h"
 #include "sinks/sqlite/kind.h"
 #include "sinks/webhook/kind.h"
@@ -14,12 +15,14 @@ namespace sinks {
 
 std::vector<const Kind*>& registered_kinds() {
   static std::vector<const Kind*> kinds = {
-      &postgres::kind(),  //
-      &mysql::kind(),     //
-      &sqlite::kind(),    //
-      &webhook::kind(),   //
-      &slack::kind(),     //
-      &email::kind(),     //
+      &postgres::kind(),      //
+      &mysql::kind(),         //
+      &sqlite::kind(),        //
+      &webhook::kind(),       //
+      &slack::kind(),         //
+      &email::kind(),         //
+      &redis::kind(),         //
+      &redis::valkey_kind(),  //
   };
   return kinds;
 }

@@ -10,6 +10,7 @@
 #include "base/text/text.h"
 #include "sinks/database/kind/kind.h"
 #include "sinks/hook/kind/kind.h"
+#include "sinks/registry/registry.h"
 #include "sinks/webhook/webhook.h"
 #include "tests/support/expect.h"
 
@@ -200,12 +201,14 @@ std::string error_of_sink(const std::string& keys) {
 }
 
 TEST(PipelineFile, AnUnknownKindOfSinkGetsTheListOfKinds) {
-  for (const char* kind : {"mongo", "mongodb", "kafka", "redis", "clickhouse", "s3", "sqs", "nats", "file", "http"}) {
-    EXPECT_THAT(
-        error_of_sink(fmt::format("mode: parallel, {}: x, table: t", kind)),
-        testing::EndsWith(fmt::format(":5: sinks.copy.{0}: unknown kind of sink '{0}'. Fix: use one of postgres, "
-                                      "mysql, sqlite, webhook, slack, email",
-                                      kind)));
+  std::string kinds;
+  for (const sinks::Kind* kind : sinks::registered_kinds())
+    kinds.append(kinds.empty() ? "" : ", ").append(kind->name());
+  EXPECT_THAT(kinds, testing::StartsWith("postgres, mysql, sqlite, "));
+  for (const char* kind : {"mongo", "mongodb", "kafka", "memcached", "s3", "sqs", "nats", "file", "http"}) {
+    EXPECT_THAT(error_of_sink(fmt::format("mode: parallel, {}: x, table: t", kind)),
+                testing::EndsWith(
+                    fmt::format(":5: sinks.copy.{0}: unknown kind of sink '{0}'. Fix: use one of {1}", kind, kinds)));
   }
   EXPECT_THAT(error_of_sink("batch: 5"), HasSubstr("a sink needs exactly one target. Fix: give it one of postgres, "));
 }
