@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.h"
+#include "sinks/clickhouse/kind.h"
 #include "sinks/email/kind.h"
 #include "sinks/mysql/kind.h"
 #include "sinks/postgres/kind.h"
@@ -18,11 +19,12 @@ std::vector<const Kind*>& registered_kinds() {
       &postgres::kind(),      //
       &mysql::kind(),         //
       &sqlite::kind(),        //
+      &clickhouse::kind(),    //
+      &redis::kind(),         //
+      &redis::valkey_kind(),  //
       &webhook::kind(),       //
       &slack::kind(),         //
       &email::kind(),         //
-      &redis::kind(),         //
-      &redis::valkey_kind(),  //
   };
   return kinds;
 }
