@@ -6,6 +6,7 @@
 #include "sinks/clickhouse/kind.h"
 #include "sinks/email/kind.h"
 #include "sinks/mysql/kind.h"
+#include "sinks/opensearch/kind.h"
 #include "sinks/postgres/kind.h"
 #include "sinks/redis/kind.h"
 #include "sinks/slack/kind.h"
@@ -16,15 +17,17 @@ namespace sinks {
 
 std::vector<const Kind*>& registered_kinds() {
   static std::vector<const Kind*> kinds = {
-      &postgres::kind(),      //
-      &mysql::kind(),         //
-      &sqlite::kind(),        //
-      &clickhouse::kind(),    //
-      &redis::kind(),         //
-      &redis::valkey_kind(),  //
-      &webhook::kind(),       //
-      &slack::kind(),         //
-      &email::kind(),         //
+      &postgres::kind(),                  //
+      &mysql::kind(),                     //
+      &sqlite::kind(),                    //
+      &clickhouse::kind(),                //
+      &opensearch::kind(),                //
+      &opensearch::elasticsearch_kind(),  //
+      &redis::kind(),                     //
+      &redis::valkey_kind(),              //
+      &webhook::kind(),                   //
+      &slack::kind(),                     //
+      &email::kind(),                     //
   };
   return kinds;
 }
