@@ -77,6 +77,11 @@ void TcpProxy::relay(const std::stop_token& stop, const base::Descriptor& client
       if (from == 0) delayed.emplace_back(base::now() + delay_, std::string(bytes, count));
       is_answered = from == 1 && delayed.empty();
     }
+    if (!held_text_.empty() && !delayed.empty() && delayed.back().second.contains(held_text_)) {
+      is_holding_ = true;
+      while (!is_released_ && base::sleep_for(stop, base::Millis(kPollMs))) {
+      }
+    }
     for (; !delayed.empty() && delayed.front().first <= base::now(); delayed.pop_front()) {
       if (!pass_on(server.get(), delayed.front().second)) return;
     }

@@ -23,6 +23,11 @@ class TcpProxy {
 
   /// The connections that are open now stay so at both ends, and carry nothing. New ones work.
   void silence() { ++silences_; }
+  /// Once a client sends `text`, that and all that it sends after it wait until release(). Call it before any connects.
+  void hold_from(std::string text) { held_text_ = std::move(text); }
+  [[nodiscard]] bool is_holding() const { return is_holding_; }
+  /// What was held reaches the server.
+  void release() { is_released_ = true; }
   /// How often clients have sent something after an answer to all that they had sent before.
   [[nodiscard]] int64_t round_trips() const { return round_trips_; }
 
@@ -34,6 +39,9 @@ class TcpProxy {
   const base::Millis delay_;
   const base::Address address_;
   base::Descriptor listener_;
+  std::string held_text_;
+  std::atomic<bool> is_holding_ = false;
+  std::atomic<bool> is_released_ = false;
   std::atomic<int> silences_ = 0;
   std::atomic<int64_t> round_trips_ = 0;
   std::list<std::future<void>> relays_;

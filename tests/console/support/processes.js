@@ -131,6 +131,32 @@ export class Postgres {
   }
 }
 
+export class Redis {
+  #port = 0;
+  /** @type {ChildProcess | undefined} */
+  #child;
+
+  async start() {
+    this.#port = await reservePort();
+    const flags = ['--bind', '127.0.0.1', '--port', `${this.#port}`, '--save', ''];
+    this.#child = spawn(findProgram('redis-server'), flags, { stdio: 'ignore' });
+    await until('Redis answers', () => this.call('ping'));
+  }
+
+  get url() {
+    return `redis://127.0.0.1:${this.#port}`;
+  }
+
+  /** @param {string[]} command */
+  call(...command) {
+    return run(findProgram('redis-cli'), ['-u', this.url, ...command]);
+  }
+
+  stop() {
+    return end(this.#child, 'SIGKILL');
+  }
+}
+
 /** One `waltide run` or `waltide serve`, which keeps its folder and its ports across restarts. */
 export class Waltide {
   folder = fs.mkdtempSync(path.join(os.tmpdir(), 'waltide-console-'));
