@@ -1154,7 +1154,7 @@ components:
         tables: *tables
         target: {type: string, description: "Its kind, by the key that names it in a pipeline file, such as postgres or webhook"}
         target_title: {type: string, description: "What people call that kind. Absent, as is the family, if this node does not know the kind."}
-        target_family: {type: string, description: "database for a replica, and hook for a sink that has replay and dead letters"}
+        target_family: {type: string, description: "database for a replica, keyed for ClickHouse, search and caches, and hook for a sink that has replay and dead letters"}
         from: {type: array, items: {type: string}, description: The topics that it reads}
         workers: *integer
         lag_events: {type: [integer, "null"], description: "Events that it has yet to handle, before filtering. Null if the brokers do not answer."}
