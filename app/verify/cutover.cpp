@@ -45,7 +45,7 @@ constexpr const char* kOpenWritersQuery = R"(
 
 class CutoverPreparation {
  public:
-  explicit CutoverPreparation(Replica& replica) : replica_(replica) {}
+  explicit CutoverPreparation(DatabaseReplica& replica) : replica_(replica) {}
 
   Result<Cutover> run() && {
     WT_TRY(await_rows());
@@ -261,7 +261,7 @@ class CutoverPreparation {
     return {};
   }
 
-  Replica& replica_;
+  DatabaseReplica& replica_;
   std::vector<TablePair> pairs_;
   std::vector<TablePair> ready_;
   std::vector<UnbuiltObject> unbuilt_;
@@ -273,6 +273,6 @@ class CutoverPreparation {
 
 }  // namespace
 
-Result<Cutover> prepare_cutover(Replica& replica) { return CutoverPreparation(replica).run(); }
+Result<Cutover> prepare_cutover(DatabaseReplica& replica) { return CutoverPreparation(replica).run(); }
 
 }  // namespace app::verify

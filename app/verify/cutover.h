@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/verify/replica.h"
+#include "app/verify/database_replica.h"
 
 /// The result of preparing a target to replace its source as the application's database.
 namespace app::verify {
@@ -27,6 +27,6 @@ struct Cutover {
 
 /// Waits until the target has all rows and indexes, gives it what replication does not bring, and compares its schema
 /// with the source's.
-base::Result<Cutover> prepare_cutover(Replica& replica);
+base::Result<Cutover> prepare_cutover(DatabaseReplica& replica);
 
 }  // namespace app::verify

@@ -10,6 +10,12 @@ constexpr int kRounds = 14;
 
 }  // namespace
 
+ObservedRows empty_observations(std::span<const std::string> keys) {
+  ObservedRows observations;
+  for (const std::string& key : keys) observations[key];
+  return observations;
+}
+
 MismatchEvidence::Verdict MismatchEvidence::add_round(const ObservedRow& before, const ObservedRow& target,
                                                       const ObservedRow& after, bool quiet) {
   if (target.same_rows(before) || target.same_rows(after)) return Verdict::kEqual;

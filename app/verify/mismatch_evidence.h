@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 /// Distinguishes a row that really differs from one whose change has yet to be replicated. No I/O.
@@ -15,6 +17,7 @@ struct ObservedRow {
   std::vector<uint64_t> cells;                  ///< A hash of each.
   std::string label;                            ///< The key, for people.
   std::vector<std::optional<std::string>> row;  ///< As an event has it, if that was asked for.
+  std::string rejection;                        ///< At the source: why the target cannot hold it, if it cannot.
 
   [[nodiscard]] bool same_rows(const ObservedRow& other) const {
     return copies == other.copies && cells == other.cells;
@@ -23,6 +26,12 @@ struct ObservedRow {
     return same_rows(earlier) && version == earlier.version;
   }
 };
+
+/// By key.
+using ObservedRows = std::unordered_map<std::string, ObservedRow>;
+
+/// What a read that finds none of the keys gives.
+ObservedRows empty_observations(std::span<const std::string> keys);
 
 enum class Mismatch { kMissing, kExtra, kDifferent };
 

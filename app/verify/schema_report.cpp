@@ -77,7 +77,7 @@ Result<Lack> find_lack(sinks::database::Target& target, const ManagedTable& kept
 
 }  // namespace
 
-std::map<TableName, TableName> names_in_target(Replica& replica, std::span<const TablePair> pairs) {
+std::map<TableName, TableName> names_in_target(DatabaseReplica& replica, std::span<const TablePair> pairs) {
   using Kind = schemas::SchemaObject::Kind;
   std::map<TableName, TableName> names;
   for (const TablePair& pair : pairs) {
@@ -96,9 +96,9 @@ std::map<TableName, TableName> names_in_target(Replica& replica, std::span<const
   return names;
 }
 
-void report_differences(Replica& replica, std::span<const TablePair> pairs, const sinks::database::SchemaDiff& diff,
-                        std::vector<UnbuiltObject> unbuilt, const std::map<std::string, std::string>& errors,
-                        Cutover& done) {
+void report_differences(DatabaseReplica& replica, std::span<const TablePair> pairs,
+                        const sinks::database::SchemaDiff& diff, std::vector<UnbuiltObject> unbuilt,
+                        const std::map<std::string, std::string>& errors, Cutover& done) {
   const sinks::database::Options& options = replica.writer().options;
   for (const SchemaDifference& difference : diff.all()) {
     const DumpedObject& object = difference.object();
@@ -130,7 +130,7 @@ void report_differences(Replica& replica, std::span<const TablePair> pairs, cons
     done.not_copied.emplace_back("large objects: only `schema: full` copies them");
 }
 
-Result<> report_lacking_schema(Replica& replica, std::span<const TablePair> pairs,
+Result<> report_lacking_schema(DatabaseReplica& replica, std::span<const TablePair> pairs,
                                std::span<const UnbuiltObject> unbuilt, Cutover& done) {
   WT_ASSIGN(const auto pg_dump, sinks::database::PgDump::find(replica.connection().server_version(), replica.stop()));
   WT_ASSIGN(const DumpedSchema source,

@@ -8,15 +8,16 @@
 namespace app::verify {
 
 /// What `rename` makes of the source's tables, with their indexes and sequences.
-std::map<schemas::TableName, schemas::TableName> names_in_target(Replica& replica, std::span<const TablePair> pairs);
+std::map<schemas::TableName, schemas::TableName> names_in_target(DatabaseReplica& replica,
+                                                                 std::span<const TablePair> pairs);
 
 /// For a PostgreSQL target. `errors` are those of the attempts to mend it, by the objects' keys.
-void report_differences(Replica& replica, std::span<const TablePair> pairs, const sinks::database::SchemaDiff& diff,
-                        std::vector<sinks::database::UnbuiltObject> unbuilt,
+void report_differences(DatabaseReplica& replica, std::span<const TablePair> pairs,
+                        const sinks::database::SchemaDiff& diff, std::vector<sinks::database::UnbuiltObject> unbuilt,
                         const std::map<std::string, std::string>& errors, Cutover& done);
 
 /// For a target of another kind, of which only columns, keys and the names of constraints can be compared.
-base::Result<> report_lacking_schema(Replica& replica, std::span<const TablePair> pairs,
+base::Result<> report_lacking_schema(DatabaseReplica& replica, std::span<const TablePair> pairs,
                                      std::span<const sinks::database::UnbuiltObject> unbuilt, Cutover& done);
 
 }  // namespace app::verify

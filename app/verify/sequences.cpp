@@ -50,7 +50,7 @@ struct SequenceState {
 
 class SequenceSetter {
  public:
-  SequenceSetter(Replica& replica, std::span<const TablePair> pairs, Cutover& done)
+  SequenceSetter(DatabaseReplica& replica, std::span<const TablePair> pairs, Cutover& done)
       : replica_(replica), pairs_(pairs), done_(done) {}
 
   Result<> run() && {
@@ -176,14 +176,14 @@ class SequenceSetter {
         fmt::format("the value of sequence {}: the source's role needs SELECT on it", sequence.text()));
   }
 
-  Replica& replica_;
+  DatabaseReplica& replica_;
   const std::span<const TablePair> pairs_;
   Cutover& done_;
 };
 
 }  // namespace
 
-Result<> set_sequences(Replica& replica, std::span<const TablePair> ready, Cutover& done) {
+Result<> set_sequences(DatabaseReplica& replica, std::span<const TablePair> ready, Cutover& done) {
   return SequenceSetter(replica, ready, done).run();
 }
 

@@ -1,25 +1,23 @@
 #pragma once
 
-#include <unordered_map>
-
+#include "app/verify/database_replica.h"
 #include "app/verify/mismatch_evidence.h"
-#include "app/verify/replica.h"
 #include "app/verify/row_checksums.h"
+#include "app/verify/source_reader.h"
 #include "sinks/database/apply/row_mapper.h"
 
 namespace app::verify {
 
 /// Reads one table from the source and the target, in the same text form: the source's rows are converted as the sink
-/// would write them, after masks and filter. The source is read in short statements, so that it holds no lock for long.
+/// would write them, after masks and filter. A row's key is from join_key(), or a hash of the whole row in a keyless
+/// table.
 class TablePairReader {
  public:
-  /// By key: the key's cells joined, or a hash of the whole row for a keyless table.
-  using ObservedRows = std::unordered_map<std::string, ObservedRow>;
   /// Told how many of the source's rows have been read.
   using OnProgress = std::function<void(int64_t)>;
 
   /// `pair` must be ready, and must outlive it, as must `replica`.
-  static base::Result<std::unique_ptr<TablePairReader>> open(Replica& replica, const TablePair& pair);
+  static base::Result<std::unique_ptr<TablePairReader>> open(DatabaseReplica& replica, const TablePair& pair);
 
   /// Adds every row to `source` or `target`, except in key ranges for which both servers compute the same checksum.
   /// Returns the number of rows in the source.
@@ -31,9 +29,7 @@ class TablePairReader {
   /// Whether read_source() and read_target() look rows up by key. Otherwise they scan the whole table.
   [[nodiscard]] bool looks_up() const { return looks_up_; }
 
-  /// With synchronous replication a commit reaches the sink before the source shows it. This waits for those that may
-  /// have. False if they take too long.
-  base::Result<bool> await_commits();
+  base::Result<bool> await_commits() { return source_.await_commits(); }
 
   [[nodiscard]] const sinks::database::Table& table() const { return table_; }
   /// The names of an ObservedRow's cells: the source's columns, and then those that both sides generate.
@@ -44,17 +40,11 @@ class TablePairReader {
  private:
   /// `row` is as the target has it, `event_row` as an event does, and `version` is empty unless it was asked for.
   using Visitor = std::function<base::Result<>(schemas::Row row, schemas::Row event_row, std::string_view version)>;
-  using OnRange = std::function<base::Result<>(const std::string& condition)>;
 
-  TablePairReader(Replica& replica, const TablePair& pair, base::pg::Connection connection,
-                  connectors::Projection projection);
+  TablePairReader(DatabaseReplica& replica, const TablePair& pair, SourceReader source);
 
-  [[nodiscard]] std::string source_relation() const;
-  /// The generated columns that are compared, each after a comma.
-  [[nodiscard]] std::string generated_list() const;
-  [[nodiscard]] std::string key_literal(schemas::Row cells) const;
-  base::Result<> for_each_range(const OnRange& visit);
-  base::Result<> for_each_page_range(const OnRange& visit);
+  /// The quoted names of the generated columns that are compared.
+  [[nodiscard]] std::vector<std::string> generated_columns() const;
   base::Result<> scan_source(const std::string& condition, bool with_versions, const Visitor& visit);
   base::Result<> scan_target(const std::string& condition, const sinks::database::Target::Visitor& visit);
   schemas::Row normalize(schemas::Row row, base::Arena& arena) const;
@@ -63,14 +53,13 @@ class TablePairReader {
   base::Result<std::optional<int64_t>> checksum(const std::string& condition);
   void observe(ObservedRows& observations, schemas::Row row, schemas::Row kept_row, std::string_view version) const;
 
-  Replica& replica_;
+  DatabaseReplica& replica_;
   const TablePair& pair_;
   const sinks::database::Table table_;
   /// `table_`, with the generated columns as if the sink wrote them. Used only for reading.
   const sinks::database::Table compared_;
   const std::vector<size_t> matched_;
-  base::pg::Connection connection_;
-  connectors::Projection projection_;
+  SourceReader source_;
   schemas::TableSchema table_shape_;
   std::optional<sinks::database::RowMapper> mapper_;
   bool looks_up_ = false;

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "app/verify/table_pair_reader.h"
+#include "app/verify/mismatch_evidence.h"
+#include "app/verify/replica.h"
+#include "app/verify/row_checksums.h"
 
 namespace app::verify {
 
@@ -10,32 +12,40 @@ struct Difference {
   std::vector<std::string> columns;  ///< Those that differ.
   int64_t rows = 1;                  ///< How many copies of a keyless row are missing or extra.
   bool repaired = false;
+  std::string rejection;  ///< Why the target cannot hold the row. Empty if it can.
 };
 
 struct TableOutcome {
   int64_t rows = 0;
   int64_t differences = 0;
   int64_t repaired = 0;
+  int64_t rejected = 0;   ///< The differences that are rows which the target cannot hold.
   int64_t changing = 0;   ///< Rows that changed too fast to be compared.
   bool recopied = false;  ///< Rows could not be repaired one by one, so the table was copied again.
 };
 
-/// Compares one table while writes go on, and repairs it if asked to.
+/// Compares one table while writes go on, and repairs it if asked to. This class tells real differences from changes
+/// that are on their way, and a subclass reads and repairs its kind of target.
 class Verifier {
  public:
   struct Listener {
-    TablePairReader::OnProgress on_progress;
+    /// Told how many of the source's rows have been read.
+    std::function<void(int64_t)> on_progress;
     std::function<void(const Difference&)> on_difference;
   };
 
-  /// `pair` must be ready. All must outlive it.
-  Verifier(Replica& replica, const TablePair& pair, bool repair, const Listener& listener)
-      : replica_(replica), pair_(pair), repair_(repair), listener_(listener) {}
+  virtual ~Verifier() = default;
 
-  /// The error is transient if the table changed its shape or began to be copied meanwhile.
-  base::Result<TableOutcome> run() &&;
+  /// Call it once. The error is transient if the table changed its shape or began to be copied meanwhile.
+  virtual base::Result<TableOutcome> run() = 0;
 
- private:
+ protected:
+  /// Keys whose checksums differ, and the note of each.
+  struct Suspects {
+    std::vector<std::string> keys;
+    std::vector<std::string> notes;
+  };
+
   struct Discrepancy {
     std::string key;
     MismatchEvidence evidence;
@@ -44,33 +54,42 @@ class Verifier {
     bool repaired = false;
   };
 
-  base::Result<> examine(std::vector<std::string> keys);
+  /// `pair` must be ready. All must outlive it.
+  Verifier(Replica& replica, const TablePair& pair, const Listener& listener)
+      : followed_(replica), pair_(pair), listener_(listener) {}
+
+  /// Visits the keys whose rows differ between the two, in groups of a bounded size.
+  static base::Result<> for_each_suspect_group(RowChecksums& source, RowChecksums& target,
+                                               const std::function<base::Result<>(Suspects)>& visit);
   /// The keys whose rows are confirmed to differ.
   base::Result<std::vector<Discrepancy>> confirm_keys(std::vector<std::string> keys);
-  /// Compares repaired rows again, since rewriting a row does not fix a generated column that the target computes
-  /// differently.
-  base::Result<> check_repairs(std::span<Discrepancy> discrepancies);
+  /// Loads the sink's state, and fails with a transient error if the table can no longer be compared.
+  virtual base::Result<> check_ready();
+  static Difference describe(const Discrepancy& confirmed, std::vector<std::string> columns);
+
+  [[nodiscard]] const TablePair& pair() const { return pair_; }
+  [[nodiscard]] const Listener& listener() const { return listener_; }
+  /// How many keys have changed too fast for confirm_keys().
+  [[nodiscard]] int64_t changing() const { return changing_; }
+
+ private:
+  /// These give an ObservedRow for each of the keys.
+  virtual base::Result<ObservedRows> read_source(std::span<const std::string> keys) = 0;
+  virtual base::Result<ObservedRows> read_target(std::span<const std::string> keys) = 0;
+  /// Whether the sink has applied nothing to the table since Replica::applied() gave that.
+  virtual base::Result<bool> is_quiet_since(int64_t applied) = 0;
+  /// As SourceReader::await_commits().
+  virtual base::Result<bool> await_commits() = 0;
+
   /// Gives the keys that need another round.
   base::Result<std::vector<std::string>> round(std::span<const std::string> keys,
                                                std::map<std::string, MismatchEvidence>& evidence,
                                                std::vector<Discrepancy>& confirmed);
-  base::Result<> check_ready();
-  static std::vector<std::string> keys_of(std::span<const Discrepancy> discrepancies);
-  base::Result<> repair_rows(std::span<Discrepancy> discrepancies);
-  base::Result<> try_repairs(std::span<Discrepancy> discrepancies);
-  /// Call within a transaction that blocks the sink.
-  base::Result<> write_repairs(std::span<Discrepancy> discrepancies);
-  base::Result<> recopy();
-  void report(const Discrepancy& confirmed);
 
-  Replica& replica_;
+  Replica& followed_;
   const TablePair& pair_;
-  const bool repair_;
   const Listener& listener_;
-  std::unique_ptr<TablePairReader> reader_;
-  TableOutcome outcome_;
-  bool needs_recopy_ = false;
-  int64_t unrepairable_ = 0;  ///< Rows that differ only in generated columns, which a new copy may not fix.
+  int64_t changing_ = 0;
 };
 
 }  // namespace app::verify

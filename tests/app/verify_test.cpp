@@ -24,11 +24,28 @@ TEST(Tallies, FindTheKeysThatDifferInSeveralPassesOverTheirFiles) {
   }
   must(other.add("0", 0));
   std::vector<std::string> keys;
-  must(RowChecksums::compare(one, other, 1, [&](const std::string& key) -> base::Result<> {
+  must(RowChecksums::compare(one, other, 1, [&](const std::string& key, const std::string& /*note*/) -> base::Result<> {
     keys.push_back(key);
     return {};
   }));
   EXPECT_THAT(keys, testing::UnorderedElementsAre("0", "5", "70000"));
+}
+
+TEST(Tallies, GiveTheNoteThatTellsWhereToLook) {
+  RowChecksums one;
+  RowChecksums other;
+  must(one.add("both", 1, "first"));
+  must(other.add("both", 2, "second"));
+  must(other.add("other", 3, "third"));
+  must(one.add("twice", 4, "fourth"));
+  must(one.add("twice", 5, "fifth"));
+  must(other.add("twice", 5, "fifth"));
+  std::map<std::string, std::string> notes;
+  must(RowChecksums::compare(one, other, 1, [&](const std::string& key, const std::string& note) -> base::Result<> {
+    notes[key] = note;
+    return {};
+  }));
+  EXPECT_EQ(notes, (std::map<std::string, std::string>{{"both", "first"}, {"other", "third"}, {"twice", ""}}));
 }
 
 TEST(Weighing, NeedsARowThatHeldStillOrManyRounds) {

@@ -82,7 +82,7 @@ void add_drop(Command& root) {
                                [&] { return drop_command(arguments); });
   drop.option("FILE_OR_SOURCE", &arguments.file_or_url, "A pipeline file, or a source's connection string").required();
   drop.option("--target", &arguments.target,
-              "Also Waltide's own tables in a target: a sink's name, or the TARGET of `replicate`");
+              "Also Waltide's own state in a target: a sink's name, or the TARGET of `replicate`");
   drop.option("--slot", &arguments.slot, "With a connection string, only the slot of this name");
   drop.option("--data-dir", &arguments.data_dir, "Only those of the node with this data folder")
       .from_variable("WALTIDE_DATA_DIR");

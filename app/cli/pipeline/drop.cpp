@@ -5,12 +5,13 @@
 #include "app/cli/replica/drop_target.h"
 #include "app/node/host.h"
 #include "app/pipeline/pipeline_file.h"
-#include "app/verify/replica.h"
+#include "app/verify/sink_choice.h"
 #include "base/config/units.h"
 #include "base/text/text.h"
 #include "connectors/postgres/catalog/publication.h"
 #include "connectors/postgres/startup/orphaned_slots.h"
 #include "sinks/database/kind/kind.h"
+#include "sinks/keyed/kind/kind.h"
 #include "stream/connect.h"
 
 namespace app {
@@ -38,15 +39,19 @@ Result<Pipeline> pipeline_to_drop(const DropArguments& arguments, const std::opt
   return pipeline;
 }
 
+/// What Waltide keeps for itself in the sink's target. Null if it keeps nothing.
+const char* own_data_of(const Sink& sink) {
+  if (sinks::keyed::KeyedConfig::of(sink) != nullptr) return "the sink's state";
+  return sinks::database::DatabaseConfig::of(sink) != nullptr ? "Waltide's own tables" : nullptr;
+}
+
 /// What it does in the target of --target, and what it leaves in the others.
 Result<std::vector<std::string>> clean_targets(const Pipeline& pipeline, const std::optional<Pipeline>& replica) {
   WT_ASSIGN(std::vector<std::string> lines, replica ? drop_from_target(*replica) : std::vector<std::string>());
   for (const Sink& sink : pipeline.sinks) {
-    if (sinks::database::DatabaseConfig::of(sink) == nullptr ||
-        (replica && replica->sinks.front().spec.name == sink.spec.name))
-      continue;
-    lines.push_back(fmt::format(
-        "The target of sink {0} is as it was. --target {0} removes Waltide's own tables from it.", sink.spec.name));
+    if (own_data_of(sink) == nullptr || (replica && replica->sinks.front().spec.name == sink.spec.name)) continue;
+    lines.push_back(fmt::format("The target of sink {0} is as it was. --target {0} removes {1} from it.",
+                                sink.spec.name, own_data_of(sink)));
   }
   return lines;
 }
@@ -126,7 +131,8 @@ Result<> drop_command(const DropArguments& arguments) {
           base::Json::object({{"found", found}, {"dropped", dropped}, {"targets", base::Json::array_of(targets)}})
               .dump());
   };
-  if (replica && kept == 0 && !arguments.json) print_line("To drop: Waltide's own tables in the target");
+  if (replica && kept == 0 && !arguments.json)
+    print_line(fmt::format("To drop: {} in the target", own_data_of(replica->sinks.front())));
   if ((doomed > 0 || (replica && kept == 0)) && !arguments.yes) {
     const Result<> confirmed = confirm("A pipeline cannot go on without them. Drop them?", "dropped");
     if (!confirmed) print_json(0);

@@ -3,9 +3,11 @@
 #include "app/cli/common/output.h"
 #include "app/cli/replica/replica_commands.h"
 #include "app/node/signals.h"
+#include "app/verify/sink_choice.h"
 #include "base/config/units.h"
 #include "base/logging/log.h"
 #include "base/text/json.h"
+#include "sinks/database/kind/kind.h"
 
 namespace app {
 namespace {
@@ -56,13 +58,20 @@ void print(const std::string& source, const Cutover& done) {
 Result<> cutover_command(const CutoverArguments& arguments) {
   WT_ASSIGN(const Pipeline pipeline, verify::pipeline_for(arguments.file, arguments.sink));
   const Sink& sink = pipeline.sinks.front();
+  if (sinks::database::DatabaseConfig::of(sink) == nullptr) {
+    return base::bad_usage(
+               "the target of sink {} cannot take its source's place: `cutover` is for PostgreSQL, MySQL, MariaDB and "
+               "SQLite targets",
+               sink.spec.name)
+        .fix("to compare it with its source, run `waltide verify` with the same arguments");
+  }
   WT_ASSIGN(const base::Millis timeout, base::parse_duration(arguments.timeout));
   const std::stop_token stop = stop_on_signal();
   Json sources = Json::array();
   size_t obstacles = 0;
   bool has_sql = false;
   for (const Source& source : pipeline.sources) {
-    WT_ASSIGN(const auto replica, verify::Replica::open(sink, source, timeout, stop));
+    WT_ASSIGN(const auto replica, verify::DatabaseReplica::open(sink, source, timeout, stop));
     if (arguments.sql && !replica->target().dialect().has_source_sql())
       return base::bad_usage("--sql is for a PostgreSQL target").fix("leave it out, and make what is listed by hand");
     WT_ASSIGN(const Cutover done, prepare_cutover(*replica));

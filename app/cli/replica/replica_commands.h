@@ -5,7 +5,7 @@
 
 #include "base/result.h"
 
-/// The commands that work on a database sink's target.
+/// The commands that work on a sink's target.
 namespace app {
 
 struct VerifyArguments {

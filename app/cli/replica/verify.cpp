@@ -5,18 +5,22 @@
 #include "app/cli/common/progress.h"
 #include "app/cli/replica/replica_commands.h"
 #include "app/node/signals.h"
-#include "app/verify/verifier.h"
+#include "app/verify/database_verifier.h"
+#include "app/verify/keyed_verifier.h"
+#include "app/verify/sink_choice.h"
 #include "base/config/units.h"
 #include "base/logging/log.h"
 #include "base/text/json.h"
 #include "base/text/text.h"
+#include "sinks/keyed/kind/kind.h"
 
 namespace app {
 namespace {
 
 using base::Json;
 using base::Result;
-using verify::Replica;
+using verify::DatabaseReplica;
+using verify::KeyedReplica;
 using verify::TableOutcome;
 using verify::TablePair;
 
@@ -40,8 +44,13 @@ class Verification {
     if (unmended_ == 0) return base::fail("{} could not be compared", count_of(unverified_, "table"));
     const std::string found = fmt::format("found {}", count_of(unmended_, "difference"));
     if (stall_) return base::within(*stall_, "{}, which may be changes that are yet to be applied", found);
-    return arguments_.repair ? base::fail("{} that could not be repaired", found)
-                             : base::fail("{}", found).fix("--repair fixes them");
+    const char* unrepaired = arguments_.repair ? " that could not be repaired" : "";
+    if (rejected_ == 0)
+      return arguments_.repair ? base::fail("{}{}", found, unrepaired)
+                               : base::fail("{}", found).fix("--repair fixes them");
+    return base::fail("{}{}", found, unrepaired)
+        .fix("correct at the source the {} that the target cannot hold{}", rejected_ == 1 ? "row" : "rows",
+             arguments_.repair || rejected_ == unmended_ ? "" : "; --repair fixes the rest");
   }
 
  private:
@@ -52,7 +61,12 @@ class Verification {
   }
 
   Result<> connect(const Source& source) {
-    WT_ASSIGN(replica_, Replica::open(pipeline_.sinks.front(), source, timeout_, stop_));
+    const Sink& sink = pipeline_.sinks.front();
+    if (sinks::keyed::KeyedConfig::of(sink) != nullptr) {
+      WT_ASSIGN(replica_, KeyedReplica::open(sink, source, timeout_, stop_));
+    } else {
+      WT_ASSIGN(replica_, DatabaseReplica::open(sink, source, timeout_, stop_));
+    }
     WT_ASSIGN(pairs_, replica_->scan_tables());
     return {};
   }
@@ -107,28 +121,35 @@ class Verification {
           line.show("");
           report(name, difference);
         }};
-    return verify::Verifier(*replica_, pair, arguments_.repair, listener).run();
+    if (auto* keyed = dynamic_cast<KeyedReplica*>(replica_.get()))
+      return verify::KeyedVerifier(*keyed, pair, arguments_.repair, listener).run();
+    return verify::DatabaseVerifier(dynamic_cast<DatabaseReplica&>(*replica_), pair, arguments_.repair, listener).run();
   }
 
   void report(const std::string& name, const verify::Difference& difference) {
     const char* mismatch = kMismatchNames.at(static_cast<size_t>(difference.mismatch));
+    const bool is_rejected = !difference.repaired && !difference.rejection.empty();
     if (!arguments_.json) {
-      print_line(fmt::format("{:<9} {} {}{}{}{}", mismatch, name, difference.key,
+      print_line(fmt::format("{:<9} {} {}{}{}{}{}", mismatch, name, difference.key,
                              difference.columns.empty() ? "" : " in " + base::join(difference.columns, ", "),
                              difference.rows > 1 ? fmt::format(", {} times", difference.rows) : "",
-                             difference.repaired ? ": repaired" : ""));
+                             difference.repaired ? ": repaired" : "",
+                             is_rejected ? ": the target cannot hold it: " + difference.rejection : ""));
     } else if (differences_.items().size() < kMostInJson) {
-      differences_.push(Json::object({{"kind", mismatch},
-                                      {"key", difference.key},
-                                      {"columns", Json::array_of(difference.columns)},
-                                      {"rows", difference.rows},
-                                      {"repaired", difference.repaired}}));
+      Json entry = Json::object({{"kind", mismatch},
+                                 {"key", difference.key},
+                                 {"columns", Json::array_of(difference.columns)},
+                                 {"rows", difference.rows},
+                                 {"repaired", difference.repaired}});
+      if (is_rejected) entry.add("rejected", difference.rejection);
+      differences_.push(std::move(entry));
     }
   }
 
   void report(const std::string& name, const Result<TableOutcome>& outcome) {
     const TableOutcome done = outcome.value_or(TableOutcome());
     unverified_ += outcome ? 0 : 1;
+    rejected_ += done.rejected;
     unmended_ += done.differences - done.repaired;
     tables_.push(Json::object({{"table", name},
                                {"error", outcome ? Json() : outcome.error().text()},
@@ -150,11 +171,12 @@ class Verification {
   const Pipeline& pipeline_;
   const base::Millis timeout_;
   const std::stop_token stop_ = stop_on_signal();
-  std::unique_ptr<Replica> replica_;
+  std::unique_ptr<verify::Replica> replica_;
   std::vector<TablePair> pairs_;
   Json tables_ = Json::array();
   Json differences_;
   int64_t unmended_ = 0;
+  int64_t rejected_ = 0;
   int64_t unverified_ = 0;
   std::optional<base::Error> stall_;
 };
