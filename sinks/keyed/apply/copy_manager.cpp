@@ -185,6 +185,7 @@ Result<> CopyManager::finish(KeyedTable& table) {
     WT_TRY(begin_change(table));
     promote(table);
   }
+  state.is_copied = logged.copying;
   KeptCopy* const kept = state.newest();
   const bool is_reread = std::exchange(state.rereads, logged.rereads) != logged.rereads;
   if (kept == nullptr) return {};
