@@ -89,6 +89,7 @@ Result<> EntryPairReader::scan_source(const std::string& condition, bool with_ve
     if (!verdict.matches && !verdict.undecided) return {};
     const Result<Entry> entry = verdict.undecided ? base::within(*verdict.undecided, "`where` has no answer")
                                                   : replica_.target().expected_entry(copy_, row);
+    if (!entry && entry.error().kind == base::ErrorKind::kTransient) return base::Failure(entry.error());
     Expected expected =
         entry ? Expected{name_of(*entry), hash_cells(*entry)}
               : Expected{kUnfitMark + join_key(row, copy_.shape.key), {hash_of(row)}, entry.error().message};
