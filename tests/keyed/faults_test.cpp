@@ -27,6 +27,7 @@ class Reader {
     last_ = rows;
   }
 
+  [[nodiscard]] const Rows& last() const { return last_; }
   [[nodiscard]] size_t deletions() const { return gone_.size(); }
 
  private:
@@ -102,7 +103,7 @@ TEST_P(Faults, KillsAndRecopiesNeverShowAnOlderRow) {
   watch_deletions(reader, 20);
   application.finish();
   const Rows expected = source_rows("table items");
-  watch(reader, [&] { return must(store->rows("items")) == expected; });
+  watch(reader, [&] { return reader.last() == expected; });
   expect_copies(1);
 }
 
@@ -186,10 +187,11 @@ TEST_P(Faults, ARecopyRemovesWhatWasMissedAndNeverShowsAnEmptyTable) {
   source("select pg_drop_replication_slot(slot_name) from pg_replication_slots");
   source("delete from items where id > 290; update items set stock = 500 where id < 5");
   source_keys = ", copy: {rate_limit: 150}";
+  Reader reader;
+  reader.see(must(store->rows("items")));
   launch();
   const Rows expected = source_rows("table items");
-  Reader reader;
-  watch(reader, [&] { return must(store->rows("items")) == expected; });
+  watch(reader, [&] { return reader.last() == expected; });
   EXPECT_EQ(reader.deletions(), 10);
   expect_copies(1);
 }
