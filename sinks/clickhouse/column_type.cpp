@@ -64,10 +64,17 @@ ColumnType scalar_type(const schemas::TableSchema& table, const schemas::Column&
 
 }  // namespace
 
+ColumnType ColumnType::as_text(const schemas::Column& column) {
+  const bool has_times =
+      column.kind == schemas::ValueKind::kTimestamp || column.kind == schemas::ValueKind::kTimestampTz;
+  if (!has_times && column.array_delimiter == 0) return {};
+  return {.scalar = Scalar::kPrinted, .prints_times = has_times, .printed_delimiter = column.array_delimiter};
+}
+
 ColumnType ColumnType::of(const schemas::TableSchema& table, const schemas::Column& column) {
   const schemas::TypeName element = element_type(table, column);
   // An array of a domain over an array has elements of unequal lengths.
-  if (element.is_array()) return {};
+  if (element.is_array()) return as_text(column);
   ColumnType type = scalar_type(table, column, element);
   type.array_delimiter = column.array_delimiter;
   return type;
@@ -76,6 +83,7 @@ ColumnType ColumnType::of(const schemas::TableSchema& table, const schemas::Colu
 size_t ColumnType::width() const {
   switch (scalar) {
     case Scalar::kString:
+    case Scalar::kPrinted:
     case Scalar::kBytes:
     case Scalar::kLabel:
       break;
@@ -103,6 +111,7 @@ size_t ColumnType::width() const {
 std::string ColumnType::scalar_name() const {
   switch (scalar) {
     case Scalar::kString:
+    case Scalar::kPrinted:
     case Scalar::kBytes:
     case Scalar::kLabel:
       break;

@@ -9,6 +9,7 @@ namespace sinks::clickhouse {
 struct ColumnType {
   enum class Scalar {
     kString,
+    kPrinted,  ///< A time or an array in a string, where each value must have a single spelling.
     kBytes,
     kLabel,
     kBool,
@@ -30,8 +31,11 @@ struct ColumnType {
   char array_delimiter = 0;  ///< In PostgreSQL's text. Zero if it is no array.
   /// ClickHouse has no NULL arrays, so an array has a second column before it, which says whether it is NULL.
   bool is_nullable = true;
+  bool prints_times = false;   ///< Of kPrinted.
+  char printed_delimiter = 0;  ///< Of kPrinted. Zero if it is no array.
 
-  /// The type for a column that is not in the key. Any column can be a kString instead.
+  /// Both are for a column that is not in the key.
+  static ColumnType as_text(const schemas::Column& column);
   static ColumnType of(const schemas::TableSchema& table, const schemas::Column& column);
 
   [[nodiscard]] bool is_array() const { return array_delimiter != 0; }

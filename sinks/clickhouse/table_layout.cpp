@@ -30,7 +30,8 @@ struct Partitioning {
 ColumnType stored_type(const TableSchema& shape, size_t column, const std::vector<std::string>& as_text) {
   const bool is_in_key = std::ranges::count(shape.key, column) > 0;
   ColumnType type = ColumnType::of(shape, shape.columns[column]);
-  if ((is_in_key && type.is_array()) || std::ranges::count(as_text, shape.columns[column].name) > 0) type = {};
+  if ((is_in_key && type.is_array()) || std::ranges::count(as_text, shape.columns[column].name) > 0)
+    type = ColumnType::as_text(shape.columns[column]);
   type.is_nullable = !is_in_key;
   return type;
 }

@@ -7,6 +7,7 @@
 #include "schemas/date_time.h"
 #include "sinks/clickhouse/decimal.h"
 #include "sinks/clickhouse/quoting.h"
+#include "sinks/clickhouse/text_form.h"
 
 namespace sinks::clickhouse {
 namespace {
@@ -75,6 +76,7 @@ std::string uuid_text(std::string bytes) {
 std::string scalar_text(const ColumnType& type, std::string_view bytes) {
   switch (type.scalar) {
     case Scalar::kString:
+    case Scalar::kPrinted:
     case Scalar::kBytes:
     case Scalar::kLabel:
       break;
@@ -117,15 +119,6 @@ std::string sql_scalar(const ColumnType& type, std::string_view bytes) {
   return fmt::format("CAST('{}' AS {})", scalar_text(type, bytes), type.scalar_name());
 }
 
-std::string quote_element(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    quoted += letter;
-  }
-  return quoted + '"';
-}
-
 }  // namespace
 
 std::string_view take_binary_string(ByteReader& in) { return in.take(take_length(in)); }
@@ -145,11 +138,13 @@ std::optional<std::string> postgres_text(const ColumnType& type, std::string_vie
   if (is_null_value(type, value)) return std::nullopt;
   ByteReader in(value.substr(type.is_nullable ? 1 : 0));
   if (!type.is_array()) return postgres_scalar(type, take_scalar(in, type));
-  std::vector<std::string> elements;
+  std::string text = "{";
   take_elements(in, type, [&](std::optional<std::string_view> element) {
-    elements.push_back(element ? quote_element(postgres_scalar(type, *element)) : "NULL");
+    if (text.size() > 1) text += type.array_delimiter;
+    if (element) return append_element(text, postgres_scalar(type, *element), type.array_delimiter);
+    text += "NULL";
   });
-  return fmt::format("{{{}}}", base::join(elements, {&type.array_delimiter, 1}));
+  return text + '}';
 }
 
 std::string sql_value(const ColumnType& type, std::string_view value) {

@@ -6,6 +6,7 @@
 #include "base/text/text.h"
 #include "schemas/date_time.h"
 #include "sinks/clickhouse/decimal.h"
+#include "sinks/clickhouse/text_form.h"
 
 namespace sinks::clickhouse {
 namespace {
@@ -18,20 +19,6 @@ bool append_parsed(ByteWriter& out, std::string_view text) {
   const std::optional<Number> number = base::parse_number<Number>(text);
   if (number) append_little_endian(out, *number);
   return number.has_value();
-}
-
-/// Takes the quoted element of an array that `text` starts with. False if it does not end.
-bool take_quoted_element(std::string_view& text, std::string& element) {
-  element.clear();
-  for (size_t at = 1; at < text.size(); ++at) {
-    if (text[at] == '"') {
-      text.remove_prefix(at + 1);
-      return true;
-    }
-    if (text[at] == '\\' && at + 1 < text.size()) ++at;
-    element += text[at];
-  }
-  return false;
 }
 
 }  // namespace
@@ -67,6 +54,11 @@ bool ValueEncoder::append_scalar(ByteWriter& out, const ColumnType& type, std::s
     case Scalar::kString:
     case Scalar::kLabel:
       append_binary_string(out, text);
+      return true;
+    case Scalar::kPrinted:
+      bytes_.clear();
+      append_postgres_form(bytes_, text, type.prints_times, type.printed_delimiter, element_);
+      append_binary_string(out, bytes_);
       return true;
     case Scalar::kBytes:
       bytes_.clear();

@@ -18,10 +18,10 @@ struct Target {
 
 /// Each is defined in the file of its name.
 extern const Target kRequests, kBatches, kMessages, kRecovery, kPgOutput, kCopyText, kConsumerSubscriptions, kRules,
-    kTemplates, kAvroValues, kAvroSchemas, kRegistry, kMarkers;
+    kTemplates, kAvroValues, kAvroSchemas, kRegistry, kClickHouseValues, kMarkers;
 
 inline constexpr std::array kTargets = {
-    &kRequests, &kBatches,   &kMessages,    &kRecovery, &kPgOutput,   &kCopyText, &kConsumerSubscriptions,
-    &kRules,    &kTemplates, &kAvroSchemas, &kRegistry, &kAvroValues, &kMarkers};
+    &kRequests, &kBatches,   &kMessages,    &kRecovery, &kPgOutput,   &kCopyText,         &kConsumerSubscriptions,
+    &kRules,    &kTemplates, &kAvroSchemas, &kRegistry, &kAvroValues, &kClickHouseValues, &kMarkers};
 
 }  // namespace fuzz

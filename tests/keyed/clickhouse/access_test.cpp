@@ -33,6 +33,7 @@ TEST_F(ClickHouseLogin, NeedsTheAuthorityAndThePasswordAndShowsNoPassword) {
 }
 
 TEST_F(ClickHouseLogin, IsNotStoredByApplyIfItIsSpeltOut) {
+  sink_keys = fmt::format(", tls: {{ca: '{}'}}", clickhouse.ca());
   node.launch({"serve"});
   ASSERT_TRUE(eventually([&] { return node.get("/v1/status").first == 200; }));
   for (const bool is_mapping : {false, true}) {

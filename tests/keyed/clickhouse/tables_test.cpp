@@ -25,7 +25,9 @@ TEST_F(QuickClickHouse, AddsDropsAndRenamesColumnsInPlace) {
                "['c1','c2','_version','_deleted','c5','c6','c7']");
 }
 
-TEST_F(QuickClickHouse, MovesARowWhoseSortOrPartitionColumnsChange) {
+using ClickHouseTables = ClickHouseRig;
+
+TEST_F(ClickHouseTables, MovesARowWhoseSortOrPartitionColumnsChange) {
   source("create table orders (id int primary key, customer int, placed date, status text)");
   // More days than the server takes in one insert by default.
   source("insert into orders select n, nullif(n % 5, 0), '2024-01-01'::date + n, 'new' from generate_series(1, 110) n");
@@ -61,8 +63,6 @@ TEST_F(QuickClickHouse, MovesARowWhoseSortOrPartitionColumnsChange) {
                        "force_primary_key = 1"),
       "10");
 }
-
-using ClickHouseTables = ClickHouseRig;
 
 TEST_F(ClickHouseTables, KeepsNamesAndTextAsTheyAre) {
   source(

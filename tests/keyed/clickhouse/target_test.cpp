@@ -3,9 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <deque>
+#include <set>
 
 #include "sinks/clickhouse/clickhouse_target.h"
-#include "sinks/clickhouse/ddl.h"
+#include "sinks/clickhouse/table_layout.h"
 #include "tests/keyed/clickhouse/clickhouse_server.h"
 #include "tests/support/expect.h"
 
@@ -123,7 +124,7 @@ TEST_F(ClickHouseTargets, NoticeAStateThatWasRestoredOrLost) {
   EXPECT_THAT(must(first->requests()), testing::ElementsAre("rebuild/a"));
 
   server.query(R"(alter table analytics._waltide_state modify comment '{"format":2}')");
-  EXPECT_THAT(error_of(connect()->claim()), HasSubstr("format 2"));
+  EXPECT_THAT(error_of(connect()->claim()), HasSubstr("format version 2"));
 }
 
 TEST_F(ClickHouseTargets, LateWritesAndSchemaChangesLeaveEachKeyRight) {

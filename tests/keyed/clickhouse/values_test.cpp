@@ -101,6 +101,7 @@ TEST_F(QuickClickHouseValues, ArriveWhenCopiedStreamedOrAddedAsDefaults) {
   const std::string table = clickhouse.stored_table("altered");
 
   add_columns("altered", defaults);
+  source("alter table altered add tags text[]");
   source("insert into copied values (2); insert into altered values (2)");
   source("insert into copied select (jsonb_populate_record(null::copied, '{\"id\": 3}')).*");
   await_result("select (select count() from analytics.copied), (select count() from analytics.altered)", "3\t2");
@@ -109,6 +110,7 @@ TEST_F(QuickClickHouseValues, ArriveWhenCopiedStreamedOrAddedAsDefaults) {
   expect_row("copied", 2, values);
   expect_row("altered", 1, defaults);
   EXPECT_EQ(clickhouse.stored_table("altered"), table);
+  EXPECT_EQ(clickhouse.query("select v31__is_null, tags__is_null from analytics.altered where id = 1"), "false\ttrue");
   EXPECT_EQ(clickhouse.query("select id, v0, v31, v31__is_null from analytics.copied where id > 1 order by id"),
             "2\ttrue\t[]\tfalse\n3\t\\N\t[]\ttrue");
 }
@@ -135,7 +137,7 @@ TEST_F(ClickHouseValues, ThatDoNotFitAreNamedAndCanBeKeptAsText) {
   await_result("select coalesce(grid, at, day, amount) from analytics.odd order by id",
                "NaN\ninfinity\n0044-03-15 BC\n10000-01-01 00:00:00+00\n-infinity\n{{1},{2}}\n[0:0]={1}\n1.00");
   source("update odd set at = '2024-01-02 03:04:05Z' where id = 8");
-  await_result("select at from analytics.odd where id = 8", "2024-01-02T03:04:05Z");
+  await_result("select at from analytics.odd where id = 8", "2024-01-02 03:04:05+00");
 }
 
 }  // namespace
