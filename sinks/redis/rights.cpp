@@ -20,7 +20,8 @@ struct Right {
 std::vector<std::string> commands_on_rows(const Settings& settings) {
   if (settings.mode == Mode::kInvalidate) return {"UNLINK"};
   if (settings.mode == Mode::kStream) return {"EXISTS", "TYPE", "UNLINK", "XADD", "XTRIM"};
-  return {"EXISTS", "MGET", "UNLINK", settings.expiry.count() == 0 ? "MSET" : "SET"};
+  if (settings.expiry.count() > 0) return {"EXISTS", "MGET", "UNLINK", "SET"};
+  return {"EXISTS", "MGET", "UNLINK", "MSET", "MSETNX"};
 }
 
 std::vector<Right> needed_rights(const State& state, std::span<const keyed::Copy> copies) {
@@ -53,7 +54,7 @@ Result<bool> check_acl(Connection& connection, std::span<const Right> rights) {
     rules.insert({"+" + base::to_lower(right.command), "~" + right.pattern});
   }
   const Right& first = rights[static_cast<size_t>((*denied)[0].integer) % rights.size()];
-  return base::fail("{} does not let the user run {} on {}", connection.title(), first.command, first.pattern)
+  return base::fail("on {}, the user may not run {} on {}", connection.title(), first.command, first.pattern)
       .fix("see that the user's ACL rules have {}", base::join(std::vector(rules.begin(), rules.end()), " "));
 }
 

@@ -23,9 +23,11 @@ end
 
 constexpr std::string_view kRows = R"lua(
 local names, serial, limit, replaces, ops = KEYS[2], ARGV[5], ARGV[6], ARGV[7] == '1', ARGV[8]
-local count, own, byte, sub, PUT, REMOVE = #ops, serial .. '=', string.byte, string.sub, 112, 114
+local count, own, byte, sub = #ops, serial .. '=', string.byte, string.sub
+local INSERT, PUT, REMOVE = byte('ipr', 1, 3)
 if call('EXISTS', names) == 0 then return redis.error_reply('GONE names') end
 need('HSET', state, ARGV[3], ARGV[4])
+need('HSET', names, '', '')
 local function finish_rows(rejected)
   call('HSET', state, ARGV[3], ARGV[4])
   return finish(rejected)
@@ -87,7 +89,27 @@ std::string_view set() {
   static const std::string kText = fmt::format("{}{}{}", kFence, kRows, R"lua(
 local FOREIGN, CROWDED, MAX_WAITING = 1, 2, 16
 local has_ids, refused = #ARGV - 8 > count, serial .. '!'
-local stored = call('HMGET', names, unpack(KEYS, 3))
+local stored
+
+-- Most calls only put rows, and either none has a key yet or all have one of this copy's.
+if not has_ids and limit == '0' and not string.find(ops, '[ra]') then
+  local KEYS, ARGV, list = KEYS, ARGV, {}
+  for i = 1, count do list[2 * i - 1], list[2 * i] = KEYS[i + 2], ARGV[8 + i] end
+  if not string.find(ops, 'p', 1, true) and call('MSETNX', unpack(list)) == 1 then
+    for i = 2, 2 * count, 2 do list[i] = own end
+    call('HSET', names, unpack(list))
+    return finish_rows({})
+  end
+  stored = call('HMGET', names, unpack(KEYS, 3))
+  local at = 1
+  while stored[at] == own do at = at + 1 end
+  if at > count then
+    call('MSET', unpack(list))
+    return finish_rows({})
+  end
+end
+
+stored = stored or call('HMGET', names, unpack(KEYS, 3))
 local entries, values, taken, rejected = {}, {}, {}, {}
 local sets, unlinks, hsets, hdels = {}, {}, {}, {}
 
@@ -95,7 +117,7 @@ local unknown, unknown_count = {}, 0
 for i = 1, count do
   local name, entry = KEYS[i + 2], stored[i]
   entries[name] = entry
-  if not entry or (byte(entry, -1) == 33 and string.find(entry, '^%d+!')) then
+  if not entry or (sub(entry, -1) == '!' and string.find(entry, '^%d+!')) then
     unknown_count = unknown_count + 1
     unknown[unknown_count] = name
   end
@@ -129,7 +151,7 @@ for i = 1, count do
   local entry, mine, value = entries[name], own, ARGV[8 + i]
   if has_ids then value, mine = ARGV[7 + 2 * i], own .. ARGV[8 + 2 * i] end
   local is_held = has_ids and entry and entry ~= mine and sub(entry, 1, #own) == own
-  if op == PUT then
+  if op == PUT or op == INSERT then
     if taken[name] then
       entries[name] = refused
       reject(i, FOREIGN)
@@ -216,7 +238,7 @@ for i = 1, count do
   local name, mine = KEYS[i + 2], own .. ARGV[8 + i]
   local entry = entries[name]
   local is_held = entry and entry ~= mine and (entry == shared or sub(entry, 1, #own) == own)
-  if byte(ops, i) == PUT then
+  if byte(ops, i) ~= REMOVE then
     entries[name] = is_held and shared or mine
   elseif not is_held then
     entries[name] = false
@@ -265,7 +287,8 @@ std::string_view denied() {
   return R"lua(
 if not redis.acl_check_cmd then return false end
 local rest = {HGET = {''}, HMGET = {''}, HEXISTS = {''}, HDEL = {''}, HSET = {'', ''}, HINCRBY = {'', 1}, HSCAN = {0},
-              SADD = {''}, SREM = {''}, SET = {''}, MSET = {''}, XADD = {'*', '', ''}, XTRIM = {'MAXLEN', 0}}
+              SADD = {''}, SREM = {''}, SET = {''}, MSET = {''}, MSETNX = {''},
+              XADD = {'*', '', ''}, XTRIM = {'MAXLEN', 0}}
 local denied = {}
 for i = 1, #ARGV, 2 do
   if not redis.acl_check_cmd(ARGV[i], ARGV[i + 1], unpack(rest[ARGV[i]] or {})) then

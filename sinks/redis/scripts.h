@@ -39,6 +39,7 @@ std::string_view sweep();
 // each row, and then the arguments of each row. They give the place and the Refusal of each row that they reject.
 
 inline constexpr char kPut = 'p';
+inline constexpr char kInsert = 'i';  ///< A put of a row that is likely to have no key yet.
 inline constexpr char kRemove = 'r';
 inline constexpr char kReplay = 'a';  ///< A put that the copy has had. It is only rejected again, if it was.
 enum Refusal { kForeign = 1, kCrowded = 2 };

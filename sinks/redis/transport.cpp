@@ -90,6 +90,7 @@ Result<> Transport::connect(const base::Address& address) {
       code = ETIMEDOUT;
       if (await(POLLOUT)) ::getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &code, &size);
     }
+    if (stop_.stop_requested()) return base::transient("stopped");
     if (code != 0) continue;
     const int on = 1;
     ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -131,12 +132,11 @@ Result<size_t> Transport::transferred(ssize_t outcome, int16_t events) {
           .fix(
               "use the host name in its certificate, and name the authority that signed that with `tls: {{ca: FILE}}`");
     }
-    if (code == SSL_ERROR_SSL) {
-      return base::transient("TLS: {}", base::tls_failure())
-          .fix("check that the port has TLS, and whether the server wants `cert` and `key` under `tls`");
+    if (code != SSL_ERROR_WANT_READ && code != SSL_ERROR_WANT_WRITE) {
+      // A server that wants a client certificate may close before its alert has been read.
+      return base::transient("TLS: {}", code == SSL_ERROR_SSL ? base::tls_failure() : "it has closed the connection")
+          .fix("check that it is running, that the port has TLS, and whether it wants `cert` and `key` under `tls`");
     }
-    if (code != SSL_ERROR_WANT_READ && code != SSL_ERROR_WANT_WRITE)
-      return base::transient("it has closed the connection");
     events = code == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT;
   } else if (outcome == 0 || (errno != EAGAIN && errno != EINTR)) {
     return base::transient("{}", outcome == 0 ? "it has closed the connection" : base::errno_text(errno));

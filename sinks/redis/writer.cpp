@@ -11,7 +11,7 @@ namespace {
 using base::Result;
 using keyed::Write;
 
-/// The server does nothing else during a call, so these keep one to a millisecond or two.
+/// The server does nothing else during a call, so these keep one to a few milliseconds.
 constexpr size_t kCallRows = 500;
 constexpr size_t kCallBytes = 512 << 10;
 constexpr size_t kShownNameBytes = 200;
@@ -44,15 +44,16 @@ Result<std::vector<keyed::Rejection>> Writer::write(std::span<const keyed::CopyW
   if (!std::ranges::all_of(batch, is_stored)) return base::transient("Redis has lost a table of the sink's");
   sent_.clear();
   rejections_.clear();
-  for (const keyed::CopyWrites& writes : batch) WT_TRY(send_writes(writes, state_.copies.at(writes.copy->id)));
-  Result<std::vector<Reply>> replies = state_.receive();
-  if (!replies) {
-    // Which versions the copies have had is now known only to the server, and a new claim reads that.
-    state_.copies.clear();
-    return base::Failure(replies.error());
+  std::map<std::string_view, StoredCopy> written;
+  for (const keyed::CopyWrites& writes : batch) {
+    const std::string& id = writes.copy->id;
+    WT_TRY(send_writes(writes, written.try_emplace(id, state_.copies.at(id)).first->second));
   }
+  // If only some calls have worked, the state has another revision than is known here, and needs a new claim.
+  WT_ASSIGN(const std::vector<Reply> replies, state_.receive());
+  for (const keyed::CopyWrites& writes : batch) state_.copies.at(writes.copy->id) = written.at(writes.copy->id);
   for (size_t call = 0; call < sent_.size(); ++call) {
-    const Reply& refused = (*replies)[call];
+    const Reply& refused = replies[call];
     for (size_t at = 0; at < refused.items.size(); at += 2) {
       if (static_cast<size_t>(refused[at].integer) >= sent_[call].writes.size())
         return base::transient("Redis has given an answer that the sink's script cannot give");
@@ -91,7 +92,8 @@ void Writer::add_key(RowEncoder& encoder, const Write& write, bool is_replay) {
   if (is_too_long) rejections_.push_back({&write, "", long_value_error(value.size()).error()});
   const bool removes = write.removes || is_too_long;
   if (is_replay && (removes || !sets)) return;
-  ops_ += is_replay ? scripts::kReplay : removes ? scripts::kRemove : scripts::kPut;
+  const char put = write.op == schemas::Op::kUpdate ? scripts::kPut : scripts::kInsert;
+  ops_ += is_replay ? scripts::kReplay : removes ? scripts::kRemove : put;
   writes_.push_back(&write);
   names_.add(encoder.name(write.row));
   if (sets) rows_.add(is_replay || removes ? "" : value);

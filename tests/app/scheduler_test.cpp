@@ -170,6 +170,17 @@ TEST(Revisions, TellAWebhooksTokensFromItsOrdinaryParts) {
   }
 }
 
+TEST(Revisions, FindPasswordsInRedisUrls) {
+  EXPECT_THAT(plaintext_secrets(must(written_form(R"(
+sinks:
+  a: {redis: 'redis://:pw@cache'}
+  b: {valkey: {url: 'valkeys://ann:pw@cache', key: 'token:{{ id }}'}}
+  c: {redis: {url: 'redis://ann:${PW}@cache:6379/1'}}
+)",
+                                                  "f.yaml"))),
+              ElementsAre("sinks.a.redis", "sinks.b.valkey.url"));
+}
+
 TEST(Revisions, FindSecretsThatAreNotVariables) {
   EXPECT_THAT(plaintext_secrets(must(written_form("kafka: {ssl.key.pem: a, ssl.ca.pem: b}", "a.yaml"))),
               ElementsAre("kafka.ssl.key.pem"));

@@ -1,5 +1,7 @@
+#include "base/files/whole_file.h"
 #include "tests/keyed/keyed_rig.h"
 #include "tests/keyed/redis/redis_server.h"
+#include "tests/support/checkout.h"
 
 namespace keyed_tests {
 namespace {
@@ -25,6 +27,85 @@ TEST_F(QuickRedisSink, KeepsEachRowAsJsonUnderItsKey) {
   source("truncate items; insert into items values (3, 'anew')");
   sync("items");
   EXPECT_TRUE(eventually([&] { return redis.copies() == 1; }));
+}
+
+TEST_F(QuickRedisSink, KeepsValuesAsEventsHaveThemThroughSchemaChanges) {
+  source(
+      R"(create table things (id text primary key, big bigint, exact numeric, odd float8, raw bytea, seen timestamptz,
+                                 doc jsonb, list text[], "a ""b" bool))");
+  const std::string insert = R"(insert into things values ({}, 9223372036854775807, 1.50, 'NaN', '\x00ff',
+                                '2026-01-02 03:04:05.6+00', '{{"a": 1}}', array['x', null], true))";
+  source(fmt::format(fmt::runtime(insert), "'copied'"));
+  from = "shop.public.things";
+  start();
+  source(fmt::format(fmt::runtime(insert), R"(E'a:\r\n*1 "%')"));
+  const auto await_rows = [&](const std::string& ending) {
+    const std::string rest = R"(,"big":9223372036854775807,"exact":"1.50","odd":"NaN","raw":"AP8=",)"
+                             R"("seen":"2026-01-02T03:04:05.6Z","doc":"{\"a\": 1}")" +
+                             ending;
+    const std::map<std::string, std::string> expected = {{"things:copied", R"({"id":"copied")" + rest},
+                                                         {"things:a%3A\r\n*1 \"%25", R"({"id":"a:\r\n*1 \"%")" + rest}};
+    std::ignore = eventually([&] { return redis.values("things:*") == expected; });
+    EXPECT_EQ(redis.values("things:*"), expected);
+  };
+  await_rows(R"(,"list":["x",null],"a \"b":true})");
+  source(R"(alter table things drop list, add size int default 5; alter table things rename "a ""b" to ok)");
+  source("update things set big = big where id = 'copied'");
+  await_rows(R"(,"ok":true,"size":5})");
+}
+
+TEST_F(QuickRedisSink, MovesAKeyWithTheColumnThatNamesIt) {
+  source("create table people (id int primary key, email text)");
+  source("insert into people values (1, 'a@x'), (2, 'b@x')");
+  from = "shop.public.people";
+  target = fmt::format("{{url: '{}', key: 'person:{{{{ email }}}}'}}", redis.url());
+  const base::Finished checked = check();
+  EXPECT_THAT(checked.errors + checked.output, HasSubstr("nothing makes (email) unique"));
+  launch();
+  EXPECT_THAT(table_failure("public.people"), HasSubstr("nothing makes (email) unique"));
+  source("alter table people add constraint one unique (email) deferrable");
+  const auto await_ids = [&](const std::map<std::string, int64_t>& expected) {
+    std::map<std::string, int64_t> ids;
+    std::ignore = eventually([&] {
+      ids.clear();
+      for (const auto& [key, value] : redis.values("person:*"))
+        ids[key] = must(base::Json::parse(value))["id"].integer();
+      return ids == expected;
+    });
+    EXPECT_EQ(ids, expected);
+  };
+  await_ids({{"person:a@x", 1}, {"person:b@x", 2}});
+  source("update people set email = case id when 1 then 'b@x' else 'a@x' end");
+  await_ids({{"person:a@x", 2}, {"person:b@x", 1}});
+  source("update people set email = null where id = 2");
+  EXPECT_THAT(table_failure("public.people"), HasSubstr(R"(key {"id":2}, column email: it is NULL)"));
+  await_ids({{"person:b@x", 1}});
+  source("alter table people rename email to address; update people set address = id || '@y'");
+  await_ids({{"person:1@y", 1}, {"person:2@y", 2}});
+  source("alter table people drop constraint one");
+  EXPECT_THAT(table_failure("public.people"), HasSubstr("nothing makes (address) unique"));
+}
+
+TEST_F(QuickRedisSink, RunsTheExample) {
+  source("create database example");
+  support::Database example(server->url("example"));
+  example(must(base::read_file(support::source_path("examples/shop.sql"))));
+  redis({"SET", "page:product:1", "<html>"});
+  node.launch({"run", support::source_path("examples/cache.yaml")},
+              {"SHOP_URL=" + example.url(), "REDIS_URL=" + redis.url()});
+  for (const char* sink : {"cache", "pages", "feed"}) node.await_state(sink, "streaming");
+  EXPECT_TRUE(eventually([&] { return redis({"EXISTS", "page:product:1"}).integer() == 0; }));
+
+  redis({"MSET", "page:product:1", "<html>", "page:product:2", "<html>"});
+  example("update products set stock = 77 where id = 1");
+  EXPECT_TRUE(eventually([&] { return redis({"GET", "product:1"}).text().contains(R"("stock":77)"); }));
+  EXPECT_TRUE(eventually([&] { return redis({"EXISTS", "page:product:1", "page:product:2"}).integer() == 1; }));
+  const auto last_entry = [&] { return redis({"XREVRANGE", "changes:products", "+", "-", "COUNT", "1"}).dump(); };
+  EXPECT_TRUE(eventually([&] { return last_entry().contains(R"("op","update","key","{\"id\":1}")"); }));
+
+  example("truncate products cascade");
+  EXPECT_TRUE(eventually([&] { return redis({"KEYS", "p*"}).items().empty(); }));
+  EXPECT_TRUE(eventually([&] { return last_entry().contains(R"(["op","reset"])"); }));
 }
 
 }  // namespace
