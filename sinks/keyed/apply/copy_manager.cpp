@@ -47,6 +47,8 @@ bool CopyManager::is_active(const std::string& topic) const {
 
 Result<KeyedTable::Plan> CopyManager::make_plan(const schemas::TableSchema& shape) const {
   WT_ASSIGN(Copy copy, options_.plan(source_, shape));
+  if (const Result<> suits = options_.target->check_table(shape, copy.layout); !suits)
+    return base::within(suits.error(), "table {}", shape.name.text());
   WT_ASSIGN(std::optional<rules::Rule> filter, options_.tables.filter_for(source_, shape));
   if (const Result<> fits = filter ? filter->check(copy.shape) : Result<>(); !fits)
     return base::within(fits.error(), "`where` does not fit table {}", shape.name.text());
