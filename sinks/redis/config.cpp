@@ -78,6 +78,7 @@ class RedisConfig final : public keyed::TargetConfig {
     const Settings settings = Settings::of(layout);
     if (settings.mode != Mode::kSet || settings.names_whole_key(shape) || !shape.objects) return {};
     std::vector<std::string> columns;
+    columns.reserve(settings.pattern.columns.size());
     for (const size_t column : settings.pattern.columns) columns.push_back(shape.columns[column].name);
     if (has_unique_index(shape, columns)) return {};
     return base::fail("two rows could get the same Redis key, since nothing makes ({}) unique",

@@ -4,7 +4,7 @@
 
 #include "sinks/redis/transport.h"
 
-struct redisReader;
+struct redisReader;  // NOLINT(readability-identifier-naming): hiredis names it.
 
 namespace sinks::redis {
 

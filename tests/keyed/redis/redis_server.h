@@ -4,7 +4,7 @@
 #include "base/tasks/process.h"
 #include "tests/keyed/store.h"
 
-struct redisContext;
+struct redisContext;  // NOLINT(readability-identifier-naming): hiredis names it.
 
 namespace keyed_tests {
 
