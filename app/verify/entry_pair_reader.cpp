@@ -38,6 +38,7 @@ bool is_key_searchable(const TablePair& pair) {
   });
 }
 
+/// Whether the name stands for just one key.
 bool is_named_by_key(const sinks::keyed::Copy& copy) {
   return std::ranges::is_permutation(copy.layout.identity, copy.shape.key);
 }
