@@ -42,6 +42,15 @@ bool is_keyword_type(const schemas::TableSchema& shape, std::string_view type) {
          is_among(type, "uuid,inet,cidr,macaddr,macaddr8,money,pg_lsn,time without time zone,time with time zone");
 }
 
+void add_copy_targets(const Json& properties, std::vector<std::string>& names) {
+  for (const Json& field : properties.items()) {
+    const Json& targets = field["copy_to"];
+    for (const std::string& path : targets.items().empty() ? std::vector{targets.text()} : targets.texts())
+      names.push_back(path.substr(0, path.find('.')));
+    add_copy_targets(field["properties"], names);
+  }
+}
+
 Json field_of_type(const char* type) { return Json::object({{"type", type}}); }
 
 }  // namespace
@@ -97,6 +106,18 @@ Json missing_fields(const schemas::TableSchema& shape, const Json& properties) {
     if (!properties.has(names[column])) missing.add(names[column], generated_field(shape, shape.columns[column]));
   }
   return missing;
+}
+
+std::vector<std::string> unused_fields(const schemas::TableSchema& shape, const Json& properties) {
+  std::vector<std::string> filled = field_names(shape);
+  add_copy_targets(properties, filled);
+  std::vector<std::string> unused;
+  for (const std::string& name : properties.keys()) {
+    const Json& field = properties[name];
+    const bool needs_no_value = is_among(field["type"].text(), "alias,constant_keyword") || field.has("script");
+    if (!needs_no_value && std::ranges::count(filled, name.substr(0, name.find('.'))) == 0) unused.push_back(name);
+  }
+  return unused;
 }
 
 Json field_types(const Json& properties) {

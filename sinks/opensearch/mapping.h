@@ -18,6 +18,9 @@ base::Json generated_field(const schemas::TableSchema& shape, const schemas::Col
 /// The generated fields of the columns that `properties`, of an index's mapping, does not have.
 base::Json missing_fields(const schemas::TableSchema& shape, const base::Json& properties);
 
+/// The fields among `properties` that nothing would fill: no column, and no other field's `copy_to`.
+std::vector<std::string> unused_fields(const schemas::TableSchema& shape, const base::Json& properties);
+
 /// The type of each field among `properties`.
 base::Json field_types(const base::Json& properties);
 

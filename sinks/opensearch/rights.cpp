@@ -3,6 +3,7 @@
 #include "base/text/encoding.h"
 #include "sinks/opensearch/bulk_reply.h"
 #include "sinks/opensearch/config.h"
+#include "sinks/opensearch/mapping.h"
 #include "sinks/opensearch/names.h"
 
 namespace sinks::opensearch {
@@ -80,6 +81,13 @@ Result<std::vector<base::Error>> probe_rights(Client& client, const std::string&
     WT_TRY(probe_index(client, index, copy.layout.place, write_alias));
     WT_ASSIGN(std::optional<base::Error> warning, try_mapping(client, copy, index));
     if (warning) warnings.push_back(*std::move(warning));
+    const Json mapping = user_mapping(copy.layout);
+    for (const std::string& field : unused_fields(copy.shape, mapping["properties"])) {
+      warnings.push_back(base::fail("the `mapping` of table {} has the field {}, which is none of its columns",
+                                    copy.shape.name.text(), field)
+                             .fix("check its spelling, unless an ingest pipeline fills it")
+                             .error());
+    }
   }
   return warnings;
 }

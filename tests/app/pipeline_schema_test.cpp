@@ -172,7 +172,7 @@ TEST(PipelineSchema, AcceptsTheExamplesAndRefusesAMistake) {
   const std::string manual = read("docs/reference/pipeline.md");
   const size_t start = manual.find("```yaml\n") + std::size("```yaml");
   std::vector<std::string> documents = {as_json(manual.substr(start, manual.find("```", start) - start))};
-  for (const std::string name : {"replica", "services", "alerts", "clickhouse", "cache"})
+  for (const std::string name : {"replica", "services", "alerts", "clickhouse", "cache", "search"})
     documents.push_back(as_json(read("examples/" + name + ".yaml")));
   documents.push_back(
       as_json("sources: {a: {postgres: x, partitions: '${N}', tables: t, mask_columns: {t.c: null}}}\n"

@@ -18,11 +18,11 @@ struct Target {
 
 /// Each is defined in the file of its name.
 extern const Target kRequests, kBatches, kMessages, kRecovery, kPgOutput, kCopyText, kConsumerSubscriptions, kRules,
-    kTemplates, kAvroValues, kAvroSchemas, kRegistry, kClickHouseValues, kMarkers, kRedisKeys;
+    kTemplates, kAvroValues, kAvroSchemas, kRegistry, kClickHouseValues, kMarkers, kRedisKeys, kSearchReplies;
 
 inline constexpr std::array kTargets = {
-    &kRequests, &kBatches,   &kMessages,    &kRecovery, &kPgOutput,   &kCopyText,         &kConsumerSubscriptions,
-    &kRules,    &kTemplates, &kAvroSchemas, &kRegistry, &kAvroValues, &kClickHouseValues, &kMarkers,
-    &kRedisKeys};
+    &kRequests,  &kBatches,      &kMessages,    &kRecovery, &kPgOutput,   &kCopyText,         &kConsumerSubscriptions,
+    &kRules,     &kTemplates,    &kAvroSchemas, &kRegistry, &kAvroValues, &kClickHouseValues, &kMarkers,
+    &kRedisKeys, &kSearchReplies};
 
 }  // namespace fuzz

@@ -46,6 +46,7 @@ class Store {
 
 std::unique_ptr<Store> start_clickhouse();
 std::unique_ptr<Store> start_opensearch();
+std::unique_ptr<Store> start_elasticsearch();
 std::unique_ptr<Store> start_redis();
 std::unique_ptr<Store> start_valkey();
 

@@ -1,15 +1,21 @@
 #pragma once
 
 #include "tests/keyed/keyed_rig.h"
-#include "tests/keyed/opensearch/opensearch_server.h"
+#include "tests/keyed/opensearch/search_server.h"
 
 namespace keyed_tests {
 
+/// For tests that run on both products.
+inline auto both_products() { return testing::Values(SearchProduct::kOpenSearch, SearchProduct::kElasticsearch); }
+
+inline std::string search_product_name(const testing::TestParamInfo<SearchProduct>& info) {
+  return info.param == SearchProduct::kOpenSearch ? "OpenSearch" : "Elasticsearch";
+}
+
 class SearchRig : public KeyedRig {
  protected:
-  explicit SearchRig(const std::string& server_settings = "")
-      : KeyedRig(std::make_unique<OpenSearchServer>(server_settings)),
-        search(dynamic_cast<OpenSearchServer&>(*store)) {}
+  explicit SearchRig(SearchOptions options)
+      : KeyedRig(std::make_unique<SearchServer>(std::move(options))), search(dynamic_cast<SearchServer&>(*store)) {}
 
   /// Sets the keys that stand beside `url`.
   void configure(const std::string& keys) { target = fmt::format("{{url: '{}', {}}}", search.url(), keys); }
@@ -44,7 +50,7 @@ class SearchRig : public KeyedRig {
     return search.call("GET", "/" + alias + "/_settings").items().at(0)["settings"]["index"];
   }
 
-  OpenSearchServer& search;
+  SearchServer& search;
 };
 
 }  // namespace keyed_tests
