@@ -1,5 +1,6 @@
 #include "tests/bench/keyed/bulk_client.h"
 
+#include <algorithm>
 #include <atomic>
 #include <fstream>
 #include <future>
