@@ -30,7 +30,7 @@ waltide_bench(transactions)
 waltide_bench(growth broker)
 target_sources(bench_growth PRIVATE ../broker/wire_client.cpp)
 waltide_bench(keyed PkgConfig::hiredis)
-target_sources(bench_keyed PRIVATE ../keyed/clickhouse/clickhouse_server.cpp ../keyed/opensearch/opensearch_server.cpp
+target_sources(bench_keyed PRIVATE ../keyed/clickhouse/clickhouse_server.cpp ../keyed/opensearch/search_server.cpp
                                    ../keyed/redis/redis_server.cpp)
 
 find_package(benchmark REQUIRED)
