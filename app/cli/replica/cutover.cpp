@@ -63,7 +63,7 @@ Result<> cutover_command(const CutoverArguments& arguments) {
                "the target of sink {} cannot take its source's place: `cutover` is for PostgreSQL, MySQL, MariaDB and "
                "SQLite targets",
                sink.spec.name)
-        .fix("to compare it with its source, run `waltide verify` with the same arguments");
+        .fix("to compare it with its source, run `verify` in place of `cutover`");
   }
   WT_ASSIGN(const base::Millis timeout, base::parse_duration(arguments.timeout));
   const std::stop_token stop = stop_on_signal();
