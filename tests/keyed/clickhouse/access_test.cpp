@@ -92,5 +92,12 @@ TEST_F(ClickHouseDatabase, OfAnotherEngineIsRefused) {
   EXPECT_THAT(all_printed(checked), HasSubstr("has the engine Memory"));
 }
 
+TEST_F(ClickHouseDatabase, IsCheckedForSettingsThatMatchNoTable) {
+  source("create table items (id int primary key)");
+  choose("order_by: {itmes: id}, as_text: {items: id}");
+  EXPECT_THAT(all_printed(check()),
+              testing::AllOf(HasSubstr("`order_by` has an entry for"), HasSubstr("itmes"), Not(HasSubstr("as_text"))));
+}
+
 }  // namespace
 }  // namespace keyed_tests

@@ -28,6 +28,11 @@ class ClickHouseRig : public KeyedRig {
     }
   }
 
+  void expect_verified() {
+    const base::Finished verified = verify();
+    EXPECT_EQ(verified.status, 0) << verified.output << verified.errors;
+  }
+
   ClickHouseServer& clickhouse;
 };
 

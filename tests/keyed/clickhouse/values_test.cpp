@@ -113,6 +113,7 @@ TEST_F(QuickClickHouseValues, ArriveWhenCopiedStreamedOrAddedAsDefaults) {
   EXPECT_EQ(clickhouse.query("select v31__is_null, tags__is_null from analytics.altered where id = 1"), "false\ttrue");
   EXPECT_EQ(clickhouse.query("select id, v0, v31, v31__is_null from analytics.copied where id > 1 order by id"),
             "2\ttrue\t[]\tfalse\n3\t\\N\t[]\ttrue");
+  expect_verified();
 }
 
 using ClickHouseValues = ClickHouseRig;
@@ -138,6 +139,25 @@ TEST_F(ClickHouseValues, ThatDoNotFitAreNamedAndCanBeKeptAsText) {
                "NaN\ninfinity\n0044-03-15 BC\n10000-01-01 00:00:00+00\n-infinity\n{{1},{2}}\n[0:0]={1}\n1.00");
   source("update odd set at = '2024-01-02 03:04:05Z' where id = 8");
   await_result("select at from analytics.odd where id = 8", "2024-01-02 03:04:05+00");
+  expect_verified();
+}
+
+TEST_F(ClickHouseValues, OfAnyTypeCanBeInTheKey) {
+  source(R"(create table keys (a uuid, b timestamp, c bytea, d numeric(20,2), e timestamptz[], f bool, g float8, h date,
+                               count int, primary key (h, g, f, e, d, c, b, a));
+            insert into keys select gen_random_uuid(), '1950-01-01 01:02:03.4', '\x00ff27', -n, '{2024-01-01Z}', true, 0.1,
+                                    '2024-02-29', n from generate_series(1, 3) n)");
+  start();
+  await_result("select sum(count) from analytics.keys", "6");
+  source("update keys set count = 10 where count = 1; delete from keys where count = 2");
+  await_result("select sum(count) from analytics.keys", "13");
+  expect_verified();
+
+  const std::string table = clickhouse.stored_table("keys");
+  clickhouse.query(fmt::format("insert into {0} select * replace (0 as c9) from {0} final where c9 = 3", table));
+  const base::Finished verified = verify();
+  EXPECT_EQ(verified.status, 1);
+  EXPECT_THAT(verified.output, testing::AllOf(HasSubstr("-3.00"), Not(HasSubstr("-1.00"))));
 }
 
 }  // namespace
