@@ -37,6 +37,10 @@ struct ClickHouseConfig final : keyed::TargetConfig {
     return can_alter_table(from, to);
   }
 
+  [[nodiscard]] std::map<std::string, std::vector<keyed::TableSetting>> table_settings() const override {
+    return {{"order_by", order_by}, {"partition_by", partition_by}, {"as_text", as_text}};
+  }
+
   Result<std::unique_ptr<keyed::Target>> connect(const Access& access) const override {
     return open_target(url, access);
   }

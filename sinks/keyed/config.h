@@ -17,6 +17,12 @@ struct Traits {
   bool builds_in_place = false;
 };
 
+/// An entry of a setting that can differ between tables.
+struct TableSetting {
+  Selection tables;  ///< With an empty source for any.
+  base::Json value;
+};
+
 /// What one sink's kind has read from its own key, and all that follows from it without I/O. Immutable.
 class TargetConfig {
  public:
@@ -40,6 +46,8 @@ class TargetConfig {
   virtual base::Result<> check_table(const schemas::TableSchema& /*shape*/, const Layout& /*layout*/) const {
     return {};
   }
+  /// Its settings that are by table, under their keys. `check` warns of an entry that matches no table.
+  [[nodiscard]] virtual std::map<std::string, std::vector<TableSetting>> table_settings() const { return {}; }
   /// Fails if the target has no rows that `verify` could compare.
   virtual base::Result<> check_verifiable() const { return {}; }
 
@@ -58,12 +66,6 @@ struct Options {
                                                 const std::stop_token& stop) const;
   /// A copy of the table as these settings would have it, without an id.
   base::Result<Copy> plan(const std::string& source, const schemas::TableSchema& shape) const;
-};
-
-/// An entry of a setting that can differ between tables.
-struct TableSetting {
-  Selection tables;  ///< With an empty source for any.
-  base::Json value;
 };
 
 /// The value of the first entry that covers the table under its present name or a former one, or null.

@@ -28,24 +28,27 @@ void check_filter(const Writer& writer, const schemas::TableSchema& shape, bool 
                       .about_hiding = filter && (*filter)->tests_masked_column(shape)});
 }
 
+bool matches_nothing(const Writer& writer, const Selection& tables, std::span<const schemas::TableName> names) {
+  // With several sources, an entry that names none may be meant for another.
+  const bool is_ours = tables.source.empty() ? writer.spec.sources().size() == 1 : tables.source == writer.source;
+  const auto is_covered = [&](const auto& name) { return covers(tables, writer.source, name); };
+  return is_ours && tables.tables != "*" && std::ranges::none_of(names, is_covered);
+}
+
+Finding unmatched_entry(std::string_view key, const Selection& tables) {
+  return {Severity::kWarning,
+          base::fail("`{}` has an entry for {}, which matches none of the sink's tables", key, tables.tables)
+              .fix("name a table as SCHEMA.TABLE or SOURCE.SCHEMA.TABLE")
+              .error()};
+}
+
 void check_entries_match(const Writer& writer, std::span<const schemas::TableName> names,
                          std::vector<Finding>& findings) {
-  const auto matches_nothing = [&](const Selection& tables) {
-    // With several sources, an entry that names none may be meant for another.
-    const bool is_ours = tables.source.empty() ? writer.spec.sources().size() == 1 : tables.source == writer.source;
-    const auto is_covered = [&](const auto& name) { return covers(tables, writer.source, name); };
-    return is_ours && tables.tables != "*" && std::ranges::none_of(names, is_covered);
-  };
   for (const Rename& rename : writer.options.renames) {
-    if (!matches_nothing(rename.tables)) continue;
-    findings.push_back(
-        {Severity::kWarning,
-         base::fail("`rename` has an entry for {}, which matches none of the sink's tables", rename.tables.tables)
-             .fix("name a table as SCHEMA.TABLE or SOURCE.SCHEMA.TABLE")
-             .error()});
+    if (matches_nothing(writer, rename.tables, names)) findings.push_back(unmatched_entry("rename", rename.tables));
   }
   for (const RowFilter& filter : writer.options.filters) {
-    if (filter.may_match_nothing || !matches_nothing(filter.tables)) continue;
+    if (filter.may_match_nothing || !matches_nothing(writer, filter.tables, names)) continue;
     findings.push_back(
         {.severity = Severity::kBlocker, .error = unmatched_filter(filter).error(), .about_hiding = true});
   }

@@ -15,6 +15,10 @@ std::vector<schemas::TableName> selected_names(const CheckContext& context);
 void check_filter(const Writer& writer, const schemas::TableSchema& shape, bool is_only_table,
                   std::vector<Finding>& findings);
 
+/// Whether a setting's entry is meant for the writer's source, and covers none of the names.
+bool matches_nothing(const Writer& writer, const Selection& tables, std::span<const schemas::TableName> names);
+Finding unmatched_entry(std::string_view key, const Selection& tables);
+
 /// Adds a finding for each entry of `where` and `rename` that matches none of the names.
 void check_entries_match(const Writer& writer, std::span<const schemas::TableName> names,
                          std::vector<Finding>& findings);

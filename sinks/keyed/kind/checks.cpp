@@ -77,6 +77,12 @@ std::vector<Finding> check_sink(const Options& options, const CheckContext& cont
       findings.push_back({Severity::kProblem, checked.error()});
   }
   database::check_entries_match(writer, names, findings);
+  for (const auto& [key, entries] : options.target->table_settings()) {
+    for (const TableSetting& entry : entries) {
+      if (matches_nothing(writer, entry.tables, names))
+        findings.push_back(database::unmatched_entry(key, entry.tables));
+    }
+  }
   return findings;
 }
 

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 # The parameters of the HTTP interface that are no settings. Every reply is whole, as wait_end_of_query asks.
 NOT_SETTINGS = {"query", "query_id", "database", "default_format", "session_id", "wait_end_of_query"}
-INSERT_WITH_DATA = re.compile(r"(\s*INSERT\s.*)\sFORMAT\s+(\w+)\s*", re.IGNORECASE | re.DOTALL)
+INSERT_WITH_DATA = re.compile(rb"\s*(INSERT\s.*?)\sFORMAT\s+(\w+) *\n", re.IGNORECASE)
 WRONG_LOGIN = "Code: 516. DB::Exception: Authentication failed: password is incorrect. (AUTHENTICATION_FAILED)"
 
 
@@ -29,13 +29,13 @@ def execute(session: Any, parameters: dict[str, str], body: bytes) -> bytes:
         session.query("SET " + ", ".join(settings))
     if "database" in parameters:
         session.query("USE " + quoted(parameters["database"], "`"))
-    query = parameters.get("query", "")
-    if insert := INSERT_WITH_DATA.fullmatch(query):
-        stream = session.send_insert(insert[1], insert[2])
-        session.insert_append(stream, body)
+    query = parameters["query"].encode() + b"\n" if "query" in parameters else b""
+    if insert := INSERT_WITH_DATA.match(query or body):
+        stream = session.send_insert(insert[1].decode(), insert[2].decode())
+        session.insert_append(stream, body if query else body[insert.end() :])
         session.insert_done(stream)
         return b""
-    return bytes(session.query(query + body.decode(), parameters.get("default_format", "TabSeparated")).bytes())
+    return bytes(session.query((query + body).decode(), parameters.get("default_format", "TabSeparated")).bytes())
 
 
 def make_handler(engine: Any, data: str, login: str) -> type[BaseHTTPRequestHandler]:
@@ -43,12 +43,22 @@ def make_handler(engine: Any, data: str, login: str) -> type[BaseHTTPRequestHand
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
+        def read_exactly(self, length: int) -> bytes:
+            part = self.rfile.read(length)
+            if len(part) < length:
+                raise ConnectionError("the client has gone")
+            return part
+
+        def read_body(self) -> bytes:
+            if self.headers.get("Transfer-Encoding") != "chunked":
+                return self.read_exactly(int(self.headers.get("Content-Length", "0")))
+            chunks: list[bytes] = []
+            while not chunks or chunks[-1]:
+                chunks.append(self.read_exactly(int(self.rfile.readline(), 16) + 2)[:-2])
+            return b"".join(chunks)
+
         def do_POST(self) -> None:
-            length = int(self.headers.get("Content-Length", "0"))
-            body = self.rfile.read(length)
-            if len(body) < length:
-                self.close_connection = True
-                return
+            body = self.read_body()
             if login and self.headers.get("Authorization") != "Basic " + base64.b64encode(login.encode()).decode():
                 self.reply(403, WRONG_LOGIN.encode())
                 return

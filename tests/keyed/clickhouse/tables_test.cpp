@@ -62,6 +62,7 @@ TEST_F(ClickHouseTables, MovesARowWhoseSortOrPartitionColumnsChange) {
       clickhouse.query("select id from analytics.orders where placed = '2024-01-11' settings max_rows_to_read = 2, "
                        "force_primary_key = 1"),
       "10");
+  expect_verified();
 }
 
 TEST_F(ClickHouseTables, KeepsNamesAndTextAsTheyAre) {

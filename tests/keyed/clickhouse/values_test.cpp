@@ -154,7 +154,8 @@ TEST_F(ClickHouseValues, OfAnyTypeCanBeInTheKey) {
   expect_verified();
 
   const std::string table = clickhouse.stored_table("keys");
-  clickhouse.query(fmt::format("insert into {0} select * replace (0 as c9) from {0} final where c9 = 3", table));
+  clickhouse.query(fmt::format("insert into {0} select * replace (0 as c9) from {0} final where c4 = -3", table));
+  await_result("select sum(count) from analytics.keys", "10");
   const base::Finished verified = verify();
   EXPECT_EQ(verified.status, 1);
   EXPECT_THAT(verified.output, testing::AllOf(HasSubstr("-3.00"), Not(HasSubstr("-1.00"))));
