@@ -1,5 +1,6 @@
 #include "sinks/clickhouse/server.h"
 
+#include "base/text/command_text.h"
 #include "base/text/text.h"
 #include "sinks/clickhouse/quoting.h"
 
@@ -76,9 +77,10 @@ Result<std::vector<base::Error>> check_database(Client& client) {
   std::vector<base::Error> warnings;
   WT_TRY(check_grants(client, !engine.empty(), warnings));
   if (engine == kCloudEngine) {
-    warnings.push_back(base::fail("the sink has not been tested on ClickHouse Cloud")
-                           .fix("compare its tables with `waltide verify` before you rely on them")
-                           .error());
+    warnings.push_back(
+        base::fail("the sink has not been tested on ClickHouse Cloud")
+            .fix("compare its tables with `{}` before you rely on them", base::waltide_command("verify FILE SINK"))
+            .error());
     return warnings;
   }
   // The sink needs no right to read this table, so an error says nothing.
