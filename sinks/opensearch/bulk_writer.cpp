@@ -163,7 +163,7 @@ Result<std::optional<ServerError>> BulkWriter::send_pending() {
   return busy;
 }
 
-Result<std::vector<keyed::Rejection>> BulkWriter::write(std::vector<Part> parts) {
+Result<std::vector<keyed::Rejection>> BulkWriter::write(const std::vector<Part>& parts) {
   if (lines_.capacity() > kMaxKeptBytes) std::string().swap(lines_);
   lines_.clear();
   pending_.clear();

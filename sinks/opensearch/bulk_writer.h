@@ -23,7 +23,7 @@ class BulkWriter {
 
   explicit BulkWriter(Client& client) : client_(client) {}
 
-  base::Result<std::vector<keyed::Rejection>> write(std::vector<Part> parts);
+  base::Result<std::vector<keyed::Rejection>> write(const std::vector<Part>& parts);
 
  private:
   static constexpr size_t kMaxRequestBytes = 2 << 20;

@@ -21,6 +21,9 @@ class SearchConfig final : public keyed::TargetConfig {
   base::Result<keyed::Layout> lay_out(const std::string& source, const schemas::TableSchema& shape,
                                       const schemas::TableName& name) const override;
   [[nodiscard]] bool can_alter(const keyed::Copy& from, const keyed::Copy& to) const override;
+  [[nodiscard]] std::map<std::string, std::vector<keyed::TableSetting>> table_settings() const override {
+    return {{"mapping", mappings_}, {"settings", settings_}};
+  }
   base::Result<std::unique_ptr<keyed::Target>> connect(const Access& access) const override;
 
  private:

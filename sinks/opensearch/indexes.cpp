@@ -108,7 +108,7 @@ Result<> Indexes::create(const Copy& copy) {
   ours.add("user_fields", field_types(index["mappings"]["properties"]));
   const Json fields = Json::object({{"_meta", with_meta(index["mappings"], std::move(ours))},
                                     {"properties", missing_fields(copy.shape, index["mappings"]["properties"])}});
-  if (const Result<> mapped =
+  if (Result<> mapped =
           client_.change("map the columns of " + copy.layout.place, "PUT", path_of(name) + "/_mapping", fields);
       !mapped) {
     if (mapped.error().kind == base::ErrorKind::kTransient) return mapped;

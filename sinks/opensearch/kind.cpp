@@ -84,7 +84,8 @@ Result<Json> read_index_mapping(const Setting& value) {
 
 void flatten_settings(const Json& value, const std::string& name, std::map<std::string, Json>& flat) {
   if (value.type() != Json::Type::kObject) flat[name.starts_with("index.") ? name : "index." + name] = value;
-  for (const std::string& key : value.keys()) flatten_settings(value[key], name.empty() ? key : name + "." + key, flat);
+  for (const std::string& key : value.keys())
+    flatten_settings(value[key], name.empty() ? key : fmt::format("{}.{}", name, key), flat);
 }
 
 Result<Json> read_index_settings(const Setting& value) {

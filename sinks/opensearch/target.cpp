@@ -56,7 +56,7 @@ class SearchTarget final : public keyed::Target {
       WT_ASSIGN(DocumentCodec* const codec, codec_of(*writes.copy));
       parts.push_back({&writes, codec, state_.write_alias(*writes.copy)});
     }
-    return writer_.write(std::move(parts));
+    return writer_.write(parts);
   }
 
   /// The first call for a copy that has not been scanned or read asks the server how its index is mapped.

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "app/pipeline/pipeline_file.h"
+#include "app/pipeline/revision.h"
 #include "app/pipeline/secrets.h"
 #include "base/files/whole_file.h"
 #include "tests/support/checkout.h"

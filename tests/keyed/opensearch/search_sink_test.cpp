@@ -150,10 +150,11 @@ TEST_P(SearchSink, KeepsTheOldIndexWhileTheServerRefusesANewMapping) {
   EXPECT_EQ(settings_of("items")["number_of_replicas"].text(), "0");
   stop();
 
-  configure("mapping: {items: {properties: {name: {type: txet}, nmae: {type: text}}}}");
+  configure("mapping: {items: {properties: {name: {type: txet}, nmae: {type: text}}}, itmes: {dynamic: false}}");
   const base::Finished checked = check();
   EXPECT_THAT(checked.output + checked.errors, HasSubstr("[txet]"));
   EXPECT_THAT(checked.output + checked.errors, HasSubstr("has the field nmae, which is none of its columns"));
+  EXPECT_THAT(checked.output + checked.errors, HasSubstr("itmes"));
   launch();
   EXPECT_THAT(table_failure("public.items"), HasSubstr("[txet]"));
   source("insert into items values (2, 'b')");

@@ -186,6 +186,7 @@ TEST_P(SearchTargets, KeepsThousandsOfLargeRecordsAndNoOldOnes) {
   StateRecords expected;
   for (const auto& [count, letter] : {std::pair(2000, 'a'), std::pair(150, '"')}) {
     std::vector<std::pair<std::string, std::string>> records;
+    records.reserve(count);
     for (int n = 0; n < count; ++n)
       records.emplace_back(fmt::format("table/shop.\"{}\"", n), std::string(n % 50 == 0 ? 60'000 : 1000, letter));
     expect_done(store(*target, records));
@@ -214,8 +215,8 @@ TEST_P(SearchTargets, ScansEveryPageAndReadsWhatIsNotSearchableYet) {
   const auto target = claimed();
   const Copy copy = published(*target);
   search.call("PUT", "/t/_settings", R"({"index.refresh_interval": -1})");
-  std::vector<sinks::keyed::Write> writes;
-  for (int id = 0; id < 1234; ++id) writes.push_back(change(2 + 2 * id, id, fmt::format("\"{}\"\n", id)));
+  std::vector<sinks::keyed::Write> writes(1234);
+  for (int id = 0; id < std::ssize(writes); ++id) writes[id] = change(2 + 2 * id, id, fmt::format("\"{}\"\n", id));
   must(write(*target, copy, writes));
   const auto reader = connect();
   std::set<std::string> seen;

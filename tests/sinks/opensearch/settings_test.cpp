@@ -88,7 +88,7 @@ TEST(SearchSettings, AShapeChangesInPlaceOnlyIfTheDocumentsStayAsTheyAre) {
     change(changed);
     return alters(planned_copy("", first), planned_copy("", changed));
   };
-  const auto add = [](std::optional<std::string> missing_value) {
+  const auto add = [](const std::optional<std::string>& missing_value) {
     return [=](schemas::TableSchema& shape) {
       shape.columns.push_back({"c", "text"});
       shape.identities.push_back({.number = 4, .missing_value = missing_value});
