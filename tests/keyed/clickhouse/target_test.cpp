@@ -223,8 +223,8 @@ TEST_F(ClickHouseTargets, ReadEachEntryOnceWhateverItSortsBy) {
   EXPECT_EQ(visited.size(), expected.size());
   EXPECT_EQ(std::set(visited.begin(), visited.end()).size(), expected.size());
 
-  std::vector<std::string> some;
-  for (size_t id = 0; id < 250; ++id) some.push_back(must(target->expected_entry(copy, rows[id])).name);
+  std::vector<std::string> some(250);
+  for (size_t id = 0; id < some.size(); ++id) some[id] = must(target->expected_entry(copy, rows[id])).name;
   visited.clear();
   must(target->read(copy, some, visit));
   EXPECT_THAT(visited, testing::UnorderedElementsAreArray(some));
