@@ -13,7 +13,7 @@ struct Traits {
   /// Changes are collected until this long after the last write, unless they fill a batch.
   base::Millis write_interval{0};
   size_t batch_bytes = 8 << 20;
-  /// A table's copies are not apart, and users see a write to any of them. So only the newest is written to.
+  /// Copies with the same place are not apart, and users see a write to any of them. So only the newest is written to.
   bool builds_in_place = false;
 };
 

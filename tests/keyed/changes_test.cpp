@@ -130,6 +130,37 @@ TEST_P(Migrations, TwoTablesExchangeTheirNamesInTheTarget) {
   expect_copies(2);
 }
 
+TEST_P(Migrations, TheOldCopyGetsChangesWhileANewOneFills) {
+  source("insert into items select n, 'more', n from generate_series(21, 1000) n");
+  start();
+  sync("items");
+  stop();
+  source_keys = ", copy: {rate_limit: 10}";
+  sink_keys = ", rename: {public.items: goods}";
+  launch();
+  node.await_state("out", "copying");
+  source("delete from items where id = 1; update items set stock = 0 where id = 2");
+  sync("items");
+  EXPECT_EQ(node.status_of("out")["state"].text(), "copying");
+}
+
+TEST_P(Migrations, TwoSourcesCannotShareAPlace) {
+  support::Database other(server->url("replica"));
+  other("create table items (id integer primary key); insert into items values (100)");
+  source_keys = fmt::format("}}\n  crm: {{postgres: '{}'", other.url());
+  from = "[shop, crm]";
+  sink_keys = ", existing: replace";
+  launch();
+  EXPECT_TRUE(
+      eventually([&] { return node.status_of("out")["tables"].dump().contains("would both be"); }, base::Seconds(90)));
+  stop();
+  sink_keys += ", rename: {crm.public.items: contacts}";
+  start();
+  sync("items");
+  sync("contacts", "select 100 id");
+  EXPECT_TRUE(eventually([&] { return node.get("/v1/health").first == 200; })) << node.get("/v1/health").second;
+}
+
 TEST_P(Migrations, TheRowsOfADroppedPartitionGo) {
   source(R"(create table parts (id integer primary key, name text) partition by range (id);
             create table parts_low partition of parts for values from (0) to (10);

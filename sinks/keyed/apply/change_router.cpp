@@ -47,7 +47,9 @@ ChangeRouter::ChangeRouter(KeyedTable& table, const schemas::TableSchema& versio
   }
   if (!version.record_key.empty() || version.avro) encoder_.emplace(version, "", "");
   TableState& state = table.state;
-  if (state.live && !(state.next && builds_in_place)) add_route(*state.live);
+  const bool is_overwritten =
+      builds_in_place && state.live && state.next && state.live->copy.layout.place == state.next->copy.layout.place;
+  if (state.live && !is_overwritten) add_route(*state.live);
   // A copy that stays empty can take the re-copy that it waits for.
   if (state.next && (builds_in_place || state.next->phase != Phase::kAwaiting)) add_route(*state.next);
 }

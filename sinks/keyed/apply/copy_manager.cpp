@@ -121,6 +121,11 @@ Result<> CopyManager::outdate(KeyedTable& table, const std::string& reason) {
   return {};
 }
 
+Result<> CopyManager::check_other_sources(const Copy& copy) const {
+  const auto other = other_places_.find(copy.layout.place);
+  return other == other_places_.end() ? Result<>() : same_place(other->second, copy);
+}
+
 Result<> CopyManager::create(const KeyedTable& table, const Copy& copy) {
   for (const auto& [topic, other] : tables_) {
     const KeptCopy* kept = other.state.newest();
@@ -128,8 +133,9 @@ Result<> CopyManager::create(const KeyedTable& table, const Copy& copy) {
       continue;
     // It may be about to leave the place.
     const Result<Copy> planned = options_.plan(source_, *logged_.at(topic).schema);
-    if (!planned || planned->layout.place == copy.layout.place) return same_place(kept->copy.shape.name, copy);
+    if (!planned || planned->layout.place == copy.layout.place) return same_place(kept->copy.shape.name.text(), copy);
   }
+  WT_TRY(check_other_sources(copy));
   WT_TRY(target_.check_place(copy));
   return target_.create(copy);
 }
@@ -237,7 +243,8 @@ Result<> CopyManager::store() {
 Result<> CopyManager::publish(KeyedTable& table) {
   TableState& state = table.state;
   if (!state.live) return {};
-  const Result<> published = target_.publish(state.live->copy);
+  Result<> published = check_other_sources(state.live->copy);
+  if (published) published = target_.publish(state.live->copy);
   if (published) published_places_.insert(state.live->copy.layout.place);
   if (published && (!state.error || state.live->phase == Phase::kOutdated)) return {};
   touched_.insert(table.topic);
@@ -267,7 +274,9 @@ Result<> CopyManager::reconcile(KeyedTable& table, const std::map<std::string, F
   const FoundCopy& live = found.at(state.live->copy.id);
   const bool is_outdated = state.live->phase == Phase::kOutdated;
   const bool is_in_shape = live.published_version == 0 || live.published_version == state.live->copy.shape.version;
-  if (live.is_published && is_in_shape && (is_outdated || !state.error)) return {};
+  // Two sources can take one place at the same time, and find that out only later.
+  const bool is_sound = is_outdated || (!state.error && !other_places_.contains(live.place));
+  if (live.is_published && is_in_shape && is_sound) return {};
   const auto has_its_place = [&](const auto& other) {
     const std::optional<KeptCopy>& theirs = other.second.state.live;
     return other.first != table.topic && theirs && theirs->copy.layout.place == live.place && is_active(other.first);
@@ -283,6 +292,7 @@ Result<> CopyManager::reconcile(KeyedTable& table, const std::map<std::string, F
 
 Result<> CopyManager::reconcile() {
   WT_TRY(buffer_.await());
+  WT_ASSIGN(other_places_, others_.places());
   WT_ASSIGN(std::vector<FoundCopy> listed, target_.list_copies());
   // The list may have a successor's copies, but then this fails.
   WT_TRY(target_.check_claim());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sinks/database/read/commit_reader.h"
+#include "sinks/keyed/apply/other_sources.h"
 #include "sinks/keyed/apply/write_buffer.h"
 #include "sinks/keyed/config.h"
 
@@ -18,8 +19,13 @@ class CopyManager {
 
   /// All must outlive it. `logged` has the tables that the sink selects, by topic.
   CopyManager(const Options& options, std::string source, Target& target, WriteBuffer& buffer,
-              const LoggedTables& logged)
-      : options_(options), source_(std::move(source)), target_(target), buffer_(buffer), logged_(logged) {}
+              const LoggedTables& logged, OtherSources& others)
+      : options_(options),
+        source_(std::move(source)),
+        target_(target),
+        buffer_(buffer),
+        logged_(logged),
+        others_(others) {}
 
   void adopt(std::map<std::string, TableState> states);
   /// Forgets every table. Their published copies stay until others take their places.
@@ -55,6 +61,8 @@ class CopyManager {
   base::Result<> alter(KeyedTable& table, KeptCopy& kept);
   base::Result<> outdate(KeyedTable& table, const std::string& reason);
   base::Result<> add_copy(KeyedTable& table, KeptCopy::Phase phase);
+  /// Fails if a table of another source has its place.
+  base::Result<> check_other_sources(const Copy& copy) const;
   base::Result<> create(const KeyedTable& table, const Copy& copy);
   void promote(KeyedTable& table);
   base::Result<> publish(KeyedTable& table);
@@ -68,6 +76,8 @@ class CopyManager {
   Target& target_;
   WriteBuffer& buffer_;
   const LoggedTables& logged_;
+  OtherSources& others_;
+  OtherSources::Places other_places_;
   std::map<std::string, KeyedTable> tables_;
   std::set<std::string> touched_;
   std::optional<SinkPosition> stored_position_;

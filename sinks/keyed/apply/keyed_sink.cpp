@@ -74,7 +74,8 @@ class SourceRunner {
     // A claim stops any other worker, so check that the lease has not moved to another member.
     WT_ASSIGN(const bool still, lease_.is_held());
     if (!still) return {};
-    SourceWriter writer(spec_, source_, options_, reader, *target);
+    OtherSources others(spec_, source_, options_, stop);
+    SourceWriter writer(spec_, source_, options_, reader, *target, others);
     WT_TRY(writer.open(newest));
     return follow(reader, writer, stop);
   }

@@ -27,14 +27,14 @@ constexpr int64_t kNewLogMs = 300'000;
 }  // namespace
 
 SourceWriter::SourceWriter(const SinkSpec& spec, const std::string& source, const Options& options,
-                           database::CommitReader& reader, Target& target)
+                           database::CommitReader& reader, Target& target, OtherSources& others)
     : spec_(spec),
       source_(source),
       options_(options),
       traits_(options.target->traits()),
       reader_(reader),
       target_(target),
-      copies_(options, source, target, buffer_, reader.tables()),
+      copies_(options, source, target, buffer_, reader.tables(), others),
       buffer_(target) {}
 
 Result<> SourceWriter::check_origin(const stream::Origin& origin) {

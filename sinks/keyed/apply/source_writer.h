@@ -11,7 +11,7 @@ class SourceWriter {
  public:
   /// All that it is given must outlive it.
   SourceWriter(const SinkSpec& spec, const std::string& source, const Options& options, database::CommitReader& reader,
-               Target& target);
+               Target& target, OtherSources& others);
 
   /// Claims the target, and goes to the position that is stored there. `newest` is the state after all marks.
   base::Result<> open(const stream::MarkState& newest);

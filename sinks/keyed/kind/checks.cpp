@@ -41,7 +41,7 @@ std::vector<Copy> check_tables(const Options& options, const database::Writer& w
                .error()});
     }
     const auto [other, is_free] = places.emplace(copy->layout.place, shape.name);
-    if (!is_free) findings.push_back({Severity::kProblem, same_place(other->second, *copy).error()});
+    if (!is_free) findings.push_back({Severity::kProblem, same_place(other->second.text(), *copy).error()});
     if (is_free) copies.push_back(*std::move(copy));
   }
   return copies;

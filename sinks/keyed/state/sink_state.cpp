@@ -141,10 +141,9 @@ std::optional<std::string> topic_to_rebuild(std::string_view request) {
   return std::string(request.substr(kRebuildPrefix.size()));
 }
 
-base::Failure same_place(const schemas::TableName& other, const Copy& copy) {
-  return base::fail("tables {} and {} would both be {} in the target", other.text(), copy.shape.name.text(),
-                    copy.layout.place)
-      .fix("give one of them another name, or a sink of its own");
+base::Failure same_place(const std::string& other, const Copy& copy) {
+  return base::fail("tables {} and {} would both be {} in the target", other, copy.shape.name.text(), copy.layout.place)
+      .fix("give one of them another place, with `rename` or the settings of the sink");
 }
 
 }  // namespace sinks::keyed

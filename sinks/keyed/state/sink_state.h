@@ -88,6 +88,6 @@ std::string rebuild_request(const std::string& topic);
 std::optional<std::string> topic_to_rebuild(std::string_view request);
 
 /// The error for a table that would have the place of another.
-base::Failure same_place(const schemas::TableName& other, const Copy& copy);
+base::Failure same_place(const std::string& other, const Copy& copy);
 
 }  // namespace sinks::keyed
