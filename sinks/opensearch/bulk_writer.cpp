@@ -24,6 +24,17 @@ constexpr size_t kMaxKeptBytes = 32 << 20;
 constexpr std::string_view kIndexAction = R"({"index":{)";
 constexpr std::string_view kDeleteAction = R"({"delete":{)";
 
+/// Whether the document's version, which a conflict names, is further ahead of a write's than any replay is long.
+bool is_foreign_version(std::string_view reason, uint64_t version) {
+  constexpr uint64_t kLongestReplay = uint64_t{1} << 36;
+  constexpr std::string_view kLead = "current version [";
+  // The document's id comes before it, and may have any text.
+  const size_t at = reason.rfind(kLead);
+  if (at == std::string_view::npos) return false;
+  reason.remove_prefix(at + kLead.size());
+  return base::parse_number<uint64_t>(reason.substr(0, reason.find(']'))).value_or(0) > version + kLongestReplay;
+}
+
 }  // namespace
 
 uint64_t external_version(uint64_t write_version) {
@@ -142,6 +153,11 @@ Result<> BulkWriter::judge(std::span<const Action> actions, const base::HttpRepl
                  .error());
     } else if (cause != kConflict) {
       return failure_of(action, error);
+    } else if (is_foreign_version(error.reason, external_version(action.write->version))) {
+      rejections_.push_back({action.write, "",
+                             base::fail("someone else has given its document a version above the sink's")
+                                 .fix("let nothing else write to the index")
+                                 .error()});
     }
   }
   return {};
@@ -163,6 +179,20 @@ Result<std::optional<ServerError>> BulkWriter::send_pending() {
   return busy;
 }
 
+Result<> BulkWriter::reject_large_documents(const ServerError& busy) {
+  const auto small =
+      std::ranges::find_if(pending_, [](const Action& action) { return action.size <= kMaxRequestBytes; });
+  if (small != pending_.end()) return failure_of(*small, busy);
+  for (const Action& action : std::exchange(pending_, {})) {
+    reject(action, "",
+           base::fail("its document has {} bytes, and {} has had no room for it: {}", action.size, client_.title(),
+                      busy.reason)
+               .fix("give the server a larger heap, or raise its `indexing_pressure.memory.limit`")
+               .error());
+  }
+  return {};
+}
+
 Result<std::vector<keyed::Rejection>> BulkWriter::write(const std::vector<Part>& parts) {
   if (lines_.capacity() > kMaxKeptBytes) std::string().swap(lines_);
   lines_.clear();
@@ -182,7 +212,10 @@ Result<std::vector<keyed::Rejection>> BulkWriter::write(const std::vector<Part>&
       progressed_at = base::now();
       pause = kFirstBusyPause;
     }
-    if (base::now() - progressed_at > kBusyPatience) return failure_of(pending_.front(), *busy);
+    if (base::now() - progressed_at > kBusyPatience) {
+      WT_TRY(reject_large_documents(*busy));
+      progressed_at = base::now();
+    }
     // A full queue wants fewer requests, and a full heap smaller ones.
     if (at_once_ == 1) request_bytes_ = std::min(request_bytes_, std::max(request_bytes_ / 2, kMinRequestBytes));
     at_once_ = std::max<size_t>(at_once_ / 2, 1);

@@ -49,6 +49,8 @@ class BulkWriter {
   [[nodiscard]] base::HttpRequest request_for(std::span<const Action> actions) const;
   base::Result<> judge(std::span<const Action> actions, const base::HttpReply& reply, std::optional<ServerError>& busy);
   base::Result<> split_or_reject(std::span<const Action> actions);
+  /// For a server that stays busy. It may never have room for a large document. Fails if a small one is pending too.
+  base::Result<> reject_large_documents(const ServerError& busy);
   [[nodiscard]] base::Failure failure_of(const Action& action, const ServerError& error) const;
 
   Client& client_;

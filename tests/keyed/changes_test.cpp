@@ -209,7 +209,7 @@ TEST_P(Migrations, UpdatesThatLackALargeValueEndWhole) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Quick, Changes, testing::Values(kRedis, kClickHouse), product_name);
-INSTANTIATE_TEST_SUITE_P(Peers, Changes, testing::Values(kOpenSearch, kValkey), product_name);
+INSTANTIATE_TEST_SUITE_P(Peers, Changes, testing::Values(kOpenSearch, kElasticsearch, kValkey), product_name);
 INSTANTIATE_TEST_SUITE_P(Quick, Migrations, testing::Values(kRedis), product_name);
 INSTANTIATE_TEST_SUITE_P(Peers, Migrations, testing::Values(kClickHouse, kOpenSearch, kValkey), product_name);
 

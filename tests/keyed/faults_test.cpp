@@ -219,7 +219,8 @@ TEST_P(Faults, RetentionOrANewLogLeadsToARecopy) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Quick, Faults, testing::Values(kRedis), product_name);
-INSTANTIATE_TEST_SUITE_P(Peers, Faults, testing::Values(kClickHouse, kOpenSearch, kValkey), product_name);
+INSTANTIATE_TEST_SUITE_P(Peers, Faults, testing::Values(kClickHouse, kOpenSearch, kElasticsearch, kValkey),
+                         product_name);
 
 }  // namespace
 }  // namespace keyed_tests

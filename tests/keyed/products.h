@@ -12,6 +12,7 @@ struct Product {
 
 inline constexpr Product kClickHouse{"ClickHouse", start_clickhouse};
 inline constexpr Product kOpenSearch{"OpenSearch", start_opensearch};
+inline constexpr Product kElasticsearch{"Elasticsearch", start_elasticsearch};
 inline constexpr Product kRedis{"Redis", start_redis};
 inline constexpr Product kValkey{"Valkey", start_valkey};
 

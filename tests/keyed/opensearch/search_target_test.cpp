@@ -139,6 +139,16 @@ TEST_P(SearchTargets, AppliesOnlyLaterVersionsAlsoAfterAnotherHasUpdatedADocumen
   EXPECT_EQ(table(), "1=d 4=e");
 }
 
+TEST_P(SearchTargets, ReportsADocumentThatAnotherHasGivenAFarHigherVersion) {
+  const auto target = claimed();
+  const Copy copy = published(*target);
+  search.call("PUT", "/t/_doc/1?version=1800000000000&version_type=external", R"({"id": 1, "name": "theirs"})");
+  const std::vector<Rejection> rejected = must(write(*target, copy, {change(2, 1), change(4, 2, "ours")}));
+  ASSERT_EQ(rejected.size(), 1);
+  EXPECT_THAT(rejected[0].error.text(), HasSubstr("someone else"));
+  EXPECT_EQ(table(), "1=theirs 2=ours");
+}
+
 TEST_P(SearchTargets, RejectsARowAgainInAReplay) {
   const auto target = claimed();
   Copy copy = copy_called("00000000000a");
@@ -257,6 +267,24 @@ TEST_P(SearchTargetsOnASmallServer, LosesNothingToAFullQueueOrALimitOnSize) {
   EXPECT_EQ(must(search.rows("t")).size(), kRows);
   const base::Json nodes = search.call("GET", "/_nodes/stats/thread_pool")["nodes"];
   EXPECT_GT(nodes.items().at(0)["thread_pool"]["write"]["rejected"].integer(), 0);
+}
+
+class SearchTargetsOnASmallHeap : public SearchTargets {
+ protected:
+  SearchTargetsOnASmallHeap() : SearchTargets("indexing_pressure.memory.limit: 3mb") {}
+};
+
+INSTANTIATE_TEST_SUITE_P(, SearchTargetsOnASmallHeap, both_products(), search_product_name);
+
+TEST_P(SearchTargetsOnASmallHeap, RejectsADocumentThatNeverHasRoom) {
+  const auto target = claimed();
+  const Copy copy = published(*target);
+  must(write(*target, copy, {change(2, 1, "small")}));
+  const std::vector<Rejection> rejected =
+      must(write(*target, copy, {change(4, 1, std::string(4'000'000, 'x')), change(6, 2, "other")}));
+  ASSERT_EQ(rejected.size(), 1);
+  EXPECT_THAT(rejected[0].error.text(), HasSubstr("indexing_pressure.memory.limit"));
+  EXPECT_EQ(table(), "2=other");
 }
 
 }  // namespace
