@@ -17,13 +17,15 @@ constexpr std::string_view kAnySize = "&max_table_size_to_drop=0";
 }  // namespace
 
 Result<std::vector<Catalog::Relation>> Catalog::find(const std::string& condition) {
-  WT_ASSIGN(const Client::Rows rows,
-            client_.select(fmt::format("SELECT name, engine, comment FROM system.tables WHERE database = {} AND {}",
-                                       quote_string(client_.database()), condition),
-                           3));
+  WT_ASSIGN(
+      const Client::Rows rows,
+      client_.select(
+          fmt::format("SELECT name, engine, comment, toString(uuid) FROM system.tables WHERE database = {} AND {}",
+                      quote_string(client_.database()), condition),
+          4));
   std::vector<Relation> relations;
   for (const std::vector<std::string>& row : rows) {
-    Relation& relation = relations.emplace_back(Relation{row[0], row[1] == "View"});
+    Relation& relation = relations.emplace_back(Relation{.name = row[0], .is_view = row[1] == "View", .uuid = row[3]});
     const Json label = Json::parse(row[2]).value_or(Json());
     const int64_t format = label["format"].integer();
     if (format > kStorageFormat && label["owner"].text() == owner_)
@@ -58,10 +60,40 @@ Result<> Catalog::alter(const keyed::Copy& from, const keyed::Copy& to) {
   return {};
 }
 
-Result<> Catalog::publish(const keyed::Copy& copy) {
+Result<std::string> Catalog::staged_prefix() {
+  if (!staged_prefix_.empty()) return staged_prefix_;
+  WT_ASSIGN(const Client::Rows hash, client_.select(fmt::format("SELECT hex(sipHash64({}))", quote_string(owner_)), 1));
+  if (hash.empty()) return base::transient("ClickHouse did not give a name for the sink's next view");
+  staged_prefix_ = fmt::format("{}staged_{}-", kOwnPrefix, hash[0][0]);
+  return staged_prefix_;
+}
+
+Result<> Catalog::publish(const keyed::Copy& copy, const std::string& token, const ClaimCheck& check_claim) {
   WT_ASSIGN(const bool is_taken, check_place(copy));
-  WT_TRY(client_.run(create_view_sql(client_.database(), owner_, copy, is_taken), kAnySize));
+  WT_ASSIGN(const std::string prefix, staged_prefix());
+  WT_TRY(client_.run(create_view_sql(client_.database(), owner_, copy, prefix + token), kAnySize));
+  WT_TRY(check_claim());
+  const std::string staged = quote_table(client_.database(), prefix + token);
+  const std::string place = quote_table(client_.database(), copy.layout.place);
+  if (is_taken) {
+    WT_TRY(client_.run(fmt::format("EXCHANGE TABLES {} AND {}", staged, place)));
+    WT_TRY(client_.run("DROP TABLE IF EXISTS " + staged, kAnySize));
+  } else {
+    WT_TRY(client_.run(fmt::format("RENAME TABLE {} TO {}", staged, place)));
+  }
   return drop_marked_columns(copy);
+}
+
+Result<> Catalog::drop_staged(const ClaimCheck& check_claim) {
+  WT_ASSIGN(const std::string prefix, staged_prefix());
+  // After an exchange such a name has what was at the place, so its comment says nothing.
+  WT_ASSIGN(const std::vector<Relation> staged, find(fmt::format("startsWith(name, {})", quote_string(prefix))));
+  if (staged.empty()) return {};
+  // The list may have a successor's, but then this fails.
+  WT_TRY(check_claim());
+  for (const Relation& each : staged)
+    WT_TRY(client_.run("DROP TABLE IF EXISTS " + quote_table(client_.database(), each.name), kAnySize));
+  return {};
 }
 
 Result<> Catalog::drop_marked_columns(const keyed::Copy& copy) {
@@ -83,7 +115,7 @@ Result<> Catalog::drop_marked_columns(const keyed::Copy& copy) {
   return {};
 }
 
-Result<std::vector<keyed::FoundCopy>> Catalog::list_copies() {
+Result<std::vector<ListedCopy>> Catalog::list_copies() {
   WT_ASSIGN(const std::vector<Relation> relations,
             find("JSONExtractString(comment, 'owner') = " + quote_string(owner_)));
   std::map<std::string, int32_t> shown_versions;
@@ -91,12 +123,13 @@ Result<std::vector<keyed::FoundCopy>> Catalog::list_copies() {
     if (view.is_view && is_own(view))
       shown_versions[view.label["copy"].text()] = static_cast<int32_t>(view.label["version"].integer());
   }
-  std::vector<keyed::FoundCopy> copies;
+  std::vector<ListedCopy> copies;
   for (const Relation& table : relations) {
     if (table.is_view || !is_own(table)) continue;
     const std::string& id = table.label["copy"].text();
     const bool is_published = shown_versions.contains(id);
-    copies.push_back({id, table.label["place"].text(), is_published, is_published ? shown_versions.at(id) : 0});
+    copies.push_back(
+        {{id, table.label["place"].text(), is_published, is_published ? shown_versions.at(id) : 0}, table.uuid});
   }
   return copies;
 }

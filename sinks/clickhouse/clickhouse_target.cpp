@@ -3,6 +3,7 @@
 #include "sinks/clickhouse/catalog.h"
 #include "sinks/clickhouse/entry_reader.h"
 #include "sinks/clickhouse/insert_plan.h"
+#include "sinks/clickhouse/restore_check.h"
 #include "sinks/clickhouse/server.h"
 #include "sinks/clickhouse/state_table.h"
 
@@ -12,21 +13,38 @@ namespace {
 using base::Result;
 using keyed::Copy;
 
+/// Follows the id of a copy that cannot be trusted. The core then misses its own, and keeps this one as it does a
+/// stranger's: for users to read until a new one is complete.
+constexpr std::string_view kRestoredSuffix = "-restored";
+
 class ClickHouseTarget final : public keyed::Target {
  public:
   ClickHouseTarget(std::unique_ptr<Client> client, const keyed::TargetConfig::Access& access, YearRange years)
       : client_(std::move(client)),
         state_(*client_, access.owner),
         catalog_(*client_, access.owner, access.replaces_existing),
+        restores_(*client_),
         encoder_(years) {}
 
   Result<keyed::StateRecords> claim() override {
     WT_TRY(prepare_database(*client_));
-    return state_.claim();
+    WT_ASSIGN(keyed::StateRecords records, state_.claim());
+    WT_TRY(catalog_.drop_staged([&] { return state_.check_claim(); }));
+    WT_TRY(restores_.adopt(records));
+    RestoreCheck::erase_own(records);
+    return records;
   }
-  Result<> store(StateTable::Records records) override { return state_.store(records); }
+  Result<> store(StateTable::Records records) override {
+    RestoreCheck::Records all = restores_.take_changes();
+    all.insert(all.end(), records.begin(), records.end());
+    return state_.store(all);
+  }
   Result<> check_claim() override { return state_.check_claim(); }
-  Result<keyed::StateRecords> load() override { return state_.load(); }
+  Result<keyed::StateRecords> load() override {
+    WT_ASSIGN(keyed::StateRecords records, state_.load());
+    RestoreCheck::erase_own(records);
+    return records;
+  }
 
   Result<> add_request(const std::string& request) override {
     WT_TRY(prepare_database(*client_));
@@ -48,12 +66,22 @@ class ClickHouseTarget final : public keyed::Target {
     return catalog_.alter(from, to);
   }
   Result<> publish(const Copy& copy) override {
-    // A replaced worker that gets past this shows an older copy, until its successor next looks at the views.
-    if (state_.has_claimed()) WT_TRY(state_.check_claim());
-    return catalog_.publish(copy);
+    return catalog_.publish(copy, state_.token(),
+                            [&] { return state_.has_claimed() ? state_.check_claim() : Result<>(); });
   }
-  Result<std::vector<keyed::FoundCopy>> list_copies() override { return catalog_.list_copies(); }
-  Result<> drop(const keyed::FoundCopy& copy) override {
+  Result<std::vector<keyed::FoundCopy>> list_copies() override {
+    WT_ASSIGN(const std::vector<ListedCopy> listed, catalog_.list_copies());
+    WT_ASSIGN(const std::set<std::string> restored, restores_.find_restored(listed));
+    std::vector<keyed::FoundCopy> copies;
+    for (const ListedCopy& each : listed) {
+      copies.push_back(each.copy);
+      if (restored.contains(each.copy.id)) copies.back().id += kRestoredSuffix;
+    }
+    return copies;
+  }
+  Result<> drop(const keyed::FoundCopy& found) override {
+    keyed::FoundCopy copy = found;
+    if (copy.id.ends_with(kRestoredSuffix)) copy.id.resize(copy.id.size() - kRestoredSuffix.size());
     plans_.erase(copy.id);
     return catalog_.drop(copy);
   }
@@ -61,13 +89,20 @@ class ClickHouseTarget final : public keyed::Target {
   Result<std::vector<keyed::Rejection>> write(std::span<const keyed::CopyWrites> batch) override {
     std::vector<keyed::Rejection> rejections;
     std::vector<Client::Insert> inserts;
+    std::vector<std::pair<const Copy*, uint64_t>> highest_versions;
     for (const keyed::CopyWrites& each : batch) {
       const InsertPlan& plan = plan_for(*each.copy);
-      std::string body = plan.encode(each.writes, encoder_, rejections);
-      if (!body.empty()) inserts.push_back({plan.sql(), std::move(body)});
+      InsertPlan::Encoded encoded = plan.encode(each.writes, encoder_, rejections);
+      if (encoded.body.empty()) continue;
+      inserts.push_back({plan.sql(), std::move(encoded.body)});
+      highest_versions.emplace_back(each.copy, encoded.highest_version);
     }
+    WT_TRY(restores_.before_write(batch));
     const Result<> inserted = client_->insert(std::move(inserts));
-    if (inserted) return rejections;
+    if (inserted) {
+      for (const auto& [copy, version] : highest_versions) restores_.after_write(copy->id, version);
+      return rejections;
+    }
     // A successor may have dropped a column, which is then no fault of the table's.
     if (inserted.error().kind == base::ErrorKind::kPermanent && state_.has_claimed()) WT_TRY(state_.check_claim());
     return base::Failure(inserted.error());
@@ -98,6 +133,7 @@ class ClickHouseTarget final : public keyed::Target {
   const std::unique_ptr<Client> client_;
   StateTable state_;
   Catalog catalog_;
+  RestoreCheck restores_;
   ValueEncoder encoder_;
   std::map<std::string, std::map<int32_t, InsertPlan>> plans_;  ///< By the copy's id and its shape's version.
 };

@@ -14,11 +14,14 @@ using base::Result;
 
 constexpr size_t kInsertsAtOnce = 4;
 
-/// These override whatever the server or the login's profile has. Without the first, an error can follow status 200.
-constexpr std::string_view kCommonSettings = "/?wait_end_of_query=1&async_insert=0&select_sequential_consistency=1";
+/// These override whatever the server or the login's profile has. Without the first two, an error can follow status
+/// 200.
+constexpr std::string_view kCommonSettings =
+    "/?wait_end_of_query=1&send_progress_in_http_headers=0&async_insert=0&select_sequential_consistency=1"
+    "&timeout_overflow_mode=throw";
 constexpr std::string_view kQuerySettings =
     "&default_format=RowBinary&use_query_cache=0&max_query_size=16777216&read_overflow_mode=throw"
-    "&result_overflow_mode=throw&timeout_overflow_mode=throw";
+    "&result_overflow_mode=throw";
 /// With the first three, a row is stored as it is or not at all. A first copy has rows for every partition.
 constexpr std::string_view kInsertSettings =
     "&input_format_null_as_default=0&input_format_skip_unknown_fields=0&input_format_with_types_use_header=1"
@@ -146,7 +149,16 @@ Result<> Client::insert(std::vector<Insert> inserts) {
         {"POST", std::move(url), {{"Content-Type", "application/octet-stream"}}, std::move(insert.body)});
   }
   WT_ASSIGN(const std::vector<base::HttpReply> replies, endpoint_->call_all(std::move(requests), kInsertsAtOnce));
-  for (const base::HttpReply& reply : replies) WT_TRY(judge(reply));
+  for (const base::HttpReply& reply : replies) {
+    WT_TRY(judge(reply));
+    // An insert has no result, so this is an error that came after the status was sent.
+    if (!reply.body.empty()) {
+      const std::string_view said =
+          std::string_view(reply.body).substr(std::min(reply.body.find("Code: "), reply.body.size()));
+      if (code_in(said) == 0) return base::transient("ClickHouse did not confirm an insert");
+      return judge({.status = 500, .body = std::string(said)});
+    }
+  }
   return {};
 }
 

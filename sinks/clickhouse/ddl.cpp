@@ -42,7 +42,8 @@ std::string create_table_sql(const std::string& database, const std::string& own
       columns += fmt::format("{} {} COMMENT {}, ", part, type, comment_of(column, part));
   }
   return fmt::format(
-      "CREATE TABLE IF NOT EXISTS {} ({}_version UInt64, _deleted UInt8) "
+      "CREATE TABLE IF NOT EXISTS {} ({}_version UInt64, _deleted UInt8, "
+      "INDEX _by_version _version TYPE minmax GRANULARITY 16) "
       "ENGINE = ReplacingMergeTree(_version, _deleted){} ORDER BY ({}) SETTINGS allow_nullable_key = 1, {} COMMENT {}",
       quote_table(database, table.name), columns,
       table.partition_key.empty() ? "" : " PARTITION BY " + table.partition_key, table.sort_key_list(),
@@ -79,7 +80,7 @@ bool is_dropped_by(std::string_view comment, int32_t version) {
 }
 
 std::string create_view_sql(const std::string& database, const std::string& owner, const keyed::Copy& copy,
-                            bool replaces) {
+                            const std::string& name) {
   const StoredTable table = StoredTable::of(copy);
   // A name in the view would hide a stored column of the same name, unless that is qualified.
   const std::string alias = "t" + copy.id;
@@ -91,9 +92,9 @@ std::string create_view_sql(const std::string& database, const std::string& owne
   }
   Json label = label_of(owner, copy);
   label.add("version", copy.shape.version);
-  return fmt::format("CREATE {}VIEW {} AS (SELECT {} FROM {} AS {} FINAL WHERE {}._deleted = 0) COMMENT {}",
-                     replaces ? "OR REPLACE " : "", quote_table(database, copy.layout.place), base::join(columns, ", "),
-                     quote_table(database, table.name), alias, alias, quote_string(label.dump()));
+  return fmt::format("CREATE OR REPLACE VIEW {} AS (SELECT {} FROM {} AS {} FINAL WHERE {}._deleted = 0) COMMENT {}",
+                     quote_table(database, name), base::join(columns, ", "), quote_table(database, table.name), alias,
+                     alias, quote_string(label.dump()));
 }
 
 }  // namespace sinks::clickhouse

@@ -20,7 +20,8 @@ base::Result<std::string> alter_table_sql(const std::string& database, const key
 /// Whether a column with this comment was marked as dropped by that version of the shape, or an earlier one.
 bool is_dropped_by(std::string_view comment, int32_t version);
 
+/// The view has that name until it is moved to the copy's place.
 std::string create_view_sql(const std::string& database, const std::string& owner, const keyed::Copy& copy,
-                            bool replaces);
+                            const std::string& name);
 
 }  // namespace sinks::clickhouse

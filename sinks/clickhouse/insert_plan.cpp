@@ -45,9 +45,10 @@ std::optional<size_t> InsertPlan::append_row(base::ByteWriter& out, const keyed:
   return std::nullopt;
 }
 
-std::string InsertPlan::encode(std::span<const keyed::Write> writes, ValueEncoder& encoder,
-                               std::vector<keyed::Rejection>& rejections) const {
-  std::string body;
+InsertPlan::Encoded InsertPlan::encode(std::span<const keyed::Write> writes, ValueEncoder& encoder,
+                                       std::vector<keyed::Rejection>& rejections) const {
+  Encoded encoded;
+  std::string& body = encoded.body;
   body.reserve(header_.size() + expected_bytes(writes));
   body += header_;
   const auto try_append = [&](const keyed::Write& write, bool removes) {
@@ -58,6 +59,7 @@ std::string InsertPlan::encode(std::span<const keyed::Write> writes, ValueEncode
       misfit = append_row(out, write, removes, encoder);
     }
     if (misfit) body.resize(start);
+    if (!misfit) encoded.highest_version = write.version;
     return misfit;
   };
   for (const keyed::Write& write : writes) {
@@ -68,7 +70,7 @@ std::string InsertPlan::encode(std::span<const keyed::Write> writes, ValueEncode
     try_append(write, true);
   }
   if (body.size() == header_.size()) body.clear();
-  return body;
+  return encoded;
 }
 
 }  // namespace sinks::clickhouse

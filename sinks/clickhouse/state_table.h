@@ -20,6 +20,8 @@ class StateTable {
   /// The database must exist.
   base::Result<keyed::StateRecords> claim();
   [[nodiscard]] bool has_claimed() const { return !token_.empty(); }
+  /// Tells this claim from all others.
+  [[nodiscard]] const std::string& token() const { return token_; }
   base::Result<> store(Records records);
   base::Result<> check_claim();
   base::Result<keyed::StateRecords> load();

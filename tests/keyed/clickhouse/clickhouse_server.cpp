@@ -44,9 +44,10 @@ void ClickHouseServer::start() {
   if (!options_.grants.empty()) {
     const std::string config = folder_.path() / "config.xml";
     std::ofstream(config) << fmt::format(
-        "<clickhouse><users_config>{}</users_config><profiles><default/></profiles><users><default><password/>"
+        "<clickhouse><users_config>{}</users_config><profiles><default>{}</default></profiles>"
+        "<users><default><password/>"
         "<profile>default</profile><grants><query>GRANT {}</query></grants></default></users></clickhouse>",
-        config, options_.grants);
+        config, options_.profile, options_.grants);
     command.arguments.insert(command.arguments.end(), {"--config", config});
   }
   std::filesystem::remove(command.output);
@@ -62,14 +63,20 @@ std::string ClickHouseServer::base_url() const {
                      address_.text());
 }
 
-base::Result<std::string> ClickHouseServer::try_query(const std::string& sql) {
+base::Result<std::string> ClickHouseServer::post(const std::string& path, const std::string& body) {
   WT_ASSIGN(base::HttpReply reply,
-            base::HttpClient::call({.method = "POST", .url = base_url() + "/?async_insert=0", .body = sql},
-                                   base::Seconds(10), base::Seconds(60), {.ca = certificates_ ? ca() : ""}));
-  if (reply.status != 200) return base::fail("{}{} in: {}", reply.failure, reply.body, sql.substr(0, 300));
+            base::HttpClient::call({.method = "POST", .url = base_url() + path, .body = body}, base::Seconds(10),
+                                   base::Seconds(60), {.ca = certificates_ ? ca() : ""}));
+  if (reply.status != 200) return base::fail("{}{} in: {}", reply.failure, reply.body, body.substr(0, 300));
   if (reply.body.ends_with('\n')) reply.body.pop_back();
   return reply.body;
 }
+
+void ClickHouseServer::withhold(const std::string& pattern, int status) {
+  must(post(fmt::format("/withhold?status={}", status), pattern));
+}
+
+base::Result<std::string> ClickHouseServer::try_query(const std::string& sql) { return post("/?async_insert=0", sql); }
 
 std::string ClickHouseServer::query(const std::string& sql) { return must(try_query(sql)); }
 

@@ -9,8 +9,9 @@ namespace keyed_tests {
 
 struct ClickHouseOptions {
   bool has_tls = false;
-  std::string login;   ///< USER:PASSWORD. Empty to ask for none.
-  std::string grants;  ///< Such as "SELECT ON *.*". Empty for all rights.
+  std::string login;    ///< USER:PASSWORD. Empty to ask for none.
+  std::string grants;   ///< Such as "SELECT ON *.*". Empty for all rights.
+  std::string profile;  ///< The login's settings, in XML. It needs `grants`.
 };
 
 /// ClickHouse's engine behind http_front.py. The sink's database is `analytics`, which is not there at first.
@@ -23,6 +24,10 @@ class ClickHouseServer final : public Store {
   std::string query(const std::string& sql);
   /// The name of the table behind a view, with its database.
   std::string stored_table(const std::string& view);
+  /// Keeps back the next request that matches, and answers it with an error under that status.
+  void withhold(const std::string& pattern, int status);
+  /// Runs the request that was kept back.
+  base::Result<std::string> deliver() { return post("/deliver", ""); }
   /// The authority that has signed its certificate.
   [[nodiscard]] std::string ca() const { return certificates_->ca(); }
 
@@ -39,6 +44,7 @@ class ClickHouseServer final : public Store {
 
  private:
   void start();
+  base::Result<std::string> post(const std::string& path, const std::string& body);
   [[nodiscard]] std::string base_url() const;
   void overwrite(const std::string& table, const Values& row, bool removes);
 

@@ -2,6 +2,9 @@
 
 It passes each query, its settings and its data on unchanged. Only HTTP, TLS and the check of the password are its own.
 It prints a line once it listens.
+
+A POST to /withhold?status=N has the next request that matches its body, a regular expression, answered with an error under
+that status. A POST to /deliver then runs that request, as if it had been delayed.
 """
 
 import argparse
@@ -17,6 +20,7 @@ from urllib.parse import parse_qsl, urlsplit
 NOT_SETTINGS = {"query", "query_id", "database", "default_format", "session_id", "wait_end_of_query"}
 INSERT_WITH_DATA = re.compile(rb"\s*(INSERT\s.*?)\sFORMAT\s+(\w+) *\n", re.IGNORECASE)
 WRONG_LOGIN = "Code: 516. DB::Exception: Authentication failed: password is incorrect. (AUTHENTICATION_FAILED)"
+WITHHELD = "Code: 209. DB::Exception: The request was withheld. (SOCKET_TIMEOUT)"
 
 
 def quoted(text: str, quote: str) -> str:
@@ -39,6 +43,9 @@ def execute(session: Any, parameters: dict[str, str], body: bytes) -> bytes:
 
 
 def make_handler(engine: Any, data: str, login: str) -> type[BaseHTTPRequestHandler]:
+    traps: list[tuple[bytes, int]] = []
+    withheld: list[tuple[dict[str, str], bytes]] = []
+
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
@@ -62,9 +69,23 @@ def make_handler(engine: Any, data: str, login: str) -> type[BaseHTTPRequestHand
             if login and self.headers.get("Authorization") != "Basic " + base64.b64encode(login.encode()).decode():
                 self.reply(403, WRONG_LOGIN.encode())
                 return
+            url = urlsplit(self.path)
+            parameters = dict(parse_qsl(url.query))
+            if url.path == "/withhold":
+                traps.append((body, int(parameters["status"])))
+                self.reply(200, b"")
+            elif url.path == "/deliver":
+                self.answer(*withheld.pop())
+            elif traps and re.search(traps[-1][0], parameters.get("query", "").encode() or body):
+                withheld.append((parameters, body))
+                self.reply(traps.pop()[1], WITHHELD.encode())
+            else:
+                self.answer(parameters, body)
+
+        def answer(self, parameters: dict[str, str], body: bytes) -> None:
             session = engine.connect(data)
             try:
-                status, answer = 200, execute(session, dict(parse_qsl(urlsplit(self.path).query)), body)
+                status, answer = 200, execute(session, parameters, body)
             except RuntimeError as error:
                 status, answer = 500, str(error).encode()
             finally:

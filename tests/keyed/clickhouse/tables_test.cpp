@@ -27,6 +27,31 @@ TEST_F(QuickClickHouse, AddsDropsAndRenamesColumnsInPlace) {
 
 using ClickHouseTables = ClickHouseRig;
 
+TEST_F(ClickHouseTables, RebuildsATableThatWasRestoredAlone) {
+  source("create table items (id int primary key, name text); insert into items values (1, 'mug'), (2, 'cup')");
+  start();
+  sync("items");
+  clickhouse.query("create table analytics.backup clone as " + clickhouse.stored_table("items"));
+  source("delete from items where id = 1");
+  settle();
+  stop();
+  clickhouse.query("alter table " + clickhouse.stored_table("items") +
+                   " replace partition tuple() from analytics.backup");
+  start();
+  sync("items");
+
+  // This time the sink runs, and goes on writing to the restored table.
+  settle();
+  const std::string table = clickhouse.stored_table("items");
+  clickhouse.query("create table analytics.later_backup clone as " + table);
+  source("delete from items where id = 2; insert into items values (3, 'jug')");
+  sync("items");
+  clickhouse.query("exchange tables analytics.later_backup and " + table);
+  source("insert into items values (4, 'pot')");
+  sync("items");
+  EXPECT_TRUE(eventually([&] { return store->copies() == 1; }));
+}
+
 TEST_F(ClickHouseTables, MovesARowWhoseSortOrPartitionColumnsChange) {
   source("create table orders (id int primary key, customer int, placed date, status text)");
   // More days than the server takes in one insert by default.

@@ -25,6 +25,8 @@ using testing::HasSubstr;
 
 class ClickHouseTargets : public testing::Test {
  protected:
+  explicit ClickHouseTargets(ClickHouseOptions options = {}) : server(std::move(options)) {}
+
   using Records = std::vector<std::pair<std::string, std::string>>;
 
   std::unique_ptr<Target> connect(const std::string& owner = "store.out/shop", bool replaces = false) {
@@ -64,6 +66,15 @@ class ClickHouseTargets : public testing::Test {
     return server.query(
         "select format('{}, \\'{}\\'', epoch, token) from analytics._waltide_state "
         "order by epoch desc limit 1 format TSVRaw");
+  }
+
+  /// The ids that a new worker finds.
+  std::set<std::string> ids_after_claim() {
+    const std::unique_ptr<Target> target = connect();
+    EXPECT_EQ(must(target->claim()), (StateRecords{{"position", "1"}}));
+    std::set<std::string> ids;
+    for (const sinks::keyed::FoundCopy& copy : must(target->list_copies())) ids.insert(copy.id);
+    return ids;
   }
 
   ClickHouseServer server;
@@ -164,6 +175,96 @@ TEST_F(ClickHouseTargets, LateWritesAndSchemaChangesLeaveEachKeyRight) {
   EXPECT_NE(error_of(late->publish(first)), "no error");
   EXPECT_EQ(server.query("select count() from analytics.items"), "0");
   EXPECT_EQ(server.copies(), 1);
+}
+
+TEST_F(ClickHouseTargets, ALatePublishLeavesTheViewAlone) {
+  const Copy retired = items(1, {});
+  const Copy current = items(1, {}, {}, "00000000000b");
+  const std::unique_ptr<Target> first = connect();
+  must(first->claim());
+  must(first->create(retired));
+  must(first->publish(retired));
+  server.withhold("^(EXCHANGE|CREATE OR REPLACE VIEW .analytics...items)", 503);
+  EXPECT_THAT(error_of(first->publish(retired)), HasSubstr("withheld"));
+
+  const std::unique_ptr<Target> second = connect();
+  must(second->claim());
+  must(second->create(current));
+  must(second->publish(current));
+  EXPECT_NE(error_of(server.deliver()), "no error");
+  EXPECT_THAT(error_of(first->publish(retired)), HasSubstr("another worker"));
+  EXPECT_THAT(server.stored_table("items"), HasSubstr(current.id));
+
+  must(connect()->claim());
+  EXPECT_EQ(server.query("select name from system.tables where database = 'analytics' and engine = 'View'"), "items");
+}
+
+TEST_F(ClickHouseTargets, AnErrorAfterStatus200FailsAWrite) {
+  const Copy copy = items(1, {});
+  const std::unique_ptr<Target> target = connect();
+  must(target->claim());
+  must(target->create(copy));
+  server.withhold("^INSERT", 200);
+  EXPECT_THAT(write(*target, copy, 1, {Cell::of("1")}), HasSubstr("withheld"));
+}
+
+class ClickHouseProfile : public ClickHouseTargets {
+ protected:
+  ClickHouseProfile()
+      : ClickHouseTargets({.grants = "ALL ON *.*",
+                           .profile = "<send_progress_in_http_headers>1</send_progress_in_http_headers>"
+                                      "<timeout_overflow_mode>break</timeout_overflow_mode>"}) {}
+};
+
+TEST_F(ClickHouseProfile, CannotCutAnInsertShortOrHideItsError) {
+  const std::string settings =
+      "concat(toString(getSetting('send_progress_in_http_headers')), ' ', getSetting('timeout_overflow_mode'))";
+  ASSERT_EQ(server.query("select " + settings), "true break");
+  const Copy copy = items(1, {});
+  const std::unique_ptr<Target> target = connect();
+  must(target->claim());
+  must(target->create(copy));
+  must(target->publish(copy));
+  const std::string table = server.stored_table("items");
+  server.query("alter table " + table + " add column seen String materialized " + settings);
+  EXPECT_EQ(write(*target, copy, 1, {Cell::of("1")}), "no error");
+  EXPECT_EQ(server.query("select seen from " + table), "false throw");
+}
+
+TEST_F(ClickHouseTargets, DoNotFindACopyThatLacksStoredWrites) {
+  const std::unique_ptr<Target> target = connect();
+  must(target->claim());
+  // More than one query checks.
+  std::vector<Copy> copies;
+  std::set<std::string> ids;
+  for (int number = 0; number < 55; ++number) {
+    const Copy& copy = copies.emplace_back(items(1, {}, {}, fmt::format("{:012}", number)));
+    must(target->create(copy));
+    ids.insert(copy.id);
+  }
+  const auto table = [&](size_t at) { return "analytics._waltide_items_" + copies[at].id; };
+  // The first stays empty, and the second has only a row whose key does not fit.
+  EXPECT_EQ(write(*target, copies[1], 5, {Cell::of("x")}), "no error");
+  for (size_t at = 2; at < copies.size(); ++at) EXPECT_EQ(write(*target, copies[at], 5, {Cell::of("1")}), "no error");
+  server.query("create table analytics.backup clone as " + table(54));
+  server.query("create table analytics.other_backup clone as " + table(4));
+  for (const size_t at : {2, 4, 54}) EXPECT_EQ(write(*target, copies[at], 6, {Cell::of("1")}, true), "no error");
+  must(target->store(Records{{"position", "1"}}));
+  server.query("optimize table " + table(2) + " final");
+  EXPECT_EQ(ids_after_claim(), ids);
+
+  // The replaced worker's late rows do no harm to a whole copy, and do not make a restored one look whole.
+  server.withhold("^INSERT", 503);
+  EXPECT_THAT(write(*target, copies[4], 7, {Cell::of("2")}), HasSubstr("withheld"));
+  server.query("alter table " + table(54) + " replace partition tuple() from analytics.backup");
+  server.query("exchange tables analytics.other_backup and " + table(4));
+  server.query("truncate table " + table(5));
+  must(server.deliver());
+  EXPECT_THAT(write(*target, copies[54], 7, {Cell::of("2")}), HasSubstr("has lost rows"));
+  for (const size_t at : {0, 3}) EXPECT_EQ(write(*target, copies[at], 7, {Cell::of("2")}), "no error");
+  std::vector<std::string> lost;
+  std::ranges::set_difference(ids, ids_after_claim(), std::back_inserter(lost));
+  EXPECT_THAT(lost, testing::ElementsAre(copies[4].id, copies[5].id, copies[54].id));
 }
 
 TEST_F(ClickHouseTargets, LeaveOthersTablesAloneAndNoticeAChangeToTheirOwn) {

@@ -111,9 +111,9 @@ TEST(ClickHouseInsert, RemovesARejectedRowUnlessItCouldNeverBeThere) {
   const InsertPlan plan("db", copy_of(support::small_table()));
   ValueEncoder encoder({});
   std::vector<keyed::Rejection> rejections;
-  EXPECT_EQ(plan.encode({{{.row = bad}}}, encoder, rejections),
-            plan.encode({{{.removes = true, .row = good}}}, encoder, rejections));
-  EXPECT_EQ(plan.encode({{{.row = bad_key}, {.removes = true, .row = bad_key}}}, encoder, rejections), "");
+  EXPECT_EQ(plan.encode({{{.row = bad}}}, encoder, rejections).body,
+            plan.encode({{{.removes = true, .row = good}}}, encoder, rejections).body);
+  EXPECT_EQ(plan.encode({{{.row = bad_key}, {.removes = true, .row = bad_key}}}, encoder, rejections).body, "");
   EXPECT_THAT(rejections, testing::ElementsAre(testing::Field(&keyed::Rejection::column, "b"),
                                                testing::Field(&keyed::Rejection::column, "id")));
 }
