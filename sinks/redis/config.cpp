@@ -8,6 +8,7 @@
 #include "schemas/evolution.h"
 #include "sinks/redis/redis_target.h"
 #include "sinks/redis/settings.h"
+#include "sinks/redis/uniqueness.h"
 
 namespace sinks::redis {
 namespace {
@@ -15,7 +16,6 @@ namespace {
 using base::Json;
 using base::Result;
 using base::Setting;
-using schemas::SchemaObject;
 using schemas::TableSchema;
 
 constexpr int64_t kMostEntries = 1'000'000'000'000;
@@ -34,20 +34,6 @@ bool keeps_values(const TableSchema& from, const TableSchema& to) {
     }
   }
   return true;
-}
-
-/// A partial index counts only if all that it leaves out is NULL, which no name has.
-bool has_unique_index(const TableSchema& shape, const std::vector<std::string>& columns) {
-  const auto is_named = [&](const std::string& column) { return std::ranges::count(columns, column) > 0; };
-  return std::ranges::any_of(*shape.objects, [&](const SchemaObject& object) {
-    const bool is_unique =
-        object.kind == SchemaObject::Kind::kUnique || object.kind == SchemaObject::Kind::kUniqueIndex;
-    const size_t condition = object.definition.find(" WHERE ");
-    const bool covers_all_names =
-        condition == std::string::npos || (object.columns.size() == 1 && object.definition.ends_with(" IS NOT NULL)") &&
-                                           object.definition.find('(', condition) == object.definition.rfind('('));
-    return is_unique && covers_all_names && !object.columns.empty() && std::ranges::all_of(object.columns, is_named);
-  });
 }
 
 class RedisConfig final : public keyed::TargetConfig {
@@ -77,13 +63,17 @@ class RedisConfig final : public keyed::TargetConfig {
   Result<> check_table(const TableSchema& shape, const keyed::Layout& layout) const override {
     const Settings settings = Settings::of(layout);
     if (settings.mode != Mode::kSet || settings.names_whole_key(shape) || !shape.objects) return {};
+    if (has_unique_index(shape, settings.pattern.columns)) return {};
     std::vector<std::string> columns;
     columns.reserve(settings.pattern.columns.size());
     for (const size_t column : settings.pattern.columns) columns.push_back(shape.columns[column].name);
-    if (has_unique_index(shape, columns)) return {};
     return base::fail("two rows could get the same Redis key, since nothing makes ({}) unique",
                       base::join(columns, ", "))
         .fix("add a unique constraint, or put the primary key's columns in `key`");
+  }
+
+  [[nodiscard]] std::map<std::string, std::vector<keyed::TableSetting>> table_settings() const override {
+    return {{"key", table_keys}};
   }
 
   Result<> check_verifiable() const override {

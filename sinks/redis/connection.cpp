@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/text/command_text.h"
 #include "base/text/text.h"
 #include "sinks/keyed/target.h"
 
@@ -14,6 +15,7 @@ using base::Result;
 
 constexpr size_t kReadBytes = 16 << 10;
 constexpr size_t kMaxErrorBytes = 300;
+constexpr std::string_view kTakenStart = "TAKEN key ";
 constexpr const char* kReachFix = "check that it is running, and the scheme, host and port in its URL";
 
 struct KnownError {
@@ -23,8 +25,7 @@ struct KnownError {
 };
 
 constexpr const char* kPrimaryFix = "give the URL of the primary, or a name that follows it through a failover";
-constexpr const char* kRightsFix = "give the user the rights that `waltide check` names";
-constexpr std::array<KnownError, 14> kKnownErrors = {{
+constexpr std::array<KnownError, 12> kKnownErrors = {{
     {"LOADING ", true, ""},
     {"BUSY ", true, "wait for the script that it is running, or end that with SCRIPT KILL"},
     {"OOM ", true, "raise its `maxmemory`, or free some of its memory"},
@@ -36,8 +37,6 @@ constexpr std::array<KnownError, 14> kKnownErrors = {{
     {"UNBLOCKED ", true, ""},
     {"ERR max number of clients", true, "raise its `maxclients`"},
     {"NOAUTH ", false, "put a login in the URL, as in redis://USER:PASSWORD@HOST"},
-    {"NOPERM ", false, kRightsFix},
-    {"ERR The user executing the script", false, kRightsFix},
     {"ERR DB index", false, "end the URL in the number of a database that the server has"},
 }};
 
@@ -85,11 +84,21 @@ void Arguments::clear() {
   count_ = 0;
 }
 
+base::Failure foreign_stream(const std::string& title, std::string_view name) {
+  return base::fail("{} already has the key {}, and the sink has no record of writing it", title, name)
+      .fix("set `key` to another name, or set `existing: replace`");
+}
+
 base::Failure refusal(const std::string& title, std::string_view error) {
-  // The first two are those of the sink's own scripts.
+  // The first three are those of the sink's own scripts.
   if (error.starts_with("UNCLAIMED")) return keyed::lost_claim();
   if (error.starts_with("GONE")) return base::transient("{} has lost a key that the sink keeps there", title);
+  if (error.starts_with(kTakenStart)) return foreign_stream(title, error.substr(kTakenStart.size()));
   const std::string shown = base::abbreviate(error.substr(0, error.find(" script: ")), kMaxErrorBytes);
+  if (error.starts_with("NOPERM ") || error.starts_with("ERR The user executing the script")) {
+    return base::fail("{} says: {}", title, shown)
+        .fix("give the user the rights that `{}` names", base::waltide_command("check FILE"));
+  }
   for (const KnownError& known : kKnownErrors) {
     if (!error.starts_with(known.start)) continue;
     return base::Failure({known.is_transient ? base::ErrorKind::kTransient : base::ErrorKind::kPermanent,

@@ -77,4 +77,7 @@ class Connection {
 /// What a server's error means for a sink. `title` is the server's.
 base::Failure refusal(const std::string& title, std::string_view error);
 
+/// The error for a stream whose name someone else has taken.
+base::Failure foreign_stream(const std::string& title, std::string_view name);
+
 }  // namespace sinks::redis

@@ -22,12 +22,6 @@ constexpr size_t kReadNames = 256;
 constexpr size_t kRememberedPages = 32;
 constexpr size_t kIdBytes = 6;
 
-/// Whether an entry of a names hash says that the key is the sink's.
-bool is_own(const Reply& entry) {
-  const size_t flag = entry.text.find_first_not_of("0123456789");
-  return flag != std::string::npos && entry.text[flag] != '!';
-}
-
 Command followed_by(Command command, std::span<const std::string> names) {
   command.insert(command.end(), names.begin(), names.end());
   return command;
@@ -68,13 +62,8 @@ class RedisTarget final : public keyed::Target {
   Result<> check_place(const Copy& copy) override {
     const std::string stream = stream_of(copy);
     if (stream.empty() || replaces_existing_) return {};
-    WT_ASSIGN(const std::vector<Reply> found,
-              connection_.call_all(
-                  std::vector<Command>{{"TYPE", stream}, {"HGET", state_.names_key(copy.layout.place), stream}}));
-    if (found[0].text == "none" || (found[0].text == "stream" && is_own(found[1]))) return {};
-    return base::fail("{} already has the key {}, and the sink has no record of writing it", connection_.title(),
-                      stream)
-        .fix("set `key` to another name, or set `existing: replace`");
+    WT_ASSIGN(const Holder holder, holder_of(copy.layout.place, stream));
+    return holder == Holder::kOther ? foreign_stream(connection_.title(), stream) : Result<>();
   }
 
   Result<> create(const Copy& copy) override {
@@ -82,7 +71,14 @@ class RedisTarget final : public keyed::Target {
     const std::string names = state_.names_key(place);
     WT_ASSIGN(const Reply last, connection_.call({"HGET", names, ""}));
     if (state_.copies.contains(copy.id) && !last.is_nil) return {};
-    const StoredCopy made{place, base::parse_number<int64_t>(last.text).value_or(0) + 1, false, stream_of(copy)};
+    int64_t highest = base::parse_number<int64_t>(last.text).value_or(0);
+    for (const auto& [id, stored] : state_.copies) highest = std::max(highest, stored.serial);
+    const StoredCopy made{.place = place,
+                          .serial = highest + 1,
+                          .stream = stream_of(copy),
+                          .table = copy.shape.name.text(),
+                          .table_oid = copy.shape.oid,
+                          .has_replaced = replaces_existing_ && Settings::of(copy.layout).mode == Mode::kSet};
     std::map<std::string, StoredCopy> added = {{copy.id, made}};
     const std::vector<std::string> others = copies_at(place);
     // The state was lost, and the names were not. They get a copy, so that they go when that is dropped.
@@ -94,11 +90,13 @@ class RedisTarget final : public keyed::Target {
     for (const std::string& id : lost) commands.push_back(state_.erase_copy(id));
     for (const auto& [id, stored] : added) commands.push_back(state_.store_copy(id, stored));
     if (!made.stream.empty()) {
-      commands.push_back({"HSET", names, made.stream, fmt::format("{}=", made.serial)});
-      WT_ASSIGN(const Reply type, connection_.call({"TYPE", made.stream}));
-      if (replaces_existing_ && type.text != "stream") commands.push_back({"UNLINK", made.stream});
+      // A stream that the sink has passes to this copy. Any other becomes the sink's only with its first entry.
+      WT_ASSIGN(const Holder holder, holder_of(place, made.stream));
+      commands.push_back(holder == Holder::kSink ? Command{"HSET", names, made.stream, fmt::format("{}=", made.serial)}
+                                                 : Command{"HDEL", names, made.stream});
     }
-    if (last.is_nil && replaces_existing_ && Settings::of(copy.layout).mode == Mode::kSet)
+    const auto has_replaced = [&](const std::string& id) { return state_.copies.at(id).has_replaced; };
+    if (made.has_replaced && (last.is_nil || std::ranges::none_of(others, has_replaced)))
       WT_TRY(remove_earlier_rows(copy));
     WT_TRY(state_.commit(commands, std::span(&names, last.is_nil ? 0 : 1)));
     for (const std::string& id : lost) forget(id);
@@ -151,7 +149,7 @@ class RedisTarget final : public keyed::Target {
       if (id != copy.id) lowest = std::min(lowest, state_.copies.at(id).serial);
     }
     // What a later copy has written is newer than what the earlier one had, and so stays as long as that does.
-    if (dropped->second.serial < lowest) WT_TRY(sweep(names, lowest));
+    if (dropped->second.serial < lowest) WT_TRY(sweep(dropped->second.place, lowest));
     std::vector<Command> commands = {state_.erase_copy(copy.id)};
     if (ids.size() == 1) commands.push_back({"UNLINK", names});
     WT_TRY(state_.commit(commands));
@@ -208,6 +206,8 @@ class RedisTarget final : public keyed::Target {
   }
 
  private:
+  enum class Holder { kNone, kSink, kOther };
+
   static std::vector<std::string> texts_of(const Reply& list) {
     std::vector<std::string> texts(list.items.size());
     std::ranges::transform(list.items, texts.begin(), &Reply::text);
@@ -218,6 +218,13 @@ class RedisTarget final : public keyed::Target {
   static std::string stream_of(const Copy& copy) {
     const Settings settings = Settings::of(copy.layout);
     return settings.mode == Mode::kStream ? settings.pattern.fixed.front() : "";
+  }
+
+  Result<Holder> holder_of(const std::string& place, const std::string& stream) {
+    WT_ASSIGN(const std::vector<Reply> found,
+              connection_.call_all(std::vector<Command>{{"TYPE", stream}, {"HGET", state_.names_key(place), stream}}));
+    if (found[0].text == "none") return Holder::kNone;
+    return found[0].text == "stream" && is_own(found[1]) ? Holder::kSink : Holder::kOther;
   }
 
   Result<> run(const Command& command) {
@@ -238,9 +245,10 @@ class RedisTarget final : public keyed::Target {
     state_.copies.erase(id);
   }
 
-  Result<> sweep(const std::string& names, int64_t lowest_kept) {
+  Result<> sweep(const std::string& place, int64_t lowest_kept) {
     Arguments keys;
-    keys.add(names);
+    keys.add(state_.names_key(place));
+    for (const std::string& other : state_.places_overlapping(place)) keys.add(state_.names_key(other));
     std::string cursor = "0";
     do {
       Arguments arguments;
@@ -253,16 +261,30 @@ class RedisTarget final : public keyed::Target {
     return {};
   }
 
+  Result<std::vector<std::string>> without_own(const std::string& place, std::span<const std::string> names) {
+    WT_ASSIGN(const std::vector<bool> owned, state_.owns(place, names));
+    std::vector<std::string> rest;
+    for (size_t at = 0; at < names.size(); ++at) {
+      if (!owned[at]) rest.push_back(names[at]);
+    }
+    return rest;
+  }
+
   /// Removes the keys that hold rows of the table from an earlier writer. Nothing else would remove those whose rows
   /// the source no longer has.
   Result<> remove_earlier_rows(const Copy& copy) {
     const RowEncoder encoder(copy);
+    std::set<std::string> places = state_.places_overlapping(copy.layout.place);
+    places.insert(copy.layout.place);
     std::string cursor = "0";
     do {
       WT_ASSIGN(const Reply page,
                 connection_.call({"SCAN", cursor, "MATCH", copy.layout.place, "COUNT", std::to_string(kReadNames)}));
       cursor = page[0].text;
-      const std::vector<std::string> names = texts_of(page[1]);
+      std::vector<std::string> names = texts_of(page[1]);
+      for (const std::string& place : places) {
+        WT_ASSIGN(names, without_own(place, names));
+      }
       if (names.empty()) continue;
       WT_ASSIGN(const Reply values, connection_.call(followed_by({"MGET"}, names)));
       std::vector<Command> removals;

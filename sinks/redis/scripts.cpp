@@ -72,10 +72,15 @@ std::string_view sweep() {
 local page = call('HSCAN', KEYS[2], ARGV[3], 'COUNT', 500)
 local found, lowest = page[2], tonumber(ARGV[4])
 need('HDEL', KEYS[2], '')
+local function is_owned_elsewhere(name)
+  for i = 3, #KEYS do
+    if string.find(call('HGET', KEYS[i], name) or '', '^%d+=') then return true end
+  end
+end
 for i = 1, #found, 2 do
   local serial, flag = string.match(found[i + 1], '^(%d+)(%D)')
   if serial and tonumber(serial) < lowest then
-    if flag ~= '!' then call('UNLINK', found[i]) end
+    if flag ~= '!' and not is_owned_elsewhere(found[i]) then call('UNLINK', found[i]) end
     call('HDEL', KEYS[2], found[i])
   end
 end
@@ -117,7 +122,7 @@ local unknown, unknown_count = {}, 0
 for i = 1, count do
   local name, entry = KEYS[i + 2], stored[i]
   entries[name] = entry
-  if not entry or (sub(entry, -1) == '!' and string.find(entry, '^%d+!')) then
+  if not entry or (entry ~= own and not string.find(entry, '^%d+=')) then
     unknown_count = unknown_count + 1
     unknown[unknown_count] = name
   end
@@ -232,12 +237,12 @@ return finish_rows(rejected)
 std::string_view invalidate() {
   static const std::string kText = fmt::format("{}{}{}", kFence, kRows, R"lua(
 local stored = call('HMGET', names, unpack(KEYS, 3))
-local shared, entries, hsets, hdels = serial .. '*', {}, {}, {}
+local single, shared, entries, hsets, hdels = serial .. '~', serial .. '*', {}, {}, {}
 for i = 1, count do entries[KEYS[i + 2]] = stored[i] end
 for i = 1, count do
-  local name, mine = KEYS[i + 2], own .. ARGV[8 + i]
+  local name, mine = KEYS[i + 2], single .. ARGV[8 + i]
   local entry = entries[name]
-  local is_held = entry and entry ~= mine and (entry == shared or sub(entry, 1, #own) == own)
+  local is_held = entry and entry ~= mine and (entry == shared or sub(entry, 1, #single) == single)
   if byte(ops, i) ~= REMOVE then
     entries[name] = is_held and shared or mine
   elseif not is_held then
@@ -269,7 +274,15 @@ local stream = KEYS[3]
 local has_begun = call('HEXISTS', state, ARGV[3]) == 1
 if has_begun and call('EXISTS', stream) == 0 then return redis.error_reply('GONE stream') end
 if limit ~= '0' then need('XTRIM', stream, 'MAXLEN', limit) end
-if not has_begun then call('XADD', stream, '*', 'op', 'reset') end
+if not has_begun then
+  local kind = call('TYPE', stream).ok
+  local is_free = kind == 'none' or (kind == 'stream' and call('HEXISTS', names, stream) == 1)
+  if not is_free and not replaces then return redis.error_reply('TAKEN key ' .. stream) end
+  need('XADD', stream, '*', '', '')
+  if kind ~= 'none' and kind ~= 'stream' then call('UNLINK', stream) end
+  call('XADD', stream, '*', 'op', 'reset')
+  call('HSET', names, stream, own)
+end
 for at = 9, #ARGV, 4 do
   if ARGV[at + 2] == '' then
     call('XADD', stream, '*', 'op', ARGV[at], 'key', ARGV[at + 1], 'position', ARGV[at + 3])

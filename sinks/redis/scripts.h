@@ -11,11 +11,14 @@
 /// The *names hash* of a place has an entry for each name that the sink has used there: the serial number of the copy
 /// that did so last, and then one of these.
 ///
-/// | Rest   | The key                                                                       |
-/// |--------|-------------------------------------------------------------------------------|
-/// | =ROW   | is the sink's, and is for that row. ROW is empty if only one can have the name |
-/// | *      | is to be invalidated for several rows                                         |
-/// | !      | is someone else's, so its row was rejected                                    |
+/// | Rest | The key                                                                                  |
+/// |------|------------------------------------------------------------------------------------------|
+/// | =ROW | is the sink's, and is for that row. ROW is empty if only one can have the name           |
+/// | ~ROW | is the application's, and is to be invalidated for that row                              |
+/// | *    | is the application's, and is to be invalidated for several rows                          |
+/// | !    | is someone else's, so its row was rejected                                               |
+///
+/// The serial number is 0 for a key that has been taken over from another place, and is not written yet.
 ///
 /// The field with the empty name has the last serial number. A field of a zero byte and a name has rows that wait for
 /// that name, after a serial number and a !.
@@ -30,8 +33,9 @@ std::string_view claim();
 
 /// Further KEYS must exist. Further ARGV are commands, each after the number of its words.
 std::string_view commit();
-/// Removes some of the names whose serial number is too low, with their keys. KEYS[2] is the names hash. Further ARGV:
-/// a cursor, and the lowest serial number that stays. Gives the next cursor.
+/// Removes some of the names whose serial number is too low, with their keys. KEYS[2] is the names hash. A key
+/// stays if one of the further KEYS, which are names hashes too, has it as the sink's. Further ARGV: a cursor, and the
+/// lowest serial number that stays. Gives the next cursor.
 std::string_view sweep();
 
 // These write rows. KEYS[2] is the names hash, and the names follow. Further ARGV: the state's field for the copy's
@@ -49,6 +53,7 @@ std::string_view set();
 /// A row's one argument is its id.
 std::string_view invalidate();
 /// The one name is the stream's, and the limit is its length. A row's arguments are op, key, row and position.
+/// A copy's first call records the stream as the sink's, or fails with TAKEN if it is someone else's.
 std::string_view append();
 
 /// ARGV: pairs of a command and a key. Gives the places of those that are denied, or nil if it cannot tell.

@@ -14,6 +14,7 @@ using base::Result;
 /// Of the state and the names hashes.
 constexpr const char* kFormat = "1";
 constexpr size_t kTokenBytes = 12;
+constexpr size_t kAskedNames = 500;
 
 std::string prefix_of(const std::string& owner) {
   std::string prefix(kOwnPrefix);
@@ -22,6 +23,16 @@ std::string prefix_of(const std::string& owner) {
 }
 
 }  // namespace
+
+bool is_own(const Reply& entry) {
+  const size_t flag = entry.text.find_first_not_of("0123456789");
+  return flag != std::string::npos && entry.text[flag] == '=';
+}
+
+bool may_overlap(std::string_view place, std::string_view other) {
+  const size_t fixed = std::min({place.find('*'), place.size(), other.find('*'), other.size()});
+  return place.substr(0, fixed) == other.substr(0, fixed);
+}
 
 State::State(Connection& connection, const std::string& owner)
     : connection_(connection), prefix_(prefix_of(owner)), key_(prefix_ + "state") {}
@@ -42,7 +53,9 @@ Result<keyed::StateRecords> State::decode(const Reply& fields, std::map<std::str
     if (field.starts_with("version:")) versions[name] = base::parse_number<uint64_t>(value);
     if (!field.starts_with("copy:")) continue;
     const Json copy = Json::parse(value).value_or(Json());
-    found[name] = {copy["place"].text(), copy["serial"].integer(), copy["published"].boolean(), copy["stream"].text()};
+    found[name] = {copy["place"].text(),      copy["serial"].integer(), copy["published"].boolean(),
+                   copy["stream"].text(),     copy["table"].text(),     copy["table_oid"].integer(),
+                   copy["replaced"].boolean()};
   }
   for (auto& [id, copy] : found) copy.version = versions[id];
   return records;
@@ -101,13 +114,38 @@ Result<> State::commit(std::span<const Command> commands, std::span<const std::s
   return {};
 }
 
+Result<std::vector<bool>> State::owns(const std::string& place, std::span<const std::string> names) {
+  std::vector<Command> questions;
+  for (size_t at = 0; at < names.size(); ++at) {
+    if (at % kAskedNames == 0) questions.push_back({"HMGET", names_key(place)});
+    questions.back().push_back(names[at]);
+  }
+  WT_ASSIGN(const std::vector<Reply> entries, connection_.call_all(questions));
+  std::vector<bool> owned(names.size());
+  for (size_t at = 0; at < names.size(); ++at) owned[at] = is_own(entries[at / kAskedNames][at % kAskedNames]);
+  return owned;
+}
+
+std::set<std::string> State::places_overlapping(const std::string& place) const {
+  std::set<std::string> places;
+  for (const auto& [id, copy] : copies) {
+    if (copy.place != place && may_overlap(place, copy.place)) places.insert(copy.place);
+  }
+  return places;
+}
+
 Command State::store_record(const std::string& name, const std::string& text) const {
   return text.empty() ? Command{"HDEL", key_, "record:" + name} : Command{"HSET", key_, "record:" + name, text};
 }
 
 Command State::store_copy(const std::string& id, const StoredCopy& copy) const {
-  const Json json = Json::object(
-      {{"place", copy.place}, {"serial", copy.serial}, {"published", copy.is_published}, {"stream", copy.stream}});
+  const Json json = Json::object({{"place", copy.place},
+                                  {"serial", copy.serial},
+                                  {"published", copy.is_published},
+                                  {"stream", copy.stream},
+                                  {"table", copy.table},
+                                  {"table_oid", copy.table_oid},
+                                  {"replaced", copy.has_replaced}});
   return {"HSET", key_, "copy:" + id, json.dump()};
 }
 

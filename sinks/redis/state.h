@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "sinks/keyed/target.h"
 #include "sinks/redis/connection.h"
 
@@ -8,11 +10,21 @@ namespace sinks::redis {
 /// What the state has of a copy.
 struct StoredCopy {
   std::string place;
-  int64_t serial = 0;  ///< Rises with each copy of a place.
+  int64_t serial = 0;  ///< Higher than that of each copy that there was when it was made.
   bool is_published = false;
-  std::string stream;               ///< Its name, if the copy is one.
+  std::string stream;  ///< Its name, if the copy is one.
+  std::string table;
+  int64_t table_oid = 0;            ///< Zero if it is not known.
+  bool has_replaced = false;        ///< An earlier writer's rows had been removed from its place when it was made.
   std::optional<uint64_t> version;  ///< The highest that has been written. It has a field of its own.
+
+  [[nodiscard]] bool has_had(const keyed::Write& write) const { return version && write.version <= *version; }
 };
+
+/// Whether an entry of a names hash says that the key is the sink's.
+bool is_own(const Reply& entry);
+/// False only if no name fits both places.
+bool may_overlap(std::string_view place, std::string_view other);
 
 /// The hash that holds an owner's claim, its copies and the core's records, and the fenced calls that depend on it.
 /// Under a claim no one else changes it, so what is known of it here is what the server has, or else the next call
@@ -38,6 +50,11 @@ class State {
   base::Result<std::vector<Reply>> receive();
   /// Runs the commands as one, under the claim, if the keys in `needed` exist.
   base::Result<> commit(std::span<const Command> commands, std::span<const std::string> needed = {});
+
+  /// For each name, whether the names hash of the place has its key as the sink's.
+  base::Result<std::vector<bool>> owns(const std::string& place, std::span<const std::string> names);
+  /// The other places with a copy whose pattern may give some of the same names.
+  [[nodiscard]] std::set<std::string> places_overlapping(const std::string& place) const;
 
   /// Commands for commit().
   [[nodiscard]] Command store_record(const std::string& name, const std::string& text) const;

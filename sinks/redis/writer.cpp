@@ -1,6 +1,7 @@
 #include "sinks/redis/writer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text/text.h"
 #include "sinks/redis/scripts.h"
@@ -24,8 +25,8 @@ base::Error refusal_error(int64_t refusal, std::string_view name) {
   const std::string shown = base::Json(base::abbreviate(name, kShownNameBytes)).dump();
   if (refusal == scripts::kCrowded)
     return base::fail("other rows have the Redis key {} too", shown).fix("make `key` of unique columns").error();
-  return base::fail("Redis already has the key {}, and the sink has no record of writing it", shown)
-      .fix("give `key` another prefix, or set `existing: replace`")
+  return base::fail("Redis already has the key {}, and the sink has no record of writing it for this table", shown)
+      .fix("give `key` another prefix, or set `existing: replace` and then backfill the table")
       .error();
 }
 
@@ -44,10 +45,15 @@ Result<std::vector<keyed::Rejection>> Writer::write(std::span<const keyed::CopyW
   if (!std::ranges::all_of(batch, is_stored)) return base::transient("Redis has lost a table of the sink's");
   sent_.clear();
   rejections_.clear();
+  std::multimap<int64_t, const keyed::CopyWrites*> by_serial;
+  for (const keyed::CopyWrites& writes : batch) by_serial.emplace(state_.copies.at(writes.copy->id).serial, &writes);
+  Handover handover(state_);
+  for (const auto& [serial, writes] : std::views::reverse(by_serial))
+    WT_TRY(handover.prepare(*writes, encoder_of(*writes->copy)));
   std::map<std::string_view, StoredCopy> written;
-  for (const keyed::CopyWrites& writes : batch) {
-    const std::string& id = writes.copy->id;
-    WT_TRY(send_writes(writes, written.try_emplace(id, state_.copies.at(id)).first->second));
+  for (const auto& [serial, writes] : by_serial) {
+    const std::string& id = writes->copy->id;
+    WT_TRY(send_writes(*writes, written.try_emplace(id, state_.copies.at(id)).first->second, handover));
   }
   // If only some calls have worked, the state has another revision than is known here, and needs a new claim.
   WT_ASSIGN(const std::vector<Reply> replies, state_.receive());
@@ -64,7 +70,7 @@ Result<std::vector<keyed::Rejection>> Writer::write(std::span<const keyed::CopyW
   return std::move(rejections_);
 }
 
-Result<> Writer::send_writes(const keyed::CopyWrites& writes, StoredCopy& stored) {
+Result<> Writer::send_writes(const keyed::CopyWrites& writes, StoredCopy& stored, const Handover& handover) {
   RowEncoder& encoder = encoder_of(*writes.copy);
   const bool is_stream = encoder.settings().mode == Mode::kStream;
   if (is_stream && !stored.version) {
@@ -72,8 +78,9 @@ Result<> Writer::send_writes(const keyed::CopyWrites& writes, StoredCopy& stored
     WT_TRY(send_call(encoder, stored));
   }
   for (const Write& write : writes.writes) {
-    const bool is_replay = stored.version && write.version <= *stored.version;
+    const bool is_replay = stored.has_had(write);
     if (!is_replay) stored.version = write.version;
+    if (handover.leaves_out(write)) continue;
     is_stream ? add_entry(encoder, write, is_replay) : add_key(encoder, write, is_replay);
     if (ops_.size() == kCallRows || names_.bytes().size() + rows_.bytes().size() >= kCallBytes)
       WT_TRY(send_call(encoder, stored));

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "sinks/redis/row_encoder.h"
-#include "sinks/redis/state.h"
+#include "sinks/redis/handover.h"
 
 namespace sinks::redis {
 
@@ -24,7 +23,7 @@ class Writer {
     std::vector<const keyed::Write*> writes;
   };
 
-  base::Result<> send_writes(const keyed::CopyWrites& writes, StoredCopy& stored);
+  base::Result<> send_writes(const keyed::CopyWrites& writes, StoredCopy& stored, const Handover& handover);
   void add_key(RowEncoder& encoder, const keyed::Write& write, bool is_replay);
   void add_entry(RowEncoder& encoder, const keyed::Write& write, bool is_replay);
   base::Result<> send_call(RowEncoder& encoder, const StoredCopy& stored);

@@ -1,8 +1,10 @@
-// A Redis sink's URL or its key template, and then two values. Rows with other values must get other names.
+// A Redis sink's URL or its key template, and then two values, of which the first is also taken as an index's
+// definition. Rows with other values must get other names.
 
 #include "base/assert.h"
 #include "base/text/text.h"
 #include "sinks/redis/row_encoder.h"
+#include "sinks/redis/uniqueness.h"
 #include "sinks/redis/url.h"
 #include "tests/fuzz/targets.h"
 #include "tests/fuzz/targets/sample_table.h"
@@ -23,6 +25,9 @@ void run(std::string_view input) {
   sinks::redis::RowEncoder encoder({"id", kTable, sinks::redis::Settings{.pattern = *pattern}.layout(kTable)});
   std::ignore = encoder.entry("name", lines[1]);
   std::ignore = encoder.is_row_named(lines[2], lines[1]);
+  schemas::TableSchema indexed = kTable;
+  indexed.objects.emplace().push_back({schemas::SchemaObject::Kind::kUniqueIndex, "index", std::string(lines[1])});
+  std::ignore = sinks::redis::has_unique_index(indexed, pattern->columns);
 
   const schemas::Row sample = *sample_changes().front().after;
   std::vector<schemas::Cell> row(sample.begin(), sample.end());
@@ -36,6 +41,7 @@ void run(std::string_view input) {
 
 std::vector<std::string> seeds() {
   return {"rediss://ann:p%40ss@[::1]:6380/2", "item:{{ name }}-{{ \"id\" }}\na-b\na%2Db",
+          "n:{{ name }}\nUSING btree (lower(name) DESC, \"name\") WHERE (name IS NOT NULL)",
           "x{{seen}}/{{ tags }}:{{ name }}\n{\"id\":1,\"name\":\"a\",\"seen\":\"b\",\"tags\":[]}\nxb/[]:a"};
 }
 

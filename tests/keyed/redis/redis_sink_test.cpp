@@ -86,6 +86,21 @@ TEST_F(QuickRedisSink, MovesAKeyWithTheColumnThatNamesIt) {
   EXPECT_THAT(table_failure("public.people"), HasSubstr("nothing makes (address) unique"));
 }
 
+TEST_F(QuickRedisSink, TrustsOnlyAnIndexThatKeepsEachNameUnique) {
+  source(R"(create table people (id int primary key, "E, mail" varchar(80));
+            create unique index on people (nullif("E, mail", ''));
+            create unique index on people ("E, mail") where "E, mail" <> '')");
+  from = "shop.public.people";
+  target = fmt::format(R"({{url: '{}', key: 'person:{{{{ "E, mail" }}}}'}})", redis.url());
+  const auto findings = [&] {
+    const base::Finished checked = check();
+    return checked.errors + checked.output;
+  };
+  EXPECT_THAT(findings(), HasSubstr("nothing makes (E, mail) unique"));
+  source(R"(create unique index on people (lower("E, mail") desc) include (id) where "E, mail" is not null)");
+  EXPECT_THAT(findings(), Not(HasSubstr("nothing makes")));
+}
+
 TEST_F(QuickRedisSink, RunsTheExample) {
   source("create database example");
   support::Database example(server->url("example"));

@@ -59,9 +59,15 @@ void RedisTargetRig::swap_in(const Copy& next) {
 
 base::Result<std::map<uint64_t, std::string>> RedisTargetRig::try_write(Target& to, const Copy& into,
                                                                         const std::vector<Change>& changes) {
+  return try_write_all(to, {&into}, changes);
+}
+
+base::Result<std::map<uint64_t, std::string>> RedisTargetRig::try_write_all(Target& to,
+                                                                            const std::vector<const Copy*>& copies,
+                                                                            const std::vector<Change>& changes) {
   std::deque<std::string> ids;
   std::deque<std::array<Cell, 2>> rows;
-  sinks::keyed::CopyWrites writes{&into};
+  sinks::keyed::CopyWrites writes;
   for (const Change& change : changes) {
     rows.push_back(
         {Cell::of(ids.emplace_back(std::to_string(change.id))), change.name ? Cell::of(*change.name) : Cell::null()});
@@ -70,7 +76,9 @@ base::Result<std::map<uint64_t, std::string>> RedisTargetRig::try_write(Target& 
                              .position = {.ordinal = change.version},
                              .row = rows.back()});
   }
-  WT_ASSIGN(const std::vector<sinks::keyed::Rejection> rejections, to.write({&writes, 1}));
+  std::vector<sinks::keyed::CopyWrites> batch(copies.size(), writes);
+  for (size_t at = 0; at < copies.size(); ++at) batch[at].copy = copies[at];
+  WT_ASSIGN(const std::vector<sinks::keyed::Rejection> rejections, to.write(batch));
   std::map<uint64_t, std::string> errors;
   for (const sinks::keyed::Rejection& each : rejections)
     errors[each.write->version] = each.column + ": " + each.error.text();

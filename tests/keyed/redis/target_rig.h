@@ -43,6 +43,9 @@ class RedisTargetRig : public testing::TestWithParam<RedisServer::Product> {
   /// The errors of the rejected rows, by their versions.
   static base::Result<std::map<uint64_t, std::string>> try_write(Target& to, const Copy& into,
                                                                  const std::vector<Change>& changes);
+  /// The same, with the changes for each of the copies in one batch.
+  static base::Result<std::map<uint64_t, std::string>> try_write_all(Target& to, const std::vector<const Copy*>& copies,
+                                                                     const std::vector<Change>& changes);
   /// Writes to `copy`, and gives the versions that were rejected.
   std::vector<uint64_t> write(const std::vector<Change>& changes);
   /// The `name` of the row under each key that matches. For a value that is not JSON, that value.

@@ -148,6 +148,17 @@ TEST(RedisSettings, WantTheColumnsOfANameUnique) {
             "no error");
   EXPECT_NE(check("set", {{kUnique, "u", "UNIQUE (first, id)", {"first", "id"}}}), "no error");
   EXPECT_NE(check("set", {{kIndex, "i", "USING btree (first)", {"first"}}}), "no error");
+  for (const char* index : {"(first)", "(lower(first))", "(upper((first)::text) COLLATE \"a,b\" DESC, first)",
+                            "(first text_pattern_ops) INCLUDE (id) WITH (fillfactor='70')",
+                            "(first) WHERE ((first IS NOT NULL) AND (first IS NOT NULL))"}) {
+    EXPECT_EQ(check("set", {{kUniqueIndex, "u", std::string("USING btree ") + index, {"first"}}}), "no error") << index;
+  }
+  for (const char* index : {"(NULLIF(first, ''::text))", "(lower(NULLIF(first, ''::text)))", "(first(first))",
+                            "(first, NULLIF(first, ''::text))", "(((first)::jsonb ->> 'a'::text))", "(first_name)",
+                            "(first) WHERE (NOT (first IS NOT NULL))", "(first) WHERE (id IS NOT NULL)",
+                            "(first) WHERE (CASE first WHEN 'a'::text THEN 1 END IS NOT NULL)", "(first", "()", ""}) {
+    EXPECT_NE(check("set", {{kUniqueIndex, "u", std::string("USING btree ") + index, {"first"}}}), "no error") << index;
+  }
 }
 
 TEST(RedisSettings, AllowVerifyOnlyOfRowsThatStay) {
