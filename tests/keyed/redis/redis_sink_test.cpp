@@ -86,6 +86,33 @@ TEST_F(QuickRedisSink, MovesAKeyWithTheColumnThatNamesIt) {
   EXPECT_THAT(table_failure("public.people"), HasSubstr("nothing makes (address) unique"));
 }
 
+TEST_F(QuickRedisSink, TakesOverFromAnEarlierWriterAndThenFromItsOwnTemplate) {
+  source("create table orders (id int primary key, region text); insert into orders values (1, 'eu'), (2, 'us')");
+  redis({"MSET", "order:eu:1", R"({"id":1,"region":"eu","old":1})", "order:eu:9", R"({"id":9,"region":"eu"})"});
+  from = "shop.public.orders";
+  target = fmt::format("{{url: '{}', key: 'order:{{{{ region }}}}:{{{{ id }}}}'}}", redis.url());
+  const auto await_rows = [&](const std::map<std::string, std::string>& expected) {
+    std::ignore = eventually([&] { return redis.values("order:*") == expected && redis.copies() == 1; });
+    EXPECT_EQ(redis.values("order:*"), expected);
+  };
+  const std::string first = R"({"id":1,"region":"eu"})";
+  const std::string second = R"({"id":2,"region":"us"})";
+  launch();
+  EXPECT_THAT(table_failure("public.orders"), HasSubstr("set `existing: replace` and then backfill"));
+  stop();
+  sink_keys = ", existing: replace";
+  launch();
+  table_failure("public.orders");
+  EXPECT_EQ(support::run_waltide({"backfill", "out", "--server", node.server()}).status, 0);
+  await_rows({{"order:eu:1", first}, {"order:us:2", second}});
+
+  stop();
+  sink_keys = "";
+  target = fmt::format("{{url: '{}', key: 'order:eu:{{{{ id }}}}'}}", redis.url());
+  start();
+  await_rows({{"order:eu:1", first}, {"order:eu:2", second}});
+}
+
 TEST_F(QuickRedisSink, TrustsOnlyAnIndexThatKeepsEachNameUnique) {
   source(R"(create table people (id int primary key, "E, mail" varchar(80));
             create unique index on people (nullif("E, mail", ''));
