@@ -18,6 +18,9 @@ using Range = stream::MergedReader::Range;
 constexpr base::Millis kStoreInterval{200};
 /// Storing waits for the batch that is being written, so it is done less often while records are waiting.
 constexpr base::Millis kBusyStoreInterval{2000};
+/// A batch of this size is worth a write of its own, once no more records have come for a moment.
+constexpr size_t kLargeBatchBytes = 1 << 20;
+constexpr base::Millis kQuietTime{100};
 constexpr base::Millis kReconcileInterval{2000};
 /// If the source has not started a requested re-copy after this long, the request is repeated.
 constexpr base::Seconds kRequestTimeout{60};
@@ -208,6 +211,7 @@ Result<int64_t> SourceWriter::step() {
   }
   copies_.position = {*reader_.origin(), reader_.mark_offset(), reader_.generation(), reader_.lsn()};
   has_unstored_ = true;
+  if (count > 0) stepped_at_ = base::now();
   WT_TRY(copies_.commit());
   WT_TRY(request_recopies(changed));
   return count;
@@ -282,6 +286,7 @@ Result<> SourceWriter::request_recopies(const std::set<std::string>& topics) {
 }
 
 base::Instant SourceWriter::next_due() const {
+  if (buffer_.bytes() >= kLargeBatchBytes) return std::min(sent_at_ + traits_.write_interval, stepped_at_ + kQuietTime);
   if (!buffer_.empty()) return sent_at_ + traits_.write_interval;
   return has_unstored_ ? stored_at_ + std::max(kStoreInterval, traits_.write_interval) : base::Instant::max();
 }

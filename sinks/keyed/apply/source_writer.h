@@ -64,6 +64,7 @@ class SourceWriter {
   stream::Offsets unreported_;
   std::vector<std::pair<int64_t, uint64_t>> commit_times_;  ///< Of the changes whose writes have not been sent.
   bool has_unstored_ = false;
+  base::Instant stepped_at_;  ///< The last step that had records.
   base::Instant sent_at_;
   base::Instant stored_at_;
   base::Instant reconciled_at_ = base::now();

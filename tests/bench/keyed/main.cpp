@@ -89,15 +89,7 @@ class Race {
     stop(log_node_);
 
     const std::string file = sink_node_.write_pipeline(source_text(source_) + sink_text(*store_));
-    const double sink_rate = rate_of([&] {
-      sink_node_.launch({"run", file});
-      await("the last row", [&] {
-        // Asking more often would take the cores from the sink.
-        std::this_thread::sleep_for(base::Millis(40));
-        return client_->has(rows_, status);
-      });
-      await("all rows", [&] { return client_->has_all(rows_, status); });
-    });
+    const double sink_rate = rate_through_sink(file, status);
     const std::array processes = {sink_node_.pid()};
     const double cpu = cpu_seconds(processes);
     const double memory = memory_mb(processes);
@@ -112,9 +104,31 @@ class Race {
 
   void fill_log() {
     log_node_.launch({"run", log_node_.write_pipeline(source_text(source_), "alone.yaml")});
-    const auto admin = support::rdkafka_client({log_node_.brokers()});
     logged_ += rows_;
+    await_log(log_node_);
+  }
+
+  void await_log(const support::Waltide& node) const {
+    const auto admin = support::rdkafka_client({node.brokers()});
     await("the log", [&] { return count_records(admin, "shop.public.orders") >= logged_; });
+  }
+
+  /// The target is asked only once the log has all rows, since its answers would take the cores from the sink.
+  double rate_through_sink(const std::string& file, const std::string& status) {
+    ::sync();
+    const base::Instant started = base::now();
+    sink_node_.launch({"run", file});
+    await_log(sink_node_);
+    await("the last row", [&] {
+      std::this_thread::sleep_for(base::Millis(40));
+      return client_->has(rows_, status);
+    });
+    double seconds = 0;
+    await("all rows", [&] {
+      seconds = seconds_since(started);
+      return client_->has_all(rows_, status);
+    });
+    return static_cast<double>(rows_) / seconds;
   }
 
   /// A source that is stopped before it has finished with its copy would begin that again.
