@@ -7,6 +7,7 @@
 #include "base/text/encoding.h"
 #include "base/text/text.h"
 #include "schemas/type_name.h"
+#include "sinks/keyed/key_text.h"
 #include "sinks/opensearch/mapping.h"
 
 namespace sinks::opensearch {
@@ -99,17 +100,6 @@ bool takes_json(std::string_view field_type, const schemas::TableSchema& shape, 
   const schemas::TypeName type = schemas::TypeName::of(shape, column);
   const std::string_view name = std::string_view(type.name).substr(type.name.rfind('.') + 1);
   return field_type.ends_with("_vector") && (name == "vector" || name == "halfvec");
-}
-
-/// Text that PostgreSQL reads, for the value of a key's column.
-std::optional<std::string> key_text(const schemas::Column& column, const Json& value) {
-  if (value.is_null() || value.type() == Json::Type::kArray || value.type() == Json::Type::kObject) return std::nullopt;
-  if (column.kind != ValueKind::kBytes) return value.text();
-  std::string bytes;
-  if (!base::append_from_base64(bytes, value.text())) return std::nullopt;
-  std::string text = "\\x";
-  base::append_hex(text, bytes);
-  return text;
 }
 
 }  // namespace
@@ -252,7 +242,7 @@ keyed::Entry DocumentCodec::entry(std::string id, std::string_view source) const
     const Field& field = fields_[column];
     std::optional<std::string> text = field.embeds_json && field.array_delimiter == 0
                                           ? entry.cells[column]
-                                          : key_text(field.column, (*document)[field.name]);
+                                          : keyed::key_text(field.column, (*document)[field.name]);
     if (text) entry.key.push_back(*std::move(text));
   }
   if (entry.key.size() != key_.size()) entry.key.clear();

@@ -2,6 +2,7 @@
 
 #include "base/config/units.h"
 #include "base/text/encoding.h"
+#include "sinks/keyed/key_text.h"
 
 namespace sinks::redis {
 namespace {
@@ -9,17 +10,6 @@ namespace {
 using base::Json;
 using schemas::Row;
 using schemas::ValueKind;
-
-/// Nothing if the value does not tell it.
-std::optional<std::string> postgres_text(const schemas::Column& column, const Json& value) {
-  if (value.is_null() || value.type() == Json::Type::kArray || value.type() == Json::Type::kObject) return std::nullopt;
-  if (column.kind != ValueKind::kBytes) return value.text();
-  std::string bytes;
-  if (!base::append_from_base64(bytes, value.text())) return std::nullopt;
-  std::string text = "\\x";
-  base::append_hex(text, bytes);
-  return text;
-}
 
 }  // namespace
 
@@ -94,7 +84,7 @@ keyed::Entry RowEncoder::entry(std::string name, std::string_view value) const {
   }
   if (members != row.keys().size()) entry.cells.front() = "other members";
   for (const size_t column : shape.key) {
-    std::optional<std::string> text = postgres_text(shape.columns[column], row[shape.columns[column].name]);
+    std::optional<std::string> text = keyed::key_text(shape.columns[column], row[shape.columns[column].name]);
     if (text) entry.key.push_back(*std::move(text));
   }
   if (entry.key.size() != shape.key.size()) entry.key.clear();

@@ -102,7 +102,7 @@ Result<> CopyManager::alter(KeyedTable& table, KeptCopy& kept) {
   // A successor then starts at this mark, and so repeats this alteration before it writes.
   WT_TRY(store());
   touched_.insert(table.topic);
-  if (const Result<> done = target_.alter(kept.copy, altered); !done) {
+  if (Result<> done = target_.alter(kept.copy, altered); !done) {
     if (done.error().kind == base::ErrorKind::kTransient) return done;
     return outdate(table, "it could not be altered: " + done.error().message);
   }
