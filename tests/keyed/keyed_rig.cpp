@@ -54,7 +54,7 @@ Rows KeyedRig::source_rows(const std::string& query) {
   return rows;
 }
 
-void KeyedRig::sync(const std::string& table, std::string query) {
+void KeyedRig::sync(const std::string& table, const std::string& query) {
   const Rows expected = source_rows(query.empty() ? "table " + table : query);
   std::string difference;
   const auto is_equal = [&] {

@@ -29,7 +29,7 @@ class KeyedRig : public testing::Test {
   /// The rows of a query of the source.
   Rows source_rows(const std::string& query);
   /// Waits until the target's table has just the rows of `query`, by default the source's table. Throws otherwise.
-  void sync(const std::string& table, std::string query = "");
+  void sync(const std::string& table, const std::string& query = "");
   /// Waits until the sink has handled all that the source has committed, and copies nothing. Throws otherwise.
   void settle();
   /// The error of one of the sink's tables, such as public.items, once that has failed.
