@@ -1,6 +1,8 @@
 #include <thread>
 
 #include "base/tasks/worker.h"
+#include "stream/marks.h"
+#include "stream/topics.h"
 #include "tests/cluster/shop_cluster.h"
 #include "tests/support/records.h"
 
@@ -55,6 +57,27 @@ class Takeover : public ShopCluster {
     cluster.await("every replica to be in sync",
                   [](const Json& view) { return view["partitions"]["under_replicated"].integer() == 0; });
     for (const Node& node : cluster.nodes) await_streaming(node);
+  }
+
+  /// A topic's records, without those that a frozen source wrote beyond its successor's fence when it woke.
+  std::vector<support::RawRecord> unfenced_records(const std::string& topic) {
+    stream::MarkState marks;
+    int64_t mark_offset = 0;
+    for (const support::RawRecord& mark : support::read_raw_topic(cluster[1].brokers(), stream::marks_topic("shop")))
+      marks.apply(mark_offset++, must(stream::decode_mark(mark.value.value())));
+    std::vector<support::RawRecord> kept;
+    std::map<int32_t, int64_t> offsets;
+    for (const support::RawRecord& record : support::read_raw_topic(cluster[1].brokers(), topic)) {
+      const schemas::Stamp stamp = must(schemas::Stamp::parse(record.headers.at(schemas::kPositionHeader).value(),
+                                                              record.headers.at(schemas::kMetaHeader).value()));
+      const int64_t offset = offsets[record.partition]++;
+      if (marks.is_void(topic, record.partition, offset, stamp.epoch)) {
+        fmt::print("A replaced source wrote {} at offset {}\n", record.value.value_or(""), offset);
+      } else {
+        kept.push_back(record);
+      }
+    }
+    return kept;
   }
 
   LocalCluster cluster{3};
@@ -153,7 +176,7 @@ sinks:
   EXPECT_EQ(arrivals(payment, order_with_items), expected);
   EXPECT_EQ(arrivals(shipping, order_of_event), expected);
   std::vector<int64_t> logged;
-  for (const support::RawRecord& record : support::read_raw_topic(cluster[1].brokers(), "outbox.event.order"))
+  for (const support::RawRecord& record : unfenced_records("outbox.event.order"))
     logged.push_back(order_of_event(record.json()));
   EXPECT_EQ(logged, expected);
 }
