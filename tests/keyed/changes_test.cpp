@@ -63,7 +63,7 @@ TEST_P(Changes, SomeoneElsesDataIsTakenOverOnlyWhenAsked) {
   store->put_foreign("items", theirs);
   source("create table other (id integer primary key); insert into other values (1)");
   launch();
-  EXPECT_THAT(table_failure("public.items"), HasSubstr("existing: replace"));
+  expect_failure("public.items", "existing: replace");
   source("delete from items where id = 1; insert into other values (2)");
   sync("other");
   EXPECT_EQ(must(store->rows("items")).at("1"), theirs);
@@ -178,7 +178,7 @@ TEST_P(Migrations, ATableOrARowThatCannotBeKeptHoldsBackNoOther) {
   sink_keys = ", where: 100 / stock > 0";
   EXPECT_THAT(check().output, HasSubstr("table public.notes has no key"));
   start();
-  EXPECT_THAT(table_failure("public.notes"), HasSubstr("has no key"));
+  expect_failure("public.notes", "has no key");
   source("update items set stock = 0 where id = 7; update items set stock = 1 where id = 8");
   EXPECT_THAT(table_failure("public.items"), AllOf(HasSubstr(R"(key {"id":7})"), HasSubstr("division by zero")));
   sync("items", "select * from items where id <> 7");
@@ -186,7 +186,7 @@ TEST_P(Migrations, ATableOrARowThatCannotBeKeptHoldsBackNoOther) {
   settle();
   kill();
   start();
-  EXPECT_THAT(table_failure("public.items"), HasSubstr(R"(key {"id":7})"));
+  expect_failure("public.items", R"(key {"id":7})");
   source("update items set stock = 7 where id = 7; alter table notes add primary key (id)");
   sync("items");
   sync("notes");

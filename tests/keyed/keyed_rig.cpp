@@ -92,6 +92,12 @@ std::string KeyedRig::table_failure(const std::string& table) {
   return status["error"].text();
 }
 
+void KeyedRig::expect_failure(const std::string& table, const std::string& text) {
+  std::string error;
+  std::ignore = eventually([&] { return (error = table_failure(table)).contains(text); });
+  EXPECT_THAT(error, HasSubstr(text));
+}
+
 base::Finished KeyedRig::verify(std::vector<std::string> flags) {
   flags.insert(flags.begin(), {"verify", pipeline_file(), "out"});
   return support::run_waltide(std::move(flags));

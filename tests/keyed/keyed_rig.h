@@ -34,6 +34,8 @@ class KeyedRig : public testing::Test {
   void settle();
   /// The error of one of the sink's tables, such as public.items, once that has failed.
   std::string table_failure(const std::string& table);
+  /// Waits until the table has an error with this text. The status can show an earlier one for a moment.
+  void expect_failure(const std::string& table, const std::string& text);
   /// Runs `waltide verify` on the sink.
   base::Finished verify(std::vector<std::string> flags = {});
   base::Finished check() { return support::run_waltide({"check", pipeline_file()}); }

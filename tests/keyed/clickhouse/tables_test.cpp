@@ -134,7 +134,7 @@ TEST_F(ClickHouseTables, BuildsATableAgainForAnotherTypeOrSortKey) {
   EXPECT_EQ(clickhouse.stored_table("items"), sorted);
 
   source("alter table items drop title; update items set stock = 0");
-  EXPECT_THAT(table_failure("public.items"), HasSubstr("`order_by` names column name"));
+  expect_failure("public.items", "`order_by` names column name");
 }
 
 }  // namespace

@@ -72,14 +72,14 @@ TEST_P(SearchSink, LeavesOutARowThatDoesNotFitUntilItIsCorrectedOrMapped) {
   ASSERT_TRUE(comes_to_count("items", 2));
 
   source("update items set code = 'one' where id = 1");
-  EXPECT_THAT(table_failure("public.items"), HasSubstr(R"(table public.items, key {"id":1}, column code: )"));
+  expect_failure("public.items", R"(table public.items, key {"id":1}, column code: )");
   EXPECT_EQ(document("items", "1"), "");
   source("update items set code = '11' where id = 1");
   EXPECT_TRUE(comes_to_count("items", 2));
   EXPECT_TRUE(eventually([&] { return node.table_status("out", "public.items")["state"].text() == "streaming"; }));
 
   source("update items set amount = 1 / 3.0 where id = 2");
-  EXPECT_THAT(table_failure("public.items"), HasSubstr(R"(key {"id":2}, column amount: cannot index 0.3333)"));
+  expect_failure("public.items", R"(key {"id":2}, column amount: cannot index 0.3333)");
   EXPECT_EQ(document("items", "2"), "");
   stop();
   configure("mapping: {items: {properties: {amount: {type: double}}}}");
@@ -156,7 +156,7 @@ TEST_P(SearchSink, KeepsTheOldIndexWhileTheServerRefusesANewMapping) {
   EXPECT_THAT(checked.output + checked.errors, HasSubstr("has the field nmae, which is none of its columns"));
   EXPECT_THAT(checked.output + checked.errors, HasSubstr("itmes"));
   launch();
-  EXPECT_THAT(table_failure("public.items"), HasSubstr("[txet]"));
+  expect_failure("public.items", "[txet]");
   source("insert into items values (2, 'b')");
   sync("items");
   EXPECT_EQ(search.index_of("items"), first);

@@ -62,7 +62,7 @@ TEST_F(QuickRedisSink, MovesAKeyWithTheColumnThatNamesIt) {
   const base::Finished checked = check();
   EXPECT_THAT(checked.errors + checked.output, HasSubstr("nothing makes (email) unique"));
   launch();
-  EXPECT_THAT(table_failure("public.people"), HasSubstr("nothing makes (email) unique"));
+  expect_failure("public.people", "nothing makes (email) unique");
   source("alter table people add constraint one unique (email) deferrable");
   const auto await_ids = [&](const std::map<std::string, int64_t>& expected) {
     std::map<std::string, int64_t> ids;
@@ -78,12 +78,12 @@ TEST_F(QuickRedisSink, MovesAKeyWithTheColumnThatNamesIt) {
   source("update people set email = case id when 1 then 'b@x' else 'a@x' end");
   await_ids({{"person:a@x", 2}, {"person:b@x", 1}});
   source("update people set email = null where id = 2");
-  EXPECT_THAT(table_failure("public.people"), HasSubstr(R"(key {"id":2}, column email: it is NULL)"));
+  expect_failure("public.people", R"(key {"id":2}, column email: it is NULL)");
   await_ids({{"person:b@x", 1}});
   source("alter table people rename email to address; update people set address = id || '@y'");
   await_ids({{"person:1@y", 1}, {"person:2@y", 2}});
   source("alter table people drop constraint one");
-  EXPECT_THAT(table_failure("public.people"), HasSubstr("nothing makes (address) unique"));
+  expect_failure("public.people", "nothing makes (address) unique");
 }
 
 TEST_F(QuickRedisSink, TakesOverFromAnEarlierWriterAndThenFromItsOwnTemplate) {
@@ -98,7 +98,7 @@ TEST_F(QuickRedisSink, TakesOverFromAnEarlierWriterAndThenFromItsOwnTemplate) {
   const std::string first = R"({"id":1,"region":"eu"})";
   const std::string second = R"({"id":2,"region":"us"})";
   launch();
-  EXPECT_THAT(table_failure("public.orders"), HasSubstr("set `existing: replace` and then backfill"));
+  expect_failure("public.orders", "set `existing: replace` and then backfill");
   stop();
   sink_keys = ", existing: replace";
   launch();

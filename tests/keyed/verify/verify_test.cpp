@@ -287,7 +287,7 @@ TEST_F(VerifyCache, FindsRowsWhoseEntriesGoByAnotherColumn) {
   source("create unique index on users (email)");
   start();
   source("update users set email = null where id = 3");
-  EXPECT_THAT(table_failure("public.users"), HasSubstr("column email"));
+  expect_failure("public.users", "column email");
   store->remove("users", "a");
   // The source cannot look this id up.
   store->put("users", {{"id", "b"}, {"email", "b"}});
