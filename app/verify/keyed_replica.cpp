@@ -79,7 +79,7 @@ std::optional<Replica::KeptTable> KeyedReplica::find_table(const std::string& to
   // the new one's until then.
   const bool is_swapping = std::ranges::any_of(table.retired, [&](const auto& id) { return copies_.contains(id); });
   return KeptTable{&table.newest()->copy.shape, &table.masks,
-                   table.is_settled() && !table.is_copied && !is_swapping && table.live->copy.id != replaced_};
+                   table.is_settled() && !table.is_being_copied && !is_swapping && table.live->copy.id != replaced_};
 }
 
 std::string KeyedReplica::table_error(const std::string& topic) const {

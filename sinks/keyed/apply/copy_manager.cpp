@@ -193,7 +193,7 @@ Result<> CopyManager::finish(KeyedTable& table) {
     WT_TRY(begin_change(table));
     promote(table);
   }
-  state.is_copied = logged.copying;
+  state.is_being_copied = logged.copying;
   KeptCopy* const kept = state.newest();
   const bool is_reread = std::exchange(state.rereads, logged.rereads) != logged.rereads;
   if (kept == nullptr) return {};

@@ -50,9 +50,9 @@ struct TableState {
   uint64_t records = 0;          ///< How many records it has had. Versions are made from this.
   stream::TopicOffsets continues;
   schemas::Masks masks;
-  int64_t rereads = 0;       ///< As the marks had it at the end of the last step.
-  bool is_copied = false;    ///< Likewise: the source is copying it, which can correct the rows of a complete copy.
-  bool is_left_out = false;  ///< The sink's `from` has lacked it, so its records have not been read.
+  int64_t rereads = 0;           ///< As the marks had it at the end of the last step.
+  bool is_being_copied = false;  ///< Likewise: the source is copying it, which can correct the rows of a complete copy.
+  bool is_left_out = false;      ///< The sink's `from` has lacked it, so its records have not been read.
 
   bool is_truncated = false;  ///< The source has emptied it since its live copy was made.
   std::string reason;         ///< Why it needs a re-copy.
